@@ -1,0 +1,20 @@
+//! A client for Grainlog's native protocol, and the `grainlog client` shell built on it.
+//!
+//! ```no_run
+//! let mut client = grainlog_client::Client::connect("127.0.0.1:9000")?;
+//! print!("{}", client.query("SELECT * FROM logs ORDER BY ts DESC LIMIT 10")?.to_table()?);
+//! # Ok::<(), grainlog_types::Error>(())
+//! ```
+
+mod answer;
+mod connection;
+mod lexer;
+mod options;
+mod script;
+mod shell;
+mod transport;
+
+pub use answer::Answer;
+pub use connection::Client;
+pub use options::ConnectOptions;
+pub use shell::{ShellOptions, run_shell};

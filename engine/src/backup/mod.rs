@@ -1,0 +1,151 @@
+//! Numbered backups of a data folder, which share the files that they have in common.
+//!
+//! ```text
+//! lock
+//! <number>.backup    metadata: the catalog, and for each table its manifest and which files it has
+//! files/<hash>       a part or a file of the log, named by its content
+//! ```
+//!
+//! A backup exists once its metadata does, which is written last.
+
+mod restore;
+mod stored_file;
+mod take;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use self::stored_file::StoredFile;
+use crate::catalog::{Catalog, TableId};
+use crate::{Error, Platform, Result, metadata};
+
+const FILES_FOLDER: &str = "files";
+const EXTENSION: &str = ".backup";
+
+/// A folder of backups.
+pub struct Backups {
+    platform: Platform,
+    folder: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Backup {
+    pub number: u64,
+    /// In seconds since 1970.
+    pub taken_at: u64,
+    pub tables: usize,
+    pub rows: u64,
+    pub bytes: u64,
+    /// The bytes of the files that no earlier backup had.
+    pub copied_bytes: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Contents {
+    taken_at: u64,
+    copied_bytes: u64,
+    catalog: Catalog,
+    tables: Vec<StoredTable>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredTable {
+    id: TableId,
+    rows: u64,
+    manifest_file: Vec<u8>,
+    files: Vec<StoredFile>,
+}
+
+impl Contents {
+    fn files(&self) -> impl Iterator<Item = &StoredFile> {
+        self.tables.iter().flat_map(|table| &table.files)
+    }
+
+    fn describe(&self, number: u64) -> Backup {
+        Backup {
+            number,
+            taken_at: self.taken_at,
+            tables: self.tables.len(),
+            rows: self.tables.iter().map(|table| table.rows).sum(),
+            bytes: self.files().map(|file| file.len).sum(),
+            copied_bytes: self.copied_bytes,
+        }
+    }
+}
+
+impl Backups {
+    pub fn new(platform: Platform, folder: &Path) -> Self {
+        Self { platform, folder: folder.to_owned() }
+    }
+
+    /// Oldest first. It is an error if there are none.
+    pub fn list(&self) -> Result<Vec<Result<Backup>>> {
+        Ok(self.existing()?.into_iter().map(|number| Ok(self.contents(number)?.describe(number))).collect())
+    }
+
+    /// Reads every file of every backup, and gives an error for each that is damaged or missing.
+    pub fn verify(&self) -> Result<Vec<Error>> {
+        let (mut seen, mut errors) = (BTreeSet::new(), Vec::new());
+        for number in self.existing()? {
+            match self.contents(number) {
+                Ok(contents) => {
+                    let unseen = contents.files().filter(|file| seen.insert(file.name()));
+                    errors.extend(unseen.filter_map(|file| file.open(&self.platform, &self.files_folder()).err()));
+                }
+                Err(error) => errors.push(error),
+            }
+        }
+        Ok(errors)
+    }
+
+    /// Removes all but the newest `count` backups, and the files that only they had. Returns how many have gone.
+    pub fn keep_newest(&self, count: usize) -> Result<usize> {
+        let _lock = self.platform.lock(&self.folder)?;
+        let numbers = self.existing()?;
+        let (old, kept) = numbers.split_at(numbers.len().saturating_sub(count));
+        let mut needed = BTreeSet::new();
+        for &number in kept {
+            needed.extend(self.contents(number)?.files().map(StoredFile::name));
+        }
+        for path in old.iter().map(|&number| self.path_of(number)) {
+            self.platform.files.remove(&path).map_err(Error::io("remove", &path))?;
+        }
+        // A backup must not outlast its files.
+        self.platform.sync(&self.folder)?;
+        let names = self.platform.list(&self.files_folder())?.into_iter();
+        let unneeded = names.filter(|name| StoredFile::is_name(name) && !needed.contains(name));
+        unneeded.for_each(|name| self.platform.discard(&self.files_folder().join(name)));
+        Ok(old.len())
+    }
+
+    fn numbers(&self) -> Result<Vec<u64>> {
+        let names = self.platform.list(&self.folder)?;
+        let mut numbers: Vec<_> = names.iter().filter_map(|name| name.strip_suffix(EXTENSION)?.parse().ok()).collect();
+        numbers.sort_unstable();
+        Ok(numbers)
+    }
+
+    fn existing(&self) -> Result<Vec<u64>> {
+        let numbers = Some(self.numbers()?).filter(|numbers| !numbers.is_empty());
+        numbers.ok_or_else(|| Error::Invalid(format!("There is no backup in {}", self.folder.display())))
+    }
+
+    fn contents(&self, number: u64) -> Result<Contents> {
+        metadata::load(&self.platform, &self.path_of(number))
+    }
+
+    fn path_of(&self, number: u64) -> PathBuf {
+        self.folder.join(name_of(number))
+    }
+
+    fn files_folder(&self) -> PathBuf {
+        self.folder.join(FILES_FOLDER)
+    }
+}
+
+fn name_of(number: u64) -> String {
+    format!("{number}{EXTENSION}")
+}

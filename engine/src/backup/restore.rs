@@ -1,0 +1,52 @@
+//! From a backup to a new data folder.
+
+use std::path::Path;
+
+use super::{Backup, Backups, Contents};
+use crate::catalog::{CATALOG_FILE, TABLES_FOLDER};
+use crate::error::WriteFailure;
+use crate::platform::{LOCK_FILE, LOST_AND_FOUND};
+use crate::table::MANIFEST_FILE;
+use crate::{Error, Result, metadata};
+
+impl Backups {
+    /// Verifies and copies a backup, by default the newest, into a folder that is missing or empty.
+    pub fn restore(&self, number: Option<u64>, data_folder: &Path) -> Result<Backup> {
+        let (platform, numbers) = (&self.platform, self.existing()?);
+        let Some(&number) = numbers.iter().rev().find(|&&found| number.is_none_or(|wanted| wanted == found)) else {
+            return Err(Error::Invalid(format!("{} holds only the backups {numbers:?}", self.folder.display())));
+        };
+        let contents = self.contents(number)?;
+        platform.create_folder(data_folder)?;
+        let require_empty = || {
+            if platform.list(data_folder)?.iter().all(|name| [LOCK_FILE, LOST_AND_FOUND].contains(&name.as_str())) {
+                return Ok(());
+            }
+            Err(Error::Invalid(format!("{} is not empty. Restore to a new folder", data_folder.display())))
+        };
+        // Both before the lock, which leaves a file, and under it.
+        let _lock = require_empty().and_then(|()| platform.lock(data_folder))?;
+        require_empty()?;
+
+        self.copy_tables(&contents, data_folder).inspect_err(|_| platform.discard(&data_folder.join(TABLES_FOLDER)))?;
+        // Last: a server refuses tables that have no catalog, so it never serves half a restore.
+        metadata::store(platform, data_folder, CATALOG_FILE, &contents.catalog).map_err(WriteFailure::into_error)?;
+        Ok(contents.describe(number))
+    }
+
+    fn copy_tables(&self, contents: &Contents, data_folder: &Path) -> Result<()> {
+        let (platform, tables_folder) = (&self.platform, data_folder.join(TABLES_FOLDER));
+        platform.create_folder(&tables_folder)?;
+        for table in &contents.tables {
+            let folder = table.id.folder(data_folder);
+            platform.create_folder(&folder)?;
+            for stored in &table.files {
+                stored.open(platform, &self.files_folder())?.write_to(platform, &stored.file.path(&folder))?;
+            }
+            platform.write(&folder.join(MANIFEST_FILE), &table.manifest_file)?;
+            platform.sync(&folder)?;
+        }
+        platform.sync(&tables_folder)?;
+        platform.sync_parents(&tables_folder)
+    }
+}

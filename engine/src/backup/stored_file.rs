@@ -1,0 +1,80 @@
+//! One file of a table, as a backup holds it.
+
+use std::path::Path;
+
+use grainlog_index::Damage;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
+
+use crate::part::Part;
+use crate::table::TableFile;
+use crate::{Error, Platform, Result};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredFile {
+    /// Its name in the table's folder. That is no name for a backup: another file can come to have it.
+    pub(super) file: TableFile,
+    hash: u128,
+    pub(super) len: u64,
+}
+
+pub(super) enum Content {
+    Part(Part),
+    Log(Vec<u8>),
+}
+
+impl Content {
+    fn hash(&self) -> u128 {
+        match self {
+            Self::Part(part) => part.fingerprint(),
+            Self::Log(bytes) => xxh3_128(bytes),
+        }
+    }
+
+    pub(super) fn verify(&self) -> Result<()> {
+        if let Self::Part(part) = self { part.verify() } else { Ok(()) }
+    }
+
+    /// Syncs the file, though not its folder.
+    pub(super) fn write_to(&self, platform: &Platform, path: &Path) -> Result<()> {
+        match self {
+            Self::Log(bytes) => platform.write(path, bytes),
+            Self::Part(part) => {
+                let file = platform.files.create(path).map_err(Error::io("create", path))?;
+                part.copy(|piece| file.append(piece).map_err(Error::io("write", path)))?;
+                file.sync().map_err(Error::io("sync", path))
+            }
+        }
+    }
+}
+
+impl StoredFile {
+    pub(super) fn new(file: TableFile, content: &Content) -> Self {
+        let len = match content {
+            Content::Part(part) => part.bytes_on_disk(),
+            Content::Log(bytes) => bytes.len() as u64,
+        };
+        Self { file, hash: content.hash(), len }
+    }
+
+    pub(super) fn name(&self) -> String {
+        format!("{:032x}", self.hash)
+    }
+
+    pub(super) fn is_name(name: &str) -> bool {
+        name.len() == 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
+    }
+
+    /// Verifies every byte.
+    pub(super) fn open(&self, platform: &Platform, files_folder: &Path) -> Result<Content> {
+        let path = files_folder.join(self.name());
+        let content = match self.file {
+            TableFile::Part(id) => Content::Part(Part::open(platform, id, &path)?),
+            _ => Content::Log(platform.read(&path)?),
+        };
+        if content.hash() != self.hash {
+            return Err(Error::damaged(&path)(Damage("it is not the file that was backed up")));
+        }
+        content.verify().map(|()| content)
+    }
+}

@@ -1,0 +1,253 @@
+//! A data folder: its databases, and which table lives in which subfolder.
+//!
+//! ```text
+//! lock
+//! catalog
+//! reserve
+//! tables/<id>/
+//! ```
+
+use std::any::Any;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use grainlog_index::Damage;
+use parking_lot::{Mutex, RwLock};
+use serde::{Deserialize, Serialize};
+
+use crate::error::WriteFailure;
+use crate::limits::{MAX_DATABASES, MAX_TABLES};
+use crate::reserve::Reserve;
+use crate::table::{Home, TableName};
+use crate::{Error, Platform, Result, Retention, Table, TableSchema, metadata};
+
+pub const DEFAULT_DATABASE: &str = "default";
+
+pub(crate) const CATALOG_FILE: &str = "catalog";
+pub(crate) const TABLES_FOLDER: &str = "tables";
+
+/// Files are named by id, so a table's name may hold any character.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct TableId(u64);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Catalog {
+    databases: BTreeMap<String, BTreeMap<String, TableId>>,
+    next_table: u64,
+}
+
+/// A data folder, locked for this process.
+pub struct Engine {
+    platform: Platform,
+    folder: PathBuf,
+    state: RwLock<State>,
+    /// Held for the whole of a change, so that readers wait only for the moment that it is published.
+    /// It keeps the error of a change that may or may not be on the disk, after which there can be no other.
+    changing: Mutex<Option<Error>>,
+    retention: Mutex<Retention>,
+    pub(crate) reserve: Arc<Reserve>,
+    _lock: Box<dyn Any + Send + Sync>,
+}
+
+struct State {
+    catalog: Catalog,
+    /// A table that failed to open keeps its error, and the others keep working.
+    tables: BTreeMap<TableId, Result<Arc<Table>>>,
+}
+
+impl Engine {
+    /// Opens the folder, making it if need be, and recovers from whatever ended its last use.
+    pub fn open(folder: &Path) -> Result<Arc<Self>> {
+        Self::open_on(Platform::real(), folder)
+    }
+
+    /// Whether this is a data folder already.
+    pub fn exists(folder: &Path) -> bool {
+        folder.join(CATALOG_FILE).exists()
+    }
+
+    pub fn open_on(platform: Platform, folder: &Path) -> Result<Arc<Self>> {
+        platform.create_folder(&folder.join(TABLES_FOLDER))?;
+        let lock = platform.lock(folder)?;
+        let catalog = Catalog::load_or_create(&platform, folder)?;
+
+        let engine = Self {
+            state: RwLock::new(State { catalog, tables: BTreeMap::new() }),
+            changing: Mutex::default(),
+            retention: Mutex::default(),
+            reserve: Arc::new(Reserve::new(platform.clone(), folder)),
+            platform,
+            folder: folder.to_owned(),
+            _lock: lock,
+        };
+        engine.open_tables_of_catalog()?;
+        Ok(Arc::new(engine))
+    }
+
+    fn open_tables_of_catalog(&self) -> Result<()> {
+        let State { catalog, tables } = &mut *self.state.write();
+        for (name, id) in catalog.tables() {
+            let opened = Table::open(self.home(id, name.clone()));
+            if let Err(error) = &opened {
+                tracing::error!(table = %name, "A table cannot be used. {error}");
+            }
+            tables.insert(id, opened.map(Arc::new));
+        }
+        // What a crash left of a CREATE or a DROP.
+        let found = self.platform.list(&self.folder.join(TABLES_FOLDER))?;
+        let leftovers =
+            found.iter().filter_map(|name| name.parse().ok().map(TableId)).filter(|id| !tables.contains_key(id));
+        leftovers.for_each(|id| self.platform.discard(&id.folder(&self.folder)));
+        Ok(())
+    }
+
+    fn home(&self, id: TableId, name: TableName) -> Home {
+        Home { platform: self.platform.clone(), reserve: self.reserve.clone(), folder: id.folder(&self.folder), name }
+    }
+
+    pub fn retention(&self) -> Retention {
+        *self.retention.lock()
+    }
+
+    /// It holds until the engine is dropped, and is not stored.
+    pub fn set_retention(&self, retention: Retention) {
+        *self.retention.lock() = retention;
+    }
+
+    pub fn databases(&self) -> Vec<String> {
+        self.state.read().catalog.databases.keys().cloned().collect()
+    }
+
+    /// Every (database, table), sorted. [`Self::table`] may still fail for one whose files are damaged.
+    pub fn table_names(&self) -> Vec<(String, String)> {
+        self.state.read().catalog.tables().map(|(name, _)| (name.database, name.table)).collect()
+    }
+
+    pub fn table(&self, database: &str, name: &str) -> Result<Arc<Table>> {
+        let state = self.state.read();
+        let tables = state.catalog.databases.get(database).ok_or_else(|| Error::UnknownDatabase(database.into()))?;
+        let table = tables.get(name).and_then(|id| state.tables.get(id));
+        table.ok_or_else(|| Error::UnknownTable { database: database.into(), table: name.into() })?.clone()
+    }
+
+    pub(crate) fn open_tables(&self) -> Vec<Arc<Table>> {
+        self.state.read().tables.values().flatten().cloned().collect()
+    }
+
+    pub fn create_database(&self, name: &str) -> Result<()> {
+        self.change(|catalog| match catalog.databases.insert(name.to_owned(), BTreeMap::new()) {
+            Some(_) => Err(Error::DatabaseExists(name.to_owned())),
+            None if catalog.databases.len() > MAX_DATABASES => {
+                Err(Error::Limit(format!("There may be at most {MAX_DATABASES} databases")))
+            }
+            None => Ok(None),
+        })
+    }
+
+    /// Drops its tables too.
+    pub fn drop_database(&self, name: &str) -> Result<()> {
+        if name == DEFAULT_DATABASE {
+            return Err(Error::Invalid(format!("The database `{name}` cannot be dropped")));
+        }
+        self.change(|catalog| catalog.databases.remove(name).map(|_| None).ok_or(Error::UnknownDatabase(name.into())))
+    }
+
+    pub fn create_table(&self, database: &str, name: &str, schema: TableSchema) -> Result<Arc<Table>> {
+        schema.validate()?;
+        self.change(|catalog| {
+            let id = TableId(catalog.next_table);
+            catalog.next_table += 1;
+            let (table, database) = (name.to_owned(), database.to_owned());
+            if catalog.tables_of(&database)?.insert(table.clone(), id).is_some() {
+                return Err(Error::TableExists { database, table });
+            }
+            if catalog.databases.values().map(BTreeMap::len).sum::<usize>() > MAX_TABLES {
+                return Err(Error::Limit(format!("Cannot make table `{table}`: there may be at most {MAX_TABLES}")));
+            }
+            let table = Table::create(self.home(id, TableName { database, table }), schema)?;
+            self.platform.sync(&self.folder.join(TABLES_FOLDER))?;
+            Ok(Some((id, table)))
+        })?;
+        self.table(database, name)
+    }
+
+    pub fn drop_table(&self, database: &str, name: &str) -> Result<()> {
+        self.change(|catalog| match catalog.tables_of(database)?.remove(name) {
+            Some(_) => Ok(None),
+            None => Err(Error::UnknownTable { database: database.into(), table: name.into() }),
+        })
+    }
+
+    /// Stores the edited catalog, adds the table that `edit` made, and removes those that it no longer names.
+    fn change(&self, edit: impl FnOnce(&mut Catalog) -> Result<Option<(TableId, Table)>>) -> Result<()> {
+        let mut in_doubt = self.changing.lock();
+        in_doubt.clone().map_or(Ok(()), Err)?;
+        let mut catalog = self.state.read().catalog.clone();
+        let created = edit(&mut catalog)?;
+        let named: BTreeSet<_> = catalog.databases.values().flat_map(BTreeMap::values).collect();
+        let store = || metadata::store(&self.platform, &self.folder, CATALOG_FILE, &catalog);
+        let stored = if created.is_none() { self.reserve.spend_on(store) } else { store() };
+        if let Err(WriteFailure::InDoubt(error)) = &stored {
+            // A restart may find these dropped, so they must acknowledge no more rows.
+            let state = self.state.read();
+            let dropped = state.tables.iter().filter(|(id, _)| !named.contains(id)).flat_map(|(_, table)| table);
+            dropped.for_each(|table| drop(table.fail(error.clone())));
+            *in_doubt = Some(error.clone());
+        }
+        stored.map_err(WriteFailure::into_error)?;
+
+        let mut state = self.state.write();
+        state.tables.extend(created.map(|(id, table)| (id, Ok(Arc::new(table)))));
+        let dropped: Vec<_> = state.tables.extract_if(.., |id, _| !named.contains(id)).collect();
+        state.catalog = catalog;
+        drop(state);
+        for (id, table) in dropped {
+            table.iter().for_each(|table| table.retire());
+            self.platform.discard(&id.folder(&self.folder));
+        }
+        Ok(())
+    }
+
+    /// Turns every table's rows in memory into parts: the last step of a clean shutdown.
+    pub fn flush(&self) -> Result<()> {
+        let outcomes: Vec<_> = self.open_tables().iter().map(|table| table.flush()).collect();
+        outcomes.into_iter().collect()
+    }
+}
+
+impl TableId {
+    pub(crate) fn folder(self, data_folder: &Path) -> PathBuf {
+        data_folder.join(TABLES_FOLDER).join(self.0.to_string())
+    }
+}
+
+impl Catalog {
+    fn load_or_create(platform: &Platform, folder: &Path) -> Result<Self> {
+        let path = folder.join(CATALOG_FILE);
+        if platform.list(folder)?.iter().any(|name| name == CATALOG_FILE) {
+            // The last process may have died before it synced a rename that this one is about to rely on.
+            platform.sync(folder)?;
+            return metadata::load(platform, &path);
+        }
+        // A new catalog would name none of these, and they would be removed as leftovers.
+        if !platform.list(&folder.join(TABLES_FOLDER))?.is_empty() {
+            return Err(Error::damaged(&path)(Damage("it is missing, though there are tables")));
+        }
+        let catalog = Self { databases: [(DEFAULT_DATABASE.to_owned(), BTreeMap::new())].into(), next_table: 1 };
+        // First, as no later start does this once there is a catalog.
+        platform.sync_parents(folder)?;
+        metadata::store(platform, folder, CATALOG_FILE, &catalog).map_err(WriteFailure::into_error)?;
+        Ok(catalog)
+    }
+
+    pub(crate) fn tables(&self) -> impl Iterator<Item = (TableName, TableId)> {
+        self.databases.iter().flat_map(|(database, tables)| {
+            tables.iter().map(|(table, &id)| (TableName { database: database.clone(), table: table.clone() }, id))
+        })
+    }
+
+    fn tables_of(&mut self, database: &str) -> Result<&mut BTreeMap<String, TableId>> {
+        self.databases.get_mut(database).ok_or_else(|| Error::UnknownDatabase(database.to_owned()))
+    }
+}

@@ -1,0 +1,165 @@
+//! Verifying every stored byte, and setting aside what is damaged so that the rest can be used.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::catalog::{CATALOG_FILE, TableId};
+use crate::error::WriteFailure;
+use crate::image::FolderImage;
+use crate::part::PartId;
+use crate::reserve::Reserve;
+use crate::table::{Home, MANIFEST_FILE, TableFile, TableImage, TableName};
+use crate::{Error, Platform, Result, Table, TimeSpan, metadata};
+
+const DAMAGED_FOLDER: &str = "damaged";
+
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    pub tables: usize,
+    pub parts: usize,
+    pub rows: u64,
+    pub findings: Vec<Finding>,
+    /// The logs that end in a torn or damaged last write, which the next start sets aside.
+    pub unfinished_logs: Vec<PathBuf>,
+    /// The folder to which damaged files have gone, if any has.
+    pub set_aside_in: Option<PathBuf>,
+}
+
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The database and the table. `None` for the catalog.
+    pub table: Option<(String, String)>,
+    /// It names the file.
+    pub error: Error,
+    pub loss: Loss,
+    /// Whether [`set_damage_aside`] has dealt with it.
+    pub is_settled: bool,
+}
+
+/// What it costs to go on without a damaged file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Loss {
+    /// The file holds a second copy.
+    Nothing,
+    Part {
+        rows: u64,
+        times: Option<TimeSpan>,
+    },
+    /// Some records of the log.
+    Writes {
+        rows: u64,
+    },
+    /// There is no going on: the manifest is lost, or something other than damage is in the way.
+    Table,
+}
+
+/// Changes nothing, so a server may be using the folder.
+pub fn check(platform: &Platform, folder: &Path) -> Result<Report> {
+    Checker { platform, folder, aside: None, report: Report::default() }.run()
+}
+
+/// As [`check`], and then leaves each table with what is sound of it. No server may be using the folder.
+pub fn set_damage_aside(platform: &Platform, folder: &Path) -> Result<Report> {
+    // Before the lock, which would leave its file in a folder that is none of ours.
+    FolderImage::take(platform, folder)?;
+    let _lock = platform.lock(folder)?;
+    let aside = folder.join(DAMAGED_FOLDER).join(platform.clock.since_epoch().as_millis().to_string());
+    Checker { platform, folder, aside: Some(aside), report: Report::default() }.run()
+}
+
+struct Checker<'a> {
+    platform: &'a Platform,
+    folder: &'a Path,
+    /// Where damaged files are to go. `None` if nothing may change.
+    aside: Option<PathBuf>,
+    report: Report,
+}
+
+impl Checker<'_> {
+    fn run(mut self) -> Result<Report> {
+        let FolderImage { catalog_file, catalog, tables } = FolderImage::take(self.platform, self.folder)?;
+        if let Err(error) = metadata::check_copies(&catalog_file, &self.folder.join(CATALOG_FILE)) {
+            let is_settled = self.aside.is_some();
+            if is_settled {
+                metadata::store(self.platform, self.folder, CATALOG_FILE, &catalog)
+                    .map_err(WriteFailure::into_error)?;
+            }
+            self.report.findings.push(Finding { table: None, error, loss: Loss::Nothing, is_settled });
+        }
+        for (name, id, image) in tables {
+            self.report.tables += 1;
+            let (mut flaws, mut damaged_files) = (Vec::new(), Vec::new());
+            let examined = image.and_then(|image| self.examine(&image, &mut flaws, &mut damaged_files));
+            flaws.extend(examined.err().map(|error| (error, Loss::Table)));
+            let can_go_on = flaws.iter().all(|(_, loss)| *loss != Loss::Table);
+            let aside = self.aside.clone().filter(|_| can_go_on && !flaws.is_empty());
+            if let Some(aside) = &aside {
+                self.salvage(id, &name, &damaged_files, aside)?;
+            }
+            let table = Some((name.database, name.table));
+            let finding = |(error, loss)| Finding { table: table.clone(), error, loss, is_settled: aside.is_some() };
+            self.report.findings.extend(flaws.into_iter().map(finding));
+        }
+        Ok(self.report)
+    }
+
+    fn examine(
+        &mut self,
+        image: &TableImage,
+        flaws: &mut Vec<(Error, Loss)>,
+        files: &mut Vec<TableFile>,
+    ) -> Result<()> {
+        let copies = metadata::check_copies(&image.manifest_file, &image.folder.join(MANIFEST_FILE));
+        flaws.extend(copies.err().map(|error| (error, Loss::Nothing)));
+        for (listed, part) in &image.parts {
+            self.report.parts += 1;
+            match part.as_ref().map_err(Error::clone).and_then(|part| part.verify()) {
+                Err(error) if matches!(error, Error::Damaged { .. }) || error.is_missing_file() => {
+                    flaws.push((error, Loss::Part { rows: listed.rows.into(), times: listed.times }));
+                    files.push(TableFile::Part(listed.id));
+                }
+                verified => verified?,
+            }
+        }
+        let (replay, sound_lengths) = image.replay()?;
+        self.report.rows += image.rows_with(&replay);
+        let unsound = image.log.iter().zip(sound_lengths).filter(|((_, bytes), sound)| bytes.len() > *sound);
+        let unsound = unsound.map(|((number, _), _)| TableFile::Wal(*number));
+        match replay.check() {
+            Ok(()) => self.report.unfinished_logs.extend(unsound.map(|file| file.path(&image.folder))),
+            Err(error) => {
+                flaws.push((error, Loss::Writes { rows: replay.lost_rows() }));
+                files.extend(unsound);
+            }
+        }
+        Ok(())
+    }
+
+    /// The files are put aside first. If a crash follows, the next check finds the parts missing, and goes on.
+    fn salvage(&mut self, id: TableId, name: &TableName, files: &[TableFile], aside: &Path) -> Result<()> {
+        let (platform, folder, kept) = (self.platform, id.folder(self.folder), id.folder(aside));
+        let mut lost: Vec<PartId> = Vec::new();
+        if !files.is_empty() {
+            platform.create_folder(&kept)?;
+            for &file in files {
+                let (from, to) = (file.path(&folder), file.path(&kept));
+                if let TableFile::Part(id) = file {
+                    lost.push(id);
+                    match platform.files.rename(&from, &to).map_err(Error::io("move", &from)) {
+                        Err(error) if error.is_missing_file() => {}
+                        moved => moved?,
+                    }
+                } else {
+                    platform.write(&to, &platform.read(&from)?)?;
+                }
+            }
+            platform.sync(&kept)?;
+            platform.sync_parents(&kept)?;
+            self.report.set_aside_in = Some(aside.to_owned());
+        }
+        let reserve = Arc::new(Reserve::new(platform.clone(), self.folder));
+        Table::salvage(Home { platform: platform.clone(), reserve, folder, name: name.clone() }, &lost)
+    }
+}

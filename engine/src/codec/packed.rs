@@ -1,0 +1,274 @@
+//! Small numbers in as few bits as most of them need. The rest are patched, so an outlier does not widen them all.
+//!
+//! ```text
+//! the low bits of each number, as bits
+//! patches varint, and if there are any: their positions as bits, then their high bits as bits
+//!
+//! bits: width u8 (0 to 56, or 64), then each number in that many bits, least significant first
+//! ```
+
+use grainlog_index::{ByteReader, Damage, put_varint};
+
+use crate::vector::{self, Lane};
+
+/// Up to this width, one 8-byte load holds a number wherever in a byte it starts.
+const MAX_UNALIGNED_WIDTH: u32 = 56;
+/// A patch is slower to read than a packed number, so it must save this many bits more to be chosen.
+const PATCH_PENALTY_BITS: usize = 24;
+
+#[inline]
+pub(super) fn bits_in(value: u64) -> u32 {
+    u64::BITS - value.leading_zeros()
+}
+
+fn storable(width: u32) -> u32 {
+    if width > MAX_UNALIGNED_WIDTH { u64::BITS } else { width }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Plan {
+    width: u32,
+    has_patches: bool,
+    /// What the numbers will take, near enough to choose between encodings.
+    pub(super) bits: usize,
+}
+
+pub(super) fn plan(values: &[u64]) -> Plan {
+    // Four tallies, so that a run of equal widths does not wait on one counter.
+    let mut counts = [[0u32; 65]; 4];
+    vector::widely(
+        #[inline(always)]
+        || {
+            let (fours, rest) = values.as_chunks::<4>();
+            for four in fours {
+                counts.iter_mut().zip(four).for_each(|(counts, &value)| counts[bits_in(value) as usize] += 1);
+            }
+            rest.iter().for_each(|&value| counts[0][bits_in(value) as usize] += 1);
+        },
+    );
+    let count = |width: u32| counts.iter().map(|counts| counts[width as usize] as usize).sum::<usize>();
+    let widest = (0..=u64::BITS).rfind(|&width| count(width) > 0).unwrap_or(0);
+    let mut best = Plan { width: storable(widest), has_patches: false, bits: values.len() * storable(widest) as usize };
+    let mut patches = 0;
+    for width in (0..widest).rev() {
+        patches += count(width + 1);
+        let patch_bits = (bits_in(values.len() as u64) + widest - width) as usize + PATCH_PENALTY_BITS;
+        let bits = values.len() * width as usize + patches * patch_bits + 32;
+        if width <= MAX_UNALIGNED_WIDTH && bits < best.bits {
+            best = Plan { width, has_patches: true, bits };
+        }
+    }
+    best
+}
+
+pub(super) fn encode(values: &[u64], plan: Plan, out: &mut Vec<u8>) {
+    put_bits(values, plan.width, out);
+    let (mut positions, mut highs) = (Vec::new(), Vec::new());
+    for (position, value) in values.iter().enumerate().take(if plan.has_patches { values.len() } else { 0 }) {
+        if let Some(high @ 1..) = value.checked_shr(plan.width) {
+            positions.push(position as u64);
+            highs.push(high);
+        }
+    }
+    put_varint(out, positions.len() as u64);
+    for list in [positions, highs].iter().filter(|list| !list.is_empty()) {
+        put_whole(list, out);
+    }
+}
+
+pub(super) fn encode_unpatched(values: &[u64], out: &mut Vec<u8>) {
+    put_whole(values, out);
+    put_varint(out, 0);
+}
+
+fn put_whole(values: &[u64], out: &mut Vec<u8>) {
+    put_bits(values, storable(bits_in(values.iter().fold(0, |all, value| all | value))), out);
+}
+
+fn mask(width: usize) -> u64 {
+    u64::MAX.checked_shr(u64::BITS - width as u32).unwrap_or(0)
+}
+
+fn put_bits(values: &[u64], width: u32, out: &mut Vec<u8>) {
+    out.push(width as u8);
+    let mask = mask(width as usize);
+    let (start, len) = (out.len(), (values.len() * width as usize).div_ceil(8));
+    out.resize(start + len + size_of::<u64>(), 0);
+    let bytes = &mut out[start..];
+    vector::widely(
+        #[inline(always)]
+        || {
+            // Narrow numbers are first joined into wider ones, so that fewer wait on each other below.
+            let (at, done) = match width {
+                ..=7 => pack_joined::<8>(values, width, bytes),
+                8..=14 => pack_joined::<4>(values, width, bytes),
+                15..=28 => pack_joined::<2>(values, width, bytes),
+                _ => (0, 0),
+            };
+            pack(values[done..].iter().map(|value| value & mask), width, &mut bytes[at..]);
+        },
+    );
+    out.truncate(start + len);
+}
+
+/// Packs the whole groups of eight, `JOINED` numbers at a time. Returns how many bytes and numbers that was.
+#[inline(always)]
+fn pack_joined<const JOINED: usize>(values: &[u64], width: u32, bytes: &mut [u8]) -> (usize, usize) {
+    let (done, mask) = (values.len() / 8 * 8, mask(width as usize));
+    let join = |group: &[u64; JOINED]| (0..JOINED).fold(0, |all, at| all | (group[at] & mask) << (at as u32 * width));
+    pack(values[..done].as_chunks().0.iter().map(join), JOINED as u32 * width, bytes);
+    (done / 8 * width as usize, done)
+}
+
+/// Each number is stored at once with the bits pending before it, so there is no branch on a full buffer.
+#[inline(always)]
+fn pack(values: impl Iterator<Item = u64>, width: u32, bytes: &mut [u8]) {
+    let (mut at, mut pending, mut filled) = (0, 0u64, 0);
+    for value in values {
+        pending |= value << filled;
+        bytes[at..at + size_of::<u64>()].copy_from_slice(&pending.to_le_bytes());
+        filled += width;
+        at += filled as usize / 8;
+        (pending, filled) = (pending.unbounded_shr(filled & !7), filled % 8);
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Bits<'a> {
+    /// Runs on past the numbers, so that more of them can be read with a whole load.
+    bytes: &'a [u8],
+    width: usize,
+    len: usize,
+}
+
+impl<'a> Bits<'a> {
+    fn parse(reader: &mut ByteReader<'a>, len: usize) -> Result<Self, Damage> {
+        let width = reader.u8()?;
+        if storable(width.into()) != u32::from(width) {
+            return Err(Damage("a page has an impossible bit width"));
+        }
+        let bits = Self { bytes: reader.rest(), width: width.into(), len };
+        reader.take(len.saturating_mul(bits.width).div_ceil(8))?;
+        Ok(bits)
+    }
+
+    #[inline]
+    fn get(&self, position: usize) -> u64 {
+        let bit = position * self.width;
+        let rest = self.bytes.get(bit / 8..).unwrap_or_default();
+        let loaded = match rest.first_chunk() {
+            Some(whole) => u64::from_le_bytes(*whole),
+            None => rest.iter().rev().fold(0, |loaded, &byte| loaded << 8 | u64::from(byte)),
+        };
+        loaded >> (bit % 8) & mask(self.width)
+    }
+
+    fn unpack<L: Lane>(&self, out: &mut [L]) {
+        let done = vector::unpack(self.bytes, self.width, out);
+        self.unpack_from(done, out);
+    }
+
+    /// With no vectors. `start` is a multiple of eight.
+    fn unpack_from<L: Lane>(&self, start: usize, out: &mut [L]) {
+        let (bytes, rest) = (self.bytes.get(start / 8 * self.width..).unwrap_or_default(), &mut out[start..]);
+        macro_rules! by_width {
+            ($($width:literal)*) => {
+                match self.width {
+                    0 => return rest.fill(L::default()),
+                    $($width => unpack_groups::<$width, L>(bytes, rest),)*
+                    _ => 0,
+                }
+            };
+        }
+        let done = by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 64);
+        rest[done..].iter_mut().zip(start + done..).for_each(|(value, position)| *value = L::cut(self.get(position)));
+    }
+}
+
+/// Eight numbers take `WIDTH` bytes, so within such a group every shift is a constant. Returns how many were read.
+fn unpack_groups<const WIDTH: usize, L: Lane>(bytes: &[u8], out: &mut [L]) -> usize {
+    let mut done = 0;
+    for (group, values) in out.as_chunks_mut::<8>().0.iter_mut().enumerate() {
+        let Some(bytes) = bytes.get(group * WIDTH..group * WIDTH + WIDTH + 8) else { break };
+        for (position, value) in values.iter_mut().enumerate() {
+            let loaded = bytes[position * WIDTH / 8..].first_chunk().map_or(0, |whole| u64::from_le_bytes(*whole));
+            *value = L::cut(loaded >> (position * WIDTH % 8) & mask(WIDTH));
+        }
+        done += 8;
+    }
+    done
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Packed<'a> {
+    low: Bits<'a>,
+    positions: Bits<'a>,
+    highs: Bits<'a>,
+}
+
+impl<'a> Packed<'a> {
+    pub(super) fn parse(reader: &mut ByteReader<'a>, len: usize) -> Result<Self, Damage> {
+        let low = Bits::parse(reader, len)?;
+        match reader.size()? {
+            0 => Ok(Self { low, positions: Bits::default(), highs: Bits::default() }),
+            patches if patches > len || low.width == 64 => Err(Damage::OUT_OF_BOUNDS),
+            patches => Ok(Self { low, positions: Bits::parse(reader, patches)?, highs: Bits::parse(reader, patches)? }),
+        }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.low.len
+    }
+
+    #[inline]
+    pub(super) fn get(&self, position: usize) -> u64 {
+        let (mut first, mut end) = (0, self.positions.len);
+        while first < end {
+            let middle = first.midpoint(end);
+            match self.positions.get(middle).cmp(&(position as u64)) {
+                std::cmp::Ordering::Less => first = middle + 1,
+                std::cmp::Ordering::Greater => end = middle,
+                std::cmp::Ordering::Equal => return self.low.get(position) | self.highs.get(middle) << self.low.width,
+            }
+        }
+        self.low.get(position)
+    }
+
+    /// No number has more bits than this.
+    pub(super) fn max_width(&self) -> usize {
+        self.low.width + self.highs.width
+    }
+
+    /// Reads the first `out.len()` numbers.
+    pub(super) fn unpack<L: Lane>(&self, out: &mut [L]) {
+        self.low.unpack(out);
+        for patch in 0..self.positions.len {
+            let Some(value) = out.get_mut(self.positions.get(patch) as usize) else { break };
+            *value = L::cut((*value).into() | self.highs.get(patch) << self.low.width);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_width_comes_back_with_vectors_and_without() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for (width, len) in (0..=MAX_UNALIGNED_WIDTH).chain([64]).flat_map(|width| [1, 8, 203].map(|len| (width, len)))
+        {
+            let values: Vec<_> = (0..len).map(|_| random.u64(..)).collect();
+            let expected: Vec<_> = values.iter().map(|value| value & mask(width as usize)).collect();
+            let mut bytes = Vec::new();
+            put_bits(&values, width, &mut bytes);
+            let bits = Bits::parse(&mut ByteReader::new(&bytes), len).unwrap();
+            let (mut wide, mut portable, mut narrow) = (vec![0u64; len], vec![0u64; len], vec![0u32; len]);
+            bits.unpack(&mut wide);
+            bits.unpack_from(0, &mut portable);
+            bits.unpack(&mut narrow);
+            assert_eq!((&wide, &portable), (&expected, &expected), "{len} of {width} bits");
+            assert!(narrow.iter().zip(&expected).all(|(&narrow, &value)| narrow == value as u32));
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! A page of strings: a list of entries, each a template and its variables or, in a plain page, just bytes.
+//!
+//! ```text
+//! flags u8
+//! if SHARED: the number of entries varint, and each row's entry, as words. Otherwise each row has an entry of its own.
+//! if TEMPLATED: each entry's template id, as words
+//! if PAYLOADS (the entries' variables, or their bytes):
+//!     the length of each payload, as words
+//!     their total varint, and the payloads end to end: as they are, as an LZ4 block, or as a Zstandard frame
+//! ```
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::io;
+
+use grainlog_index::{ByteReader, Damage, put_varint, template};
+use zstd::bulk::{Compressor, Decompressor};
+
+use super::words::{self, Words};
+use super::{look_up, recode};
+use crate::column::{Coded, Strings};
+use crate::part::Templates;
+
+const TEMPLATED: u8 = 1;
+const PAYLOADS: u8 = 2;
+const SHARED: u8 = 4;
+const LZ4: u8 = 8;
+const ZSTD: u8 = 16;
+
+const ZSTD_LEVEL: i32 = 1;
+/// Below this, a frame's header and tables eat what it would save.
+const MIN_COMPRESSED_BYTES: usize = 128;
+
+thread_local! {
+    static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::default();
+    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
+}
+
+/// Row `i` holds distinct value `positions[i]`. Each has a template id if any does, and likewise a payload.
+pub(crate) fn encode(ids: Option<&[u64]>, payloads: &[&[u8]], positions: &[u64], out: &mut Vec<u8>) -> io::Result<()> {
+    let has_payloads = payloads.iter().any(|payload| !payload.is_empty());
+    // A position for each row costs about a byte, and ids alone gain nothing from being shared.
+    let is_shared = has_payloads && payloads.len() * 3 <= positions.len() * 2;
+    let own: Vec<_> = (0..if is_shared { payloads.len() as u64 } else { 0 }).collect();
+    let entries = (if is_shared { &own } else { positions }).iter().map(|&entry| entry as usize);
+
+    let flags = out.len();
+    out.push(0);
+    if is_shared {
+        out[flags] |= SHARED;
+        put_varint(out, payloads.len() as u64);
+        words::encode(positions, false, out);
+    }
+    if let Some(ids) = ids {
+        out[flags] |= TEMPLATED;
+        words::encode(&entries.clone().map(|entry| ids[entry]).collect::<Vec<_>>(), false, out);
+    }
+    if has_payloads {
+        let lengths: Vec<_> = entries.clone().map(|entry| payloads[entry].len() as u64).collect();
+        words::encode(&lengths, false, out);
+        let mut bytes = Vec::with_capacity(lengths.iter().sum::<u64>() as usize);
+        entries.for_each(|entry| bytes.extend_from_slice(payloads[entry]));
+        put_varint(out, bytes.len() as u64);
+        let (compression, stored) = compress(bytes, ids.is_some())?;
+        out[flags] |= PAYLOADS | compression;
+        out.extend(stored);
+    }
+    Ok(())
+}
+
+/// Variables are packed already, so they gain only from repeats, and LZ4 gives a row of them back four times sooner.
+fn compress(bytes: Vec<u8>, are_variables: bool) -> io::Result<(u8, Vec<u8>)> {
+    let (compression, compressed) = match are_variables {
+        _ if bytes.len() < MIN_COMPRESSED_BYTES => return Ok((0, bytes)),
+        true => (LZ4, lz4_flex::block::compress(&bytes)),
+        false => COMPRESSOR.with_borrow_mut(|compressor| {
+            compressor.set_compression_level(ZSTD_LEVEL)?;
+            compressor.compress(&bytes).map(|frame| (ZSTD, frame))
+        })?,
+    };
+    // Left as they are, payloads are read in place, which is worth an eighth of their size.
+    Ok(if compressed.len() + compressed.len() / 8 < bytes.len() { (compression, compressed) } else { (0, bytes) })
+}
+
+pub(crate) struct TextPage<'a> {
+    flags: u8,
+    entries: usize,
+    positions: Option<Words<'a>>,
+    ids: Option<Words<'a>>,
+    payloads: ByteReader<'a>,
+    templates: Templates<'a>,
+}
+
+impl<'a> TextPage<'a> {
+    pub(crate) fn parse(mut reader: ByteReader<'a>, rows: usize, templates: Templates<'a>) -> Result<Self, Damage> {
+        let flags = reader.u8()?;
+        let (entries, positions) = match flags & SHARED {
+            0 => (rows, None),
+            _ => (reader.size()?.min(rows), Some(Words::parse(&mut reader, rows)?)),
+        };
+        let ids = (flags & TEMPLATED != 0).then(|| Words::parse(&mut reader, entries)).transpose()?;
+        Ok(Self { flags, entries, positions, ids, payloads: reader, templates })
+    }
+
+    pub(crate) fn templates(&self) -> &Templates<'a> {
+        &self.templates
+    }
+
+    /// Each row's template, if that is the whole of its value.
+    fn whole_ids(&self) -> Option<Words<'a>> {
+        self.ids.filter(|_| self.flags & (PAYLOADS | SHARED) == 0)
+    }
+
+    /// For each of `rows`, which rise, the flag that `flag` gives its template's id. `None` if the page is plain.
+    pub(crate) fn template_flags(
+        &self,
+        rows: &[u32],
+        flag: impl FnOnce(&[u32]) -> Result<Vec<u8>, Damage>,
+    ) -> Result<Option<Vec<u8>>, Damage> {
+        let Some(ids) = self.ids else { return Ok(None) };
+        let Some(positions) = self.positions else { return flag(&ids.to_vec(rows)).map(Some) };
+        let (ids, positions): (Vec<u32>, Vec<u32>) = (ids.first(self.entries), positions.to_vec(rows));
+        Ok(Some(match rows.len() < self.entries {
+            true => flag(&look_up(&ids, &positions))?,
+            false => look_up(&flag(&ids)?, &positions),
+        }))
+    }
+
+    /// For each of `rows`, the flag that `test` gives its entry. It gets all payloads, and where each ends.
+    pub(crate) fn test_variables(
+        &self,
+        rows: &[u32],
+        test: impl Fn(&[u8], &[u32]) -> Vec<u8>,
+    ) -> Result<Vec<u8>, Damage> {
+        let (mut ends, bytes) = self.payloads(self.entries)?;
+        ends.resize(self.entries, 0);
+        ends.iter_mut().fold(0u32, |start, length| {
+            *length = length.saturating_add(start);
+            *length
+        });
+        let flags = test(&bytes, &ends);
+        Ok(match self.positions {
+            Some(positions) => look_up(&flags, &positions.to_vec(rows)),
+            None => look_up(&flags, rows),
+        })
+    }
+
+    /// Appends the values of `rows`, which rise.
+    pub(crate) fn read(&self, rows: &[u32], out: &mut Strings) -> Result<(), Damage> {
+        if self.positions.is_none() {
+            return self.read_entries(rows, out);
+        }
+        let mut coded = Coded::default();
+        self.read_coded(rows, &mut coded)?;
+        coded.codes.iter().for_each(|&code| out.push(coded.values.get(code as usize)));
+        Ok(())
+    }
+
+    /// Appends the values of `rows`, which rise, rebuilding once each that the page knows to repeat.
+    pub(crate) fn read_coded(&self, rows: &[u32], out: &mut Coded) -> Result<(), Damage> {
+        let first_code = out.next_code();
+        if let Some(positions) = self.positions {
+            let entries = recode(&positions.to_vec(rows), self.entries, first_code, &mut out.codes)?;
+            self.read_entries(&entries, &mut out.values)
+        } else if let Some(ids) = self.whole_ids() {
+            let ids = recode(&ids.to_vec(rows), self.templates.len(), first_code, &mut out.codes)?;
+            ids.into_iter().try_for_each(|id| self.templates.get(id.into()).map(|value| out.values.push(value)))
+        } else {
+            out.codes.extend(first_code..first_code + rows.len() as u32);
+            self.read_entries(rows, &mut out.values)
+        }
+    }
+
+    /// `entries` rise.
+    fn read_entries(&self, entries: &[u32], out: &mut Strings) -> Result<(), Damage> {
+        let ids = self.ids.map(|ids| ids.to_vec::<u64>(entries));
+        let (lengths, bytes) = self.payloads(entries.last().map_or(0, |&last| last as usize + 1))?;
+        let (mut payloads, mut passed) = (ByteReader::new(&bytes), 0);
+        for (position, &entry) in entries.iter().enumerate() {
+            let mut payload = &[][..];
+            if let Some([skipped @ .., length]) = lengths.get(passed..=entry as usize) {
+                payloads.take(skipped.iter().fold(0u32, |sum, &length| sum.wrapping_add(length)) as usize)?;
+                (payload, passed) = (payloads.take(*length as usize)?, entry as usize + 1);
+            }
+            match &ids {
+                Some(ids) if payload.is_empty() => out.data.extend_from_slice(self.templates.get(ids[position])?),
+                Some(ids) => template::fill(self.templates.get(ids[position])?, payload, &mut out.data)?,
+                None => out.data.extend_from_slice(payload),
+            }
+            out.end_string();
+        }
+        Ok(())
+    }
+
+    /// The lengths of the first `count` payloads, and the bytes of all. Both are empty if the page has none.
+    fn payloads(&self, count: usize) -> Result<(Vec<u32>, Cow<'a, [u8]>), Damage> {
+        if self.flags & PAYLOADS == 0 {
+            return Ok(Default::default());
+        }
+        let mut reader = self.payloads;
+        let lengths = Words::parse(&mut reader, self.entries)?.first(count);
+        let (len, stored) = (reader.varint()? as u32 as usize, reader.rest());
+        let bytes = match self.flags & (LZ4 | ZSTD) {
+            0 => Some(Cow::Borrowed(stored)),
+            LZ4 => lz4_flex::block::decompress(stored, len).ok().map(Cow::Owned),
+            _ => DECOMPRESSOR.with_borrow_mut(|decompressor| decompressor.decompress(stored, len)).ok().map(Cow::Owned),
+        };
+        Ok((lengths, bytes.ok_or(Damage("a page does not decompress"))?))
+    }
+}

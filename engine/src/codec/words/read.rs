@@ -1,0 +1,236 @@
+//! Reading and filtering a list, with as little of it decoded as will do.
+
+use std::ops::RangeInclusive;
+
+use grainlog_index::{ByteReader, Damage, word};
+
+use super::{CONSTANT, DECIMAL, DICTIONARY, PLAIN, POWERS_OF_TEN, RISING, WANDERING, decimal_word};
+use crate::codec::packed::Packed;
+use crate::codec::unzigzag;
+use crate::vector::{self, Lane};
+
+/// Fetching one word costs about as much as unpacking this many.
+const FETCH_COST: usize = 16;
+/// Finding where a range lies among packed numbers costs about as much as decoding this many.
+const RANGE_SEARCH_COST: usize = 128;
+
+/// A parsed list, of which nothing is unpacked yet.
+#[derive(Clone, Copy)]
+pub(crate) struct Words<'a> {
+    base: u64,
+    step: u64,
+    body: Body<'a>,
+    decimal_power: Option<f64>,
+}
+
+#[derive(Clone, Copy)]
+enum Body<'a> {
+    Constant,
+    Plain(Packed<'a>),
+    Gaps { gaps: Packed<'a>, is_rising: bool },
+    Dictionary { distinct: Packed<'a>, positions: Packed<'a> },
+}
+
+impl<'a> Words<'a> {
+    /// Leaves the reader just past the list.
+    pub(crate) fn parse(reader: &mut ByteReader<'a>, len: usize) -> Result<Self, Damage> {
+        let (mut encoding, mut decimal_power) = (reader.u8()?, None);
+        if encoding == DECIMAL {
+            decimal_power = Some(*POWERS_OF_TEN.get(usize::from(reader.u8()?)).ok_or(Damage::OUT_OF_BOUNDS)?);
+            encoding = reader.u8()?;
+        }
+        let base = reader.u64()?;
+        let step = if encoding == CONSTANT { 0 } else { reader.varint()? };
+        let body = match encoding {
+            CONSTANT => Body::Constant,
+            PLAIN => Body::Plain(Packed::parse(reader, len)?),
+            RISING | WANDERING => Body::Gaps { gaps: Packed::parse(reader, len)?, is_rising: encoding == RISING },
+            DICTIONARY => {
+                let count = reader.size()?.min(len);
+                Body::Dictionary { distinct: Packed::parse(reader, count)?, positions: Packed::parse(reader, len)? }
+            }
+            _ => return Err(Damage("a page has an unknown encoding")),
+        };
+        Ok(Self { base, step, body, decimal_power })
+    }
+
+    /// Appends the words of `rows`, which rise and lie within the list.
+    pub(crate) fn read<L: Lane>(&self, rows: &[u32], out: &mut Vec<L>) {
+        self.read_rows(Rows::Listed(rows), out);
+    }
+
+    pub(crate) fn to_vec<L: Lane>(self, rows: &[u32]) -> Vec<L> {
+        let mut words = Vec::new();
+        self.read(rows, &mut words);
+        words
+    }
+
+    /// The first `count` words.
+    pub(crate) fn first<L: Lane>(self, count: usize) -> Vec<L> {
+        let mut words = Vec::new();
+        self.read_rows(Rows::First(count), &mut words);
+        words
+    }
+
+    fn read_rows<L: Lane>(&self, rows: Rows<'_>, out: &mut Vec<L>) {
+        let start = out.len();
+        match self.body {
+            Body::Constant => return out.resize(start + rows.len(), L::cut(self.word_of(0).unwrap_or_default())),
+            Body::Plain(packed) => select(&packed, rows, out),
+            Body::Gaps { gaps, is_rising } => unpack_selected(&gaps, rows, out, |values| match is_rising {
+                true => accumulate(values, |gap| gap),
+                false => accumulate(values, |gap| unzigzag(gap) as u64),
+            }),
+            Body::Dictionary { distinct, positions } => {
+                select(&positions, rows, out);
+                let words = &mut out[start..];
+                if rows.len() * FETCH_COST >= distinct.len() {
+                    let table: Vec<L> = Self { body: Body::Plain(distinct), ..*self }.first(distinct.len());
+                    let look_up = |position: u64| table.get(position as usize).copied().unwrap_or_default();
+                    return words.iter_mut().for_each(|word| *word = look_up((*word).into()));
+                }
+                words.iter_mut().for_each(|word| *word = L::cut(distinct.get((*word).into() as u32 as usize)));
+            }
+        }
+        self.unscale(&mut out[start..]);
+    }
+
+    /// From the numbers that are stored to their words.
+    fn unscale<L: Lane>(&self, values: &mut [L]) {
+        let Self { base, step, decimal_power, .. } = *self;
+        #[inline(always)]
+        fn change<L: Lane>(values: &mut [L], to: impl Fn(u64) -> u64) {
+            values.iter_mut().for_each(|value| *value = L::cut(to((*value).into())));
+        }
+        vector::widely(
+            #[inline(always)]
+            || {
+                match step {
+                    1 if base == 0 => {}
+                    1 => change(values, |value| value.wrapping_add(base)),
+                    _ => change(values, |value| value.wrapping_mul(step).wrapping_add(base)),
+                }
+                let Some(power) = decimal_power else { return };
+                let offset = |value: u64| (word::to_i64(value) as u64).wrapping_add(1 << 51);
+                if values.iter().fold(0, |all, &value| all | offset(value.into())) >> 52 != 0 {
+                    return change(values, |value| decimal_word(word::to_i64(value), power));
+                }
+                // Vectors cannot convert a wide integer, but one this small can be written into a float's low bits.
+                let float = |offset: u64| f64::from_bits(2f64.powi(52).to_bits() | offset);
+                change(values, |value| word::from_f64((float(offset(value)) - float(1 << 51)) / power));
+            },
+        );
+    }
+
+    /// The word that a stored number stands for, which never falls as the number rises. `None` past the last word.
+    fn word_of(&self, number: u64) -> Option<u64> {
+        let word = number.checked_mul(self.step)?.checked_add(self.base)?;
+        Some(self.decimal_power.map_or(word, |power| decimal_word(word::to_i64(word), power)))
+    }
+
+    /// Keeps the rows whose word is within the range, or those whose word is not if `negated`.
+    ///
+    /// Where it can, it moves the range into the stored numbers, and compares those as they are.
+    pub(crate) fn retain_range(&self, range: RangeInclusive<u64>, negated: bool, rows: &mut Vec<u32>) {
+        match self.body {
+            Body::Plain(packed) if packed.max_width() < 32 && rows.len() >= RANGE_SEARCH_COST => {
+                let first_above = |is_below: &dyn Fn(u64) -> bool| {
+                    (0..=packed.max_width()).rev().fold(0u64, |count, bit| {
+                        let more = count + (1 << bit);
+                        if self.word_of(more - 1).is_some_and(is_below) { more } else { count }
+                    }) as u32
+                };
+                let first = first_above(&|word| word < *range.start());
+                let count = first_above(&|word| word <= *range.end()).saturating_sub(first);
+                let mut numbers = Vec::<u32>::new();
+                select(&packed, Rows::Listed(rows), &mut numbers);
+                vector::retain(rows, &numbers, |number| (number.wrapping_sub(first) < count) != negated);
+            }
+            _ => {
+                let (low, high) = range.into_inner();
+                self.retain(rows, |words, rows| {
+                    vector::retain(rows, words, |word| ((low <= word) & (word <= high)) != negated);
+                });
+            }
+        }
+    }
+
+    /// Filters rows with `keep`, which is given rows and their words. If the list is a dictionary of fewer words than
+    /// there are rows, it is given those instead.
+    pub(crate) fn retain(&self, rows: &mut Vec<u32>, keep: impl Fn(&[u64], &mut Vec<u32>)) {
+        let Some((distinct, positions)) = self.dictionary(rows.len()) else { return keep(&self.to_vec(rows), rows) };
+        let mut passing: Vec<_> = (0..distinct.len() as u32).collect();
+        keep(&distinct, &mut passing);
+        if passing.is_empty() {
+            rows.clear();
+        } else if distinct.len() <= 32 {
+            let passes = passing.iter().fold(0u32, |bits, position| bits | 1 << position);
+            let positions: Vec<u32> = positions.to_vec(rows);
+            vector::retain(rows, &positions, |position| passes.wrapping_shr(position) & 1 == 1);
+        } else if passing.len() < distinct.len() {
+            let mut passes = vec![false; distinct.len()];
+            passing.into_iter().for_each(|position| passes[position as usize] = true);
+            let positions: Vec<u32> = positions.to_vec(rows);
+            vector::retain(rows, &positions, |position| passes.get(position as usize) == Some(&true));
+        }
+    }
+
+    /// The distinct words, if the list is a dictionary of at most `limit`, and each row's position among them.
+    pub(crate) fn dictionary(&self, limit: usize) -> Option<(Vec<u64>, Self)> {
+        let Body::Dictionary { distinct, positions } = self.body else { return None };
+        let positions = Self { base: 0, step: 1, body: Body::Plain(positions), decimal_power: None };
+        (distinct.len() <= limit)
+            .then(|| (Self { body: Body::Plain(distinct), ..*self }.first(distinct.len()), positions))
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Rows<'a> {
+    First(usize),
+    Listed(&'a [u32]),
+}
+
+impl Rows<'_> {
+    fn len(self) -> usize {
+        match self {
+            Self::First(count) => count,
+            Self::Listed(rows) => rows.len(),
+        }
+    }
+}
+
+fn accumulate<L: Lane>(gaps: &mut [L], to_step: impl Fn(u64) -> u64) {
+    let mut sum = 0u64;
+    for gap in gaps {
+        sum = sum.wrapping_add(to_step((*gap).into()));
+        *gap = L::cut(sum);
+    }
+}
+
+fn select<L: Lane>(packed: &Packed<'_>, rows: Rows<'_>, out: &mut Vec<L>) {
+    match rows {
+        Rows::Listed(rows) if rows.len() * FETCH_COST < packed.len() => {
+            out.extend(rows.iter().map(|&row| L::cut(packed.get(row as usize))));
+        }
+        _ => unpack_selected(packed, rows, out, |_| {}),
+    }
+}
+
+/// Unpacks up to the last of `rows`, lets `finish` rework those numbers, and keeps the ones asked for.
+fn unpack_selected<L: Lane>(packed: &Packed<'_>, rows: Rows<'_>, out: &mut Vec<L>, finish: impl Fn(&mut [L])) {
+    let start = out.len();
+    let unpacked = match rows {
+        Rows::First(count) => count,
+        Rows::Listed(rows) => rows.last().map_or(0, |&last| last as usize + 1),
+    };
+    out.resize(start + unpacked, L::default());
+    let values = &mut out[start..];
+    packed.unpack(values);
+    finish(values);
+    if let Rows::Listed(rows) = rows
+        && rows.len() < unpacked
+    {
+        rows.iter().enumerate().for_each(|(position, &row)| values[position] = values[row as usize]);
+        out.truncate(start + rows.len());
+    }
+}

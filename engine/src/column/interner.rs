@@ -1,0 +1,62 @@
+//! Distinct strings, numbered in the order in which they were first seen.
+
+use std::hash::BuildHasher;
+
+use grainlog_index::Scalar;
+use hashbrown::HashTable;
+
+use super::{NULL, Strings};
+
+#[derive(Default)]
+pub(crate) struct Interner {
+    strings: Strings,
+    /// Half of each string's hash is kept, so that growing the table reads no string.
+    ids: HashTable<(u32, u32)>,
+    hasher: foldhash::fast::RandomState,
+}
+
+/// The table takes its bucket from the low bits and its tag from the high ones.
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+impl Interner {
+    pub(crate) fn len(&self) -> usize {
+        self.strings.len()
+    }
+
+    pub(crate) fn strings(&self) -> &Strings {
+        &self.strings
+    }
+
+    pub(crate) fn into_strings(self) -> Strings {
+        self.strings
+    }
+
+    pub(crate) fn contains(&self, value: &[u8]) -> bool {
+        self.find(self.hasher.hash_one(value) as u32, value).is_some()
+    }
+
+    #[inline]
+    fn find(&self, hash: u32, value: &[u8]) -> Option<u32> {
+        let found = self.ids.find(spread(hash), |&(id, other)| other == hash && self.strings.get(id as usize) == value);
+        found.map(|&(id, _)| id)
+    }
+
+    #[inline]
+    pub(crate) fn intern(&mut self, value: &[u8]) -> u32 {
+        let hash = self.hasher.hash_one(value) as u32;
+        self.find(hash, value).unwrap_or_else(|| {
+            let id = self.len() as u32;
+            self.strings.push(value);
+            self.ids.insert_unique(spread(hash), (id, hash), |&(_, hash)| spread(hash));
+            id
+        })
+    }
+
+    /// For a value of a column of bytes.
+    #[inline]
+    pub(crate) fn code(&mut self, value: Option<Scalar<'_>>) -> u32 {
+        if let Some(Scalar::Bytes(bytes)) = value { self.intern(bytes) } else { NULL }
+    }
+}

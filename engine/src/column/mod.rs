@@ -1,0 +1,224 @@
+//! A column in memory, in the engine's own form: every type is either words or bytes.
+
+mod arrow;
+mod coded;
+mod interner;
+mod nested;
+
+use std::ops::Range;
+
+pub(crate) use coded::{Coded, NULL, Tally};
+use grainlog_index::{DistinctSketch, Domain, Scalar, Summary, word};
+use grainlog_types::ColumnType;
+pub(crate) use interner::Interner;
+
+/// Byte strings, end to end.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Strings {
+    /// One more than there are strings, from zero. Signed, so that Arrow can take them with no copy.
+    offsets: Vec<i64>,
+    /// Callers write a string here, and then call [`Self::end_string`].
+    pub(crate) data: Vec<u8>,
+}
+
+impl Default for Strings {
+    fn default() -> Self {
+        Self { offsets: vec![0], data: Vec::new() }
+    }
+}
+
+impl Strings {
+    pub(crate) fn len(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, position: usize) -> &[u8] {
+        &self.data[self.offsets[position] as usize..self.offsets[position + 1] as usize]
+    }
+
+    pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
+        (0..self.len()).map(|position| self.get(position))
+    }
+
+    /// Where each string ends in `data`.
+    pub(crate) fn ends(&self) -> impl Iterator<Item = u64> {
+        self.offsets[1..].iter().map(|&end| end as u64)
+    }
+
+    #[inline]
+    pub(crate) fn end_string(&mut self) {
+        self.offsets.push(self.data.len() as i64);
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, bytes: &[u8]) {
+        self.data.extend_from_slice(bytes);
+        self.end_string();
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.offsets.truncate(1);
+        self.data.clear();
+    }
+
+    pub(crate) fn bytes_in(&self, rows: Range<usize>) -> usize {
+        (self.offsets[rows.end] - self.offsets[rows.start]) as usize
+    }
+}
+
+/// What the engine needs to know of a type.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Layout {
+    pub(crate) domain: Domain,
+    /// What a row that lacks the column reads.
+    pub(crate) default: Option<Scalar<'static>>,
+}
+
+impl Layout {
+    pub(crate) fn of(ty: &ColumnType) -> Self {
+        let (domain, zero) = match ty.base() {
+            ColumnType::Uuid => (Domain::Bytes, Scalar::Bytes(&[0; 16])),
+            ColumnType::String => (Domain::Bytes, Scalar::Bytes(&[])),
+            nested if nested.is_nested() => (Domain::Bytes, Scalar::Bytes(&[])),
+            float if float.is_float() => (Domain::Float, Scalar::Word(word::from_f64(0.0))),
+            signed if signed.is_signed_integer() || matches!(signed, ColumnType::DateTime64(..)) => {
+                (Domain::Signed, Scalar::Word(word::from_i64(0)))
+            }
+            _ => (Domain::Unsigned, Scalar::Word(0)),
+        };
+        Self { domain, default: (!ty.is_nullable()).then_some(zero) }
+    }
+}
+
+/// Names a row among several columns that are being drawn into one.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Pick {
+    pub(crate) source: u32,
+    pub(crate) row: u32,
+}
+
+/// `strings` holds the values if the domain is bytes, and `words` otherwise. A NULL has a filler there.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Column {
+    pub(crate) domain: Domain,
+    pub(crate) words: Vec<u64>,
+    pub(crate) strings: Strings,
+    /// Stops at the last NULL, so a column that has none pays nothing.
+    nulls: Vec<bool>,
+}
+
+impl Column {
+    pub(crate) fn new(domain: Domain) -> Self {
+        Self { domain, words: Vec::new(), strings: Strings::default(), nulls: Vec::new() }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.words.len() + self.strings.len()
+    }
+
+    /// The memory that these rows take.
+    pub(crate) fn bytes_in(&self, rows: Range<usize>) -> usize {
+        size_of::<u64>() * rows.len() + if self.domain == Domain::Bytes { self.strings.bytes_in(rows) } else { 0 }
+    }
+
+    /// Whether `words` is all there is to it.
+    pub(crate) fn is_plain_words(&self) -> bool {
+        self.domain != Domain::Bytes && !self.has_nulls()
+    }
+
+    pub(crate) fn has_nulls(&self) -> bool {
+        !self.nulls.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn is_null(&self, row: usize) -> bool {
+        self.nulls.get(row) == Some(&true)
+    }
+
+    /// Whether each of these rows is NULL.
+    pub(crate) fn null_flags(&self, rows: Range<usize>) -> impl ExactSizeIterator<Item = bool> + Clone {
+        rows.map(|row| self.is_null(row))
+    }
+
+    /// Rows must be marked in rising order.
+    #[inline]
+    pub(crate) fn mark_null(&mut self, row: usize) {
+        self.nulls.resize(row, false);
+        self.nulls.push(true);
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, row: usize) -> Option<Scalar<'_>> {
+        match self.domain {
+            _ if self.is_null(row) => None,
+            Domain::Bytes => Some(Scalar::Bytes(self.strings.get(row))),
+            _ => Some(Scalar::Word(self.words[row])),
+        }
+    }
+
+    /// The values of these rows, less the NULLs.
+    pub(crate) fn values(&self, rows: Range<usize>) -> impl Iterator<Item = Scalar<'_>> {
+        rows.filter_map(|row| self.get(row))
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, value: Option<Scalar<'_>>) {
+        match value {
+            Some(Scalar::Word(word)) => self.words.push(word),
+            Some(Scalar::Bytes(bytes)) => self.strings.push(bytes),
+            None => {
+                self.mark_null(self.len());
+                if self.domain == Domain::Bytes { self.strings.end_string() } else { self.words.push(0) }
+            }
+        }
+    }
+
+    /// Draws rows from several sources into one column. A source that is `None` lacks the column.
+    pub(crate) fn gather(layout: Layout, sources: &[Option<&Column>], picks: &[Pick]) -> Self {
+        let mut column = Self::new(layout.domain);
+        let plain: Option<Vec<_>> = sources.iter().map(|source| source.filter(|source| !source.has_nulls())).collect();
+        match plain {
+            Some(sources) if layout.domain == Domain::Bytes => {
+                let value = |pick: &Pick| sources[pick.source as usize].strings.get(pick.row as usize);
+                column.strings.offsets.reserve(picks.len());
+                column.strings.data.reserve(picks.iter().map(|pick| value(pick).len()).sum());
+                picks.iter().for_each(|pick| column.strings.push(value(pick)));
+            }
+            Some(sources) => {
+                column.words.extend(picks.iter().map(|pick| sources[pick.source as usize].words[pick.row as usize]));
+            }
+            None => picks.iter().for_each(|pick| {
+                column
+                    .push(sources[pick.source as usize].map_or(layout.default, |source| source.get(pick.row as usize)));
+            }),
+        }
+        column
+    }
+
+    pub(crate) fn take(&self, rows: &[u32]) -> Self {
+        let mut column = Self::new(self.domain);
+        match self.is_plain_words() {
+            true => column.words.extend(rows.iter().map(|&row| self.words[row as usize])),
+            false => rows.iter().for_each(|&row| column.push(self.get(row as usize))),
+        }
+        column
+    }
+
+    pub(crate) fn add_to(&self, sketch: &mut DistinctSketch) {
+        match self.is_plain_words() {
+            true => sketch.add(self.words.iter().copied().map(Scalar::Word)),
+            false => sketch.add(self.values(0..self.len())),
+        }
+    }
+
+    pub(crate) fn summary(&self, rows: Range<usize>) -> Summary<'_> {
+        let count = rows.len() as u32;
+        let present = rows.clone().filter(|&row| !self.is_null(row));
+        match self.domain {
+            Domain::Bytes => Summary::of_bytes(count, present.map(|row| self.strings.get(row))),
+            domain if self.has_nulls() => Summary::of_words(count, domain, present.map(|row| self.words[row])),
+            domain => Summary::of_words(count, domain, self.words[rows].iter().copied()),
+        }
+    }
+}

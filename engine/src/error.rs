@@ -1,0 +1,113 @@
+//! What can go wrong in storage, and the code that a client sees for each.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use grainlog_index::Damage;
+use grainlog_types::ErrorCode;
+
+use crate::limits::{MAX_PARTS, MAX_WRITE_PARTITIONS};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("Cannot {action} {}: {source}", path.display())]
+    Io { action: &'static str, path: PathBuf, source: Arc<io::Error> },
+    #[error("The file {} is damaged: {reason}", path.display())]
+    Damaged { path: PathBuf, reason: &'static str },
+    #[error("The file {} has format version {version}, which needs a newer Grainlog", path.display())]
+    NewerFormat { path: PathBuf, version: u32 },
+    #[error("The folder {} is in use by another Grainlog process", .0.display())]
+    Locked(PathBuf),
+    #[error("Database `{0}` does not exist")]
+    UnknownDatabase(String),
+    #[error("Database `{0}` already exists")]
+    DatabaseExists(String),
+    #[error("Table `{database}`.`{table}` does not exist")]
+    UnknownTable { database: String, table: String },
+    #[error("Table `{database}`.`{table}` already exists")]
+    TableExists { database: String, table: String },
+    /// A schema, a write or a read that does not fit the table.
+    #[error("{0}")]
+    Invalid(String),
+    /// Too many databases, tables or columns.
+    #[error("{0}")]
+    Limit(String),
+    #[error(
+        "One write may touch at most {MAX_WRITE_PARTITIONS} partitions. Split it, or partition the table more coarsely"
+    )]
+    TooManyPartitions,
+    #[error(
+        "The table has {MAX_PARTS} parts, and takes no more rows. Drop some partitions, or partition it more coarsely"
+    )]
+    TooManyParts,
+    #[error("Another import is loading the same file into this table")]
+    MarkMoved,
+    #[error("Query was cancelled")]
+    Cancelled,
+    /// A condition or an expression of the caller's failed.
+    #[error(transparent)]
+    Condition(grainlog_types::Error),
+}
+
+pub(crate) enum WriteFailure {
+    /// The disk is as it was.
+    Undone(Error),
+    /// A restart may find the write, or some of it, so nothing may be built on what came before it.
+    InDoubt(Error),
+}
+
+impl WriteFailure {
+    pub(crate) fn into_error(self) -> Error {
+        let (Self::Undone(error) | Self::InDoubt(error)) = self;
+        error
+    }
+}
+
+impl Error {
+    pub(crate) fn io_kind(&self) -> Option<io::ErrorKind> {
+        if let Self::Io { source, .. } = self { Some(source.kind()) } else { None }
+    }
+
+    pub(crate) fn is_disk_full(&self) -> bool {
+        matches!(self.io_kind(), Some(io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded))
+    }
+
+    pub(crate) fn is_missing_file(&self) -> bool {
+        self.io_kind() == Some(io::ErrorKind::NotFound)
+    }
+
+    /// For `map_err`: names the action and the file that an I/O error belongs to.
+    pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::Io { action, path: path.to_owned(), source: Arc::new(source) }
+    }
+
+    /// For `map_err`: names the file that is damaged.
+    pub(crate) fn damaged(path: &Path) -> impl FnOnce(Damage) -> Self {
+        move |Damage(reason)| Self::Damaged { path: path.to_owned(), reason }
+    }
+}
+
+impl From<Error> for grainlog_types::Error {
+    fn from(error: Error) -> Self {
+        let code = match &error {
+            Error::Condition(error) => return error.clone(),
+            full if full.is_disk_full() => ErrorCode::NotEnoughSpace,
+            Error::Io { .. } | Error::Locked(_) => ErrorCode::SystemError,
+            Error::Damaged { .. } | Error::NewerFormat { .. } => ErrorCode::CorruptedData,
+            Error::UnknownDatabase(_) => ErrorCode::UnknownDatabase,
+            Error::DatabaseExists(_) => ErrorCode::DatabaseAlreadyExists,
+            Error::UnknownTable { .. } => ErrorCode::UnknownTable,
+            Error::TableExists { .. } => ErrorCode::TableAlreadyExists,
+            Error::Invalid(_) => ErrorCode::BadArguments,
+            Error::Limit(_) | Error::TooManyPartitions => ErrorCode::LimitExceeded,
+            Error::TooManyParts => ErrorCode::TooManyParts,
+            Error::MarkMoved => ErrorCode::Aborted,
+            Error::Cancelled => ErrorCode::QueryWasCancelled,
+        };
+        Self::new(code, error.to_string())
+    }
+}

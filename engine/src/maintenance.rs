@@ -1,0 +1,108 @@
+//! The threads that schedule a server's commits, flushes, merges and retention.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::{self, Receiver, RecvTimeoutError, Sender};
+
+use crate::{Engine, Error, Result, Table};
+
+/// With the fsync itself, this is how long a row on an open connection waits to be seen.
+const COMMIT_PERIOD: Duration = Duration::from_millis(25);
+const FLUSH_PERIOD: Duration = Duration::from_millis(25);
+const MERGE_PERIOD: Duration = Duration::from_millis(250);
+const RETENTION_PERIOD: Duration = Duration::from_secs(1);
+/// A full disk or a damaged part fails every attempt, and should fill neither the log nor a core.
+const RETRY_AFTER: Duration = Duration::from_secs(10);
+
+/// Does what is due for one table. A long step gives up once the flag is set.
+type Step = fn(&Table, &AtomicBool) -> Result<()>;
+
+/// Dropping this stops the threads and waits for them.
+pub struct Maintenance {
+    stopping: Arc<AtomicBool>,
+    /// Never sent on: closing it wakes the threads.
+    awake: Option<Sender<()>>,
+    threads: Vec<JoinHandle<()>>,
+}
+
+impl Maintenance {
+    pub fn start(engine: &Arc<Engine>) -> Result<Self> {
+        let (awake, closed) = channel::bounded(0);
+        let mut maintenance = Self { stopping: Arc::default(), awake: Some(awake), threads: Vec::new() };
+        let steps: [(&str, Duration, Step); 4] = [
+            ("commit", COMMIT_PERIOD, |table, _| table.commit_if_due()),
+            ("flush", FLUSH_PERIOD, |table, _| table.flush_if_due()),
+            ("merge", MERGE_PERIOD, Table::merge_if_due),
+            ("expiry", RETENTION_PERIOD, Table::expire_if_due),
+        ];
+        for (name, period, step) in steps {
+            let work = on_each_table(engine.clone(), name, step, maintenance.stopping.clone());
+            maintenance.repeat(name, period, closed.clone(), work)?;
+        }
+        maintenance.repeat("room", RETENTION_PERIOD, closed, keep_room(engine.clone()))?;
+        Ok(maintenance)
+    }
+
+    fn repeat(
+        &mut self,
+        name: &str,
+        period: Duration,
+        closed: Receiver<()>,
+        mut work: impl FnMut() + Send + 'static,
+    ) -> Result<()> {
+        let thread = std::thread::Builder::new().name(name.into()).spawn(move || {
+            while closed.recv_timeout(period) == Err(RecvTimeoutError::Timeout) {
+                work();
+            }
+        });
+        self.threads.push(thread.map_err(Error::io("start the thread for", name.as_ref()))?);
+        Ok(())
+    }
+}
+
+fn on_each_table(engine: Arc<Engine>, name: &'static str, step: Step, stopping: Arc<AtomicBool>) -> impl FnMut() {
+    let mut failed: Vec<(Arc<Table>, Instant)> = Vec::new();
+    move || {
+        failed.retain(|(_, at)| at.elapsed() < RETRY_AFTER);
+        for table in engine.open_tables() {
+            if failed.iter().any(|(other, _)| Arc::ptr_eq(other, &table)) {
+                continue;
+            }
+            match step(&table, &stopping) {
+                Ok(()) | Err(Error::Cancelled | Error::UnknownTable { .. }) => {}
+                Err(error) => {
+                    tracing::error!(table = %table.name, "A background {name} failed. {error}");
+                    failed.push((table, Instant::now()));
+                }
+            }
+        }
+    }
+}
+
+/// Holds the tables under the cap, and the reserve in place. A complaint is logged when it is new.
+fn keep_room(engine: Arc<Engine>) -> impl FnMut() {
+    let mut last_complaint = None;
+    move || {
+        let complaint = match engine.keep_room() {
+            Err(error) => Some(error.to_string()),
+            Ok(false) => Some("The tables are over the cap, and have no older partition to drop".to_owned()),
+            Ok(true) => None,
+        };
+        if let Some(complaint) = complaint.as_ref().filter(|_| complaint != last_complaint) {
+            tracing::warn!("{complaint}");
+        }
+        last_complaint = complaint;
+    }
+}
+
+impl Drop for Maintenance {
+    fn drop(&mut self) {
+        self.stopping.store(true, Relaxed);
+        self.awake = None;
+        // A thread that panicked has said so already.
+        self.threads.drain(..).for_each(|thread| drop(thread.join()));
+    }
+}

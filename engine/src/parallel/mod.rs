@@ -1,0 +1,77 @@
+//! Work that starts on the calling thread, and takes more threads only once it has proved long enough to repay them.
+
+mod helpers;
+
+use std::num::NonZero;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{LazyLock, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::Result;
+
+/// Several times what it costs to wake a thread.
+const WORK_ALONE: Duration = Duration::from_micros(100);
+
+/// Zero means one for each core, and more than that would gain nothing.
+pub(crate) fn threads(wanted: usize) -> usize {
+    static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
+    if wanted == 0 { *CORES } else { wanted.min(*CORES) }
+}
+
+/// Calls `step` on up to `threads` threads, on each until it returns false, and on all until one call fails.
+pub(crate) fn repeat(threads: usize, step: impl Fn() -> Result<bool> + Sync) -> Result<()> {
+    let start = Instant::now();
+    while threads <= 1 || start.elapsed() < WORK_ALONE {
+        if !step()? {
+            return Ok(());
+        }
+    }
+    repeat_on_all(threads, step)
+}
+
+/// As [`repeat`], for steps that are known to be long.
+pub(crate) fn repeat_on_all(threads: usize, step: impl Fn() -> Result<bool> + Sync) -> Result<()> {
+    let failure = OnceLock::new();
+    let work = || {
+        while failure.get().is_none() {
+            match step() {
+                Ok(true) => {}
+                Ok(false) => break,
+                Err(error) => drop(failure.set(error)),
+            }
+        }
+    };
+    helpers::share(threads.saturating_sub(1), &work);
+    failure.into_inner().map_or(Ok(()), Err)
+}
+
+/// Whether tasks are known to be long, or must first prove it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Start {
+    Alone,
+    Together,
+}
+
+/// The results of tasks `0..count`, in order.
+pub(crate) fn map<T: Send>(
+    threads: usize,
+    start: Start,
+    count: usize,
+    task: impl Fn(usize) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let (next, results) = (AtomicUsize::new(0), Mutex::new(Vec::with_capacity(count)));
+    let step = || {
+        let position = next.fetch_add(1, Relaxed);
+        if position < count {
+            let result = task(position)?;
+            results.lock().push((position, result));
+        }
+        Ok(next.load(Relaxed) < count)
+    };
+    if start == Start::Together { repeat_on_all(threads.min(count), step) } else { repeat(threads.min(count), step) }?;
+    let mut results = results.into_inner();
+    results.sort_unstable_by_key(|(position, _)| *position);
+    Ok(results.into_iter().map(|(_, result)| result).collect())
+}

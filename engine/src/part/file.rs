@@ -1,0 +1,143 @@
+//! A part's bytes, each of them under a checksum that is verified when it is first touched.
+//!
+//! ```text
+//! data
+//! a CRC-32 u32 for each 4 KiB block of the data
+//! the footer, as metadata
+//! ```
+//!
+//! A flipped bit in a checksum fails its block just as one in the data does, so the checksums need none of their own.
+
+use std::io;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use grainlog_index::{ByteReader, Damage, Storage};
+
+use super::footer::{Extent, Footer};
+use crate::{AppendFile, Error, Mapping, Platform, Result, metadata};
+
+/// A page of memory, so that verifying a read touches nothing that the read itself would not.
+const BLOCK_BYTES: usize = 4096;
+const WRITE_BYTES: usize = 1 << 20;
+/// How much of a part is in memory at once while all of it is verified or copied.
+const VERIFY_BYTES: usize = 32 << 20;
+
+pub(super) struct FileWriter {
+    file: Arc<dyn AppendFile>,
+    buffer: Vec<u8>,
+    checksums: Vec<u8>,
+    len: u64,
+}
+
+impl FileWriter {
+    pub(super) fn new(file: Arc<dyn AppendFile>) -> Self {
+        Self { file, buffer: Vec::new(), checksums: Vec::new(), len: 0 }
+    }
+
+    pub(super) fn len(&self) -> u64 {
+        self.len
+    }
+
+    pub(super) fn write(&mut self, bytes: &[u8]) -> io::Result<Extent> {
+        let extent = Extent { start: self.len, len: bytes.len() as u64 };
+        self.len += extent.len;
+        self.buffer.extend_from_slice(bytes);
+        if self.buffer.len() >= WRITE_BYTES {
+            self.write_out(self.buffer.len() / BLOCK_BYTES * BLOCK_BYTES)?;
+        }
+        Ok(extent)
+    }
+
+    fn write_out(&mut self, len: usize) -> io::Result<()> {
+        let blocks = self.buffer[..len].chunks(BLOCK_BYTES);
+        self.checksums.extend(blocks.flat_map(|block| crc32fast::hash(block).to_le_bytes()));
+        self.file.append(&self.buffer[..len])?;
+        self.buffer.drain(..len);
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self, footer: &Footer) -> io::Result<()> {
+        self.write_out(self.buffer.len())?;
+        self.file.append(&[self.checksums, metadata::encode(footer)?].concat())?;
+        self.file.sync()
+    }
+}
+
+pub(super) struct PartFile {
+    path: PathBuf,
+    mapping: Box<dyn Mapping>,
+    data_len: usize,
+    /// A bit for each block.
+    verified: Vec<AtomicU64>,
+}
+
+impl PartFile {
+    pub(super) fn open(platform: &Platform, path: &Path) -> Result<(Self, Footer)> {
+        let mapping = platform.files.map(path).map_err(Error::io("open", path))?;
+        let (before, footer) = metadata::decode::<Footer>(mapping.bytes(), path)?;
+        let data_len = footer.data_len as usize;
+        let blocks = data_len.div_ceil(BLOCK_BYTES);
+        if before.len().checked_sub(data_len) != Some(blocks * size_of::<u32>()) {
+            return Err(Error::damaged(path)(Damage("it is not as long as its footer says")));
+        }
+        let verified = (0..blocks.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
+        Ok((Self { path: path.to_owned(), mapping, data_len, verified }, footer))
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn len(&self) -> u64 {
+        self.mapping.bytes().len() as u64
+    }
+
+    pub(super) fn release_memory(&self) {
+        self.mapping.release();
+    }
+
+    pub(super) fn verify_all(&self) -> Result<(), Damage> {
+        (0..self.data_len).step_by(VERIFY_BYTES).try_for_each(|start| {
+            self.read(start..self.data_len.min(start + VERIFY_BYTES))?;
+            self.release_memory();
+            Ok(())
+        })
+    }
+
+    /// The checksums stand for the data.
+    pub(super) fn fingerprint(&self) -> u128 {
+        xxhash_rust::xxh3::xxh3_128(&self.mapping.bytes()[self.data_len..])
+    }
+
+    pub(super) fn copy(&self, mut write: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        self.mapping.bytes().chunks(VERIFY_BYTES).try_for_each(|piece| write(piece).inspect(|()| self.release_memory()))
+    }
+
+    #[cold]
+    fn verify(&self, block: usize) -> Result<(), Damage> {
+        let (data, checksums) = self.mapping.bytes().split_at(self.data_len);
+        let expected = ByteReader::new(&checksums[block * size_of::<u32>()..]).u32()?;
+        if crc32fast::hash(&data[block * BLOCK_BYTES..data.len().min((block + 1) * BLOCK_BYTES)]) != expected {
+            return Err(Damage("a block does not match its checksum"));
+        }
+        self.verified[block / 64].fetch_or(1 << (block % 64), Relaxed);
+        Ok(())
+    }
+}
+
+impl Storage for PartFile {
+    fn read(&self, range: Range<usize>) -> Result<&[u8], Damage> {
+        let bytes = self.mapping.bytes()[..self.data_len].get(range.clone()).ok_or(Damage::OUT_OF_BOUNDS)?;
+        let (mut block, end) = (range.start / BLOCK_BYTES, range.end.div_ceil(BLOCK_BYTES));
+        while block < end {
+            match (self.verified[block / 64].load(Relaxed) >> (block % 64)).trailing_ones() {
+                0 => self.verify(block)?,
+                verified => block += verified as usize,
+            }
+        }
+        Ok(bytes)
+    }
+}

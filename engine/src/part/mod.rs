@@ -1,0 +1,179 @@
+//! A part: sorted rows of one partition, in one file that never changes.
+//!
+//! ```text
+//! for each run, for each column: its granules' summaries, its pages, its indexes
+//! wherever a lexicon fills up, and at the end: its templates and its term index
+//! for each column: its runs' summaries, and a sketch of its distinct values
+//! the checksums of all that, and the footer, which locates all that
+//! ```
+
+mod column_writer;
+mod file;
+mod footer;
+mod lexicon;
+mod run_values;
+mod writer;
+
+use std::path::Path;
+
+use grainlog_index::{ByteReader, ColumnId, Damage, DistinctSketch, Domain, Section, SummaryTable};
+pub(crate) use lexicon::Templates;
+pub(crate) use run_values::RunValues;
+pub(crate) use writer::{PartSpec, PartWriter};
+
+use self::file::PartFile;
+use self::footer::{ColumnMeta, Extent, Footer, RunMeta, SKETCH};
+use crate::codec::NullMask;
+use crate::codec::text::TextPage;
+use crate::codec::words::Words;
+use crate::column::Layout;
+use crate::segment::{GranuleId, Lexicon, Page, PageValues, Run, RunIndex, Segment};
+use crate::{Error, Platform, Result};
+
+/// Names a part within its table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+pub(crate) struct PartId(pub(crate) u64);
+
+pub(crate) struct Part {
+    pub(crate) id: PartId,
+    file: PartFile,
+    footer: Footer,
+    rows: u32,
+    granules: u64,
+}
+
+impl Part {
+    /// Reads the footer alone.
+    pub(crate) fn open(platform: &Platform, id: PartId, path: &Path) -> Result<Self> {
+        let (file, footer) = PartFile::open(platform, path)?;
+        let rows = footer.check().map_err(Error::damaged(path))?;
+        let granules = footer.runs.iter().map(|run| run.granule_rows.len() as u64).sum();
+        Ok(Self { id, file, footer, rows, granules })
+    }
+
+    /// Equal for the parts of one partition.
+    pub(crate) fn partition(&self) -> &[u8] {
+        &self.footer.partition
+    }
+
+    pub(crate) fn level(&self) -> u32 {
+        self.footer.level
+    }
+
+    pub(crate) fn bytes_on_disk(&self) -> u64 {
+        self.file.len()
+    }
+
+    pub(crate) fn column_ids(&self) -> impl Iterator<Item = ColumnId> {
+        self.footer.columns.iter().map(|column| column.id)
+    }
+
+    /// Checks every byte against its checksum.
+    pub(crate) fn verify(&self) -> Result<()> {
+        self.file.verify_all().map_err(Error::damaged(self.path()))
+    }
+
+    /// Tells this part from any other, without reading its data.
+    pub(crate) fn fingerprint(&self) -> u128 {
+        self.file.fingerprint()
+    }
+
+    /// Gives the whole file, a piece at a time.
+    pub(crate) fn copy(&self, write: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        self.file.copy(write)
+    }
+
+    /// Lets go of the pages read so far, so that one pass over a large part takes bounded memory.
+    pub(crate) fn release_memory(&self) {
+        self.file.release_memory();
+    }
+
+    fn column(&self, id: ColumnId) -> Option<&ColumnMeta> {
+        let columns = &self.footer.columns;
+        columns.binary_search_by_key(&id, |column| column.id).ok().map(|position| &columns[position])
+    }
+
+    fn run(&self, column: ColumnId, run: u32) -> Option<&RunMeta> {
+        self.column(column).map(|column| &column.runs[run as usize])
+    }
+
+    fn section(&self, extent: Extent) -> Section<'_> {
+        Section { storage: &self.file, start: extent.start as usize, len: extent.len as usize }
+    }
+
+    fn optional(&self, sections: &[(u8, Extent)], kind: u8) -> Option<Section<'_>> {
+        sections.iter().find(|(stored, _)| *stored == kind).map(|&(_, extent)| self.section(extent))
+    }
+
+    fn summaries(&self, extent: Option<Extent>) -> Result<Option<SummaryTable<'_>>, Damage> {
+        extent.map(|extent| SummaryTable::open(self.section(extent).read_all()?)).transpose()
+    }
+}
+
+impl Segment for Part {
+    fn path(&self) -> &Path {
+        self.file.path()
+    }
+
+    fn runs(&self) -> &[Run] {
+        &self.footer.runs
+    }
+
+    fn rows(&self) -> u32 {
+        self.rows
+    }
+
+    fn granules(&self) -> u64 {
+        self.granules
+    }
+
+    fn run_summaries(&self, column: ColumnId) -> Result<Option<SummaryTable<'_>>, Damage> {
+        self.summaries(self.column(column).map(|column| column.summaries))
+    }
+
+    fn granule_summaries(&self, column: ColumnId, run: u32) -> Result<Option<SummaryTable<'_>>, Damage> {
+        self.summaries(self.run(column, run).map(|run| run.summaries))
+    }
+
+    fn sketch(&self, column: ColumnId) -> Result<Option<DistinctSketch>, Damage> {
+        let found = self.column(column).and_then(|column| self.optional(&column.statistics, SKETCH));
+        found.map(|section| DistinctSketch::open(section.read_all()?)).transpose()
+    }
+
+    fn index(&self, column: ColumnId, run: u32, kind: RunIndex) -> Option<Section<'_>> {
+        self.optional(&self.run(column, run)?.indexes, kind as u8)
+    }
+
+    fn lexicon(&self, column: ColumnId, run: u32) -> Option<Lexicon<'_>> {
+        let column = self.column(column)?;
+        let run = &column.runs[run as usize];
+        let terms = column.lexicons.get(run.lexicon as usize)?.terms.map(|extent| self.section(extent));
+        let (number, count) = (run.lexicon as usize, column.lexicons.len());
+        Some(Lexicon { number, count, terms, first_granule: run.lexicon_granule as usize })
+    }
+
+    fn page(&self, column: ColumnId, layout: Layout, at: GranuleId) -> Result<Page<'_>, Damage> {
+        let Some(column) = self.column(column) else { return Ok(Page::absent(layout)) };
+        let run = &column.runs[at.run as usize];
+        let rows = self.footer.runs[at.run as usize].granule_rows[at.granule as usize] as usize;
+        let pages = self.section(run.pages);
+        let mut offsets = ByteReader::new(pages.read(at.granule as usize * size_of::<u32>(), 2 * size_of::<u32>())?);
+        let (start, end) = (offsets.u32()?, offsets.u32()?);
+        let stored_bytes = end.checked_sub(start).ok_or(Damage::OUT_OF_BOUNDS)? as usize;
+        let mut reader = ByteReader::new(pages.read(start as usize, stored_bytes)?);
+        // A scan wants the next page next, and would otherwise wait on memory for about as long as it works.
+        crate::vector::prefetch_after(reader.rest());
+        let values = match NullMask::decode(&mut reader, rows)? {
+            None => PageValues::Constant(None),
+            Some(nulls) if layout.domain == Domain::Bytes => {
+                let templates = match column.lexicons.get(run.lexicon as usize) {
+                    Some(lexicon) => Templates::open(self.section(lexicon.templates).read_all()?)?,
+                    None => Templates::default(),
+                };
+                PageValues::Text(nulls, TextPage::parse(reader, rows, templates)?)
+            }
+            Some(nulls) => PageValues::Words(nulls, Words::parse(&mut reader, rows)?),
+        };
+        Ok(Page { values, stored_bytes })
+    }
+}

@@ -1,0 +1,128 @@
+//! The disk and the time, as traits, so that a test can cut the power and skip an hour.
+
+mod os;
+
+use std::any::Any;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::{Error, Result};
+
+pub(crate) const LOCK_FILE: &str = "lock";
+/// At the top of a disk that is otherwise empty.
+pub(crate) const LOST_AND_FOUND: &str = "lost+found";
+
+#[derive(Clone)]
+pub struct Platform {
+    pub files: Arc<dyn FileSystem>,
+    pub clock: Arc<dyn Clock>,
+}
+
+/// A file's bytes are durable only once it is synced, and its name only once its folder is.
+pub trait FileSystem: Send + Sync {
+    /// Makes an empty file, in place of any of that name.
+    fn create(&self, path: &Path) -> io::Result<Arc<dyn AppendFile>>;
+
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
+
+    /// For a file that never changes again. The mapping outlives the file's removal.
+    fn map(&self, path: &Path) -> io::Result<Box<dyn Mapping>>;
+
+    /// Atomic, and replaces any file at `to`.
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+
+    /// Removes a file, or a folder and all that is in it.
+    fn remove(&self, path: &Path) -> io::Result<()>;
+
+    /// Makes the folder and any missing parent.
+    fn create_folder(&self, path: &Path) -> io::Result<()>;
+
+    /// The names in a folder, in any order.
+    fn list(&self, folder: &Path) -> io::Result<Vec<String>>;
+
+    /// Syncs a file or a folder.
+    fn sync(&self, path: &Path) -> io::Result<()>;
+
+    /// Holds a lock until the result is dropped or the process dies. `None` if another holds it.
+    fn lock(&self, path: &Path) -> io::Result<Option<Box<dyn Any + Send + Sync>>>;
+}
+
+/// One thread may sync while another appends.
+pub trait AppendFile: Send + Sync {
+    fn append(&self, bytes: &[u8]) -> io::Result<()>;
+
+    fn truncate(&self, len: u64) -> io::Result<()>;
+
+    fn sync(&self) -> io::Result<()>;
+}
+
+pub trait Mapping: Send + Sync {
+    fn bytes(&self) -> &[u8];
+
+    /// Says that the bytes read so far need not stay in this process's memory. They can still be read.
+    fn release(&self) {}
+}
+
+pub trait Clock: Send + Sync {
+    /// The time since some fixed moment. It never goes back.
+    fn elapsed(&self) -> Duration;
+
+    /// The time since 1970, by which rows expire.
+    fn since_epoch(&self) -> Duration;
+}
+
+impl Platform {
+    pub(crate) fn sync(&self, path: &Path) -> Result<()> {
+        self.files.sync(path).map_err(Error::io("sync", path))
+    }
+
+    pub(crate) fn read(&self, path: &Path) -> Result<Vec<u8>> {
+        self.files.read(path).map_err(Error::io("read", path))
+    }
+
+    /// Writes a file and syncs it, though not its folder.
+    pub(crate) fn write(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        let written = self.files.create(path).and_then(|file| file.append(bytes).and_then(|()| file.sync()));
+        written.map_err(Error::io("write", path))
+    }
+
+    /// Makes the name of a folder durable, and those of its parents, which may be just as new.
+    pub(crate) fn sync_parents(&self, folder: &Path) -> Result<()> {
+        use io::ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem};
+
+        for parent in folder.ancestors().skip(1) {
+            match self.sync(if parent.as_os_str().is_empty() { Path::new(".") } else { parent }) {
+                // A folder that cannot be opened, or cannot be synced at all, is not of our making.
+                Err(error) if matches!(error.io_kind(), Some(PermissionDenied | InvalidInput | ReadOnlyFilesystem)) => {
+                }
+                synced => synced?,
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn create_folder(&self, path: &Path) -> Result<()> {
+        self.files.create_folder(path).map_err(Error::io("create the folder", path))
+    }
+
+    /// Keeps other processes out of a folder until the result is dropped.
+    pub(crate) fn lock(&self, folder: &Path) -> Result<Box<dyn Any + Send + Sync>> {
+        let lock = self.files.lock(&folder.join(LOCK_FILE)).map_err(Error::io("lock", folder))?;
+        lock.ok_or_else(|| Error::Locked(folder.to_owned()))
+    }
+
+    pub(crate) fn list(&self, folder: &Path) -> Result<Vec<String>> {
+        self.files.list(folder).map_err(Error::io("list", folder))
+    }
+
+    /// Removes what nothing refers to any more. A failure costs only space, and the next start tries again.
+    pub(crate) fn discard(&self, path: &Path) {
+        if let Err(error) = self.files.remove(path)
+            && error.kind() != io::ErrorKind::NotFound
+        {
+            tracing::warn!("{}", Error::io("remove", path)(error));
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! What the indexes would do for a request, with no column data read.
+
+use grainlog_index::{ColumnId, Damage, Leaf, Node, RunIndexes, RunTerms, Section, Summary, SummaryTable, Verdict};
+use grainlog_types::Block;
+
+use super::plan::Plan;
+use super::source::RunSource;
+use super::top_k;
+use crate::Result;
+use crate::segment::RunIndex;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum IndexUsed {
+    MinMax,
+    Set,
+    Bloom,
+    Token,
+}
+
+/// One index of one column, applied on top of the steps before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct IndexStep {
+    pub column: ColumnId,
+    pub index: IndexUsed,
+    pub granules_left: u64,
+}
+
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Explanation {
+    pub granules_total: u64,
+    /// Empty when `use_skip_indexes` is off.
+    pub steps: Vec<IndexStep>,
+    pub granules_qualified: u64,
+    pub granules_ambivalent: u64,
+    /// One row of the first sort key, if the indexes guarantee K rows at it or better, and how many of the granules
+    /// that may match can reach it.
+    pub kth_min: Option<(Block, u64)>,
+}
+
+pub(super) fn explain(plan: Plan) -> Result<Explanation> {
+    let runs =
+        || plan.sources.iter().flat_map(|source| (0..source.segment.runs().len() as u32).map(move |run| (source, run)));
+    let mut explanation =
+        Explanation { granules_total: plan.progress.counts().granules_total, ..Explanation::default() };
+    let mut allowed = Vec::new();
+    for (column, index) in indexes_of(&plan) {
+        allowed.push((column, index));
+        let mut granules_left = explanation.granules_total;
+        for (source, run) in runs() {
+            plan.progress.check_cancelled()?;
+            let limited = Limited { run: plan.indexes(source, run), allowed: &allowed };
+            let classification = plan.condition.classify(&limited).map_err(source.damaged())?;
+            granules_left -= u64::from(classification.count(plan.condition.root(), Verdict::Disqualified));
+        }
+        explanation.steps.push(IndexStep { column, index, granules_left });
+    }
+    runs().try_for_each(|(source, run)| plan.classify(source, run).map(drop))?;
+    let counts = plan.progress.counts();
+    (explanation.granules_qualified, explanation.granules_ambivalent) =
+        (counts.granules_qualified, counts.granules_ambivalent);
+    if !plan.request.order.is_empty() && plan.request.limit.is_some_and(|limit| limit > 0) {
+        explanation.kth_min = top_k::kth_min(plan)?;
+    }
+    Ok(explanation)
+}
+
+/// The indexes that the table has and the condition can use, cheapest first.
+fn indexes_of(plan: &Plan) -> Vec<(ColumnId, IndexUsed)> {
+    let leaves =
+        || plan.condition.nodes().iter().filter_map(|node| if let Node::Leaf(leaf) = node { Some(leaf) } else { None });
+    let exists = |column, kind| {
+        let segments = plan.sources.iter().map(|source| &source.segment);
+        segments.flat_map(|segment| (0..segment.runs().len() as u32).map(move |run| (segment, run))).any(
+            |(segment, run)| match kind {
+                Some(kind) => segment.index(column, run, kind).is_some(),
+                None => segment.lexicon(column, run).is_some_and(|lexicon| lexicon.terms.is_some()),
+            },
+        )
+    };
+    let mut indexes = Vec::new();
+    for index in [IndexUsed::MinMax, IndexUsed::Set, IndexUsed::Bloom, IndexUsed::Token] {
+        for leaf in leaves().filter(|_| plan.request.options.use_skip_indexes) {
+            let is_used = || match index {
+                IndexUsed::MinMax => true,
+                IndexUsed::Set => exists(leaf.column, Some(RunIndex::Set)),
+                IndexUsed::Bloom => leaf.can_use_bloom() && exists(leaf.column, Some(RunIndex::Bloom)),
+                IndexUsed::Token => leaf.can_use_tokens() && exists(leaf.column, None),
+            };
+            if !indexes.contains(&(leaf.column, index)) && is_used() {
+                indexes.push((leaf.column, index));
+            }
+        }
+    }
+    indexes
+}
+
+/// A run with only some of its indexes.
+struct Limited<'a> {
+    run: RunSource<'a>,
+    allowed: &'a [(ColumnId, IndexUsed)],
+}
+
+impl Limited<'_> {
+    fn allows(&self, column: ColumnId, index: IndexUsed) -> bool {
+        self.allowed.contains(&(column, index))
+    }
+}
+
+impl RunIndexes for Limited<'_> {
+    fn granule_rows(&self) -> &[u32] {
+        self.run.granule_rows()
+    }
+
+    fn has_summaries(&self, column: ColumnId) -> bool {
+        self.allows(column, IndexUsed::MinMax)
+    }
+
+    fn run_summary(&self, column: ColumnId) -> Result<Summary<'_>, Damage> {
+        self.run.run_summary(column)
+    }
+
+    fn granule_summaries(&self, column: ColumnId) -> Result<SummaryTable<'_>, Damage> {
+        self.run.granule_summaries(column)
+    }
+
+    fn set(&self, column: ColumnId) -> Option<Section<'_>> {
+        self.run.set(column).filter(|_| self.allows(column, IndexUsed::Set))
+    }
+
+    fn bloom(&self, column: ColumnId) -> Option<Section<'_>> {
+        self.run.bloom(column).filter(|_| self.allows(column, IndexUsed::Bloom))
+    }
+
+    fn variables(&self, column: ColumnId) -> Option<Section<'_>> {
+        self.run.variables(column).filter(|_| self.allows(column, IndexUsed::Token))
+    }
+
+    fn terms(&self, node: usize, leaf: &Leaf) -> Result<Option<RunTerms<'_>>, Damage> {
+        if self.allows(leaf.column, IndexUsed::Token) { self.run.terms(node, leaf) } else { Ok(None) }
+    }
+}

@@ -1,0 +1,301 @@
+//! Reading one granule: finding its matching rows, and fetching their values.
+//!
+//! A filter narrows a list of rows, so each condition decodes only the rows that those before it have left, and a
+//! condition that the indexes settled for this granule is not evaluated at all.
+
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Instant;
+
+use grainlog_index::{Classification, ColumnId, Damage, Leaf, Node, Scalar, Verdict};
+
+use super::driver::Turn;
+use super::fates::Fate;
+use super::plan::{Plan, empty_columns};
+use super::source::Source;
+use crate::Result;
+use crate::codec::NullMask;
+use crate::codec::text::TextPage;
+use crate::codec::words::Words;
+use crate::column::{Coded, Column, Layout};
+use crate::part::Templates;
+use crate::segment::{GranuleId, Page, PageValues};
+use crate::vector::{self, retain_flagged};
+
+// A template's verdict, as its findings hold it. Only failure is zero.
+const FAILS: u8 = 0;
+const PASSES: u8 = 1;
+const DEPENDS: u8 = 2;
+const UNTESTED: u8 = 3;
+const FEW_TEMPLATES: usize = 16;
+
+pub(super) struct Granule<'a> {
+    plan: &'a Plan,
+    source: &'a Source,
+    at: GranuleId,
+    /// The stored size of the pages opened, once any has been.
+    read_bytes: Option<u64>,
+}
+
+impl<'a> Granule<'a> {
+    pub(super) fn new(plan: &'a Plan, source: &'a Source, at: GranuleId) -> Result<Self> {
+        plan.progress.check_cancelled()?;
+        Ok(Self { plan, source, at, read_bytes: None })
+    }
+
+    fn len(&self) -> u32 {
+        self.source.granule_rows(self.at.run)[self.at.granule as usize]
+    }
+
+    pub(super) fn all_rows(&self) -> Vec<u32> {
+        (0..self.len()).collect()
+    }
+
+    /// Counts the granule as read, if any page of it was.
+    pub(super) fn finish(self) {
+        if self.read_bytes.is_some() {
+            self.source.fates.iter().for_each(|fates| fates.set(self.at.run, self.at.granule as usize, Fate::Read));
+            self.plan.progress.granules_read.fetch_add(1, Relaxed);
+            self.plan.progress.read_rows.fetch_add(self.len().into(), Relaxed);
+        }
+        self.finish_again();
+    }
+
+    /// For a granule that has been counted before.
+    pub(super) fn finish_again(self) {
+        self.plan.progress.read_bytes.fetch_add(self.read_bytes.unwrap_or(0), Relaxed);
+    }
+
+    fn page(&mut self, column: ColumnId, layout: Layout) -> Result<Page<'a>, Damage> {
+        let page = self.source.segment.page(column, layout, self.at)?;
+        *self.read_bytes.get_or_insert(0) += page.stored_bytes as u64;
+        Ok(page)
+    }
+
+    pub(super) fn with_page<T>(
+        &mut self,
+        id: ColumnId,
+        layout: Layout,
+        read: impl FnOnce(&Page<'_>) -> Result<T, Damage>,
+    ) -> Result<T> {
+        self.page(id, layout).and_then(|page| read(&page)).map_err(self.source.damaged())
+    }
+
+    /// Appends the values of `rows` to the columns.
+    pub(super) fn read(&mut self, columns: &[(ColumnId, Layout)], rows: &[u32], out: &mut [Column]) -> Result<()> {
+        for (&(id, layout), out) in columns.iter().zip(out).filter(|_| !rows.is_empty()) {
+            self.with_page(id, layout, |page| page.read(rows, out))?;
+        }
+        Ok(())
+    }
+
+    /// Keeps the rows that match the read's condition.
+    pub(super) fn filter(&mut self, classification: &Classification, rows: &mut Vec<u32>) -> Result<()> {
+        self.retain(self.plan.condition.root(), classification, rows)
+    }
+
+    fn retain(&mut self, node: usize, classification: &Classification, rows: &mut Vec<u32>) -> Result<()> {
+        match classification.verdict(node, self.at.granule as usize) {
+            Verdict::Disqualified => rows.clear(),
+            Verdict::Qualified => return Ok(()),
+            Verdict::Ambivalent => {}
+        }
+        if rows.is_empty() {
+            return Ok(());
+        }
+        match &self.plan.condition.nodes()[node] {
+            Node::And(children) if self.plan.request.options.use_adaptive_join_driver => {
+                self.retain_by_driver(children, classification, rows)
+            }
+            Node::And(children) => children.iter().try_for_each(|&child| self.retain(child, classification, rows)),
+            Node::Or(children) => {
+                let (mut passing, mut settled) = (Vec::new(), 0);
+                let granule = self.at.granule as usize;
+                let open =
+                    children.iter().filter(|&&child| classification.verdict(child, granule) != Verdict::Disqualified);
+                for &child in open {
+                    remove(rows, &passing[settled..]);
+                    settled = passing.len();
+                    let mut own = rows.clone();
+                    self.retain(child, classification, &mut own)?;
+                    passing.append(&mut own);
+                }
+                // Each child's rows rise already, and the sort merges such stretches.
+                passing.sort();
+                *rows = passing;
+                Ok(())
+            }
+            Node::Leaf(leaf) => {
+                let layout = self.plan.schema.layout(leaf.column)?;
+                self.retain_by_leaf(node, leaf, layout, rows).map_err(self.source.damaged())
+            }
+            &Node::Opaque { position, negated } => self.retain_by_opaque(position, negated, rows),
+        }
+    }
+
+    fn retain_by_driver(
+        &mut self,
+        children: &[usize],
+        classification: &Classification,
+        rows: &mut Vec<u32>,
+    ) -> Result<()> {
+        let Self { plan, at, .. } = *self;
+        let open = children
+            .iter()
+            .copied()
+            .filter(|&child| classification.verdict(child, at.granule as usize) != Verdict::Qualified);
+        let turn = Turn::new(&plan.drivers, open.clone().filter(|&child| plan.is_movable[child]).collect(), at.granule);
+        let mut order = turn.children.iter().copied().chain(open.filter(|&child| !plan.is_movable[child]));
+        if turn.is_timed
+            && let Some(driver) = order.next()
+        {
+            let (start, before) = (Instant::now(), rows.len());
+            self.retain(driver, classification, rows)?;
+            let (driving, left) = (start.elapsed(), rows.len());
+            order.try_for_each(|child| self.retain(child, classification, rows))?;
+            turn.record(before, left, driving, start.elapsed());
+        }
+        order.try_for_each(|child| self.retain(child, classification, rows))
+    }
+
+    fn retain_by_opaque(&mut self, position: usize, negated: bool, rows: &mut Vec<u32>) -> Result<()> {
+        let condition = &self.plan.opaque[position];
+        let layouts = self.plan.schema.layouts(condition.columns())?;
+        let mut columns = empty_columns(&layouts);
+        self.read(&layouts, rows, &mut columns)?;
+        let block = self.plan.to_block(condition.columns(), columns, rows.len())?;
+        let truth = condition.evaluate(&block).map_err(crate::Error::Condition)?;
+        if truth.len() != rows.len() {
+            return Err(crate::Error::Invalid("An opaque condition gave the wrong number of rows".into()));
+        }
+        retain_flagged(rows, &truth.iter().map(|truth| u8::from(truth == Some(!negated))).collect::<Vec<_>>());
+        Ok(())
+    }
+
+    fn retain_by_leaf(&mut self, node: usize, leaf: &Leaf, layout: Layout, rows: &mut Vec<u32>) -> Result<(), Damage> {
+        match self.page(leaf.column, layout)?.values {
+            PageValues::Constant(value) => rows.truncate(if leaf.passes(value) { rows.len() } else { 0 }),
+            PageValues::Memory { column, first_row } => {
+                rows.retain(|&row| leaf.passes(column.get(first_row + row as usize)))
+            }
+            PageValues::Words(nulls, words) => {
+                if retain_by_nulls(leaf, nulls, rows) {
+                    retain_words(leaf, &words, rows);
+                }
+            }
+            PageValues::Text(nulls, page) => {
+                if retain_by_nulls(leaf, nulls, rows) {
+                    self.retain_text(node, leaf, &page, rows)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Tests each template once for the whole lexicon, and rebuilds the text only of rows that it leaves in doubt.
+    fn retain_text(&self, node: usize, leaf: &Leaf, page: &TextPage<'_>, rows: &mut Vec<u32>) -> Result<(), Damage> {
+        let retain_by_text = |rows: &mut Vec<u32>| {
+            let mut coded = Coded::default();
+            page.read_coded(rows, &mut coded)?;
+            let passes: Vec<_> = coded.values.iter().map(|value| leaf.passes(Some(Scalar::Bytes(value)))).collect();
+            vector::retain(rows, &coded.codes, |code| passes[code as usize]);
+            Ok(())
+        };
+        let Some(lexicon) = self.source.segment.lexicon(leaf.column, self.at.run) else {
+            return retain_by_text(rows);
+        };
+        let templates = page.templates();
+        let findings = self.source.findings(node, self.plan.condition.nodes().len(), &lexicon);
+        let verdicts =
+            findings.templates.get_or_init(|| (0..templates.len()).map(|_| AtomicU8::new(UNTESTED)).collect());
+        let Some(by_row) =
+            page.template_flags(rows, |ids| verdicts_of(ids, leaf, templates, verdicts, &findings.spelled))?
+        else {
+            return retain_by_text(rows);
+        };
+        if memchr::memchr(DEPENDS, &by_row).is_none() {
+            retain_flagged(rows, &by_row);
+            return Ok(());
+        }
+        let mut in_doubt = rows.clone();
+        vector::retain(&mut in_doubt, &by_row, |verdict| verdict == DEPENDS);
+        vector::retain(rows, &by_row, |verdict| verdict == PASSES);
+        if let Some(test) = leaf.variables_test(findings.spelled.load(Relaxed)) {
+            let may_pass = page.test_variables(&in_doubt, test)?;
+            retain_flagged(&mut in_doubt, &may_pass);
+        }
+        if !in_doubt.is_empty() {
+            retain_by_text(&mut in_doubt)?;
+            // Both lists rise, and the sort merges them.
+            rows.append(&mut in_doubt);
+            rows.sort();
+        }
+        Ok(())
+    }
+}
+
+/// The verdict on each of these templates, tested now if it is not among those `known`.
+fn verdicts_of(
+    ids: &[u32],
+    leaf: &Leaf,
+    templates: &Templates<'_>,
+    known: &[AtomicU8],
+    spelled: &AtomicU8,
+) -> Result<Vec<u8>, Damage> {
+    let so_far = |&id: &u32| known.get(id as usize).map_or(UNTESTED, |verdict| verdict.load(Acquire));
+    if known.len() <= FEW_TEMPLATES && known.len() < ids.len() {
+        // Two bits for each make a table that a vector's lanes can all look into at once.
+        let all = verdicts_of(&(0..known.len() as u32).collect::<Vec<_>>(), leaf, templates, known, spelled)?;
+        let table = all.iter().rev().fold(0, |table, &verdict| table << 2 | u32::from(verdict));
+        return Ok(vector::map(ids, |id| table.wrapping_shr(id.wrapping_mul(2)) as u8 & 3));
+    }
+    let mut verdicts: Vec<u8> = ids.iter().map(so_far).collect();
+    let mut next = 0;
+    while let Some(position) = memchr::memchr(UNTESTED, &verdicts[next..]).map(|found| next + found) {
+        let (id, template) = (ids[position], templates.get(ids[position].into())?);
+        verdicts[position] = match so_far(&id) {
+            UNTESTED => match leaf.on_template(template) {
+                Verdict::Disqualified => FAILS,
+                Verdict::Qualified => PASSES,
+                Verdict::Ambivalent => {
+                    spelled.fetch_or(leaf.tokens_spelled_by(template), Relaxed);
+                    DEPENDS
+                }
+            },
+            since_tested => since_tested,
+        };
+        known[id as usize].store(verdicts[position], Release);
+        next = position + 1;
+    }
+    Ok(verdicts)
+}
+
+fn retain_words(leaf: &Leaf, words: &Words<'_>, rows: &mut Vec<u32>) {
+    match leaf.word_range() {
+        Some((range, negated)) => words.retain_range(range, negated, rows),
+        None if leaf.tests_dictionaries() => words.retain(rows, |words, rows| leaf.retain_words(words, rows)),
+        None => leaf.retain_words(&words.to_vec(rows), rows),
+    }
+}
+
+/// Settles the rows that the NULL mask can. Returns whether the values of the rest must still be tested.
+fn retain_by_nulls(leaf: &Leaf, nulls: NullMask<'_>, rows: &mut Vec<u32>) -> bool {
+    let on_any_value = leaf.on_any_value();
+    if !nulls.is_empty() || on_any_value == Some(false) {
+        let (null_passes, value_may_pass) = (leaf.passes(None), on_any_value != Some(false));
+        rows.retain(|&row| if nulls.is_null(row) { null_passes } else { value_may_pass });
+    }
+    on_any_value.is_none() && !rows.is_empty()
+}
+
+/// Both lists rise, and `unwanted` is a subset of `rows`.
+fn remove(rows: &mut Vec<u32>, unwanted: &[u32]) {
+    // The stretches between unwanted rows move down whole.
+    let (mut kept, mut next) = (0, 0);
+    for row in unwanted {
+        let stretch = rows[next..].iter().take_while(|other| *other != row).count();
+        rows.copy_within(next..next + stretch, kept);
+        (kept, next) = (kept + stretch, rows.len().min(next + stretch + 1));
+    }
+    rows.drain(kept..next);
+}

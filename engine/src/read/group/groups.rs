@@ -1,0 +1,217 @@
+//! Numbers each distinct set of keys, counting from zero.
+//!
+//! Each key's values are numbered alone. Then the first two numbers make a pair that is numbered in turn, that and
+//! the third another, and so on. So no key is ever hashed for each row when its page has codes.
+
+use std::ops::RangeInclusive;
+
+use grainlog_index::{Domain, Scalar};
+use hashbrown::HashMap;
+
+use super::fetch::{Codes, Values};
+use crate::codec::look_up;
+use crate::column::{Column, Interner};
+
+const UNSET: u32 = u32::MAX;
+/// Pairs within these bounds, as those of a time bucket and a level are, are found by their position in a table.
+const TABLE_FIRSTS: u32 = 1 << 14;
+const TABLE_SECONDS: u32 = 32;
+
+/// A number for each row.
+pub(super) enum Ids {
+    One(u32),
+    Each(Vec<u32>),
+}
+
+pub(super) struct Key {
+    pub(super) domain: Domain,
+    /// A range of words narrow enough that they are found by their position in a table, with no hashing.
+    pub(super) dense: Option<RangeInclusive<u64>>,
+}
+
+pub(super) struct Groups {
+    keys: Vec<Dictionary>,
+    /// One for each key after the first.
+    pairs: Vec<Pairs>,
+}
+
+impl Groups {
+    pub(super) fn new(keys: &[Key]) -> Self {
+        Self {
+            keys: keys.iter().map(Dictionary::new).collect(),
+            pairs: keys.iter().skip(1).map(|_| Pairs::default()).collect(),
+        }
+    }
+
+    /// About how much memory the groups take.
+    pub(super) fn bytes(&self) -> usize {
+        const HASHED_BYTES: usize = 24;
+        let of_key = |key: &Dictionary| {
+            2 * key.values.bytes_in(0..key.values.len()) + size_of_val(&key.table[..]) + HASHED_BYTES * key.words.len()
+        };
+        let of_pairs = |pairs: &Pairs| size_of_val(&pairs.members[..]) + HASHED_BYTES * pairs.others.len();
+        self.keys.iter().map(of_key).chain(self.pairs.iter().map(of_pairs)).sum()
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.pairs
+            .last()
+            .map(|pairs| pairs.members.len())
+            .or(self.keys.first().map(|key| key.values.len()))
+            .unwrap_or(1)
+    }
+
+    pub(super) fn ids(&mut self, keys: &[Values]) -> Ids {
+        let mut by_key = self.keys.iter_mut().zip(keys).map(|(dictionary, values)| dictionary.ids(values));
+        let first = by_key.next().unwrap_or(Ids::One(0));
+        by_key.zip(&mut self.pairs).fold(first, |firsts, (seconds, pairs)| {
+            Ids::Each(match (firsts, seconds) {
+                (Ids::One(first), Ids::One(second)) => return Ids::One(pairs.id(first, second)),
+                (Ids::One(first), Ids::Each(mut seconds)) => {
+                    seconds.iter_mut().for_each(|id| *id = pairs.id(first, *id));
+                    seconds
+                }
+                (Ids::Each(mut firsts), Ids::One(second)) => {
+                    firsts.iter_mut().for_each(|id| *id = pairs.id(*id, second));
+                    firsts
+                }
+                (Ids::Each(mut firsts), Ids::Each(seconds)) => {
+                    firsts.iter_mut().zip(seconds).for_each(|(id, second)| *id = pairs.id(*id, second));
+                    firsts
+                }
+            })
+        })
+    }
+
+    /// Each key's column, with a row for each group.
+    pub(super) fn into_keys(mut self) -> Vec<Column> {
+        let mut ids: Option<Vec<u32>> = None;
+        let mut columns = Vec::new();
+        while let Some(key) = self.keys.pop() {
+            columns.push(match (self.pairs.pop(), ids.take()) {
+                (Some(Pairs { members, .. }), wanted) => {
+                    let (firsts, seconds): (Vec<_>, Vec<_>) = match wanted {
+                        Some(wanted) => wanted.iter().map(|&id| members[id as usize]).unzip(),
+                        None => members.into_iter().unzip(),
+                    };
+                    ids = Some(firsts);
+                    key.values.take(&seconds)
+                }
+                (None, Some(wanted)) => key.values.take(&wanted),
+                (None, None) => key.values,
+            });
+        }
+        columns.reverse();
+        columns
+    }
+}
+
+/// One key's distinct values.
+struct Dictionary {
+    values: Column,
+    /// For each word from `first` on, its number plus one.
+    table: Vec<u32>,
+    first: u64,
+    words: HashMap<u64, u32>,
+    strings: Interner,
+    /// A string's number is the interner's, plus one if it came after the NULL.
+    null: Option<u32>,
+}
+
+impl Dictionary {
+    fn new(Key { domain, dense }: &Key) -> Self {
+        Self {
+            values: Column::new(*domain),
+            table: vec![0; dense.as_ref().map_or(0, |dense| (dense.end() - dense.start()) as usize + 1)],
+            first: dense.as_ref().map_or(0, |dense| *dense.start()),
+            words: HashMap::new(),
+            strings: Interner::default(),
+            null: None,
+        }
+    }
+
+    #[inline]
+    fn id(&mut self, value: Option<Scalar<'_>>) -> u32 {
+        let next = self.values.len() as u32;
+        let id = match value {
+            None => *self.null.get_or_insert(next),
+            Some(Scalar::Word(word)) => match self.table.get_mut(word.wrapping_sub(self.first) as usize) {
+                Some(slot @ 0) => {
+                    *slot = next + 1;
+                    next
+                }
+                Some(slot) => *slot - 1,
+                None => *self.words.entry(word).or_insert(next),
+            },
+            Some(Scalar::Bytes(bytes)) => {
+                let id = self.strings.intern(bytes);
+                id + u32::from(self.null.is_some_and(|null| null <= id))
+            }
+        };
+        if id == next {
+            self.values.push(value);
+        }
+        id
+    }
+
+    fn word_ids(&mut self, words: &[u64]) -> Vec<u32> {
+        // A first pass with no branch on what it finds lets the cache misses overlap.
+        let known = |word: &u64| self.table.get(word.wrapping_sub(self.first) as usize).map_or(0, |&slot| slot);
+        let mut ids: Vec<_> = words.iter().map(|word| known(word).wrapping_sub(1)).collect();
+        let mut previous = None;
+        for (id, &word) in ids.iter_mut().zip(words).filter(|(id, _)| **id == UNSET) {
+            *id = match previous {
+                // Time buckets and sorted keys come in stretches.
+                Some((same, id)) if same == word => id,
+                _ => previous.insert((word, self.id(Some(Scalar::Word(word))))).1,
+            };
+        }
+        ids
+    }
+
+    fn ids(&mut self, Values { column, codes }: &Values) -> Ids {
+        let ids = match column.is_plain_words() {
+            true => self.word_ids(&column.words),
+            false => (0..column.len()).map(|position| self.id(column.get(position))).collect(),
+        };
+        match codes {
+            _ if ids.len() == 1 => Ids::One(ids[0]),
+            Codes::Listed(codes) => Ids::Each(look_up(&ids, codes)),
+            Codes::One | Codes::Rows => Ids::Each(ids),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Pairs {
+    members: Vec<(u32, u32)>,
+    table: Vec<u32>,
+    others: HashMap<(u32, u32), u32>,
+}
+
+impl Pairs {
+    #[inline(always)]
+    fn id(&mut self, first: u32, second: u32) -> u32 {
+        match self.table.get(first as usize * TABLE_SECONDS as usize + second as usize) {
+            Some(&id) if id != UNSET && second < TABLE_SECONDS => id,
+            _ => self.find_or_add(first, second),
+        }
+    }
+
+    fn find_or_add(&mut self, first: u32, second: u32) -> u32 {
+        let slot = if first < TABLE_FIRSTS && second < TABLE_SECONDS {
+            let position = (first * TABLE_SECONDS + second) as usize;
+            if position >= self.table.len() {
+                self.table.resize(position + 1, UNSET);
+            }
+            &mut self.table[position]
+        } else {
+            self.others.entry((first, second)).or_insert(UNSET)
+        };
+        if *slot == UNSET {
+            *slot = self.members.len() as u32;
+            self.members.push((first, second));
+        }
+        *slot
+    }
+}

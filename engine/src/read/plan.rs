@@ -1,0 +1,135 @@
+//! A request bound to a snapshot: what all threads of one read share.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use grainlog_index::{Classification, ColumnId, Condition, Damage, Node, Verdict};
+use grainlog_types::Block;
+
+use super::driver::Record;
+use super::fates::{Fate, Fates};
+use super::source::{RunSource, Source};
+use super::{OpaqueCondition, ReadProgress, ReadRequest, Snapshot};
+use crate::column::{Column, Layout};
+use crate::{Error, Result, TableSchema, parallel};
+
+pub(super) struct Plan {
+    pub(super) schema: Arc<TableSchema>,
+    pub(super) sources: Vec<Source>,
+    pub(super) request: ReadRequest,
+    /// The requested columns.
+    pub(super) output: Vec<(ColumnId, Layout)>,
+    pub(super) condition: Condition,
+    pub(super) opaque: Vec<Arc<dyn OpaqueCondition>>,
+    /// For each node of the condition: how it does as a driver, and whether it may change places at all.
+    pub(super) drivers: Vec<Record>,
+    pub(super) is_movable: Vec<bool>,
+    pub(super) progress: Arc<ReadProgress>,
+    pub(super) threads: usize,
+}
+
+impl Plan {
+    pub(super) fn new(
+        snapshot: &Snapshot,
+        request: ReadRequest,
+        opaque: Vec<Arc<dyn OpaqueCondition>>,
+        progress: Arc<ReadProgress>,
+    ) -> Result<Self> {
+        let schema = snapshot.schema().clone();
+        let domain_of = |id| schema.layout(id).ok().map(|layout| layout.domain);
+        let mut condition = Condition::bind(&request.predicate, &domain_of)
+            .map_err(|id| Error::Invalid(format!("A test does not suit the column with id {}", id.0)))?;
+        if !request.options.use_sorted_in_filter {
+            condition.probe_lists_by_hash();
+        }
+        let mut is_movable: Vec<bool> = Vec::new();
+        for node in condition.nodes() {
+            is_movable.push(match node {
+                Node::Leaf(_) => true,
+                Node::And(children) | Node::Or(children) => children.iter().all(|&child| is_movable[child]),
+                Node::Opaque { position, .. } => {
+                    let missing =
+                        || Error::Invalid("The predicate names an opaque condition that was not given".into());
+                    !opaque.get(*position).ok_or_else(missing)?.can_fail()
+                }
+            });
+        }
+        let drivers = (0..is_movable.len()).map(|node| Record::new(condition.cost(node))).collect();
+        let mut sources: Vec<_> = snapshot.segments().map(|segment| Source::new(segment, schema.clone())).collect();
+        let untouched = if request.order.is_empty() { Fate::Ambivalent } else { Fate::PrunedByThreshold };
+        for source in &mut sources {
+            if let Some(recorded) = &progress.fates {
+                let granules = source.segment.runs().iter().map(|run| run.granule_rows.len());
+                recorded.lock().push(source.fates.insert(Arc::new(Fates::new(granules, untouched))).clone());
+            }
+            progress.total_rows.fetch_add(source.segment.rows().into(), Relaxed);
+            progress.granules_total.fetch_add(source.segment.granules(), Relaxed);
+        }
+        let (output, threads) = (schema.layouts(&request.columns)?, parallel::threads(request.options.max_threads));
+        Ok(Self { schema, sources, request, output, condition, opaque, drivers, is_movable, progress, threads })
+    }
+
+    /// The offset and the limit together.
+    pub(super) fn rows_needed(&self) -> u64 {
+        self.request.offset.saturating_add(self.request.limit.unwrap_or(u64::MAX))
+    }
+
+    /// Whether a whole segment is disqualified by its summaries. If so, its granules are counted.
+    pub(super) fn rules_out(&self, source: &Source) -> Result<bool> {
+        if !self.request.options.use_skip_indexes {
+            return Ok(false);
+        }
+        let bounds = self.condition.bound_span(source.segment.rows(), &|column| source.summary(column, None));
+        let is_out = bounds.map_err(source.damaged())?.at_most == 0;
+        if is_out {
+            source.fates.iter().for_each(|fates| fates.disqualify_all());
+            self.progress.granules_disqualified.fetch_add(source.segment.granules(), Relaxed);
+        }
+        Ok(is_out)
+    }
+
+    pub(super) fn indexes<'a>(&self, source: &'a Source, run: u32) -> RunSource<'a> {
+        RunSource { source, run, nodes: self.condition.nodes().len() }
+    }
+
+    /// Classifies a run's granules, and counts them.
+    pub(super) fn classify(&self, source: &Source, run: u32) -> Result<Classification> {
+        self.progress.check_cancelled()?;
+        let granule_rows = source.granule_rows(run);
+        let classification = match self.request.options.use_skip_indexes {
+            true => self.condition.classify(&self.indexes(source, run)),
+            false => self.condition.classify_blind(granule_rows),
+        };
+        let classification = classification.map_err(source.damaged())?;
+        let count = |verdict| classification.count(self.condition.root(), verdict).into();
+        self.progress.granules_disqualified.fetch_add(count(Verdict::Disqualified), Relaxed);
+        self.progress.granules_qualified.fetch_add(count(Verdict::Qualified), Relaxed);
+        if let Some(fates) = &source.fates {
+            for granule in 0..granule_rows.len() {
+                match classification.verdict(self.condition.root(), granule) {
+                    Verdict::Disqualified => fates.set(run, granule, Fate::Disqualified),
+                    Verdict::Qualified => fates.set(run, granule, Fate::Qualified),
+                    Verdict::Ambivalent => {}
+                }
+            }
+        }
+        Ok(classification)
+    }
+
+    pub(super) fn to_block(&self, ids: &[ColumnId], columns: Vec<Column>, rows: usize) -> Result<Block> {
+        let arrays = ids
+            .iter()
+            .zip(columns)
+            .map(|(&id, column)| column.into_arrow(self.schema.column_type(id)?).map_err(unreadable));
+        Ok(Block { columns: arrays.collect::<Result<_>>()?, rows })
+    }
+}
+
+/// For values that passed their checksums and still make no column: a fault of the writer's, and of no one file.
+pub(super) fn unreadable(Damage(reason): Damage) -> Error {
+    Error::Invalid(format!("Cannot decode a column: {reason}"))
+}
+
+pub(super) fn empty_columns(columns: &[(ColumnId, Layout)]) -> Vec<Column> {
+    columns.iter().map(|(_, layout)| Column::new(layout.domain)).collect()
+}

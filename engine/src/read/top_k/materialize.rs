@@ -1,0 +1,52 @@
+//! Late materialisation: the requested columns, for the winners alone.
+
+use grainlog_types::Block;
+
+use super::rank::RowAddress;
+use crate::Result;
+use crate::column::{Column, Pick};
+use crate::parallel::{self, Start};
+use crate::read::filter::Granule;
+use crate::read::plan::{Plan, empty_columns};
+
+/// Few enough that a hundred scattered winners can be shared among threads.
+const GRANULES_PER_TASK: usize = 4;
+/// So many take longer to decode than a thread does to wake.
+const MANY_PAGES: usize = 64;
+const BLOCK_ROWS: usize = 16384;
+
+/// The winners' rows, in the order given.
+pub(super) fn blocks(plan: &Plan, winners: &[RowAddress]) -> Result<Vec<Block>> {
+    let mut stored: Vec<(RowAddress, u32)> = winners.iter().copied().zip(0..).collect();
+    stored.sort_by_key(|(address, _)| address.storage_order());
+    let granules: Vec<_> = stored.chunk_by(|(a, _), (b, _)| (a.source, a.at) == (b.source, b.at)).collect();
+    let tasks: Vec<_> = granules.chunks(GRANULES_PER_TASK).collect();
+
+    let start = if granules.len() * plan.output.len() >= MANY_PAGES { Start::Together } else { Start::Alone };
+    let fetched = parallel::map(plan.threads, start, tasks.len(), |task| {
+        let mut columns = empty_columns(&plan.output);
+        for members in tasks[task] {
+            let RowAddress { source, at, .. } = members[0].0;
+            let rows: Vec<_> = members.iter().map(|(address, _)| address.row).collect();
+            let mut granule = Granule::new(plan, &plan.sources[source as usize], at)?;
+            granule.read(&plan.output, &rows, &mut columns)?;
+            granule.finish_again();
+        }
+        Ok(columns)
+    })?;
+
+    let mut picks = vec![Pick::default(); winners.len()];
+    for (task, source) in tasks.iter().zip(0..) {
+        for ((_, position), row) in task.iter().copied().flatten().zip(0..) {
+            picks[*position as usize] = Pick { source, row };
+        }
+    }
+    let blocks: Vec<_> = picks.chunks(BLOCK_ROWS).collect();
+    parallel::map(plan.threads, Start::Alone, blocks.len(), |block| {
+        let columns = plan.output.iter().enumerate().map(|(position, &(_, layout))| {
+            let sources: Vec<_> = fetched.iter().map(|columns| Some(&columns[position])).collect();
+            Column::gather(layout, &sources, blocks[block])
+        });
+        plan.to_block(&plan.request.columns, columns.collect(), blocks[block].len())
+    })
+}

@@ -1,0 +1,51 @@
+//! Room that is kept back on the disk. To drop data is to write a new manifest first, which a full disk would refuse.
+
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+
+use crate::error::WriteFailure;
+use crate::{Error, Platform, Result};
+
+const RESERVE_FILE: &str = "reserve";
+/// Enough for the manifest of a table with about 20,000 parts.
+const RESERVE_BYTES: usize = 1 << 20;
+
+pub(crate) struct Reserve {
+    platform: Platform,
+    path: PathBuf,
+    is_held: Mutex<bool>,
+}
+
+impl Reserve {
+    pub(crate) fn new(platform: Platform, data_folder: &Path) -> Self {
+        Self { platform, path: data_folder.join(RESERVE_FILE), is_held: Mutex::new(false) }
+    }
+
+    /// Takes the room, unless it is held already.
+    pub(crate) fn refill(&self) -> Result<()> {
+        let mut is_held = self.is_held.lock();
+        if !*is_held {
+            // Not zeros, which a file system that compresses would store in no room at all.
+            let noise: Vec<_> =
+                (0..RESERVE_BYTES / 4).flat_map(|n| crc32fast::hash(&n.to_le_bytes()).to_le_bytes()).collect();
+            let written = self.platform.files.create(&self.path).and_then(|file| file.append(&noise));
+            written.map_err(Error::io("write", &self.path))?;
+            *is_held = true;
+        }
+        Ok(())
+    }
+
+    /// For a write that will free more room than it takes. If the disk is full, it gets the reserve and a second try.
+    pub(crate) fn spend_on(&self, write: impl Fn() -> Result<(), WriteFailure>) -> Result<(), WriteFailure> {
+        match write() {
+            Err(WriteFailure::Undone(error)) if error.is_disk_full() => {
+                let mut is_held = self.is_held.lock();
+                *is_held = false;
+                self.platform.discard(&self.path);
+                write()
+            }
+            outcome => outcome,
+        }
+    }
+}

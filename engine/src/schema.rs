@@ -1,0 +1,186 @@
+//! What a table is made of.
+
+use grainlog_index::ColumnId;
+use grainlog_types::ColumnType;
+use serde::{Deserialize, Serialize};
+
+use crate::column::Layout;
+use crate::time::nanos_per_tick;
+use crate::{Error, MAX_COLUMNS, Result};
+
+/// Small enough that a scattered winner costs little, and large enough that statistics stay a small share of a part.
+pub const DEFAULT_GRANULE_ROWS: u32 = 1024;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TableSchema {
+    /// In the order that users see. [`ColumnId::SEQ`] is not listed.
+    pub columns: Vec<ColumnSchema>,
+    /// Rows that differ in these columns never share a part.
+    pub partition_by: Vec<ColumnId>,
+    /// Parts are sorted by these columns, and then by `_seq`.
+    pub order_by: Vec<ColumnId>,
+    pub granule_rows: u32,
+    pub ttl: Option<Ttl>,
+    /// Kept for the caller, which may record here how the table was declared. The engine never reads it.
+    pub definition: String,
+    pub(crate) next_column: u32,
+    /// How many migrations have changed the table's rows since it was opened.
+    #[serde(skip)]
+    pub generation: usize,
+}
+
+/// A row expires at the time in `column` plus `seconds`. As in ClickHouse, an expiry of 0 means never, and so does NULL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ttl {
+    /// A Date, a DateTime or a DateTime64.
+    pub column: ColumnId,
+    pub seconds: u64,
+    /// In the background, wait until all rows of a part have expired, and so never write one again.
+    pub whole_parts_only: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ColumnSchema {
+    pub id: ColumnId,
+    pub name: String,
+    pub ty: ColumnType,
+    pub role: ColumnRole,
+    /// Beyond these, every column has a minmax index.
+    pub indexes: Vec<IndexKind>,
+}
+
+/// Where a column's values come from. The caller computes each expression; to the engine it is only text.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ColumnRole {
+    Plain,
+    Default(String),
+    Materialized(String),
+    /// An expression of the partition, the key or an index. Users do not see it.
+    Hidden(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum IndexKind {
+    /// The values of each granule that has at most this many. Zero means any number.
+    Set {
+        max_values: u32,
+    },
+    Bloom {
+        false_positive_rate: f64,
+    },
+    /// For String columns.
+    Token,
+    /// Whichever of the others suit the data, chosen as each part is written.
+    Automatic,
+}
+
+impl Default for TableSchema {
+    fn default() -> Self {
+        Self {
+            columns: Vec::new(),
+            partition_by: Vec::new(),
+            order_by: Vec::new(),
+            granule_rows: DEFAULT_GRANULE_ROWS,
+            ttl: None,
+            definition: String::new(),
+            next_column: ColumnId::SEQ.0 + 1,
+            generation: 0,
+        }
+    }
+}
+
+impl TableSchema {
+    /// Adds a column after the others. Rows that lack it read NULL, or else its type's default.
+    pub fn add_column(&mut self, name: &str, ty: ColumnType, role: ColumnRole, indexes: Vec<IndexKind>) -> ColumnId {
+        let id = ColumnId(self.next_column);
+        self.next_column += 1;
+        self.columns.push(ColumnSchema { id, name: name.to_owned(), ty, role, indexes });
+        id
+    }
+
+    pub fn column(&self, id: ColumnId) -> Option<&ColumnSchema> {
+        // Ids count up from 1, so the search seldom goes past its first guess.
+        let guess = self.columns.get((id.0 as usize).wrapping_sub(1));
+        guess.into_iter().chain(&self.columns).find(|column| column.id == id)
+    }
+
+    pub(crate) fn column_type(&self, id: ColumnId) -> Result<&ColumnType> {
+        match self.column(id) {
+            Some(column) => Ok(&column.ty),
+            None if id == ColumnId::SEQ => Ok(&ColumnType::UInt64),
+            None => Err(Error::Invalid(format!("The table has no column with id {}", id.0))),
+        }
+    }
+
+    pub(crate) fn layout(&self, id: ColumnId) -> Result<Layout> {
+        self.column_type(id).map(Layout::of)
+    }
+
+    pub(crate) fn layouts(&self, ids: &[ColumnId]) -> Result<Vec<(ColumnId, Layout)>> {
+        ids.iter().map(|&id| Ok((id, self.layout(id)?))).collect()
+    }
+
+    /// What a part's rows are sorted by. No two rows are equal in all of these.
+    pub(crate) fn sort_columns(&self) -> impl Iterator<Item = ColumnId> {
+        self.order_by.iter().copied().chain([ColumnId::SEQ])
+    }
+
+    /// Whether rows stored under `older` still read the same.
+    pub(crate) fn extends(&self, older: &Self) -> bool {
+        self.columns.starts_with(&older.columns) && self.is_arranged_as(older)
+    }
+
+    pub(crate) fn is_arranged_as(&self, other: &Self) -> bool {
+        (&self.partition_by, &self.order_by) == (&other.partition_by, &other.order_by)
+    }
+
+    pub(crate) fn validate(&self) -> Result<()> {
+        if self.granule_rows == 0 {
+            return Err(Error::Invalid("index_granularity must be at least 1".into()));
+        }
+        if self.columns.len() > MAX_COLUMNS {
+            return Err(Error::Limit(format!("A table may have at most {MAX_COLUMNS} columns")));
+        }
+        if self.ttl.is_some_and(|ttl| self.column(ttl.column).and_then(|column| nanos_per_tick(&column.ty)).is_none()) {
+            return Err(Error::Invalid("The table's TTL needs a column that is a date or a time".into()));
+        }
+        for &id in self.partition_by.iter().chain(&self.order_by) {
+            let ty = self.column_type(id)?;
+            if ty.is_nested() {
+                return Err(Error::Invalid(format!("A column of type {ty} cannot be in a table's key or partition")));
+            }
+        }
+        self.columns.iter().try_for_each(ColumnSchema::validate)
+    }
+}
+
+impl ColumnSchema {
+    fn validate(&self) -> Result<()> {
+        let refuse = |why: String| Err(Error::Invalid(format!("Column `{}` {why}", self.name)));
+        if holds_nothing(&self.ty) {
+            return refuse(format!("cannot have type {}", self.ty));
+        }
+        for index in &self.indexes {
+            match *index {
+                IndexKind::Token if *self.ty.base() != ColumnType::String => {
+                    return refuse(format!("has type {}, but a text index needs a String", self.ty));
+                }
+                IndexKind::Bloom { false_positive_rate: rate } if !(rate > 0.0 && rate < 1.0) => {
+                    return refuse(format!("has a bloom filter with rate {rate}, which is not between 0 and 1"));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn holds_nothing(ty: &ColumnType) -> bool {
+    match ty.base() {
+        ColumnType::Nothing => true,
+        ColumnType::Array(item) => holds_nothing(item),
+        ColumnType::Map(key, value) => holds_nothing(key) || holds_nothing(value),
+        ColumnType::Tuple(members) => members.is_empty() || members.iter().any(holds_nothing),
+        _ => false,
+    }
+}

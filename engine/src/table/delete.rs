@@ -1,0 +1,143 @@
+//! Removing rows: all of them, a partition, or those that match a condition.
+
+use std::sync::Arc;
+
+use arrow::array::AsArray;
+use arrow::datatypes::UInt64Type;
+use grainlog_index::{ColumnId, Predicate};
+use grainlog_types::Block;
+
+use super::files::Drafts;
+use super::migrate::Migration;
+use super::rewrite::{Selection, all_rows, read_column};
+use super::{Table, Version, partition};
+use crate::column::Column;
+use crate::part::Part;
+use crate::segment::Segment;
+use crate::{Error, OpaqueCondition, ReadOptions, ReadProgress, ReadRequest, Reader, Result, Snapshot, TableSchema};
+
+/// Which rows are to go.
+pub(super) struct Doomed {
+    pub(super) schema: Arc<TableSchema>,
+    pub(super) predicate: Predicate,
+    pub(super) conditions: Vec<Arc<dyn OpaqueCondition>>,
+    pub(super) progress: Arc<ReadProgress>,
+}
+
+impl Table {
+    /// Removes every row and every mark. It works on a full disk.
+    pub fn truncate(&self) -> Result<()> {
+        self.drop_partitions(&|_| true)?;
+        self.forget_marks()
+    }
+
+    /// Removes the rows whose `partition_by` columns have the values of the one row of `partition`, if there are any.
+    pub fn drop_partition(&self, partition: &Block) -> Result<()> {
+        let schema = self.schema();
+        if partition.columns.len() != schema.partition_by.len() || partition.columns.iter().any(|one| one.len() != 1) {
+            return Err(Error::Invalid(format!("A partition of this table has {} values", schema.partition_by.len())));
+        }
+        let values = schema.partition_by.iter().zip(&partition.columns);
+        let values = values.map(|(&id, value)| Column::from_arrow(value, schema.column_type(id)?));
+        let key = partition::key(&values.collect::<Result<Vec<_>>>()?, 0);
+        self.drop_partitions(&|partition| partition == key)
+    }
+
+    fn drop_partitions(&self, is_dropped: &dyn Fn(&[u8]) -> bool) -> Result<()> {
+        let _merging = self.interrupt_merges();
+        let flush = || self.flush_without(is_dropped, &self.flushing.lock());
+        match flush() {
+            // The other partitions' rows in memory may fit once these parts are gone.
+            Err(error) if error.is_disk_full() => {
+                self.replace_parts(&self.version().parts_in(is_dropped), Vec::new())?;
+                flush()?;
+            }
+            flushed => flushed?,
+        }
+        self.erase_torn_writes()
+    }
+
+    /// Removes the rows that match, all or none, and returns how many they were. Rows appended meanwhile may stay.
+    /// The predicate is one that could read a snapshot with the schema `bound_to`.
+    pub fn delete(
+        &self,
+        bound_to: &TableSchema,
+        predicate: Predicate,
+        conditions: Vec<Arc<dyn OpaqueCondition>>,
+        progress: &Arc<ReadProgress>,
+    ) -> Result<u64> {
+        let _merging = self.interrupt_merges();
+        if self.schema().generation != bound_to.generation {
+            return Err(Error::Invalid("The table was altered meanwhile. Run the statement again".into()));
+        }
+        self.flush()?;
+        let version = self.version();
+        let doomed = Doomed { schema: version.schema.clone(), predicate, conditions, progress: progress.clone() };
+        let removed = self.remove_rows(&version.parts, &doomed, &|| progress.check_cancelled().is_err())?;
+        self.erase_torn_writes()?;
+        Ok(removed)
+    }
+
+    /// The caller holds `merging`. Only the parts that hold a doomed row are written again.
+    pub(super) fn remove_rows(
+        &self,
+        parts: &[Arc<Part>],
+        doomed: &Doomed,
+        gives_way: &dyn Fn() -> bool,
+    ) -> Result<u64> {
+        let (mut replaced, mut drafts, mut removed) = (Vec::new(), Drafts::new(self), 0);
+        let unchanged = Migration::unchanged(&doomed.schema);
+        for part in parts {
+            let rest = match doomed.count(part, None)? {
+                0 => continue,
+                count if count == u64::from(part.rows()) => None,
+                _ => self.rewrite_part(part, doomed.survivors(part)?, &unchanged, gives_way)?,
+            };
+            removed += u64::from(part.rows() - rest.as_ref().map_or(0, |rest| rest.rows()));
+            replaced.push(part.clone());
+            drafts.extend(rest);
+        }
+        if !replaced.is_empty() {
+            self.change_parts(&replaced, drafts, |_| Ok(()))?;
+        }
+        Ok(removed)
+    }
+}
+
+impl Doomed {
+    /// How many rows of the part are to go, up to `limit`.
+    pub(super) fn count(&self, part: &Arc<Part>, limit: Option<u64>) -> Result<u64> {
+        self.read(part, Vec::new(), limit)?.map(|block| Ok(block?.rows as u64)).sum()
+    }
+
+    /// A scan gives the doomed rows' `_seq` in the order of the part, so one pass over both tells the others.
+    fn survivors<'a>(&self, part: &'a Arc<Part>) -> Result<impl Iterator<Item = Result<Selection>> + use<'a>> {
+        let layout = self.schema.layout(ColumnId::SEQ)?;
+        let mut blocks = self.read(part, vec![ColumnId::SEQ], None)?;
+        let mut upcoming = Vec::new().into_iter();
+        Ok(all_rows(part).map(move |granule| {
+            let numbers = read_column(part, ColumnId::SEQ, layout, std::slice::from_ref(&granule))?.words;
+            let mut kept = Vec::new();
+            for (row, seq) in (0..).zip(numbers) {
+                if upcoming.as_slice().is_empty()
+                    && let Some(block) = blocks.next().transpose()?
+                {
+                    upcoming = Vec::from(&block.columns[0].as_primitive::<UInt64Type>().values()[..]).into_iter();
+                }
+                if upcoming.as_slice().first() == Some(&seq) {
+                    upcoming.next();
+                } else {
+                    kept.push(row);
+                }
+            }
+            Ok((granule.0, kept))
+        }))
+    }
+
+    fn read(&self, part: &Arc<Part>, columns: Vec<ColumnId>, limit: Option<u64>) -> Result<Reader> {
+        let (predicate, options) = (self.predicate.clone(), ReadOptions::default());
+        let request = ReadRequest { columns, predicate, order: Vec::new(), offset: 0, limit, options };
+        let version = Version::of_parts(self.schema.clone(), [part.clone()]);
+        Snapshot::new(Arc::new(version)).read(request, self.conditions.clone(), self.progress.clone())
+    }
+}

@@ -1,0 +1,67 @@
+//! A table's files at one moment, taken with no lock, while a server may be changing them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::files::{ListedPart, MANIFEST_FILE, Manifest, TableFile};
+use crate::part::Part;
+use crate::wal::Replay;
+use crate::{Error, Platform, Result, metadata};
+
+/// A try fails only if the manifest is replaced within the moment that it takes to read the log.
+const MAX_TRIES: usize = 1000;
+
+pub(crate) struct TableImage {
+    pub(crate) folder: PathBuf,
+    pub(crate) manifest_file: Vec<u8>,
+    manifest: Manifest,
+    /// A part stays readable once it is open, even if a merge removes it.
+    pub(crate) parts: Vec<(ListedPart, Result<Part>)>,
+    /// The number and the bytes of each file.
+    pub(crate) log: Vec<(u64, Vec<u8>)>,
+}
+
+impl TableImage {
+    /// A file goes only after the manifest has changed. So if that is the same before and after, nothing was missed.
+    pub(crate) fn take(platform: &Platform, folder: &Path) -> Result<Self> {
+        let path = folder.join(MANIFEST_FILE);
+        let mut opened = BTreeMap::new();
+        for _ in 0..MAX_TRIES {
+            let manifest_file = platform.read(&path)?;
+            let manifest: Manifest = metadata::parse(&manifest_file, &path)?;
+            let mut open = |part: &ListedPart| opened.remove(&part.id).map_or_else(|| part.open(platform, folder), Ok);
+            let parts: Vec<_> = manifest.parts.iter().map(|part| (*part, open(part))).collect();
+            let log = read_log(platform, folder, manifest.first_wal);
+            if platform.read(&path)? == manifest_file {
+                return Ok(Self { folder: folder.to_owned(), manifest_file, manifest, parts, log: log? });
+            }
+            opened = parts.into_iter().filter_map(|(listed, part)| Some((listed.id, part.ok()?))).collect();
+        }
+        Err(Error::Invalid(format!("The table in {} changes too fast to be read", folder.display())))
+    }
+
+    /// The log's records, and for each of its files the length that they take.
+    pub(crate) fn replay(&self) -> Result<(Replay, Vec<usize>)> {
+        let mut replay = Replay::starting_at(self.manifest.first_wal_seq);
+        let read = |(number, bytes): &(u64, Vec<u8>)| {
+            replay.read(&TableFile::Wal(*number).path(&self.folder), bytes, &self.manifest.schema)
+        };
+        let lengths = self.log.iter().map(read).collect::<Result<_>>()?;
+        Ok((replay, lengths))
+    }
+
+    pub(crate) fn rows_with(&self, replay: &Replay) -> u64 {
+        let in_parts: u64 = self.parts.iter().map(|(part, _)| u64::from(part.rows)).sum();
+        in_parts + replay.next_seq - self.manifest.first_wal_seq
+    }
+}
+
+fn read_log(platform: &Platform, folder: &Path, first: u64) -> Result<Vec<(u64, Vec<u8>)>> {
+    let live = TableFile::list(platform, folder)?.into_iter().filter_map(|file| match file {
+        TableFile::Wal(number) if number >= first => {
+            Some(platform.read(&file.path(folder)).map(|bytes| (number, bytes)))
+        }
+        _ => None,
+    });
+    live.collect()
+}

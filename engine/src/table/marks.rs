@@ -1,0 +1,70 @@
+//! A writer's notes of how far it has come, which are stored in one step with the rows that they speak of.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Table;
+use super::files::Drafts;
+use crate::limits::MAX_MARKS;
+use crate::{Error, Result};
+
+/// Only the writer knows what the key and the value mean.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mark {
+    pub key: u128,
+    pub value: Vec<u8>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MarkChange {
+    pub mark: Mark,
+    /// The write is refused if the key has any other value, so two writers never store the same rows.
+    pub replaces: Option<Vec<u8>>,
+}
+
+/// In the order of their last change.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Marks(Arc<Vec<Mark>>);
+
+impl Marks {
+    pub(super) fn check(&self, change: &MarkChange) -> Result<()> {
+        match self.position(change.mark.key) {
+            Some(at) if Some(&self.0[at].value) != change.replaces.as_ref() => Err(Error::MarkMoved),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn set(&mut self, mark: Mark) {
+        let outdated = self.position(mark.key).or((self.0.len() >= MAX_MARKS).then_some(0));
+        let marks = Arc::make_mut(&mut self.0);
+        if let Some(at) = outdated {
+            marks.remove(at);
+        }
+        marks.push(mark);
+    }
+
+    fn position(&self, key: u128) -> Option<usize> {
+        self.0.iter().rposition(|mark| mark.key == key)
+    }
+}
+
+impl Table {
+    /// The marks of all that has been appended, of those whose key `is_wanted`.
+    pub fn marks(&self, mut is_wanted: impl FnMut(u128) -> bool) -> Vec<Mark> {
+        let Marks(marks) = self.log.lock().marks.clone();
+        marks.iter().filter(|mark| is_wanted(mark.key)).cloned().collect()
+    }
+
+    pub(super) fn forget_marks(&self) -> Result<()> {
+        // A flush under way would store them again.
+        let _flushing = self.flushing.lock();
+        if std::mem::take(&mut self.log.lock().marks).0.is_empty() {
+            return Ok(());
+        }
+        self.change_parts(&[], Drafts::new(self), |manifest| {
+            manifest.marks = Marks::default();
+            Ok(())
+        })
+    }
+}

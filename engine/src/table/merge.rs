@@ -1,0 +1,97 @@
+//! From several parts of a partition to one.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::interleave::interleave;
+use super::{Table, merge_policy};
+use crate::part::Part;
+use crate::segment::Segment;
+use crate::{Error, Result, parallel};
+
+/// A table counts as busy for this long after a write.
+const BUSY_FOR: Duration = Duration::from_secs(3);
+/// With this many parts waiting to be merged in one partition, writers merge before they write.
+const MAX_PARTITION_PARTS: usize = 300;
+/// Some steps of a merge use one core, so with parts this large a forced merge works on several partitions at once.
+const OVERLAPPED_ROWS: u32 = 1 << 16;
+const OVERLAPPED_MERGES: usize = 3;
+
+impl Table {
+    /// Flushes, merges each partition to one part, and returns once the replaced files are gone.
+    pub fn optimize(&self) -> Result<()> {
+        let _merging = self.interrupt_merges();
+        self.flush()?;
+        // Parts flushed from here on are left alone, so this ends even while rows keep coming.
+        let partitions: Vec<_> = self.version().partitions().map(<[_]>::to_vec).collect();
+        let is_large = partitions.iter().flatten().any(|part| part.rows() >= OVERLAPPED_ROWS);
+        let threads = if is_large { OVERLAPPED_MERGES } else { 1 };
+        let partitions = Mutex::new(partitions);
+        parallel::repeat_on_all(threads, || {
+            let next = partitions.lock().pop();
+            next.map_or(Ok(false), |parts| self.merge_to_one(parts).map(|()| true))
+        })
+    }
+
+    fn merge_to_one(&self, mut parts: Vec<Arc<Part>>) -> Result<()> {
+        loop {
+            parts.sort_by_key(|part| part.rows());
+            let mut rows = 0;
+            let fitting = parts.iter().take(merge_policy::MAX_INPUTS).take_while(|part| {
+                rows += u64::from(part.rows());
+                rows <= u32::MAX.into()
+            });
+            let count @ 2.. = fitting.count() else { return Ok(()) };
+            let merged = self.merge(&parts[..count], &|| false)?;
+            parts.splice(..count, [merged]);
+        }
+    }
+
+    /// Merges once in each partition that is due, unless `stop` is set first.
+    pub fn merge_if_due(&self, stop: &AtomicBool) -> Result<()> {
+        let Some(_merging) = self.merging.try_lock() else { return Ok(()) };
+        let last_write = self.log.lock().last_write;
+        let is_busy = self.platform.clock.elapsed() - last_write < BUSY_FOR;
+        let gives_way = || self.must_give_way(stop);
+        self.due_merges(is_busy, 0).iter().try_for_each(|inputs| self.merge(inputs, &gives_way).map(drop))
+    }
+
+    /// Back-pressure. The writer waits for the merge under way, and then does one itself.
+    pub(super) fn merge_if_behind(&self) -> Result<()> {
+        if self.version().parts.len() < MAX_PARTITION_PARTS || self.due_merges(true, MAX_PARTITION_PARTS).is_empty() {
+            return Ok(());
+        }
+        let _merging = self.merging.lock();
+        self.due_merges(true, MAX_PARTITION_PARTS).iter().try_for_each(|inputs| self.merge(inputs, &|| false).map(drop))
+    }
+
+    fn due_merges(&self, is_busy: bool, min_parts: usize) -> Vec<Vec<Arc<Part>>> {
+        let version = self.version();
+        let chosen = version.partitions().filter(|parts| parts.len() >= min_parts.max(2)).map(|parts| {
+            let mut parts = parts.to_vec();
+            parts.sort_by_key(|part| part.rows());
+            let rows: Vec<_> = parts.iter().map(|part| part.rows().into()).collect();
+            parts.truncate(merge_policy::choose(&rows, is_busy));
+            parts
+        });
+        chosen.filter(|inputs| !inputs.is_empty()).collect()
+    }
+
+    /// The caller holds `merging`.
+    fn merge(&self, inputs: &[Arc<Part>], gives_way: &dyn Fn() -> bool) -> Result<Arc<Part>> {
+        let schema = self.schema();
+        let level = inputs.iter().map(|part| part.level() + 1).max().unwrap_or_default();
+        let columns = inputs.iter().flat_map(|part| part.column_ids()).collect();
+        let merged = self.write_part(&schema, (inputs[0].partition().to_vec(), level), columns, |writer| {
+            interleave(inputs, &schema, writer, || {
+                self.check_writable()?;
+                if gives_way() { Err(Error::Cancelled) } else { Ok(()) }
+            })
+        })?;
+        self.replace_parts(inputs, vec![merged.clone()])?;
+        Ok(merged)
+    }
+}

@@ -1,0 +1,47 @@
+//! Which parts of a partition to merge.
+
+/// Each input holds a decoded granule of its keys, and reads a granule twice for each run written.
+pub(super) const MAX_INPUTS: usize = 64;
+/// Larger parts would save queries nothing, and one merge would hold up the small ones for minutes.
+const MAX_BACKGROUND_ROWS: u64 = 64 << 20;
+/// A merge this small is over in a moment, so it need not wait for more inputs.
+const CHEAP_ROWS: u64 = 1 << 18;
+
+const FEW_INPUTS: usize = 6;
+/// While writes flow, a merge competes with them, so each row should be rewritten seldom.
+const BUSY_INPUTS: usize = 16;
+
+/// How many of the smallest parts to merge, given all sizes in rising order. Zero, or at least two.
+///
+/// The largest input must be at most a third of the result, so that a row is rewritten a logarithmic number of times.
+pub(super) fn choose(sorted_rows: &[u64], is_busy: bool) -> usize {
+    let mut total = 0;
+    let worthwhile = sorted_rows.iter().take(MAX_INPUTS).zip(1..).filter(|&(&largest, count)| {
+        total += largest;
+        let enough = if is_busy && total > CHEAP_ROWS { BUSY_INPUTS } else { FEW_INPUTS };
+        count >= enough && largest * 3 <= total && total <= MAX_BACKGROUND_ROWS
+    });
+    worthwhile.last().map_or(0, |(_, count)| count)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parts_stay_few_and_rows_are_seldom_rewritten() {
+        for (flush_rows, is_busy) in [(10, false), (300_000, true)] {
+            let (mut parts, mut rewritten, mut most_parts) = (Vec::new(), 0, 0);
+            for _ in 0..1000 {
+                parts.push(flush_rows);
+                parts.sort_unstable();
+                most_parts = most_parts.max(parts.len());
+                let merged: u64 = parts.drain(..choose(&parts, is_busy)).sum();
+                parts.extend((merged > 0).then_some(merged));
+                rewritten += merged;
+            }
+            assert!(most_parts <= 40, "{most_parts} parts");
+            assert!(rewritten <= 6 * 1000 * flush_rows, "{rewritten} rows rewritten");
+        }
+    }
+}

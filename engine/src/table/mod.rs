@@ -1,0 +1,189 @@
+//! One table: its log, its memtable and its parts.
+//!
+//! Locks are taken in this order: `merging`, `admitting`, `flushing`, `syncing`, `manifest`, `log`, `version`.
+
+mod delete;
+mod expiry;
+mod files;
+mod flush;
+mod image;
+mod interleave;
+mod marks;
+mod merge;
+mod merge_policy;
+mod migrate;
+mod partition;
+mod recovery;
+mod rewrite;
+mod sort;
+mod write;
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+pub(crate) use files::{MANIFEST_FILE, TableFile};
+pub(crate) use image::TableImage;
+pub use marks::{Mark, MarkChange};
+pub use migrate::Transform;
+use parking_lot::{Mutex, RwLock};
+pub(crate) use partition::DatedPartition;
+pub(crate) use recovery::Home;
+pub use write::{Batch, Ticket};
+
+use self::files::Manifest;
+use self::migrate::Migration;
+use self::write::Log;
+use crate::error::WriteFailure;
+use crate::memtable::Chunk;
+use crate::part::Part;
+use crate::reserve::Reserve;
+use crate::{Error, Platform, Result, Snapshot, TableSchema};
+
+#[derive(Clone)]
+pub(crate) struct TableName {
+    pub(crate) database: String,
+    pub(crate) table: String,
+}
+
+impl fmt::Display for TableName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}.{:?}", self.database, self.table)
+    }
+}
+
+/// The committed rows at one moment. A change replaces the whole.
+#[derive(Clone)]
+pub(crate) struct Version {
+    pub(crate) schema: Arc<TableSchema>,
+    /// By partition, and then by age.
+    pub(crate) parts: Vec<Arc<Part>>,
+    pub(crate) chunks: Vec<Arc<Chunk>>,
+    /// A flush has taken this many of the first chunks, so new rows must not be joined to them.
+    frozen_chunks: usize,
+}
+
+pub struct Table {
+    pub(crate) name: TableName,
+    platform: Platform,
+    folder: PathBuf,
+    reserve: Arc<Reserve>,
+    /// Held by whatever replaces parts.
+    merging: Mutex<()>,
+    /// Held while a write enters the log. It lists the migrations so far, by the generation that each one ended.
+    admitting: Mutex<Vec<Migration>>,
+    flushing: Mutex<()>,
+    /// Held across an fsync of the log. Whoever waits for it finds their rows synced, or syncs for all who came since.
+    syncing: Mutex<()>,
+    manifest: Mutex<Manifest>,
+    log: Mutex<Log>,
+    version: RwLock<Arc<Version>>,
+    committed: AtomicU64,
+    next_part: AtomicU64,
+    /// How many callers need `merging`, for whom a background merge gives way.
+    merge_waiters: AtomicUsize,
+    /// Once set, every write fails with it. After a failed fsync the kernel may have dropped the pages and forgotten
+    /// the error, so a second fsync that succeeds proves nothing.
+    failure: OnceLock<Error>,
+}
+
+impl Table {
+    pub fn schema(&self) -> Arc<TableSchema> {
+        self.version.read().schema.clone()
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot::new(self.version())
+    }
+
+    /// Runs `change` on a copy of the schema under the table's lock, and stores the result durably if it differs.
+    /// It may only add columns: [`Self::migrate`] makes any other change.
+    pub fn alter(&self, change: impl FnOnce(&mut TableSchema)) -> Result<Arc<TableSchema>> {
+        let mut manifest = self.manifest.lock();
+        self.check_writable()?;
+        let mut schema = TableSchema::clone(&manifest.schema);
+        change(&mut schema);
+        if schema != *manifest.schema {
+            schema.validate()?;
+            if !schema.extends(&manifest.schema) {
+                return Err(Error::Invalid("A table's columns, key and partition cannot be changed".into()));
+            }
+            self.store_schema(&mut manifest, Arc::new(schema))?;
+        }
+        Ok(manifest.schema.clone())
+    }
+
+    fn store_schema(&self, manifest: &mut Manifest, schema: Arc<TableSchema>) -> Result<()> {
+        let changed = Manifest { schema, ..manifest.clone() };
+        changed.store(&self.platform, &self.folder).map_err(|failure| self.settle(failure))?;
+        *manifest = changed;
+        self.publish(|version| version.schema = manifest.schema.clone());
+        Ok(())
+    }
+
+    /// Ends all writing, so that the table's folder can be removed.
+    pub(crate) fn retire(&self) {
+        let TableName { database, table } = &self.name;
+        self.fail(Error::UnknownTable { database: database.clone(), table: table.clone() });
+        drop((self.merging.lock(), self.flushing.lock(), self.syncing.lock(), self.manifest.lock(), self.log.lock()));
+    }
+
+    fn version(&self) -> Arc<Version> {
+        self.version.read().clone()
+    }
+
+    fn publish(&self, change: impl FnOnce(&mut Version)) {
+        change(Arc::make_mut(&mut self.version.write()));
+    }
+
+    pub(crate) fn fail(&self, error: Error) -> Error {
+        self.failure.get_or_init(|| error).clone()
+    }
+
+    /// Ends all writing if the failure has left the disk in doubt.
+    fn settle(&self, failure: WriteFailure) -> Error {
+        match failure {
+            WriteFailure::Undone(error) => error,
+            WriteFailure::InDoubt(error) => self.fail(error),
+        }
+    }
+
+    fn check_writable(&self) -> Result<()> {
+        self.failure.get().map_or(Ok(()), |error| Err(error.clone()))
+    }
+
+    /// Whether background work that holds `merging` should give up.
+    fn must_give_way(&self, stop: &AtomicBool) -> bool {
+        stop.load(Relaxed) || self.merge_waiters.load(Relaxed) > 0
+    }
+
+    /// Takes `merging` ahead of a background merge, which would hold it for long.
+    fn interrupt_merges(&self) -> parking_lot::MutexGuard<'_, ()> {
+        self.merge_waiters.fetch_add(1, Relaxed);
+        let merging = self.merging.lock();
+        self.merge_waiters.fetch_sub(1, Relaxed);
+        merging
+    }
+}
+
+impl Version {
+    fn of_parts(schema: Arc<TableSchema>, parts: impl IntoIterator<Item = Arc<Part>>) -> Self {
+        let mut version = Self { schema, parts: Vec::new(), chunks: Vec::new(), frozen_chunks: 0 };
+        version.add_parts(parts);
+        version
+    }
+
+    fn parts_in(&self, is_partition: &dyn Fn(&[u8]) -> bool) -> Vec<Arc<Part>> {
+        self.parts.iter().filter(|part| is_partition(part.partition())).cloned().collect()
+    }
+
+    fn add_parts(&mut self, parts: impl IntoIterator<Item = Arc<Part>>) {
+        self.parts.extend(parts);
+        self.parts.sort_by(|a, b| (a.partition(), a.id).cmp(&(b.partition(), b.id)));
+    }
+
+    fn partitions(&self) -> impl Iterator<Item = &[Arc<Part>]> {
+        self.parts.chunk_by(|a, b| a.partition() == b.partition())
+    }
+}

@@ -1,0 +1,135 @@
+//! Opening a table: the manifest's parts, and then the log that they do not cover.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::{Mutex, RwLock};
+
+use super::files::{MANIFEST_FILE, Manifest, TableFile};
+use super::write::Log;
+use super::{Table, TableName, Version};
+use crate::error::WriteFailure;
+use crate::memtable::{self, Chunk};
+use crate::part::PartId;
+use crate::reserve::Reserve;
+use crate::wal::{Replay, Replayed};
+use crate::{Error, Platform, Result, TableSchema, metadata};
+
+/// Where a table lives.
+pub(crate) struct Home {
+    pub(crate) platform: Platform,
+    pub(crate) reserve: Arc<Reserve>,
+    pub(crate) folder: PathBuf,
+    pub(crate) name: TableName,
+}
+
+/// What becomes of a log that lacks rows which were synced.
+#[derive(PartialEq, Eq)]
+enum Gaps {
+    Refused,
+    Skipped,
+}
+
+impl Table {
+    pub(crate) fn create(home: Home, mut schema: TableSchema) -> Result<Self> {
+        let Home { platform, folder, .. } = &home;
+        schema.generation = 0;
+        platform.create_folder(folder)?;
+        let (parts, marks) = Default::default();
+        let manifest = Manifest { schema: Arc::new(schema), parts, first_wal: 1, first_wal_seq: 0, marks };
+        manifest.store(platform, folder).map_err(WriteFailure::into_error)?;
+        Self::recover(home, manifest, Gaps::Refused)
+    }
+
+    pub(crate) fn open(home: Home) -> Result<Self> {
+        // The last process may have died before it synced the manifest by which this one is about to remove files.
+        home.platform.sync(&home.folder)?;
+        let manifest = metadata::load(&home.platform, &home.folder.join(MANIFEST_FILE))?;
+        Self::recover(home, manifest, Gaps::Refused)
+    }
+
+    /// Gives up some parts, and whatever the log has lost. The log's whole records go to new parts.
+    pub(crate) fn salvage(home: Home, lost: &[PartId]) -> Result<()> {
+        let mut manifest: Manifest = metadata::load(&home.platform, &home.folder.join(MANIFEST_FILE))?;
+        manifest.parts.retain(|part| !lost.contains(&part.id));
+        manifest.store(&home.platform, &home.folder).map_err(WriteFailure::into_error)?;
+        Self::recover(home, manifest, Gaps::Skipped)?.flush()
+    }
+
+    fn recover(Home { platform, reserve, folder, name }: Home, manifest: Manifest, gaps: Gaps) -> Result<Self> {
+        let schema = manifest.schema.clone();
+        let listed: BTreeSet<_> = manifest.parts.iter().map(|part| part.id).collect();
+        let parts = manifest.parts.iter().map(|part| part.open(&platform, &folder).map(Arc::new));
+        let mut version = Version::of_parts(schema.clone(), parts.collect::<Result<Vec<_>>>()?);
+
+        let (mut next_wal, mut next_part) = (manifest.first_wal, 1);
+        let (mut replay, mut torn) = (Replay::starting_at(manifest.first_wal_seq), Vec::new());
+        for file in TableFile::list(&platform, &folder)? {
+            let path = file.path(&folder);
+            match file {
+                TableFile::Wal(number) if number >= manifest.first_wal => {
+                    next_wal = number + 1;
+                    // These rows are about to be visible, so they should outlast a power cut.
+                    platform.sync(&path)?;
+                    let mut bytes = platform.read(&path)?;
+                    let rest = bytes.split_off(replay.read(&path, &bytes, &schema)?);
+                    torn.extend((!rest.is_empty()).then_some((TableFile::Torn(number), rest)));
+                }
+                TableFile::Wal(_) => platform.discard(&path),
+                TableFile::Torn(_) => {}
+                TableFile::Part(id) => {
+                    next_part = id.0 + 1;
+                    if !listed.contains(&id) {
+                        platform.discard(&path);
+                    }
+                }
+            }
+        }
+        let next_seq = match replay.check() {
+            Ok(()) => {
+                torn.into_iter().for_each(|(file, bytes)| set_aside(&platform, &file.path(&folder), &bytes));
+                replay.next_seq
+            }
+            Err(damage) if gaps == Gaps::Refused => return Err(damage),
+            Err(_) => {
+                let next_seq = replay.unused_seq();
+                replay.records.append(&mut replay.stranded);
+                next_seq
+            }
+        };
+        let mut marks = manifest.marks.clone();
+        for Replayed { mut first_seq, write, mark } in replay.records {
+            version.chunks.extend(Chunk::of_write(write, &mut first_seq, schema.granule_rows));
+            mark.into_iter().for_each(|mark| marks.set(mark));
+        }
+        version.chunks = memtable::join_small(version.chunks, &schema)?;
+        let mut log = Log::new(next_wal, next_seq, marks, &version.chunks, platform.clock.elapsed());
+        log.is_inherited = next_wal > manifest.first_wal;
+        Ok(Self {
+            name,
+            platform,
+            folder,
+            reserve,
+            merging: Mutex::new(()),
+            admitting: Mutex::default(),
+            flushing: Mutex::new(()),
+            syncing: Mutex::new(()),
+            manifest: Mutex::new(manifest),
+            log: Mutex::new(log),
+            version: RwLock::new(Arc::new(version)),
+            committed: AtomicU64::new(next_seq),
+            next_part: AtomicU64::new(next_part),
+            merge_waiters: AtomicUsize::new(0),
+            failure: OnceLock::new(),
+        })
+    }
+}
+
+fn set_aside(platform: &Platform, path: &Path, torn: &[u8]) {
+    match platform.files.create(path).and_then(|file| file.append(torn)) {
+        Ok(()) => tracing::warn!("Set aside {} bytes of an unfinished write as {}", torn.len(), path.display()),
+        Err(error) => tracing::warn!("Dropped an unfinished write. {}", Error::io("write", path)(error)),
+    }
+}

@@ -1,0 +1,123 @@
+//! Kernels that use the widest vectors of the processor at hand, so that one build is fast on all.
+//!
+//! ARM always has NEON, and the compiler uses it for the portable loops. On x86-64, AVX2 is looked for at run time.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+
+/// What numbers are unpacked into. Codes, ids and lengths fit a `u32`, of which a vector holds twice as many.
+pub(crate) trait Lane: Copy + Default + Into<u64> {
+    /// Keeps the low bits.
+    fn cut(value: u64) -> Self;
+}
+
+impl Lane for u32 {
+    #[inline(always)]
+    fn cut(value: u64) -> Self {
+        value as u32
+    }
+}
+
+impl Lane for u64 {
+    #[inline(always)]
+    fn cut(value: u64) -> Self {
+        value
+    }
+}
+
+/// Runs a portable kernel, compiled for wide vectors if there are any. Only what is inlined into it gains.
+#[inline(always)]
+pub(crate) fn widely<T>(kernel: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = avx2::Avx2::detect() {
+        return avx2.run(kernel);
+    }
+    kernel()
+}
+
+/// Unpacks as many of the first numbers of `width` bits as vectors can, and returns how many that was.
+#[inline]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub(crate) fn unpack<L: Lane>(bytes: &[u8], width: usize, out: &mut [L]) -> usize {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = avx2::Avx2::detect() {
+        return avx2.unpack(bytes, width, out);
+    }
+    0
+}
+
+/// Asks the processor for the start of what follows these bytes, up to as much again.
+#[inline]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub(crate) fn prefetch_after(bytes: &[u8]) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..bytes.len().min(1024)).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: every x86-64 has SSE, and a prefetch of any address neither faults nor has an effect to be seen.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(bytes.as_ptr_range().end.wrapping_add(offset).cast()) };
+    }
+}
+
+/// Keeps the rows whose flag is not zero.
+pub(crate) fn retain_flagged(rows: &mut Vec<u32>, flags: &[u8]) {
+    let slots = &mut rows[..flags.len()];
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = avx2::Avx2::detect() {
+        let (kept, done) = avx2.retain_flagged(slots, flags);
+        let kept = retain_flagged_from(slots, flags, kept, done);
+        return rows.truncate(kept);
+    }
+    let kept = retain_flagged_from(slots, flags, 0, 0);
+    rows.truncate(kept);
+}
+
+/// Passes over eight failures at a time, and otherwise has no branch to mispredict.
+fn retain_flagged_from(slots: &mut [u32], flags: &[u8], mut kept: usize, done: usize) -> usize {
+    for (flags, first) in flags[done..].chunks(8).zip((done..).step_by(8)) {
+        if flags.first_chunk() != Some(&[0; 8]) {
+            for (&flag, position) in flags.iter().zip(first..) {
+                slots[kept] = slots[position];
+                kept += usize::from(flag != 0);
+            }
+        }
+    }
+    kept
+}
+
+/// Keeps the rows whose value passes. `values[i]` belongs to `rows[i]`.
+#[inline]
+pub(crate) fn retain<T: Copy>(rows: &mut Vec<u32>, values: &[T], passes: impl Fn(T) -> bool) {
+    retain_flagged(rows, &map(values, |value| passes(value).into()));
+}
+
+/// A flag for each value.
+#[inline]
+pub(crate) fn map<T: Copy>(values: &[T], flag_of: impl Fn(T) -> u8) -> Vec<u8> {
+    let mut flags = vec![0; values.len()];
+    widely(
+        #[inline(always)]
+        || flags.iter_mut().zip(values).for_each(|(flag, &value)| *flag = flag_of(value)),
+    );
+    flags
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_wide_and_the_portable_filter_keep_the_flagged_rows() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let (one_in, len) = (random.u8(1..40), random.usize(..150));
+            let flag = |_| if random.u8(..one_in) == 0 { random.u8(1..) } else { 0 };
+            let flags: Vec<u8> = (0..len).map(flag).collect();
+            let all: Vec<u32> = (0..flags.len() as u32).map(|row| row * 3).collect();
+            let expected: Vec<_> = all.iter().copied().filter(|row| flags[*row as usize / 3] != 0).collect();
+            let (mut wide, mut portable) = (all.clone(), all);
+            retain_flagged(&mut wide, &flags);
+            let kept = retain_flagged_from(&mut portable, &flags, 0, 0);
+            assert_eq!((&wide[..], &portable[..kept]), (&expected[..], &expected[..]));
+        }
+    }
+}

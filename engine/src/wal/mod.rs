@@ -1,0 +1,179 @@
+//! The write-ahead log: numbered files of records, one record for each write.
+//!
+//! ```text
+//! header: "GWAL", payload length u64, first _seq u64, synced _seq u64, CRC-32 of the payload u32, CRC-32 of these u32
+//! payload: to its end, [rows varint, columns varint, and for each column: id varint, then a page]
+//!          or a mark, as [0, key u128, length varint, value]
+//! page: NULLs as in a part; then words as in a part, or where each string ends as words and then the strings
+//! ```
+//!
+//! A crash can tear any record that was not yet synced, and keep later ones. So each header says which rows were synced
+//! when it was written: those before its "synced _seq". To miss one of them is damage, and any other may be torn.
+
+mod replay;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+
+use grainlog_index::{ByteReader, ColumnId, Damage, Domain, put_varint};
+
+pub(crate) use self::replay::{Replay, Replayed};
+use crate::codec::words::{self, Words};
+use crate::codec::{self, NullMask};
+use crate::column::Column;
+use crate::error::WriteFailure;
+use crate::memtable::Rows;
+use crate::{AppendFile, Error, Mark, Platform, Result, TableSchema};
+
+const MAGIC: [u8; 4] = *b"GWAL";
+const HEADER_BYTES: usize = 36;
+
+/// A write, encoded but for its header, so that the work is done before the log is locked.
+pub(crate) struct Record {
+    bytes: Vec<u8>,
+    payload_checksum: u32,
+}
+
+impl Record {
+    pub(crate) fn new(write: &[Rows], mark: Option<&Mark>) -> Self {
+        let columns = write.iter().flat_map(|rows| &rows.columns);
+        let mut bytes = Vec::with_capacity(columns.map(|(_, column)| column.bytes_in(0..column.len())).sum());
+        bytes.resize(HEADER_BYTES, 0);
+        for rows in write {
+            put_varint(&mut bytes, rows.len.into());
+            put_varint(&mut bytes, rows.columns.len() as u64);
+            for (id, column) in &rows.columns {
+                put_varint(&mut bytes, id.0.into());
+                encode_column(column, &mut bytes);
+            }
+        }
+        if let Some(Mark { key, value }) = mark {
+            bytes.push(0);
+            bytes.extend(key.to_le_bytes());
+            put_varint(&mut bytes, value.len() as u64);
+            bytes.extend(value);
+        }
+        Self { payload_checksum: crc32fast::hash(&bytes[HEADER_BYTES..]), bytes }
+    }
+}
+
+fn encode_column(column: &Column, out: &mut Vec<u8>) {
+    if !codec::encode_nulls(column.null_flags(0..column.len()), out) {
+        return;
+    }
+    if column.domain == Domain::Bytes {
+        words::encode_quickly(&column.strings.ends().collect::<Vec<_>>(), out);
+        out.extend_from_slice(&column.strings.data);
+    } else {
+        words::encode_quickly(&column.words, out);
+    }
+}
+
+fn decode_column(reader: &mut ByteReader<'_>, domain: Domain, rows: &[u32]) -> Result<Column, Damage> {
+    let mut column = Column::new(domain);
+    let Some(nulls) = NullMask::decode(reader, rows.len())? else {
+        rows.iter().for_each(|_| column.push(None));
+        return Ok(column);
+    };
+    let words: Vec<u64> = Words::parse(reader, rows.len())?.to_vec(rows);
+    if domain == Domain::Bytes {
+        for end in words {
+            column.strings.push(reader.take((end as usize).wrapping_sub(column.strings.data.len()))?);
+        }
+    } else {
+        column.words = words;
+    }
+    rows.iter().filter(|&&row| nulls.is_null(row)).for_each(|&row| column.mark_null(row as usize));
+    Ok(column)
+}
+
+/// One file of the log. Callers append one at a time and sync one at a time, but may do both at once.
+pub(crate) struct WalFile {
+    file: Arc<dyn AppendFile>,
+    path: PathBuf,
+    len: AtomicU64,
+    /// The "synced _seq" of the last record.
+    vouched_for: AtomicU64,
+}
+
+impl WalFile {
+    pub(crate) fn create(platform: &Platform, folder: &Path, path: PathBuf) -> Result<Self> {
+        let file = platform.files.create(&path).map_err(Error::io("create", &path))?;
+        platform.sync(folder)?;
+        Ok(Self { file, path, len: AtomicU64::new(0), vouched_for: AtomicU64::new(0) })
+    }
+
+    pub(crate) fn append(&self, mut record: Record, first_seq: u64, synced_seq: u64) -> Result<(), WriteFailure> {
+        let mut header = MAGIC.to_vec();
+        for number in [(record.bytes.len() - HEADER_BYTES) as u64, first_seq, synced_seq] {
+            header.extend(number.to_le_bytes());
+        }
+        header.extend(record.payload_checksum.to_le_bytes());
+        header.extend(crc32fast::hash(&header).to_le_bytes());
+        record.bytes[..HEADER_BYTES].copy_from_slice(&header);
+
+        if let Err(error) = self.file.append(&record.bytes).map_err(Error::io("write to", &self.path)) {
+            let undone = self.file.truncate(self.len.load(SeqCst)).is_ok();
+            return Err(if undone { WriteFailure::Undone(error) } else { WriteFailure::InDoubt(error) });
+        }
+        self.len.fetch_add(record.bytes.len() as u64, SeqCst);
+        self.vouched_for.store(synced_seq, SeqCst);
+        Ok(())
+    }
+
+    /// Records that came while the last group was being synced could not vouch for it. Then an empty one does, so that
+    /// only the very last group can ever be taken for a torn one.
+    pub(crate) fn vouch(&self, next_seq: u64, synced_seq: u64) -> Result<(), WriteFailure> {
+        if self.vouched_for.load(SeqCst) == synced_seq {
+            return Ok(());
+        }
+        self.append(Record::new(&[], None), next_seq, synced_seq)
+    }
+
+    pub(crate) fn sync(&self) -> Result<()> {
+        self.file.sync().map_err(Error::io("sync", &self.path))
+    }
+}
+
+struct Header {
+    payload_len: u64,
+    first_seq: u64,
+    synced_seq: u64,
+    payload_checksum: u32,
+}
+
+impl Header {
+    fn parse(bytes: &[u8]) -> Option<Self> {
+        let (fields, checksum) = bytes.get(..HEADER_BYTES)?.split_last_chunk()?;
+        let mut reader = ByteReader::new(fields.strip_prefix(&MAGIC)?);
+        (crc32fast::hash(fields) == u32::from_le_bytes(*checksum)).then_some(Self {
+            payload_len: reader.u64().ok()?,
+            first_seq: reader.u64().ok()?,
+            synced_seq: reader.u64().ok()?,
+            payload_checksum: reader.u32().ok()?,
+        })
+    }
+}
+
+fn decode_payload(first_seq: u64, payload: &[u8], schema: &TableSchema) -> Result<Replayed, Damage> {
+    let mut reader = ByteReader::new(payload);
+    let (mut write, mut mark) = (Vec::new(), None);
+    while !reader.rest().is_empty() {
+        let len = reader.varint()? as u32;
+        if len == 0 {
+            let key = u128::from(reader.u64()?) | u128::from(reader.u64()?) << 64;
+            let length = reader.varint()?;
+            mark = Some(Mark { key, value: reader.take(length as usize)?.to_vec() });
+            continue;
+        }
+        let rows: Vec<_> = (0..len).collect();
+        let columns = (0..reader.varint()?).map(|_| {
+            let id = ColumnId(reader.varint()? as u32);
+            let layout = schema.layout(id).map_err(|_| Damage("a record names a column that its table lacks"))?;
+            Ok((id, decode_column(&mut reader, layout.domain, &rows)?))
+        });
+        write.push(Rows { len, columns: columns.collect::<Result<_, _>>()? });
+    }
+    Ok(Replayed { first_seq, write, mark })
+}

@@ -1,0 +1,75 @@
+//! A flipped bit gives the right answer or an error that names the file.
+
+use std::fs;
+
+use grainlog_engine::{Engine, Error, Platform, ReadRequest};
+use grainlog_index::{ColumnId, Pattern, Predicate, Test};
+
+use crate::model::{self, Model};
+
+#[test]
+fn no_flipped_bit_gives_a_wrong_answer_or_escapes_a_check() {
+    let mut model = Model::new(model::log_schema(64));
+    model.insert(model::log_rows(0..1500));
+    model.table.flush().unwrap();
+    (0..4).for_each(|write| model.insert(model::log_rows(1770 + write * 5..1775 + write * 5)));
+    // The last write is left alone: nothing tells damage to it from a write that a crash cut short.
+    let earlier_writes = fs::read(model.table_folder().join("2.wal")).unwrap().len();
+    model.insert(model::log_rows(2000..2005));
+    let search = Predicate::Column(ColumnId(3), Test::Text(Pattern::token("refused", false).unwrap()));
+    let in_order = ReadRequest { order: vec![model::key(1, false)], ..model::request(&[1], search) };
+    let requests = [in_order, model::everything(&model.table)];
+    let expected = requests.each_ref().map(|request| model.expected(request));
+    let Model { engine, table, folder, .. } = model;
+    drop((engine, table));
+
+    let mut random = fastrand::Rng::with_seed(1);
+    for (name, has_two_copies) in
+        [("tables/1/1.part", false), ("tables/1/2.wal", false), ("tables/1/manifest", true), ("catalog", true)]
+    {
+        let path = folder.path().join(name);
+        let (whole, mut errors) = (fs::read(&path).unwrap(), 0);
+        let len = if name.ends_with("wal") { earlier_writes } else { whole.len() };
+        let names_it = |error: &Error| matches!(error, Error::Damaged { path: named, .. } if *named == path);
+        for flip in 0..60 {
+            let mut bytes = whole.clone();
+            // Half of the flips go to the end, where the footer is.
+            let from_end = random.usize(..if flip % 2 == 0 { len } else { len.min(300) });
+            bytes[len - 1 - from_end] ^= 1 << random.u8(..8);
+            fs::write(&path, bytes).unwrap();
+            let findings = grainlog_engine::check(&Platform::real(), folder.path()).unwrap().findings;
+            assert!(matches!(&findings[..], [finding] if names_it(&finding.error)), "{name}: {findings:?}");
+            for (request, expected) in requests.iter().zip(&expected) {
+                let table = Engine::open(folder.path()).and_then(|engine| engine.table("default", "t"));
+                match table.and_then(|table| model::read(&table, request.clone())) {
+                    Ok((rows, _)) => assert_eq!(&rows, expected),
+                    Err(error) if names_it(&error) => errors += 1,
+                    Err(other) => panic!("{other}"),
+                }
+            }
+        }
+        assert_eq!(errors == 0, has_two_copies, "{name}");
+        fs::write(&path, whole).unwrap();
+    }
+}
+
+#[test]
+fn a_damaged_table_leaves_the_others_working() {
+    let model = Model::new(model::log_schema(64));
+    model.engine.create_table("default", "other", model::log_schema(64)).unwrap();
+    let model = model.reopen(|folder| fs::write(folder.join("../2/manifest"), "junk").unwrap()).unwrap();
+    assert!(matches!(model.engine.table("default", "other"), Err(Error::Damaged { .. })));
+    model.engine.drop_table("default", "other").unwrap();
+    model.verify();
+}
+
+#[test]
+fn a_part_in_the_place_of_another_is_noticed() {
+    let mut model = Model::new(model::log_schema(64));
+    for rows in [0..20, 20..30] {
+        model.insert(model::log_rows(rows));
+        model.table.flush().unwrap();
+    }
+    let error = model.reopen(|folder| _ = fs::copy(folder.join("2.part"), folder.join("1.part"))).err().unwrap();
+    assert!(matches!(&error, Error::Damaged { path, .. } if path.ends_with("1.part")), "{error}");
+}

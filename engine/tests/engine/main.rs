@@ -1,0 +1,15 @@
+//! The engine through its public interface, on real files.
+
+// Helpers fail a test by panicking, just as the tests themselves do.
+#![allow(clippy::unwrap_used)]
+
+mod damage;
+mod forged;
+mod grouping;
+mod lifecycle;
+mod marks;
+mod model;
+mod plain_scan;
+mod pruning;
+mod recovery;
+mod rewrites;

@@ -1,0 +1,109 @@
+//! Reading arrays, maps and tuples from their literals, such as `{'a': [1, NULL]}`.
+
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use grainlog_types::text::unescape;
+use grainlog_types::{ColumnType, ErrorCode, Result, StringColumn};
+
+use super::{cannot_parse, convert_for_insert};
+use crate::column::{list_column, map_column, offsets, strings, tuple_column};
+
+/// Parses a String column. NULL gives the type's default.
+pub(super) fn parse(column: &ArrayRef, to: &ColumnType) -> Result<ArrayRef> {
+    parse_literals(&strings(column)?.iter().collect::<Vec<_>>(), to)
+}
+
+/// Works down the type, one level of all the rows at a time, so the type bounds the depth and the text does not.
+fn parse_literals(literals: &[Option<&str>], to: &ColumnType) -> Result<ArrayRef> {
+    let malformed = |text: &str| cannot_parse(ErrorCode::CannotParseText, text, to);
+    let items_within = |open: char, close: char| {
+        let (mut lengths, mut items) = (Vec::new(), Vec::new());
+        for literal in literals {
+            let before = items.len();
+            if let Some(text) = literal {
+                let inside = text.trim().strip_prefix(open).and_then(|rest| rest.strip_suffix(close));
+                items.extend(inside.and_then(|inside| split(inside, ',')).ok_or_else(|| malformed(text))?);
+            }
+            lengths.push(items.len() - before);
+        }
+        Result::<_>::Ok((lengths, items))
+    };
+    match to {
+        ColumnType::Array(item) => {
+            let (lengths, items) = items_within('[', ']')?;
+            let items: Vec<_> = items.into_iter().map(unless_null).collect();
+            list_column(item, offsets(lengths)?, parse_literals(&items, item)?)
+        }
+        ColumnType::Map(key, value) => {
+            let (lengths, entries) = items_within('{', '}')?;
+            let pair = |entry| match split(entry, ':').as_deref() {
+                Some(&[key, value]) => Ok((unless_null(key), unless_null(value))),
+                _ => Err(malformed(entry)),
+            };
+            let (keys, values): (Vec<_>, Vec<_>) = entries.into_iter().map(pair).collect::<Result<_>>()?;
+            map_column(
+                key,
+                value,
+                offsets(lengths)?,
+                vec![parse_literals(&keys, key)?, parse_literals(&values, value)?],
+            )
+        }
+        ColumnType::Tuple(types) => {
+            let (lengths, items) = items_within('(', ')')?;
+            let (mut items, mut members) = (items.into_iter(), vec![Vec::new(); types.len()]);
+            for (literal, length) in literals.iter().zip(lengths) {
+                if let Some(text) = literal.filter(|_| length != types.len()) {
+                    return Err(malformed(text));
+                }
+                members.iter_mut().for_each(|member| member.push(literal.and_then(|_| unless_null(items.next()?))));
+            }
+            let columns = members.iter().zip(types).map(|(member, ty)| parse_literals(member, ty));
+            tuple_column(types, columns.collect::<Result<_>>()?, literals.len())
+        }
+        _ => {
+            let text = |literal: &str| unquote(literal, to).ok_or_else(|| malformed(literal));
+            let texts = literals.iter().map(|literal| literal.map(text).transpose());
+            let texts: ArrayRef = Arc::new(texts.collect::<Result<StringColumn>>()?);
+            convert_for_insert(&texts, &ColumnType::String.nullable(), to)
+        }
+    }
+}
+
+fn unless_null(literal: &str) -> Option<&str> {
+    (!literal.eq_ignore_ascii_case("NULL")).then_some(literal)
+}
+
+/// A String must be in quotes, and any other scalar may be.
+fn unquote(literal: &str, ty: &ColumnType) -> Option<String> {
+    let Some(quoted) = literal.strip_prefix('\'') else {
+        return (*ty.base() != ColumnType::String).then(|| literal.to_owned());
+    };
+    let (mut text, mut bytes) = (Vec::new(), quoted.strip_suffix('\'')?.bytes());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => text.extend([byte, bytes.next()?]),
+            b'\'' => text.push(bytes.next().filter(|next| *next == byte)?),
+            _ => text.push(byte),
+        }
+    }
+    Some(String::from_utf8_lossy(&unescape(&text)).into_owned())
+}
+
+/// Cuts at each `separator` outside quotes and brackets. `None` if those do not close.
+fn split(text: &str, separator: char) -> Option<Vec<&str>> {
+    let (mut depth, mut is_quoted, mut is_escaped) = (0i64, false, false);
+    let pieces = text.split(|c| {
+        match c {
+            _ if is_escaped => is_escaped = false,
+            '\\' => is_escaped = is_quoted,
+            '\'' => is_quoted = !is_quoted,
+            '[' | '{' | '(' if !is_quoted => depth += 1,
+            ']' | '}' | ')' if !is_quoted => depth -= 1,
+            _ => return c == separator && depth == 0 && !is_quoted,
+        }
+        false
+    });
+    let pieces: Vec<_> = pieces.map(str::trim).collect();
+    (depth == 0 && !is_quoted).then(|| if pieces == [""] { Vec::new() } else { pieces })
+}

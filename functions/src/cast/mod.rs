@@ -1,0 +1,157 @@
+//! Conversion between types: CAST, INSERT, and `toInt8`, `toDate` and their kin.
+
+mod exact;
+mod from_text;
+mod literal;
+mod named;
+mod scalar;
+
+use arrow::array::{Array, ArrayRef};
+use grainlog_types::text::{Style, ValueWriter};
+use grainlog_types::{ColumnType, Error, ErrorCode, Result};
+
+use crate::call::Argument;
+use crate::column::{Lists, default_for_null, list_column, map_column, members, text_column, tuple_column, with_nulls};
+use crate::function::{Function, Operand};
+pub use exact::convert_exactly;
+pub(crate) use from_text::parse_bool;
+pub(crate) use named::FUNCTIONS;
+pub(crate) use scalar::{precision, seconds};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    /// Bad text becomes NULL where the type allows it. NULL into a type without it is an error.
+    Cast,
+    /// Bad text is an error, as it would otherwise be lost. NULL into a type without it becomes the default.
+    Insert,
+}
+
+/// `CAST(from AS to)`. As in ClickHouse, a time keeps its zone unless `to` names one.
+pub fn bind_cast(from: &ColumnType, to: &ColumnType) -> Result<Function> {
+    conversion(from, &inherit_zone(from, to), Purpose::Cast)
+}
+
+/// As a cast, but NULL into a type without NULL gives the default, and text that does not parse is always an error.
+pub fn convert_for_insert(column: &ArrayRef, from: &ColumnType, to: &ColumnType) -> Result<ArrayRef> {
+    convert(column, from, to, Purpose::Insert)
+}
+
+/// The conversions of several arguments to their common type.
+pub(crate) struct Conversions(Vec<Function>);
+
+impl Conversions {
+    pub(crate) fn new<'a>(arguments: impl Iterator<Item = &'a Argument>, to: &ColumnType) -> Result<Self> {
+        arguments.map(|argument| conversion(&argument.ty, to, Purpose::Insert)).collect::<Result<_>>().map(Self)
+    }
+
+    pub(crate) fn can_fail(&self) -> bool {
+        self.0.iter().any(Function::can_fail)
+    }
+
+    pub(crate) fn apply<'a>(&self, operands: impl Iterator<Item = &'a Operand>) -> Result<Vec<Operand>> {
+        let convert = |(conversion, operand): (&Function, &Operand)| {
+            operand.map(|column| conversion.call(std::slice::from_ref(operand), column.len()))
+        };
+        self.0.iter().zip(operands).map(convert).collect()
+    }
+}
+
+/// The zone that a time's type names, if it names one.
+pub(crate) fn named_zone(ty: &ColumnType) -> Option<grainlog_types::Zone> {
+    match ty.base() {
+        ColumnType::DateTime(zone) | ColumnType::DateTime64(_, zone) => *zone,
+        _ => None,
+    }
+}
+
+fn inherit_zone(from: &ColumnType, to: &ColumnType) -> ColumnType {
+    match to {
+        ColumnType::DateTime(None) => ColumnType::DateTime(named_zone(from)),
+        ColumnType::DateTime64(precision, None) => ColumnType::DateTime64(*precision, named_zone(from)),
+        ColumnType::Nullable(inner) => inherit_zone(from, inner).nullable(),
+        _ => to.clone(),
+    }
+}
+
+fn conversion(from: &ColumnType, to: &ColumnType, purpose: Purpose) -> Result<Function> {
+    if from == to {
+        return Ok(Function::identity(to.clone()));
+    }
+    // Converting no rows finds the pairs of types that never convert.
+    convert(&from.defaults(0), from, to, purpose)?;
+    let refuses_null = purpose == Purpose::Cast && from.is_nullable() && !to.is_nullable();
+    let can_fail = match (from.base(), to.base()) {
+        (from, to) if from == to => false,
+        (_, ColumnType::String) => false,
+        (ColumnType::String, _) => purpose == Purpose::Insert || !to.is_nullable(),
+        (ColumnType::DateTime64(from, _), ColumnType::DateTime64(to, _)) => to > from,
+        (from, to) => from.is_nested() || (from.is_float() && (to.is_integer() || to.is_temporal())),
+    };
+    let (from, to) = (from.clone(), to.clone());
+    let function = Function::unary(to.clone(), move |column| convert(column, &from, &to, purpose));
+    Ok(function.failing_if(can_fail || refuses_null))
+}
+
+fn convert(column: &ArrayRef, from: &ColumnType, to: &ColumnType, purpose: Purpose) -> Result<ArrayRef> {
+    use ColumnType::{Array, Map, Nothing, String, Tuple};
+
+    if purpose == Purpose::Cast && !to.is_nullable() && column.logical_null_count() > 0 {
+        let message = format!("Cannot convert NULL to {to}, which is not Nullable");
+        return Err(Error::new(ErrorCode::CannotInsertNullInOrdinaryColumn, message));
+    }
+    let each = |columns: &[ArrayRef], from: &[ColumnType], to: &[ColumnType]| -> Result<Vec<ArrayRef>> {
+        columns.iter().zip(from.iter().zip(to)).map(|(column, (from, to))| convert(column, from, to, purpose)).collect()
+    };
+    let values = match (from.base(), to.base()) {
+        (Nothing, _) => return Ok(to.defaults(column.len())),
+        (from, to) if from == to => column.clone(),
+        (from, String) => with_nulls(to_text(column, from)?, column.nulls())?,
+        (String, base) if base.is_nested() => literal::parse(column, base)?,
+        (String, base) => from_text::parse(column, base, purpose == Purpose::Cast && to.is_nullable())?,
+        (from @ (Array(_) | Map(..)), Array(item)) => {
+            let Lists { offsets, items } = Lists::of(column)?;
+            let items = match (from, &**item) {
+                (Array(from), _) => convert(&items, from, item, purpose)?,
+                (Map(key, value), Tuple(to)) if to.len() == 2 => {
+                    tuple_column(to, each(members(&items)?, &[*key.clone(), *value.clone()], to)?, items.len())?
+                }
+                _ => return Err(cannot_convert(from, to)),
+            };
+            list_column(item, offsets, items)?
+        }
+        (from @ (Array(_) | Map(..)), Map(key, value)) => {
+            let entry = [*key.clone(), *value.clone()];
+            let pairs = convert(column, from, &Array(Box::new(Tuple(entry.into()))), purpose)?;
+            let Lists { offsets, items } = Lists::of(&pairs)?;
+            map_column(key, value, offsets, members(&items)?.to_vec())?
+        }
+        (Tuple(from), Tuple(to)) if from.len() == to.len() => {
+            tuple_column(to, each(members(column)?, from, to)?, column.len())?
+        }
+        (from, to) => with_nulls(scalar::convert(column, from, to)?, column.nulls())?,
+    };
+    if to.is_nullable() { Ok(values) } else { default_for_null(&values, to) }
+}
+
+/// Each value as `toString` gives it. What it gives for a NULL is not defined.
+pub(crate) fn to_text(column: &ArrayRef, ty: &ColumnType) -> Result<ArrayRef> {
+    if *ty.base() == ColumnType::String {
+        return Ok(column.clone());
+    }
+    let writer = ValueWriter::new(column, ty, Style::Raw)?;
+    text_column(column.len(), |row, out| {
+        writer.write(row, out);
+        Ok(())
+    })
+}
+
+fn cannot_convert(from: &ColumnType, to: &ColumnType) -> Error {
+    Error::new(ErrorCode::IllegalTypeOfArgument, format!("Cannot convert {from} to {to}"))
+}
+
+/// Quotes the start of `text`, which may be a whole log line.
+pub(crate) fn cannot_parse(code: ErrorCode, text: &str, to: &ColumnType) -> Error {
+    let shown = &text[..text.floor_char_boundary(100)];
+    let cut = if shown.len() < text.len() { "…" } else { "" };
+    Error::new(code, format!("Cannot parse '{shown}{cut}' as {to}"))
+}

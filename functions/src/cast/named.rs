@@ -1,0 +1,117 @@
+//! The conversions that are called by name: `toUInt8`, `toDateTime64OrNull` and so on.
+
+use grainlog_types::calendar::WallClock;
+use grainlog_types::{ColumnType, Error, ErrorCode, Result};
+
+use super::{Purpose, conversion, convert, from_text, inherit_zone};
+use crate::call::{Call, Kind};
+use crate::column::default_for_null;
+use crate::function::Function;
+use crate::registry::{Definition, define};
+
+macro_rules! conversions {
+    ($($name:literal => $ty:expr),*; $($other:expr),* $(,)?) => {
+        &[
+            $(
+                define($name, |call| strict(call, $ty)),
+                define(concat!($name, "OrNull"), |call| or_null(call, $ty)),
+                define(concat!($name, "OrZero"), |call| or_zero(call, $ty)),
+            )*
+            $($other),*
+        ]
+    };
+}
+
+pub(crate) const FUNCTIONS: &[Definition] = conversions! {
+    "toInt8" => ColumnType::Int8,
+    "toInt16" => ColumnType::Int16,
+    "toInt32" => ColumnType::Int32,
+    "toInt64" => ColumnType::Int64,
+    "toUInt8" => ColumnType::UInt8,
+    "toUInt16" => ColumnType::UInt16,
+    "toUInt32" => ColumnType::UInt32,
+    "toUInt64" => ColumnType::UInt64,
+    "toFloat32" => ColumnType::Float32,
+    "toFloat64" => ColumnType::Float64,
+    "toUUID" => ColumnType::Uuid,
+    "toDate" => ColumnType::Date,
+    "toDateTime" => ColumnType::DateTime(None),
+    "toDateTime64" => ColumnType::DateTime64(3, None);
+    define("DATE", |call| strict(call, ColumnType::Date)).or(&["date"]),
+    define("parseDateTimeBestEffort", |call| strict(call, ColumnType::DateTime(None))),
+    define("parseDateTime64BestEffort", |call| strict(call, ColumnType::DateTime64(3, None))),
+    define("toBool", |call| strict(call, ColumnType::Bool)),
+    define("toString", |call| strict(call, ColumnType::String)),
+    define("toLowCardinality", to_low_cardinality).seeing_nulls(),
+};
+
+/// The type that a call converts to, with the precision and zone that its further arguments give.
+fn target(call: Call<'_>, ty: ColumnType) -> Result<ColumnType> {
+    let has_precision = call.len() > 1 && Kind::Integer.includes(call.ty(1));
+    let ty = match ty {
+        ColumnType::DateTime(_) | ColumnType::DateTime64(..) if has_precision => {
+            call.expect_count(2..=3)?;
+            match call.constant_integer(1)? {
+                0 if ty == ColumnType::DateTime(None) => ColumnType::DateTime(call.zone(2)?),
+                precision @ 0..=9 => ColumnType::DateTime64(precision as u8, call.zone(2)?),
+                other => {
+                    let message = format!("The precision of a DateTime64 is 0 to 9, not {other}");
+                    return Err(Error::new(ErrorCode::ArgumentOutOfBound, message));
+                }
+            }
+        }
+        ColumnType::DateTime64(..) => call.expect(&[Kind::Any], &[Kind::Integer]).map(|()| ty)?,
+        ColumnType::DateTime(_) => call.expect_count(1..=2).and_then(|()| call.zone(1)).map(ColumnType::DateTime)?,
+        ColumnType::Date | ColumnType::String => call.expect_count(1..=2).map(|()| ty)?,
+        _ => call.expect_count(1..=1).map(|()| ty)?,
+    };
+    Ok(inherit_zone(call.ty(0), &ty))
+}
+
+fn strict(call: Call<'_>, ty: ColumnType) -> Result<Function> {
+    let to = target(call, ty)?;
+    let zone = if matches!(to, ColumnType::Date | ColumnType::String) { call.zone(1)? } else { None };
+    let from = match (call.ty(0).clone(), zone) {
+        (from, None) => from,
+        (ColumnType::DateTime(_), _) => ColumnType::DateTime(zone),
+        (ColumnType::DateTime64(precision, _), _) => ColumnType::DateTime64(precision, zone),
+        // A number too large to be days is a Unix time, and only then does the zone matter.
+        (from, Some(zone)) if to == ColumnType::Date && Kind::Number.includes(&from) => {
+            return Ok(conversion(&from, &ColumnType::DateTime(None), Purpose::Insert)?.wrap(
+                to,
+                move |seconds, operands, rows| {
+                    super::scalar::dates_from_numbers(&seconds.call(operands, rows)?, &WallClock::new(zone))
+                },
+            ));
+        }
+        (from @ (ColumnType::Date | ColumnType::String), _) => from,
+        _ => return Err(call.wrong_type(0, "a date or a time, as a time zone follows it")),
+    };
+    // NULLs are the caller's to put back, so none needs a default.
+    let can_fail = conversion(&from, &to, Purpose::Insert)?.can_fail();
+    let nullable = to.clone().nullable();
+    Ok(Function::unary(to, move |column| convert(column, &from, &nullable, Purpose::Insert)).failing_if(can_fail))
+}
+
+fn or_null(call: Call<'_>, ty: ColumnType) -> Result<Function> {
+    let to = target(call, ty)?;
+    call.expect_kind(0, Kind::String)?;
+    Ok(Function::unary(to.clone().nullable(), move |column| from_text::parse(column, &to, true)))
+}
+
+fn or_zero(call: Call<'_>, ty: ColumnType) -> Result<Function> {
+    let parse = or_null(call, ty)?;
+    let result = parse.result_type().base().clone();
+    Ok(parse.wrap(result, |parse, operands, rows| {
+        default_for_null(&parse.call(operands, rows)?, parse.result_type().base())
+    }))
+}
+
+fn to_low_cardinality(call: Call<'_>) -> Result<Function> {
+    call.expect(&[Kind::Any], &[])?;
+    match call.ty(0).clone() {
+        ty if ty.is_nested() => Err(call.wrong_type(0, "a scalar")),
+        ty @ ColumnType::LowCardinality(_) => Ok(Function::identity(ty)),
+        ty => Ok(Function::identity(ColumnType::LowCardinality(Box::new(ty)))),
+    }
+}

@@ -1,0 +1,84 @@
+//! Strings, as the bytes that ClickHouse's functions count and cut.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, FixedSizeBinaryArray};
+use arrow::buffer::{Buffer, OffsetBuffer};
+use grainlog_types::{Result, StringColumn, uuid_to_column};
+use uuid::Uuid;
+
+use super::{check_size, unexpected};
+
+pub(crate) fn strings(column: &dyn Array) -> Result<&StringColumn> {
+    column.as_string_opt().ok_or_else(|| unexpected(column))
+}
+
+/// A String column. One value alone stands for every row.
+#[derive(Clone, Copy)]
+pub(crate) struct Texts<'a>(&'a StringColumn);
+
+impl<'a> Texts<'a> {
+    pub(crate) fn of(column: &'a dyn Array) -> Result<Self> {
+        strings(column).map(Self)
+    }
+
+    #[inline]
+    pub(crate) fn text(self, row: usize) -> &'a str {
+        self.0.value(if self.0.len() == 1 { 0 } else { row })
+    }
+
+    #[inline]
+    pub(crate) fn bytes(self, row: usize) -> &'a [u8] {
+        self.text(row).as_bytes()
+    }
+}
+
+pub(crate) struct TextsBuilder {
+    bytes: Vec<u8>,
+    ends: Vec<i64>,
+}
+
+impl TextsBuilder {
+    pub(crate) fn new() -> Self {
+        Self { bytes: Vec::new(), ends: vec![0] }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.ends.len() - 1
+    }
+
+    pub(crate) fn push(&mut self, text: &[u8]) {
+        self.bytes.extend_from_slice(text);
+        self.ends.push(self.bytes.len() as i64);
+    }
+
+    /// Bytes that are not UTF-8, as after a cut within a character, become U+FFFD.
+    pub(crate) fn finish(self) -> ArrayRef {
+        let (offsets, bytes) = (OffsetBuffer::new(self.ends.into()), Buffer::from_vec(self.bytes));
+        Arc::new(StringColumn::try_new(offsets.clone(), bytes.clone(), None).unwrap_or_else(|_| {
+            let values = offsets.windows(2).map(|ends| &bytes[ends[0] as usize..ends[1] as usize]);
+            StringColumn::from_iter_values(values.map(String::from_utf8_lossy))
+        }))
+    }
+}
+
+/// A String column, each of whose rows `write` appends to the bytes of those before it.
+pub(crate) fn text_column(rows: usize, mut write: impl FnMut(usize, &mut Vec<u8>) -> Result<()>) -> Result<ArrayRef> {
+    let mut builder = TextsBuilder::new();
+    builder.ends.reserve(rows);
+    for row in 0..rows {
+        write(row, &mut builder.bytes)?;
+        check_size(builder.bytes.len())?;
+        builder.ends.push(builder.bytes.len() as i64);
+    }
+    Ok(builder.finish())
+}
+
+pub(crate) fn uuid_column(uuids: impl IntoIterator<Item = Uuid>) -> ArrayRef {
+    let bytes: Vec<u8> = uuids.into_iter().flat_map(uuid_to_column).collect();
+    Arc::new(FixedSizeBinaryArray::new(16, bytes.into(), None))
+}
+
+pub(crate) fn text_constant(text: &str) -> ArrayRef {
+    Arc::new(StringColumn::from(vec![text]))
+}

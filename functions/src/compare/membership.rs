@@ -1,0 +1,136 @@
+//! `x IN (…)`: true where `x = member` for some member.
+
+use arrow::array::{Array, ArrayRef};
+use foldhash::HashSet;
+use grainlog_index::Literal;
+use grainlog_types::{ColumnType, Result};
+
+use super::constant::test_bytes;
+use super::incomparable;
+use super::order::Side;
+use super::place::places;
+use crate::call::{Argument, Call};
+use crate::cast::convert_for_insert;
+use crate::column::{Floats, Integers, Lists, flags, integer_range, members};
+use crate::function::Function;
+use crate::registry::{bind_through_nulls, keep_low_cardinality};
+
+/// `needle [NOT] IN members`, where each of `members` is a column of any length. A NULL among them is ignored.
+pub fn bind_in(needle: &ColumnType, members: &[(ColumnType, ArrayRef)], negated: bool) -> Result<Function> {
+    let arguments = &[Argument { ty: needle.clone(), constant: None }];
+    let function = bind_through_nulls(Call { name: "in", arguments }, |call| {
+        let set = Set::new(call.ty(0), members)?;
+        Ok(Function::unary(ColumnType::UInt8, move |column| set.probe(column, negated)))
+    })?;
+    Ok(keep_low_cardinality(function, arguments))
+}
+
+/// The members that a value of the scalar type `ty` could equal, in that type's unit.
+pub(crate) fn member_literals(ty: &ColumnType, members: &[(ColumnType, ArrayRef)]) -> Result<Vec<Literal>> {
+    let mut all = Vec::new();
+    for (source, column) in members {
+        all.extend(literals(ty, Side(column, source))?.into_iter().flatten());
+    }
+    Ok(all)
+}
+
+fn literals(ty: &ColumnType, Side(column, source): Side<'_>) -> Result<Vec<Option<Literal>>> {
+    // Unlike `=`, ClickHouse's IN writes a number as text to look for it among strings.
+    if *ty.base() == ColumnType::String && source.base() != ty.base() && !source.is_nested() {
+        let text = ColumnType::String.nullable();
+        return literals(ty, Side(&convert_for_insert(column, source, &text)?, &text));
+    }
+    let places = places(ty, Side(column, source))?.into_iter();
+    Ok(places.map(|place| place.filter(|place| place.is_exact).map(|place| place.floor)).collect())
+}
+
+enum Set {
+    Integers(HashSet<i64>),
+    Floats(HashSet<u64>),
+    Bytes(HashSet<Vec<u8>>),
+    Nested(ColumnType, HashSet<Vec<u8>>),
+}
+
+impl Set {
+    fn new(ty: &ColumnType, members: &[(ColumnType, ArrayRef)]) -> Result<Self> {
+        if ty.is_nested() {
+            let mut set = HashSet::default();
+            for (source, column) in members {
+                set.extend(keys(ty, Side(column, source))?.into_iter().flatten());
+            }
+            return Ok(Self::Nested(ty.clone(), set));
+        }
+        let (mut integers, mut floats, mut bytes) = (HashSet::default(), HashSet::default(), HashSet::default());
+        let range = integer_range(ty);
+        for literal in member_literals(ty, members)? {
+            match literal {
+                Literal::Int(value) => integers.extend(range.contains(&value).then_some(value as i64)),
+                Literal::Float(value) => floats.extend([float_key(value)]),
+                Literal::Bytes(value) => bytes.extend([value]),
+            }
+        }
+        Ok(match ty {
+            ColumnType::String | ColumnType::Uuid => Self::Bytes(bytes),
+            ColumnType::Float32 | ColumnType::Float64 => Self::Floats(floats),
+            _ => Self::Integers(integers),
+        })
+    }
+
+    fn probe(&self, column: &ArrayRef, negated: bool) -> Result<ArrayRef> {
+        let rows = column.len();
+        Ok(match self {
+            Self::Integers(set) => {
+                let values = Integers::of(column)?.bits;
+                flags(rows, |row| set.contains(&values[row]) != negated)
+            }
+            Self::Floats(set) => {
+                let Floats(values) = Floats::of(column)?;
+                flags(rows, |row| set.contains(&float_key(values[row])) != negated)
+            }
+            Self::Bytes(set) => test_bytes(column, |value| set.contains(value) != negated),
+            Self::Nested(ty, set) => {
+                let keys = keys(ty, Side(column, ty))?;
+                flags(rows, |row| keys[row].as_ref().is_some_and(|key| set.contains(key)) != negated)
+            }
+        })
+    }
+}
+
+/// Adding zero turns -0 into 0, which it equals.
+fn float_key(value: f64) -> u64 {
+    (value + 0.0).to_bits()
+}
+
+/// For each row, bytes that are equal when the values are equal as values of `ty`. `None` equals nothing.
+fn keys(ty: &ColumnType, side: Side<'_>) -> Result<Vec<Option<Vec<u8>>>> {
+    fn join<'a>(length: usize, mut parts: impl Iterator<Item = &'a Option<Vec<u8>>>) -> Option<Vec<u8>> {
+        parts.try_fold(length.to_le_bytes().to_vec(), |mut key, part| {
+            key.extend_from_slice(part.as_ref()?);
+            Some(key)
+        })
+    }
+    let (Side(column, source), rows) = (side, 0..side.0.len());
+    Ok(match (ty, source.base()) {
+        (_, ColumnType::Nothing) => vec![None; column.len()],
+        (ColumnType::Tuple(types), ColumnType::Tuple(sources)) if types.len() == sources.len() => {
+            let parts = types.iter().zip(members(column)?.iter().zip(sources));
+            let parts =
+                parts.map(|(ty, (column, source))| keys(ty, Side(column, source))).collect::<Result<Vec<_>>>()?;
+            rows.map(|row| join(parts.len(), parts.iter().map(|part| &part[row]))).collect()
+        }
+        (ColumnType::Array(item), ColumnType::Array(source)) => {
+            let lists = Lists::of(column)?;
+            let items = keys(item, Side(&lists.items, source))?;
+            rows.map(|row| join(lists.range(row).len(), items[lists.range(row)].iter())).collect()
+        }
+        _ if ty.is_nested() => return Err(incomparable(ty, source)),
+        _ => {
+            let key = |literal| match literal {
+                Literal::Int(value) => value.to_le_bytes().to_vec(),
+                Literal::Float(value) => float_key(value).to_le_bytes().to_vec(),
+                Literal::Bytes(value) => [&value.len().to_le_bytes()[..], &value].concat(),
+            };
+            literals(ty, side)?.into_iter().map(|literal| literal.map(key)).collect()
+        }
+    })
+}

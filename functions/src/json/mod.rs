@@ -1,0 +1,132 @@
+//! Reading JSON out of strings. Each function takes the text and then a path of keys and indices.
+
+mod typed;
+mod value;
+
+use arrow::array::ArrayRef;
+use grainlog_types::{ColumnType, Result};
+
+use crate::call::{Call, Kind};
+use crate::cast::convert_for_insert;
+use crate::column::{Integers, Texts, flags, integer_column, list_column, offsets, text_column};
+use crate::function::Function;
+use crate::registry::{Definition, define};
+use value::Json;
+
+pub(crate) const FUNCTIONS: &[Definition] = &[
+    define("isValidJSON", |call| call.expect_count(1..=1).and_then(|()| has(call))).dropping_low_cardinality(),
+    define("JSONHas", has).dropping_low_cardinality(),
+    define("JSONLength", length).dropping_low_cardinality(),
+    define("JSONExtract", extract).dropping_low_cardinality(),
+    define("JSONExtractString", |call| extract_as(call, ColumnType::String)).dropping_low_cardinality(),
+    define("JSONExtractInt", |call| extract_as(call, ColumnType::Int64)).dropping_low_cardinality(),
+    define("JSONExtractUInt", |call| extract_as(call, ColumnType::UInt64)).dropping_low_cardinality(),
+    define("JSONExtractFloat", |call| extract_as(call, ColumnType::Float64)).dropping_low_cardinality(),
+    define("JSONExtractBool", extract_bool).dropping_low_cardinality(),
+    define("JSONExtractRaw", |call| at_path(call, ColumnType::String, raw_column)).dropping_low_cardinality(),
+    define("JSONExtractArrayRaw", extract_array_raw),
+    define("JSONExtractKeys", extract_keys),
+];
+
+/// For each row, the value at the path. `None` if there is none, or if the text is not JSON.
+type Found<'a> = Vec<Option<Json<'a>>>;
+
+enum Step<'a> {
+    Key(Texts<'a>),
+    Index(Integers),
+}
+
+fn at_path(
+    call: Call<'_>,
+    result: ColumnType,
+    finish: impl Fn(Found<'_>) -> Result<ArrayRef> + Send + Sync + 'static,
+) -> Result<Function> {
+    call.expect_count(1..=usize::MAX)?;
+    call.expect_kind(0, Kind::String)?;
+    if let Some(at) = call.types().iter().position(|ty| !Kind::String.includes(ty) && !ty.is_integer()) {
+        return Err(call.wrong_type(at, "a key or an index"));
+    }
+    let arguments = call.len();
+    Ok(Function::new(result, move |operands, rows| {
+        let texts = Texts::of(operands[0].array())?;
+        let steps = operands[1..arguments].iter().map(|step| {
+            Texts::of(step.array()).map(Step::Key).or_else(|_| Integers::of(step.array()).map(Step::Index))
+        });
+        let path = steps.collect::<Result<Vec<_>>>()?;
+        let find = |row| {
+            path.iter().try_fold(Json::parse(texts.text(row))?, |value, step| match step {
+                Step::Key(keys) => value.member(keys.text(row)),
+                Step::Index(indices) => value.nth(indices.saturated(row)),
+            })
+        };
+        finish((0..rows).map(find).collect())
+    }))
+}
+
+fn or_null(found: Found<'_>) -> Vec<Json<'_>> {
+    found.into_iter().map(|value| value.unwrap_or(Json::Null)).collect()
+}
+
+fn has(call: Call<'_>) -> Result<Function> {
+    at_path(call, ColumnType::UInt8, |found| Ok(flags(found.len(), |row| found[row].is_some())))
+}
+
+fn length(call: Call<'_>) -> Result<Function> {
+    at_path(call, ColumnType::UInt64, |found| {
+        let length = |value: &Option<Json<'_>>| match value {
+            Some(Json::Array(elements)) => elements.len() as i64,
+            Some(Json::Object(members)) => members.len() as i64,
+            _ => 0,
+        };
+        Ok(integer_column(found.iter().map(length).collect(), &ColumnType::UInt64))
+    })
+}
+
+/// `JSONExtract(json, path…, 'Type')`.
+fn extract(call: Call<'_>) -> Result<Function> {
+    call.expect_count(2..=usize::MAX)?;
+    let last = call.len() - 1;
+    extract_as(Call { arguments: &call.arguments[..last], ..call }, call.constant_text(last)?.parse()?)
+}
+
+fn extract_as(call: Call<'_>, ty: ColumnType) -> Result<Function> {
+    typed::column(Vec::new(), &ty)?;
+    at_path(call, ty.clone(), move |found| typed::column(or_null(found), &ty))
+}
+
+fn extract_bool(call: Call<'_>) -> Result<Function> {
+    at_path(call, ColumnType::UInt8, |found| {
+        convert_for_insert(&typed::column(or_null(found), &ColumnType::Bool)?, &ColumnType::Bool, &ColumnType::UInt8)
+    })
+}
+
+fn raw_column(found: Found<'_>) -> Result<ArrayRef> {
+    text_column(found.len(), |row, out| {
+        found[row].iter().for_each(|value| value.write(out));
+        Ok(())
+    })
+}
+
+/// Gives the length of each list, and all their items.
+type ListItems = fn(Vec<Json<'_>>) -> (Vec<usize>, Result<ArrayRef>);
+
+fn string_lists(call: Call<'_>, items: ListItems) -> Result<Function> {
+    at_path(call, ColumnType::Array(Box::new(ColumnType::String)), move |found| {
+        let (lengths, items) = items(or_null(found));
+        list_column(&ColumnType::String, offsets(lengths)?, items?)
+    })
+}
+
+fn extract_array_raw(call: Call<'_>) -> Result<Function> {
+    string_lists(call, |values| {
+        let (lengths, elements) = typed::flatten(values, Json::into_elements);
+        (lengths, raw_column(elements.into_iter().map(Some).collect()))
+    })
+}
+
+fn extract_keys(call: Call<'_>) -> Result<Function> {
+    string_lists(call, |values| {
+        let (lengths, members) = typed::flatten(values, Json::into_members);
+        (lengths, typed::column(members.into_iter().map(|(key, _)| key).collect(), &ColumnType::String))
+    })
+}

@@ -1,0 +1,32 @@
+//! ClickHouse's scalar functions and casts on Arrow columns, with ClickHouse's result types and answers.
+//!
+//! [`bind`] checks a call's types once and gives a [`Function`], which then runs on each block. [`to_predicate`] and
+//! [`in_predicate`] state the same conditions in the form that indexes can use.
+
+mod call;
+mod cast;
+mod column;
+mod common_type;
+mod compare;
+mod conditional;
+mod function;
+mod hash;
+mod json;
+mod logic;
+mod nested;
+mod number;
+mod predicate;
+mod probing;
+mod random;
+mod registry;
+mod string;
+mod time;
+
+pub use call::Argument;
+pub use cast::{bind_cast, convert_exactly, convert_for_insert};
+pub use common_type::common_type;
+pub use compare::bind_in;
+pub use function::{Function, Operand};
+pub use logic::truth;
+pub use predicate::{holding_predicate, in_predicate, to_predicate};
+pub use registry::{bind, canonical_name, names};

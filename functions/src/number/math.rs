@@ -1,0 +1,86 @@
+//! Rounding, and the functions of a float.
+
+use grainlog_types::{ColumnType, Result};
+
+use super::arithmetic::{map_floats, on_floats};
+use crate::call::{Call, Kind};
+use crate::column::{Floats, Integers, flags, float_column, integer_column};
+use crate::function::Function;
+use crate::registry::{Definition, define};
+
+pub(crate) const FUNCTIONS: &[Definition] = &[
+    define("round", |call| round(call, f64::round_ties_even, |n, unit| (n + n.signum() * (unit / 2)) / unit))
+        .or(&["round"]),
+    define("floor", |call| round(call, f64::floor, i128::div_euclid)).or(&["floor"]),
+    define("ceil", |call| round(call, f64::ceil, |n, unit| -(-n).div_euclid(unit))).or(&["ceil", "ceiling"]),
+    define("trunc", |call| round(call, f64::trunc, |n, unit| n / unit)).or(&["trunc", "truncate"]),
+    define("sqrt", |call| real(call, f64::sqrt)).or(&["sqrt"]),
+    define("cbrt", |call| real(call, f64::cbrt)),
+    define("exp", |call| real(call, f64::exp)).or(&["exp"]),
+    define("exp2", |call| real(call, f64::exp2)),
+    define("exp10", |call| real(call, |power| 10f64.powf(power))),
+    define("log", |call| real(call, f64::ln)).or(&["log", "ln"]),
+    define("log2", |call| real(call, f64::log2)).or(&["log2"]),
+    define("log10", |call| real(call, f64::log10)).or(&["log10"]),
+    define("sin", |call| real(call, f64::sin)).or(&["sin"]),
+    define("cos", |call| real(call, f64::cos)).or(&["cos"]),
+    define("pow", |call| on_floats(call, f64::powf)).or(&["pow", "power"]),
+    define("pi", pi).or(&["pi"]),
+    define("sign", sign).or(&["sign"]),
+    define("isNaN", |call| classify(call, f64::is_nan)),
+    define("isFinite", |call| classify(call, f64::is_finite)),
+    define("isInfinite", |call| classify(call, f64::is_infinite)),
+];
+
+/// Rounds to a number of decimal places. `in_units` rounds an integer to a count of some power of ten.
+fn round(call: Call<'_>, to_whole: fn(f64) -> f64, in_units: fn(i128, i128) -> i128) -> Result<Function> {
+    call.expect(&[Kind::Number], &[Kind::Integer])?;
+    let ty = call.ty(0).clone();
+    Ok(Function::new(ty.clone(), move |operands, rows| {
+        let places = operands.get(1).map(|places| Integers::of(places.array())).transpose()?;
+        let places = |row| places.as_ref().map_or(0, |places| places.saturated(row).clamp(-308, 308) as i32);
+        if !ty.is_float() {
+            let values = Integers::of(operands[0].array())?;
+            let round = |row| {
+                let unit = 10i128.pow((-places(row)).clamp(0, 30) as u32);
+                (in_units(values.exact(row), unit) * unit) as i64
+            };
+            return Ok(integer_column((0..rows).map(round).collect(), &ty));
+        }
+        let values = Floats::of(operands[0].array())?;
+        // A Float32 is scaled in its own precision, which can decide a tie.
+        let narrow = |value: f64| if ty == ColumnType::Float32 { f64::from(value as f32) } else { value };
+        let round = |row| match (values.at(row), places(row), 10f64.powi(places(row).abs())) {
+            (value, ..0, scale) => to_whole(narrow(value / scale)) * scale,
+            (value, _, scale) if narrow(value * scale).is_finite() => to_whole(narrow(value * scale)) / scale,
+            (value, ..) => value,
+        };
+        Ok(float_column((0..rows).map(round).collect(), &ty))
+    }))
+}
+
+fn real(call: Call<'_>, function: fn(f64) -> f64) -> Result<Function> {
+    call.expect(&[Kind::Number], &[])?;
+    Ok(map_floats(ColumnType::Float64, function))
+}
+
+fn pi(call: Call<'_>) -> Result<Function> {
+    call.expect(&[], &[])?;
+    Ok(Function::constant(ColumnType::Float64, float_column(vec![std::f64::consts::PI], &ColumnType::Float64)))
+}
+
+fn sign(call: Call<'_>) -> Result<Function> {
+    call.expect(&[Kind::Number], &[])?;
+    Ok(Function::unary(ColumnType::Int8, |column| {
+        let sign = |&value: &f64| if value < 0.0 { -1 } else { i64::from(value != 0.0) };
+        Ok(integer_column(Floats::of(column)?.0.iter().map(sign).collect(), &ColumnType::Int8))
+    }))
+}
+
+fn classify(call: Call<'_>, test: fn(f64) -> bool) -> Result<Function> {
+    call.expect(&[Kind::Number], &[])?;
+    Ok(Function::unary(ColumnType::UInt8, move |column| {
+        let Floats(values) = Floats::of(column)?;
+        Ok(flags(values.len(), |row| test(values[row])))
+    }))
+}

@@ -1,0 +1,34 @@
+//! Functions of numbers.
+
+mod arithmetic;
+mod bits;
+mod math;
+
+use grainlog_types::ColumnType;
+
+pub(crate) use arithmetic::FUNCTIONS as ARITHMETIC;
+pub(crate) use bits::FUNCTIONS as BITS;
+pub(crate) use math::FUNCTIONS as MATH;
+
+/// The bytes of a number, date or time.
+pub(crate) fn width(ty: &ColumnType) -> usize {
+    ty.arrow_type().primitive_width().unwrap_or(1)
+}
+
+/// The integer type of that many bytes, or of 8 where there is none wider.
+pub(crate) fn integer_type(is_signed: bool, width: usize) -> ColumnType {
+    match (is_signed, width) {
+        (true, 1) => ColumnType::Int8,
+        (true, 2) => ColumnType::Int16,
+        (true, 4) => ColumnType::Int32,
+        (true, _) => ColumnType::Int64,
+        (false, 1) => ColumnType::UInt8,
+        (false, 2) => ColumnType::UInt16,
+        (false, 4) => ColumnType::UInt32,
+        (false, _) => ColumnType::UInt64,
+    }
+}
+
+fn is_signed(ty: &ColumnType) -> bool {
+    ty.is_signed_integer() || ty.is_float()
+}

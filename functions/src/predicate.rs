@@ -1,0 +1,111 @@
+//! Conditions on one column, stated so that the engine's indexes can use them.
+
+use arrow::array::ArrayRef;
+use grainlog_index::{ColumnId, Comparison, Literal, Place, Predicate, Test};
+use grainlog_types::{ColumnType, Result};
+
+use crate::call::{Argument, Kind};
+use crate::column::{Lists, is_null_constant, strings};
+use crate::compare::{ConstantTest, Side, member_literals};
+use crate::registry::canonical_name;
+use crate::string::{Matcher, Syntax};
+
+/// What `name(column, constants…)` is to the engine: on every row, exactly what the function answers. `None` if only
+/// the function can evaluate it.
+pub fn to_predicate(
+    name: &str,
+    column: ColumnId,
+    ty: &ColumnType,
+    constants: &[Argument],
+) -> Result<Option<Predicate>> {
+    let Some(name) = canonical_name(name) else { return Ok(None) };
+    if ty.is_nested() {
+        let place = if matches!(ty, ColumnType::Map(..)) { Place::Key } else { Place::Item };
+        return if ty.holds_only_strings() { holding_predicate(name, column, &place, constants) } else { Ok(None) };
+    }
+    let test = |test| Predicate::Column(column, test);
+    let is_text = Kind::String.includes(ty);
+    let against_empty = |comparison| test(Test::Compare(comparison, Literal::Bytes(Vec::new())));
+    let (value, value_type) = match (name, constants) {
+        ("isNull", []) => return Ok(Some(test(Test::IsNull))),
+        ("isNotNull", []) => return Ok(Some(not(test(Test::IsNull)))),
+        ("empty", []) if is_text => return Ok(Some(against_empty(Comparison::Equal))),
+        ("notEmpty", []) if is_text => return Ok(Some(against_empty(Comparison::NotEqual))),
+        (_, [Argument { ty, constant: Some(value) }]) => (value, ty),
+        _ => return Ok(None),
+    };
+    // An empty list is false for every value, and NULL for NULL.
+    let never = || test(Test::In(Vec::new()));
+    let (comparison, syntax) = (comparison_named(name), Syntax::of_function(name).filter(|_| is_text));
+    if is_null_constant(value) && (comparison.is_some() || syntax.is_some()) {
+        return Ok(Some(Predicate::Constant(None)));
+    }
+    if let Some(comparison) = comparison {
+        if ty.is_float() && value_type.is_temporal() {
+            return Ok(None);
+        }
+        return Ok(Some(match ConstantTest::new(ty, comparison, Side(value, value_type))? {
+            ConstantTest::Compare(comparison, literal) => test(Test::Compare(comparison, literal)),
+            ConstantTest::Always(false) => never(),
+            ConstantTest::Always(true) => not(never()),
+        }));
+    }
+    let Some(syntax) = syntax else { return Ok(None) };
+    let Matcher { patterns, needs_all, is_negated } = syntax.compile(Side(value, value_type), 0)?;
+    let mut tests: Vec<_> = patterns.into_iter().map(|pattern| test(Test::Text(pattern))).collect();
+    let predicate = match tests.len() {
+        0 | 1 => tests.pop().unwrap_or_else(never),
+        _ if needs_all => Predicate::And(tests),
+        _ => Predicate::Or(tests),
+    };
+    Ok(Some(if is_negated { not(predicate) } else { predicate }))
+}
+
+/// As [`to_predicate`], for `has`, `hasAny` and `hasAll` on the strings at one place of an Array or a Map.
+pub fn holding_predicate(
+    name: &str,
+    column: ColumnId,
+    place: &Place,
+    constants: &[Argument],
+) -> Result<Option<Predicate>> {
+    let [Argument { ty, constant: Some(value) }] = constants else { return Ok(None) };
+    let needles = match name {
+        "has" | "mapContainsKey" if *ty.base() == ColumnType::String && !is_null_constant(value) => value.clone(),
+        "hasAny" | "hasAll" if ty.holds_only_strings() => Lists::of(value)?.items,
+        _ => return Ok(None),
+    };
+    let needles = strings(&needles)?.iter().flatten().map(|needle| Literal::Bytes(needle.into()));
+    let holds = |members| Predicate::Column(column, Test::Within(place.clone(), Box::new(Test::In(members))));
+    Ok(Some(match name {
+        "hasAll" => Predicate::And(needles.map(|needle| holds(vec![needle])).collect()),
+        _ => holds(needles.collect()),
+    }))
+}
+
+/// What `column IN members` is to the engine, as [`to_predicate`] is for a function.
+pub fn in_predicate(
+    column: ColumnId,
+    ty: &ColumnType,
+    members: &[(ColumnType, ArrayRef)],
+) -> Result<Option<Predicate>> {
+    if ty.is_nested() {
+        return Ok(None);
+    }
+    Ok(Some(Predicate::Column(column, Test::In(member_literals(ty, members)?))))
+}
+
+fn not(predicate: Predicate) -> Predicate {
+    Predicate::Not(Box::new(predicate))
+}
+
+fn comparison_named(name: &str) -> Option<Comparison> {
+    Some(match name {
+        "equals" => Comparison::Equal,
+        "notEquals" => Comparison::NotEqual,
+        "less" => Comparison::Less,
+        "lessOrEquals" => Comparison::LessOrEqual,
+        "greater" => Comparison::Greater,
+        "greaterOrEquals" => Comparison::GreaterOrEqual,
+        _ => return None,
+    })
+}

@@ -1,0 +1,150 @@
+//! Making longer strings from shorter ones.
+
+use arrow::array::Array;
+use grainlog_types::{ColumnType, Error, ErrorCode, Result};
+use memchr::memmem;
+
+use crate::call::{Call, Kind};
+use crate::cast::to_text;
+use crate::column::{Integers, Lists, Texts, check_size, text_column};
+use crate::function::{Function, Operand};
+use crate::nested::array_concat;
+use crate::registry::{Definition, define};
+
+pub(crate) const FUNCTIONS: &[Definition] = &[
+    define("concat", concat).or(&["concat"]),
+    define("concatWithSeparator", concat_with_separator).or(&["concat_ws"]),
+    define("arrayStringConcat", array_string_concat).or(&["array_to_string"]),
+    define("repeat", repeat).or(&["repeat"]),
+    define("leftPad", |call| pad(call, true)).or(&["lpad"]),
+    define("rightPad", |call| pad(call, false)).or(&["rpad"]),
+    define("replaceOne", |call| replace(call, 1)),
+    define("replaceAll", |call| replace(call, usize::MAX)).or(&["replace"]),
+];
+
+/// ClickHouse's limit on the times that `repeat` repeats, and on the length that `leftPad` pads to.
+const MAX_COUNT: i64 = 1_000_000;
+
+fn concat(call: Call<'_>) -> Result<Function> {
+    if call.len() > 0 && call.types().iter().all(|ty| Kind::Array.includes(ty)) {
+        return array_concat(call);
+    }
+    Ok(joining(call.types(), 0, String::new()))
+}
+
+fn concat_with_separator(call: Call<'_>) -> Result<Function> {
+    call.expect_count(1..=usize::MAX)?;
+    Ok(joining(call.types(), 1, call.constant_text(0)?.to_owned()))
+}
+
+/// Joins the text of the operands from `first` on.
+fn joining(types: Vec<ColumnType>, first: usize, separator: String) -> Function {
+    Function::new(ColumnType::String, move |operands, rows| {
+        let columns = operands.iter().zip(&types).skip(first).map(|(operand, ty)| to_text(operand.array(), ty));
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        let parts = columns.iter().map(|column| Texts::of(column)).collect::<Result<Vec<_>>>()?;
+        text_column(rows, |row, out| join(parts.iter().map(|part| part.bytes(row)), separator.as_bytes(), out))
+    })
+}
+
+fn join<'a>(parts: impl Iterator<Item = &'a [u8]>, separator: &[u8], out: &mut Vec<u8>) -> Result<()> {
+    for (at, part) in parts.enumerate() {
+        if at > 0 {
+            out.extend_from_slice(separator);
+        }
+        out.extend_from_slice(part);
+        check_size(out.len())?;
+    }
+    Ok(())
+}
+
+/// Leaves NULL elements out.
+fn array_string_concat(call: Call<'_>) -> Result<Function> {
+    call.expect(&[Kind::Array], &[Kind::String])?;
+    let item = crate::nested::item_type(call.ty(0));
+    let separator = if call.len() > 1 { call.constant_text(1)? } else { "" }.to_owned();
+    Ok(Function::unary(ColumnType::String, move |column| {
+        let lists = Lists::of(column)?;
+        let (items, nulls) = (to_text(&lists.items, &item)?, lists.items.logical_nulls());
+        let texts = Texts::of(&items)?;
+        text_column(column.len(), |row, out| {
+            let present = lists.range(row).filter(|&at| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(at)));
+            join(present.map(|at| texts.bytes(at)), separator.as_bytes(), out)
+        })
+    }))
+}
+
+fn counts(operand: &Operand, rows: usize) -> Result<Vec<usize>> {
+    let counts = Integers::of(operand.array())?;
+    let count = |row| match counts.saturated(row) {
+        count @ ..=MAX_COUNT => Ok(count.max(0) as usize),
+        count => {
+            let message = format!("A string can be repeated or padded up to {MAX_COUNT} times, not {count}");
+            Err(Error::new(ErrorCode::TooLargeStringSize, message))
+        }
+    };
+    (0..rows).map(count).collect()
+}
+
+fn repeat(call: Call<'_>) -> Result<Function> {
+    call.expect(&[Kind::String, Kind::Integer], &[])?;
+    let function = Function::new(ColumnType::String, |operands, rows| {
+        let (texts, counts) = (Texts::of(operands[0].array())?, counts(&operands[1], rows)?);
+        check_size((0..rows).map(|row| texts.bytes(row).len() * counts[row]).fold(0, usize::saturating_add))?;
+        text_column(rows, |row, out| {
+            let (start, text) = (out.len(), texts.bytes(row));
+            let end = start + text.len() * counts[row];
+            out.extend_from_slice(&text[..text.len().min(end - start)]);
+            while out.len() < end {
+                out.extend_from_within(start..out.len().min(start + end - out.len()));
+            }
+            Ok(())
+        })
+    });
+    Ok(function.failing_if(true))
+}
+
+/// A text longer than the length is cut to it.
+fn pad(call: Call<'_>, is_on_left: bool) -> Result<Function> {
+    call.expect(&[Kind::String, Kind::Integer], &[Kind::String])?;
+    let filler = if call.len() > 2 { call.constant_text(2)? } else { "" };
+    let filler = if filler.is_empty() { " " } else { filler }.to_owned();
+    let function = Function::new(ColumnType::String, move |operands, rows| {
+        let (texts, lengths) = (Texts::of(operands[0].array())?, counts(&operands[1], rows)?);
+        check_size(lengths.iter().sum())?;
+        text_column(rows, |row, out| {
+            let text = texts.bytes(row).iter().copied().take(lengths[row]);
+            let padding = filler.bytes().cycle().take(lengths[row] - text.len());
+            if is_on_left {
+                out.extend(padding.chain(text))
+            } else {
+                out.extend(text.chain(padding))
+            }
+            Ok(())
+        })
+    });
+    Ok(function.failing_if(true))
+}
+
+fn replace(call: Call<'_>, at_most: usize) -> Result<Function> {
+    call.expect(&[Kind::String; 3], &[])?;
+    Ok(Function::new(ColumnType::String, move |operands, rows| {
+        let [texts, needles, replacements] = [0, 1, 2].map(|at| Texts::of(operands[at].array()));
+        let (texts, needles, replacements) = (texts?, needles?, replacements?);
+        let mut finder = memmem::Finder::new("");
+        text_column(rows, |row, out| {
+            let (text, needle, mut done) = (texts.bytes(row), needles.bytes(row), 0);
+            if finder.needle() != needle {
+                finder = memmem::Finder::new(needle);
+            }
+            for at in finder.find_iter(text).take(if needle.is_empty() { 0 } else { at_most }) {
+                out.extend_from_slice(&text[done..at]);
+                out.extend_from_slice(replacements.bytes(row));
+                check_size(out.len())?;
+                done = at + needle.len();
+            }
+            out.extend_from_slice(&text[done..]);
+            Ok(())
+        })
+    }))
+}

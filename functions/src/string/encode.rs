@@ -1,0 +1,105 @@
+//! Values in other notations: hexadecimal, Base64, and sizes for people to read.
+
+use arrow::array::{Array, AsArray};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use grainlog_types::text::write_float;
+use grainlog_types::{ColumnType, Error, ErrorCode, Result, uuid_from_column};
+
+use super::rewriting;
+use crate::call::{Call, Kind};
+use crate::column::{Floats, Integers, Texts, text_column};
+use crate::function::Function;
+use crate::number::width;
+use crate::registry::{Definition, define};
+
+pub(crate) const FUNCTIONS: &[Definition] = &[
+    define("hex", hex).or(&["hex"]),
+    define("unhex", |call| decoding(call, "hexadecimal", from_hex)).or(&["unhex"]),
+    define("base64Encode", |call| rewriting(call, |text, out| out.extend(BASE64_STANDARD.encode(text).bytes())))
+        .or(&["to_base64"]),
+    define("base64Decode", |call| decoding(call, "Base64", |text| BASE64_STANDARD.decode(text).ok()))
+        .or(&["from_base64"]),
+    define("formatReadableSize", |call| {
+        readable(call, 1024.0, &[" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB", " ZiB", " YiB"])
+    }),
+    define("formatReadableQuantity", |call| {
+        readable(call, 1000.0, &["", " thousand", " million", " billion", " trillion", " quadrillion"])
+    }),
+];
+
+fn write_hex(bytes: &[u8], out: &mut Vec<u8>) {
+    out.extend(
+        bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]).map(|digit| b"0123456789ABCDEF"[usize::from(digit)]),
+    );
+}
+
+/// An integer is written without its leading zero bytes, and a float or a DateTime64 as its bytes lie in memory.
+fn hex(call: Call<'_>) -> Result<Function> {
+    call.expect_count(1..=1)?;
+    let ty = call.ty(0).clone();
+    match ty {
+        ColumnType::String => return rewriting(call, |text, out| write_hex(text.as_bytes(), out)),
+        _ if ty.is_nested() => return Err(call.wrong_type(0, "a scalar")),
+        _ => {}
+    }
+    Ok(Function::unary(ColumnType::String, move |column| {
+        let each = |write: &dyn Fn(usize, &mut Vec<u8>)| {
+            text_column(column.len(), |row, out| {
+                write(row, out);
+                Ok(())
+            })
+        };
+        if let Some(uuids) = column.as_fixed_size_binary_opt() {
+            let uuid = |row| uuid_from_column(uuids.value(row).try_into().unwrap_or_default());
+            return each(&|row, out| write_hex(uuid(row).as_bytes(), out));
+        }
+        let (bits, width) = (Integers::bits_of(column)?, width(&ty));
+        if ty.is_float() || matches!(ty, ColumnType::DateTime64(..)) {
+            return each(&|row, out| write_hex(&bits[row].to_le_bytes()[..width], out));
+        }
+        each(&|row, out| write_hex(&bits[row].to_be_bytes()[(bits[row].leading_zeros() as usize / 8).min(7)..], out))
+    }))
+}
+
+/// An odd digit at the start is a byte of its own.
+fn from_hex(text: &str) -> Option<Vec<u8>> {
+    let byte = |digits: &[u8]| {
+        digits.iter().try_fold(0, |byte, &digit| Some(byte * 16 + char::from(digit).to_digit(16)? as u8))
+    };
+    text.as_bytes().rchunks(2).rev().map(byte).collect()
+}
+
+fn decoding(call: Call<'_>, notation: &'static str, decode: fn(&str) -> Option<Vec<u8>>) -> Result<Function> {
+    call.expect(&[Kind::String], &[])?;
+    let function = Function::unary(ColumnType::String, move |column| {
+        let texts = Texts::of(column)?;
+        text_column(column.len(), |row, out| {
+            let text = texts.text(row);
+            let invalid = || Error::new(ErrorCode::IncorrectData, format!("'{text:.100}' is not {notation}"));
+            out.extend(decode(text).ok_or_else(invalid)?);
+            Ok(())
+        })
+    });
+    Ok(function.failing_if(true))
+}
+
+fn readable(call: Call<'_>, step: f64, units: &'static [&'static str]) -> Result<Function> {
+    call.expect(&[Kind::Number], &[])?;
+    Ok(Function::unary(ColumnType::String, move |column| {
+        let Floats(values) = Floats::of(column)?;
+        text_column(values.len(), |row, out| {
+            let (mut value, mut unit) = (values[row], 0);
+            while value.abs() >= step && unit + 1 < units.len() {
+                (value, unit) = (value / step, unit + 1);
+            }
+            if value.is_finite() {
+                out.extend(format!("{value:.2}").bytes())
+            } else {
+                write_float(value, out)
+            }
+            out.extend_from_slice(units[unit].as_bytes());
+            Ok(())
+        })
+    }))
+}

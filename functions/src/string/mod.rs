@@ -1,0 +1,46 @@
+//! Functions of text. As in ClickHouse, lengths and positions are in bytes unless a function's name says UTF8.
+
+mod build;
+mod encode;
+mod measure;
+mod patterns;
+mod regexp;
+mod slice;
+mod split;
+mod template;
+
+use arrow::array::Array;
+use grainlog_types::{ColumnType, Result};
+
+use crate::call::{Call, Kind};
+use crate::column::{Integers, Texts, text_column};
+use crate::function::{Function, Operand};
+pub(crate) use build::FUNCTIONS as BUILDING;
+pub(crate) use encode::FUNCTIONS as ENCODINGS;
+pub(crate) use measure::FUNCTIONS as MEASURES;
+pub(crate) use patterns::{FUNCTIONS as PATTERNS, Matcher, Syntax};
+pub(crate) use regexp::FUNCTIONS as REGEXPS;
+pub(crate) use slice::FUNCTIONS as SLICES;
+pub(crate) use split::FUNCTIONS as SPLITS;
+pub(crate) use template::FUNCTIONS as TEMPLATES;
+
+/// A function from one String to another, which `write` appends.
+fn rewriting(call: Call<'_>, write: fn(&str, &mut Vec<u8>)) -> Result<Function> {
+    call.expect(&[Kind::String], &[])?;
+    Ok(rewrite_first(write))
+}
+
+/// As [`rewriting`], where any further arguments are constants that `write` has captured.
+fn rewrite_first(write: impl Fn(&str, &mut Vec<u8>) + Send + Sync + 'static) -> Function {
+    Function::unary(ColumnType::String, move |column| {
+        let texts = Texts::of(column)?;
+        text_column(column.len(), |row, out| {
+            write(texts.text(row), out);
+            Ok(())
+        })
+    })
+}
+
+fn optional_integers(operands: &[Operand], at: usize) -> Result<Option<Integers>> {
+    operands.get(at).map(|operand| Integers::of(operand.array())).transpose()
+}

@@ -1,0 +1,125 @@
+//! Taking and replacing what a regular expression matches. It is read just as `match` reads it.
+
+use arrow::array::Array;
+use grainlog_index::compile_regex;
+use grainlog_types::{ColumnType, Error, ErrorCode, Result};
+use regex::bytes::Regex;
+
+use super::patterns::pattern_error;
+use super::split::splitting;
+use crate::call::{Call, Kind};
+use crate::column::{Texts, check_size, text_column};
+use crate::function::Function;
+use crate::registry::{Definition, define};
+
+pub(crate) const FUNCTIONS: &[Definition] = &[
+    define("extract", extract),
+    define("extractAll", extract_all),
+    define("regexpExtract", regexp_extract).or(&["regexp_extract"]),
+    define("replaceRegexpOne", |call| replace(call, 1)),
+    define("replaceRegexpAll", |call| replace(call, usize::MAX)).or(&["regexp_replace"]),
+];
+
+pub(super) fn constant_regex(call: Call<'_>, at: usize) -> Result<Regex> {
+    compile_regex(call.constant_text(at)?).map_err(pattern_error)
+}
+
+/// The first group, or the whole match if there is no group.
+fn default_group(regex: &Regex) -> usize {
+    usize::from(regex.captures_len() > 1)
+}
+
+fn existing_group(regex: &Regex, group: i64) -> Result<usize> {
+    usize::try_from(group)
+        .ok()
+        .filter(|group| *group < regex.captures_len())
+        .ok_or_else(|| Error::new(ErrorCode::BadArguments, format!("The regular expression has no group {group}")))
+}
+
+fn extract(call: Call<'_>) -> Result<Function> {
+    call.expect(&[Kind::String; 2], &[])?;
+    let regex = constant_regex(call, 1)?;
+    Ok(extracting(default_group(&regex), regex))
+}
+
+fn regexp_extract(call: Call<'_>) -> Result<Function> {
+    call.expect(&[Kind::String; 2], &[Kind::Integer])?;
+    let regex = constant_regex(call, 1)?;
+    let group = if call.len() > 2 { existing_group(&regex, call.constant_integer(2)?)? } else { default_group(&regex) };
+    Ok(extracting(group, regex))
+}
+
+fn extracting(group: usize, regex: Regex) -> Function {
+    Function::unary(ColumnType::String, move |column| {
+        let (texts, mut groups) = (Texts::of(column)?, regex.capture_locations());
+        text_column(column.len(), |row, out| {
+            let text = texts.bytes(row);
+            let (start, end) = regex.captures_read(&mut groups, text).and(groups.get(group)).unwrap_or_default();
+            out.extend_from_slice(&text[start..end]);
+            Ok(())
+        })
+    })
+}
+
+/// As in ClickHouse, an empty match ends the search.
+fn extract_all(call: Call<'_>) -> Result<Function> {
+    call.expect(&[Kind::String; 2], &[])?;
+    let regex = constant_regex(call, 1)?;
+    let group = default_group(&regex);
+    Ok(splitting(0, move |text, pieces| {
+        for groups in regex.captures_iter(text).take_while(|groups| !groups[0].is_empty()) {
+            pieces.push(groups.get(group).map_or(&[], |found| found.as_bytes()));
+        }
+    }))
+}
+
+enum Piece {
+    Byte(u8),
+    Group(usize),
+}
+
+/// `\0` to `\9` stand for groups, and `\\` for a backslash.
+fn replacement(template: &str, regex: &Regex) -> Result<Vec<Piece>> {
+    let (mut pieces, mut rest) = (Vec::new(), template.as_bytes());
+    loop {
+        let (piece, after) = match rest {
+            [] => return Ok(pieces),
+            [b'\\', digit @ b'0'..=b'9', after @ ..] => {
+                (Piece::Group(existing_group(regex, (digit - b'0').into())?), after)
+            }
+            [b'\\', byte @ b'\\', after @ ..] | [byte, after @ ..] => (Piece::Byte(*byte), after),
+        };
+        pieces.push(piece);
+        rest = after;
+    }
+}
+
+fn replace(call: Call<'_>, at_most: usize) -> Result<Function> {
+    call.expect(&[Kind::String; 3], &[])?;
+    let regex = constant_regex(call, 1)?;
+    let pieces = replacement(call.constant_text(2)?, &regex)?;
+    let at_most = if call.constant_text(1)?.is_empty() { 0 } else { at_most };
+    Ok(Function::unary(ColumnType::String, move |column| {
+        let texts = Texts::of(column)?;
+        text_column(column.len(), |row, out| {
+            let (text, mut done) = (texts.text(row), 0);
+            let matches = regex.captures_iter(text.as_bytes());
+            // A search of bytes also finds the empty string within a character.
+            for groups in matches.filter(|groups| text.is_char_boundary(groups.get_match().start())).take(at_most) {
+                out.extend_from_slice(&text.as_bytes()[done..groups.get_match().start()]);
+                for piece in &pieces {
+                    match *piece {
+                        Piece::Byte(byte) => out.push(byte),
+                        Piece::Group(group) => {
+                            out.extend_from_slice(groups.get(group).map_or(&[], |found| found.as_bytes()))
+                        }
+                    }
+                    check_size(out.len())?;
+                }
+                done = groups.get_match().end();
+            }
+            out.extend_from_slice(&text.as_bytes()[done..]);
+            Ok(())
+        })
+    }))
+}

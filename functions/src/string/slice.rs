@@ -1,0 +1,94 @@
+//! Parts of a string, and its letter case.
+
+use std::ops::Range;
+
+use grainlog_types::{ColumnType, Result};
+
+use super::{optional_integers, rewrite_first, rewriting};
+use crate::call::{Argument, Call, Kind};
+use crate::column::{Integers, Texts, text_column};
+use crate::function::Function;
+use crate::nested::array_reverse;
+use crate::registry::{Definition, define};
+
+pub(crate) const FUNCTIONS: &[Definition] = &[
+    define("substring", |call| substring(call, false)).or(&["substring", "substr", "mid"]),
+    define("substringUTF8", |call| substring(call, true)),
+    define("left", |call| end(call, false, left_span)).or(&["left"]),
+    define("leftUTF8", |call| end(call, true, left_span)),
+    define("right", |call| end(call, false, right_span)).or(&["right"]),
+    define("rightUTF8", |call| end(call, true, right_span)),
+    define("trimBoth", |call| trim(call, |text, cut| text.trim_matches(cut))).or(&["trim"]),
+    define("trimLeft", |call| trim(call, |text, cut| text.trim_start_matches(cut))).or(&["ltrim"]),
+    define("trimRight", |call| trim(call, |text, cut| text.trim_end_matches(cut))).or(&["rtrim"]),
+    define("lower", |call| rewriting(call, |text, out| out.extend(text.bytes().map(|byte| byte.to_ascii_lowercase()))))
+        .or(&["lower", "lcase"]),
+    define("upper", |call| rewriting(call, |text, out| out.extend(text.bytes().map(|byte| byte.to_ascii_uppercase()))))
+        .or(&["upper", "ucase"]),
+    define("lowerUTF8", |call| rewriting(call, |text, out| out.extend(text.to_lowercase().bytes()))),
+    define("upperUTF8", |call| rewriting(call, |text, out| out.extend(text.to_uppercase().bytes()))),
+    define("reverse", |call| match call.arguments {
+        [Argument { ty: ColumnType::Array(_), .. }] => array_reverse(call),
+        _ => rewriting(call, |text, out| out.extend(text.bytes().rev())),
+    })
+    .or(&["reverse"]),
+    define("reverseUTF8", |call| {
+        rewriting(call, |text, out| out.extend(text.chars().rev().collect::<String>().bytes()))
+    }),
+];
+
+/// The part of a text of `size` units that a number and an optional length choose. It may reach beyond the text.
+type Span = fn(i64, i64, Option<i64>) -> Range<i64>;
+
+/// The offset counts from 1, or back from -1. A negative length leaves that many units off the end.
+fn substring_span(size: i64, offset: i64, length: Option<i64>) -> Range<i64> {
+    let start = match offset {
+        0 => return 0..0,
+        1.. => offset - 1,
+        _ => size + offset,
+    };
+    start..length.map_or(size, |length| if length < 0 { size + length } else { start.saturating_add(length) })
+}
+
+fn left_span(size: i64, length: i64, _: Option<i64>) -> Range<i64> {
+    substring_span(size, 1, Some(length))
+}
+
+fn right_span(size: i64, length: i64, _: Option<i64>) -> Range<i64> {
+    if length < 0 { length.saturating_neg()..size } else { size - length..size }
+}
+
+fn substring(call: Call<'_>, counts_characters: bool) -> Result<Function> {
+    call.expect(&[Kind::String, Kind::Integer], &[Kind::Integer])?;
+    Ok(cutting(counts_characters, substring_span))
+}
+
+fn end(call: Call<'_>, counts_characters: bool, span: Span) -> Result<Function> {
+    call.expect(&[Kind::String, Kind::Integer], &[])?;
+    Ok(cutting(counts_characters, span))
+}
+
+fn cutting(counts_characters: bool, span: Span) -> Function {
+    Function::new(ColumnType::String, move |operands, rows| {
+        let (texts, numbers) = (Texts::of(operands[0].array())?, Integers::of(operands[1].array())?);
+        let lengths = optional_integers(operands, 2)?;
+        text_column(rows, |row, out| {
+            let text = texts.text(row);
+            let size = if counts_characters { text.chars().count() } else { text.len() } as i64;
+            let span = span(size, numbers.saturated(row), lengths.as_ref().map(|lengths| lengths.saturated(row)));
+            let [start, end] = [span.start, span.end].map(|at| match at.clamp(0, size) as usize {
+                at if counts_characters => text.char_indices().nth(at).map_or(text.len(), |(at, _)| at),
+                at => at,
+            });
+            out.extend_from_slice(text.as_bytes().get(start..end).unwrap_or_default());
+            Ok(())
+        })
+    })
+}
+
+/// Cuts spaces, or any of the characters of a second argument.
+fn trim(call: Call<'_>, trim: for<'a> fn(&'a str, &[char]) -> &'a str) -> Result<Function> {
+    call.expect(&[Kind::String], &[Kind::String])?;
+    let cut: Vec<_> = if call.len() > 1 { call.constant_text(1)? } else { " " }.chars().collect();
+    Ok(rewrite_first(move |text, out| out.extend_from_slice(trim(text, &cut).as_bytes())))
+}

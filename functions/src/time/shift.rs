@@ -1,0 +1,140 @@
+//! Adding units of time, and counting them between two times.
+
+use arrow::array::Array;
+use grainlog_types::calendar::{CivilDate, FIRST_SECOND, LAST_SECOND, SECONDS_PER_DAY, WallClock, ticks_per_second};
+use grainlog_types::{ColumnType, Error, ErrorCode, Result};
+
+use super::Moment;
+use super::unit::{FIRST_MONDAY, Unit, first_of_month, month_number};
+use crate::call::{Argument, Call, Kind};
+use crate::cast::{Conversions, named_zone, precision};
+use crate::column::{Integers, integer_column, integer_range};
+use crate::function::Function;
+use crate::registry::{Definition, define};
+
+macro_rules! shifts {
+    ($($name:literal => $unit:expr),*; $other:expr) => {
+        &[
+            $(
+                define(concat!("add", $name), |call| shift(call, $unit, 1)),
+                define(concat!("subtract", $name), |call| shift(call, $unit, -1)),
+            )*
+            $other
+        ]
+    };
+}
+
+pub(crate) const FUNCTIONS: &[Definition] = shifts! {
+    "Nanoseconds" => Unit::NANOSECOND,
+    "Microseconds" => Unit::MICROSECOND,
+    "Milliseconds" => Unit::MILLISECOND,
+    "Seconds" => Unit::SECOND,
+    "Minutes" => Unit::MINUTE,
+    "Hours" => Unit::HOUR,
+    "Days" => Unit::DAY,
+    "Weeks" => Unit::WEEK,
+    "Months" => Unit::MONTH,
+    "Quarters" => Unit::QUARTER,
+    "Years" => Unit::YEAR;
+    define("dateDiff", date_diff).or(&["dateDiff", "date_diff", "timestampDiff", "timestamp_diff"])
+};
+
+/// More days or months than the years 0 to 9999 have, and few enough that no product with them overflows.
+const MAX_CALENDAR_STEPS: i64 = 1 << 22;
+
+fn shift(call: Call<'_>, unit: Unit, sign: i64) -> Result<Function> {
+    use ColumnType::{Date, DateTime, DateTime64};
+
+    call.expect(&[Kind::Any, Kind::Number], &[Kind::String])?;
+    let time = call.ty(0);
+    let zone = call.zone(2)?.or(named_zone(time));
+    let own_digits = if *time == ColumnType::String { 3 } else { precision(time) };
+    let result = match (time, unit) {
+        (Date, Unit::Days(_) | Unit::Months(_)) => Date,
+        (Date | DateTime(_), _) if !matches!(unit, Unit::Fraction(_)) => DateTime(zone),
+        (DateTime(_) | DateTime64(..) | ColumnType::String, Unit::Fraction(digits)) => {
+            DateTime64(digits.max(own_digits), zone)
+        }
+        (DateTime64(..) | ColumnType::String, _) => DateTime64(own_digits, zone),
+        _ => return Err(call.wrong_type(0, "a date or a time that is fine enough for the unit")),
+    };
+    let conversion = Conversions::new([Argument { ty: time.clone(), constant: None }].iter(), &result)?;
+    let (per_second, range) = (ticks_per_second(precision(&result)), integer_range(&result));
+    let can_fail = conversion.can_fail() || matches!(result, DateTime64(7.., _));
+    let function = Function::new(result.clone(), move |operands, rows| {
+        let times = Integers::of(conversion.apply(operands.iter())?[0].array())?;
+        let (amounts, clock) = (Integers::of(operands[1].array())?, WallClock::new(result.zone()));
+        let shifted = |row| {
+            let (ticks, amount) = (times.saturated(row), amounts.saturated(row).saturating_mul(sign));
+            let by = |step: i64| i128::from(ticks) + i128::from(amount) * i128::from(step);
+            match unit {
+                Unit::Fraction(digits) => by(per_second / ticks_per_second(digits)),
+                Unit::Seconds(length) => by(per_second * length),
+                _ if result == Date => shift_day(ticks, unit, amount).into(),
+                _ => {
+                    let instant = shift_on_clock(ticks.div_euclid(per_second), unit, amount, &clock);
+                    i128::from(instant) * i128::from(per_second) + i128::from(ticks.rem_euclid(per_second))
+                }
+            }
+        };
+        let fit = |ticks: i128| match result {
+            DateTime64(7.., _) if !range.contains(&ticks) => {
+                Err(Error::new(ErrorCode::DecimalOverflow, format!("A time does not fit in {result}")))
+            }
+            _ => Ok(ticks.clamp(*range.start(), *range.end()) as i64),
+        };
+        Ok(integer_column((0..rows).map(shifted).map(fit).collect::<Result<_>>()?, &result))
+    });
+    Ok(function.failing_if(can_fail))
+}
+
+/// Keeps the time of day, even where the clocks change in between.
+fn shift_on_clock(instant: i64, unit: Unit, amount: i64, clock: &WallClock) -> i64 {
+    let local = clock.local(instant.clamp(FIRST_SECOND, LAST_SECOND));
+    let day = shift_day(local.div_euclid(SECONDS_PER_DAY), unit, amount);
+    clock.instant(day * SECONDS_PER_DAY + local.rem_euclid(SECONDS_PER_DAY))
+}
+
+/// A day that the new month lacks becomes its last.
+fn shift_day(days: i64, unit: Unit, amount: i64) -> i64 {
+    let amount = amount.clamp(-MAX_CALENDAR_STEPS, MAX_CALENDAR_STEPS);
+    match unit {
+        Unit::Months(length) => {
+            let month = month_number(days) + amount * length;
+            (first_of_month(month) + CivilDate::from_days(days).day).min(first_of_month(month + 1)) - 1
+        }
+        Unit::Days(length) => days + amount * length,
+        Unit::Fraction(_) | Unit::Seconds(_) => days,
+    }
+}
+
+/// `dateDiff('unit', start, end[, zone])` counts the boundaries of the unit that lie between the two.
+fn date_diff(call: Call<'_>) -> Result<Function> {
+    let (start, end) = (Moment::new(call, 1, 3)?, Moment::new(call, 2, 3)?);
+    let unit = Unit::parse(call.constant_text(0)?)?;
+    Ok(Function::new(ColumnType::Int64, move |operands, _| {
+        let (start, end) = (ordinals(&start, operands[1].array(), unit)?, ordinals(&end, operands[2].array(), unit)?);
+        Ok(integer_column(end.zip(&start, i64::wrapping_sub), &ColumnType::Int64))
+    }))
+}
+
+/// The number of the unit that each time falls in.
+fn ordinals(moment: &Moment, column: &dyn Array, unit: Unit) -> Result<Integers> {
+    let (clock, per_second) = (moment.clock(), ticks_per_second(precision(&moment.ty)));
+    let numbers: Vec<_> = match unit {
+        Unit::Fraction(digits) => {
+            let (per_unit, ticks) = (ticks_per_second(digits), Integers::of(column)?.bits);
+            let number = |(instant, ticks): (i64, &i64)| {
+                instant.wrapping_mul(per_unit).wrapping_add(ticks.rem_euclid(per_second) * per_unit / per_second)
+            };
+            moment.instants(column, &clock)?.into_iter().zip(&ticks).map(number).collect()
+        }
+        Unit::Seconds(length) => {
+            let number = |instant: i64| (instant + clock.offset(instant).rem_euclid(length)).div_euclid(length);
+            moment.instants(column, &clock)?.into_iter().map(number).collect()
+        }
+        Unit::Days(length) => moment.map_days(column, |days| (days - FIRST_MONDAY).div_euclid(length))?,
+        Unit::Months(length) => moment.map_days(column, |days| month_number(days).div_euclid(length))?,
+    };
+    Ok(Integers { bits: numbers.into(), is_u64: false })
+}

@@ -1,0 +1,147 @@
+//! Reading stored bytes without trusting them.
+
+use std::ops::Range;
+
+/// Stored bytes are not what was written. The caller adds the name of the file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Damage(pub &'static str);
+
+impl Damage {
+    pub const OUT_OF_BOUNDS: Self = Self("a length or a position is out of bounds");
+}
+
+/// Bytes that are verified as they are read, so that a probe pays only for what it touches.
+pub trait Storage: Sync {
+    fn read(&self, range: Range<usize>) -> Result<&[u8], Damage>;
+}
+
+impl Storage for Vec<u8> {
+    fn read(&self, range: Range<usize>) -> Result<&[u8], Damage> {
+        self.get(range).ok_or(Damage::OUT_OF_BOUNDS)
+    }
+}
+
+/// A range of a [`Storage`], not yet read.
+#[derive(Clone, Copy)]
+pub struct Section<'a> {
+    pub storage: &'a dyn Storage,
+    pub start: usize,
+    pub len: usize,
+}
+
+impl<'a> Section<'a> {
+    pub fn whole(bytes: &'a Vec<u8>) -> Self {
+        Self { storage: bytes, start: 0, len: bytes.len() }
+    }
+
+    pub fn read(&self, offset: usize, len: usize) -> Result<&'a [u8], Damage> {
+        let fits = offset.checked_add(len).is_some_and(|end| end <= self.len);
+        if !fits || self.start.checked_add(self.len).is_none() {
+            return Err(Damage::OUT_OF_BOUNDS);
+        }
+        self.storage.read(self.start + offset..self.start + offset + len)
+    }
+
+    pub fn read_all(&self) -> Result<&'a [u8], Damage> {
+        self.read(0, self.len)
+    }
+}
+
+/// Appends an unsigned LEB128 number.
+#[inline]
+pub fn put_varint(out: &mut Vec<u8>, mut value: u64) {
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
+}
+
+/// Appends a length and then the bytes.
+pub fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+    put_varint(out, bytes.len() as u64);
+    out.extend_from_slice(bytes);
+}
+
+/// A cursor whose reads fail, and never panic, past the end. Fixed-width numbers are little-endian.
+#[derive(Clone, Copy)]
+pub struct ByteReader<'a>(&'a [u8]);
+
+impl<'a> ByteReader<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self(bytes)
+    }
+
+    pub fn rest(&self) -> &'a [u8] {
+        self.0
+    }
+
+    #[inline]
+    pub fn take(&mut self, len: usize) -> Result<&'a [u8], Damage> {
+        self.0.split_off(..len).ok_or(Damage::OUT_OF_BOUNDS)
+    }
+
+    #[inline]
+    pub fn array<const N: usize>(&mut self) -> Result<[u8; N], Damage> {
+        let (head, rest) = self.0.split_first_chunk().ok_or(Damage::OUT_OF_BOUNDS)?;
+        self.0 = rest;
+        Ok(*head)
+    }
+
+    #[inline]
+    pub fn u8(&mut self) -> Result<u8, Damage> {
+        self.array().map(u8::from_le_bytes)
+    }
+
+    #[inline]
+    pub fn u32(&mut self) -> Result<u32, Damage> {
+        self.array().map(u32::from_le_bytes)
+    }
+
+    #[inline]
+    pub fn u64(&mut self) -> Result<u64, Damage> {
+        self.array().map(u64::from_le_bytes)
+    }
+
+    #[inline]
+    pub fn varint(&mut self) -> Result<u64, Damage> {
+        let (mut value, mut shift) = (0, 0);
+        while shift < 64 {
+            let byte = self.u8()?;
+            value |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Ok(value);
+            }
+            shift += 7;
+        }
+        Err(Damage("a number is too long"))
+    }
+
+    /// A varint that counts or locates something in memory.
+    #[inline]
+    pub fn size(&mut self) -> Result<usize, Damage> {
+        usize::try_from(self.varint()?).map_err(|_| Damage::OUT_OF_BOUNDS)
+    }
+
+    /// The inverse of [`put_bytes`].
+    #[inline]
+    pub fn bytes(&mut self) -> Result<&'a [u8], Damage> {
+        let len = self.size()?;
+        self.take(len)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn varints_round_trip_and_a_cut_one_is_damage() {
+        for value in [0, 127, 128, 1 << 35, u64::MAX] {
+            let mut bytes = Vec::new();
+            put_varint(&mut bytes, value);
+            assert_eq!(ByteReader::new(&bytes).varint(), Ok(value));
+            assert!(ByteReader::new(&bytes[..bytes.len() - 1]).varint().is_err());
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! The one classifier: from the indexes of a run of granules to a verdict on each.
+
+use crate::skip::{probe_bloom, probe_set};
+use crate::{ColumnId, Condition, Damage, Leaf, Node, RowBounds, RunTerms, Section, Summary, SummaryTable, Verdict};
+
+/// A run's granules fit the bits of one word, so one probe of a set or a bloom filter answers for all of them.
+pub const MAX_RUN_GRANULES: usize = 64;
+
+/// The indexes of one run. Each is asked for only while some granule is still in doubt.
+pub trait RunIndexes {
+    fn granule_rows(&self) -> &[u32];
+
+    /// A column without them is never classified.
+    fn has_summaries(&self, _column: ColumnId) -> bool {
+        true
+    }
+
+    fn run_summary(&self, column: ColumnId) -> Result<Summary<'_>, Damage>;
+
+    fn granule_summaries(&self, column: ColumnId) -> Result<SummaryTable<'_>, Damage>;
+
+    fn set(&self, column: ColumnId) -> Option<Section<'_>>;
+
+    fn bloom(&self, column: ColumnId) -> Option<Section<'_>>;
+
+    /// The token index's filter of variables, if the run was cut into templates and variables.
+    fn variables(&self, column: ColumnId) -> Option<Section<'_>>;
+
+    /// `node` is the leaf's id, under which to keep its matches: many runs share one term index.
+    fn terms(&self, node: usize, leaf: &Leaf) -> Result<Option<RunTerms<'_>>, Damage>;
+}
+
+/// The verdicts on one run's granules, for the whole condition and for each node of it.
+pub struct Classification {
+    bounds: Vec<RowBounds>,
+    nodes: Vec<Settled>,
+}
+
+/// One bit for each granule.
+#[derive(Clone, Copy, Default)]
+struct Settled {
+    disqualified: u64,
+    qualified: u64,
+}
+
+impl Classification {
+    pub fn bounds(&self, granule: usize) -> RowBounds {
+        self.bounds[granule]
+    }
+
+    /// How many granules have this verdict.
+    pub fn count(&self, node: usize, verdict: Verdict) -> u32 {
+        let Settled { disqualified, qualified } = self.nodes[node];
+        match verdict {
+            Verdict::Disqualified => disqualified.count_ones(),
+            Verdict::Qualified => qualified.count_ones(),
+            Verdict::Ambivalent => self.bounds.len() as u32 - (disqualified | qualified).count_ones(),
+        }
+    }
+
+    #[inline]
+    pub fn verdict(&self, node: usize, granule: usize) -> Verdict {
+        let Settled { disqualified, qualified } = self.nodes[node];
+        match (disqualified >> granule & 1, qualified >> granule & 1) {
+            (1, _) => Verdict::Disqualified,
+            (_, 1) => Verdict::Qualified,
+            _ => Verdict::Ambivalent,
+        }
+    }
+}
+
+impl Condition {
+    /// Bounds a span of any size, such as a whole part, from its minmax summaries alone.
+    pub fn bound_span<'a>(
+        &self,
+        rows: u32,
+        summary: &dyn Fn(ColumnId) -> Result<Summary<'a>, Damage>,
+    ) -> Result<RowBounds, Damage> {
+        let classification = self.combine(&[rows], &|_, leaf| Ok(vec![leaf.bound_by_summary(&summary(leaf.column)?)]));
+        Ok(classification?.bounds[0])
+    }
+
+    pub fn classify(&self, run: &dyn RunIndexes) -> Result<Classification, Damage> {
+        self.combine(run.granule_rows(), &|node, leaf| leaf.bound_granules(node, run))
+    }
+
+    /// What is known with no index: only a constant condition settles anything.
+    pub fn classify_blind(&self, granule_rows: &[u32]) -> Result<Classification, Damage> {
+        self.combine(granule_rows, &|_, _| Ok(each(granule_rows, RowBounds::unknown)))
+    }
+
+    fn combine(&self, rows: &[u32], bound_leaf: &BoundLeaf<'_>) -> Result<Classification, Damage> {
+        let mut nodes = vec![Settled::default(); self.nodes().len()];
+        let bounds = self.bound_node(self.root(), rows, bound_leaf, &mut nodes)?;
+        Ok(Classification { bounds, nodes })
+    }
+
+    fn bound_node(
+        &self,
+        node: usize,
+        rows: &[u32],
+        bound_leaf: &BoundLeaf<'_>,
+        settled: &mut [Settled],
+    ) -> Result<Vec<RowBounds>, Damage> {
+        let bounds = match &self.nodes()[node] {
+            Node::Leaf(leaf) => bound_leaf(node, leaf)?,
+            Node::Opaque { .. } => each(rows, RowBounds::unknown),
+            junction @ (Node::And(children) | Node::Or(children)) => {
+                let is_and = matches!(junction, Node::And(_));
+                let final_verdict = if is_and { Verdict::Disqualified } else { Verdict::Qualified };
+                let mut bounds = each(rows, |rows| RowBounds::exactly(if is_and { rows } else { 0 }));
+                for &child in children {
+                    if bounds.iter().zip(rows).all(|(bounds, &rows)| bounds.verdict(rows) == final_verdict) {
+                        break;
+                    }
+                    let others = self.bound_node(child, rows, bound_leaf, settled)?;
+                    for ((bounds, other), &rows) in bounds.iter_mut().zip(others).zip(rows) {
+                        *bounds = if is_and { bounds.and(other, rows) } else { bounds.or(other, rows) };
+                    }
+                }
+                bounds
+            }
+        };
+        for (granule, (bounds, &rows)) in bounds.iter().zip(rows).enumerate() {
+            let verdict = bounds.verdict(rows);
+            settled[node].disqualified |= u64::from(verdict == Verdict::Disqualified) << granule;
+            settled[node].qualified |= u64::from(verdict == Verdict::Qualified) << granule;
+        }
+        Ok(bounds)
+    }
+}
+
+type BoundLeaf<'a> = dyn Fn(usize, &Leaf) -> Result<Vec<RowBounds>, Damage> + 'a;
+
+fn each(rows: &[u32], bound: impl Fn(u32) -> RowBounds) -> Vec<RowBounds> {
+    rows.iter().copied().map(bound).collect()
+}
+
+fn rule_out_misses(filter: Section<'_>, probes: &[u64], bounds: &mut [RowBounds]) -> Result<(), Damage> {
+    let in_doubt = bounds.iter().zip(0..).map(|(bounds, granule)| u64::from(!bounds.is_exact()) << granule).sum();
+    let missed = in_doubt & !probe_bloom(filter, probes, in_doubt)?;
+    bounds
+        .iter_mut()
+        .zip(0..)
+        .filter(|(_, granule)| missed >> granule & 1 == 1)
+        .for_each(|(bounds, _)| bounds.at_most = 0);
+    Ok(())
+}
+
+impl Leaf {
+    fn bound_by_summary(&self, summary: &Summary<'_>) -> RowBounds {
+        self.with_flags(self.bound_test(summary), summary.rows, summary.nulls)
+    }
+
+    /// Bounds the values that pass the bare test, which NULL and NaN never do.
+    #[inline]
+    fn bound_test(&self, summary: &Summary<'_>) -> RowBounds {
+        match summary.range.map(|(min, max)| self.test.on_range(min, max)) {
+            Some(Verdict::Qualified) => RowBounds::exactly(summary.rows_in_range()),
+            Some(Verdict::Ambivalent) => RowBounds::unknown(summary.rows_in_range()),
+            Some(Verdict::Disqualified) | None => RowBounds::exactly(0),
+        }
+    }
+
+    /// From bounds on the bare test to bounds on the leaf.
+    #[inline]
+    fn with_flags(&self, test: RowBounds, rows: u32, nulls: u32) -> RowBounds {
+        match (self.null_passes, self.negated) {
+            (true, _) => RowBounds::exactly(nulls),
+            (_, true) => test.complement(rows.saturating_sub(nulls)),
+            _ => test,
+        }
+    }
+
+    fn bound_granules(&self, node: usize, run: &dyn RunIndexes) -> Result<Vec<RowBounds>, Damage> {
+        let rows = run.granule_rows();
+        if !run.has_summaries(self.column) {
+            return Ok(each(rows, RowBounds::unknown));
+        }
+        let whole = run.run_summary(self.column)?;
+        match self.bound_by_summary(&whole).verdict(whole.rows) {
+            Verdict::Disqualified => return Ok(each(rows, |_| RowBounds::exactly(0))),
+            Verdict::Qualified => return Ok(each(rows, RowBounds::exactly)),
+            Verdict::Ambivalent => {}
+        }
+
+        // The granules' own summaries are the dearest to walk, so they come last, and only where there is doubt.
+        let summaries = || run.granule_summaries(self.column);
+        let mut values = rows.to_vec();
+        if whole.nulls > 0 {
+            let summaries = summaries()?;
+            for (granule, values) in values.iter_mut().enumerate() {
+                *values = values.saturating_sub(summaries.get(granule, *values)?.nulls);
+            }
+        }
+        let mut bounds = each(&values, RowBounds::unknown);
+        let in_doubt = |bounds: &[RowBounds]| !bounds.iter().all(|bounds| bounds.is_exact());
+        if let Some(set) = run.set(self.column) {
+            probe_set(set.read_all()?, &self.test, &values, &mut bounds)?;
+        }
+        let mut has_own_bloom = false;
+        if let Some(bloom) = run.bloom(self.column).filter(|_| in_doubt(&bounds))
+            && let Some(probes) = self.bloom_probes()
+        {
+            rule_out_misses(bloom, probes, &mut bounds)?;
+            has_own_bloom = true;
+        } else if let Some(variables) = run.variables(self.column).filter(|_| in_doubt(&bounds))
+            && let Some(probes) = self.variable_probes()
+        {
+            rule_out_misses(variables, probes, &mut bounds)?;
+        }
+        if !has_own_bloom
+            && in_doubt(&bounds)
+            && let Some(terms) = run.terms(node, self)?
+        {
+            terms.tighten(&mut bounds)?;
+        }
+        if in_doubt(&bounds) {
+            let summaries = summaries()?;
+            for (granule, bounds) in bounds.iter_mut().enumerate().filter(|(_, bounds)| !bounds.is_exact()) {
+                bounds.tighten(self.bound_test(&summaries.get(granule, rows[granule])?));
+            }
+        }
+        for ((bounds, &rows), values) in bounds.iter_mut().zip(rows).zip(values) {
+            *bounds = self.with_flags(*bounds, rows, rows - values);
+        }
+        Ok(bounds)
+    }
+}

@@ -1,0 +1,216 @@
+//! A predicate bound to its columns, with every NOT pushed down to a flag on a leaf.
+//!
+//! NULL fails a test and its negation alike, and NaN fails `x > 1` and `x <= 1` alike. So a negation never rewrites a
+//! comparison, and once it sits on the leaves, "true" is the only one of the three truth values that matters.
+
+use std::ops::RangeInclusive;
+use std::sync::OnceLock;
+
+use crate::test::{Lookup, ValueTest};
+use crate::text::TextSearch;
+use crate::{ColumnId, Comparison, Domain, Predicate, Scalar, Test, Verdict};
+
+pub struct Condition {
+    /// Children come before their parents, so the root is last. A node's position is its id.
+    nodes: Vec<Node>,
+    costs: Vec<Cost>,
+}
+
+/// The dearest kind of test within a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cost {
+    Word,
+    Bytes,
+    Pattern,
+    Opaque,
+}
+
+pub enum Node {
+    /// With no children it is true. Cheaper children come first.
+    And(Vec<usize>),
+    /// With no children it is false.
+    Or(Vec<usize>),
+    Leaf(Box<Leaf>),
+    /// Passes where the caller's condition is true, or where it is false if `negated`.
+    Opaque {
+        position: usize,
+        negated: bool,
+    },
+}
+
+/// One test of one column.
+pub struct Leaf {
+    pub column: ColumnId,
+    pub(crate) test: ValueTest,
+    /// Inverts `test`, on values that are not NULL.
+    pub(crate) negated: bool,
+    pub(crate) null_passes: bool,
+    sorted_in: bool,
+    // These are made when first needed: the indexes may settle everything, or there may be none.
+    lookup: OnceLock<Lookup>,
+    bloom_probes: OnceLock<Option<Vec<u64>>>,
+    variable_probes: OnceLock<Option<Vec<u64>>>,
+    text_search: OnceLock<Option<TextSearch>>,
+}
+
+impl Condition {
+    /// Fails with the id of a column that has no domain, or whose domain does not suit its test.
+    pub fn bind(predicate: &Predicate, domain_of: &dyn Fn(ColumnId) -> Option<Domain>) -> Result<Self, ColumnId> {
+        let mut condition = Self { nodes: Vec::new(), costs: Vec::new() };
+        condition.add(predicate, false, domain_of)?;
+        Ok(condition)
+    }
+
+    /// Makes rows be looked up in IN lists by a hash probe each, in place of the sorted list's kernels.
+    pub fn probe_lists_by_hash(&mut self) {
+        for node in &mut self.nodes {
+            if let Node::Leaf(leaf) = node {
+                leaf.sorted_in = false;
+            }
+        }
+    }
+
+    pub fn cost(&self, node: usize) -> Cost {
+        self.costs[node]
+    }
+
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    pub fn root(&self) -> usize {
+        self.nodes.len() - 1
+    }
+
+    fn add(
+        &mut self,
+        predicate: &Predicate,
+        negated: bool,
+        domain_of: &dyn Fn(ColumnId) -> Option<Domain>,
+    ) -> Result<usize, ColumnId> {
+        let node = match predicate {
+            Predicate::Not(inner) => return self.add(inner, !negated, domain_of),
+            Predicate::Constant(value) if *value == Some(!negated) => Node::And(Vec::new()),
+            Predicate::Constant(_) => Node::Or(Vec::new()),
+            &Predicate::Opaque(position) => Node::Opaque { position, negated },
+            Predicate::Column(column, test) => {
+                let leaf = domain_of(*column).and_then(|domain| Leaf::new(*column, domain, test, negated));
+                Node::Leaf(Box::new(leaf.ok_or(*column)?))
+            }
+            Predicate::And(children) | Predicate::Or(children) => {
+                let children = children.iter().map(|child| self.add(child, negated, domain_of));
+                let mut children = children.collect::<Result<Vec<_>, _>>()?;
+                // The sort is stable, so opaque conditions keep the order in which one may guard another.
+                children.sort_by_key(|&child| self.cost(child));
+                if matches!(predicate, Predicate::And(_)) != negated { Node::And(children) } else { Node::Or(children) }
+            }
+        };
+        self.costs.push(match &node {
+            Node::Leaf(leaf) => match leaf.test {
+                ValueTest::Never | ValueTest::Words(_) => Cost::Word,
+                ValueTest::Range(..) | ValueTest::Members(_) => Cost::Bytes,
+                ValueTest::Pattern(_) | ValueTest::Within(_) => Cost::Pattern,
+            },
+            Node::Opaque { .. } => Cost::Opaque,
+            Node::And(children) | Node::Or(children) => {
+                children.last().map_or(Cost::Word, |&dearest| self.cost(dearest))
+            }
+        });
+        self.nodes.push(node);
+        Ok(self.root())
+    }
+}
+
+impl Leaf {
+    fn new(column: ColumnId, domain: Domain, test: &Test, negated: bool) -> Option<Self> {
+        Some(Self {
+            column,
+            test: ValueTest::new(test, domain)?,
+            negated: negated != matches!(test, Test::Compare(Comparison::NotEqual, _)),
+            null_passes: matches!(test, Test::IsNull) && !negated,
+            sorted_in: true,
+            lookup: OnceLock::new(),
+            bloom_probes: OnceLock::new(),
+            variable_probes: OnceLock::new(),
+            text_search: OnceLock::new(),
+        })
+    }
+
+    /// `None` is NULL.
+    #[inline]
+    pub fn passes(&self, value: Option<Scalar<'_>>) -> bool {
+        value.map_or(self.null_passes, |value| self.lookup().passes(&self.test, value) != self.negated)
+    }
+
+    #[inline]
+    fn lookup(&self) -> &Lookup {
+        self.lookup.get_or_init(|| Lookup::new(&self.test, self.sorted_in))
+    }
+
+    /// Whether to test a page's dictionary, in place of its rows. A hash probe for each row is just that.
+    pub fn tests_dictionaries(&self) -> bool {
+        !matches!(self.lookup(), Lookup::HashedWords(_))
+    }
+
+    pub fn can_use_bloom(&self) -> bool {
+        self.bloom_probes().is_some()
+    }
+
+    pub fn can_use_tokens(&self) -> bool {
+        self.text_search().is_some() || self.variable_probes().is_some()
+    }
+
+    pub(crate) fn variable_probes(&self) -> Option<&[u64]> {
+        self.variable_probes.get_or_init(|| self.test.variable_probes()).as_deref()
+    }
+
+    /// What every value that is not NULL gives, if that is the same for all: only the NULL mask need be read.
+    pub fn on_any_value(&self) -> Option<bool> {
+        matches!(self.test, ValueTest::Never).then_some(self.negated)
+    }
+
+    /// The one range of words that the test is, if it is one, and whether it is the words outside that pass.
+    pub fn word_range(&self) -> Option<(RangeInclusive<u64>, bool)> {
+        let ValueTest::Words(set) = &self.test else { return None };
+        set.single_range().map(|(low, high)| (low..=high, self.negated))
+    }
+
+    /// Keeps the rows whose word passes. `words[i]` belongs to `rows[i]`, and none is NULL.
+    pub fn retain_words(&self, words: &[u64], rows: &mut Vec<u32>) {
+        self.lookup().retain(&self.test, self.negated, words, rows);
+    }
+
+    /// The verdict on all the values that a [template](crate::template) can stand for.
+    pub fn on_template(&self, template: &[u8]) -> Verdict {
+        let passes = if !crate::template::has_variables(template) {
+            self.test.passes(Scalar::Bytes(template))
+        } else if matches!(&self.test, ValueTest::Pattern(pattern) if pattern.matches_every_filling(template)) {
+            true
+        } else if self.text_search().is_some_and(|search| !search.may_match(template)) {
+            false
+        } else {
+            return Verdict::Ambivalent;
+        };
+        if passes != self.negated { Verdict::Qualified } else { Verdict::Disqualified }
+    }
+
+    /// A bit for each token that the leaf needs and the template holds, so that its variables need not.
+    pub fn tokens_spelled_by(&self, template: &[u8]) -> u8 {
+        self.text_search().map_or(0, |search| search.tokens_spelled_by(template))
+    }
+
+    /// For values whose templates are ambivalent: a test that flags those which may pass the leaf. It takes their stored
+    /// variables end to end, and where each value's stop. `spelled` has every bit that [`Self::tokens_spelled_by`] gives
+    /// for one of those templates.
+    pub fn variables_test(&self, spelled: u8) -> Option<impl Fn(&[u8], &[u32]) -> Vec<u8>> {
+        self.text_search().filter(|_| !self.negated)?.variables_test(spelled)
+    }
+
+    pub(crate) fn bloom_probes(&self) -> Option<&[u64]> {
+        self.bloom_probes.get_or_init(|| self.test.bloom_probes()).as_deref()
+    }
+
+    pub(crate) fn text_search(&self) -> Option<&TextSearch> {
+        self.text_search.get_or_init(|| self.test.text_search()).as_ref()
+    }
+}

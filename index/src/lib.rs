@@ -1,0 +1,31 @@
+//! What can be proved about rows without reading them.
+//!
+//! A [`Predicate`] is bound to its columns' domains as a [`Condition`]. The same condition then bounds the matching
+//! rows of each granule from its indexes, and tests the rows of those that stay ambivalent. This crate works on byte
+//! slices, and knows neither files nor SQL.
+
+mod bounds;
+mod bytes;
+mod classify;
+mod condition;
+mod predicate;
+mod scalar;
+mod sketch;
+mod skip;
+mod test;
+mod text;
+mod top_k;
+
+pub use bounds::{RowBounds, Verdict};
+pub use bytes::{ByteReader, Damage, Section, Storage, put_bytes, put_varint};
+pub use classify::{Classification, MAX_RUN_GRANULES, RunIndexes};
+pub use condition::{Condition, Cost, Leaf, Node};
+pub use predicate::{ColumnId, Comparison, Literal, Place, Predicate, Test};
+pub use scalar::{Domain, Scalar, word};
+pub use sketch::DistinctSketch;
+pub use skip::{BloomBuilder, SetBuilder, Summary, SummaryTable, SummaryTableBuilder};
+pub use text::{
+    Pattern, PatternError, RunTerms, TermIndex, TermIndexBuilder, TermMatches, VariableTokens, compile_regex, fold,
+    template, tokens,
+};
+pub use top_k::{KthMin, Order};

@@ -1,0 +1,70 @@
+//! A condition on rows, as the caller states it. It is plain data, so it can cross a network.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Pattern;
+
+/// Names a column within its table. Ids are never used twice, so a column dropped and added again is new.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ColumnId(pub u32);
+
+impl ColumnId {
+    /// `_seq`, a row's number in order of arrival: a UInt64 that every table has.
+    pub const SEQ: Self = Self(0);
+}
+
+/// A condition in SQL's three-valued logic. A row matches when it is true.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Predicate {
+    /// `None` is NULL.
+    Constant(Option<bool>),
+    Column(ColumnId, Test),
+    /// A condition that only the caller can evaluate, by its position in the caller's list. No index knows it.
+    Opaque(usize),
+    Not(Box<Predicate>),
+    And(Vec<Predicate>),
+    Or(Vec<Predicate>),
+}
+
+/// A test of one value. On NULL, every test but `IsNull` gives NULL.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Test {
+    IsNull,
+    /// The value is on the left. NaN passes `NotEqual` and fails the rest.
+    Compare(Comparison, Literal),
+    /// True when the value equals a member. The list may be unsorted, and may hold what the column cannot.
+    In(Vec<Literal>),
+    Text(Pattern),
+    /// True when some string at this place passes. The column is an Array or a Map that holds only Strings.
+    Within(Place, Box<Test>),
+}
+
+/// Some strings of an Array or a Map.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Place {
+    Item,
+    Key,
+    Value,
+    /// The value of a Map's first entry with this key. If there is none, the empty string.
+    Entry(Vec<u8>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Comparison {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+}
+
+/// A constant. Numbers compare by their exact value, whatever the column's type: `status < 404.5` is `status <= 404`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Literal {
+    /// Also a Bool as 0 or 1, and a date or time in the column's own unit.
+    Int(i128),
+    Float(f64),
+    /// For a String or a UUID column.
+    Bytes(Vec<u8>),
+}

@@ -1,0 +1,71 @@
+//! The two forms of a value that indexes know: a 64-bit word, or bytes.
+
+/// One value that is not NULL. Within a column, the derived order is the order of the values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Scalar<'a> {
+    Word(u64),
+    Bytes(&'a [u8]),
+}
+
+/// What a column's scalars mean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Domain {
+    Signed,
+    Unsigned,
+    Float,
+    Bytes,
+}
+
+/// Maps numbers to words that sort as the numbers do, so that one comparison serves every numeric type.
+pub mod word {
+    const SIGN: u64 = 1 << 63;
+
+    /// Every NaN. It lies above infinity, and so outside any range that a comparison selects.
+    pub const NAN: u64 = u64::MAX;
+
+    #[inline]
+    pub fn from_i64(value: i64) -> u64 {
+        value as u64 ^ SIGN
+    }
+
+    #[inline]
+    pub fn to_i64(word: u64) -> i64 {
+        (word ^ SIGN) as i64
+    }
+
+    /// -0 gets the word just below that of 0, so that it reads back with its sign.
+    #[inline]
+    pub fn from_f64(value: f64) -> u64 {
+        let bits = value.to_bits();
+        match value.is_nan() {
+            true => NAN,
+            false if bits & SIGN == 0 => bits | SIGN,
+            false => !bits,
+        }
+    }
+
+    #[inline]
+    pub fn to_f64(word: u64) -> f64 {
+        f64::from_bits(if word & SIGN == 0 { !word } else { word ^ SIGN })
+    }
+
+    /// Makes the words of -0 and 0 equal, as the numbers are.
+    #[inline]
+    pub fn without_negative_zero(float: u64) -> u64 {
+        if float == !SIGN { SIGN } else { float }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::word;
+
+    #[test]
+    fn words_sort_as_numbers_do() {
+        let floats = [f64::NEG_INFINITY, -1.5, -f64::MIN_POSITIVE, -0.0, 0.0, 1e-300, 2.0, f64::INFINITY, f64::NAN];
+        assert!(floats.map(word::from_f64).is_sorted_by(|a, b| a < b));
+        assert!(floats[..8].iter().all(|&x| word::to_f64(word::from_f64(x)).to_bits() == x.to_bits()));
+        assert!(word::to_f64(word::NAN).is_nan());
+        assert!([i64::MIN, -1, 0, 1, i64::MAX].map(word::from_i64).is_sorted_by(|a, b| a < b));
+    }
+}

@@ -1,0 +1,195 @@
+//! The bloom index: one filter for each granule of a run, stored transposed.
+//!
+//! The filters are all of one size, and slot `i` holds bit `i` of each. So the AND of a key's slots is the mask of the
+//! granules that may hold it, and a lookup costs the same for 64 granules as for one. All of a key's slots lie in one
+//! block, which a probe reads in place.
+//!
+//! ```text
+//! blocks u32, slots in a block u32, bytes in a slot u8, slots for a key u8
+//! blocks × slots × mask of granules
+//! ```
+
+use hashbrown::HashSet;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::mask_from_bytes;
+use crate::{ByteReader, Damage, Scalar, Section};
+
+const HEADER_BYTES: usize = 10;
+/// A full run's block is then 4 KiB, so a probe faults in and verifies two pages at most.
+const MAX_BLOCK_SLOTS: usize = 512;
+/// Beyond this a block's uneven load, not its size, sets the rate of false hits.
+const MAX_BITS_PER_KEY: f64 = 40.0;
+
+/// 2^64 over the golden ratio: multiplying by it spreads the low bits of a word into the high ones.
+pub(crate) const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
+/// How many of a granule's latest hashes are remembered, to drop repeats. One that gets through only adds size.
+const RECENT_HASHES: usize = 1 << 13;
+
+/// Part of the stored format.
+#[inline]
+pub(crate) fn hash(value: Scalar<'_>) -> u64 {
+    match value {
+        // SplitMix64's output function.
+        Scalar::Word(word) => {
+            let mix = |word: u64, shift: u32, factor: u64| (word ^ word >> shift).wrapping_mul(factor);
+            mix(mix(mix(word.wrapping_add(GOLDEN), 30, 0xbf58_476d_1ce4_e5b9), 27, 0x94d0_49bb_1331_11eb), 31, 1)
+        }
+        Scalar::Bytes(bytes) => xxh3_64(bytes),
+    }
+}
+
+struct Shape {
+    blocks: usize,
+    block_slots: usize,
+    slot_bytes: usize,
+    key_slots: u8,
+}
+
+impl Shape {
+    #[inline]
+    fn block(&self, hash: u64) -> usize {
+        (((hash >> 32) * self.blocks as u64) >> 32) as usize
+    }
+
+    #[inline]
+    fn slots(&self, mut hash: u64) -> impl Iterator<Item = usize> {
+        let block_slots = self.block_slots as u64;
+        (0..self.key_slots).map(move |_| {
+            hash = hash.wrapping_mul(GOLDEN);
+            (((hash >> 32) * block_slots) >> 32) as usize
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct BloomBuilder {
+    /// Each granule's hashes, less nearly all repeats, one granule after another.
+    hashes: Vec<u64>,
+    granule_ends: Vec<usize>,
+    /// By the low bits of a hash, its latest position in `hashes`, plus one.
+    recent: Vec<u32>,
+}
+
+impl BloomBuilder {
+    #[inline]
+    pub fn add(&mut self, value: Scalar<'_>) {
+        self.add_hash(hash(value));
+    }
+
+    #[inline]
+    pub(crate) fn add_hash(&mut self, hash: u64) {
+        if self.recent.is_empty() {
+            self.recent.resize(RECENT_HASHES, 0);
+        }
+        let slot = &mut self.recent[hash as usize % RECENT_HASHES];
+        let granule_start = self.granule_ends.last().map_or(0, |&end| end);
+        if *slot as usize <= granule_start || self.hashes[*slot as usize - 1] != hash {
+            self.hashes.push(hash);
+            *slot = self.hashes.len() as u32;
+        }
+    }
+
+    pub fn end_granule(&mut self) {
+        self.granule_ends.push(self.hashes.len());
+    }
+
+    fn granules(&self) -> impl Iterator<Item = &[u64]> {
+        let starts = std::iter::once(&0).chain(&self.granule_ends);
+        starts.zip(&self.granule_ends).map(|(&start, &end)| &self.hashes[start..end])
+    }
+
+    /// Whether an eighth of the first granule's keys are in the last one too. A run of a few granules proves nothing.
+    pub fn has_common_keys(&self) -> bool {
+        let (mut granules, count) = (self.granules(), self.granule_ends.len());
+        let (Some(first), Some(last), 8..) = (granules.next(), granules.last(), count) else { return false };
+        let last: HashSet<_> = last.iter().collect();
+        first.iter().filter(|hash| last.contains(hash)).count() * 8 > first.len()
+    }
+
+    /// The filter with at most this rate of false hits in any granule.
+    pub fn finish(self, false_positive_rate: f64) -> Vec<u8> {
+        // The textbook size, and a tenth more for keeping each key within a block.
+        self.finish_with_bits(1.1 * -false_positive_rate.log2() / std::f64::consts::LN_2)
+    }
+
+    /// A filter for no stated rate. Values that repeat a lot, as ids do, can each afford more bits.
+    pub fn finish_automatic(self, rows: usize) -> Vec<u8> {
+        let bits_per_key = (6.0 * rows as f64 / self.hashes.len().max(1) as f64).clamp(10.0, 20.0);
+        self.finish_with_bits(bits_per_key)
+    }
+
+    fn finish_with_bits(self, bits_per_key: f64) -> Vec<u8> {
+        let bits_per_key = bits_per_key.clamp(1.0, MAX_BITS_PER_KEY);
+        let most_keys = self.granules().map(<[u64]>::len).max().unwrap_or(0);
+        // A few more keys' worth, because a tiny filter strays far from its expected rate.
+        let slots = ((most_keys + 2) as f64 * bits_per_key) as usize;
+        let blocks = slots.div_ceil(MAX_BLOCK_SLOTS);
+        let shape = Shape {
+            blocks,
+            block_slots: slots.div_ceil(blocks),
+            slot_bytes: self.granule_ends.len().div_ceil(8),
+            key_slots: (bits_per_key * 0.6).ceil() as u8,
+        };
+        let mut masks = vec![0u64; blocks * shape.block_slots];
+        for (granule, hashes) in self.granules().enumerate() {
+            for &hash in hashes {
+                let block = &mut masks[shape.block(hash) * shape.block_slots..];
+                shape.slots(hash).for_each(|slot| block[slot] |= 1 << granule);
+            }
+        }
+        let mut out = Vec::with_capacity(HEADER_BYTES + masks.len() * shape.slot_bytes);
+        out.extend((blocks as u32).to_le_bytes());
+        out.extend((shape.block_slots as u32).to_le_bytes());
+        out.extend([shape.slot_bytes as u8, shape.key_slots]);
+        masks.iter().for_each(|mask| out.extend_from_slice(&mask.to_le_bytes()[..shape.slot_bytes]));
+        out
+    }
+}
+
+/// The mask of the granules that may hold any of the hashes.
+/// It stops once all the `wanted` granules are among them.
+pub(crate) fn probe(filter: Section<'_>, hashes: &[u64], wanted: u64) -> Result<u64, Damage> {
+    let mut header = ByteReader::new(filter.read(0, HEADER_BYTES)?);
+    let shape = Shape {
+        blocks: header.u32()? as usize,
+        block_slots: header.u32()? as usize,
+        slot_bytes: header.u8()?.into(),
+        key_slots: header.u8()?,
+    };
+    if !(1..=MAX_BLOCK_SLOTS).contains(&shape.block_slots) {
+        return Err(Damage("a bloom filter has an impossible shape"));
+    }
+    let block_bytes = shape.block_slots * shape.slot_bytes;
+    let mut any = 0;
+    for &hash in hashes {
+        let block = filter.read(HEADER_BYTES + shape.block(hash) * block_bytes, block_bytes)?;
+        let slot = |slot: usize| mask_from_bytes(&block[slot * shape.slot_bytes..][..shape.slot_bytes]);
+        any |= shape.slots(hash).fold(u64::MAX, |all, position| all & slot(position));
+        if any & wanted == wanted {
+            break;
+        }
+    }
+    Ok(any)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_key_is_missed_and_false_hits_keep_to_the_rate() {
+        for (granules, keys, rate) in [(64, 300, 0.01), (20, 1000, 0.001), (3, 4, 0.025)] {
+            let mut builder = BloomBuilder::default();
+            for granule in 0..granules {
+                (0..keys).for_each(|key| builder.add(Scalar::Word(granule * keys + key)));
+                builder.end_granule();
+            }
+            let filter = builder.finish(rate);
+            let hits = |key| probe(Section::whole(&filter), &[hash(Scalar::Word(key))], u64::MAX).unwrap();
+            assert!((0..granules * keys).all(|key| hits(key) >> (key / keys) & 1 == 1));
+            let false_hits: u32 = (0..10_000).map(|key| hits(u64::MAX - key).count_ones()).sum();
+            assert!(f64::from(false_hits) < 1.2 * rate * 10_000.0 * granules as f64, "{false_hits} at {rate}");
+        }
+    }
+}

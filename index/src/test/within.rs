@@ -1,0 +1,89 @@
+//! Tests of what an Array of Strings, or a Map from String to String, holds.
+//!
+//! Such a value is stored as a count and then its strings, each after its length, with a Map's keys and values by turns.
+//! A bloom filter on it has each item, or each key, each value and each pair. A pair rules out far more than its halves
+//! do, as a value such as `1` turns up under many keys.
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::{MAX_BLOOM_PROBES, ValueTest};
+use crate::{BloomBuilder, ByteReader, Comparison, Domain, Place, Scalar, Test};
+
+// Seeds that keep the places' hashes apart. They are part of the stored format.
+const ITEM: u64 = 0;
+const KEY: u64 = 1;
+const VALUE: u64 = 2;
+
+pub(crate) struct Within {
+    place: Place,
+    test: ValueTest,
+    is_inverted: bool,
+}
+
+fn strings(stored: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut reader = ByteReader::new(stored);
+    let has_count = reader.varint().is_ok();
+    std::iter::from_fn(move || reader.bytes().ok().filter(|_| has_count))
+}
+
+fn entries(stored: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let mut strings = strings(stored);
+    std::iter::from_fn(move || strings.next().zip(strings.next()))
+}
+
+impl Within {
+    pub(super) fn new(place: &Place, test: &Test) -> Option<Self> {
+        let is_inverted = matches!(test, Test::Compare(Comparison::NotEqual, _));
+        Some(Self { place: place.clone(), test: ValueTest::new(test, Domain::Bytes)?, is_inverted })
+    }
+
+    fn takes(&self, string: &[u8]) -> bool {
+        self.test.passes(Scalar::Bytes(string)) != self.is_inverted
+    }
+
+    pub(super) fn passes(&self, stored: &[u8]) -> bool {
+        match &self.place {
+            Place::Item => strings(stored).any(|item| self.takes(item)),
+            Place::Key => entries(stored).any(|(key, _)| self.takes(key)),
+            Place::Value => entries(stored).any(|(_, value)| self.takes(value)),
+            Place::Entry(wanted) => {
+                self.takes(entries(stored).find(|(key, _)| key == wanted).map_or(&[], |(_, value)| value))
+            }
+        }
+    }
+
+    /// Hashes of which the filter has one for each row that passes.
+    pub(super) fn bloom_probes(&self) -> Option<Vec<u64>> {
+        let members = match &self.test {
+            ValueTest::Members(members) if !self.is_inverted && members.len() <= MAX_BLOOM_PROBES => Some(members),
+            _ => None,
+        };
+        let seed = match &self.place {
+            Place::Item => ITEM,
+            Place::Key => KEY,
+            Place::Value => VALUE,
+            // A row that lacks the key passes, and left nothing in the filter.
+            Place::Entry(_) if self.takes(b"") => return None,
+            Place::Entry(key) if members.is_none() => return Some(vec![xxh3_64_with_seed(key, KEY)]),
+            Place::Entry(key) => xxh3_64_with_seed(key, KEY),
+        };
+        Some(members?.iter().map(|member| xxh3_64_with_seed(member, seed)).collect())
+    }
+}
+
+impl BloomBuilder {
+    /// Adds what a stored Array of Strings holds.
+    pub fn add_items(&mut self, stored: &[u8]) {
+        strings(stored).for_each(|item| self.add_hash(xxh3_64_with_seed(item, ITEM)));
+    }
+
+    /// Adds what a stored Map from String to String holds.
+    pub fn add_entries(&mut self, stored: &[u8]) {
+        for (key, value) in entries(stored) {
+            let key = xxh3_64_with_seed(key, KEY);
+            self.add_hash(key);
+            self.add_hash(xxh3_64_with_seed(value, VALUE));
+            self.add_hash(xxh3_64_with_seed(value, key));
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! An automaton that finds a piece of text in a template or a term, whatever its variables turn out to hold.
+//!
+//! It is the shift-and algorithm: bit `i` of the state says that the piece's first `i` characters have just been
+//! seen. A variable's marker stands for one or more characters of its class, so it advances the state as far as any
+//! filling could.
+
+use regex_syntax::hir::{ClassUnicode, ClassUnicodeRange};
+use tantivy_fst::Automaton;
+
+use super::template::{DIGITS, LOWER_HEX, MIXED, UPPER_HEX};
+use super::tokenizer::is_separator;
+
+/// One bit of the state is the start. Looking for only the head of a longer piece can add matches, never lose one.
+const MAX_CHARACTERS: usize = 63;
+
+/// Text that a match must hold.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Piece<'a> {
+    pub(super) text: &'a str,
+    pub(super) at_start: bool,
+    pub(super) at_end: bool,
+}
+
+pub(super) struct Fragment {
+    /// For each ASCII byte and each marker, the states that it leads to.
+    by_byte: Box<[u64; 256]>,
+    by_wide_character: Vec<(u32, u64)>,
+    accepting: u64,
+    /// The start state if the piece may begin anywhere, and the accepting one if it may end anywhere.
+    lasting: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct State {
+    seen: u64,
+    /// A character of which `missing_bytes` are still to come.
+    character: u32,
+    missing_bytes: u8,
+}
+
+/// The character in all its cases, by the simple folding that the regex engine uses for ILIKE.
+pub(super) fn cases_of(character: char) -> ClassUnicode {
+    let mut class = ClassUnicode::new([ClassUnicodeRange::new(character, character)]);
+    class.case_fold_simple();
+    class
+}
+
+impl Fragment {
+    pub(super) fn new(piece: Piece<'_>, ignore_case: bool) -> Self {
+        let mut fragment =
+            Self { by_byte: Box::new([0; 256]), by_wide_character: Vec::new(), accepting: 1, lasting: 0 };
+        let mut characters = piece.text.chars();
+        for character in characters.by_ref().take(MAX_CHARACTERS) {
+            fragment.accepting <<= 1;
+            if ignore_case {
+                let cases = cases_of(character);
+                cases.iter().flat_map(|range| range.start()..=range.end()).for_each(|case| fragment.allow(case));
+            } else {
+                fragment.allow(character);
+            }
+        }
+        let at_end = piece.at_end && characters.next().is_none();
+        fragment.lasting = u64::from(!piece.at_start) | if at_end { 0 } else { fragment.accepting };
+        fragment
+    }
+
+    /// Lets the character lead to the newest state.
+    fn allow(&mut self, character: char) {
+        if character.is_ascii() {
+            self.by_byte[character as usize] |= self.accepting;
+        } else {
+            self.by_wide_character.push((character.into(), self.accepting));
+        }
+        for (marker, may_hold) in [
+            (DIGITS, character.is_ascii_digit()),
+            (LOWER_HEX, matches!(character, '0'..='9' | 'a'..='f')),
+            (UPPER_HEX, matches!(character, '0'..='9' | 'A'..='F')),
+            (MIXED, !is_separator(character)),
+        ] {
+            self.by_byte[usize::from(marker)] |= if may_hold { self.accepting } else { 0 };
+        }
+    }
+
+    pub(super) fn may_match(&self, template: &[u8]) -> bool {
+        let mut state = self.start();
+        for &byte in template {
+            state = self.accept(&state, byte);
+            if !self.can_match(&state) || self.will_always_match(&state) {
+                break;
+            }
+        }
+        self.is_match(&state)
+    }
+
+    #[inline]
+    fn step(&self, seen: u64, leads_to: u64) -> u64 {
+        (seen << 1 & leads_to) | (seen & self.lasting)
+    }
+}
+
+impl Automaton for Fragment {
+    type State = State;
+
+    fn start(&self) -> State {
+        State { seen: 1, character: 0, missing_bytes: 0 }
+    }
+
+    fn is_match(&self, state: &State) -> bool {
+        state.seen & self.accepting != 0
+    }
+
+    fn can_match(&self, state: &State) -> bool {
+        state.seen != 0
+    }
+
+    fn will_always_match(&self, state: &State) -> bool {
+        state.seen & self.accepting & self.lasting != 0
+    }
+
+    #[inline]
+    fn accept(&self, state: &State, byte: u8) -> State {
+        let leads_to = self.by_byte[usize::from(byte)];
+        let seen = match byte {
+            ..0x80 => self.step(state.seen, leads_to),
+            0x80..0xc0 => {
+                let character = state.character << 6 | u32::from(byte & 0x3f);
+                if state.missing_bytes > 1 {
+                    return State { character, missing_bytes: state.missing_bytes - 1, ..*state };
+                }
+                let states = self.by_wide_character.iter().filter(|(other, _)| *other == character);
+                self.step(state.seen, states.fold(0, |all, (_, state)| all | state))
+            }
+            0xc0..DIGITS => {
+                let length = byte.leading_ones();
+                return State {
+                    character: u32::from(byte & 0x7f >> length),
+                    missing_bytes: length as u8 - 1,
+                    ..*state
+                };
+            }
+            DIGITS.. => {
+                let mut seen = self.step(state.seen, leads_to);
+                while self.step(seen, leads_to) & !seen != 0 {
+                    seen |= self.step(seen, leads_to);
+                }
+                seen
+            }
+        };
+        State { seen, character: 0, missing_bytes: 0 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_variable_stands_for_its_own_class_of_characters() {
+        let template = b"port \xf8 of \xf9, d\xc3\xa9j\xc3\xa0";
+        let finds = |text, ignore_case| {
+            Fragment::new(Piece { text, at_start: false, at_end: false }, ignore_case).may_match(template)
+        };
+        assert!(finds("rt 8080 of beef,", false) && finds("face", false) && finds("FACE, DÉJÀ", true));
+        assert!(!finds("port http", false) && !finds("port  of", false) && !finds("FACE", false));
+        assert!(!finds("déjá", true));
+    }
+}

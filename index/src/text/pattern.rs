@@ -1,0 +1,334 @@
+//! `hasToken`, `LIKE` and `match`: the one implementation, for indexes, row filters and SQL functions alike.
+
+use std::fmt;
+use std::sync::Arc;
+
+use memchr::memmem::Finder;
+use regex::bytes::{Regex, RegexBuilder};
+use serde::{Deserialize, Serialize};
+
+use super::re2::regex_syntax_of;
+use super::template::has_variables;
+use super::tokenizer::{is_separator, is_token_byte};
+
+/// An alternation of 30,000 trace ids fits.
+const MAX_PATTERN_BYTES: usize = 1 << 20;
+/// A compiled pattern may take this much, and so much more for each byte of its text. Only repetition makes a short
+/// pattern large, and a query can hold hundreds of short ones.
+const COMPILED_BYTES: usize = 1 << 20;
+const COMPILED_BYTES_PER_BYTE: usize = 128;
+
+/// A compiled search of text. Cheap to clone.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(into = "Source", try_from = "Source")]
+pub struct Pattern(Arc<Compiled>);
+
+#[derive(Debug, thiserror::Error)]
+pub enum PatternError {
+    /// The needle of `hasToken` holds a separator.
+    #[error("{0}")]
+    NotOneToken(String),
+    /// A LIKE pattern ends in a lone backslash.
+    #[error("{0}")]
+    BadEscape(String),
+    #[error("{0}")]
+    BadRegex(String),
+    #[error("A pattern may have {most} MiB, and this one has {0} bytes", most = MAX_PATTERN_BYTES >> 20)]
+    TooLong(usize),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum Source {
+    Token {
+        needle: String,
+        ignore_case: bool,
+    },
+    Like {
+        pattern: String,
+        ignore_case: bool,
+    },
+    /// A LIKE of the text with its ASCII letters in lower case.
+    LoweredLike(String),
+    Regex(String),
+}
+
+struct Compiled {
+    source: Source,
+    matcher: Matcher,
+    /// Empty unless this is a LIKE.
+    like: Vec<LikePiece>,
+}
+
+enum Matcher {
+    Token(Finder<'static>),
+    /// In lower case.
+    FoldedToken(Vec<u8>),
+    Contains(Finder<'static>),
+    Lowered(Pattern),
+    Regex(Regex),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum LikePiece {
+    Text(String),
+    AnyCharacter,
+    AnyText,
+}
+
+impl Pattern {
+    /// `hasToken`, or `hasTokenCaseInsensitive`, which folds ASCII only. An empty needle matches nothing.
+    pub fn token(needle: &str, ignore_case: bool) -> Result<Self, PatternError> {
+        Source::Token { needle: needle.to_owned(), ignore_case }.try_into()
+    }
+
+    /// `LIKE`, or `ILIKE`, which folds Unicode.
+    pub fn like(pattern: &str, ignore_case: bool) -> Result<Self, PatternError> {
+        Source::Like { pattern: pattern.to_owned(), ignore_case }.try_into()
+    }
+
+    /// `match`: an unanchored regular expression in RE2's syntax, in which `.` matches a newline too.
+    pub fn regex(pattern: &str) -> Result<Self, PatternError> {
+        Source::Regex(pattern.to_owned()).try_into()
+    }
+
+    /// The pattern that matches a text just if this one matches its `lower`. A regular expression has none.
+    pub fn before_lowering(&self) -> Option<Self> {
+        match &self.0.source {
+            // No capital is left in lower case.
+            Source::Token { needle, ignore_case: false } if needle.bytes().any(|byte| byte.is_ascii_uppercase()) => {
+                Self::token("", false).ok()
+            }
+            Source::Token { needle, .. } => Self::token(needle, true).ok(),
+            Source::Like { pattern, ignore_case: false } => Source::LoweredLike(pattern.clone()).try_into().ok(),
+            Source::Like { .. } | Source::LoweredLike(_) => Some(self.clone()),
+            Source::Regex(_) => None,
+        }
+    }
+
+    pub fn matches(&self, text: &[u8]) -> bool {
+        let stands_alone = |start: usize, len: usize| {
+            let is_token = |byte: Option<&u8>| byte.is_some_and(|&byte| is_token_byte(byte));
+            !is_token(text[..start].last()) && !is_token(text.get(start + len))
+        };
+        match &self.0.matcher {
+            Matcher::Token(finder) => {
+                let len = finder.needle().len();
+                len > 0 && finder.find_iter(text).any(|start| stands_alone(start, len))
+            }
+            Matcher::FoldedToken(needle) => needle.first().is_some_and(|&first| {
+                memchr::memchr2_iter(first, first.to_ascii_uppercase(), text).any(|start| {
+                    let found = text.get(start..start + needle.len());
+                    found.is_some_and(|found| stands_alone(start, needle.len()) && found.eq_ignore_ascii_case(needle))
+                })
+            }),
+            Matcher::Contains(finder) => finder.find(text).is_some(),
+            Matcher::Lowered(pattern) => pattern.matches(&text.to_ascii_lowercase()),
+            Matcher::Regex(regex) => regex.is_match(text),
+        }
+    }
+
+    /// Whether the pattern matches whatever fills the template's variables.
+    ///
+    /// A marker is part of a token, and in a LIKE only `%` can pass over it, so a match of the template itself carries
+    /// over to the text. A regular expression's match carries over if it took no marker, and looked at none: only a word
+    /// boundary, which takes a marker for a separator, looks at a neighbour that a variable could change.
+    pub(crate) fn matches_every_filling(&self, template: &[u8]) -> bool {
+        let (Source::Regex(source), Matcher::Regex(regex)) = (&self.0.source, &self.0.matcher) else {
+            return self.matches(template);
+        };
+        let reach = usize::from(source.contains(r"\b") || source.contains(r"\B"));
+        regex.find_iter(template).any(|found| {
+            !has_variables(&template[found.start().saturating_sub(reach)..template.len().min(found.end() + reach)])
+        })
+    }
+
+    /// Whether the pattern matches every text that has this term among its tokens.
+    pub(super) fn matches_every_holder(&self, term: &[u8]) -> bool {
+        let floats = matches!(&self.0.like[..], [LikePiece::AnyText, .., LikePiece::AnyText]);
+        (floats || matches!(self.0.source, Source::Token { .. })) && self.matches(term)
+    }
+
+    /// What every match starts with, and whether every text that starts so is a match.
+    pub(crate) fn prefix(&self) -> (&[u8], bool) {
+        match (&self.0.source, &self.0.like[..]) {
+            (Source::Like { ignore_case: false, .. }, [LikePiece::Text(prefix), rest @ ..]) => {
+                (prefix.as_bytes(), rest == [LikePiece::AnyText])
+            }
+            (_, pieces) => (b"", pieces == [LikePiece::AnyText]),
+        }
+    }
+
+    pub(super) fn source(&self) -> &Source {
+        &self.0.source
+    }
+
+    pub(super) fn like_pieces(&self) -> &[LikePiece] {
+        &self.0.like
+    }
+}
+
+impl TryFrom<Source> for Pattern {
+    type Error = PatternError;
+
+    fn try_from(source: Source) -> Result<Self, PatternError> {
+        let mut like = Vec::new();
+        let matcher = match &source {
+            Source::Token { needle, .. } if needle.contains(is_separator) => {
+                return Err(PatternError::NotOneToken(format!(
+                    "The needle '{needle}' holds a separator, so it is not one token. \
+                     Use hasAllTokens, which splits its needle, or LIKE"
+                )));
+            }
+            Source::Token { needle, ignore_case: true } => Matcher::FoldedToken(needle.to_ascii_lowercase().into()),
+            Source::Token { needle, .. } => Matcher::Token(Finder::new(needle).into_owned()),
+            Source::Like { pattern, ignore_case } => {
+                like = parse_like(pattern)?;
+                match &like[..] {
+                    [LikePiece::AnyText, LikePiece::Text(text), LikePiece::AnyText] if !ignore_case => {
+                        Matcher::Contains(Finder::new(text).into_owned())
+                    }
+                    pieces => Matcher::Regex(compile(&like_as_regex(pieces, *ignore_case), pattern)?),
+                }
+            }
+            Source::LoweredLike(pattern) => {
+                like = parse_like(pattern)?;
+                Matcher::Lowered(Self::like(pattern, false)?)
+            }
+            Source::Regex(pattern) => Matcher::Regex(compile_regex(pattern)?),
+        };
+        Ok(Self(Arc::new(Compiled { source, matcher, like })))
+    }
+}
+
+impl From<Pattern> for Source {
+    fn from(pattern: Pattern) -> Self {
+        pattern.0.source.clone()
+    }
+}
+
+impl fmt::Debug for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.source.fmt(f)
+    }
+}
+
+/// The regular expression that [`Pattern::regex`] searches with, for callers that need its groups.
+pub fn compile_regex(pattern: &str) -> Result<Regex, PatternError> {
+    check_length(pattern)?;
+    compile(&regex_syntax_of(pattern), pattern)
+}
+
+fn check_length(pattern: &str) -> Result<(), PatternError> {
+    if pattern.len() > MAX_PATTERN_BYTES { Err(PatternError::TooLong(pattern.len())) } else { Ok(()) }
+}
+
+fn compile(regex: &str, as_written: &str) -> Result<Regex, PatternError> {
+    let limit = COMPILED_BYTES + COMPILED_BYTES_PER_BYTE * as_written.len();
+    RegexBuilder::new(regex).size_limit(limit).build().map_err(|error| {
+        // The lines before the last draw the rewritten pattern, which the user never wrote.
+        let error = error.to_string();
+        let reason = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        PatternError::BadRegex(format!(
+            "Cannot compile the regular expression or pattern '{as_written:.200}': {reason}"
+        ))
+    })
+}
+
+/// A backslash escapes `%`, `_` and itself. Before anything else it is an ordinary character.
+fn parse_like(pattern: &str) -> Result<Vec<LikePiece>, PatternError> {
+    check_length(pattern)?;
+    let mut pieces = Vec::new();
+    let mut characters = pattern.chars().peekable();
+    while let Some(character) = characters.next() {
+        let literal = match character {
+            '%' | '_' => {
+                let wildcard = if character == '%' { LikePiece::AnyText } else { LikePiece::AnyCharacter };
+                if character == '_' || pieces.last() != Some(&wildcard) {
+                    pieces.push(wildcard);
+                }
+                continue;
+            }
+            '\\' if characters.peek().is_none() => {
+                return Err(PatternError::BadEscape(format!(
+                    "The LIKE pattern '{pattern}' ends in an unfinished escape"
+                )));
+            }
+            '\\' => characters.next_if(|next| matches!(next, '%' | '_' | '\\')).unwrap_or('\\'),
+            other => other,
+        };
+        match pieces.last_mut() {
+            Some(LikePiece::Text(text)) => text.push(literal),
+            _ => pieces.push(LikePiece::Text(literal.into())),
+        }
+    }
+    Ok(pieces)
+}
+
+fn like_as_regex(pieces: &[LikePiece], ignore_case: bool) -> String {
+    // Leaving an end unanchored, in place of a wildcard, lets the regex engine search for the literal.
+    let is_open = |piece: Option<&LikePiece>| piece == Some(&LikePiece::AnyText);
+    let mut regex = String::from(if ignore_case { "(?si)" } else { "(?s)" });
+    regex += if is_open(pieces.first()) { "" } else { r"\A" };
+    for (position, piece) in pieces.iter().enumerate() {
+        match piece {
+            LikePiece::Text(text) => regex += &regex::escape(text),
+            LikePiece::AnyCharacter => regex += ".",
+            LikePiece::AnyText if position == 0 || position == pieces.len() - 1 => {}
+            LikePiece::AnyText => regex += "(?-u:.)*",
+        }
+    }
+    regex + if is_open(pieces.last()) { "" } else { r"\z" }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_matches_only_whole() {
+        let has =
+            |needle, ignore_case, text: &str| Pattern::token(needle, ignore_case).unwrap().matches(text.as_bytes());
+        assert!(has("retry", false, "retrying no_retry") && has("ReTry", true, "retrying, RETRY"));
+        assert!(!has("retry", false, "retrying Retry") && !has("caf", false, "café") && !has("É", true, "é"));
+        assert!(!has("", false, "a  b") && !has("", true, ""));
+        assert!(Pattern::token("a_b", false).unwrap_err().to_string().contains("hasAllTokens"));
+    }
+
+    #[test]
+    fn a_regex_is_proved_on_a_template_only_if_it_matches_the_text() {
+        let proves = |regex: &str, text: &str| {
+            let (pattern, mut template) = (Pattern::regex(regex).unwrap(), Vec::new());
+            crate::template::cut(text.as_bytes(), &mut template, &mut Vec::new(), |_| {});
+            let is_proved = pattern.matches_every_filling(&template);
+            assert!(!is_proved || pattern.matches(text.as_bytes()), "{regex} on {text}");
+            is_proved
+        };
+        assert!(proves(r"(?i)(^|\W)TOOK($|\W)", "it took 15 ms") && proves(r"\btook\b", "it took 15 ms"));
+        assert!(!proves(r"ssh\b", "ssh2") && !proves(r"took \d", "took 15 ms"));
+        let pieces = ["", "^", "$", r"\b", r"\B", "s", r"\W", "(?-u:[^0-9])", "(?m)$"];
+        for number in 0..pieces.len().pow(3) {
+            let regex: String = (0..3).map(|place| pieces[number / pieces.len().pow(place) % pieces.len()]).collect();
+            ["s2", "15s", "7", "s 42 s", " 1\n", "é1é"].iter().for_each(|text| _ = proves(&regex, text));
+        }
+    }
+
+    #[test]
+    fn like_knows_wildcards_escapes_and_unicode_case() {
+        for (pattern, ignore_case, text, matches) in [
+            ("", false, "", true),
+            ("%", false, "a\nb", true),
+            ("a_c", false, "aéc", true),
+            ("a__c", false, "aéc", false),
+            ("a%c", false, "abcd", false),
+            (r"%5\%", false, "95%", true),
+            (r"%5\%", false, "950", false),
+            (r"a\b", false, r"a\b", true),
+            ("%.*%", false, "ab", false),
+            ("CAFÉ%", true, "café au lait", true),
+            ("%k%", true, "5 \u{212a}", true),
+        ] {
+            assert_eq!(Pattern::like(pattern, ignore_case).unwrap().matches(text.as_bytes()), matches, "{pattern}");
+        }
+        assert!(matches!(Pattern::like("a\\", false), Err(PatternError::BadEscape(_))));
+    }
+}

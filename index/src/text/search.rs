@@ -1,0 +1,193 @@
+//! What a pattern needs of a text, in terms that templates and the term dictionary can rule out.
+
+use std::cmp::Reverse;
+
+use super::fragment::{Fragment, Piece};
+use super::pattern::{LikePiece, Pattern, Source};
+use super::re2::regex_syntax_of;
+use super::regex_literals::RegexLiterals;
+use super::template::{self, MIXED, VariableToken};
+use super::tokenizer::{is_separator, tokens};
+use super::variables::StoredToken;
+use crate::Scalar;
+use crate::skip::hash;
+
+/// Each alternative and each of its tokens walks the term dictionary once.
+pub(super) const MAX_ALTERNATIVES: usize = 32;
+const MAX_TOKENS: usize = 6;
+
+/// A text can match only if it meets one of the alternatives.
+pub(crate) struct TextSearch {
+    pub(super) alternatives: Vec<Alternative>,
+    pub(super) pattern: Option<Pattern>,
+}
+
+/// Needs that must all be met.
+pub(super) struct Alternative {
+    pieces: Vec<Fragment>,
+    pub(super) tokens: Vec<TokenNeed>,
+}
+
+/// Some token of the text must match `fragment`.
+pub(super) struct TokenNeed {
+    pub(super) fragment: Fragment,
+    /// If the whole token is known, its key in the bloom filter of variables.
+    pub(super) variable_hash: Option<u64>,
+    /// The whole token is known to have no digit, so no mixed variable is it.
+    is_word: bool,
+    /// If enough is known to seek it among stored variables.
+    stored: Option<StoredToken>,
+}
+
+impl TextSearch {
+    /// `None` if nothing can be ruled out.
+    pub(crate) fn for_pattern(pattern: &Pattern) -> Option<Self> {
+        let alternatives = match pattern.source() {
+            Source::Token { needle, ignore_case } => {
+                let token = TokenNeed::new(Piece { text: needle, at_start: true, at_end: true }, *ignore_case);
+                let token = TokenNeed { stored: StoredToken::new(needle.as_bytes()), ..token };
+                vec![Alternative { pieces: Vec::new(), tokens: vec![token] }]
+            }
+            like @ (Source::Like { .. } | Source::LoweredLike(_)) => {
+                let ignore_case = !matches!(like, Source::Like { ignore_case: false, .. });
+                let all = pattern.like_pieces();
+                let pieces = all.iter().enumerate().filter_map(|(position, piece)| match piece {
+                    LikePiece::Text(text) => {
+                        Some(Piece { text, at_start: position == 0, at_end: position + 1 == all.len() })
+                    }
+                    _ => None,
+                });
+                vec![Alternative::new(&pieces.collect::<Vec<_>>(), ignore_case)]
+            }
+            Source::Regex(regex) => {
+                let hir = regex_syntax::ParserBuilder::new().utf8(false).build().parse(&regex_syntax_of(regex)).ok()?;
+                RegexLiterals::of(&hir).iter().map(Alternative::of_branch).collect()
+            }
+        };
+        Some(Self { alternatives, pattern: Some(pattern.clone()) })
+    }
+
+    pub(crate) fn for_members(members: &[Vec<u8>]) -> Option<Self> {
+        if members.len() > MAX_ALTERNATIVES {
+            return None;
+        }
+        let whole = |member| {
+            let text = str::from_utf8(member).ok()?;
+            Some(Alternative::new(&[Piece { text, at_start: true, at_end: true }], false))
+        };
+        Some(Self { alternatives: members.iter().map(|member| whole(member)).collect::<Option<_>>()?, pattern: None })
+    }
+
+    /// The tokens that every match holds, and that can be sought among stored variables. Each has a bit of its own.
+    fn stored_tokens(&self) -> impl Iterator<Item = (u8, &StoredToken)> {
+        let needs = if let [only] = &self.alternatives[..] { &only.tokens[..] } else { &[] };
+        needs.iter().enumerate().filter_map(|(position, need)| Some((1 << position, need.stored.as_ref()?)))
+    }
+
+    pub(crate) fn tokens_spelled_by(&self, template: &[u8]) -> u8 {
+        let spelled = self.stored_tokens().filter(|(_, stored)| tokens(template).any(|token| stored.is(token)));
+        spelled.fold(0, |bits, (bit, _)| bits | bit)
+    }
+
+    /// Flags the texts that may match, given their stored variables: those must hold each token that is not `spelled`.
+    pub(crate) fn variables_test(&self, spelled: u8) -> Option<impl Fn(&[u8], &[u32]) -> Vec<u8>> {
+        let mut sought: Vec<_> = self.stored_tokens().filter(|(bit, _)| spelled & bit == 0).collect();
+        let (_, last) = sought.pop()?;
+        Some(move |variables: &[u8], ends: &[u32]| {
+            let mut flags = last.holders(variables, ends);
+            for (_, token) in &sought {
+                flags.iter_mut().zip(token.holders(variables, ends)).for_each(|(flag, holds)| *flag &= holds);
+            }
+            flags
+        })
+    }
+
+    pub(crate) fn may_match(&self, template: &[u8]) -> bool {
+        self.alternatives.iter().any(|Alternative { pieces, tokens: needs }| match &pieces[..] {
+            [] => needs.iter().all(|need| tokens(template).any(|token| need.may_be(token))),
+            pieces => pieces.iter().all(|piece| piece.may_match(template)),
+        })
+    }
+}
+
+impl Alternative {
+    fn new(pieces: &[Piece<'_>], ignore_case: bool) -> Self {
+        Self {
+            pieces: pieces.iter().take(MAX_TOKENS).map(|&piece| Fragment::new(piece, ignore_case)).collect(),
+            tokens: TokenNeed::all_in(pieces, ignore_case),
+        }
+    }
+
+    /// What bounds a regular expression's literal bounds a token, and need not be an end of the text.
+    fn of_branch(branch: &RegexLiterals) -> Self {
+        let bounded: Vec<_> = branch.pieces().collect();
+        let loose = bounded.iter().take(MAX_TOKENS).map(|&piece| Piece { at_start: false, at_end: false, ..piece });
+        Self {
+            pieces: loose.map(|piece| Fragment::new(piece, branch.ignore_case)).collect(),
+            tokens: TokenNeed::all_in(&bounded, branch.ignore_case),
+        }
+    }
+}
+
+impl TokenNeed {
+    fn all_in(pieces: &[Piece<'_>], ignore_case: bool) -> Vec<Self> {
+        let mut tokens = Vec::new();
+        for piece in pieces {
+            let last = piece.text.matches(is_separator).count();
+            tokens.extend(piece.text.split(is_separator).enumerate().map(|(position, text)| Piece {
+                text,
+                at_start: piece.at_start || position > 0,
+                at_end: piece.at_end || position < last,
+            }));
+        }
+        // A lone character of a token rules out too little to be worth every posting that it would read.
+        tokens.retain(|token| token.text.len() > usize::from(!(token.at_start && token.at_end)));
+        // A number or an id is rarer than a word, and a long token than a short one.
+        tokens
+            .sort_by_key(|token| Reverse((token.at_start && token.at_end && has_digit(token.text), token.text.len())));
+        tokens.dedup();
+        tokens.into_iter().take(MAX_TOKENS).map(|token| Self::new(token, ignore_case)).collect()
+    }
+
+    fn new(token: Piece<'_>, ignore_case: bool) -> Self {
+        let is_whole = token.at_start && token.at_end;
+        let variable_hash = (is_whole && token.text.is_ascii()).then(|| variable_hash(token.text.as_bytes()));
+        let is_word = is_whole && !has_digit(token.text);
+        // Even where case is ignored, no character beyond ASCII can stand for a hex digit.
+        let is_number = is_whole && !is_word && token.text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let stored = match token.text.as_bytes() {
+            number if is_number => StoredToken::new(number),
+            start if token.at_start => StoredToken::starting_with(start),
+            _ => None,
+        };
+        Self { fragment: Fragment::new(token, ignore_case), variable_hash, is_word, stored }
+    }
+
+    fn may_be(&self, token: &[u8]) -> bool {
+        if token == [MIXED] { !self.is_word } else { self.fragment.may_match(token) }
+    }
+}
+
+fn has_digit(text: &str) -> bool {
+    text.bytes().any(|byte| byte.is_ascii_digit())
+}
+
+/// A shaped token's key in the filter of variables, and so part of the stored format. It is of letters and digits,
+/// which one bit puts in lower case, so that one filter serves searches that mind case and those that do not.
+#[inline]
+pub(super) fn variable_hash(token: &[u8]) -> u64 {
+    let (words, rest) = token.as_chunks();
+    let last = rest.iter().fold(0, |word, &byte| word << 8 | u64::from(byte | 0x20));
+    let words = words.iter().map(|word| u64::from_le_bytes(*word) | u64::from_le_bytes([0x20; 8]));
+    words.chain([last]).fold(0, |state, word| hash(Scalar::Word(state ^ word)))
+}
+
+/// `None` if the text has no token that the filter of variables would hold.
+pub(crate) fn longest_variable_hash(text: &[u8]) -> Option<u64> {
+    let mut longest: &[u8] = &[];
+    template::cut(text, &mut Vec::new(), &mut Vec::new(), |token| match token {
+        VariableToken::Shaped(token) if token.len() > longest.len() => longest = token,
+        _ => {}
+    });
+    (!longest.is_empty()).then(|| variable_hash(longest))
+}

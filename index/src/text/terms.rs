@@ -1,0 +1,281 @@
+//! The token index: a term dictionary with postings, and a bloom filter of variables for each run.
+//!
+//! A term is a token of a template, such as `refused` or `ssh#`, or the whole of a mixed variable. Numbers and hex ids
+//! would swamp a dictionary, so it knows only their shape, and the bloom filter tells one from another. A posting
+//! counts the rows of a granule that hold the term, which bounds a search from below as well as from above.
+//!
+//! ```text
+//! granules u32, dictionary length u64
+//! dictionary: an FST from each term to the offset of its list
+//! lists: [length u32][a posting for each granule with the term]
+//! posting: twice its rows varint, plus 1 unless its granule follows the last one's; if so, granules since that varint
+//! ```
+
+use std::panic::{self, AssertUnwindSafe};
+
+use hashbrown::HashMap;
+use tantivy_fst::{IntoStreamer, Map, MapBuilder, Streamer};
+
+use super::search::{TokenNeed, variable_hash};
+use super::template::{self, MIXED, VariableToken};
+use super::tokens;
+use crate::skip::probe_bloom;
+use crate::{BloomBuilder, ByteReader, Damage, Leaf, Pattern, RowBounds, Section, put_varint};
+
+const HEADER_BYTES: usize = 12;
+/// Far more than any writer gives an index. A search allocates for each granule, so a wrong count must not reach it.
+const MAX_GRANULES: usize = 1 << 20;
+const MALFORMED: Damage = Damage("a term dictionary is malformed");
+
+#[derive(Default)]
+pub struct TermIndexBuilder {
+    ids: HashMap<Vec<u8>, u32>,
+    terms: Vec<Postings>,
+    /// The terms that the open granule holds.
+    open_terms: Vec<u32>,
+    granules: u32,
+    variables: BloomBuilder,
+    memory: usize,
+}
+
+#[derive(Default)]
+struct Postings {
+    list: Vec<u8>,
+    last_granule: u32,
+    open_rows: u32,
+}
+
+/// The variable tokens of a list of values, worked out once however many granules hold each value.
+#[derive(Default)]
+pub struct VariableTokens {
+    hashes: Vec<u64>,
+    mixed_terms: Vec<u32>,
+    /// Where each value's tokens end in the two lists.
+    ends: Vec<(usize, usize)>,
+}
+
+impl VariableTokens {
+    fn start(&self, value: usize) -> (usize, usize) {
+        value.checked_sub(1).map_or((0, 0), |previous| self.ends[previous])
+    }
+
+    pub fn end_value(&mut self) {
+        // A row counts once for a term, however often it repeats it.
+        let start = self.start(self.ends.len()).1;
+        if self.mixed_terms.len() > start + 1 {
+            let mut own = self.mixed_terms.split_off(start);
+            own.sort_unstable();
+            own.dedup();
+            self.mixed_terms.append(&mut own);
+        }
+        self.ends.push((self.hashes.len(), self.mixed_terms.len()));
+    }
+}
+
+impl TermIndexBuilder {
+    /// The ids of a template's terms, for [`Self::add_rows`].
+    pub fn terms_of(&mut self, template: &[u8]) -> Vec<u32> {
+        let mut terms: Vec<_> =
+            tokens(template).filter(|token| *token != [MIXED]).map(|token| self.id(token)).collect();
+        terms.sort_unstable();
+        terms.dedup();
+        terms
+    }
+
+    fn id(&mut self, term: &[u8]) -> u32 {
+        *self.ids.entry_ref(term).or_insert_with(|| {
+            self.memory += term.len() + 2 * size_of::<Postings>();
+            self.terms.push(Postings::default());
+            self.terms.len() as u32 - 1
+        })
+    }
+
+    /// Records that so many more rows of the open granule hold each of the terms.
+    #[inline]
+    pub fn add_rows(&mut self, terms: &[u32], rows: u32) {
+        for &term in terms {
+            let postings = &mut self.terms[term as usize];
+            if postings.open_rows == 0 {
+                self.open_terms.push(term);
+            }
+            postings.open_rows += rows;
+        }
+    }
+
+    /// Adds a token to the open value of `tokens`.
+    #[inline]
+    pub fn note_variable(&mut self, token: VariableToken<'_>, tokens: &mut VariableTokens) {
+        match token {
+            VariableToken::Shaped(token) => tokens.hashes.push(variable_hash(token)),
+            VariableToken::Mixed(token) => tokens.mixed_terms.push(self.id(token)),
+        }
+    }
+
+    /// Records that so many more rows of the open granule hold the variables of this value.
+    #[inline]
+    pub fn add_variables(&mut self, tokens: &VariableTokens, value: usize, rows: u32) {
+        let (start, end) = (tokens.start(value), tokens.ends[value]);
+        tokens.hashes[start.0..end.0].iter().for_each(|&hash| self.variables.add_hash(hash));
+        self.add_rows(&tokens.mixed_terms[start.1..end.1], rows);
+    }
+
+    pub fn end_granule(&mut self) {
+        self.memory += 3 * self.open_terms.len();
+        for term in self.open_terms.drain(..) {
+            let postings = &mut self.terms[term as usize];
+            let gap = self.granules - postings.last_granule;
+            put_varint(&mut postings.list, u64::from(postings.open_rows) << 1 | u64::from(gap != 1));
+            if gap != 1 {
+                put_varint(&mut postings.list, gap.into());
+            }
+            (postings.last_granule, postings.open_rows) = (self.granules, 0);
+        }
+        self.variables.end_granule();
+        self.granules += 1;
+    }
+
+    /// The bloom filter of the variables since the last run ended.
+    pub fn end_run(&mut self, rows: usize) -> Vec<u8> {
+        std::mem::take(&mut self.variables).finish_automatic(rows)
+    }
+
+    pub fn granules(&self) -> u32 {
+        self.granules
+    }
+
+    /// About how many bytes the builder holds.
+    pub fn memory(&self) -> usize {
+        self.memory
+    }
+
+    pub fn finish(self) -> std::io::Result<Vec<u8>> {
+        let mut terms: Vec<_> = self.ids.into_iter().collect();
+        terms.sort_unstable();
+        let (mut dictionary, mut lists) = (MapBuilder::memory(), Vec::new());
+        for (term, id) in terms {
+            dictionary.insert(term, lists.len() as u64).map_err(std::io::Error::other)?;
+            let list = &self.terms[id as usize].list;
+            lists.extend((list.len() as u32).to_le_bytes());
+            lists.extend(list);
+        }
+        let dictionary = dictionary.into_inner().map_err(std::io::Error::other)?;
+        Ok([&self.granules.to_le_bytes()[..], &(dictionary.len() as u64).to_le_bytes(), &dictionary, &lists].concat())
+    }
+}
+
+pub struct TermIndex<'a> {
+    section: Section<'a>,
+    granules: usize,
+    dictionary: Map<&'a [u8]>,
+    lists_start: usize,
+}
+
+/// What one term index says of one leaf: for each alternative of its search, the counts for each token needed.
+pub struct TermMatches(Vec<Vec<TokenCounts>>);
+
+struct TokenCounts {
+    /// Empty if no term matched.
+    by_granule: Vec<Counts>,
+    variable_hash: Option<u64>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Counts {
+    /// Rows that are sure to match the whole pattern.
+    certain: u32,
+    /// Rows with a matching term that is spelled out, some perhaps counted twice.
+    spelled: u32,
+    /// Likewise for terms that match only if their variable does.
+    shaped: u32,
+}
+
+impl<'a> TermIndex<'a> {
+    pub fn open(section: Section<'a>) -> Result<Self, Damage> {
+        let mut header = ByteReader::new(section.read(0, HEADER_BYTES)?);
+        let (granules, dictionary_bytes) = (header.u32()? as usize, header.u64()? as usize);
+        if granules > MAX_GRANULES {
+            return Err(MALFORMED);
+        }
+        let bytes = section.read(HEADER_BYTES, dictionary_bytes)?;
+        let dictionary = guarded(|| tantivy_fst::raw::Fst::new(bytes))?.map_err(|_| MALFORMED)?.into();
+        Ok(Self { section, granules, dictionary, lists_start: HEADER_BYTES + dictionary_bytes })
+    }
+
+    /// `None` if the leaf's test is not one that tokens can rule out.
+    pub fn search(&self, leaf: &Leaf) -> Result<Option<TermMatches>, Damage> {
+        let Some(search) = leaf.text_search() else { return Ok(None) };
+        if search.alternatives.iter().any(|alternative| alternative.tokens.is_empty()) {
+            return Ok(None);
+        }
+        let alternatives = search.alternatives.iter().map(|alternative| {
+            alternative.tokens.iter().map(|need| guarded(|| self.count(need, search.pattern.as_ref()))?).collect()
+        });
+        Ok(Some(TermMatches(alternatives.collect::<Result<_, _>>()?)))
+    }
+
+    fn count(&self, need: &TokenNeed, pattern: Option<&Pattern>) -> Result<TokenCounts, Damage> {
+        let mut by_granule = Vec::new();
+        let mut terms = self.dictionary.search(&need.fragment).into_stream();
+        while let Some((term, offset)) = terms.next() {
+            by_granule.resize(self.granules, Counts::default());
+            let is_certain = pattern.is_some_and(|pattern| pattern.matches_every_holder(term));
+            let is_shaped = template::has_variables(term);
+            let start = self.lists_start.saturating_add(offset as usize);
+            let length = ByteReader::new(self.section.read(start, 4)?).u32()? as usize;
+            let mut list = ByteReader::new(self.section.read(start + 4, length)?);
+            let mut granule = 0usize;
+            while !list.rest().is_empty() {
+                let posting = list.varint()?;
+                granule = granule.saturating_add(if posting & 1 == 1 { list.size()? } else { 1 });
+                let rows = (posting >> 1) as u32;
+                let counts = by_granule.get_mut(granule).ok_or(Damage::OUT_OF_BOUNDS)?;
+                let sum = if is_shaped { &mut counts.shaped } else { &mut counts.spelled };
+                *sum = sum.saturating_add(rows);
+                counts.certain = counts.certain.max(if is_certain { rows } else { 0 });
+            }
+        }
+        Ok(TokenCounts { by_granule, variable_hash: need.variable_hash })
+    }
+}
+
+/// The FST's reader trusts its bytes, and panics on wrong ones. It only reads, so nothing is left half done.
+fn guarded<T>(read: impl FnOnce() -> T) -> Result<T, Damage> {
+    panic::catch_unwind(AssertUnwindSafe(read)).map_err(|_| MALFORMED)
+}
+
+/// A term index's matches, as they bear on one of its runs.
+pub struct RunTerms<'a> {
+    pub matches: &'a TermMatches,
+    /// Where the run starts among the index's granules.
+    pub first_granule: usize,
+    /// From [`TermIndexBuilder::end_run`], if the run was cut into templates and variables.
+    pub variables: Option<Section<'a>>,
+}
+
+impl RunTerms<'_> {
+    pub(crate) fn tighten(&self, bounds: &mut [RowBounds]) -> Result<(), Damage> {
+        let mut any = vec![RowBounds::exactly(0); bounds.len()];
+        for alternative in
+            self.matches.0.iter().filter(|tokens| tokens.iter().all(|token| !token.by_granule.is_empty()))
+        {
+            let mut all = vec![RowBounds::unknown(u32::MAX); bounds.len()];
+            for token in alternative {
+                let counts = token.by_granule.get(self.first_granule..).and_then(|rest| rest.get(..bounds.len()));
+                let counts = counts.ok_or(Damage::OUT_OF_BOUNDS)?;
+                let has_variable = match token.variable_hash.zip(self.variables) {
+                    Some((hash, filter)) if counts.iter().any(|counts| counts.shaped > 0) => {
+                        probe_bloom(filter, &[hash], u64::MAX)?
+                    }
+                    _ => u64::MAX,
+                };
+                for (granule, (all, counts)) in all.iter_mut().zip(counts).enumerate() {
+                    let shaped = if has_variable >> granule & 1 == 1 { counts.shaped } else { 0 };
+                    all.tighten(RowBounds { at_least: counts.certain, at_most: counts.spelled.saturating_add(shaped) });
+                }
+            }
+            any.iter_mut().zip(all).for_each(|(any, all)| *any = any.or(all, u32::MAX));
+        }
+        bounds.iter_mut().zip(any).for_each(|(bounds, any)| bounds.tighten(any));
+        Ok(())
+    }
+}

@@ -1,0 +1,23 @@
+//! The one tokenizer. A token is a run of ASCII letters, digits and bytes from 0x80 up, of any length.
+
+#[inline]
+pub(crate) const fn is_token_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte >= 0x80
+}
+
+pub(crate) fn is_separator(character: char) -> bool {
+    character.is_ascii() && !is_token_byte(character as u8)
+}
+
+pub fn tokens(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|&byte| !is_token_byte(byte)).filter(|token| !token.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_ascii_punctuation_separates() {
+        let tokens: Vec<_> = super::tokens("  req_id=7, café—ok".as_bytes()).collect();
+        assert_eq!(tokens, ["req", "id", "7", "café—ok"].map(str::as_bytes));
+    }
+}

@@ -1,0 +1,238 @@
+//! Tells a file's format, and the order of its dates, from its first lines.
+
+use grainlog_types::Result;
+
+use super::access::Access;
+use super::header::{DELIMITERS, Header};
+use super::plain::Plain;
+use super::time_place::TimePlace;
+use super::{
+    Ending, Format, Layout, Line, Lines, Measurements, Precision, Reader, container, documents, logfmt, refusal,
+};
+use crate::row::Value;
+use crate::syslog::{self, Origin};
+use crate::time::{DateOrder, Stamp, TimeOptions, TimeReader};
+use crate::{Records, json, level};
+
+/// How many lines a sample should have, if the file does.
+pub(super) const SAMPLE_LINES: usize = 1000;
+
+/// What the user says about a file.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub format: Option<Format>,
+    pub times: TimeOptions,
+    /// Sends line protocol to the records' own table, and not to its measurements'.
+    pub has_one_table: bool,
+    pub precision: Precision,
+}
+
+impl Reader {
+    /// `sample` is the start of the text of the file `name`. An error names what is wrong or unclear, and the remedy.
+    pub(super) fn detect(name: &str, sample: &str, options: &Options) -> Result<Self> {
+        if let Some(Format::LineProtocol) = options.format {
+            let layout = Layout::LineProtocol(Measurements::new(options));
+            return Ok(Self { layout, times: options.times.clone(), order: None, lacks_years: false });
+        }
+        let sample = Sample::new(sample, &options.times)?;
+        let layout = match options.format {
+            Some(format) => sample.layout_of(format, options),
+            None => sample.guess_layout(name, options),
+        };
+        let mut reader = Self { layout, times: options.times.clone(), order: None, lacks_years: false };
+        let mut records = reader.read_sample(sample.text)?;
+        reader.order = date_order(&mut records)?;
+        if reader.order.is_some() {
+            records = reader.read_sample(sample.text)?;
+        }
+        reader.lacks_years = records.stamps().any(|stamp| matches!(stamp, Stamp::Yearless(_)));
+        if records.stamps().all(|stamp| *stamp == Stamp::Unknown)
+            && let Some(example) = records.first_source(|_| true)
+        {
+            match (&options.times.field, &options.times.pattern) {
+                (None, None) => {}
+                (_, Some(_)) => return Err(unclear("No time matches --time-format", example)),
+                (Some(field), _) => {
+                    let problem =
+                        format!("No row has a known time under --time-field {field}. It may need --time-format");
+                    return Err(unclear(&problem, example));
+                }
+            }
+        }
+        Ok(reader)
+    }
+
+    fn read_sample(&self, sample: &str) -> Result<Records> {
+        let mut records = Records::default();
+        self.read_layout(&sample[self.header_bytes()..], Ending::End, &mut records)?;
+        Ok(records)
+    }
+}
+
+/// A number over 12 proves which one is the day. Nothing else does.
+fn date_order(records: &mut Records) -> Result<Option<DateOrder>> {
+    let is_day_first = records.stamps().any(|stamp| matches!(stamp, Stamp::UnclearOrder(13.., _)));
+    let is_month_first = records.stamps().any(|stamp| matches!(stamp, Stamp::UnclearOrder(_, 13..)));
+    match records.first_source(Stamp::is_ambiguous) {
+        None => Ok(None),
+        Some(_) if is_day_first && !is_month_first => Ok(Some(DateOrder::DayFirst)),
+        Some(_) if is_month_first && !is_day_first => Ok(Some(DateOrder::MonthFirst)),
+        Some(example) => Err(unclear(
+            "Its dates are ambiguous: they do not show which number is the day and which the month. \
+             Say so with --time-format, such as '%d/%m/%Y %H:%M:%S' or '%m/%d/%y %H:%M:%S'",
+            example,
+        )),
+    }
+}
+
+fn unclear(problem: &str, example: &str) -> grainlog_types::Error {
+    let line = example.lines().next().unwrap_or_default();
+    refusal(format!("{problem}. The first row is: {}", &line[..line.floor_char_boundary(200)]))
+}
+
+struct Sample<'a> {
+    text: &'a str,
+    /// Those that are not blank.
+    lines: Vec<Line<'a>>,
+    times: TimeReader<'a>,
+}
+
+impl<'a> Sample<'a> {
+    fn new(text: &'a str, options: &'a TimeOptions) -> Result<Self> {
+        let mut all = Lines::new(text, Ending::End);
+        let lines: Vec<_> = all.by_ref().filter(|line| !line.is_blank()).take(SAMPLE_LINES).collect();
+        let first = lines.first().map_or("", |line| &line.text);
+        if first.contains('\0') {
+            return Err(refusal("It is not text, or is UTF-16 with no byte order mark. Save it as UTF-8"));
+        }
+        if lines.len() == 1 && !text.contains('\n') && first.contains('\r') {
+            return Err(refusal("Its lines end with CR alone. Convert it with `tr '\\r' '\\n'`"));
+        }
+        Ok(Self { text: &text[..all.position], lines, times: TimeReader::new(options, None) })
+    }
+
+    fn layout_of(&self, format: Format, options: &Options) -> Layout {
+        let table = |delimiters| {
+            let header = Header::find(self.text, delimiters, true, &self.times);
+            header.or_else(|| Header::first_row(self.text, delimiters)).map(Layout::Delimited)
+        };
+        match format {
+            Format::Json if self.is_json_documents() => Layout::JsonDocuments,
+            Format::Json => Layout::JsonLines,
+            Format::Logfmt => Layout::Logfmt,
+            Format::Csv => table(DELIMITERS).unwrap_or_else(|| self.plain(false)),
+            Format::Tsv => table(b"\t").unwrap_or_else(|| self.plain(false)),
+            Format::LineProtocol => Layout::LineProtocol(Measurements::new(options)),
+            Format::Docker => Layout::Docker,
+            Format::Cri => Layout::Cri,
+            Format::Access => Layout::Access,
+            Format::Syslog if self.mostly(syslog::has_priority) => Layout::SyslogMessages,
+            Format::Syslog => self.plain(true),
+            Format::Plain => self.plain(false),
+        }
+    }
+
+    fn guess_layout(&self, name: &str, options: &Options) -> Layout {
+        let format = if self.is_json_documents() || self.is_json_lines() {
+            if self.is_docker() { Format::Docker } else { Format::Json }
+        } else if self.mostly(|line| container::split_cri(line).is_some()) {
+            Format::Cri
+        } else if self.mostly(|line| Access::split(line, &self.times).is_some()) {
+            Format::Access
+        } else if self.mostly(syslog::has_priority) {
+            Format::Syslog
+        } else if self.is_line_protocol() {
+            Format::LineProtocol
+        } else if self.is_logfmt() {
+            Format::Logfmt
+        } else {
+            let is_table = name.split('.').skip(1).any(|end| ["csv", "tsv"].contains(&&*end.to_ascii_lowercase()));
+            let header = Header::find(self.text, DELIMITERS, is_table, &self.times);
+            return header.map_or_else(|| self.plain(self.is_syslog_file()), Layout::Delimited);
+        };
+        self.layout_of(format, options)
+    }
+
+    fn plain(&self, is_syslog: bool) -> Layout {
+        Layout::Plain(Plain { place: TimePlace::learn(&self.lines, &self.times), is_syslog })
+    }
+
+    fn count(&self, holds: impl Fn(&str) -> bool) -> usize {
+        self.lines.iter().filter(|line| holds(&line.text)).count()
+    }
+
+    /// Whether `holds` for at least half of the lines. A plain log may quote another format, so if a line that starts
+    /// with a time comes first and does not hold, it takes nearly all.
+    fn mostly(&self, holds: impl Fn(&str) -> bool) -> bool {
+        let Some(first) = self.lines.first() else { return false };
+        let starts_plain = !holds(&first.text) && self.times.prefix(first.text.trim_start_matches('[')).is_some();
+        self.count(holds) * 10 >= self.lines.len() * if starts_plain { 9 } else { 5 }
+    }
+
+    fn is_json_lines(&self) -> bool {
+        self.count(is_json_object) > 0
+            && (self.mostly(|line| line.trim_start().starts_with('{')) || is_json_object(&self.lines[0].text))
+    }
+
+    fn is_json_documents(&self) -> bool {
+        let text = self.text.trim_start();
+        match text.strip_prefix('[').map(str::trim_start) {
+            Some(items) => items.starts_with('{') || items.trim_end() == "]",
+            None => {
+                let first = documents::object_length(text).map(|length| &text[..length]);
+                let is_lone_line = self.lines.first().is_some_and(|line| is_json_object(&line.text));
+                !is_lone_line && first.is_some_and(is_json_object)
+            }
+        }
+    }
+
+    /// Shippers write the same keys with no newline in `log`, and their lines must not be joined.
+    fn is_docker(&self) -> bool {
+        let is_docker_line = |line: &str| {
+            let mut records = Records::default();
+            let mut draft = records.draft(line, 0);
+            json::read_object(line, &mut draft).is_ok()
+                && draft.find("stream").is_some()
+                && draft.value_of("log").is_some_and(|log| log.ends_with('\n'))
+        };
+        self.count(is_docker_line) > 0
+    }
+
+    /// `ERROR code=5` is valid line protocol too, so a line counts only if it has what no sentence would.
+    fn is_line_protocol(&self) -> bool {
+        let mut records = Records::default();
+        Measurements::new(&Options::default()).read(self.text, Ending::End, &mut records);
+        let is_typical = |row: &crate::Row<'_>| {
+            let is_typed = row.cells.iter().any(|cell| !matches!(cell.value, Value::Float(_) | Value::Bool(_)));
+            let is_name = row.table.starts_with(char::is_alphabetic) && !row.table.contains(['=', ':']);
+            (row.time.is_some() || is_typed) && is_name && !level::is_upper_case_name(row.table)
+        };
+        let typical = records.rows().filter(is_typical).count();
+        typical > 0 && typical * 2 >= records.row_count() + records.rejections().len()
+    }
+
+    fn is_logfmt(&self) -> bool {
+        let has_pairs = |line: &str| logfmt::pair_count(line) > 0;
+        self.mostly(has_pairs) || self.lines.first().is_some_and(|line| logfmt::pair_count(&line.text) > 2)
+    }
+
+    /// Whether most lines that start with a time go on with `host program[pid]:`.
+    fn is_syslog_file(&self) -> bool {
+        let timed = self.lines.iter().filter_map(|line| {
+            let (stamp, length) = self.times.prefix(&line.text)?;
+            Some((stamp, Origin::split(line.text[length..].strip_prefix(' ')?)))
+        });
+        let timed: Vec<_> = timed.collect();
+        let whole = timed.iter().filter(|(_, origin)| origin.is_whole()).count();
+        // After any other time than syslog's own, two words and a colon could be a sentence.
+        let is_certain = timed.iter().any(|(stamp, origin)| {
+            origin.is_whole()
+                && (matches!(stamp, Stamp::Yearless(_)) || origin.pid.is_some() || origin.app == Some("kernel"))
+        });
+        is_certain && whole * 3 >= timed.len() * 2
+    }
+}
+
+fn is_json_object(text: &str) -> bool {
+    json::read_object(text, &mut Records::default().draft(text, 0)).is_ok()
+}

@@ -1,0 +1,79 @@
+//! The names of the formats, and of line protocol's units of time.
+
+use std::str::FromStr;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// An object a line, an array of objects, or objects that span lines.
+    Json,
+    Logfmt,
+    Csv,
+    Tsv,
+    LineProtocol,
+    Docker,
+    Cri,
+    Access,
+    Syslog,
+    Plain,
+}
+
+/// The first name of each is the one that is shown.
+const NAMES: [(Format, &[&str]); 10] = [
+    (Format::Json, &["json", "ndjson", "jsonl", "JSONEachRow"]),
+    (Format::Logfmt, &["logfmt"]),
+    (Format::Csv, &["csv"]),
+    (Format::Tsv, &["tsv"]),
+    (Format::LineProtocol, &["line-protocol", "line", "influx"]),
+    (Format::Docker, &["docker"]),
+    (Format::Cri, &["cri"]),
+    (Format::Access, &["access", "nginx", "apache"]),
+    (Format::Syslog, &["syslog"]),
+    (Format::Plain, &["plain", "text"]),
+];
+
+impl FromStr for Format {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let found = NAMES.iter().find(|(_, names)| names.iter().any(|known| known.eq_ignore_ascii_case(name)));
+        let choices = || format!("the formats are {}", NAMES.map(|(_, names)| names[0]).join(", "));
+        found.map(|(format, _)| *format).ok_or_else(choices)
+    }
+}
+
+/// The unit of line protocol's timestamps.
+#[derive(Clone, Copy, Debug)]
+pub struct Precision {
+    nanos: i64,
+}
+
+impl Precision {
+    pub(super) fn nanos(self, time: i64) -> Option<i64> {
+        time.checked_mul(self.nanos)
+    }
+}
+
+impl Default for Precision {
+    fn default() -> Self {
+        Self { nanos: 1 }
+    }
+}
+
+impl FromStr for Precision {
+    type Err = &'static str;
+
+    /// As InfluxDB 1 and 2 name them.
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        let nanos = match name {
+            "" | "n" | "ns" => 1,
+            "u" | "us" => 1_000,
+            "ms" => 1_000_000,
+            "s" => 1_000_000_000,
+            "m" => 60_000_000_000,
+            "h" => 3_600_000_000_000,
+            _ => return Err("the precisions are ns, us, ms, s, m and h"),
+        };
+        Ok(Self { nanos })
+    }
+}

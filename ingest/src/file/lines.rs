@@ -1,0 +1,91 @@
+//! Text cut into lines, without what terminals and log rotation leave in them.
+
+use std::borrow::Cow;
+
+use super::Ending;
+use crate::Records;
+
+/// As in line protocol.
+pub(crate) const MAX_RECORD_BYTES: usize = 1 << 20;
+pub(crate) const TOO_LONG: &str = "The line is longer than 1 MiB";
+
+const ESCAPE: u8 = 0x1b;
+
+/// A last line with no newline counts only at the end of the input.
+#[derive(Clone)]
+pub(crate) struct Lines<'a> {
+    text: &'a str,
+    pub(super) ending: Ending,
+    /// The start of the next line.
+    pub(crate) position: usize,
+}
+
+pub(crate) struct Line<'a> {
+    /// Without its line ending.
+    pub(crate) text: Cow<'a, str>,
+    pub(crate) position: usize,
+}
+
+impl Line<'_> {
+    #[inline]
+    pub(crate) fn is_blank(&self) -> bool {
+        self.text.trim_ascii_start().is_empty()
+    }
+
+    /// Rejects the line if it is too long.
+    #[inline]
+    pub(crate) fn is_refused(&self, records: &mut Records) -> bool {
+        let is_too_long = self.text.len() > MAX_RECORD_BYTES;
+        if is_too_long {
+            records.reject(self.position, TOO_LONG, &self.text);
+        }
+        is_too_long
+    }
+}
+
+impl<'a> Lines<'a> {
+    pub(crate) fn new(text: &'a str, ending: Ending) -> Self {
+        Self { text, ending, position: 0 }
+    }
+
+    /// Calls `add` with each line that can be a row, and its position. Returns the length of the lines.
+    #[inline]
+    pub(super) fn add_each(mut self, records: &mut Records, mut add: impl FnMut(&str, usize, &mut Records)) -> usize {
+        for line in &mut self {
+            if !line.is_blank() && !line.is_refused(records) {
+                add(&line.text, line.position, records);
+            }
+        }
+        self.position
+    }
+}
+
+impl<'a> Iterator for Lines<'a> {
+    type Item = Line<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Line<'a>> {
+        let rest = &self.text[self.position..];
+        let first = memchr::memchr2(b'\n', ESCAPE, rest.as_bytes());
+        let has_escape = first.is_some_and(|at| rest.as_bytes()[at] == ESCAPE);
+        let newline = if has_escape { memchr::memchr(b'\n', rest.as_bytes()) } else { first };
+        let length = newline.or((self.ending == Ending::End && !rest.is_empty()).then_some(rest.len()))?;
+        let position = self.position;
+        self.position += rest.len().min(length + 1);
+        // A crash leaves NULs, and `cat` of several files their byte order marks.
+        let text = rest[..length].trim_end_matches('\r').trim_start_matches(['\0', '\u{feff}']);
+        Some(Line { text: if has_escape { without_colours(text) } else { text.into() }, position })
+    }
+}
+
+/// Removes a terminal's control sequences: ESC `[`, parameters, and one final character.
+pub(super) fn without_colours(text: &str) -> Cow<'_, str> {
+    let Some((head, coloured)) = text.split_once("\x1b[") else { return text.into() };
+    let mut plain = String::with_capacity(text.len());
+    plain.push_str(head);
+    for sequence in coloured.split("\x1b[") {
+        let rest = sequence.trim_start_matches(|next| matches!(next, '0'..='?'));
+        plain.push_str(rest.strip_prefix(|last| matches!(last, '@'..='~')).unwrap_or(rest));
+    }
+    plain.into()
+}

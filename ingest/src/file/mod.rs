@@ -1,0 +1,148 @@
+//! Files as people have them. [`decompress`] and [`Text`] turn one's bytes into text, and a [`Stream`] that into rows.
+
+mod access;
+mod container;
+mod decode;
+mod delimited;
+mod detect;
+mod documents;
+mod format;
+mod header;
+mod lines;
+mod logfmt;
+mod measurements;
+mod plain;
+mod stream;
+mod time_place;
+
+use grainlog_types::{Error, ErrorCode, Result};
+
+pub use self::decode::{MAGIC_BYTES, Text, decompress, is_compressed};
+pub use self::detect::Options;
+pub use self::format::{Format, Precision};
+use self::header::Header;
+pub(crate) use self::lines::{Line, Lines, MAX_RECORD_BYTES, TOO_LONG};
+use self::measurements::Measurements;
+use self::plain::Plain;
+pub use self::stream::{Piece, Stream};
+use crate::records::Typing;
+use crate::time::{DateOrder, TimeOptions, TimeReader};
+use crate::{Records, json, syslog};
+
+/// What follows the text that a [`Reader`] is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    More,
+    /// The writer has gone quiet, so its last entry has all of its stack trace.
+    Pause,
+    End,
+}
+
+/// How much of the text became rows. The rest must be given again, with what follows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Consumed {
+    bytes: usize,
+    /// The text ended within a line that was rejected for its length, whose rest must be passed over.
+    ends_in_long_line: bool,
+}
+
+/// Reads one file's format. It has no state, so that a later run can resume after any consumed text.
+#[derive(Debug)]
+pub struct Reader {
+    layout: Layout,
+    times: TimeOptions,
+    order: Option<DateOrder>,
+    lacks_years: bool,
+}
+
+#[derive(Debug)]
+enum Layout {
+    JsonLines,
+    JsonDocuments,
+    Docker,
+    Cri,
+    Logfmt,
+    Delimited(Header),
+    LineProtocol(Measurements),
+    Access,
+    SyslogMessages,
+    Plain(Plain),
+}
+
+impl Reader {
+    /// The format, in words.
+    pub fn describe(&self) -> String {
+        match &self.layout {
+            Layout::JsonLines => "NDJSON",
+            Layout::JsonDocuments => "JSON",
+            Layout::Docker => "Docker log",
+            Layout::Cri => "CRI log",
+            Layout::Logfmt => "logfmt",
+            Layout::Delimited(header) => return header.describe(),
+            Layout::LineProtocol(_) => "line protocol",
+            Layout::Access => "access log",
+            Layout::SyslogMessages | Layout::Plain(Plain { is_syslog: true, .. }) => "syslog",
+            Layout::Plain(_) => "plain text",
+        }
+        .to_owned()
+    }
+
+    /// How much of the file's start holds no rows, and must be passed over.
+    fn header_bytes(&self) -> usize {
+        if let Layout::Delimited(header) = &self.layout { header.end } else { 0 }
+    }
+
+    /// Whether a [`YearSurvey`](crate::time::YearSurvey) is needed.
+    pub fn lacks_years(&self) -> bool {
+        self.lacks_years
+    }
+
+    /// Whether each row says which table it is for.
+    pub fn names_tables(&self) -> bool {
+        matches!(self.layout, Layout::LineProtocol(Measurements { names_tables: true, .. }))
+    }
+
+    /// Adds the whole records at the start of `text`. An error means that the rest of the file cannot be read.
+    fn read(&self, text: &str, ending: Ending, records: &mut Records) -> Result<Consumed> {
+        let mut bytes = self.read_layout(text, ending, records)?;
+        let mut ends_in_long_line = false;
+        // No record may be this long, so waiting for its end would only take memory.
+        if bytes == 0 && text.len() > 2 * MAX_RECORD_BYTES {
+            if let Some(newline) = text.rfind('\n') {
+                bytes = self.read_layout(&text[..=newline], Ending::End, records)?;
+            } else {
+                records.reject(0, TOO_LONG, text);
+                (bytes, ends_in_long_line) = (text.len(), true);
+            }
+        }
+        Ok(Consumed { bytes, ends_in_long_line })
+    }
+
+    fn read_layout(&self, text: &str, ending: Ending, records: &mut Records) -> Result<usize> {
+        let times = &TimeReader::new(&self.times, self.order);
+        let lines = Lines::new(text, ending);
+        records.typing = match self.layout {
+            Layout::JsonLines | Layout::JsonDocuments | Layout::Docker => Typing::AllButNumbers,
+            Layout::Logfmt | Layout::Delimited(_) => Typing::BySpelling,
+            _ => Typing::Stated,
+        };
+        Ok(match &self.layout {
+            Layout::JsonLines => lines.add_each(records, |line, at, records| json::add_row(line, at, times, records)),
+            Layout::Logfmt => lines.add_each(records, |line, at, records| logfmt::add_row(line, at, times, records)),
+            Layout::Access => lines.add_each(records, |line, at, records| access::add_row(line, at, times, records)),
+            Layout::SyslogMessages => {
+                lines.add_each(records, |line, at, records| syslog::add_row(line, at, times, records))
+            }
+            Layout::JsonDocuments => documents::read(text, ending, times, records)?,
+            Layout::Docker => container::read(lines, times, records, container::docker_piece),
+            Layout::Cri => container::read(lines, times, records, container::cri_piece),
+            Layout::Delimited(header) => delimited::read(header, text, ending, times, records),
+            Layout::LineProtocol(measurements) => measurements.read(text, ending, records),
+            Layout::Plain(plain) => plain.read(lines, times, records),
+        })
+    }
+}
+
+fn refusal(message: impl Into<String>) -> Error {
+    Error::new(ErrorCode::IncorrectData, message)
+}

@@ -1,0 +1,144 @@
+//! One file's text as it arrives, cut into pieces of whole records.
+
+use grainlog_types::Result;
+
+use super::detect::SAMPLE_LINES;
+use super::{Consumed, Ending, Options, Reader};
+use crate::Records;
+
+/// A piece's rows are stored in one write. Much less would spend the time on writes, and much more leave the cache.
+const PIECE_BYTES: usize = 1 << 20;
+const MAX_SAMPLE_BYTES: usize = 4 << 20;
+
+/// Call [`Self::push`] until [`Self::is_due`] or until the text pauses or ends, and then [`Self::parse`].
+pub struct Stream {
+    name: String,
+    options: Options,
+    /// The start of the text. A file that is still being written is judged again as long as this grows.
+    sample: String,
+    sample_lines: usize,
+    /// `None` if the sample has changed since it was judged.
+    reader: Option<Reader>,
+    pending: String,
+    /// How much of `pending` the last piece took.
+    taken: usize,
+    /// How many bytes and lines came before the rest of `pending`.
+    offset: u64,
+    lines: u64,
+    resume_at: u64,
+    is_in_long_line: bool,
+}
+
+/// Text that is done with. Each piece starts where the last one ended.
+pub struct Piece<'a> {
+    pub text: &'a str,
+    /// How much of it was passed over. The positions of rows and rejections count from there.
+    skipped: usize,
+    offset: u64,
+    lines_before: u64,
+}
+
+impl Piece<'_> {
+    pub fn offset_of(&self, position: usize) -> u64 {
+        self.offset + (self.skipped + position) as u64
+    }
+
+    /// The first line is 1.
+    pub fn line_of(&self, position: usize) -> u64 {
+        let before = &self.text.as_bytes()[..self.text.len().min(self.skipped + position)];
+        self.lines_before + count_lines(before) + 1
+    }
+}
+
+impl Stream {
+    pub fn new(name: &str, options: &Options) -> Self {
+        Self {
+            name: name.to_owned(),
+            options: options.clone(),
+            sample: String::new(),
+            sample_lines: 0,
+            reader: None,
+            pending: String::new(),
+            taken: 0,
+            offset: 0,
+            lines: 0,
+            resume_at: 0,
+            is_in_long_line: false,
+        }
+    }
+
+    pub fn push(&mut self, text: &str) {
+        self.pending.drain(..std::mem::take(&mut self.taken));
+        self.pending.push_str(text);
+        if !self.has_full_sample() {
+            self.sample.push_str(text);
+            let ended = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+            self.sample_lines += ended.filter(|line| !line.trim_ascii().is_empty()).count();
+            self.reader = None;
+        }
+    }
+
+    pub fn is_due(&self) -> bool {
+        self.has_full_sample() && self.pending.len() - self.taken >= PIECE_BYTES
+    }
+
+    /// The start of the text.
+    pub fn sample(&self) -> &str {
+        &self.sample
+    }
+
+    /// Makes no rows of the text before `offset`, at which an earlier reading's piece ended.
+    pub fn resume_at(&mut self, offset: u64) {
+        self.resume_at = offset;
+    }
+
+    /// `None` until there is a line to judge by. An error names what is wrong or unclear, and the remedy.
+    pub fn reader(&mut self, ending: Ending) -> Result<Option<&Reader>> {
+        if self.reader.is_none() {
+            let is_final = ending == Ending::End || self.sample.len() >= MAX_SAMPLE_BYTES;
+            let lines = self.sample.rfind('\n').map_or("", |newline| &self.sample[..=newline]);
+            let sample = if is_final { &self.sample } else { lines };
+            if is_final || !sample.trim_ascii().is_empty() {
+                self.reader = Some(Reader::detect(&self.name, sample, &self.options)?);
+            }
+        }
+        Ok(self.reader.as_ref())
+    }
+
+    /// Replaces `records` with the whole ones that have arrived. After an error, the rest cannot be read.
+    pub fn parse(&mut self, ending: Ending, records: &mut Records) -> Result<Piece<'_>> {
+        records.clear();
+        self.reader(ending)?;
+        let (text, offset, lines_before) = (&self.pending[self.taken..], self.offset, self.lines);
+        let Some(reader) = &self.reader else { return Ok(Piece { text: "", skipped: 0, offset, lines_before }) };
+
+        let unwanted = self.resume_at.max(reader.header_bytes() as u64).saturating_sub(offset);
+        let mut skipped = text.ceil_char_boundary(unwanted.min(text.len() as u64) as usize);
+        if self.is_in_long_line {
+            let newline = text[skipped..].find('\n');
+            skipped = newline.map_or(text.len(), |newline| skipped + newline + 1);
+            self.is_in_long_line = newline.is_none();
+        }
+        let Consumed { mut bytes, ends_in_long_line } = reader.read(&text[skipped..], ending, records)?;
+        self.is_in_long_line |= ends_in_long_line;
+        // Its writer may be in the middle of that line, so a later reading must not start after it.
+        if ending == Ending::End && !text.ends_with('\n') {
+            let last_line = text[skipped..].rfind('\n').map_or(0, |newline| newline + 1);
+            bytes = records.last_if_rejected().filter(|position| *position >= last_line).unwrap_or(bytes);
+        }
+
+        let text = &text[..skipped + bytes];
+        self.taken += text.len();
+        self.offset += text.len() as u64;
+        self.lines += count_lines(text.as_bytes());
+        Ok(Piece { text, skipped, offset, lines_before })
+    }
+
+    fn has_full_sample(&self) -> bool {
+        self.sample_lines >= SAMPLE_LINES || self.sample.len() >= MAX_SAMPLE_BYTES
+    }
+}
+
+fn count_lines(bytes: &[u8]) -> u64 {
+    memchr::memchr_iter(b'\n', bytes).count() as u64
+}

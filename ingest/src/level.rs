@@ -1,0 +1,92 @@
+//! The level of a line of plain text.
+
+use crate::records::{Draft, MESSAGE};
+use crate::row::Value;
+
+/// A level is sought this many words into a line: past a process id, a thread's name and a logger's.
+const WORDS_SEARCHED: usize = 6;
+
+const NAMES: [&str; 22] = [
+    "INFO",
+    "WARN",
+    "ERROR",
+    "DEBUG",
+    "WARNING",
+    "TRACE",
+    "FATAL",
+    "NOTICE",
+    "CRITICAL",
+    "CRIT",
+    "SEVERE",
+    "ALERT",
+    "EMERG",
+    "PANIC",
+    "VERBOSE",
+    "FINE",
+    "LOG",
+    "INF",
+    "WRN",
+    "ERR",
+    "DBG",
+    "INFORMATION",
+];
+
+pub(crate) const LEVEL: &str = "level";
+
+pub(crate) fn is_upper_case_name(word: &str) -> bool {
+    NAMES.contains(&word)
+}
+
+pub(crate) fn is_name(word: &str) -> bool {
+    named(word).is_some()
+}
+
+fn named(word: &str) -> Option<&'static str> {
+    NAMES.into_iter().find(|name| name.eq_ignore_ascii_case(word))
+}
+
+impl Draft<'_> {
+    /// Adds the level that the row's message states, in upper case.
+    pub(crate) fn add_level(&mut self) {
+        if let Some(level) = self.value_of(MESSAGE).and_then(find) {
+            self.add(LEVEL, level, Value::Tag);
+        }
+    }
+}
+
+/// A level that is not in upper case must come first or stand in brackets, or it could be part of a sentence.
+fn find(text: &str) -> Option<&'static str> {
+    let words = text.split([' ', '\t', '|', '\n']).filter(|word| !word.is_empty()).take(WORDS_SEARCHED);
+    let mut follows_numbers = false;
+    for (index, word) in words.enumerate() {
+        let bare = word.trim_matches(|edge: char| !edge.is_ascii_alphanumeric());
+        let is_bracketed = word.starts_with(['[', '<', '(']);
+        // Apache writes `[core:error]`, and Python `ERROR:root:…`.
+        let name = if is_bracketed { bare.rsplit(':').next() } else { bare.split(':').next() }?;
+        let is_set_apart = is_bracketed || (index == 0 && !name.eq_ignore_ascii_case("log"));
+        if let Some(level) = named(name).filter(|level| is_set_apart || *level == name) {
+            return Some(level);
+        }
+        // logcat writes `1702  2395 D Tag: …` or `D/Tag( 1702): …`.
+        if ((index == 2 && follows_numbers && word.len() == 1) || (index == 0 && word.get(1..2) == Some("/")))
+            && let Some(name) = word.bytes().next().and_then(of_letter)
+        {
+            return Some(name);
+        }
+        follows_numbers = (index == 0 || follows_numbers) && word.bytes().all(|byte| byte.is_ascii_digit());
+    }
+    None
+}
+
+/// As logcat and glog abbreviate levels.
+pub(crate) fn of_letter(letter: u8) -> Option<&'static str> {
+    Some(match letter {
+        b'V' => "VERBOSE",
+        b'D' => "DEBUG",
+        b'I' => "INFO",
+        b'W' => "WARN",
+        b'E' => "ERROR",
+        b'F' => "FATAL",
+        _ => return None,
+    })
+}

@@ -1,0 +1,22 @@
+//! From bytes to columns. This crate knows no storage and no sockets.
+//!
+//! The line port's [`line_protocol::Parser`] gives one [`Row`] at a time. The parsers in [`mod@file`], [`syslog`] and
+//! [`push`] give many, as [`Records`]. The [`RowWriter`] is the same for every format: it finds or makes each row's table
+//! and columns through a [`Catalog`], converts the values, and builds batches.
+
+mod catalog;
+pub mod file;
+mod json;
+mod level;
+pub mod line_protocol;
+pub mod push;
+mod records;
+mod row;
+pub mod syslog;
+pub mod time;
+mod writer;
+
+pub use catalog::{Batch, Catalog, Column, Fill};
+pub use records::{Records, Rejection, Survey};
+pub use row::Row;
+pub use writer::RowWriter;

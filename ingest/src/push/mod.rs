@@ -1,0 +1,62 @@
+//! The requests with which shippers push logs. An error means that the request as a whole is malformed.
+//!
+//! A row's position is its number within the request.
+
+mod bulk;
+mod keys;
+mod loki;
+mod otlp;
+mod otlp_json;
+mod otlp_row;
+mod protobuf;
+
+use grainlog_types::{Error, ErrorCode, Result};
+
+pub use self::bulk::{BulkItem, read_bulk};
+pub use self::loki::{read_loki_json, read_loki_protobuf};
+pub use self::otlp::{read_otlp_json, read_otlp_protobuf};
+use crate::Records;
+use crate::time::{TimeOptions, Timeline};
+
+/// Rows repeat what their request states once, so they are handed on in parts.
+const PART_BYTES: usize = 4 << 20;
+
+/// Where a request's rows go.
+pub struct Outlet<'a> {
+    records: Records,
+    /// The position of the next row.
+    position: usize,
+    now: i64,
+    take: &'a mut dyn FnMut(&Records) -> Result<()>,
+}
+
+impl<'a> Outlet<'a> {
+    /// `now` is in nanoseconds since 1970.
+    pub fn new(table: &str, now: i64, take: &'a mut dyn FnMut(&Records) -> Result<()>) -> Self {
+        Self { records: Records::for_table(table), position: 0, now, take }
+    }
+
+    /// Hands on the rows that are left.
+    pub fn flush(&mut self) -> Result<()> {
+        Timeline::new(&TimeOptions::default()).add_years(&mut self.records, self.now);
+        (self.take)(&self.records)?;
+        self.records.clear();
+        Ok(())
+    }
+
+    /// `add` makes one row, or one rejection, at the position that it is given.
+    fn add(&mut self, add: impl FnOnce(&mut Records, usize)) -> Result<()> {
+        add(&mut self.records, self.position);
+        self.position += 1;
+        if self.records.bytes() >= PART_BYTES { self.flush() } else { Ok(()) }
+    }
+
+    fn reject(&mut self, reason: impl Into<String>, source: &[u8]) -> Result<()> {
+        let excerpt = String::from_utf8_lossy(&source[..source.len().min(crate::records::EXCERPT_BYTES)]);
+        self.add(|records, position| records.reject(position, reason, &excerpt))
+    }
+}
+
+fn malformed(what: &str, cause: impl std::fmt::Display) -> Error {
+    Error::new(ErrorCode::IncorrectData, format!("The body is not {what}: {cause}"))
+}

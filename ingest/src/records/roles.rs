@@ -1,0 +1,136 @@
+//! Which of a row's keys is its time, and which its message.
+
+use super::Draft;
+use crate::row::{Span, Value};
+use crate::time::{Stamp, TimeReader};
+
+pub(crate) const MESSAGE: &str = "message";
+
+/// Both lists are in order of preference, and match in any letter case.
+const MESSAGE_KEYS: [&str; 4] = [MESSAGE, "msg", "_msg", "log"];
+const TIME_KEYS: [&str; 15] = [
+    "ts",
+    "time",
+    "timestamp",
+    "@timestamp",
+    "_time",
+    // What widespread loggers and shippers write instead.
+    "datetime",
+    "date",
+    "@t",
+    "t.$date",
+    "asctime",
+    "eventtime",
+    "event_time",
+    "time_local",
+    "time_iso8601",
+    "__realtime_timestamp",
+];
+/// The keys that may hold the date of a `time` that is only a clock reading.
+const DATE_KEYS: [&str; 3] = ["month", "date", "day"];
+
+/// Bit n of the entry for a byte is set if a key with a role starts with that byte and is n bytes long. Nearly all
+/// other keys fail this one test.
+const LENGTHS_BY_INITIAL: [u32; 256] = {
+    let mut lengths = [0; 256];
+    let mut at = 0;
+    while at < MESSAGE_KEYS.len() + TIME_KEYS.len() {
+        let key = if at < MESSAGE_KEYS.len() { MESSAGE_KEYS[at] } else { TIME_KEYS[at - MESSAGE_KEYS.len()] };
+        lengths[key.as_bytes()[0] as usize] |= 1 << key.len();
+        lengths[key.as_bytes()[0].to_ascii_uppercase() as usize] |= 1 << key.len();
+        at += 1;
+    }
+    lengths
+};
+
+pub(crate) fn has_role(key: &str) -> bool {
+    rank(&MESSAGE_KEYS, key).or(rank(&TIME_KEYS, key)).is_some()
+}
+
+#[inline]
+fn may_have_role(key: &[u8]) -> bool {
+    key.len() < 32 && key.first().is_some_and(|&initial| LENGTHS_BY_INITIAL[initial as usize] >> key.len() & 1 == 1)
+}
+
+fn rank(keys: &[&str], key: &str) -> Option<usize> {
+    keys.iter().position(|known| known.eq_ignore_ascii_case(key))
+}
+
+/// `message` itself comes before `Message`, or renaming that would overwrite it.
+fn message_rank(key: &str) -> Option<usize> {
+    rank(&MESSAGE_KEYS, key).map(|rank| rank + usize::from(key != MESSAGE))
+}
+
+impl Draft<'_> {
+    /// Names the row's text `message`, and takes its time out of its cells. A time that cannot be read stays there.
+    pub(crate) fn assign_roles(&mut self, times: &TimeReader<'_>) -> Stamp {
+        let mut message: Option<(usize, usize)> = None;
+        let mut time: Option<(usize, usize, Stamp)> = None;
+        for (at, cell) in self.cells().iter().enumerate() {
+            if times.field().is_none() && !may_have_role(self.read_bytes(cell.key)) {
+                continue;
+            }
+            let key = self.read(cell.key);
+            let time_rank = match times.field() {
+                Some(field) => field.eq_ignore_ascii_case(key).then_some(0),
+                None if key == MESSAGE => None,
+                None => rank(&TIME_KEYS, key),
+            };
+            if let Some(rank) = time_rank {
+                if time.is_none_or(|(best, ..)| rank <= best)
+                    && let Some(stamp) = times.whole(self.read(cell.written))
+                {
+                    time = Some((rank, at, stamp));
+                }
+            } else if let Some(rank) = message_rank(key)
+                && message.is_none_or(|(best, _)| rank <= best)
+            {
+                message = Some((rank, at));
+            }
+        }
+        if let Some((_, at)) = message {
+            self.name_message(at);
+        }
+        let is_doubtful = time.is_none_or(|(rank, ..)| TIME_KEYS[rank] == "date");
+        if is_doubtful && let Some(stamp) = self.split_time(times) {
+            return stamp;
+        }
+        let Some((_, at, stamp)) = time else { return Stamp::Unknown };
+        if !stamp.is_ambiguous() {
+            self.remove(at);
+        }
+        stamp
+    }
+
+    /// Only names the row's text `message`.
+    pub(crate) fn find_message(&mut self) {
+        let ranks =
+            self.cells().iter().zip(0..).filter_map(|(cell, at)| Some((message_rank(self.read(cell.key))?, at)));
+        if let Some((_, at)) = ranks.min() {
+            self.name_message(at);
+        }
+    }
+
+    fn name_message(&mut self, at: usize) {
+        if self.read(self.cells()[at].key) != MESSAGE {
+            self.cell_mut(at).key = self.span(MESSAGE);
+        }
+        // A first message of `404` must not make the column a number.
+        self.cell_mut(at).value = Value::Text;
+    }
+
+    /// A date and a clock reading in keys of their own, as tables have them. They stay in their columns.
+    fn split_time(&mut self, times: &TimeReader<'_>) -> Option<Stamp> {
+        let named = |name: &str| self.cells().iter().find(|cell| self.read(cell.key).eq_ignore_ascii_case(name));
+        let clock = named(times.field().unwrap_or("time"))?.written;
+        let date: [Option<Span>; 3] = DATE_KEYS.map(|key| named(key).map(|cell| cell.written));
+        let joined = self.compose(|text| {
+            for part in date.into_iter().flatten() {
+                text.extend_from_within(part.range());
+                text.push(' ');
+            }
+            text.extend_from_within(clock.range());
+        });
+        times.whole(self.read(joined)).filter(|stamp| *stamp != Stamp::UnclearYear)
+    }
+}

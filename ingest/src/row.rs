@@ -1,0 +1,137 @@
+//! One record of any format, before it meets a table.
+
+use std::ops::Range;
+
+use grainlog_types::{ColumnType, Zone};
+use serde::{Deserialize, Serialize};
+
+/// The type of a time in a column that was made on the fly.
+pub(crate) const TIME_TYPE: ColumnType = ColumnType::DateTime64(9, Some(Zone::UTC));
+
+const CACHE_LINE_BYTES: usize = 64;
+
+/// Keys and values for one table. It borrows from its parser, which reuses the memory for the next row.
+#[derive(Clone, Copy, Debug)]
+pub struct Row<'a> {
+    pub(crate) table: &'a str,
+    /// What the cells' spans point into.
+    pub(crate) text: &'a str,
+    pub(crate) cells: &'a [Cell],
+    /// Nanoseconds since 1970, if the record states its time.
+    pub(crate) time: Option<i64>,
+    /// The record as it arrived, in case it has to be rejected.
+    pub(crate) source: &'a [u8],
+}
+
+impl<'a> Row<'a> {
+    pub fn table(&self) -> &'a str {
+        self.table
+    }
+
+    /// Loads the row into the cache. The writer reads each row backwards, which the processor cannot foresee when the
+    /// rows come forwards out of a large buffer.
+    #[inline]
+    pub fn warm(&self) {
+        let cells = self.cells.iter().fold(0, |mixed, cell| mixed ^ cell.key.start);
+        std::hint::black_box(
+            self.source.iter().step_by(CACHE_LINE_BYTES).fold(cells, |mixed, &byte| mixed ^ usize::from(byte)),
+        );
+    }
+
+    pub fn time(&self) -> Option<i64> {
+        self.time
+    }
+
+    #[inline]
+    pub(crate) fn text(&self, span: Span) -> &'a str {
+        &self.text[span.range()]
+    }
+}
+
+/// A piece of a row's text. Unlike a `&str`, it can be kept in a list that outlives the row.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Span {
+    pub(crate) start: usize,
+    pub(crate) end: usize,
+}
+
+impl Span {
+    #[inline]
+    pub(crate) fn range(self) -> Range<usize> {
+        self.start..self.end
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(self) -> bool {
+        self.start == self.end
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Cell {
+    pub(crate) key: Span,
+    /// A string's content, or a number as written less its suffix.
+    pub(crate) written: Span,
+    pub(crate) value: Value,
+}
+
+/// Integers are wider than any column, so that one which is too large reaches the writer and is kept as text.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Value {
+    /// Text that is expected to repeat.
+    Tag,
+    Text,
+    Bool(bool),
+    Signed(i128),
+    Unsigned(i128),
+    Float(f64),
+    /// Nanoseconds since 1970.
+    Time(i128),
+    /// Digits with a leading zero and no quotes, such as a postcode. They are text, and make a new column text.
+    Code,
+}
+
+impl Value {
+    /// A number as JSON writes it. An integer takes the first type that keeps every digit.
+    #[inline]
+    pub(crate) fn of_number(written: &[u8], is_whole: bool) -> Option<Self> {
+        if let [b'0', b'0'..=b'9', ..] = written {
+            return Some(Self::Code);
+        }
+        if !is_whole {
+            return lexical_core::parse(written).ok().map(Self::Float);
+        }
+        let signed = lexical_core::parse::<i64>(written).map(|number| Self::Signed(number.into()));
+        let any = signed.or_else(|_| lexical_core::parse::<u64>(written).map(|number| Self::Unsigned(number.into())));
+        Some(any.unwrap_or(Self::Text))
+    }
+
+    /// A value of CSV or logfmt, whose type only its spelling tells.
+    pub(crate) fn of_untyped(written: &str) -> Self {
+        let digits = written.strip_prefix('-').unwrap_or(written).as_bytes();
+        let is_whole = digits.iter().all(u8::is_ascii_digit);
+        match digits {
+            // `12e345` is more often the start of a hash than a number.
+            [b'0'..=b'9', ..] if is_whole || digits.iter().any(|byte| b".+-".contains(byte)) => {
+                Self::of_number(written.as_bytes(), is_whole).unwrap_or(Self::Text)
+            }
+            _ if written.eq_ignore_ascii_case("true") => Self::Bool(true),
+            _ if written.eq_ignore_ascii_case("false") => Self::Bool(false),
+            _ => Self::Text,
+        }
+    }
+
+    /// The type of the column that a new key with this value adds.
+    pub(crate) fn column_type(self) -> ColumnType {
+        let base = match self {
+            Self::Tag => ColumnType::LowCardinality(Box::new(ColumnType::String)),
+            Self::Text | Self::Code => ColumnType::String,
+            Self::Bool(_) => ColumnType::Bool,
+            Self::Signed(_) => ColumnType::Int64,
+            Self::Unsigned(_) => ColumnType::UInt64,
+            Self::Float(_) => ColumnType::Float64,
+            Self::Time(_) => TIME_TYPE,
+        };
+        base.nullable()
+    }
+}

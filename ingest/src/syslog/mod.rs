@@ -1,0 +1,85 @@
+//! Syslog messages: RFC 5424, and the many habits that RFC 3164 describes. No message is refused.
+//!
+//! `syslog_loose` is not used, as it drops structured data that it cannot read.
+
+mod frames;
+mod origin;
+mod structured;
+
+pub use self::frames::Frames;
+pub(crate) use self::origin::Origin;
+use crate::Records;
+use crate::level::LEVEL;
+use crate::records::{Draft, MESSAGE};
+use crate::row::Value;
+use crate::time::{Stamp, TimeOptions, TimeReader};
+
+/// By their numbers in RFC 5424, under the names that rsyslog and `logger` use.
+const SEVERITIES: [&str; 8] = ["emerg", "alert", "crit", "err", "warning", "notice", "info", "debug"];
+const FACILITIES: [&str; 24] = [
+    "kern", "user", "mail", "daemon", "auth", "syslog", "lpr", "news", "uucp", "cron", "authpriv", "ftp", "ntp",
+    "audit", "alert", "clock", "local0", "local1", "local2", "local3", "local4", "local5", "local6", "local7",
+];
+
+/// Adds the row of one datagram or frame, unless that is blank.
+pub fn add_message(bytes: &[u8], options: &TimeOptions, records: &mut Records) {
+    let text = String::from_utf8_lossy(bytes);
+    let text = text.trim_end_matches(['\n', '\r', '\0']);
+    if !text.trim_ascii().is_empty() {
+        add_row(text, 0, &TimeReader::new(options, None), records);
+    }
+}
+
+pub(crate) fn add_row(text: &str, position: usize, times: &TimeReader<'_>, records: &mut Records) {
+    let mut draft = records.draft(text, position);
+    let Some((priority, rest)) = split_priority(text) else {
+        let stamp = read_traditional(text, false, times, &mut draft);
+        return draft.finish(stamp);
+    };
+    let modern = rest.strip_prefix("1 ").and_then(|rest| read_modern(rest, times, &mut draft));
+    let stamp = modern.unwrap_or_else(|| read_traditional(rest, true, times, &mut draft));
+    draft.add(LEVEL, SEVERITIES[priority % 8], Value::Tag);
+    draft.add("facility", FACILITIES[priority / 8], Value::Tag);
+    draft.finish(stamp);
+}
+
+pub(crate) fn has_priority(text: &str) -> bool {
+    split_priority(text).is_some()
+}
+
+fn split_priority(text: &str) -> Option<(usize, &str)> {
+    let (digits, rest) = text.strip_prefix('<')?.split_once('>')?;
+    Some((digits.parse().ok().filter(|priority| *priority < FACILITIES.len() * 8)?, rest))
+}
+
+/// `time host app pid msgid structured-data message`, each of which may be `-`. `None` leaves the draft as it was.
+fn read_modern(text: &str, times: &TimeReader<'_>, draft: &mut Draft<'_>) -> Option<Stamp> {
+    let mut parts = text.splitn(6, ' ');
+    let mut next = || parts.next().map(|part| Some(part).filter(|part| *part != "-"));
+    let (time, host, app, pid, id) = (next()?, next()?, next()?, next()?, next()?);
+    let stamp = time.map_or(Some(Stamp::Unknown), |time| times.whole(time))?;
+    let (data, message) = structured::split(parts.next().unwrap_or_default());
+    // rsyslog passes on the space that followed the program's name.
+    let message = message.strip_prefix(['\u{feff}', ' ']).unwrap_or(message);
+    Origin { host, app, pid, message }.add_to(draft);
+    if let Some(id) = id {
+        draft.add("msgid", id, Value::Tag);
+    }
+    structured::add_to(data, draft);
+    Some(stamp)
+}
+
+/// `time host app[pid]: message`, of which any but the message may be missing.
+fn read_traditional(text: &str, has_priority: bool, times: &TimeReader<'_>, draft: &mut Draft<'_>) -> Stamp {
+    let text = text.trim_ascii_start();
+    if let Some((stamp, length)) = times.prefix(text).filter(|(stamp, _)| !stamp.is_ambiguous()) {
+        Origin::split(text[length..].trim_start_matches(':')).add_to(draft);
+        return stamp;
+    }
+    // With no time before it, a first word is no host.
+    match Origin::with_tag(text).filter(|_| has_priority) {
+        Some(origin) => origin.add_to(draft),
+        None => draft.add(MESSAGE, text, Value::Text),
+    }
+    Stamp::Unknown
+}

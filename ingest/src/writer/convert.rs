@@ -1,0 +1,208 @@
+//! Converts a value to its column's type, where nothing is lost.
+
+use grainlog_types::text::parse_date_time;
+use grainlog_types::{ColumnType, Zone, uuid_to_column};
+use uuid::Uuid;
+
+use crate::Row;
+use crate::row::{Cell, Span, Value};
+
+const NANOS_PER_SECOND: i64 = 1_000_000_000;
+const NANOS_PER_DAY: i64 = 86_400 * NANOS_PER_SECOND;
+
+/// The values that a column can hold.
+#[derive(Clone, Copy)]
+pub(super) enum Domain {
+    Text,
+    Integer(Bounds),
+    Float32,
+    Float64,
+    Bool,
+    Time {
+        nanos_per_tick: i64,
+        ticks: Bounds,
+        zone: Zone,
+    },
+    Uuid,
+    /// Arrays, maps and tuples, for which a row has no values.
+    Empty,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Bounds {
+    min: i64,
+    max: u64,
+}
+
+/// A value in the form that its column keeps.
+///
+/// Every payload is of whole words. With bytes among them it is copied in pieces that stall the processor.
+#[derive(Clone, Copy)]
+#[repr(u64)]
+pub(super) enum Stored {
+    /// Any value of up to 64 bits, in the low bits.
+    Word(u64),
+    /// The column's 16 bytes.
+    Uuid([u64; 2]),
+    /// Text from the row.
+    Span(Span),
+    /// The text `true`, or `false` for 0.
+    Truth(u64),
+    /// A number's decimal text.
+    Digits(i64),
+    /// The map of the keys that have no column.
+    Extra,
+}
+
+impl Stored {
+    fn uuid(bytes: [u8; 16]) -> Self {
+        let both = u128::from_le_bytes(bytes);
+        Self::Uuid([both as u64, (both >> 64) as u64])
+    }
+    #[inline]
+    pub(super) fn text_of(cell: &Cell) -> Self {
+        match cell.value {
+            Value::Bool(truth) => Self::Truth(truth.into()),
+            _ => Self::Span(cell.written),
+        }
+    }
+}
+
+impl Bounds {
+    const ANY_INTEGER: Self = Self { min: i64::MIN, max: u64::MAX };
+
+    fn signed(bits: u32) -> Self {
+        Self { min: i64::MIN >> (64 - bits), max: u64::MAX >> (65 - bits) }
+    }
+
+    fn unsigned(bits: u32) -> Self {
+        Self { min: 0, max: u64::MAX >> (64 - bits) }
+    }
+
+    #[inline]
+    fn contain(self, number: i128) -> bool {
+        (self.min.into()..=self.max.into()).contains(&number)
+    }
+
+    #[inline]
+    fn fit(self, number: i128) -> Option<Stored> {
+        self.contain(number).then_some(Stored::Word(number as u64))
+    }
+}
+
+impl Domain {
+    pub(super) fn of(ty: &ColumnType) -> Self {
+        let time = |nanos_per_tick, ticks| Self::Time { nanos_per_tick, ticks, zone: ty.zone() };
+        match *ty.base() {
+            ColumnType::String => Self::Text,
+            ColumnType::Int8 => Self::Integer(Bounds::signed(8)),
+            ColumnType::Int16 => Self::Integer(Bounds::signed(16)),
+            ColumnType::Int32 => Self::Integer(Bounds::signed(32)),
+            ColumnType::Int64 => Self::Integer(Bounds::signed(64)),
+            ColumnType::UInt8 => Self::Integer(Bounds::unsigned(8)),
+            ColumnType::UInt16 => Self::Integer(Bounds::unsigned(16)),
+            ColumnType::UInt32 => Self::Integer(Bounds::unsigned(32)),
+            ColumnType::UInt64 => Self::Integer(Bounds::unsigned(64)),
+            ColumnType::Float32 => Self::Float32,
+            ColumnType::Float64 => Self::Float64,
+            ColumnType::Bool => Self::Bool,
+            ColumnType::Date => time(NANOS_PER_DAY, Bounds::unsigned(16)),
+            ColumnType::DateTime(_) => time(NANOS_PER_SECOND, Bounds::unsigned(32)),
+            ColumnType::DateTime64(precision, _) => time(10i64.pow(9 - u32::from(precision)), Bounds::signed(64)),
+            ColumnType::Uuid => Self::Uuid,
+            _ => Self::Empty,
+        }
+    }
+
+    /// `None` if the value does not fit.
+    #[inline]
+    pub(super) fn convert(self, cell: &Cell, row: &Row<'_>) -> Option<Stored> {
+        match (self, cell.value) {
+            (Self::Text, _) => Some(Stored::text_of(cell)),
+            (_, Value::Signed(number) | Value::Unsigned(number)) => self.convert_integer(number),
+            (Self::Float64, Value::Float(number)) if number.is_finite() => Some(Stored::Word(number.to_bits())),
+            (_, Value::Float(number)) => self.convert_float(number, row.text(cell.written)),
+            (_, Value::Tag | Value::Text) => self.convert_text(row.text(cell.written)),
+            (_, Value::Time(nanos)) => self.convert_time(nanos.try_into().ok()?),
+            (Self::Bool, Value::Bool(truth)) => Some(Stored::Word(truth.into())),
+            (_, Value::Bool(_) | Value::Code) => None,
+        }
+    }
+
+    /// A row's own time, which may lose the digits that the column lacks. Another type takes it as nanoseconds.
+    #[inline]
+    pub(super) fn cut_time(self, nanos: i64) -> Option<Stored> {
+        match self {
+            Self::Time { nanos_per_tick, ticks, .. } => ticks.fit(nanos.div_euclid(nanos_per_tick).into()),
+            Self::Text => Some(Stored::Digits(nanos)),
+            _ => self.convert_integer(nanos.into()),
+        }
+    }
+
+    fn convert_time(self, nanos: i64) -> Option<Stored> {
+        let is_whole = matches!(self, Self::Time { nanos_per_tick, .. } if nanos % nanos_per_tick == 0);
+        self.cut_time(nanos).filter(|_| is_whole)
+    }
+
+    #[inline]
+    fn convert_integer(self, number: i128) -> Option<Stored> {
+        match self {
+            Self::Integer(bounds) => bounds.fit(number),
+            _ if !Bounds::ANY_INTEGER.contain(number) => None,
+            Self::Float32 => (number as f32 as i128 == number).then(|| Stored::Word((number as f32).to_bits().into())),
+            Self::Float64 => (number as f64 as i128 == number).then(|| Stored::Word((number as f64).to_bits())),
+            _ => None,
+        }
+    }
+
+    fn convert_float(self, number: f64, written: &str) -> Option<Stored> {
+        let overflowed = number.is_infinite() && written.bytes().any(|byte| byte.is_ascii_digit());
+        match self {
+            _ if overflowed => None,
+            Self::Float64 => Some(Stored::Word(number.to_bits())),
+            Self::Float32 => {
+                // 0.1 is exact in neither width. It fits because the narrow float reads back as 0.1.
+                let narrow = number as f32;
+                let fits = f64::from(narrow) == number || number.is_nan() || narrow.to_string().parse() == Ok(number);
+                fits.then_some(Stored::Word(narrow.to_bits().into()))
+            }
+            Self::Integer(bounds) => bounds.fit(whole_number(written)?),
+            _ => None,
+        }
+    }
+
+    /// Text fits a number only if it would read back the same: `007` and `1.10` are names, not amounts.
+    fn convert_text(self, text: &str) -> Option<Stored> {
+        match self {
+            Self::Integer(bounds) => {
+                bounds.fit(text.parse().ok().filter(|number: &i128| itoa::Buffer::new().format(*number) == text)?)
+            }
+            Self::Float32 | Self::Float64 => {
+                let number =
+                    text.parse().ok().filter(|number: &f64| number.is_finite() && number.to_string() == text)?;
+                self.convert_float(number, text)
+            }
+            Self::Bool => text.parse::<bool>().ok().map(|truth| Stored::Word(truth.into())),
+            // Bare digits name no unit, so only a calendar date will do.
+            Self::Time { zone, .. } if text.contains('-') && !text.starts_with('-') => {
+                self.convert_time(parse_date_time(text, 9, zone)?)
+            }
+            Self::Uuid => Uuid::try_parse(text).ok().map(|uuid| Stored::uuid(uuid_to_column(uuid))),
+            _ => None,
+        }
+    }
+}
+
+/// The value of a decimal such as `2.5e3`, if it is whole. It is read from the digits, which a float may have rounded.
+fn whole_number(written: &str) -> Option<i128> {
+    let (mantissa, exponent) = written.split_once(['e', 'E']).unwrap_or((written, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let fraction = fraction.trim_end_matches('0');
+    let mut digits = whole.trim_start_matches(['+', '-']).chars().chain(fraction.chars());
+    let magnitude =
+        digits.try_fold(0i128, |sum, digit| sum.checked_mul(10)?.checked_add(digit.to_digit(10)?.into()))?;
+    let number = if whole.starts_with('-') { -magnitude } else { magnitude };
+    let shift = exponent.parse::<i32>().ok()?.checked_sub(fraction.len().try_into().ok()?)?;
+    let scale = 10i128.checked_pow(shift.unsigned_abs())?;
+    if shift >= 0 { number.checked_mul(scale) } else { (number % scale == 0).then(|| number / scale) }
+}

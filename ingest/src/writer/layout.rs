@@ -1,0 +1,218 @@
+//! Which column each value of a row goes to.
+
+use foldhash::{HashMap, HashSet};
+use grainlog_types::{ColumnType, Field};
+
+use super::convert::{Domain, Stored};
+use crate::row::TIME_TYPE;
+use crate::{Column, Fill, Row};
+
+const TIME_NAME: &str = "ts";
+const SIBLING_SUFFIX: &str = "_str";
+const EXTRA_NAME: &str = "_extra";
+/// From this many columns on, a new key goes to the `_extra` map. A sender that puts ids in its keys would otherwise
+/// make every flush slower, and then be refused.
+const MAX_COLUMNS: usize = 1000;
+
+/// A table's columns, arranged for finding them by key.
+pub(super) struct Layout {
+    slots: Vec<Slot>,
+    positions: HashMap<String, usize>,
+    time: Option<usize>,
+    /// The guess for the first key that is looked up in a row.
+    first: usize,
+    /// Counts the calls of `place`, so that no claim ever needs clearing.
+    turn: u64,
+    /// The row's values that their own columns cannot take, as text.
+    misfits: Vec<Placement>,
+    /// The row's keys for which the table has no room, each with its text.
+    extra: Vec<(String, Stored)>,
+}
+
+struct Slot {
+    column: Column,
+    domain: Domain,
+    /// False for a computed column and for the time column: a key of such a name goes to the sibling.
+    takes_keys: bool,
+    /// The slot that was looked up after this one last time. Lines repeat their keys, so this spares most hashing.
+    successor: usize,
+    /// The position of `<key>_str`, once a misfit has found it.
+    sibling: Option<usize>,
+    /// The last turn in which a value claimed this column.
+    claimed: u64,
+}
+
+/// A value that is ready for the column at a position.
+#[derive(Clone, Copy)]
+pub(super) struct Placement {
+    pub(super) column: usize,
+    pub(super) value: Stored,
+}
+
+impl Layout {
+    pub(super) fn new(columns: Vec<Column>) -> Self {
+        let time = time_column(&columns);
+        let positions = columns.iter().enumerate().rev().map(|(at, column)| (column.field.name.clone(), at)).collect();
+        let slot = |(at, column): (usize, Column)| Slot {
+            domain: Domain::of(&column.field.ty),
+            takes_keys: column.fill != Fill::AlwaysComputed && time != Some(at),
+            successor: 0,
+            sibling: None,
+            claimed: 0,
+            column,
+        };
+        let slots = columns.into_iter().enumerate().map(slot).collect();
+        Self { slots, positions, time, first: 0, turn: 0, misfits: Vec::new(), extra: Vec::new() }
+    }
+
+    pub(super) fn width(&self) -> usize {
+        self.slots.len()
+    }
+
+    #[inline]
+    pub(super) fn column(&self, position: usize) -> &Column {
+        &self.slots[position].column
+    }
+
+    /// What [`Stored::Extra`] stands for in the row that was last placed.
+    pub(super) fn extra(&self) -> &[(String, Stored)] {
+        &self.extra
+    }
+
+    /// Fills `placements` with at most one value for each column. If it returns any columns, the row cannot be placed
+    /// until the table has them.
+    pub(super) fn place(&mut self, row: &Row<'_>, time: i64, placements: &mut Vec<Placement>) -> Vec<Field> {
+        self.turn += 1;
+        self.misfits.clear();
+        self.extra.clear();
+        placements.clear();
+        let mut new_keys = Vec::new();
+        let mut previous = None;
+        // Backwards, so that of a repeated key the last value claims the column and the others have no effect at all.
+        for cell in row.cells.iter().rev() {
+            let key = row.text(cell.key);
+            let Some(column) = self.find(key, previous) else {
+                if self.slots.len() < MAX_COLUMNS {
+                    new_keys.push(Field::new(key, cell.value.column_type()));
+                } else {
+                    self.extra.push((key.to_owned(), Stored::text_of(cell)));
+                }
+                continue;
+            };
+            previous = Some(column);
+            let slot = &mut self.slots[column];
+            if !slot.claim(self.turn) {
+                continue;
+            }
+            match slot.domain.convert(cell, row).filter(|_| slot.takes_keys) {
+                Some(value) => placements.push(Placement { column, value }),
+                None => self.misfits.push(Placement { column, value: Stored::text_of(cell) }),
+            }
+        }
+        let has_time_column = self.place_time(time, row.time.is_some(), placements);
+        let new_siblings = if self.misfits.is_empty() { Vec::new() } else { self.place_misfits(placements) };
+        if has_time_column && new_keys.is_empty() && new_siblings.is_empty() {
+            return if self.extra.is_empty() { Vec::new() } else { self.place_extra(placements) };
+        }
+        let new_time = (!has_time_column).then(|| Field::new(TIME_NAME, TIME_TYPE.nullable()));
+        let mut names: HashSet<String> = new_time.iter().map(|field| field.name.clone()).collect();
+        new_keys.retain(|field| names.insert(field.name.clone()));
+        let new_siblings = new_siblings.into_iter().filter(|field| names.insert(field.name.clone()));
+        let room = MAX_COLUMNS.saturating_sub(self.slots.len());
+        new_time.into_iter().chain(new_keys.into_iter().rev().chain(new_siblings).take(room)).collect()
+    }
+
+    /// Returns the map's column if that is missing. Where `_extra` is something else, it is `_extra_2` and so forth.
+    #[cold]
+    fn place_extra(&mut self, placements: &mut Vec<Placement>) -> Vec<Field> {
+        // They were gathered backwards, so the first of a repeated key is its last value.
+        let mut seen = HashSet::default();
+        self.extra.retain(|(key, _)| seen.insert(key.clone()));
+        self.extra.reverse();
+        let ty = ColumnType::Map(Box::new(ColumnType::String), Box::new(ColumnType::String));
+        let mut name = EXTRA_NAME.to_owned();
+        for number in 2.. {
+            let Some(&column) = self.positions.get(&name) else { break };
+            if self.slots[column].takes_keys && self.slots[column].column.field.ty == ty {
+                placements.push(Placement { column, value: Stored::Extra });
+                return Vec::new();
+            }
+            name = format!("{EXTRA_NAME}_{number}");
+        }
+        vec![Field::new(name, ty)]
+    }
+
+    /// False if the table has no place for a time, and needs one.
+    #[inline]
+    fn place_time(&mut self, time: i64, is_stated: bool, placements: &mut Vec<Placement>) -> bool {
+        // A table whose only `ts` is computed has no time column, but it has the sibling.
+        let Some(column) = self.time.or_else(|| self.positions.get(TIME_NAME).copied()) else { return false };
+        match self.time.and_then(|_| self.slots[column].domain.cut_time(time)) {
+            Some(value) => placements.push(Placement { column, value }),
+            None if is_stated => self.misfits.push(Placement { column, value: Stored::Digits(time) }),
+            None => {}
+        }
+        true
+    }
+
+    /// Puts each misfit in `<key>_str`. Where that is no String, or the row has its own value for it, the misfit moves
+    /// on to `<key>_str_str` and so forth. Returns the siblings that are missing.
+    fn place_misfits(&mut self, placements: &mut Vec<Placement>) -> Vec<Field> {
+        let (mut missing, has_room) = (Vec::new(), self.slots.len() < MAX_COLUMNS);
+        for &Placement { mut column, value } in self.misfits.iter().rev() {
+            loop {
+                let slot = &mut self.slots[column];
+                let name = || format!("{}{SIBLING_SUFFIX}", slot.column.field.name);
+                let Some(sibling) = slot.sibling.or_else(|| self.positions.get(&name()).copied()) else {
+                    if has_room {
+                        missing.push(Field::new(name(), ColumnType::String.nullable()));
+                    } else {
+                        let mut key = name();
+                        while self.extra.iter().any(|(taken, _)| *taken == key) {
+                            key.push_str(SIBLING_SUFFIX);
+                        }
+                        self.extra.push((key, value));
+                    }
+                    break;
+                };
+                slot.sibling = Some(sibling);
+                column = sibling;
+                let slot = &mut self.slots[column];
+                if slot.takes_keys && matches!(slot.domain, Domain::Text) && slot.claim(self.turn) {
+                    placements.push(Placement { column, value });
+                    break;
+                }
+            }
+        }
+        missing
+    }
+
+    #[inline]
+    fn find(&mut self, key: &str, previous: Option<usize>) -> Option<usize> {
+        let guess = previous.map_or(self.first, |previous| self.slots[previous].successor);
+        if self.slots.get(guess).is_some_and(|slot| slot.column.field.name == key) {
+            return Some(guess);
+        }
+        let found = *self.positions.get(key)?;
+        *previous.map_or(&mut self.first, |previous| &mut self.slots[previous].successor) = found;
+        Some(found)
+    }
+}
+
+impl Slot {
+    /// False if another value of this turn's row has the column already.
+    #[inline]
+    fn claim(&mut self, turn: u64) -> bool {
+        std::mem::replace(&mut self.claimed, turn) != turn
+    }
+}
+
+/// `ts` if it is a date or a time, or else the first date-time column, or else a `ts` of any other type.
+fn time_column(columns: &[Column]) -> Option<usize> {
+    let first = |suits: fn(&Field) -> bool| {
+        columns.iter().position(|column| column.fill != Fill::AlwaysComputed && suits(&column.field))
+    };
+    first(|field| field.name == TIME_NAME && field.ty.is_temporal())
+        .or_else(|| first(|field| matches!(field.ty.base(), ColumnType::DateTime(_) | ColumnType::DateTime64(..))))
+        .or_else(|| first(|field| field.name == TIME_NAME))
+}

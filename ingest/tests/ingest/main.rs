@@ -1,0 +1,8 @@
+//! Line protocol in, columns out, against a catalog in memory.
+
+mod columns;
+mod conversion;
+mod files;
+mod memory;
+mod properties;
+mod syntax;

@@ -1,0 +1,130 @@
+//! A block on the wire.
+//!
+//! | field | |
+//! | --- | --- |
+//! | [`BLOCK_INFO`] | only within a connection |
+//! | varint, varint | the numbers of columns and of rows |
+//! | string, string, 0, data | for each column: its name, its type, a zero byte from revision 54454, its values |
+
+use std::io::BufRead;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, new_empty_array};
+use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result};
+
+use crate::Revision;
+use crate::column::{read_column, write_column};
+use crate::wire::{Input, Limit, Output, malformed};
+
+/// Numbered fields that only a cluster uses: 1 is "overflow rows", 2 is "bucket", and 0 ends them.
+const BLOCK_INFO: [u8; 8] = [1, 0, 2, 0xFF, 0xFF, 0xFF, 0xFF, 0];
+
+/// About what a column costs in memory for each byte of its type's name, whatever its rows.
+const BYTES_PER_TYPE_BYTE: usize = 256;
+
+/// A block with the names and types of its columns. The default has no columns, and ends a run of blocks.
+#[derive(Clone, Debug, Default)]
+pub struct Data {
+    pub fields: Arc<[Field]>,
+    pub block: Block,
+}
+
+impl Data {
+    /// Columns with no rows, which tell the peer what follows.
+    pub fn header(fields: Arc<[Field]>) -> Self {
+        let block = Block::new(fields.iter().map(|field| new_empty_array(&field.ty.arrow_type())).collect());
+        Self { fields, block }
+    }
+
+    pub fn is_end(&self) -> bool {
+        self.fields.is_empty()
+    }
+
+    /// Reads one block of `FORMAT Native`.
+    pub fn read_native(source: &mut dyn BufRead) -> Result<Self> {
+        read_block(source, Revision::FILE, str::parse).map_err(|error| match error.code {
+            ErrorCode::NetworkError => malformed("The Native data ends in the middle of a block"),
+            _ => error,
+        })
+    }
+}
+
+pub(crate) fn write_block(fields: &[Field], block: &Block, revision: Revision, out: &mut Vec<u8>) {
+    write_block_head(fields.len(), block.rows, revision, out);
+    for (Field { name, ty }, column) in fields.iter().zip(&block.columns) {
+        let type_name = match ty {
+            // Readers of files may predate zones, so ClickHouse leaves this one out.
+            ColumnType::DateTime(_) if revision == Revision::FILE => "DateTime".to_owned(),
+            _ => ty.to_string(),
+        };
+        write_column_head(name, &type_name, revision, out);
+        write_column(column, ty, out);
+    }
+}
+
+pub(crate) fn write_block_head(columns: usize, rows: usize, revision: Revision, out: &mut Vec<u8>) {
+    if revision != Revision::FILE {
+        out.extend_from_slice(&BLOCK_INFO);
+    }
+    out.put_varint(columns as u64);
+    out.put_varint(rows as u64);
+}
+
+pub(crate) fn write_column_head(name: &str, type_name: &str, revision: Revision, out: &mut Vec<u8>) {
+    out.put_string(name);
+    out.put_string(type_name);
+    if revision >= Revision::CUSTOM_SERIALIZATION {
+        out.push(0);
+    }
+}
+
+pub(crate) fn read_block(
+    source: &mut dyn BufRead,
+    revision: Revision,
+    parse_type: fn(&str) -> Result<ColumnType>,
+) -> Result<Data> {
+    let input = &mut Input::new(source, Limit::BLOCK);
+    if revision != Revision::FILE {
+        skip_block_info(input)?;
+    }
+    let (count, rows) = (input.count()?, input.count()?);
+    if count == 0 && rows > 0 {
+        return Err(malformed("A block has rows and no columns"));
+    }
+    let (mut fields, mut columns) = (Vec::new(), Vec::new());
+    for _ in 0..count {
+        let name = input.string()?;
+        let (ty, column) = read_typed_column(input, rows, revision, parse_type)
+            .map_err(|error| Error::new(error.code, format!("Column `{name}`: {}", error.message)))?;
+        fields.push(Field { name, ty });
+        columns.push(column);
+    }
+    Ok(Data { fields: fields.into(), block: Block { columns, rows } })
+}
+
+fn read_typed_column(
+    input: &mut Input,
+    rows: usize,
+    revision: Revision,
+    parse_type: fn(&str) -> Result<ColumnType>,
+) -> Result<(ColumnType, ArrayRef)> {
+    let type_name = input.string()?;
+    input.spend(type_name.len(), BYTES_PER_TYPE_BYTE)?;
+    let ty = parse_type(&type_name)?;
+    if revision >= Revision::CUSTOM_SERIALIZATION && input.byte()? != 0 {
+        return Err(Error::new(ErrorCode::NotImplemented, "Sparse serialization is not implemented"));
+    }
+    let column = read_column(input, &ty, rows)?;
+    Ok((ty, column))
+}
+
+fn skip_block_info(input: &mut Input) -> Result<()> {
+    loop {
+        match input.varint()? {
+            0 => return Ok(()),
+            1 => input.items(1, 1)?,
+            2 => input.items(1, 4)?,
+            field => return Err(malformed(format!("A block's info has the unknown field {field}"))),
+        };
+    }
+}

@@ -1,0 +1,89 @@
+//! LowCardinality(T), which has a dictionary on the wire and none in memory.
+//!
+//! | field | |
+//! | --- | --- |
+//! | u64 | [`OWN_DICTIONARY`] plus w |
+//! | u64, column | the dictionary's size and its values, never Nullable |
+//! | u64, 2^w bytes each | the number of rows, and each row's position in the dictionary |
+//!
+//! If T is Nullable, position 0 means NULL.
+
+use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
+use arrow::compute::take;
+use foldhash::HashMap;
+use grainlog_types::{ColumnType, Result};
+
+use super::read::read_values;
+use super::write::write_values;
+use crate::wire::{Input, Output, malformed, to_count};
+
+pub(super) const VERSION: u64 = 1;
+
+/// The block brings its own values, and shares none with other blocks.
+const OWN_DICTIONARY: u64 = 0x600;
+/// The half of [`OWN_DICTIONARY`] that only concerns a shared dictionary, so that a writer may leave it out.
+const RENEW_SHARED: u64 = 0x400;
+
+pub(super) fn write(column: &dyn Array, ty: &ColumnType, out: &mut Vec<u8>) {
+    // Values are told apart by their bytes, which works alike for every type and keeps NaN and -0.
+    let strings = column.as_string_opt::<i64>();
+    let mut packed = Vec::new();
+    if strings.is_none() {
+        write_values(column, ty.base(), &mut packed);
+    }
+    let width = packed.len() / column.len();
+    let value = |row| strings.map_or_else(|| &packed[row * width..][..width], |strings| strings.value(row).as_bytes());
+
+    // As in ClickHouse, the default value comes first, after the place of NULL.
+    let default = vec![0; width];
+    let mut values = vec![&default[..]; 1 + usize::from(ty.is_nullable())];
+    let mut known = HashMap::default();
+    known.insert(&default[..], values.len() - 1);
+    let nulls = column.logical_nulls();
+    let positions: Vec<usize> = (0..column.len())
+        .map(|row| match &nulls {
+            Some(nulls) if nulls.is_null(row) => 0,
+            _ => *known.entry(value(row)).or_insert_with_key(|value| {
+                values.push(value);
+                values.len() - 1
+            }),
+        })
+        .collect();
+
+    let log_width = [1 << 8, 1 << 16].iter().filter(|most| values.len() > **most).count();
+    out.put_u64(OWN_DICTIONARY + log_width as u64);
+    out.put_u64(values.len() as u64);
+    for value in values {
+        if strings.is_some() { out.put_string(value) } else { out.extend_from_slice(value) }
+    }
+    out.put_u64(positions.len() as u64);
+    positions.iter().for_each(|position| out.extend_from_slice(&position.to_le_bytes()[..1 << log_width]));
+}
+
+pub(super) fn read(input: &mut Input, ty: &ColumnType, rows: usize) -> Result<ArrayRef> {
+    let width = match (input.u64()? | RENEW_SHARED).checked_sub(OWN_DICTIONARY) {
+        Some(log_width @ 0..=3) => 1 << log_width,
+        _ => return Err(malformed("A LowCardinality column must bring its own dictionary")),
+    };
+    let size = to_count(input.u64()?);
+    let values = read_values(input, ty.base(), size)?;
+    if input.u64()? != rows as u64 {
+        return Err(malformed("A LowCardinality column has the wrong number of rows"));
+    }
+    // No value is wider than a UUID, but for the text of strings.
+    input.spend(rows, 16)?;
+    let nullable = ty.is_nullable();
+    let position = |bytes: &[u8]| match bytes.iter().rfold(0, |number, byte| number << 8 | u64::from(*byte)) {
+        0 if nullable => Ok(None),
+        position if position < size as u64 => Ok(Some(position as u32)),
+        position => Err(malformed(format!("Position {position} is outside a dictionary of {size} values"))),
+    };
+    let positions: UInt32Array = input.items(rows, width)?.chunks_exact(width).map(position).collect::<Result<_>>()?;
+    if let Some(strings) = values.as_string_opt::<i64>() {
+        // A small block can name one long string many times over.
+        for position in positions.iter().flatten() {
+            input.spend(strings.value(position as usize).len(), 1)?;
+        }
+    }
+    Ok(take(&values, &positions, None)?)
+}

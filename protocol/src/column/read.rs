@@ -1,0 +1,93 @@
+//! From the wire to Arrow.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    ArrayData, ArrayRef, BooleanArray, FixedSizeBinaryArray, ListArray, MapArray, NullArray, StructArray, make_array,
+    new_empty_array,
+};
+use arrow::buffer::{BooleanBuffer, Buffer, OffsetBuffer};
+use arrow::compute::nullif;
+use grainlog_types::{ColumnType, Result, StringColumnBuilder};
+
+use super::dictionary;
+use crate::wire::{Input, malformed, to_text};
+
+pub(super) fn read_values(input: &mut Input, ty: &ColumnType, rows: usize) -> Result<ArrayRef> {
+    if rows == 0 {
+        return Ok(new_empty_array(&ty.arrow_type()));
+    }
+    Ok(match ty {
+        ColumnType::Bool => Arc::new(read_flags(input, rows)?),
+        ColumnType::String => read_strings(input, rows)?,
+        ColumnType::Uuid => {
+            // A column holds the low half and then the high, both big-endian: the wire's order, reversed.
+            let mut bytes = input.items(rows, 16)?;
+            bytes.chunks_exact_mut(16).for_each(<[u8]>::reverse);
+            Arc::new(FixedSizeBinaryArray::try_new(16, Buffer::from_vec(bytes), None)?)
+        }
+        ColumnType::Nothing => Arc::new(NullArray::new(input.items(rows, 1)?.len())),
+        ColumnType::Nullable(inner) => {
+            let is_null = read_flags(input, rows)?;
+            nullif(&read_values(input, inner, rows)?, &is_null)?
+        }
+        ColumnType::LowCardinality(_) => dictionary::read(input, ty, rows)?,
+        ColumnType::Array(item) => {
+            let (offsets, count) = read_totals(input, rows)?;
+            let items = read_values(input, item, count)?;
+            Arc::new(ListArray::try_new(ColumnType::arrow_item(item), offsets, items, None)?)
+        }
+        ColumnType::Map(key, value) => {
+            let (offsets, count) = read_totals(input, rows)?;
+            let members = vec![read_values(input, key, count)?, read_values(input, value, count)?];
+            let entries = StructArray::try_new(ColumnType::arrow_entry_members(key, value), members, None)
+                .map_err(|_| malformed("The key of a Map is NULL"))?;
+            Arc::new(MapArray::try_new(ColumnType::arrow_entries(key, value), offsets, entries, None, false)?)
+        }
+        ColumnType::Tuple(members) if members.is_empty() => {
+            Arc::new(StructArray::new_empty_fields(input.items(rows, 1)?.len(), None))
+        }
+        ColumnType::Tuple(members) => {
+            let columns = members.iter().map(|ty| read_values(input, ty, rows)).collect::<Result<_>>()?;
+            Arc::new(StructArray::try_new(ColumnType::arrow_members(members), columns, None)?)
+        }
+        _ => {
+            let arrow_type = ty.arrow_type();
+            let width = arrow_type.primitive_width().expect("every other type is a number");
+            let values = Buffer::from_vec(input.items(rows, width)?);
+            make_array(ArrayData::builder(arrow_type).len(rows).add_buffer(values).align_buffers(true).build()?)
+        }
+    })
+}
+
+fn read_flags(input: &mut Input, rows: usize) -> Result<BooleanArray> {
+    let bytes = input.items(rows, 1)?;
+    Ok(BooleanBuffer::collect_bool(rows, |row| bytes[row] != 0).into())
+}
+
+fn read_strings(input: &mut Input, rows: usize) -> Result<ArrayRef> {
+    input.spend(rows, size_of::<i64>())?;
+    let mut strings = StringColumnBuilder::with_capacity(0, 0);
+    let mut bytes = Vec::new();
+    for _ in 0..rows {
+        let length = input.count()?;
+        bytes.clear();
+        input.append_items(length, 1, &mut bytes)?;
+        strings.append_value(to_text(&bytes));
+    }
+    Ok(Arc::new(strings.finish()))
+}
+
+/// Returns the offsets of the rows, and the number of elements in all.
+fn read_totals(input: &mut Input, rows: usize) -> Result<(OffsetBuffer<i32>, usize)> {
+    let totals = input.items(rows, size_of::<u64>())?;
+    let mut offsets = Vec::with_capacity(rows + 1);
+    let mut last = 0;
+    offsets.push(last);
+    for total in totals.as_chunks().0 {
+        let total = i32::try_from(u64::from_le_bytes(*total)).ok().filter(|total| *total >= last);
+        last = total.ok_or_else(|| malformed("The offsets of an Array or a Map decrease or are too large"))?;
+        offsets.push(last);
+    }
+    Ok((OffsetBuffer::new(offsets.into()), last as usize))
+}

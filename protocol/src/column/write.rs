@@ -1,0 +1,75 @@
+//! From Arrow to the wire.
+
+use std::iter::repeat_n;
+
+use arrow::array::{Array, AsArray};
+use grainlog_types::{ColumnType, uuid_from_column};
+
+use super::dictionary;
+use crate::wire::Output;
+
+/// What ClickHouse writes for a value that holds nothing.
+const FILLER: u8 = b'0';
+
+pub(crate) fn write_values(column: &dyn Array, ty: &ColumnType, out: &mut Vec<u8>) {
+    let rows = column.len();
+    if rows == 0 {
+        return;
+    }
+    match ty {
+        ColumnType::Bool => out.extend(column.as_boolean().values().iter().map(u8::from)),
+        ColumnType::String => {
+            let strings = column.as_string::<i64>();
+            (0..rows).for_each(|row| out.put_string(if strings.is_valid(row) { strings.value(row) } else { "" }));
+        }
+        ColumnType::Uuid => {
+            for bytes in column.as_fixed_size_binary().value_data().as_chunks().0 {
+                let (high, low) = uuid_from_column(*bytes).as_u64_pair();
+                out.put_u64(high);
+                out.put_u64(low);
+            }
+        }
+        ColumnType::Nothing => out.extend(repeat_n(FILLER, rows)),
+        ColumnType::Nullable(inner) => {
+            match column.logical_nulls() {
+                Some(nulls) => out.extend(nulls.iter().map(|valid| u8::from(!valid))),
+                None => out.extend(repeat_n(0, rows)),
+            }
+            let start = out.len();
+            write_values(column, inner, out);
+            // Some drivers convert what lies under a NULL too, and fail on a time that is out of range.
+            if let Some(nulls) = column.nulls().filter(|_| **inner != ColumnType::String) {
+                let width = (out.len() - start) / rows;
+                (!nulls.inner()).set_indices().for_each(|row| out[start + row * width..][..width].fill(0));
+            }
+        }
+        ColumnType::LowCardinality(_) => dictionary::write(column, ty, out),
+        ColumnType::Array(item) => {
+            let lists = column.as_list::<i32>();
+            let (first, count) = write_totals(lists.value_offsets(), out);
+            write_values(&lists.values().slice(first, count), item, out);
+        }
+        ColumnType::Map(key, value) => {
+            let maps = column.as_map();
+            let (first, count) = write_totals(maps.value_offsets(), out);
+            write_values(&maps.keys().slice(first, count), key, out);
+            write_values(&maps.values().slice(first, count), value, out);
+        }
+        ColumnType::Tuple(members) if members.is_empty() => out.extend(repeat_n(FILLER, rows)),
+        ColumnType::Tuple(members) => {
+            column.as_struct().columns().iter().zip(members).for_each(|(column, ty)| write_values(column, ty, out));
+        }
+        _ => {
+            let width = ty.arrow_type().primitive_width().expect("every other type is a number");
+            let data = column.to_data();
+            out.extend_from_slice(&data.buffers()[0][data.offset() * width..][..rows * width]);
+        }
+    }
+}
+
+/// Returns the first element that the rows use, and how many: a sliced column keeps its neighbours' elements.
+fn write_totals(offsets: &[i32], out: &mut Vec<u8>) -> (usize, usize) {
+    let (first, last) = (offsets[0], offsets[offsets.len() - 1]);
+    offsets[1..].iter().for_each(|end| out.put_u64((end - first) as u64));
+    (first as usize, (last - first) as usize)
+}

@@ -1,0 +1,115 @@
+//! A column of any Arrow type, as a column of the nearest of ours.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, FixedSizeBinaryArray, UInt64Array};
+use arrow::compute::{CastOptions, cast_with_options, nullif, take};
+use arrow::datatypes::{DataType, TimeUnit};
+use grainlog_types::{ColumnType, Result, StringColumn, uuid_to_column};
+use uuid::Uuid;
+
+use super::text_column::{Typed, list_column, map_column, tuple_column};
+use crate::wire::{Input, Limit, malformed};
+
+const NUMBERS: [ColumnType; 11] = {
+    use ColumnType::*;
+    [Int8, Int16, Int32, Int64, UInt8, UInt16, UInt32, UInt64, Float32, Float64, Bool]
+};
+
+/// An array, a map or a tuple that is NULL becomes its default.
+pub(super) fn import(column: &ArrayRef) -> Result<Typed> {
+    let (ty, values): Typed = match column.data_type() {
+        DataType::Null => (ColumnType::Nothing, column.clone()),
+        number if let Some(ty) = NUMBERS.into_iter().find(|ty| ty.arrow_type() == *number) => (ty, column.clone()),
+        DataType::Float16 => (ColumnType::Float32, convert(column, &DataType::Float32)?),
+        DataType::Duration(_) => (ColumnType::Int64, convert(column, &DataType::Int64)?),
+        DataType::Date32 => (ColumnType::Date, convert(&convert(column, &DataType::Int32)?, &DataType::UInt16)?),
+        DataType::Date64 => (ColumnType::DateTime64(3, None), convert(column, &DataType::Int64)?),
+        DataType::Timestamp(unit, zone) => {
+            let precision = match unit {
+                TimeUnit::Second => 0,
+                TimeUnit::Millisecond => 3,
+                TimeUnit::Microsecond => 6,
+                TimeUnit::Nanosecond => 9,
+            };
+            let zone = zone.as_ref().and_then(|zone| zone.parse().ok());
+            (ColumnType::DateTime64(precision, zone), convert(column, &DataType::Int64)?)
+        }
+        DataType::FixedSizeBinary(16) => {
+            let uuids = column.as_fixed_size_binary().value_data().as_chunks().0;
+            let bytes = uuids.iter().flat_map(|bytes| uuid_to_column(Uuid::from_bytes(*bytes))).collect();
+            (ColumnType::Uuid, Arc::new(FixedSizeBinaryArray::try_new(16, bytes, column.nulls().cloned())?))
+        }
+        DataType::Dictionary(..) => return import_dictionary(column),
+        DataType::List(_) => {
+            let lists = column.as_list::<i32>();
+            let (lengths, elements) = elements(column, lists.value_offsets());
+            return list_column(lengths, import(&take(lists.values(), &elements, None)?)?);
+        }
+        DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
+            return import(&convert(column, &DataType::List(item.clone()))?);
+        }
+        DataType::Map(..) => {
+            let maps = column.as_map();
+            let (lengths, elements) = elements(column, maps.value_offsets());
+            let [keys, values] = [maps.keys(), maps.values()].map(|member| import(&take(member, &elements, None)?));
+            return map_column(lengths, keys?, values?);
+        }
+        DataType::Struct(members) if !members.is_empty() => {
+            let is_null = arrow::compute::is_null(column)?;
+            let members = column.as_struct().columns().iter().map(|member| import(&nullif(member, &is_null)?));
+            return tuple_column(members.collect::<Result<_>>()?);
+        }
+        DataType::Binary | DataType::LargeBinary | DataType::BinaryView | DataType::FixedSizeBinary(_) => {
+            check_views(column)?;
+            let bytes = convert(column, &DataType::LargeBinary)?;
+            let texts = bytes.as_binary::<i64>().iter().map(|bytes| bytes.map(String::from_utf8_lossy));
+            (ColumnType::String, Arc::new(texts.collect::<StringColumn>()))
+        }
+        other if other.is_nested() || matches!(other, DataType::RunEndEncoded(..)) => {
+            return Err(malformed(format!("Arrow's type {other} is not supported")));
+        }
+        // Decimals and times of day too.
+        _ => {
+            check_views(column)?;
+            (ColumnType::String, convert(column, &DataType::LargeUtf8)?)
+        }
+    };
+    Ok((if values.logical_null_count() > 0 { ty.nullable() } else { ty }, values))
+}
+
+/// A value that does not fit is an error, and not NULL.
+fn convert(column: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    Ok(cast_with_options(column, to, &CastOptions { safe: false, ..CastOptions::default() })?)
+}
+
+fn import_dictionary(column: &ArrayRef) -> Result<Typed> {
+    let dictionary = column.as_any_dictionary();
+    let (ty, values) = import(dictionary.values())?;
+    if ty.is_nested() {
+        return Err(malformed(format!("A dictionary of {ty} is not supported")));
+    }
+    if let Some(strings) = values.as_string_opt::<i64>().filter(|strings| !strings.is_empty()) {
+        check_expansion(dictionary.normalized_keys().iter().map(|key| strings.value(*key).len()))?;
+    }
+    Ok((ty.nullable(), take(&values, dictionary.keys(), None)?))
+}
+
+fn check_views(column: &ArrayRef) -> Result<()> {
+    let views = column.as_string_view_opt().map(|texts| texts.views());
+    let views = views.or_else(|| column.as_binary_view_opt().map(|bytes| bytes.views()));
+    // A view's low 32 bits are its length.
+    check_expansion(views.into_iter().flatten().map(|view| *view as u32 as usize))
+}
+
+/// A small batch can name one long string many times over.
+fn check_expansion(lengths: impl Iterator<Item = usize>) -> Result<()> {
+    Input::new(&mut std::io::empty(), Limit::BLOCK).spend(lengths.sum(), 1).map(drop)
+}
+
+/// Each row's length, and the positions of their elements. A row that is NULL may still have some, which are left out.
+fn elements(column: &ArrayRef, offsets: &[i32]) -> (Vec<usize>, UInt64Array) {
+    let range = |row: usize| if column.is_valid(row) { offsets[row] as usize..offsets[row + 1] as usize } else { 0..0 };
+    let ranges = (0..column.len()).map(range);
+    (ranges.clone().map(|range| range.len()).collect(), ranges.flatten().map(|element| element as u64).collect())
+}

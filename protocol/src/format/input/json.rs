@@ -1,0 +1,183 @@
+//! The JSON formats: a stream of rows, or one document with the rows in its member `data`.
+
+use std::io::BufRead;
+
+use grainlog_types::{ColumnType, Error, ErrorCode, Result};
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::value::RawValue;
+
+use super::json_value::{Members, parse, push};
+use super::text::Text;
+use super::text_column::Nesting;
+use super::text_rows::TextRows;
+use super::{Target, cannot_parse, in_row};
+use crate::format::{Format, Header, JsonRow, Kind};
+
+const SPACE: &[u8] = b" \t\r\n";
+const BETWEEN_VALUES: &[u8] = b" \t\r\n,";
+
+pub(super) fn read(format: Format, source: &mut dyn BufRead, target: &mut Target) -> Result<()> {
+    let shape = if let Kind::Json(shape) | Kind::JsonLines(shape) = format.kind { shape } else { JsonRow::Object };
+    if shape == JsonRow::Text && !matches!(target.columns, [column] if *column.ty.base() == ColumnType::String) {
+        return Err(Error::new(ErrorCode::BadArguments, "JSONAsString fills one String column. Name it in the INSERT"));
+    }
+    let positions = (0..target.columns.len()).map(Some).collect();
+    let mut reader = Reader { text: Text::new(source), rows: TextRows::new(target, Nesting::All), shape, positions };
+    if reader.text.peek_past(SPACE)?.is_none() {
+        return Ok(());
+    }
+    if matches!(format.kind, Kind::Json(_)) && (shape == JsonRow::Array || reader.is_at_document()?) {
+        reader.read_document()?;
+    } else if shape != JsonRow::Array && reader.text.peek_past(SPACE)? == Some(b'[') {
+        reader.read_list()?;
+    } else {
+        reader.read_header(format.header)?;
+        reader.read_rows()?;
+    }
+    if reader.text.peek_past(b" \t\r\n;")?.is_some() {
+        return Err(cannot_parse(format!("Other text follows row {}", reader.rows.row_number() - 1)));
+    }
+    reader.rows.send()
+}
+
+struct Reader<'a, 'b, 'c> {
+    text: Text<'c>,
+    rows: TextRows<'a, 'b>,
+    shape: JsonRow,
+    /// The column of each item, in a row that is an array.
+    positions: Vec<Option<usize>>,
+}
+
+#[derive(Deserialize)]
+struct Described {
+    name: String,
+}
+
+impl Reader<'_, '_, '_> {
+    /// As in ClickHouse, FORMAT JSON also takes rows with no document around them.
+    fn is_at_document(&mut self) -> Result<bool> {
+        self.text.parse(|text, is_all| {
+            let first_key = text.trim_start_matches('{').trim_start().get(..r#""meta""#.len());
+            let is_document = matches!(first_key, Some(r#""meta""# | r#""data""#));
+            Ok((is_all || text.trim_start().len() > 1024).then_some((0, is_document)))
+        })
+    }
+
+    fn read_document(&mut self) -> Result<()> {
+        self.expect(b'{')?;
+        while self.text.peek_past(BETWEEN_VALUES)? != Some(b'}') {
+            let key: String = self.value()?;
+            self.expect(b':')?;
+            match key.as_str() {
+                "data" => self.read_list()?,
+                "meta" if self.shape == JsonRow::Array => {
+                    let columns: Vec<Described> = self.value()?;
+                    self.positions = self.rows.target.find_all(columns.iter().map(|column| column.name.as_str()))?;
+                }
+                _ => drop(self.value::<IgnoredAny>()?),
+            }
+        }
+        self.expect(b'}')
+    }
+
+    fn read_list(&mut self) -> Result<()> {
+        self.expect(b'[')?;
+        self.read_rows()?;
+        self.expect(b']')
+    }
+
+    fn read_header(&mut self, header: Header) -> Result<()> {
+        for line in 0..header as usize {
+            self.text.peek_past(BETWEEN_VALUES)?;
+            let names: Vec<String> = self.value()?;
+            if line == 0 && self.rows.target.options.uses_header {
+                self.positions = self.rows.target.find_all(names.iter().map(String::as_str))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn read_rows(&mut self) -> Result<()> {
+        while !matches!(self.text.peek_past(BETWEEN_VALUES)?, None | Some(b']' | b';')) {
+            let (rows, positions) = (&mut self.rows, &self.positions);
+            let is_full = self.text.parse(|text, is_all| {
+                let bytes = match self.shape {
+                    JsonRow::Object => {
+                        first_value(text, is_all)?.map(|(bytes, row)| set_members(rows, "", row).map(|()| bytes))
+                    }
+                    JsonRow::Text => first_value(text, is_all)?
+                        .map(|(bytes, row)| set_items(rows, positions, vec![row]).map(|()| bytes)),
+                    JsonRow::Array => {
+                        first_value(text, is_all)?.map(|(bytes, row)| set_items(rows, positions, row).map(|()| bytes))
+                    }
+                };
+                Ok(bytes.transpose()?.map(|bytes| (bytes, rows.end_row(bytes))))
+            });
+            if is_full.map_err(|error| in_row(rows.row_number(), error))? {
+                rows.send()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn value<T: DeserializeOwned>(&mut self) -> Result<T> {
+        self.text.parse(|text, is_all| first_value(text, is_all))
+    }
+
+    fn expect(&mut self, symbol: u8) -> Result<()> {
+        if self.text.peek_past(SPACE)? != Some(symbol) {
+            let (symbol, row) = (char::from(symbol), self.rows.row_number());
+            return Err(cannot_parse(format!("`{symbol}` is missing, near row {row}")));
+        }
+        self.text.parse(|_, _| Ok(Some((1, ()))))
+    }
+}
+
+/// The value with which `text` starts, and its length. `None` if it may go on past `text`.
+fn first_value<'a, T: Deserialize<'a>>(text: &'a str, is_all: bool) -> Result<Option<(usize, T)>> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter();
+    match values.next() {
+        Some(Ok(value)) => Ok(Some((values.byte_offset(), value)).filter(|(length, _)| is_all || *length < text.len())),
+        // A number that is cut after one of these is not reported as unfinished.
+        Some(Err(error)) if is_all || !(error.is_eof() || text.ends_with(['-', '+', '.', 'e', 'E'])) => {
+            Err(cannot_parse(format!("Bad JSON: {error}")))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// `prefix` is the path to a nested object, with a dot after each key.
+fn set_members(rows: &mut TextRows, prefix: &str, Members(members): Members) -> Result<()> {
+    let columns = rows.target.columns;
+    let mut next = 0;
+    for (key, value) in members {
+        let name = if prefix.is_empty() { key } else { format!("{prefix}{key}").into() };
+        // Keys often come in the columns' order, which saves hashing them.
+        let guess = columns.get(next).filter(|column| column.name == name).map(|_| next);
+        if let Some(position) = guess.or_else(|| rows.target.positions.get(&*name).copied()) {
+            next = position + 1;
+            rows.set(position, |column| push(column, &columns[position].ty, value))?;
+            continue;
+        }
+        let is_within = |column: &str| column.strip_prefix(&*name).is_some_and(|rest| rest.starts_with('.'));
+        if rows.target.options.imports_nested_json
+            && value.get().starts_with('{')
+            && columns.iter().any(|column| is_within(&column.name))
+        {
+            set_members(rows, &format!("{name}."), parse(value)?)?;
+        } else {
+            rows.target.find(&name)?;
+        }
+    }
+    Ok(())
+}
+
+fn set_items(rows: &mut TextRows, positions: &[Option<usize>], items: Vec<&RawValue>) -> Result<()> {
+    if items.len() != positions.len() {
+        return Err(cannot_parse(format!("The number of values is {}, and not {}", items.len(), positions.len())));
+    }
+    let columns = rows.target.columns;
+    let mut wanted = positions.iter().zip(items).filter_map(|(position, value)| Some(((*position)?, value)));
+    wanted.try_for_each(|(position, value)| rows.set(position, |column| push(column, &columns[position].ty, value)))
+}

@@ -1,0 +1,115 @@
+//! A JSON value as the text of a column. A number keeps its spelling, so none is rounded on the way.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use grainlog_types::calendar::SECONDS_PER_DAY;
+use grainlog_types::{ColumnType, Result, StringColumnBuilder};
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::text_column::TextColumn;
+use super::{cannot_parse, shorten};
+use crate::wire::to_text;
+
+pub(super) fn push(column: &mut TextColumn, ty: &ColumnType, value: &RawValue) -> Result<()> {
+    match (column, ty, value.get().as_bytes()) {
+        (column, _, b"null") => column.push_nulls(1),
+        (TextColumn::Scalar(texts), ty, _) => push_scalar(texts, ty, value)?,
+        (TextColumn::Array { lengths, items }, ColumnType::Array(item), [b'[', ..]) => {
+            let values: Vec<&RawValue> = parse(value)?;
+            lengths.push(values.len());
+            values.iter().try_for_each(|value| push(items, item, value))?;
+        }
+        (TextColumn::Map { lengths, entries }, ColumnType::Map(_, ty), [b'{', ..]) => {
+            let (Members(members), [keys, values]) = (parse(value)?, &mut **entries);
+            lengths.push(members.len());
+            for (key, value) in members {
+                let TextColumn::Scalar(keys) = keys else { return Err(cannot_parse("A key in JSON cannot be nested")) };
+                keys.append_value(key);
+                push(values, ty, value)?;
+            }
+        }
+        (TextColumn::Tuple(members), ColumnType::Tuple(types), [b'[', ..])
+            if let values = parse::<Vec<&RawValue>>(value)?
+                && values.len() == types.len() =>
+        {
+            members.iter_mut().zip(types).zip(values).try_for_each(|((member, ty), value)| push(member, ty, value))?;
+        }
+        _ => return Err(cannot_parse(format!("Cannot read {} as {ty}", shorten(value.get())))),
+    }
+    Ok(())
+}
+
+fn push_scalar(texts: &mut StringColumnBuilder, ty: &ColumnType, value: &RawValue) -> Result<()> {
+    let (text, is_number) = (value.get(), ty.is_integer() || ty.is_float());
+    match text.as_bytes() {
+        b"\"\"" | b"false" if is_number => texts.append_value("0"),
+        b"true" if is_number => texts.append_value("1"),
+        [b'"', ..] if !text.contains('\\') => texts.append_value(&text[1..text.len() - 1]),
+        [b'"', ..] => texts.append_value(parse::<Lossy>(value)?.0),
+        // With ten digits, a number is read as Unix seconds, and never as a year or a date.
+        [b'0'..=b'9', ..] if ty.is_temporal() => match (text.parse::<u16>(), text.split_once('.')) {
+            (Ok(days), _) if *ty.base() == ColumnType::Date => {
+                texts.append_value(format!("{:010}", i64::from(days) * SECONDS_PER_DAY));
+            }
+            (_, Some((seconds, fraction))) => texts.append_value(format!("{seconds:0>10}.{fraction}")),
+            (_, None) => texts.append_value(format!("{text:0>10}")),
+        },
+        _ => texts.append_value(text),
+    }
+    Ok(())
+}
+
+pub(super) fn parse<'a, T: Deserialize<'a>>(value: &'a RawValue) -> Result<T> {
+    serde_json::from_str(value.get()).map_err(|error| cannot_parse(format!("Bad JSON: {error}")))
+}
+
+/// An object's members in their order, with repeated keys kept and the values not yet parsed.
+pub(super) struct Members<'a>(pub(super) Vec<(Cow<'a, str>, &'a RawValue)>);
+
+impl<'a> Deserialize<'a> for Members<'a> {
+    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Members(Vec::with_capacity(16)))
+    }
+}
+
+impl<'a> Visitor<'a> for Members<'a> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(mut self, mut object: A) -> Result<Self, A::Error> {
+        while let Some((Lossy(key), value)) = object.next_entry()? {
+            self.0.push((key, value));
+        }
+        Ok(self)
+    }
+}
+
+/// A string in which half of a surrogate pair, as a shipper leaves when it cuts a line, is no error.
+struct Lossy<'a>(Cow<'a, str>);
+
+impl<'a> Deserialize<'a> for Lossy<'a> {
+    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_bytes(Lossy("".into()))
+    }
+}
+
+impl<'a> Visitor<'a> for Lossy<'a> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_borrowed_bytes<E>(self, bytes: &'a [u8]) -> Result<Self, E> {
+        Ok(Self(to_text(bytes)))
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self, E> {
+        Ok(Self(to_text(bytes).into_owned().into()))
+    }
+}

@@ -1,0 +1,164 @@
+//! Reading the rows of an INSERT, a block at a time.
+//!
+//! A block has the types that its format gives, which for a text format is text. The INSERT converts them to its
+//! columns' types, so a value means the same in every format and in SQL.
+
+mod arrow;
+mod arrow_column;
+mod json;
+mod json_value;
+mod row_binary;
+mod separated;
+mod text;
+mod text_column;
+mod text_rows;
+
+use std::io::BufRead;
+use std::sync::Arc;
+
+use ::arrow::array::{ArrayRef, AsArray, BooleanArray};
+use ::arrow::buffer::BooleanBuffer;
+use foldhash::HashMap;
+use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result};
+
+use super::{Format, FormatOptions, Kind};
+use crate::{Data, network_error};
+
+/// A block ends at whichever of these it reaches first. A value is one column of one row.
+const BLOCK_BYTES: usize = 8 << 20;
+const BLOCK_VALUES: usize = 1 << 20;
+
+/// No SQL can name a column so, which leaves it free for [`InputBlock::into_data`].
+const OMITTED_PREFIX: &str = "\0omitted ";
+
+/// Some rows of an INSERT. A column that none of them has may be missing.
+pub struct InputBlock {
+    pub fields: Arc<[Field]>,
+    pub block: Block,
+    /// The position of each field that some rows leave out, and which rows those are. They hold NULL, or nothing.
+    pub omitted: Vec<(usize, BooleanBuffer)>,
+}
+
+impl InputBlock {
+    /// The native protocol cannot say that a row leaves a column out, so that goes in a further column of Bool.
+    pub fn into_data(self) -> Data {
+        let Self { fields, mut block, omitted } = self;
+        let mut all = fields.to_vec();
+        for (position, rows) in omitted {
+            all.push(Field::new(format!("{OMITTED_PREFIX}{position}"), ColumnType::Bool));
+            block.columns.push(Arc::new(BooleanArray::from(rows)));
+        }
+        Data { fields: all.into(), block }
+    }
+}
+
+impl From<Data> for InputBlock {
+    fn from(Data { fields, mut block }: Data) -> Self {
+        let mask = |(field, column): (&Field, &ArrayRef)| {
+            Some((field.name.strip_prefix(OMITTED_PREFIX)?.parse().ok()?, column.as_boolean_opt()?.values().clone()))
+        };
+        let omitted: Vec<_> = fields.iter().zip(&block.columns).rev().map_while(mask).collect();
+        block.columns.truncate(fields.len() - omitted.len());
+        Self { fields: fields[..block.columns.len()].into(), block, omitted }
+    }
+}
+
+/// Reads all of `source`, and gives each block to `sink`. `columns` are those that the INSERT fills.
+pub fn read_rows(
+    format: Format,
+    options: FormatOptions,
+    columns: &[Field],
+    source: &mut dyn BufRead,
+    sink: &mut dyn FnMut(InputBlock) -> Result<()>,
+) -> Result<()> {
+    let positions = columns.iter().enumerate().map(|(position, column)| (column.name.as_str(), position)).collect();
+    let target = &mut Target { columns, positions, options, sink };
+    match format.kind {
+        Kind::TabSeparated | Kind::TabSeparatedRaw | Kind::Csv => separated::read(format, source, target),
+        Kind::Json(_) | Kind::JsonLines(_) => json::read(format, source, target),
+        Kind::RowBinary => row_binary::read(format.header, source, target),
+        Kind::Native => read_native(source, target),
+        Kind::ArrowFile | Kind::ArrowStream => arrow::read_messages(source, target),
+        Kind::Parquet => arrow::read_parquet(source, target),
+        Kind::Values => Err(Error::new(ErrorCode::SyntaxError, "Rows in Values must follow within the statement")),
+        Kind::Null | Kind::Table(_) | Kind::Vertical => {
+            Err(Error::new(ErrorCode::UnknownFormat, format!("The format {} is only for results", format.name)))
+        }
+    }
+}
+
+fn read_native(source: &mut dyn BufRead, target: &mut Target) -> Result<()> {
+    while has_more(source)? {
+        let Data { fields, block } = Data::read_native(source)?;
+        target.send_named(&fields, block)?;
+    }
+    Ok(())
+}
+
+fn has_more(source: &mut dyn BufRead) -> Result<bool> {
+    Ok(!source.fill_buf().map_err(network_error)?.is_empty())
+}
+
+/// The INSERT that the rows are for.
+struct Target<'a> {
+    columns: &'a [Field],
+    positions: HashMap<&'a str, usize>,
+    options: FormatOptions,
+    sink: &'a mut dyn FnMut(InputBlock) -> Result<()>,
+}
+
+impl Target<'_> {
+    /// The position of the column that the input calls `name`, or `None` if its values are to be skipped.
+    fn find(&self, name: &str) -> Result<Option<usize>> {
+        match self.positions.get(name) {
+            None if !self.options.skips_unknown_fields => {
+                Err(Error::new(ErrorCode::IncorrectData, format!("The INSERT has no column `{}`", shorten(name))))
+            }
+            found => Ok(found.copied()),
+        }
+    }
+
+    /// Finds each of a header's names. If none is known, the header is missing or cut in the wrong places, and skipping
+    /// would store rows that hold nothing.
+    fn find_all<'n>(&self, names: impl IntoIterator<Item = &'n str>) -> Result<Vec<Option<usize>>> {
+        let (mut found, mut first, mut is_taken) = (Vec::new(), None, vec![false; self.columns.len()]);
+        for name in names {
+            let position = self.find(name)?;
+            if position.is_some_and(|position| std::mem::replace(&mut is_taken[position], true)) {
+                return Err(Error::new(ErrorCode::DuplicateColumn, format!("Column `{name}` is given twice")));
+            }
+            first.get_or_insert(name);
+            found.push(position);
+        }
+        if !is_taken.contains(&true) {
+            let first = shorten(first.unwrap_or_default());
+            let message = format!("None of the input's columns is in the INSERT. Its first is `{first}`");
+            return Err(Error::new(ErrorCode::IncorrectData, message));
+        }
+        Ok(found)
+    }
+
+    /// Sends the columns of a block that the INSERT has.
+    fn send_named(&mut self, fields: &[Field], block: Block) -> Result<()> {
+        if block.rows == 0 {
+            return Ok(());
+        }
+        let found = self.find_all(fields.iter().map(|field| field.name.as_str()))?;
+        let kept = fields.iter().cloned().zip(block.columns).zip(found).filter(|(_, position)| position.is_some());
+        let (fields, columns): (Vec<_>, _) = kept.map(|(column, _)| column).unzip();
+        (self.sink)(InputBlock { fields: fields.into(), block: Block::new(columns), omitted: Vec::new() })
+    }
+}
+
+/// The start of some text from the input, to quote in a message.
+fn shorten(text: &str) -> &str {
+    &text[..text.floor_char_boundary(100)]
+}
+
+fn in_row(row: usize, error: Error) -> Error {
+    Error::new(error.code, format!("Row {row}: {}", error.message))
+}
+
+fn cannot_parse(message: impl Into<String>) -> Error {
+    Error::new(ErrorCode::CannotParseInputAssertionFailed, message)
+}

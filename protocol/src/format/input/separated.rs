@@ -1,0 +1,244 @@
+//! TabSeparated and CSV.
+//!
+//! The `csv` crate cannot serve, as it does not tell whether a cell was in quotes: `\N` and an empty cell mean NULL and
+//! the column's default only if they were not.
+
+use std::borrow::Cow;
+use std::io::BufRead;
+
+use grainlog_types::text::unescape;
+use grainlog_types::{ColumnType, Result};
+use memchr::{memchr, memchr3};
+
+use super::text::Text;
+use super::text_column::{Nesting, TextColumn};
+use super::text_rows::TextRows;
+use super::{Target, cannot_parse, in_row};
+use crate::format::{Format, Header, Kind};
+
+enum Cell<'a> {
+    Omitted,
+    Null,
+    Plain(Cow<'a, str>),
+    /// It holds a backslash.
+    Escaped(&'a str),
+}
+
+impl Cell<'_> {
+    fn text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Omitted | Self::Null => "".into(),
+            Self::Plain(text) => text.as_ref().into(),
+            Self::Escaped(text) => String::from_utf8_lossy(&unescape(text.as_bytes())).into_owned().into(),
+        }
+    }
+}
+
+/// The column that each cell of a row starts, if any.
+struct Layout {
+    /// A position among the INSERT's columns, and the number of cells that it takes.
+    columns: Vec<(Option<usize>, usize)>,
+    cells: usize,
+}
+
+pub(super) fn read(format: Format, source: &mut dyn BufRead, target: &mut Target) -> Result<()> {
+    let nesting = if format.kind == Kind::Csv { Nesting::Tuples } else { Nesting::Literals };
+    let mut reader = Reader { kind: format.kind, delimiter: target.options.csv_delimiter, text: Text::new(source) };
+    let layout = reader.read_header(format.header, target)?;
+    let mut rows = TextRows::new(target, nesting);
+    // With one column, a blank line is a value.
+    while reader.text.peek_past(if layout.cells > 1 { b"\r\n" } else { b"" })?.is_some() {
+        let is_full = reader.next_row(|cells, bytes| {
+            layout.fill(cells, &mut rows)?;
+            Ok((bytes, rows.end_row(bytes)))
+        });
+        if is_full.map_err(|error| in_row(rows.row_number(), error))? {
+            rows.send()?;
+        }
+    }
+    rows.send()
+}
+
+struct Reader<'a> {
+    kind: Kind,
+    delimiter: u8,
+    text: Text<'a>,
+}
+
+impl Reader<'_> {
+    /// `work` is given the row's cells and its length, and returns how much of that it has used.
+    fn next_row<T>(&mut self, mut work: impl FnMut(&[Cell], usize) -> Result<(usize, T)>) -> Result<T> {
+        self.text.parse(|text, is_all| {
+            let mut cells = Vec::with_capacity(16);
+            let length = match self.kind {
+                Kind::Csv => split_csv(text, is_all, self.delimiter, &mut cells)?,
+                kind => split_tabs(text, is_all, kind == Kind::TabSeparated, &mut cells),
+            };
+            length.map(|length| work(&cells, length)).transpose()
+        })
+    }
+
+    /// As in ClickHouse, a first row of the columns' names is a header even if the format promises none, unless all the
+    /// columns are strings.
+    fn read_header(&mut self, header: Header, target: &Target) -> Result<Layout> {
+        let flattens = self.kind == Kind::Csv;
+        let width = |position: usize| if flattens { leaves(&target.columns[position].ty) } else { 1 };
+        let mut columns: Vec<_> = (0..target.columns.len()).map(|position| (Some(position), width(position))).collect();
+        if self.text.peek_past(b"")?.is_some() {
+            let names = self.next_row(|cells, bytes| {
+                let names: Vec<_> = cells.iter().map(|cell| cell.text().into_owned()).collect();
+                let is_column = |name: &String| target.positions.contains_key(name.as_str());
+                let is_header = header != Header::None
+                    || (names.iter().all(is_column)
+                        && target.columns.iter().any(|column| *column.ty.base() != ColumnType::String));
+                Ok(if is_header { (bytes, Some(names)) } else { (0, None) })
+            })?;
+            if let Some(names) = names.filter(|_| target.options.uses_header) {
+                let (mut rest, mut joined) = (&names[..], Vec::new());
+                while let Some(name) = rest.first() {
+                    let is_tuple =
+                        |name: &&str| target.positions.get(name).is_some_and(|position| width(*position) > 1);
+                    // A tuple `t` has the cells `t.1`, `t.2` and so on.
+                    let tuple =
+                        std::iter::successors(Some(name.as_str()), |name| name.strip_suffix(".1")).find(is_tuple);
+                    let cells = tuple.map_or(1, |name| width(target.positions[name]));
+                    joined.push((tuple.unwrap_or(name), cells));
+                    rest = rest.get(cells..).unwrap_or_default();
+                }
+                let positions = target.find_all(joined.iter().map(|(name, _)| *name))?;
+                columns = positions.into_iter().zip(joined.iter().map(|(_, cells)| *cells)).collect();
+            }
+        }
+        if header == Header::NamesAndTypes && self.text.peek_past(b"")?.is_some() {
+            self.next_row(|_, bytes| Ok((bytes, ())))?;
+        }
+        Ok(Layout { cells: columns.iter().map(|(_, cells)| cells).sum(), columns })
+    }
+}
+
+fn leaves(ty: &ColumnType) -> usize {
+    if let ColumnType::Tuple(members) = ty { members.iter().map(leaves).sum() } else { 1 }
+}
+
+impl Layout {
+    fn fill(&self, mut cells: &[Cell], rows: &mut TextRows) -> Result<()> {
+        if let [wanted @ .., Cell::Omitted] = cells
+            && wanted.len() == self.cells
+        {
+            cells = wanted;
+        }
+        if cells.len() != self.cells {
+            return Err(cannot_parse(format!("The number of values is {}, and not {}", cells.len(), self.cells)));
+        }
+        let columns = rows.target.columns;
+        for &(position, width) in &self.columns {
+            let (own, rest) = cells.split_at(width);
+            cells = rest;
+            if let Some(position) = position.filter(|_| !matches!(own, [Cell::Omitted])) {
+                rows.set(position, |column| {
+                    push(column, &columns[position].ty, &mut own.iter());
+                    Ok(())
+                })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn push(column: &mut TextColumn, ty: &ColumnType, cells: &mut std::slice::Iter<Cell>) {
+    if let (TextColumn::Tuple(members), ColumnType::Tuple(types)) = (&mut *column, ty) {
+        return members.iter_mut().zip(types).for_each(|(member, ty)| push(member, ty, cells));
+    }
+    match (column, cells.next()) {
+        (TextColumn::Scalar(texts), Some(Cell::Plain(text)))
+            if text.is_empty() && (ty.is_integer() || ty.is_float()) =>
+        {
+            texts.append_value("0");
+        }
+        // A literal's escapes are its own.
+        (TextColumn::Scalar(texts), Some(Cell::Escaped(text))) if ty.is_nested() => texts.append_value(text),
+        (TextColumn::Scalar(texts), Some(cell @ (Cell::Plain(_) | Cell::Escaped(_)))) => {
+            texts.append_value(cell.text())
+        }
+        (column, _) => column.push_nulls(1),
+    }
+}
+
+/// Returns the row's length, or `None` if it goes on past `text`.
+fn split_tabs<'a>(text: &'a str, is_all: bool, has_escapes: bool, cells: &mut Vec<Cell<'a>>) -> Option<usize> {
+    let bytes = text.as_bytes();
+    let (mut start, mut at, mut is_escaped) = (0, 0, false);
+    loop {
+        let found = bytes.get(at..).and_then(|rest| memchr3(b'\t', b'\n', b'\\', rest));
+        let end = found.map(|offset| at + offset).or(is_all.then_some(bytes.len()))?;
+        if bytes.get(end) == Some(&b'\\') {
+            (at, is_escaped) = (end + 1 + usize::from(has_escapes), has_escapes);
+            continue;
+        }
+        let (cell, ends_row) = (&text[start..end], bytes.get(end) != Some(&b'\t'));
+        cells.push(match cell.strip_suffix('\r').filter(|_| ends_row).unwrap_or(cell) {
+            r"\N" => Cell::Null,
+            cell if is_escaped => Cell::Escaped(cell),
+            cell => Cell::Plain(cell.into()),
+        });
+        if ends_row {
+            return Some(bytes.len().min(end + 1));
+        }
+        (start, at, is_escaped) = (end + 1, end + 1, false);
+    }
+}
+
+/// As [`split_tabs`]. Spaces around a cell are not part of it.
+fn split_csv<'a>(text: &'a str, is_all: bool, delimiter: u8, cells: &mut Vec<Cell<'a>>) -> Result<Option<usize>> {
+    let is_padding = |c: char| matches!(c, ' ' | '\t') && c != char::from(delimiter);
+    let mut rest = text;
+    loop {
+        rest = rest.trim_start_matches(is_padding);
+        if let Some(quoted) = rest.strip_prefix('"') {
+            let Some(length) = quoted_length(quoted.as_bytes()) else {
+                return if is_all { Err(cannot_parse("A quote is never closed")) } else { Ok(None) };
+            };
+            let cell = &quoted[..length];
+            cells.push(Cell::Plain(if cell.contains('"') { cell.replace("\"\"", "\"").into() } else { cell.into() }));
+            rest = quoted[length + 1..].trim_start_matches(is_padding);
+        } else {
+            let (cell, after) = rest.split_at(memchr3(delimiter, b'\n', b'\r', rest.as_bytes()).unwrap_or(rest.len()));
+            cells.push(match cell.trim_end_matches(is_padding) {
+                "" => Cell::Omitted,
+                r"\N" => Cell::Null,
+                cell => Cell::Plain(cell.into()),
+            });
+            rest = after;
+        }
+        let ending = match rest.as_bytes() {
+            [] | [b'\r'] if !is_all => return Ok(None),
+            [] => 0,
+            [b'\r', b'\n', ..] => 2,
+            [b'\r' | b'\n', ..] => 1,
+            [byte, ..] if *byte == delimiter => {
+                rest = &rest[1..];
+                continue;
+            }
+            _ => {
+                let delimiter = char::from(delimiter).escape_default();
+                let message = format!(
+                    "A closing quote is followed by neither `{delimiter}` (format_csv_delimiter) nor a line's end"
+                );
+                return Err(cannot_parse(message));
+            }
+        };
+        return Ok(Some(text.len() - rest.len() + ending));
+    }
+}
+
+/// The bytes before the first quote that is not doubled.
+fn quoted_length(text: &[u8]) -> Option<usize> {
+    let mut length = 0;
+    loop {
+        length += memchr(b'"', &text[length..])?;
+        if text.get(length + 1) != Some(&b'"') {
+            return Some(length);
+        }
+        length += 2;
+    }
+}

@@ -1,0 +1,39 @@
+//! What changes how a format is written or read.
+
+use crate::Revision;
+
+#[derive(Clone, Copy, Debug)]
+pub struct FormatOptions {
+    /// A table wraps its text columns to fit this many terminal cells.
+    pub width: Option<usize>,
+    /// Native is written as within a connection of this revision.
+    pub revision: Option<Revision>,
+    pub(super) csv_delimiter: u8,
+    pub(super) quotes_64_bit_integers: bool,
+    pub(super) skips_unknown_fields: bool,
+    pub(super) uses_header: bool,
+    /// Whether `{"a": {"b": 1}}` fills a column named `a.b`.
+    pub(super) imports_nested_json: bool,
+}
+
+impl Default for FormatOptions {
+    fn default() -> Self {
+        Self::from_settings(|_| None)
+    }
+}
+
+impl FormatOptions {
+    /// `setting` gives a setting's value by its name, or `None` for its default. A switch is `0` or `1`.
+    pub fn from_settings<'a>(setting: impl Fn(&str) -> Option<&'a str>) -> Self {
+        let switch = |name, default| setting(name).map_or(default, |value| value == "1");
+        Self {
+            width: None,
+            revision: None,
+            csv_delimiter: setting("format_csv_delimiter").and_then(|text| text.bytes().next()).unwrap_or(b','),
+            quotes_64_bit_integers: switch("output_format_json_quote_64bit_integers", false),
+            skips_unknown_fields: switch("input_format_skip_unknown_fields", true),
+            uses_header: switch("input_format_with_names_use_header", true),
+            imports_nested_json: switch("input_format_import_nested_json", false),
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Arrow, ArrowStream and Parquet, with the types that ClickHouse gives each column.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, FixedSizeBinaryArray, ListArray, MapArray, RecordBatch, StructArray, new_empty_array,
+};
+use arrow::compute::cast;
+use arrow::datatypes::{self, DataType, Int64Type, Schema, SchemaRef, TimeUnit};
+use arrow::error::ArrowError;
+use arrow::ipc::writer::{FileWriter, StreamWriter};
+use grainlog_types::calendar::ticks_per_second;
+use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result, uuid_from_column};
+use parquet::basic::{Compression, ZstdLevel};
+use parquet::file::properties::WriterProperties;
+
+use crate::format::Kind;
+
+/// Parquet holds a whole group of rows back, compressed.
+const ROW_GROUP_BYTES: usize = 32 << 20;
+
+pub(super) struct ArrowWriter {
+    schema: SchemaRef,
+    is_parquet: bool,
+    sink: Sink,
+}
+
+enum Sink {
+    File(FileWriter<Vec<u8>>),
+    Stream(StreamWriter<Vec<u8>>),
+    Parquet(Box<parquet::arrow::ArrowWriter<Vec<u8>>>),
+}
+
+impl ArrowWriter {
+    /// `None` for any other kind of format.
+    pub(super) fn start(kind: Kind, fields: &[Field]) -> Result<Option<Self>> {
+        if !matches!(kind, Kind::ArrowFile | Kind::ArrowStream | Kind::Parquet) {
+            return Ok(None);
+        }
+        let is_parquet = kind == Kind::Parquet;
+        let describe = |Field { name, ty }: &Field| {
+            export(&new_empty_array(&ty.arrow_type()), ty, is_parquet).map(|column| field(name, &column, ty))
+        };
+        let schema = Arc::new(Schema::new(fields.iter().map(describe).collect::<Result<Vec<_>, _>>()?));
+        let sink = match kind {
+            Kind::ArrowFile => FileWriter::try_new(Vec::new(), &schema).map(Sink::File),
+            Kind::ArrowStream => StreamWriter::try_new(Vec::new(), &schema).map(Sink::Stream),
+            _ => {
+                let properties = WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default()));
+                let writer = parquet::arrow::ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties.build()));
+                writer.map(|writer| Sink::Parquet(writer.into())).map_err(Into::into)
+            }
+        };
+        Ok(Some(Self { schema, is_parquet, sink: sink.map_err(cannot_write)? }))
+    }
+
+    pub(super) fn write(&mut self, fields: &[Field], block: &Block, out: &mut Vec<u8>) -> Result<()> {
+        let mut write = || {
+            let columns = fields.iter().zip(&block.columns);
+            let columns = columns.map(|(field, column)| export(column, &field.ty, self.is_parquet));
+            let batch = RecordBatch::try_new(self.schema.clone(), columns.collect::<Result<_, _>>()?)?;
+            out.append(match &mut self.sink {
+                Sink::File(writer) => writer.write(&batch).map(|()| writer.get_mut())?,
+                Sink::Stream(writer) => writer.write(&batch).map(|()| writer.get_mut())?,
+                Sink::Parquet(writer) => {
+                    writer.write(&batch)?;
+                    if writer.memory_size() >= ROW_GROUP_BYTES {
+                        writer.flush()?;
+                    }
+                    writer.inner_mut()
+                }
+            });
+            Ok(())
+        };
+        write().map_err(cannot_write)
+    }
+
+    pub(super) fn finish(self, out: &mut Vec<u8>) -> Result<()> {
+        let rest = match self.sink {
+            Sink::File(writer) => writer.into_inner(),
+            Sink::Stream(writer) => writer.into_inner(),
+            Sink::Parquet(writer) => writer.into_inner().map_err(Into::into),
+        };
+        out.append(&mut rest.map_err(cannot_write)?);
+        Ok(())
+    }
+}
+
+fn cannot_write(cause: ArrowError) -> Error {
+    Error::new(ErrorCode::CannotConvertType, format!("The format cannot hold this result: {cause}"))
+}
+
+fn field(name: &str, exported: &ArrayRef, ty: &ColumnType) -> Arc<datatypes::Field> {
+    let is_nullable = ty.is_nullable() || *ty == ColumnType::Nothing;
+    let extension = (*ty.base() == ColumnType::Uuid).then(|| ("ARROW:extension:name".into(), "arrow.uuid".into()));
+    let field = datatypes::Field::new(name, exported.data_type().clone(), is_nullable);
+    field.with_metadata(HashMap::from_iter(extension)).into()
+}
+
+fn export(column: &ArrayRef, ty: &ColumnType, is_parquet: bool) -> Result<ArrayRef, ArrowError> {
+    let member = |name: &str, column: &ArrayRef, ty: &ColumnType| {
+        export(column, ty, is_parquet).map(|column| (field(name, &column, ty), column))
+    };
+    Ok(match ty.base() {
+        ColumnType::String => cast(column, &DataType::Utf8)?,
+        ColumnType::Date => cast(&cast(column, &DataType::Int32)?, &DataType::Date32)?,
+        ColumnType::DateTime(_) if is_parquet => timestamps(column, 0, ty, is_parquet)?,
+        ColumnType::DateTime64(precision, _) => timestamps(column, *precision, ty, is_parquet)?,
+        ColumnType::Uuid => {
+            let stored = column.as_fixed_size_binary().value_data().as_chunks().0;
+            let bytes = stored.iter().flat_map(|bytes| uuid_from_column(*bytes).into_bytes()).collect();
+            Arc::new(FixedSizeBinaryArray::try_new(16, bytes, column.nulls().cloned())?)
+        }
+        ColumnType::Array(item) => {
+            let lists = column.as_list::<i32>();
+            let (field, items) = member(if is_parquet { "element" } else { "item" }, lists.values(), item)?;
+            Arc::new(ListArray::try_new(field, lists.offsets().clone(), items, None)?)
+        }
+        ColumnType::Map(key, value) => {
+            let maps = column.as_map();
+            let entries =
+                StructArray::from(vec![member("key", maps.keys(), key)?, member("value", maps.values(), value)?]);
+            let field = datatypes::Field::new("entries", entries.data_type().clone(), false);
+            Arc::new(MapArray::try_new(field.into(), maps.offsets().clone(), entries, None, false)?)
+        }
+        ColumnType::Tuple(members) if !members.is_empty() => {
+            let members = column.as_struct().columns().iter().zip(members).zip(1..);
+            let members = members.map(|((column, ty), number)| member(&number.to_string(), column, ty));
+            Arc::new(StructArray::from(members.collect::<Result<Vec<_>, _>>()?))
+        }
+        _ => column.clone(),
+    })
+}
+
+/// In the coarsest unit that loses nothing. Parquet has no unit of seconds, and no zones.
+fn timestamps(column: &ArrayRef, precision: u8, ty: &ColumnType, is_parquet: bool) -> Result<ArrayRef, ArrowError> {
+    let (digits, unit) = match precision {
+        0 if !is_parquet => (0, TimeUnit::Second),
+        ..=3 => (3, TimeUnit::Millisecond),
+        4..=6 => (6, TimeUnit::Microsecond),
+        _ => (9, TimeUnit::Nanosecond),
+    };
+    let factor = ticks_per_second(digits - precision);
+    let scale = |ticks: i64| {
+        let overflow = || ArrowError::ArithmeticOverflow(format!("a {ty} is beyond the range of its timestamps"));
+        ticks.checked_mul(factor).ok_or_else(overflow)
+    };
+    let ticks = cast(column, &DataType::Int64)?.as_primitive::<Int64Type>().try_unary::<_, Int64Type, _>(scale)?;
+    let zone = if is_parquet { "UTC" } else { ty.zone().name() };
+    cast(&ticks, &DataType::Timestamp(unit, Some(zone.into())))
+}

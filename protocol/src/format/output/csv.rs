@@ -1,0 +1,67 @@
+//! CSV as ClickHouse writes it: all but numbers and Bool in quotes, and each member of a tuple in its own column.
+
+use arrow::array::{Array, AsArray};
+use grainlog_types::text::Style;
+use grainlog_types::{Block, ColumnType, Field, Result};
+
+use super::cell::{Cells, is_bare, write_lines};
+use super::tab_separated::NULL;
+use crate::format::Header;
+
+pub(super) fn write_header(header: Header, fields: &[Field], delimiter: u8, out: &mut Vec<u8>) {
+    let fields: Vec<Field> = fields.iter().cloned().flat_map(flatten_field).collect();
+    for line in header.lines(&fields) {
+        write_lines(&line, 1, delimiter, out, |text, _, out| write_quoted(text.as_bytes(), out));
+    }
+}
+
+pub(super) fn write_rows(fields: &[Field], block: &Block, delimiter: u8, out: &mut Vec<u8>) -> Result<()> {
+    let columns = fields.iter().zip(&block.columns).flat_map(|(field, column)| flatten_column(column, &field.ty));
+    let columns: Vec<_> =
+        columns.map(|(column, ty)| Ok((Cells::new(column, ty, Style::Raw)?, ty))).collect::<Result<_>>()?;
+    let mut scratch = Vec::new();
+    write_lines(&columns, block.rows, delimiter, out, |(cells, ty), row, out| {
+        if cells.is_null(row) {
+            out.extend_from_slice(NULL);
+        } else if is_bare(ty) {
+            cells.write(row, out);
+        } else if !matches!(ty, ColumnType::Tuple(_)) {
+            write_quoted(cells.text(row, &mut scratch), out);
+        }
+    });
+    Ok(())
+}
+
+/// An empty tuple has no members to stand for it, and keeps a blank column.
+fn members(ty: &ColumnType) -> Option<&[ColumnType]> {
+    match ty {
+        ColumnType::Tuple(members) if !members.is_empty() => Some(members),
+        _ => None,
+    }
+}
+
+fn flatten_field(field: Field) -> Vec<Field> {
+    let Some(members) = members(&field.ty) else { return vec![field] };
+    members
+        .iter()
+        .cloned()
+        .zip(1..)
+        .flat_map(|(ty, n)| flatten_field(Field::new(format!("{}.{n}", field.name), ty)))
+        .collect()
+}
+
+fn flatten_column<'a>(column: &'a dyn Array, ty: &'a ColumnType) -> Vec<(&'a dyn Array, &'a ColumnType)> {
+    let Some(members) = members(ty) else { return vec![(column, ty)] };
+    column.as_struct().columns().iter().zip(members).flat_map(|(column, ty)| flatten_column(column, ty)).collect()
+}
+
+fn write_quoted(mut text: &[u8], out: &mut Vec<u8>) {
+    out.push(b'"');
+    while let Some(quote) = memchr::memchr(b'"', text) {
+        out.extend_from_slice(&text[..=quote]);
+        out.push(b'"');
+        text = &text[quote + 1..];
+    }
+    out.extend_from_slice(text);
+    out.push(b'"');
+}

@@ -1,0 +1,61 @@
+//! Values as people see them in a terminal.
+
+use std::borrow::Cow;
+
+use grainlog_types::text::Style;
+use grainlog_types::{Block, Field, Result};
+
+use super::cell::{Cells, is_number};
+
+/// Small capitals, as in ClickHouse, so that it cannot be taken for the string `NULL`.
+const NULL: &str = "ᴺᵁᴸᴸ";
+
+/// A row's cells. Each is printable, and may have several lines.
+pub(super) type Row = Vec<String>;
+
+pub(super) fn rows<'a>(fields: &'a [Field], block: &'a Block) -> Result<impl Iterator<Item = Row>> {
+    let columns = Cells::of_block(fields, block, Style::Raw)?;
+    let mut scratch = Vec::new();
+    Ok((0..block.rows).map(move |row| {
+        let cell = |cells: &Cells| match cells.is_null(row) {
+            true => NULL.to_owned(),
+            false => printable(&String::from_utf8_lossy(cells.text(row, &mut scratch)), &['\n']).into_owned(),
+        };
+        columns.iter().map(cell).collect()
+    }))
+}
+
+/// What ClickHouse puts after a large number, such as ` -- 1.23 million`. It is empty for any other cell.
+pub(super) fn note(field: &Field, cell: &str) -> String {
+    const UNITS: &str = "thousand million billion trillion quadrillion quintillion sextillion septillion octillion \
+        nonillion decillion undecillion duodecillion tredecillion quattuordecillion quindecillion sexdecillion \
+        septendecillion octodecillion novemdecillion vigintillion";
+    // Numbers of this size are hashes and ids.
+    const UNREAD: std::ops::RangeInclusive<f64> = 1e18..=u64::MAX as f64;
+    let is_large = |number: &f64| {
+        is_number(&field.ty) && number.is_finite() && number.abs() > 1e6 && !UNREAD.contains(&number.abs())
+    };
+    let Some(mut number) = cell.parse().ok().filter(is_large) else { return String::new() };
+    let mut unit = "";
+    for larger in UNITS.split(' ') {
+        if number.abs() >= 1000.0 {
+            (number, unit) = (number / 1000.0, larger);
+        }
+    }
+    format!(" -- {number:.2} {unit}")
+}
+
+/// Spells out, as `\t` or `\u{1b}`, each character that could command a terminal or reorder its text, except `keep`.
+///
+/// Whoever can write a log line chooses its bytes, so text from a server must pass here on its way to a terminal.
+pub fn printable<'a>(text: &'a str, keep: &[char]) -> Cow<'a, str> {
+    let is_unsafe = |c: char| {
+        (c.is_control() || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')) && !keep.contains(&c)
+    };
+    if !text.contains(is_unsafe) {
+        return Cow::Borrowed(text);
+    }
+    let mut safe = String::with_capacity(text.len());
+    text.chars().for_each(|c| if is_unsafe(c) { safe.extend(c.escape_default()) } else { safe.push(c) });
+    Cow::Owned(safe)
+}

@@ -1,0 +1,107 @@
+//! The JSON formats: a row on each line, or one document that also describes the columns and the query.
+
+use std::io::Write;
+
+use grainlog_types::{Block, Field, Result};
+
+use super::Statistics;
+use super::cell::write_list;
+use super::json_value::{Values, write_string};
+use crate::format::{FormatOptions, JsonRow};
+
+/// The depth of a row's members in a document.
+const MEMBER_DEPTH: usize = 3;
+
+pub(super) fn write_header(lines: Vec<Vec<String>>, out: &mut Vec<u8>) {
+    for line in lines {
+        write_list([b"[", b", ", b"]\n"], line, out, |text, out| write_string(text.as_bytes(), out));
+    }
+}
+
+pub(super) fn write_lines(
+    fields: &[Field],
+    block: &Block,
+    shape: JsonRow,
+    options: &FormatOptions,
+    out: &mut Vec<u8>,
+) -> Result<()> {
+    let (colon, brackets): (&[u8], [&[u8]; 3]) = match shape {
+        JsonRow::Object => (b":", [b"{", b",", b"}\n"]),
+        _ => (b"", [b"[", b", ", b"]\n"]),
+    };
+    let mut members = Members::new(fields, block, colon, options)?;
+    (0..block.rows).for_each(|row| members.write(row, brackets, None, out));
+    Ok(())
+}
+
+pub(super) fn open_document(fields: &[Field], out: &mut Vec<u8>) {
+    write_list([b"{\n\t\"meta\":\n\t[\n", b",\n", b"\n\t],\n\n\t\"data\":\n\t[\n"], fields, out, |field, out| {
+        out.extend_from_slice(b"\t\t{\n\t\t\t\"name\": ");
+        write_string(field.name.as_bytes(), out);
+        out.extend_from_slice(b",\n\t\t\t\"type\": ");
+        write_string(field.ty.to_string().as_bytes(), out);
+        out.extend_from_slice(b"\n\t\t}");
+    });
+}
+
+/// `earlier` rows have been written before these.
+pub(super) fn write_document_rows(
+    fields: &[Field],
+    block: &Block,
+    shape: JsonRow,
+    options: &FormatOptions,
+    earlier: usize,
+    out: &mut Vec<u8>,
+) -> Result<()> {
+    let (colon, brackets, depth): (&[u8], [&[u8]; 3], _) = match shape {
+        JsonRow::Object => (b": ", [b"\t\t{\n\t\t\t", b",\n\t\t\t", b"\n\t\t}"], Some(MEMBER_DEPTH)),
+        _ => (b"", [b"\t\t[", b", ", b"]"], None),
+    };
+    let mut members = Members::new(fields, block, colon, options)?;
+    for row in 0..block.rows {
+        if earlier + row > 0 {
+            out.extend_from_slice(b",\n");
+        }
+        members.write(row, brackets, depth, out);
+    }
+    Ok(())
+}
+
+pub(super) fn close_document(rows: usize, statistics: Statistics, out: &mut Vec<u8>) {
+    let Statistics { elapsed, read_rows, read_bytes } = statistics;
+    _ = write!(
+        out,
+        "\n\t],\n\n\t\"rows\": {rows},\n\n\t\"statistics\":\n\t{{\n\t\t\"elapsed\": {:.9},\n\
+         \t\t\"rows_read\": {read_rows},\n\t\t\"bytes_read\": {read_bytes}\n\t}}\n}}\n",
+        elapsed.as_secs_f64()
+    );
+}
+
+/// A block's columns, each with the text that comes before its value.
+struct Members<'a> {
+    columns: Vec<(Vec<u8>, Values<'a>)>,
+    scratch: Vec<u8>,
+}
+
+impl<'a> Members<'a> {
+    /// With no `colon` there are no keys.
+    fn new(fields: &'a [Field], block: &'a Block, colon: &[u8], options: &FormatOptions) -> Result<Self> {
+        let mut columns = Vec::new();
+        for (field, column) in fields.iter().zip(&block.columns) {
+            let mut key = Vec::new();
+            if !colon.is_empty() {
+                write_string(field.name.as_bytes(), &mut key);
+                key.extend_from_slice(colon);
+            }
+            columns.push((key, Values::new(column, &field.ty, options)?));
+        }
+        Ok(Self { columns, scratch: Vec::new() })
+    }
+
+    fn write(&mut self, row: usize, brackets: [&[u8]; 3], depth: Option<usize>, out: &mut Vec<u8>) {
+        write_list(brackets, &self.columns, out, |(key, values), out| {
+            out.extend_from_slice(key);
+            values.write(row, depth, &mut self.scratch, out);
+        });
+    }
+}

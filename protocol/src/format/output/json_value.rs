@@ -1,0 +1,132 @@
+//! A column's values as JSON.
+
+use std::io::Write;
+use std::iter::repeat_n;
+
+use arrow::array::{Array, AsArray};
+use grainlog_types::text::Style;
+use grainlog_types::{ColumnType, Result};
+
+use super::cell::{Cells, is_bare, write_list};
+use crate::format::FormatOptions;
+
+/// The bytes tested at once: one vector register on any x86-64 or ARM.
+const LANE: usize = 16;
+
+pub(super) enum Values<'a> {
+    Bare(Cells<'a>),
+    Quoted(Cells<'a>),
+    Array { offsets: &'a [i32], items: Box<Self> },
+    Map { offsets: &'a [i32], keys: Cells<'a>, values: Box<Self> },
+    Tuple(Vec<Self>),
+}
+
+impl<'a> Values<'a> {
+    pub(super) fn new(column: &'a dyn Array, ty: &'a ColumnType, options: &FormatOptions) -> Result<Self> {
+        let inner = |column: &'a dyn Array, ty: &'a ColumnType| Self::new(column, ty, options);
+        Ok(match ty.base() {
+            ColumnType::Array(item) => {
+                let lists = column.as_list::<i32>();
+                Self::Array { offsets: lists.value_offsets(), items: Box::new(inner(lists.values(), item)?) }
+            }
+            ColumnType::Map(key, value) => {
+                let maps = column.as_map();
+                let keys = Cells::new(maps.keys(), key, Style::Raw)?;
+                Self::Map { offsets: maps.value_offsets(), keys, values: Box::new(inner(maps.values(), value)?) }
+            }
+            ColumnType::Tuple(members) => {
+                let members = column.as_struct().columns().iter().zip(members);
+                Self::Tuple(members.map(|(column, ty)| inner(column, ty)).collect::<Result<_>>()?)
+            }
+            ColumnType::Int64 | ColumnType::UInt64 if options.quotes_64_bit_integers => {
+                Self::Quoted(Cells::new(column, ty, Style::Raw)?)
+            }
+            _ if is_bare(ty) => Self::Bare(Cells::new(column, ty, Style::Raw)?),
+            _ => Self::Quoted(Cells::new(column, ty, Style::Raw)?),
+        })
+    }
+
+    /// With a `depth`, each item is on a line of its own and one tab deeper, except in an array of scalars.
+    pub(super) fn write(&self, row: usize, depth: Option<usize>, scratch: &mut Vec<u8>, out: &mut Vec<u8>) {
+        let elements = |offsets: &[i32]| offsets[row] as usize..offsets[row + 1] as usize;
+        let deeper = depth.map(|depth| depth + 1);
+        match self {
+            Self::Bare(cells) | Self::Quoted(cells) if cells.is_null(row) => out.extend_from_slice(b"null"),
+            Self::Bare(cells) => {
+                let start = out.len();
+                cells.write(row, out);
+                // Only `nan` and `inf` end so.
+                if matches!(out.last(), Some(b'n' | b'f')) {
+                    out.splice(start.., *b"null");
+                }
+            }
+            Self::Quoted(cells) => write_string(cells.text(row, scratch), out),
+            Self::Array { offsets, items } => {
+                let depth = depth.filter(|_| !matches!(**items, Self::Bare(_) | Self::Quoted(_)));
+                let deeper = deeper.filter(|_| depth.is_some());
+                write_items(b"[]", elements(offsets), depth, out, |item, out| items.write(item, deeper, scratch, out));
+            }
+            Self::Map { offsets, keys, values } => write_items(b"{}", elements(offsets), depth, out, |entry, out| {
+                write_string(keys.text(entry, scratch), out);
+                out.extend_from_slice(if depth.is_some() { b": " } else { b":" });
+                values.write(entry, deeper, scratch, out);
+            }),
+            Self::Tuple(members) => {
+                write_items(b"[]", members, depth, out, |member, out| member.write(row, deeper, scratch, out));
+            }
+        }
+    }
+}
+
+fn write_items<T>(
+    &[open, close]: &[u8; 2],
+    items: impl IntoIterator<Item = T>,
+    depth: Option<usize>,
+    out: &mut Vec<u8>,
+    mut write_item: impl FnMut(T, &mut Vec<u8>),
+) {
+    let new_line = |tabs, out: &mut Vec<u8>| out.extend([b'\n'].into_iter().chain(repeat_n(b'\t', tabs)));
+    let mut last_depth = None;
+    write_list([&[open], b",", b""], items, out, |item, out| {
+        depth.inspect(|depth| new_line(depth + 1, out));
+        last_depth = depth;
+        write_item(item, out);
+    });
+    last_depth.inspect(|depth| new_line(*depth, out));
+    out.push(close);
+}
+
+/// Beyond what JSON requires, ClickHouse escapes `/` and the two line separators, so that a page can embed the text.
+pub(super) fn write_string(mut text: &[u8], out: &mut Vec<u8>) {
+    out.push(b'"');
+    while let Some(plain) = first_to_escape(text) {
+        out.extend_from_slice(&text[..plain]);
+        let (byte, rest) = (text[plain], &text[plain + 1..]);
+        text = rest;
+        match (byte, rest) {
+            (b'"' | b'\\' | b'/', _) => out.extend_from_slice(&[b'\\', byte]),
+            (0x08, _) => out.extend_from_slice(br"\b"),
+            (0x0C, _) => out.extend_from_slice(br"\f"),
+            (b'\n', _) => out.extend_from_slice(br"\n"),
+            (b'\r', _) => out.extend_from_slice(br"\r"),
+            (b'\t', _) => out.extend_from_slice(br"\t"),
+            (..0x20, _) => _ = write!(out, r"\u{byte:04X}"),
+            (_, [0x80, last @ (0xA8 | 0xA9), after @ ..]) => {
+                out.extend_from_slice(if *last == 0xA8 { br"\u2028" } else { br"\u2029" });
+                text = after;
+            }
+            _ => out.push(byte),
+        }
+    }
+    out.extend_from_slice(text);
+    out.push(b'"');
+}
+
+/// It also stops at 0xE2, the first byte of the line separators.
+fn first_to_escape(text: &[u8]) -> Option<usize> {
+    // With no branch, a lane is tested in a few vector instructions.
+    let is_special = |byte: u8| (byte < 0x20) | (byte == b'"') | (byte == b'\\') | (byte == b'/') | (byte == 0xE2);
+    let is_clean = |lane: &&[u8; LANE]| lane.iter().fold(0, |found, byte| found | u8::from(is_special(*byte))) == 0;
+    let clean = text.as_chunks().0.iter().take_while(is_clean).count() * LANE;
+    text[clean..].iter().position(|byte| is_special(*byte)).map(|position| clean + position)
+}

@@ -1,0 +1,137 @@
+//! Writing a result. A format for programs has the bytes that ClickHouse gives it, unless a library lays them out.
+
+mod arrow;
+mod cell;
+mod csv;
+mod display;
+mod json;
+mod json_value;
+mod row_binary;
+mod tab_separated;
+mod table;
+mod vertical;
+
+use std::time::Duration;
+
+use grainlog_types::text::Style;
+use grainlog_types::{Block, Error, ErrorCode, Field, Result};
+
+use self::arrow::ArrowWriter;
+use self::cell::{Cells, write_list};
+use self::display::Row;
+pub use self::display::printable;
+use super::{Format, FormatOptions, Header, JsonRow, Kind};
+use crate::Revision;
+use crate::block::write_block;
+
+/// A table ends once it has this many rows, so that a long result needs no more memory than a short one.
+const TABLE_ROWS: usize = 10_000;
+
+/// What the formats JSON and JSONCompact say of a query after its rows.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Statistics {
+    pub elapsed: Duration,
+    pub read_rows: u64,
+    pub read_bytes: u64,
+}
+
+/// Writes one result, block by block. The caller may empty `out` between any two calls.
+pub struct ResultWriter {
+    kind: Kind,
+    options: FormatOptions,
+    fields: Vec<Field>,
+    /// The rows so far, held ones included.
+    rows: usize,
+    /// The rows that a table holds back until it knows its widths.
+    held: Vec<Row>,
+    arrow: Option<Box<ArrowWriter>>,
+}
+
+impl ResultWriter {
+    /// Writes the format's header, if it has one.
+    pub fn start(format: Format, options: FormatOptions, fields: &[Field], out: &mut Vec<u8>) -> Result<Self> {
+        let Format { name, kind, header } = format;
+        match kind {
+            Kind::TabSeparated => tab_separated::write_header(header.lines(fields), Style::Escaped, out)?,
+            Kind::TabSeparatedRaw => tab_separated::write_header(header.lines(fields), Style::Raw, out)?,
+            Kind::Csv => csv::write_header(header, fields, options.csv_delimiter, out),
+            Kind::Json(_) => json::open_document(fields, out),
+            Kind::JsonLines(JsonRow::Text) => {
+                return Err(Error::new(ErrorCode::UnknownFormat, format!("The format {name} is only for INSERT")));
+            }
+            Kind::JsonLines(_) => json::write_header(header.lines(fields), out),
+            Kind::RowBinary => row_binary::write_header(header.lines(fields), out),
+            _ => {}
+        }
+        let arrow = ArrowWriter::start(kind, fields)?.map(Box::new);
+        Ok(Self { kind, options, fields: fields.to_vec(), rows: 0, held: Vec::new(), arrow })
+    }
+
+    pub fn write(&mut self, block: &Block, out: &mut Vec<u8>) -> Result<()> {
+        let (fields, options, earlier) = (&self.fields, &self.options, self.rows);
+        self.rows += block.rows;
+        match self.kind {
+            Kind::TabSeparated => tab_separated::write_rows(fields, block, Style::Escaped, out)?,
+            Kind::TabSeparatedRaw => tab_separated::write_rows(fields, block, Style::Raw, out)?,
+            Kind::Csv => csv::write_rows(fields, block, options.csv_delimiter, out)?,
+            Kind::Json(shape) => json::write_document_rows(fields, block, shape, options, earlier, out)?,
+            Kind::JsonLines(shape) => json::write_lines(fields, block, shape, options, out)?,
+            Kind::RowBinary => row_binary::write_rows(fields, block, out),
+            Kind::Native => write_block(fields, block, options.revision.unwrap_or(Revision::FILE), out),
+            Kind::ArrowFile | Kind::ArrowStream | Kind::Parquet => {
+                self.arrow.iter_mut().try_for_each(|arrow| arrow.write(fields, block, out))?;
+            }
+            Kind::Values => write_values(fields, block, earlier, out)?,
+            Kind::Null => {}
+            Kind::Table(_) | Kind::Vertical => {
+                self.held.extend(display::rows(fields, block)?);
+                if self.kind == Kind::Vertical || self.held.len() >= TABLE_ROWS {
+                    self.flush(out);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends a whole result. Without this, a format that has a footer cannot pass for one.
+    pub fn finish(&mut self, statistics: Statistics, out: &mut Vec<u8>) -> Result<()> {
+        self.flush(out);
+        if let Kind::Json(_) = self.kind {
+            json::close_document(self.rows, statistics, out);
+        }
+        self.arrow.take().map_or(Ok(()), |arrow| arrow.finish(out))
+    }
+
+    /// Writes the rows that a table holds back.
+    pub fn flush(&mut self, out: &mut Vec<u8>) {
+        if self.held.is_empty() {
+            return;
+        }
+        let earlier = self.rows - self.held.len();
+        let (fields, rows) = (&self.fields, &self.held);
+        let as_table = match self.kind {
+            Kind::Table(look) => table::draw(look, fields, rows, earlier, self.options.width),
+            _ => None,
+        };
+        let text = as_table.unwrap_or_else(|| vertical::draw(fields, rows, earlier));
+        out.extend_from_slice(text.as_bytes());
+        self.held.clear();
+    }
+}
+
+impl Header {
+    fn lines(self, fields: &[Field]) -> Vec<Vec<String>> {
+        let texts: [fn(&Field) -> String; 2] = [|field| field.name.clone(), |field| field.ty.to_string()];
+        texts[..self as usize].iter().map(|text| fields.iter().map(text).collect()).collect()
+    }
+}
+
+/// As after `INSERT … VALUES`. `earlier` rows have been written before these.
+fn write_values(fields: &[Field], block: &Block, earlier: usize, out: &mut Vec<u8>) -> Result<()> {
+    let columns = Cells::of_block(fields, block, Style::Quoted)?;
+    for row in 0..block.rows {
+        out.extend((earlier + row > 0).then_some(b','));
+        write_list([b"(", b",", b")"], &columns, out, |cells, out| cells.write(row, out));
+    }
+    Ok(())
+}

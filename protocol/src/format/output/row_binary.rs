@@ -1,0 +1,84 @@
+//! RowBinary: each row's values in turn, each as in a native column of one row, but for these.
+//!
+//! | type | bytes |
+//! | --- | --- |
+//! | Nullable(T) | 1 for NULL; or 0 and then the value |
+//! | LowCardinality(T) | as T |
+//! | Array(T), Map(K, V) | a varint count, and then each element, or each key with its value |
+//!
+//! A header is a varint count of the columns, and then their names, and perhaps their types, as strings.
+
+use arrow::array::{Array, AsArray};
+use arrow::buffer::NullBuffer;
+use grainlog_types::{Block, ColumnType, Field, StringColumn};
+
+use crate::column::write_values;
+use crate::wire::Output;
+
+pub(super) fn write_header(lines: Vec<Vec<String>>, out: &mut Vec<u8>) {
+    if let Some(names) = lines.first() {
+        out.put_varint(names.len() as u64);
+    }
+    lines.iter().flatten().for_each(|text| out.put_string(text));
+}
+
+pub(super) fn write_rows(fields: &[Field], block: &Block, out: &mut Vec<u8>) {
+    let row = Values::Tuple(
+        fields.iter().zip(&block.columns).map(|(field, column)| Values::new(column, &field.ty)).collect(),
+    );
+    (0..block.rows).for_each(|index| row.write(index, out));
+}
+
+enum Values<'a> {
+    Packed { bytes: Vec<u8>, width: usize },
+    String(&'a StringColumn),
+    Nullable(Option<NullBuffer>, Box<Self>),
+    List(&'a [i32], Box<Self>),
+    Tuple(Vec<Self>),
+}
+
+impl<'a> Values<'a> {
+    fn new(column: &'a dyn Array, ty: &ColumnType) -> Self {
+        match ty {
+            ColumnType::String => Self::String(column.as_string()),
+            ColumnType::LowCardinality(inner) => Self::new(column, inner),
+            ColumnType::Nullable(inner) => Self::Nullable(column.logical_nulls(), Self::new(column, inner).into()),
+            ColumnType::Array(item) => {
+                let lists = column.as_list::<i32>();
+                Self::List(lists.value_offsets(), Self::new(lists.values(), item).into())
+            }
+            ColumnType::Map(key, value) => {
+                let maps = column.as_map();
+                let entries = Self::Tuple(vec![Self::new(maps.keys(), key), Self::new(maps.values(), value)]);
+                Self::List(maps.value_offsets(), entries.into())
+            }
+            ColumnType::Tuple(members) => {
+                let columns = column.as_struct().columns().iter().zip(members);
+                Self::Tuple(columns.map(|(column, ty)| Self::new(column, ty)).collect())
+            }
+            _ => {
+                let mut bytes = Vec::new();
+                write_values(column, ty, &mut bytes);
+                Self::Packed { width: bytes.len() / column.len().max(1), bytes }
+            }
+        }
+    }
+
+    fn write(&self, row: usize, out: &mut Vec<u8>) {
+        match self {
+            Self::Packed { bytes, width } => out.extend_from_slice(&bytes[row * width..][..*width]),
+            Self::String(strings) => out.put_string(strings.value(row)),
+            Self::Nullable(Some(nulls), _) if nulls.is_null(row) => out.push(1),
+            Self::Nullable(_, values) => {
+                out.push(0);
+                values.write(row, out);
+            }
+            Self::List(offsets, items) => {
+                let elements = offsets[row] as usize..offsets[row + 1] as usize;
+                out.put_varint(elements.len() as u64);
+                elements.for_each(|element| items.write(element, out));
+            }
+            Self::Tuple(members) => members.iter().for_each(|member| member.write(row, out)),
+        }
+    }
+}

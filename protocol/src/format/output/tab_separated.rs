@@ -1,0 +1,25 @@
+//! TabSeparated and its variants.
+
+use grainlog_types::text::{Style, ValueWriter};
+use grainlog_types::{Block, ColumnType, Field, Result, StringColumn};
+
+use super::cell::{Cells, write_lines};
+
+pub(super) const NULL: &[u8] = br"\N";
+
+pub(super) fn write_header(lines: Vec<Vec<String>>, style: Style, out: &mut Vec<u8>) -> Result<()> {
+    for line in lines {
+        let positions: Vec<usize> = (0..line.len()).collect();
+        let texts = StringColumn::from(line);
+        let writer = ValueWriter::new(&texts, &ColumnType::String, style)?;
+        write_lines(&positions, 1, b'\t', out, |position, _, out| writer.write(*position, out));
+    }
+    Ok(())
+}
+
+pub(super) fn write_rows(fields: &[Field], block: &Block, style: Style, out: &mut Vec<u8>) -> Result<()> {
+    write_lines(&Cells::of_block(fields, block, style)?, block.rows, b'\t', out, |cells, row, out| {
+        if cells.is_null(row) { out.extend_from_slice(NULL) } else { cells.write(row, out) }
+    });
+    Ok(())
+}

@@ -1,0 +1,26 @@
+//! Vertical: a line for each value, for rows too wide for a table.
+
+use std::fmt::Write;
+
+use grainlog_types::Field;
+use unicode_width::UnicodeWidthStr;
+
+use super::display::{Row, note, printable};
+
+/// `earlier` rows have been drawn before these.
+pub(super) fn draw(fields: &[Field], rows: &[Row], earlier: usize) -> String {
+    let names: Vec<_> = fields.iter().map(|field| printable(&field.name, &[])).collect();
+    let margin = names.iter().map(|name| name.width()).max().unwrap_or(0) + ": ".len();
+    let new_line = format!("\n{}", " ".repeat(margin));
+    let mut text = String::new();
+    for (row, number) in rows.iter().zip(earlier + 1..) {
+        // ClickHouse measures the line by the next row's number.
+        let line = "─".repeat(format!("Row {}:", number + 1).len());
+        _ = writeln!(text, "{}Row {number}:\n{line}", if number > 1 { "\n" } else { "" });
+        for ((name, field), cell) in names.iter().zip(fields).zip(row) {
+            let gap = " ".repeat(margin - name.width() - 1);
+            _ = writeln!(text, "{name}:{gap}{}{}", cell.replace('\n', &new_line), note(field, cell));
+        }
+    }
+    text
+}

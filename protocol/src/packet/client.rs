@@ -1,0 +1,71 @@
+//! What a client sends after the handshake.
+
+use std::io::BufRead;
+
+use grainlog_types::{Error, ErrorCode, Result};
+
+use super::{Codec, IMPORT, Query, unknown_packet};
+use crate::Data;
+use crate::wire::{Input, Limit, Output};
+
+const HELLO: u64 = 0;
+const QUERY: u64 = 1;
+const DATA: u64 = 2;
+const CANCEL: u64 = 3;
+const PING: u64 = 4;
+
+#[derive(Clone, Debug)]
+pub enum ClientPacket {
+    /// Always followed by a run of Data packets: its external tables, and then an end.
+    Query(Query),
+    /// `table` names an external table, and is empty for the rows of an INSERT.
+    Data {
+        table: String,
+        data: Data,
+    },
+    Cancel,
+    Ping,
+    /// A request of `grainlog import`. The answer is [`super::ServerPacket::Import`] or an Exception.
+    Import(Vec<u8>),
+}
+
+impl ClientPacket {
+    /// The whole of a Cancel packet, for a server that looks for one without blocking.
+    pub const CANCEL_BYTE: u8 = CANCEL as u8;
+
+    pub fn end_of_data() -> Self {
+        Self::Data { table: String::new(), data: Data::default() }
+    }
+
+    pub fn write(&self, codec: Codec, out: &mut Vec<u8>) {
+        match self {
+            Self::Query(query) => {
+                out.put_varint(QUERY);
+                query.write(codec.revision, out);
+            }
+            Self::Data { table, data } => {
+                out.put_varint(DATA);
+                codec.write_data(table, data, out);
+            }
+            Self::Cancel => out.put_varint(CANCEL),
+            Self::Ping => out.put_varint(PING),
+            Self::Import(request) => {
+                out.put_varint(IMPORT);
+                out.put_string(request);
+            }
+        }
+    }
+
+    pub fn read(source: &mut dyn BufRead, codec: Codec) -> Result<Self> {
+        let mut input = Input::new(source, Limit::PACKET);
+        match input.varint()? {
+            HELLO => Err(Error::new(ErrorCode::UnexpectedPacketFromClient, "A connection has only one Hello")),
+            QUERY => Query::read(&mut input, codec.revision).map(Self::Query),
+            DATA => codec.read_data(source).map(|(table, data)| Self::Data { table, data }),
+            CANCEL => Ok(Self::Cancel),
+            PING => Ok(Self::Ping),
+            IMPORT => input.bytes().map(Self::Import),
+            number => Err(unknown_packet(ErrorCode::UnknownPacketFromClient, number)),
+        }
+    }
+}

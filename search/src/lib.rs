@@ -1,0 +1,40 @@
+//! The search language, translated to SQL.
+//!
+//! ```
+//! use grainlog_types::{ColumnType, Field};
+//!
+//! let columns = [Field::new("status", ColumnType::UInt16), Field::new("message", ColumnType::String)];
+//! let search = grainlog_search::translate("refused status:>=500", &columns)?;
+//! assert_eq!(search.condition, "hasTokenCaseInsensitive(`message`, 'refused') AND `status` >= 500");
+//! # Ok::<(), grainlog_search::SearchError>(())
+//! ```
+
+mod condition;
+mod error;
+mod field;
+mod scanner;
+mod sql;
+mod syntax;
+mod text;
+mod value;
+
+use grainlog_types::Field;
+
+pub use crate::error::SearchError;
+pub use crate::field::message_column;
+pub use crate::sql::{quote_name, quote_text};
+pub use crate::text::Highlight;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Search {
+    /// A SQL expression on the columns, which can be joined to another by AND with no brackets.
+    pub condition: String,
+    /// The text that makes a row match. What a search excludes is not among them.
+    pub highlights: Vec<Highlight>,
+}
+
+/// An empty query matches every row.
+pub fn translate(query: &str, columns: &[Field]) -> Result<Search, SearchError> {
+    condition::of(&syntax::parse(query)?, columns)
+}

@@ -1,0 +1,104 @@
+//! The SQL that a query becomes. tests/test_explorer_language.py checks the rows that it finds.
+
+use grainlog_search::translate;
+use grainlog_types::Field;
+
+fn columns() -> Vec<Field> {
+    let columns = [
+        ("ts", "DateTime64(9, 'UTC')"),
+        ("level", "LowCardinality(Nullable(String))"),
+        ("a", "UInt8"),
+        ("took", "Float64"),
+        ("took_str", "String"),
+        ("ok", "Bool"),
+        ("tags", "Array(String)"),
+        ("attributes", "Map(String, String)"),
+        ("odd `name`:", "String"),
+        ("message", "String"),
+    ];
+    columns.into_iter().flat_map(|(name, ty)| Some(Field::new(name, ty.parse().ok()?))).collect()
+}
+
+#[test]
+fn each_form_becomes_its_sql() {
+    for (query, condition) in [
+        (" ", "true"),
+        ("*", "true"),
+        ("Refused", "hasTokenCaseInsensitive(`message`, 'Refused')"),
+        (r#""a b""#, "match(`message`, '(?i)‹a b›')"),
+        ("time*", "match(`message`, '(?i)‹time')"),
+        ("*5%*", r"`message` ILIKE '%5\\%%'"),
+        ("错误", "`message` ILIKE '%错误%'"),
+        ("don't", r"match(`message`, '(?i)‹don\'t›')"),
+        ("10:15", "match(`message`, '(?i)‹10:15›')"),
+        ("/a b+/", "match(`message`, 'a b+')"),
+        ("LEVEL:error", "`level` ILIKE 'error'"),
+        (r#"level: "it's""#, r"`level` = 'it\'s'"),
+        ("-level:e*", "NOT (`level` ILIKE 'e%' AND `level` IS NOT NULL)"),
+        ("level:*", "notEmpty(`level`)"),
+        (r#"level:IN [a "b]"]"#, "(`level` = 'a' OR `level` = 'b]')"),
+        ("a:>= 5 +a:{1 TO 7]", "`a` >= 5 AND `a` > 1 AND `a` <= 7"),
+        ("a:4*", "toString(`a`) ILIKE '4%'"),
+        ("took:-1e3 took:slow", "`took` = -1000.0 AND `took_str` ILIKE 'slow'"),
+        ("ok:TRUE tags:x", "`ok` = true AND has(`tags`, 'x')"),
+        ("attributes.http.code:200", "`attributes`['http.code'] = '200'"),
+        ("ts:>2026-03-01T10:00Z ts:2026-03-01", "`ts` > '2026-03-01T10:00Z' AND toDate(`ts`) = '2026-03-01'"),
+        (r"odd\ `name`\::1", r"`odd \`name\`:` = '1'"),
+        (r#"_pattern:"took <*> ms""#, "`message` LIKE 'took % ms' AND logTemplate(`message`) = 'took <*> ms'"),
+        ("a:1 AND a:2 a:3 AND a:4", "`a` = 1 AND `a` = 2 AND `a` = 3 AND `a` = 4"),
+        ("a:1 a:2 OR NOT a:3", "(`a` = 1 AND `a` = 2 OR NOT (`a` = 3))"),
+        ("a:(1 OR 2) -(a:3 a:4)", "(`a` = 1 OR `a` = 2) AND NOT (`a` = 3 AND `a` = 4)"),
+    ] {
+        let condition = condition.replace('‹', "(^|[^[:alnum:][:^ascii:]])").replace('›', "($|[^[:alnum:][:^ascii:]])");
+        assert_eq!(translate(query, &columns()).map(|search| search.condition), Ok(condition), "{query}");
+    }
+}
+
+#[test]
+fn an_error_points_at_its_cause() {
+    for (query, culprit, words) in [
+        (r#"é "open end"#, r#""open end"#, "quote is never closed"),
+        ("x (y z", "(", "never closed"),
+        ("x y) z", ")", "closes nothing"),
+        ("x AND", "AND", "must follow `AND`"),
+        ("OR x", "OR", "each side"),
+        ("level:", "level:", "must follow `level:`"),
+        ("x levle:error", "levle", "Did you mean `level`?"),
+        ("panic: boom", "panic", "put it in quotes"),
+        ("a:many", "many", "holds numbers"),
+        ("ts:>noon", ">noon", "holds times"),
+        ("a:[1 5]", "[1 5]", "[1 TO 5]"),
+        ("a:>", ">", "[1 TO 5]"),
+        (r#""a b"~2"#, r#""a b"~2"#, "no slop"),
+    ] {
+        let error = translate(query, &columns()).unwrap_err();
+        let pointed_at: String = query.chars().take(error.characters.end).skip(error.characters.start).collect();
+        assert!(pointed_at == culprit && error.message.contains(words), "{query}: {error:?}");
+    }
+}
+
+#[test]
+fn a_huge_or_deep_query_is_refused() {
+    for (piece, times, words) in [("(", 5000, "levels deep"), ("NOT ", 2000, "levels deep"), ("é ", 9000, "16 KiB")] {
+        assert!(translate(&piece.repeat(times), &columns()).unwrap_err().message.contains(words), "{piece}");
+    }
+}
+
+#[test]
+fn only_what_is_sought_is_highlighted() {
+    let search = translate(r#"time*out -retry "a b" level:error"#, &columns()).unwrap();
+    let marks: Vec<_> = search.highlights.iter().map(|mark| (&*mark.text, mark.starts_word, mark.ends_word)).collect();
+    assert_eq!(marks, [("time", true, false), ("out", false, true), ("a b", true, true)]);
+}
+
+#[test]
+fn no_mix_of_punctuation_panics_or_points_outside_the_query() {
+    let pieces = ["a", "é", ":", " ", "\"", "'", "\\", "(", ")", "[", "}", "/", "*", "-", ">", "IN ", " OR "];
+    let columns = columns();
+    for number in 0..pieces.len().pow(4) {
+        let query: String = (0..4).map(|place| pieces[number / pieces.len().pow(place) % pieces.len()]).collect();
+        if let Err(error) = translate(&query, &columns) {
+            assert!(!error.characters.is_empty() && error.characters.end <= query.chars().count(), "{query}");
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! The process's allocator.
+
+use std::ffi::{c_int, c_long};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// `mi_option_purge_delay` in `mimalloc.h`, which the crate does not name.
+const PURGE_DELAY: c_int = 15;
+const PURGE_DELAY_MS: c_long = 5000;
+
+// SAFETY: these are the declarations in `mimalloc.h`. Each only touches a table of options, and checks its index.
+unsafe extern "C" {
+    safe fn mi_option_set(option: c_int, value: c_long);
+    #[cfg(test)]
+    safe fn mi_option_get(option: c_int) -> c_long;
+}
+
+/// Ingest frees a memtable and fills another several times a second. If that memory went back to the system as soon
+/// as by default, the kernel would spend a tenth of the load's time clearing it again.
+pub(crate) fn keep_freed_memory_longer() {
+    mi_option_set(PURGE_DELAY, PURGE_DELAY_MS);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_option_is_the_one_whose_default_is_a_second() {
+        assert_eq!(mi_option_get(PURGE_DELAY), 1000);
+    }
+}

@@ -1,0 +1,116 @@
+//! `/ingest`, and any other body that is read as a file is.
+
+use std::collections::HashMap;
+use std::io::BufRead;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::response::Response;
+use grainlog_ingest::Records;
+use grainlog_ingest::file::{Ending, Format, Options, Stream, Text};
+use grainlog_ingest::time::{TimeOptions, Timeline};
+use grainlog_protocol::network_error;
+use grainlog_sql::Database;
+use grainlog_types::{Error, Result};
+use serde::Serialize;
+
+use super::shipment::{Shipment, WHOLE_BYTES, is_json};
+use super::{json, status_of};
+use crate::http::body;
+use crate::import::parse_zone;
+use crate::intake::{self, Write};
+
+const MAX_ERRORS_SHOWN: usize = 10;
+
+#[derive(Default, Serialize)]
+pub(super) struct Receipt {
+    pub(super) rows: u64,
+    pub(super) rejected: usize,
+    /// The first few.
+    pub(super) errors: Vec<BadLine>,
+}
+
+#[derive(Serialize)]
+pub(super) struct BadLine {
+    pub(super) line: u64,
+    pub(super) reason: String,
+    pub(super) text: String,
+}
+
+pub(super) async fn ingest(State(database): State<Arc<Database>>, request: Request) -> Response {
+    let receipt = async {
+        let (shipment, body) = Shipment::open(database, request)?;
+        let options = options(&shipment)?;
+        deliver(shipment, body, options).await
+    };
+    match receipt.await {
+        // A sender that saw a failure would send the good rows again.
+        Ok(receipt) if receipt.rows > 0 || receipt.rejected == 0 => json(StatusCode::OK, &receipt),
+        Ok(receipt) => json(StatusCode::BAD_REQUEST, &receipt),
+        Err(error) => json(status_of(&error), &serde_json::json!({ "error": error.message })),
+    }
+}
+
+fn options(shipment: &Shipment) -> Result<Options> {
+    let times = TimeOptions {
+        zone: shipment.parse_option_with("timezone", parse_zone)?,
+        field: shipment.option("time_field").map(str::to_owned),
+        pattern: shipment.parse_option("time_format")?,
+    };
+    Ok(Options {
+        format: shipment.parse_option("format")?.or(is_json(&shipment.headers).then_some(Format::Json)),
+        times,
+        has_one_table: shipment.option("table").is_some(),
+        precision: shipment.parse_option("precision")?.unwrap_or_default(),
+    })
+}
+
+/// A body of any size. An error says how many rows were stored before it.
+pub(super) async fn deliver(shipment: Shipment, body: Body, options: Options) -> Result<Receipt> {
+    let headers = shipment.headers.clone();
+    let work = body::stream(&headers, body, move |source| {
+        let mut write = shipment.write();
+        let read = read(source, shipment.table(), &options, &mut write);
+        write.commit()?;
+        match (read, write.stored_rows()) {
+            (Ok(receipt), rows) => Ok(Receipt { rows, ..receipt }),
+            (Err(error), 0) => Err(error),
+            (Err(error), rows) => Err(Error::new(error.code, format!("{}. {rows} rows were stored", error.message))),
+        }
+    });
+    work.await
+}
+
+fn read(source: &mut dyn BufRead, table: &str, options: &Options, write: &mut Write<'_>) -> Result<Receipt> {
+    let mut text = Text::new(source).map_err(network_error)?;
+    let (mut stream, mut timeline) = (Stream::new("", options), Timeline::new(&options.times));
+    let (mut records, mut receipt, mut held_bytes) = (Records::for_table(table), Receipt::default(), 0);
+    loop {
+        let block = text.next_block().map_err(network_error)?;
+        block.into_iter().for_each(|block| stream.push(block));
+        let ending = if block.is_some() { Ending::More } else { Ending::End };
+        if ending == Ending::More && !stream.is_due() {
+            continue;
+        }
+        let piece = stream.parse(ending, &mut records)?;
+        timeline.add_years(&mut records, intake::now());
+        let rejections = write.add(&records)?;
+        receipt.rejected += rejections.len();
+        let shown = rejections.into_iter().take(MAX_ERRORS_SHOWN - receipt.errors.len());
+        receipt.errors.extend(shown.map(|bad| BadLine {
+            line: piece.line_of(bad.position),
+            reason: bad.reason,
+            text: bad.excerpt,
+        }));
+        held_bytes += piece.text.len();
+        if ending == Ending::End || held_bytes > WHOLE_BYTES {
+            write.store(&HashMap::new())?;
+            held_bytes = 0;
+        }
+        if ending == Ending::End {
+            return Ok(receipt);
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! `grainlog demo`: a server on a temporary folder, generated logs, and the headline queries.
+
+mod load;
+mod tour;
+
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::sync::mpsc;
+use std::thread;
+
+use anyhow::Context;
+use grainlog_client::Client;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use crate::http::EXPLORER_PATH;
+use crate::serve::{HTTP_ADDRESS, LINE_ADDRESS, NATIVE_ADDRESS, ServeOptions, Server};
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// How many log lines to generate
+    #[arg(long, value_name = "N", default_value_t = 1_000_000, value_parser = clap::value_parser!(u64).range(1..))]
+    rows: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Addresses {
+    native: SocketAddr,
+    http: SocketAddr,
+    line: SocketAddr,
+}
+
+pub(crate) fn run(options: Options) -> anyhow::Result<()> {
+    // Caught from before the folder exists, so that no signal leaves it behind, nor does closing the terminal.
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP]).context("Cannot catch signals")?;
+    let folder = tempfile::Builder::new().prefix("grainlog-demo-").tempdir().context("Cannot make a data folder")?;
+    let mut serving = ServeOptions::defaults(folder.path())?;
+    [serving.native, serving.http, serving.line] = [NATIVE_ADDRESS, HTTP_ADDRESS, LINE_ADDRESS].map(or_any_port);
+    let server = Server::start(&serving)?;
+    let addresses =
+        Addresses { native: server.native_address(), http: server.http_address(), line: server.line_address() };
+
+    // Whichever thread speaks first ends the demo.
+    let (end, ended) = mpsc::channel();
+    let interrupt = end.clone();
+    thread::spawn(move || signals.forever().next().map(|_| interrupt.send(Ok(()))));
+    thread::spawn(move || {
+        let keeps_serving = io::stdout().is_terminal();
+        let shown = std::panic::catch_unwind(|| show(options.rows, addresses, keeps_serving));
+        let shown = shown.unwrap_or_else(|_| Err(anyhow::anyhow!("The demo failed")));
+        (shown.is_err() || !keeps_serving).then(|| end.send(shown))
+    });
+    let outcome = ended.recv()?;
+    server.stop()?;
+    folder.close().context("Cannot remove the data folder")?;
+    outcome
+}
+
+fn or_any_port(default: SocketAddr) -> SocketAddr {
+    match TcpListener::bind(default) {
+        Err(error) if error.kind() == ErrorKind::AddrInUse => (Ipv4Addr::LOCALHOST, 0).into(),
+        _ => default,
+    }
+}
+
+fn show(rows: u64, addresses: Addresses, keeps_serving: bool) -> anyhow::Result<()> {
+    let out = &mut io::stdout();
+    writeln!(out, "Grainlog demo: a day of logs from a made-up shop, sent as line protocol with no schema.\n")?;
+    if cfg!(debug_assertions) {
+        writeln!(out, "This is a debug build, and many times slower than `cargo run --release -- demo`.\n")?;
+    }
+    let client = &mut Client::connect(addresses.native)?;
+    load::load(rows, addresses.line, client, out)?;
+    tour::tour(client, out)?;
+    Ok(suggest_next_steps(addresses, keeps_serving, out)?)
+}
+
+fn suggest_next_steps(addresses: Addresses, keeps_serving: bool, out: &mut impl Write) -> io::Result<()> {
+    // As it was called: after `cargo run`, there is no `grainlog` on the path.
+    let program = std::env::args_os().next().unwrap_or("grainlog".into());
+    let program = program.display();
+    let defaults = Addresses { native: NATIVE_ADDRESS, http: HTTP_ADDRESS, line: LINE_ADDRESS };
+    let Addresses { native, http, line } = if keeps_serving { addresses } else { defaults };
+    if keeps_serving {
+        writeln!(out, "The server is still running. In another terminal, try:\n")?;
+    } else {
+        writeln!(out, "To try it on your own logs:\n\n  {program} serve --data ./data &")?;
+    }
+    let (host, port) = (line.ip(), line.port());
+    writeln!(out, r#"  echo 'logs,service=mine message="hello there"' | nc -N {host} {port}"#)?;
+    writeln!(out, r#"  curl http://{http} -d "SELECT ts, message FROM logs WHERE hasToken(message, 'hello')""#)?;
+    let port_flag = if native == NATIVE_ADDRESS { String::new() } else { format!(" --port {}", native.port()) };
+    writeln!(out, "  {program} client{port_flag}")?;
+    writeln!(out, "\nOr explore them in a browser, at http://{http}{EXPLORER_PATH}")?;
+    if keeps_serving {
+        writeln!(out, "\nCtrl-C stops it and removes its data.")?;
+    }
+    Ok(())
+}

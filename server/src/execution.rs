@@ -1,0 +1,66 @@
+//! What the native and HTTP listeners share in running a statement.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use grainlog_protocol::InputBlock;
+use grainlog_sql::{Insert, Rows};
+use grainlog_types::{Block, Error, ErrorCode, Result};
+
+/// The stack of a thread that runs SQL, which recurses once for each level of a query's nesting.
+pub(crate) const STACK_BYTES: usize = 16 << 20;
+
+pub(crate) const TIME_ZONE: &str = "UTC";
+
+/// A result is encoded this many rows at a time, so that a huge block never has a huge copy.
+const ROWS_AT_A_TIME: usize = 1 << 16;
+
+/// Turns a panic into the error of the one query that met it. The panic's place is already on standard error.
+pub(crate) fn contain_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let cause = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
+        let message = format!("The query met a bug in Grainlog: {}", cause.unwrap_or("a panic"));
+        Err(Error::new(ErrorCode::LogicalError, message))
+    })
+}
+
+pub(crate) fn write_block(insert: &mut Insert, InputBlock { fields, block, omitted }: InputBlock) -> Result<()> {
+    insert.write_sparse(&fields, block, &omitted)
+}
+
+/// A result's blocks, none of them empty or huge.
+pub(crate) struct Blocks {
+    rows: Rows,
+    unsent: Block,
+}
+
+impl Blocks {
+    pub(crate) fn new(rows: Rows) -> Self {
+        Self { rows, unsent: Block::default() }
+    }
+
+    pub(crate) fn next(&mut self) -> Result<Option<Block>> {
+        while self.unsent.rows == 0 {
+            let Some(block) = self.rows.next().transpose()? else { return Ok(None) };
+            self.unsent = block;
+        }
+        let block = std::mem::take(&mut self.unsent);
+        if block.rows <= ROWS_AT_A_TIME {
+            return Ok(Some(block));
+        }
+        self.unsent = block.slice(ROWS_AT_A_TIME, block.rows - ROWS_AT_A_TIME);
+        Ok(Some(block.slice(0, ROWS_AT_A_TIME)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_becomes_an_error_that_names_it() {
+        let row = 7;
+        let formatted = contain_panic::<()>(|| panic!("no row {row}")).unwrap_err();
+        assert_eq!(formatted, Error::new(ErrorCode::LogicalError, "The query met a bug in Grainlog: no row 7"));
+        assert!(contain_panic::<()>(|| panic!("fixed text")).unwrap_err().message.ends_with("fixed text"));
+    }
+}

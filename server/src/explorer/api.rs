@@ -1,0 +1,75 @@
+//! The routes that the page calls: JSON in, JSON out. They are the page's own, and may change with it.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::response::IntoResponse;
+use axum::routing::{MethodRouter, post};
+use axum::{Extension, Router};
+use grainlog_engine::ReadProgress;
+use grainlog_sql::{Database, MAX_QUERY_BYTES, Outcome, Query, Rows};
+use grainlog_types::{Error, ErrorCode, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::task::block_in_place;
+
+use super::{query, table};
+use crate::access::User;
+use crate::execution::contain_panic;
+use crate::http::{Peer, body, failure};
+
+pub(super) fn routes(database: Arc<Database>) -> Router {
+    Router::new()
+        .route("/ui/api/query", endpoint(query::run))
+        .route("/ui/api/table", endpoint(table::describe))
+        .with_state(database)
+}
+
+/// Who made a request.
+pub(super) struct Caller {
+    database: Arc<Database>,
+    user: User,
+    peer: Peer,
+}
+
+impl Caller {
+    /// It never writes, whatever the user may do, because opening a link runs the link's SQL.
+    /// The query is cancelled if the page hangs up.
+    pub(super) fn read(&self, query: Query, progress: &Arc<ReadProgress>) -> Result<Rows> {
+        self.peer.watch(progress);
+        let refusal =
+            || Error::new(ErrorCode::Readonly, "The explorer only reads. Run this statement in `grainlog client`");
+        let mut session = self.user.session(&self.database, &query.database)?;
+        match session.execute(Query { read_only: true, ..query }, progress.clone()) {
+            Ok(Outcome::Rows(rows)) => Ok(rows),
+            Err(error) if error.code != ErrorCode::Readonly => Err(error),
+            _ => Err(refusal()),
+        }
+    }
+}
+
+fn endpoint<Q, A>(answer: fn(&Caller, Q) -> Result<A>) -> MethodRouter<Arc<Database>>
+where
+    Q: DeserializeOwned + 'static,
+    A: Serialize + 'static,
+{
+    post(move |State(database), Extension(user), Extension(peer), request: Request| async move {
+        let (head, content) = request.into_parts();
+        let content = body::read(&head.headers, content, MAX_QUERY_BYTES).await;
+        let reply = || {
+            let question = serde_json::from_slice(&content?).map_err(bad_json)?;
+            serde_json::to_vec(&answer(&Caller { database, user, peer }, question)?).map_err(bad_json)
+        };
+        match block_in_place(|| contain_panic(reply)) {
+            Ok(json) => {
+                ([(CONTENT_TYPE, "application/json"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], json).into_response()
+            }
+            Err(error) => failure(&error),
+        }
+    })
+}
+
+fn bad_json(cause: serde_json::Error) -> Error {
+    Error::new(ErrorCode::BadArguments, format!("The explorer's request is malformed: {cause}"))
+}

@@ -1,0 +1,97 @@
+//! A query's rows as text, with the work that the engine did for them.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use grainlog_engine::{Fate, ReadProgress};
+use grainlog_sql::{Query, Rows};
+use grainlog_types::{Error, ErrorCode, Result};
+use serde::{Deserialize, Serialize};
+
+use super::api::Caller;
+use super::layout::Column;
+use super::row::{Row, rows_as_text};
+use crate::execution::Blocks;
+
+/// A reply is held whole, here and in the page.
+const MAX_ROWS: usize = 1_000_000;
+const MAX_BYTES: usize = 256 << 20;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Question {
+    sql: String,
+    database: String,
+    /// The names of settings.
+    switched_off: Vec<String>,
+    max_rows: usize,
+    with_granules: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Answer {
+    columns: Vec<Column>,
+    rows: Vec<Row>,
+    is_cut_short: bool,
+    milliseconds: f64,
+    granules_read: u64,
+    granules_total: u64,
+    /// For each part, a letter for each of its granules.
+    granules: Vec<String>,
+}
+
+pub(super) fn run(caller: &Caller, question: Question) -> Result<Answer> {
+    let Question { sql, database, switched_off, max_rows, with_granules } = question;
+    let settings = switched_off.into_iter().map(|name| (name, "0".to_owned())).collect();
+    let progress = Arc::new(if with_granules { ReadProgress::recording() } else { ReadProgress::default() });
+    let started = Instant::now();
+    let result = caller.read(Query { sql, database, settings, ..Query::default() }, &progress)?;
+    if let Some(format) = result.format() {
+        let message = format!("The explorer shows a table. Leave out `FORMAT {format}`, and export the result");
+        return Err(Error::new(ErrorCode::BadArguments, message));
+    }
+    let columns = result.fields().iter().map(Column::of).collect();
+    let (rows, is_cut_short) = collect(result, max_rows.min(MAX_ROWS))?;
+    let milliseconds = started.elapsed().as_secs_f64() * 1000.0;
+    let counts = progress.counts();
+    Ok(Answer {
+        columns,
+        rows,
+        is_cut_short,
+        milliseconds,
+        granules_read: counts.granules_read,
+        granules_total: counts.granules_total,
+        granules: progress.granule_fates().iter().map(|part| part.iter().map(letter).collect()).collect(),
+    })
+}
+
+fn letter(fate: &Fate) -> char {
+    match fate {
+        Fate::Disqualified => 'd',
+        Fate::Qualified => 'q',
+        Fate::Ambivalent => 'a',
+        Fate::PrunedByThreshold => 'p',
+        Fate::Read => 'r',
+    }
+}
+
+/// Also gives whether rows were left out.
+pub(super) fn collect(result: Rows, max_rows: usize) -> Result<(Vec<Row>, bool)> {
+    let fields = result.fields().to_vec();
+    let (mut blocks, mut rows, mut bytes) = (Blocks::new(result), Vec::new(), 0);
+    while let Some(block) = blocks.next()? {
+        let wanted = block.slice(0, block.rows.min(max_rows - rows.len()));
+        for row in rows_as_text(&fields, &wanted)? {
+            bytes += row.iter().map(|cell| size_of_val(cell) + cell.as_ref().map_or(0, String::len)).sum::<usize>();
+            if bytes > MAX_BYTES {
+                return Ok((rows, true));
+            }
+            rows.push(row);
+        }
+        if wanted.rows < block.rows {
+            return Ok((rows, true));
+        }
+    }
+    Ok((rows, false))
+}

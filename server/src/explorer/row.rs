@@ -1,0 +1,36 @@
+//! A result's rows as text.
+
+use arrow::array::{Array, ArrayRef};
+use grainlog_types::text::{Style, ValueWriter};
+use grainlog_types::{Block, ColumnType, Field, Result};
+
+/// `None` is NULL. Numbers are text too, since JavaScript would round those of 64 bits.
+pub(super) type Row = Vec<Option<String>>;
+
+pub(super) fn rows_as_text(fields: &[Field], block: &Block) -> Result<Vec<Row>> {
+    let mut rows = vec![Row::with_capacity(fields.len()); block.rows];
+    for (field, column) in fields.iter().zip(&block.columns) {
+        append_cells(column, &field.ty, &mut rows)?;
+    }
+    Ok(rows)
+}
+
+/// An instant is written as `2026-03-01T10:00:00.250Z`, whatever its column's zone, which SQL reads back exactly.
+fn append_cells(column: &ArrayRef, ty: &ColumnType, rows: &mut [Row]) -> Result<()> {
+    let in_utc = match *ty.base() {
+        ColumnType::DateTime(_) => Some(ColumnType::DateTime(None)),
+        ColumnType::DateTime64(precision, _) => Some(ColumnType::DateTime64(precision, None)),
+        _ => None,
+    };
+    let writer = ValueWriter::new(column, in_utc.as_ref().unwrap_or(ty), Style::Raw)?;
+    let (nulls, mut bytes) = (column.logical_nulls(), Vec::new());
+    for (position, row) in rows.iter_mut().enumerate() {
+        row.push(nulls.as_ref().is_none_or(|nulls| nulls.is_valid(position)).then(|| {
+            bytes.clear();
+            writer.write(position, &mut bytes);
+            let text = String::from_utf8_lossy(&bytes);
+            if in_utc.is_some() { text.replace(' ', "T") + "Z" } else { text.into_owned() }
+        }));
+    }
+    Ok(())
+}

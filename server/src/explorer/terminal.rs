@@ -1,0 +1,153 @@
+//! `grainlog search`.
+
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use clap::builder::styling::Style;
+use grainlog_client::{Answer, Client, ConnectOptions};
+use grainlog_protocol::{Format, FormatOptions, ResultWriter, printable};
+use grainlog_search::{SearchError, quote_name, translate};
+use grainlog_types::Field;
+
+use super::layout::Layout;
+use super::row::{Row, rows_as_text};
+use super::table::arrived_in;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// While following, one query covers at most this many new rows, so that a burst needs little memory.
+const FOLLOW_STEP: u64 = 100_000;
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// What to find, such as 'level:error -service:cron "connection reset"' [default: every line]
+    #[arg(default_value = "", hide_default_value = true, allow_hyphen_values = true, value_parser = no_flag)]
+    query: String,
+    /// The table to search
+    #[arg(long, default_value = "logs")]
+    table: String,
+    /// Only lines this recent, such as 90s, 15m, 1h or 7d
+    #[arg(long, value_name = "AGE", value_parser = seconds_in)]
+    since: Option<u32>,
+    /// How many of the latest lines to print
+    #[arg(long, default_value_t = 100)]
+    limit: u32,
+    /// Go on to print matching lines as they arrive
+    #[arg(long)]
+    follow: bool,
+    /// Print each line as a JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    server: ConnectOptions,
+}
+
+/// A query may start with `-`, so a mistyped flag would otherwise pass for one.
+fn no_flag(query: &str) -> Result<String, &'static str> {
+    if query.starts_with("--") {
+        return Err("there is no such flag. To search for this text, put it in double quotes within the query");
+    }
+    Ok(query.to_owned())
+}
+
+fn seconds_in(age: &str) -> Result<u32, &'static str> {
+    let units = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400), ('w', 604_800)];
+    let seconds = |(unit, length)| age.strip_suffix(unit)?.parse::<u32>().ok()?.checked_mul(length);
+    units.into_iter().find_map(seconds).ok_or("write a whole number and one of s, m, h, d and w, up to 7000w")
+}
+
+pub(super) fn run(options: &Options) -> Result<()> {
+    match search(options) {
+        // The reader has all that it wants, as with `| head`.
+        Err(error) if error.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe) => Ok(()),
+        result => result,
+    }
+}
+
+fn search(options: &Options) -> Result<()> {
+    let mut client = options.server.connect().map_err(|error| anyhow!(error.message))?;
+    let limit = options.limit;
+    let table = quote_name(&options.table);
+    let fields = client.query(&format!("SELECT * FROM {table} LIMIT 0"))?.fields;
+    let mut condition = translate(&options.query, &fields).map_err(|error| point_at(&error, &options.query))?.condition;
+    let time = Layout::of(&fields).time.as_deref().map(quote_name);
+    if let Some(seconds) = options.since {
+        let time = time.as_ref().context("--since needs a DateTime column, and the table has none")?;
+        condition += &format!(" AND {time} >= now64(9) - INTERVAL {seconds} SECOND");
+    }
+
+    // Rows are followed by their order of arrival, so one that comes late, with an old time, is still printed once.
+    let mut seen = rows_arrived(&mut client, &table)?;
+    let order = time.map_or("_seq DESC".to_owned(), |time| format!("{time} DESC, _seq DESC"));
+    let latest = format!("SELECT * FROM {table} WHERE {condition} AND _seq < {seen} ORDER BY {order} LIMIT {limit}");
+    let latest = client.query(&latest)?;
+    print(lines(&latest, options.json)?.iter().rev())?;
+    if !options.follow {
+        if latest.blocks.iter().map(|block| block.rows).sum::<usize>() == limit as usize {
+            eprintln!("These are the latest {limit} lines. --limit prints more.");
+        }
+        return Ok(());
+    }
+    loop {
+        let arrived = rows_arrived(&mut client, &table)?.min(seen + FOLLOW_STEP);
+        if arrived > seen {
+            let new = format!("_seq >= {seen} AND _seq < {arrived}");
+            let answer = client.query(&format!("SELECT * FROM {table} WHERE {condition} AND {new} ORDER BY _seq"))?;
+            print(lines(&answer, options.json)?.iter())?;
+        }
+        if arrived < seen + FOLLOW_STEP {
+            thread::sleep(POLL_INTERVAL);
+        }
+        seen = arrived;
+    }
+}
+
+fn rows_arrived(client: &mut Client, table: &str) -> Result<u64> {
+    let answer = client.query(&format!("SELECT {}", arrived_in(table)))?;
+    Ok(answer.to_tab_separated()?.trim().parse()?)
+}
+
+fn point_at(error: &SearchError, query: &str) -> anyhow::Error {
+    let (indent, width) = (" ".repeat(error.characters.start), error.characters.len());
+    anyhow!("{}\n  {}\n  {indent}{}", error.message, query.replace(char::is_control, " "), "^".repeat(width))
+}
+
+fn print<'a>(lines: impl Iterator<Item = &'a String>) -> io::Result<()> {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    lines.into_iter().try_for_each(|line| writeln!(out, "{line}"))?;
+    out.flush()
+}
+
+fn lines(Answer { fields, blocks, .. }: &Answer, as_json: bool) -> Result<Vec<String>> {
+    if as_json {
+        let mut bytes = Vec::new();
+        let mut writer =
+            ResultWriter::start(Format::named("JSONEachRow")?, FormatOptions::default(), fields, &mut bytes)?;
+        blocks.iter().try_for_each(|block| writer.write(block, &mut bytes))?;
+        return Ok(String::from_utf8(bytes)?.lines().map(str::to_owned).collect());
+    }
+    let (layout, is_styled) = (Layout::of(fields), io::stdout().is_terminal());
+    let mut lines = Vec::new();
+    for block in blocks {
+        lines.extend(rows_as_text(fields, block)?.iter().map(|row| line(fields, row, &layout, is_styled)));
+    }
+    Ok(lines)
+}
+
+/// The time, the level and the message, and then the other fields as `name=value`.
+fn line(fields: &[Field], row: &Row, layout: &Layout, is_styled: bool) -> String {
+    let (dim, bold) = if is_styled { (Style::new().dimmed(), Style::new().bold()) } else { Default::default() };
+    let leading = [(&layout.time, dim), (&layout.level, bold), (&layout.message, Style::new())];
+    let cells = fields.iter().zip(row).filter_map(|(field, cell)| Some((&field.name, cell.as_deref()?)));
+    let mut pieces: Vec<_> = cells
+        .map(|(name, value)| match leading.iter().position(|(role, _)| role.as_ref() == Some(name)) {
+            Some(place) => (place, leading[place].1, value.to_owned()),
+            None if value.is_empty() || value.contains([' ', '"']) => (leading.len(), dim, format!("{name}={value:?}")),
+            None => (leading.len(), dim, format!("{name}={value}")),
+        })
+        .collect();
+    pieces.sort_by_key(|(place, ..)| *place);
+    let styled = pieces.iter().map(|(_, style, text)| format!("{style}{}{style:#}", printable(text, &['\n', '\t'])));
+    styled.collect::<Vec<_>>().join(" ")
+}

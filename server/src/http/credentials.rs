@@ -1,0 +1,88 @@
+//! The ways in which a request says who sends it.
+
+use axum::http::header::AUTHORIZATION;
+use axum::http::request::Parts;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use grainlog_types::{Error, ErrorCode, Result};
+use tokio::task::block_in_place;
+use tracing::warn;
+
+use super::Peer;
+use crate::access::{Gate, User};
+
+/// ClickHouse's names in a URL, and InfluxDB's.
+pub(super) const USER_PARAMETERS: [&str; 2] = ["user", "u"];
+pub(super) const PASSWORD_PARAMETERS: [&str; 2] = ["password", "p"];
+
+#[derive(Default)]
+pub(super) struct Credentials {
+    name: String,
+    password: String,
+}
+
+impl Credentials {
+    /// They may come in several ways at once, but must then agree.
+    pub(super) fn of(head: &Parts, has_users: bool) -> Result<Self> {
+        let header =
+            |name| head.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes())).unwrap_or_default();
+        let mut credentials = Self::default();
+        for (key, value) in form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()) {
+            if USER_PARAMETERS.contains(&&*key) {
+                credentials.add(&value, "")?;
+            } else if PASSWORD_PARAMETERS.contains(&&*key) {
+                credentials.add("", &value)?;
+            }
+        }
+        credentials.add(&header("x-clickhouse-user"), &header("x-clickhouse-key"))?;
+
+        let authorization = header(AUTHORIZATION.as_str());
+        let (scheme, secret) = authorization.split_once(' ').unwrap_or((&authorization, ""));
+        let pair = match scheme.to_ascii_lowercase().as_str() {
+            "" => return Ok(credentials),
+            // InfluxDB's clients cannot be told to send no token.
+            "token" if !has_users => return Ok(credentials),
+            "token" | "bearer" => secret.trim().to_owned(),
+            "basic" => String::from_utf8_lossy(&BASE64_STANDARD.decode(secret.trim()).unwrap_or_default()).into_owned(),
+            _ => String::new(),
+        };
+        let (name, password) = pair
+            .split_once(':')
+            .ok_or_else(|| failed("The Authorization header must be Basic, or else Bearer or Token user:password"))?;
+        credentials.add(name, password)?;
+        Ok(credentials)
+    }
+
+    fn add(&mut self, name: &str, password: &str) -> Result<()> {
+        for (known, given) in [(&mut self.name, name), (&mut self.password, password)] {
+            if known.is_empty() {
+                given.clone_into(known);
+            } else if !given.is_empty() && known != given {
+                return Err(failed("The request holds two different users or passwords"));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn are_missing(&self) -> bool {
+        self.name.is_empty() && self.password.is_empty()
+    }
+
+    pub(super) fn authenticate(&self, gate: &Gate, peer: &Peer) -> Result<User> {
+        let Self { name, password } = self;
+        if let Some(user) = peer.certified_user().filter(|user| user.is_claimed_by(name, password)) {
+            return user.check_current().map(|()| user.clone());
+        }
+        gate.recognise(name, password)
+            .map_or_else(|| block_in_place(|| gate.authenticate(name, password)), Ok)
+            .inspect_err(|_| {
+                // A client may try without credentials first, to learn which kind is wanted.
+                if !self.are_missing() {
+                    warn!(peer = %peer.address(), user = name.as_str(), port = "http", "Authentication failed");
+                }
+            })
+    }
+}
+
+fn failed(message: &str) -> Error {
+    Error::new(ErrorCode::AuthenticationFailed, message)
+}

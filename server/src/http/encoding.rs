@@ -1,0 +1,144 @@
+//! The ways in which a request or a reply may be compressed.
+
+use std::io::{self, BufRead, Read, Write};
+
+use axum::http::header::{ACCEPT_ENCODING, CONTENT_ENCODING};
+use axum::http::{HeaderMap, HeaderValue};
+use flate2::Compression;
+use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
+use flate2::write::{GzEncoder, ZlibEncoder};
+use grainlog_protocol::{FrameReader, network_error, write_frames};
+use grainlog_types::{Error, ErrorCode, Result};
+use lz4_flex::frame::{FrameDecoder, FrameEncoder};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Encoding {
+    Zstandard,
+    /// The standard frame format.
+    Lz4,
+    Gzip,
+    Deflate,
+    /// The native protocol's checksummed frames, which `compress=1` and `decompress=1` ask for.
+    Frames,
+}
+
+/// In the order in which a reply prefers them.
+const NAMES: [(&str, Encoding); 4] =
+    [("zstd", Encoding::Zstandard), ("lz4", Encoding::Lz4), ("gzip", Encoding::Gzip), ("deflate", Encoding::Deflate)];
+
+impl Encoding {
+    pub(super) fn of_request(headers: &HeaderMap) -> Result<Option<Self>> {
+        let Some(name) = headers.get(CONTENT_ENCODING) else { return Ok(None) };
+        match String::from_utf8_lossy(name.as_bytes()).to_ascii_lowercase().as_str() {
+            "" | "identity" => Ok(None),
+            name => NAMES.iter().find(|(known, _)| *known == name).map(|(_, found)| Some(*found)).ok_or_else(|| {
+                let message = format!("`Content-Encoding: {name}` is not implemented. Use zstd, lz4, gzip or deflate");
+                Error::new(ErrorCode::NotImplemented, message)
+            }),
+        }
+    }
+
+    pub(super) fn accepted(headers: &HeaderMap) -> Option<Self> {
+        let offers = headers.get(ACCEPT_ENCODING)?.to_str().ok()?;
+        let is_offered = |name: &str| {
+            offers.split(',').any(|offer| {
+                let (offered, weight) = offer.split_once(';').unwrap_or((offer, ""));
+                offered.trim().eq_ignore_ascii_case(name) && weight.trim().trim_start_matches("q=").parse() != Ok(0.0)
+            })
+        };
+        NAMES.iter().find(|(name, _)| is_offered(name)).map(|(_, encoding)| *encoding)
+    }
+
+    /// Its name in `Content-Encoding`.
+    pub(super) fn name(self) -> Option<HeaderValue> {
+        NAMES.iter().find(|(_, encoding)| *encoding == self).map(|(name, _)| HeaderValue::from_static(name))
+    }
+
+    pub(super) fn decoder<'a>(self, source: impl BufRead + 'a) -> Result<Box<dyn Read + 'a>> {
+        Ok(match self {
+            Self::Zstandard => Box::new(zstd::Decoder::with_buffer(source).map_err(network_error)?),
+            Self::Lz4 => Box::new(Lz4Frames { decoder: FrameDecoder::new(Unfinished(source)), is_within_frame: false }),
+            Self::Gzip => Box::new(MultiGzDecoder::new(source)),
+            Self::Deflate => Box::new(ZlibDecoder::new(source)),
+            Self::Frames => Box::new(FrameReader::new(source)),
+        })
+    }
+}
+
+/// Several frames in a row: the decoder stops at the end of each.
+struct Lz4Frames<R: Read> {
+    decoder: FrameDecoder<Unfinished<R>>,
+    is_within_frame: bool,
+}
+
+impl<R: BufRead> Read for Lz4Frames<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while !buffer.is_empty() && (self.is_within_frame || !self.decoder.get_mut().0.fill_buf()?.is_empty()) {
+            let bytes = self.decoder.read(buffer)?;
+            self.is_within_frame = bytes > 0;
+            if self.is_within_frame {
+                return Ok(bytes);
+            }
+        }
+        Ok(0)
+    }
+}
+
+/// The LZ4 decoder takes the end of its input between two blocks for the end of a frame. This makes it an error.
+struct Unfinished<R>(R);
+
+impl<R: Read> Read for Unfinished<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.0.read(buffer)? {
+            0 if !buffer.is_empty() => Err(io::Error::other("it ends in the middle of an LZ4 frame")),
+            bytes => Ok(bytes),
+        }
+    }
+}
+
+/// Compresses a reply piece by piece, at the fastest level.
+pub(super) enum Compressor {
+    Zstandard(zstd::Encoder<'static, Vec<u8>>),
+    Lz4(Box<FrameEncoder<Vec<u8>>>),
+    Gzip(GzEncoder<Vec<u8>>),
+    Deflate(ZlibEncoder<Vec<u8>>),
+    Frames,
+}
+
+impl Compressor {
+    pub(super) fn new(encoding: Encoding) -> io::Result<Self> {
+        Ok(match encoding {
+            Encoding::Zstandard => Self::Zstandard(zstd::Encoder::new(Vec::new(), 1)?),
+            Encoding::Lz4 => Self::Lz4(FrameEncoder::new(Vec::new()).into()),
+            Encoding::Gzip => Self::Gzip(GzEncoder::new(Vec::new(), Compression::fast())),
+            Encoding::Deflate => Self::Deflate(ZlibEncoder::new(Vec::new(), Compression::fast())),
+            Encoding::Frames => Self::Frames,
+        })
+    }
+
+    /// What can be sent so far.
+    pub(super) fn compress(&mut self, plain: &[u8], is_last: bool) -> io::Result<Vec<u8>> {
+        Ok(std::mem::take(match self {
+            Self::Zstandard(encoder) => feed(encoder, plain, is_last, zstd::Encoder::do_finish)?.get_mut(),
+            Self::Lz4(encoder) => feed(&mut **encoder, plain, is_last, |encoder| Ok(encoder.try_finish()?))?.get_mut(),
+            Self::Gzip(encoder) => feed(encoder, plain, is_last, GzEncoder::try_finish)?.get_mut(),
+            Self::Deflate(encoder) => feed(encoder, plain, is_last, ZlibEncoder::try_finish)?.get_mut(),
+            Self::Frames => {
+                let mut frames = Vec::new();
+                write_frames(plain, &mut frames);
+                return Ok(frames);
+            }
+        }))
+    }
+}
+
+fn feed<'a, W: Write>(
+    encoder: &'a mut W,
+    plain: &[u8],
+    is_last: bool,
+    finish: impl FnOnce(&mut W) -> io::Result<()>,
+) -> io::Result<&'a mut W> {
+    encoder.write_all(plain)?;
+    if is_last { finish(encoder) } else { encoder.flush() }?;
+    Ok(encoder)
+}

@@ -1,0 +1,43 @@
+//! The rows of `INSERT … FORMAT`, as they arrive in a body.
+
+use std::cell::Cell;
+use std::io::{self, BufRead, BufReader, Read};
+
+use grainlog_protocol::{Format, FormatOptions, read_rows};
+use grainlog_sql::{Insert, Written};
+use grainlog_types::Result;
+
+use crate::execution::write_block;
+
+/// Up to this size once decompressed, a body is all or nothing. Rows that leave most columns out take many times their
+/// size in memory, so the INSERT cannot tell by itself.
+const ATOMIC_BYTES: usize = 64 << 20;
+
+pub(super) fn insert_rows(mut insert: Insert, rows: &mut dyn BufRead) -> Result<Written> {
+    match write_rows(&mut insert, rows) {
+        Ok(()) => insert.finish(),
+        Err(error) => Err(insert.fail(error)),
+    }
+}
+
+fn write_rows(insert: &mut Insert, rows: &mut dyn BufRead) -> Result<()> {
+    // Rows in Values would have been part of the SQL.
+    let Some(format) = insert.format().map(Format::named).transpose()? else { return Ok(()) };
+    let options = FormatOptions::from_settings(|name| Some(insert.setting(name)));
+    let (columns, taken) = (insert.fields().to_vec(), Cell::new(0));
+    read_rows(format, options, &columns, &mut BufReader::new(Counted { rows, taken: &taken }), &mut |block| {
+        insert.keep_whole(taken.get() <= ATOMIC_BYTES);
+        write_block(insert, block)
+    })
+}
+
+struct Counted<'a> {
+    rows: &'a mut dyn BufRead,
+    taken: &'a Cell<usize>,
+}
+
+impl Read for Counted<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.rows.read(buffer).inspect(|bytes| self.taken.update(|taken| taken + bytes))
+    }
+}

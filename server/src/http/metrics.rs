@@ -1,0 +1,109 @@
+//! `/metrics`, in Prometheus's text format.
+
+use std::fmt::Write;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use axum::http::header::CONTENT_TYPE;
+use axum::routing::get;
+use axum::{Extension, Router};
+use grainlog_engine::Engine;
+use grainlog_sql::{Database, TableCounts};
+use tokio::task::block_in_place;
+
+use crate::access::{Gate, PortCounts, User};
+
+const MEDIA_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+pub(super) fn routes(engine: Arc<Engine>, database: Arc<Database>, gate: Arc<Gate>) -> Router {
+    // Any user may read, so being one is enough.
+    let metrics = async move |_: Extension<User>| {
+        let mut page = Page::default();
+        block_in_place(|| {
+            page.add_tables(&engine, &database);
+            page.add_activity(&database, &gate);
+        });
+        ([(CONTENT_TYPE, MEDIA_TYPE)], page.0)
+    };
+    Router::new().route("/metrics", get(metrics))
+}
+
+#[derive(Default)]
+struct Page(String);
+
+#[derive(Clone, Copy)]
+struct Stored {
+    rows: u64,
+    /// The number of parts and their bytes. `None` if one is damaged.
+    parts: Option<(u64, u64)>,
+}
+
+impl Page {
+    fn add_tables(&mut self, engine: &Engine, database: &Database) {
+        let label = |database: &str, table: &str| labels(&[("database", database), ("table", table)]);
+        let (names, mut counts) = (engine.table_names(), database.table_counts());
+        // A series that starts at zero lets Prometheus see its first increase.
+        for (database, table) in &names {
+            if !counts.iter().any(|(known_database, known, _)| (known_database, known) == (database, table)) {
+                counts.push((database.clone(), table.clone(), TableCounts::default()));
+            }
+        }
+        let counts: Vec<_> = counts.iter().map(|(database, table, counts)| (label(database, table), *counts)).collect();
+        self.add("written_rows_total", "Rows written.", &counts, |counts| Some(counts.written_rows));
+        self.add("rejected_lines_total", "Lines that were not stored.", &counts, |counts| Some(counts.rejected_lines));
+        self.add("spilled_values_total", "Values kept as text beside their column.", &counts, |counts| {
+            Some(counts.spilled_values)
+        });
+
+        let stored = |database: &str, table: &str| {
+            let snapshot = engine.table(database, table).ok()?.snapshot();
+            let parts = snapshot.parts().ok();
+            let parts = parts.map(|parts| (parts.len() as u64, parts.iter().map(|part| part.bytes_on_disk).sum()));
+            Some(Stored { rows: snapshot.rows(), parts })
+        };
+        let tables: Vec<_> =
+            names.iter().map(|(database, table)| (label(database, table), stored(database, table))).collect();
+        self.add("table_rows", "Rows stored.", &tables, |table| Some(table.as_ref()?.rows));
+        self.add("table_parts", "Parts on disk.", &tables, |table| Some(table.as_ref()?.parts?.0));
+        self.add("table_bytes", "Bytes of the parts on disk.", &tables, |table| Some(table.as_ref()?.parts?.1));
+        self.add("table_readable", "0 if the table, or a part of it, cannot be opened.", &tables, |table| {
+            Some(table.is_some_and(|table| table.parts.is_some()).into())
+        });
+    }
+
+    fn add_activity(&mut self, database: &Database, gate: &Gate) {
+        let queries = database.query_counts();
+        for (name, help, value) in [
+            ("queries_total", "Statements started.", queries.started),
+            ("failed_queries_total", "Statements that failed.", queries.failed),
+            ("running_queries", "Statements running.", queries.running),
+            ("failed_logins_total", "Refusals for a wrong or missing password.", gate.failed_logins()),
+        ] {
+            self.add(name, help, &[(String::new(), value)], |value| Some(*value));
+        }
+        let label = |port: Arc<PortCounts>| (labels(&[("port", port.name)]), port);
+        let ports: Vec<_> = gate.port_counts().into_iter().map(label).collect();
+        self.add("open_connections", "Connections open.", &ports, |port| Some(port.open.load(Relaxed).into()));
+        self.add("connections_total", "Connections accepted.", &ports, |port| Some(port.accepted.load(Relaxed)));
+        self.add("refused_connections_total", "Connections past --max-connections.", &ports, |port| {
+            Some(port.refused.load(Relaxed))
+        });
+        self.add("build_info", "Always 1.", &[(labels(&[("version", env!("CARGO_PKG_VERSION"))]), ())], |()| Some(1));
+    }
+
+    /// Each of the `series` comes with its labels.
+    fn add<T>(&mut self, name: &str, help: &str, series: &[(String, T)], value: impl Fn(&T) -> Option<u64>) {
+        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+        _ = writeln!(self.0, "# HELP grainlog_{name} {help}\n# TYPE grainlog_{name} {kind}");
+        for (labels, value) in series.iter().filter_map(|(labels, source)| Some((labels, value(source)?))) {
+            _ = writeln!(self.0, "grainlog_{name}{labels} {value}");
+        }
+    }
+}
+
+fn labels(pairs: &[(&str, &str)]) -> String {
+    let label = |(name, value): &(&str, &str)| {
+        format!(r#"{name}="{}""#, value.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n"))
+    };
+    format!("{{{}}}", pairs.iter().map(label).collect::<Vec<_>>().join(","))
+}

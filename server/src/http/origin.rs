@@ -1,0 +1,48 @@
+//! Keeps web pages on other origins from using a visitor's browser to reach this server.
+
+use std::net::IpAddr;
+
+use axum::http::header::{HOST, ORIGIN, REFERER};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, Uri};
+use grainlog_types::{Error, ErrorCode, Result};
+
+use crate::access::Gate;
+
+/// Nobody can register a name under these.
+const PRIVATE_SUFFIXES: [&str; 4] = [".localhost", ".internal", ".local", ".home.arpa"];
+
+pub(super) fn check(headers: &HeaderMap, gate: &Gate) -> Result<()> {
+    let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let host = text(HOST.as_str());
+    let is_own = |url: &str| {
+        let url = url.parse::<Uri>().unwrap_or_default();
+        url.authority().zip(host).is_some_and(|(authority, host)| authority == host)
+    };
+    // A page cannot set or drop the first header. Browsers send it only to loopback and over TLS.
+    let is_same_origin = match text("sec-fetch-site") {
+        Some(site) => matches!(site, "same-origin" | "none"),
+        None => text(ORIGIN.as_str()).or_else(|| text(REFERER.as_str())).is_none_or(is_own),
+    };
+    if !is_same_origin {
+        return Err(Error::new(ErrorCode::AccessDenied, "A web page on another origin cannot use this server"));
+    }
+    // A page can also point its own DNS name at this server, and so share its origin. It has no password, though.
+    match host {
+        Some(host) if !gate.has_users() && !is_trusted(host, gate.host_names()) => {
+            let message = format!("The server is not known as `{host}`. Start it with --host-name, or with --users");
+            Err(Error::new(ErrorCode::AccessDenied, message))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn is_trusted(host: &str, own_names: &[String]) -> bool {
+    let Ok(authority) = host.parse::<Authority>() else { return false };
+    let name = authority.host();
+    // No dot: `localhost`, a container's name, or an IPv6 address.
+    !name.contains('.')
+        || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+        || PRIVATE_SUFFIXES.iter().any(|suffix| name.to_ascii_lowercase().ends_with(suffix))
+        || own_names.iter().any(|own| own.eq_ignore_ascii_case(name))
+}

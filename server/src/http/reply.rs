@@ -1,0 +1,208 @@
+//! Responses: results, summaries and errors.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::body::Body;
+use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::{HeaderName, HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use futures::{Stream, stream};
+use grainlog_engine::{ReadCounts, ReadProgress};
+use grainlog_protocol::{Format, FormatOptions, ResultWriter, Statistics, network_error};
+use grainlog_sql::{Rows, Written};
+use grainlog_types::{Error, ErrorCode, Result};
+use tokio::sync::oneshot;
+use tokio::task::spawn_blocking;
+
+use super::encoding::{Compressor, Encoding};
+use crate::execution::{Blocks, TIME_ZONE, contain_panic};
+
+/// A reply up to this size waits for the end of its query, so that its status and its summary are final.
+const BUFFER_BYTES: usize = 1 << 20;
+/// The same with `wait_end_of_query=1`, where a larger reply is an error.
+const MAX_WAITING_BYTES: usize = 1 << 30;
+/// Once a reply streams, it goes out in pieces of at least this size.
+const CHUNK_BYTES: usize = 64 << 10;
+
+const EXCEPTION_CODE: HeaderName = HeaderName::from_static("x-clickhouse-exception-code");
+const FORMAT: HeaderName = HeaderName::from_static("x-clickhouse-format");
+const QUERY_ID: HeaderName = HeaderName::from_static("x-clickhouse-query-id");
+const SUMMARY: HeaderName = HeaderName::from_static("x-clickhouse-summary");
+const TIMEZONE: HeaderName = HeaderName::from_static("x-clickhouse-timezone");
+
+#[derive(Clone, Copy)]
+pub(super) struct Delivery {
+    /// Whether the reply waits for the end of its query, however large it is.
+    pub(super) waits: bool,
+    pub(super) encoding: Option<Encoding>,
+}
+
+/// Adds the headers that the reply to every statement has.
+pub(super) fn identified(mut response: Response, query_id: HeaderValue) -> Response {
+    let headers = response.headers_mut();
+    headers.insert(QUERY_ID, query_id);
+    headers.insert(TIMEZONE, HeaderValue::from_static(TIME_ZONE));
+    // Log text must not become a page in a browser that guesses types.
+    headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response
+}
+
+pub(crate) fn failure(error: &Error) -> Response {
+    let status = StatusCode::from_u16(error.code.http_status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    (status, [(EXCEPTION_CODE, HeaderValue::from(error.code.number()))], format!("{error}\n")).into_response()
+}
+
+/// A shipper drops its batch on 400 and sends it again on 503, so a failure that is down to the rows must never look
+/// like one that will pass, nor the other way round.
+pub(super) fn rows_refused(error: &Error) -> Response {
+    use ErrorCode::*;
+
+    let status = match error.code {
+        ArgumentOutOfBound
+        | CannotConvertType
+        | CannotInsertNullInOrdinaryColumn
+        | DecimalOverflow
+        | FunctionThrowIfValueIsNonZero
+        | IllegalDivision
+        | IllegalTypeOfArgument
+        | TooLargeStringSize
+        | UnknownType => Some(StatusCode::BAD_REQUEST),
+        MemoryLimitExceeded => Some(StatusCode::SERVICE_UNAVAILABLE),
+        _ => None,
+    };
+    let mut response = failure(error);
+    *response.status_mut() = status.unwrap_or(response.status());
+    response
+}
+
+/// The reply to a statement with no result.
+pub(super) fn done(progress: &ReadProgress, written: Written) -> Response {
+    ([(SUMMARY, summary(progress, written))], "").into_response()
+}
+
+pub(super) fn result(
+    rows: Rows,
+    progress: Arc<ReadProgress>,
+    started: Instant,
+    format: Format,
+    options: FormatOptions,
+    delivery: Delivery,
+) -> Result<Response> {
+    let mut bytes = Vec::new();
+    let writer = ResultWriter::start(format, options, rows.fields(), &mut bytes)?;
+    let compressor = delivery.encoding.map(Compressor::new).transpose().map_err(network_error)?;
+    let mut encoder = Encoder { blocks: Blocks::new(rows), writer, compressor, progress: progress.clone(), started };
+    let body = match encoder.fill(&mut bytes, if delivery.waits { MAX_WAITING_BYTES } else { BUFFER_BYTES })? {
+        Filled::ToEnd => Body::from(encoder.compress(bytes, true)?),
+        Filled::ToSize if delivery.waits => {
+            let message = format!("With wait_end_of_query=1 a reply may hold at most {} MiB", MAX_WAITING_BYTES >> 20);
+            return Err(Error::new(ErrorCode::TooManyBytes, message));
+        }
+        Filled::ToSize => Body::from_stream(chunks(encoder.compress(bytes, false)?, encoder)),
+    };
+    let description = [(CONTENT_TYPE, format.content_type()), (FORMAT, format.name())];
+    let encoding = delivery.encoding.and_then(Encoding::name).map(|name| [(CONTENT_ENCODING, name)]);
+    Ok((description, encoding, [(SUMMARY, summary(&progress, Written::default()))], body).into_response())
+}
+
+fn summary(progress: &ReadProgress, written: Written) -> String {
+    let counts = progress.counts();
+    format!(
+        r#"{{"read_rows":"{}","read_bytes":"{}","written_rows":"{}","written_bytes":"{}","total_rows_to_read":"{}"}}"#,
+        counts.read_rows, counts.read_bytes, written.rows, written.bytes, counts.total_rows,
+    )
+}
+
+struct Encoder {
+    blocks: Blocks,
+    writer: ResultWriter,
+    compressor: Option<Compressor>,
+    progress: Arc<ReadProgress>,
+    started: Instant,
+}
+
+enum Filled {
+    ToSize,
+    ToEnd,
+}
+
+impl Encoder {
+    /// Runs the query until it ends or `out` holds more than `size` bytes.
+    fn fill(&mut self, out: &mut Vec<u8>, size: usize) -> Result<Filled> {
+        while out.len() <= size {
+            let Some(block) = self.blocks.next()? else {
+                let ReadCounts { read_rows, read_bytes, .. } = self.progress.counts();
+                self.writer.finish(Statistics { elapsed: self.started.elapsed(), read_rows, read_bytes }, out)?;
+                return Ok(Filled::ToEnd);
+            };
+            self.writer.write(&block, out)?;
+        }
+        Ok(Filled::ToSize)
+    }
+
+    fn compress(&mut self, plain: Vec<u8>, is_last: bool) -> Result<Vec<u8>> {
+        match &mut self.compressor {
+            Some(compressor) => compressor.compress(&plain, is_last).map_err(network_error),
+            None => Ok(plain),
+        }
+    }
+}
+
+enum Streaming {
+    Starting(Vec<u8>, Box<Encoder>),
+    Running(Box<Encoder>),
+    /// The receiver wakes once the error's text has been written to the socket.
+    Failed(Error, oneshot::Receiver<()>),
+    Ended,
+}
+
+/// The status has gone out by now, so an error is appended as text, and then cuts the connection.
+fn chunks(first: Vec<u8>, encoder: Encoder) -> impl Stream<Item = Result<Bytes>> {
+    stream::unfold(Streaming::Starting(first, Box::new(encoder)), async |state| {
+        let (chunk, next) = match state {
+            Streaming::Starting(first, encoder) => (first.into(), Streaming::Running(encoder)),
+            Streaming::Running(encoder) => {
+                let step = spawn_blocking(|| next_chunk(encoder)).await;
+                match step.unwrap_or_else(|cause| Err(Error::new(ErrorCode::SystemError, cause.to_string()))) {
+                    Ok(step) => step,
+                    Err(error) => return Some((Err(error), Streaming::Ended)),
+                }
+            }
+            Streaming::Failed(error, written) => {
+                _ = written.await;
+                return Some((Err(error), Streaming::Ended));
+            }
+            Streaming::Ended => return None,
+        };
+        Some((Ok(chunk), next))
+    })
+}
+
+fn next_chunk(mut encoder: Box<Encoder>) -> Result<(Bytes, Streaming)> {
+    let mut bytes = Vec::new();
+    Ok(match contain_panic(|| encoder.fill(&mut bytes, CHUNK_BYTES)) {
+        Ok(Filled::ToSize) => (encoder.compress(bytes, false)?.into(), Streaming::Running(encoder)),
+        Ok(Filled::ToEnd) => (encoder.compress(bytes, true)?.into(), Streaming::Ended),
+        Err(error) => {
+            bytes.extend_from_slice(format!("{error}\n").as_bytes());
+            let (on_drop, written) = oneshot::channel();
+            let chunk = LastChunk { bytes: encoder.compress(bytes, false)?, _on_drop: on_drop };
+            (Bytes::from_owner(chunk), Streaming::Failed(error, written))
+        }
+    })
+}
+
+/// When a body fails, hyper discards what it has not yet written. It drops a chunk once that is written, which this
+/// makes known.
+struct LastChunk {
+    bytes: Vec<u8>,
+    _on_drop: oneshot::Sender<()>,
+}
+
+impl AsRef<[u8]> for LastChunk {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}

@@ -1,0 +1,76 @@
+//! The files that the command line names.
+
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+const STANDARD_INPUT: &str = "-";
+
+/// A file's device and inode, which stay as they are when it is renamed.
+pub(super) type FileId = (u64, u64);
+
+pub(super) struct Input {
+    pub(super) path: PathBuf,
+    pub(super) file: Arc<File>,
+    /// Whether it can be read only once, and has no fingerprint.
+    pub(super) is_stream: bool,
+}
+
+impl Input {
+    pub(super) fn open(path: &Path) -> io::Result<Self> {
+        let is_standard = path == STANDARD_INPUT;
+        let file = if is_standard { io::stdin().as_fd().try_clone_to_owned()?.into() } else { File::open(path)? };
+        Ok(Self { path: path.to_owned(), is_stream: is_standard || !file.metadata()?.is_file(), file: Arc::new(file) })
+    }
+}
+
+pub(super) fn metadata(path: &Path) -> io::Result<Metadata> {
+    if path == STANDARD_INPUT { Input::open(path)?.file.metadata() } else { fs::metadata(path) }
+}
+
+pub(super) fn id(metadata: &Metadata) -> FileId {
+    (metadata.dev(), metadata.ino())
+}
+
+/// The files, with each folder's in the order of their names. Hidden ones and the `data` folder are left out.
+pub(super) fn list(named: &[PathBuf], data: Option<&Path>) -> Result<Vec<PathBuf>> {
+    let data = data.and_then(|data| fs::metadata(data).ok()).map(|data| id(&data));
+    let mut paths = Vec::new();
+    for path in named {
+        let unreadable = || format!("Cannot read {}", path.display());
+        if metadata(path).with_context(unreadable)?.is_dir() {
+            add_folder(path, data, &mut paths).with_context(unreadable)?;
+        } else {
+            paths.push(path.clone());
+        }
+    }
+    Ok(paths)
+}
+
+fn add_folder(folder: &Path, data: Option<FileId>, paths: &mut Vec<PathBuf>) -> io::Result<()> {
+    if data == Some(id(&fs::metadata(folder)?)) {
+        return Ok(());
+    }
+    let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
+    entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    entries.sort_by_key(fs::DirEntry::file_name);
+    for entry in entries {
+        let path = entry.path();
+        // A link to a folder could lead in a circle. A folder that cannot be listed is reported when it is opened.
+        let is_unlisted = entry.file_type().is_ok_and(|kind| kind.is_dir()) && add_folder(&path, data, paths).is_err();
+        if is_unlisted || path.is_file() {
+            paths.push(path);
+        }
+    }
+    Ok(())
+}
+
+/// `None` if some input's size is not known.
+pub(super) fn total_bytes(paths: &[PathBuf]) -> Option<u64> {
+    paths.iter().map(|path| metadata(path).ok().filter(Metadata::is_file).map(|file| file.len())).sum()
+}

@@ -1,0 +1,87 @@
+//! `grainlog query`: one statement on a data folder, with no server.
+
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread;
+use std::time::Instant;
+
+use anyhow::{Result, anyhow, ensure};
+use console::Term;
+use grainlog_engine::{DEFAULT_DATABASE, Engine, ReadCounts, ReadProgress};
+use grainlog_protocol::{Format, FormatOptions, ResultWriter, Statistics, printable};
+use grainlog_sql::{Outcome, Query, Rows};
+
+use super::destination::open_folder;
+use crate::execution::{Blocks, STACK_BYTES};
+
+#[derive(clap::Args)]
+pub(crate) struct QueryOptions {
+    /// The statement, or - to read it from standard input
+    #[arg(value_name = "SQL")]
+    sql: String,
+    /// The data folder
+    #[arg(long, value_name = "DIR")]
+    data: PathBuf,
+    /// The database in which to start
+    #[arg(long, short, default_value = DEFAULT_DATABASE)]
+    database: String,
+    /// The format of the result [default: Table on a terminal, otherwise TabSeparated]
+    #[arg(long, short, value_parser = |name: &str| Format::named(name).map_err(|error| error.message))]
+    format: Option<Format>,
+}
+
+pub(super) fn run(options: QueryOptions) -> Result<()> {
+    let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || answer(options))?;
+    match thread.join().unwrap_or_else(|_| Err(anyhow!("The query met a bug in Grainlog"))) {
+        // The reader has all that it wants, as with `| head`.
+        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(ErrorKind::BrokenPipe) => Ok(()),
+        // A message may quote log text.
+        answered => answered.map_err(|error| anyhow!("{}", printable(&format!("{error:#}"), &['\n', '\t']))),
+    }
+}
+
+fn answer(QueryOptions { sql, data, database, format }: QueryOptions) -> Result<()> {
+    let sql = if sql == "-" { io::read_to_string(io::stdin())?.trim_start_matches('\u{feff}').to_owned() } else { sql };
+    // Opening a folder makes it a data folder, which a mistyped path must not become.
+    let is_empty = data.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+    let creates = sql.split_whitespace().next().is_some_and(|verb| verb.eq_ignore_ascii_case("CREATE"));
+    ensure!(
+        Engine::exists(&data) || is_empty || creates,
+        "{} is not a data folder. `grainlog import FILE --data DIR` makes one",
+        data.display()
+    );
+    let mut session = open_folder(&data, "ask it with `grainlog client`")?.session(&database)?;
+    let (progress, started) = (Arc::<ReadProgress>::default(), Instant::now());
+    match session.execute(Query { sql, ..Query::default() }, progress.clone())? {
+        Outcome::Done { .. } => Ok(()),
+        Outcome::Insert(_) => {
+            Err(anyhow!("An INSERT's rows must be in the statement. For files, use `grainlog import`"))
+        }
+        Outcome::Rows(rows) => print(rows, format, &progress, started),
+    }
+}
+
+fn print(rows: Rows, format: Option<Format>, progress: &ReadProgress, started: Instant) -> Result<()> {
+    let mut out = io::stdout().lock();
+    let is_terminal = out.is_terminal();
+    let usual = format.unwrap_or(if is_terminal { Format::TABLE } else { Format::TAB_SEPARATED });
+    let format = rows.format().map_or(Ok(usual), Format::named)?;
+    let (mut options, mut pending) = (FormatOptions::default(), Vec::new());
+    options.width = Term::stdout().size_checked().map(|(_, columns)| columns.into());
+    let mut writer = ResultWriter::start(format, options, rows.fields(), &mut pending)?;
+    // Formats for programs leave control characters as they are, and a terminal would obey them.
+    let mut show = |bytes: Vec<u8>| match is_terminal {
+        true => out.write_all(printable(&String::from_utf8_lossy(&bytes), &['\n', '\t']).as_bytes()),
+        false => out.write_all(&bytes),
+    };
+    let mut blocks = Blocks::new(rows);
+    while let Some(block) = blocks.next()? {
+        writer.write(&block, &mut pending)?;
+        show(std::mem::take(&mut pending))?;
+    }
+    let ReadCounts { read_rows, read_bytes, .. } = progress.counts();
+    writer.finish(Statistics { elapsed: started.elapsed(), read_rows, read_bytes }, &mut pending)?;
+    show(pending)?;
+    Ok(out.flush()?)
+}

@@ -1,0 +1,139 @@
+//! An input's text, read and decoded on a thread of its own.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::sync::{Arc, Weak};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use grainlog_ingest::file::{Text, decompress};
+use indicatif::ProgressBar;
+
+use super::inputs::Input;
+
+const QUEUED_BLOCKS: usize = 16;
+const POLL: Duration = Duration::from_millis(50);
+/// After a file has lost its name, its writer may need a moment to open the new one.
+const ROTATION_GRACE: Duration = Duration::from_secs(5);
+/// A file whose bytes before the cursor have changed was truncated, even if it has grown as long again since.
+const WITNESS_BYTES: usize = 256;
+
+/// Set while no path that is followed leads to the file.
+pub(super) type Unnamed = Arc<AtomicBool>;
+
+pub(super) enum Event {
+    Text(String),
+    /// Nothing came in time.
+    Silence,
+    End,
+    Broken(io::Error),
+}
+
+pub(super) struct Source {
+    blocks: Receiver<io::Result<String>>,
+    /// Dropping this ends the thread's wait for the file to grow.
+    _wanted: Arc<()>,
+}
+
+impl Source {
+    /// With `follows`, the text ends only once the file is truncated, or has been unnamed and quiet for a while.
+    pub(super) fn open(input: &Input, follows: Option<Unnamed>, progress: ProgressBar) -> io::Result<Self> {
+        let (sender, blocks) = mpsc::sync_channel(QUEUED_BLOCKS);
+        let wanted = Arc::new(());
+        let cursor = Cursor::new(input);
+        let bytes: Box<dyn Read + Send> = match follows {
+            _ if input.is_stream => Box::new(input.file.clone()),
+            Some(unnamed) => Box::new(Tail { cursor, unnamed, wanted: Arc::downgrade(&wanted), witness: Vec::new() }),
+            None => Box::new(cursor),
+        };
+        thread::Builder::new().name("read".into()).spawn(move || {
+            if let Err(error) = send_blocks(progress.wrap_read(bytes), &sender) {
+                _ = sender.send(Err(error));
+            }
+        })?;
+        Ok(Self { blocks, _wanted: wanted })
+    }
+
+    pub(super) fn next(&self) -> Event {
+        match self.blocks.recv_timeout(POLL) {
+            Ok(Ok(text)) => Event::Text(text),
+            Ok(Err(error)) => Event::Broken(error),
+            Err(RecvTimeoutError::Timeout) => Event::Silence,
+            Err(RecvTimeoutError::Disconnected) => Event::End,
+        }
+    }
+}
+
+/// Another reading of a file, from its start to its present end.
+pub(super) fn reread(input: &Input) -> io::Result<Text<'static>> {
+    Text::new(decompress(Cursor::new(input))?)
+}
+
+fn send_blocks(bytes: impl Read, sender: &SyncSender<io::Result<String>>) -> io::Result<()> {
+    let mut text = Text::new(decompress(bytes)?)?;
+    while let Some(block) = text.next_block()?
+        && sender.send(Ok(block.to_owned())).is_ok()
+    {}
+    Ok(())
+}
+
+/// Reads an open file with no regard to other readers of it, whatever its name has become.
+struct Cursor {
+    file: Arc<File>,
+    position: u64,
+}
+
+impl Cursor {
+    fn new(input: &Input) -> Self {
+        Self { file: input.file.clone(), position: 0 }
+    }
+}
+
+impl Read for Cursor {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.file.read_at(buffer, self.position).inspect(|count| self.position += *count as u64)
+    }
+}
+
+struct Tail {
+    cursor: Cursor,
+    unnamed: Unnamed,
+    wanted: Weak<()>,
+    /// The last bytes that were read.
+    witness: Vec<u8>,
+}
+
+impl Tail {
+    fn is_intact_before(&self, position: u64) -> bool {
+        let mut present = vec![0; self.witness.len()];
+        self.cursor.file.read_exact_at(&mut present, position - self.witness.len() as u64).is_ok()
+            && present == self.witness
+    }
+}
+
+impl Read for Tail {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let (position, mut last_named) = (self.cursor.position, Instant::now());
+        while self.wanted.strong_count() > 0 && last_named.elapsed() < ROTATION_GRACE {
+            let count = self.cursor.read(buffer)?;
+            if !self.is_intact_before(position) {
+                break;
+            }
+            if count > 0 {
+                self.witness.extend_from_slice(&buffer[count.saturating_sub(WITNESS_BYTES)..count]);
+                self.witness.drain(..self.witness.len().saturating_sub(WITNESS_BYTES));
+                return Ok(count);
+            }
+            if !self.unnamed.load(Relaxed) {
+                last_named = Instant::now();
+            }
+            thread::sleep(POLL);
+        }
+        // The decoders read on after an end, and must find it again.
+        self.wanted = Weak::new();
+        Ok(0)
+    }
+}

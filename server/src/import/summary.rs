@@ -1,0 +1,187 @@
+//! What an import tells its user: a progress bar, a line for each file, and a closing summary.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use chrono::DateTime;
+use grainlog_ingest::file::Piece;
+use grainlog_ingest::{Records, Rejection};
+use grainlog_protocol::printable;
+use indicatif::{ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
+
+use super::request::Stored;
+
+const MAX_REASONS: usize = 20;
+const MAX_NAMES: usize = 5;
+const EXAMPLE_BYTES: usize = 120;
+
+pub(super) struct Summary {
+    progress: ProgressBar,
+    started: Instant,
+    totals: Mutex<Totals>,
+}
+
+#[derive(Default)]
+struct Totals {
+    rows: usize,
+    rejected: usize,
+    /// Rows whose text gave no time.
+    untimed: usize,
+    /// The earliest and the latest.
+    times: Option<(i64, i64)>,
+    tables: BTreeSet<String>,
+    spilled: BTreeMap<String, u64>,
+    reasons: Vec<Reason>,
+    failed_files: usize,
+    has_known_files: bool,
+}
+
+struct Reason {
+    text: String,
+    count: usize,
+    example: String,
+}
+
+pub(super) struct FileCounts {
+    pub(super) name: String,
+    pub(super) format: String,
+    /// Whether an earlier run had loaded some of it.
+    pub(super) was_known: bool,
+    rows: usize,
+    rejected: usize,
+}
+
+impl FileCounts {
+    pub(super) fn new(name: &str) -> Self {
+        Self { name: name.to_owned(), format: String::new(), was_known: false, rows: 0, rejected: 0 }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.rows + self.rejected == 0
+    }
+}
+
+impl Summary {
+    pub(super) fn new(total_bytes: Option<u64>) -> Self {
+        let (progress, template) = match total_bytes {
+            Some(total) => (ProgressBar::new(total), "{wide_bar} {bytes} of {total_bytes}, {msg}, {eta} left"),
+            None => (ProgressBar::new_spinner(), "{spinner} {bytes}, {msg}"),
+        };
+        ProgressStyle::with_template(template).into_iter().for_each(|style| progress.set_style(style));
+        progress.set_message(count(0, "row"));
+        Self { progress, started: Instant::now(), totals: Mutex::default() }
+    }
+
+    pub(super) fn progress(&self) -> ProgressBar {
+        self.progress.clone()
+    }
+
+    pub(super) fn add_piece(
+        &self,
+        file: &mut FileCounts,
+        piece: &Piece<'_>,
+        records: &Records,
+        untimed: usize,
+        Stored { rejections, spilled }: Stored,
+    ) {
+        let rows = (records.row_count() + records.rejections().len()).saturating_sub(rejections.len());
+        file.rows += rows;
+        file.rejected += rejections.len();
+        let totals = &mut *self.totals.lock();
+        totals.rows += rows;
+        totals.rejected += rejections.len();
+        totals.untimed += untimed;
+        spilled.into_iter().for_each(|(column, values)| *totals.spilled.entry(column).or_default() += values);
+        totals.tables.extend(records.tables().into_iter().filter(|_| rows > 0).map(str::to_owned));
+        for time in records.rows().filter_map(|row| row.time()) {
+            totals.times = Some(totals.times.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
+        }
+        for Rejection { position, reason, excerpt, .. } in rejections {
+            if let Some(known) = totals.reasons.iter_mut().find(|known| known.text == reason) {
+                known.count += 1;
+            } else if totals.reasons.len() < MAX_REASONS {
+                let text = &excerpt[..excerpt.floor_char_boundary(EXAMPLE_BYTES)];
+                let example = format!("{}:{}: {text}", file.name, piece.line_of(position));
+                totals.reasons.push(Reason { text: reason, count: 1, example });
+            }
+        }
+        self.progress.set_message(count(totals.rows, "row"));
+    }
+
+    pub(super) fn add_file(&self, file: FileCounts, is_whole: bool) {
+        let FileCounts { name, format, was_known, rows, rejected } = file;
+        self.totals.lock().has_known_files |= was_known;
+        let loaded = count(rows, if was_known { "new row" } else { "row" });
+        match (rows, rejected) {
+            (0, 0) if !is_whole => {}
+            (0, 0) if was_known => self.say(&format!("{name}: nothing new (--again loads it again)")),
+            (0, 0) => self.say(&format!("{name}: no rows")),
+            (_, 0) => self.say(&format!("{name}: {loaded}, as {format}")),
+            _ => self.say(&format!("{name}: {loaded} and {rejected} rejected, as {format}")),
+        }
+    }
+
+    pub(super) fn fail(&self, path: &Path, cause: &str) {
+        self.totals.lock().failed_files += 1;
+        self.warn(path, cause);
+    }
+
+    pub(super) fn warn(&self, path: &Path, cause: &str) {
+        let line = format!("grainlog: {}: {cause}", path.display());
+        _ = self.progress.suspend(|| writeln!(io::stderr(), "{}", printable(&line, &['\n'])));
+    }
+
+    /// Prints the summary. Fails if a file could not be read, or if all that was read was rejected.
+    pub(super) fn finish(self) -> Result<()> {
+        self.progress.finish_and_clear();
+        let totals = std::mem::take(&mut *self.totals.lock());
+        let (rows, seconds) = (count(totals.rows, "row"), self.started.elapsed().as_secs_f64());
+        match totals.times.filter(|_| totals.rows > 0) {
+            Some((first, last)) => {
+                let tables = name_some(totals.tables.into_iter().collect(), "table");
+                let [first, last] = [first, last].map(|time| DateTime::from_timestamp_nanos(time).format("%F %T"));
+                self.say(&format!("Imported {rows} into {tables} in {seconds:.1} s, from {first} to {last} UTC."));
+            }
+            None => self.say(&format!("Imported {rows}.")),
+        }
+        if totals.untimed > 0 {
+            self.say(&format!(
+                "{} had no known time, and took that of the row before or of arrival. \
+                 --time-field and --time-format can say where it is.",
+                count(totals.untimed, "row")
+            ));
+        }
+        if !totals.spilled.is_empty() {
+            let values = count(totals.spilled.values().sum::<u64>() as usize, "value");
+            let columns = name_some(totals.spilled.into_keys().collect(), "column");
+            self.say(&format!("{values} did not fit the column's type, and went as text to {columns}."));
+        }
+        if totals.rejected > 0 {
+            self.say(&format!("Rejected {}:", count(totals.rejected, "line")));
+        }
+        for Reason { text, count, example } in &totals.reasons {
+            self.say(&format!("{count:>7}  {text}"));
+            self.say(&format!("         first at {example}"));
+        }
+        ensure!(totals.failed_files == 0, "{} could not be read to the end", count(totals.failed_files, "file"));
+        ensure!(totals.rows > 0 || totals.rejected == 0 || totals.has_known_files, "Every line was rejected");
+        Ok(())
+    }
+
+    fn say(&self, line: &str) {
+        // A closed standard output is no reason to stop loading.
+        _ = self.progress.suspend(|| writeln!(io::stdout(), "{}", printable(line, &[])));
+    }
+}
+
+fn name_some(names: Vec<String>, noun: &str) -> String {
+    if names.len() <= MAX_NAMES { names.join(", ") } else { count(names.len(), noun) }
+}
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

@@ -1,0 +1,136 @@
+//! One sender's stream, from its first byte to the acknowledgement.
+
+use std::io::{self, ErrorKind};
+use std::net::{SocketAddr, TcpStream};
+use std::time::{Duration, Instant};
+
+use grainlog_engine::DEFAULT_DATABASE;
+use grainlog_ingest::RowWriter;
+use grainlog_types::Result;
+use socket2::SockRef;
+
+use super::{Decoder, Protocol, Shared, Writer};
+use crate::access::{self, Slot, User};
+use crate::intake::{self, DatabaseCatalog};
+
+/// Rows are appended when the sender pauses for this long, or when the first of them is [`MAX_BATCH_AGE`] old. With
+/// the engine's own wait before a commit, that leaves about half of the promised 200 ms for the disk.
+const PAUSE: Duration = Duration::from_millis(10);
+const MAX_BATCH_AGE: Duration = Duration::from_millis(40);
+
+/// How often a quiet connection looks at the clock and at whether the server is stopping. Shutting its socket down
+/// would wake it sooner, but would look like the end of the stream, which must come from the sender alone.
+const QUIET_POLL: Duration = Duration::from_millis(250);
+const OPEN_QUOTE_SILENCE: Duration = Duration::from_secs(5);
+/// How long a stopping server goes on reading from a sender that does not pause.
+const STOP_GRACE: Duration = Duration::from_secs(1);
+
+/// A read's share of a batch. It keeps the input in the processor's cache while it is parsed.
+const READS_PER_BATCH: usize = 8;
+
+/// Unless the stream ends and all of it is stored, dropping `stream` resets it.
+pub(super) fn serve(
+    stream: TcpStream,
+    peer: SocketAddr,
+    protocol: &impl Protocol,
+    slot: Slot,
+    shared: &Shared,
+) -> anyhow::Result<()> {
+    let mut stream = slot.open(stream)?;
+    let (user, decoder) = protocol.admit(&mut stream, peer)?;
+    let writer = RowWriter::new(DatabaseCatalog::new(&shared.database, DEFAULT_DATABASE, peer.to_string()));
+    let mut connection = Connection { stream, user, shared, decoder, writer, timeout: None };
+    let ending = connection.receive()?;
+    connection.writer.flush()?;
+    connection.writer.catalog().commit()?;
+    match ending {
+        Ending::Complete => {
+            SockRef::from(&**connection.stream.socket()).set_linger(None)?;
+            // It fails only if the sender has gone without waiting.
+            _ = connection.stream.finish();
+            Ok(())
+        }
+        Ending::Stopped => Ok(()),
+        Ending::Broken(error) => Err(error.into()),
+    }
+}
+
+struct Connection<'a, D> {
+    stream: access::Connection,
+    user: Option<User>,
+    shared: &'a Shared,
+    decoder: D,
+    writer: Writer<'a>,
+    /// What the socket is set to.
+    timeout: Option<Duration>,
+}
+
+/// However the stream ends, its whole lines are stored.
+enum Ending {
+    Complete,
+    Stopped,
+    Broken(io::Error),
+}
+
+impl<D: Decoder> Connection<'_, D> {
+    /// An error is one of storage.
+    fn receive(&mut self) -> Result<Ending> {
+        let mut batch_start = Instant::now();
+        let mut silence = Duration::ZERO;
+        loop {
+            let has_rows = self.writer.pending_bytes() > 0;
+            let timeout = if has_rows { PAUSE } else { QUIET_POLL };
+            let read = self.read(timeout);
+            if let Some(Err(error)) = self.user.as_ref().map(User::check_current) {
+                return Ok(Ending::Broken(io::Error::other(error)));
+            }
+            let stopping_for = self.shared.stopping_since.get().map(Instant::elapsed);
+            match read {
+                Ok(count) => {
+                    silence = Duration::ZERO;
+                    if !has_rows {
+                        batch_start = Instant::now();
+                    }
+                    self.write_lines()?;
+                    if count == 0 {
+                        return Ok(Ending::Complete);
+                    }
+                    if stopping_for.is_some_and(|elapsed| elapsed > STOP_GRACE) {
+                        return Ok(Ending::Stopped);
+                    }
+                    if batch_start.elapsed() >= MAX_BATCH_AGE {
+                        self.writer.flush()?;
+                    }
+                }
+                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
+                    silence += timeout;
+                    if silence >= OPEN_QUOTE_SILENCE {
+                        self.decoder.note_silence();
+                        self.write_lines()?;
+                    }
+                    if stopping_for.is_some() || silence >= self.stream.slot().limits().idle_timeout {
+                        return Ok(Ending::Stopped);
+                    }
+                    self.writer.flush()?;
+                    if !has_rows {
+                        self.decoder.shrink();
+                    }
+                }
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Ok(Ending::Broken(error)),
+            }
+        }
+    }
+
+    fn read(&mut self, timeout: Duration) -> io::Result<usize> {
+        if self.timeout.replace(timeout) != Some(timeout) {
+            self.stream.socket().set_read_timeout(self.timeout)?;
+        }
+        self.decoder.read_from(&mut self.stream, self.shared.batch_bytes() / READS_PER_BATCH)
+    }
+
+    fn write_lines(&mut self) -> Result<()> {
+        self.writer.note_arrival(intake::now());
+        self.decoder.write_rows(&mut self.writer, self.shared.batch_bytes())
+    }
+}

@@ -1,0 +1,36 @@
+//! The program's own log, on standard error.
+
+use std::io::{self, IsTerminal};
+
+use tracing::Level;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Logging")]
+pub(crate) struct LogOptions {
+    /// How the log is written
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
+    /// The least that is logged: error, warn, info or debug
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: Level,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    /// An object on each line
+    Json,
+}
+
+impl LogOptions {
+    /// For every command but `serve`.
+    pub(crate) const WARNINGS: Self = Self { log_format: LogFormat::Text, log_level: Level::WARN };
+
+    pub(crate) fn start(&self) {
+        let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).with_max_level(self.log_level);
+        match self.log_format {
+            LogFormat::Text => log.with_ansi(io::stderr().is_terminal()).init(),
+            LogFormat::Json => log.json().flatten_event(true).init(),
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! A native connection after its handshake: one statement after another.
+//!
+//! A statement's failure is sent as an Exception, and the connection goes on. An `Err` from a method here means that
+//! the two sides are out of step, and closes it.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use grainlog_engine::ReadProgress;
+use grainlog_protocol::{ClientPacket, Data, Format, Granules, ProfileInfo, Progress, Query, ServerPacket};
+use grainlog_sql::{Database, Insert, Outcome, Rights, Rows, Written};
+use grainlog_types::{Error, ErrorCode, Result};
+
+use super::handshake::Login;
+use super::link::Link;
+use crate::execution::{Blocks, contain_panic, write_block};
+use crate::import;
+
+pub(super) struct Conversation<'a> {
+    link: &'a Link,
+    database: &'a Arc<Database>,
+    login: Login,
+}
+
+/// Where running its SQL leaves a statement.
+enum Stage {
+    Ended(Written),
+    AwaitsBlocks(Box<Insert>),
+}
+
+impl<'a> Conversation<'a> {
+    pub(super) fn new(link: &'a Link, database: &'a Arc<Database>, login: Login) -> Self {
+        Self { link, database, login }
+    }
+
+    pub(super) fn run(mut self) -> Result<Infallible> {
+        loop {
+            let packet = self.receive()?;
+            self.login.user.check_current()?;
+            match packet {
+                ClientPacket::Query(query) => self.answer(query)?,
+                ClientPacket::Import(request) => {
+                    let allowed = self.login.user.require(Rights::Write, "import files");
+                    let answer = allowed.and_then(|()| contain_panic(|| import::answer(self.database, &request)));
+                    self.send(&answer.map_or_else(ServerPacket::Exception, ServerPacket::Import))?;
+                }
+                ClientPacket::Ping => self.send(&ServerPacket::Pong)?,
+                // Its query ended before it arrived.
+                ClientPacket::Cancel => {}
+                ClientPacket::Data { .. } => return Err(unexpected("Data came with no query")),
+            }
+        }
+    }
+
+    fn answer(&mut self, query: Query) -> Result<()> {
+        self.link.lock().codec.compressed = query.compressed;
+        if self.skip_external_tables()? {
+            let error = Error::new(ErrorCode::NotImplemented, "External tables are not implemented");
+            return self.send(&ServerPacket::Exception(error));
+        }
+        let (link, progress) = (self.link, Arc::new(ReadProgress::default()));
+        let (stage, mut running) = link.watched(progress.clone(), || contain_panic(|| self.execute(query, progress)));
+        match stage {
+            Ok(Stage::Ended(written)) => {
+                let mut channel = link.lock();
+                channel.queue(&ServerPacket::Progress(running.next_progress(written)));
+                let counts = running.counts();
+                let granules = Granules { read: counts.granules_read, total: counts.granules_total };
+                // It is sent even when empty: a client that has sent Cancel learns from it that it was too late.
+                channel.queue(&ServerPacket::ProfileEvents((granules.total > 0).then_some(granules)));
+                channel.send(&ServerPacket::EndOfStream)
+            }
+            Ok(Stage::AwaitsBlocks(_)) if running.withdrawn => self.send(&ServerPacket::EndOfStream),
+            Ok(Stage::AwaitsBlocks(insert)) => self.receive_insert(*insert),
+            Err(error) if running.withdrawn && error.code == ErrorCode::QueryWasCancelled => {
+                self.send(&ServerPacket::EndOfStream)
+            }
+            Err(error) => self.send(&ServerPacket::Exception(error)),
+        }
+    }
+
+    /// Reads the Data packets that follow every Query, and returns whether they held any table.
+    fn skip_external_tables(&self) -> Result<bool> {
+        let mut any = false;
+        loop {
+            match self.receive()? {
+                ClientPacket::Data { data, .. } if data.is_end() => return Ok(any),
+                ClientPacket::Data { .. } => any = true,
+                _ => return Err(unexpected("A query must be followed by an empty Data packet")),
+            }
+        }
+    }
+
+    fn execute(&mut self, query: Query, progress: Arc<ReadProgress>) -> Result<Stage> {
+        let Query { id, sql, settings, parameters, .. } = query;
+        let query = grainlog_sql::Query { sql, id, settings, parameters, ..Default::default() };
+        Ok(match self.login.session.execute(query, progress)? {
+            Outcome::Done { written } => Stage::Ended(written),
+            Outcome::Insert(insert) => match self.format(insert.format()) {
+                Ok(_) => Stage::AwaitsBlocks(Box::new(insert)),
+                Err(error) => return Err(insert.fail(error)),
+            },
+            Outcome::Rows(rows) => {
+                self.send_rows(rows)?;
+                Stage::Ended(Written::default())
+            }
+        })
+    }
+
+    /// Rows always travel as blocks, and a FORMAT clause is the client's to obey. ClickHouse's own knows more formats
+    /// than are known here. Ours knows the same, and cannot tell an unknown one from a column's alias.
+    fn format(&self, name: Option<&str>) -> Result<Option<Format>> {
+        name.map(Format::named).filter(|format| format.is_ok() || self.login.is_own_client).transpose()
+    }
+
+    fn send_rows(&self, rows: Rows) -> Result<()> {
+        let discard = self.format(rows.format())? == Some(Format::NULL);
+        let fields: Arc<[_]> = rows.fields().into();
+        self.link.lock().stream(&ServerPacket::Data(Data::header(fields.clone())))?;
+        let mut blocks = Blocks::new(rows);
+        let mut info = ProfileInfo::default();
+        while let Some(block) = blocks.next()? {
+            info.rows += block.rows as u64;
+            info.blocks += 1;
+            info.bytes += block
+                .columns
+                .iter()
+                .map(|column| column.to_data().get_slice_memory_size().unwrap_or(0) as u64)
+                .sum::<u64>();
+            if !discard {
+                self.link.lock().stream(&ServerPacket::Data(Data { fields: fields.clone(), block }))?;
+            }
+        }
+        self.link.lock().queue(&ServerPacket::ProfileInfo(info));
+        Ok(())
+    }
+
+    fn receive_insert(&self, insert: Insert) -> Result<()> {
+        self.send(&ServerPacket::Data(Data::header(insert.fields().into())))?;
+        let acknowledges = self.link.lock().codec.acknowledges_blocks();
+        // After a failure the remaining blocks are still read, so that both sides stay in step.
+        let mut insert = Ok(insert);
+        loop {
+            let data = match self.receive()? {
+                ClientPacket::Data { data, .. } if data.is_end() => break,
+                ClientPacket::Data { data, .. } => data,
+                ClientPacket::Cancel => {
+                    // It is an error only if there is more to say: that some rows were stored, or that a block was bad.
+                    let cancelled = Error::new(ErrorCode::QueryWasCancelled, "The INSERT was cancelled");
+                    let error = insert.map_or_else(|error| error, |insert| insert.fail(cancelled.clone()));
+                    return self.send(&if error == cancelled {
+                        ServerPacket::EndOfStream
+                    } else {
+                        ServerPacket::Exception(error)
+                    });
+                }
+                _ => return Err(unexpected("An INSERT's blocks must end with an empty one")),
+            };
+            insert = insert.and_then(|mut insert| {
+                contain_panic(|| write_block(&mut insert, data.into()))?;
+                Ok(insert)
+            });
+            match &insert {
+                // Our own client waits for each answer, so it can be spared the rest of a long pipe.
+                Err(error) if self.login.is_own_client => return self.send(&ServerPacket::Exception(error.clone())),
+                _ if acknowledges => self.send(&ServerPacket::ProfileEvents(None))?,
+                _ => {}
+            }
+        }
+        let written = match insert.and_then(|insert| contain_panic(|| insert.finish())) {
+            Ok(written) => written,
+            Err(error) => return self.send(&ServerPacket::Exception(error)),
+        };
+        let mut channel = self.link.lock();
+        let progress = Progress { written_rows: written.rows, written_bytes: written.bytes, ..Progress::default() };
+        if acknowledges {
+            channel.queue(&ServerPacket::Progress(progress));
+            channel.queue(&ServerPacket::ProfileEvents(None));
+        }
+        channel.send(&ServerPacket::EndOfStream)
+    }
+
+    fn receive(&self) -> Result<ClientPacket> {
+        self.link.lock().receive()
+    }
+
+    fn send(&self, packet: &ServerPacket) -> Result<()> {
+        self.link.lock().send(packet)
+    }
+}
+
+fn unexpected(message: &str) -> Error {
+    Error::new(ErrorCode::UnexpectedPacketFromClient, message)
+}

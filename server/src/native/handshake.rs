@@ -1,0 +1,50 @@
+//! The start of a native connection.
+
+use std::net::SocketAddr;
+use std::time::Instant;
+
+use grainlog_protocol::{ClientHello, Revision, ServerHello, ServerPacket, network_error};
+use grainlog_sql::{REVISION, Session, VERSION};
+use grainlog_types::Result;
+use tracing::warn;
+
+use super::Shared;
+use super::link::Link;
+use crate::access::{HANDSHAKE_TIMEOUT, User};
+use crate::execution::TIME_ZONE;
+
+pub(super) struct Login {
+    pub(super) user: User,
+    pub(super) session: Session,
+    pub(super) is_own_client: bool,
+}
+
+pub(super) fn greet(link: &Link, peer: SocketAddr, shared: &Shared) -> Result<Login> {
+    let mut channel = link.lock();
+    channel.incoming.get_mut().set_deadline(Some(Instant::now() + HANDSHAKE_TIMEOUT)).map_err(network_error)?;
+    let hello = ClientHello::read(&mut channel.incoming)?;
+    let connection = channel.incoming.get_mut();
+    connection.set_deadline(None).map_err(network_error)?;
+    connection.slot().check()?;
+    let revision = Revision::agree(hello.revision)?;
+    let user = match connection.certified_user().filter(|user| user.is_claimed_by(&hello.user, &hello.password)) {
+        Some(user) => user,
+        None => shared.gate.authenticate(&hello.user, &hello.password).inspect_err(|_| {
+            warn!(%peer, user = hello.user.as_str(), port = "native", "Authentication failed");
+        })?,
+    };
+    let session = user.session(&shared.database, &hello.database)?;
+
+    channel.codec.revision = revision;
+    channel.send(&ServerPacket::Hello(ServerHello {
+        name: "Grainlog".into(),
+        version: VERSION,
+        revision: REVISION,
+        time_zone: TIME_ZONE.into(),
+        display_name: "grainlog".into(),
+    }))?;
+    // The Python driver holds its addendum back until its first packet, which may come much later.
+    channel.await_packet()?;
+    ClientHello::skip_addendum(revision, &mut channel.incoming)?;
+    Ok(Login { user, session, is_own_client: hello.name == ClientHello::OWN_NAME })
+}

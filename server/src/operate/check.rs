@@ -1,0 +1,87 @@
+//! `grainlog check`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use grainlog_engine::{Backups, Finding, Loss, Platform};
+
+use super::{count, say, time};
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("folder").required(true))]
+pub(crate) struct Options {
+    /// A data folder. A server may be using it
+    #[arg(long, value_name = "DIR", group = "folder")]
+    data: Option<PathBuf>,
+    /// A folder of backups
+    #[arg(long, value_name = "DIR", group = "folder")]
+    backups: Option<PathBuf>,
+    /// Move damaged files to DIR/damaged, so that the other rows can be used. The server must be stopped
+    #[arg(long, conflicts_with = "backups")]
+    set_aside: bool,
+}
+
+pub(super) fn run(options: &Options) -> Result<()> {
+    options.backups.iter().try_for_each(|folder| check_backups(folder))?;
+    options.data.iter().try_for_each(|folder| check_data(folder, options.set_aside))
+}
+
+fn check_data(folder: &Path, sets_aside: bool) -> Result<()> {
+    let check = if sets_aside { grainlog_engine::set_damage_aside } else { grainlog_engine::check };
+    let report = check(&Platform::real(), folder)?;
+    report.findings.iter().for_each(|finding| say(&describe(finding)));
+    for log in &report.unfinished_logs {
+        say(&format!("{} ends in a write that is unfinished or damaged. A start sets that aside.", log.display()));
+    }
+    say(&format!(
+        "Checked {}, {} and {}: {}.",
+        count(report.tables as u64, "table"),
+        count(report.parts as u64, "part"),
+        count(report.rows, "row"),
+        if report.findings.is_empty() {
+            "no damage".to_owned()
+        } else {
+            count(report.findings.len() as u64, "problem")
+        },
+    ));
+    if let Some(folder) = &report.set_aside_in {
+        say(&format!("The damaged files are now in {}.", folder.display()));
+    }
+    if report.findings.iter().any(|finding| finding.loss == Loss::Table) {
+        bail!("A table cannot be used. If its manifest is lost, restore a backup or drop the table");
+    }
+    if report.findings.iter().any(|finding| !finding.is_settled) {
+        bail!("There is damage. Restore a backup, or stop the server and check again with --set-aside");
+    }
+    Ok(())
+}
+
+fn describe(Finding { table, error, loss, is_settled, .. }: &Finding) -> String {
+    let table = table.as_ref().map(|(database, table)| format!("Table {database:?}.{table:?}: ")).unwrap_or_default();
+    let cost = match *loss {
+        Loss::Nothing => " No row is lost.".to_owned(),
+        Loss::Part { rows, times: Some(times) } => {
+            format!(" It held {} from {} to {}.", count(rows, "row"), time(times.first), time(times.last))
+        }
+        Loss::Part { rows, times: None } => format!(" It held {}.", count(rows, "row")),
+        Loss::Writes { rows } => format!(" The log lacks {}, among the last that were written.", count(rows, "row")),
+        Loss::Table => String::new(),
+    };
+    let outcome = match (is_settled, loss) {
+        (false, _) => "",
+        (true, Loss::Nothing) => " Mended.",
+        (true, _) => " Set aside.",
+    };
+    format!("{table}{error}.{cost}{outcome}")
+}
+
+fn check_backups(folder: &Path) -> Result<()> {
+    let backups = Backups::new(Platform::real(), folder);
+    let errors = backups.verify()?;
+    errors.iter().for_each(|error| say(&format!("{error}.")));
+    if !errors.is_empty() {
+        bail!("There is damage. Delete those files and back up again: any that the server still has is copied anew");
+    }
+    say(&format!("Checked {}: no damage.", count(backups.list()?.len() as u64, "backup")));
+    Ok(())
+}

@@ -1,0 +1,46 @@
+//! Looking after a data folder: retention, checks and backups.
+
+mod backup;
+mod check;
+mod retention;
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use chrono::DateTime;
+
+pub(crate) use self::retention::Retention;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Verify every stored byte of a data folder or of its backups
+    Check(check::Options),
+    /// Back up a data folder, even one that a server is using
+    Backup(backup::BackupOptions),
+    /// Make a new data folder from a backup
+    Restore(backup::RestoreOptions),
+}
+
+impl Command {
+    pub(crate) fn run(self) -> Result<()> {
+        match self {
+            Self::Check(options) => check::run(&options),
+            Self::Backup(options) => backup::back_up(&options),
+            Self::Restore(options) => backup::restore(&options),
+        }
+    }
+}
+
+/// The exit status tells how the work went, so a closed output does not stop it.
+fn say(line: &str) {
+    _ = writeln!(io::stdout(), "{line}");
+}
+
+fn count(number: impl Into<u64>, noun: &str) -> String {
+    let number = number.into();
+    format!("{} {noun}{}", indicatif::HumanCount(number), if number == 1 { "" } else { "s" })
+}
+
+fn time(seconds: i64) -> String {
+    DateTime::from_timestamp(seconds, 0).map_or_else(|| seconds.to_string(), |time| time.to_string())
+}

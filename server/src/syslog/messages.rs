@@ -1,0 +1,65 @@
+//! One sender's messages, on their way to the writer.
+
+use std::io::{self, Read};
+use std::net::SocketAddr;
+
+use grainlog_ingest::Records;
+use grainlog_ingest::syslog::{Frames, add_message};
+use grainlog_ingest::time::{TimeOptions, Timeline};
+use grainlog_types::Result;
+
+use super::SyslogOptions;
+use crate::access::{Connection, User};
+use crate::intake;
+use crate::line::{Decoder, Protocol, Writer};
+
+/// Many devices leave their own name out of a message.
+const SENDER_COLUMN: &str = "_sender";
+
+pub(crate) struct Messages {
+    frames: Frames,
+    times: TimeOptions,
+    records: Records,
+}
+
+impl Messages {
+    pub(super) fn new(options: &SyslogOptions, peer: SocketAddr) -> Self {
+        let sender = peer.ip().to_canonical().to_string();
+        Self {
+            frames: Frames::default(),
+            times: TimeOptions { zone: options.syslog_timezone, ..TimeOptions::default() },
+            records: Records::for_table(&options.syslog_table).labelled(SENDER_COLUMN, &sender),
+        }
+    }
+
+    pub(super) fn add_datagram(&mut self, bytes: &[u8]) {
+        add_message(bytes, &self.times, &mut self.records);
+    }
+}
+
+impl Protocol for SyslogOptions {
+    const NAME: &str = "syslog";
+    type Decoder = Messages;
+
+    fn admit(&self, connection: &mut Connection, peer: SocketAddr) -> anyhow::Result<(Option<User>, Messages)> {
+        let user = (!self.syslog_anonymous).then(|| connection.certified_sender()).transpose()?;
+        Ok((user, Messages::new(self, peer)))
+    }
+}
+
+impl Decoder for Messages {
+    fn read_from(&mut self, source: &mut impl Read, _max_bytes: usize) -> io::Result<usize> {
+        self.frames.read_from(source, &self.times, &mut self.records)
+    }
+
+    fn write_rows(&mut self, writer: &mut Writer<'_>, batch_bytes: usize) -> Result<()> {
+        Timeline::new(&self.times).add_years(&mut self.records, intake::now());
+        self.records.rows().try_for_each(|row| writer.write(&row))?;
+        self.records
+            .rejections()
+            .iter()
+            .for_each(|bad| writer.catalog().reject_for(&bad.table, &bad.reason, bad.excerpt.as_bytes()));
+        self.records.clear();
+        if writer.pending_bytes() >= batch_bytes { writer.flush() } else { Ok(()) }
+    }
+}

@@ -1,0 +1,78 @@
+//! The syslog port, for TCP and UDP alike.
+
+mod datagrams;
+mod messages;
+
+use std::net::{SocketAddr, TcpListener, UdpSocket};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use grainlog_sql::Database;
+use grainlog_types::Zone;
+
+use self::datagrams::Receiver;
+use crate::access::Gate;
+use crate::import::parse_zone;
+use crate::intake::DEFAULT_TABLE;
+use crate::line;
+use crate::serve::resolve;
+
+/// How many free TCP ports are tried for one that is free for UDP too.
+const BIND_ATTEMPTS: usize = 10;
+
+/// Flags of `serve`.
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Syslog")]
+pub(crate) struct SyslogOptions {
+    /// Where to listen for syslog, on TCP and UDP [default: off]
+    #[arg(long, value_name = "ADDR", value_parser = resolve)]
+    syslog: Option<SocketAddr>,
+    /// The table for its messages
+    #[arg(long, value_name = "TABLE", default_value = DEFAULT_TABLE, requires = "syslog")]
+    syslog_table: String,
+    /// The time zone of its times that state none, such as Europe/Berlin [default: UTC]
+    #[arg(long, value_name = "ZONE", value_parser = parse_zone, requires = "syslog")]
+    syslog_timezone: Option<Zone>,
+    /// Take its messages from anyone although there are users. Otherwise senders need a certificate, and UDP is off
+    #[arg(long, requires = "syslog")]
+    syslog_anonymous: bool,
+}
+
+pub(crate) struct Listener {
+    address: SocketAddr,
+    streams: line::Listener,
+    datagrams: Option<Receiver>,
+}
+
+impl Listener {
+    /// `None` if syslog is off.
+    pub(crate) fn start(options: &SyslogOptions, gate: &Arc<Gate>, database: Arc<Database>) -> Result<Option<Self>> {
+        let Some(wanted) = options.syslog else { return Ok(None) };
+        let takes_datagrams = options.syslog_anonymous || !gate.has_users();
+        if !takes_datagrams {
+            tracing::warn!("Syslog senders need a client certificate, and UDP is off. See --syslog-anonymous");
+        }
+        let bind = || -> Result<(TcpListener, Option<UdpSocket>)> {
+            let listener = gate.listen("--syslog", wanted)?;
+            let address = listener.local_addr()?;
+            let socket = takes_datagrams.then(|| UdpSocket::bind(address)).transpose();
+            Ok((listener, socket.with_context(|| format!("Cannot listen on UDP {address} (choose another --syslog)"))?))
+        };
+        let retries = if wanted.port() == 0 { 1..BIND_ATTEMPTS } else { 0..0 };
+        let (listener, socket) = retries.fold(bind(), |bound, _| bound.or_else(|_| bind()))?;
+        let address = listener.local_addr()?;
+        let datagrams = socket.map(|socket| Receiver::start(socket, options.clone(), database.clone())).transpose()?;
+        let streams = line::Listener::start(listener, options.clone(), gate.port("syslog"), database)?;
+        Ok(Some(Self { address, streams, datagrams }))
+    }
+
+    pub(crate) fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Stores the messages that have arrived.
+    pub(crate) fn stop(self) {
+        self.streams.stop();
+        self.datagrams.into_iter().for_each(Receiver::stop);
+    }
+}

@@ -1,0 +1,30 @@
+SELECT
+    toUInt64(number) AS n,
+    toDateTime64('2026-02-28 23:55:00.125', 3, 'UTC') + toIntervalSecond(number) AS ts,
+    toInt8(number % 251 - 125) AS int8,
+    toInt16(number * 7 % 1000 - 500) AS int16,
+    toInt32(if(number % 97 = 0, 2000000000, number % 13)) AS int32,
+    toInt64(number * number * -7919) AS int64,
+    toUInt8(5) AS uint8,
+    toUInt16([200, 404, 500][intDiv(number, 40) % 3 + 1]) AS uint16,
+    toUInt32(number * 100 + number % 7 * 90) AS uint32,
+    toUInt64(number * 11400714819323198485) AS uint64,
+    toFloat32(number / 8) AS float32,
+    multiIf(number = 3, nan, number = 4, -inf, number < 64, number / 7, number * 37 % 1009 / 100) AS float64,
+    toBool(number % 3 = 0) AS flag,
+    toDate('2026-01-01') + toUInt16(number % 400) AS day,
+    toDateTime(1700000000 + number * 60, 'Asia/Tokyo') AS moment,
+    toUUID(concat('61f0c404-5cb3-11e7-907b-a6006ad3', toString(1000 + number))) AS id,
+    ['info', 'warn', 'débogage'][number % 3 + 1] AS level,
+    if(number % 5 = 0, NULL, toInt32(number)) AS sparse,
+    if(number < 50, NULL, concat('user', toString(number % 9))) AS user,
+    concat(if(number = 77, 'connection refused by 10.0.0.', 'served in '), toString(number * 31 % 977), ' ms id=', lower(hex(number * 2654435761))) AS message,
+    concat(
+        substring('a quick brown fox jumps over my lazy dogs', number % 31 + 1, 9),
+        substring('a quick brown fox jumps over my lazy dogs', number % 29 + 1, 9),
+        substring('a quick brown fox jumps over my lazy dogs', number % 23 + 1, 9)
+    ) AS prose,
+    [toString(number), 'x'] AS tags,
+    map('zone', toString(intDiv(number, 100))) AS labels,
+    tuple(toInt16(number), [if(number % 2 = 0, NULL, 0.5)]) AS pair
+FROM numbers(2200)

@@ -1,0 +1,104 @@
+//! Data that earlier releases wrote opens, whole. Each folder of `tests/formats` has a data folder, its backups, the
+//! query that gives its rows, and the statements that stored them. None of these may ever change.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::{restored, serve, succeeds, text};
+use crate::harness::Server;
+use crate::line_sender::send;
+
+/// Each table, the columns that it has of `rows.sql`, and which of the rows.
+const TABLES: [(&str, &str, &str); 3] =
+    [("fine", "*", "n < 350"), ("other.coarse", "*", "true"), ("lines", "n, level, uint64, message", "n > 0")];
+
+/// On `fine`, an index narrows each of these.
+const CONDITIONS: [&str; 8] = [
+    "int16 = 60",
+    "uint16 = 404",
+    "uint64 = 4354685564936845354",
+    "id = '61f0c404-5cb3-11e7-907b-a6006ad31123'",
+    "hasToken(message, 'refused')",
+    "has(mapValues(labels), '1')",
+    "has(tags, '211')",
+    "user = 'user3'",
+];
+
+fn formats() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats")
+}
+
+fn versions() -> Vec<PathBuf> {
+    fs::read_dir(formats()).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()).collect()
+}
+
+fn copy_folder(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        if entry.path().is_dir() {
+            copy_folder(&entry.path(), &to.join(entry.file_name()));
+        } else if entry.file_name() != "reserve" {
+            fs::copy(entry.path(), to.join(entry.file_name())).unwrap();
+        }
+    }
+}
+
+/// The table remembers how much of the file it has, so a second import adds nothing.
+fn import(server: &Server, version: &Path) {
+    // The table keeps the file's path, which should not be that of a checkout.
+    let folder = tempfile::tempdir().unwrap();
+    let (file, port) = (folder.path().join("imported.jsonl"), server.native.port().to_string());
+    fs::copy(version.join("imported.jsonl"), &file).unwrap();
+    succeeds(&["import", text(&file), "--host", "127.0.0.1", "--port", &port]);
+    assert_eq!(server.sql("SELECT message FROM logs ORDER BY ts"), "one\ntwo\n");
+}
+
+fn verify(server: &Server, rows: &str) {
+    for (table, columns, stored) in TABLES {
+        let source = format!("(SELECT * FROM ({rows}) WHERE {stored})");
+        let same = |select: &str, condition: &str, order: &str| {
+            let found =
+                server.sql(&format!("SELECT {select} FROM {table} WHERE ({condition}) AND {stored} ORDER BY {order}"));
+            let expected = server.sql(&format!("SELECT {select} FROM {source} WHERE {condition} ORDER BY n"));
+            assert!(!found.is_empty() && found.lines().eq(expected.lines()), "{table}: {condition}");
+        };
+        same(columns, "true", "_seq");
+        let conditions =
+            CONDITIONS.iter().filter(|sql| columns == "*" || sql.contains("message") || sql.contains("uint64"));
+        conditions.for_each(|condition| same("n", condition, "n"));
+    }
+    assert_eq!(server.sql("SELECT count(), countIf(twice = n * 2) FROM fine"), "350\t350\n");
+}
+
+#[test]
+fn every_released_format_opens_with_every_row() {
+    assert!(!versions().is_empty());
+    for version in versions() {
+        let rows = fs::read_to_string(version.join("rows.sql")).unwrap();
+        assert!(succeeds(&["check", "--data", text(&version.join("data"))]).ends_with("no damage.\n"));
+        let server = serve(|data| copy_folder(&version.join("data"), data));
+        verify(&server, &rows);
+        import(&server, &version);
+        // Old parts merge with new ones.
+        TABLES.iter().for_each(|(table, ..)| _ = server.sql(&format!("OPTIMIZE TABLE {table} FINAL")));
+        verify(&server, &rows);
+        verify(&restored(&version.join("backups"), &[]), &rows);
+    }
+}
+
+#[test]
+#[ignore = "it writes to the source tree: see docs/file-format.md"]
+fn make_the_data_of_a_new_format() {
+    for version in versions().into_iter().filter(|version| !version.join("data").exists()) {
+        let [rows, create] = ["rows.sql", "create.sql"].map(|name| fs::read_to_string(version.join(name)).unwrap());
+        let mut server = Server::start();
+        // Only a table that is made on the fly has automatic indexes.
+        send(server.line, "lines,level=info n=0u,uint64=0u,message=\"first\" 0\n").unwrap();
+        create.split_terminator(";\n").for_each(|sql| _ = server.sql(&sql.replace("{rows}", &rows)));
+        import(&server, &version);
+        // So that the last rows stay in the log.
+        server.kill();
+        copy_folder(server.data(), &version.join("data"));
+        succeeds(&["backup", "--data", text(server.data()), "--to", text(&version.join("backups"))]);
+    }
+}

@@ -1,0 +1,135 @@
+//! How each aggregate function is put to DataFusion's, and how their results become ours.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array, ListArray, UInt32Array};
+use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow::compute::{SortOptions, cast, nullif, take};
+use arrow::datatypes::{DataType, Float64Type, Int64Type};
+use datafusion_expr::AggregateUDF;
+use datafusion_functions_aggregate::{array_agg, count, min_max, sum};
+use grainlog_types::{ColumnType, Result};
+
+use super::{Aggregate, Kind, quantile, top_k};
+use crate::columns::{default_for_null, row_numbers, scatter, true_rows};
+use crate::ordering;
+use crate::syntax::ast::Direction;
+
+impl Aggregate {
+    /// The functions to run over the prepared column. Each must pass over NULLs.
+    pub(crate) fn accumulators(&self) -> Vec<Arc<AggregateUDF>> {
+        match self.kind {
+            Kind::Count | Kind::Null => vec![count::count_udaf()],
+            Kind::Sum => vec![sum::sum_udaf()],
+            Kind::Avg => vec![sum::sum_udaf(), count::count_udaf()],
+            Kind::Max => vec![min_max::max_udaf()],
+            Kind::TopK => vec![top_k::function(self.parameters[0] as usize)],
+            Kind::Min | Kind::Any | Kind::AnyLast | Kind::ArgMin | Kind::ArgMax => vec![min_max::min_udaf()],
+            Kind::Quantile { .. } | Kind::GroupArray => vec![array_agg::array_agg_udaf()],
+        }
+    }
+
+    pub(crate) fn is_distinct(&self) -> bool {
+        self.distinct
+    }
+
+    /// The column for the accumulators, with NULL in each row to pass over. `first_row` numbers the stream's rows.
+    pub(crate) fn prepare(&self, inputs: &[ArrayRef], rows: usize, first_row: u64) -> Result<ArrayRef> {
+        let (arguments, condition) = inputs.split_at(self.arguments().len());
+        let mut kept = arguments
+            .iter()
+            .fold(None, |kept, column| NullBuffer::union(kept.as_ref(), column.logical_nulls().as_ref()));
+        if let ([condition], Some(expr)) = (condition, self.inputs.last()) {
+            let passed = NullBuffer::new(true_rows(&grainlog_functions::truth(condition, expr.ty())?));
+            kept = NullBuffer::union(kept.as_ref(), Some(&passed));
+        }
+        let ty = self.arguments().first().map_or(&ColumnType::Nothing, |argument| argument.ty().base());
+        let values = match self.kind {
+            Kind::Count | Kind::Null if !self.distinct || *ty == ColumnType::Nothing => {
+                return Ok(Arc::new(BooleanArray::new(BooleanBuffer::new_unset(rows), kept)));
+            }
+            Kind::Count if arguments.len() > 1 || ty.is_nested() => {
+                let keys = arguments.iter().map(|column| ordering::sort_key(column, Direction::default()));
+                ordering::encode(&keys.map(|key| Ok((key?, SortOptions::default()))).collect::<Result<Vec<_>>>()?)?
+            }
+            Kind::Count | Kind::Min | Kind::Max if ty.is_float() => {
+                ordering::float_ranks(&arguments[0], self.direction())?
+            }
+            Kind::Sum | Kind::Avg if ty.is_float() => cast(&arguments[0], &DataType::Float64)?,
+            Kind::Sum | Kind::Avg if ty.is_signed_integer() => cast(&arguments[0], &DataType::Int64)?,
+            Kind::Sum | Kind::Avg => cast(&arguments[0], &DataType::UInt64)?,
+            Kind::Any | Kind::AnyLast | Kind::ArgMin | Kind::ArgMax => {
+                ordering::encode(&self.contest(arguments, first_row)?)?
+            }
+            Kind::TopK => ordering::encode(&[(arguments[0].clone(), SortOptions::default())])?,
+            _ => arguments[0].clone(),
+        };
+        match kept {
+            Some(kept) if kept.null_count() > values.null_count() => {
+                Ok(nullif(&values, &BooleanArray::new(!kept.inner(), None))?)
+            }
+            _ => Ok(values),
+        }
+    }
+
+    /// The order in which the wanted value comes first, and NaN last.
+    fn direction(&self) -> Direction {
+        Direction { descending: matches!(self.kind, Kind::Max | Kind::ArgMax), nulls_first: false }
+    }
+
+    /// Columns whose least row holds the wanted value in its last: any key, the row's number, and the value.
+    fn contest(&self, arguments: &[ArrayRef], first_row: u64) -> Result<Vec<(ArrayRef, SortOptions)>> {
+        let mut columns = Vec::with_capacity(3);
+        if let Some(key) = arguments.get(1) {
+            columns.push((ordering::sort_key(key, self.direction())?, self.direction().options()));
+        }
+        let arrival = SortOptions { descending: self.kind == Kind::AnyLast, nulls_first: false };
+        columns.push((row_numbers(first_row, arguments[0].len()), arrival));
+        columns.push((arguments[0].clone(), SortOptions::default()));
+        Ok(columns)
+    }
+
+    /// `results` has a column for each accumulator. A group with no rows to count gets the type's default.
+    pub(crate) fn finish(&self, results: &[ArrayRef]) -> Result<ArrayRef> {
+        let result = &results[0];
+        match self.kind {
+            Kind::Null => Ok(self.ty.defaults(result.len())),
+            Kind::Count => default_for_null(cast(result, &DataType::UInt64)?, &self.ty),
+            Kind::Min | Kind::Max if self.ty.is_float() => {
+                default_for_null(ordering::floats_from_ranks(result, &self.ty.arrow_type())?, &self.ty)
+            }
+            Kind::Sum | Kind::Min | Kind::Max => default_for_null(result.clone(), &self.ty),
+            Kind::Avg => self.average(result, &results[1]),
+            Kind::Any | Kind::AnyLast | Kind::ArgMin | Kind::ArgMax => {
+                let samples: Vec<_> = self.arguments().iter().map(|argument| argument.ty().defaults(0)).collect();
+                let winners = ordering::decode(result, &self.contest(&samples, 0)?)?;
+                scatter(&winners[winners.len() - 1], arrow::compute::is_not_null(result)?.values(), &self.ty)
+            }
+            Kind::Quantile { exact, .. } => quantile::finish(result.as_list(), &self.parameters, exact, &self.ty),
+            Kind::GroupArray => self.first_items(result.as_list(), result.as_list::<i32>().values()),
+            Kind::TopK => {
+                let like = [(self.inputs[0].ty().defaults(0), SortOptions::default())];
+                self.first_items(result.as_list(), &ordering::decode(result.as_list::<i32>().values(), &like)?[0])
+            }
+        }
+    }
+
+    fn average(&self, sums: &ArrayRef, counts: &ArrayRef) -> Result<ArrayRef> {
+        let sums = cast(sums, &DataType::Float64)?;
+        let of_no_rows = Some(f64::NAN).filter(|_| !self.ty.is_nullable());
+        let pairs = sums.as_primitive::<Float64Type>().iter().zip(counts.as_primitive::<Int64Type>().values());
+        let averages = pairs.map(|(sum, count)| sum.map(|sum| sum / *count as f64).or(of_no_rows));
+        Ok(Arc::new(averages.collect::<Float64Array>()))
+    }
+
+    /// `items` stand in for the lists' own.
+    fn first_items(&self, lists: &ListArray, items: &ArrayRef) -> Result<ArrayRef> {
+        let most = self.parameters.first().map_or(usize::MAX, |most| *most as usize);
+        let length = |row| if lists.is_null(row) { 0 } else { most.min(lists.value_length(row) as usize) };
+        let starts = lists.value_offsets();
+        let kept = (0..lists.len()).flat_map(|row| (starts[row] as u32..).take(length(row)));
+        let items = take(items, &UInt32Array::from_iter_values(kept), None)?;
+        let offsets = OffsetBuffer::from_lengths((0..lists.len()).map(length));
+        Ok(Arc::new(ListArray::try_new(ColumnType::arrow_item(self.inputs[0].ty()), offsets, items, None)?))
+    }
+}

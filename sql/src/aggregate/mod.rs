@@ -1,0 +1,212 @@
+//! Aggregate functions: their names, arguments and types, as ClickHouse has them.
+//!
+//! Only `topK` has an accumulator of its own. The others prepare one column for DataFusion's `count`, `sum`, `min`,
+//! `max` or `array_agg`, and finish what those give. So each works with any grouping, and over a window.
+
+mod in_scan;
+mod lowering;
+mod quantile;
+mod top_k;
+
+use grainlog_types::{ColumnType, Error, ErrorCode, Result};
+
+pub(crate) use self::in_scan::is_scan_key;
+use crate::error::{argument_count, bad_arguments, not_implemented};
+use crate::expr::Expr;
+use crate::limits;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Count,
+    Sum,
+    Avg,
+    Min,
+    Max,
+    Any,
+    AnyLast,
+    ArgMin,
+    ArgMax,
+    Quantile {
+        exact: bool,
+        several: bool,
+    },
+    GroupArray,
+    TopK,
+    /// Any function but a count, of a bare NULL.
+    Null,
+}
+
+/// Each name, whether its letter case is free, what it computes, and whether over distinct values.
+const FUNCTIONS: &[(&str, bool, Kind, bool)] = &[
+    ("count", true, Kind::Count, false),
+    ("sum", true, Kind::Sum, false),
+    ("avg", true, Kind::Avg, false),
+    ("min", true, Kind::Min, false),
+    ("max", true, Kind::Max, false),
+    ("any", false, Kind::Any, false),
+    ("any_value", true, Kind::Any, false),
+    ("first_value", true, Kind::Any, false),
+    ("anyLast", false, Kind::AnyLast, false),
+    ("last_value", true, Kind::AnyLast, false),
+    ("uniq", false, Kind::Count, true),
+    ("uniqExact", false, Kind::Count, true),
+    ("argMin", false, Kind::ArgMin, false),
+    ("argMax", false, Kind::ArgMax, false),
+    ("quantile", false, Kind::Quantile { exact: false, several: false }, false),
+    ("median", false, Kind::Quantile { exact: false, several: false }, false),
+    ("quantiles", false, Kind::Quantile { exact: false, several: true }, false),
+    ("quantileExact", false, Kind::Quantile { exact: true, several: false }, false),
+    ("medianExact", false, Kind::Quantile { exact: true, several: false }, false),
+    ("quantilesExact", false, Kind::Quantile { exact: true, several: true }, false),
+    ("groupArray", false, Kind::GroupArray, false),
+    ("topK", false, Kind::TopK, false),
+    ("array_agg", true, Kind::GroupArray, false),
+];
+
+pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+    FUNCTIONS.iter().map(|(name, ..)| *name)
+}
+
+/// What a name such as `sumDistinctIf` says.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct AggregateName {
+    kind: Kind,
+    distinct: bool,
+    conditional: bool,
+}
+
+impl AggregateName {
+    pub(crate) fn parse(mut name: &str) -> Option<Self> {
+        let mut strip = |suffix| name.strip_suffix(suffix).map(|rest| name = rest).is_some();
+        // `countIf(DISTINCT …)` puts the suffixes in the other order.
+        let (written_distinct, conditional, named_distinct) = (strip("Distinct"), strip("If"), strip("Distinct"));
+        let is_named = |known: &str, any_case: bool| known == name || (any_case && known.eq_ignore_ascii_case(name));
+        let &(_, _, kind, distinct) = FUNCTIONS.iter().find(|(known, any_case, ..)| is_named(known, *any_case))?;
+        Some(Self { kind, distinct: distinct || written_distinct || named_distinct, conditional })
+    }
+}
+
+/// A call of an aggregate function. It passes over each row in which an argument is NULL.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Aggregate {
+    kind: Kind,
+    distinct: bool,
+    /// The arguments, and then the condition of -If.
+    pub inputs: Vec<Expr>,
+    conditional: bool,
+    /// The levels of a quantile, or the most items of an array.
+    parameters: Vec<f64>,
+    pub ty: ColumnType,
+}
+
+impl Aggregate {
+    pub(crate) fn bind(written: &str, name: AggregateName, parameters: &[Expr], mut inputs: Vec<Expr>) -> Result<Self> {
+        let AggregateName { mut kind, distinct, conditional } = name;
+        let count = check_inputs(written, name, &inputs)?;
+        let parameters = check_parameters(written, kind, parameters)?;
+        if distinct && !matches!(kind, Kind::Count | Kind::Sum | Kind::Avg) {
+            return Err(not_implemented(format!("{written}, or DISTINCT in any aggregate but count, sum and avg,")));
+        }
+        if kind != Kind::Count && inputs[..count].iter().any(|input| *input.ty().base() == ColumnType::Nothing) {
+            kind = Kind::Null;
+        }
+        let ty = result_type(written, kind, &inputs[..count])?;
+        limits::check_type(&ty)?;
+        match kind {
+            // Counting what is never NULL needs no column.
+            Kind::Count if !distinct && count == 1 && !inputs[0].ty().is_nullable() && !inputs[0].can_fail() => {
+                inputs.remove(0);
+            }
+            Kind::Min | Kind::Max if ty.is_nested() || *ty.base() == ColumnType::Uuid => {
+                inputs.insert(0, inputs[0].clone());
+                kind = if kind == Kind::Min { Kind::ArgMin } else { Kind::ArgMax };
+            }
+            _ => {}
+        }
+        Ok(Self { kind, distinct, inputs, conditional, parameters, ty })
+    }
+
+    /// Such a function reads its rows as one stream, so that the number of threads cannot change its answer.
+    pub(crate) fn depends_on_order(&self) -> bool {
+        matches!(self.kind, Kind::Any | Kind::AnyLast | Kind::ArgMin | Kind::ArgMax | Kind::GroupArray)
+    }
+
+    fn arguments(&self) -> &[Expr] {
+        &self.inputs[..self.inputs.len() - usize::from(self.conditional)]
+    }
+}
+
+/// Gives the number of arguments before any condition.
+fn check_inputs(written: &str, name: AggregateName, inputs: &[Expr]) -> Result<usize> {
+    let (range, wanted) = match name.kind {
+        Kind::Count if name.distinct => (1..=usize::MAX, "at least 1"),
+        Kind::Count => (0..=1, "0 or 1"),
+        Kind::ArgMin | Kind::ArgMax => (2..=2, "2"),
+        _ => (1..=1, "1"),
+    };
+    let count = inputs.len().checked_sub(usize::from(name.conditional)).filter(|count| range.contains(count));
+    let suffix = if name.conditional { " and then a condition" } else { "" };
+    let count = count.ok_or_else(|| argument_count(written, &format!("{wanted}{suffix}"), inputs.len()))?;
+    match inputs.get(count) {
+        Some(condition) if !condition.is_condition() => Err(illegal_type(written, condition.ty())),
+        _ => Ok(count),
+    }
+}
+
+fn check_parameters(written: &str, kind: Kind, parameters: &[Expr]) -> Result<Vec<f64>> {
+    let values = parameters.iter().map(Expr::as_f64).collect::<Option<Vec<_>>>();
+    let is_level = |level: &f64| (0.0..=1.0).contains(level);
+    let (values, wanted) = match kind {
+        Kind::Quantile { several: false, .. } if parameters.is_empty() => return Ok(vec![0.5]),
+        Kind::Quantile { several, .. } => (
+            values.filter(|levels| (levels.len() == 1 || (several && levels.len() > 1)) && levels.iter().all(is_level)),
+            if several { "constant levels from 0 to 1" } else { "one constant level from 0 to 1" },
+        ),
+        Kind::TopK if parameters.is_empty() => return Ok(vec![10.0]),
+        Kind::GroupArray | Kind::TopK => (
+            values.filter(|sizes| sizes.len() <= 1 && sizes.iter().all(|size| *size >= 1.0 && size.fract() == 0.0)),
+            "at most one constant size, above 0",
+        ),
+        _ => (values.filter(Vec::is_empty), "none"),
+    };
+    values.ok_or_else(|| bad_arguments(format!("Wrong parameters for {written}: it takes {wanted}")))
+}
+
+fn result_type(written: &str, kind: Kind, arguments: &[Expr]) -> Result<ColumnType> {
+    use ColumnType::{Array, Bool, Float64, Int64, Nothing, UInt64};
+
+    let first = &arguments.first().map_or(Nothing, |argument| without_low_cardinality(argument.ty().base()));
+    let is_number = first.is_integer() || first.is_float() || *first == Bool;
+    let ty = match kind {
+        Kind::Count => return Ok(UInt64),
+        Kind::Null => Nothing,
+        Kind::Sum if first.is_float() => Float64,
+        Kind::Sum if first.is_signed_integer() => Int64,
+        Kind::Sum if is_number => UInt64,
+        Kind::Avg if is_number => Float64,
+        Kind::Quantile { exact, several } if (is_number && *first != Bool) || first.is_temporal() => {
+            let item = if exact || first.is_temporal() { first.clone() } else { Float64 };
+            if several { Array(Box::new(item)) } else { item }
+        }
+        Kind::Sum | Kind::Avg | Kind::Quantile { .. } => return Err(illegal_type(written, first)),
+        Kind::GroupArray | Kind::TopK => Array(Box::new(first.clone())),
+        Kind::Min | Kind::Max | Kind::Any | Kind::AnyLast | Kind::ArgMin | Kind::ArgMax => first.clone(),
+    };
+    let is_nullable = kind == Kind::Null || arguments.iter().any(|argument| argument.ty().is_nullable());
+    Ok(if is_nullable { ty.nullable() } else { ty })
+}
+
+fn without_low_cardinality(ty: &ColumnType) -> ColumnType {
+    let boxed = |inner: &ColumnType| Box::new(without_low_cardinality(inner));
+    match ty {
+        ColumnType::LowCardinality(inner) => (**inner).clone(),
+        ColumnType::Array(item) => ColumnType::Array(boxed(item)),
+        ColumnType::Map(key, value) => ColumnType::Map(boxed(key), boxed(value)),
+        ColumnType::Tuple(members) => ColumnType::Tuple(members.iter().map(without_low_cardinality).collect()),
+        plain => plain.clone(),
+    }
+}
+
+fn illegal_type(function: &str, ty: &ColumnType) -> Error {
+    Error::new(ErrorCode::IllegalTypeOfArgument, format!("Illegal type {ty} of an argument of {function}"))
+}

@@ -1,0 +1,83 @@
+//! Quantiles, from all of each group's values.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, ListArray, PrimitiveArray, downcast_primitive_array};
+use arrow::buffer::OffsetBuffer;
+use arrow::compute::cast;
+use arrow::datatypes::{ArrowNativeTypeOp, ArrowPrimitiveType, DataType, Float64Type};
+use grainlog_types::{ColumnType, Error, ErrorCode, Result};
+
+use crate::columns::default_for_null;
+
+/// For each group and then each level: the values on either side of it, and how far it lies towards the upper.
+struct Neighbours {
+    lower: ArrayRef,
+    upper: ArrayRef,
+    fractions: Vec<f64>,
+}
+
+/// An exact quantile is one of the values. The other kind is interpolated between two.
+pub(super) fn finish(groups: &ListArray, levels: &[f64], exact: bool, ty: &ColumnType) -> Result<ArrayRef> {
+    let values = groups.values();
+    let neighbours = downcast_primitive_array!(
+        values => neighbours(groups, values, levels, exact),
+        other => return Err(Error::new(ErrorCode::LogicalError, format!("A quantile of {other}"))),
+    );
+    let item = if let ColumnType::Array(item) = ty { item } else { ty };
+    let mut quantiles = if exact { neighbours.lower } else { interpolate(&neighbours)? };
+    if item.is_float() && !item.is_nullable() {
+        let floats = cast(&quantiles, &DataType::Float64)?;
+        let filled = floats.as_primitive::<Float64Type>().iter().map(|value| value.unwrap_or(f64::NAN));
+        quantiles = Arc::new(Float64Array::from_iter_values(filled));
+    }
+    let quantiles = default_for_null(cast(&quantiles, &item.arrow_type())?, item)?;
+    if !ty.is_nested() {
+        return Ok(quantiles);
+    }
+    let offsets = OffsetBuffer::from_repeated_length(levels.len(), groups.len());
+    Ok(Arc::new(ListArray::try_new(ColumnType::arrow_item(item), offsets, quantiles, None)?))
+}
+
+fn neighbours<T: ArrowPrimitiveType>(
+    groups: &ListArray,
+    values: &PrimitiveArray<T>,
+    levels: &[f64],
+    exact: bool,
+) -> Neighbours {
+    let (mut lower, mut upper, mut fractions) = (Vec::new(), Vec::new(), Vec::new());
+    let mut group = Vec::new();
+    for (row, bounds) in groups.value_offsets().windows(2).enumerate() {
+        group.clear();
+        if groups.is_valid(row) {
+            let all = &values.values()[bounds[0] as usize..bounds[1] as usize];
+            // Only NaN has no order with itself.
+            group.extend(all.iter().filter(|value| value.partial_cmp(value).is_some()));
+        }
+        for level in levels {
+            let place = level * if exact { group.len() } else { group.len().saturating_sub(1) } as f64;
+            let (low, high) = pair_at(&mut group, place as usize).unzip();
+            lower.push(low);
+            upper.push(high);
+            fractions.push(place.fract());
+        }
+    }
+    let column = |values: Vec<Option<T::Native>>| Arc::new(PrimitiveArray::<T>::from_iter(values));
+    Neighbours { lower: column(lower), upper: column(upper), fractions }
+}
+
+/// The value at a position in sorted order, and the next. Past the end, the last stands in.
+fn pair_at<T: ArrowNativeTypeOp>(values: &mut [T], position: usize) -> Option<(T, T)> {
+    let position = position.min(values.len().checked_sub(1)?);
+    let (_, &mut low, above) = values.select_nth_unstable_by(position, |a, b| a.compare(*b));
+    Some((low, above.iter().copied().min_by(|a, b| a.compare(*b)).unwrap_or(low)))
+}
+
+fn interpolate(neighbours: &Neighbours) -> Result<ArrayRef> {
+    let (lower, upper) = (cast(&neighbours.lower, &DataType::Float64)?, cast(&neighbours.upper, &DataType::Float64)?);
+    let pairs = lower.as_primitive::<Float64Type>().iter().zip(upper.as_primitive::<Float64Type>().values());
+    let between = pairs.zip(&neighbours.fractions).map(|((low, high), &fraction)| {
+        low.map(|low| if fraction == 0.0 { low } else { low * (1.0 - fraction) + high * fraction })
+    });
+    Ok(Arc::new(between.collect::<Float64Array>()))
+}

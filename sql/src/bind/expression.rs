@@ -1,0 +1,110 @@
+//! Names, aliases and scalar subqueries.
+
+use grainlog_types::{ColumnType, Error, ErrorCode, Result};
+
+use super::scope::Scope;
+use super::{Binder, Relation};
+use crate::expr::Expr;
+use crate::plan::Page;
+use crate::syntax::ast::{Ast, Query, With};
+
+impl<'a> Binder<'a> {
+    pub(super) fn expression(&mut self, ast: &'a Ast, scope: &mut Scope<'a>) -> Result<Expr> {
+        self.grow(1)?;
+        self.nested(1, |binder| match ast {
+            Ast::Literal(literal) => Ok(Expr::literal(literal)),
+            Ast::Name(parts) => binder.name(parts, scope)?.ok_or_else(|| scope.unknown_name(parts)),
+            Ast::Alias(inner, name) => binder.alias(name, scope)?.map_or_else(|| binder.expression(inner, scope), Ok),
+            Ast::Call(call) => binder.call(call, scope),
+            Ast::Subquery { query, .. } => binder.scalar_subquery(query),
+        })
+    }
+
+    pub(super) fn expressions(&mut self, asts: &'a [Ast], scope: &mut Scope<'a>) -> Result<Vec<Expr>> {
+        // A plain loop, as iterator adapters would deepen the stack at each level of a nest.
+        let mut bound = Vec::with_capacity(asts.len());
+        for ast in asts {
+            bound.push(self.expression(ast, scope)?);
+        }
+        Ok(bound)
+    }
+
+    /// This SELECT's aliases come first, then its columns, and then the WITH items of the queries around it.
+    pub(super) fn name(&mut self, parts: &'a [String], scope: &mut Scope<'a>) -> Result<Option<Expr>> {
+        if let [name] = parts
+            && let Some(expr) = self.alias(name, scope)?
+        {
+            return Ok(Some(expr));
+        }
+        if let Some(column) = scope.column(parts)? {
+            self.grow(column.expr.size() - 1)?;
+            return Ok(Some(column.expr));
+        }
+        let [name] = parts else { return self.side_of_map(parts, scope) };
+        match self.inherited_alias(name).filter(|_| !scope.open_aliases.contains(&name.as_str())) {
+            Some(ast) => self.within_alias(name, ast, scope).map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// `m.keys` and `m.values`.
+    fn side_of_map(&mut self, parts: &'a [String], scope: &mut Scope<'a>) -> Result<Option<Expr>> {
+        let (function, owner) = match parts.split_last() {
+            Some((side, owner)) if side == "keys" => ("mapKeys", owner),
+            Some((side, owner)) if side == "values" => ("mapValues", owner),
+            _ => return Ok(None),
+        };
+        let map = scope.column(owner)?.filter(|map| matches!(map.expr.ty(), ColumnType::Map(..)));
+        map.map(|map| self.grow(map.expr.size()).and_then(|()| Expr::call(function, vec![map.expr]))).transpose()
+    }
+
+    pub(super) fn inherited_alias(&self, name: &str) -> Option<&'a Ast> {
+        self.with.iter().rev().find_map(|item| match item {
+            With::Expression(alias, ast) if alias == name => Some(ast),
+            _ => None,
+        })
+    }
+
+    fn alias(&mut self, name: &'a str, scope: &mut Scope<'a>) -> Result<Option<Expr>> {
+        let Some(alias) = scope.aliases.get(name) else { return Ok(None) };
+        if scope.open_aliases.contains(&name) {
+            scope.cycles += usize::from(scope.open_aliases.last() != Some(&name));
+            return Ok(None);
+        }
+        if let Some(expr) = alias.bound.clone() {
+            self.grow(expr.size())?;
+            return Ok(Some(expr));
+        }
+        let cycles = scope.cycles;
+        let expr = self.within_alias(name, alias.ast, scope)?;
+        if let Some(alias) = scope.aliases.get_mut(name).filter(|_| scope.cycles == cycles) {
+            alias.bound = Some(expr.clone());
+        }
+        Ok(Some(expr))
+    }
+
+    fn within_alias(&mut self, name: &'a str, ast: &'a Ast, scope: &mut Scope<'a>) -> Result<Expr> {
+        scope.open_aliases.push(name);
+        let expr = self.expression(ast, scope);
+        scope.open_aliases.pop();
+        expr
+    }
+
+    /// Its one value, or a tuple of its columns. It is NULL if there is no row.
+    fn scalar_subquery(&mut self, query: &'a Query) -> Result<Expr> {
+        let context = self.context()?;
+        let relation = self.query(query)?;
+        let value = Expr::combine("tuple", relation.expressions())?;
+        let ty = value.ty().clone().nullable();
+        let Relation { plan, .. } = relation;
+        let blocks = context.executor().run(plan.limit(Page::first(2)), vec![value])?.collect::<Result<Vec<_>>>()?;
+        let wrong =
+            |what: &str| Error::new(ErrorCode::IncorrectResultOfScalarSubquery, format!("A scalar subquery {what}"));
+        match &blocks[..] {
+            [] if ty.is_nullable() => Ok(Expr::constant(ty.defaults(1), ty)),
+            [] => Err(wrong(&format!("returned no row, and its type {ty} cannot be NULL"))),
+            [block] if block.rows == 1 => Ok(Expr::constant(block.columns[0].clone(), ty)),
+            _ => Err(wrong("returned more than one row")),
+        }
+    }
+}

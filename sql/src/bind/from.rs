@@ -1,0 +1,139 @@
+//! What follows FROM.
+
+use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result};
+
+use super::source::Source;
+use super::{Binder, Output, Relation};
+use crate::error::{argument_count, bad_arguments};
+use crate::expr::{Expr, SourceId};
+use crate::plan::{Plan, Scan};
+use crate::syntax::ast::{self, Ast, SourceKind, TableName, With};
+use crate::system;
+
+impl<'a> Binder<'a> {
+    pub(super) fn from(&mut self, from: Option<&'a ast::Source>) -> Result<(Plan, Source)> {
+        let Some(from) = from else {
+            let (fields, block) = system::one();
+            return Ok(self.rows("system.one".to_owned(), fields, block));
+        };
+        let (plan, mut source) = self.source(&from.kind)?;
+        source.qualifiers.splice(..0, from.alias.clone().map(|alias| vec![alias]));
+        Ok((plan, source))
+    }
+
+    pub(super) fn all_of(&mut self, kind: &'a SourceKind) -> Result<Relation> {
+        let (plan, source) = self.source(kind)?;
+        Ok(Relation { plan, outputs: source.asterisk() })
+    }
+
+    fn source(&mut self, kind: &'a SourceKind) -> Result<(Plan, Source)> {
+        match kind {
+            SourceKind::Table(name) => self.table(name),
+            SourceKind::Function(name, arguments) => self.table_function(name, arguments),
+            SourceKind::Subquery(query) => {
+                self.query(query).map(|relation| (relation.plan, Source::outputs(relation.outputs)))
+            }
+        }
+    }
+
+    pub(super) fn table(&mut self, name: &TableName) -> Result<(Plan, Source)> {
+        let (plan, mut source) = match self.common_table(name)? {
+            Some(relation) => (relation.plan, Source::outputs(relation.outputs)),
+            None => self.stored_table(name)?,
+        };
+        source.qualifiers.insert(0, vec![name.table.clone()]);
+        Ok((plan, source))
+    }
+
+    /// A CTE is bound anew at each use, and sees only those before it.
+    fn common_table(&mut self, name: &TableName) -> Result<Option<Relation>> {
+        let found = self.with.iter().enumerate().rev().find_map(|(position, item)| match item {
+            With::Table(table, query) if name.database.is_none() && *table == name.table => Some((position, query)),
+            _ => None,
+        });
+        let Some((position, query)) = found else { return Ok(None) };
+        let visible =
+            self.with.iter().enumerate().filter(|(at, item)| *at < position || matches!(item, With::Expression(..)));
+        let visible = visible.map(|(_, item)| *item).collect();
+        let all = std::mem::replace(&mut self.with, visible);
+        let relation = self.query(query);
+        self.with = all;
+        relation.map(Some)
+    }
+
+    fn stored_table(&mut self, name: &TableName) -> Result<(Plan, Source)> {
+        let context = self.context()?;
+        let database = context.database_of(name);
+        let full_name = format!("{database}.{}", name.table);
+        let (plan, mut source) = if database != system::DATABASE {
+            let snapshot = context.table(name)?.snapshot();
+            let id = self.new_source();
+            let source = Source::table(snapshot.schema().clone(), id);
+            (Plan::Scan(Box::new(Scan::new(full_name, snapshot, id, self.options.read))), source)
+        } else if name.table == system::NUMBERS {
+            self.numbers(0, u64::MAX)
+        } else {
+            let (fields, block) = system::read(&name.table, context)?;
+            self.rows(full_name, fields, block)
+        };
+        source.qualifiers.push(vec![database.to_owned(), name.table.clone()]);
+        let names_it = |key: &str| {
+            key.strip_suffix(&name.table).is_some_and(|prefix| match prefix {
+                "" => database == context.current_database,
+                _ => prefix.strip_suffix('.') == Some(database),
+            })
+        };
+        match context.settings.table_filters.iter().find(|(key, filter)| names_it(key) && !filter.trim().is_empty()) {
+            Some((_, filter)) => self.filtered(plan, source, &name.table, filter),
+            None => Ok((plan, source)),
+        }
+    }
+
+    /// Obeys `additional_table_filters`.
+    fn filtered(&mut self, plan: Plan, mut source: Source, table: &str, filter: &str) -> Result<(Plan, Source)> {
+        source.qualifiers.push(vec![table.to_owned()]);
+        let mut sources = vec![source];
+        let condition = self.condition_in_text(filter, &mut sources, "additional_table_filters")?;
+        sources[0].qualifiers.pop();
+        Ok((plan.filter(&condition)?, sources.remove(0)))
+    }
+
+    fn table_function(&mut self, name: &str, arguments: &'a [Ast]) -> Result<(Plan, Source)> {
+        if !["numbers", "numbers_mt"].iter().any(|known| known.eq_ignore_ascii_case(name)) {
+            let message = format!("Unknown table function `{name}`. The only one is numbers");
+            return Err(Error::new(ErrorCode::UnknownFunction, message));
+        }
+        let (start, count) = match arguments {
+            [] => (0, u64::MAX),
+            [count] => (0, self.count(count, "The argument of numbers")?),
+            [start, count] => (self.count(start, "The start of numbers")?, self.count(count, "The count of numbers")?),
+            _ => return Err(argument_count(name, "0 to 2", arguments.len())),
+        };
+        Ok(self.numbers(start, count))
+    }
+
+    pub(super) fn count(&mut self, ast: &'a Ast, what: &str) -> Result<u64> {
+        let value = self.value(ast).map(|(value, ty)| Expr::constant(value, ty))?;
+        value.as_u64().ok_or_else(|| bad_arguments(format!("{what} must be a whole number from 0 up, not {value}")))
+    }
+
+    fn numbers(&mut self, start: u64, count: u64) -> (Plan, Source) {
+        let (source, outputs) = self.new_outputs([Field::new("number", ColumnType::UInt64)]);
+        (Plan::Numbers { source, start, count }, Source::outputs(outputs))
+    }
+
+    fn rows(&mut self, name: String, fields: Vec<Field>, block: Block) -> (Plan, Source) {
+        let (source, outputs) = self.new_outputs(fields);
+        (Plan::Rows { source, name, block }, Source::outputs(outputs))
+    }
+
+    /// A new source, and its columns.
+    pub(super) fn new_outputs(&mut self, fields: impl IntoIterator<Item = Field>) -> (SourceId, Vec<Output>) {
+        let id = self.new_source();
+        let outputs = fields
+            .into_iter()
+            .enumerate()
+            .map(|(position, Field { name, ty })| Output { expr: Expr::column(id.slot(position), &name, ty), name });
+        (id, outputs.collect())
+    }
+}

@@ -1,0 +1,36 @@
+//! What has happened to each table since the start.
+
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TableCounts {
+    pub written_rows: u64,
+    pub rejected_lines: u64,
+    /// Values that did not fit their column, and were kept as text beside it.
+    pub spilled_values: u64,
+}
+
+/// By database and table.
+#[derive(Default)]
+pub(crate) struct Counters(Mutex<BTreeMap<(String, String), TableCounts>>);
+
+impl Counters {
+    pub(crate) fn add(&self, database: &str, table: &str, more: TableCounts) {
+        let mut tables = self.0.lock();
+        let counts = tables.entry((database.to_owned(), table.to_owned())).or_default();
+        counts.written_rows += more.written_rows;
+        counts.rejected_lines += more.rejected_lines;
+        counts.spilled_values += more.spilled_values;
+    }
+
+    /// Keeps the counts of these tables alone, and those that belong to no table. `tables` is sorted.
+    pub(crate) fn retain(&self, tables: &[(String, String)]) {
+        self.0.lock().retain(|name, _| name.1.is_empty() || tables.binary_search(name).is_ok());
+    }
+
+    pub(crate) fn all(&self) -> Vec<(String, String, TableCounts)> {
+        self.0.lock().iter().map(|((database, table), counts)| (database.clone(), table.clone(), *counts)).collect()
+    }
+}

@@ -1,0 +1,31 @@
+//! The errors that many modules raise.
+
+use std::fmt::Display;
+
+use grainlog_types::{Error, ErrorCode};
+
+pub(crate) fn not_implemented(what: impl Display) -> Error {
+    Error::new(ErrorCode::NotImplemented, format!("{what} is not implemented"))
+}
+
+pub(crate) fn bad_arguments(message: impl Into<String>) -> Error {
+    Error::new(ErrorCode::BadArguments, message)
+}
+
+pub(crate) fn argument_count(function: &str, wanted: &str, given: usize) -> Error {
+    let message = format!("Wrong number of arguments for {function}: it takes {wanted}, and was given {given}");
+    Error::new(ErrorCode::NumberOfArgumentsDoesntMatch, message)
+}
+
+/// An error for an unknown name, which suggests the known name that is spelled most like it, if any is close.
+pub(crate) fn unknown<'a>(code: ErrorCode, what: &str, name: &str, known: impl Iterator<Item = &'a str>) -> Error {
+    let wanted = name.to_lowercase();
+    let tolerance = wanted.len().div_ceil(3);
+    let near = known.filter(|known| known.len().abs_diff(wanted.len()) <= tolerance && known.len() <= 256);
+    let nearest = near.map(|known| (strsim::osa_distance(&wanted, &known.to_lowercase()), known)).min();
+    let hint = match nearest {
+        Some((distance, known)) if distance <= tolerance && known != name => format!(". Maybe you meant `{known}`"),
+        _ => String::new(),
+    };
+    Error::new(code, format!("Unknown {what} `{name}`{hint}"))
+}

@@ -1,0 +1,97 @@
+//! INSERT.
+
+mod values;
+mod writer;
+
+use arrow::buffer::BooleanBuffer;
+use grainlog_engine::ColumnRole;
+use grainlog_types::{Block, Error, Field, Result};
+
+pub(crate) use writer::Writer;
+
+use crate::process::RunningQuery;
+use crate::settings::Format;
+
+/// What an INSERT stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Written {
+    pub rows: u64,
+    /// Their size in memory.
+    pub bytes: u64,
+}
+
+/// An INSERT whose rows come as blocks: its SQL ends at VALUES or at the name of a FORMAT.
+///
+/// If it fails, or is dropped before [`Self::finish`], it stores nothing, unless it had grown too large to hold.
+pub struct Insert {
+    writer: Writer,
+    format: Format,
+    /// The first error takes its place, and every later call gives that error again.
+    running: Result<RunningQuery, Error>,
+}
+
+impl Insert {
+    pub(crate) fn new(writer: Writer, format: Format, running: RunningQuery) -> Self {
+        Self { writer, format, running: Ok(running) }
+    }
+
+    /// The columns that a block should hold.
+    pub fn fields(&self) -> &[Field] {
+        self.writer.fields()
+    }
+
+    /// The FORMAT that the rows come in. `None` after VALUES.
+    pub fn format(&self) -> Option<&str> {
+        self.format.name.as_deref()
+    }
+
+    /// The value in force of a setting that a format obeys. A switch is `0` or `1`.
+    pub fn setting(&self, name: &str) -> &str {
+        self.format.setting(name)
+    }
+
+    /// Whether a column has a DEFAULT expression.
+    pub fn has_default(&self, column: &str) -> bool {
+        self.writer.columns.iter().any(|known| known.name == column && matches!(known.role, ColumnRole::Default(_)))
+    }
+
+    /// While this is on, nothing is stored before [`Self::finish`], however much memory the rows take.
+    pub fn keep_whole(&mut self, is_on: bool) {
+        self.writer.stays_whole = is_on;
+    }
+
+    /// Ends it with an error of the caller's, and gives that error with a word on the rows that were stored.
+    pub fn fail(mut self, error: Error) -> Error {
+        self.end_with(error)
+    }
+
+    /// Columns are matched by name and converted to their types. One that the block lacks takes its default.
+    pub fn write(&mut self, fields: &[Field], block: Block) -> Result<()> {
+        self.write_sparse(fields, block, &[])
+    }
+
+    /// As [`Self::write`], for a format whose rows may each leave columns out. `omitted` has the position of such a
+    /// field, and the rows that lack it. They hold their type's default, and take the column's DEFAULT if it has one.
+    pub fn write_sparse(&mut self, fields: &[Field], block: Block, omitted: &[(usize, BooleanBuffer)]) -> Result<()> {
+        let running = self.running.as_mut().map_err(|error| error.clone())?;
+        let result = running.check_cancelled().and_then(|()| self.writer.write_named(fields, block, omitted));
+        running.written = self.writer.stored();
+        result.map_err(|error| self.end_with(error))
+    }
+
+    fn end_with(&mut self, error: Error) -> Error {
+        let error = self.writer.explain_failure(error);
+        match std::mem::replace(&mut self.running, Err(error.clone())) {
+            Ok(running) => running.fail(error),
+            Err(first) => first,
+        }
+    }
+
+    /// Returns once the rows are fsynced and visible.
+    pub fn finish(mut self) -> Result<Written> {
+        let mut running = self.running?;
+        let result = running.check_cancelled().and_then(|()| self.writer.store());
+        running.written = self.writer.stored();
+        running.finish(result.map(|()| self.writer.stored()).map_err(|error| self.writer.explain_failure(error)))
+    }
+}

@@ -1,0 +1,186 @@
+//! A join of two inputs.
+
+use std::ops::{Index, IndexMut};
+
+use grainlog_types::{ColumnType, Result};
+
+use super::{InnerJoins, Plan};
+use crate::expr::Expr;
+use crate::settings::Options;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Side {
+    Left,
+    Right,
+}
+
+impl Side {
+    pub(crate) const BOTH: [Self; 2] = [Self::Left, Self::Right];
+
+    pub(crate) fn other(self) -> Self {
+        if self == Self::Left { Self::Right } else { Self::Left }
+    }
+}
+
+impl<T> Index<Side> for [T; 2] {
+    type Output = T;
+
+    fn index(&self, side: Side) -> &T {
+        &self[side as usize]
+    }
+}
+
+impl<T> IndexMut<Side> for [T; 2] {
+    fn index_mut(&mut self, side: Side) -> &mut T {
+        &mut self[side as usize]
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct JoinKind {
+    /// Whether each side's rows that match nothing are given, with defaults for the other side.
+    pub keeps: [bool; 2],
+    pub pairs: Pairs,
+}
+
+/// Which of the matching pairs are given.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pairs {
+    All,
+    /// One for each row of this side.
+    FirstFor(Side),
+    None,
+}
+
+impl JoinKind {
+    pub(super) const INNER: Self = Self { keeps: [false; 2], pairs: Pairs::All };
+
+    /// Whether dropping rows from this side drops just the result's rows that hold them.
+    pub(super) fn lets_through_to(self, side: Side) -> bool {
+        !self.keeps[side.other()] && self.pairs != Pairs::FirstFor(side.other())
+    }
+
+    /// The side whose rows are given at most once, so that one match settles each.
+    pub(crate) fn settled_side(self) -> Option<Side> {
+        match self.pairs {
+            Pairs::All => None,
+            Pairs::FirstFor(side) => Some(side),
+            Pairs::None => Side::BOTH.into_iter().find(|side| self.keeps[*side]),
+        }
+    }
+}
+
+pub(crate) struct Join {
+    pub kind: JoinKind,
+    pub inputs: [Plan; 2],
+    pub keys: Vec<JoinKey>,
+    /// What a pair with equal keys must also pass.
+    pub conditions: Vec<Expr>,
+    /// The side that is read first and held in memory.
+    pub build: Side,
+    pub options: Options,
+    /// Known once the build side has been chosen by it.
+    pub estimated_rows: Option<f64>,
+    /// In the order that the tables were written, which no setting changes.
+    pub(super) row_identity: Option<Vec<Expr>>,
+}
+
+/// Two expressions that must be equal, one of each side.
+#[derive(Clone)]
+pub(crate) struct JoinKey {
+    pub sides: [Expr; 2],
+    pub form: KeyForm,
+}
+
+/// The form in which two values are equal exactly when their bytes are. A value that has none equals nothing.
+#[derive(Clone)]
+pub(crate) enum KeyForm {
+    Signed,
+    Unsigned,
+    Float,
+    /// A type that both sides are cast to.
+    Common(ColumnType),
+}
+
+impl JoinKey {
+    /// If the condition is an equality that hashing can answer.
+    pub(super) fn of(condition: &Expr) -> Option<Self> {
+        let call = condition.as_call().filter(|call| call.name == "equals" && condition.is_deterministic())?;
+        let sides: [Expr; 2] = call.arguments.clone().try_into().ok()?;
+        let types = sides.each_ref().map(|side| side.ty().base().clone());
+        let is_number = |ty: &ColumnType| ty.is_integer() || ty.is_float() || *ty == ColumnType::Bool;
+        let form = match &types {
+            _ if sides.iter().any(|side| side.find_column(|_| true).is_none()) => return None,
+            _ if types.iter().any(|ty| ty.is_nested() || *ty == ColumnType::Nothing) => return None,
+            _ if types.iter().all(ColumnType::is_float) => KeyForm::Float,
+            _ if types.iter().all(is_number) && types.iter().any(ColumnType::is_signed_integer) => KeyForm::Signed,
+            _ if types.iter().all(is_number) => KeyForm::Unsigned,
+            [left, right] if left == right => KeyForm::Common(left.clone()),
+            _ if types.iter().all(|ty| ty.is_temporal() && *ty != ColumnType::Date) => {
+                KeyForm::Common(grainlog_functions::common_type(&types).ok()?)
+            }
+            _ => return None,
+        };
+        Some(Self { sides, form })
+    }
+
+    /// This key, turned so that each side is the given plan's.
+    fn between(mut self, inputs: &[Plan; 2]) -> Option<Self> {
+        if !inputs[Side::Left].gives(&self.sides[Side::Left]) {
+            self.sides.reverse();
+        }
+        Side::BOTH.into_iter().all(|side| inputs[side].gives(&self.sides[side])).then_some(self)
+    }
+}
+
+impl Join {
+    /// The right side is built, as in ClickHouse, until an estimate says otherwise.
+    pub(super) fn new(inputs: [Plan; 2], kind: JoinKind, written: Vec<Expr>, options: Options) -> Self {
+        let (mut keys, mut conditions) = (Vec::new(), Vec::new());
+        for condition in written {
+            match JoinKey::of(&condition).and_then(|key| key.between(&inputs)) {
+                Some(key) => keys.push(key),
+                None => conditions.push(condition),
+            }
+        }
+        let row_identity = match kind.settled_side() {
+            Some(side) => inputs[side].row_identity(),
+            None => joint_identity(&inputs),
+        };
+        Self { kind, inputs, keys, conditions, build: Side::Right, options, estimated_rows: None, row_identity }
+    }
+}
+
+pub(super) fn joint_identity(inputs: &[Plan]) -> Option<Vec<Expr>> {
+    Some(inputs.iter().map(Plan::row_identity).collect::<Option<Vec<_>>>()?.concat())
+}
+
+impl Plan {
+    /// `conditions` are the conjuncts of ON.
+    pub(crate) fn join(mut inputs: [Self; 2], kind: JoinKind, conditions: Vec<Expr>, options: Options) -> Result<Self> {
+        if kind == JoinKind::INNER {
+            let joins = conditions.into_iter().try_fold(InnerJoins::new(inputs, options), InnerJoins::filter)?;
+            return Ok(Self::InnerJoins(Box::new(joins)));
+        }
+        let mut remaining = Vec::new();
+        for condition in conditions.into_iter().map(equalities).collect::<Result<Vec<_>>>()?.concat() {
+            let can_take =
+                |side: &Side| !kind.keeps[*side] && inputs[*side].gives(&condition) && condition.is_movable();
+            match Side::BOTH.into_iter().find(can_take) {
+                Some(side) => inputs[side].change(|input| input.filter(&condition))?,
+                None => remaining.push(condition),
+            }
+        }
+        Ok(Self::Join(Box::new(Join::new(inputs, kind, remaining, options))))
+    }
+}
+
+/// `(a, b) = (c, d)` as `a = c` and `b = d`, so that each can be a key. Any other condition stays whole.
+pub(super) fn equalities(condition: Expr) -> Result<Vec<Expr>> {
+    let members = |side: &Expr| side.as_call().filter(|call| call.name == "tuple").map(|call| call.arguments.clone());
+    let sides = condition.as_call().filter(|call| call.name == "equals").map(|call| &call.arguments);
+    match sides.and_then(|sides| members(&sides[0]).zip(members(&sides[1]))) {
+        Some((left, right)) => left.into_iter().zip(right).map(|(a, b)| Expr::call("equals", vec![a, b])).collect(),
+        None => Ok(vec![condition]),
+    }
+}

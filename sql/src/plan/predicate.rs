@@ -1,0 +1,216 @@
+//! Turns a scan's conditions into the engine's predicate.
+
+use std::sync::Arc;
+
+use arrow::array::BooleanArray;
+use grainlog_engine::{OpaqueCondition, ReadProgress};
+use grainlog_functions::{holding_predicate, in_predicate, to_predicate, truth};
+use grainlog_index::{ColumnId, Place, Predicate, Test};
+use grainlog_types::{Block, ColumnType, Result};
+
+use super::Scan;
+use super::time_range::TimeRange;
+use crate::expr::{Call, Expr, Kind, Projection};
+
+/// Each comparison, and the one that gives the same with its sides swapped.
+const MIRRORED: [(&str, &str); 6] = [
+    ("equals", "equals"),
+    ("notEquals", "notEquals"),
+    ("less", "greater"),
+    ("greater", "less"),
+    ("lessOrEquals", "greaterOrEquals"),
+    ("greaterOrEquals", "lessOrEquals"),
+];
+
+pub(super) struct PredicateBuilder<'a> {
+    scan: &'a Scan,
+    /// What `Predicate::Opaque` points at.
+    opaque: Vec<Expr>,
+}
+
+impl<'a> PredicateBuilder<'a> {
+    pub(super) fn build(scan: &'a Scan) -> Result<(Predicate, Vec<Expr>)> {
+        let mut builder = Self { scan, opaque: Vec::new() };
+        let mut conjuncts = builder.members("and", &scan.conditions)?;
+        for (column, keys) in &scan.join_filters {
+            conjuncts.extend(in_predicate(*column, scan.column(*column).ty(), &keys.columns)?);
+        }
+        let predicate = match conjuncts.len() {
+            0 => Predicate::Constant(Some(true)),
+            1 => conjuncts.remove(0),
+            _ => Predicate::And(conjuncts),
+        };
+        Ok((predicate, builder.opaque))
+    }
+
+    fn convert(&mut self, condition: &Expr) -> Result<Predicate> {
+        if let Some(predicate) = self.leaf(condition)? {
+            return Ok(predicate);
+        }
+        Ok(match condition.as_call() {
+            Some(Call { name: "and", arguments, .. }) => Predicate::And(self.members("and", arguments)?),
+            Some(Call { name: "or", arguments, .. }) => Predicate::Or(self.members("or", arguments)?),
+            Some(Call { name: "not", arguments, .. }) => Predicate::Not(Box::new(self.convert(&arguments[0])?)),
+            Some(call) if let Some(TimeRange { covered, passing }) = time_range(call)? => {
+                let beyond = vec![Predicate::Not(Box::new(covered)), self.opaque(condition.clone())];
+                Predicate::Or(vec![passing, Predicate::And(beyond)])
+            }
+            _ => self.opaque(condition.clone()),
+        })
+    }
+
+    /// The engine tests the members of AND and OR in any order, but `b != 0 AND intDiv(a, b) > 1` needs its own.
+    /// So everything up to the last member that can fail becomes one opaque condition. Repeating a member changes
+    /// neither AND nor OR, so those that an index can serve are also given on their own.
+    fn members(&mut self, junction: &str, members: &[Expr]) -> Result<Vec<Predicate>> {
+        let mut guarded = 0;
+        for (position, member) in members.iter().enumerate().skip(1) {
+            if member.can_fail() && self.leaf(member)?.is_none() {
+                guarded = position + 1;
+            }
+        }
+        let mut predicates = Vec::with_capacity(members.len());
+        for member in &members[..guarded] {
+            let known = self.opaque.len();
+            let predicate = self.convert(member)?;
+            predicates.extend(Some(predicate).filter(|_| self.opaque.len() == known));
+            self.opaque.truncate(known);
+        }
+        if guarded > 0 {
+            predicates.push(self.opaque(Expr::call(junction, members[..guarded].to_vec())?));
+        }
+        for member in &members[guarded..] {
+            predicates.push(self.convert(member)?);
+        }
+        Ok(predicates)
+    }
+
+    fn opaque(&mut self, condition: Expr) -> Predicate {
+        self.opaque.push(condition);
+        Predicate::Opaque(self.opaque.len() - 1)
+    }
+
+    /// A constant, or a test of one stored column against constants.
+    fn leaf(&self, condition: &Expr) -> Result<Option<Predicate>> {
+        let call = match condition.kind() {
+            Kind::Constant(value) => {
+                return Ok(Some(Predicate::Constant(truth(value, condition.ty())?.iter().next().flatten())));
+            }
+            Kind::Column(..) => return self.test("notEquals", condition, &[Expr::zero()]),
+            Kind::Call(call) => call,
+        };
+        if let Some(members) = &call.members {
+            let needle = &call.arguments[0];
+            let negate = |predicate| if call.name == "notIn" { Predicate::Not(Box::new(predicate)) } else { predicate };
+            let predicate = |column| Ok(in_predicate(column, needle.ty(), &members.columns)?.map(negate));
+            return if members.may_prune { self.on_value(needle, &predicate) } else { Ok(None) };
+        }
+        match (&call.arguments[..], MIRRORED.iter().find(|(name, _)| *name == call.name)) {
+            ([left, right], Some((_, mirrored))) if left.as_constant().is_some() => {
+                self.test(mirrored, right, std::slice::from_ref(left))
+            }
+            ([subject, constants @ ..], _) if !matches!(call.name, "and" | "or" | "not") => {
+                self.test(call.name, subject, constants)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn test(&self, function: &str, subject: &Expr, constants: &[Expr]) -> Result<Option<Predicate>> {
+        if constants.iter().any(|constant| constant.as_constant().is_none()) {
+            return Ok(None);
+        }
+        let arguments: Vec<_> = constants.iter().map(Expr::argument).collect();
+        if let Some(predicate) =
+            self.on_value(subject, &|column| to_predicate(function, column, subject.ty(), &arguments))?
+        {
+            return Ok(Some(predicate));
+        }
+        let (map, place) = match subject.as_call().map(|call| (call.name, &call.arguments[..])) {
+            Some(("mapKeys", [map])) => (map, Place::Key),
+            Some(("mapValues", [map])) => (map, Place::Value),
+            _ => return Ok(None),
+        };
+        self.map_column(map)?.map_or(Ok(None), |column| holding_predicate(function, column, &place, &arguments))
+    }
+
+    /// The predicate that `on_column` makes for a value, restated for the column that the value comes from.
+    fn on_value(
+        &self,
+        value: &Expr,
+        on_column: &dyn Fn(ColumnId) -> Result<Option<Predicate>>,
+    ) -> Result<Option<Predicate>> {
+        if let Some(column) = self.scan.stored_column(value)? {
+            return on_column(column);
+        }
+        let restated = |column, change: &dyn Fn(Test) -> Option<Test>| {
+            Ok(on_column(column)?.and_then(|predicate| with_tests(predicate, change)))
+        };
+        match value.as_call().map(|call| (call.name, &call.arguments[..])) {
+            Some(("toString", [text])) if *text.ty().base() == ColumnType::String => self.on_value(text, on_column),
+            Some(("lower", [text])) => self.on_value(text, &|column| {
+                restated(column, &|test| match test {
+                    Test::Text(pattern) => pattern.before_lowering().map(Test::Text),
+                    _ => None,
+                })
+            }),
+            Some(("arrayElement", [map, key])) if let Some((column, key)) = self.map_column(map)?.zip(key.as_str()) => {
+                restated(column, &|test| Some(Test::Within(Place::Entry(key.into()), Box::new(test))))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn map_column(&self, map: &Expr) -> Result<Option<ColumnId>> {
+        let is_suited = matches!(map.ty(), ColumnType::Map(..)) && map.ty().holds_only_strings();
+        if is_suited { self.scan.stored_column(map) } else { Ok(None) }
+    }
+}
+
+fn time_range(call: &Call) -> Result<Option<TimeRange>> {
+    match (&call.arguments[..], MIRRORED.iter().find(|(name, _)| *name == call.name)) {
+        ([left, right], Some((_, mirrored))) if left.as_constant().is_some() => TimeRange::of(mirrored, right, left),
+        ([left, right], Some(_)) => TimeRange::of(call.name, left, right),
+        _ => Ok(None),
+    }
+}
+
+/// The predicate with each of its tests changed, if all of them can be.
+fn with_tests(predicate: Predicate, change: &dyn Fn(Test) -> Option<Test>) -> Option<Predicate> {
+    let each = |members: Vec<Predicate>| members.into_iter().map(|it| with_tests(it, change)).collect::<Option<_>>();
+    Some(match predicate {
+        Predicate::Column(column, test) => Predicate::Column(column, change(test)?),
+        Predicate::Not(inner) => Predicate::Not(Box::new(with_tests(*inner, change)?)),
+        Predicate::And(members) => Predicate::And(each(members)?),
+        Predicate::Or(members) => Predicate::Or(each(members)?),
+        Predicate::Constant(_) | Predicate::Opaque(_) => predicate,
+    })
+}
+
+struct Opaque {
+    projection: Projection,
+    columns: Vec<ColumnId>,
+    ty: ColumnType,
+    can_fail: bool,
+}
+
+pub(super) fn opaque_condition(condition: Expr, progress: &Arc<ReadProgress>) -> Arc<dyn OpaqueCondition> {
+    let (ty, can_fail) = (condition.ty().clone(), condition.can_fail());
+    let projection = Projection::new(vec![condition]).within(progress);
+    let columns = projection.input_slots().map(|slot| ColumnId(slot.column)).collect();
+    Arc::new(Opaque { projection, columns, ty, can_fail })
+}
+
+impl OpaqueCondition for Opaque {
+    fn columns(&self) -> &[ColumnId] {
+        &self.columns
+    }
+
+    fn can_fail(&self) -> bool {
+        self.can_fail
+    }
+
+    fn evaluate(&self, block: &Block) -> Result<BooleanArray> {
+        truth(&self.projection.apply(block)?.columns[0], &self.ty)
+    }
+}

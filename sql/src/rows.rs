@@ -1,0 +1,52 @@
+//! A query's result, as it is pulled.
+
+use grainlog_types::{Block, Field, Result};
+
+use crate::execute::Blocks;
+use crate::process::RunningQuery;
+use crate::settings::Format;
+
+/// The blocks of a result, none of them empty. The work is done as they are pulled, and an error ends them.
+/// The query enters `system.query_log` when they end, or when this is dropped.
+pub struct Rows {
+    fields: Vec<Field>,
+    format: Format,
+    /// In this order, so that the reads have ended and are counted when the query is logged.
+    running: Option<(Blocks, RunningQuery)>,
+}
+
+impl Rows {
+    pub(crate) fn new(fields: Vec<Field>, format: Format, blocks: Blocks, running: RunningQuery) -> Self {
+        Self { fields, format, running: Some((blocks, running)) }
+    }
+
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    /// The FORMAT clause, which the caller must obey or refuse.
+    pub fn format(&self) -> Option<&str> {
+        self.format.name.as_deref()
+    }
+
+    /// The value in force of a setting that a format obeys. A switch is `0` or `1`.
+    pub fn setting(&self, name: &str) -> &str {
+        self.format.setting(name)
+    }
+}
+
+impl Iterator for Rows {
+    type Item = Result<Block>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let (blocks, running) = self.running.as_mut()?;
+        let mut next = running.check_cancelled().and_then(|()| blocks.next().transpose());
+        if let Ok(Some(block)) = &next {
+            running.result_rows += block.rows as u64;
+        } else if let Some((blocks, running)) = self.running.take() {
+            drop(blocks);
+            next = running.finish(next);
+        }
+        next.transpose()
+    }
+}

@@ -1,0 +1,211 @@
+//! The settings in force, and how each kind is read and shown.
+
+mod list;
+
+use std::time::Duration;
+
+use grainlog_engine::ReadOptions;
+use grainlog_types::{Error, ErrorCode, Result};
+
+pub(crate) use list::SETTINGS;
+
+use crate::error::{bad_arguments, unknown};
+use crate::syntax::Parser;
+
+/// More threads than any machine has cores for.
+const MAX_THREADS: u64 = 1024;
+
+/// The values in force for a session or a query.
+#[derive(Clone, Default)]
+pub(crate) struct Settings {
+    pub options: Options,
+    /// The most rows in a result. Zero means any number.
+    pub limit: u64,
+    /// Zero means no limit, in both.
+    pub max_execution_time: Duration,
+    pub max_memory_usage: u64,
+    /// 1 and 2 both refuse every statement that writes.
+    pub readonly: u64,
+    /// A table's name, with or without its database, and a condition for every read of it.
+    pub table_filters: Vec<(String, String)>,
+    /// The values that were given and have no field above.
+    texts: Vec<(&'static str, String)>,
+}
+
+/// A FORMAT clause, and the settings that go with it.
+pub(crate) struct Format {
+    pub name: Option<String>,
+    pub settings: Settings,
+}
+
+impl Format {
+    pub(crate) fn setting(&self, name: &str) -> &str {
+        SETTINGS.iter().find(|setting| setting.name == name).map_or("", |setting| self.settings.text(setting))
+    }
+}
+
+/// What changes the work of a query, and never its answer.
+#[derive(Clone, Copy)]
+pub(crate) struct Options {
+    pub read: ReadOptions,
+    pub use_join_cardinality: bool,
+    pub enable_join_runtime_filters: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { read: ReadOptions::default(), use_join_cardinality: true, enable_join_runtime_filters: true }
+    }
+}
+
+pub(crate) struct Setting {
+    pub name: &'static str,
+    kind: Kind,
+}
+
+enum Kind {
+    Switch(fn(&mut Options) -> &mut bool, &'static str),
+    MaxThreads,
+    Limit,
+    MaxExecutionTime,
+    MaxMemoryUsage,
+    Readonly,
+    TableFilters,
+    /// A format obeys it. These are the values that it takes, the default first.
+    Format(&'static [&'static str]),
+    /// It only tunes ClickHouse, so any value is taken and has no effect. This is its default.
+    Tuning(&'static str),
+    /// It would change an answer, or promise a limit that we lack. Only this value is taken.
+    Fixed(&'static str),
+}
+
+impl Settings {
+    pub(crate) fn assign(&mut self, assignments: &[(String, String)]) -> Result<()> {
+        for (name, value) in assignments {
+            let setting = SETTINGS.iter().find(|setting| setting.name == name).ok_or_else(|| {
+                unknown(ErrorCode::UnknownSetting, "setting", name, SETTINGS.iter().map(|setting| setting.name))
+            })?;
+            let value = if value.eq_ignore_ascii_case("DEFAULT") { &Self::default().value(setting) } else { value };
+            self.assign_one(setting, value)?;
+        }
+        Ok(())
+    }
+
+    /// Whether the two are alike in what can only hold for a whole statement.
+    pub(crate) fn agrees_on_whole_query(&self, other: &Self) -> bool {
+        (self.max_execution_time, self.max_memory_usage, &self.table_filters)
+            == (other.max_execution_time, other.max_memory_usage, &other.table_filters)
+    }
+
+    fn assign_one(&mut self, setting: &'static Setting, value: &str) -> Result<()> {
+        let Setting { name, kind } = setting;
+        let wrong = |wanted: &str| bad_arguments(format!("The setting {name} takes {wanted}, not `{value}`"));
+        match *kind {
+            Kind::Switch(field, _) => {
+                *field(&mut self.options) =
+                    number(value).filter(|flag| *flag <= 1).ok_or_else(|| wrong("0 or 1"))? == 1;
+            }
+            Kind::MaxThreads if value.starts_with("auto") => self.options.read.max_threads = 0,
+            Kind::MaxThreads => {
+                let threads = number(value).filter(|threads| *threads <= MAX_THREADS);
+                self.options.read.max_threads = threads.ok_or_else(|| wrong(&format!("0 to {MAX_THREADS}")))? as usize;
+            }
+            Kind::Limit => self.limit = number(value).ok_or_else(|| wrong("a whole number"))?,
+            Kind::MaxExecutionTime => {
+                let seconds = value.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+                self.max_execution_time = seconds.ok_or_else(|| wrong("a number of seconds"))?;
+            }
+            Kind::MaxMemoryUsage => self.max_memory_usage = bytes(value).ok_or_else(|| wrong("a number of bytes"))?,
+            Kind::Readonly => match number(value).filter(|level| *level <= 2).ok_or_else(|| wrong("0, 1 or 2"))? {
+                0 if self.readonly != 0 => {
+                    return Err(Error::new(ErrorCode::Readonly, "The setting readonly cannot be switched off again"));
+                }
+                level => self.readonly = level,
+            },
+            Kind::TableFilters => {
+                let filters = Parser::new(value, &[]).whole_text_map();
+                self.table_filters = filters.map_err(|_| wrong("a map such as {'logs': 'status = 500'}"))?;
+                self.keep_text(name, value);
+            }
+            Kind::Format(choices) => {
+                let value = number(value).map_or_else(|| value.to_owned(), |number| number.to_string());
+                let choice = choices.iter().find(|choice| **choice == value);
+                self.keep_text(name, choice.ok_or_else(|| wrong(&format!("one of {choices:?}")))?);
+            }
+            Kind::Tuning(_) => self.keep_text(name, value),
+            Kind::Fixed(only) if value == only || number(value).is_some_and(|value| Some(value) == number(only)) => {}
+            Kind::Fixed(only) => {
+                let message = format!("The setting {name} = '{value}' is not implemented: it can only be '{only}'");
+                return Err(Error::new(ErrorCode::NotImplemented, message));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn value(&self, setting: &Setting) -> String {
+        match setting.kind {
+            Kind::Switch(field, _) => u8::from(*field(&mut { self.options })).to_string(),
+            Kind::MaxThreads => self.options.read.max_threads.to_string(),
+            Kind::Limit => self.limit.to_string(),
+            Kind::MaxExecutionTime => self.max_execution_time.as_secs_f64().to_string(),
+            Kind::MaxMemoryUsage => self.max_memory_usage.to_string(),
+            Kind::Readonly => self.readonly.to_string(),
+            Kind::TableFilters | Kind::Format(_) | Kind::Tuning(_) | Kind::Fixed(_) => self.text(setting).to_owned(),
+        }
+    }
+
+    fn keep_text(&mut self, name: &'static str, value: &str) {
+        self.texts.retain(|(known, _)| *known != name);
+        self.texts.push((name, value.to_owned()));
+    }
+
+    fn text(&self, setting: &Setting) -> &str {
+        let default = match setting.kind {
+            Kind::TableFilters => "{}",
+            Kind::Format(&[default, ..]) | Kind::Tuning(default) | Kind::Fixed(default) => default,
+            _ => "",
+        };
+        self.texts.iter().find(|(name, _)| *name == setting.name).map_or(default, |(_, value)| value)
+    }
+}
+
+impl Setting {
+    pub(crate) fn is_fixed(&self) -> bool {
+        matches!(self.kind, Kind::Fixed(_))
+    }
+
+    pub(crate) fn description(&self) -> &'static str {
+        match self.kind {
+            Kind::Switch(_, description) => description,
+            Kind::MaxThreads => "The most threads that work on a query. Zero means one for each core.",
+            Kind::Limit => "The most rows in a result. Zero means any number.",
+            Kind::MaxExecutionTime => "The seconds after which a query is stopped. Zero means never.",
+            Kind::MaxMemoryUsage => "The most bytes that a query may hold. Zero leaves only the server's limit.",
+            Kind::Readonly => "1 or 2 refuses every statement that writes, and cannot be undone.",
+            Kind::TableFilters => "For each table that it names, a condition on every read of that table.",
+            Kind::Format(_) => "Changes how a format is read or written.",
+            Kind::Tuning(_) => "Taken for the sake of ClickHouse's clients. It has no effect.",
+            Kind::Fixed(_) => "Only this value is implemented.",
+        }
+    }
+}
+
+/// Drivers write a switch as `1`, `true` or `True`, and a number of seconds as `0` or `0.0`.
+fn number(value: &str) -> Option<u64> {
+    match value.trim() {
+        flag if flag.eq_ignore_ascii_case("true") => Some(1),
+        flag if flag.eq_ignore_ascii_case("false") => Some(0),
+        digits => digits.strip_suffix(".0").unwrap_or(digits).parse().ok(),
+    }
+}
+
+/// A number, and perhaps one of ClickHouse's suffixes: `500M`, `2Gi`.
+fn bytes(value: &str) -> Option<u64> {
+    let (value, step) = value.strip_suffix('i').map_or((value, 1000u64), |value| (value, 1024));
+    let suffixed = ['K', 'M', 'G', 'T']
+        .into_iter()
+        .zip(1..)
+        .find_map(|(unit, power)| Some((value.strip_suffix([unit, unit.to_ascii_lowercase()])?, step.pow(power))));
+    let (digits, unit) = suffixed.unwrap_or((value, 1));
+    number(digits)?.checked_mul(unit)
+}

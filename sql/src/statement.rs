@@ -1,0 +1,219 @@
+//! Runs each kind of statement.
+
+use grainlog_types::{Error, ErrorCode, Field, Result};
+
+use crate::bind::{Relation, bind_query, bind_source};
+use crate::context::Context;
+use crate::database::refuse_system;
+use crate::error::not_implemented;
+use crate::execute::{Blocks, once};
+use crate::expr::comma_separated;
+use crate::insert::Writer;
+use crate::syntax::ast::{InsertRows, NamePattern, Removal, SourceKind, Statement, TableName};
+use crate::syntax::{Parser, quote_string};
+use crate::system::{self, Listing};
+use crate::table::{self, ColumnDescription};
+use crate::{Rights, Session, Written, kill};
+
+pub(crate) enum Effect {
+    Done(Written),
+    Rows(Vec<Field>, Blocks),
+    Insert(Box<Writer>),
+}
+
+impl Statement {
+    /// As `query_kind` in ClickHouse's `system.query_log`.
+    pub(crate) fn kind(&self) -> &'static str {
+        match self {
+            Self::Query(_) => "Select",
+            Self::Explain { .. } => "Explain",
+            Self::Insert { .. } => "Insert",
+            Self::CreateDatabase { .. } | Self::CreateTable(_) => "Create",
+            Self::DropDatabase { .. } | Self::DropTable { .. } => "Drop",
+            Self::Alter { .. } | Self::Remove { removal: Removal::Partition(_), .. } => "Alter",
+            Self::Remove { removal: Removal::Matching(_), .. } => "Delete",
+            Self::Remove { removal: Removal::All { .. }, .. } => "Truncate",
+            Self::TableExists(_) | Self::DatabaseExists(_) => "Exists",
+            Self::ShowDatabases(_) | Self::ShowTables(..) | Self::ShowCreateTable(_) => "Show",
+            Self::Describe(_) => "Describe",
+            Self::Use(_) => "Use",
+            Self::Set(_) => "Set",
+            Self::FlushTable(_) | Self::FlushLogs => "System",
+            Self::Optimize(_) => "Optimize",
+            Self::KillQuery { .. } => "KillQuery",
+        }
+    }
+
+    pub(crate) fn needed_rights(&self) -> Rights {
+        match self {
+            Self::Query(_)
+            | Self::Explain { .. }
+            | Self::TableExists(_)
+            | Self::DatabaseExists(_)
+            | Self::ShowDatabases(_)
+            | Self::ShowTables(..)
+            | Self::ShowCreateTable(_)
+            | Self::Describe(_)
+            | Self::Use(_)
+            | Self::Set(_)
+            | Self::FlushLogs
+            | Self::KillQuery { .. } => Rights::Read,
+            Self::Insert { .. } | Self::CreateDatabase { .. } | Self::CreateTable(_) | Self::FlushTable(_) => {
+                Rights::Write
+            }
+            Self::DropDatabase { .. }
+            | Self::DropTable { .. }
+            | Self::Alter { .. }
+            | Self::Remove { .. }
+            | Self::Optimize(_) => Rights::Admin,
+        }
+    }
+}
+
+/// `parser` holds the rows of an `INSERT … VALUES`.
+pub(crate) fn run(
+    statement: Statement,
+    parser: &mut Parser<'_>,
+    context: &Context,
+    session: &mut Session,
+) -> Result<Effect> {
+    let engine = &context.database.engine;
+    match statement {
+        Statement::Query(query) => return rows(bind_query(context, &query)?, context),
+        Statement::Explain { query, analyze } => return explain(bind_query(context, &query)?, analyze, context),
+        Statement::Insert { table, columns, rows } => {
+            let writer = Writer::new(context, &table, columns.as_deref())?;
+            return match rows {
+                InsertRows::Values => writer.insert_values(parser, context).map(Effect::Done),
+                InsertRows::Query(query) => {
+                    writer.insert_result(bind_query(context, &query)?, context).map(Effect::Done)
+                }
+                InsertRows::Blocks => Ok(Effect::Insert(Box::new(writer))),
+            };
+        }
+        Statement::TableExists(name) => return Ok(flag(table_exists(&name, context))),
+        Statement::DatabaseExists(name) => return Ok(flag(context.database.has_database(&name))),
+        Statement::ShowDatabases(pattern) => return show_names("databases", "1", pattern, context),
+        Statement::ShowTables(database, pattern) => {
+            let database = database.as_ref().unwrap_or(&context.current_database);
+            context.database.require_database(database)?;
+            return show_names("tables", &format!("database = {}", quote_string(database)), pattern, context);
+        }
+        Statement::ShowCreateTable(name) => return show_create_table(&name, context),
+        Statement::Describe(source) => return describe(&source, context),
+        Statement::KillQuery { condition, waits } => return kill::kill_queries(&condition, waits, context),
+        Statement::CreateDatabase { name, if_not_exists } => {
+            let created = match name.as_str() {
+                system::DATABASE => Err(grainlog_engine::Error::DatabaseExists(name)),
+                _ => engine.create_database(&name),
+            };
+            unless(created, if_not_exists, &[ErrorCode::DatabaseAlreadyExists])?;
+        }
+        Statement::DropDatabase { name, if_exists } => {
+            refuse_system(&name)?;
+            unless(engine.drop_database(&name), if_exists, &[ErrorCode::UnknownDatabase])?;
+            context.database.counters.retain(&engine.table_names());
+        }
+        Statement::CreateTable(create) => {
+            let database = context.database_of(&create.name);
+            refuse_system(database)?;
+            let created = engine.create_table(database, &create.name.table, table::schema_of(&create)?);
+            unless(created.map(drop), create.if_not_exists, &[ErrorCode::TableAlreadyExists])?;
+        }
+        Statement::DropTable { name, if_exists } => {
+            refuse_system(context.database_of(&name))?;
+            let dropped = engine.drop_table(context.database_of(&name), &name.table);
+            unless(dropped, if_exists, &[ErrorCode::UnknownTable, ErrorCode::UnknownDatabase])?;
+            context.database.counters.retain(&engine.table_names());
+        }
+        Statement::Alter { table, alterations } => table::alter(&table, &alterations, context)?,
+        Statement::Remove { table, removal } => {
+            let if_exists = matches!(removal, Removal::All { if_exists: true });
+            let removed = table::remove_rows(&table, &removal, context);
+            unless(removed, if_exists, &[ErrorCode::UnknownTable, ErrorCode::UnknownDatabase])?;
+        }
+        Statement::Use(name) => session.use_database(name)?,
+        Statement::Set(assignments) => session.set(&assignments)?,
+        Statement::FlushTable(name) => context.table(&name)?.flush()?,
+        // A query is in the log as soon as it ends, so nothing is ever waiting.
+        Statement::FlushLogs => {}
+        Statement::Optimize(name) => {
+            let table = context.table(&name)?;
+            table.expire()?;
+            table.optimize()?;
+        }
+    }
+    Ok(Effect::Done(Written::default()))
+}
+
+/// Passes on an error, unless IF [NOT] EXISTS excuses it.
+fn unless(result: Result<(), impl Into<Error>>, is_excused: bool, codes: &[ErrorCode]) -> Result<()> {
+    result
+        .map_err(Into::into)
+        .or_else(|error| if is_excused && codes.contains(&error.code) { Ok(()) } else { Err(error) })
+}
+
+fn rows(relation: Relation, context: &Context) -> Result<Effect> {
+    Ok(Effect::Rows(relation.fields(), relation.run(context)?))
+}
+
+fn explain(relation: Relation, analyze: bool, context: &Context) -> Result<Effect> {
+    let outputs = relation.expressions();
+    let mut lines = vec![format!("Output: {}", comma_separated(&outputs))];
+    lines.append(&mut if analyze {
+        context.executor().analyze(relation.plan, outputs)?
+    } else {
+        relation.plan.explain()?
+    });
+    Ok(listed(Listing::new(&lines).text("explain", String::clone)))
+}
+
+pub(crate) fn listed<R>(listing: Listing<'_, R>) -> Effect {
+    let (fields, block) = listing.finish();
+    Effect::Rows(fields, once(block))
+}
+
+fn flag(value: bool) -> Effect {
+    listed(Listing::new(&[value]).flag("result", |value| *value))
+}
+
+fn table_exists(name: &TableName, context: &Context) -> bool {
+    match context.database_of(name) {
+        system::DATABASE => system::TABLES.contains(&name.table.as_str()),
+        database => context.database.engine.table_names().contains(&(database.to_owned(), name.table.clone())),
+    }
+}
+
+fn show_names(table: &str, condition: &str, pattern: Option<NamePattern>, context: &Context) -> Result<Effect> {
+    let pattern =
+        pattern.map_or("1".to_owned(), |like| format!("{}(name, {})", like.function, quote_string(&like.pattern)));
+    let sql = format!("SELECT name FROM system.{table} WHERE {condition} AND {pattern} ORDER BY name");
+    rows(bind_query(context, &Parser::new(&sql, &[]).query()?)?, context)
+}
+
+fn show_create_table(name: &TableName, context: &Context) -> Result<Effect> {
+    let database = context.database_of(name);
+    if database == system::DATABASE {
+        return Err(not_implemented("SHOW CREATE TABLE of a system table (DESCRIBE lists its columns)"));
+    }
+    let statement = table::create_statement(database, &name.table, &context.table(name)?.schema())?;
+    Ok(listed(Listing::new(&[statement]).text("statement", String::clone)))
+}
+
+fn describe(source: &SourceKind, context: &Context) -> Result<Effect> {
+    let columns = match source {
+        SourceKind::Table(name) if context.database_of(name) != system::DATABASE => {
+            table::describe_columns(&context.table(name)?.schema())?
+        }
+        _ => bind_source(context, source)?.fields().into_iter().map(ColumnDescription::plain).collect(),
+    };
+    let listing = Listing::new(&columns)
+        .text("name", |column| &column.field.name)
+        .text("type", |column| column.field.ty.to_string())
+        .text("default_type", |column| column.default_kind())
+        .text("default_expression", |column| column.default_expression())
+        .text("comment", |column| &column.notes.comment)
+        .text("codec_expression", |column| &column.notes.codec)
+        .text("ttl_expression", |_| "");
+    Ok(listed(listing))
+}

@@ -1,0 +1,96 @@
+//! ALTER TABLE, TRUNCATE and DELETE.
+
+use grainlog_types::Result;
+
+use super::ast::{Alteration, ColumnPlace, Partition, Removal, Statement};
+use super::lexer::Kind;
+use super::parser::Parser;
+use crate::error::not_implemented;
+
+impl Parser<'_> {
+    pub(super) fn alter_table(&mut self) -> Result<Statement> {
+        let table = self.table_name()?;
+        self.refuse(&["ON CLUSTER"])?;
+        let removal = if self.eat("DELETE") {
+            self.doomed_rows()?
+        } else if self.eat("DROP PARTITION") {
+            self.partition()?
+        } else {
+            return Ok(Statement::Alter { table, alterations: self.list(Self::alteration)? });
+        };
+        if self.at(",") {
+            return Err(not_implemented("DROP PARTITION or DELETE together with another change"));
+        }
+        Ok(Statement::Remove { table, removal })
+    }
+
+    pub(super) fn delete(&mut self) -> Result<Statement> {
+        let table = self.table_name()?;
+        self.refuse(&["ON CLUSTER"])?;
+        Ok(Statement::Remove { table, removal: self.doomed_rows()? })
+    }
+
+    pub(super) fn truncate(&mut self) -> Result<Statement> {
+        self.refuse(&["ALL TABLES", "TABLES FROM", "DATABASE", "TEMPORARY"])?;
+        self.eat("TABLE");
+        let removal = Removal::All { if_exists: self.eat("IF EXISTS") };
+        let table = self.table_name()?;
+        self.eat("SYNC");
+        Ok(Statement::Remove { table, removal })
+    }
+
+    fn doomed_rows(&mut self) -> Result<Removal> {
+        self.refuse(&["IN PARTITION"])?;
+        self.expect("WHERE")?;
+        self.expression().map(Removal::Matching)
+    }
+
+    fn partition(&mut self) -> Result<Removal> {
+        Ok(if self.eat("ALL") {
+            Removal::All { if_exists: false }
+        } else if self.eat("ID") {
+            Removal::Partition(Partition::Id(self.string()?))
+        } else {
+            Removal::Partition(Partition::Value(self.expression()?))
+        })
+    }
+
+    fn alteration(&mut self) -> Result<Alteration> {
+        Ok(if self.eat("ADD COLUMN") {
+            let if_not_exists = self.eat("IF NOT EXISTS");
+            Alteration::AddColumn { if_not_exists, column: self.column()?, place: self.column_place()? }
+        } else if self.eat("DROP COLUMN") {
+            Alteration::DropColumn { if_exists: self.eat("IF EXISTS"), name: self.column_name()? }
+        } else if self.eat("MODIFY COLUMN") {
+            let if_exists = self.eat("IF EXISTS");
+            if self.peek().is_any(&["REMOVE", "MODIFY", "RESET"]) {
+                return Err(not_implemented(format!("MODIFY COLUMN … {}", self.peek().text.to_uppercase())));
+            }
+            Alteration::ModifyColumn { if_exists, column: self.column()?, place: self.column_place()? }
+        } else if self.eat("ADD INDEX") {
+            Alteration::AddIndex { if_not_exists: self.eat("IF NOT EXISTS"), index: self.index()? }
+        } else if self.eat("DROP INDEX") {
+            Alteration::DropIndex { if_exists: self.eat("IF EXISTS"), name: self.name()? }
+        } else if self.eat("MATERIALIZE INDEX") {
+            Alteration::MaterializeIndex(self.name()?)
+        } else if self.eat("MODIFY TTL") {
+            Alteration::SetTtl(self.ttl()?)
+        } else if self.eat("REMOVE TTL") {
+            Alteration::SetTtl(String::new())
+        } else if self.eat("MATERIALIZE TTL") {
+            Alteration::MaterializeTtl
+        } else if self.token.kind == Kind::Word && self.peek().is_name() {
+            let words = if self.at("UPDATE") { String::new() } else { format!(" {}", self.peek().text) };
+            return Err(not_implemented(format!("ALTER TABLE … {}{words}", self.token.text).to_uppercase()));
+        } else {
+            return Err(self.expected("a change, such as ADD COLUMN, MODIFY TTL or DROP PARTITION"));
+        })
+    }
+
+    fn column_place(&mut self) -> Result<Option<ColumnPlace>> {
+        if self.eat("FIRST") {
+            return Ok(Some(ColumnPlace::First));
+        }
+        self.eat("AFTER").then(|| self.column_name().map(ColumnPlace::After)).transpose()
+    }
+}

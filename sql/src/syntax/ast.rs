@@ -1,0 +1,337 @@
+//! The syntax tree. Operators are calls, under ClickHouse's names for them.
+
+/// A setting's name, and its value as text.
+pub(crate) type Assignment = (String, String);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Literal {
+    Null,
+    Bool(bool),
+    Unsigned(u64),
+    Negative(i64),
+    Float(f64),
+    String(String),
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Ast {
+    Literal(Literal),
+    /// The parts of a dotted name.
+    Name(Vec<String>),
+    Call(Box<Call>),
+    Alias(Box<Ast>, String),
+    Subquery {
+        query: Box<Query>,
+        depth: usize,
+    },
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Call {
+    pub name: String,
+    pub arguments: Vec<Ast>,
+    /// The first list in `quantile(0.9)(x)`.
+    pub parameters: Vec<Ast>,
+    pub over: Option<Box<Window>>,
+    pub depth: usize,
+}
+
+/// `x BETWEEN a AND b` stays one call, because spelling it out would copy `x` at each level of a nest.
+pub(crate) const BETWEEN: &str = "BETWEEN";
+pub(crate) const NOT_BETWEEN: &str = "NOT BETWEEN";
+
+impl Ast {
+    pub(crate) fn depth(&self) -> usize {
+        match self {
+            Self::Literal(_) | Self::Name(_) => 0,
+            Self::Call(call) => call.depth,
+            Self::Alias(inner, _) => inner.depth() + 1,
+            Self::Subquery { depth, .. } => *depth,
+        }
+    }
+
+    pub(crate) fn string(text: impl Into<String>) -> Self {
+        Self::Literal(Literal::String(text.into()))
+    }
+
+    /// The arguments, if this is a call of `name`.
+    pub(crate) fn arguments_of(&self, name: &str) -> Option<&[Ast]> {
+        match self {
+            Self::Call(call) if call.name == name => Some(&call.arguments),
+            _ => None,
+        }
+    }
+}
+
+impl Call {
+    pub(crate) fn children(&self) -> impl Iterator<Item = &Ast> {
+        let window = self
+            .over
+            .iter()
+            .flat_map(|window| window.partition_by.iter().chain(window.order_by.iter().map(|order| &order.key)));
+        self.parameters.iter().chain(&self.arguments).chain(window)
+    }
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Window {
+    /// The window of the WINDOW clause that this one extends.
+    pub base: Option<String>,
+    pub partition_by: Vec<Ast>,
+    pub order_by: Vec<Order>,
+    pub frame: Option<Frame>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Frame {
+    /// ROWS, as opposed to RANGE.
+    pub by_rows: bool,
+    pub start: FrameBound,
+    pub end: FrameBound,
+}
+
+impl Frame {
+    /// Whether a bound is a distance between values of the order's key.
+    pub(crate) fn has_range_offset(self) -> bool {
+        let is_offset = |bound| matches!(bound, FrameBound::Preceding(Some(_)) | FrameBound::Following(Some(_)));
+        !self.by_rows && (is_offset(self.start) || is_offset(self.end))
+    }
+}
+
+/// An offset of `None` is UNBOUNDED.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum FrameBound {
+    Preceding(Option<u32>),
+    CurrentRow,
+    Following(Option<u32>),
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Order {
+    pub key: Ast,
+    pub direction: Direction,
+}
+
+/// NaN sits between the numbers and NULL.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Direction {
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Query {
+    Select(Box<Select>),
+    /// UNION DISTINCT covers everything to its left: the first `distinct_branches` branches.
+    Union {
+        branches: Vec<Query>,
+        distinct_branches: usize,
+    },
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Select {
+    pub with: Vec<With>,
+    pub distinct: bool,
+    pub items: Vec<SelectItem>,
+    pub from: Option<Source>,
+    pub joins: Vec<Join>,
+    /// PREWHERE, then WHERE.
+    pub filters: Vec<Ast>,
+    pub group_by: Vec<Ast>,
+    pub having: Option<Ast>,
+    pub windows: Vec<(String, Window)>,
+    pub order_by: Vec<Order>,
+    pub limit: Option<Ast>,
+    pub offset: Option<Ast>,
+    pub settings: Vec<Assignment>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum With {
+    Table(String, Query),
+    Expression(String, Ast),
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum SelectItem {
+    Asterisk { qualifier: Vec<String>, except: Vec<String> },
+    Expression(Ast),
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Source {
+    pub kind: SourceKind,
+    pub alias: Option<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Join {
+    /// LEFT or FULL, and RIGHT or FULL.
+    pub outer: [bool; 2],
+    pub strictness: Strictness,
+    pub source: Source,
+    pub on: Option<Ast>,
+    pub using: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Strictness {
+    All,
+    Any,
+    Semi,
+    Anti,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum SourceKind {
+    Table(TableName),
+    Function(String, Vec<Ast>),
+    Subquery(Query),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct TableName {
+    pub database: Option<String>,
+    pub table: String,
+}
+
+/// A statement, with the clauses that may follow any.
+#[derive(Debug)]
+pub(crate) struct Request {
+    pub statement: Statement,
+    pub settings: Vec<Assignment>,
+    pub format: Option<String>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Statement {
+    Query(Query),
+    Explain { query: Query, analyze: bool },
+    Insert { table: TableName, columns: Option<Vec<String>>, rows: InsertRows },
+    CreateDatabase { name: String, if_not_exists: bool },
+    DropDatabase { name: String, if_exists: bool },
+    CreateTable(Box<CreateTable>),
+    DropTable { name: TableName, if_exists: bool },
+    Alter { table: TableName, alterations: Vec<Alteration> },
+    Remove { table: TableName, removal: Removal },
+    TableExists(TableName),
+    DatabaseExists(String),
+    ShowDatabases(Option<NamePattern>),
+    ShowTables(Option<String>, Option<NamePattern>),
+    ShowCreateTable(TableName),
+    Describe(SourceKind),
+    Use(String),
+    Set(Vec<Assignment>),
+    FlushTable(TableName),
+    FlushLogs,
+    Optimize(TableName),
+    KillQuery { condition: Ast, waits: bool },
+}
+
+#[derive(Debug)]
+pub(crate) enum InsertRows {
+    /// The parser has stopped at the first row.
+    Values,
+    Query(Query),
+    /// They come apart from the SQL.
+    Blocks,
+}
+
+/// `[NOT] LIKE 'pattern'`, after SHOW.
+#[derive(Debug)]
+pub(crate) struct NamePattern {
+    pub function: &'static str,
+    pub pattern: String,
+}
+
+/// A table's expressions are kept as they were written, which is also how they are stored.
+#[derive(Debug)]
+pub(crate) struct CreateTable {
+    pub name: TableName,
+    pub if_not_exists: bool,
+    pub columns: Vec<ColumnDeclaration>,
+    pub indexes: Vec<IndexDeclaration>,
+    pub partition_by: Option<Key>,
+    pub primary_key: Option<Key>,
+    pub order_by: Option<Key>,
+    pub ttl: Option<String>,
+    pub settings: Vec<Assignment>,
+    pub comment: Option<String>,
+}
+
+/// One expression, or a tuple of them.
+#[derive(Clone, Debug)]
+pub(crate) struct Key {
+    pub text: String,
+    pub members: Vec<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct ColumnDeclaration {
+    pub name: String,
+    pub ty: Option<grainlog_types::ColumnType>,
+    pub role: grainlog_engine::ColumnRole,
+    pub comment: Option<String>,
+    pub codec: Option<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct IndexDeclaration {
+    /// Everything after the word INDEX.
+    pub text: String,
+    pub name: String,
+    pub key: Key,
+    pub kind: String,
+    pub arguments: Vec<Ast>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Alteration {
+    AddColumn {
+        column: ColumnDeclaration,
+        if_not_exists: bool,
+        place: Option<ColumnPlace>,
+    },
+    DropColumn {
+        name: String,
+        if_exists: bool,
+    },
+    ModifyColumn {
+        column: ColumnDeclaration,
+        if_exists: bool,
+        place: Option<ColumnPlace>,
+    },
+    AddIndex {
+        index: IndexDeclaration,
+        if_not_exists: bool,
+    },
+    DropIndex {
+        name: String,
+        if_exists: bool,
+    },
+    MaterializeIndex(String),
+    /// Empty for no TTL.
+    SetTtl(String),
+    MaterializeTtl,
+}
+
+#[derive(Debug)]
+pub(crate) enum ColumnPlace {
+    First,
+    After(String),
+}
+
+/// Which rows of a table are to go.
+#[derive(Debug)]
+pub(crate) enum Removal {
+    All { if_exists: bool },
+    Partition(Partition),
+    Matching(Ast),
+}
+
+#[derive(Debug)]
+pub(crate) enum Partition {
+    Value(Ast),
+    Id(String),
+}

@@ -1,0 +1,68 @@
+//! Makes a block from a list of records, a column at a time.
+
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use arrow::array::{ArrayRef, Int64Array, PrimitiveArray};
+use arrow::datatypes::{ArrowPrimitiveType, UInt8Type, UInt32Type, UInt64Type};
+use grainlog_types::{Block, ColumnType, Field, StringColumn};
+
+pub(crate) struct Listing<'a, R> {
+    records: &'a [R],
+    fields: Vec<Field>,
+    columns: Vec<ArrayRef>,
+}
+
+impl<'a, R> Listing<'a, R> {
+    pub(crate) fn new(records: &'a [R]) -> Self {
+        Self { records, fields: Vec::new(), columns: Vec::new() }
+    }
+
+    pub(crate) fn text<T: AsRef<str>>(self, name: &str, value: impl Fn(&'a R) -> T) -> Self {
+        let column = StringColumn::from_iter_values(self.records.iter().map(value));
+        self.column(name, ColumnType::String, Arc::new(column))
+    }
+
+    pub(crate) fn flag(self, name: &str, value: impl Fn(&R) -> bool) -> Self {
+        self.number::<UInt8Type>(name, ColumnType::UInt8, |record| Some(value(record).into()))
+    }
+
+    pub(crate) fn count(self, name: &str, value: impl Fn(&R) -> u64) -> Self {
+        self.number::<UInt64Type>(name, ColumnType::UInt64, |record| Some(value(record)))
+    }
+
+    pub(crate) fn number<T: ArrowPrimitiveType>(
+        self,
+        name: &str,
+        ty: ColumnType,
+        value: impl Fn(&R) -> Option<T::Native>,
+    ) -> Self {
+        let column: PrimitiveArray<T> = self.records.iter().map(value).collect();
+        self.column(name, ty, Arc::new(column))
+    }
+
+    pub(crate) fn seconds(self, name: &str, value: impl Fn(&R) -> SystemTime) -> Self {
+        self.number::<UInt32Type>(name, ColumnType::DateTime(None), |record| {
+            Some((micros(value(record)) / 1_000_000) as u32)
+        })
+    }
+
+    pub(crate) fn microseconds(self, name: &str, value: impl Fn(&R) -> SystemTime) -> Self {
+        let column = Int64Array::from_iter_values(self.records.iter().map(|record| micros(value(record))));
+        self.column(name, ColumnType::DateTime64(6, None), Arc::new(column))
+    }
+
+    fn column(mut self, name: &str, ty: ColumnType, column: ArrayRef) -> Self {
+        self.fields.push(Field::new(name, ty));
+        self.columns.push(column);
+        self
+    }
+
+    pub(crate) fn finish(self) -> (Vec<Field>, Block) {
+        (self.fields, Block::new(self.columns))
+    }
+}
+
+pub(super) fn micros(time: SystemTime) -> i64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_micros() as i64)
+}

@@ -1,0 +1,148 @@
+//! ADD COLUMN, DROP COLUMN and MODIFY COLUMN.
+
+use std::sync::Arc;
+
+use grainlog_engine::{ColumnRole, ColumnSchema, IndexKind};
+use grainlog_index::ColumnId;
+use grainlog_types::{ColumnType, Error, ErrorCode, Result};
+
+use super::Draft;
+use super::retype::{Retype, sibling_name};
+use crate::bind::bind_table_expression;
+use crate::error::unknown;
+use crate::expr::SourceId;
+use crate::limits;
+use crate::syntax::ast::{ColumnDeclaration, ColumnPlace};
+use crate::table::create::{declared_type, refuse_taken_name};
+use crate::table::derived::expression_text;
+use crate::table::{DerivedColumns, ordinary_columns, visible_columns};
+
+impl Draft {
+    pub(super) fn has_column(&self, name: &str) -> bool {
+        self.column(name).is_ok()
+    }
+
+    fn column(&self, name: &str) -> Result<ColumnSchema> {
+        let known = || visible_columns(&self.schema);
+        let missing = || unknown(ErrorCode::NoSuchColumnInTable, "column", name, known().map(|it| it.name.as_str()));
+        known().find(|column| column.name == name).cloned().ok_or_else(missing)
+    }
+
+    fn change(&mut self, id: ColumnId, change: impl FnOnce(&mut ColumnSchema)) {
+        if let Some(column) = Arc::make_mut(&mut self.schema).columns.iter_mut().find(|column| column.id == id) {
+            change(column);
+        }
+    }
+
+    /// It is indexed as a column that ingest adds is.
+    fn push_column(&mut self, name: &str, ty: ColumnType, role: ColumnRole) -> Result<ColumnId> {
+        refuse_taken_name(&self.schema, name)?;
+        Ok(Arc::make_mut(&mut self.schema).add_column(name, ty, role, vec![IndexKind::Automatic]))
+    }
+
+    pub(super) fn add_column(&mut self, declared: &ColumnDeclaration, place: Option<&ColumnPlace>) -> Result<()> {
+        let id = self.push_column(&declared.name, declared_type(declared, &self.schema)?, declared.role.clone())?;
+        self.annotate(id, declared, place)?;
+        self.derive(&[id])
+    }
+
+    pub(super) fn drop_column(&mut self, name: &str) -> Result<()> {
+        let id = self.column(name)?.id;
+        let refuse = |why: &str| Err(Error::new(ErrorCode::IllegalColumn, format!("Cannot drop `{name}`: {why}")));
+        let indexes = self.definition.indexes()?;
+        let indexes = indexes.iter().flat_map(|index| {
+            index.key.members.iter().map(|text| (format!("the index `{}`", index.name), text.as_str()))
+        });
+        let ttl = Some(("the TTL".to_owned(), self.definition.ttl.as_str())).filter(|(_, text)| !text.is_empty());
+        let columns = self.schema.columns.iter().filter_map(|column| match &column.role {
+            // What is hidden for an index or the TTL is found before this.
+            ColumnRole::Hidden(text) => Some(("the table's key or partition".to_owned(), text.as_str())),
+            role => Some((format!("the column `{}`", column.name), expression_text(role)?)),
+        });
+        for (reader, text) in indexes.chain(ttl).chain(columns) {
+            if self.reads(text, &[id])? {
+                return refuse(&format!("{reader} reads it"));
+            }
+        }
+        if ordinary_columns(&self.schema).all(|column| column.id == id) {
+            return refuse("a table needs at least one column that an INSERT can give");
+        }
+        Arc::make_mut(&mut self.schema).columns.retain(|column| column.id != id);
+        self.definition.forget_column(name);
+        Ok(())
+    }
+
+    /// What the declaration leaves out stays as it is.
+    pub(super) fn modify_column(&mut self, declared: &ColumnDeclaration, place: Option<&ColumnPlace>) -> Result<()> {
+        let old = self.column(&declared.name)?;
+        let ty = declared.ty.clone().unwrap_or_else(|| old.ty.clone());
+        let role = if declared.role == ColumnRole::Plain { old.role.clone() } else { declared.role.clone() };
+        limits::check_type(&ty)?;
+        self.change(old.id, |column| (column.ty, column.role) = (ty.clone(), role.clone()));
+        self.annotate(old.id, declared, place)?;
+        let is_retyped = ty.base() != old.ty.base() || ty.is_nullable() != old.ty.is_nullable();
+        // Queries read a MATERIALIZED column in place of its expression, so the two must never part.
+        if matches!(role, ColumnRole::Materialized(_)) && (is_retyped || role != old.role) {
+            self.derive(&[old.id])?;
+        } else if is_retyped {
+            self.retype(old.clone(), ty)?;
+        } else {
+            return Ok(());
+        }
+        let sibling = self.column(&sibling_name(&old.name)).map(|sibling| sibling.id);
+        self.update_readers([old.id].into_iter().chain(sibling).collect())
+    }
+
+    fn retype(&mut self, old: ColumnSchema, ty: ColumnType) -> Result<()> {
+        let name = sibling_name(&old.name);
+        if !self.has_column(&name) && self.misfitting.contains(&old.id) {
+            self.push_column(&name, ColumnType::String.nullable(), ColumnRole::Plain)?;
+        }
+        let sibling = self.column(&name).ok().filter(|sibling| {
+            *sibling.ty.base() == ColumnType::String && sibling.ty.is_nullable() && sibling.role == ColumnRole::Plain
+        });
+        let default = DerivedColumns::bind(&self.schema)?.only(&[old.id]);
+        self.rewrite.retype(Retype::new(old, ty, sibling.map(|sibling| sibling.id), default)?);
+        Ok(())
+    }
+
+    /// Has every stored expression computed anew that reads these columns, however indirectly.
+    fn update_readers(&mut self, mut changed: Vec<ColumnId>) -> Result<()> {
+        let given = changed.len();
+        loop {
+            let known = changed.len();
+            for column in self.schema.clone().columns.iter() {
+                let (ColumnRole::Materialized(text) | ColumnRole::Hidden(text)) = &column.role else { continue };
+                let bound = bind_table_expression(text, &self.schema, SourceId::default())?;
+                if bound.is_repeatable && !changed.contains(&column.id) && self.reads(text, &changed)? {
+                    changed.push(column.id);
+                    if matches!(column.role, ColumnRole::Hidden(_)) {
+                        self.change(column.id, |column| column.ty = bound.expr.ty().clone());
+                    }
+                }
+            }
+            if changed.len() == known {
+                return self.derive(&changed[given..]);
+            }
+        }
+    }
+
+    fn reads(&self, text: &str, columns: &[ColumnId]) -> Result<bool> {
+        let expr = bind_table_expression(text, &self.schema, SourceId::default())?.expr;
+        Ok(expr.find(&mut |node| node.as_slot().is_some_and(|slot| columns.contains(&ColumnId(slot.column)))).is_some())
+    }
+
+    fn annotate(&mut self, id: ColumnId, declared: &ColumnDeclaration, place: Option<&ColumnPlace>) -> Result<()> {
+        self.definition.note_column(declared);
+        let after = match place {
+            None => return Ok(()),
+            Some(ColumnPlace::First) => None,
+            Some(ColumnPlace::After(name)) => Some(self.column(name)?.id),
+        };
+        let columns = &mut Arc::make_mut(&mut self.schema).columns;
+        let moved: Vec<_> = columns.extract_if(.., |column| column.id == id && after != Some(id)).collect();
+        let position = columns.iter().position(|column| Some(column.id) == after).map_or(0, |at| at + 1);
+        columns.splice(position..position, moved);
+        Ok(())
+    }
+}

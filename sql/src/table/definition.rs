@@ -1,0 +1,155 @@
+//! How a table was declared, beyond what the engine needs, and the statement that shows it.
+
+use std::collections::BTreeMap;
+
+use grainlog_engine::{ColumnRole, TableSchema};
+use grainlog_types::{Error, ErrorCode, Field, Result};
+use serde::{Deserialize, Serialize};
+
+use super::visible_columns;
+use crate::syntax::ast::{ColumnDeclaration, CreateTable, IndexDeclaration, Key};
+use crate::syntax::{Parser, quote_name, quote_string};
+
+/// Stored as JSON in the schema's `definition`. A field that is missing is empty, so fields can be added.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Definition {
+    pub partition_by: String,
+    pub primary_key: String,
+    pub order_by: String,
+    pub comment: String,
+    pub(super) ttl: String,
+    pub(super) indexes: Vec<String>,
+    settings: BTreeMap<String, String>,
+    /// By the column's name. One that ingest added has none.
+    columns: BTreeMap<String, ColumnNotes>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ColumnNotes {
+    pub comment: String,
+    pub codec: String,
+}
+
+pub(crate) struct ColumnDescription {
+    pub field: Field,
+    role: ColumnRole,
+    pub notes: ColumnNotes,
+}
+
+impl Definition {
+    pub(super) fn of(create: &CreateTable) -> Self {
+        let text = |key: Option<&Key>| key.map(|key| key.text.clone()).unwrap_or_default();
+        let mut definition = Self {
+            partition_by: text(create.partition_by.as_ref()),
+            primary_key: text(create.primary_key.as_ref()),
+            order_by: text(create.order_by.as_ref().or(create.primary_key.as_ref())),
+            comment: create.comment.clone().unwrap_or_default(),
+            indexes: create.indexes.iter().map(|index| index.text.clone()).collect(),
+            settings: create.settings.iter().cloned().collect(),
+            ttl: create.ttl.clone().unwrap_or_default(),
+            columns: BTreeMap::new(),
+        };
+        create.columns.iter().for_each(|column| definition.note_column(column));
+        definition
+    }
+
+    /// Takes the comment and the codec that the declaration gives.
+    pub(super) fn note_column(&mut self, column: &ColumnDeclaration) {
+        if let Some(comment) = &column.comment {
+            self.columns.entry(column.name.clone()).or_default().comment.clone_from(comment);
+        }
+        if let Some(codec) = &column.codec {
+            self.columns.entry(column.name.clone()).or_default().codec.clone_from(codec);
+        }
+    }
+
+    pub(super) fn forget_column(&mut self, name: &str) {
+        self.columns.remove(name);
+    }
+
+    pub(super) fn indexes(&self) -> Result<Vec<IndexDeclaration>> {
+        self.indexes.iter().map(|text| Parser::new(text, &[]).index()).collect()
+    }
+
+    pub(super) fn expires_whole_parts_only(&self) -> bool {
+        self.settings.get("ttl_only_drop_parts").is_some_and(|value| value == "1" || value == "true")
+    }
+
+    pub(super) fn to_stored(&self) -> Result<String> {
+        serde_json::to_string(self).map_err(|error| Error::new(ErrorCode::LogicalError, error.to_string()))
+    }
+
+    pub(crate) fn stored_in(schema: &TableSchema) -> Result<Self> {
+        serde_json::from_str(&schema.definition).map_err(|error| {
+            Error::new(ErrorCode::CorruptedData, format!("The table's definition cannot be read: {error}"))
+        })
+    }
+}
+
+impl ColumnDescription {
+    pub(crate) fn plain(field: Field) -> Self {
+        Self { field, role: ColumnRole::Plain, notes: ColumnNotes::default() }
+    }
+
+    pub(crate) fn default_kind(&self) -> &'static str {
+        match self.role {
+            ColumnRole::Default(_) => "DEFAULT",
+            ColumnRole::Materialized(_) => "MATERIALIZED",
+            ColumnRole::Plain | ColumnRole::Hidden(_) => "",
+        }
+    }
+
+    pub(crate) fn default_expression(&self) -> &str {
+        super::derived::expression_text(&self.role).unwrap_or_default()
+    }
+
+    fn declaration(&self) -> String {
+        let Self { field, notes, .. } = self;
+        let mut text = format!("{} {}", quote_name(&field.name), field.ty);
+        text += &clause(&format!(" {}", self.default_kind()), self.default_expression());
+        if !notes.comment.is_empty() {
+            text += &clause(" COMMENT", &quote_string(&notes.comment));
+        }
+        if notes.codec.is_empty() { text } else { format!("{text} CODEC({})", notes.codec) }
+    }
+}
+
+pub(crate) fn describe_columns(schema: &TableSchema) -> Result<Vec<ColumnDescription>> {
+    let definition = Definition::stored_in(schema)?;
+    let columns = visible_columns(schema).map(|column| ColumnDescription {
+        field: Field::new(&column.name, column.ty.clone()),
+        role: column.role.clone(),
+        notes: definition.columns.get(&column.name).cloned().unwrap_or_default(),
+    });
+    Ok(columns.collect())
+}
+
+/// The statement that makes a table like this one, with the columns that it has now.
+pub(crate) fn create_statement(database: &str, name: &str, schema: &TableSchema) -> Result<String> {
+    let mut definition = Definition::stored_in(schema)?;
+    let mut elements: Vec<_> = describe_columns(schema)?.iter().map(ColumnDescription::declaration).collect();
+    elements.extend(definition.indexes.iter().map(|index| format!("INDEX {index}")));
+    definition.settings.insert("index_granularity".to_owned(), schema.granule_rows.to_string());
+    let settings = definition.settings.iter().map(|(name, value)| match value.parse::<u64>() {
+        Ok(number) => format!("{name} = {number}"),
+        Err(_) => format!("{name} = {}", quote_string(value)),
+    });
+    let comment = if definition.comment.is_empty() { String::new() } else { quote_string(&definition.comment) };
+    Ok([
+        format!("CREATE TABLE {}.{}\n(\n    {}\n)", quote_name(database), quote_name(name), elements.join(",\n    ")),
+        clause("\nENGINE =", "MergeTree"),
+        clause("\nPARTITION BY", &definition.partition_by),
+        clause("\nPRIMARY KEY", &definition.primary_key),
+        clause("\nORDER BY", &definition.order_by),
+        clause("\nTTL", &definition.ttl),
+        clause("\nSETTINGS", &settings.collect::<Vec<_>>().join(", ")),
+        clause("\nCOMMENT", &comment),
+    ]
+    .concat())
+}
+
+fn clause(keyword: &str, text: &str) -> String {
+    if text.is_empty() { String::new() } else { format!("{keyword} {text}") }
+}

@@ -1,0 +1,149 @@
+//! The columns that come from expressions: DEFAULT, MATERIALIZED and hidden ones.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::kernels::zip::zip;
+use grainlog_engine::{Batch, ColumnRole, TableSchema};
+use grainlog_functions::{bind_cast, convert_for_insert};
+use grainlog_index::ColumnId;
+use grainlog_types::{Block, ColumnType, Error, Result};
+
+use crate::bind::bind_table_expression;
+use crate::error::bad_arguments;
+use crate::expr::{Expr, Projection, SourceId};
+
+pub(super) fn expression_text(role: &ColumnRole) -> Option<&str> {
+    match role {
+        ColumnRole::Plain => None,
+        ColumnRole::Default(text) | ColumnRole::Materialized(text) | ColumnRole::Hidden(text) => Some(text),
+    }
+}
+
+/// The expressions whose values a column is sure to hold, so that a query may read the column in their place.
+pub(crate) fn stored_expressions(schema: &Arc<TableSchema>, source: SourceId) -> Result<Vec<(Expr, ColumnId)>> {
+    let mut stored = Vec::new();
+    for column in &schema.columns {
+        let (ColumnRole::Materialized(text) | ColumnRole::Hidden(text)) = &column.role else { continue };
+        let bound = bind_table_expression(text, schema, source)?;
+        let ty = bound.expr.ty();
+        if bound.is_repeatable && ty.base() == column.ty.base() && ty.is_nullable() == column.ty.is_nullable() {
+            stored.push((bound.expr, column.id));
+        }
+    }
+    Ok(stored)
+}
+
+/// A table's derived columns, each after those that it reads.
+pub(crate) struct DerivedColumns(Vec<Derived>);
+
+struct Derived {
+    id: ColumnId,
+    name: String,
+    ty: ColumnType,
+    is_default: bool,
+    expr_type: ColumnType,
+    projection: Projection,
+}
+
+impl DerivedColumns {
+    /// Binding fixes the value of `now()`, so it is done for each write.
+    pub(crate) fn bind(schema: &Arc<TableSchema>) -> Result<Self> {
+        let mut waiting = Vec::new();
+        for column in &schema.columns {
+            let Some(text) = expression_text(&column.role) else { continue };
+            let in_column = |error| about_column(&column.name, error);
+            let expr = bind_table_expression(text, schema, SourceId::default()).map_err(in_column)?.expr;
+            bind_cast(expr.ty(), &column.ty.clone().nullable()).map_err(in_column)?;
+            waiting.push(Derived {
+                id: column.id,
+                name: column.name.clone(),
+                ty: column.ty.clone(),
+                is_default: matches!(column.role, ColumnRole::Default(_)),
+                expr_type: expr.ty().clone(),
+                projection: Projection::new(vec![expr]),
+            });
+        }
+        let mut ordered = Vec::with_capacity(waiting.len());
+        while let Some(first) = waiting.first() {
+            let is_waiting = |id| waiting.iter().any(|other| other.id.0 == id);
+            let ready =
+                waiting.iter().position(|column| !column.projection.input_slots().any(|slot| is_waiting(slot.column)));
+            let cycle = || bad_arguments(format!("The expression of column `{}` leads into a cycle", first.name));
+            let ready = ready.ok_or_else(cycle)?;
+            ordered.push(waiting.remove(ready));
+        }
+        Ok(Self(ordered))
+    }
+
+    pub(super) fn only(mut self, ids: &[ColumnId]) -> Self {
+        self.0.retain(|column| ids.contains(&column.id));
+        self
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn ids(&self) -> impl Iterator<Item = ColumnId> {
+        self.0.iter().map(|column| column.id)
+    }
+
+    /// The columns that the expressions read.
+    pub(super) fn inputs(&self) -> impl Iterator<Item = ColumnId> {
+        self.0.iter().flat_map(|column| column.projection.input_slots()).map(|slot| ColumnId(slot.column))
+    }
+
+    /// Adds the derived columns to a batch. `defaulted` names rows that want a DEFAULT although the batch has its column.
+    pub(crate) fn fill(&self, mut batch: Batch, defaulted: &[(ColumnId, BooleanBuffer)]) -> Result<Batch> {
+        for column in &self.0 {
+            let given = batch.columns.iter().position(|id| *id == column.id);
+            let rows = match defaulted.iter().find(|(id, _)| *id == column.id) {
+                Some((_, rows)) => rows.clone(),
+                None if given.is_some() && column.is_default => continue,
+                None => BooleanBuffer::new_set(batch.block.rows),
+            };
+            let mut values = column.evaluate(&batch, &rows).map_err(|error| about_column(&column.name, error))?;
+            if let Some(given) = given.filter(|_| rows.count_set_bits() < rows.len()) {
+                values = zip(&BooleanArray::new(rows, None), &values, &batch.block.columns[given])?;
+            }
+            set_column(&mut batch, column.id, values);
+        }
+        Ok(batch)
+    }
+}
+
+impl Derived {
+    fn evaluate(&self, batch: &Batch, rows: &BooleanBuffer) -> Result<ArrayRef> {
+        let inputs = self.projection.inputs().iter().zip(self.projection.input_slots());
+        let inputs = inputs.map(|(input, slot)| column_of(batch, ColumnId(slot.column), input.ty()));
+        let inputs = crate::columns::filter(&inputs.collect::<Vec<_>>(), rows)?;
+        if inputs.rows == 0 {
+            return Ok(self.ty.defaults(rows.len()));
+        }
+        let Block { columns, .. } = self.projection.apply(&inputs)?;
+        let values = convert_for_insert(&columns[0], &self.expr_type, &self.ty)?;
+        if inputs.rows == rows.len() { Ok(values) } else { crate::columns::scatter(&values, rows, &self.ty) }
+    }
+}
+
+/// A column that the batch lacks has its type's default.
+pub(super) fn column_of(batch: &Batch, id: ColumnId, ty: &ColumnType) -> ArrayRef {
+    let given = batch.columns.iter().position(|given| *given == id);
+    given.map_or_else(|| ty.defaults(batch.block.rows), |given| batch.block.columns[given].clone())
+}
+
+pub(super) fn set_column(batch: &mut Batch, id: ColumnId, values: ArrayRef) {
+    match batch.columns.iter().position(|given| *given == id) {
+        Some(given) => batch.block.columns[given] = values,
+        None => {
+            batch.columns.push(id);
+            batch.block.columns.push(values);
+        }
+    }
+}
+
+pub(crate) fn about_column(name: &str, error: Error) -> Error {
+    Error::new(error.code, format!("{}, in column `{name}`", error.message.trim_end_matches('.')))
+}

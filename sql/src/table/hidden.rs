@@ -1,0 +1,48 @@
+//! The hidden columns that hold the expressions of a table's keys, indexes and TTL.
+
+use std::sync::Arc;
+
+use grainlog_engine::{ColumnRole, TableSchema};
+use grainlog_index::ColumnId;
+use grainlog_types::Result;
+
+use super::index::declare_indexes;
+use super::ttl::declare_ttl;
+use super::{Definition, stored_expressions};
+use crate::bind::{TableExpression, bind_table_expression};
+use crate::error::bad_arguments;
+use crate::expr::{Expr, SourceId};
+
+pub(super) fn bind_stored(schema: &Arc<TableSchema>, text: &str) -> Result<Expr> {
+    let TableExpression { expr, is_repeatable } = bind_table_expression(text, schema, SourceId::default())?;
+    if !is_repeatable || expr.as_constant().is_some() {
+        return Err(bad_arguments(format!(
+            "A key, an index or a TTL must depend on a row's columns alone, and `{text}` does not"
+        )));
+    }
+    Ok(expr)
+}
+
+/// The column that holds an expression, which was written as `text`. If there is none, a hidden one is added.
+pub(super) fn column_holding(schema: &mut Arc<TableSchema>, expr: &Expr, text: &str) -> Result<ColumnId> {
+    if let Some(slot) = expr.as_slot() {
+        return Ok(ColumnId(slot.column));
+    }
+    Ok(match stored_expressions(schema, SourceId::default())?.iter().find(|(stored, _)| stored == expr) {
+        Some((_, column)) => *column,
+        None => {
+            Arc::make_mut(schema).add_column(text, expr.ty().clone(), ColumnRole::Hidden(text.to_owned()), Vec::new())
+        }
+    })
+}
+
+/// Gives the schema the definition's indexes and TTL, and only the hidden columns that are then in use.
+pub(super) fn obey_definition(schema: &mut Arc<TableSchema>, definition: &Definition) -> Result<()> {
+    let mut used = declare_indexes(schema, &definition.indexes()?)?;
+    declare_ttl(schema, definition)?;
+    let schema = Arc::make_mut(schema);
+    used.extend(schema.partition_by.iter().chain(&schema.order_by).copied().chain(schema.ttl.map(|ttl| ttl.column)));
+    schema.columns.retain(|column| !matches!(column.role, ColumnRole::Hidden(_)) || used.contains(&column.id));
+    schema.definition = definition.to_stored()?;
+    Ok(())
+}

@@ -1,0 +1,20 @@
+//! SQL against a real engine in a temporary folder.
+#![allow(clippy::unwrap_used, reason = "a panic is how a test's helper fails")]
+
+mod alter;
+mod functions;
+mod harness;
+mod inserts;
+mod joins;
+mod limits;
+mod nested_indexes;
+mod plain_scan;
+mod planning;
+mod refusals;
+mod resources;
+mod scripts;
+mod search;
+mod sessions;
+mod tables;
+mod time_functions;
+mod users;

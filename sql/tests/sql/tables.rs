@@ -1,0 +1,69 @@
+//! Declaring tables, and showing them.
+
+use std::sync::Arc;
+
+use arrow::array::Int64Array;
+use grainlog_engine::{Batch, ColumnRole, IndexKind};
+use grainlog_types::{Block, ColumnType};
+
+use crate::harness::Fixture;
+
+const DECLARATION: &str = r"CREATE TABLE default.`my events`
+(
+    at DateTime64(9) CODEC(Delta(8), ZSTD(1)),
+    second DateTime DEFAULT toDateTime(at) COMMENT 'it\'s cut',
+    `from` Map(LowCardinality(String), String),
+    `k8s.pod` LowCardinality(String) MATERIALIZED `from`['pod'],
+    INDEX keys mapKeys(`from`) TYPE bloom_filter(0.01) GRANULARITY 1
+)
+ENGINE = MergeTree
+PARTITION BY toDate(second)
+PRIMARY KEY toStartOfHour(second)
+ORDER BY (toStartOfHour(second), at)
+TTL second + toIntervalDay(30)
+SETTINGS index_granularity = 8192, ttl_only_drop_parts = 1
+COMMENT 'all of them'";
+
+fn unescaped(lines: Vec<String>) -> String {
+    String::from_utf8(grainlog_types::text::unescape(lines.concat().as_bytes())).unwrap()
+}
+
+#[test]
+fn a_declaration_reads_back_after_a_restart() {
+    let mut fixture = Fixture::with(&[DECLARATION]).reopen();
+    assert_eq!(unescaped(fixture.run("SHOW CREATE TABLE `my events`")), DECLARATION);
+    let described = [
+        "at\tDateTime64(9)\t\t\t\tDelta(8), ZSTD(1)\t",
+        "second\tDateTime\tDEFAULT\ttoDateTime(at)\tit\\'s cut\t\t",
+        "from\tMap(LowCardinality(String), String)\t\t\t\t\t",
+        "k8s.pod\tLowCardinality(String)\tMATERIALIZED\t`from`[\\'pod\\']\t\t\t",
+    ];
+    assert_eq!(fixture.run("DESCRIBE TABLE `my events`"), described);
+    fixture.run("INSERT INTO `my events` (at, from) VALUES ('2101-03-04 10:00:00.5', {'pod': 'a'})");
+    fixture.run("SYSTEM FLUSH TABLE `my events`");
+    assert_eq!(fixture.run("SELECT second, k8s.pod FROM `my events`"), ["2101-03-04 10:00:00\ta"]);
+    assert_eq!(fixture.run("SELECT table, partition, rows, active FROM system.parts"), ["my events\t2101-03-04\t1\t1"]);
+    assert_eq!(
+        fixture.run("SELECT total_rows, partition_key FROM system.tables WHERE database = 'default'"),
+        ["1\ttoDate(second)"]
+    );
+}
+
+#[test]
+fn a_log_table_is_partitioned_by_day_and_shows_the_columns_that_ingest_adds() {
+    let mut fixture = Fixture::new();
+    let table = fixture.database.log_table("default", "app.log").unwrap();
+    let added = table.alter(|schema| {
+        schema.add_column("wait ms", ColumnType::Int64.nullable(), ColumnRole::Plain, vec![IndexKind::Automatic]);
+    });
+    let ts = added.unwrap().order_by[0];
+    let block = Block::new(vec![Arc::new(Int64Array::from(vec![0, 86_400_000_000_000]))]);
+    let again = fixture.database.log_table("default", "app.log").unwrap();
+    let batches = fixture.database.derive_columns(&again.schema(), vec![Batch { columns: vec![ts], block }]).unwrap();
+    table.commit(again.append(&batches).unwrap()).unwrap();
+    table.flush().unwrap();
+    assert_eq!(fixture.run("SELECT partition FROM system.parts ORDER BY 1"), ["19700101", "19700102"]);
+    assert_eq!(fixture.run("SELECT * FROM `app.log` ORDER BY ts LIMIT 1"), ["1970-01-01 00:00:00.000000000\t\\N"]);
+    let shown = unescaped(fixture.run("SHOW CREATE `app.log`"));
+    assert!(shown.contains("(\n    ts DateTime64(9, 'UTC'),\n    `wait ms` Nullable(Int64)\n)"), "{shown}");
+}

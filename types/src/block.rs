@@ -1,0 +1,53 @@
+//! Rows in memory, held by column.
+
+use arrow::array::{Array, ArrayRef, LargeStringArray, LargeStringBuilder};
+use uuid::Uuid;
+
+use crate::ColumnType;
+
+/// A String column. Its offsets are 64 bits wide, so joining blocks can never overflow them.
+pub type StringColumn = LargeStringArray;
+pub type StringColumnBuilder = LargeStringBuilder;
+
+/// The name and type of one column of a [`Block`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Field {
+    pub name: String,
+    pub ty: ColumnType,
+}
+
+impl Field {
+    pub fn new(name: impl Into<String>, ty: ColumnType) -> Self {
+        Self { name: name.into(), ty }
+    }
+}
+
+/// Columns of `rows` values each, in the form that [`ColumnType::arrow_type`] gives.
+///
+/// Names and types travel apart, as [`Field`]s. A block may have rows and no columns: that is all `count()` needs.
+#[derive(Clone, Debug, Default)]
+pub struct Block {
+    pub columns: Vec<ArrayRef>,
+    pub rows: usize,
+}
+
+impl Block {
+    /// Takes the number of rows from the first column.
+    pub fn new(columns: Vec<ArrayRef>) -> Self {
+        Self { rows: columns.first().map_or(0, |column| column.len()), columns }
+    }
+
+    pub fn slice(&self, offset: usize, rows: usize) -> Self {
+        Self { columns: self.columns.iter().map(|column| column.slice(offset, rows)).collect(), rows }
+    }
+}
+
+/// A UUID's 16 bytes in a column. The low half comes first, so that byte order is ClickHouse's order of UUIDs.
+pub fn uuid_to_column(uuid: Uuid) -> [u8; 16] {
+    uuid.as_u128().rotate_left(64).to_be_bytes()
+}
+
+/// The inverse of [`uuid_to_column`].
+pub fn uuid_from_column(bytes: [u8; 16]) -> Uuid {
+    Uuid::from_u128(u128::from_be_bytes(bytes).rotate_left(64))
+}

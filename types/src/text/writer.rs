@@ -1,0 +1,217 @@
+//! Writing the values of a column.
+
+use std::ops::Range;
+
+use arrow::array::{Array, ArrowPrimitiveType, AsArray, BooleanArray, FixedSizeBinaryArray};
+use arrow::buffer::NullBuffer;
+use arrow::datatypes::{
+    Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, UInt8Type, UInt16Type, UInt32Type, UInt64Type,
+};
+use uuid::fmt::Hyphenated;
+
+use super::escape::escape;
+use super::number::{write_float, write_integer};
+use super::write_time::{write_date, write_date_time, write_date_time64};
+use crate::calendar::WallClock;
+use crate::{ColumnType, Error, ErrorCode, Result, StringColumn, uuid_from_column};
+
+/// How a value is set in its surroundings. Whatever is within an array, a map or a tuple is always `Quoted`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    /// As `toString` gives it. NULL is `NULL`.
+    Raw,
+    /// As in TabSeparated. NULL is `\N`.
+    Escaped,
+    /// As a SQL literal.
+    Quoted,
+}
+
+/// Writes the rows of one column. It looks at the type once, and allocates nothing for a value.
+pub struct ValueWriter<'a> {
+    values: Values<'a>,
+    nulls: Option<&'a NullBuffer>,
+    style: Style,
+    has_quotes: bool,
+}
+
+enum Values<'a> {
+    Int8(&'a [i8]),
+    Int16(&'a [i16]),
+    Int32(&'a [i32]),
+    Int64(&'a [i64]),
+    UInt8(&'a [u8]),
+    UInt16(&'a [u16]),
+    UInt32(&'a [u32]),
+    UInt64(&'a [u64]),
+    Float32(&'a [f32]),
+    Float64(&'a [f64]),
+    Bool(&'a BooleanArray),
+    String(&'a StringColumn),
+    Date(&'a [u16]),
+    DateTime(&'a [u32], Box<WallClock>),
+    DateTime64(&'a [i64], u8, Box<WallClock>),
+    Uuid(&'a FixedSizeBinaryArray),
+    Nothing,
+    Array(&'a [i32], Box<ValueWriter<'a>>),
+    Map(&'a [i32], Box<[ValueWriter<'a>; 2]>),
+    Tuple(Vec<ValueWriter<'a>>),
+}
+
+impl<'a> ValueWriter<'a> {
+    pub fn new(column: &'a dyn Array, ty: &'a ColumnType, style: Style) -> Result<Self> {
+        Self::downcast(column, ty, style).ok_or_else(|| {
+            Error::new(ErrorCode::LogicalError, format!("A column of {ty} is held as {}", column.data_type()))
+        })
+    }
+
+    /// Appends the value at `row`, which must be within the column.
+    pub fn write(&self, row: usize, out: &mut Vec<u8>) {
+        if self.nulls.is_some_and(|nulls| nulls.is_null(row)) {
+            self.write_null(out);
+        } else if self.has_quotes {
+            out.push(b'\'');
+            self.write_value(row, out);
+            out.push(b'\'');
+        } else {
+            self.write_value(row, out);
+        }
+    }
+
+    fn downcast(column: &'a dyn Array, ty: &'a ColumnType, style: Style) -> Option<Self> {
+        let inner = |column: &'a dyn Array, ty: &'a ColumnType| Self::downcast(column, ty, Style::Quoted);
+        let clock = || Box::new(WallClock::new(ty.zone()));
+        let values = match ty {
+            ColumnType::Nullable(ty) | ColumnType::LowCardinality(ty) => return Self::downcast(column, ty, style),
+            ColumnType::Int8 => Values::Int8(numbers::<Int8Type>(column)?),
+            ColumnType::Int16 => Values::Int16(numbers::<Int16Type>(column)?),
+            ColumnType::Int32 => Values::Int32(numbers::<Int32Type>(column)?),
+            ColumnType::Int64 => Values::Int64(numbers::<Int64Type>(column)?),
+            ColumnType::UInt8 => Values::UInt8(numbers::<UInt8Type>(column)?),
+            ColumnType::UInt16 => Values::UInt16(numbers::<UInt16Type>(column)?),
+            ColumnType::UInt32 => Values::UInt32(numbers::<UInt32Type>(column)?),
+            ColumnType::UInt64 => Values::UInt64(numbers::<UInt64Type>(column)?),
+            ColumnType::Float32 => Values::Float32(numbers::<Float32Type>(column)?),
+            ColumnType::Float64 => Values::Float64(numbers::<Float64Type>(column)?),
+            ColumnType::Bool => Values::Bool(column.as_boolean_opt()?),
+            ColumnType::String => Values::String(column.as_string_opt()?),
+            ColumnType::Date => Values::Date(numbers::<UInt16Type>(column)?),
+            ColumnType::DateTime(_) => Values::DateTime(numbers::<UInt32Type>(column)?, clock()),
+            ColumnType::DateTime64(precision, _) => {
+                Values::DateTime64(numbers::<Int64Type>(column)?, *precision, clock())
+            }
+            ColumnType::Uuid => Values::Uuid(column.as_fixed_size_binary_opt()?),
+            ColumnType::Nothing => Values::Nothing,
+            ColumnType::Array(item) => {
+                let lists = column.as_list_opt::<i32>()?;
+                Values::Array(lists.value_offsets(), Box::new(inner(lists.values(), item)?))
+            }
+            ColumnType::Map(key, value) => {
+                let maps = column.as_map_opt()?;
+                Values::Map(maps.value_offsets(), Box::new([inner(maps.keys(), key)?, inner(maps.values(), value)?]))
+            }
+            ColumnType::Tuple(members) => {
+                let columns = column.as_struct_opt()?.columns().iter().zip(members);
+                Values::Tuple(columns.map(|(column, ty)| inner(column, ty)).collect::<Option<_>>()?)
+            }
+        };
+        let is_text = ty.is_temporal() || matches!(ty, ColumnType::String | ColumnType::Uuid);
+        let nulls = column.nulls().filter(|nulls| nulls.null_count() > 0);
+        Some(Self { values, nulls, style, has_quotes: is_text && style == Style::Quoted })
+    }
+
+    fn write_null(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(if self.style == Style::Escaped { b"\\N" } else { b"NULL" });
+    }
+
+    fn write_value(&self, row: usize, out: &mut Vec<u8>) {
+        let items = |offsets: &[i32]| offsets[row] as usize..offsets[row + 1] as usize;
+        match &self.values {
+            Values::Int8(values) => write_integer(values[row], out),
+            Values::Int16(values) => write_integer(values[row], out),
+            Values::Int32(values) => write_integer(values[row], out),
+            Values::Int64(values) => write_integer(values[row], out),
+            Values::UInt8(values) => write_integer(values[row], out),
+            Values::UInt16(values) => write_integer(values[row], out),
+            Values::UInt32(values) => write_integer(values[row], out),
+            Values::UInt64(values) => write_integer(values[row], out),
+            Values::Float32(values) => write_float(values[row], out),
+            Values::Float64(values) => write_float(values[row], out),
+            Values::Bool(values) => out.extend_from_slice(if values.value(row) { b"true" } else { b"false" }),
+            Values::String(values) if self.style == Style::Raw => out.extend_from_slice(values.value(row).as_bytes()),
+            Values::String(values) => escape(values.value(row).as_bytes(), out),
+            Values::Date(days) => write_date(days[row].into(), out),
+            Values::DateTime(seconds, clock) => write_date_time(seconds[row].into(), clock, out),
+            Values::DateTime64(ticks, precision, clock) => write_date_time64(ticks[row], *precision, clock, out),
+            Values::Uuid(values) => {
+                let uuid = uuid_from_column(values.value(row).try_into().unwrap_or_default());
+                out.extend_from_slice(uuid.hyphenated().encode_lower(&mut [0; Hyphenated::LENGTH]).as_bytes());
+            }
+            Values::Nothing => self.write_null(out),
+            Values::Array(offsets, item) => write_list(b"[]", items(offsets), out, |at, out| item.write(at, out)),
+            Values::Map(offsets, entry) => write_list(b"{}", items(offsets), out, |at, out| {
+                let [key, value] = &**entry;
+                key.write(at, out);
+                out.push(b':');
+                value.write(at, out);
+            }),
+            Values::Tuple(members) => write_list(b"()", 0..members.len(), out, |at, out| members[at].write(row, out)),
+        }
+    }
+}
+
+fn numbers<T: ArrowPrimitiveType>(column: &dyn Array) -> Option<&[T::Native]> {
+    Some(column.as_primitive_opt::<T>()?.values())
+}
+
+fn write_list(&[open, close]: &[u8; 2], items: Range<usize>, out: &mut Vec<u8>, write: impl Fn(usize, &mut Vec<u8>)) {
+    out.push(open);
+    for at in items.clone() {
+        if at > items.start {
+            out.push(b',');
+        }
+        write(at, out);
+    }
+    out.push(close);
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::Int64Array;
+
+    use super::*;
+
+    fn written(column: &dyn Array, ty: &str, style: Style) -> String {
+        let (ty, mut out) = (ty.parse().unwrap(), Vec::new());
+        let writer = ValueWriter::new(column, &ty, style).unwrap();
+        write_list(b"<>", 0..column.len(), &mut out, |row, out| writer.write(row, out));
+        String::from_utf8(out).unwrap()
+    }
+
+    #[test]
+    fn styles_differ_in_quotes_escapes_and_null() {
+        let column = StringColumn::from(vec![Some("it's\t"), None]);
+        let styles = [Style::Raw, Style::Escaped, Style::Quoted];
+        assert_eq!(
+            styles.map(|style| written(&column, "Nullable(String)", style)),
+            ["<it's\t,NULL>", r"<it\'s\t,\N>", r"<'it\'s\t',NULL>"]
+        );
+    }
+
+    #[test]
+    fn times_follow_their_zone_and_precision() {
+        for (ticks, ty, expected) in [
+            (-1500, "DateTime64(3)", "<1969-12-31 23:59:58.500>"),
+            (1, "DateTime64(9, 'Asia/Kolkata')", "<1970-01-01 05:30:00.000000001>"),
+            (17_200_000_007, "DateTime64(1, 'Europe/Berlin')", "<2024-07-03 11:46:40.7>"),
+            (i64::MAX, "DateTime64(3)", "<9999-12-31 23:59:59.807>"),
+            (i64::MIN, "DateTime64(0, 'America/New_York')", "<0000-01-01 00:00:00>"),
+        ] {
+            assert_eq!(written(&Int64Array::from(vec![ticks]), ty, Style::Raw), expected);
+        }
+    }
+
+    #[test]
+    fn a_column_of_another_type_is_an_error() {
+        assert!(ValueWriter::new(&Int64Array::from(vec![1]), &ColumnType::String, Style::Raw).is_err());
+    }
+}

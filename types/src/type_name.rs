@@ -1,0 +1,187 @@
+//! Types as ClickHouse spells them, such as `LowCardinality(Nullable(String))`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::{ColumnType, Error, ErrorCode, Result, Zone};
+
+/// Deeper than any real schema, and shallow enough for every function that recurses over a type.
+const MAX_DEPTH: usize = 32;
+
+const PLAIN_TYPES: [(&str, ColumnType); 15] = [
+    ("Int8", ColumnType::Int8),
+    ("Int16", ColumnType::Int16),
+    ("Int32", ColumnType::Int32),
+    ("Int64", ColumnType::Int64),
+    ("UInt8", ColumnType::UInt8),
+    ("UInt16", ColumnType::UInt16),
+    ("UInt32", ColumnType::UInt32),
+    ("UInt64", ColumnType::UInt64),
+    ("Float32", ColumnType::Float32),
+    ("Float64", ColumnType::Float64),
+    ("Bool", ColumnType::Bool),
+    ("String", ColumnType::String),
+    ("Date", ColumnType::Date),
+    ("UUID", ColumnType::Uuid),
+    ("Nothing", ColumnType::Nothing),
+];
+
+/// Standard SQL's names, which ClickHouse takes in any letter case.
+const ALIASES: [(&str, ColumnType); 14] = [
+    ("tinyint", ColumnType::Int8),
+    ("smallint", ColumnType::Int16),
+    ("int", ColumnType::Int32),
+    ("integer", ColumnType::Int32),
+    ("bigint", ColumnType::Int64),
+    ("float", ColumnType::Float32),
+    ("real", ColumnType::Float32),
+    ("double", ColumnType::Float64),
+    ("bool", ColumnType::Bool),
+    ("boolean", ColumnType::Bool),
+    ("text", ColumnType::String),
+    ("varchar", ColumnType::String),
+    ("date", ColumnType::Date),
+    ("timestamp", ColumnType::DateTime(None)),
+];
+
+impl fmt::Display for ColumnType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::DateTime(None) => f.write_str("DateTime"),
+            Self::DateTime(Some(zone)) => write!(f, "DateTime('{zone}')"),
+            Self::DateTime64(precision, None) => write!(f, "DateTime64({precision})"),
+            Self::DateTime64(precision, Some(zone)) => write!(f, "DateTime64({precision}, '{zone}')"),
+            Self::Nullable(inner) => write!(f, "Nullable({inner})"),
+            Self::LowCardinality(inner) => write!(f, "LowCardinality({inner})"),
+            Self::Array(item) => write!(f, "Array({item})"),
+            Self::Map(key, value) => write!(f, "Map({key}, {value})"),
+            Self::Tuple(members) => {
+                write!(f, "Tuple({})", members.iter().map(Self::to_string).collect::<Vec<_>>().join(", "))
+            }
+            plain => f.write_str(PLAIN_TYPES.iter().find(|(_, ty)| ty == plain).ok_or(fmt::Error)?.0),
+        }
+    }
+}
+
+impl FromStr for ColumnType {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        parse(text, 0)
+    }
+}
+
+impl TryFrom<String> for ColumnType {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl From<ColumnType> for String {
+    fn from(ty: ColumnType) -> Self {
+        ty.to_string()
+    }
+}
+
+fn parse(text: &str, depth: usize) -> Result<ColumnType> {
+    use ColumnType::*;
+
+    if depth > MAX_DEPTH {
+        return Err(Error::new(ErrorCode::BadArguments, format!("A type may nest at most {MAX_DEPTH} deep")));
+    }
+    let text = text.trim();
+    let unknown = || Error::new(ErrorCode::UnknownType, format!("Unknown or unsupported data type {text}"));
+    let (name, arguments) = match text.split_once('(') {
+        Some((name, rest)) => (name.trim_end(), split_arguments(rest.strip_suffix(')').ok_or_else(unknown)?)),
+        None => (text, Vec::new()),
+    };
+    let inner = |text| parse(text, depth + 1).map(Box::new);
+    let illegal = |what: &str, inner: &ColumnType| {
+        Err(Error::new(ErrorCode::IllegalTypeOfArgument, format!("{inner} cannot be {what}")))
+    };
+    let is = |wanted: &str| name.eq_ignore_ascii_case(wanted);
+    match (name, &arguments[..]) {
+        (_, []) if is("DateTime") => Ok(DateTime(None)),
+        (_, [name]) if is("DateTime") && name.starts_with('\'') => Ok(DateTime(Some(zone(name)?))),
+        (_, []) if is("DateTime64") => Ok(DateTime64(3, None)),
+        (_, [digits]) if is("DateTime64") => Ok(DateTime64(precision(digits)?, None)),
+        (_, [digits, name]) if is("DateTime64") => Ok(DateTime64(precision(digits)?, Some(zone(name)?))),
+        ("Nullable", [text]) => match inner(text)? {
+            ty if ty.is_nested() || ty.base() != &*ty => illegal("inside Nullable", &ty),
+            ty => Ok(Nullable(ty)),
+        },
+        ("LowCardinality", [text]) => match inner(text)? {
+            ty if ty.is_nested() || matches!(*ty, LowCardinality(_)) => illegal("inside LowCardinality", &ty),
+            ty => Ok(LowCardinality(ty)),
+        },
+        ("Array", [item]) => Ok(Array(inner(item)?)),
+        ("Map", [key, value]) => match inner(key)? {
+            key if key.is_nullable() => illegal("the key of a Map", &key),
+            key => Ok(Map(key, inner(value)?)),
+        },
+        ("Tuple", [_, ..]) => arguments.iter().map(|text| parse(text, depth + 1)).collect::<Result<_>>().map(Tuple),
+        (_, []) => {
+            let exact = PLAIN_TYPES.into_iter().find(|(plain, _)| *plain == name);
+            exact.or_else(|| ALIASES.into_iter().find(|(alias, _)| is(alias))).map(|(_, ty)| ty).ok_or_else(unknown)
+        }
+        _ => Err(unknown()),
+    }
+}
+
+/// Cuts at the commas that are outside brackets.
+fn split_arguments(text: &str) -> Vec<&str> {
+    let mut depth = 0i64;
+    let pieces = text.split(|c| {
+        depth += i64::from(c == '(') - i64::from(c == ')');
+        c == ',' && depth == 0
+    });
+    if text.trim().is_empty() { Vec::new() } else { pieces.map(str::trim).collect() }
+}
+
+fn precision(digits: &str) -> Result<u8> {
+    digits.parse().ok().filter(|precision| *precision <= 9).ok_or_else(|| {
+        Error::new(ErrorCode::BadArguments, format!("The precision of a DateTime64 is 0 to 9, not {digits}"))
+    })
+}
+
+fn zone(quoted: &str) -> Result<Zone> {
+    let name = quoted.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\''));
+    name.and_then(|name| name.parse().ok())
+        .ok_or_else(|| Error::new(ErrorCode::BadArguments, format!("Unknown time zone {quoted}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_round_trip() {
+        for name in [
+            "UUID",
+            "DateTime('Asia/Tokyo')",
+            "DateTime64(9)",
+            "Map(LowCardinality(String), Array(Nullable(DateTime64(3, 'UTC'))))",
+            "Tuple(UInt8, Tuple(String, Bool))",
+        ] {
+            assert_eq!(name.parse::<ColumnType>().unwrap().to_string(), name);
+        }
+    }
+
+    #[test]
+    fn bad_names_say_what_is_wrong() {
+        let deep = format!("{}UInt8{}", "Array(".repeat(99), ")".repeat(99));
+        for (name, cause) in [
+            ("Decimal(9, 2)", "Decimal"),
+            ("DateTime64(12)", "0 to 9"),
+            ("DateTime('Mars/Olympus')", "time zone"),
+            ("Nullable(Array(UInt8))", "inside Nullable"),
+            ("Array(UInt8", "Array(UInt8"),
+            (&deep, "nest"),
+        ] {
+            let error = name.parse::<ColumnType>().unwrap_err();
+            assert!(error.message.contains(cause), "{name}: {error}");
+        }
+    }
+}

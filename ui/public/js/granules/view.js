@@ -1,0 +1,77 @@
+// The granule map, with its legend and the switches that change it.
+
+import { fill, make } from "../dom.js";
+import { formatCount, formatShare } from "../format.js";
+import { go, state } from "../state.js";
+import { FATES, gather } from "./cells.js";
+import { GranuleMap } from "./map.js";
+
+/** @type {[setting: string, label: string][]} */
+const SCAN_SWITCHES = [
+  ["use_skip_indexes", "Classify by indexes"],
+  ["use_skip_indexes_for_top_k", "Read the best first"],
+  ["use_top_k_dynamic_filtering", "Prune by the threshold"],
+  ["optimize_read_in_order", "Read in the key's order"],
+  ["use_sorted_in_filter", "Sort IN lists"],
+  ["use_adaptive_join_driver", "Reorder conditions"],
+];
+/** @type {typeof SCAN_SWITCHES} */
+const JOIN_SWITCHES = [
+  ["use_join_cardinality", "Order joins by size"],
+  ["enable_join_runtime_filters", "Prune by join keys"],
+];
+
+export class GranulesView {
+  #map;
+
+  /** @param {HTMLElement} holder @param {Answer} answer @param {{ withJoins: boolean }} options */
+  constructor(holder, { granules }, { withJoins }) {
+    const [whole] = gather(granules, Infinity);
+    this.#map = new GranuleMap(granules);
+    const picture = whole
+      ? [this.#map.element, legend(whole.counts)]
+      : [make("p", { className: "dim" }, "This query touched no granules.")];
+    const settings = [...SCAN_SWITCHES, ...(withJoins ? JOIN_SWITCHES : [])];
+    const switches = make(
+      "fieldset",
+      { className: "switches" },
+      make("legend", {}, "Switches change the work, never the answer"),
+      ...settings.map(toggle),
+    );
+    const focused = holder.contains(document.activeElement) && document.activeElement?.id;
+    fill(holder, make("div", { className: "granules" }, make("div", {}, ...picture), switches));
+    if (focused) document.getElementById(focused)?.focus();
+    this.redraw();
+  }
+
+  redraw() {
+    this.#map.draw();
+  }
+}
+
+/** @param {number[]} counts */
+function legend(counts) {
+  const total = counts.reduce((sum, count) => sum + count, 0);
+  const rows = FATES.map(({ name, label, meaning }, at) => {
+    const [swatch, count] = [make("span", { className: "swatch" }), counts[at] ?? 0];
+    swatch.style.background = `var(--${name})`;
+    const figures = [formatCount(count), formatShare(count, total)].map((figure) =>
+      make("td", { className: "number" }, figure),
+    );
+    return make(
+      "tr",
+      {},
+      make("th", { scope: "row" }, swatch, label),
+      ...figures,
+      make("td", { className: "dim" }, meaning),
+    );
+  });
+  return make("table", { className: "fates" }, ...rows);
+}
+
+/** @param {[setting: string, label: string]} setting */
+function toggle([id, label]) {
+  const box = make("input", { id, type: "checkbox", role: "switch", checked: !state().off.includes(id) });
+  box.onchange = () => go({ off: [...state().off.filter((other) => other !== id), ...(box.checked ? [] : [id])] });
+  return make("label", {}, box, make("span", {}, label, make("code", { className: "dim" }, id)));
+}

@@ -1,0 +1,32 @@
+// The choice of columns.
+
+import { iconButton } from "../dom.js";
+import { go, state } from "../state.js";
+
+const MAX_DEFAULT_COLUMNS = 6;
+
+/** The columns that the URL names, or else those that say when, where and what. @param {Description} table */
+export function shownColumns({ columns, time, level, sources, message }) {
+  /** @param {(string | null)[]} names */
+  const named = (names) => [...new Set(names)].flatMap((name) => columns.find((column) => column.name === name) ?? []);
+  const chosen = named(state().col);
+  if (chosen.length > 0) return chosen;
+  // A file's path would take the message's room.
+  const places = sources.filter((name) => !/file/i.test(name)).slice(0, 2);
+  if (message !== null) return named([time, level, ...places, message]);
+  return named([time, level, ...columns.map((column) => column.name)]).slice(0, MAX_DEFAULT_COLUMNS);
+}
+
+/** A new column goes before the message, which takes the width that is left. @param {Description} table @param {string} name */
+export function toggleColumn(table, name) {
+  const names = shownColumns(table).map((column) => column.name);
+  const end = names.at(-1) === table.message ? names.length - 1 : names.length;
+  go({ col: names.includes(name) ? names.filter((shown) => shown !== name) : names.toSpliced(end, 0, name) });
+}
+
+/** @param {Description} table @param {string} name */
+export function columnButton(table, name) {
+  const toggle = iconButton("column", `Show ${name} as a column`, () => toggleColumn(table, name));
+  toggle.ariaPressed = String(shownColumns(table).some((column) => column.name === name));
+  return toggle;
+}

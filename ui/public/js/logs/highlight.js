@@ -1,0 +1,28 @@
+// Marks the text that made a row match.
+
+import { make } from "../dom.js";
+
+/**
+ * @param {Needle[]} needles
+ * @returns {(column: string, text: string) => (string | Node)[]}
+ */
+export function highlighter(needles) {
+  /** @type {Map<string, RegExp>} */
+  const patterns = new Map();
+  // Where one needle starts another, the longer must be tried first.
+  const longestFirst = needles.toSorted((a, b) => b.text.length - a.text.length);
+  for (const column of new Set(needles.map((needle) => needle.column))) {
+    const sources = longestFirst.filter((needle) => needle.column === column).map(source);
+    patterns.set(column, new RegExp(`(${sources.join("|")})`, "iu"));
+  }
+  return (column, text) => {
+    const pattern = patterns.get(column);
+    return pattern ? text.split(pattern).map((piece, at) => (at % 2 ? make("mark", {}, piece) : piece)) : [text];
+  };
+}
+
+/** @param {Needle} needle */
+function source({ text, startsWord, endsWord }) {
+  const literal = text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
+  return `${startsWord ? "(?<![a-z0-9])" : ""}${literal}${endsWord ? "(?![a-z0-9])" : ""}`;
+}

@@ -1,0 +1,120 @@
+// The histogram, with its total and its legend. A drag or a click zooms in.
+
+import { Chart } from "../chart.js";
+import { byId, fill, make } from "../dom.js";
+import { counted, formatCount } from "../format.js";
+import { color } from "../theme.js";
+import { formatDuration, formatSpan } from "../time.js";
+import { isApplied, termFor, toggleTerm } from "./terms.js";
+import { goToSpan } from "./time-picker.js";
+
+/** @typedef {import("./buckets.js").Buckets} Buckets */
+
+/** One error among a million rows must still show. */
+const MIN_BAR_SHARE = 0.015;
+const MIN_DRAG_PIXELS = 4;
+
+const chart = new Chart(byId("histogram"));
+const tooltip = make("div", { className: "tooltip", hidden: true });
+
+/** @param {import("./search.js").Search} search @param {Buckets} buckets */
+export function drawHistogram(search, buckets) {
+  const { range, table } = search;
+  const level = search.column(table.level);
+  byId("total").textContent = counted(buckets.total, "row");
+  byId("span").textContent =
+    table.time === null ? "" : `${formatSpan(range.from, range.to)}, by ${formatDuration(buckets.step)}`;
+  fill(byId("legend"), ...buckets.series.map((series) => level && legendEntry(level, series)));
+  chart.holder.hidden = table.time === null;
+  if (table.time !== null) drawBars(buckets, level !== undefined);
+}
+
+/** @param {Column} column @param {import("./buckets.js").Series} series */
+function legendEntry(column, { level, spellings, total }) {
+  const terms = [...new Set([...spellings].map((spelling) => termFor(column, spelling)))].sort();
+  const term = terms.length > 1 ? `(${terms.join(" OR ")})` : terms.join("");
+  const properties = {
+    className: "quiet",
+    title: term,
+    ariaPressed: String(isApplied(term)),
+    onclick: () => toggleTerm(term),
+  };
+  return make("button", properties, ...swatch(level, total));
+}
+
+/** @param {string} level @param {number} count */
+function swatch(level, count) {
+  const dot = make("span", { className: "swatch" });
+  dot.dataset["level"] = level;
+  return [dot, `${level} `, make("b", {}, formatCount(count))];
+}
+
+/** @param {Buckets} buckets @param {boolean} hasLevels */
+function drawBars({ starts, step, series }, hasLevels) {
+  const highest = Math.max(1, ...starts.map((_, at) => series.reduce((sum, { counts }) => sum + (counts[at] ?? 0), 0)));
+  let tops = starts.map(() => 0);
+  const stacked = series.map(
+    ({ counts }) =>
+      (tops = counts.map((count, at) => (tops[at] ?? 0) + (count && Math.max(count, highest * MIN_BAR_SHARE)))),
+  );
+  const first = starts[0] ?? 0;
+  const paths = uPlot.paths.bars?.({ size: [0.86, Infinity] });
+  /** @param {import("uplot")} plot */
+  const hovered = (plot) => Math.floor((plot.posToVal(plot.cursor.left ?? -1, "x") - first) / step);
+
+  /** @param {import("uplot")} plot */
+  const showTooltip = (plot) => {
+    const [at, left] = [hovered(plot), plot.cursor.left ?? -1];
+    const start = starts[at];
+    tooltip.hidden = left < 0 || start === undefined;
+    if (start === undefined) return;
+    const lines = series.map(({ level, counts }) =>
+      make("div", {}, ...(hasLevels ? swatch(level, counts[at] ?? 0) : [counted(counts[at] ?? 0, "row")])),
+    );
+    fill(tooltip, make("div", { className: "dim" }, formatSpan(start, start + step)), ...lines);
+    tooltip.style.left = `${left}px`;
+    tooltip.classList.toggle("flipped", left > plot.over.clientWidth / 2);
+  };
+
+  /** @param {import("uplot")} plot */
+  const ready = (plot) => {
+    plot.over.append(tooltip);
+    plot.over.onclick = () => {
+      const start = starts[hovered(plot)];
+      if (start !== undefined) goToSpan(start, start + step);
+    };
+  };
+
+  /** @param {import("uplot")} plot */
+  const zoom = (plot) => {
+    const { left, width } = plot.select;
+    if (width > 0) goToSpan(plot.posToVal(left, "x"), plot.posToVal(left + width, "x"));
+  };
+
+  tooltip.hidden = true;
+  // Each series is drawn from the axis up, so the tallest goes first.
+  const bars = series.map(({ level }) => ({
+    paths,
+    fill: color(hasLevels ? level : "info"),
+    width: 0,
+    points: { show: false },
+  }));
+  chart.draw(
+    {
+      series: [{}, ...bars.reverse()],
+      scales: {
+        x: { range: () => [first, first + starts.length * step] },
+        y: { range: () => [0, Math.max(highest, ...tops)] },
+      },
+      legend: { show: false },
+      cursor: {
+        y: false,
+        points: { show: false },
+        drag: { x: true, y: false, setScale: false, dist: MIN_DRAG_PIXELS },
+      },
+      hooks: { ready: [ready], setCursor: [showTooltip], setSelect: [zoom] },
+    },
+    [starts.map((start) => start + step / 2), ...stacked.reverse()],
+    { isCount: true },
+  );
+}

@@ -1,0 +1,126 @@
+// One search, and the SQL of its rows.
+
+import { describe, query } from "../api.js";
+import { quoteName, quoteText, where } from "../quote.js";
+import { state } from "../state.js";
+import { isoTime } from "../time.js";
+import { resolveRange } from "./range.js";
+
+export const PAGE_ROWS = 100;
+
+/** A row. `seq` is its number in order of arrival. @typedef {{ seq: string, cells: Map<string, Cell> }} Entry */
+
+export class SearchMistake extends Error {
+  /** @param {string} query @param {Mistake} mistake @param {Search} unfiltered The same table and range. */
+  constructor(query, { mistake, start, end }, unfiltered) {
+    super(mistake);
+    this.unfiltered = unfiltered;
+    const characters = [...query];
+    this.pieces = [characters.slice(0, start), characters.slice(start, end), characters.slice(end)].map((piece) =>
+      piece.join(""),
+    );
+  }
+}
+
+/** The search that the URL names, on the table as it is now. @param {AbortSignal} signal */
+export async function prepare(signal) {
+  const current = state();
+  const table = await describe(current.db, current.table, current.q, signal);
+  if ("mistake" in table.translation) {
+    throw new SearchMistake(
+      current.q,
+      table.translation,
+      new Search(current, table, { condition: "true", highlights: [] }, signal),
+    );
+  }
+  return new Search(current, table, table.translation, signal);
+}
+
+export class Search {
+  /**
+   * @param {import("../state.js").State} state
+   * @param {Description} table
+   * @param {Translation} translation
+   * @param {AbortSignal} signal Aborts when another search replaces this one.
+   */
+  constructor(state, table, { condition, highlights }, signal) {
+    this.table = table;
+    this.signal = signal;
+    this.condition = condition;
+    this.highlights = highlights;
+    this.range = resolveRange(state, table);
+    this.from = `FROM ${quoteName(state.table)}`;
+    this.time = table.time === null ? "" : quoteName(table.time);
+    const digits = Number(/DateTime64\((\d)/.exec(this.column(table.time)?.type ?? "")?.[1] ?? 0);
+    /** The milliseconds from one time that the column can hold to the next, or 1 if it is finer. */
+    this.tick = 10 ** Math.max(0, 3 - digits);
+    // SQL cuts a time in quotes down to its column's precision, which would move the bound.
+    const [from, to] = [this.range.from, this.range.to].map((bound) =>
+      isoTime(Math.ceil(bound / this.tick) * this.tick),
+    );
+    this.inRange = !this.range.isAll && `${this.time} >= '${from}' AND ${this.time} < '${to}'`;
+    /** FROM and WHERE, for every row that the search finds. */
+    this.matches = this.from + where(condition, this.inRange);
+  }
+
+  /** @param {string | null} name */
+  column(name) {
+    return this.table.columns.find((column) => column.name === name);
+  }
+
+  /** `_seq` settles ties, so that each row has one place. @param {"ASC" | "DESC"} direction */
+  order(direction) {
+    return `ORDER BY ${this.time && `${this.time} ${direction}, `}_seq ${direction}`;
+  }
+
+  /** The first page, as a person would write it. */
+  get sql() {
+    return `SELECT * ${this.matches}\nORDER BY ${this.time || "_seq"} DESC LIMIT ${PAGE_ROWS}`;
+  }
+
+  /**
+   * Pages keep to the rows that had arrived when the search began, and each starts from the last row of the one
+   * before. So ingest can neither shift them nor make them overlap the live tail.
+   * @param {Entry} [last]
+   */
+  pageSql(last) {
+    const conditions = where(
+      this.condition,
+      this.inRange,
+      `_seq < ${this.table.arrived}`,
+      last ? this.beyond(last, "DESC") : false,
+    );
+    return `SELECT *, _seq ${this.from}${conditions}\n${this.order("DESC")} LIMIT ${PAGE_ROWS}`;
+  }
+
+  /**
+   * The condition for the rows that follow `entry` in this order. Those with no time come last either way.
+   * @param {Entry} entry @param {"ASC" | "DESC"} direction
+   */
+  beyond({ seq, cells }, direction) {
+    const sign = direction === "DESC" ? "<" : ">";
+    const column = this.column(this.table.time);
+    if (!column) return `_seq ${sign} ${seq}`;
+    const instant = cells.get(column.name);
+    if (!instant) return `${this.time} IS NULL AND _seq ${sign} ${seq}`;
+    const timed = `${this.time} ${sign}= ${quoteText(instant)} AND (${this.time} ${sign} ${quoteText(instant)} OR _seq ${sign} ${seq})`;
+    return column.type.includes("Nullable") ? `(${timed} OR ${this.time} IS NULL)` : timed;
+  }
+
+  /** @param {string} sql Selects `*, _seq`. */
+  async entries(sql, signal = this.signal) {
+    return entriesOf(await query(sql, signal));
+  }
+}
+
+/**
+ * @param {Answer} answer To `SELECT *, _seq`.
+ * @returns {Entry[]}
+ */
+export function entriesOf({ columns, rows }) {
+  const names = columns.slice(0, -1).map((column) => column.name);
+  return rows.map((row) => ({
+    seq: String(row.at(-1)),
+    cells: new Map(names.map((name, at) => [name, row[at] ?? null])),
+  }));
+}

@@ -1,0 +1,32 @@
+// What shows in place of a result.
+
+import { button, make } from "./dom.js";
+import { refresh } from "./state.js";
+
+/** @param {string} title @param {import("./dom.js").Child[]} body */
+export function notice(title, ...body) {
+  return make("div", { className: "notice" }, make("h2", {}, title), ...body);
+}
+
+/** @param {unknown} error */
+export function messageOf(error) {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** @param {unknown} error */
+export function failure(error, retry = refresh) {
+  const message = make("p", { className: "failure", role: "alert" }, messageOf(error));
+  return notice("That did not work", message, button("Try again", retry));
+}
+
+/** @param {string} title */
+export function howToSend(title) {
+  const { origin, hostname } = location;
+  const ways = [
+    ["Import files, in almost any format", `grainlog import /var/log/syslog --host ${hostname}`],
+    ["Send a line over HTTP", `curl ${origin}/write --data-binary 'logs,level=info message="hello"'`],
+    ["Or try generated logs, on a server of their own", "grainlog demo"],
+  ];
+  const steps = ways.flatMap(([way, command]) => [make("p", {}, way), make("pre", {}, command)]);
+  return notice(title, ...steps, make("p", { className: "dim" }, "This page shows them as soon as they arrive."));
+}
