@@ -1,0 +1,59 @@
+"""Stock clients that are not Python: @clickhouse/client from npm, and Debian's clickhouse-client."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import PATIENCE, program
+
+
+def test_the_node_client(server, tmp_path):
+    node, npm = program("node"), program("npm")
+    project = shutil.copytree(Path(__file__).parent / "node", tmp_path / "node")
+    subprocess.run([npm, "install", "--ignore-scripts", "--no-audit", "--prefer-offline"], cwd=project, check=True)
+    environment = os.environ | {"GRAINLOG_URL": f"http://127.0.0.1:{server.http}"}
+    subprocess.run([node, "client.test.js"], cwd=project, env=environment, timeout=PATIENCE, check=True)
+    assert server.post("SELECT count() FROM streamed") == b"30000\n"
+
+
+@pytest.fixture
+def clickhouse_client(server, tmp_path):
+    """Version 18.16 speaks revision 54412, and so the older encodings. It knows neither DateTime64 nor Map."""
+    command = [program("clickhouse-client"), "--host", "127.0.0.1", "--port", str(server.native)]
+
+    def run(sql, *flags, rows=b""):
+        arguments = [*command, *flags, "--query", sql]
+        return subprocess.run(arguments, input=rows, capture_output=True, cwd=tmp_path, timeout=PATIENCE)
+
+    return run
+
+
+@pytest.mark.parametrize("compression", ["0", "1"])
+def test_clickhouse_client_inserts_and_selects(clickhouse_client, table, compression):
+    def run(sql, **options):
+        done = clickhouse_client(sql, "--compression", compression, **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    columns = "n UInt8, at DateTime, tag LowCardinality(String), note Nullable(String), codes Array(Int16)"
+    run(f"CREATE TABLE {table} ({columns}) ENGINE = MergeTree ORDER BY n")
+    rows = b"1\t2024-05-01 12:00:00\tapi\ta\\tb\t[1,-2]\n2\t1999-12-31 23:59:59\t\t\\N\t[]\n"
+    run(f"INSERT INTO {table} FORMAT TabSeparated", rows=rows)
+    run(f"INSERT INTO {table} (n, tag) VALUES (3, 'api')")
+    assert run(f"SELECT * FROM {table} WHERE n < 3 ORDER BY n") == rows
+    assert run(f"SELECT tag, count() FROM {table} GROUP BY tag ORDER BY tag FORMAT CSV") == b'"",1\n"api",2\n'
+
+
+def test_clickhouse_client_may_use_formats_that_only_it_knows(server, clickhouse_client, table):
+    server.post(f"CREATE TABLE {table} (n UInt8) ENGINE = MergeTree ORDER BY n")
+    assert clickhouse_client(f"INSERT INTO {table} FORMAT TSKV", rows=b"n=7\n").returncode == 0
+    assert clickhouse_client(f"SELECT n FROM {table} FORMAT TSKV").stdout == b"n=7\n"
+
+
+def test_clickhouse_client_sends_settings_and_shows_errors(clickhouse_client):
+    threads = "SELECT value FROM system.settings WHERE name = 'max_threads'"
+    assert clickhouse_client(threads, "--max_threads", "3").stdout == b"3\n"
+    failed = clickhouse_client("SELECT * FROM missing")
+    assert (failed.returncode, b"missing" in failed.stderr) == (60, True)
