@@ -34,6 +34,7 @@ impl<'a> Section<'a> {
         Self { storage: bytes, start: 0, len: bytes.len() }
     }
 
+    #[inline]
     pub fn read(&self, offset: usize, len: usize) -> Result<&'a [u8], Damage> {
         let fits = offset.checked_add(len).is_some_and(|end| end <= self.len);
         if !fits || self.start.checked_add(self.len).is_none() {
@@ -42,6 +43,7 @@ impl<'a> Section<'a> {
         self.storage.read(self.start + offset..self.start + offset + len)
     }
 
+    #[inline]
     pub fn read_all(&self) -> Result<&'a [u8], Damage> {
         self.read(0, self.len)
     }

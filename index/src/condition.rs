@@ -182,7 +182,8 @@ impl Leaf {
 
     /// The verdict on all the values that a [template](crate::template) can stand for.
     pub fn on_template(&self, template: &[u8]) -> Verdict {
-        let passes = if !crate::template::has_variables(template) {
+        let ignores_variables = matches!(&self.test, ValueTest::Pattern(pattern) if pattern.ignores_variables());
+        let passes = if ignores_variables || !crate::template::has_variables(template) {
             self.test.passes(Scalar::Bytes(template))
         } else if matches!(&self.test, ValueTest::Pattern(pattern) if pattern.matches_every_filling(template)) {
             true

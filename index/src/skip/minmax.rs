@@ -119,6 +119,7 @@ enum Table<'a> {
 }
 
 impl<'a> SummaryTable<'a> {
+    #[inline]
     pub fn open(bytes: &'a [u8]) -> Result<Self, Damage> {
         let mut header = ByteReader::new(bytes);
         let (count, is_bytes) = (header.u32()? as usize, header.u8()? != 0);

@@ -100,11 +100,14 @@ impl ValueTest {
                 let next = members.get(members.partition_point(|member| member[..] < *min));
                 (next.is_none_or(|member| member[..] > *max), false)
             }
-            (Self::Pattern(pattern), Scalar::Bytes(min), Scalar::Bytes(max)) => {
-                let (prefix, suffices) = pattern.prefix();
-                let none = max < prefix || (min > prefix && !min.starts_with(prefix));
-                (none, suffices && min.starts_with(prefix) && max.starts_with(prefix))
-            }
+            (Self::Pattern(pattern), Scalar::Bytes(min), Scalar::Bytes(max)) => match pattern.prefix() {
+                // An empty slice points nowhere, and `memcmp`'s masked load from there is very slow.
+                ([], suffices) => (false, suffices),
+                (prefix, suffices) => {
+                    let none = max < prefix || (min > prefix && !min.starts_with(prefix));
+                    (none, suffices && min.starts_with(prefix) && max.starts_with(prefix))
+                }
+            },
             (Self::Within(_), ..) => (false, false),
             _ => (true, false),
         };

@@ -5,7 +5,6 @@
 //! filling could.
 
 use regex_syntax::hir::{ClassUnicode, ClassUnicodeRange};
-use tantivy_fst::Automaton;
 
 use super::template::{DIGITS, LOWER_HEX, MIXED, UPPER_HEX};
 use super::tokenizer::is_separator;
@@ -38,6 +37,12 @@ pub(super) struct State {
     missing_bytes: u8,
 }
 
+impl State {
+    pub(super) fn can_match(self) -> bool {
+        self.seen != 0
+    }
+}
+
 /// The character in all its cases, by the simple folding that the regex engine uses for ILIKE.
 pub(super) fn cases_of(character: char) -> ClassUnicode {
     let mut class = ClassUnicode::new([ClassUnicodeRange::new(character, character)]);
@@ -46,6 +51,8 @@ pub(super) fn cases_of(character: char) -> ClassUnicode {
 }
 
 impl Fragment {
+    pub(super) const START: State = State { seen: 1, character: 0, missing_bytes: 0 };
+
     pub(super) fn new(piece: Piece<'_>, ignore_case: bool) -> Self {
         let mut fragment =
             Self { by_byte: Box::new([0; 256]), by_wide_character: Vec::new(), accepting: 1, lasting: 0 };
@@ -82,61 +89,41 @@ impl Fragment {
     }
 
     pub(super) fn may_match(&self, template: &[u8]) -> bool {
-        let mut state = self.start();
+        let mut state = Self::START;
         for &byte in template {
-            state = self.accept(&state, byte);
-            if !self.can_match(&state) || self.will_always_match(&state) {
+            state = self.accept(state, byte);
+            if !state.can_match() || state.seen & self.accepting & self.lasting != 0 {
                 break;
             }
         }
-        self.is_match(&state)
+        self.is_match(state)
     }
 
     #[inline]
     fn step(&self, seen: u64, leads_to: u64) -> u64 {
         (seen << 1 & leads_to) | (seen & self.lasting)
     }
-}
 
-impl Automaton for Fragment {
-    type State = State;
-
-    fn start(&self) -> State {
-        State { seen: 1, character: 0, missing_bytes: 0 }
-    }
-
-    fn is_match(&self, state: &State) -> bool {
+    pub(super) fn is_match(&self, state: State) -> bool {
         state.seen & self.accepting != 0
     }
 
-    fn can_match(&self, state: &State) -> bool {
-        state.seen != 0
-    }
-
-    fn will_always_match(&self, state: &State) -> bool {
-        state.seen & self.accepting & self.lasting != 0
-    }
-
-    #[inline]
-    fn accept(&self, state: &State, byte: u8) -> State {
+    #[inline(always)]
+    pub(super) fn accept(&self, state: State, byte: u8) -> State {
         let leads_to = self.by_byte[usize::from(byte)];
         let seen = match byte {
             ..0x80 => self.step(state.seen, leads_to),
             0x80..0xc0 => {
                 let character = state.character << 6 | u32::from(byte & 0x3f);
                 if state.missing_bytes > 1 {
-                    return State { character, missing_bytes: state.missing_bytes - 1, ..*state };
+                    return State { character, missing_bytes: state.missing_bytes - 1, ..state };
                 }
                 let states = self.by_wide_character.iter().filter(|(other, _)| *other == character);
                 self.step(state.seen, states.fold(0, |all, (_, state)| all | state))
             }
             0xc0..DIGITS => {
                 let length = byte.leading_ones();
-                return State {
-                    character: u32::from(byte & 0x7f >> length),
-                    missing_bytes: length as u8 - 1,
-                    ..*state
-                };
+                return State { character: u32::from(byte & 0x7f >> length), missing_bytes: length as u8 - 1, ..state };
             }
             DIGITS.. => {
                 let mut seen = self.step(state.seen, leads_to);

@@ -17,6 +17,8 @@ const MAX_PATTERN_BYTES: usize = 1 << 20;
 /// pattern large, and a query can hold hundreds of short ones.
 const COMPILED_BYTES: usize = 1 << 20;
 const COMPILED_BYTES_PER_BYTE: usize = 128;
+/// The long s and the kelvin sign.
+const FOLDING_TO_ASCII: [(&str, u8); 2] = [("\u{17f}", b's'), ("\u{212a}", b'k')];
 
 /// A compiled search of text. Cheap to clone.
 #[derive(Clone, Serialize, Deserialize)]
@@ -64,6 +66,8 @@ enum Matcher {
     /// In lower case.
     FoldedToken(Vec<u8>),
     Contains(Finder<'static>),
+    /// In ASCII's lower case. Compiling a regular expression that ignores case takes as long as a short query does.
+    FoldedContains(Finder<'static>),
     Lowered(Pattern),
     Regex(Regex),
 }
@@ -122,6 +126,7 @@ impl Pattern {
                 })
             }),
             Matcher::Contains(finder) => finder.find(text).is_some(),
+            Matcher::FoldedContains(finder) => finder.find(&folded_to_ascii(text)).is_some(),
             Matcher::Lowered(pattern) => pattern.matches(&text.to_ascii_lowercase()),
             Matcher::Regex(regex) => regex.is_match(text),
         }
@@ -140,6 +145,13 @@ impl Pattern {
         regex.find_iter(template).any(|found| {
             !has_variables(&template[found.start().saturating_sub(reach)..template.len().min(found.end() + reach)])
         })
+    }
+
+    /// Whether no variable can be part of a match, so that a template matches just if its texts do. A token with a
+    /// variable in it has a digit, or is all hex.
+    pub(crate) fn ignores_variables(&self) -> bool {
+        matches!(&self.0.source, Source::Token { needle, .. }
+            if !needle.bytes().any(|byte| byte.is_ascii_digit()) && !needle.bytes().all(|byte| byte.is_ascii_hexdigit()))
     }
 
     /// Whether the pattern matches every text that has this term among its tokens.
@@ -187,6 +199,9 @@ impl TryFrom<Source> for Pattern {
                     [LikePiece::AnyText, LikePiece::Text(text), LikePiece::AnyText] if !ignore_case => {
                         Matcher::Contains(Finder::new(text).into_owned())
                     }
+                    [LikePiece::AnyText, LikePiece::Text(text), LikePiece::AnyText] if text.is_ascii() => {
+                        Matcher::FoldedContains(Finder::new(&text.to_ascii_lowercase()).into_owned())
+                    }
                     pieces => Matcher::Regex(compile(&like_as_regex(pieces, *ignore_case), pattern)?),
                 }
             }
@@ -210,6 +225,22 @@ impl fmt::Debug for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.source.fmt(f)
     }
+}
+
+/// The text with each character that Unicode folds to an ASCII letter as that letter in lower case.
+fn folded_to_ascii(text: &[u8]) -> Vec<u8> {
+    let mut folded = text.to_ascii_lowercase();
+    for (wide, letter) in FOLDING_TO_ASCII.iter().filter(|_| !text.is_ascii()) {
+        let (mut narrowed, mut copied) = (Vec::new(), 0);
+        for start in memchr::memchr_iter(wide.as_bytes()[0], &folded) {
+            if folded[start..].starts_with(wide.as_bytes()) {
+                narrowed.extend(folded[copied..start].iter().chain([letter]));
+                copied = start + wide.len();
+            }
+        }
+        folded.splice(..copied, narrowed);
+    }
+    folded
 }
 
 /// The regular expression that [`Pattern::regex`] searches with, for callers that need its groups.
@@ -309,6 +340,47 @@ mod tests {
         for number in 0..pieces.len().pow(3) {
             let regex: String = (0..3).map(|place| pieces[number / pieces.len().pow(place) % pieces.len()]).collect();
             ["s2", "15s", "7", "s 42 s", " 1\n", "é1é"].iter().for_each(|text| _ = proves(&regex, text));
+        }
+    }
+
+    #[test]
+    fn ignoring_case_in_an_ascii_needle_agrees_with_the_regex_engine() {
+        let cases = (0..0x80u8).flat_map(|byte| super::super::fragment::cases_of(byte.into()).ranges().to_vec());
+        let wide = cases.flat_map(|range| range.start()..=range.end()).filter(|case| !case.is_ascii());
+        let known = FOLDING_TO_ASCII.iter().flat_map(|(wide, _)| wide.chars());
+        assert_eq!(wide.collect::<std::collections::BTreeSet<_>>(), known.collect());
+
+        let mut random = fastrand::Rng::with_seed(1);
+        let pieces = ["s", "K", "i", "[", "{", "\u{17f}", "\u{212a}", "İ", "ı", "Ł", "™"];
+        let mut some = |kinds: usize, most: usize| -> String {
+            (0..random.usize(1..=most)).map(|_| pieces[random.usize(..kinds)]).collect()
+        };
+        for _ in 0..40 {
+            let like = format!("%{}%", some(5, 3));
+            let regex = Regex::new(&like_as_regex(&parse_like(&like).unwrap(), true)).unwrap();
+            let pattern = Pattern::like(&like, true).unwrap();
+            for text in (0..200).map(|_| some(pieces.len(), 12)) {
+                assert_eq!(pattern.matches(text.as_bytes()), regex.is_match(text.as_bytes()), "{like} on {text}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_token_that_ignores_variables_matches_a_template_just_if_it_matches_the_text() {
+        let mut random = fastrand::Rng::with_seed(2);
+        let pieces = ["x", "X", "g", "beef", "0", "0x", "é", " ", " ", " 12345678-beef-0000-4a1b-0123456789ab "];
+        let needles = ["x", "g", "xg", "beef", "beefg", "xbeef", "é", "0x", "g0", ""];
+        let patterns =
+            needles.iter().flat_map(|needle| [false, true].map(|fold| Pattern::token(needle, fold).unwrap()));
+        let patterns: Vec<_> = patterns.filter(Pattern::ignores_variables).collect();
+        assert_eq!(patterns.len(), 12);
+        for _ in 0..5000 {
+            let text: String = (0..random.usize(..7)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let mut template = Vec::new();
+            crate::template::cut(text.as_bytes(), &mut template, &mut Vec::new(), |_| {});
+            for pattern in &patterns {
+                assert_eq!(pattern.matches(&template), pattern.matches(text.as_bytes()), "{pattern:?} on {text}");
+            }
         }
     }
 

@@ -14,8 +14,10 @@
 use std::panic::{self, AssertUnwindSafe};
 
 use hashbrown::HashMap;
-use tantivy_fst::{IntoStreamer, Map, MapBuilder, Streamer};
+use tantivy_fst::MapBuilder;
+use tantivy_fst::raw::Fst;
 
+use super::fragment::Fragment;
 use super::search::{TokenNeed, variable_hash};
 use super::template::{self, MIXED, VariableToken};
 use super::tokens;
@@ -166,7 +168,7 @@ impl TermIndexBuilder {
 pub struct TermIndex<'a> {
     section: Section<'a>,
     granules: usize,
-    dictionary: Map<&'a [u8]>,
+    dictionary: Fst<&'a [u8]>,
     lists_start: usize,
 }
 
@@ -197,7 +199,7 @@ impl<'a> TermIndex<'a> {
             return Err(MALFORMED);
         }
         let bytes = section.read(HEADER_BYTES, dictionary_bytes)?;
-        let dictionary = guarded(|| tantivy_fst::raw::Fst::new(bytes))?.map_err(|_| MALFORMED)?.into();
+        let dictionary = guarded(|| Fst::new(bytes))?.map_err(|_| MALFORMED)?;
         Ok(Self { section, granules, dictionary, lists_start: HEADER_BYTES + dictionary_bytes })
     }
 
@@ -215,8 +217,7 @@ impl<'a> TermIndex<'a> {
 
     fn count(&self, need: &TokenNeed, pattern: Option<&Pattern>) -> Result<TokenCounts, Damage> {
         let mut by_granule = Vec::new();
-        let mut terms = self.dictionary.search(&need.fragment).into_stream();
-        while let Some((term, offset)) = terms.next() {
+        self.each_term(&need.fragment, |term, offset| {
             by_granule.resize(self.granules, Counts::default());
             let is_certain = pattern.is_some_and(|pattern| pattern.matches_every_holder(term));
             let is_shaped = template::has_variables(term);
@@ -233,8 +234,42 @@ impl<'a> TermIndex<'a> {
                 *sum = sum.saturating_add(rows);
                 counts.certain = counts.certain.max(if is_certain { rows } else { 0 });
             }
-        }
+            Ok(())
+        })?;
         Ok(TokenCounts { by_granule, variable_hash: need.variable_hash })
+    }
+
+    /// Gives each matching term and the offset of its list, in no order. A substring's search visits every node, and
+    /// the FST's own stream spends most of its time on keeping order and bounds.
+    fn each_term(
+        &self,
+        fragment: &Fragment,
+        mut visit: impl FnMut(&[u8], u64) -> Result<(), Damage>,
+    ) -> Result<(), Damage> {
+        let (mut term, mut branches) = (Vec::new(), Vec::new());
+        let (mut node, mut state, mut offset) = (self.dictionary.root(), Fragment::START, 0u64);
+        loop {
+            if node.is_final() && fragment.is_match(state) {
+                visit(&term, offset.wrapping_add(node.final_output().value()))?;
+            }
+            let mut next = None;
+            for edge in node.transitions() {
+                let state = fragment.accept(state, edge.inp);
+                // A node is written after those it leads to, so any other edge could close a cycle.
+                if edge.addr >= node.addr() {
+                    return Err(MALFORMED);
+                } else if state.can_match() {
+                    let branch = (term.len(), edge.inp, edge.addr, state, offset.wrapping_add(edge.out.value()));
+                    branches.extend(next.replace(branch));
+                }
+            }
+            let Some((depth, byte, address, next_state, next_offset)) = next.or_else(|| branches.pop()) else {
+                return Ok(());
+            };
+            term.truncate(depth);
+            term.push(byte);
+            (node, state, offset) = (self.dictionary.node(address), next_state, next_offset);
+        }
     }
 }
 
