@@ -126,6 +126,9 @@ pub(crate) trait Segment: Send + Sync {
     }
 
     fn page(&self, column: ColumnId, layout: Layout, at: GranuleId) -> Result<Page<'_>, Damage>;
+
+    /// A hint that these pages will be read soon, so that the waits for them can overlap.
+    fn prefetch(&self, _columns: &[(ColumnId, Layout)], _at: GranuleId) {}
 }
 
 pub(crate) struct Page<'a> {

@@ -7,6 +7,8 @@
 //! bits: width u8 (0 to 56, or 64), then each number in that many bits, least significant first
 //! ```
 
+use std::hint::select_unpredictable;
+
 use grainlog_index::{ByteReader, Damage, put_varint};
 
 use crate::vector::{self, Lane};
@@ -15,6 +17,7 @@ use crate::vector::{self, Lane};
 const MAX_UNALIGNED_WIDTH: u32 = 56;
 /// A patch is slower to read than a packed number, so it must save this many bits more to be chosen.
 const PATCH_PENALTY_BITS: usize = 24;
+const PATCHES_AT_A_TIME: usize = 64;
 
 #[inline]
 pub(super) fn bits_in(value: u64) -> u32 {
@@ -137,8 +140,9 @@ fn pack(values: impl Iterator<Item = u64>, width: u32, bytes: &mut [u8]) {
 struct Bits<'a> {
     /// Runs on past the numbers, so that more of them can be read with a whole load.
     bytes: &'a [u8],
-    width: usize,
-    len: usize,
+    // Narrow, because a parsed page holds a dozen of these and is moved about.
+    width: u32,
+    len: u32,
 }
 
 impl<'a> Bits<'a> {
@@ -147,30 +151,38 @@ impl<'a> Bits<'a> {
         if storable(width.into()) != u32::from(width) {
             return Err(Damage("a page has an impossible bit width"));
         }
-        let bits = Self { bytes: reader.rest(), width: width.into(), len };
-        reader.take(len.saturating_mul(bits.width).div_ceil(8))?;
+        let bits = Self { bytes: reader.rest(), width: width.into(), len: len as u32 };
+        reader.take(len.saturating_mul(width.into()).div_ceil(8))?;
         Ok(bits)
     }
 
     #[inline]
     fn get(&self, position: usize) -> u64 {
-        let bit = position * self.width;
+        let bit = position * self.width as usize;
         let rest = self.bytes.get(bit / 8..).unwrap_or_default();
         let loaded = match rest.first_chunk() {
             Some(whole) => u64::from_le_bytes(*whole),
             None => rest.iter().rev().fold(0, |loaded, &byte| loaded << 8 | u64::from(byte)),
         };
-        loaded >> (bit % 8) & mask(self.width)
+        loaded >> (bit % 8) & mask(self.width as usize)
     }
 
     fn unpack<L: Lane>(&self, out: &mut [L]) {
-        let done = vector::unpack(self.bytes, self.width, out);
-        self.unpack_from(done, out);
+        let done = vector::unpack(self.bytes, self.width as usize, out);
+        if done < out.len() {
+            self.unpack_from(done, out);
+        }
+    }
+
+    /// `count` is a multiple of eight.
+    fn skip(&self, count: usize) -> Self {
+        let bytes = self.bytes.get(count / 8 * self.width as usize..).unwrap_or_default();
+        Self { bytes, len: self.len.saturating_sub(count as u32), ..*self }
     }
 
     /// With no vectors. `start` is a multiple of eight.
     fn unpack_from<L: Lane>(&self, start: usize, out: &mut [L]) {
-        let (bytes, rest) = (self.bytes.get(start / 8 * self.width..).unwrap_or_default(), &mut out[start..]);
+        let (bytes, rest) = (self.skip(start).bytes, &mut out[start..]);
         macro_rules! by_width {
             ($($width:literal)*) => {
                 match self.width {
@@ -217,34 +229,40 @@ impl<'a> Packed<'a> {
     }
 
     pub(super) fn len(&self) -> usize {
-        self.low.len
+        self.low.len as usize
     }
 
     #[inline]
     pub(super) fn get(&self, position: usize) -> u64 {
-        let (mut first, mut end) = (0, self.positions.len);
-        while first < end {
-            let middle = first.midpoint(end);
-            match self.positions.get(middle).cmp(&(position as u64)) {
-                std::cmp::Ordering::Less => first = middle + 1,
-                std::cmp::Ordering::Greater => end = middle,
-                std::cmp::Ordering::Equal => return self.low.get(position) | self.highs.get(middle) << self.low.width,
-            }
+        // Which way a step of this search goes cannot be predicted, so it takes no branch.
+        let (low, mut patch, mut span) = (self.low.get(position), 0, self.positions.len as usize);
+        while span > 1 {
+            let middle = patch + span / 2;
+            patch = select_unpredictable(self.positions.get(middle) <= position as u64, middle, patch);
+            span -= span / 2;
         }
-        self.low.get(position)
+        let is_patched = span == 1 && self.positions.get(patch) == position as u64;
+        if is_patched { low | self.highs.get(patch) << self.low.width } else { low }
     }
 
     /// No number has more bits than this.
     pub(super) fn max_width(&self) -> usize {
-        self.low.width + self.highs.width
+        (self.low.width + self.highs.width) as usize
     }
 
     /// Reads the first `out.len()` numbers.
     pub(super) fn unpack<L: Lane>(&self, out: &mut [L]) {
         self.low.unpack(out);
-        for patch in 0..self.positions.len {
-            let Some(value) = out.get_mut(self.positions.get(patch) as usize) else { break };
-            *value = L::cut((*value).into() | self.highs.get(patch) << self.low.width);
+        let patches = self.positions.len as usize;
+        for first in (0..patches).step_by(PATCHES_AT_A_TIME) {
+            let (mut positions, mut highs) = ([0u32; PATCHES_AT_A_TIME], [L::default(); PATCHES_AT_A_TIME]);
+            let count = PATCHES_AT_A_TIME.min(patches - first);
+            self.positions.skip(first).unpack(&mut positions[..count.next_multiple_of(8)]);
+            self.highs.skip(first).unpack(&mut highs[..count.next_multiple_of(8)]);
+            for (&position, high) in positions[..count].iter().zip(highs) {
+                let Some(value) = out.get_mut(position as usize) else { return };
+                *value = L::cut((*value).into() | high.into() << self.low.width);
+            }
         }
     }
 }

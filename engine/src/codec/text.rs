@@ -14,6 +14,7 @@ use std::cell::RefCell;
 use std::io;
 
 use grainlog_index::{ByteReader, Damage, put_varint, template};
+use lzzzz::lz4;
 use zstd::bulk::{Compressor, Decompressor};
 
 use super::words::{self, Words};
@@ -30,6 +31,8 @@ const ZSTD: u8 = 16;
 const ZSTD_LEVEL: i32 = 1;
 /// Below this, a frame's header and tables eat what it would save.
 const MIN_COMPRESSED_BYTES: usize = 128;
+/// With this many entries to each row wanted, fetching those rows' ids is quicker than unpacking all.
+const FEW_OF_THE_ENTRIES: usize = 32;
 
 thread_local! {
     static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::default();
@@ -72,7 +75,11 @@ pub(crate) fn encode(ids: Option<&[u64]>, payloads: &[&[u8]], positions: &[u64],
 fn compress(bytes: Vec<u8>, are_variables: bool) -> io::Result<(u8, Vec<u8>)> {
     let (compression, compressed) = match are_variables {
         _ if bytes.len() < MIN_COMPRESSED_BYTES => return Ok((0, bytes)),
-        true => (LZ4, lz4_flex::block::compress(&bytes)),
+        true => {
+            let mut block = Vec::new();
+            lz4::compress_to_vec(&bytes, &mut block, lz4::ACC_LEVEL_DEFAULT)?;
+            (LZ4, block)
+        }
         false => COMPRESSOR.with_borrow_mut(|compressor| {
             compressor.set_compression_level(ZSTD_LEVEL)?;
             compressor.compress(&bytes).map(|frame| (ZSTD, frame))
@@ -119,7 +126,13 @@ impl<'a> TextPage<'a> {
     ) -> Result<Option<Vec<u8>>, Damage> {
         let Some(ids) = self.ids else { return Ok(None) };
         let Some(positions) = self.positions else { return flag(&ids.to_vec(rows)).map(Some) };
-        let (ids, positions): (Vec<u32>, Vec<u32>) = (ids.first(self.entries), positions.to_vec(rows));
+        let positions: Vec<u32> = positions.to_vec(rows);
+        if rows.len() * FEW_OF_THE_ENTRIES < self.entries {
+            let mut codes = Vec::new();
+            let entries = recode(&positions, self.entries, 0, &mut codes)?;
+            return Ok(Some(look_up(&flag(&ids.to_vec(&entries))?, &codes)));
+        }
+        let ids: Vec<u32> = ids.first(self.entries);
         Ok(Some(match rows.len() < self.entries {
             true => flag(&look_up(&ids, &positions))?,
             false => look_up(&flag(&ids)?, &positions),
@@ -147,8 +160,13 @@ impl<'a> TextPage<'a> {
 
     /// Appends the values of `rows`, which rise.
     pub(crate) fn read(&self, rows: &[u32], out: &mut Strings) -> Result<(), Damage> {
-        if self.positions.is_none() {
-            return self.read_entries(rows, out);
+        let Some(positions) = self.positions else { return self.read_entries(rows, out) };
+        // A scattered winner has no repeats to look for.
+        if let [_] = rows
+            && let [entry] = positions.to_vec::<u32>(rows)[..]
+            && (entry as usize) < self.entries
+        {
+            return self.read_entries(&[entry], out);
         }
         let mut coded = Coded::default();
         self.read_coded(rows, &mut coded)?;
@@ -192,19 +210,30 @@ impl<'a> TextPage<'a> {
         Ok(())
     }
 
-    /// The lengths of the first `count` payloads, and the bytes of all. Both are empty if the page has none.
+    /// The lengths of the first `count` payloads, and the bytes of those at least. Both are empty if the page has none.
     fn payloads(&self, count: usize) -> Result<(Vec<u32>, Cow<'a, [u8]>), Damage> {
         if self.flags & PAYLOADS == 0 {
             return Ok(Default::default());
         }
         let mut reader = self.payloads;
-        let lengths = Words::parse(&mut reader, self.entries)?.first(count);
+        let lengths: Vec<u32> = Words::parse(&mut reader, self.entries)?.first(count);
         let (len, stored) = (reader.varint()? as u32 as usize, reader.rest());
         let bytes = match self.flags & (LZ4 | ZSTD) {
             0 => Some(Cow::Borrowed(stored)),
-            LZ4 => lz4_flex::block::decompress(stored, len).ok().map(Cow::Owned),
+            LZ4 => {
+                let wanted = lengths.iter().fold(0u32, |sum, &length| sum.wrapping_add(length));
+                lz4_start(stored, len.min(wanted as usize)).map(Cow::Owned)
+            }
             _ => DECOMPRESSOR.with_borrow_mut(|decompressor| decompressor.decompress(stored, len)).ok().map(Cow::Owned),
         };
         Ok((lengths, bytes.ok_or(Damage("a page does not decompress"))?))
     }
+}
+
+/// The first `len` bytes that an LZ4 block holds.
+fn lz4_start(block: &[u8], len: usize) -> Option<Vec<u8>> {
+    // The library takes its sizes as C's `int`.
+    i32::try_from(block.len().max(len)).ok()?;
+    let mut bytes = vec![0; len];
+    (lz4::decompress_partial(block, &mut bytes, len).ok()? == len).then_some(bytes)
 }

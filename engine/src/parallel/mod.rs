@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 
 use crate::Result;
 
-/// Several times what it costs to wake a thread.
-const WORK_ALONE: Duration = Duration::from_micros(100);
+/// More than it costs to wake a thread, which the shortest reads would never repay.
+const WORK_ALONE: Duration = Duration::from_micros(30);
 
 /// Zero means one for each core, and more than that would gain nothing.
 pub(crate) fn threads(wanted: usize) -> usize {

@@ -95,6 +95,11 @@ impl PartFile {
         self.mapping.bytes().len() as u64
     }
 
+    /// Verifies nothing, and so waits for nothing.
+    pub(super) fn prefetch(&self, offset: usize) {
+        self.mapping.bytes().get(offset..=offset).into_iter().for_each(crate::vector::prefetch);
+    }
+
     pub(super) fn release_memory(&self) {
         self.mapping.release();
     }

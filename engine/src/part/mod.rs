@@ -28,7 +28,10 @@ use crate::codec::text::TextPage;
 use crate::codec::words::Words;
 use crate::column::Layout;
 use crate::segment::{GranuleId, Lexicon, Page, PageValues, Run, RunIndex, Segment};
-use crate::{Error, Platform, Result};
+use crate::{Error, Platform, Result, vector};
+
+/// Enough to parse a page by. The rest is fetched once it is opened.
+const PAGE_HEAD_BYTES: usize = 256;
 
 /// Names a part within its table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
@@ -105,6 +108,13 @@ impl Part {
         sections.iter().find(|(stored, _)| *stored == kind).map(|&(_, extent)| self.section(extent))
     }
 
+    fn stored_page(&self, run: &RunMeta, granule: u32) -> Result<&[u8], Damage> {
+        let pages = self.section(run.pages);
+        let mut offsets = ByteReader::new(pages.read(granule as usize * size_of::<u32>(), 2 * size_of::<u32>())?);
+        let (start, end) = (offsets.u32()?, offsets.u32()?);
+        pages.read(start as usize, end.checked_sub(start).ok_or(Damage::OUT_OF_BOUNDS)? as usize)
+    }
+
     fn summaries(&self, extent: Option<Extent>) -> Result<Option<SummaryTable<'_>>, Damage> {
         extent.map(|extent| SummaryTable::open(self.section(extent).read_all()?)).transpose()
     }
@@ -156,13 +166,11 @@ impl Segment for Part {
         let Some(column) = self.column(column) else { return Ok(Page::absent(layout)) };
         let run = &column.runs[at.run as usize];
         let rows = self.footer.runs[at.run as usize].granule_rows[at.granule as usize] as usize;
-        let pages = self.section(run.pages);
-        let mut offsets = ByteReader::new(pages.read(at.granule as usize * size_of::<u32>(), 2 * size_of::<u32>())?);
-        let (start, end) = (offsets.u32()?, offsets.u32()?);
-        let stored_bytes = end.checked_sub(start).ok_or(Damage::OUT_OF_BOUNDS)? as usize;
-        let mut reader = ByteReader::new(pages.read(start as usize, stored_bytes)?);
+        let stored = self.stored_page(run, at.granule)?;
+        vector::prefetch(stored);
         // A scan wants the next page next, and would otherwise wait on memory for about as long as it works.
-        crate::vector::prefetch_after(reader.rest());
+        vector::prefetch_after(stored);
+        let mut reader = ByteReader::new(stored);
         let values = match NullMask::decode(&mut reader, rows)? {
             None => PageValues::Constant(None),
             Some(nulls) if layout.domain == Domain::Bytes => {
@@ -174,6 +182,16 @@ impl Segment for Part {
             }
             Some(nulls) => PageValues::Words(nulls, Words::parse(&mut reader, rows)?),
         };
-        Ok(Page { values, stored_bytes })
+        Ok(Page { values, stored_bytes: stored.len() })
+    }
+
+    fn prefetch(&self, columns: &[(ColumnId, Layout)], at: GranuleId) {
+        let runs = || columns.iter().filter_map(|&(column, _)| self.run(column, at.run));
+        let offset_of = |run: &RunMeta| (run.pages.start as usize).wrapping_add(at.granule as usize * size_of::<u32>());
+        runs().for_each(|run| self.file.prefetch(offset_of(run)));
+        // Damage is left for the read itself to report.
+        for page in runs().filter_map(|run| self.stored_page(run, at.granule).ok()) {
+            vector::prefetch(&page[..page.len().min(PAGE_HEAD_BYTES)]);
+        }
     }
 }

@@ -48,7 +48,12 @@ impl<'a> Granule<'a> {
     }
 
     pub(super) fn all_rows(&self) -> Vec<u32> {
-        (0..self.len()).collect()
+        let mut rows = Vec::with_capacity(self.len() as usize);
+        vector::widely(
+            #[inline(always)]
+            || rows.extend(0..self.len()),
+        );
+        rows
     }
 
     /// Counts the granule as read, if any page of it was.

@@ -53,7 +53,7 @@ impl Avx2 {
     #[inline]
     pub(super) fn unpack<L: Lane>(self, bytes: &[u8], width: usize, out: &mut [L]) -> usize {
         // SAFETY: `self` proves that the features are there.
-        if width <= MAX_WIDTH { unsafe { unpack(bytes, width, out) } } else { 0 }
+        if width <= MAX_WIDTH { unsafe { unpack_to_end(bytes, width, out) } } else { 0 }
     }
 
     /// How many rows are kept, of how many looked at.
@@ -79,6 +79,18 @@ cast!(half_of_bytes: [u8; 16] => __m128i);
 cast!(of_bytes: [u8; 32] => __m256i);
 cast!(of_lanes: [u32; 8] => __m256i);
 cast!(to_lanes: __m256i => [u32; 8]);
+
+/// A load may not pass the end of `bytes`, where a hundred narrow numbers can lie. So those come from a padded copy.
+#[target_feature(enable = "avx2")]
+fn unpack_to_end<L: Lane>(bytes: &[u8], width: usize, out: &mut [L]) -> usize {
+    let done = unpack(bytes, width, out);
+    let (rest, mut padded) = (&bytes[done / 8 * width..], [0; 64]);
+    match padded.get_mut(..rest.len()).filter(|_| out.len() - done >= 8) {
+        Some(start) => start.copy_from_slice(rest),
+        None => return done,
+    }
+    done + unpack(&padded, width, &mut out[done..])
+}
 
 /// Eight numbers take `width` bytes. Each half of a vector loads four of them, and a shuffle gives each its own lane.
 #[target_feature(enable = "avx2")]

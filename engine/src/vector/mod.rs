@@ -5,6 +5,10 @@
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 
+/// Past this, the processor has seen the pattern and fetches ahead by itself.
+#[cfg(target_arch = "x86_64")]
+const MAX_PREFETCH_BYTES: usize = 2048;
+
 /// What numbers are unpacked into. Codes, ids and lengths fit a `u32`, of which a vector holds twice as many.
 pub(crate) trait Lane: Copy + Default + Into<u64> {
     /// Keeps the low bits.
@@ -46,15 +50,26 @@ pub(crate) fn unpack<L: Lane>(bytes: &[u8], width: usize, out: &mut [L]) -> usiz
     0
 }
 
-/// Asks the processor for the start of what follows these bytes, up to as much again.
+/// Asks the processor for the first of these bytes, so that their cache misses overlap.
+#[inline]
+pub(crate) fn prefetch(bytes: &[u8]) {
+    prefetch_from(bytes.as_ptr(), bytes.len());
+}
+
+/// Likewise for the start of what follows these bytes, up to as much again.
+#[inline]
+pub(crate) fn prefetch_after(bytes: &[u8]) {
+    prefetch_from(bytes.as_ptr_range().end, bytes.len());
+}
+
 #[inline]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-pub(crate) fn prefetch_after(bytes: &[u8]) {
+fn prefetch_from(start: *const u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
-    for offset in (0..bytes.len().min(1024)).step_by(64) {
+    for offset in (0..len.min(MAX_PREFETCH_BYTES) + start.addr() % 64).step_by(64) {
         use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
         // SAFETY: every x86-64 has SSE, and a prefetch of any address neither faults nor has an effect to be seen.
-        unsafe { _mm_prefetch::<_MM_HINT_T1>(bytes.as_ptr_range().end.wrapping_add(offset).cast()) };
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(start.wrapping_add(offset).cast()) };
     }
 }
 

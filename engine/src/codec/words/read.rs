@@ -77,10 +77,8 @@ impl<'a> Words<'a> {
         match self.body {
             Body::Constant => return out.resize(start + rows.len(), L::cut(self.word_of(0).unwrap_or_default())),
             Body::Plain(packed) => select(&packed, rows, out),
-            Body::Gaps { gaps, is_rising } => unpack_selected(&gaps, rows, out, |values| match is_rising {
-                true => accumulate(values, |gap| gap),
-                false => accumulate(values, |gap| unzigzag(gap) as u64),
-            }),
+            Body::Gaps { gaps, is_rising: true } => add_up(&gaps, rows, out, |gap| gap),
+            Body::Gaps { gaps, is_rising: false } => add_up(&gaps, rows, out, |gap| unzigzag(gap) as u64),
             Body::Dictionary { distinct, positions } => {
                 select(&positions, rows, out);
                 let words = &mut out[start..];
@@ -146,6 +144,21 @@ impl<'a> Words<'a> {
                 select(&packed, Rows::Listed(rows), &mut numbers);
                 vector::retain(rows, &numbers, |number| (number.wrapping_sub(first) < count) != negated);
             }
+            Body::Gaps { gaps, is_rising: true } => {
+                let mut numbers = Vec::<u64>::new();
+                add_up(&gaps, Rows::Listed(rows), &mut numbers, |gap| gap);
+                let count = |is_below: &dyn Fn(u64) -> bool| {
+                    numbers.partition_point(|&number| self.word_of(number).is_some_and(is_below))
+                };
+                let first = count(&|word| word < *range.start());
+                let end = count(&|word| word <= *range.end()).max(first);
+                if negated {
+                    rows.drain(first..end);
+                } else {
+                    rows.truncate(end);
+                    rows.drain(..first);
+                }
+            }
             _ => {
                 let (low, high) = range.into_inner();
                 self.retain(rows, |words, rows| {
@@ -199,12 +212,29 @@ impl Rows<'_> {
     }
 }
 
-fn accumulate<L: Lane>(gaps: &mut [L], to_step: impl Fn(u64) -> u64) {
-    let mut sum = 0u64;
-    for gap in gaps {
-        sum = sum.wrapping_add(to_step((*gap).into()));
-        *gap = L::cut(sum);
-    }
+/// Appends, for each of `rows`, the sum of the steps up to it.
+fn add_up<L: Lane>(gaps: &Packed<'_>, rows: Rows<'_>, out: &mut Vec<L>, to_step: impl Fn(u64) -> u64) {
+    let add = |sum: u64, gap: &L| sum.wrapping_add(to_step((*gap).into()));
+    unpack_selected(gaps, rows, out, |values| match rows {
+        // Vectors add up the stretch between two rows, where a running sum takes one gap at a time.
+        Rows::Listed(rows) if rows.len() * FETCH_COST < values.len() => vector::widely(
+            #[inline(always)]
+            || {
+                let (mut sum, mut next) = (0, 0);
+                for row in rows.iter().map(|&row| row as usize) {
+                    (sum, next) = (values[next..=row].iter().fold(sum, add), row + 1);
+                    values[row] = L::cut(sum);
+                }
+            },
+        ),
+        _ => {
+            let mut sum = 0;
+            for value in values {
+                sum = add(sum, value);
+                *value = L::cut(sum);
+            }
+        }
+    });
 }
 
 fn select<L: Lane>(packed: &Packed<'_>, rows: Rows<'_>, out: &mut Vec<L>) {

@@ -159,10 +159,20 @@ impl Grouping<'_> {
         }
         let constants = self.keys.iter().map(|key| fetch::constants(self.plan, source, run, key));
         let mut constants = constants.collect::<Result<Vec<_>>>()?;
+        let only_counts = self.keys.is_empty() && self.measures.iter().all(|measure| measure.input().is_none());
+        let mut known_rows = 0;
         for granule in (0..granules).filter(|&granule| classification.bounds(granule).at_most > 0) {
+            if only_counts && classification.bounds(granule).is_exact() {
+                known_rows += classification.bounds(granule).at_most as usize;
+                continue;
+            }
             let constants = constants.iter_mut().map(|by_granule| by_granule.get_mut(granule).and_then(Option::take));
             let at = GranuleId { run, granule: granule as u32 };
             self.add_granule(source, at, &classification, constants.collect(), partial)?;
+        }
+        for totals in partial.totals.iter_mut().filter(|_| only_counts) {
+            totals.grow(1);
+            totals.add_rows(&partial.groups.ids(&[]), known_rows);
         }
         Ok(())
     }

@@ -22,6 +22,7 @@ pub(super) fn of_granule(
 ) -> Result<Vec<(Rank, RowAddress)>> {
     let source = &plan.sources[number as usize];
     let mut granule = Granule::new(plan, source, at)?;
+    source.segment.prefetch(&keys.columns, at);
     let mut rows = granule.all_rows();
     let Pivot { key, limit, is_cutting } = Pivot::find(keys, source, at, threshold).map_err(source.damaged())?;
 

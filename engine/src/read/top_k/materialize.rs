@@ -25,6 +25,9 @@ pub(super) fn blocks(plan: &Plan, winners: &[RowAddress]) -> Result<Vec<Block>> 
     let start = if granules.len() * plan.output.len() >= MANY_PAGES { Start::Together } else { Start::Alone };
     let fetched = parallel::map(plan.threads, start, tasks.len(), |task| {
         let mut columns = empty_columns(&plan.output);
+        for RowAddress { source, at, .. } in tasks[task].iter().map(|members| members[0].0) {
+            plan.sources[source as usize].segment.prefetch(&plan.output, at);
+        }
         for members in tasks[task] {
             let RowAddress { source, at, .. } = members[0].0;
             let rows: Vec<_> = members.iter().map(|(address, _)| address.row).collect();
