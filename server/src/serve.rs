@@ -137,7 +137,7 @@ impl Server {
         let runtime = Builder::new_multi_thread()
             .thread_name("http")
             .thread_stack_size(STACK_BYTES)
-            // Each connection can then block on a thread of its own, and none waits for another's query.
+            // A connection takes one thread, and another while a body streams, so none waits for another's query.
             .max_blocking_threads(2 * gate.limits().max_connections as usize + 64)
             .enable_all()
             .build()?;

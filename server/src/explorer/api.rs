@@ -12,7 +12,6 @@ use grainlog_sql::{Database, MAX_QUERY_BYTES, Outcome, Query, Rows};
 use grainlog_types::{Error, ErrorCode, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::task::block_in_place;
 
 use super::{query, table};
 use crate::access::User;
@@ -61,7 +60,7 @@ where
             let question = serde_json::from_slice(&content?).map_err(bad_json)?;
             serde_json::to_vec(&answer(&Caller { database, user, peer }, question)?).map_err(bad_json)
         };
-        match block_in_place(|| contain_panic(reply)) {
+        match contain_panic(reply) {
             Ok(json) => {
                 ([(CONTENT_TYPE, "application/json"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], json).into_response()
             }

@@ -16,7 +16,7 @@ use grainlog_protocol::network_error;
 use grainlog_types::{Error, ErrorCode, Result};
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, SemaphorePermit};
-use tokio::task::{block_in_place, spawn_blocking};
+use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use super::encoding::Encoding;
@@ -61,18 +61,19 @@ pub(super) async fn stream_decoded<T: Send + 'static>(
     work: impl FnOnce(&mut dyn BufRead) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let (mut chunks, mut start) = (body.into_data_stream(), Vec::new());
-    while start.len() <= SMALL_BYTES {
+    let rest = loop {
         match next_chunk(&mut chunks).await? {
             Some(chunk) => start.extend_from_slice(&chunk),
             // On this very thread: a short query takes little longer than waking another would.
-            None if encodings == [None; 2] || start.is_empty() => {
-                return block_in_place(|| contain_panic(|| work(&mut &start[..])));
-            }
-            None => return block_in_place(|| decode_and_work(start, None, encodings, work)),
+            None if encodings == [None; 2] || start.is_empty() => return contain_panic(|| work(&mut &start[..])),
+            None => break None,
         }
-    }
-    // This task must stay free to read the socket.
-    let worked = spawn_blocking(move || decode_and_work(start, Some(chunks), encodings, work)).await;
+        if start.len() > SMALL_BYTES {
+            break Some(chunks);
+        }
+    };
+    // The work may wait, for more of the body or for its turn, and this thread must stay free to read the socket.
+    let worked = spawn_blocking(move || decode_and_work(start, rest, encodings, work)).await;
     worked.map_err(|cause| Error::new(ErrorCode::SystemError, cause.to_string()))?
 }
 

@@ -1,4 +1,7 @@
 //! One HTTP connection, from TLS's handshake to its close.
+//!
+//! Each has a thread to itself, so a handler may block, and a query runs on the thread that its request woke. Handing
+//! it on, or waking another thread to mind the other connections, would take a good part of a short query's time.
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
@@ -15,9 +18,10 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
+use tokio::runtime::{Builder, Handle};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
-use tracing::debug;
+use tracing::{debug, warn};
 
 use super::{Peer, Site, failure, incoming};
 use crate::access::{HANDSHAKE_TIMEOUT, Slot};
@@ -27,8 +31,20 @@ use crate::watcher::Connections;
 const TLS_HANDSHAKE: u8 = 0x16;
 const NEEDS_TLS: &str = "HTTP/1.0 400 Bad Request\r\n\r\nThis port speaks TLS. Use https://\n";
 
-pub(super) async fn serve(socket: TcpStream, address: SocketAddr, slot: Slot, site: Arc<Site>, open: Connections) {
-    if let Err(error) = try_serve(socket, address, &slot, &site, &open).await {
+/// Blocks until the connection ends, on one of the server's blocking threads.
+pub(super) fn serve(socket: TcpStream, address: SocketAddr, slot: Slot, site: Arc<Site>, open: Connections) {
+    let server = Handle::current();
+    let own = match Builder::new_current_thread().enable_io().build() {
+        Ok(own) => own,
+        Err(error) => return warn!(peer = %address, "Cannot serve an HTTP connection: {error}"),
+    };
+    let ending = own.block_on(async {
+        let socket = TcpStream::from_std(socket.into_std()?)?;
+        // Only the socket is this thread's. Timers and tasks are the server's, as they may outlast the connection.
+        let _server = server.enter();
+        try_serve(socket, address, &slot, &site, &open).await
+    });
+    if let Err(error) = ending {
         debug!(peer = %address, "An HTTP connection ended: {error:#}");
     }
 }

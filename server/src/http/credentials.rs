@@ -4,7 +4,6 @@ use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use grainlog_types::{Error, ErrorCode, Result};
-use tokio::task::block_in_place;
 use tracing::warn;
 
 use super::Peer;
@@ -72,14 +71,12 @@ impl Credentials {
         if let Some(user) = peer.certified_user().filter(|user| user.is_claimed_by(name, password)) {
             return user.check_current().map(|()| user.clone());
         }
-        gate.recognise(name, password)
-            .map_or_else(|| block_in_place(|| gate.authenticate(name, password)), Ok)
-            .inspect_err(|_| {
-                // A client may try without credentials first, to learn which kind is wanted.
-                if !self.are_missing() {
-                    warn!(peer = %peer.address(), user = name.as_str(), port = "http", "Authentication failed");
-                }
-            })
+        gate.recognise(name, password).map_or_else(|| gate.authenticate(name, password), Ok).inspect_err(|_| {
+            // A client may try without credentials first, to learn which kind is wanted.
+            if !self.are_missing() {
+                warn!(peer = %peer.address(), user = name.as_str(), port = "http", "Authentication failed");
+            }
+        })
     }
 }
 

@@ -9,7 +9,6 @@ use axum::routing::get;
 use axum::{Extension, Router};
 use grainlog_engine::Engine;
 use grainlog_sql::{Database, TableCounts};
-use tokio::task::block_in_place;
 
 use crate::access::{Gate, PortCounts, User};
 
@@ -19,10 +18,8 @@ pub(super) fn routes(engine: Arc<Engine>, database: Arc<Database>, gate: Arc<Gat
     // Any user may read, so being one is enough.
     let metrics = async move |_: Extension<User>| {
         let mut page = Page::default();
-        block_in_place(|| {
-            page.add_tables(&engine, &database);
-            page.add_activity(&database, &gate);
-        });
+        page.add_tables(&engine, &database);
+        page.add_activity(&database, &gate);
         ([(CONTENT_TYPE, MEDIA_TYPE)], page.0)
     };
     Router::new().route("/metrics", get(metrics))

@@ -30,6 +30,7 @@ use grainlog_types::Error;
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
+use tokio::task::spawn_blocking;
 
 use self::credentials::Credentials;
 pub(crate) use self::peer::Peer;
@@ -65,7 +66,8 @@ pub(crate) async fn serve(
         // This `accept` waits and tries again when the process is out of file descriptors.
         let (socket, address) = Listener::accept(&mut listener).await;
         if let Some(slot) = port.slot_or_spare() {
-            tokio::spawn(connection::serve(socket, address, slot, site.clone(), open.clone()));
+            let (site, open) = (site.clone(), open.clone());
+            spawn_blocking(move || connection::serve(socket, address, slot, site, open));
         }
     }
 }
