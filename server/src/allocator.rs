@@ -22,6 +22,17 @@ pub(crate) fn keep_freed_memory_longer() {
     mi_option_set(PURGE_DELAY, PURGE_DELAY_MS);
 }
 
+/// Each connection has a thread, and each thread a stack and a heap of its own. On huge pages these take over 1 MiB
+/// for a connection that does nothing, and neither loads nor queries are faster for it.
+pub(crate) fn refuse_huge_pages() {
+    #[cfg(target_os = "linux")]
+    {
+        let (on, unused): (libc::c_ulong, libc::c_ulong) = (1, 0);
+        // SAFETY: this request takes only numbers, and only sets a flag of the process.
+        unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, on, unused, unused, unused) };
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -51,6 +51,7 @@ enum Command {
 
 fn main() -> ExitCode {
     allocator::keep_freed_memory_longer();
+    allocator::refuse_huge_pages();
     let command = Arguments::parse().command;
     match &command {
         Command::Serve(options) => options.logging.start(),
