@@ -4,6 +4,7 @@
 //! lock
 //! catalog
 //! reserve
+//! flush-room
 //! tables/<id>/
 //! ```
 
@@ -16,16 +17,20 @@ use grainlog_index::Damage;
 use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 
+use crate::disk::{Disk, FLUSH_ROOM_FILE, RESERVE_FILE};
 use crate::error::WriteFailure;
 use crate::limits::{MAX_DATABASES, MAX_TABLES};
-use crate::reserve::Reserve;
+use crate::platform::LOCK_FILE;
 use crate::table::{Home, TableName};
 use crate::{Error, Platform, Result, Retention, Table, TableSchema, metadata};
 
 pub const DEFAULT_DATABASE: &str = "default";
+/// It holds the tables that a server keeps for itself. They are not listed, and count against no limit.
+pub const SYSTEM_DATABASE: &str = "system";
 
 pub(crate) const CATALOG_FILE: &str = "catalog";
 pub(crate) const TABLES_FOLDER: &str = "tables";
+pub(crate) const DAMAGED_FOLDER: &str = "damaged";
 
 /// Files are named by id, so a table's name may hold any character.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -39,14 +44,14 @@ pub(crate) struct Catalog {
 
 /// A data folder, locked for this process.
 pub struct Engine {
-    platform: Platform,
+    pub(crate) platform: Platform,
     folder: PathBuf,
     state: RwLock<State>,
     /// Held for the whole of a change, so that readers wait only for the moment that it is published.
     /// It keeps the error of a change that may or may not be on the disk, after which there can be no other.
     changing: Mutex<Option<Error>>,
     retention: Mutex<Retention>,
-    pub(crate) reserve: Arc<Reserve>,
+    pub(crate) disk: Arc<Disk>,
     _lock: Box<dyn Any + Send + Sync>,
 }
 
@@ -71,17 +76,20 @@ impl Engine {
         platform.create_folder(&folder.join(TABLES_FOLDER))?;
         let lock = platform.lock(folder)?;
         let catalog = Catalog::load_or_create(&platform, folder)?;
+        let ours = [LOCK_FILE, CATALOG_FILE, RESERVE_FILE, FLUSH_ROOM_FILE, TABLES_FOLDER, DAMAGED_FOLDER];
+        platform.make_private(folder, |name| ours.contains(&name))?;
 
         let engine = Self {
             state: RwLock::new(State { catalog, tables: BTreeMap::new() }),
             changing: Mutex::default(),
             retention: Mutex::default(),
-            reserve: Arc::new(Reserve::new(platform.clone(), folder)),
+            disk: Disk::new(&platform, folder),
             platform,
             folder: folder.to_owned(),
             _lock: lock,
         };
         engine.open_tables_of_catalog()?;
+        engine.disk.flush_room.fit();
         Ok(Arc::new(engine))
     }
 
@@ -103,7 +111,7 @@ impl Engine {
     }
 
     fn home(&self, id: TableId, name: TableName) -> Home {
-        Home { platform: self.platform.clone(), reserve: self.reserve.clone(), folder: id.folder(&self.folder), name }
+        Home { platform: self.platform.clone(), disk: self.disk.clone(), folder: id.folder(&self.folder), name }
     }
 
     pub fn retention(&self) -> Retention {
@@ -116,12 +124,14 @@ impl Engine {
     }
 
     pub fn databases(&self) -> Vec<String> {
-        self.state.read().catalog.databases.keys().cloned().collect()
+        self.state.read().catalog.listed().map(|(name, _)| name.clone()).collect()
     }
 
     /// Every (database, table), sorted. [`Self::table`] may still fail for one whose files are damaged.
     pub fn table_names(&self) -> Vec<(String, String)> {
-        self.state.read().catalog.tables().map(|(name, _)| (name.database, name.table)).collect()
+        let state = self.state.read();
+        let names = state.catalog.tables().map(|(name, _)| (name.database, name.table));
+        names.filter(|(database, _)| database != SYSTEM_DATABASE).collect()
     }
 
     pub fn table(&self, database: &str, name: &str) -> Result<Arc<Table>> {
@@ -135,10 +145,14 @@ impl Engine {
         self.state.read().tables.values().flatten().cloned().collect()
     }
 
+    pub(crate) fn unopened_tables(&self) -> usize {
+        self.state.read().tables.values().filter(|table| table.is_err()).count()
+    }
+
     pub fn create_database(&self, name: &str) -> Result<()> {
         self.change(|catalog| match catalog.databases.insert(name.to_owned(), BTreeMap::new()) {
             Some(_) => Err(Error::DatabaseExists(name.to_owned())),
-            None if catalog.databases.len() > MAX_DATABASES => {
+            None if catalog.listed().count() > MAX_DATABASES => {
                 Err(Error::Limit(format!("There may be at most {MAX_DATABASES} databases")))
             }
             None => Ok(None),
@@ -159,16 +173,20 @@ impl Engine {
             let id = TableId(catalog.next_table);
             catalog.next_table += 1;
             let (table, database) = (name.to_owned(), database.to_owned());
+            if database == SYSTEM_DATABASE {
+                catalog.databases.entry(database.clone()).or_default();
+            }
             if catalog.tables_of(&database)?.insert(table.clone(), id).is_some() {
                 return Err(Error::TableExists { database, table });
             }
-            if catalog.databases.values().map(BTreeMap::len).sum::<usize>() > MAX_TABLES {
+            if catalog.listed().map(|(_, tables)| tables.len()).sum::<usize>() > MAX_TABLES {
                 return Err(Error::Limit(format!("Cannot make table `{table}`: there may be at most {MAX_TABLES}")));
             }
             let table = Table::create(self.home(id, TableName { database, table }), schema)?;
             self.platform.sync(&self.folder.join(TABLES_FOLDER))?;
             Ok(Some((id, table)))
-        })?;
+        })
+        .inspect_err(|error| self.disk.note_failure(error))?;
         self.table(database, name)
     }
 
@@ -187,7 +205,7 @@ impl Engine {
         let created = edit(&mut catalog)?;
         let named: BTreeSet<_> = catalog.databases.values().flat_map(BTreeMap::values).collect();
         let store = || metadata::store(&self.platform, &self.folder, CATALOG_FILE, &catalog);
-        let stored = if created.is_none() { self.reserve.spend_on(store) } else { store() };
+        let stored = if created.is_none() { self.disk.reserve.spend_on(store) } else { store() };
         if let Err(WriteFailure::InDoubt(error)) = &stored {
             // A restart may find these dropped, so they must acknowledge no more rows.
             let state = self.state.read();
@@ -245,6 +263,11 @@ impl Catalog {
         self.databases.iter().flat_map(|(database, tables)| {
             tables.iter().map(|(table, &id)| (TableName { database: database.clone(), table: table.clone() }, id))
         })
+    }
+
+    /// The databases of users, with their tables.
+    fn listed(&self) -> impl Iterator<Item = (&String, &BTreeMap<String, TableId>)> {
+        self.databases.iter().filter(|(name, _)| *name != SYSTEM_DATABASE)
     }
 
     fn tables_of(&mut self, database: &str) -> Result<&mut BTreeMap<String, TableId>> {

@@ -1,17 +1,14 @@
 //! Verifying every stored byte, and setting aside what is damaged so that the rest can be used.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use crate::catalog::{CATALOG_FILE, TableId};
+use crate::catalog::{CATALOG_FILE, DAMAGED_FOLDER, TableId};
+use crate::disk::Disk;
 use crate::error::WriteFailure;
 use crate::image::FolderImage;
 use crate::part::PartId;
-use crate::reserve::Reserve;
 use crate::table::{Home, MANIFEST_FILE, TableFile, TableImage, TableName};
 use crate::{Error, Platform, Result, Table, TimeSpan, metadata};
-
-const DAMAGED_FOLDER: &str = "damaged";
 
 #[derive(Debug, Default)]
 #[non_exhaustive]
@@ -159,7 +156,7 @@ impl Checker<'_> {
             platform.sync_parents(&kept)?;
             self.report.set_aside_in = Some(aside.to_owned());
         }
-        let reserve = Arc::new(Reserve::new(platform.clone(), self.folder));
-        Table::salvage(Home { platform: platform.clone(), reserve, folder, name: name.clone() }, &lost)
+        let disk = Disk::new(platform, self.folder);
+        Table::salvage(Home { platform: platform.clone(), disk, folder, name: name.clone() }, &lost)
     }
 }

@@ -1,6 +1,6 @@
 //! Storage and reading: the catalog, the log, memtables, parts and merges; scans and top-K.
 //!
-//! Rows go `append` → WAL → `commit` → memtable → `flush` → part → merge. Each arrow is a step that the caller
+//! Rows go `admit` → `append` → WAL → `commit` → memtable → `flush` → part → merge. Each arrow is a step that the caller
 //! schedules, and [`Maintenance`] is the set of threads that does so in a server. The disk and the time come through
 //! a [`Platform`]. This crate knows neither SQL nor any wire format.
 
@@ -9,7 +9,9 @@ mod catalog;
 mod check;
 mod codec;
 mod column;
+mod disk;
 mod error;
+mod health;
 mod image;
 mod limits;
 mod maintenance;
@@ -19,19 +21,20 @@ mod parallel;
 mod part;
 mod platform;
 mod read;
-mod reserve;
 mod retention;
 mod schema;
 mod segment;
 mod table;
+mod throttle;
 mod time;
 mod vector;
 mod wal;
 
 pub use backup::{Backup, Backups};
-pub use catalog::{DEFAULT_DATABASE, Engine};
+pub use catalog::{DEFAULT_DATABASE, Engine, SYSTEM_DATABASE};
 pub use check::{Finding, Loss, Report, check, set_damage_aside};
 pub use error::{Error, Result};
+pub use health::Health;
 pub use limits::MAX_COLUMNS;
 pub use maintenance::Maintenance;
 pub use platform::{AppendFile, Clock, FileSystem, Mapping, Platform};
@@ -41,5 +44,5 @@ pub use read::{
 };
 pub use retention::Retention;
 pub use schema::{ColumnRole, ColumnSchema, DEFAULT_GRANULE_ROWS, IndexKind, TableSchema, Ttl};
-pub use table::{Batch, Mark, MarkChange, Table, Ticket, Transform};
+pub use table::{Admitted, Appended, Batch, Mark, MarkChange, Once, Table, Ticket, Transform};
 pub use time::TimeSpan;

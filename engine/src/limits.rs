@@ -5,9 +5,12 @@ pub(crate) const MAX_TABLES: usize = 5000;
 pub(crate) const MAX_DATABASES: usize = 1000;
 /// A table's columns, hidden ones included. Each costs memory in every flush and merge, however few rows have it.
 pub const MAX_COLUMNS: usize = 2000;
-/// 27 years of days. Each partition of a write becomes a file.
+/// Each partition of a write becomes a file. Those whose time is far from the present do not count, as they can share one.
 pub(crate) const MAX_WRITE_PARTITIONS: usize = 10_000;
 /// A table forgets its oldest mark past this many. Each is written again with every manifest.
 pub(crate) const MAX_MARKS: usize = 50_000;
+/// A table forgets its oldest receipt past this many, which is 400 writes a second for ten minutes. They too are
+/// written again with every manifest.
+pub(crate) const MAX_RECEIPTS: usize = 250_000;
 /// Each part is a memory mapping, and Linux by default gives a process 65,530.
 pub(crate) const MAX_PARTS: usize = 20_000;

@@ -87,6 +87,7 @@ fn keep_room(engine: Arc<Engine>) -> impl FnMut() {
     let mut last_complaint = None;
     move || {
         let complaint = match engine.keep_room() {
+            _ if engine.disk.is_full() => Some("The disk is full".to_owned()),
             Err(error) => Some(error.to_string()),
             Ok(false) => Some("The tables are over the cap, and have no older partition to drop".to_owned()),
             Ok(true) => None,

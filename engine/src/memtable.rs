@@ -23,6 +23,12 @@ pub(crate) struct Rows {
     pub(crate) columns: Vec<(ColumnId, Column)>,
 }
 
+impl Rows {
+    pub(crate) fn column(&self, id: ColumnId) -> Option<&Column> {
+        self.columns.iter().find(|(given, _)| *given == id).map(|(_, column)| column)
+    }
+}
+
 pub(crate) struct Chunk {
     /// Sorted by id.
     columns: Vec<ChunkColumn>,

@@ -55,6 +55,11 @@ fn split(file: &[u8]) -> Result<(&[u8], u32, &[u8]), Damage> {
     Ok((&file[..body_start], version, &file[body_start..body_end]))
 }
 
+/// Whether a file ends as every structure does.
+pub(crate) fn has_trailer(file: &[u8]) -> bool {
+    file.ends_with(&MAGIC)
+}
+
 /// Decodes whichever copy in the file is sound.
 pub(crate) fn parse<T: DeserializeOwned>(file: &[u8], path: &Path) -> Result<T> {
     match decode(file, path) {

@@ -5,7 +5,6 @@ use grainlog_types::ColumnType;
 use serde::{Deserialize, Serialize};
 
 use crate::column::Layout;
-use crate::time::nanos_per_tick;
 use crate::{Error, MAX_COLUMNS, Result};
 
 /// Small enough that a scattered winner costs little, and large enough that statistics stay a small share of a part.
@@ -15,7 +14,7 @@ pub const DEFAULT_GRANULE_ROWS: u32 = 1024;
 pub struct TableSchema {
     /// In the order that users see. [`ColumnId::SEQ`] is not listed.
     pub columns: Vec<ColumnSchema>,
-    /// Rows that differ in these columns never share a part.
+    /// Rows that differ in these columns share a part only if their times are far from the present.
     pub partition_by: Vec<ColumnId>,
     /// Parts are sorted by these columns, and then by `_seq`.
     pub order_by: Vec<ColumnId>,
@@ -49,7 +48,8 @@ pub struct ColumnSchema {
     pub indexes: Vec<IndexKind>,
 }
 
-/// Where a column's values come from. The caller computes each expression; to the engine it is only text.
+/// Where a column's values come from. The caller computes each expression. The engine only looks in it for the names
+/// of time columns.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ColumnRole {
     Plain,
@@ -141,7 +141,7 @@ impl TableSchema {
         if self.columns.len() > MAX_COLUMNS {
             return Err(Error::Limit(format!("A table may have at most {MAX_COLUMNS} columns")));
         }
-        if self.ttl.is_some_and(|ttl| self.column(ttl.column).and_then(|column| nanos_per_tick(&column.ty)).is_none()) {
+        if self.ttl.is_some_and(|ttl| self.column(ttl.column).is_none_or(|column| !column.ty.is_temporal())) {
             return Err(Error::Invalid("The table's TTL needs a column that is a date or a time".into()));
         }
         for &id in self.partition_by.iter().chain(&self.order_by) {

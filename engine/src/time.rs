@@ -1,15 +1,19 @@
 //! The dates and times that a table's rows hold.
 
-use grainlog_index::{Domain, Scalar, word};
+use grainlog_index::{ColumnId, Comparison, Domain, Literal, Predicate, Scalar, Test, word};
 use grainlog_types::ColumnType;
 use serde::{Deserialize, Serialize};
 
-use crate::column::Layout;
+use crate::column::{Column, Layout};
 use crate::part::Part;
 use crate::segment::Segment;
 use crate::{ColumnRole, ColumnSchema, Error, Result, TableSchema};
 
 pub(crate) const NANOS_PER_SECOND: i128 = 1_000_000_000;
+pub(crate) const SECONDS_PER_DAY: i64 = 86_400;
+
+/// What people call a row's own time, in any letter case.
+const USUAL_NAMES: [&str; 5] = ["ts", "timestamp", "@timestamp", "time", "event_time"];
 
 /// The first and the last of some rows' times, in whole seconds since 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,37 +22,156 @@ pub struct TimeSpan {
     pub last: i64,
 }
 
-/// The length of one step of a date or time type. `None` for any other type.
-pub(crate) fn nanos_per_tick(ty: &ColumnType) -> Option<i128> {
-    match ty.base() {
-        ColumnType::Date => Some(86_400 * NANOS_PER_SECOND),
-        ColumnType::DateTime(_) => Some(NANOS_PER_SECOND),
-        ColumnType::DateTime64(digits, _) => Some(NANOS_PER_SECOND / 10i128.pow((*digits).into())),
-        _ => None,
+impl TimeSpan {
+    /// Of the rows' own times. `None` if the part's rows have none.
+    pub(crate) fn of(part: &Part, schema: &TableSchema) -> Result<Option<Self>> {
+        TimeColumn::of_rows(schema).map_or(Ok(None), |time| time.span(part))
+    }
+
+    pub(crate) fn join(self, other: Self) -> Self {
+        Self { first: self.first.min(other.first), last: self.last.max(other.last) }
     }
 }
 
-impl TimeSpan {
+/// A column of dates or times.
+#[derive(Clone, Copy)]
+pub(crate) struct TimeColumn {
+    pub(crate) id: ColumnId,
+    pub(crate) layout: Layout,
+    /// The length of one step of its type.
+    pub(crate) nanos_per_tick: i128,
+}
+
+impl TimeColumn {
+    /// `None` for a column of any other type.
+    pub(crate) fn new(column: &ColumnSchema) -> Option<Self> {
+        let nanos_per_tick = match column.ty.base() {
+            ColumnType::Date => i128::from(SECONDS_PER_DAY) * NANOS_PER_SECOND,
+            ColumnType::DateTime(_) => NANOS_PER_SECOND,
+            ColumnType::DateTime64(digits, _) => NANOS_PER_SECOND / 10i128.pow((*digits).into()),
+            _ => return None,
+        };
+        Some(Self { id: column.id, layout: Layout::of(&column.ty), nanos_per_tick })
+    }
+
+    /// The column that says when a row happened. A table may have other times, such as a birthday or a deadline, so
+    /// this goes by what the table is arranged and expired by, and only then by the order of its columns.
+    pub(crate) fn of_rows(schema: &TableSchema) -> Option<Self> {
+        let clues = |column: &ColumnSchema| {
+            let has_hours = *column.ty.base() != ColumnType::Date;
+            let is_in_partition = is_read_by(column, &schema.partition_by, schema);
+            // Ingest may add a Nullable `ts`, which the earlier rows lack.
+            let is_usual =
+                !column.ty.is_nullable() && USUAL_NAMES.iter().any(|name| column.name.eq_ignore_ascii_case(name));
+            [
+                has_hours && is_in_partition,
+                schema.ttl.is_some_and(|ttl| ttl.column == column.id && ttl.seconds > 0),
+                has_hours && is_usual,
+                has_hours && is_read_by(column, &schema.order_by, schema),
+                is_in_partition,
+                has_hours,
+            ]
+        };
+        let times = schema.columns.iter().filter(|column| column.ty.is_temporal() && !is_hidden(column));
+        // Of equals, `max_by_key` takes the last.
+        times.rev().max_by_key(|column| clues(column)).or_else(|| partition_time(schema)).and_then(Self::new)
+    }
+
+    /// The column whose time decides a row's partition, if one does.
+    pub(crate) fn of_partitions(schema: &TableSchema) -> Option<Self> {
+        partition_time(schema).and_then(Self::new)
+    }
+
+    /// A row's time in steps of the column's type. `None` for NULL.
+    pub(crate) fn ticks(self, value: Option<Scalar<'_>>) -> Option<i128> {
+        let Some(Scalar::Word(word)) = value else { return None };
+        Some(if self.layout.domain == Domain::Signed { word::to_i64(word).into() } else { word.into() })
+    }
+
+    /// A row's time in seconds since 1970. `values` is `None` for rows that lack the column.
+    pub(crate) fn seconds_at(self, values: Option<&Column>, row: usize) -> Option<i64> {
+        self.seconds(values.map_or(self.layout.default, |values| values.get(row)))
+    }
+
+    fn seconds(self, value: Option<Scalar<'_>>) -> Option<i64> {
+        Some((self.ticks(value)? * self.nanos_per_tick).div_euclid(NANOS_PER_SECOND) as i64)
+    }
+
     /// `None` if the part's rows have no time.
-    pub(crate) fn of(part: &Part, schema: &TableSchema) -> Result<Option<Self>> {
-        let Some((column, tick)) = time_column(schema) else { return Ok(None) };
+    pub(crate) fn span(self, part: &Part) -> Result<Option<TimeSpan>> {
         let summary = part
-            .run_summaries(column.id)
+            .run_summaries(self.id)
             .and_then(|summaries| summaries.map(|summaries| summaries.get(part.runs().len(), part.rows())).transpose());
         let range = summary.map_err(Error::damaged(part.path()))?.and_then(|summary| summary.range);
-        let Some((Scalar::Word(min), Scalar::Word(max))) = range else { return Ok(None) };
-        let seconds = |word: u64| {
-            let is_signed = Layout::of(&column.ty).domain == Domain::Signed;
-            let ticks: i128 = if is_signed { word::to_i64(word).into() } else { word.into() };
-            (ticks * tick).div_euclid(NANOS_PER_SECOND) as i64
-        };
-        Ok(Some(Self { first: seconds(min), last: seconds(max) }))
+        let seconds = range.and_then(|(min, max)| self.seconds(Some(min)).zip(self.seconds(Some(max))));
+        part.check_whole()?;
+        Ok(seconds.map(|(first, last)| TimeSpan { first, last }))
+    }
+
+    pub(crate) fn compare(self, comparison: Comparison, ticks: i128) -> Predicate {
+        Predicate::Column(self.id, Test::Compare(comparison, Literal::Int(ticks)))
+    }
+
+    /// True of the rows of that second, and of all before it.
+    pub(crate) fn until(self, second: i64) -> Predicate {
+        let last_nano = (i128::from(second) + 1) * NANOS_PER_SECOND - 1;
+        self.compare(Comparison::LessOrEqual, last_nano.div_euclid(self.nanos_per_tick))
     }
 }
 
-/// The table's first visible date or time column, and its tick. It is the rows' own time in nearly every table, and
-/// a column that a writer adds never takes its place.
-fn time_column(schema: &TableSchema) -> Option<(&ColumnSchema, i128)> {
-    let mut visible = schema.columns.iter().filter(|column| !matches!(column.role, ColumnRole::Hidden(_)));
-    visible.find_map(|column| Some((column, nanos_per_tick(&column.ty)?)))
+/// A visible column comes first: a hidden one, such as `toStartOfMonth(ts)`, is coarser.
+fn partition_time(schema: &TableSchema) -> Option<&ColumnSchema> {
+    let times = schema.columns.iter().filter(|column| column.ty.is_temporal());
+    times.filter(|column| is_read_by(column, &schema.partition_by, schema)).min_by_key(|column| is_hidden(column))
+}
+
+fn is_hidden(column: &ColumnSchema) -> bool {
+    matches!(column.role, ColumnRole::Hidden(_))
+}
+
+/// Whether a column is part of a key, or is named as a whole word by the expression of one that is.
+fn is_read_by(column: &ColumnSchema, key: &[ColumnId], schema: &TableSchema) -> bool {
+    let is_in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let is_named_in = |text: &str| {
+        text.match_indices(&column.name)
+            .any(|(at, name)| !text[..at].ends_with(is_in_word) && !text[at + name.len()..].starts_with(is_in_word))
+    };
+    key.iter().filter_map(|&id| schema.column(id)).any(|member| {
+        member.id == column.id
+            || match &member.role {
+                ColumnRole::Plain => false,
+                ColumnRole::Default(text) | ColumnRole::Materialized(text) | ColumnRole::Hidden(text) => {
+                    is_named_in(text)
+                }
+            }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rows_time_is_what_its_table_is_arranged_by() -> grainlog_types::Result<()> {
+        for (columns, partition, expected) in [
+            ("birthday Date, ts DateTime", "toYYYYMMDD(ts)", "ts"),
+            ("birthday Date, ts DateTime", "toYear(birthday)", "ts"),
+            ("birthday Date, seen DateTime", "service", "seen"),
+            ("signed_up DateTime, at DateTime64(3)", "toYYYYMM(at)", "at"),
+            ("at DateTime, created_at DateTime", "toYYYYMM(`created_at`)", "created_at"),
+            ("deadline DateTime, Timestamp DateTime64(9)", "service", "Timestamp"),
+            ("day Date, ts Nullable(DateTime64(9))", "toYYYYMM(day)", "day"),
+            ("began DateTime, ended DateTime", "service", "began"),
+        ] {
+            let mut schema = TableSchema::default();
+            for (name, ty) in columns.split(", ").filter_map(|column| column.split_once(' ')) {
+                schema.add_column(name, ty.parse()?, ColumnRole::Plain, Vec::new());
+            }
+            let role = ColumnRole::Hidden(partition.into());
+            schema.partition_by = vec![schema.add_column(partition, ColumnType::UInt32, role, Vec::new())];
+            let chosen = TimeColumn::of_rows(&schema).and_then(|time| schema.column(time.id));
+            assert_eq!(chosen.map(|column| column.name.as_str()), Some(expected), "{columns} by {partition}");
+        }
+        Ok(())
+    }
 }

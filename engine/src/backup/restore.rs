@@ -27,6 +27,7 @@ impl Backups {
         // Both before the lock, which leaves a file, and under it.
         let _lock = require_empty().and_then(|()| platform.lock(data_folder))?;
         require_empty()?;
+        platform.make_private(data_folder, |name| name == LOCK_FILE)?;
 
         self.copy_tables(&contents, data_folder).inspect_err(|_| platform.discard(&data_folder.join(TABLES_FOLDER)))?;
         // Last: a server refuses tables that have no catalog, so it never serves half a restore.

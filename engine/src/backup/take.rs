@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::stored_file::{Content, StoredFile};
-use super::{Backup, Backups, Contents, FILES_FOLDER, StoredTable, name_of};
+use super::{Backup, Backups, Contents, EXTENSION, FILES_FOLDER, StoredTable, name_of};
 use crate::error::WriteFailure;
 use crate::image::FolderImage;
 use crate::platform::{LOCK_FILE, LOST_AND_FOUND};
@@ -24,6 +24,9 @@ impl Backups {
         self.require_own_folder()?;
         let _lock = platform.lock(&self.folder)?;
         platform.create_folder(&self.files_folder())?;
+        platform.make_private(&self.folder, |name| {
+            [LOCK_FILE, FILES_FOLDER].contains(&name) || name.ends_with(EXTENSION)
+        })?;
 
         let mut held: BTreeSet<_> = platform.list(&self.files_folder())?.into_iter().collect();
         let mut contents = Contents { taken_at, copied_bytes: 0, catalog, tables: Vec::new() };

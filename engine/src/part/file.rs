@@ -12,7 +12,7 @@ use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use grainlog_index::{ByteReader, Damage, Storage};
 
@@ -72,6 +72,8 @@ pub(super) struct PartFile {
     data_len: usize,
     /// A bit for each block.
     verified: Vec<AtomicU64>,
+    /// Whether a read has met damage.
+    is_damaged: AtomicBool,
 }
 
 impl PartFile {
@@ -84,7 +86,7 @@ impl PartFile {
             return Err(Error::damaged(path)(Damage("it is not as long as its footer says")));
         }
         let verified = (0..blocks.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
-        Ok((Self { path: path.to_owned(), mapping, data_len, verified }, footer))
+        Ok((Self { path: path.to_owned(), mapping, data_len, verified, is_damaged: AtomicBool::new(false) }, footer))
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -106,10 +108,32 @@ impl PartFile {
 
     pub(super) fn verify_all(&self) -> Result<(), Damage> {
         (0..self.data_len).step_by(VERIFY_BYTES).try_for_each(|start| {
-            self.read(start..self.data_len.min(start + VERIFY_BYTES))?;
+            self.verify_range(start..self.data_len.min(start + VERIFY_BYTES))?;
             self.release_memory();
             Ok(())
         })
+    }
+
+    /// Fails if the file has been cut short, or has lost a sector, since it was opened. Blocks that were verified
+    /// before then may have turned to zeros, so nothing that was read from it counts.
+    pub(super) fn check_whole(&self) -> Result<(), Damage> {
+        if metadata::has_trailer(self.mapping.bytes()) {
+            return Ok(());
+        }
+        Err(self.report(Damage("it has been cut short, or the disk cannot read it")))
+    }
+
+    pub(super) fn is_damaged(&self) -> bool {
+        self.is_damaged.load(Relaxed)
+    }
+
+    /// The reader gets the error, but it is the operator who must act.
+    #[cold]
+    fn report(&self, damage: Damage) -> Damage {
+        if !self.is_damaged.swap(true, Relaxed) {
+            tracing::error!("{}. Run `grainlog check`", Error::damaged(&self.path)(damage));
+        }
+        damage
     }
 
     /// The checksums stand for the data.
@@ -118,7 +142,23 @@ impl PartFile {
     }
 
     pub(super) fn copy(&self, mut write: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        self.mapping.bytes().chunks(VERIFY_BYTES).try_for_each(|piece| write(piece).inspect(|()| self.release_memory()))
+        self.mapping
+            .bytes()
+            .chunks(VERIFY_BYTES)
+            .try_for_each(|piece| write(piece).inspect(|()| self.release_memory()))?;
+        self.check_whole().map_err(Error::damaged(&self.path))
+    }
+
+    #[inline]
+    fn verify_range(&self, range: Range<usize>) -> Result<(), Damage> {
+        let (mut block, end) = (range.start / BLOCK_BYTES, range.end.div_ceil(BLOCK_BYTES));
+        while block < end {
+            match (self.verified[block / 64].load(Relaxed) >> (block % 64)).trailing_ones() {
+                0 => self.verify(block)?,
+                verified => block += verified as usize,
+            }
+        }
+        Ok(())
     }
 
     #[cold]
@@ -135,14 +175,9 @@ impl PartFile {
 
 impl Storage for PartFile {
     fn read(&self, range: Range<usize>) -> Result<&[u8], Damage> {
+        self.check_whole()?;
         let bytes = self.mapping.bytes()[..self.data_len].get(range.clone()).ok_or(Damage::OUT_OF_BOUNDS)?;
-        let (mut block, end) = (range.start / BLOCK_BYTES, range.end.div_ceil(BLOCK_BYTES));
-        while block < end {
-            match (self.verified[block / 64].load(Relaxed) >> (block % 64)).trailing_ones() {
-                0 => self.verify(block)?,
-                verified => block += verified as usize,
-            }
-        }
+        self.verify_range(range).map_err(|damage| self.report(damage))?;
         Ok(bytes)
     }
 }

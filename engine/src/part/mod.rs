@@ -54,7 +54,7 @@ impl Part {
         Ok(Self { id, file, footer, rows, granules })
     }
 
-    /// Equal for the parts of one partition.
+    /// Equal for the parts of one partition. Mixed parts have keys of their own.
     pub(crate) fn partition(&self) -> &[u8] {
         &self.footer.partition
     }
@@ -74,6 +74,16 @@ impl Part {
     /// Checks every byte against its checksum.
     pub(crate) fn verify(&self) -> Result<()> {
         self.file.verify_all().map_err(Error::damaged(self.path()))
+    }
+
+    /// For after a read, as the file may have been cut short or lost a sector in the middle of it.
+    pub(crate) fn check_whole(&self) -> Result<()> {
+        self.file.check_whole().map_err(Error::damaged(self.path()))
+    }
+
+    /// Whether a read has met damage.
+    pub(crate) fn is_damaged(&self) -> bool {
+        self.file.is_damaged()
     }
 
     /// Tells this part from any other, without reading its data.

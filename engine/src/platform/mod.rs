@@ -1,5 +1,6 @@
 //! The disk and the time, as traits, so that a test can cut the power and skip an hour.
 
+mod mapping;
 mod os;
 
 use std::any::Any;
@@ -8,6 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use self::mapping::any_mapping_has_failed;
 use crate::{Error, Result};
 
 pub(crate) const LOCK_FILE: &str = "lock";
@@ -21,6 +23,7 @@ pub struct Platform {
 }
 
 /// A file's bytes are durable only once it is synced, and its name only once its folder is.
+/// What is made here, only its owner can read.
 pub trait FileSystem: Send + Sync {
     /// Makes an empty file, in place of any of that name.
     fn create(&self, path: &Path) -> io::Result<Arc<dyn AppendFile>>;
@@ -45,6 +48,19 @@ pub trait FileSystem: Send + Sync {
     /// Syncs a file or a folder.
     fn sync(&self, path: &Path) -> io::Result<()>;
 
+    /// Makes a file just so long, and takes that much of the disk for it. Its bytes mean nothing. After a failure it
+    /// is as long as before.
+    fn allocate(&self, path: &Path, len: u64) -> io::Result<()>;
+
+    /// The room that is left on a folder's disk. `None` if the file system does not say.
+    fn free_bytes(&self, folder: &Path) -> Option<u64>;
+
+    /// When a file was last written, as the time since 1970.
+    fn modified(&self, path: &Path) -> io::Result<Duration>;
+
+    /// Takes away all rights to a file or a folder from those who are neither its owner nor in its group.
+    fn shut_out_others(&self, path: &Path) -> io::Result<()>;
+
     /// Holds a lock until the result is dropped or the process dies. `None` if another holds it.
     fn lock(&self, path: &Path) -> io::Result<Option<Box<dyn Any + Send + Sync>>>;
 }
@@ -59,6 +75,7 @@ pub trait AppendFile: Send + Sync {
 }
 
 pub trait Mapping: Send + Sync {
+    /// If the file is cut short or cannot be read, they turn to zeros, at least from there to the end.
     fn bytes(&self) -> &[u8];
 
     /// Says that the bytes read so far need not stay in this process's memory. They can still be read.
@@ -105,6 +122,25 @@ impl Platform {
 
     pub(crate) fn create_folder(&self, path: &Path) -> Result<()> {
         self.files.create_folder(path).map_err(Error::io("create the folder", path))
+    }
+
+    /// Closes to other accounts the files of ours in a folder that someone else may have made. The folder itself is
+    /// closed too, unless it has another use.
+    pub(crate) fn make_private(&self, folder: &Path, is_ours: impl Fn(&str) -> bool) -> Result<()> {
+        let mut names = self.list(folder)?;
+        names.retain(|name| name != LOST_AND_FOUND);
+        for path in names.iter().filter(|name| is_ours(name)).map(|name| folder.join(name)) {
+            if let Err(error) =
+                self.files.shut_out_others(&path).map_err(Error::io("keep other accounts out of", &path))
+            {
+                tracing::warn!("{error}");
+            }
+        }
+        if names.iter().all(|name| is_ours(name)) {
+            // The top of a mounted disk may belong to another account. What is in it is closed by now.
+            _ = self.files.shut_out_others(folder);
+        }
+        Ok(())
     }
 
     /// Keeps other processes out of a folder until the result is dropped.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use grainlog_types::Block;
 
+use super::Snapshot;
 use super::plan::Plan;
 use super::scan::Scan;
 use super::top_k::TopK;
@@ -17,6 +18,7 @@ const MIN_RUNS_TO_SPLIT: usize = 2;
 pub struct Reader {
     work: Work,
     ready: VecDeque<Block>,
+    snapshot: Snapshot,
 }
 
 enum Work {
@@ -32,14 +34,14 @@ enum Work {
 }
 
 impl Reader {
-    pub(super) fn new(plan: Plan) -> Result<Self> {
+    pub(super) fn new(plan: Plan, snapshot: Snapshot) -> Result<Self> {
         let (threads, offset, limit) = (plan.threads, plan.request.offset, plan.request.limit.unwrap_or(u64::MAX));
         let work = match plan.request.order.is_empty() {
             _ if limit == 0 => Work::Done,
             true => Work::Scan { scan: Arc::new(Scan::new(plan)?), threads, offset, limit },
             false => Work::TopK(Box::new(TopK::new(plan)?)),
         };
-        Ok(Self { work, ready: VecDeque::new() })
+        Ok(Self { work, ready: VecDeque::new(), snapshot })
     }
 
     /// Readers that together give this one's rows, in no order, each on the thread that pulls it. There are at most
@@ -49,7 +51,8 @@ impl Reader {
             && let count @ 2.. = count.min(*threads).min(scan.runs() / MIN_RUNS_TO_SPLIT)
         {
             let share = |_| Work::Scan { scan: scan.clone(), threads: 1, offset: 0, limit: u64::MAX };
-            return (0..count).map(share).map(|work| Self { work, ready: VecDeque::new() }).collect();
+            let reader = |work| Self { work, ready: VecDeque::new(), snapshot: self.snapshot.clone() };
+            return (0..count).map(share).map(reader).collect();
         }
         vec![self]
     }
@@ -82,8 +85,9 @@ impl Iterator for Reader {
     fn next(&mut self) -> Option<Self::Item> {
         while self.ready.is_empty() {
             let refilled = self.refill();
+            let refilled = self.snapshot.vouch_for(refilled);
             if !matches!(refilled, Ok(true)) {
-                self.work = Work::Done;
+                (self.work, self.ready) = (Work::Done, VecDeque::new());
                 return refilled.err().map(Err);
             }
         }

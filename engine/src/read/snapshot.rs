@@ -12,8 +12,9 @@ use super::{
 };
 use crate::column::Column;
 use crate::part::Part;
+use crate::platform::any_mapping_has_failed;
 use crate::segment::{GranuleId, Segment};
-use crate::table::Version;
+use crate::table::{Version, is_mixed};
 use crate::{Error, Result, TableSchema};
 
 /// The committed rows of a table at one moment. Cheap to take and to clone, and unmoved by later writes and merges.
@@ -24,8 +25,8 @@ pub struct Snapshot(Arc<Version>);
 pub struct PartInfo {
     pub name: String,
     pub path: PathBuf,
-    /// One row of the `partition_by` columns.
-    pub partition: Block,
+    /// One row of the `partition_by` columns. `None` for a part that mixes partitions far from the present.
+    pub partition: Option<Block>,
     pub rows: u64,
     pub granules: u64,
     pub bytes_on_disk: u64,
@@ -52,6 +53,11 @@ impl Snapshot {
         self.0.parts.iter().map(|part| self.describe(part)).collect()
     }
 
+    /// How many parts a query or a merge has met damage in.
+    pub fn damaged_parts(&self) -> usize {
+        self.0.parts.iter().filter(|part| part.is_damaged()).count()
+    }
+
     /// Cheap: the work happens as the reader is pulled. `Predicate::Opaque(i)` is `conditions[i]`.
     pub fn read(
         &self,
@@ -59,7 +65,7 @@ impl Snapshot {
         conditions: Vec<Arc<dyn OpaqueCondition>>,
         progress: Arc<ReadProgress>,
     ) -> Result<Reader> {
-        Reader::new(Plan::new(self, request, conditions, progress)?)
+        Reader::new(Plan::new(self, request, conditions, progress)?, self.clone())
     }
 
     /// Groups the rows that match the request's predicate, and gives the keys and then the measures of each group, in
@@ -72,7 +78,7 @@ impl Snapshot {
         keys: &[Input],
         measures: &[Measure],
     ) -> Result<Block> {
-        group::group(Plan::new(self, request, conditions, progress)?, keys, measures)
+        self.vouch_for(group::group(Plan::new(self, request, conditions, progress)?, keys, measures))
     }
 
     /// What the indexes would do for a read. It classifies the whole table, and decodes no column.
@@ -92,6 +98,14 @@ impl Snapshot {
         estimate::distinct_values(&segments.iter().map(|segment| &**segment).collect::<Vec<_>>(), column, is_integer)
     }
 
+    /// Passes on what a read has given, unless a part turned to zeros under it.
+    pub(super) fn vouch_for<T>(&self, read: Result<T>) -> Result<T> {
+        if any_mapping_has_failed() {
+            self.0.parts.iter().try_for_each(|part| part.check_whole())?;
+        }
+        read
+    }
+
     pub(super) fn segments(&self) -> impl Iterator<Item = Arc<dyn Segment>> {
         let parts = self.0.parts.iter().map(|part| part.clone() as Arc<dyn Segment>);
         parts.chain(self.0.chunks.iter().map(|chunk| chunk.clone() as Arc<dyn Segment>))
@@ -104,13 +118,11 @@ impl Snapshot {
             let read = part.page(id, layout, GranuleId::default()).and_then(|page| page.read(&[0], &mut column));
             read.and_then(|()| column.into_arrow(ty)).map_err(Error::damaged(part.path()))
         };
+        let columns = self.schema().partition_by.iter().map(first_value).collect::<Result<_>>()?;
         Ok(PartInfo {
             name: part.id.0.to_string(),
             path: part.path().to_owned(),
-            partition: Block {
-                columns: self.schema().partition_by.iter().map(first_value).collect::<Result<_>>()?,
-                rows: 1,
-            },
+            partition: (!is_mixed(part)).then_some(Block { columns, rows: 1 }),
             rows: part.rows().into(),
             granules: part.granules(),
             bytes_on_disk: part.bytes_on_disk(),

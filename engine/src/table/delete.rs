@@ -25,14 +25,15 @@ pub(super) struct Doomed {
 }
 
 impl Table {
-    /// Removes every row and every mark. It works on a full disk.
-    pub fn truncate(&self) -> Result<()> {
-        self.drop_partitions(&|_| true)?;
-        self.forget_marks()
+    /// Removes every row, mark and receipt, and returns how many rows there were. It works on a full disk.
+    pub fn truncate(&self) -> Result<u64> {
+        let removed = self.drop_partitions(&|_| true)?;
+        self.forget_marks().map(|()| removed)
     }
 
-    /// Removes the rows whose `partition_by` columns have the values of the one row of `partition`, if there are any.
-    pub fn drop_partition(&self, partition: &Block) -> Result<()> {
+    /// Removes the rows whose `partition_by` columns have the values of the one row of `partition`, and returns how
+    /// many they were.
+    pub fn drop_partition(&self, partition: &Block) -> Result<u64> {
         let schema = self.schema();
         if partition.columns.len() != schema.partition_by.len() || partition.columns.iter().any(|one| one.len() != 1) {
             return Err(Error::Invalid(format!("A partition of this table has {} values", schema.partition_by.len())));
@@ -43,18 +44,15 @@ impl Table {
         self.drop_partitions(&|partition| partition == key)
     }
 
-    fn drop_partitions(&self, is_dropped: &dyn Fn(&[u8]) -> bool) -> Result<()> {
+    fn drop_partitions(&self, is_dropped: &dyn Fn(&[u8]) -> bool) -> Result<u64> {
         let _merging = self.interrupt_merges();
-        let flush = || self.flush_without(is_dropped, &self.flushing.lock());
-        match flush() {
-            // The other partitions' rows in memory may fit once these parts are gone.
-            Err(error) if error.is_disk_full() => {
-                self.replace_parts(&self.version().parts_in(is_dropped), Vec::new())?;
-                flush()?;
-            }
+        let flush = || self.flush_without(Some(is_dropped), &self.flushing.lock());
+        let removed = match flush() {
+            // The other partitions' rows in memory need more than was kept for them. They may fit once these parts are gone.
+            Err(error) if error.is_disk_full() => self.drop_parts(&self.version().parts_in(is_dropped))? + flush()?,
             flushed => flushed?,
-        }
-        self.erase_torn_writes()
+        };
+        self.erase_torn_writes().map(|()| removed)
     }
 
     /// Removes the rows that match, all or none, and returns how many they were. Rows appended meanwhile may stay.
@@ -105,6 +103,10 @@ impl Table {
 }
 
 impl Doomed {
+    pub(super) fn matching(schema: &Arc<TableSchema>, predicate: Predicate) -> Self {
+        Self { schema: schema.clone(), predicate, conditions: Vec::new(), progress: Arc::default() }
+    }
+
     /// How many rows of the part are to go, up to `limit`.
     pub(super) fn count(&self, part: &Arc<Part>, limit: Option<u64>) -> Result<u64> {
         self.read(part, Vec::new(), limit)?.map(|block| Ok(block?.rows as u64)).sum()

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use grainlog_index::{Comparison, Literal, Predicate, Test};
+use grainlog_index::{Comparison, Predicate};
 
-use super::Table;
 use super::delete::Doomed;
+use super::{Table, is_mixed};
+use crate::memtable::Rows;
 use crate::part::Part;
 use crate::segment::Segment;
-use crate::time::{NANOS_PER_SECOND, nanos_per_tick};
+use crate::time::{NANOS_PER_SECOND, TimeColumn};
 use crate::{Result, TableSchema};
 
 /// A part that is only partly expired must be written again, so its expired rows first wait: a second for each so
@@ -31,7 +32,7 @@ impl Table {
         self.drop_expired_parts(now)?;
         self.flush()?;
         let version = self.version();
-        self.remove_rows(&version.parts, &expired_by(&version.schema, now)?, &|| false)?;
+        self.remove_rows(&version.parts, &expired_by(&version.schema, now), &|| false)?;
         self.erase_torn_writes()
     }
 
@@ -45,13 +46,12 @@ impl Table {
         let now = self.platform.clock.since_epoch();
         self.drop_expired_parts(now)?;
         let version = self.version();
-        if version.schema.ttl.is_none_or(|ttl| ttl.whole_parts_only) {
-            return Ok(());
-        }
+        let Some(ttl) = version.schema.ttl else { return Ok(()) };
         let gives_way = || self.must_give_way(stop);
-        for part in &version.parts {
-            if expired_by(&version.schema, now.saturating_sub(grace(part)))?.count(part, Some(1))? > 0 {
-                self.remove_rows(std::slice::from_ref(part), &expired_by(&version.schema, now)?, &gives_way)?;
+        // The rows of a mixed part may be centuries apart, so it would never expire whole.
+        for part in version.parts.iter().filter(|part| !ttl.whole_parts_only || is_mixed(part)) {
+            if expired_by(&version.schema, now.saturating_sub(grace(part))).count(part, Some(1))? > 0 {
+                self.remove_rows(std::slice::from_ref(part), &expired_by(&version.schema, now), &gives_way)?;
             }
         }
         Ok(())
@@ -59,7 +59,7 @@ impl Table {
 
     fn drop_expired_parts(&self, now: Duration) -> Result<()> {
         let version = self.version();
-        let expired = expired_by(&version.schema, now)?;
+        let expired = expired_by(&version.schema, now);
         let mut dropped = Vec::new();
         for part in &version.parts {
             if expired.count(part, None)? == u64::from(part.rows()) {
@@ -67,7 +67,7 @@ impl Table {
             }
         }
         if !dropped.is_empty() {
-            self.replace_parts(&dropped, Vec::new())?;
+            self.drop_parts(&dropped)?;
             self.erase_torn_writes()?;
         }
         Ok(())
@@ -78,18 +78,40 @@ fn grace(part: &Part) -> Duration {
     Duration::from_secs((part.rows() / ROWS_PER_SECOND_OF_GRACE).into()).clamp(MIN_GRACE, MAX_GRACE)
 }
 
-/// The rows whose time is up at `moment`, which counts from 1970.
-fn expired_by(schema: &Arc<TableSchema>, moment: Duration) -> Result<Doomed> {
-    let mut predicate = Predicate::Constant(Some(false));
-    if let Some(ttl) = schema.ttl
-        && let Some(tick) = nanos_per_tick(schema.column_type(ttl.column)?)
-    {
-        let is = |comparison, ticks| Predicate::Column(ttl.column, Test::Compare(comparison, Literal::Int(ticks)));
-        let latest = (moment.as_nanos() as i128 - i128::from(ttl.seconds) * NANOS_PER_SECOND).div_euclid(tick);
-        predicate = is(Comparison::LessOrEqual, latest);
-        if ttl.seconds == 0 {
-            predicate = Predicate::And(vec![predicate, is(Comparison::NotEqual, 0)]);
-        }
+/// Which values of a table's TTL column are past their time.
+struct Deadline {
+    time: TimeColumn,
+    latest_tick: i128,
+    /// Whether the column is the expiry itself, in which 0 means never.
+    spares_zero: bool,
+}
+
+impl Deadline {
+    /// `moment` counts from 1970. `None` if the table has no TTL.
+    fn at(moment: Duration, schema: &TableSchema) -> Option<Self> {
+        let ttl = schema.ttl?;
+        let time = TimeColumn::new(schema.column(ttl.column)?)?;
+        let latest_nano = moment.as_nanos() as i128 - i128::from(ttl.seconds) * NANOS_PER_SECOND;
+        Some(Self { time, latest_tick: latest_nano.div_euclid(time.nanos_per_tick), spares_zero: ttl.seconds == 0 })
     }
-    Ok(Doomed { schema: schema.clone(), predicate, conditions: Vec::new(), progress: Arc::default() })
+}
+
+/// The stored rows whose time is up at `moment`.
+fn expired_by(schema: &Arc<TableSchema>, moment: Duration) -> Doomed {
+    let predicate = Deadline::at(moment, schema).map(|Deadline { time, latest_tick, spares_zero }| {
+        let is_past = time.compare(Comparison::LessOrEqual, latest_tick);
+        if spares_zero { Predicate::And(vec![is_past, time.compare(Comparison::NotEqual, 0)]) } else { is_past }
+    });
+    Doomed::matching(schema, predicate.unwrap_or(Predicate::Constant(Some(false))))
+}
+
+/// How many rows of a write have had their time already.
+pub(super) fn count_expired(write: &[Rows], schema: &TableSchema, now: Duration) -> u64 {
+    let Some(Deadline { time, latest_tick, spares_zero }) = Deadline::at(now, schema) else { return 0 };
+    let values = write.iter().flat_map(|rows| {
+        let column = rows.column(time.id);
+        (0..rows.len as usize).map(move |row| column.map_or(time.layout.default, |column| column.get(row)))
+    });
+    let ticks = values.filter_map(|value| time.ticks(value));
+    ticks.filter(|&tick| tick <= latest_tick && !(spares_zero && tick == 0)).count() as u64
 }

@@ -95,6 +95,10 @@ impl TableFile {
     }
 }
 
+pub(super) fn rows_in(parts: &[Arc<Part>]) -> u64 {
+    parts.iter().map(|part| u64::from(part.rows())).sum()
+}
+
 /// New parts that no manifest names yet. Dropping this removes their files.
 pub(super) struct Drafts<'a> {
     table: &'a Table,
@@ -108,6 +112,10 @@ impl<'a> Drafts<'a> {
 
     pub(super) fn extend(&mut self, parts: impl IntoIterator<Item = Arc<Part>>) {
         self.parts.extend(parts);
+    }
+
+    pub(super) fn rows(&self) -> u64 {
+        rows_in(&self.parts)
     }
 }
 
@@ -123,6 +131,12 @@ impl Table {
         self.change_parts(old, Drafts { table: self, parts: new }, |_| Ok(()))
     }
 
+    /// Returns how many rows they held. It works on a full disk.
+    pub(super) fn drop_parts(&self, parts: &[Arc<Part>]) -> Result<u64> {
+        self.disk.flush_room.lend_to(|| self.replace_parts(parts, Vec::new()))?;
+        Ok(rows_in(parts))
+    }
+
     /// As [`Self::replace_parts`], together with a change to the schema or to where the log starts.
     pub(super) fn change_parts(
         &self,
@@ -132,6 +146,7 @@ impl Table {
     ) -> Result<()> {
         let only_drops = new.parts.is_empty();
         if !only_drops {
+            old.iter().try_for_each(|part| part.check_whole())?;
             // A manifest must never outlast the name of a part that it lists.
             self.platform.sync(&self.folder)?;
         }
@@ -147,7 +162,7 @@ impl Table {
         }
 
         let store = || changed.store(&self.platform, &self.folder);
-        let stored = if only_drops { self.reserve.spend_on(store) } else { store() };
+        let stored = if only_drops { self.disk.reserve.spend_on(store) } else { store() };
         if let Err(WriteFailure::Undone(error)) = stored {
             return Err(error);
         }

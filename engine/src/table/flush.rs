@@ -1,17 +1,16 @@
 //! From the memtable to parts, one for each partition.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use grainlog_index::ColumnId;
 use parking_lot::MutexGuard;
 
-use super::files::Drafts;
-use super::{Table, partition, sort};
+use super::files::{Drafts, rows_in};
+use super::mixed::{self, PartRows};
+use super::{Table, Version, partition, sort};
 use crate::column::Pick;
-use crate::memtable::{self, Chunk};
-use crate::segment::Run;
-use crate::{Result, TableSchema, parallel};
+use crate::segment::{Run, Segment};
+use crate::{Result, memtable, parallel};
 
 /// Larger would mean fewer merges, but more rows without indexes, and a longer replay after a crash.
 const FLUSH_BYTES: usize = 64 << 20;
@@ -26,7 +25,9 @@ const FLOWING: Duration = Duration::from_millis(50);
 impl Table {
     /// Commits what has been appended, and turns all rows in memory into parts.
     pub fn flush(&self) -> Result<()> {
-        self.flush_locked(&self.flushing.lock())
+        self.flush_locked(&self.flushing.lock())?;
+        self.disk.flush_room.fit_roughly();
+        Ok(())
     }
 
     pub fn flush_if_due(&self) -> Result<()> {
@@ -66,48 +67,58 @@ impl Table {
     }
 
     fn flush_locked(&self, flushing: &MutexGuard<'_, ()>) -> Result<()> {
-        self.flush_without(&|_| false, flushing)
+        self.flush_without(None, flushing).map(drop)
     }
 
     /// A flush that leaves out some partitions, and drops their parts in the same step. For that, hold `merging`.
+    /// Returns how many rows have gone.
     pub(super) fn flush_without(
         &self,
-        is_dropped: &dyn Fn(&[u8]) -> bool,
+        is_dropped: Option<&dyn Fn(&[u8]) -> bool>,
         _flushing: &MutexGuard<'_, ()>,
-    ) -> Result<()> {
+    ) -> Result<u64> {
         let syncing = self.syncing.lock();
         let mut log = self.log.lock();
         let group = self.close_file(&mut log);
         let (first_wal, first_wal_seq, bytes) = (log.next_file, log.next_seq, log.held_bytes);
         log.fresh_bytes = 0;
-        let marks = log.marks.clone();
+        let (file_bytes, room_bytes) = (log.file_bytes, log.flush_room.bytes());
+        let marks = log.marks.clone().with(log.receipts.current(self.platform.clock.since_epoch()));
         drop(log);
         self.commit_group(group, &syncing)?;
         self.publish(|version| version.frozen_chunks = version.chunks.len());
         let version = self.version();
         drop(syncing);
-        let dropped = version.parts_in(is_dropped);
-        if dropped.is_empty() && first_wal == self.manifest.lock().first_wal {
-            return Ok(());
+        if is_dropped.is_none() && first_wal == self.manifest.lock().first_wal {
+            return Ok(0);
         }
 
-        let parts = self.write_parts(&version.schema, &version.chunks, is_dropped)?;
-        self.change_parts(&dropped, parts, |manifest| {
-            (manifest.first_wal, manifest.first_wal_seq, manifest.marks) = (first_wal, first_wal_seq, marks);
-            Ok(())
+        let removed = self.disk.flush_room.lend_to(|| {
+            let (mut old, mut new) = (Vec::new(), self.write_parts(&version, is_dropped.unwrap_or(&|_| false))?);
+            if let Some(is_dropped) = is_dropped {
+                old = [version.parts_in(is_dropped), self.sift_mixed_parts(&version, is_dropped, &mut new)?].concat();
+            }
+            let removed =
+                rows_in(&old) + version.chunks.iter().map(|chunk| u64::from(chunk.rows())).sum::<u64>() - new.rows();
+            let covers_log = self.change_parts(&old, new, |manifest| {
+                (manifest.first_wal, manifest.first_wal_seq, manifest.marks) =
+                    (first_wal, first_wal_seq, marks.clone());
+                Ok(())
+            });
+            covers_log.map(|()| removed)
         })?;
         let mut log = self.log.lock();
         log.held_bytes -= bytes;
+        log.file_bytes -= file_bytes;
+        log.flush_room.give_back(room_bytes);
+        // Every later manifest holds the marks again, and the reserve is too small for many.
+        log.flush_room.absorb(self.disk.flush_room.owe(marks.stored_bytes()));
         log.is_inherited = false;
-        Ok(())
+        Ok(removed)
     }
 
-    fn write_parts(
-        &self,
-        schema: &TableSchema,
-        chunks: &[Arc<Chunk>],
-        is_dropped: &dyn Fn(&[u8]) -> bool,
-    ) -> Result<Drafts<'_>> {
+    fn write_parts(&self, version: &Version, is_dropped: &dyn Fn(&[u8]) -> bool) -> Result<Drafts<'_>> {
+        let Version { schema, chunks, .. } = version;
         let arrived = memtable::all_rows(chunks);
         let keys = |ids: &[ColumnId], picks: &[Pick]| {
             ids.iter()
@@ -116,18 +127,21 @@ impl Table {
         };
         let mut order: Vec<_> = (0..arrived.len() as u32).collect();
         let mut groups: Vec<_> = std::iter::once(0..order.len()).collect();
-        sort::refine(&mut order, &mut groups, &keys(&schema.partition_by, &arrived)?);
-        let partitions = groups.clone();
+        let partition_keys = keys(&schema.partition_by, &arrived)?;
+        sort::refine(&mut order, &mut groups, &partition_keys);
+        let partitions = groups.into_iter().filter(|rows| !rows.is_empty());
+        let named = partitions
+            .map(|rows| PartRows { partition: partition::key(&partition_keys, order[rows.start] as usize), rows });
+        let mut partitions: Vec<_> = named.filter(|rows| !is_dropped(&rows.partition)).collect();
+        drop(partition_keys);
+        mixed::mix(&mut partitions, &mut order, &arrived, version, self.platform.clock.since_epoch());
         // The sort is stable and chunks are in order of arrival, so ties end up in the order of `_seq`.
+        let mut groups = partitions.iter().map(|part| part.rows.clone()).collect();
         sort::refine(&mut order, &mut groups, &keys(&schema.order_by, &arrived)?);
 
         let mut parts = Drafts::new(self);
-        for rows in partitions.into_iter().filter(|rows| !rows.is_empty()) {
+        for PartRows { partition, rows } in partitions {
             let picks: Vec<_> = order[rows].iter().map(|&row| arrived[row as usize]).collect();
-            let partition = partition::key(&keys(&schema.partition_by, &picks[..1])?, 0);
-            if is_dropped(&partition) {
-                continue;
-            }
             let columns = chunks.iter().flat_map(|chunk| chunk.column_ids()).collect();
             let part = self.write_part(schema, (partition, 0), columns, |writer| {
                 let row_bytes: Vec<_> = chunks.iter().map(|chunk| chunk.row_bytes()).collect();

@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Table;
 use super::files::Drafts;
+use super::receipts::RECEIPTS_KEY;
 use crate::limits::MAX_MARKS;
 use crate::{Error, Result};
 
-/// Only the writer knows what the key and the value mean.
+/// Only the writer knows what the key and the value mean. The key is not 0.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mark {
     pub key: u128,
@@ -44,6 +45,23 @@ impl Marks {
         marks.push(mark);
     }
 
+    /// As a manifest has them: with the table's receipts, which are one mark more.
+    pub(super) fn with(mut self, receipts: Option<Mark>) -> Self {
+        receipts.into_iter().for_each(|mark| Arc::make_mut(&mut self.0).push(mark));
+        self
+    }
+
+    /// The opposite of [`Self::with`].
+    pub(super) fn split(mut self) -> (Self, Option<Mark>) {
+        let receipts = self.position(RECEIPTS_KEY).map(|at| Arc::make_mut(&mut self.0).remove(at));
+        (self, receipts)
+    }
+
+    /// What they add to a manifest, which holds everything twice.
+    pub(super) fn stored_bytes(&self) -> u64 {
+        self.0.iter().map(|mark| 2 * (size_of::<Mark>() + mark.value.len()) as u64).sum()
+    }
+
     fn position(&self, key: u128) -> Option<usize> {
         self.0.iter().rposition(|mark| mark.key == key)
     }
@@ -56,10 +74,14 @@ impl Table {
         marks.iter().filter(|mark| is_wanted(mark.key)).cloned().collect()
     }
 
+    /// And the receipts.
     pub(super) fn forget_marks(&self) -> Result<()> {
         // A flush under way would store them again.
         let _flushing = self.flushing.lock();
-        if std::mem::take(&mut self.log.lock().marks).0.is_empty() {
+        let mut log = self.log.lock();
+        (log.marks, log.receipts) = Default::default();
+        drop(log);
+        if self.manifest.lock().marks.0.is_empty() {
             return Ok(());
         }
         self.change_parts(&[], Drafts::new(self), |manifest| {

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use super::interleave::interleave;
 use super::{Table, merge_policy};
+use crate::limits::MAX_PARTS;
 use crate::part::Part;
 use crate::segment::Segment;
 use crate::{Error, Result, parallel};
@@ -45,7 +46,7 @@ impl Table {
                 rows <= u32::MAX.into()
             });
             let count @ 2.. = fitting.count() else { return Ok(()) };
-            let merged = self.merge(&parts[..count], &|| false)?;
+            let merged = self.merge(&parts[..count], parts[0].partition(), &|| false)?;
             parts.splice(..count, [merged]);
         }
     }
@@ -56,16 +57,29 @@ impl Table {
         let last_write = self.log.lock().last_write;
         let is_busy = self.platform.clock.elapsed() - last_write < BUSY_FOR;
         let gives_way = || self.must_give_way(stop);
-        self.due_merges(is_busy, 0).iter().try_for_each(|inputs| self.merge(inputs, &gives_way).map(drop))
+        self.merge_due(is_busy, 0, &gives_way)
     }
 
     /// Back-pressure. The writer waits for the merge under way, and then does one itself.
     pub(super) fn merge_if_behind(&self) -> Result<()> {
-        if self.version().parts.len() < MAX_PARTITION_PARTS || self.due_merges(true, MAX_PARTITION_PARTS).is_empty() {
+        let parts = self.version().parts.len();
+        if parts < MAX_PARTITION_PARTS || (parts < MAX_PARTS && self.due_merges(true, MAX_PARTITION_PARTS).is_empty()) {
             return Ok(());
         }
         let _merging = self.merging.lock();
-        self.due_merges(true, MAX_PARTITION_PARTS).iter().try_for_each(|inputs| self.merge(inputs, &|| false).map(drop))
+        self.merge_due(true, MAX_PARTITION_PARTS, &|| false)
+    }
+
+    /// The caller holds `merging`.
+    fn merge_due(&self, is_busy: bool, min_parts: usize, gives_way: &dyn Fn() -> bool) -> Result<()> {
+        while let Some((inputs, partition)) = self.due_gathering() {
+            self.merge(&inputs, partition, gives_way)?;
+            if self.version().parts.len() < MAX_PARTS {
+                break;
+            }
+        }
+        let due = self.due_merges(is_busy, min_parts);
+        due.iter().try_for_each(|inputs| self.merge(inputs, inputs[0].partition(), gives_way).map(drop))
     }
 
     fn due_merges(&self, is_busy: bool, min_parts: usize) -> Vec<Vec<Arc<Part>>> {
@@ -81,11 +95,11 @@ impl Table {
     }
 
     /// The caller holds `merging`.
-    fn merge(&self, inputs: &[Arc<Part>], gives_way: &dyn Fn() -> bool) -> Result<Arc<Part>> {
+    fn merge(&self, inputs: &[Arc<Part>], partition: &[u8], gives_way: &dyn Fn() -> bool) -> Result<Arc<Part>> {
         let schema = self.schema();
         let level = inputs.iter().map(|part| part.level() + 1).max().unwrap_or_default();
         let columns = inputs.iter().flat_map(|part| part.column_ids()).collect();
-        let merged = self.write_part(&schema, (inputs[0].partition().to_vec(), level), columns, |writer| {
+        let merged = self.write_part(&schema, (partition.to_vec(), level), columns, |writer| {
             interleave(inputs, &schema, writer, || {
                 self.check_writable()?;
                 if gives_way() { Err(Error::Cancelled) } else { Ok(()) }

@@ -133,8 +133,7 @@ impl Migration {
     /// For rows that a writer had prepared before the migration, and brings after it.
     pub(super) fn convert(&self, rows: &mut Rows) -> Result<()> {
         let computed = self.compute(rows.len, |id, layout| {
-            let given = rows.columns.iter().find(|(given, _)| *given == id).map(|(_, column)| column.clone());
-            Ok(given.unwrap_or_else(|| {
+            Ok(rows.column(id).cloned().unwrap_or_else(|| {
                 let mut absent = Column::new(layout.domain);
                 (0..rows.len).for_each(|_| absent.push(layout.default));
                 absent

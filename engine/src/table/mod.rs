@@ -2,7 +2,9 @@
 //!
 //! Locks are taken in this order: `merging`, `admitting`, `flushing`, `syncing`, `manifest`, `log`, `version`.
 
+mod admit;
 mod delete;
+mod evict;
 mod expiry;
 mod files;
 mod flush;
@@ -12,7 +14,9 @@ mod marks;
 mod merge;
 mod merge_policy;
 mod migrate;
+mod mixed;
 mod partition;
+mod receipts;
 mod recovery;
 mod rewrite;
 mod sort;
@@ -23,22 +27,25 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+pub use admit::{Admitted, Batch, Once};
+pub(crate) use evict::{Evictable, EvictableRows};
 pub(crate) use files::{MANIFEST_FILE, TableFile};
 pub(crate) use image::TableImage;
 pub use marks::{Mark, MarkChange};
 pub use migrate::Transform;
+pub(crate) use mixed::is_mixed;
 use parking_lot::{Mutex, RwLock};
-pub(crate) use partition::DatedPartition;
 pub(crate) use recovery::Home;
-pub use write::{Batch, Ticket};
+pub use write::{Appended, Ticket};
 
 use self::files::Manifest;
 use self::migrate::Migration;
 use self::write::Log;
+use crate::disk::Disk;
 use crate::error::WriteFailure;
 use crate::memtable::Chunk;
 use crate::part::Part;
-use crate::reserve::Reserve;
+use crate::throttle::Throttle;
 use crate::{Error, Platform, Result, Snapshot, TableSchema};
 
 #[derive(Clone)]
@@ -68,7 +75,7 @@ pub struct Table {
     pub(crate) name: TableName,
     platform: Platform,
     folder: PathBuf,
-    reserve: Arc<Reserve>,
+    disk: Arc<Disk>,
     /// Held by whatever replaces parts.
     merging: Mutex<()>,
     /// Held while a write enters the log. It lists the migrations so far, by the generation that each one ended.
@@ -86,6 +93,8 @@ pub struct Table {
     /// Once set, every write fails with it. After a failed fsync the kernel may have dropped the pages and forgotten
     /// the error, so a second fsync that succeeds proves nothing.
     failure: OnceLock<Error>,
+    /// For the warning that rows arrive already expired.
+    expiry_warnings: Throttle,
 }
 
 impl Table {
@@ -109,7 +118,7 @@ impl Table {
             if !schema.extends(&manifest.schema) {
                 return Err(Error::Invalid("A table's columns, key and partition cannot be changed".into()));
             }
-            self.store_schema(&mut manifest, Arc::new(schema))?;
+            self.store_schema(&mut manifest, Arc::new(schema)).inspect_err(|error| self.disk.note_failure(error))?;
         }
         Ok(manifest.schema.clone())
     }
@@ -125,8 +134,9 @@ impl Table {
     /// Ends all writing, so that the table's folder can be removed.
     pub(crate) fn retire(&self) {
         let TableName { database, table } = &self.name;
-        self.fail(Error::UnknownTable { database: database.clone(), table: table.clone() });
+        _ = self.failure.set(Error::UnknownTable { database: database.clone(), table: table.clone() });
         drop((self.merging.lock(), self.flushing.lock(), self.syncing.lock(), self.manifest.lock(), self.log.lock()));
+        self.log.lock().flush_room = self.disk.flush_room.owe(0);
     }
 
     fn version(&self) -> Arc<Version> {
@@ -138,7 +148,16 @@ impl Table {
     }
 
     pub(crate) fn fail(&self, error: Error) -> Error {
-        self.failure.get_or_init(|| error).clone()
+        let first_failure = || {
+            tracing::error!(table = %self.name, "A table refuses writes until a restart. {error}");
+            error
+        };
+        self.failure.get_or_init(first_failure).clone()
+    }
+
+    /// False after a failure that has left the disk in doubt.
+    pub fn is_writable(&self) -> bool {
+        self.failure.get().is_none()
     }
 
     /// Ends all writing if the failure has left the disk in doubt.

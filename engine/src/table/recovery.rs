@@ -7,20 +7,22 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, RwLock};
 
+use super::admit::PART_BYTES_PER_LOG_BYTE;
 use super::files::{MANIFEST_FILE, Manifest, TableFile};
 use super::write::Log;
 use super::{Table, TableName, Version};
+use crate::disk::Disk;
 use crate::error::WriteFailure;
 use crate::memtable::{self, Chunk};
 use crate::part::PartId;
-use crate::reserve::Reserve;
+use crate::throttle::Throttle;
 use crate::wal::{Replay, Replayed};
 use crate::{Error, Platform, Result, TableSchema, metadata};
 
 /// Where a table lives.
 pub(crate) struct Home {
     pub(crate) platform: Platform,
-    pub(crate) reserve: Arc<Reserve>,
+    pub(crate) disk: Arc<Disk>,
     pub(crate) folder: PathBuf,
     pub(crate) name: TableName,
 }
@@ -58,13 +60,13 @@ impl Table {
         Self::recover(home, manifest, Gaps::Skipped)?.flush()
     }
 
-    fn recover(Home { platform, reserve, folder, name }: Home, manifest: Manifest, gaps: Gaps) -> Result<Self> {
+    fn recover(Home { platform, disk, folder, name }: Home, manifest: Manifest, gaps: Gaps) -> Result<Self> {
         let schema = manifest.schema.clone();
         let listed: BTreeSet<_> = manifest.parts.iter().map(|part| part.id).collect();
         let parts = manifest.parts.iter().map(|part| part.open(&platform, &folder).map(Arc::new));
         let mut version = Version::of_parts(schema.clone(), parts.collect::<Result<Vec<_>>>()?);
 
-        let (mut next_wal, mut next_part) = (manifest.first_wal, 1);
+        let (mut next_wal, mut next_part, mut log_bytes) = (manifest.first_wal, 1, 0);
         let (mut replay, mut torn) = (Replay::starting_at(manifest.first_wal_seq), Vec::new());
         for file in TableFile::list(&platform, &folder)? {
             let path = file.path(&folder);
@@ -74,6 +76,7 @@ impl Table {
                     // These rows are about to be visible, so they should outlast a power cut.
                     platform.sync(&path)?;
                     let mut bytes = platform.read(&path)?;
+                    log_bytes += bytes.len() as u64;
                     let rest = bytes.split_off(replay.read(&path, &bytes, &schema)?);
                     torn.extend((!rest.is_empty()).then_some((TableFile::Torn(number), rest)));
                 }
@@ -99,19 +102,22 @@ impl Table {
                 next_seq
             }
         };
-        let mut marks = manifest.marks.clone();
+        let (marks, receipts) = manifest.marks.clone().split();
+        let mut later_marks = Vec::from_iter(receipts);
         for Replayed { mut first_seq, write, mark } in replay.records {
             version.chunks.extend(Chunk::of_write(write, &mut first_seq, schema.granule_rows));
-            mark.into_iter().for_each(|mark| marks.set(mark));
+            later_marks.extend(mark);
         }
         version.chunks = memtable::join_small(version.chunks, &schema)?;
-        let mut log = Log::new(next_wal, next_seq, marks, &version.chunks, platform.clock.elapsed());
-        log.is_inherited = next_wal > manifest.first_wal;
+        let flush_room = disk.flush_room.owe(log_bytes * PART_BYTES_PER_LOG_BYTE + manifest.marks.stored_bytes());
+        let mut log = Log::new(next_wal, next_seq, &version.chunks, flush_room, platform.clock.elapsed());
+        (log.marks, log.file_bytes, log.is_inherited) = (marks, log_bytes, next_wal > manifest.first_wal);
+        later_marks.into_iter().for_each(|mark| log.note(mark));
         Ok(Self {
             name,
             platform,
             folder,
-            reserve,
+            disk,
             merging: Mutex::new(()),
             admitting: Mutex::default(),
             flushing: Mutex::new(()),
@@ -123,6 +129,7 @@ impl Table {
             next_part: AtomicU64::new(next_part),
             merge_waiters: AtomicUsize::new(0),
             failure: OnceLock::new(),
+            expiry_warnings: Throttle::default(),
         })
     }
 }

@@ -1,32 +1,35 @@
-//! From a caller's rows to the log, and from there, once synced, to the memtable.
+//! From an admitted write to the log, and from there, once synced, to the memtable.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use grainlog_index::ColumnId;
-use grainlog_types::Block;
 use parking_lot::MutexGuard;
 
 use super::files::TableFile;
-use super::marks::{MarkChange, Marks};
-use super::{Table, partition};
-use crate::column::Column;
+use super::marks::{Mark, Marks};
+use super::receipts::{RECEIPTS_KEY, Receipt, Receipts};
+use super::{Admitted, Batch, Once, Table};
+use crate::Result;
+use crate::disk::Claim;
 use crate::error::WriteFailure;
-use crate::limits::MAX_PARTS;
-use crate::memtable::{self, Chunk, Rows};
+use crate::memtable::{self, Chunk};
 use crate::wal::{Record, WalFile};
-use crate::{Error, Result, TableSchema};
-
-/// Rows to write: `block.columns[i]` holds column `columns[i]`. An absent column reads NULL or its type's default.
-pub struct Batch {
-    pub columns: Vec<ColumnId>,
-    pub block: Block,
-}
 
 /// Names a write for [`Table::commit`]. A later ticket of one table covers the earlier ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Ticket(u64);
+
+/// A write that is in the log. It is neither durable nor visible until a commit.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Appended {
+    pub ticket: Ticket,
+    /// Zero for a repeat of an earlier write.
+    pub rows: u64,
+    /// Those of them that are past the table's TTL already, and so will be removed at once.
+    pub expired_rows: u64,
+}
 
 pub(super) struct Log {
     /// Made at the first write after a flush or a start.
@@ -34,6 +37,10 @@ pub(super) struct Log {
     pub(super) next_file: u64,
     pub(super) next_seq: u64,
     pub(super) marks: Marks,
+    pub(super) receipts: Receipts,
+    /// The size of the files that no finished flush has covered, and the room that is kept for that flush.
+    pub(super) file_bytes: u64,
+    pub(super) flush_room: Claim,
     /// Whether files of an earlier process are still part of the log. None is ever built on: after a failed fsync, the
     /// kernel's cache can show records that the disk will never get.
     pub(super) is_inherited: bool,
@@ -55,14 +62,23 @@ pub(super) struct Group {
 }
 
 impl Log {
-    pub(super) fn new(next_file: u64, next_seq: u64, marks: Marks, replayed: &[Arc<Chunk>], now: Duration) -> Self {
+    pub(super) fn new(
+        next_file: u64,
+        next_seq: u64,
+        replayed: &[Arc<Chunk>],
+        flush_room: Claim,
+        now: Duration,
+    ) -> Self {
         let held_bytes = replayed.iter().map(|chunk| chunk.bytes()).sum();
         let (file, unsynced) = (None, Vec::new());
         Self {
             file,
             next_file,
             next_seq,
-            marks,
+            marks: Marks::default(),
+            receipts: Receipts::default(),
+            file_bytes: 0,
+            flush_room,
             is_inherited: false,
             unsynced,
             held_bytes,
@@ -71,52 +87,80 @@ impl Log {
             last_write: now,
         }
     }
+
+    /// Takes in the mark of a record.
+    pub(super) fn note(&mut self, mark: Mark) {
+        if mark.key == RECEIPTS_KEY { self.receipts.add(&mark.value) } else { self.marks.set(mark) }
+    }
+
+    /// Whether this is a repeat of a write that is in the table.
+    pub(super) fn has_taken(&mut self, once: Option<Once<'_>>, now: Duration) -> bool {
+        matches!(once, Some(Once::ByDigest(digest)) if self.receipts.has(Receipt::new(digest, now), now))
+    }
+}
+
+impl Admitted<'_> {
+    /// Writes the rows to the log as one record, so a crash keeps all of them or none. Rows that were made for an
+    /// earlier schema go through each migration since, just as if they had been stored before it.
+    pub fn append(self) -> Result<Appended> {
+        let Self { table, schema, mut rows, once, mark, record, expired_rows } = self;
+        // The commit of a repeat must wait for the write that it repeats.
+        let nothing = |log: &Log| Ok(Appended { ticket: Ticket(log.next_seq), rows: 0, expired_rows: 0 });
+        let Some((mut record, mut claim)) = record else { return nothing(&table.log.lock()) };
+        let claimed_for_record = record.len();
+
+        let migrations = table.admitting.lock();
+        for missed in migrations.iter().skip(schema.generation) {
+            rows.iter_mut().try_for_each(|rows| missed.convert(rows))?;
+            record = Record::new(&rows, mark.as_ref());
+        }
+        let log = &mut *table.log.lock();
+        table.check_writable()?;
+        if let Some(Once::ByMark(change)) = once {
+            log.marks.check(change)?;
+        }
+        if log.has_taken(once, table.platform.clock.since_epoch()) {
+            return nothing(log);
+        }
+        claim.give_back(claimed_for_record);
+        let written = match table.write_record(log, &mut record) {
+            // The room that was claimed for the record is still held.
+            Err(error) if error.is_disk_full() && table.is_writable() => {
+                table.disk.flush_room.fit();
+                table.write_record(log, &mut record)
+            }
+            written => written,
+        };
+        written.inspect_err(|error| table.disk.note_failure(error))?;
+        table.disk.note_success();
+        log.file_bytes += record.len();
+        log.flush_room.absorb(claim);
+        mark.into_iter().for_each(|mark| log.note(mark));
+        log.last_write = table.platform.clock.elapsed();
+        if log.fresh_bytes == 0 {
+            log.first_write = log.last_write;
+        }
+        let first_seq = log.next_seq;
+        for chunk in Chunk::of_write(rows, &mut log.next_seq, schema.granule_rows) {
+            log.held_bytes += chunk.bytes();
+            log.fresh_bytes += chunk.bytes();
+            log.unsynced.push(chunk);
+        }
+        if expired_rows > 0 && table.expiry_warnings.allows(log.last_write) {
+            let warning = "Rows have arrived that are past the table's TTL already, so they will be removed";
+            tracing::warn!(table = %table.name, rows = expired_rows, "{warning}");
+        }
+        Ok(Appended { ticket: Ticket(log.next_seq), rows: log.next_seq - first_seq, expired_rows })
+    }
 }
 
 impl Table {
-    /// Writes the batches to the log as one record, so a crash keeps all of them or none. They are neither durable
-    /// nor visible until a commit. While flushes or merges are behind, this first waits for them, or does one.
+    /// Admits and appends batches of the table's current schema.
     pub fn append(&self, batches: &[Batch]) -> Result<Ticket> {
-        self.append_under(&self.schema(), batches)
+        Ok(self.admit(&self.schema(), batches, None)?.append()?.ticket)
     }
 
-    /// As [`Self::append`], for batches that were made for an earlier schema of this table. They go through each
-    /// migration since, just as if they had been stored before it.
-    pub fn append_under(&self, schema: &TableSchema, batches: &[Batch]) -> Result<Ticket> {
-        self.append_marked(schema, batches, None)
-    }
-
-    /// As [`Self::append_under`]. A crash keeps both the rows and the mark, or neither.
-    pub fn append_marked(
-        &self,
-        schema: &TableSchema,
-        batches: &[Batch],
-        change: Option<&MarkChange>,
-    ) -> Result<Ticket> {
-        self.check_writable()?;
-        let mark = change.map(|change| &change.mark);
-        let write = batches.iter().filter(|batch| batch.block.rows > 0).map(|batch| batch.to_rows(schema));
-        let mut write = write.collect::<Result<Vec<_>>>()?;
-        if write.is_empty() && mark.is_none() {
-            return Ok(Ticket(self.log.lock().next_seq));
-        }
-        partition::check_spread(&write, schema)?;
-        self.merge_if_behind()?;
-        if self.version.read().parts.len() >= MAX_PARTS {
-            return Err(Error::TooManyParts);
-        }
-        self.flush_if_behind()?;
-        let mut record = Record::new(&write, mark);
-
-        let migrations = self.admitting.lock();
-        for missed in migrations.iter().skip(schema.generation) {
-            write.iter_mut().try_for_each(|rows| missed.convert(rows))?;
-            record = Record::new(&write, mark);
-        }
-        let mut guard = self.log.lock();
-        let log = &mut *guard;
-        self.check_writable()?;
-        change.map_or(Ok(()), |change| log.marks.check(change))?;
+    fn write_record(&self, log: &mut Log, record: &mut Record) -> Result<()> {
         let file = match &mut log.file {
             Some(file) => file,
             none => {
@@ -126,18 +170,7 @@ impl Table {
                 none.insert(Arc::new(file))
             }
         };
-        file.append(record, log.next_seq, self.committed.load(SeqCst)).map_err(|failure| self.settle(failure))?;
-        mark.into_iter().for_each(|mark| log.marks.set(mark.clone()));
-        log.last_write = self.platform.clock.elapsed();
-        if log.fresh_bytes == 0 {
-            log.first_write = log.last_write;
-        }
-        for chunk in Chunk::of_write(write, &mut log.next_seq, schema.granule_rows) {
-            log.held_bytes += chunk.bytes();
-            log.fresh_bytes += chunk.bytes();
-            log.unsynced.push(chunk);
-        }
-        Ok(Ticket(log.next_seq))
+        file.append(record, log.next_seq, self.committed.load(SeqCst)).map_err(|failure| self.settle(failure))
     }
 
     /// Returns once the write is fsynced and visible. Concurrent callers share one fsync.
@@ -162,7 +195,7 @@ impl Table {
 
     /// The caller holds `syncing`.
     fn take_group(&self, log: &mut Log) -> Group {
-        if let Some(file) = log.file.as_ref().filter(|_| !log.unsynced.is_empty() && self.check_writable().is_ok())
+        if let Some(file) = log.file.as_ref().filter(|_| !log.unsynced.is_empty() && self.is_writable())
             && let Err(WriteFailure::InDoubt(error)) = file.vouch(log.next_seq, self.committed.load(SeqCst))
         {
             self.fail(error);
@@ -195,26 +228,5 @@ impl Table {
         });
         self.committed.store(group.end_seq, SeqCst);
         Ok(())
-    }
-}
-
-impl Batch {
-    fn to_rows(&self, schema: &TableSchema) -> Result<Rows> {
-        let Block { columns: arrays, rows } = &self.block;
-        let mut ids = self.columns.clone();
-        ids.sort_unstable();
-        ids.dedup();
-        let is_rectangle = ids.len() == arrays.len()
-            && self.columns.len() == arrays.len()
-            && arrays.iter().all(|array| array.len() == *rows);
-        let len = u32::try_from(*rows).ok().filter(|_| is_rectangle && !ids.contains(&ColumnId::SEQ));
-        let len = len
-            .ok_or_else(|| Error::Invalid("A batch must hold distinct columns of equal length, without _seq".into()))?;
-        let columns = self
-            .columns
-            .iter()
-            .zip(arrays)
-            .map(|(&id, array)| Ok((id, Column::from_arrow(array, schema.column_type(id)?)?)));
-        Ok(Rows { len, columns: columns.collect::<Result<_>>()? })
     }
 }

@@ -56,6 +56,10 @@ impl Record {
         }
         Self { payload_checksum: crc32fast::hash(&bytes[HEADER_BYTES..]), bytes }
     }
+
+    pub(crate) fn len(&self) -> u64 {
+        self.bytes.len() as u64
+    }
 }
 
 fn encode_column(column: &Column, out: &mut Vec<u8>) {
@@ -104,7 +108,7 @@ impl WalFile {
         Ok(Self { file, path, len: AtomicU64::new(0), vouched_for: AtomicU64::new(0) })
     }
 
-    pub(crate) fn append(&self, mut record: Record, first_seq: u64, synced_seq: u64) -> Result<(), WriteFailure> {
+    pub(crate) fn append(&self, record: &mut Record, first_seq: u64, synced_seq: u64) -> Result<(), WriteFailure> {
         let mut header = MAGIC.to_vec();
         for number in [(record.bytes.len() - HEADER_BYTES) as u64, first_seq, synced_seq] {
             header.extend(number.to_le_bytes());
@@ -128,7 +132,7 @@ impl WalFile {
         if self.vouched_for.load(SeqCst) == synced_seq {
             return Ok(());
         }
-        self.append(Record::new(&[], None), next_seq, synced_seq)
+        self.append(&mut Record::new(&[], None), next_seq, synced_seq)
     }
 
     pub(crate) fn sync(&self) -> Result<()> {

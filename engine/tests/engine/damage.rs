@@ -1,9 +1,13 @@
 //! A flipped bit gives the right answer or an error that names the file.
 
 use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use grainlog_engine::{Engine, Error, Platform, ReadRequest};
+use arrow::array::BooleanArray;
+use grainlog_engine::{Engine, Error, OpaqueCondition, Platform, ReadRequest};
 use grainlog_index::{ColumnId, Pattern, Predicate, Test};
+use grainlog_types::Block;
 
 use crate::model::{self, Model};
 
@@ -72,4 +76,54 @@ fn a_part_in_the_place_of_another_is_noticed() {
     }
     let error = model.reopen(|folder| _ = fs::copy(folder.join("2.part"), folder.join("1.part"))).err().unwrap();
     assert!(matches!(&error, Error::Damaged { path, .. } if path.ends_with("1.part")), "{error}");
+}
+
+#[test]
+fn a_part_that_is_cut_short_under_a_reader_gives_an_error_and_is_not_merged() {
+    // The last cut leaves each page in place, so it causes no fault.
+    let cuts: [fn(u64) -> u64; 4] = [|_| 0, |_| 4096, |len| len / 2, |len| len - 1];
+    for (cut, was_read) in cuts.into_iter().flat_map(|cut| [(cut, false), (cut, true)]) {
+        let mut model = Model::new(model::log_schema(64));
+        for rows in [0..3000, 3000..3010] {
+            model.insert(model::log_rows(rows));
+            model.table.flush().unwrap();
+        }
+        if was_read {
+            model.verify();
+        }
+        let path = model.table_folder().join("1.part");
+        let file = fs::File::options().write(true).open(&path).unwrap();
+        file.set_len(cut(file.metadata().unwrap().len())).unwrap();
+        let read = model::read(&model.table, model::everything(&model.table)).map(drop);
+        for error in [read, model.table.optimize()].map(Result::unwrap_err) {
+            assert!(matches!(&error, Error::Damaged { path: named, .. } if *named == path), "{error}");
+        }
+        assert_eq!((model.engine.health().damaged_parts, model::files(&model.table_folder(), "part").len()), (1, 2));
+    }
+}
+
+/// Cuts a file short the first time that it is asked about some rows, and lets them all pass.
+struct CutsShort(PathBuf);
+
+impl OpaqueCondition for CutsShort {
+    fn columns(&self) -> &[ColumnId] {
+        &[ColumnId(1)]
+    }
+
+    fn evaluate(&self, block: &Block) -> grainlog_types::Result<BooleanArray> {
+        fs::File::create(&self.0).unwrap();
+        Ok(vec![true; block.rows].into())
+    }
+}
+
+#[test]
+fn a_part_that_is_cut_short_in_the_middle_of_a_read_gives_none_of_its_zeros() {
+    let mut model = Model::new(model::log_schema(64));
+    model.insert(model::log_rows(0..3000));
+    model.table.flush().unwrap();
+    model.verify();
+    let cut = Arc::new(CutsShort(model.table_folder().join("1.part")));
+    let request = model::request(&[2, 3], Predicate::Opaque(0));
+    let mut reader = model.table.snapshot().read(request, vec![cut], Arc::default()).unwrap();
+    assert!(matches!(reader.next(), Some(Err(Error::Damaged { .. }))) && reader.next().is_none());
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use grainlog_engine::{Error, Mark, MarkChange, Result};
+use grainlog_engine::{Error, Mark, MarkChange, Once, Result};
 
 use crate::model::{self, Model, files, log_rows};
 
@@ -14,7 +14,7 @@ fn write(model: &mut Model, times: std::ops::Range<i64>, replaces: Option<u8>, v
     let (schema, rows) = (model.table.schema(), log_rows(times));
     let change = MarkChange { mark: mark(value), replaces: replaces.map(|old| vec![old]) };
     let batch = (!rows.is_empty()).then(|| model::batch(&schema, &rows));
-    model.table.commit(model.table.append_marked(&schema, batch.as_slice(), Some(&change))?)?;
+    model.table.commit(model.table.admit(&schema, batch.as_slice(), Some(Once::ByMark(&change)))?.append()?.ticket)?;
     model.remember(rows);
     Ok(())
 }

@@ -96,7 +96,7 @@ fn what_is_deleted_leaves_every_file() {
     let secret = || vec![vec![Value::Int(5), Value::Null, Value::Text("refused swordfish".into())]];
     let removals: [fn(&Model); 3] = [
         |model| assert!(delete(model, refused()) > 0),
-        |model| model.table.truncate().unwrap(),
+        |model| assert!(model.table.truncate().unwrap() > 0),
         |model| model.table.migrate(&Arc::default(), |schema| Ok(schema.columns.pop().and(None))).unwrap(),
     ];
     for remove in removals {
@@ -120,8 +120,9 @@ fn a_dropped_partition_goes_from_parts_and_from_memory() {
     model.insert(rows());
     model.table.flush().unwrap();
     model.insert(rows());
-    for partition in [1, 99] {
-        model.table.drop_partition(&Block::new(vec![Arc::new(Int64Array::from(vec![partition]))])).unwrap();
+    for (partition, rows) in [(1, 20), (99, 0)] {
+        let partition = Block::new(vec![Arc::new(Int64Array::from(vec![partition]))]);
+        assert_eq!(model.table.drop_partition(&partition).unwrap(), rows);
     }
     model.rows.retain(|row| row[2] != Value::Int(1));
     model.reopen(|_| {}).unwrap().verify();
@@ -133,7 +134,7 @@ fn a_migration_converts_stored_rows_and_those_that_a_writer_had_prepared() {
     let before = model.table.schema();
     let prepared = model::batch(&before, &log_rows(3..4));
     retype(&model, -1).unwrap();
-    model.table.commit(model.table.append_under(&before, &[prepared]).unwrap()).unwrap();
+    model.table.commit(model.table.admit(&before, &[prepared], None).unwrap().append().unwrap().ticket).unwrap();
     model.rows.push([vec![Value::Int(2100)], log_rows(3..4).remove(0)].concat());
     for row in &mut model.rows {
         let Value::Int(number) = row[2] else { panic!() };

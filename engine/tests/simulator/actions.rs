@@ -151,9 +151,9 @@ impl Subject {
                 let shard = self.below(rows::SHARDS as usize) as i64;
                 let doomed = rows_where(|id| id % rows::SHARDS == shard);
                 let partition = Block::new(vec![Arc::new(Int64Array::from(vec![shard]))]);
-                remove(doomed, self.partly_if_full(doomed, || table.drop_partition(&partition)))?;
+                remove(doomed, self.partly_if_full(doomed, || table.drop_partition(&partition).map(drop)))?;
             }
-            Action::Truncate => remove(RowSet::MAX, self.partly_if_full(RowSet::MAX, || table.truncate()))?,
+            Action::Truncate => remove(RowSet::MAX, self.partly_if_full(RowSet::MAX, || table.truncate().map(drop)))?,
             Action::Expire if self.has_ttl => {
                 self.state().model.may_be_gone |= self.expired();
                 remove(self.expired(), table.expire())?;
@@ -228,7 +228,11 @@ impl Subject {
                 Moment::WritingPart => others,
                 Moment::Reading => &[],
             };
-            if let Some(&action) = actions.get(subject.below(2 * actions.len().max(1))) {
+            // A writer that finds no room flushes, and so would wait for this step.
+            let would_wait = |action: &&Action| **action == Action::Append && subject.machine.state().may_fill_up();
+            if let Some(&action) =
+                actions.get(subject.below(2 * actions.len().max(1))).filter(|action| !would_wait(action))
+            {
                 _ = subject.act(action, &engine, &table);
             }
         })

@@ -1,6 +1,7 @@
 //! A disk and a clock for the engine, on which any step may fail, find no room, or be the process's last.
 
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -43,6 +44,8 @@ pub(crate) struct State {
     /// Whether the cache may show bytes that will never reach the medium.
     pub(crate) cache_is_ahead: bool,
     capacity: Option<usize>,
+    /// The lengths of the files that only hold room.
+    allocated: BTreeMap<PathBuf, usize>,
     /// How many steps have found no room.
     pub(crate) refusals: usize,
 }
@@ -64,6 +67,7 @@ impl Machine {
             has_failed: false,
             cache_is_ahead: false,
             capacity: None,
+            allocated: BTreeMap::new(),
             refusals: 0,
         })))
     }
@@ -120,7 +124,15 @@ impl State {
 
     /// Leaves so many bytes free, or any number.
     pub(crate) fn set_room(&mut self, bytes: Option<usize>) {
-        self.capacity = bytes.map(|bytes| self.storage.used_bytes() + bytes);
+        self.capacity = bytes.map(|bytes| self.used_bytes() + bytes);
+    }
+
+    pub(crate) fn may_fill_up(&self) -> bool {
+        self.capacity.is_some()
+    }
+
+    fn used_bytes(&self) -> usize {
+        self.storage.used_bytes() + self.allocated.values().sum::<usize>()
     }
 
     pub(crate) fn note(&self, event: &str) {
@@ -152,7 +164,7 @@ impl State {
     }
 
     fn take_room(&mut self, bytes: usize) -> io::Result<()> {
-        if self.capacity.is_some_and(|capacity| self.storage.used_bytes() + bytes > capacity) {
+        if self.capacity.is_some_and(|capacity| self.used_bytes() + bytes > capacity) {
             self.refusals += 1;
             self.note("    no room");
             return Err(ErrorKind::StorageFull.into());
@@ -183,6 +195,7 @@ impl FileSystem for Machine {
             }
             Err(_) => state.take_room(1).and_then(|()| state.storage.add_file(path))?,
         };
+        state.storage.file(inode)?.created = state.now;
         Ok(Arc::new(OpenFile { machine: self.clone(), inode, path: path.to_owned() }))
     }
 
@@ -218,6 +231,7 @@ impl FileSystem for Machine {
         }
         let mut state = self.state();
         state.step("remove", path)?;
+        state.allocated.remove(path);
         state.storage.find(path)?;
         let (folder, name) = state.storage.parent(path)?;
         folder.change(vec![(name, None)]);
@@ -249,6 +263,31 @@ impl FileSystem for Machine {
         let mut state = self.state();
         let inode = state.storage.find(path)?;
         state.sync(inode, path)
+    }
+
+    fn allocate(&self, path: &Path, len: u64) -> io::Result<()> {
+        let mut state = self.state();
+        state.step("allocate", path)?;
+        if let more @ 1.. = (len as usize).saturating_sub(state.allocated.get(path).copied().unwrap_or_default()) {
+            state.take_room(more)?;
+        }
+        state.allocated.insert(path.to_owned(), len as usize);
+        Ok(())
+    }
+
+    /// Untold, so that the engine finds out the hard way.
+    fn free_bytes(&self, _folder: &Path) -> Option<u64> {
+        None
+    }
+
+    fn modified(&self, path: &Path) -> io::Result<Duration> {
+        let mut state = self.state();
+        let inode = state.storage.find(path)?;
+        Ok(state.storage.file(inode)?.created)
+    }
+
+    fn shut_out_others(&self, path: &Path) -> io::Result<()> {
+        self.state().step("shut others out of", path)
     }
 
     fn lock(&self, path: &Path) -> io::Result<Option<Box<dyn Any + Send + Sync>>> {

@@ -6,14 +6,18 @@
 #![allow(clippy::unwrap_used)]
 
 mod actions;
+mod cap;
+mod days;
 mod full_disk;
 mod limits;
 mod log_groups;
 mod machine;
 mod model;
+mod repeats;
 mod rows;
 mod schedule;
 mod storage;
+mod wrong_clocks;
 
 use std::path::Path;
 

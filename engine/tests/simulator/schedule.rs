@@ -41,7 +41,8 @@ pub(crate) fn run(machine: &Machine) -> Verdict {
         let seconds = schedule.below(8) as u64;
         machine.state().now += Duration::from_secs(seconds);
         if fills_up && schedule.below(6) == 0 {
-            let room = [None, Some(0), Some(schedule.below(2000))][schedule.below(3)];
+            let room =
+                [None, Some(0), Some(schedule.below(2000)), Some(20_000 + schedule.below(8000))][schedule.below(4)];
             machine.state().set_room(room);
         }
         if schedule.below(8) == 0 {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::path::Path;
+use std::time::Duration;
 
 use fastrand::Rng;
 
@@ -19,6 +20,7 @@ enum Node {
 
 #[derive(Default)]
 pub(crate) struct File {
+    pub(crate) created: Duration,
     pub(crate) cached: Vec<u8>,
     stored: Vec<u8>,
     unsynced: Vec<Change>,

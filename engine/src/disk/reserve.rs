@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use crate::error::WriteFailure;
 use crate::{Error, Platform, Result};
 
-const RESERVE_FILE: &str = "reserve";
+pub(crate) const RESERVE_FILE: &str = "reserve";
 /// Enough for the manifest of a table with about 20,000 parts.
 const RESERVE_BYTES: usize = 1 << 20;
 
@@ -18,7 +18,7 @@ pub(crate) struct Reserve {
 }
 
 impl Reserve {
-    pub(crate) fn new(platform: Platform, data_folder: &Path) -> Self {
+    pub(super) fn new(platform: Platform, data_folder: &Path) -> Self {
         Self { platform, path: data_folder.join(RESERVE_FILE), is_held: Mutex::new(false) }
     }
 

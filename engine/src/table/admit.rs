@@ -1,0 +1,119 @@
+//! The first half of a write: all that could refuse it, done before any of it is stored.
+
+use grainlog_index::ColumnId;
+use grainlog_types::Block;
+
+use super::receipts::Receipt;
+use super::{Mark, MarkChange, Table, expiry, partition};
+use crate::column::Column;
+use crate::disk::Claim;
+use crate::limits::MAX_PARTS;
+use crate::memtable::Rows;
+use crate::wal::Record;
+use crate::{Error, Result, TableSchema};
+
+/// Parts are nearly always far smaller than their log, but values that do not compress grow by their indexes.
+pub(super) const PART_BYTES_PER_LOG_BYTE: u64 = 2;
+/// What a flush takes however few its rows are: a manifest, and each column's share of a part.
+const FLUSH_BYTES: u64 = 16 << 10;
+const FLUSH_BYTES_PER_COLUMN: u64 = 1 << 10;
+
+/// Rows to write: `block.columns[i]` holds column `columns[i]`. An absent column reads NULL or its type's default.
+pub struct Batch {
+    pub columns: Vec<ColumnId>,
+    pub block: Block,
+}
+
+/// What keeps a write from being stored twice. A crash keeps it together with the rows, or neither.
+#[derive(Clone, Copy)]
+pub enum Once<'a> {
+    /// The write is refused if the mark has moved.
+    ByMark(&'a MarkChange),
+    /// The write succeeds and stores nothing if the table has taken one with this digest in the last ten minutes.
+    ByDigest(u128),
+}
+
+/// A write that is within its table's limits, and has its room on the disk. Dropping it stores nothing.
+pub struct Admitted<'a> {
+    pub(super) table: &'a Table,
+    pub(super) schema: &'a TableSchema,
+    pub(super) rows: Vec<Rows>,
+    pub(super) once: Option<Once<'a>>,
+    /// As the log stores `once`.
+    pub(super) mark: Option<Mark>,
+    /// With the room for the record itself and for its flush. `None` if there is nothing to store.
+    pub(super) record: Option<(Record, Claim)>,
+    pub(super) expired_rows: u64,
+}
+
+impl Table {
+    /// Checks batches that were made for `schema`, which is this table's or an earlier one. While flushes or merges
+    /// are behind, this first waits for them, or does one.
+    pub fn admit<'a>(
+        &'a self,
+        schema: &'a TableSchema,
+        batches: &[Batch],
+        once: Option<Once<'a>>,
+    ) -> Result<Admitted<'a>> {
+        self.check_writable()?;
+        let rows = batches.iter().filter(|batch| batch.block.rows > 0).map(|batch| batch.to_rows(schema));
+        let rows = rows.collect::<Result<Vec<_>>>()?;
+        let now = self.platform.clock.since_epoch();
+        let mark = match once {
+            Some(Once::ByMark(change)) => Some(change.mark.clone()),
+            Some(Once::ByDigest(digest)) if !rows.is_empty() => Some(Receipt::new(digest, now).to_mark()),
+            _ => None,
+        };
+        let mut admitted = Admitted { table: self, schema, rows, once, mark, record: None, expired_rows: 0 };
+        if (admitted.rows.is_empty() && admitted.mark.is_none()) || self.log.lock().has_taken(once, now) {
+            return Ok(admitted);
+        }
+        partition::check_spread(&admitted.rows, schema, now)?;
+        let record = self.catch_up().and_then(|()| {
+            let record = Record::new(&admitted.rows, admitted.mark.as_ref());
+            self.claim_room(record.len(), schema).map(|claim| (record, claim))
+        });
+        admitted.record = Some(record.inspect_err(|error| self.disk.note_failure(error))?);
+        admitted.expired_rows = expiry::count_expired(&admitted.rows, schema, now);
+        Ok(admitted)
+    }
+
+    fn catch_up(&self) -> Result<()> {
+        self.merge_if_behind()?;
+        if self.version.read().parts.len() >= MAX_PARTS {
+            return Err(Error::TooManyParts);
+        }
+        self.flush_if_behind()
+    }
+
+    fn claim_room(&self, record_bytes: u64, schema: &TableSchema) -> Result<Claim> {
+        let claim = || {
+            let is_first = self.log.lock().fresh_bytes == 0;
+            let fixed = if is_first { FLUSH_BYTES + FLUSH_BYTES_PER_COLUMN * schema.columns.len() as u64 } else { 0 };
+            self.disk.flush_room.claim(fixed + record_bytes * (1 + PART_BYTES_PER_LOG_BYTE))
+        };
+        // A flush frees the log, and most of the room that was kept for it.
+        claim().or_else(|_| self.flush().and_then(|()| claim()))
+    }
+}
+
+impl Batch {
+    fn to_rows(&self, schema: &TableSchema) -> Result<Rows> {
+        let Block { columns: arrays, rows } = &self.block;
+        let mut ids = self.columns.clone();
+        ids.sort_unstable();
+        ids.dedup();
+        let is_rectangle = ids.len() == arrays.len()
+            && self.columns.len() == arrays.len()
+            && arrays.iter().all(|array| array.len() == *rows);
+        let len = u32::try_from(*rows).ok().filter(|_| is_rectangle && !ids.contains(&ColumnId::SEQ));
+        let len = len
+            .ok_or_else(|| Error::Invalid("A batch must hold distinct columns of equal length, without _seq".into()))?;
+        let columns = self
+            .columns
+            .iter()
+            .zip(arrays)
+            .map(|(&id, array)| Ok((id, Column::from_arrow(array, schema.column_type(id)?)?)));
+        Ok(Rows { len, columns: columns.collect::<Result<_>>()? })
+    }
+}
