@@ -23,6 +23,11 @@ pub trait Catalog {
 
     /// Records input that gave no row.
     fn reject(&mut self, reason: &str, line: &[u8]);
+
+    /// The writer is about to hand over all its rows. Whatever was rejected should be stored as soon as they are.
+    fn flush_rejected(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 #[derive(Clone, Debug)]

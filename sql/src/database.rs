@@ -28,7 +28,8 @@ pub struct Database {
 impl Database {
     pub fn new(engine: Arc<Engine>) -> Result<Arc<Self>> {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-        let (processes, memory, counters, rejected_lines) = Default::default();
+        let (processes, memory, counters) = Default::default();
+        let rejected_lines = RejectedLines::new(engine.clone());
         Ok(Arc::new(Self { engine, processes, memory, counters, rejected_lines, cores }))
     }
 
@@ -74,9 +75,19 @@ impl Database {
         batches.into_iter().map(|batch| derived.fill(batch, &[])).collect()
     }
 
-    /// Records a line in `system.rejected_lines`, cut to 1 KiB.
+    /// Records a line in `system.rejected_lines`, cut to 1 KiB. It stays in memory until one of the two calls below.
     pub fn reject_line(&self, source: &str, reason: &str, line: &[u8]) {
         self.rejected_lines.push(source, reason, line);
+    }
+
+    /// Writes the rejected lines to the log, where the next commit makes them durable.
+    pub fn append_rejected_lines(&self) -> Result<()> {
+        self.rejected_lines.append()
+    }
+
+    /// Returns once the rejected lines are durable.
+    pub fn commit_rejected_lines(&self) -> Result<()> {
+        self.rejected_lines.commit()
     }
 
     /// Adds to a table's counts. What belongs to no table goes under an empty name. An INSERT counts its own rows.

@@ -130,7 +130,10 @@ pub(crate) fn run(
         Statement::Remove { table, removal } => {
             let if_exists = matches!(removal, Removal::All { if_exists: true });
             let removed = table::remove_rows(&table, &removal, context);
-            unless(removed, if_exists, &[ErrorCode::UnknownTable, ErrorCode::UnknownDatabase])?;
+            let rows = unless(removed, if_exists, &[ErrorCode::UnknownTable, ErrorCode::UnknownDatabase])?;
+            tracing::info!(database = context.database_of(&table), table = table.table, rows, "Removed rows");
+            // ClickHouse's protocols have no other count of the rows that a statement has changed.
+            return Ok(Effect::Done(Written { rows, bytes: 0 }));
         }
         Statement::Use(name) => session.use_database(name)?,
         Statement::Set(assignments) => session.set(&assignments)?,
@@ -147,10 +150,10 @@ pub(crate) fn run(
 }
 
 /// Passes on an error, unless IF [NOT] EXISTS excuses it.
-fn unless(result: Result<(), impl Into<Error>>, is_excused: bool, codes: &[ErrorCode]) -> Result<()> {
+fn unless<T: Default>(result: Result<T, impl Into<Error>>, is_excused: bool, codes: &[ErrorCode]) -> Result<T> {
     result
         .map_err(Into::into)
-        .or_else(|error| if is_excused && codes.contains(&error.code) { Ok(()) } else { Err(error) })
+        .or_else(|error| if is_excused && codes.contains(&error.code) { Ok(T::default()) } else { Err(error) })
 }
 
 fn rows(relation: Relation, context: &Context) -> Result<Effect> {

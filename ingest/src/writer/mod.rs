@@ -94,6 +94,7 @@ impl<C: Catalog> RowWriter<C> {
         self.pending_bytes = 0;
         self.positions.clear();
         self.placements = Vec::new();
+        self.catalog.flush_rejected()?;
         self.tables.drain(..).try_for_each(|open| open.close(&mut self.catalog))
     }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 use axum::{Extension, Router};
-use grainlog_engine::Engine;
+use grainlog_engine::{Engine, Health};
 use grainlog_sql::{Database, TableCounts};
 
 use crate::access::{Gate, PortCounts, User};
@@ -19,6 +19,7 @@ pub(super) fn routes(engine: Arc<Engine>, database: Arc<Database>, gate: Arc<Gat
     let metrics = async move |_: Extension<User>| {
         let mut page = Page::default();
         page.add_tables(&engine, &database);
+        page.add_health(engine.health());
         page.add_activity(&database, &gate);
         ([(CONTENT_TYPE, MEDIA_TYPE)], page.0)
     };
@@ -33,6 +34,8 @@ struct Stored {
     rows: u64,
     /// The number of parts and their bytes. `None` if one is damaged.
     parts: Option<(u64, u64)>,
+    damaged_parts: usize,
+    is_writable: bool,
 }
 
 impl Page {
@@ -51,21 +54,44 @@ impl Page {
         self.add("spilled_values_total", "Values kept as text beside their column.", &counts, |counts| {
             Some(counts.spilled_values)
         });
+        self.add("expired_on_arrival_rows_total", "Rows that were past the TTL when they came.", &counts, |counts| {
+            Some(counts.expired_rows)
+        });
 
         let stored = |database: &str, table: &str| {
-            let snapshot = engine.table(database, table).ok()?.snapshot();
+            let table = engine.table(database, table).ok()?;
+            let snapshot = table.snapshot();
             let parts = snapshot.parts().ok();
             let parts = parts.map(|parts| (parts.len() as u64, parts.iter().map(|part| part.bytes_on_disk).sum()));
-            Some(Stored { rows: snapshot.rows(), parts })
+            Some(Stored {
+                rows: snapshot.rows(),
+                parts,
+                damaged_parts: snapshot.damaged_parts(),
+                is_writable: table.is_writable(),
+            })
         };
         let tables: Vec<_> =
             names.iter().map(|(database, table)| (label(database, table), stored(database, table))).collect();
         self.add("table_rows", "Rows stored.", &tables, |table| Some(table.as_ref()?.rows));
         self.add("table_parts", "Parts on disk.", &tables, |table| Some(table.as_ref()?.parts?.0));
         self.add("table_bytes", "Bytes of the parts on disk.", &tables, |table| Some(table.as_ref()?.parts?.1));
-        self.add("table_readable", "0 if the table, or a part of it, cannot be opened.", &tables, |table| {
-            Some(table.is_some_and(|table| table.parts.is_some()).into())
+        self.add("table_readable", "0 if the table cannot be opened, or has a damaged part.", &tables, |table| {
+            Some(table.is_some_and(|table| table.parts.is_some() && table.damaged_parts == 0).into())
         });
+        self.add("table_writable", "0 if the table refuses writes until a restart.", &tables, |table| {
+            Some(table.is_some_and(|table| table.is_writable).into())
+        });
+    }
+
+    fn add_health(&mut self, health: Health) {
+        for (name, help, value) in [
+            ("disk_full", "1 while the disk is full.", Some(health.is_disk_full.into())),
+            ("disk_free_bytes", "Room left on the data folder's disk.", health.free_bytes),
+            ("disk_full_writes_total", "Writes refused for a full disk.", Some(health.refused_writes)),
+            ("damaged_parts", "Parts in which a read has met damage.", Some(health.damaged_parts as u64)),
+        ] {
+            self.add(name, help, &[(String::new(), value)], |value| *value);
+        }
     }
 
     fn add_activity(&mut self, database: &Database, gate: &Gate) {

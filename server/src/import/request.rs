@@ -51,6 +51,8 @@ pub(super) struct Stored {
     pub(super) rejections: Vec<Rejection>,
     /// The values that did not fit, by the `<key>_str` that has them.
     pub(super) spilled: BTreeMap<String, u64>,
+    /// The rows that were past their table's TTL already.
+    pub(super) expired_rows: u64,
 }
 
 impl MarksRequest {
@@ -73,9 +75,9 @@ impl RowsRequest<&Records> {
     /// The rows are not durable until the write is committed.
     pub(super) fn store<'a>(&self, database: &'a Database) -> Result<(Stored, Write<'a>)> {
         let mut write = Write::new(database, &self.database, self.file.clone());
-        let stored = Stored { rejections: write.add(self.records)?, spilled: write.spilled() };
+        let (rejections, spilled) = (write.add(self.records)?, write.spilled());
         write.store(&self.marks)?;
-        Ok((stored, write))
+        Ok((Stored { rejections, spilled, expired_rows: write.expired_rows() }, write))
     }
 }
 

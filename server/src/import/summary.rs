@@ -31,6 +31,8 @@ struct Totals {
     rejected: usize,
     /// Rows whose text gave no time.
     untimed: usize,
+    /// Rows that were past their table's TTL.
+    expired: usize,
     /// The earliest and the latest.
     times: Option<(i64, i64)>,
     tables: BTreeSet<String>,
@@ -86,7 +88,7 @@ impl Summary {
         piece: &Piece<'_>,
         records: &Records,
         untimed: usize,
-        Stored { rejections, spilled }: Stored,
+        Stored { rejections, spilled, expired_rows }: Stored,
     ) {
         let rows = (records.row_count() + records.rejections().len()).saturating_sub(rejections.len());
         file.rows += rows;
@@ -95,6 +97,7 @@ impl Summary {
         totals.rows += rows;
         totals.rejected += rejections.len();
         totals.untimed += untimed;
+        totals.expired += expired_rows as usize;
         spilled.into_iter().for_each(|(column, values)| *totals.spilled.entry(column).or_default() += values);
         totals.tables.extend(records.tables().into_iter().filter(|_| rows > 0).map(str::to_owned));
         for time in records.rows().filter_map(|row| row.time()) {
@@ -153,6 +156,13 @@ impl Summary {
                 "{} had no known time, and took that of the row before or of arrival. \
                  --time-field and --time-format can say where it is.",
                 count(totals.untimed, "row")
+            ));
+        }
+        if totals.expired > 0 {
+            self.say(&format!(
+                "{} had already expired under the table's TTL, and will be removed. \
+                 To keep old rows, change the TTL and import with --again.",
+                count(totals.expired, "row")
             ));
         }
         if !totals.spilled.is_empty() {

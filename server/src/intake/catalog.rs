@@ -3,9 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
 
-use grainlog_engine::{
-    self as engine, ColumnRole, DEFAULT_DATABASE, IndexKind, MarkChange, Table, TableSchema, Ticket,
-};
+use grainlog_engine::{self as engine, ColumnRole, DEFAULT_DATABASE, IndexKind, Once, Table, TableSchema, Ticket};
 use grainlog_ingest::{Batch, Catalog, Column, Fill};
 use grainlog_sql::{Database, TableCounts};
 use grainlog_types::text::{Style, ValueWriter};
@@ -20,6 +18,15 @@ pub(crate) struct DatabaseCatalog<'a> {
     source: String,
     /// The last write to each table. A long-lived sender must not keep a dropped table's memory and files.
     writes: HashMap<String, (Weak<Table>, Ticket)>,
+    /// Whether any line has been rejected since the last commit.
+    has_rejected: bool,
+}
+
+/// Derived batches for one table, which go to its log as one record.
+pub(super) struct TableWrite<'a> {
+    pub(super) version: &'a TableVersion,
+    pub(super) batches: &'a [engine::Batch],
+    pub(super) once: Option<Once<'a>>,
 }
 
 #[derive(Clone)]
@@ -55,22 +62,21 @@ impl PartialEq for TableVersion {
 
 impl<'a> DatabaseCatalog<'a> {
     pub(crate) fn new(database: &'a Database, database_name: &str, source: String) -> Self {
-        Self { database, database_name: database_name.to_owned(), source, writes: HashMap::new() }
+        Self { database, database_name: database_name.to_owned(), source, writes: HashMap::new(), has_rejected: false }
     }
 
-    /// Returns once every row that was appended is durable and visible, or has gone with a dropped table.
+    /// Returns once every row that was appended is durable and visible, or has gone with a dropped table, and every
+    /// rejected line is durable.
     pub(crate) fn commit(&mut self) -> Result<()> {
         for (_, (table, ticket)) in self.writes.drain() {
-            match table.upgrade().map(|table| table.commit(ticket)) {
-                None | Some(Ok(()) | Err(engine::Error::UnknownTable { .. })) => {}
-                Some(Err(error)) => return Err(error.into()),
-            }
+            unless_dropped(table.upgrade().map_or(Ok(()), |table| table.commit(ticket)))?;
         }
-        Ok(())
+        if std::mem::take(&mut self.has_rejected) { self.database.commit_rejected_lines() } else { Ok(()) }
     }
 
     /// Counts it for the table only if that exists, so that bad lines cannot make counters without end.
-    pub(crate) fn reject_for(&self, table: &str, reason: &str, line: &[u8]) {
+    pub(crate) fn reject_for(&mut self, table: &str, reason: &str, line: &[u8]) {
+        self.has_rejected = true;
         self.database.reject_line(&self.source, reason, line);
         let table = if self.existing(table).is_some() { table } else { "" };
         let database = if table.is_empty() { DEFAULT_DATABASE } else { &self.database_name };
@@ -115,23 +121,39 @@ impl<'a> DatabaseCatalog<'a> {
         Ok(derived)
     }
 
-    /// Appends derived batches, and returns how many rows they hold.
-    pub(super) fn store(
-        &mut self,
-        version: &TableVersion,
-        batches: &[engine::Batch],
-        mark: Option<&MarkChange>,
-    ) -> Result<u64> {
-        let written_rows = batches.iter().map(|batch| batch.block.rows as u64).sum();
-        match version.table.append_marked(&version.schema, batches, mark) {
-            Ok(ticket) => _ = self.writes.insert(version.name.clone(), (Arc::downgrade(&version.table), ticket)),
-            Err(engine::Error::UnknownTable { .. }) => return Ok(written_rows),
-            Err(error) => return Err(error.into()),
+    /// Appends the writes, and returns the sums of their counts. If any table refuses its rows, none gets any: the
+    /// sender will try again, and would double the others.
+    pub(super) fn store(&mut self, writes: &[TableWrite<'_>]) -> Result<TableCounts> {
+        let mut admitted = Vec::new();
+        for write @ TableWrite { version, batches, once } in writes {
+            admitted.push((write, unless_dropped(version.table.admit(&version.schema, batches, *once))?));
         }
-        let spilled_values = spilled(version, batches).map(|(_, count)| count).sum();
-        let counts = TableCounts { written_rows, spilled_values, ..TableCounts::default() };
-        self.database.count(&self.database_name, &version.name, counts);
-        Ok(written_rows)
+        self.flush_rejected()?;
+        let mut sums = TableCounts::default();
+        for (TableWrite { version, batches, .. }, admitted) in admitted {
+            let appended = admitted.map(|admitted| unless_dropped(admitted.append())).transpose()?.flatten();
+            let Some(appended) = appended else {
+                sums.written_rows += batches.iter().map(|batch| batch.block.rows as u64).sum::<u64>();
+                continue;
+            };
+            self.writes.insert(version.name.clone(), (Arc::downgrade(&version.table), appended.ticket));
+            if appended.rows > 0 {
+                let spilled_values = spilled(version, batches).map(|(_, count)| count).sum();
+                let (written_rows, expired_rows) = (appended.rows, appended.expired_rows);
+                let counts = TableCounts { written_rows, spilled_values, expired_rows, rejected_lines: 0 };
+                self.database.count(&self.database_name, &version.name, counts);
+                sums += counts;
+            }
+        }
+        Ok(sums)
+    }
+}
+
+/// The rows of a table that was dropped after they came go with it, which is no error.
+fn unless_dropped<T>(outcome: engine::Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(engine::Error::UnknownTable { .. }) => Ok(None),
+        outcome => Ok(Some(outcome?)),
     }
 }
 
@@ -167,11 +189,15 @@ impl Catalog for DatabaseCatalog<'_> {
     fn append(&mut self, version: &TableVersion, batches: Vec<Batch>) -> Result<()> {
         let Derived { batches, failures } = self.derive(version, &batches, 0)?;
         failures.iter().for_each(|row| self.reject_for(&version.name, &row.reason, &row.values));
-        self.store(version, &batches, None).map(drop)
+        self.store(&[TableWrite { version, batches: &batches, once: None }]).map(drop)
     }
 
     fn reject(&mut self, reason: &str, line: &[u8]) {
         self.reject_for("", reason, line);
+    }
+
+    fn flush_rejected(&mut self) -> Result<()> {
+        if self.has_rejected { self.database.append_rejected_lines() } else { Ok(()) }
     }
 }
 

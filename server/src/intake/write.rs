@@ -3,12 +3,12 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap};
 
-use grainlog_engine::{self as engine, MarkChange};
+use grainlog_engine::{self as engine, MarkChange, Once};
 use grainlog_ingest::{Batch, Catalog, Column, Records, Rejection, RowWriter, Survey};
-use grainlog_sql::Database;
+use grainlog_sql::{Database, TableCounts};
 use grainlog_types::{Error, ErrorCode, Field, Result};
 
-use super::catalog::{DatabaseCatalog, TableVersion, spilled};
+use super::catalog::{DatabaseCatalog, TableVersion, TableWrite, spilled};
 
 /// Rows can take far more than their request, which states what they share only once.
 const MAX_HELD_BYTES: usize = 512 << 20;
@@ -18,13 +18,13 @@ pub(crate) struct Write<'a> {
     /// By the table's name. There are several only if it was replaced or migrated in between.
     held: HashMap<String, Vec<(TableVersion, Vec<engine::Batch>)>>,
     held_bytes: usize,
-    stored_rows: u64,
+    stored: TableCounts,
 }
 
 impl<'a> Write<'a> {
     pub(crate) fn new(database: &'a Database, database_name: &str, source: String) -> Self {
         let catalog = DatabaseCatalog::new(database, database_name, source);
-        Self { catalog, held: HashMap::new(), held_bytes: 0, stored_rows: 0 }
+        Self { catalog, held: HashMap::new(), held_bytes: 0, stored: TableCounts::default() }
     }
 
     /// Makes the tables and columns that the rows need. Returns all that gave no row, in order.
@@ -93,14 +93,23 @@ impl<'a> Write<'a> {
                 self.held.insert(name.clone(), unwritten.into_iter().collect());
             }
         }
+        self.store_with(|table| marks.get(table).map(Once::ByMark))
+    }
+
+    /// As [`Self::store`], but a table that has taken a request with this digest in the last ten minutes takes nothing.
+    pub(crate) fn store_once(&mut self, digest: u128) -> Result<()> {
+        self.store_with(|_| Some(Once::ByDigest(digest)))
+    }
+
+    fn store_with<'m>(&mut self, once_for: impl Fn(&str) -> Option<Once<'m>>) -> Result<()> {
         self.held_bytes = 0;
-        for (name, writes) in self.held.drain() {
-            let last = writes.len();
-            for ((version, batches), number) in writes.into_iter().zip(1..) {
-                self.stored_rows +=
-                    self.catalog.store(&version, &batches, marks.get(&name).filter(|_| number == last))?;
+        let (held, mut writes) = (std::mem::take(&mut self.held), Vec::new());
+        for (name, versions) in &held {
+            for ((version, batches), number) in versions.iter().zip(1..) {
+                writes.push(TableWrite { version, batches, once: once_for(name).filter(|_| number == versions.len()) });
             }
         }
+        self.stored += self.catalog.store(&writes)?;
         Ok(())
     }
 
@@ -110,7 +119,12 @@ impl<'a> Write<'a> {
     }
 
     pub(crate) fn stored_rows(&self) -> u64 {
-        self.stored_rows
+        self.stored.written_rows
+    }
+
+    /// Those of the stored rows that were past their table's TTL when they came.
+    pub(crate) fn expired_rows(&self) -> u64 {
+        self.stored.expired_rows
     }
 }
 

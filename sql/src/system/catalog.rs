@@ -132,10 +132,10 @@ pub(super) fn parts(database: Option<&Database>) -> Result<Contents> {
 }
 
 fn partition_name(snapshot: &Snapshot, part: &PartInfo) -> Result<String> {
-    let schema = snapshot.schema();
+    let (schema, Some(partition)) = (snapshot.schema(), &part.partition) else { return Ok("mixed".to_owned()) };
     let style = if schema.partition_by.len() == 1 { Style::Raw } else { Style::Quoted };
     let mut values = Vec::new();
-    for (column, value) in schema.partition_by.iter().filter_map(|id| schema.column(*id)).zip(&part.partition.columns) {
+    for (column, value) in schema.partition_by.iter().filter_map(|id| schema.column(*id)).zip(&partition.columns) {
         let mut text = Vec::new();
         ValueWriter::new(value.as_ref(), &column.ty, style)?.write(0, &mut text);
         values.push(String::from_utf8_lossy(&text).into_owned());

@@ -9,12 +9,12 @@ use grainlog_types::{Block, ErrorCode, Field, Result};
 
 pub(crate) use listing::Listing;
 pub(crate) use query_log::processes;
-pub(crate) use rejected_lines::RejectedLines;
+pub(crate) use rejected_lines::{REJECTED_LINES, RejectedLines};
 
 use crate::context::Context;
 use crate::settings::{SETTINGS, Settings};
 
-pub(crate) const DATABASE: &str = "system";
+pub(crate) const DATABASE: &str = grainlog_engine::SYSTEM_DATABASE;
 
 pub(crate) const TABLES: &[&str] = &[
     "columns",
@@ -25,7 +25,7 @@ pub(crate) const TABLES: &[&str] = &[
     "parts",
     "processes",
     "query_log",
-    "rejected_lines",
+    REJECTED_LINES,
     "settings",
     "tables",
 ];
@@ -52,7 +52,7 @@ fn contents(table: &str, context: Option<&Context>) -> Result<Contents> {
         "parts" => catalog::parts(database)?,
         "processes" => processes(&context.map_or(Vec::new(), |it| it.database.processes.running(&it.user))),
         "query_log" => query_log::finished(&context.map_or(Vec::new(), |it| it.database.processes.finished(&it.user))),
-        "rejected_lines" => rejected_lines::contents(database.map(|database| &database.rejected_lines)),
+        REJECTED_LINES => rejected_lines::contents(database.map(|database| &database.rejected_lines))?,
         "settings" => settings(context.map_or(&Settings::default(), |context| &context.settings)),
         "tables" => catalog::tables(database)?,
         _ => return Err(crate::error::unknown(ErrorCode::UnknownTable, "system table", table, TABLES.iter().copied())),

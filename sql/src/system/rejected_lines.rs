@@ -1,18 +1,41 @@
 //! `system.rejected_lines`: the latest lines that ingest could not take.
+//!
+//! A sender whose write is acknowledged keeps no copy of its bad lines. So they are rows of a stored table, and as
+//! durable as the good ones.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use arrow::array::AsArray;
+use arrow::datatypes::UInt64Type;
+use grainlog_engine::{
+    self as engine, Batch, ColumnRole, Engine, ReadOptions, ReadRequest, Reader, SYSTEM_DATABASE, SortKey, Table,
+    TableSchema, Ticket,
+};
+use grainlog_index::{ColumnId, Comparison, Literal, Predicate, Test};
+use grainlog_types::{Block, Result};
 use parking_lot::Mutex;
 
 use super::{Contents, Listing};
+use crate::columns::concat;
+
+pub(crate) const REJECTED_LINES: &str = "rejected_lines";
 
 const KEPT_LINES: usize = 10_000;
 const KEPT_BYTES: usize = 1024;
 
+pub(crate) struct RejectedLines {
+    engine: Arc<Engine>,
+    state: Mutex<State>,
+}
+
 #[derive(Default)]
-pub(crate) struct RejectedLines(Mutex<VecDeque<Arc<RejectedLine>>>);
+struct State {
+    /// Not yet in the table's log.
+    waiting: VecDeque<RejectedLine>,
+    last_write: Option<(Arc<Table>, Ticket)>,
+}
 
 struct RejectedLine {
     time: SystemTime,
@@ -22,14 +45,71 @@ struct RejectedLine {
 }
 
 impl RejectedLines {
+    pub(crate) fn new(engine: Arc<Engine>) -> Self {
+        Self { engine, state: Mutex::default() }
+    }
+
     pub(crate) fn push(&self, source: &str, reason: &str, line: &[u8]) {
         let [source, reason, line] = [source.as_bytes(), reason.as_bytes(), line].map(cut);
-        let rejected = Arc::new(RejectedLine { time: SystemTime::now(), source, reason, line });
-        let mut lines = self.0.lock();
-        if lines.len() == KEPT_LINES {
-            lines.pop_front();
+        let waiting = &mut self.state.lock().waiting;
+        if waiting.len() == KEPT_LINES {
+            waiting.pop_front();
         }
-        lines.push_back(rejected);
+        waiting.push_back(RejectedLine { time: SystemTime::now(), source, reason, line });
+    }
+
+    /// Writes to the log all that was pushed. It is durable after the next commit, the background's included.
+    pub(crate) fn append(&self) -> Result<()> {
+        let State { waiting, last_write } = &mut *self.state.lock();
+        if waiting.is_empty() {
+            return Ok(());
+        }
+        let table = match self.stored() {
+            // That is logged already, and a bad line must not cost the good ones beside it.
+            Err(engine::Error::Damaged { .. }) => return Ok(()),
+            stored => {
+                stored?.map_or_else(|| self.engine.create_table(SYSTEM_DATABASE, REJECTED_LINES, schema()), Ok)?
+            }
+        };
+        if table.snapshot().rows() >= 2 * KEPT_LINES as u64
+            && let Err(error) = trim(&table)
+        {
+            tracing::warn!("Cannot remove the oldest rejected lines. {error}");
+        }
+        let (_, block) = listed(waiting.make_contiguous());
+        let ticket = table.append(&[Batch { columns: column_ids(&table), block }])?;
+        waiting.clear();
+        *last_write = Some((table, ticket));
+        Ok(())
+    }
+
+    /// Returns once all that was pushed is durable.
+    pub(crate) fn commit(&self) -> Result<()> {
+        self.append()?;
+        let last_write = self.state.lock().last_write.clone();
+        match last_write.map(|(table, ticket)| table.commit(ticket)) {
+            None | Some(Ok(()) | Err(engine::Error::UnknownTable { .. })) => Ok(()),
+            Some(Err(error)) => Err(error.into()),
+        }
+    }
+
+    /// Returns how many lines there were. The table is dropped, as that works even on a damaged one.
+    pub(crate) fn truncate(&self) -> Result<u64> {
+        let mut state = self.state.lock();
+        let stored = self.stored().ok().flatten().map_or(0, |table| table.snapshot().rows());
+        match self.engine.drop_table(SYSTEM_DATABASE, REJECTED_LINES) {
+            Ok(()) | Err(engine::Error::UnknownDatabase(_) | engine::Error::UnknownTable { .. }) => {}
+            Err(error) => return Err(error.into()),
+        }
+        Ok((stored + std::mem::take(&mut *state).waiting.len() as u64).min(KEPT_LINES as u64))
+    }
+
+    /// `None` until the first line.
+    fn stored(&self) -> engine::Result<Option<Arc<Table>>> {
+        match self.engine.table(SYSTEM_DATABASE, REJECTED_LINES) {
+            Err(engine::Error::UnknownDatabase(_) | engine::Error::UnknownTable { .. }) => Ok(None),
+            table => table.map(Some),
+        }
     }
 }
 
@@ -39,12 +119,58 @@ fn cut(bytes: &[u8]) -> String {
     text[..text.floor_char_boundary(KEPT_BYTES)].to_owned()
 }
 
-pub(super) fn contents(lines: Option<&RejectedLines>) -> Contents {
-    let lines = Vec::from(lines.map(|lines| lines.0.lock().clone()).unwrap_or_default());
-    Listing::new(&lines)
+fn listed(lines: &[RejectedLine]) -> Contents {
+    Listing::new(lines)
         .microseconds("ts", |line| line.time)
         .text("source", |line| &line.source)
         .text("reason", |line| &line.reason)
         .text("line", |line| &line.line)
         .finish()
+}
+
+fn schema() -> TableSchema {
+    let mut schema = TableSchema::default();
+    for field in listed(&[]).0 {
+        schema.add_column(&field.name, field.ty, ColumnRole::Plain, Vec::new());
+    }
+    schema
+}
+
+fn column_ids(table: &Table) -> Vec<ColumnId> {
+    table.schema().columns.iter().map(|column| column.id).collect()
+}
+
+/// The lines that are kept, oldest first.
+fn read_latest(table: &Table, columns: Vec<ColumnId>) -> engine::Result<Reader> {
+    let snapshot = table.snapshot();
+    let request = ReadRequest {
+        columns,
+        predicate: Predicate::Constant(Some(true)),
+        order: vec![SortKey { column: ColumnId::SEQ, descending: false, nulls_first: false }],
+        offset: snapshot.rows().saturating_sub(KEPT_LINES as u64),
+        limit: None,
+        options: ReadOptions::default(),
+    };
+    snapshot.read(request, Vec::new(), Arc::default())
+}
+
+fn trim(table: &Table) -> engine::Result<()> {
+    let Some(kept) = read_latest(table, vec![ColumnId::SEQ])?.next().transpose()? else { return Ok(()) };
+    let first_kept = Literal::Int(kept.columns[0].as_primitive::<UInt64Type>().value(0).into());
+    let is_older = Predicate::Column(ColumnId::SEQ, Test::Compare(Comparison::Less, first_kept));
+    table.delete(&table.schema(), is_older, Vec::new(), &Arc::default()).map(drop)
+}
+
+pub(super) fn contents(lines: Option<&RejectedLines>) -> Result<Contents> {
+    let (fields, none) = listed(&[]);
+    let Some(lines) = lines else { return Ok((fields, none)) };
+    // On a full disk this fails, and the lines that are stored can still be read.
+    _ = lines.commit();
+    let mut blocks = vec![none];
+    if let Some(table) = lines.stored()? {
+        blocks.extend(read_latest(&table, column_ids(&table))?.collect::<engine::Result<Vec<_>>>()?);
+    }
+    let column = |position: usize| concat(&Vec::from_iter(blocks.iter().map(|block| block.columns[position].clone())));
+    let columns = (0..fields.len()).map(column).collect::<Result<_>>()?;
+    Ok((fields, Block::new(columns)))
 }

@@ -13,8 +13,14 @@ use crate::context::Context;
 use crate::error::{bad_arguments, not_implemented};
 use crate::expr::Expr;
 use crate::syntax::ast::{Literal, Partition, Removal, TableName};
+use crate::system;
 
-pub(crate) fn remove_rows(name: &TableName, removal: &Removal, context: &Context) -> Result<()> {
+/// Returns how many rows have gone.
+pub(crate) fn remove_rows(name: &TableName, removal: &Removal, context: &Context) -> Result<u64> {
+    let is_rejected_lines = context.database_of(name) == system::DATABASE && name.table == system::REJECTED_LINES;
+    if is_rejected_lines && matches!(removal, Removal::All { .. }) {
+        return context.database.rejected_lines.truncate();
+    }
     let table = context.table(name)?;
     match removal {
         Removal::All { .. } => Ok(table.truncate()?),
@@ -25,7 +31,7 @@ pub(crate) fn remove_rows(name: &TableName, removal: &Removal, context: &Context
     }
 }
 
-fn drop_partition(table: &Arc<Table>, partition: &Partition, context: &Context) -> Result<()> {
+fn drop_partition(table: &Arc<Table>, partition: &Partition, context: &Context) -> Result<u64> {
     let schema = table.schema();
     let key: Vec<_> = schema.partition_by.iter().filter_map(|&id| schema.column(id)).collect();
     let values = match partition {

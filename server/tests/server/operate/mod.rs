@@ -4,6 +4,8 @@ mod backup;
 mod check;
 mod formats;
 mod limits;
+mod privacy;
+mod rejected_lines;
 mod retention;
 
 use std::fs;

@@ -83,10 +83,10 @@ impl Scan {
         Ok(self.snapshot.read(request, conditions, progress)?)
     }
 
-    /// Removes the rows that pass the conditions from the table that this reads.
-    pub(crate) fn delete(&self, table: &Table, progress: &Arc<ReadProgress>) -> Result<()> {
+    /// Removes the rows that pass the conditions from the table that this reads, and counts them.
+    pub(crate) fn delete(&self, table: &Table, progress: &Arc<ReadProgress>) -> Result<u64> {
         let (request, conditions) = self.request(Vec::new(), progress)?;
-        Ok(table.delete(self.snapshot.schema(), request.predicate, conditions, progress).map(drop)?)
+        Ok(table.delete(self.snapshot.schema(), request.predicate, conditions, progress)?)
     }
 
     /// Whether [`Self::group`] would see the same rows as [`Self::read`].
