@@ -29,15 +29,18 @@ def test_metrics_count_rows_lines_and_queries(server):
     assert [total("failed_queries_total"), total("connections_total", port="line")] == [1, 1]
 
 
-def test_the_log_can_be_json_whatever_a_peer_sends(tmp_path):
+def test_the_log_can_be_json_and_names_only_known_users(tmp_path):
     with (tmp_path / "log").open("w") as log:
         server = Server(tmp_path / "data", "--log-format", "json", stderr=log)
-    name = 'x"\n{'
-    with pytest.raises(Refusal):
-        server.post("SELECT 1", user=name, password="secret")
+    for name in ["default", "secret-in-the-wrong-field"]:
+        with pytest.raises(Refusal):
+            server.post("SELECT 1", user=name, password="secret")
     server.stop()
 
     text = (tmp_path / "log").read_text()
     failures = [event for event in map(json.loads, text.splitlines()) if event["level"] == "WARN"]
-    assert [(event["message"], event["user"]) for event in failures] == [("Authentication failed", name)]
+    assert [(event["message"], event.get("user")) for event in failures] == [
+        ("Authentication failed", "default"),
+        ("Authentication failed", None),
+    ]
     assert "secret" not in text

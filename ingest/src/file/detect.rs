@@ -3,15 +3,16 @@
 use grainlog_types::Result;
 
 use super::access::Access;
+use super::documents::ItemScan;
 use super::header::{DELIMITERS, Header};
 use super::plain::Plain;
 use super::time_place::TimePlace;
 use super::{
-    Ending, Format, Layout, Line, Lines, Measurements, Precision, Reader, container, documents, logfmt, refusal,
+    Ending, Format, Layout, Line, Lines, MAX_RECORD_BYTES, Measurements, Precision, Reader, container, logfmt, refusal,
 };
 use crate::row::Value;
 use crate::syslog::{self, Origin};
-use crate::time::{DateOrder, Stamp, TimeOptions, TimeReader};
+use crate::time::{DateOrder, Sender, Stamp, TimeOptions, TimeReader};
 use crate::{Records, json, level};
 
 /// How many lines a sample should have, if the file does.
@@ -29,43 +30,48 @@ pub struct Options {
 
 impl Reader {
     /// `sample` is the start of the text of the file `name`. An error names what is wrong or unclear, and the remedy.
-    pub(super) fn detect(name: &str, sample: &str, options: &Options) -> Result<Self> {
+    pub(super) fn detect(name: &str, sample: &str, options: &Options, sender: Sender) -> Result<Self> {
+        let of_layout = |layout| Self { layout, times: options.times.clone(), order: None, lacks_years: false, sender };
         if let Some(Format::LineProtocol) = options.format {
-            let layout = Layout::LineProtocol(Measurements::new(options));
-            return Ok(Self { layout, times: options.times.clone(), order: None, lacks_years: false });
+            return Ok(of_layout(Layout::LineProtocol(Measurements::new(options))));
         }
-        let sample = Sample::new(sample, &options.times)?;
-        let layout = match options.format {
+        let sample = Sample::new(sample, &options.times, sender)?;
+        let mut reader = of_layout(match options.format {
             Some(format) => sample.layout_of(format, options),
             None => sample.guess_layout(name, options),
-        };
-        let mut reader = Self { layout, times: options.times.clone(), order: None, lacks_years: false };
-        let mut records = reader.read_sample(sample.text)?;
-        reader.order = date_order(&mut records)?;
+        });
+        let mut records = reader.read_sample(sample.text);
+        // With no order, such a date stays in its column, and its row takes another time.
+        reader.order =
+            date_order(&mut records).or_else(|error| if sender == Sender::Person { Err(error) } else { Ok(None) })?;
         if reader.order.is_some() {
-            records = reader.read_sample(sample.text)?;
+            records = reader.read_sample(sample.text);
         }
         reader.lacks_years = records.stamps().any(|stamp| matches!(stamp, Stamp::Yearless(_)));
-        if records.stamps().all(|stamp| *stamp == Stamp::Unknown)
-            && let Some(example) = records.first_source(|_| true)
-        {
-            match (&options.times.field, &options.times.pattern) {
-                (None, None) => {}
-                (_, Some(_)) => return Err(unclear("No time matches --time-format", example)),
-                (Some(field), _) => {
-                    let problem =
-                        format!("No row has a known time under --time-field {field}. It may need --time-format");
-                    return Err(unclear(&problem, example));
-                }
-            }
+        if sender == Sender::Person {
+            check_time_flags(&mut records, &options.times)?;
         }
         Ok(reader)
     }
 
-    fn read_sample(&self, sample: &str) -> Result<Records> {
+    fn read_sample(&self, sample: &str) -> Records {
         let mut records = Records::default();
-        self.read_layout(&sample[self.header_bytes()..], Ending::End, &mut records)?;
-        Ok(records)
+        self.read_layout(&sample[self.header_bytes()..], Ending::End, &mut records);
+        records
+    }
+}
+
+/// A flag that finds no time at all is a mistake.
+fn check_time_flags(records: &mut Records, times: &TimeOptions) -> Result<()> {
+    let has_no_time = records.stamps().all(|stamp| *stamp == Stamp::Unknown);
+    let Some(example) = records.first_source(|_| has_no_time) else { return Ok(()) };
+    match (&times.field, &times.pattern) {
+        (None, None) => Ok(()),
+        (_, Some(_)) => Err(unclear("No time matches --time-format", example)),
+        (Some(field), _) => {
+            let problem = format!("No row has a known time under --time-field {field}. It may need --time-format");
+            Err(unclear(&problem, example))
+        }
     }
 }
 
@@ -98,11 +104,13 @@ struct Sample<'a> {
 }
 
 impl<'a> Sample<'a> {
-    fn new(text: &'a str, options: &'a TimeOptions) -> Result<Self> {
+    fn new(text: &'a str, options: &'a TimeOptions, sender: Sender) -> Result<Self> {
         let mut all = Lines::new(text, Ending::End);
         let lines: Vec<_> = all.by_ref().filter(|line| !line.is_blank()).take(SAMPLE_LINES).collect();
         let first = lines.first().map_or("", |line| &line.text);
-        if first.contains('\0') {
+        // A shipper passes on any NUL in a line, but UTF-16 and compressed bytes show in their first two characters.
+        let is_binary = |start: char| start == char::REPLACEMENT_CHARACTER || (start.is_control() && start != '\t');
+        if first.contains('\0') && (sender == Sender::Person || first.chars().take(2).any(is_binary)) {
             return Err(refusal("It is not text, or is UTF-16 with no byte order mark. Save it as UTF-8"));
         }
         if lines.len() == 1 && !text.contains('\n') && first.contains('\r') {
@@ -117,7 +125,7 @@ impl<'a> Sample<'a> {
             header.or_else(|| Header::first_row(self.text, delimiters)).map(Layout::Delimited)
         };
         match format {
-            Format::Json if self.is_json_documents() => Layout::JsonDocuments,
+            Format::Json if self.is_json_documents() || self.opens_array() => Layout::JsonDocuments,
             Format::Json => Layout::JsonLines,
             Format::Logfmt => Layout::Logfmt,
             Format::Csv => table(DELIMITERS).unwrap_or_else(|| self.plain(false)),
@@ -170,8 +178,16 @@ impl<'a> Sample<'a> {
     }
 
     fn is_json_lines(&self) -> bool {
-        self.count(is_json_object) > 0
-            && (self.mostly(|line| line.trim_start().starts_with('{')) || is_json_object(&self.lines[0].text))
+        // A line that is far too long may fill the whole sample, and so be cut short.
+        let is_object = |line: &str| (line.len() > MAX_RECORD_BYTES && line.starts_with('{')) || is_json_object(line);
+        self.count(is_object) > 0
+            && (self.mostly(|line| line.trim_start().starts_with('{')) || is_object(&self.lines[0].text))
+    }
+
+    /// For JSON: whether an array's first object comes after items of other kinds, as in `[null, {…}]`.
+    fn opens_array(&self) -> bool {
+        let before_objects = self.text.trim_start().split('{').next().unwrap_or_default();
+        before_objects.starts_with('[') && !before_objects.contains(']')
     }
 
     fn is_json_documents(&self) -> bool {
@@ -179,7 +195,7 @@ impl<'a> Sample<'a> {
         match text.strip_prefix('[').map(str::trim_start) {
             Some(items) => items.starts_with('{') || items.trim_end() == "]",
             None => {
-                let first = documents::object_length(text).map(|length| &text[..length]);
+                let first = ItemScan::default().find_end(text).map(|length| &text[..length]);
                 let is_lone_line = self.lines.first().is_some_and(|line| is_json_object(&line.text));
                 !is_lone_line && first.is_some_and(is_json_object)
             }

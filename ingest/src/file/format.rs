@@ -45,35 +45,46 @@ impl FromStr for Format {
 /// The unit of line protocol's timestamps.
 #[derive(Clone, Copy, Debug)]
 pub struct Precision {
-    nanos: i64,
+    /// `None` if each timestamp's size tells.
+    nanos: Option<i64>,
 }
 
 impl Precision {
+    pub const AUTO: Self = Self { nanos: None };
+
     pub(super) fn nanos(self, time: i64) -> Option<i64> {
-        time.checked_mul(self.nanos)
+        // InfluxDB 3's bounds, which hold until the year 2128.
+        let by_size = || match time.unsigned_abs() {
+            ..5_000_000_000 => 1_000_000_000,
+            5_000_000_000..5_000_000_000_000 => 1_000_000,
+            5_000_000_000_000..5_000_000_000_000_000 => 1_000,
+            _ => 1,
+        };
+        time.checked_mul(self.nanos.unwrap_or_else(by_size))
     }
 }
 
 impl Default for Precision {
     fn default() -> Self {
-        Self { nanos: 1 }
+        Self { nanos: Some(1) }
     }
 }
 
 impl FromStr for Precision {
     type Err = &'static str;
 
-    /// As InfluxDB 1 and 2 name them.
+    /// As InfluxDB 1, 2 and 3 name them.
     fn from_str(name: &str) -> Result<Self, Self::Err> {
         let nanos = match name {
-            "" | "n" | "ns" => 1,
-            "u" | "us" => 1_000,
-            "ms" => 1_000_000,
-            "s" => 1_000_000_000,
+            "" | "n" | "ns" | "nanosecond" => 1,
+            "u" | "µ" | "us" | "microsecond" => 1_000,
+            "ms" | "millisecond" => 1_000_000,
+            "s" | "second" => 1_000_000_000,
             "m" => 60_000_000_000,
             "h" => 3_600_000_000_000,
-            _ => return Err("the precisions are ns, us, ms, s, m and h"),
+            "auto" => return Ok(Self::AUTO),
+            _ => return Err("the precisions are ns, us, ms, s, m, h and auto"),
         };
-        Ok(Self { nanos })
+        Ok(Self { nanos: Some(nanos) })
     }
 }

@@ -15,10 +15,11 @@ mod plain;
 mod stream;
 mod time_place;
 
-use grainlog_types::{Error, ErrorCode, Result};
+use grainlog_types::{Error, ErrorCode};
 
 pub use self::decode::{MAGIC_BYTES, Text, decompress, is_compressed};
 pub use self::detect::Options;
+use self::documents::ItemScan;
 pub use self::format::{Format, Precision};
 use self::header::Header;
 pub(crate) use self::lines::{Line, Lines, MAX_RECORD_BYTES, TOO_LONG};
@@ -26,7 +27,7 @@ use self::measurements::Measurements;
 use self::plain::Plain;
 pub use self::stream::{Piece, Stream};
 use crate::records::Typing;
-use crate::time::{DateOrder, TimeOptions, TimeReader};
+use crate::time::{DateOrder, Sender, TimeOptions, TimeReader};
 use crate::{Records, json, syslog};
 
 /// What follows the text that a [`Reader`] is given.
@@ -42,8 +43,30 @@ pub enum Ending {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Consumed {
     bytes: usize,
-    /// The text ended within a line that was rejected for its length, whose rest must be passed over.
-    ends_in_long_line: bool,
+    overlong: Option<Overlong>,
+}
+
+impl Consumed {
+    fn whole(bytes: usize) -> Self {
+        Self { bytes, overlong: None }
+    }
+}
+
+/// A record that was rejected for its length before its end had come, and whose rest must be passed over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Overlong {
+    Line,
+    Item(ItemScan),
+}
+
+impl Overlong {
+    /// How much of `text` belongs to the record. `None` if the record goes on after it.
+    fn find_end(&mut self, text: &str) -> Option<usize> {
+        match self {
+            Self::Line => text.find('\n').map(|newline| newline + 1),
+            Self::Item(scan) => scan.find_end(text),
+        }
+    }
 }
 
 /// Reads one file's format. It has no state, so that a later run can resume after any consumed text.
@@ -53,6 +76,7 @@ pub struct Reader {
     times: TimeOptions,
     order: Option<DateOrder>,
     lacks_years: bool,
+    sender: Sender,
 }
 
 #[derive(Debug)]
@@ -102,38 +126,36 @@ impl Reader {
         matches!(self.layout, Layout::LineProtocol(Measurements { names_tables: true, .. }))
     }
 
-    /// Adds the whole records at the start of `text`. An error means that the rest of the file cannot be read.
-    fn read(&self, text: &str, ending: Ending, records: &mut Records) -> Result<Consumed> {
-        let mut bytes = self.read_layout(text, ending, records)?;
-        let mut ends_in_long_line = false;
-        // No record may be this long, so waiting for its end would only take memory.
-        if bytes == 0 && text.len() > 2 * MAX_RECORD_BYTES {
-            if let Some(newline) = text.rfind('\n') {
-                bytes = self.read_layout(&text[..=newline], Ending::End, records)?;
-            } else {
-                records.reject(0, TOO_LONG, text);
-                (bytes, ends_in_long_line) = (text.len(), true);
-            }
+    /// Adds the whole records at the start of `text`.
+    fn read(&self, text: &str, ending: Ending, records: &mut Records) -> Consumed {
+        let consumed = self.read_layout(text, ending, records);
+        if consumed.bytes > 0 || text.len() <= 2 * MAX_RECORD_BYTES {
+            return consumed;
         }
-        Ok(Consumed { bytes, ends_in_long_line })
+        // No record may be this long, so waiting for its end would only take memory.
+        if let Some(newline) = text.rfind('\n') {
+            return self.read_layout(&text[..=newline], Ending::End, records);
+        }
+        records.reject(0, TOO_LONG, text);
+        Consumed { bytes: text.len(), overlong: Some(Overlong::Line) }
     }
 
-    fn read_layout(&self, text: &str, ending: Ending, records: &mut Records) -> Result<usize> {
-        let times = &TimeReader::new(&self.times, self.order);
+    fn read_layout(&self, text: &str, ending: Ending, records: &mut Records) -> Consumed {
+        let times = &TimeReader::new(&self.times, self.order).for_sender(self.sender);
         let lines = Lines::new(text, ending);
         records.typing = match self.layout {
             Layout::JsonLines | Layout::JsonDocuments | Layout::Docker => Typing::AllButNumbers,
             Layout::Logfmt | Layout::Delimited(_) => Typing::BySpelling,
             _ => Typing::Stated,
         };
-        Ok(match &self.layout {
+        Consumed::whole(match &self.layout {
             Layout::JsonLines => lines.add_each(records, |line, at, records| json::add_row(line, at, times, records)),
             Layout::Logfmt => lines.add_each(records, |line, at, records| logfmt::add_row(line, at, times, records)),
             Layout::Access => lines.add_each(records, |line, at, records| access::add_row(line, at, times, records)),
             Layout::SyslogMessages => {
                 lines.add_each(records, |line, at, records| syslog::add_row(line, at, times, records))
             }
-            Layout::JsonDocuments => documents::read(text, ending, times, records)?,
+            Layout::JsonDocuments => return documents::read(text, ending, times, records),
             Layout::Docker => container::read(lines, times, records, container::docker_piece),
             Layout::Cri => container::read(lines, times, records, container::cri_piece),
             Layout::Delimited(header) => delimited::read(header, text, ending, times, records),

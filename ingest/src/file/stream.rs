@@ -3,8 +3,9 @@
 use grainlog_types::Result;
 
 use super::detect::SAMPLE_LINES;
-use super::{Consumed, Ending, Options, Reader};
+use super::{Consumed, Ending, Options, Overlong, Reader};
 use crate::Records;
+use crate::time::Sender;
 
 /// A piece's rows are stored in one write. Much less would spend the time on writes, and much more leave the cache.
 const PIECE_BYTES: usize = 1 << 20;
@@ -14,6 +15,7 @@ const MAX_SAMPLE_BYTES: usize = 4 << 20;
 pub struct Stream {
     name: String,
     options: Options,
+    sender: Sender,
     /// The start of the text. A file that is still being written is judged again as long as this grows.
     sample: String,
     sample_lines: usize,
@@ -26,7 +28,7 @@ pub struct Stream {
     offset: u64,
     lines: u64,
     resume_at: u64,
-    is_in_long_line: bool,
+    overlong: Option<Overlong>,
 }
 
 /// Text that is done with. Each piece starts where the last one ended.
@@ -55,6 +57,7 @@ impl Stream {
         Self {
             name: name.to_owned(),
             options: options.clone(),
+            sender: Sender::Person,
             sample: String::new(),
             sample_lines: 0,
             reader: None,
@@ -63,8 +66,13 @@ impl Stream {
             offset: 0,
             lines: 0,
             resume_at: 0,
-            is_in_long_line: false,
+            overlong: None,
         }
+    }
+
+    /// A request's body. Its sender would drop all of it after a refusal, so no doubt about its times leads to one.
+    pub fn for_shipper(options: &Options) -> Self {
+        Self { sender: Sender::Shipper, ..Self::new("", options) }
     }
 
     pub fn push(&mut self, text: &str) {
@@ -99,7 +107,7 @@ impl Stream {
             let lines = self.sample.rfind('\n').map_or("", |newline| &self.sample[..=newline]);
             let sample = if is_final { &self.sample } else { lines };
             if is_final || !sample.trim_ascii().is_empty() {
-                self.reader = Some(Reader::detect(&self.name, sample, &self.options)?);
+                self.reader = Some(Reader::detect(&self.name, sample, &self.options, self.sender)?);
             }
         }
         Ok(self.reader.as_ref())
@@ -114,13 +122,13 @@ impl Stream {
 
         let unwanted = self.resume_at.max(reader.header_bytes() as u64).saturating_sub(offset);
         let mut skipped = text.ceil_char_boundary(unwanted.min(text.len() as u64) as usize);
-        if self.is_in_long_line {
-            let newline = text[skipped..].find('\n');
-            skipped = newline.map_or(text.len(), |newline| skipped + newline + 1);
-            self.is_in_long_line = newline.is_none();
+        if let Some(mut overlong) = self.overlong {
+            let end = overlong.find_end(&text[skipped..]);
+            skipped = end.map_or(text.len(), |end| skipped + end);
+            self.overlong = end.is_none().then_some(overlong);
         }
-        let Consumed { mut bytes, ends_in_long_line } = reader.read(&text[skipped..], ending, records)?;
-        self.is_in_long_line |= ends_in_long_line;
+        let Consumed { mut bytes, overlong } = reader.read(&text[skipped..], ending, records);
+        self.overlong = self.overlong.or(overlong);
         // Its writer may be in the middle of that line, so a later reading must not start after it.
         if ending == Ending::End && !text.ends_with('\n') {
             let last_line = text[skipped..].rfind('\n').map_or(0, |newline| newline + 1);

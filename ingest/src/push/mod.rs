@@ -8,11 +8,12 @@ mod loki;
 mod otlp;
 mod otlp_json;
 mod otlp_row;
+mod otlp_text;
 mod protobuf;
 
 use grainlog_types::{Error, ErrorCode, Result};
 
-pub use self::bulk::{BulkItem, read_bulk};
+pub use self::bulk::{BulkItem, read_bulk, read_document};
 pub use self::loki::{read_loki_json, read_loki_protobuf};
 pub use self::otlp::{read_otlp_json, read_otlp_protobuf};
 use crate::Records;
@@ -27,18 +28,30 @@ pub struct Outlet<'a> {
     /// The position of the next row.
     position: usize,
     now: i64,
+    has_all_times: bool,
     take: &'a mut dyn FnMut(&Records) -> Result<()>,
 }
 
 impl<'a> Outlet<'a> {
-    /// `now` is in nanoseconds since 1970.
-    pub fn new(table: &str, now: i64, take: &'a mut dyn FnMut(&Records) -> Result<()>) -> Self {
-        Self { records: Records::for_table(table), position: 0, now, take }
+    /// `records` is empty, and has the table and any label. `now` is in nanoseconds since 1970.
+    pub fn new(records: Records, now: i64, take: &'a mut dyn FnMut(&Records) -> Result<()>) -> Self {
+        Self { records, position: 0, now, has_all_times: true, take }
+    }
+
+    /// How many records there have been, with those that were rejected.
+    pub fn record_count(&self) -> usize {
+        self.position
+    }
+
+    /// Whether each row that was handed on states its own time.
+    pub fn has_all_times(&self) -> bool {
+        self.has_all_times
     }
 
     /// Hands on the rows that are left.
     pub fn flush(&mut self) -> Result<()> {
         Timeline::new(&TimeOptions::default()).add_years(&mut self.records, self.now);
+        self.has_all_times &= self.records.stamps().all(|stamp| stamp.instant().is_some());
         (self.take)(&self.records)?;
         self.records.clear();
         Ok(())

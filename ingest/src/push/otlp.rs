@@ -1,6 +1,6 @@
 //! OpenTelemetry's `ExportLogsServiceRequest`: resources, their scopes, and those scopes' records.
 
-use grainlog_types::{Error, Result};
+use grainlog_types::Result;
 use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
 use opentelemetry_proto::tonic::logs::v1::LogRecord;
 use opentelemetry_proto::tonic::resource::v1::Resource;
@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 
 use super::keys::Keys;
 use super::otlp_json::Fields;
+use super::otlp_text::Schema;
 use super::protobuf::{field, fields};
 use super::{Outlet, malformed, otlp_row};
 use crate::file::MAX_RECORD_BYTES;
@@ -19,34 +20,40 @@ const RESOURCES: u32 = 1;
 const SHARED: u32 = 1;
 const MEMBERS: u32 = 2;
 
+const MAX_CAUSE_BYTES: usize = 256;
+
+/// A part of a request, or why it cannot be read.
+type Decoded<T> = Result<T, String>;
+
 pub fn read_otlp_protobuf(body: &[u8], outlet: &mut Outlet<'_>) -> Result<()> {
-    fn decode<T: Message + Default>(bytes: &[u8]) -> Result<T, String> {
-        check_size(bytes).and_then(|()| T::decode(bytes).map_err(|cause| cause.to_string()))
+    fn decode<T: Message + Default>(bytes: &[u8], schema: Schema) -> Decoded<T> {
+        check_size(bytes)?;
+        let repaired = || T::decode(&*schema.repair(bytes)?).ok();
+        T::decode(bytes).or_else(|cause| repaired().ok_or_else(|| cause.to_string()))
     }
-    fn bad(cause: impl std::fmt::Display) -> Error {
-        malformed("OTLP logs in protobuf", cause)
-    }
+    let bad = |cause| malformed("OTLP logs in protobuf", cause);
     let mut keys = Keys::default();
     for group in fields(body, RESOURCES) {
         let group = group.map_err(bad)?;
-        let resource = decode(field(group, SHARED).map_err(bad)?).map_err(bad)?;
+        let resource = decode(field(group, SHARED).map_err(bad)?, Schema::Resource);
         for logs in fields(group, MEMBERS) {
             let logs = logs.map_err(bad)?;
-            let scope = decode(field(logs, SHARED).map_err(bad)?).map_err(bad)?;
+            let scope = decode(field(logs, SHARED).map_err(bad)?, Schema::Scope);
             for bytes in fields(logs, MEMBERS) {
                 let bytes = bytes.map_err(bad)?;
-                add(decode(bytes), bytes, (&scope, &resource), &mut keys, outlet)?;
+                add(decode(bytes, Schema::LogRecord), bytes, (&scope, &resource), &mut keys, outlet)?;
             }
         }
     }
     Ok(())
 }
 
+/// The aliases are protobuf's own names, whose records would otherwise be passed over as unknown fields.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Request<'a> {
     #[serde(borrow, alias = "resource_logs")]
-    resource_logs: Option<Vec<ResourceLogs<'a>>>,
+    resource_logs: Option<Vec<&'a RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -54,10 +61,8 @@ struct Request<'a> {
 struct ResourceLogs<'a> {
     #[serde(borrow)]
     resource: Option<&'a RawValue>,
-    scope_logs: Option<Vec<ScopeLogs<'a>>>,
-    /// As protobuf's own names would be taken for unknown fields, their records would be lost without a word.
-    #[serde(rename = "scope_logs")]
-    misnamed: Option<&'a RawValue>,
+    #[serde(alias = "scope_logs")]
+    scope_logs: Option<Vec<&'a RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -65,54 +70,62 @@ struct ResourceLogs<'a> {
 struct ScopeLogs<'a> {
     #[serde(borrow)]
     scope: Option<&'a RawValue>,
+    #[serde(alias = "log_records")]
     log_records: Option<Vec<&'a RawValue>>,
 }
 
 pub fn read_otlp_json(body: &[u8], outlet: &mut Outlet<'_>) -> Result<()> {
-    fn decode(json: Option<&RawValue>) -> Result<Fields<'_>, String> {
+    fn decode(json: Option<&RawValue>) -> Decoded<Fields<'_>> {
         let text = json.map_or("{}", RawValue::get);
         check_size(text.as_bytes()).and_then(|()| serde_json::from_str(text).map_err(|cause| cause.to_string()))
     }
-    fn bad(cause: impl std::fmt::Display) -> Error {
-        malformed("OTLP logs in JSON", cause)
+    /// `None` if it was rejected.
+    fn group<'a, T: Deserialize<'a>>(json: &'a RawValue, outlet: &mut Outlet<'_>) -> Result<Option<T>> {
+        serde_json::from_str(json.get()).map(Some).or_else(|cause| {
+            outlet
+                .reject(format!("A group of log records cannot be read: {cause}"), json.get().as_bytes())
+                .map(|()| None)
+        })
     }
     let body = String::from_utf8_lossy(body);
-    let request: Request<'_> = serde_json::from_str(body.trim_start_matches('\u{feff}')).map_err(bad)?;
+    let request = serde_json::from_str(body.trim_start_matches('\u{feff}'));
+    let Request { resource_logs } = request.map_err(|cause| malformed("OTLP logs in JSON", cause))?;
     let mut keys = Keys::default();
-    for group in request.resource_logs.into_iter().flatten() {
-        if group.misnamed.is_some() {
-            return Err(bad("its keys must be in lowerCamelCase, as in scopeLogs"));
-        }
-        let resource = decode(group.resource).and_then(Fields::into_resource).map_err(bad)?;
-        for logs in group.scope_logs.into_iter().flatten() {
-            let scope = decode(logs.scope).and_then(Fields::into_scope).map_err(bad)?;
-            for json in logs.log_records.into_iter().flatten() {
-                add(
-                    decode(Some(json)).and_then(Fields::into_record),
-                    json.get().as_bytes(),
-                    (&scope, &resource),
-                    &mut keys,
-                    outlet,
-                )?;
+    for json in resource_logs.into_iter().flatten() {
+        let Some(ResourceLogs { resource, scope_logs }) = group(json, outlet)? else { continue };
+        let resource = decode(resource).and_then(Fields::into_resource);
+        for json in scope_logs.into_iter().flatten() {
+            let Some(ScopeLogs { scope, log_records }) = group(json, outlet)? else { continue };
+            let scope = decode(scope).and_then(Fields::into_scope);
+            for json in log_records.into_iter().flatten() {
+                let record = decode(Some(json)).and_then(Fields::into_record);
+                add(record, json.get().as_bytes(), (&scope, &resource), &mut keys, outlet)?;
             }
         }
     }
     Ok(())
 }
 
-fn check_size(bytes: &[u8]) -> Result<(), String> {
-    if bytes.len() > MAX_RECORD_BYTES { Err("a record, a scope or a resource is over 1 MiB".into()) } else { Ok(()) }
+fn check_size(bytes: &[u8]) -> Decoded<()> {
+    if bytes.len() > MAX_RECORD_BYTES { Err("it is over 1 MiB".into()) } else { Ok(()) }
 }
 
 fn add(
-    record: Result<LogRecord, String>,
+    record: Decoded<LogRecord>,
     source: &[u8],
-    shared: (&InstrumentationScope, &Resource),
+    (scope, resource): (&Decoded<InstrumentationScope>, &Decoded<Resource>),
     keys: &mut Keys,
     outlet: &mut Outlet<'_>,
 ) -> Result<()> {
-    match record {
-        Ok(record) => outlet.add(|records, position| otlp_row::add(&record, shared, keys, records, position)),
-        Err(cause) => outlet.reject(format!("The log record cannot be read: {cause}"), source),
-    }
+    let (part, cause) = match (&record, scope, resource) {
+        (Ok(record), Ok(scope), Ok(resource)) => {
+            return outlet.add(|records, position| otlp_row::add(record, (scope, resource), keys, records, position));
+        }
+        (Err(cause), ..) => ("", cause),
+        (_, Err(cause), _) => ("'s scope", cause),
+        (.., Err(cause)) => ("'s resource", cause),
+    };
+    // Each of a group's records repeats the cause, which may quote a long value.
+    let cause = &cause[..cause.floor_char_boundary(MAX_CAUSE_BYTES)];
+    outlet.reject(format!("The log record{part} cannot be read: {cause}"), source)
 }

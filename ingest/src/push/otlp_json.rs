@@ -21,16 +21,22 @@ type Scalar<'a> = Option<&'a RawValue>;
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Fields<'a> {
-    #[serde(borrow)]
+    #[serde(borrow, alias = "time_unix_nano")]
     time_unix_nano: Scalar<'a>,
+    #[serde(alias = "observed_time_unix_nano")]
     observed_time_unix_nano: Scalar<'a>,
+    #[serde(alias = "severity_number")]
     severity_number: Scalar<'a>,
+    #[serde(alias = "severity_text")]
     severity_text: Scalar<'a>,
     body: Option<Any<'a>>,
     attributes: Option<Vec<Pair<'a>>>,
     flags: Scalar<'a>,
+    #[serde(alias = "trace_id")]
     trace_id: Scalar<'a>,
+    #[serde(alias = "span_id")]
     span_id: Scalar<'a>,
+    #[serde(alias = "event_name")]
     event_name: Scalar<'a>,
     name: Scalar<'a>,
     version: Scalar<'a>,
@@ -46,13 +52,19 @@ struct Pair<'a> {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Any<'a> {
-    #[serde(borrow)]
+    #[serde(borrow, alias = "string_value")]
     string_value: Scalar<'a>,
+    #[serde(alias = "bool_value")]
     bool_value: Scalar<'a>,
+    #[serde(alias = "int_value")]
     int_value: Scalar<'a>,
+    #[serde(alias = "double_value")]
     double_value: Scalar<'a>,
+    #[serde(alias = "bytes_value")]
     bytes_value: Scalar<'a>,
+    #[serde(alias = "array_value")]
     array_value: Option<List<Any<'a>>>,
+    #[serde(alias = "kvlist_value")]
     kvlist_value: Option<List<Pair<'a>>>,
 }
 
@@ -94,10 +106,14 @@ impl Any<'_> {
         let value = match self {
             Self { string_value: Some(string), .. } => Value::StringValue(text_of(string)),
             Self { bool_value: truth @ Some(_), .. } => Value::BoolValue(parse(truth)?),
-            Self { int_value: number @ Some(_), .. } => Value::IntValue(parse(number)?),
+            // An unsigned number may be too large for it, and is then kept as text.
+            Self { int_value: number @ Some(_), .. } => {
+                parse(number).map_or_else(|_| Value::StringValue(text(number)), Value::IntValue)
+            }
             Self { double_value: number @ Some(_), .. } => Value::DoubleValue(parse(number)?),
             Self { bytes_value: Some(bytes), .. } => {
-                Value::BytesValue(BASE64_STANDARD.decode(text_of(bytes)).map_err(|_| "a bytesValue is not Base64")?)
+                let text = text_of(bytes);
+                BASE64_STANDARD.decode(&text).map_or(Value::StringValue(text), Value::BytesValue)
             }
             Self { array_value: Some(List { values }), .. } => {
                 let values = values.into_iter().flatten().map(Self::into_value).collect::<Result<_, _>>()?;
@@ -122,13 +138,20 @@ fn text(scalar: Scalar<'_>) -> String {
 }
 
 fn parse<T: FromStr + Default>(scalar: Scalar<'_>) -> Result<T, String> {
-    let Some(text) = scalar.map(text_of) else { return Ok(T::default()) };
+    let Some(text) = scalar.map(text_of).filter(|text| !text.is_empty()) else { return Ok(T::default()) };
+    // Protobuf's JSON lets an integer be written as `1.7e18`.
+    let as_float = || text.parse::<f64>().ok().filter(|_| text.contains(['.', 'e', 'E']))?.to_string().parse().ok();
     text.parse()
-        .map_err(|_| format!("`{}` is no {}", &text[..text.floor_char_boundary(40)], std::any::type_name::<T>()))
+        .ok()
+        .or_else(as_float)
+        .ok_or_else(|| format!("`{}` is no {}", &text[..text.floor_char_boundary(40)], std::any::type_name::<T>()))
 }
 
+/// OTLP wants hex, but protobuf's own JSON writer gives Base64.
 fn id(scalar: Scalar<'_>) -> Result<Vec<u8>, &'static str> {
     let byte =
         |pair: &[u8]| Some((char::from(pair[0]).to_digit(16)? << 4 | char::from(*pair.get(1)?).to_digit(16)?) as u8);
-    text(scalar).as_bytes().chunks(2).map(byte).collect::<Option<_>>().ok_or("a traceId or spanId is not in hex")
+    let text = text(scalar);
+    let from_hex: Option<_> = text.as_bytes().chunks(2).map(byte).collect();
+    from_hex.or_else(|| BASE64_STANDARD.decode(&text).ok()).ok_or("a traceId or spanId is not in hex")
 }

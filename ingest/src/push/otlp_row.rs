@@ -40,6 +40,8 @@ pub(super) fn add(
     if let Some(Any::KvlistValue(body)) = body {
         row.add("body", None, &body.values);
         row.draft.find_message();
+        // One of the keys may now be `message`, which no attribute must replace.
+        row.keys.note(MESSAGE, &row.draft);
     }
     row.add("attributes", None, &record.attributes);
     row.add("scope", None, &scope.attributes);
@@ -47,7 +49,8 @@ pub(super) fn add(
 
     // Zero means that the time is unknown.
     let time = [record.time_unix_nano, record.observed_time_unix_nano].into_iter().filter(|time| *time > 0);
-    row.draft.finish(time.filter_map(|time| time.try_into().ok()).next().map_or(Stamp::Unknown, Stamp::Instant));
+    let stamp = time.filter_map(|time| time.try_into().ok()).next().map_or(Stamp::Unknown, Stamp::Instant);
+    row.keys.finish(row.draft, stamp);
 }
 
 fn add_own_fields(record: &LogRecord, scope: &InstrumentationScope, draft: &mut Draft<'_>) {

@@ -83,6 +83,11 @@ impl Draft<'_> {
         self.records.cells.remove(self.entry.cells.start + at);
     }
 
+    /// Keeps only the first `count` cells.
+    pub(super) fn truncate(&mut self, count: usize) {
+        self.records.cells.truncate(self.entry.cells.start + count);
+    }
+
     /// The position among [`Self::cells`] of the value that counts for `key`.
     pub(crate) fn find(&self, key: &str) -> Option<usize> {
         self.cells().iter().rposition(|cell| self.read(cell.key) == key)
@@ -105,7 +110,20 @@ impl Draft<'_> {
 
     #[inline]
     pub(crate) fn finish(mut self, stamp: Stamp) {
+        if let Some(label) = self.records.label {
+            self.protect_label(label.key);
+        }
         self.entry.cells.end = self.records.cells.len();
         self.records.entries.push(Entry { stamp, ..self.entry });
+    }
+
+    /// The label is the first cell, so a later one with its key would replace it.
+    fn protect_label(&mut self, key: Span) {
+        for at in 1..self.cells().len() {
+            if self.read_bytes(self.cells()[at].key) == self.read_bytes(key) {
+                let parent = self.span("record");
+                self.cell_mut(at).key = self.nested_key(parent, key);
+            }
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Many parsed rows at once, which can be handed to another thread or sent to a server.
 
 mod draft;
+mod repeats;
 mod roles;
 mod survey;
 
@@ -91,7 +92,7 @@ impl Records {
         records
     }
 
-    /// Gives every row this tag, unless it has a key of that name itself.
+    /// Gives every row this tag. A row's own key of that name becomes `record.key`.
     pub fn labelled(mut self, key: &str, value: &str) -> Self {
         self.label = Some(Cell { key: self.keep(key), written: self.keep(value), value: Value::Tag });
         self.preamble = self.text.len();

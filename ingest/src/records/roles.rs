@@ -2,13 +2,13 @@
 
 use super::Draft;
 use crate::row::{Span, Value};
-use crate::time::{Stamp, TimeReader};
+use crate::time::{Sender, Stamp, TimeReader, is_remote_epoch};
 
 pub(crate) const MESSAGE: &str = "message";
 
 /// Both lists are in order of preference, and match in any letter case.
 const MESSAGE_KEYS: [&str; 4] = [MESSAGE, "msg", "_msg", "log"];
-const TIME_KEYS: [&str; 15] = [
+const TIME_KEYS: [&str; 16] = [
     "ts",
     "time",
     "timestamp",
@@ -25,6 +25,7 @@ const TIME_KEYS: [&str; 15] = [
     "time_local",
     "time_iso8601",
     "__realtime_timestamp",
+    "timereported",
 ];
 /// The keys that may hold the date of a `time` that is only a clock reading.
 const DATE_KEYS: [&str; 3] = ["month", "date", "day"];
@@ -61,11 +62,52 @@ fn message_rank(key: &str) -> Option<usize> {
     rank(&MESSAGE_KEYS, key).map(|rank| rank + usize::from(key != MESSAGE))
 }
 
+/// How sure it is that a value is its row's time. This counts before the order of [`TIME_KEYS`], and the first is best.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Trust {
+    /// The protocol says that this key is the time.
+    Certain,
+    Usual,
+    /// It counts only if the row has no other time.
+    Doubtful,
+}
+
+impl Trust {
+    #[inline]
+    fn in_key(key: &str, sender: Sender) -> Self {
+        if sender == Sender::ElasticShipper && key == "@timestamp" { Self::Certain } else { Self::Usual }
+    }
+
+    /// `None` if the value, although it reads as `stamp`, is no time.
+    #[inline]
+    fn in_value(key: &str, written: &str, stamp: Stamp, times: &TimeReader<'_>) -> Option<Self> {
+        /// One second and more in nanoseconds has as many digits as the present has in seconds.
+        const SECONDS_DIGITS: usize = 10;
+        let usual = Self::in_key(key, times.sender);
+        if usual == Self::Certain || times.field().is_some() {
+            return Some(usual);
+        }
+        let is_remote = stamp.instant().is_some_and(|nanos| is_remote_epoch(written, nanos));
+        let is_shipped = times.sender != Sender::Person;
+        // Applications write how long something took under `time`.
+        let may_be_duration = is_shipped && key.eq_ignore_ascii_case("time");
+        if may_be_duration && is_remote {
+            return None;
+        }
+        let is_doubtful = is_remote
+            || (is_shipped && stamp.is_ambiguous())
+            || (may_be_duration
+                && written.len() == SECONDS_DIGITS
+                && written.bytes().all(|byte| byte.is_ascii_digit()));
+        Some(if is_doubtful { Self::Doubtful } else { usual })
+    }
+}
+
 impl Draft<'_> {
     /// Names the row's text `message`, and takes its time out of its cells. A time that cannot be read stays there.
     pub(crate) fn assign_roles(&mut self, times: &TimeReader<'_>) -> Stamp {
         let mut message: Option<(usize, usize)> = None;
-        let mut time: Option<(usize, usize, Stamp)> = None;
+        let mut time: Option<((Trust, usize), usize, Stamp)> = None;
         for (at, cell) in self.cells().iter().enumerate() {
             if times.field().is_none() && !may_have_role(self.read_bytes(cell.key)) {
                 continue;
@@ -77,10 +119,14 @@ impl Draft<'_> {
                 None => rank(&TIME_KEYS, key),
             };
             if let Some(rank) = time_rank {
-                if time.is_none_or(|(best, ..)| rank <= best)
-                    && let Some(stamp) = times.whole(self.read(cell.written))
+                let is_best = |trust| time.is_none_or(|(best, ..)| (trust, rank) <= best);
+                let written = self.read(cell.written);
+                if is_best(Trust::in_key(key, times.sender))
+                    && let Some(stamp) = times.whole(written)
+                    && let Some(trust) = Trust::in_value(key, written, stamp, times)
+                    && is_best(trust)
                 {
-                    time = Some((rank, at, stamp));
+                    time = Some(((trust, rank), at, stamp));
                 }
             } else if let Some(rank) = message_rank(key)
                 && message.is_none_or(|(best, _)| rank <= best)
@@ -91,8 +137,8 @@ impl Draft<'_> {
         if let Some((_, at)) = message {
             self.name_message(at);
         }
-        let is_doubtful = time.is_none_or(|(rank, ..)| TIME_KEYS[rank] == "date");
-        if is_doubtful && let Some(stamp) = self.split_time(times) {
+        let may_be_split = time.is_none_or(|((_, rank), ..)| TIME_KEYS[rank] == "date");
+        if may_be_split && let Some(stamp) = self.split_time(times) {
             return stamp;
         }
         let Some((_, at, stamp)) = time else { return Stamp::Unknown };
@@ -124,6 +170,7 @@ impl Draft<'_> {
         let named = |name: &str| self.cells().iter().find(|cell| self.read(cell.key).eq_ignore_ascii_case(name));
         let clock = named(times.field().unwrap_or("time"))?.written;
         let date: [Option<Span>; 3] = DATE_KEYS.map(|key| named(key).map(|cell| cell.written));
+        date.iter().flatten().next()?;
         let joined = self.compose(|text| {
             for part in date.into_iter().flatten() {
                 text.extend_from_within(part.range());

@@ -22,7 +22,9 @@ pub(super) fn split(text: &str) -> (&str, &str) {
 }
 
 /// Adds `id.key` for each parameter of what [`split`] gave, and an empty `sd.id` for an element that has none.
+/// The RFC lets a parameter repeat, as `ip` does in its own `origin`.
 pub(super) fn add_to(mut data: &str, draft: &mut Draft<'_>) {
+    let first = draft.cells().len();
     while let Some(after) = element(data, |id, parameter| match parameter {
         None => {
             let key = draft.compose(|out| out.extend(["sd.", id]));
@@ -36,6 +38,7 @@ pub(super) fn add_to(mut data: &str, draft: &mut Draft<'_>) {
     }) {
         data = after;
     }
+    draft.gather_repeats(first);
 }
 
 /// Visits the parameters of the element with which `text` starts, and returns what follows it.

@@ -37,6 +37,12 @@ pub(super) fn read(text: &str) -> Option<i64> {
     (nanos >= FIRST_SECOND * 1_000_000_000).then_some(nanos)?.try_into().ok()
 }
 
+/// Whether `text`, which reads as `nanos`, is a count that lands so far from the present that it may count something else.
+#[inline]
+pub(crate) fn is_remote_epoch(text: &str, nanos: i64) -> bool {
+    !RECENT.contains(&nanos) && read(text.trim_ascii()).is_some()
+}
+
 fn split_digits(bytes: &[u8]) -> (&[u8], &[u8]) {
     bytes.split_at(bytes.iter().take_while(|byte| byte.is_ascii_digit()).count())
 }

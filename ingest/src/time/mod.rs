@@ -10,7 +10,7 @@ use grainlog_types::Zone;
 use grainlog_types::calendar::{CivilDate, NANOS_PER_SECOND, SECONDS_PER_DAY, WallClock};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::epoch::recent_epoch_at;
+pub(crate) use self::epoch::{is_remote_epoch, recent_epoch_at};
 pub use self::pattern::TimePattern;
 pub use self::timeline::{Timeline, YearSurvey};
 
@@ -23,6 +23,17 @@ pub struct TimeOptions {
     pub field: Option<String>,
     /// How times are spelled, in place of the known ways.
     pub pattern: Option<TimePattern>,
+}
+
+/// Who hands records in, which bears on what their keys mean and on what may be refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Sender {
+    /// Someone who imports a file, and can run the command again with other flags.
+    Person,
+    /// It adds a time of its own to an application's keys, and drops a batch that is refused.
+    Shipper,
+    /// A shipper whose own time is `@timestamp`.
+    ElasticShipper,
 }
 
 /// The order of a date such as `01/02/2026`.
@@ -108,11 +119,16 @@ pub(crate) struct TimeReader<'a> {
     options: &'a TimeOptions,
     order: Option<DateOrder>,
     clock: WallClock,
+    pub(crate) sender: Sender,
 }
 
 impl<'a> TimeReader<'a> {
     pub(crate) fn new(options: &'a TimeOptions, order: Option<DateOrder>) -> Self {
-        Self { options, order, clock: WallClock::new(options.zone.unwrap_or(Zone::UTC)) }
+        Self { options, order, clock: WallClock::new(options.zone.unwrap_or(Zone::UTC)), sender: Sender::Person }
+    }
+
+    pub(crate) fn for_sender(self, sender: Sender) -> Self {
+        Self { sender, ..self }
     }
 
     #[inline]

@@ -136,6 +136,13 @@ impl Gate {
         })
     }
 
+    /// A name that is no user's is left out, as it may be a password that was typed into the wrong field.
+    pub(crate) fn log_failed_login(&self, peer: SocketAddr, name: &str, port: &str) {
+        let name = or_default(name);
+        let is_known = self.users.as_ref().map_or(name == DEFAULT_USER, |users| users.has(name));
+        warn!(%peer, user = is_known.then_some(name), port, "Authentication failed");
+    }
+
     fn refuse(&self, cause: &str) -> Error {
         self.failed_logins.fetch_add(1, Relaxed);
         Error::new(ErrorCode::AuthenticationFailed, format!("Authentication failed: {cause}"))

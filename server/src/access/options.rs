@@ -12,7 +12,7 @@ pub(crate) struct AccessOptions {
     /// Listen beyond loopback although there are no users, so that anyone can read and change everything
     #[arg(long, conflicts_with = "users")]
     pub(super) allow_anonymous: bool,
-    /// A DNS name by which HTTP clients reach a server that has no users. The flag may repeat
+    /// A DNS name by which browsers and GET requests reach a server that has no users. The flag may repeat
     #[arg(long, value_name = "NAME")]
     pub(super) host_name: Vec<String>,
     /// Speak TLS on every TCP port, with this PEM certificate chain
@@ -40,7 +40,7 @@ pub(crate) struct Limits {
     /// How long a peer may stall in the middle of a request or a reply, and an HTTP connection stay idle
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
     pub(crate) peer_timeout: Duration,
-    /// How long any other connection may stay idle
+    /// How long a native connection may stay idle
     #[arg(long, value_name = "SECONDS", default_value = "3600", value_parser = seconds)]
     pub(crate) idle_timeout: Duration,
 }

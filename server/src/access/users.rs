@@ -57,6 +57,10 @@ impl Users {
         Ok(())
     }
 
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.accounts.read().contains_key(name)
+    }
+
     pub(super) fn recognise(&self, name: &str, password: &str) -> Option<User> {
         let accounts = self.accounts.read();
         let account = accounts.get(name)?;

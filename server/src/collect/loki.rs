@@ -4,37 +4,45 @@ use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
-use axum::http::header::CONTENT_ENCODING;
 use axum::response::{IntoResponse, Response};
 use grainlog_ingest::push::{read_loki_json, read_loki_protobuf};
 use grainlog_sql::Database;
+use grainlog_types::{Error, ErrorCode, Result};
 
-use super::shipment::{Rejected, Shipment, WHOLE_BYTES, is_json};
+use super::shipment::{Delivery, Rejected, Repeat, Shipment, is_json};
 use super::status_of;
+use crate::http::Packing;
 
 pub(super) async fn push(State(database): State<Arc<Database>>, request: Request) -> Response {
-    let delivery = async {
-        let (mut shipment, body) = Shipment::open(database, request)?;
-        // Protobuf comes in Snappy whether or not the header says so.
-        if shipment.headers.get(CONTENT_ENCODING).is_some_and(|encoding| encoding == "snappy") {
-            shipment.headers.remove(CONTENT_ENCODING);
+    match deliver(database, request).await {
+        // Some senders take any other status as a reason to send it all again, so it must mean that no row is stored.
+        Ok(Delivery { rejected: Rejected { first: Some(first), count }, record_count, .. })
+            if count == record_count =>
+        {
+            (StatusCode::BAD_REQUEST, format!("Every entry was rejected. The first: {}\n", first.reason))
+                .into_response()
         }
-        let delivery = shipment.deliver(body, Rejected::default(), |body, shipment, outlet| {
-            if is_json(&shipment.headers) {
-                read_loki_json(body, outlet)
-            } else {
-                read_loki_protobuf(body, WHOLE_BYTES, outlet)
-            }
-        });
-        delivery.await
-    };
-    match delivery.await {
-        Ok(((), Rejected { first: None, .. })) => StatusCode::NO_CONTENT.into_response(),
-        // As Loki does, so that the shipper logs it and does not send the others again.
-        Ok(((), Rejected { first: Some(first), count })) => {
-            let message = format!("Entries rejected: {count}. The others are stored. The first: {}\n", first.reason);
-            (StatusCode::BAD_REQUEST, message).into_response()
-        }
+        Ok(_) => StatusCode::NO_CONTENT.into_response(),
         Err(error) => (status_of(&error), error.message + "\n").into_response(),
     }
+}
+
+async fn deliver(database: Arc<Database>, request: Request) -> Result<Delivery<(), Rejected>> {
+    let (mut shipment, body) = Shipment::open(database, request)?;
+    if is_json(&shipment.headers) {
+        return shipment
+            .deliver(body, Repeat::Retry("Loki JSON"), |body, _, outlet| read_loki_json(body, outlet))
+            .await;
+    }
+    // Protobuf comes in Snappy whether or not the header says so.
+    if shipment.packings[0] != Some(Packing::Snappy) {
+        shipment.packings[1] = Some(Packing::Snappy);
+    }
+    let delivery = shipment.deliver(body, Repeat::Retry("Loki"), |body, _, outlet| read_loki_protobuf(body, outlet));
+    delivery.await.map_err(|error| match error.code {
+        ErrorCode::CannotDecompress => {
+            Error::new(error.code, format!("{}. JSON needs Content-Type: application/json", error.message))
+        }
+        _ => error,
+    })
 }

@@ -14,21 +14,38 @@ use axum::Router;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{MethodRouter, get, post};
 use grainlog_sql::Database;
 use grainlog_types::{Error, ErrorCode};
 
+pub(crate) use self::elasticsearch::answer as answer_as_elasticsearch;
+
 pub(crate) fn routes(database: Arc<Database>) -> Router {
-    Router::new()
-        .route("/ingest", post(text::ingest))
-        .route("/v1/logs", post(otlp::export))
-        .route("/write", post(influx::write_v1))
-        .route("/api/v2/write", post(influx::write_v2))
+    let writes = [
+        ("/ingest", post(text::ingest).put(text::ingest)),
+        ("/v1/logs", post(otlp::export)),
+        // Loki's path for OTLP.
+        ("/otlp/v1/logs", post(otlp::export)),
+        ("/write", post(influx::write_v1)),
+        ("/api/v2/write", post(influx::write_v2)),
+        ("/api/v3/write_lp", post(influx::write_v3)),
+        ("/loki/api/v1/push", post(loki::push)),
+        ("/api/prom/push", post(loki::push)),
+    ];
+    let with_or_without_slash = |routes: Router<_>, (path, write): (&str, MethodRouter<_>)| {
+        routes.route(&format!("{path}/"), write.clone()).route(path, write)
+    };
+    writes
+        .into_iter()
+        .fold(Router::new(), with_or_without_slash)
+        .route("/query", post(influx::create_database))
         .route("/health", get(influx::health))
-        .route("/loki/api/v1/push", post(loki::push))
-        .route("/ready", get(async || "ready\n"))
-        .merge(elasticsearch::routes())
         .with_state(database)
+}
+
+/// Whether a GET of this path is one that shippers make before they write. Its answer holds nothing that is stored.
+pub(crate) fn is_probe(path: &str) -> bool {
+    matches!(path, "/health" | "/ready") || elasticsearch::is_own(path)
 }
 
 /// Shippers drop what gets a 500, and send again what gets a 503.

@@ -12,7 +12,7 @@ use grainlog_types::{Error, ErrorCode};
 use prost::Message;
 use serde::Serialize;
 
-use super::shipment::{Rejected, Shipment, content_type, is_json};
+use super::shipment::{Delivery, Rejected, Repeat, Shipment, content_type, is_json};
 use super::{json, status_of};
 
 const PROTOBUF: &str = "application/x-protobuf";
@@ -60,10 +60,11 @@ pub(super) async fn export(State(database): State<Arc<Database>>, request: Reque
                 return Err(Error::new(ErrorCode::NotImplemented, message));
             }
         };
-        shipment.deliver(body, Rejected::default(), move |body, _, outlet| read(body, outlet)).await
+        let repeat = Repeat::Retry(if in_json { "OTLP JSON" } else { "OTLP" });
+        shipment.deliver(body, repeat, move |body, _, outlet| read(body, outlet)).await
     };
     match delivery.await {
-        Ok(((), Rejected { count, first })) => {
+        Ok(Delivery { rejected: Rejected { count, first }, .. }) => {
             let partial = |error_message| PartialSuccess { rejected_log_records: count as i64, error_message };
             reply(StatusCode::OK, in_json, &Exported { partial_success: first.map(|first| partial(first.reason)) })
         }

@@ -14,9 +14,10 @@ use grainlog_ingest::push::Outlet;
 use grainlog_ingest::{Records, Rejection};
 use grainlog_sql::{Database, Rights};
 use grainlog_types::{Error, ErrorCode, Result};
+use xxhash_rust::xxh3::Xxh3;
 
 use crate::access::User;
-use crate::http::{Peer, body};
+use crate::http::{Packing, Peer, body};
 use crate::intake::{self, DEFAULT_TABLE, Write};
 
 /// A body up to this size, once decompressed, is stored whole or not at all.
@@ -25,11 +26,35 @@ pub(super) const WHOLE_BYTES: usize = 64 << 20;
 /// For shippers that let the URL's path be set, but not its query.
 const OPTION_HEADERS: [(&str, &str); 2] = [("x-grainlog-table", "table"), ("x-grainlog-database", "database")];
 
+/// Loki's name for whose logs these are, and the column that it fills.
+const TENANT_HEADER: &str = "x-scope-orgid";
+const TENANT_COLUMN: &str = "tenant";
+
 pub(super) struct Shipment {
     database: Arc<Database>,
     sender: String,
     options: HashMap<String, String>,
+    tenant: Option<String>,
     pub(super) headers: HeaderMap,
+    /// What must be undone to read the body, in order.
+    pub(super) packings: [Option<Packing>; 2],
+}
+
+/// What a request that comes again, byte for byte, stands for.
+#[derive(Clone, Copy)]
+pub(super) enum Repeat {
+    MoreRows,
+    /// A retry after a lost reply, provided that each record has its own time. The text names the body's format.
+    Retry(&'static str),
+}
+
+/// What became of a request.
+pub(super) struct Delivery<T, R> {
+    /// What the reader returned.
+    pub(super) read: T,
+    pub(super) rejected: R,
+    /// With those that were rejected.
+    pub(super) record_count: usize,
 }
 
 impl Shipment {
@@ -45,7 +70,9 @@ impl Shipment {
             .filter_map(|(header, name)| Some((name.to_string(), text(head.headers.get(*header)?))));
         let from_url = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned();
         let options = from_headers.chain(from_url).collect();
-        Ok((Self { database, sender: peer.address().to_string(), options, headers: head.headers }, body))
+        let tenant = head.headers.get(TENANT_HEADER).map(text).filter(|tenant| !tenant.is_empty());
+        let (sender, packings) = (peer.address().to_string(), [Packing::of_request(&head.headers)?, None]);
+        Ok((Self { database, sender, options, tenant, headers: head.headers, packings }, body))
     }
 
     pub(super) fn option(&self, name: &str) -> Option<&str> {
@@ -69,32 +96,55 @@ impl Shipment {
         self.option("table").unwrap_or(DEFAULT_TABLE)
     }
 
+    /// No rows yet, but what they all will share.
+    pub(super) fn records(&self) -> Records {
+        let records = Records::for_table(self.table());
+        match &self.tenant {
+            Some(tenant) => records.labelled(TENANT_COLUMN, tenant),
+            None => records,
+        }
+    }
+
     pub(super) fn write(&self) -> Write<'_> {
         Write::new(&self.database, self.option("database").unwrap_or(DEFAULT_DATABASE), self.sender.clone())
     }
 
-    /// Stores the rows that `read` finds in the whole body, unless it fails. Folds their rejections into `tally`.
-    pub(super) async fn deliver<T: Send + 'static, R: Extend<Rejection> + Send + 'static>(
+    /// Stores the rows that `read` finds in the whole body, unless it fails.
+    pub(super) async fn deliver<T: Send + 'static, R: Extend<Rejection> + Default + Send + 'static>(
         self,
         body: Body,
-        mut tally: R,
+        repeat: Repeat,
         read: impl FnOnce(&[u8], &Self, &mut Outlet<'_>) -> Result<T> + Send + 'static,
-    ) -> Result<(T, R)> {
+    ) -> Result<Delivery<T, R>> {
         body::check_declared_size(&self.headers, WHOLE_BYTES)?;
-        let headers = self.headers.clone();
-        let work = body::stream(&headers, body, move |source| {
+        let work = body::stream_decoded(self.packings, body, move |source| {
             let mut bytes = Vec::new();
             body::read_rest(source, &mut bytes, WHOLE_BYTES)?;
-            let mut write = self.write();
-            let mut take = |records: &Records| write.add(records).map(|rejections| tally.extend(rejections));
-            let mut outlet = Outlet::new(self.table(), intake::now(), &mut take);
-            let result = read(&bytes, &self, &mut outlet)?;
+            let (mut write, mut rejected) = (self.write(), R::default());
+            let mut take = |records: &Records| write.add(records).map(|rejections| rejected.extend(rejections));
+            let mut outlet = Outlet::new(self.records(), intake::now(), &mut take);
+            let read = read(&bytes, &self, &mut outlet)?;
             outlet.flush()?;
-            write.store(&HashMap::new())?;
+            let record_count = outlet.record_count();
+            match repeat {
+                Repeat::Retry(format) if outlet.has_all_times() => write.store_once(self.digest(format, &bytes))?,
+                _ => write.store(&HashMap::new())?,
+            }
             write.commit()?;
-            Ok((result, tally))
+            Ok(Delivery { read, rejected, record_count })
         });
         work.await
+    }
+
+    /// Of all that decides a request's rows. Each table remembers its own requests.
+    fn digest(&self, format: &str, body: &[u8]) -> u128 {
+        let mut hasher = Xxh3::new();
+        // No header can hold a newline.
+        for text in [format, "\n", self.tenant.as_deref().unwrap_or_default(), "\n"] {
+            hasher.update(text.as_bytes());
+        }
+        hasher.update(body);
+        hasher.digest128()
     }
 }
 

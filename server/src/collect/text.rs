@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 use std::io::BufRead;
+use std::num::NonZero;
 use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::response::Response;
-use grainlog_ingest::Records;
 use grainlog_ingest::file::{Ending, Format, Options, Stream, Text};
 use grainlog_ingest::time::{TimeOptions, Timeline};
 use grainlog_protocol::network_error;
@@ -28,6 +28,9 @@ const MAX_ERRORS_SHOWN: usize = 10;
 pub(super) struct Receipt {
     pub(super) rows: u64,
     pub(super) rejected: usize,
+    /// Those of the rows that were past their table's TTL, and so will be removed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expired: Option<NonZero<u64>>,
     /// The first few.
     pub(super) errors: Vec<BadLine>,
 }
@@ -39,11 +42,17 @@ pub(super) struct BadLine {
     pub(super) text: String,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum OnBadLine {
+    StoreOthers,
+    StoreNothing,
+}
+
 pub(super) async fn ingest(State(database): State<Arc<Database>>, request: Request) -> Response {
     let receipt = async {
         let (shipment, body) = Shipment::open(database, request)?;
         let options = options(&shipment)?;
-        deliver(shipment, body, options).await
+        deliver(shipment, body, options, OnBadLine::StoreOthers).await
     };
     match receipt.await {
         // A sender that saw a failure would send the good rows again.
@@ -68,14 +77,13 @@ fn options(shipment: &Shipment) -> Result<Options> {
 }
 
 /// A body of any size. An error says how many rows were stored before it.
-pub(super) async fn deliver(shipment: Shipment, body: Body, options: Options) -> Result<Receipt> {
-    let headers = shipment.headers.clone();
-    let work = body::stream(&headers, body, move |source| {
+pub(super) async fn deliver(shipment: Shipment, body: Body, options: Options, on_bad: OnBadLine) -> Result<Receipt> {
+    let work = body::stream_decoded(shipment.packings, body, move |source| {
         let mut write = shipment.write();
-        let read = read(source, shipment.table(), &options, &mut write);
+        let read = read(source, &shipment, &options, on_bad, &mut write);
         write.commit()?;
         match (read, write.stored_rows()) {
-            (Ok(receipt), rows) => Ok(Receipt { rows, ..receipt }),
+            (Ok(receipt), rows) => Ok(Receipt { rows, expired: NonZero::new(write.expired_rows()), ..receipt }),
             (Err(error), 0) => Err(error),
             (Err(error), rows) => Err(Error::new(error.code, format!("{}. {rows} rows were stored", error.message))),
         }
@@ -83,10 +91,16 @@ pub(super) async fn deliver(shipment: Shipment, body: Body, options: Options) ->
     work.await
 }
 
-fn read(source: &mut dyn BufRead, table: &str, options: &Options, write: &mut Write<'_>) -> Result<Receipt> {
+fn read(
+    source: &mut dyn BufRead,
+    shipment: &Shipment,
+    options: &Options,
+    on_bad: OnBadLine,
+    write: &mut Write<'_>,
+) -> Result<Receipt> {
     let mut text = Text::new(source).map_err(network_error)?;
-    let (mut stream, mut timeline) = (Stream::new("", options), Timeline::new(&options.times));
-    let (mut records, mut receipt, mut held_bytes) = (Records::for_table(table), Receipt::default(), 0);
+    let (mut stream, mut timeline) = (Stream::for_shipper(options), Timeline::new(&options.times));
+    let (mut records, mut receipt, mut held_bytes) = (shipment.records(), Receipt::default(), 0);
     loop {
         let block = text.next_block().map_err(network_error)?;
         block.into_iter().for_each(|block| stream.push(block));
@@ -104,6 +118,9 @@ fn read(source: &mut dyn BufRead, table: &str, options: &Options, write: &mut Wr
             reason: bad.reason,
             text: bad.excerpt,
         }));
+        if on_bad == OnBadLine::StoreNothing && receipt.rejected > 0 {
+            return Ok(receipt);
+        }
         held_bytes += piece.text.len();
         if ending == Ending::End || held_bytes > WHOLE_BYTES {
             write.store(&HashMap::new())?;

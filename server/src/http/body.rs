@@ -19,7 +19,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use super::encoding::Encoding;
+use super::packing::Packing;
 use crate::execution::contain_panic;
 
 /// A body up to this size is taken whole before any work starts, and does not count as large.
@@ -51,12 +51,12 @@ pub(crate) async fn stream<T: Send + 'static>(
     body: Body,
     work: impl FnOnce(&mut dyn BufRead) -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    stream_decoded([Encoding::of_request(headers)?, None], body, work).await
+    stream_decoded([Packing::of_request(headers)?, None], body, work).await
 }
 
-/// As [`stream`], with each of the `encodings` undone in turn.
-pub(super) async fn stream_decoded<T: Send + 'static>(
-    encodings: [Option<Encoding>; 2],
+/// As [`stream`], with each of the `packings` undone in turn.
+pub(crate) async fn stream_decoded<T: Send + 'static>(
+    packings: [Option<Packing>; 2],
     body: Body,
     work: impl FnOnce(&mut dyn BufRead) -> Result<T> + Send + 'static,
 ) -> Result<T> {
@@ -65,7 +65,7 @@ pub(super) async fn stream_decoded<T: Send + 'static>(
         match next_chunk(&mut chunks).await? {
             Some(chunk) => start.extend_from_slice(&chunk),
             // On this very thread: a short query takes little longer than waking another would.
-            None if encodings == [None; 2] || start.is_empty() => return contain_panic(|| work(&mut &start[..])),
+            None if packings == [None; 2] || start.is_empty() => return contain_panic(|| work(&mut &start[..])),
             None => break None,
         }
         if start.len() > SMALL_BYTES {
@@ -73,7 +73,7 @@ pub(super) async fn stream_decoded<T: Send + 'static>(
         }
     };
     // The work may wait, for more of the body or for its turn, and this thread must stay free to read the socket.
-    let worked = spawn_blocking(move || decode_and_work(start, rest, encodings, work)).await;
+    let worked = spawn_blocking(move || decode_and_work(start, rest, packings, work)).await;
     worked.map_err(|cause| Error::new(ErrorCode::SystemError, cause.to_string()))?
 }
 
@@ -107,16 +107,37 @@ async fn next_chunk(chunks: &mut BodyDataStream) -> Result<Option<Bytes>> {
 fn decode_and_work<T>(
     start: Vec<u8>,
     rest: Option<BodyDataStream>,
-    encodings: [Option<Encoding>; 2],
+    packings: [Option<Packing>; 2],
     work: impl FnOnce(&mut dyn BufRead) -> Result<T>,
 ) -> Result<T> {
     let sent = Cell::new(start.len() as u64);
+    // A block of Snappy takes all of its memory before it gives a byte.
+    let turn = (rest.is_some() && packings.contains(&Some(Packing::Snappy))).then(wait_for_turn).transpose()?;
     let mut plain: Box<dyn Read> = Box::new(Wire { chunk: start.into(), rest, sent: &sent });
-    for encoding in encodings.into_iter().flatten() {
-        plain = encoding.decoder(BufReader::with_capacity(READ_BYTES, plain))?;
+    for packing in packings.into_iter().flatten() {
+        plain = packing.decoder(BufReader::with_capacity(READ_BYTES, plain)).map_err(decoding_error)?;
     }
-    let metered = Metered { plain, sent: &sent, taken: 0, turn: None };
+    let metered = Metered { plain, sent: &sent, taken: 0, turn };
     contain_panic(|| work(&mut BufReader::with_capacity(READ_BYTES, metered)))
+}
+
+fn wait_for_turn() -> Result<SemaphorePermit<'static>> {
+    let turn = Handle::current().block_on(async { timeout(LARGE_BODY_WAIT, LARGE_BODIES.acquire()).await });
+    turn.ok().and_then(Result::ok).ok_or_else(|| {
+        let message = format!("The server is already reading {MAX_LARGE_BODIES} large requests. Try again");
+        Error::new(ErrorCode::TooManySimultaneousQueries, message)
+    })
+}
+
+fn decoding_error(error: io::Error) -> Error {
+    let cannot_decompress = |cause: &dyn Display| {
+        Error::new(ErrorCode::CannotDecompress, format!("Cannot decompress the request's body: {cause}"))
+    };
+    match error.downcast::<Error>() {
+        Ok(error) if error.code == ErrorCode::NetworkError => cannot_decompress(&"it ends in the middle of a frame"),
+        Ok(error) => error,
+        Err(cause) => cannot_decompress(&cause),
+    }
 }
 
 /// The bytes as they were sent.
@@ -156,12 +177,7 @@ impl Metered<'_> {
             return Err(Error::new(ErrorCode::TooManyBytes, message));
         }
         if self.taken > SMALL_BYTES as u64 && self.turn.is_none() {
-            let turn = Handle::current().block_on(async { timeout(LARGE_BODY_WAIT, LARGE_BODIES.acquire()).await });
-            let Ok(Ok(turn)) = turn else {
-                let message = format!("The server is already reading {MAX_LARGE_BODIES} large requests. Try again");
-                return Err(Error::new(ErrorCode::TooManySimultaneousQueries, message));
-            };
-            self.turn = Some(turn);
+            self.turn = Some(wait_for_turn()?);
         }
         Ok(())
     }
@@ -169,16 +185,7 @@ impl Metered<'_> {
 
 impl Read for Metered<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let cannot_decompress = |cause: &dyn Display| {
-            Error::new(ErrorCode::CannotDecompress, format!("Cannot decompress the request's body: {cause}"))
-        };
-        let read = self.plain.read(buffer).map_err(|error| match error.downcast::<Error>() {
-            Ok(error) if error.code == ErrorCode::NetworkError => {
-                cannot_decompress(&"it ends in the middle of a frame")
-            }
-            Ok(error) => error,
-            Err(cause) => cannot_decompress(&cause),
-        });
+        let read = self.plain.read(buffer).map_err(decoding_error);
         read.and_then(|bytes| self.count(bytes).map(|()| bytes)).map_err(io::Error::other)
     }
 }

@@ -4,7 +4,6 @@ use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use grainlog_types::{Error, ErrorCode, Result};
-use tracing::warn;
 
 use super::Peer;
 use crate::access::{Gate, User};
@@ -38,15 +37,19 @@ impl Credentials {
         let (scheme, secret) = authorization.split_once(' ').unwrap_or((&authorization, ""));
         let pair = match scheme.to_ascii_lowercase().as_str() {
             "" => return Ok(credentials),
-            // InfluxDB's clients cannot be told to send no token.
-            "token" if !has_users => return Ok(credentials),
+            // InfluxDB's clients cannot be told to send no token, and Elastic's bring the key of their last server.
+            "token" | "apikey" if !has_users => return Ok(credentials),
             "token" | "bearer" => secret.trim().to_owned(),
-            "basic" => String::from_utf8_lossy(&BASE64_STANDARD.decode(secret.trim()).unwrap_or_default()).into_owned(),
+            // Some shippers put a key in Base64 themselves, and others send it as it is typed.
+            "apikey" if secret.contains(':') => secret.trim().to_owned(),
+            "basic" | "apikey" => {
+                String::from_utf8_lossy(&BASE64_STANDARD.decode(secret.trim()).unwrap_or_default()).into_owned()
+            }
             _ => String::new(),
         };
-        let (name, password) = pair
-            .split_once(':')
-            .ok_or_else(|| failed("The Authorization header must be Basic, or else Bearer or Token user:password"))?;
+        let (name, password) = pair.split_once(':').ok_or_else(|| {
+            failed("The Authorization header must be Basic, or else Bearer, Token or ApiKey user:password")
+        })?;
         credentials.add(name, password)?;
         Ok(credentials)
     }
@@ -74,7 +77,7 @@ impl Credentials {
         gate.recognise(name, password).map_or_else(|| gate.authenticate(name, password), Ok).inspect_err(|_| {
             // A client may try without credentials first, to learn which kind is wanted.
             if !self.are_missing() {
-                warn!(peer = %peer.address(), user = name.as_str(), port = "http", "Authentication failed");
+                gate.log_failed_login(peer.address(), name, "http");
             }
         })
     }

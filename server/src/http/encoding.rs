@@ -1,15 +1,13 @@
-//! The ways in which a request or a reply may be compressed.
+//! The ways in which a reply may be compressed.
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, Write};
 
-use axum::http::header::{ACCEPT_ENCODING, CONTENT_ENCODING};
+use axum::http::header::ACCEPT_ENCODING;
 use axum::http::{HeaderMap, HeaderValue};
 use flate2::Compression;
-use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
 use flate2::write::{GzEncoder, ZlibEncoder};
-use grainlog_protocol::{FrameReader, network_error, write_frames};
-use grainlog_types::{Error, ErrorCode, Result};
-use lz4_flex::frame::{FrameDecoder, FrameEncoder};
+use grainlog_protocol::write_frames;
+use lz4_flex::frame::FrameEncoder;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Encoding {
@@ -18,7 +16,7 @@ pub(super) enum Encoding {
     Lz4,
     Gzip,
     Deflate,
-    /// The native protocol's checksummed frames, which `compress=1` and `decompress=1` ask for.
+    /// The native protocol's checksummed frames, which `compress=1` asks for.
     Frames,
 }
 
@@ -27,17 +25,6 @@ const NAMES: [(&str, Encoding); 4] =
     [("zstd", Encoding::Zstandard), ("lz4", Encoding::Lz4), ("gzip", Encoding::Gzip), ("deflate", Encoding::Deflate)];
 
 impl Encoding {
-    pub(super) fn of_request(headers: &HeaderMap) -> Result<Option<Self>> {
-        let Some(name) = headers.get(CONTENT_ENCODING) else { return Ok(None) };
-        match String::from_utf8_lossy(name.as_bytes()).to_ascii_lowercase().as_str() {
-            "" | "identity" => Ok(None),
-            name => NAMES.iter().find(|(known, _)| *known == name).map(|(_, found)| Some(*found)).ok_or_else(|| {
-                let message = format!("`Content-Encoding: {name}` is not implemented. Use zstd, lz4, gzip or deflate");
-                Error::new(ErrorCode::NotImplemented, message)
-            }),
-        }
-    }
-
     pub(super) fn accepted(headers: &HeaderMap) -> Option<Self> {
         let offers = headers.get(ACCEPT_ENCODING)?.to_str().ok()?;
         let is_offered = |name: &str| {
@@ -52,47 +39,6 @@ impl Encoding {
     /// Its name in `Content-Encoding`.
     pub(super) fn name(self) -> Option<HeaderValue> {
         NAMES.iter().find(|(_, encoding)| *encoding == self).map(|(name, _)| HeaderValue::from_static(name))
-    }
-
-    pub(super) fn decoder<'a>(self, source: impl BufRead + 'a) -> Result<Box<dyn Read + 'a>> {
-        Ok(match self {
-            Self::Zstandard => Box::new(zstd::Decoder::with_buffer(source).map_err(network_error)?),
-            Self::Lz4 => Box::new(Lz4Frames { decoder: FrameDecoder::new(Unfinished(source)), is_within_frame: false }),
-            Self::Gzip => Box::new(MultiGzDecoder::new(source)),
-            Self::Deflate => Box::new(ZlibDecoder::new(source)),
-            Self::Frames => Box::new(FrameReader::new(source)),
-        })
-    }
-}
-
-/// Several frames in a row: the decoder stops at the end of each.
-struct Lz4Frames<R: Read> {
-    decoder: FrameDecoder<Unfinished<R>>,
-    is_within_frame: bool,
-}
-
-impl<R: BufRead> Read for Lz4Frames<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while !buffer.is_empty() && (self.is_within_frame || !self.decoder.get_mut().0.fill_buf()?.is_empty()) {
-            let bytes = self.decoder.read(buffer)?;
-            self.is_within_frame = bytes > 0;
-            if self.is_within_frame {
-                return Ok(bytes);
-            }
-        }
-        Ok(0)
-    }
-}
-
-/// The LZ4 decoder takes the end of its input between two blocks for the end of a frame. This makes it an error.
-struct Unfinished<R>(R);
-
-impl<R: Read> Read for Unfinished<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match self.0.read(buffer)? {
-            0 if !buffer.is_empty() => Err(io::Error::other("it ends in the middle of an LZ4 frame")),
-            bytes => Ok(bytes),
-        }
     }
 }
 

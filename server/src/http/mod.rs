@@ -9,7 +9,9 @@ mod insert;
 mod metrics;
 mod multipart;
 mod origin;
+mod packing;
 mod peer;
+mod ready;
 mod reply;
 mod request;
 mod sessions;
@@ -18,11 +20,11 @@ mod statement;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::Request;
+use axum::extract::{Request, State};
 use axum::http::header::{ACCEPT, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
-use axum::routing::get;
+use axum::routing::{any, get};
 use axum::serve::Listener;
 use grainlog_engine::Engine;
 use grainlog_sql::Database;
@@ -33,6 +35,7 @@ use tokio::net::TcpListener;
 use tokio::task::spawn_blocking;
 
 use self::credentials::Credentials;
+pub(crate) use self::packing::Packing;
 pub(crate) use self::peer::Peer;
 pub(crate) use self::reply::failure;
 use self::sessions::Sessions;
@@ -55,10 +58,11 @@ pub(crate) async fn serve(
 ) {
     let routes = Router::new()
         .route("/ping", get(async || OK))
+        .merge(ready::routes(engine.clone()))
         .merge(metrics::routes(engine, database.clone(), gate.clone()))
         .merge(collect::routes(database.clone()))
         .merge(explorer::routes(database.clone()))
-        .fallback(async || (StatusCode::NOT_FOUND, NOT_FOUND));
+        .fallback_service(any(unrouted).with_state(database.clone()));
     let port = gate.port("http");
     let site =
         Arc::new(Site { gate, sessions: Arc::new(Sessions::new(database)), routes: TowerToHyperService::new(routes) });
@@ -89,7 +93,7 @@ impl Site {
             // These hold no data, and load balancers and links must reach them.
             path if only_looks && (path == "/ping" || is_explorer(path)) => {}
             path => {
-                if let Err(error) = origin::check(&head.headers, &self.gate) {
+                if let Err(error) = origin::check(&head, &self.gate) {
                     return failure(&error);
                 }
                 let credentials = Credentials::of(&head, self.gate.has_users());
@@ -110,6 +114,11 @@ impl Site {
         let Ok(response) = self.routes.call(Request::from_parts(head, body)).await;
         response
     }
+}
+
+async fn unrouted(State(database): State<Arc<Database>>, request: Request) -> Response {
+    let answer = collect::answer_as_elasticsearch(database, request).await;
+    answer.unwrap_or_else(|| (StatusCode::NOT_FOUND, NOT_FOUND).into_response())
 }
 
 fn is_explorer(path: &str) -> bool {

@@ -13,8 +13,8 @@ use grainlog_protocol::{Format, FormatOptions, network_error};
 use grainlog_sql::{Outcome, Query, insert_data_offset};
 use grainlog_types::{Error, ErrorCode, Result};
 
-use super::encoding::Encoding;
 use super::insert::insert_rows;
+use super::packing::Packing;
 use super::request::Options;
 use super::sessions::Sessions;
 use super::{OK, Peer, body, multipart, reply};
@@ -36,8 +36,8 @@ pub(super) async fn answer(head: Parts, body: Body, user: User, peer: Peer, sess
     };
     let query_id = options.query_id.clone();
     let response = async {
-        let encodings = [Encoding::of_request(&head.headers)?, options.decompress.then_some(Encoding::Frames)];
-        body::stream_decoded(encodings, body, move |body| run(options, body, &user, &peer, &sessions)).await
+        let packings = [Packing::of_request(&head.headers)?, options.decompress.then_some(Packing::Frames)];
+        body::stream_decoded(packings, body, move |body| run(options, body, &user, &peer, &sessions)).await
     };
     reply::identified(response.await.unwrap_or_else(|error| reply::failure(&error)), query_id)
 }

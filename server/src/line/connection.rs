@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use grainlog_engine::DEFAULT_DATABASE;
 use grainlog_ingest::RowWriter;
 use grainlog_types::Result;
-use socket2::SockRef;
+use socket2::{SockRef, TcpKeepalive};
 
 use super::{Decoder, Protocol, Shared, Writer};
 use crate::access::{self, Slot, User};
@@ -23,7 +23,12 @@ const MAX_BATCH_AGE: Duration = Duration::from_millis(40);
 const QUIET_POLL: Duration = Duration::from_millis(250);
 const OPEN_QUOTE_SILENCE: Duration = Duration::from_secs(5);
 /// How long a stopping server goes on reading from a sender that does not pause.
-const STOP_GRACE: Duration = Duration::from_secs(1);
+pub(crate) const STOP_GRACE: Duration = Duration::from_secs(1);
+
+/// After this much silence the kernel asks whether the sender is still there, and again as often.
+const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(60);
+/// Enough to outlast a network's outage of some minutes.
+const KEEPALIVE_PROBES: u32 = 15;
 
 /// A read's share of a batch. It keeps the input in the processor's cache while it is parsed.
 const READS_PER_BATCH: usize = 8;
@@ -38,6 +43,7 @@ pub(super) fn serve(
 ) -> anyhow::Result<()> {
     let mut stream = slot.open(stream)?;
     let (user, decoder) = protocol.admit(&mut stream, peer)?;
+    keep_alive(stream.socket())?;
     let writer = RowWriter::new(DatabaseCatalog::new(&shared.database, DEFAULT_DATABASE, peer.to_string()));
     let mut connection = Connection { stream, user, shared, decoder, writer, timeout: None };
     let ending = connection.receive()?;
@@ -53,6 +59,17 @@ pub(super) fn serve(
         Ending::Stopped => Ok(()),
         Ending::Broken(error) => Err(error.into()),
     }
+}
+
+/// A sender may be silent for days, and some never connect again after a reset, as Python's syslog handler does not.
+/// So only one that has vanished is dropped.
+fn keep_alive(socket: &TcpStream) -> io::Result<()> {
+    let socket = SockRef::from(socket);
+    // It would cut the probes short, and nothing is sent to a sender that it could bound.
+    #[cfg(target_os = "linux")]
+    socket.set_tcp_user_timeout(None)?;
+    let probes = TcpKeepalive::new().with_time(KEEPALIVE_INTERVAL).with_interval(KEEPALIVE_INTERVAL);
+    socket.set_tcp_keepalive(&probes.with_retries(KEEPALIVE_PROBES))
 }
 
 struct Connection<'a, D> {
@@ -102,13 +119,14 @@ impl<D: Decoder> Connection<'_, D> {
                         self.writer.flush()?;
                     }
                 }
-                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
+                // `TimedOut` is not this, but the end of the keepalive probes.
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
                     silence += timeout;
                     if silence >= OPEN_QUOTE_SILENCE {
                         self.decoder.note_silence();
                         self.write_lines()?;
                     }
-                    if stopping_for.is_some() || silence >= self.stream.slot().limits().idle_timeout {
+                    if stopping_for.is_some() {
                         return Ok(Ending::Stopped);
                     }
                     self.writer.flush()?;

@@ -16,13 +16,14 @@ use std::time::{Duration, Instant};
 use grainlog_sql::Database;
 use socket2::SockRef;
 
+pub(crate) use self::connection::STOP_GRACE;
 pub(crate) use self::protocol::{Decoder, LineProtocol, Protocol, Writer};
 use crate::access::{Port, Slot};
 
 /// Rows that have been parsed but not appended, over all connections.
 const PENDING_BYTES: usize = 64 << 20;
 /// Larger batches gain nothing, and smaller ones spend their time on the cost of an append.
-const MAX_BATCH_BYTES: usize = 2 << 20;
+pub(crate) const MAX_BATCH_BYTES: usize = 2 << 20;
 const MIN_BATCH_BYTES: usize = 64 << 10;
 
 /// Without a pause, running out of file descriptors would spin a core.

@@ -1,9 +1,14 @@
 //! Syslog over UDP: a message to a datagram, and no acknowledgement.
+//!
+//! The kernel drops what does not fit the socket's buffer, which by default holds a few hundred messages. So one thread
+//! does nothing but empty it, and another stores what that has gathered.
 
 use std::io;
-use std::net::UdpSocket;
+use std::net::{SocketAddr, UdpSocket};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -16,18 +21,34 @@ use socket2::SockRef;
 use super::SyslogOptions;
 use super::messages::Messages;
 use crate::intake::{self, DatabaseCatalog};
-use crate::line::Decoder;
+use crate::line::{Decoder, MAX_BATCH_BYTES, STOP_GRACE};
 
 /// Messages are stored together for this long, or until none has come for this long.
 const BATCH_TIME: Duration = Duration::from_millis(40);
-const BATCH_BYTES: usize = 2 << 20;
+const BATCH_BYTES: usize = 512 << 10;
+/// With [`BATCH_TIME`] and [`BATCH_BYTES`], storage may stall for 5 s or fall behind by 64 MiB.
+const WAITING_BATCHES: usize = 128;
 const MAX_DATAGRAM_BYTES: usize = 64 << 10;
-/// Holds a burst while a batch is stored. The kernel may grant less.
+/// Holds a burst while the receiving thread waits for a core. The kernel may grant less.
 const SOCKET_BYTES: usize = 16 << 20;
 
 pub(super) struct Receiver {
     stopping: Arc<AtomicBool>,
-    thread: JoinHandle<()>,
+    threads: [JoinHandle<()>; 2],
+}
+
+#[derive(Default)]
+struct Batch {
+    bytes: Vec<u8>,
+    datagrams: Vec<Datagram>,
+}
+
+struct Datagram {
+    /// Its place among the batch's bytes.
+    range: Range<usize>,
+    peer: SocketAddr,
+    /// In nanoseconds since 1970.
+    arrival: i64,
 }
 
 impl Receiver {
@@ -35,44 +56,65 @@ impl Receiver {
         socket.set_read_timeout(Some(BATCH_TIME))?;
         _ = SockRef::from(&socket).set_recv_buffer_size(SOCKET_BYTES);
         let stopping = Arc::new(AtomicBool::new(false));
-        let is_stopping = stopping.clone();
-        let receive = move || {
-            let mut datagram = vec![0; MAX_DATAGRAM_BYTES];
-            let mut failures = 0u64;
-            loop {
-                let is_last = is_stopping.load(Relaxed);
-                if let Err(error) = store_batch(&socket, &mut datagram, &options, &database) {
-                    failures += 1;
-                    // Ever less often, as a full disk fails every batch.
-                    if failures.is_power_of_two() {
-                        tracing::error!(failures, "Lost syslog messages that came over UDP: {error}");
-                    }
-                }
-                if is_last {
-                    return;
-                }
+        let (queue, batches) = sync_channel::<Batch>(WAITING_BATCHES);
+        let store = move || {
+            let errors = batches.into_iter().filter_map(|batch| batch.store(&options, &database).err());
+            // Ever less often, as a full disk fails every batch.
+            for (error, failures) in errors.zip(1u64..).filter(|(_, failures)| failures.is_power_of_two()) {
+                tracing::error!(failures, "Lost syslog messages that came over UDP: {error}");
             }
         };
-        Ok(Self { stopping, thread: thread::Builder::new().name("syslog".into()).spawn(receive)? })
+        let is_stopping = stopping.clone();
+        let threads = [
+            thread::Builder::new().name("syslog-store".into()).spawn(store)?,
+            thread::Builder::new().name("syslog".into()).spawn(move || receive(&socket, &queue, &is_stopping))?,
+        ];
+        Ok(Self { stopping, threads })
     }
 
     pub(super) fn stop(self) {
         self.stopping.store(true, Relaxed);
         // A thread that panicked has said so already.
-        drop(self.thread.join());
+        self.threads.into_iter().for_each(|thread| drop(thread.join()));
     }
 }
 
-fn store_batch(socket: &UdpSocket, datagram: &mut [u8], options: &SyslogOptions, database: &Database) -> Result<()> {
-    let mut writer = RowWriter::new(DatabaseCatalog::new(database, DEFAULT_DATABASE, "syslog over UDP".into()));
-    let started = Instant::now();
-    while started.elapsed() < BATCH_TIME
-        && let Ok((length, peer)) = socket.recv_from(datagram)
-    {
-        let mut messages = Messages::new(options, peer);
-        messages.add_datagram(&datagram[..length]);
-        writer.note_arrival(intake::now());
-        messages.write_rows(&mut writer, BATCH_BYTES)?;
+fn receive(socket: &UdpSocket, queue: &SyncSender<Batch>, is_stopping: &AtomicBool) {
+    let mut buffer = vec![0; MAX_DATAGRAM_BYTES];
+    let mut stopping_since = None;
+    loop {
+        stopping_since = stopping_since.or_else(|| is_stopping.load(Relaxed).then(Instant::now));
+        let batch = Batch::receive(socket, &mut buffer);
+        // The socket may hold several batches when the server is told to stop.
+        let is_last = stopping_since.is_some_and(|since| batch.datagrams.is_empty() || since.elapsed() > STOP_GRACE);
+        if (!batch.datagrams.is_empty() && queue.send(batch).is_err()) || is_last {
+            return;
+        }
     }
-    writer.flush()
+}
+
+impl Batch {
+    fn receive(socket: &UdpSocket, buffer: &mut [u8]) -> Self {
+        let (mut batch, started) = (Self::default(), Instant::now());
+        while started.elapsed() < BATCH_TIME
+            && batch.bytes.len() + size_of_val(&*batch.datagrams) < BATCH_BYTES
+            && let Ok((length, peer)) = socket.recv_from(buffer)
+        {
+            let range = batch.bytes.len()..batch.bytes.len() + length;
+            batch.bytes.extend_from_slice(&buffer[..length]);
+            batch.datagrams.push(Datagram { range, peer, arrival: intake::now() });
+        }
+        batch
+    }
+
+    fn store(self, options: &SyslogOptions, database: &Database) -> Result<()> {
+        let mut writer = RowWriter::new(DatabaseCatalog::new(database, DEFAULT_DATABASE, "syslog over UDP".into()));
+        for Datagram { range, peer, arrival } in self.datagrams {
+            let mut messages = Messages::new(options, peer);
+            messages.add_datagram(&self.bytes[range]);
+            writer.note_arrival(arrival);
+            messages.write_rows(&mut writer, MAX_BATCH_BYTES)?;
+        }
+        writer.flush()
+    }
 }

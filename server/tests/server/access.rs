@@ -41,11 +41,13 @@ fn every_way_to_send_a_password_checks_it() {
             (format!("user=admin&password={escaped}"), String::new()),
             (format!("u=admin&p={escaped}"), String::new()),
             (String::new(), basic("admin", password)),
+            (String::new(), basic("admin", password).replace("Basic", "ApiKey")),
         ];
         // A header's value loses the spaces around it.
         if !password.ends_with(' ') {
             ways.push((String::new(), format!("X-ClickHouse-User: admin\r\nX-ClickHouse-Key: {password}\r\n")));
             ways.push((String::new(), format!("Authorization: Token admin:{password}\r\n")));
+            ways.push((String::new(), format!("Authorization: ApiKey admin:{password}\r\n")));
         }
         for (parameters, headers) in ways {
             let reply = request(&server, &format!("POST /?{parameters}"), &headers, b"SELECT 1");
@@ -177,6 +179,25 @@ fn a_page_on_another_origin_runs_nothing() {
     // The server may have reset it already.
     _ = form.shutdown(Shutdown::Write).and_then(|()| form.read_to_end(&mut Vec::new()));
     assert_eq!(server.sql("SHOW TABLES"), "");
+}
+
+#[test]
+fn a_shipper_may_use_any_name_but_a_page_that_points_its_own_here_may_not() {
+    let server = Server::start();
+    let status = |target: &str, more: &str| {
+        request(&server, target, &format!("Host: grainlog.logging.svc:8123\r\n{more}"), b"").status
+    };
+    let posts = ["POST /ingest", "POST /write", "POST /?query=SELECT+1", "PUT /elasticsearch/_template/t"];
+    let probes = ["GET /health", "GET /ready", "GET /elasticsearch", "HEAD /elasticsearch/logs", "GET /_license"];
+    for target in posts.into_iter().chain(probes) {
+        assert!(status(target, "") < 300, "{target}");
+        for mark in ["Origin: http://grainlog.logging.svc:8123", "Origin: null", "Sec-Fetch-Site: same-origin"] {
+            assert_eq!(status(target, &format!("{mark}\r\n")), 403, "{target} {mark}");
+        }
+    }
+    for target in ["GET /?query=SELECT+1", "HEAD /?query=SELECT+1", "GET /metrics"] {
+        assert_eq!(status(target, ""), 403, "{target}");
+    }
 }
 
 #[test]

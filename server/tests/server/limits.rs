@@ -1,6 +1,6 @@
 //! Too many peers, slow ones, and heavy ones.
 
-use std::io::{ErrorKind, Read, Write};
+use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 
 use flate2::Compression;
@@ -49,14 +49,14 @@ fn silent_peers_are_dropped_and_store_nothing() {
     let half_body = send(server.http, format!("{head}INSERT INTO t VALUES (1)").as_bytes());
     let silent = [send(server.http, b""), send(server.http, b"GET / HT")];
     let idle = Connection::open(&server);
-    let idle_sender = Sender::connect(server.line).unwrap();
+    let mut idle_sender = Sender::connect(server.line).unwrap();
     let mut half_packet = Connection::open(&server);
     half_packet.write(|out| out.extend([1, 9]));
 
     Reply::read(half_body).assert_error(408, 159, "paused");
     silent.into_iter().for_each(|mut socket| assert_eq!(socket.read(&mut [0]).unwrap(), 0));
     [idle, half_packet].into_iter().for_each(Connection::assert_closed);
-    assert_eq!(idle_sender.wait_for_close().unwrap_err().kind(), ErrorKind::ConnectionReset);
+    idle_sender.write("later n=1i\n").and_then(|()| idle_sender.finish()).expect("a sender of lines may stay silent");
     assert_eq!(post(&server, "", "SELECT count() FROM t").text(), "0\n");
 }
 

@@ -1,9 +1,13 @@
 //! Files, shippers and syslog.
 
+mod batches;
 mod command;
+mod elasticsearch;
 mod follow;
 mod formats;
+mod requests;
 mod resume;
+mod retries;
 mod scratch;
 mod shippers;
 mod syslog;

@@ -1,32 +1,15 @@
 //! The HTTP routes for shippers, through requests written by hand. `tests/test_shippers.py` has the real clients.
 
-use prost::encoding::{bytes, int64};
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::requests::{JSON, LOKI, PROTOBUF, answer, field, loki_stream, post, snappy};
 use super::scratch::{assert_says, gzip, numbered, row_count, rows, tidy};
 use crate::credentials::Credentials;
 use crate::harness::Server;
-use crate::http::{Reply, request};
+use crate::http::request;
 
-const JSON: &str = "Content-Type: application/json\r\n";
-const PROTOBUF: &str = "Content-Type: application/x-protobuf\r\n";
-const ROUTES: [&str; 6] = ["/ingest", "/v1/logs", "/write", "/api/v2/write", "/loki/api/v1/push", "/_bulk"];
-
-fn post(server: &Server, path: &str, headers: &str, body: impl AsRef<[u8]>) -> Reply {
-    request(server, &format!("POST {path}"), headers, body.as_ref())
-}
-
-#[track_caller]
-fn answer(reply: &Reply, status: u16) -> Value {
-    assert_eq!(reply.status, status, "{}", reply.text());
-    serde_json::from_slice(&reply.body).unwrap()
-}
-
-fn field(number: u32, content: impl Into<Vec<u8>>) -> Vec<u8> {
-    let mut encoded = Vec::new();
-    bytes::encode(number, &content.into(), &mut encoded);
-    encoded
-}
+const ROUTES: [&str; 8] =
+    ["/ingest", "/v1/logs", "/write", "/api/v2/write", "/api/v3/write_lp", LOKI, "/_bulk", "/logs/_doc"];
 
 #[test]
 fn ndjson_is_durable_when_it_is_answered_and_bad_lines_are_named() {
@@ -70,20 +53,80 @@ fn influxs_routes_have_precisions_and_partial_writes() {
         ("/write?precision=h", "492322"),
         ("/api/v2/write?org=o&bucket=b&precision=ms", "1772359200000"),
         ("/api/v2/write?precision=s", "1772359200"),
+        ("/api/v3/write_lp?db=x", "1772359200"),
+        ("/api/v3/write_lp?db=x", "1772359200000"),
+        ("/api/v3/write_lp?db=x&precision=auto", "1772359200000000000"),
+        ("/api/v3/write_lp?db=x&precision=microsecond", "1772359200000000"),
     ] {
         assert_eq!(post(&server, path, "", format!("logs n=1i {time}")).status, 204);
     }
-    assert_eq!(rows(&server, "ts"), ["2026-03-01 10:00:00"; 5]);
+    assert_eq!(rows(&server, "ts"), ["2026-03-01 10:00:00"; 9]);
 
     let partial = answer(&post(&server, "/write", "", "logs n=2i\nlogs n=two\nlogs n=2.5"), 400);
     assert_says(
         partial["error"].as_str().unwrap(),
         &["partial write: unable to parse 'logs n=two'", "line 2", "dropped=1"],
     );
-    assert_eq!(rows(&server, "n, n_str")[5..], ["2|NULL", "NULL|2.5"]);
+    assert_eq!(rows(&server, "n, n_str")[9..], ["2|NULL", "NULL|2.5"]);
     let overflow = answer(&post(&server, "/api/v2/write?precision=s", "", "logs n=1i 1772359200000000000"), 400);
     assert_says(&overflow.to_string(), &["\"code\":\"invalid\"", "precision"]);
     assert_says(post(&server, "/write?precision=d", "", "").text(), &["ns, us, ms"]);
+}
+
+#[test]
+fn influx_3_may_ask_for_all_or_nothing() {
+    let server = Server::start();
+    let lines = "logs n=1i\nlogs n=two\n";
+    answer(&post(&server, "/api/v3/write_lp?accept_partial=false", "", lines), 400);
+    assert_eq!(row_count(&server), 0);
+    let partial = answer(&post(&server, "/api/v3/write_lp", "", lines), 400);
+    assert_eq!(partial["error"], "partial write of line protocol occurred");
+    assert_eq!((&partial["data"][0]["line_number"], row_count(&server)), (&json!(2), 1));
+    answer(&post(&server, "/query", "", "q=CREATE+DATABASE+%22telegraf%22"), 200);
+    answer(&post(&server, "/query?q=SELECT+*+FROM+logs", "", ""), 400);
+}
+
+#[test]
+fn older_paths_and_a_closing_slash_lead_to_the_same_routes() {
+    let server = Server::start();
+    let entries = json!([{ "ts": "2026-03-01T06:00:00.5-04:00", "line": "old" }]);
+    let old = json!({ "streams": [{ "labels": "{job=\"a\"}", "entries": entries }] });
+    assert_eq!(post(&server, "/api/prom/push", JSON, old.to_string()).status, 204);
+    assert_eq!(rows(&server, "ts, job"), ["2026-03-01 10:00:00.500000000|a"]);
+    assert_eq!(post(&server, "/api/prom/push", PROTOBUF, snappy(loki_stream("{}", 1, b"packed", &[]))).status, 204);
+    let otlp = field(1, field(2, field(2, field(5, field(1, "otlp")))));
+    assert_eq!(post(&server, "/otlp/v1/logs", PROTOBUF, otlp).status, 200);
+    answer(&post(&server, "/ingest/", "", "slash"), 200);
+    assert_eq!(rows(&server, "message"), ["old", "packed", "otlp", "slash"]);
+}
+
+#[test]
+fn the_tenant_header_fills_a_column_that_no_record_replaces() {
+    let server = Server::start();
+    let attribute = field(6, [field(1, "tenant"), field(2, field(1, "own"))].concat());
+    for (path, kind, body, own) in [
+        ("/ingest", JSON, br#"{"tenant":"own"}"#.to_vec(), "record"),
+        ("/write", "", b"logs,tenant=own n=1i".to_vec(), "record"),
+        ("/_bulk", JSON, b"{\"index\":{}}\n{\"tenant\":\"own\"}\n".to_vec(), "record"),
+        ("/logs/_doc", JSON, br#"{"tenant":"own"}"#.to_vec(), "record"),
+        (LOKI, PROTOBUF, snappy(loki_stream(r#"{tenant="own"}"#, 1, b"a", &[])), "label"),
+        ("/v1/logs", PROTOBUF, field(1, field(2, field(2, attribute))), "attributes"),
+    ] {
+        assert!(post(&server, path, &format!("{kind}X-Scope-OrgID: pay\r\n"), body).status < 300, "{path}");
+        assert_eq!(rows(&server, &format!("tenant, `{own}.tenant`")).last().unwrap(), "pay|own", "{path}");
+    }
+    assert_eq!(row_count(&server), 6);
+}
+
+#[test]
+fn an_attribute_that_repeats_keeps_every_value() {
+    let server = Server::start();
+    let pair = |key: &str, value: &str| [field(1, key), field(2, field(1, value))].concat();
+    let body = field(5, field(6, field(1, pair("msg", "text"))));
+    let attributes =
+        [("k", "a"), ("k", "b"), ("k", "c"), ("message", "other")].map(|(key, value)| field(6, pair(key, value)));
+    post(&server, "/v1/logs", PROTOBUF, field(1, field(2, field(2, [body, attributes.concat()].concat()))));
+    assert_eq!(rows(&server, "k, `attributes.k`, message, `attributes.message`"), [r#"a|["b","c"]|text|other"#]);
 }
 
 #[test]
@@ -143,14 +186,14 @@ fn loki_takes_json_and_protobuf() {
     let values = json!([["1772359200000000000", "WARN slow", { "trace": "7" }], ["soon", "lost"]]);
     let body = json!({ "streams": [{ "stream": { "job": "api", "message": "label" }, "values": values }] });
     let partial = post(&server, "/loki/api/v1/push", JSON, body.to_string());
-    assert_eq!(partial.status, 400);
-    assert_says(partial.text(), &["Entries rejected: 1", "nanoseconds"]);
+    assert_eq!(partial.status, 204);
+    let refusal = post(&server, LOKI, JSON, r#"{"streams":[{"values":[["soon","lost"]]}]}"#);
+    assert_eq!(refusal.status, 400);
+    assert_says(refusal.text(), &["Every entry was rejected", "nanoseconds"]);
+    assert_says(post(&server, LOKI, "", body.to_string()).text(), &["Content-Type: application/json"]);
 
-    let mut time = Vec::new();
-    int64::encode(1, &1_772_359_201, &mut time);
-    let entry = [field(1, time), field(2, *b"up \xff"), field(3, [field(1, "trace"), field(2, "8")].concat())].concat();
-    let push = field(1, [field(1, r#"{job="a \"b\", c", level="info"}"#), field(2, entry)].concat());
-    let packed = snap::raw::Encoder::new().compress_vec(&push).unwrap();
+    let packed =
+        snappy(loki_stream(r#"{job="a \"b\", c", level="info"}"#, 1_772_359_201, b"up \xff", &[("trace", b"8")]));
     assert_eq!(
         post(&server, "/loki/api/v1/push", &format!("{PROTOBUF}Content-Encoding: snappy\r\n"), packed).status,
         204
@@ -159,25 +202,6 @@ fn loki_takes_json_and_protobuf() {
         ["2026-03-01 10:00:00|WARN slow|api|7|WARN|label", "2026-03-01 10:00:01|up \u{fffd}|a \"b\", c|8|info|NULL"];
     assert_eq!(rows(&server, "ts, message, job, trace, level, `label.message`"), expected);
     assert_eq!(post(&server, "/loki/api/v1/push", PROTOBUF, [0xff, 0xff, 0xff, 0xff, 0x07]).status, 413);
-}
-
-#[test]
-fn bulk_answers_for_each_item() {
-    let server = Server::start();
-    server.sql("CREATE TABLE strict (ts DateTime, n UInt8, share UInt8 MATERIALIZED intDiv(7, n)) ENGINE = MergeTree ORDER BY ts");
-    let body = "{\"create\":{\"_index\":\"logs-2026.03.01\",\"_id\":\"x\"}}\n{\"@timestamp\":\"2026-03-01T10:00:00Z\",\"log\":{\"level\":\"warn\"}}\n\
-                {\"delete\":{\"_id\":1}}\n{\"index\":{}}\n{\"n\":1}\n{\"index\":{}}\n{\"n\":0}\n{\"update\":{}}\n{\"doc\":{}}\n{\"index\":{}}\n[1]\n";
-    let outcome = answer(&post(&server, "/elasticsearch/strict/_bulk", JSON, body), 200);
-    let items = outcome["items"].as_array().unwrap().iter().flat_map(|item| item.as_object().unwrap());
-    let statuses: Vec<_> = items.map(|(action, item)| format!("{action} {}", item["status"])).collect();
-    assert_eq!(statuses, ["create 201", "delete 400", "index 201", "index 400", "update 400", "index 400"]);
-    assert_eq!(outcome["errors"], true);
-    assert_eq!(rows(&server, "*"), ["2026-03-01 10:00:00|x|warn"]);
-    assert_eq!(server.sql("SELECT share FROM strict"), "7\n");
-
-    let refusal = answer(&post(&server, "/_bulk", JSON, "{\"index\":{}}\n{\"a\":1}\n{\"a\":2}\n"), 400);
-    assert_says(refusal["error"]["reason"].as_str().unwrap(), &["line 3 is no action"]);
-    assert_eq!(row_count(&server), 1);
 }
 
 #[test]

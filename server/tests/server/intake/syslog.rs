@@ -43,6 +43,14 @@ fn structured_data_has_escapes_and_a_dash_is_null() {
 }
 
 #[test]
+fn a_parameter_that_repeats_keeps_every_value() {
+    let many: String = (0..40).map(|number| format!(" k{number}=\"\"")).collect();
+    let stream = ["", &many]
+        .map(|more| format!("<14>1 - gw app - - [origin ip=\"a\" sw=\"s\"{more} ip=\"b\"][origin ip=\"a\"] hi\n"));
+    check(&stream.concat(), "`origin.ip`, `origin.sw`, message", &[r#"["a","b","a"]|s|hi"#; 2]);
+}
+
+#[test]
 fn an_element_with_no_parameters_overwrites_nothing() {
     check("<14>1 - gw app - - [message] hi\n", "message, `sd.message`", &["hi|"]);
 }
