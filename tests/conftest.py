@@ -70,11 +70,15 @@ class Server:
         return self.request("POST", f"/?{urlencode(parameters)}", sql.encode() if type(sql) is str else sql, headers)
 
 
-def program(name):
-    """The path of a program that a newcomer may lack, and CI must not."""
-    path = shutil.which(name)
-    if path is None:
+def require(is_installed, name):
+    """For what a newcomer may lack, and CI must not."""
+    if not is_installed:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+
+
+def program(name):
+    path = shutil.which(name)
+    require(path, name)
     return path
 
 

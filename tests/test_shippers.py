@@ -1,8 +1,12 @@
 """The HTTP routes for shippers, through the real SDKs and clients."""
 
 import logging
+import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
+from conftest import PATIENCE, program
 from elasticsearch import Elasticsearch, helpers
 from influxdb_client import InfluxDBClient, Point
 from influxdb_client.client.write_api import SYNCHRONOUS
@@ -72,10 +76,34 @@ def test_elasticsearch_client(server, table):
         assert client.info()["version"]["number"].startswith("8.")
         assert client.indices.exists_index_template(name="filebeat")
         assert client.ilm.put_lifecycle(name="filebeat", policy={"phases": {}})["acknowledged"]
+        assert client.ingest.put_pipeline(id="nginx-access", processors=[])["acknowledged"]
+        assert client.indices.exists(index=table)
+        assert client.indices.create(index=f"<{table}-{{now/d}}-000001>", aliases={table: {}})["acknowledged"]
+        assert client.xpack.info()["features"]["ilm"]["enabled"]
+        [node] = client.nodes.info(metric="http")["nodes"].values()
+        assert node["http"]["publish_address"] == f"127.0.0.1:{server.http}"
+        assert client.index(index=table, id="a/b", document={"@timestamp": TEN})["result"] == "created"
         removal = {"_op_type": "delete", "_index": table, "_id": "1"}
         stored, errors = helpers.bulk(client, [*actions, removal], raise_on_error=False)
     assert stored == 1200
     assert [error["delete"]["status"] for error in errors] == [400]
-    assert select(server, f"SELECT count(), toUnixTimestamp(max(ts)), max(message) FROM {table}") == [
-        (1200, TEN + 1199, "m999")
+    assert select(server, f"SELECT count(), toUnixTimestamp(max(ts)), max(message), max(_id) FROM {table}") == [
+        (1201, TEN + 1199, "m999", "a/b")
     ]
+
+
+@pytest.fixture(scope="module")
+def winston(tmp_path_factory):
+    project = shutil.copytree(Path(__file__).parent / "node/winston", tmp_path_factory.mktemp("node") / "winston")
+    install = [program("npm"), "install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefer-offline"]
+    subprocess.run(install, cwd=project, check=True)
+    return [program("node"), project / "send.js"]
+
+
+@pytest.mark.parametrize("encoding", ["json", "protobuf"])
+def test_winston_loki_sends_nothing_again_after_a_rejected_entry(server, table, winston, encoding):
+    subprocess.run([*winston, f"http://127.0.0.1:{server.http}", table, encoding], timeout=PATIENCE, check=True)
+    assert select(server, f"SELECT message, tenant FROM {table} ORDER BY message") == [
+        (message, "shop") for message in ["first é", "last", "quoted"]
+    ]
+    assert select(server, f"SELECT level, app FROM {table} WHERE message = 'last'") == [("error", "cart")]
