@@ -83,7 +83,7 @@ impl Iterator for Reader {
     type Item = Result<Block>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        while self.ready.is_empty() {
+        while self.ready.is_empty() && !matches!(self.work, Work::Done) {
             let refilled = self.refill();
             let refilled = self.snapshot.vouch_for(refilled);
             if !matches!(refilled, Ok(true)) {

@@ -9,6 +9,7 @@ use grainlog_types::Block;
 
 use super::files::Drafts;
 use super::migrate::Migration;
+use super::partition::PartitionTest;
 use super::rewrite::{Selection, all_rows, read_column};
 use super::{Table, Version, partition};
 use crate::column::Column;
@@ -44,7 +45,7 @@ impl Table {
         self.drop_partitions(&|partition| partition == key)
     }
 
-    fn drop_partitions(&self, is_dropped: &dyn Fn(&[u8]) -> bool) -> Result<u64> {
+    fn drop_partitions(&self, is_dropped: &PartitionTest<'_>) -> Result<u64> {
         let _merging = self.interrupt_merges();
         let flush = || self.flush_without(Some(is_dropped), &self.flushing.lock());
         let removed = match flush() {

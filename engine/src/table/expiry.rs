@@ -49,7 +49,8 @@ impl Table {
         let Some(ttl) = version.schema.ttl else { return Ok(()) };
         let gives_way = || self.must_give_way(stop);
         // The rows of a mixed part may be centuries apart, so it would never expire whole.
-        for part in version.parts.iter().filter(|part| !ttl.whole_parts_only || is_mixed(part)) {
+        for part in version.parts.iter().filter(|part| (!ttl.whole_parts_only || is_mixed(part)) && !part.is_damaged())
+        {
             if expired_by(&version.schema, now.saturating_sub(grace(part))).count(part, Some(1))? > 0 {
                 self.remove_rows(std::slice::from_ref(part), &expired_by(&version.schema, now), &gives_way)?;
             }
@@ -62,8 +63,11 @@ impl Table {
         let expired = expired_by(&version.schema, now);
         let mut dropped = Vec::new();
         for part in &version.parts {
-            if expired.count(part, None)? == u64::from(part.rows()) {
-                dropped.push(part.clone());
+            match expired.count(part, None) {
+                Ok(count) if count == u64::from(part.rows()) => dropped.push(part.clone()),
+                // It is logged already, and must not keep the other parts from expiring.
+                Err(_) if part.is_damaged() => {}
+                counted => _ = counted?,
             }
         }
         if !dropped.is_empty() {

@@ -7,6 +7,7 @@ use parking_lot::MutexGuard;
 
 use super::files::{Drafts, rows_in};
 use super::mixed::{self, PartRows};
+use super::partition::PartitionTest;
 use super::{Table, Version, partition, sort};
 use crate::column::Pick;
 use crate::segment::{Run, Segment};
@@ -74,7 +75,7 @@ impl Table {
     /// Returns how many rows have gone.
     pub(super) fn flush_without(
         &self,
-        is_dropped: Option<&dyn Fn(&[u8]) -> bool>,
+        is_dropped: Option<&PartitionTest<'_>>,
         _flushing: &MutexGuard<'_, ()>,
     ) -> Result<u64> {
         let syncing = self.syncing.lock();
@@ -117,7 +118,7 @@ impl Table {
         Ok(removed)
     }
 
-    fn write_parts(&self, version: &Version, is_dropped: &dyn Fn(&[u8]) -> bool) -> Result<Drafts<'_>> {
+    fn write_parts(&self, version: &Version, is_dropped: &PartitionTest<'_>) -> Result<Drafts<'_>> {
         let Version { schema, chunks, .. } = version;
         let arrived = memtable::all_rows(chunks);
         let keys = |ids: &[ColumnId], picks: &[Pick]| {

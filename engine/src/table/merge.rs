@@ -85,7 +85,8 @@ impl Table {
     fn due_merges(&self, is_busy: bool, min_parts: usize) -> Vec<Vec<Arc<Part>>> {
         let version = self.version();
         let chosen = version.partitions().filter(|parts| parts.len() >= min_parts.max(2)).map(|parts| {
-            let mut parts = parts.to_vec();
+            // A damaged part would fail every merge, and in the end every write that waits for one.
+            let mut parts: Vec<_> = parts.iter().filter(|part| !part.is_damaged()).cloned().collect();
             parts.sort_by_key(|part| part.rows());
             let rows: Vec<_> = parts.iter().map(|part| part.rows().into()).collect();
             parts.truncate(merge_policy::choose(&rows, is_busy));

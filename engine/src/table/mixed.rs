@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use super::files::Drafts;
 use super::migrate::Migration;
+use super::partition::PartitionTest;
 use super::rewrite::{all_rows, read_column};
 use super::{Table, Version, merge_policy, partition};
 use crate::Result;
@@ -130,7 +131,9 @@ impl Table {
         let (time, now) = (TimeColumn::of_partitions(&version.schema)?, self.platform.clock.since_epoch());
         [MIXED_FUTURE, MIXED_PAST].into_iter().find_map(|key| {
             let parts = doubtful_partitions(&version, time, now).filter(|(era, _)| era.mixed_key() == key);
-            let small = parts.flat_map(|(_, parts)| parts).filter(|part| (part.rows() as usize) < SUBSTANTIAL_ROWS);
+            let small = parts
+                .flat_map(|(_, parts)| parts)
+                .filter(|part| (part.rows() as usize) < SUBSTANTIAL_ROWS && !part.is_damaged());
             let inputs: Vec<_> = small.take(merge_policy::MAX_INPUTS).cloned().collect();
             (inputs.len() > 1).then_some((inputs, key))
         })
@@ -141,7 +144,7 @@ impl Table {
     pub(super) fn sift_mixed_parts(
         &self,
         version: &Version,
-        is_dropped: &dyn Fn(&[u8]) -> bool,
+        is_dropped: &PartitionTest<'_>,
         drafts: &mut Drafts<'_>,
     ) -> Result<Vec<Arc<Part>>> {
         let (key, mut replaced) = (version.schema.layouts(&version.schema.partition_by)?, Vec::new());

@@ -40,6 +40,7 @@ pub use write::{Appended, Ticket};
 
 use self::files::Manifest;
 use self::migrate::Migration;
+use self::partition::PartitionTest;
 use self::write::Log;
 use crate::disk::Disk;
 use crate::error::WriteFailure;
@@ -193,7 +194,7 @@ impl Version {
         version
     }
 
-    fn parts_in(&self, is_partition: &dyn Fn(&[u8]) -> bool) -> Vec<Arc<Part>> {
+    fn parts_in(&self, is_partition: &PartitionTest<'_>) -> Vec<Arc<Part>> {
         self.parts.iter().filter(|part| is_partition(part.partition())).cloned().collect()
     }
 

@@ -12,6 +12,9 @@ use crate::memtable::Rows;
 use crate::time::TimeColumn;
 use crate::{Error, Result, TableSchema};
 
+/// Picks partitions by their [`key`].
+pub(super) type PartitionTest<'a> = dyn Fn(&[u8]) -> bool + 'a;
+
 /// The bytes that name a row's partition, given the `partition_by` columns.
 pub(super) fn key<'a>(columns: impl IntoIterator<Item = &'a Column>, row: usize) -> Vec<u8> {
     let mut key = Vec::new();

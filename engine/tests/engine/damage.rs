@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-use arrow::array::BooleanArray;
-use grainlog_engine::{Engine, Error, OpaqueCondition, Platform, ReadRequest};
+use arrow::array::{BooleanArray, Int64Array};
+use grainlog_engine::{Batch, Engine, Error, OpaqueCondition, Platform, ReadRequest, Ttl};
 use grainlog_index::{ColumnId, Pattern, Predicate, Test};
 use grainlog_types::Block;
 
@@ -125,5 +126,21 @@ fn a_part_that_is_cut_short_in_the_middle_of_a_read_gives_none_of_its_zeros() {
     let cut = Arc::new(CutsShort(model.table_folder().join("1.part")));
     let request = model::request(&[2, 3], Predicate::Opaque(0));
     let mut reader = model.table.snapshot().read(request, vec![cut], Arc::default()).unwrap();
-    assert!(matches!(reader.next(), Some(Err(Error::Damaged { .. }))) && reader.next().is_none());
+    let first = reader.next().map(|block| block.map(|block| block.rows));
+    assert!(matches!(first, Some(Err(Error::Damaged { .. }))) && reader.next().is_none(), "{first:?}");
+}
+
+#[test]
+fn a_damaged_part_stops_neither_the_merges_nor_the_expiry_of_the_others() {
+    let mut schema = model::schema(&[("DateTime64(0)", &[])], &[1], 64);
+    schema.ttl = Some(Ttl { column: ColumnId(1), seconds: 1, whole_parts_only: false });
+    let model = Model::new(schema);
+    for time in [1, 2].into_iter().chain([4_000_000_000; 6]) {
+        let block = Block::new(vec![Arc::new(Int64Array::from(vec![time]))]);
+        model.table.append(&[Batch { columns: vec![ColumnId(1)], block }]).and_then(|_| model.table.flush()).unwrap();
+    }
+    fs::File::create(model.table_folder().join("1.part")).unwrap();
+    model.table.expire_if_due(&AtomicBool::new(false)).unwrap();
+    model.table.merge_if_due(&AtomicBool::new(false)).unwrap();
+    assert_eq!((model.table.snapshot().rows(), model::files(&model.table_folder(), "part").len()), (7, 2));
 }

@@ -64,13 +64,9 @@ impl RejectedLines {
         if waiting.is_empty() {
             return Ok(());
         }
-        let table = match self.stored() {
-            // That is logged already, and a bad line must not cost the good ones beside it.
-            Err(engine::Error::Damaged { .. }) => return Ok(()),
-            stored => {
-                stored?.map_or_else(|| self.engine.create_table(SYSTEM_DATABASE, REJECTED_LINES, schema()), Ok)?
-            }
-        };
+        // A table that cannot be opened is logged already, and a bad line must not cost the good ones beside it.
+        let Ok(stored) = self.stored() else { return Ok(()) };
+        let table = stored.map_or_else(|| self.engine.create_table(SYSTEM_DATABASE, REJECTED_LINES, schema()), Ok)?;
         if table.snapshot().rows() >= 2 * KEPT_LINES as u64
             && let Err(error) = trim(&table)
         {
