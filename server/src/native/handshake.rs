@@ -6,7 +6,6 @@ use std::time::Instant;
 use grainlog_protocol::{ClientHello, Revision, ServerHello, ServerPacket, network_error};
 use grainlog_sql::{REVISION, Session, VERSION};
 use grainlog_types::Result;
-use tracing::warn;
 
 use super::Shared;
 use super::link::Link;
@@ -30,7 +29,7 @@ pub(super) fn greet(link: &Link, peer: SocketAddr, shared: &Shared) -> Result<Lo
     let user = match connection.certified_user().filter(|user| user.is_claimed_by(&hello.user, &hello.password)) {
         Some(user) => user,
         None => shared.gate.authenticate(&hello.user, &hello.password).inspect_err(|_| {
-            warn!(%peer, user = hello.user.as_str(), port = "native", "Authentication failed");
+            shared.gate.log_failed_login(peer, &hello.user, "native");
         })?,
     };
     let session = user.session(&shared.database, &hello.database)?;
