@@ -13,7 +13,8 @@ def browser():
     chromium = program("chromium")
     expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        # People's browsers have this cache.
+        yield playwright.chromium.launch(executable_path=chromium, ignore_default_args=["--disable-back-forward-cache"])
 
 
 @pytest.fixture

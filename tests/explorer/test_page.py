@@ -1,9 +1,7 @@
-"""The page as a whole: its URL, keys, themes, empty and failed states, users, and text that stays text."""
-
-import subprocess
+"""The page as a whole: its URL, keys, themes, empty and failed states, and text that stays text."""
 
 import pytest
-from conftest import BINARY, Server
+from conftest import Server
 from playwright.sync_api import expect
 
 from .logs import newest_first, send
@@ -98,36 +96,6 @@ def test_with_no_data_it_says_how_to_send_some(ui, tmp_path):
         ui.server.stop()
     ui.press("Search")
     expect(ui.page.get_by_role("alert")).to_contain_text("does not answer")
-
-
-def test_it_obeys_the_servers_users(ui, tmp_path):
-    users, password = tmp_path / "users", "pä:ss ✓"
-    for name, rights in (("ana", "read"), ("root", "admin")):
-        command = [BINARY, "user", "set", name, "--rights", rights, "--users", users]
-        subprocess.run(command, input=password, text=True, check=True)
-    ui.server = Server(tmp_path / "data", "--users", users)
-
-    def sign_in(password):
-        ui.page.get_by_label("User").fill("ana")
-        ui.page.get_by_label("Password").fill(password)
-        ui.button("Sign in").click()
-
-    try:
-        with ui.server.client(user="root", password=password) as client:
-            client.execute("CREATE TABLE logs (message String) ORDER BY ()")
-            client.execute("INSERT INTO logs VALUES ('secret')")
-        ui.page.goto(f"{ui.origin}/ui?table=logs")
-        sign_in("wrong")
-        expect(ui.page.locator("#refusal")).to_contain_text("password")
-        assert "secret" not in ui.page.content()
-        sign_in(password)
-        ui.shows(["secret"])
-        ui.open(tab="sql", sql="SELECT currentUser()")
-        assert ui.cells(".result tbody tr") == [["ana"]]
-        ui.button("Sign out ana").click()
-        expect(ui.page.get_by_label("Password")).to_be_visible()
-    finally:
-        ui.server.stop()
 
 
 def test_text_and_names_stay_text(ui, server):

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::response::IntoResponse;
 use axum::routing::{MethodRouter, post};
 use axum::{Extension, Router};
@@ -62,7 +62,8 @@ where
         };
         match contain_panic(reply) {
             Ok(json) => {
-                ([(CONTENT_TYPE, "application/json"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], json).into_response()
+                let safeguards = [(X_CONTENT_TYPE_OPTIONS, "nosniff"), (CACHE_CONTROL, "no-store")];
+                ([(CONTENT_TYPE, "application/json")], safeguards, json).into_response()
             }
             Err(error) => failure(&error),
         }

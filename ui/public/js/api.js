@@ -1,9 +1,14 @@
 // Requests to the server. Aborting one closes its connection, which makes the server cancel the query.
 
-import { authorization, signIn } from "./sign-in.js";
+import { messageOf } from "./notices.js";
+import { authorization, endSession, whileAlive } from "./session.js";
+import { signIn } from "./sign-in.js";
 import { state } from "./state.js";
 
 const AUTHENTICATION_FAILED = "516";
+
+/** Whether the page may hold anything that the server has told it. */
+let hasBeenAnswered = false;
 
 /** Work of which only the latest matters. */
 export class Latest {
@@ -28,16 +33,45 @@ export class Latest {
  */
 export async function post(path, body, signal) {
   const headers = authorization();
-  const response = await fetch(path, { method: "POST", body, signal, headers }).catch(() => {
-    signal.throwIfAborted();
+  const response = await send(path, { body, signal, headers });
+  const isRefused = response.headers.get("X-ClickHouse-Exception-Code") === AUTHENTICATION_FAILED;
+  hasBeenAnswered ||= !isRefused;
+  if (response.ok) return response;
+  const message = await reasonOf(response);
+  if (!isRefused) throw new Error(message);
+  // A slow refusal may come after the user has signed in.
+  if (headers["Authorization"] === authorization()["Authorization"]) {
+    if (hasBeenAnswered || headers["Authorization"]) endSession(message);
+    await whileAlive();
+    await signIn(checkCredentials);
+  }
+  return post(path, body, signal);
+}
+
+/** @param {string} path @param {RequestInit} request */
+async function send(path, request) {
+  const reply = fetch(path, { method: "POST", ...request }).finally(whileAlive);
+  return reply.catch(() => {
+    request.signal?.throwIfAborted();
     throw new Error(`The server at ${location.host} does not answer. Is it still running?`);
   });
-  if (response.ok) return response;
-  const message = (await response.text()).trim().replace(/^Code: \d+\. (DB::Exception: )?/, "");
-  if (response.headers.get("X-ClickHouse-Exception-Code") !== AUTHENTICATION_FAILED) throw new Error(message);
-  // A slow refusal of a wrong password may come after the right one has been typed.
-  if (headers["Authorization"] === authorization()["Authorization"]) await signIn(message);
-  return post(path, body, signal);
+}
+
+/** @param {Response} failure */
+async function reasonOf(failure) {
+  return (await failure.text().finally(whileAlive)).trim().replace(/^Code: \d+\. (DB::Exception: )?/, "");
+}
+
+/** Gives the reason, if they do not work. @param {Record<string, string>} headers */
+function checkCredentials(headers) {
+  const question = { sql: "SELECT 1", database: "", switchedOff: [], maxRows: 1, withGranules: false };
+  const reply = send("/ui/api/query", { body: JSON.stringify(question), headers });
+  return reply.then((response) => (response.ok ? null : reasonOf(response))).catch(messageOf);
+}
+
+/** @param {string} path @param {object} question @param {AbortSignal} signal */
+async function ask(path, question, signal) {
+  return (await post(path, JSON.stringify(question), signal)).json().finally(whileAlive);
 }
 
 /**
@@ -47,7 +81,7 @@ export async function post(path, body, signal) {
  */
 export async function query(sql, signal, { maxRows = 1_000_000, withGranules = false, database = state().db } = {}) {
   const question = { sql, database, switchedOff: withGranules ? state().off : [], maxRows, withGranules };
-  return (await post("/ui/api/query", JSON.stringify(question), signal)).json();
+  return ask("/ui/api/query", question, signal);
 }
 
 /**
@@ -55,7 +89,7 @@ export async function query(sql, signal, { maxRows = 1_000_000, withGranules = f
  * @returns {Promise<Description>}
  */
 export async function describe(database, table, query, signal) {
-  return (await post("/ui/api/table", JSON.stringify({ database, table, query }), signal)).json();
+  return ask("/ui/api/table", { database, table, query }, signal);
 }
 
 /**
@@ -64,5 +98,6 @@ export async function describe(database, table, query, signal) {
  */
 export async function sleep(milliseconds, signal) {
   await new Promise((resolve) => setTimeout(resolve, milliseconds));
+  await whileAlive();
   signal.throwIfAborted();
 }

@@ -1,51 +1,52 @@
-// The user's name and password. They are kept for this tab alone, and never enter the URL.
+// The form that asks for a name and a password, and the button that signs out.
 
 import { byId, onSubmit } from "./dom.js";
+import { authorization, beginSession, endSession, secretOf, takeReason, userName } from "./session.js";
 
 const dialog = byId("sign-in", HTMLDialogElement);
 const user = byId("user", HTMLInputElement);
 const password = byId("password", HTMLInputElement);
+const refusal = byId("refusal");
 const signOut = byId("sign-out");
 
-/** @returns {Record<string, string>} */
-export function authorization() {
-  const secret = sessionStorage.getItem("secret");
-  return secret ? { Authorization: `Basic ${secret}` } : {};
-}
-
 /**
- * Resolves once there are new credentials to try.
- * @param {string} refusal Why the server refused the last ones.
+ * Resolves once the user has signed in. Until then the form keeps the focus, so that a password that is typed again
+ * never lands in a field that shows it.
+ * @param {(headers: Record<string, string>) => Promise<string | null>} check Gives the reason, if these do not work.
  */
-export function signIn(refusal) {
+export function signIn(check) {
   if (!dialog.open) {
-    byId("refusal").textContent = sessionStorage.getItem("secret") && refusal;
-    sessionStorage.clear();
-    showUser();
+    refusal.textContent = takeReason();
+    submit = () => tryCredentials(check);
     dialog.showModal();
   }
   return new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
 }
 
-function showUser() {
-  const name = sessionStorage.getItem("user");
-  signOut.hidden = name === null;
-  signOut.textContent = `Sign out ${name}`;
-}
-
-onSubmit(byId("credentials", HTMLFormElement), () => {
+/** @param {Parameters<typeof signIn>[0]} check */
+async function tryCredentials(check) {
   const name = user.value.trim();
-  const bytes = new TextEncoder().encode(`${name}:${password.value}`);
-  sessionStorage.setItem("secret", btoa(String.fromCharCode(...bytes)));
-  sessionStorage.setItem("user", name);
+  const secret = secretOf(name, password.value);
+  password.value = "";
+  password.focus();
+  refusal.textContent = "";
+  const reason = await check(authorization(secret));
+  // Another attempt may have succeeded meanwhile.
+  if (!dialog.open) return;
+  refusal.textContent = reason;
+  if (reason !== null) return;
+  beginSession(name, secret);
   password.value = "";
   showUser();
   dialog.close();
-});
+}
 
-signOut.onclick = () => {
-  sessionStorage.clear();
-  location.reload();
-};
+function showUser() {
+  signOut.hidden = userName() === null;
+  signOut.textContent = `Sign out ${userName()}`;
+}
 
+let submit = () => {};
+onSubmit(byId("credentials", HTMLFormElement), () => submit());
+signOut.onclick = () => endSession();
 showUser();

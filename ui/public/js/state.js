@@ -1,5 +1,7 @@
 // The URL is the page's only state. Controls change it, and the page follows.
 
+import { claimHistoryEntry, historyMark } from "./session.js";
+
 const TEXTS = /** @type {const} */ ([
   "tab",
   "db",
@@ -41,7 +43,7 @@ function urlWith(change) {
  * @param {Partial<State>} change
  */
 export function go(change, isForced = false) {
-  if (urlWith(change) !== urlWith({})) history.pushState(null, "", urlWith(change));
+  if (urlWith(change) !== urlWith({})) history.pushState(historyMark(), "", urlWith(change));
   follow(isForced);
 }
 
@@ -54,13 +56,17 @@ export function refresh() {
  * @param {Partial<State>} change
  */
 export function settle(change) {
-  history.replaceState(null, "", urlWith(change));
+  history.replaceState(historyMark(), "", urlWith(change));
 }
 
 /** @param {typeof follow} show */
 export function followState(show) {
   follow = show;
-  addEventListener("popstate", () => show(false));
+  addEventListener("popstate", () => {
+    claimHistoryEntry();
+    show(false);
+  });
+  claimHistoryEntry();
   show(true);
 }
 

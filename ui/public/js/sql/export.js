@@ -3,6 +3,7 @@
 import { post, query } from "../api.js";
 import { make } from "../dom.js";
 import { counted } from "../format.js";
+import { whileAlive } from "../session.js";
 import { state } from "../state.js";
 
 /** Excel takes a file for UTF-8 only if it starts with this. */
@@ -43,7 +44,7 @@ export async function exportNdjson(sql, signal) {
     readonly: "1",
     wait_end_of_query: "1",
   });
-  save("result.ndjson", await (await post(`/?${parameters}`, sql, signal)).blob());
+  save("result.ndjson", await (await post(`/?${parameters}`, sql, signal)).blob().finally(whileAlive));
 }
 
 /** @param {string} name @param {Blob} content */
