@@ -21,6 +21,7 @@ CASES = [
     ("Float64", [0.1, math.inf, -1e308], "0.1"),
     ("Bool", [True, False], "true"),
     ("String", ["naïve 日本語 🌾", "", "a\0b\n'\\", "x" * 70_000], "naïve 日本語 🌾"),
+    ("Date32", [date(2024, 2, 29), date(1900, 1, 1), date(2299, 12, 31)], "2024-02-29"),
     ("Date", [date(2024, 2, 29), date(1970, 1, 1), date(2149, 6, 6)], "2024-02-29"),
     ("DateTime", [datetime(2024, 2, 29, 1, 2, 3), datetime(2106, 2, 7, 6, 28, 15)], "2024-02-29 01:02:03"),
     ("DateTime('Asia/Tokyo')", [datetime(2024, 1, 1, 9, tzinfo=TOKYO)], "2024-01-01 09:00:00"),

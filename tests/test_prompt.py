@@ -78,6 +78,7 @@ def test_a_statement_spans_lines_and_ends_with_a_footer(terminal, table):
     shown = terminal.run(f"SELECT n\rFROM {table}\rORDER BY n;")
     assert "│  1 │\r\n│ 20 │" in shown
     assert re.search(r"2 rows in [\d.]+ m?s\. Read 1 of 1 granule \(2 rows\)\.", shown)
+    assert "Removed 1 row in" in terminal.run(f"DELETE FROM {table} WHERE n = 1;")
     assert "UNKNOWN_IDENTIFIER" in terminal.run("SELECT missing;")
     assert "answer: 42" in terminal.run(r"SELECT 42 AS answer\G")
     terminal.type(CTRL_D)

@@ -46,6 +46,26 @@ def test_clickhouse_client_inserts_and_selects(clickhouse_client, table, compres
     assert run(f"SELECT tag, count() FROM {table} GROUP BY tag ORDER BY tag FORMAT CSV") == b'"",1\n"api",2\n'
 
 
+def test_clickhouse_client_gives_omitted_fields_their_defaults(server, clickhouse_client, table):
+    columns = r"""n UInt8, `a\\b \`c` String DEFAULT 'it\'s\t\\', twice UInt16 DEFAULT n * 2 + 1,
+        stamp DateTime64(3) DEFAULT now64(3), labels Map(String, String),
+        pod String MATERIALIZED labels['pod']"""
+    server.post(f"CREATE TABLE {table} ({columns}) ORDER BY n")
+    names = r"n, `a\\b \`c`, twice"
+    rows = b'{"n": 3}\n{"n": 4, "twice": 0}\n'
+    done = clickhouse_client(f"INSERT INTO {table} ({names}) FORMAT JSONEachRow", rows=rows)
+    assert done.returncode == 0, done.stderr
+    assert server.post(f"SELECT {names} FROM {table} ORDER BY n FORMAT CSV") == b"""3,"it's\t\\",7\n4,"it's\t\\",0\n"""
+
+
+def test_clickhouse_client_needs_no_default_that_its_rows_do_not(server, clickhouse_client, table):
+    """It knows neither the function nor, as the INSERT does not list it, a value of `other`."""
+    server.post(f"CREATE TABLE {table} (other String, s String DEFAULT logTemplate(other)) ORDER BY ()")
+    assert clickhouse_client(f"INSERT INTO {table} (s) FORMAT TSV", rows=b"a\n").returncode == 0
+    assert clickhouse_client(f"INSERT INTO {table} (s) FORMAT JSONEachRow", rows=b'{"s": "b"}').returncode == 0
+    assert server.post(f"SELECT s FROM {table} ORDER BY s") == b"a\nb\n"
+
+
 def test_clickhouse_client_may_use_formats_that_only_it_knows(server, clickhouse_client, table):
     server.post(f"CREATE TABLE {table} (n UInt8) ENGINE = MergeTree ORDER BY n")
     assert clickhouse_client(f"INSERT INTO {table} FORMAT TSKV", rows=b"n=7\n").returncode == 0

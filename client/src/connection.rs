@@ -140,6 +140,8 @@ impl Client {
                 }
                 ServerPacket::Data(data) if data.is_end() => {}
                 ServerPacket::Data(data) => observer.data(data)?,
+                // Our blocks say which values their rows leave out, so DEFAULTs are left to the server.
+                ServerPacket::TableColumns(_) => {}
                 ServerPacket::Progress(more) => summary.progress.add(more),
                 ServerPacket::ProfileInfo(info) => summary.result_rows = Some(info.rows),
                 ServerPacket::ProfileEvents(granules) => {

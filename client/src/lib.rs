@@ -17,4 +17,4 @@ mod transport;
 pub use answer::Answer;
 pub use connection::Client;
 pub use options::ConnectOptions;
-pub use shell::{ShellOptions, run_shell};
+pub use shell::{ShellOptions, describe_removal, run_shell};

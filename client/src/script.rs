@@ -99,6 +99,22 @@ pub(crate) fn begins_with(sql: &str, keywords: &[&str]) -> bool {
     significant_tokens(sql).next().is_some_and(|first| first.is_any(keywords))
 }
 
+/// Whether the rows that the server reports as written are rows that the statement removed.
+pub(crate) fn removes_rows(sql: &str) -> bool {
+    let is_removal = |(first, second): (Token, Token)| {
+        first.is_any(&["DELETE"]) && second.is_any(&["WHERE"])
+            || first.is_any(&["DROP"]) && second.is_any(&["PARTITION"])
+    };
+    begins_with(sql, &["DELETE", "TRUNCATE"])
+        || begins_with(sql, &["ALTER"]) && significant_tokens(sql).zip(significant_tokens(sql).skip(1)).any(is_removal)
+}
+
+/// Whether leaving the statement out would lose only its output.
+pub(crate) fn changes_no_data(sql: &str) -> bool {
+    sql.starts_with('(')
+        || begins_with(sql, &["SELECT", "WITH", "SHOW", "DESC", "DESCRIBE", "EXPLAIN", "EXISTS", "SET", "USE"])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -108,14 +108,19 @@ fn read_typed_column(
     revision: Revision,
     parse_type: fn(&str) -> Result<ColumnType>,
 ) -> Result<(ColumnType, ArrayRef)> {
-    let type_name = input.string()?;
-    input.spend(type_name.len(), BYTES_PER_TYPE_BYTE)?;
-    let ty = parse_type(&type_name)?;
+    let ty = parse_type(&read_type_name(input)?)?;
     if revision >= Revision::CUSTOM_SERIALIZATION && input.byte()? != 0 {
         return Err(Error::new(ErrorCode::NotImplemented, "Sparse serialization is not implemented"));
     }
     let column = read_column(input, &ty, rows)?;
     Ok((ty, column))
+}
+
+/// Counts the memory that a column of that type will take.
+pub(crate) fn read_type_name(input: &mut Input) -> Result<String> {
+    let name = input.string()?;
+    input.spend(name.len(), BYTES_PER_TYPE_BYTE)?;
+    Ok(name)
 }
 
 fn skip_block_info(input: &mut Input) -> Result<()> {

@@ -14,6 +14,8 @@ mod wire;
 pub use block::Data;
 pub use format::{Format, FormatOptions, InputBlock, ResultWriter, Statistics, printable, read_rows};
 pub use frame::{FrameReader, write_frames};
-pub use packet::{ClientHello, ClientPacket, Codec, Granules, ProfileInfo, Progress, Query, ServerHello, ServerPacket};
+pub use packet::{
+    ClientHello, ClientPacket, Codec, Granules, ProfileInfo, Progress, Query, ServerHello, ServerPacket, TableColumn,
+};
 pub use revision::Revision;
 pub use wire::network_error;

@@ -9,8 +9,9 @@ pub struct Revision(u64);
 impl Revision {
     /// `FORMAT Native` outside a connection, which has none of the optional fields.
     pub(crate) const FILE: Self = Self(0);
-    /// Older peers lack LowCardinality. Every packet is the same from here to [`Self::WRITTEN_PROGRESS`].
+    /// Older peers lack LowCardinality.
     const OLDEST: Self = Self(54405);
+    pub(crate) const TABLE_COLUMNS: Self = Self(54410);
     pub(crate) const WRITTEN_PROGRESS: Self = Self(54420);
     pub(crate) const SETTINGS_AS_TEXT: Self = Self(54429);
     pub(crate) const INTERSERVER_SECRET: Self = Self(54441);

@@ -25,6 +25,45 @@ impl Limit {
     pub(crate) const ROW: Self = Self { what: "A row", bytes: 64 << 20 };
     /// Most clients cut frames at 1 MiB, but the Python driver puts a whole block in one.
     pub(crate) const FRAME: Self = Self { what: "A compressed frame", ..Self::BLOCK };
+    /// Room for about 100,000 columns.
+    pub(crate) const SCHEMA: Self = Self { what: "A schema", bytes: 64 << 20 };
+    pub(crate) const FOOTER: Self = Self { what: "A Parquet footer", bytes: 256 << 20 };
+    /// Most writers cut pages at 1 MiB, but some at 100 MiB, and a row needs a page of each column.
+    pub(crate) const PAGES: Self = Self { what: "The Parquet pages that are decoded at once", bytes: 512 << 20 };
+
+    pub(crate) fn bytes(self) -> usize {
+        self.bytes
+    }
+
+    pub(crate) fn check(self, bytes: usize) -> Result<()> {
+        if bytes > self.bytes { Err(self.error()) } else { Ok(()) }
+    }
+
+    #[cold]
+    pub(crate) fn error(self) -> Error {
+        let Self { what, bytes } = self;
+        let size = if bytes < 1 << 20 { format!("{} KiB", bytes >> 10) } else { format!("{} MiB", bytes >> 20) };
+        Error::new(ErrorCode::TooManyBytes, format!("{what} may hold at most {size}"))
+    }
+}
+
+/// How much of a [`Limit`] has been used.
+pub(crate) struct Allowance {
+    limit: Limit,
+    spent: usize,
+}
+
+impl Allowance {
+    pub(crate) fn new(limit: Limit) -> Self {
+        Self { limit, spent: 0 }
+    }
+
+    /// Counts `count` items of `size` bytes against the limit, and returns their total size.
+    pub(crate) fn spend(&mut self, count: usize, size: usize) -> Result<usize> {
+        let bytes = count.saturating_mul(size);
+        self.spent = self.spent.saturating_add(bytes);
+        self.limit.check(self.spent).map(|()| bytes)
+    }
 }
 
 /// Reads from a peer that is not trusted.
@@ -32,29 +71,21 @@ impl Limit {
 /// A length that it claims is checked against the limit at once, and memory is taken only as the bytes arrive.
 pub(crate) struct Input<'a> {
     source: &'a mut dyn BufRead,
-    limit: Limit,
-    spent: usize,
+    allowance: Allowance,
 }
 
 impl<'a> Input<'a> {
     pub(crate) fn new(source: &'a mut dyn BufRead, limit: Limit) -> Self {
-        Self { source, limit, spent: 0 }
+        Self { source, allowance: Allowance::new(limit) }
     }
 
-    /// Counts `count` items of `size` bytes against the limit, and returns their total size.
+    /// As [`Allowance::spend`].
     pub(crate) fn spend(&mut self, count: usize, size: usize) -> Result<usize> {
-        let bytes = count.saturating_mul(size);
-        self.spent = self.spent.saturating_add(bytes);
-        if self.spent > self.limit.bytes {
-            let Limit { what, bytes } = self.limit;
-            let size = if bytes < 1 << 20 { format!("{} KiB", bytes >> 10) } else { format!("{} MiB", bytes >> 20) };
-            return Err(Error::new(ErrorCode::TooManyBytes, format!("{what} may hold at most {size}")));
-        }
-        Ok(bytes)
+        self.allowance.spend(count, size)
     }
 
     pub(crate) fn spent(&self) -> usize {
-        self.spent
+        self.allowance.spent
     }
 
     pub(crate) fn fixed<const N: usize>(&mut self) -> Result<[u8; N]> {

@@ -27,6 +27,10 @@ pub(crate) fn write_block(insert: &mut Insert, InputBlock { fields, block, omitt
     insert.write_sparse(&fields, block, &omitted)
 }
 
+pub(crate) fn size_in_memory(block: &Block) -> usize {
+    block.columns.iter().map(|column| column.to_data().get_slice_memory_size().unwrap_or(0)).sum()
+}
+
 /// A result's blocks, none of them empty or huge.
 pub(crate) struct Blocks {
     rows: Rows,

@@ -16,6 +16,7 @@ use console::style;
 use grainlog_protocol::{Format, printable};
 use grainlog_types::{Error, ErrorCode};
 
+pub use self::report::describe_removal;
 use crate::{Client, ConnectOptions};
 
 #[derive(Clone, clap::Args)]

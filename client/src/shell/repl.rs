@@ -126,7 +126,7 @@ impl Session<'_> {
             if begins_with(statement.sql, &["SET", "USE"]) {
                 self.state.push(statement.sql.to_owned());
             }
-            say(format_args!("{}\n", style(footer(&summary)).dim().for_stderr()));
+            say(format_args!("{}\n", style(footer(statement.sql, &summary)).dim().for_stderr()));
             if self.runner.interrupted.load(Relaxed) {
                 break;
             }

@@ -8,6 +8,7 @@ use grainlog_protocol::Progress;
 use indicatif::{DecimalBytes, HumanCount};
 
 use crate::connection::Summary;
+use crate::script::removes_rows;
 
 /// Writes a line for the user, apart from the results. With standard error closed there is nobody to tell.
 pub(super) fn say(line: impl Display) {
@@ -25,10 +26,13 @@ pub(super) fn progress(progress: &Progress, elapsed: Duration) -> String {
     format!("{seconds:.1} s · read {rows} ({}, {rate} rows/s) · Ctrl-C cancels", DecimalBytes(read_bytes))
 }
 
-pub(super) fn footer(summary: &Summary) -> String {
+pub(super) fn footer(sql: &str, summary: &Summary) -> String {
     let Progress { read_rows, written_rows, .. } = summary.progress;
     let time = duration(summary.elapsed);
     let outcome = match summary.result_rows {
+        _ if let Some(removal) = describe_removal(sql, written_rows).filter(|_| !summary.cancelled) => {
+            format!("{removal} in {time}")
+        }
         _ if written_rows > 0 => format!("Wrote {} in {time}", counted(written_rows, "row")),
         _ if summary.cancelled => format!("Cancelled after {time}"),
         Some(rows) => format!("{} in {time}", counted(rows, "row")),
@@ -41,6 +45,11 @@ pub(super) fn footer(summary: &Summary) -> String {
         }
         None => format!("{outcome}."),
     }
+}
+
+/// What to tell the person who ran `sql`, if it is a statement that removes rows. It reports them as written.
+pub fn describe_removal(sql: &str, written_rows: u64) -> Option<String> {
+    removes_rows(sql).then(|| format!("Removed {}", counted(written_rows, "row")))
 }
 
 fn counted(count: u64, noun: &str) -> String {
@@ -70,10 +79,12 @@ mod tests {
             progress: Progress { read_rows: 2048, ..Progress::default() },
             ..after(420)
         };
-        assert_eq!(footer(&search), "10 rows in 0.42 ms. Read 2 of 9,766 granules (2,048 rows).");
-        assert_eq!(footer(&after(25_000)), "Ok in 25 ms.");
-        assert_eq!(footer(&Summary { cancelled: true, ..after(1_500_000) }), "Cancelled after 1.50 s.");
+        assert_eq!(footer("SELECT", &search), "10 rows in 0.42 ms. Read 2 of 9,766 granules (2,048 rows).");
+        assert_eq!(footer("ALTER TABLE t DROP COLUMN delete", &after(25_000)), "Ok in 25 ms.");
+        assert_eq!(footer("ALTER TABLE t DELETE WHERE 0", &after(25_000)), "Removed 0 rows in 25 ms.");
+        assert_eq!(footer("DELETE", &Summary { cancelled: true, ..after(1_500_000) }), "Cancelled after 1.50 s.");
         let progress = Progress { written_rows: 1, ..Progress::default() };
-        assert_eq!(footer(&Summary { progress, ..after(2000) }), "Wrote 1 row in 2.00 ms.");
+        assert_eq!(footer("INSERT", &Summary { progress, ..after(2000) }), "Wrote 1 row in 2.00 ms.");
+        assert_eq!(footer("DELETE", &Summary { progress, ..after(2000) }), "Removed 1 row in 2.00 ms.");
     }
 }

@@ -73,7 +73,10 @@ fn read_strings(input: &mut Input, rows: usize) -> Result<ArrayRef> {
         let length = input.count()?;
         bytes.clear();
         input.append_items(length, 1, &mut bytes)?;
-        strings.append_value(to_text(&bytes));
+        let text = to_text(&bytes);
+        // U+FFFD takes three bytes in place of one.
+        input.spend(text.len().saturating_sub(length), 1)?;
+        strings.append_value(text);
     }
     Ok(Arc::new(strings.finish()))
 }

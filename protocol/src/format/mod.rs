@@ -132,6 +132,11 @@ impl Format {
         self.name
     }
 
+    /// Whether it may write a value once for many rows, so that the size of an input says little of that of its rows.
+    pub fn has_dictionaries(self) -> bool {
+        matches!(self.kind, Kind::Native | Kind::ArrowFile | Kind::ArrowStream | Kind::Parquet)
+    }
+
     pub fn content_type(self) -> &'static str {
         match self.kind {
             Kind::TabSeparated | Kind::TabSeparatedRaw => "text/tab-separated-values; charset=UTF-8",

@@ -1,6 +1,7 @@
 //! Packets. Each opens with its number as a varint and carries no length, so its reader must know every field.
 
 mod client;
+mod columns;
 mod events;
 mod hello;
 mod query;
@@ -10,6 +11,7 @@ mod settings;
 use std::io::BufRead;
 
 pub use client::ClientPacket;
+pub use columns::TableColumn;
 pub use events::Granules;
 use grainlog_types::{Error, ErrorCode, Result};
 pub use hello::{ClientHello, ServerHello};

@@ -17,6 +17,7 @@ const PROGRESS: u64 = 3;
 const PONG: u64 = 4;
 const END_OF_STREAM: u64 = 5;
 const PROFILE_INFO: u64 = 6;
+const TABLE_COLUMNS: u64 = 11;
 const PROFILE_EVENTS: u64 = 14;
 
 #[derive(Clone, Debug)]
@@ -29,6 +30,8 @@ pub enum ServerPacket {
     Pong,
     EndOfStream,
     ProfileInfo(ProfileInfo),
+    /// Comes before an INSERT's header, if the client is new enough. [`super::TableColumn::describe`] makes the text.
+    TableColumns(String),
     /// It is left out for a client too old to know it.
     ProfileEvents(Option<Granules>),
     Import(Vec<u8>),
@@ -63,6 +66,13 @@ impl ServerPacket {
                 out.put_varint(PROFILE_INFO);
                 info.write(out);
             }
+            Self::TableColumns(_) if codec.revision < Revision::TABLE_COLUMNS => {}
+            Self::TableColumns(description) => {
+                out.put_varint(TABLE_COLUMNS);
+                // The name of an external table. Neither string is ever compressed.
+                out.put_string("");
+                out.put_string(description);
+            }
             Self::ProfileEvents(_) if codec.revision < Revision::PROFILE_EVENTS => {}
             Self::ProfileEvents(granules) => {
                 out.put_varint(PROFILE_EVENTS);
@@ -82,6 +92,7 @@ impl ServerPacket {
             PONG => Self::Pong,
             END_OF_STREAM => Self::EndOfStream,
             PROFILE_INFO => Self::ProfileInfo(ProfileInfo::read(input)?),
+            TABLE_COLUMNS => Self::TableColumns(input.string().and_then(|_table| input.string())?),
             PROFILE_EVENTS => Self::ProfileEvents(read_events(source, codec.revision)?),
             number => return Err(unknown_packet(ErrorCode::UnknownPacketFromServer, number)),
         })

@@ -11,7 +11,7 @@ use fastrand::Rng;
 use grainlog_protocol::Data;
 use grainlog_types::{Block, ColumnType, Field, StringColumn};
 
-const SCALARS: [&str; 16] = [
+const SCALARS: [&str; 17] = [
     "Int8",
     "Int16",
     "Int32",
@@ -25,6 +25,7 @@ const SCALARS: [&str; 16] = [
     "Bool",
     "String",
     "Date",
+    "Date32",
     "DateTime",
     "DateTime64(3, 'Asia/Tokyo')",
     "UUID",

@@ -69,7 +69,7 @@ impl Kind {
     fn of(ty: &ColumnType) -> Self {
         match ty.base() {
             ColumnType::DateTime(_) | ColumnType::DateTime64(..) => Self::Time,
-            ColumnType::Date => Self::Date,
+            ColumnType::Date | ColumnType::Date32 => Self::Date,
             ColumnType::String => Self::Text,
             ty if ty.is_integer() || ty.is_float() => Self::Number,
             ty if ty.is_nested() => Self::Nested,

@@ -7,11 +7,15 @@ use grainlog_protocol::{Format, FormatOptions, read_rows};
 use grainlog_sql::{Insert, Written};
 use grainlog_types::Result;
 
-use crate::execution::write_block;
+use crate::execution::{size_in_memory, write_block};
 
 /// Up to this size once decompressed, a body is all or nothing. Rows that leave most columns out take many times their
 /// size in memory, so the INSERT cannot tell by itself.
 const ATOMIC_BYTES: usize = 64 << 20;
+
+/// Rows that dictionaries make larger than this many times their body count as a large body. With no dictionary, this
+/// is the most that they grow: an empty string is one byte in the body, and an offset of eight in memory.
+const MAX_ATOMIC_GROWTH: usize = 8;
 
 pub(super) fn insert_rows(mut insert: Insert, rows: &mut dyn BufRead) -> Result<Written> {
     match write_rows(&mut insert, rows) {
@@ -25,8 +29,12 @@ fn write_rows(insert: &mut Insert, rows: &mut dyn BufRead) -> Result<()> {
     let Some(format) = insert.format().map(Format::named).transpose()? else { return Ok(()) };
     let options = FormatOptions::from_settings(|name| Some(insert.setting(name)));
     let (columns, taken) = (insert.fields().to_vec(), Cell::new(0));
+    let mut expanded = 0;
     read_rows(format, options, &columns, &mut BufReader::new(Counted { rows, taken: &taken }), &mut |block| {
-        insert.keep_whole(taken.get() <= ATOMIC_BYTES);
+        if format.has_dictionaries() {
+            expanded += size_in_memory(&block.block);
+        }
+        insert.keep_whole(taken.get() <= ATOMIC_BYTES && expanded <= taken.get() * MAX_ATOMIC_GROWTH);
         write_block(insert, block)
     })
 }

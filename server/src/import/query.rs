@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use anyhow::{Result, anyhow, ensure};
 use console::Term;
+use grainlog_client::describe_removal;
 use grainlog_engine::{DEFAULT_DATABASE, Engine, ReadCounts, ReadProgress};
 use grainlog_protocol::{Format, FormatOptions, ResultWriter, Statistics, printable};
 use grainlog_sql::{Outcome, Query, Rows};
@@ -53,8 +54,14 @@ fn answer(QueryOptions { sql, data, database, format }: QueryOptions) -> Result<
     );
     let mut session = open_folder(&data, "ask it with `grainlog client`")?.session(&database)?;
     let (progress, started) = (Arc::<ReadProgress>::default(), Instant::now());
-    match session.execute(Query { sql, ..Query::default() }, progress.clone())? {
-        Outcome::Done { .. } => Ok(()),
+    match session.execute(Query { sql: sql.clone(), ..Query::default() }, progress.clone())? {
+        Outcome::Done { written } => {
+            if let Some(removal) = describe_removal(&sql, written.rows) {
+                // With standard error closed there is nobody to tell.
+                _ = writeln!(io::stderr(), "{removal}.");
+            }
+            Ok(())
+        }
         Outcome::Insert(_) => {
             Err(anyhow!("An INSERT's rows must be in the statement. For files, use `grainlog import`"))
         }
@@ -67,7 +74,7 @@ fn print(rows: Rows, format: Option<Format>, progress: &ReadProgress, started: I
     let is_terminal = out.is_terminal();
     let usual = format.unwrap_or(if is_terminal { Format::TABLE } else { Format::TAB_SEPARATED });
     let format = rows.format().map_or(Ok(usual), Format::named)?;
-    let (mut options, mut pending) = (FormatOptions::default(), Vec::new());
+    let (mut options, mut pending) = (FormatOptions::from_settings(|name| Some(rows.setting(name))), Vec::new());
     options.width = Term::stdout().size_checked().map(|(_, columns)| columns.into());
     let mut writer = ResultWriter::start(format, options, rows.fields(), &mut pending)?;
     // Formats for programs leave control characters as they are, and a terminal would obey them.

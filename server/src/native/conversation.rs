@@ -6,14 +6,16 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use grainlog_engine::ReadProgress;
-use grainlog_protocol::{ClientPacket, Data, Format, Granules, ProfileInfo, Progress, Query, ServerPacket};
+use grainlog_engine::{ColumnRole, ReadProgress};
+use grainlog_protocol::{
+    ClientPacket, Data, Format, Granules, ProfileInfo, Progress, Query, Revision, ServerPacket, TableColumn,
+};
 use grainlog_sql::{Database, Insert, Outcome, Rights, Rows, Written};
-use grainlog_types::{Error, ErrorCode, Result};
+use grainlog_types::{Error, ErrorCode, Field, Result};
 
 use super::handshake::Login;
 use super::link::Link;
-use crate::execution::{Blocks, contain_panic, write_block};
+use crate::execution::{Blocks, contain_panic, size_in_memory, write_block};
 use crate::import;
 
 pub(super) struct Conversation<'a> {
@@ -122,11 +124,7 @@ impl<'a> Conversation<'a> {
         while let Some(block) = blocks.next()? {
             info.rows += block.rows as u64;
             info.blocks += 1;
-            info.bytes += block
-                .columns
-                .iter()
-                .map(|column| column.to_data().get_slice_memory_size().unwrap_or(0) as u64)
-                .sum::<u64>();
+            info.bytes += size_in_memory(&block) as u64;
             if !discard {
                 self.link.lock().stream(&ServerPacket::Data(Data { fields: fields.clone(), block }))?;
             }
@@ -136,8 +134,10 @@ impl<'a> Conversation<'a> {
     }
 
     fn receive_insert(&self, insert: Insert) -> Result<()> {
+        let codec = self.link.lock().codec;
+        self.link.lock().queue(&ServerPacket::TableColumns(describe_columns(&insert, codec.revision)));
         self.send(&ServerPacket::Data(Data::header(insert.fields().into())))?;
-        let acknowledges = self.link.lock().codec.acknowledges_blocks();
+        let acknowledges = codec.acknowledges_blocks();
         // After a failure the remaining blocks are still read, so that both sides stay in step.
         let mut insert = Ok(insert);
         loop {
@@ -187,6 +187,20 @@ impl<'a> Conversation<'a> {
     fn send(&self, packet: &ServerPacket) -> Result<()> {
         self.link.lock().send(packet)
     }
+}
+
+/// ClickHouse describes every column. But a client fails on a type that it does not know, even in a column that the
+/// INSERT never touches, so those are left out.
+fn describe_columns(insert: &Insert, revision: Revision) -> String {
+    let columns = insert.columns_with_inputs().map(|column| TableColumn {
+        field: Field::new(&column.name, column.ty.clone()),
+        default: match &column.role {
+            ColumnRole::Default(expression) => Some(("DEFAULT", expression)),
+            ColumnRole::Materialized(expression) => Some(("MATERIALIZED", expression)),
+            ColumnRole::Plain | ColumnRole::Hidden(_) => None,
+        },
+    });
+    TableColumn::describe(&columns.collect::<Vec<_>>(), revision)
 }
 
 fn unexpected(message: &str) -> Error {

@@ -97,6 +97,53 @@ fn a_closed_pipe_ends_the_client_quietly() {
 }
 
 #[test]
+fn a_closed_pipe_does_not_hide_a_change_that_was_not_made() {
+    let server = Server::start();
+    let cut_off = |rest: &str| {
+        let script = format!("SELECT number FROM numbers(1000000000000000);\n{rest}");
+        let mut client = spawn(server.native, &["--query", &script]);
+        drop(client.stdout.take());
+        finish(client)
+    };
+    assert_eq!(cut_off("SELECT 1"), printed(""));
+    assert_fails(cut_off("SELECT 1;\nINSERT INTO t VALUES (1)"), "", &["line 3", "not run"]);
+}
+
+/// Each statement, and what the person who ran it is told.
+const REMOVALS: [(&str, &str); 8] = [
+    ("CREATE TABLE t (n UInt64) PARTITION BY n % 2 ORDER BY n", ""),
+    ("INSERT INTO t SELECT number FROM numbers(3000)", ""),
+    ("DELETE FROM t WHERE n < 1000", "Removed 1,000 rows.\n"),
+    ("/* again */ delete from t where n < 1000", "Removed 0 rows.\n"),
+    ("ALTER TABLE t DELETE WHERE n = 1000", "Removed 1 row.\n"),
+    ("ALTER TABLE t DROP PARTITION 0", "Removed 999 rows.\n"),
+    ("ALTER TABLE t ADD COLUMN s String DEFAULT 'DELETE WHERE'", ""),
+    ("TRUNCATE TABLE t", "Removed 1,000 rows.\n"),
+];
+
+#[test]
+fn the_client_says_how_many_rows_were_removed() {
+    let server = Server::start();
+    for (sql, note) in REMOVALS {
+        assert_eq!(finish(spawn(server.native, &["--query", sql])), (true, String::new(), note.into()), "{sql}");
+    }
+}
+
+#[test]
+fn a_query_on_a_folder_says_how_many_rows_were_removed_and_obeys_the_settings_of_formats() {
+    let data = tempfile::tempdir().unwrap();
+    let query = |sql| {
+        let mut command = Command::new(BINARY);
+        command.args(["query", sql, "--data"]).arg(data.path());
+        finish(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap())
+    };
+    for (sql, note) in REMOVALS {
+        assert_eq!(query(sql), (true, String::new(), note.into()), "{sql}");
+    }
+    assert_eq!(query("SELECT 1, 2 SETTINGS format_csv_delimiter = ';' FORMAT CSV"), printed("1;2\n"));
+}
+
+#[test]
 fn a_bad_value_ends_an_endless_pipe() {
     let server = Server::start();
     server.sql("CREATE TABLE t (n UInt8) ENGINE = MergeTree ORDER BY n");

@@ -104,12 +104,36 @@ fn every_revision_selects_and_inserts() {
         connection.codec.compressed = revision % 2 == 0;
         let rows = connection.rows_of("SELECT number AS n FROM numbers(3)");
         connection.start("INSERT INTO t FORMAT Native");
+        assert!(matches!(connection.receive(), ServerPacket::TableColumns(_)));
         assert!(matches!(connection.receive(), ServerPacket::Data(header) if header.fields[0].name == "n"));
         connection.send(&[rows, ClientPacket::end_of_data()]);
         assert!(connection.finish().unwrap().is_empty());
         connection.assert_usable();
     }
     assert_eq!(server.sql("SELECT count() FROM t"), "150\n");
+}
+
+#[test]
+fn an_insert_describes_its_columns_and_those_that_their_defaults_read() {
+    let server = Server::start();
+    server.sql(
+        r"CREATE TABLE t (n UInt8, twice UInt16 MATERIALIZED n * 2, unused Date,
+            `a\`b` String DEFAULT concat('\t', toString(twice))) ORDER BY n",
+    );
+    let first_packet = |revision| {
+        let mut connection = Connection::greet(&server, ClientHello { revision, ..ClientHello::default() }).unwrap();
+        connection.codec.compressed = true;
+        connection.start(r"INSERT INTO t (`a\`b`) FORMAT JSONEachRow");
+        connection.receive()
+    };
+    let ServerPacket::TableColumns(description) = first_packet(54460) else { panic!("no description") };
+    assert_eq!(
+        description,
+        "columns format version: 1\n3 columns:\n`n` UInt8\n`twice` UInt16\tMATERIALIZED\tn * 2\n\
+         `a\\`b` String\tDEFAULT\tconcat('\\\\t', toString(twice))\n"
+    );
+    assert!(matches!(first_packet(54410), ServerPacket::TableColumns(text) if text.contains("CAST(n * 2 AS UInt16)")));
+    assert!(matches!(first_packet(54409), ServerPacket::Data(_)));
 }
 
 #[test]

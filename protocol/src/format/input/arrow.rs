@@ -1,9 +1,11 @@
-//! Arrow, ArrowStream and Parquet.
+//! Arrow and ArrowStream.
+//!
+//! A stream is a run of messages: a schema, and then dictionaries and batches. Each is [`CONTINUATION`], the size of
+//! its metadata as u32, the metadata as a flatbuffer, and a body. A size of zero ends the stream. A file is
+//! [`FILE_MAGIC`], some zeros, a stream, an index, the size of the index as u32, and the magic again.
 
 use std::collections::HashMap;
-use std::fmt::Display;
 use std::io::{self, BufRead, Read};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::buffer::Buffer;
@@ -11,39 +13,51 @@ use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
 use arrow::ipc::convert::fb_to_schema;
 use arrow::ipc::reader::{read_dictionary, read_record_batch};
-use arrow::ipc::{self, root_as_message};
-use grainlog_types::{Block, Error, ErrorCode, Field, Result};
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use arrow::ipc::{self, CompressionType, Message, root_as_message_with_opts};
+use flatbuffers::{InvalidFlatbuffer, VerifierOptions};
+use grainlog_types::{Error, ErrorCode, Result};
+use lz4_flex::frame::FrameDecoder;
 
-use super::arrow_column::import;
-use super::{BLOCK_BYTES, BLOCK_VALUES, Target, has_more};
+use super::arrow_batch::{self, VALUE_BYTES};
+use super::{Target, guarded, has_more, unreadable};
 use crate::network_error;
 use crate::wire::{Input, Limit, malformed, to_count};
 
-/// An Arrow file is this, some zeros, a stream, and an index that a reader of the whole file does not need.
-const FILE_MAGIC: [u8; 4] = *b"ARRO";
-const FILE_MAGIC_END: [u8; 4] = *b"W1\0\0";
-/// Comes before the length of each message.
-const CONTINUATION: [u8; 4] = [0xFF; 4];
-/// About what a value takes in memory, however little it takes in the message.
-const VALUE_BYTES: usize = 8;
+const FORMAT: &str = "Arrow";
+const FILE_MAGIC: &[u8; 6] = b"ARROW1";
+pub(super) const CONTINUATION: [u8; 4] = [0xFF; 4];
 
-/// Parquet starts at its end, so it is first copied to a temporary file.
-const MAX_PARQUET_BYTES: u64 = 4 << 30;
-/// The sizes in its footer hide how far a dictionary expands.
-const MAX_PARQUET_BLOCK_ROWS: usize = 8192;
+/// How deep a column's type may nest, as in a table.
+pub(super) const MAX_DEPTH: usize = 32;
+/// About what a table of a flatbuffer takes once it has become part of a schema.
+const TABLE_BYTES: usize = 256;
 
-pub(super) fn read_messages(source: &mut dyn BufRead, target: &mut Target) -> Result<()> {
-    let mut stream = Stream::default();
-    while !stream.has_ended && has_more(source)? {
-        match stream.read_message(&mut Input::new(source, Limit::BLOCK)) {
-            Err(error) if error.code == ErrorCode::NetworkError => return Err(unreadable("Arrow", "it is cut short")),
-            batch => batch?.map_or(Ok(()), |batch| send(&batch, target))?,
+/// Streams may follow one another, as after `cat`.
+pub(super) fn read(source: &mut dyn BufRead, target: &mut Target) -> Result<()> {
+    while has_more(source)? {
+        let mut stream = Stream::default();
+        while !stream.has_ended && has_more(source)? {
+            match stream.read_message(&mut Input::new(source, Limit::BLOCK)) {
+                Err(error) if error.code == ErrorCode::NetworkError => return Err(cut_short()),
+                batch => batch?.map_or(Ok(()), |batch| arrow_batch::send(FORMAT, &batch, target))?,
+            }
+        }
+        if stream.is_in_file {
+            return skip_index(source);
         }
     }
-    // A checksum at the end of a compressed body must still be reached.
-    io::copy(source, &mut io::sink()).map(drop).map_err(network_error)
+    Ok(())
+}
+
+/// The index is of no use to a reader of the whole file, but it shows that the file is whole, and that none follows.
+fn skip_index(source: &mut dyn BufRead) -> Result<()> {
+    let mut rest = Vec::new();
+    source.take(Limit::SCHEMA.bytes() as u64).read_to_end(&mut rest).map_err(network_error)?;
+    match rest.strip_suffix(FILE_MAGIC).and_then(<[u8]>::split_last_chunk) {
+        // Writers may pad the stream to a multiple of 64 bytes.
+        Some((index, size)) if index.len().abs_diff(u32::from_le_bytes(*size) as usize) < 64 => Ok(()),
+        _ => Err(unreadable(FORMAT, "the file is cut short, or other data follows it")),
+    }
 }
 
 /// The library's own readers allocate whatever a message claims, so messages are cut and checked here.
@@ -51,31 +65,36 @@ pub(super) fn read_messages(source: &mut dyn BufRead, target: &mut Target) -> Re
 struct Stream {
     schema: Option<SchemaRef>,
     dictionaries: HashMap<i64, ArrayRef>,
+    /// What each of them takes. They count towards the limit of every batch that follows.
+    dictionary_bytes: HashMap<i64, usize>,
+    is_in_file: bool,
     has_ended: bool,
 }
 
 impl Stream {
     fn read_message(&mut self, input: &mut Input) -> Result<Option<RecordBatch>> {
-        let mut marker = input.fixed()?;
-        while self.schema.is_none() && [FILE_MAGIC, FILE_MAGIC_END, [0; 4]].contains(&marker) {
-            marker = input.fixed()?;
-        }
-        if marker != CONTINUATION {
-            return Err(unreadable("Arrow", "a message does not start as one"));
-        }
-        let length = u32::from_le_bytes(input.fixed()?);
+        let length = self.read_length(input)?;
         self.has_ended = length == 0;
         if self.has_ended {
             return Ok(None);
         }
-        let metadata = input.items(to_count(length.into()), 1)?;
-        let message = root_as_message(&metadata).map_err(|cause| unreadable("Arrow", cause))?;
+        let held = input.spend(self.dictionary_bytes.values().sum(), 1)?;
+        Limit::SCHEMA.check(length)?;
+        let metadata = input.items(length, 1)?;
+        let message = verify_message(FORMAT, &metadata)?;
         let body = Buffer::from_vec(input.items(claimed(message.bodyLength()), 1)?);
         let (batch, dictionary) = (message.header_as_record_batch(), message.header_as_dictionary_batch());
         batch.or_else(|| dictionary?.data()).map_or(Ok(()), |batch| check_claims(batch, &body, input))?;
+        if let Some(dictionary) = dictionary {
+            let bytes = self.dictionary_bytes.entry(dictionary.id()).or_default();
+            *bytes = input.spent() - held + if dictionary.isDelta() { *bytes } else { 0 };
+        }
+        if message.header_as_schema().is_some_and(|schema| schema.endianness() != ipc::Endianness::Little) {
+            return Err(unreadable(FORMAT, "its numbers are big-endian"));
+        }
 
         let version = &message.version();
-        guarded("Arrow", || match (self.schema.clone(), message.header_as_schema(), batch, dictionary) {
+        guarded(FORMAT, || match (self.schema.clone(), message.header_as_schema(), batch, dictionary) {
             (None, Some(schema), ..) => {
                 self.schema = Some(fb_to_schema(schema).into());
                 Ok(None)
@@ -89,18 +108,56 @@ impl Stream {
             _ => Err(ArrowError::IpcError("a message is out of place".into())),
         })
     }
+
+    /// Reads up to a message's metadata, and gives its size.
+    fn read_length(&mut self, input: &mut Input) -> Result<usize> {
+        let mut marker = input.fixed()?;
+        while self.schema.is_none() && [*b"ARRO", *b"W1\0\0", [0; 4]].contains(&marker) {
+            self.is_in_file |= FILE_MAGIC.starts_with(&marker);
+            marker = input.fixed()?;
+        }
+        if marker != CONTINUATION {
+            return Err(unreadable(FORMAT, "a message does not start as one"));
+        }
+        Ok(u32::from_le_bytes(input.fixed()?) as usize)
+    }
+}
+
+/// A flatbuffer may point to one table or string many times, so its size does not bound that of the schema it holds.
+pub(super) fn verify_message<'a>(format: &str, metadata: &'a [u8]) -> Result<Message<'a>> {
+    let options = VerifierOptions {
+        // The message, the schema, the innermost field and that field's type are tables too.
+        max_depth: MAX_DEPTH + 4,
+        max_tables: Limit::SCHEMA.bytes() / TABLE_BYTES,
+        max_apparent_size: Limit::SCHEMA.bytes(),
+        ..VerifierOptions::default()
+    };
+    root_as_message_with_opts(&options, metadata).map_err(|cause| match cause {
+        InvalidFlatbuffer::DepthLimitReached => too_deep(),
+        InvalidFlatbuffer::TooManyTables | InvalidFlatbuffer::ApparentSizeTooLarge => Limit::SCHEMA.error(),
+        cause => unreadable(format, cause),
+    })
 }
 
 fn check_claims(batch: ipc::RecordBatch, body: &[u8], input: &mut Input) -> Result<()> {
     for node in batch.nodes().into_iter().flatten() {
         input.spend(claimed(node.length()), VALUE_BYTES)?;
     }
+    let mut unclaimed = body.len();
     for buffer in batch.buffers().into_iter().flatten() {
         let bytes = body.get(claimed(buffer.offset())..).and_then(|rest| rest.get(..claimed(buffer.length())));
-        let bytes = bytes.ok_or_else(|| unreadable("Arrow", "a buffer lies outside its message"))?;
+        let bytes = bytes.ok_or_else(|| unreadable(FORMAT, "a buffer lies outside its message"))?;
+        // The library copies a buffer that is not aligned, once for each column that names it.
+        unclaimed = unclaimed.checked_sub(bytes.len()).ok_or_else(|| unreadable(FORMAT, "its buffers overlap"))?;
         // A compressed buffer starts with its plain size, or with -1 if it was left as it is.
-        if let Some(size) = bytes.first_chunk().filter(|_| batch.compression().is_some()) {
-            input.spend(claimed(i64::from_le_bytes(*size).max(0)), 1)?;
+        let Some((compression, (size, packed))) = batch.compression().zip(bytes.split_first_chunk()) else { continue };
+        let size = input.spend(claimed(i64::from_le_bytes(*size).max(0)), 1)? as u64;
+        // The library reads LZ4 to its end, however far that is past the size.
+        if size > 0
+            && compression.codec() == CompressionType::LZ4_FRAME
+            && io::copy(&mut FrameDecoder::new(packed).take(size + 1), &mut io::sink()).ok() != Some(size)
+        {
+            return Err(unreadable(FORMAT, "a buffer does not decompress to its stated size"));
         }
     }
     Ok(())
@@ -110,55 +167,10 @@ fn claimed(number: i64) -> usize {
     to_count(number as u64)
 }
 
-pub(super) fn read_parquet(source: &mut dyn BufRead, target: &mut Target) -> Result<()> {
-    let cannot_keep = |cause: io::Error| {
-        let own =
-            |cause| Error::new(ErrorCode::SystemError, format!("Cannot keep Parquet in a temporary file: {cause}"));
-        cause.downcast().unwrap_or_else(own)
-    };
-    let mut file = tempfile::tempfile().map_err(cannot_keep)?;
-    match io::copy(&mut source.take(MAX_PARQUET_BYTES + 1), &mut file).map_err(cannot_keep)? {
-        0 => return Ok(()),
-        1..=MAX_PARQUET_BYTES => {}
-        _ => {
-            let message = format!("Parquet may hold at most {} GiB. Use ArrowStream", MAX_PARQUET_BYTES >> 30);
-            return Err(Error::new(ErrorCode::TooManyBytes, message));
-        }
-    }
-    let builder = guarded("Parquet", || ParquetRecordBatchReaderBuilder::try_new(file))?;
-    let found = target.find_all(builder.schema().fields().iter().map(|field| field.name().as_str()))?;
-    let wanted =
-        ProjectionMask::roots(builder.parquet_schema(), (0..found.len()).filter(|root| found[*root].is_some()));
-    let groups = builder.metadata().row_groups().iter();
-    let row_bytes = groups.map(|group| claimed(group.total_byte_size()) / claimed(group.num_rows()).max(1)).max();
-    let rows = (BLOCK_BYTES / row_bytes.unwrap_or(0).max(1)).min(BLOCK_VALUES / found.len());
-    let builder = builder.with_projection(wanted).with_batch_size(rows.clamp(1, MAX_PARQUET_BLOCK_ROWS));
-    let mut batches = guarded("Parquet", || builder.build())?;
-    while let Some(batch) = guarded("Parquet", || batches.next().transpose())? {
-        send(&batch, target)?;
-    }
-    Ok(())
+pub(super) fn too_deep() -> Error {
+    malformed(format!("A column's type may nest at most {MAX_DEPTH} deep"))
 }
 
-/// Columns that the INSERT lacks are not converted, so they may be of any type.
-fn send(batch: &RecordBatch, target: &mut Target) -> Result<()> {
-    let names: Vec<_> = batch.schema_ref().fields().iter().map(|field| field.name().as_str()).collect();
-    let found = target.find_all(names.iter().copied())?;
-    let (mut fields, mut columns) = (Vec::new(), Vec::new());
-    for ((name, column), _) in names.iter().zip(batch.columns()).zip(found).filter(|(_, found)| found.is_some()) {
-        let (ty, column) = import(column).map_err(|error| malformed(format!("Column `{name}`: {}", error.message)))?;
-        fields.push(Field::new(*name, ty));
-        columns.push(column);
-    }
-    target.send_named(&fields, Block::new(columns))
-}
-
-/// Both libraries panic on some damaged input.
-fn guarded<T, E: Display>(format: &str, work: impl FnOnce() -> Result<T, E>) -> Result<T> {
-    let result = catch_unwind(AssertUnwindSafe(work)).map_err(|_| unreadable(format, "it is damaged"))?;
-    result.map_err(|cause| unreadable(format, cause))
-}
-
-fn unreadable(format: &str, cause: impl Display) -> Error {
-    malformed(format!("Cannot read the data as {format}: {cause}"))
+fn cut_short() -> Error {
+    unreadable(FORMAT, "it is cut short")
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, FixedSizeBinaryArray, UInt64Array};
 use arrow::compute::{CastOptions, cast_with_options, nullif, take};
 use arrow::datatypes::{DataType, TimeUnit};
-use grainlog_types::{ColumnType, Result, StringColumn, uuid_to_column};
+use grainlog_types::{ColumnType, Result, StringColumnBuilder, uuid_to_column};
 use uuid::Uuid;
 
 use super::text_column::{Typed, list_column, map_column, tuple_column};
-use crate::wire::{Input, Limit, malformed};
+use crate::wire::{malformed, to_text};
 
 const NUMBERS: [ColumnType; 11] = {
     use ColumnType::*;
@@ -23,7 +23,7 @@ pub(super) fn import(column: &ArrayRef) -> Result<Typed> {
         number if let Some(ty) = NUMBERS.into_iter().find(|ty| ty.arrow_type() == *number) => (ty, column.clone()),
         DataType::Float16 => (ColumnType::Float32, convert(column, &DataType::Float32)?),
         DataType::Duration(_) => (ColumnType::Int64, convert(column, &DataType::Int64)?),
-        DataType::Date32 => (ColumnType::Date, convert(&convert(column, &DataType::Int32)?, &DataType::UInt16)?),
+        DataType::Date32 => (ColumnType::Date32, convert(column, &DataType::Int32)?),
         DataType::Date64 => (ColumnType::DateTime64(3, None), convert(column, &DataType::Int64)?),
         DataType::Timestamp(unit, zone) => {
             let precision = match unit {
@@ -60,20 +60,15 @@ pub(super) fn import(column: &ArrayRef) -> Result<Typed> {
             let members = column.as_struct().columns().iter().map(|member| import(&nullif(member, &is_null)?));
             return tuple_column(members.collect::<Result<_>>()?);
         }
-        DataType::Binary | DataType::LargeBinary | DataType::BinaryView | DataType::FixedSizeBinary(_) => {
-            check_views(column)?;
-            let bytes = convert(column, &DataType::LargeBinary)?;
-            let texts = bytes.as_binary::<i64>().iter().map(|bytes| bytes.map(String::from_utf8_lossy));
-            (ColumnType::String, Arc::new(texts.collect::<StringColumn>()))
-        }
+        DataType::Binary => to_strings(column.as_binary::<i32>().iter()),
+        DataType::LargeBinary => to_strings(column.as_binary::<i64>().iter()),
+        DataType::BinaryView => to_strings(column.as_binary_view().iter()),
+        DataType::FixedSizeBinary(_) => to_strings(column.as_fixed_size_binary().iter()),
         other if other.is_nested() || matches!(other, DataType::RunEndEncoded(..)) => {
             return Err(malformed(format!("Arrow's type {other} is not supported")));
         }
         // Decimals and times of day too.
-        _ => {
-            check_views(column)?;
-            (ColumnType::String, convert(column, &DataType::LargeUtf8)?)
-        }
+        _ => (ColumnType::String, convert(column, &DataType::LargeUtf8)?),
     };
     Ok((if values.logical_null_count() > 0 { ty.nullable() } else { ty }, values))
 }
@@ -85,26 +80,18 @@ fn convert(column: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
 
 fn import_dictionary(column: &ArrayRef) -> Result<Typed> {
     let dictionary = column.as_any_dictionary();
-    let (ty, values) = import(dictionary.values())?;
-    if ty.is_nested() {
-        return Err(malformed(format!("A dictionary of {ty} is not supported")));
+    let values = dictionary.values();
+    if values.data_type().is_nested() || matches!(values.data_type(), DataType::Dictionary(..)) {
+        return Err(malformed(format!("A dictionary of {} is not supported", values.data_type())));
     }
-    if let Some(strings) = values.as_string_opt::<i64>().filter(|strings| !strings.is_empty()) {
-        check_expansion(dictionary.normalized_keys().iter().map(|key| strings.value(*key).len()))?;
-    }
-    Ok((ty.nullable(), take(&values, dictionary.keys(), None)?))
+    import(&take(values, dictionary.keys(), None)?)
 }
 
-fn check_views(column: &ArrayRef) -> Result<()> {
-    let views = column.as_string_view_opt().map(|texts| texts.views());
-    let views = views.or_else(|| column.as_binary_view_opt().map(|bytes| bytes.views()));
-    // A view's low 32 bits are its length.
-    check_expansion(views.into_iter().flatten().map(|view| *view as u32 as usize))
-}
-
-/// A small batch can name one long string many times over.
-fn check_expansion(lengths: impl Iterator<Item = usize>) -> Result<()> {
-    Input::new(&mut std::io::empty(), Limit::BLOCK).spend(lengths.sum(), 1).map(drop)
+fn to_strings<'a>(values: impl Iterator<Item = Option<&'a [u8]>> + Clone) -> Typed {
+    let (count, bytes) = (values.size_hint().0, values.clone().flatten().map(<[u8]>::len).sum());
+    let mut strings = StringColumnBuilder::with_capacity(count, bytes);
+    values.for_each(|bytes| strings.append_option(bytes.map(to_text)));
+    (ColumnType::String, Arc::new(strings.finish()))
 }
 
 /// Each row's length, and the positions of their elements. A row that is NULL may still have some, which are left out.

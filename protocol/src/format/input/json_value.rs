@@ -50,7 +50,7 @@ fn push_scalar(texts: &mut StringColumnBuilder, ty: &ColumnType, value: &RawValu
         [b'"', ..] => texts.append_value(parse::<Lossy>(value)?.0),
         // With ten digits, a number is read as Unix seconds, and never as a year or a date.
         [b'0'..=b'9', ..] if ty.is_temporal() => match (text.parse::<u16>(), text.split_once('.')) {
-            (Ok(days), _) if *ty.base() == ColumnType::Date => {
+            (Ok(days), _) if ty.is_date() => {
                 texts.append_value(format!("{:010}", i64::from(days) * SECONDS_PER_DAY));
             }
             (_, Some((seconds, fraction))) => texts.append_value(format!("{seconds:0>10}.{fraction}")),

@@ -4,16 +4,20 @@
 //! columns' types, so a value means the same in every format and in SQL.
 
 mod arrow;
+mod arrow_batch;
 mod arrow_column;
 mod json;
 mod json_value;
+mod parquet;
 mod row_binary;
 mod separated;
 mod text;
 mod text_column;
 mod text_rows;
 
+use std::fmt::Display;
 use std::io::BufRead;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use ::arrow::array::{ArrayRef, AsArray, BooleanArray};
@@ -78,8 +82,8 @@ pub fn read_rows(
         Kind::Json(_) | Kind::JsonLines(_) => json::read(format, source, target),
         Kind::RowBinary => row_binary::read(format.header, source, target),
         Kind::Native => read_native(source, target),
-        Kind::ArrowFile | Kind::ArrowStream => arrow::read_messages(source, target),
-        Kind::Parquet => arrow::read_parquet(source, target),
+        Kind::ArrowFile | Kind::ArrowStream => arrow::read(source, target),
+        Kind::Parquet => parquet::read(source, target),
         Kind::Values => Err(Error::new(ErrorCode::SyntaxError, "Rows in Values must follow within the statement")),
         Kind::Null | Kind::Table(_) | Kind::Vertical => {
             Err(Error::new(ErrorCode::UnknownFormat, format!("The format {} is only for results", format.name)))
@@ -157,6 +161,16 @@ fn shorten(text: &str) -> &str {
 
 fn in_row(row: usize, error: Error) -> Error {
     Error::new(error.code, format!("Row {row}: {}", error.message))
+}
+
+/// Arrow's and Parquet's libraries panic on some damaged input.
+fn guarded<T, E: Display>(format: &str, work: impl FnOnce() -> Result<T, E>) -> Result<T> {
+    let result = catch_unwind(AssertUnwindSafe(work)).map_err(|_| unreadable(format, "it is damaged"))?;
+    result.map_err(|cause| unreadable(format, cause))
+}
+
+fn unreadable(format: &str, cause: impl Display) -> Error {
+    Error::new(ErrorCode::IncorrectData, format!("Cannot read the data as {format}: {cause}"))
 }
 
 fn cannot_parse(message: impl Into<String>) -> Error {

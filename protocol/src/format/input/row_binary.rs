@@ -5,6 +5,7 @@ use std::io::BufRead;
 use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result};
 
 use super::{BLOCK_BYTES, BLOCK_VALUES, Target, has_more, in_row};
+use crate::block::read_type_name;
 use crate::column::read_column;
 use crate::format::Header;
 use crate::wire::{Input, Limit, Output, malformed};
@@ -13,7 +14,7 @@ pub(super) fn read(header: Header, source: &mut dyn BufRead, target: &mut Target
     if !has_more(source)? {
         return Ok(());
     }
-    let mut fields = read_header(header, &mut Input::new(source, Limit::ROW), target).map_err(cut_short)?;
+    let mut fields = read_header(header, &mut Input::new(source, Limit::SCHEMA), target).map_err(cut_short)?;
     fields.iter_mut().for_each(|field| field.ty = without_dictionaries(&field.ty));
     let mut earlier_rows = 0;
     while has_more(source)? {
@@ -60,7 +61,7 @@ fn read_header(header: Header, input: &mut Input, target: &Target) -> Result<Vec
     }
     let positions = target.find_all(names.iter().map(String::as_str))?;
     let describe = |(name, position): (String, Option<usize>)| match (header, position) {
-        (Header::NamesAndTypes, _) => Ok(Field::new(name, input.string()?.parse()?)),
+        (Header::NamesAndTypes, _) => Ok(Field::new(name, read_type_name(input)?.parse()?)),
         (_, Some(position)) => Ok(target.columns[position].clone()),
         (_, None) => {
             Err(malformed(format!("The INSERT has no column `{name}`, which cannot be skipped without its type")))
@@ -115,18 +116,25 @@ impl Column {
             Shape::Packed { width } => input.append_items(1, *width, &mut self.bytes),
             Shape::String => {
                 let length = input.count()?;
+                input.spend(1, size_of::<u64>())?;
                 self.bytes.put_varint(length as u64);
                 input.append_items(length, 1, &mut self.bytes)
             }
             Shape::Nullable => {
                 let is_null = input.byte()? != 0;
                 self.bytes.push(is_null.into());
+                if !is_null {
+                    return read_parts(input);
+                }
                 // Zeros read as the filler of any type that can be Nullable.
-                if is_null { read_parts(&mut Input::new(&mut &[0; 16][..], Limit::ROW)) } else { read_parts(input) }
+                let mut zeros = &[0; 16][..];
+                let filler = &mut Input::new(&mut zeros, Limit::ROW);
+                read_parts(filler)?;
+                input.spend(filler.spent(), 1).map(drop)
             }
             Shape::List { total } => {
                 let count = input.count()?;
-                input.spend(count, size_of::<u64>())?;
+                input.spend(count.saturating_add(1), size_of::<u64>())?;
                 *total += count as u64;
                 self.bytes.put_u64(*total);
                 (0..count).try_for_each(|_| read_parts(input))

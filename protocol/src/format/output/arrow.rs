@@ -104,7 +104,7 @@ fn export(column: &ArrayRef, ty: &ColumnType, is_parquet: bool) -> Result<ArrayR
     };
     Ok(match ty.base() {
         ColumnType::String => cast(column, &DataType::Utf8)?,
-        ColumnType::Date => cast(&cast(column, &DataType::Int32)?, &DataType::Date32)?,
+        ColumnType::Date | ColumnType::Date32 => cast(&cast(column, &DataType::Int32)?, &DataType::Date32)?,
         ColumnType::DateTime(_) if is_parquet => timestamps(column, 0, ty, is_parquet)?,
         ColumnType::DateTime64(precision, _) => timestamps(column, *precision, ty, is_parquet)?,
         ColumnType::Uuid => {
