@@ -31,7 +31,7 @@ pub struct TableSchema {
 /// A row expires at the time in `column` plus `seconds`. As in ClickHouse, an expiry of 0 means never, and so does NULL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ttl {
-    /// A Date, a DateTime or a DateTime64.
+    /// A date or a time.
     pub column: ColumnId,
     pub seconds: u64,
     /// In the background, wait until all rows of a part have expired, and so never write one again.

@@ -46,7 +46,7 @@ impl TimeColumn {
     /// `None` for a column of any other type.
     pub(crate) fn new(column: &ColumnSchema) -> Option<Self> {
         let nanos_per_tick = match column.ty.base() {
-            ColumnType::Date => i128::from(SECONDS_PER_DAY) * NANOS_PER_SECOND,
+            ColumnType::Date | ColumnType::Date32 => i128::from(SECONDS_PER_DAY) * NANOS_PER_SECOND,
             ColumnType::DateTime(_) => NANOS_PER_SECOND,
             ColumnType::DateTime64(digits, _) => NANOS_PER_SECOND / 10i128.pow((*digits).into()),
             _ => return None,
@@ -58,7 +58,7 @@ impl TimeColumn {
     /// this goes by what the table is arranged and expired by, and only then by the order of its columns.
     pub(crate) fn of_rows(schema: &TableSchema) -> Option<Self> {
         let clues = |column: &ColumnSchema| {
-            let has_hours = *column.ty.base() != ColumnType::Date;
+            let has_hours = !column.ty.is_date();
             let is_in_partition = is_read_by(column, &schema.partition_by, schema);
             // Ingest may add a Nullable `ts`, which the earlier rows lack.
             let is_usual =
@@ -157,6 +157,7 @@ mod tests {
             ("birthday Date, ts DateTime", "toYYYYMMDD(ts)", "ts"),
             ("birthday Date, ts DateTime", "toYear(birthday)", "ts"),
             ("birthday Date, seen DateTime", "service", "seen"),
+            ("birthday Date32, seen DateTime", "service", "seen"),
             ("signed_up DateTime, at DateTime64(3)", "toYYYYMM(at)", "at"),
             ("at DateTime, created_at DateTime", "toYYYYMM(`created_at`)", "created_at"),
             ("deadline DateTime, Timestamp DateTime64(9)", "service", "Timestamp"),

@@ -80,11 +80,16 @@ fn supertype(types: &[&ColumnType]) -> Option<ColumnType> {
 
 fn finest_time(types: &[&ColumnType]) -> Option<ColumnType> {
     let fineness = |ty: &&ColumnType| match ty {
-        ColumnType::DateTime64(precision, _) => 2 + precision,
-        ColumnType::DateTime(_) => 1,
+        ColumnType::DateTime64(precision, _) => 3 + precision,
+        ColumnType::DateTime(_) => 2,
+        ColumnType::Date32 => 1,
         _ => 0,
     };
-    types.iter().copied().rev().max_by_key(fineness).cloned()
+    Some(match types.iter().copied().rev().max_by_key(fineness)? {
+        // A DateTime cannot hold a Date32's days before 1970.
+        ColumnType::DateTime(zone) if types.contains(&&ColumnType::Date32) => ColumnType::DateTime64(0, *zone),
+        finest => finest.clone(),
+    })
 }
 
 fn widest_number(types: &[&ColumnType]) -> Option<ColumnType> {

@@ -7,7 +7,7 @@ use arrow::buffer::NullBuffer;
 use grainlog_types::{ColumnType, Result};
 
 use crate::call::{Argument, Call, Kind};
-use crate::cast::{Conversions, convert_for_insert};
+use crate::cast::{Conversions, convert_implicitly};
 use crate::column::{flags, pick, with_nulls};
 use crate::common_type::{common_argument_type, without_low_cardinality};
 use crate::compare::{Side, total_order};
@@ -110,7 +110,7 @@ fn assume_not_null(call: Call<'_>) -> Result<Function> {
     if *ty.base() == ColumnType::Nothing {
         return Err(call.wrong_type(0, "of a type that has values"));
     }
-    Ok(Function::unary(ty.base().clone(), move |column| convert_for_insert(column, &ty, ty.base())))
+    Ok(Function::unary(ty.base().clone(), move |column| convert_implicitly(column, &ty, ty.base())))
 }
 
 fn to_nullable(call: Call<'_>) -> Result<Function> {

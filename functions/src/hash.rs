@@ -33,7 +33,7 @@ fn hashes(column: &ArrayRef) -> Result<Vec<u64>> {
 fn city_hash(call: Call<'_>) -> Result<Function> {
     call.expect_count(1..=usize::MAX)?;
     let is_hashable = |ty: &ColumnType| {
-        Kind::Number.includes(ty) || matches!(ty, ColumnType::String | ColumnType::Date | ColumnType::DateTime(_))
+        Kind::Number.includes(ty) || ty.is_date() || matches!(ty, ColumnType::String | ColumnType::DateTime(_))
     };
     if let Some(at) = call.types().iter().position(|ty| !is_hashable(ty)) {
         return Err(call.wrong_type(at, "a number, a String, a Date or a DateTime"));

@@ -23,7 +23,7 @@ mod string;
 mod time;
 
 pub use call::Argument;
-pub use cast::{bind_cast, convert_exactly, convert_for_insert};
+pub use cast::{bind_cast, convert_exactly, convert_for_insert, convert_implicitly};
 pub use common_type::common_type;
 pub use compare::bind_in;
 pub use function::{Function, Operand};

@@ -12,6 +12,28 @@ pub const NANOS_PER_SECOND: i64 = 1_000_000_000;
 /// 0000-01-01 00:00:00 and 9999-12-31 23:59:59: the times that four digits of year can show.
 pub const FIRST_SECOND: i64 = -62_167_219_200;
 pub const LAST_SECOND: i64 = 253_402_300_799;
+/// The days of those two times.
+pub const FIRST_DAY: i64 = FIRST_SECOND / SECONDS_PER_DAY;
+pub const LAST_DAY: i64 = LAST_SECOND / SECONDS_PER_DAY;
+
+pub const WEEKDAY_NAMES: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+pub const MONTH_NAMES: [&str; 12] = [
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
+];
+
+/// `chrono_tz` lists each change of the clocks up to the end of this year, and none after it.
+const LAST_LISTED_YEAR: i64 = 2099;
 
 /// The Gregorian calendar repeats every 400 years.
 const DAYS_PER_ERA: i64 = 146_097;
@@ -114,9 +136,22 @@ impl WallClock {
     }
 
     fn look_up(&self, instant: i64) -> i64 {
-        let time = DateTime::from_timestamp(instant, 0).unwrap_or_default();
+        let time = DateTime::from_timestamp(within_listed_years(instant), 0).unwrap_or_default();
         self.zone.offset_from_utc_datetime(&time.naive_utc()).fix().local_minus_utc().into()
     }
+}
+
+/// Clocks change on days such as the last Sunday in March. So a year past the listed ones has the changes of a listed
+/// year with the same calendar, and every calendar comes round within 28 years.
+fn within_listed_years(instant: i64) -> i64 {
+    let year = CivilDate::from_days(instant.div_euclid(SECONDS_PER_DAY)).year;
+    if year <= LAST_LISTED_YEAR {
+        return instant;
+    }
+    let new_year = |year| CivilDate { year, month: 1, day: 1 }.to_days();
+    let calendar = |year| (new_year(year) % 7, new_year(year + 1) - new_year(year));
+    let twin = (LAST_LISTED_YEAR - 27..=LAST_LISTED_YEAR).find(|twin| calendar(*twin) == calendar(year));
+    instant - (new_year(year) - new_year(twin.unwrap_or(year))) * SECONDS_PER_DAY
 }
 
 #[cfg(test)]

@@ -28,6 +28,8 @@ pub enum ColumnType {
     String,
     /// Days since 1970-01-01.
     Date,
+    /// As `Date`, for the years 0 to 9999.
+    Date32,
     /// Seconds since 1970-01-01 00:00:00 UTC.
     DateTime(Option<Zone>),
     /// Ticks of 10^-precision seconds since 1970-01-01 00:00:00 UTC. The precision is at most 9.
@@ -85,9 +87,14 @@ impl ColumnType {
         matches!(self.base(), Self::Float32 | Self::Float64)
     }
 
-    /// Whether this is a Date, a DateTime or a DateTime64.
+    /// Whether this is a Date or a Date32.
+    pub fn is_date(&self) -> bool {
+        matches!(self.base(), Self::Date | Self::Date32)
+    }
+
+    /// Whether this is a date or a time.
     pub fn is_temporal(&self) -> bool {
-        matches!(self.base(), Self::Date | Self::DateTime(_) | Self::DateTime64(..))
+        matches!(self.base(), Self::Date | Self::Date32 | Self::DateTime(_) | Self::DateTime64(..))
     }
 
     /// Whether this is an Array, a Map or a Tuple.
@@ -118,7 +125,7 @@ impl ColumnType {
         match self {
             Self::Int8 => DataType::Int8,
             Self::Int16 => DataType::Int16,
-            Self::Int32 => DataType::Int32,
+            Self::Int32 | Self::Date32 => DataType::Int32,
             Self::Int64 | Self::DateTime64(..) => DataType::Int64,
             Self::UInt8 => DataType::UInt8,
             Self::UInt16 | Self::Date => DataType::UInt16,

@@ -138,6 +138,7 @@ error_codes! {
     CannotDecompress = 271, "CANNOT_DECOMPRESS", 400;
     LimitExceeded = 290, "LIMIT_EXCEEDED", 400;
     TooManyBytes = 307, "TOO_MANY_BYTES", 413;
+    ValueIsOutOfRangeOfDataType = 321, "VALUE_IS_OUT_OF_RANGE_OF_DATA_TYPE", 400;
     CannotInsertNullInOrdinaryColumn = 349, "CANNOT_INSERT_NULL_IN_ORDINARY_COLUMN", 500;
     SessionNotFound = 372, "SESSION_NOT_FOUND", 404;
     SessionIsLocked = 373, "SESSION_IS_LOCKED", 500;

@@ -8,7 +8,7 @@ use crate::{ColumnType, Error, ErrorCode, Result, Zone};
 /// Deeper than any real schema, and shallow enough for every function that recurses over a type.
 const MAX_DEPTH: usize = 32;
 
-const PLAIN_TYPES: [(&str, ColumnType); 15] = [
+const PLAIN_TYPES: [(&str, ColumnType); 16] = [
     ("Int8", ColumnType::Int8),
     ("Int16", ColumnType::Int16),
     ("Int32", ColumnType::Int32),
@@ -22,6 +22,7 @@ const PLAIN_TYPES: [(&str, ColumnType); 15] = [
     ("Bool", ColumnType::Bool),
     ("String", ColumnType::String),
     ("Date", ColumnType::Date),
+    ("Date32", ColumnType::Date32),
     ("UUID", ColumnType::Uuid),
     ("Nothing", ColumnType::Nothing),
 ];

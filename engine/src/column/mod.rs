@@ -82,7 +82,9 @@ impl Layout {
             ColumnType::String => (Domain::Bytes, Scalar::Bytes(&[])),
             nested if nested.is_nested() => (Domain::Bytes, Scalar::Bytes(&[])),
             float if float.is_float() => (Domain::Float, Scalar::Word(word::from_f64(0.0))),
-            signed if signed.is_signed_integer() || matches!(signed, ColumnType::DateTime64(..)) => {
+            signed
+                if signed.is_signed_integer() || matches!(signed, ColumnType::Date32 | ColumnType::DateTime64(..)) =>
+            {
                 (Domain::Signed, Scalar::Word(word::from_i64(0)))
             }
             _ => (Domain::Unsigned, Scalar::Word(0)),

@@ -2,8 +2,10 @@
 
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
+use grainlog_types::text::parse_instant;
 use grainlog_types::{ColumnType, Result};
 
+use super::from_text::{self, Strictness};
 use super::{Purpose, convert, to_text};
 use crate::column::{Floats, strings, with_nulls};
 use crate::compare::{Side, partial_order};
@@ -39,11 +41,11 @@ fn keep(values: ArrayRef, fits: impl Fn(usize) -> bool) -> Result<ArrayRef> {
 }
 
 fn from_text(column: &ArrayRef, to: &ColumnType) -> Result<ArrayRef> {
-    let (texts, parse) = (strings(column)?, |to| lenient(column, &ColumnType::String, to));
+    let (texts, parse) = (strings(column)?, |to| from_text::parse(column, to, parse_instant, Strictness::Null));
     if to.is_temporal() {
         // Bare digits name no unit, so only a calendar date will do.
         let finest = ColumnType::DateTime64(9, Some(to.zone()));
-        let times = keep(parse(&finest)?, |row| texts.value(row).find('-').is_some_and(|at| at > 0))?;
+        let times = keep(parse(&finest)?, |row| texts.value(row).trim_ascii().find('-').is_some_and(|at| at > 0))?;
         return convert_exactly(&times, &finest, to);
     }
     let values = parse(to)?;

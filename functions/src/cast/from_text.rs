@@ -2,37 +2,87 @@
 
 use arrow::array::{Array, ArrayRef, BooleanBufferBuilder};
 use arrow::buffer::NullBuffer;
-use grainlog_types::text::{parse_date, parse_date_time};
-use grainlog_types::{ColumnType, ErrorCode, Result};
+use grainlog_types::calendar::{NANOS_PER_SECOND, ticks_per_second};
+use grainlog_types::text::{parse_best_effort, parse_date};
+use grainlog_types::{ColumnType, Error, ErrorCode, Result, Zone};
 use uuid::Uuid;
 
-use super::{cannot_convert, cannot_parse};
-use crate::column::{float_column, integer_column, integer_range, strings, uuid_column, with_nulls};
+use super::fit::stored_range;
+use super::{cannot_convert, cannot_parse, does_not_fit, precision};
+use crate::column::{float_column, integer_column, strings, uuid_column, with_nulls};
 
-/// Parses a String column. NULL stays NULL, and bad text is NULL too if `is_lenient`.
-pub(super) fn parse(column: &ArrayRef, to: &ColumnType, is_lenient: bool) -> Result<ArrayRef> {
-    let mut parser = Parser { column, to, is_lenient, valid: BooleanBufferBuilder::new(column.len()) };
+/// What becomes of bad text, and of a value beyond the type's range.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Strictness {
+    /// Bad text and such an integer are NULL. Such a time becomes the nearest that fits.
+    Null,
+    /// Bad text is an error, and such an integer wraps around. Such a time becomes the nearest that fits.
+    Wrap,
+    /// Both are errors.
+    Refuse,
+}
+
+/// Gives the nanoseconds since 1970 of a text, in one of the grammars for times.
+pub(super) type ReadTime = fn(&str, Zone) -> Option<i128>;
+
+/// Why a text gave no value.
+enum Fault {
+    Malformed,
+    OutOfRange,
+}
+
+/// Parses a String column. NULL stays NULL.
+pub(super) fn parse(
+    column: &ArrayRef,
+    to: &ColumnType,
+    read_time: ReadTime,
+    strictness: Strictness,
+) -> Result<ArrayRef> {
+    use Fault::{Malformed, OutOfRange};
+
+    let mut parser = Parser { column, to, strictness, valid: BooleanBufferBuilder::new(column.len()) };
     let integers = |values| integer_column(values, to);
+    let (least, most) = if to.is_integer() || to.is_temporal() { stored_range(to).into_inner() } else { (0, 0) };
+    let time = |value: Option<i128>| match value.ok_or(Malformed)? {
+        value if (least..=most).contains(&value) => Ok(value as i64),
+        _ if strictness == Strictness::Refuse || matches!(to, ColumnType::DateTime64(..)) => Err(OutOfRange),
+        value => Ok(value.clamp(least, most) as i64),
+    };
+    let float = |text: &str, value: Option<f64>| match value.ok_or(Malformed)? {
+        value if value.is_infinite() && strictness == Strictness::Refuse && text.contains(char::is_numeric) => {
+            Err(OutOfRange)
+        }
+        value => Ok(value),
+    };
     let values = match to {
-        ColumnType::Bool => integers(parser.each(ErrorCode::CannotParseBool, |text| parse_bool(text).map(i64::from))?),
+        ColumnType::Bool => {
+            integers(parser.each(ErrorCode::CannotParseBool, |text| parse_bool(text).map(i64::from).ok_or(Malformed))?)
+        }
         ColumnType::Float32 => {
-            let parse = |text: &str| text.parse::<f32>().ok().map(f64::from);
+            let parse = |text: &str| float(text, text.parse::<f32>().ok().map(f64::from));
             float_column(parser.each(ErrorCode::CannotParseNumber, parse)?, to)
         }
-        ColumnType::Float64 => float_column(parser.each(ErrorCode::CannotParseNumber, |text| text.parse().ok())?, to),
-        ColumnType::Date => integers(parser.each(ErrorCode::CannotParseDate, |text| parse_date(text).map(i64::from))?),
-        ColumnType::DateTime(_) => integers(parser.each(ErrorCode::CannotParseDatetime, |text| {
-            parse_date_time(text, 0, to.zone()).map(|seconds| seconds.clamp(0, u32::MAX.into()))
-        })?),
-        ColumnType::DateTime64(precision, _) => {
-            integers(parser.each(ErrorCode::CannotParseDatetime, |text| parse_date_time(text, *precision, to.zone()))?)
+        ColumnType::Float64 => {
+            float_column(parser.each(ErrorCode::CannotParseNumber, |text| float(text, text.parse().ok()))?, to)
         }
-        ColumnType::Uuid => uuid_column(parser.each(ErrorCode::CannotParseUuid, |text| Uuid::try_parse(text).ok())?),
+        ColumnType::Date | ColumnType::Date32 => {
+            integers(parser.each(ErrorCode::CannotParseDate, |text| time(parse_date(text).map(i128::from)))?)
+        }
+        ColumnType::DateTime(_) | ColumnType::DateTime64(..) => {
+            let (zone, per_tick) = (to.zone(), i128::from(NANOS_PER_SECOND / ticks_per_second(precision(to))));
+            let parse = |text: &str| time(read_time(text, zone).map(|nanos| nanos.div_euclid(per_tick)));
+            integers(parser.each(ErrorCode::CannotParseDatetime, parse)?)
+        }
+        ColumnType::Uuid => {
+            uuid_column(parser.each(ErrorCode::CannotParseUuid, |text| Uuid::try_parse(text).or(Err(Malformed)))?)
+        }
         _ if to.is_integer() => {
-            let range = integer_range(to);
-            // As in ClickHouse, a number too large for its type wraps, unless there is NULL to say so.
-            let fits = |number: &i128| range.contains(number) || !is_lenient && (*number > 0 || *range.start() < 0);
-            let parse = |text: &str| text.parse().ok().filter(fits).map(|number| number as i64);
+            // As in ClickHouse, text with a minus sign never wraps into an unsigned type.
+            let wraps = |number: i128| strictness == Strictness::Wrap && (number > 0 || least < 0);
+            let parse = |text: &str| match text.parse().or(Err(Malformed))? {
+                number if (least..=most).contains(&number) || wraps(number) => Ok(number as i64),
+                _ => Err(OutOfRange),
+            };
             integers(parser.each(ErrorCode::CannotParseText, parse)?)
         }
         _ => return Err(cannot_convert(&ColumnType::String, to)),
@@ -51,21 +101,38 @@ pub(crate) fn parse_bool(text: &str) -> Option<bool> {
 struct Parser<'a> {
     column: &'a ArrayRef,
     to: &'a ColumnType,
-    is_lenient: bool,
+    strictness: Strictness,
     valid: BooleanBufferBuilder,
 }
 
 impl Parser<'_> {
-    fn each<T: Default>(&mut self, code: ErrorCode, parse: impl Fn(&str) -> Option<T>) -> Result<Vec<T>> {
+    fn each<T: Default>(&mut self, code: ErrorCode, parse: impl Fn(&str) -> Result<T, Fault>) -> Result<Vec<T>> {
         let mut values = Vec::with_capacity(self.column.len());
         for text in strings(self.column)? {
-            let value = text.and_then(&parse);
-            if let (Some(text), None, false) = (text, &value, self.is_lenient) {
-                return Err(cannot_parse(code, text, self.to));
-            }
+            let value = match text.map(|text| (text, parse(text))) {
+                Some((text, Err(fault))) if self.strictness != Strictness::Null => {
+                    return Err(self.error(code, text, &fault));
+                }
+                parsed => parsed.and_then(|(_, value)| value.ok()),
+            };
             self.valid.append(value.is_some());
             values.push(value.unwrap_or_default());
         }
         Ok(values)
+    }
+
+    #[cold]
+    fn error(&self, code: ErrorCode, text: &str, fault: &Fault) -> Error {
+        let mut error = cannot_parse(code, text, self.to);
+        match fault {
+            Fault::OutOfRange if self.strictness == Strictness::Refuse => return does_not_fit(text, self.to),
+            Fault::Malformed
+                if code == ErrorCode::CannotParseDatetime && parse_best_effort(text, Zone::UTC).is_some() =>
+            {
+                error.message += ": it could mean more than one day, so write it as YYYY-MM-DD";
+            }
+            _ => {}
+        }
+        error
     }
 }

@@ -6,16 +6,18 @@ use arrow::array::ArrayRef;
 use grainlog_types::text::unescape;
 use grainlog_types::{ColumnType, ErrorCode, Result, StringColumn};
 
-use super::{cannot_parse, convert_for_insert};
+use super::{Purpose, cannot_parse, convert};
 use crate::column::{list_column, map_column, offsets, strings, tuple_column};
 
 /// Parses a String column. NULL gives the type's default.
-pub(super) fn parse(column: &ArrayRef, to: &ColumnType) -> Result<ArrayRef> {
-    parse_literals(&strings(column)?.iter().collect::<Vec<_>>(), to)
+pub(super) fn parse(column: &ArrayRef, to: &ColumnType, purpose: Purpose) -> Result<ArrayRef> {
+    // Bad text within a literal is an error even in a cast.
+    let purpose = if purpose == Purpose::Cast { Purpose::Implicit } else { purpose };
+    parse_literals(&strings(column)?.iter().collect::<Vec<_>>(), to, purpose)
 }
 
 /// Works down the type, one level of all the rows at a time, so the type bounds the depth and the text does not.
-fn parse_literals(literals: &[Option<&str>], to: &ColumnType) -> Result<ArrayRef> {
+fn parse_literals(literals: &[Option<&str>], to: &ColumnType, purpose: Purpose) -> Result<ArrayRef> {
     let malformed = |text: &str| cannot_parse(ErrorCode::CannotParseText, text, to);
     let items_within = |open: char, close: char| {
         let (mut lengths, mut items) = (Vec::new(), Vec::new());
@@ -33,7 +35,7 @@ fn parse_literals(literals: &[Option<&str>], to: &ColumnType) -> Result<ArrayRef
         ColumnType::Array(item) => {
             let (lengths, items) = items_within('[', ']')?;
             let items: Vec<_> = items.into_iter().map(unless_null).collect();
-            list_column(item, offsets(lengths)?, parse_literals(&items, item)?)
+            list_column(item, offsets(lengths)?, parse_literals(&items, item, purpose)?)
         }
         ColumnType::Map(key, value) => {
             let (lengths, entries) = items_within('{', '}')?;
@@ -46,7 +48,7 @@ fn parse_literals(literals: &[Option<&str>], to: &ColumnType) -> Result<ArrayRef
                 key,
                 value,
                 offsets(lengths)?,
-                vec![parse_literals(&keys, key)?, parse_literals(&values, value)?],
+                vec![parse_literals(&keys, key, purpose)?, parse_literals(&values, value, purpose)?],
             )
         }
         ColumnType::Tuple(types) => {
@@ -58,14 +60,14 @@ fn parse_literals(literals: &[Option<&str>], to: &ColumnType) -> Result<ArrayRef
                 }
                 members.iter_mut().for_each(|member| member.push(literal.and_then(|_| unless_null(items.next()?))));
             }
-            let columns = members.iter().zip(types).map(|(member, ty)| parse_literals(member, ty));
+            let columns = members.iter().zip(types).map(|(member, ty)| parse_literals(member, ty, purpose));
             tuple_column(types, columns.collect::<Result<_>>()?, literals.len())
         }
         _ => {
             let text = |literal: &str| unquote(literal, to).ok_or_else(|| malformed(literal));
             let texts = literals.iter().map(|literal| literal.map(text).transpose());
             let texts: ArrayRef = Arc::new(texts.collect::<Result<StringColumn>>()?);
-            convert_for_insert(&texts, &ColumnType::String.nullable(), to)
+            convert(&texts, &ColumnType::String.nullable(), to, purpose)
         }
     }
 }

@@ -1,28 +1,32 @@
 //! Conversion between types: CAST, INSERT, and `toInt8`, `toDate` and their kin.
 
 mod exact;
+mod fit;
 mod from_text;
 mod literal;
 mod named;
 mod scalar;
 
 use arrow::array::{Array, ArrayRef};
-use grainlog_types::text::{Style, ValueWriter};
+use grainlog_types::text::{Style, ValueWriter, parse_best_effort, parse_without_guessing};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use crate::call::Argument;
 use crate::column::{Lists, default_for_null, list_column, map_column, members, text_column, tuple_column, with_nulls};
 use crate::function::{Function, Operand};
 pub use exact::convert_exactly;
+use from_text::Strictness;
 pub(crate) use from_text::parse_bool;
 pub(crate) use named::FUNCTIONS;
-pub(crate) use scalar::{precision, seconds};
+pub(crate) use scalar::{decimal_ticks, precision, seconds, tick_range};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Purpose {
     /// Bad text becomes NULL where the type allows it. NULL into a type without it is an error.
     Cast,
     /// Bad text is an error, as it would otherwise be lost. NULL into a type without it becomes the default.
+    Implicit,
+    /// As `Implicit`, and a value that the type cannot hold is an error, where the others wrap it around.
     Insert,
 }
 
@@ -32,6 +36,11 @@ pub fn bind_cast(from: &ColumnType, to: &ColumnType) -> Result<Function> {
 }
 
 /// As a cast, but NULL into a type without NULL gives the default, and text that does not parse is always an error.
+pub fn convert_implicitly(column: &ArrayRef, from: &ColumnType, to: &ColumnType) -> Result<ArrayRef> {
+    convert(column, from, to, Purpose::Implicit)
+}
+
+/// As [`convert_implicitly`], but a value that the type cannot hold is an error that names it.
 pub fn convert_for_insert(column: &ArrayRef, from: &ColumnType, to: &ColumnType) -> Result<ArrayRef> {
     convert(column, from, to, Purpose::Insert)
 }
@@ -41,7 +50,7 @@ pub(crate) struct Conversions(Vec<Function>);
 
 impl Conversions {
     pub(crate) fn new<'a>(arguments: impl Iterator<Item = &'a Argument>, to: &ColumnType) -> Result<Self> {
-        arguments.map(|argument| conversion(&argument.ty, to, Purpose::Insert)).collect::<Result<_>>().map(Self)
+        arguments.map(|argument| conversion(&argument.ty, to, Purpose::Implicit)).collect::<Result<_>>().map(Self)
     }
 
     pub(crate) fn can_fail(&self) -> bool {
@@ -83,8 +92,9 @@ fn conversion(from: &ColumnType, to: &ColumnType, purpose: Purpose) -> Result<Fu
     let can_fail = match (from.base(), to.base()) {
         (from, to) if from == to => false,
         (_, ColumnType::String) => false,
-        (ColumnType::String, _) => purpose == Purpose::Insert || !to.is_nullable(),
+        (ColumnType::String, _) => purpose != Purpose::Cast || !to.is_nullable(),
         (ColumnType::DateTime64(from, _), ColumnType::DateTime64(to, _)) => to > from,
+        (ColumnType::Date32, ColumnType::DateTime64(..)) => true,
         (from, to) => from.is_nested() || (from.is_float() && (to.is_integer() || to.is_temporal())),
     };
     let (from, to) = (from.clone(), to.clone());
@@ -106,8 +116,12 @@ fn convert(column: &ArrayRef, from: &ColumnType, to: &ColumnType, purpose: Purpo
         (Nothing, _) => return Ok(to.defaults(column.len())),
         (from, to) if from == to => column.clone(),
         (from, String) => with_nulls(to_text(column, from)?, column.nulls())?,
-        (String, base) if base.is_nested() => literal::parse(column, base)?,
-        (String, base) => from_text::parse(column, base, purpose == Purpose::Cast && to.is_nullable())?,
+        (String, base) if base.is_nested() => literal::parse(column, base, purpose)?,
+        (String, base) => match purpose {
+            Purpose::Insert => from_text::parse(column, base, parse_without_guessing, Strictness::Refuse)?,
+            Purpose::Cast if to.is_nullable() => from_text::parse(column, base, parse_best_effort, Strictness::Null)?,
+            _ => from_text::parse(column, base, parse_best_effort, Strictness::Wrap)?,
+        },
         (from @ (Array(_) | Map(..)), Array(item)) => {
             let Lists { offsets, items } = Lists::of(column)?;
             let items = match (from, &**item) {
@@ -128,7 +142,12 @@ fn convert(column: &ArrayRef, from: &ColumnType, to: &ColumnType, purpose: Purpo
         (Tuple(from), Tuple(to)) if from.len() == to.len() => {
             tuple_column(to, each(members(column)?, from, to)?, column.len())?
         }
-        (from, to) => with_nulls(scalar::convert(column, from, to)?, column.nulls())?,
+        (from, to) => {
+            if purpose == Purpose::Insert {
+                fit::check(column, from, to)?;
+            }
+            with_nulls(scalar::convert(column, from, to)?, column.nulls())?
+        }
     };
     if to.is_nullable() { Ok(values) } else { default_for_null(&values, to) }
 }
@@ -149,9 +168,16 @@ fn cannot_convert(from: &ColumnType, to: &ColumnType) -> Error {
     Error::new(ErrorCode::IllegalTypeOfArgument, format!("Cannot convert {from} to {to}"))
 }
 
-/// Quotes the start of `text`, which may be a whole log line.
 pub(crate) fn cannot_parse(code: ErrorCode, text: &str, to: &ColumnType) -> Error {
+    Error::new(code, format!("Cannot parse '{}' as {to}", excerpt(text)))
+}
+
+fn does_not_fit(value: &str, to: &ColumnType) -> Error {
+    Error::new(ErrorCode::ValueIsOutOfRangeOfDataType, format!("The value {} does not fit {to}", excerpt(value)))
+}
+
+/// The start of `text`, which may be a whole log line.
+fn excerpt(text: &str) -> String {
     let shown = &text[..text.floor_char_boundary(100)];
-    let cut = if shown.len() < text.len() { "…" } else { "" };
-    Error::new(code, format!("Cannot parse '{shown}{cut}' as {to}"))
+    format!("{shown}{}", if shown.len() < text.len() { "…" } else { "" })
 }

@@ -1,9 +1,11 @@
 //! The conversions that are called by name: `toUInt8`, `toDateTime64OrNull` and so on.
 
 use grainlog_types::calendar::WallClock;
+use grainlog_types::text::{parse_best_effort, parse_instant};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
-use super::{Purpose, conversion, convert, from_text, inherit_zone};
+use super::from_text::{self, ReadTime, Strictness};
+use super::{Purpose, conversion, convert, inherit_zone};
 use crate::call::{Call, Kind};
 use crate::column::default_for_null;
 use crate::function::Function;
@@ -14,8 +16,8 @@ macro_rules! conversions {
         &[
             $(
                 define($name, |call| strict(call, $ty)),
-                define(concat!($name, "OrNull"), |call| or_null(call, $ty)),
-                define(concat!($name, "OrZero"), |call| or_zero(call, $ty)),
+                define(concat!($name, "OrNull"), |call| or_null(call, $ty, parse_instant)),
+                define(concat!($name, "OrZero"), |call| or_zero(call, $ty, parse_instant)),
             )*
             $($other),*
         ]
@@ -40,6 +42,11 @@ pub(crate) const FUNCTIONS: &[Definition] = conversions! {
     define("DATE", |call| strict(call, ColumnType::Date)).or(&["date"]),
     define("parseDateTimeBestEffort", |call| strict(call, ColumnType::DateTime(None))),
     define("parseDateTime64BestEffort", |call| strict(call, ColumnType::DateTime64(3, None))),
+    define("parseDateTimeBestEffortOrNull", |call| or_null(call, ColumnType::DateTime(None), parse_best_effort)),
+    define("parseDateTimeBestEffortOrZero", |call| or_zero(call, ColumnType::DateTime(None), parse_best_effort)),
+    define("parseDateTime64BestEffortOrNull", |call| or_null(call, ColumnType::DateTime64(3, None), parse_best_effort)),
+    define("parseDateTime64BestEffortOrZero", |call| or_zero(call, ColumnType::DateTime64(3, None), parse_best_effort)),
+    define("toDate32", |call| strict(call, ColumnType::Date32)),
     define("toBool", |call| strict(call, ColumnType::Bool)),
     define("toString", |call| strict(call, ColumnType::String)),
     define("toLowCardinality", to_low_cardinality).seeing_nulls(),
@@ -62,7 +69,7 @@ fn target(call: Call<'_>, ty: ColumnType) -> Result<ColumnType> {
         }
         ColumnType::DateTime64(..) => call.expect(&[Kind::Any], &[Kind::Integer]).map(|()| ty)?,
         ColumnType::DateTime(_) => call.expect_count(1..=2).and_then(|()| call.zone(1)).map(ColumnType::DateTime)?,
-        ColumnType::Date | ColumnType::String => call.expect_count(1..=2).map(|()| ty)?,
+        ColumnType::Date | ColumnType::Date32 | ColumnType::String => call.expect_count(1..=2).map(|()| ty)?,
         _ => call.expect_count(1..=1).map(|()| ty)?,
     };
     Ok(inherit_zone(call.ty(0), &ty))
@@ -70,37 +77,37 @@ fn target(call: Call<'_>, ty: ColumnType) -> Result<ColumnType> {
 
 fn strict(call: Call<'_>, ty: ColumnType) -> Result<Function> {
     let to = target(call, ty)?;
-    let zone = if matches!(to, ColumnType::Date | ColumnType::String) { call.zone(1)? } else { None };
+    let zone = if to.is_date() || to == ColumnType::String { call.zone(1)? } else { None };
     let from = match (call.ty(0).clone(), zone) {
         (from, None) => from,
         (ColumnType::DateTime(_), _) => ColumnType::DateTime(zone),
         (ColumnType::DateTime64(precision, _), _) => ColumnType::DateTime64(precision, zone),
         // A number too large to be days is a Unix time, and only then does the zone matter.
         (from, Some(zone)) if to == ColumnType::Date && Kind::Number.includes(&from) => {
-            return Ok(conversion(&from, &ColumnType::DateTime(None), Purpose::Insert)?.wrap(
+            return Ok(conversion(&from, &ColumnType::DateTime(None), Purpose::Implicit)?.wrap(
                 to,
                 move |seconds, operands, rows| {
                     super::scalar::dates_from_numbers(&seconds.call(operands, rows)?, &WallClock::new(zone))
                 },
             ));
         }
-        (from @ (ColumnType::Date | ColumnType::String), _) => from,
+        (from @ (ColumnType::Date | ColumnType::Date32 | ColumnType::String), _) => from,
         _ => return Err(call.wrong_type(0, "a date or a time, as a time zone follows it")),
     };
     // NULLs are the caller's to put back, so none needs a default.
-    let can_fail = conversion(&from, &to, Purpose::Insert)?.can_fail();
+    let can_fail = conversion(&from, &to, Purpose::Implicit)?.can_fail();
     let nullable = to.clone().nullable();
-    Ok(Function::unary(to, move |column| convert(column, &from, &nullable, Purpose::Insert)).failing_if(can_fail))
+    Ok(Function::unary(to, move |column| convert(column, &from, &nullable, Purpose::Implicit)).failing_if(can_fail))
 }
 
-fn or_null(call: Call<'_>, ty: ColumnType) -> Result<Function> {
+fn or_null(call: Call<'_>, ty: ColumnType, read_time: ReadTime) -> Result<Function> {
     let to = target(call, ty)?;
     call.expect_kind(0, Kind::String)?;
-    Ok(Function::unary(to.clone().nullable(), move |column| from_text::parse(column, &to, true)))
+    Ok(Function::unary(to.clone().nullable(), move |column| from_text::parse(column, &to, read_time, Strictness::Null)))
 }
 
-fn or_zero(call: Call<'_>, ty: ColumnType) -> Result<Function> {
-    let parse = or_null(call, ty)?;
+fn or_zero(call: Call<'_>, ty: ColumnType, read_time: ReadTime) -> Result<Function> {
+    let parse = or_null(call, ty, read_time)?;
     let result = parse.result_type().base().clone();
     Ok(parse.wrap(result, |parse, operands, rows| {
         default_for_null(&parse.call(operands, rows)?, parse.result_type().base())

@@ -1,7 +1,10 @@
 //! Conversions among numbers, dates and times.
 
 use arrow::array::{Array, ArrayRef};
-use grainlog_types::calendar::{FIRST_SECOND, LAST_SECOND, SECONDS_PER_DAY, WallClock, ticks_per_second};
+use grainlog_types::calendar::{
+    FIRST_DAY, FIRST_SECOND, LAST_DAY, LAST_SECOND, SECONDS_PER_DAY, WallClock, ticks_per_second,
+};
+use grainlog_types::text::{scale_decimal, write_float};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use super::cannot_convert;
@@ -20,7 +23,7 @@ pub(crate) fn seconds(column: &dyn Array, ty: &ColumnType, clock: &WallClock) ->
     let ticks = ticks.iter();
     // Division by a constant is a multiplication, so the common precisions are spelled out.
     Ok(match precision(ty) {
-        _ if *ty.base() == ColumnType::Date => ticks.map(|&days| clock.start_of_day(days)).collect(),
+        _ if ty.is_date() => ticks.map(|&days| clock.start_of_day(days)).collect(),
         3 => ticks.map(|ticks| ticks.div_euclid(1_000)).collect(),
         6 => ticks.map(|ticks| ticks.div_euclid(1_000_000)).collect(),
         9 => ticks.map(|ticks| ticks.div_euclid(1_000_000_000)).collect(),
@@ -63,7 +66,7 @@ fn from_floats(column: &ArrayRef, to: &ColumnType) -> Result<Vec<i64>> {
     let convert = |&value: &f64| match to {
         ColumnType::DateTime64(precision, _) => {
             let (first, last) = tick_range(*precision);
-            ((value * ticks_per_second(*precision) as f64) as i64).clamp(first, last)
+            decimal_ticks(value, *precision).clamp(first.into(), last.into()) as i64
         }
         _ if to.is_temporal() => time_from_number(value as i64, to, &clock),
         _ => value as i128 as i64,
@@ -71,8 +74,24 @@ fn from_floats(column: &ArrayRef, to: &ColumnType) -> Result<Vec<i64>> {
     Ok(floats.iter().map(convert).collect())
 }
 
+/// Seconds as ticks, going by the digits that the float is written with. Multiplying would make 1.001 s 1,000 ms,
+/// because that float lies just below its digits. It saturates, and NaN gives 0.
+pub(crate) fn decimal_ticks(seconds: f64, precision: u8) -> i128 {
+    /// Any number of 15 digits reads back from its float.
+    const EXACT_TICKS: f64 = 1e15;
+    let per_second = ticks_per_second(precision) as f64;
+    let nearest = (seconds * per_second).round();
+    if nearest.abs() < EXACT_TICKS && nearest / per_second == seconds {
+        return (nearest as i64).into();
+    }
+    let mut text = Vec::with_capacity(24);
+    write_float(seconds, &mut text);
+    let scaled = str::from_utf8(&text).ok().and_then(|text| scale_decimal(text, precision));
+    scaled.map_or(nearest as i128, |scaled| scaled.whole)
+}
+
 /// The first and last tick of the years 0 to 9999, as far as a DateTime64 of this precision reaches.
-fn tick_range(precision: u8) -> (i64, i64) {
+pub(crate) fn tick_range(precision: u8) -> (i64, i64) {
     let per_second = ticks_per_second(precision);
     (FIRST_SECOND.saturating_mul(per_second), LAST_SECOND.saturating_mul(per_second).saturating_add(per_second - 1))
 }
@@ -86,12 +105,14 @@ fn time_from_number(number: i64, to: &ColumnType, clock: &WallClock) -> i64 {
             number.saturating_mul(ticks_per_second(*precision)).clamp(first, last)
         }
         ColumnType::Date if seconds > u16::MAX.into() => clock.local(seconds) / SECONDS_PER_DAY,
+        ColumnType::Date32 if number > LAST_DAY => clock.local(number).min(LAST_SECOND) / SECONDS_PER_DAY,
+        ColumnType::Date32 => number.max(FIRST_DAY),
         _ => seconds,
     }
 }
 
 fn between_times(column: &ArrayRef, from: &ColumnType, to: &ColumnType) -> Result<Vec<i64>> {
-    let clock = WallClock::new(if *from == ColumnType::Date { to.zone() } else { from.zone() });
+    let clock = WallClock::new(if from.is_date() { to.zone() } else { from.zone() });
     let (mut values, from_precision) = match (from, to) {
         (ColumnType::DateTime64(precision, _), ColumnType::DateTime64(..)) => {
             (Integers::of(column)?.bits.to_vec(), *precision)
@@ -99,7 +120,7 @@ fn between_times(column: &ArrayRef, from: &ColumnType, to: &ColumnType) -> Resul
         _ => (seconds(column, from, &clock)?, 0),
     };
     let factor = ticks_per_second(precision(to).abs_diff(from_precision));
-    if *to == ColumnType::Date {
+    if to.is_date() {
         values.iter_mut().for_each(|value| *value = clock.local(*value).div_euclid(SECONDS_PER_DAY));
     } else if precision(to) < from_precision {
         values.iter_mut().for_each(|value| *value /= factor);

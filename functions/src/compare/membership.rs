@@ -7,10 +7,10 @@ use grainlog_types::{ColumnType, Result};
 
 use super::constant::test_bytes;
 use super::incomparable;
-use super::order::Side;
+use super::order::{Side, oddness};
 use super::place::places;
 use crate::call::{Argument, Call};
-use crate::cast::convert_for_insert;
+use crate::cast::convert_implicitly;
 use crate::column::{Floats, Integers, Lists, flags, integer_range, members};
 use crate::function::Function;
 use crate::registry::{bind_through_nulls, keep_low_cardinality};
@@ -38,7 +38,7 @@ fn literals(ty: &ColumnType, Side(column, source): Side<'_>) -> Result<Vec<Optio
     // Unlike `=`, ClickHouse's IN writes a number as text to look for it among strings.
     if *ty.base() == ColumnType::String && source.base() != ty.base() && !source.is_nested() {
         let text = ColumnType::String.nullable();
-        return literals(ty, Side(&convert_for_insert(column, source, &text)?, &text));
+        return literals(ty, Side(&convert_implicitly(column, source, &text)?, &text));
     }
     let places = places(ty, Side(column, source))?.into_iter();
     Ok(places.map(|place| place.filter(|place| place.is_exact).map(|place| place.floor)).collect())
@@ -56,7 +56,7 @@ impl Set {
         if ty.is_nested() {
             let mut set = HashSet::default();
             for (source, column) in members {
-                set.extend(keys(ty, Side(column, source))?.into_iter().flatten());
+                set.extend(keys(ty, Side(column, source), Depth::Whole)?.into_iter().flatten());
             }
             return Ok(Self::Nested(ty.clone(), set));
         }
@@ -89,7 +89,7 @@ impl Set {
             }
             Self::Bytes(set) => test_bytes(column, |value| set.contains(value) != negated),
             Self::Nested(ty, set) => {
-                let keys = keys(ty, Side(column, ty))?;
+                let keys = keys(ty, Side(column, ty), Depth::Whole)?;
                 flags(rows, |row| keys[row].as_ref().is_some_and(|key| set.contains(key)) != negated)
             }
         })
@@ -101,8 +101,21 @@ fn float_key(value: f64) -> u64 {
     (value + 0.0).to_bits()
 }
 
+/// Where a value is within the left side of IN.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Depth {
+    Whole,
+    /// `(a, b) IN …` is `a = … AND b = …`, so NULL and NaN match nothing here.
+    TupleMember,
+    /// Within an array, a map or an inner tuple, NULL and NaN equal themselves, as they do for `=`.
+    Inside,
+}
+
+/// The first byte of a scalar's key is its [`oddness`], which is this for all but NULL and NaN.
+const ORDINARY: u8 = 0;
+
 /// For each row, bytes that are equal when the values are equal as values of `ty`. `None` equals nothing.
-fn keys(ty: &ColumnType, side: Side<'_>) -> Result<Vec<Option<Vec<u8>>>> {
+fn keys(ty: &ColumnType, side: Side<'_>, depth: Depth) -> Result<Vec<Option<Vec<u8>>>> {
     fn join<'a>(length: usize, mut parts: impl Iterator<Item = &'a Option<Vec<u8>>>) -> Option<Vec<u8>> {
         parts.try_fold(length.to_le_bytes().to_vec(), |mut key, part| {
             key.extend_from_slice(part.as_ref()?);
@@ -110,27 +123,37 @@ fn keys(ty: &ColumnType, side: Side<'_>) -> Result<Vec<Option<Vec<u8>>>> {
         })
     }
     let (Side(column, source), rows) = (side, 0..side.0.len());
-    Ok(match (ty, source.base()) {
-        (_, ColumnType::Nothing) => vec![None; column.len()],
+    let list_keys = |item: &ColumnType, source: &ColumnType| {
+        let lists = Lists::of(column)?;
+        let items = keys(item, Side(&lists.items, source), Depth::Inside)?;
+        Ok(rows.clone().map(|row| join(lists.range(row).len(), items[lists.range(row)].iter())).collect())
+    };
+    match (ty, source.base()) {
         (ColumnType::Tuple(types), ColumnType::Tuple(sources)) if types.len() == sources.len() => {
+            let depth = if depth == Depth::Whole { Depth::TupleMember } else { Depth::Inside };
             let parts = types.iter().zip(members(column)?.iter().zip(sources));
-            let parts =
-                parts.map(|(ty, (column, source))| keys(ty, Side(column, source))).collect::<Result<Vec<_>>>()?;
-            rows.map(|row| join(parts.len(), parts.iter().map(|part| &part[row]))).collect()
+            let parts = parts.map(|(ty, (column, source))| keys(ty, Side(column, source), depth));
+            let parts = parts.collect::<Result<Vec<_>>>()?;
+            Ok(rows.map(|row| join(parts.len(), parts.iter().map(|part| &part[row]))).collect())
         }
-        (ColumnType::Array(item), ColumnType::Array(source)) => {
-            let lists = Lists::of(column)?;
-            let items = keys(item, Side(&lists.items, source))?;
-            rows.map(|row| join(lists.range(row).len(), items[lists.range(row)].iter())).collect()
+        (ColumnType::Array(item), ColumnType::Array(source)) => list_keys(item, source),
+        (ColumnType::Map(key, value), ColumnType::Map(source_key, source_value)) => {
+            let entry = |key: &ColumnType, value: &ColumnType| ColumnType::Tuple(vec![key.clone(), value.clone()]);
+            list_keys(&entry(key, value), &entry(source_key, source_value))
         }
-        _ if ty.is_nested() => return Err(incomparable(ty, source)),
-        _ => {
-            let key = |literal| match literal {
-                Literal::Int(value) => value.to_le_bytes().to_vec(),
-                Literal::Float(value) => float_key(value).to_le_bytes().to_vec(),
-                Literal::Bytes(value) => [&value.len().to_le_bytes()[..], &value].concat(),
-            };
-            literals(ty, side)?.into_iter().map(|literal| literal.map(key)).collect()
-        }
-    })
+        (_, ColumnType::Nothing) if ty.is_nested() => Ok(vec![None; column.len()]),
+        _ if ty.is_nested() => Err(incomparable(ty, source)),
+        _ => scalar_keys(ty, side, depth),
+    }
+}
+
+fn scalar_keys(ty: &ColumnType, side: Side<'_>, depth: Depth) -> Result<Vec<Option<Vec<u8>>>> {
+    let oddness = oddness(side)?;
+    let key = |(row, literal)| match literal {
+        Some(Literal::Int(value)) => Some([&[ORDINARY][..], &value.to_le_bytes()].concat()),
+        Some(Literal::Float(value)) => Some([&[ORDINARY][..], &float_key(value).to_le_bytes()].concat()),
+        Some(Literal::Bytes(value)) => Some([&[ORDINARY][..], &value.len().to_le_bytes(), &value].concat()),
+        None => Some(oddness(row)).filter(|odd| depth == Depth::Inside && *odd != ORDINARY).map(|odd| vec![odd]),
+    };
+    Ok(literals(ty, side)?.into_iter().enumerate().map(key).collect())
 }

@@ -12,7 +12,7 @@ use grainlog_index::Comparison;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use crate::call::{Argument, Call, Kind};
-use crate::cast::convert_for_insert;
+use crate::cast::convert_implicitly;
 use crate::column::{flags, members};
 use crate::function::{Function, Operand};
 use crate::registry::{Definition, bind, bind_through_nulls, define};
@@ -83,7 +83,7 @@ fn compare(call: Call<'_>, comparison: Comparison) -> Result<Function> {
             }))
         }
         Some(text) if constant.ty == ColumnType::String => {
-            let value = Operand::Constant(convert_for_insert(text, &constant.ty, &column.ty)?);
+            let value = Operand::Constant(convert_implicitly(text, &constant.ty, &column.ty)?);
             let function = compare_columns(column.ty.clone(), column.ty.clone(), comparison)?;
             Ok(function.wrap(ColumnType::UInt8, move |function, operands, rows| {
                 function.call(&[operands[at].clone(), value.clone()], rows)

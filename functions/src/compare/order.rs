@@ -8,7 +8,7 @@ use grainlog_types::{ColumnType, Result, Zone};
 
 use super::incomparable;
 use crate::call::Kind;
-use crate::cast::{precision, seconds};
+use crate::cast::{decimal_ticks, precision, seconds};
 use crate::column::{Floats, Integers, Lists, members, strings};
 
 /// A column with its type.
@@ -21,10 +21,10 @@ type Order<T> = Box<dyn Fn(usize, usize) -> T>;
 /// The order that `=` and `<` see, in which NaN has no place. It pays no heed to NULLs, but within arrays, maps and
 /// tuples NULL and NaN equal themselves and come last.
 pub(crate) fn partial_order(left: Side<'_>, right: Side<'_>) -> Result<Order<Option<Ordering>>> {
-    use ColumnType::{Array, Date, Map, Nothing, String, Tuple, Uuid};
+    use ColumnType::{Array, Map, Nothing, String, Tuple, Uuid};
 
     let is_number = |ty: &ColumnType| Kind::Number.includes(ty);
-    let is_instant = |ty: &ColumnType| is_number(ty) || ty.is_temporal() && *ty != Date;
+    let is_instant = |ty: &ColumnType| is_number(ty) || ty.is_temporal() && !ty.is_date();
     Ok(match (left.1.base(), right.1.base()) {
         (Nothing, _) | (_, Nothing) => Box::new(|_, _| None),
         (String, String) => {
@@ -47,7 +47,7 @@ pub(crate) fn partial_order(left: Side<'_>, right: Side<'_>) -> Result<Order<Opt
             let (left, right) = (Floats::of(left.0)?, Integers::of(right.0)?);
             Box::new(move |l, r| integer_against_float(right.exact(r), left.at(l)).map(Ordering::reverse))
         }
-        (a, b) if is_number(a) && is_number(b) || a == b && a.is_temporal() => {
+        (a, b) if is_number(a) && is_number(b) || a == b && a.is_temporal() || a.is_date() && b.is_date() => {
             let (left, right) = (Integers::of(left.0)?, Integers::of(right.0)?);
             Box::new(move |l, r| Some(left.exact(l).cmp(&right.exact(r))))
         }
@@ -81,7 +81,7 @@ pub(crate) fn total_order(left: Side<'_>, right: Side<'_>, beyond: Ordering) -> 
 }
 
 /// 0 for an ordinary value, 1 for NaN and 2 for NULL.
-fn oddness(Side(column, ty): Side<'_>) -> Result<impl Fn(usize) -> u8 + use<>> {
+pub(super) fn oddness(Side(column, ty): Side<'_>) -> Result<impl Fn(usize) -> u8 + use<>> {
     let (nulls, floats) = (column.logical_nulls(), ty.is_float().then(|| Floats::of(column)).transpose()?);
     Ok(move |row| match &nulls {
         Some(nulls) if nulls.is_null(row) => 2,
@@ -117,19 +117,16 @@ pub(super) fn integer_against_float(integer: i128, float: f64) -> Option<Orderin
 pub(super) fn nanos(Side(column, ty): Side<'_>, zone: Zone) -> Result<Vec<Option<i128>>> {
     let per_tick = i128::from(NANOS_PER_SECOND / ticks_per_second(precision(ty)));
     Ok(if ty.is_float() {
-        Floats::of(column)?.0.iter().map(|&seconds| decimal_nanos(seconds)).collect()
-    } else if *ty.base() == ColumnType::Date {
+        Floats::of(column)?
+            .0
+            .iter()
+            .map(|&seconds| (!seconds.is_nan()).then(|| decimal_ticks(seconds.clamp(-1e20, 1e20), 9)))
+            .collect()
+    } else if ty.is_date() {
         let starts = seconds(column, ty, &WallClock::new(zone))?;
         starts.into_iter().map(|start| Some(i128::from(start) * per_tick)).collect()
     } else {
         let ticks = Integers::of(column)?;
         (0..column.len()).map(|row| Some(ticks.exact(row) * per_tick)).collect()
     })
-}
-
-/// Goes by the digits as they were typed, so that 1700000000.123 is on a whole millisecond.
-fn decimal_nanos(seconds: f64) -> Option<i128> {
-    let digits = seconds.clamp(-1e20, 1e20).to_string();
-    let (whole, fraction) = digits.split_once('.').unwrap_or((&digits, ""));
-    format!("{whole}{fraction:0<9.9}").parse().ok()
 }

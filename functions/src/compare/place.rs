@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 use arrow::array::{Array, AsArray};
 use grainlog_index::Literal;
 use grainlog_types::calendar::{NANOS_PER_SECOND, SECONDS_PER_DAY, WallClock, ticks_per_second};
-use grainlog_types::text::parse_instant;
+use grainlog_types::text::parse_best_effort;
 use grainlog_types::{ColumnType, ErrorCode, Result, uuid_to_column};
 use uuid::Uuid;
 
@@ -50,7 +50,7 @@ impl Place {
     fn among_times(nanos: i128, ty: &ColumnType, clock: &WallClock) -> Self {
         let per_tick = i128::from(NANOS_PER_SECOND / ticks_per_second(precision(ty)));
         let (ticks, is_exact) = (nanos.div_euclid(per_tick), nanos % per_tick == 0);
-        if *ty != ColumnType::Date {
+        if !ty.is_date() {
             return Self { floor: Literal::Int(ticks), is_exact };
         }
         let seconds = ticks.clamp(-1 << 40, 1 << 40) as i64;
@@ -68,9 +68,9 @@ impl Place {
             ColumnType::Bool => parse_bool(text).map(|value| Some(Self::at(Literal::Int(value.into())))),
             ColumnType::Float32 => text.parse::<f32>().ok().map(|value| Self::of_float(value.into())),
             ColumnType::Float64 => text.parse().ok().map(Self::of_float),
-            _ if ty.is_temporal() => parse_instant(text, ty.zone()).map(|nanos| {
+            _ if ty.is_temporal() => parse_best_effort(text, ty.zone()).map(|nanos| {
                 let place = Self::among_times(nanos, ty, clock);
-                Some(if *ty == ColumnType::Date { place } else { Self::at(place.floor) })
+                Some(if ty.is_date() { place } else { Self::at(place.floor) })
             }),
             _ => text.parse::<i128>().ok().map(|value| Some(Self::at(Literal::Int(value.clamp(-1 << 99, 1 << 99))))),
         };
@@ -98,7 +98,7 @@ pub(super) fn places(ty: &ColumnType, constants: Side<'_>) -> Result<Vec<Option<
             let place = if ty.is_float() { Place::of_float } else { Place::among_integers };
             Floats::of(column)?.0.iter().copied().map(place).collect()
         }
-        _ if Kind::Integer.includes(source) && (is_number || *ty == ColumnType::Date) => {
+        _ if Kind::Integer.includes(source) && (is_number || ty.is_date()) => {
             let integers = Integers::of(column)?;
             let place = |value| if ty.is_float() { Place::among_floats(value) } else { Place::at(Literal::Int(value)) };
             rows.map(|row| Some(place(integers.exact(row)))).collect()

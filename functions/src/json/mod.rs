@@ -7,11 +7,10 @@ use arrow::array::ArrayRef;
 use grainlog_types::{ColumnType, Result};
 
 use crate::call::{Call, Kind};
-use crate::cast::convert_for_insert;
 use crate::column::{Integers, Texts, flags, integer_column, list_column, offsets, text_column};
 use crate::function::Function;
 use crate::registry::{Definition, define};
-use value::Json;
+use value::{Json, Scalar, is_integer, is_long_integer};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("isValidJSON", |call| call.expect_count(1..=1).and_then(|()| has(call))).dropping_low_cardinality(),
@@ -19,9 +18,9 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
     define("JSONLength", length).dropping_low_cardinality(),
     define("JSONExtract", extract).dropping_low_cardinality(),
     define("JSONExtractString", |call| extract_as(call, ColumnType::String)).dropping_low_cardinality(),
-    define("JSONExtractInt", |call| extract_as(call, ColumnType::Int64)).dropping_low_cardinality(),
-    define("JSONExtractUInt", |call| extract_as(call, ColumnType::UInt64)).dropping_low_cardinality(),
-    define("JSONExtractFloat", |call| extract_as(call, ColumnType::Float64)).dropping_low_cardinality(),
+    define("JSONExtractInt", |call| extract_number(call, ColumnType::Int64)).dropping_low_cardinality(),
+    define("JSONExtractUInt", |call| extract_number(call, ColumnType::UInt64)).dropping_low_cardinality(),
+    define("JSONExtractFloat", |call| extract_number(call, ColumnType::Float64)).dropping_low_cardinality(),
     define("JSONExtractBool", extract_bool).dropping_low_cardinality(),
     define("JSONExtractRaw", |call| at_path(call, ColumnType::String, raw_column)).dropping_low_cardinality(),
     define("JSONExtractArrayRaw", extract_array_raw),
@@ -64,7 +63,7 @@ fn at_path(
 }
 
 fn or_null(found: Found<'_>) -> Vec<Json<'_>> {
-    found.into_iter().map(|value| value.unwrap_or(Json::Null)).collect()
+    found.into_iter().map(|value| value.unwrap_or(Json::NULL)).collect()
 }
 
 fn has(call: Call<'_>) -> Result<Function> {
@@ -73,11 +72,8 @@ fn has(call: Call<'_>) -> Result<Function> {
 
 fn length(call: Call<'_>) -> Result<Function> {
     at_path(call, ColumnType::UInt64, |found| {
-        let length = |value: &Option<Json<'_>>| match value {
-            Some(Json::Array(elements)) => elements.len() as i64,
-            Some(Json::Object(members)) => members.len() as i64,
-            _ => 0,
-        };
+        let length =
+            |value: &Option<Json<'_>>| value.map_or(0, |value| value.elements().len() + value.members().len()) as i64;
         Ok(integer_column(found.iter().map(length).collect(), &ColumnType::UInt64))
     })
 }
@@ -94,9 +90,23 @@ fn extract_as(call: Call<'_>, ty: ColumnType) -> Result<Function> {
     at_path(call, ty.clone(), move |found| typed::column(or_null(found), &ty))
 }
 
+/// Unlike `JSONExtract`, these take no boolean for a number.
+fn extract_number(call: Call<'_>, ty: ColumnType) -> Result<Function> {
+    at_path(call, ty.clone(), move |found| {
+        typed::column(or_null(found.into_iter().map(|value| value.filter(|value| !value.is_bool())).collect()), &ty)
+    })
+}
+
+/// Unlike `JSONExtract`, it takes only a boolean or an integer.
 fn extract_bool(call: Call<'_>) -> Result<Function> {
     at_path(call, ColumnType::UInt8, |found| {
-        convert_for_insert(&typed::column(or_null(found), &ColumnType::Bool)?, &ColumnType::Bool, &ColumnType::UInt8)
+        Ok(flags(found.len(), |row| match found[row].and_then(Json::scalar) {
+            Some(Scalar::Bool(truth)) => truth,
+            Some(Scalar::Number(number)) => {
+                is_integer(number) && !is_long_integer(number) && !matches!(number, "0" | "-0")
+            }
+            _ => false,
+        }))
     })
 }
 
@@ -119,14 +129,14 @@ fn string_lists(call: Call<'_>, items: ListItems) -> Result<Function> {
 
 fn extract_array_raw(call: Call<'_>) -> Result<Function> {
     string_lists(call, |values| {
-        let (lengths, elements) = typed::flatten(values, Json::into_elements);
+        let (lengths, elements) = typed::flatten(values, Json::elements);
         (lengths, raw_column(elements.into_iter().map(Some).collect()))
     })
 }
 
 fn extract_keys(call: Call<'_>) -> Result<Function> {
     string_lists(call, |values| {
-        let (lengths, members) = typed::flatten(values, Json::into_members);
+        let (lengths, members) = typed::flatten(values, Json::members);
         (lengths, typed::column(members.into_iter().map(|(key, _)| key).collect(), &ColumnType::String))
     })
 }

@@ -1,127 +1,177 @@
-//! A JSON value that borrows from its text, and keeps an object's members in order, repeated keys included.
+//! A JSON value as the text that it was written with, taken apart only as far as a function asks.
+//!
+//! A parsed tree would hold each number as 64 bits, and so round a long id.
 
 use std::borrow::Cow;
 use std::fmt;
 
 use grainlog_types::text::write_float;
-use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
 
-pub(super) enum Json<'a> {
+/// Valid JSON, with no space around it.
+#[derive(Clone, Copy)]
+pub(super) struct Json<'a>(&'a str);
+
+pub(super) enum Scalar<'a> {
     Null,
     Bool(bool),
-    Integer(i128),
-    Float(f64),
+    /// As it was written.
+    Number(&'a str),
     String(Cow<'a, str>),
-    Array(Vec<Json<'a>>),
-    /// Each key is a `String`.
-    Object(Vec<(Json<'a>, Json<'a>)>),
 }
 
 impl<'a> Json<'a> {
+    pub(super) const NULL: Self = Self("null");
+
     pub(super) fn parse(text: &'a str) -> Option<Self> {
         serde_json::from_str(text).ok()
     }
 
+    pub(super) fn is_null(self) -> bool {
+        self.0 == Self::NULL.0
+    }
+
+    pub(super) fn is_bool(self) -> bool {
+        matches!(self.0, "true" | "false")
+    }
+
+    pub(super) fn is_array(self) -> bool {
+        self.0.starts_with('[')
+    }
+
+    pub(super) fn is_object(self) -> bool {
+        self.0.starts_with('{')
+    }
+
+    /// `None` for an array or an object.
+    pub(super) fn scalar(self) -> Option<Scalar<'a>> {
+        Some(match self.0.as_bytes().first()? {
+            b'[' | b'{' => return None,
+            b'n' => Scalar::Null,
+            first @ (b't' | b'f') => Scalar::Bool(*first == b't'),
+            b'"' if !self.0.contains('\\') => Scalar::String(self.0[1..self.0.len() - 1].into()),
+            b'"' => {
+                Scalar::String(serde_json::Deserializer::from_str(self.0).deserialize_bytes(Unescaped).ok()?.into())
+            }
+            _ => Scalar::Number(self.0),
+        })
+    }
+
     /// The first member with this key.
     pub(super) fn member(self, key: &str) -> Option<Self> {
-        let is_wanted = |(name, _): &(Self, Self)| matches!(name, Self::String(name) if name == key);
-        self.into_members().into_iter().find(is_wanted).map(|(_, value)| value)
+        let is_wanted = |(name, _): &(Self, Self)| matches!(name.scalar(), Some(Scalar::String(name)) if name == key);
+        self.members().into_iter().find(is_wanted).map(|(_, value)| value)
     }
 
     /// An array's element or an object's member, counting from 1 or back from -1.
     pub(super) fn nth(self, index: i64) -> Option<Self> {
-        let mut values = match self {
-            Self::Object(members) => members.into_iter().map(|(_, value)| value).collect(),
-            other => other.into_elements(),
-        }
-        .into_iter();
+        let mut values = self.elements().into_iter().chain(self.members().into_iter().map(|(_, value)| value));
         let skipped = index.unsigned_abs().checked_sub(1)? as usize;
         if index > 0 { values.nth(skipped) } else { values.nth_back(skipped) }
     }
 
-    pub(super) fn into_elements(self) -> Vec<Self> {
-        if let Self::Array(elements) = self { elements } else { Vec::new() }
+    /// Empty unless it is an array.
+    pub(super) fn elements(self) -> Vec<Self> {
+        self.is_array().then(|| serde_json::from_str(self.0).ok()).flatten().unwrap_or_default()
     }
 
-    pub(super) fn into_members(self) -> Vec<(Self, Self)> {
-        if let Self::Object(members) = self { members } else { Vec::new() }
+    /// An object's keys and values in their order, repeated keys included. Empty unless it is an object.
+    pub(super) fn members(self) -> Vec<(Self, Self)> {
+        let parse = || serde_json::Deserializer::from_str(self.0).deserialize_map(Members).ok();
+        self.is_object().then(parse).flatten().unwrap_or_default()
     }
 
-    /// Writes it as JSON without spaces.
-    pub(super) fn write(&self, out: &mut Vec<u8>) {
-        match self {
-            Self::Null => out.extend_from_slice(b"null"),
-            Self::Bool(value) => out.extend(value.to_string().bytes()),
-            Self::Integer(value) => out.extend(value.to_string().bytes()),
-            Self::Float(value) => write_float(*value, out),
-            Self::String(text) => out.extend(serde_json::Value::from(&**text).to_string().bytes()),
-            Self::Array(elements) => write_all(b"[]", elements, out, Self::write),
-            Self::Object(members) => write_all(b"{}", members, out, |(key, value), out| {
-                key.write(out);
-                out.push(b':');
-                value.write(out);
-            }),
+    /// Writes it as ClickHouse does: without spaces, and each string and number in its plainest form.
+    pub(super) fn write(self, out: &mut Vec<u8>) {
+        // One pass over the tokens, so that deep nesting takes neither stack nor a pass for each level.
+        let mut rest = self.0;
+        while let Some(first) = rest.bytes().next() {
+            let mut tokens = serde_json::Deserializer::from_str(rest).into_iter::<Json<'_>>();
+            let scalar =
+                if matches!(first, b'"' | b'-' | b'0'..=b'9') { tokens.next().and_then(Result::ok) } else { None };
+            match scalar.and_then(Json::scalar) {
+                Some(Scalar::String(text)) => write_string(&text, out),
+                Some(Scalar::Number(number)) if is_long_integer(number) => write_string(number, out),
+                Some(Scalar::Number(number)) => write_number(number, out),
+                _ => out.extend(Some(first).filter(|byte| !byte.is_ascii_whitespace())),
+            }
+            rest = rest.get(scalar.map_or(1, |scalar| scalar.0.len())..).unwrap_or_default();
         }
     }
 }
 
-fn write_all<T>(&[open, close]: &[u8; 2], items: &[T], out: &mut Vec<u8>, write: impl Fn(&T, &mut Vec<u8>)) {
-    out.push(open);
-    for (at, item) in items.iter().enumerate() {
-        out.extend((at > 0).then_some(b','));
-        write(item, out);
+pub(super) fn is_integer(number: &str) -> bool {
+    !number.contains(['.', 'e', 'E'])
+}
+
+/// Whether it is beyond 64 bits. Within JSON, ClickHouse writes such an integer as a string.
+pub(super) fn is_long_integer(number: &str) -> bool {
+    is_integer(number) && number.parse::<i64>().is_err() && number.parse::<u64>().is_err()
+}
+
+/// An integer keeps all of its digits.
+pub(super) fn write_number(number: &str, out: &mut Vec<u8>) {
+    match number {
+        "-0" => out.push(b'0'),
+        _ if !is_integer(number)
+            && let Some(float) = number.parse::<f64>().ok().filter(|float| float.is_finite()) =>
+        {
+            write_float(float, out);
+        }
+        _ => out.extend_from_slice(number.as_bytes()),
     }
-    out.push(close);
+}
+
+/// ClickHouse's escapes differ from serde's in the case of hex digits, and in the two separators of lines.
+fn write_string(text: &str, out: &mut Vec<u8>) {
+    out.push(b'"');
+    for character in text.chars() {
+        match character {
+            '"' | '\\' => out.extend([b'\\', character as u8]),
+            '\u{8}' => out.extend(br"\b"),
+            '\u{c}' => out.extend(br"\f"),
+            '\n' => out.extend(br"\n"),
+            '\r' => out.extend(br"\r"),
+            '\t' => out.extend(br"\t"),
+            ..' ' | '\u{2028}' | '\u{2029}' => out.extend(format!(r"\u{:04X}", u32::from(character)).bytes()),
+            _ => out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
+        }
+    }
+    out.push(b'"');
 }
 
 impl<'a> Deserialize<'a> for Json<'a> {
     fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(JsonVisitor)
+        <&RawValue>::deserialize(deserializer).map(|raw| Self(raw.get()))
     }
 }
 
-struct JsonVisitor;
+struct Members;
 
-impl<'a> Visitor<'a> for JsonVisitor {
-    type Value = Json<'a>;
+impl<'a> Visitor<'a> for Members {
+    type Value = Vec<(Json<'a>, Json<'a>)>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("any JSON value")
+        f.write_str("an object")
     }
 
-    fn visit_unit<E>(self) -> Result<Json<'a>, E> {
-        Ok(Json::Null)
+    fn visit_map<A: MapAccess<'a>>(self, mut members: A) -> Result<Self::Value, A::Error> {
+        std::iter::from_fn(|| members.next_entry().transpose()).collect()
+    }
+}
+
+/// Reads a string as bytes, so that half of a surrogate pair, as a cut line may end in, is no error.
+struct Unescaped;
+
+impl Visitor<'_> for Unescaped {
+    type Value = String;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
     }
 
-    fn visit_bool<E>(self, value: bool) -> Result<Json<'a>, E> {
-        Ok(Json::Bool(value))
-    }
-
-    fn visit_i64<E>(self, value: i64) -> Result<Json<'a>, E> {
-        Ok(Json::Integer(value.into()))
-    }
-
-    fn visit_u64<E>(self, value: u64) -> Result<Json<'a>, E> {
-        Ok(Json::Integer(value.into()))
-    }
-
-    fn visit_f64<E>(self, value: f64) -> Result<Json<'a>, E> {
-        Ok(Json::Float(value))
-    }
-
-    fn visit_borrowed_str<E>(self, text: &'a str) -> Result<Json<'a>, E> {
-        Ok(Json::String(text.into()))
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Json<'a>, E> {
-        Ok(Json::String(text.to_owned().into()))
-    }
-
-    fn visit_seq<A: SeqAccess<'a>>(self, mut elements: A) -> Result<Json<'a>, A::Error> {
-        std::iter::from_fn(|| elements.next_element().transpose()).collect::<Result<_, _>>().map(Json::Array)
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut members: A) -> Result<Json<'a>, A::Error> {
-        std::iter::from_fn(|| members.next_entry().transpose()).collect::<Result<_, _>>().map(Json::Object)
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
+        Ok(String::from_utf8_lossy(bytes).into_owned())
     }
 }

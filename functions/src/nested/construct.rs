@@ -10,12 +10,12 @@ use super::item_type;
 use crate::call::{Argument, Call, Kind};
 use crate::cast::Conversions;
 use crate::column::{
-    Integers, Lists, check_items, integer_column, list_column, map_column, offsets, pick, tuple_column,
+    Integers, Lists, check_items, integer_column, list_column, map_column, members, offsets, pick, tuple_column,
 };
 use crate::common_type::common_argument_type;
 use crate::compare::{Side, total_order};
 use crate::function::{Function, Operand};
-use crate::registry::{Definition, define};
+use crate::registry::{Definition, bind_through_nulls, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("array", array).raw(),
@@ -26,7 +26,7 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
     define("arraySort", array_sort),
     define("arrayReverse", array_reverse),
     define("arrayDistinct", array_distinct),
-    define("arraySlice", array_slice),
+    define("arraySlice", array_slice).seeing_nulls(),
 ];
 
 /// Arguments that become the elements of each row's array.
@@ -116,21 +116,42 @@ fn range(call: Call<'_>) -> Result<Function> {
     Ok(function.failing_if(true))
 }
 
-pub(crate) fn array_concat(call: Call<'_>) -> Result<Function> {
+fn array_concat(call: Call<'_>) -> Result<Function> {
     call.expect_count(1..=usize::MAX)?;
     (0..call.len()).try_for_each(|at| call.expect_kind(at, Kind::Array))?;
+    concat_lists(call)
+}
+
+/// The elements of several arrays, or the entries of several maps, one after another.
+pub(crate) fn concat_lists(call: Call<'_>) -> Result<Function> {
     let Elements { ty, conversions } = Elements::new(call.arguments.iter())?;
-    let item = item_type(&ty);
-    let function = Function::new(ty, move |operands, rows| {
+    let function = Function::new(ty.clone(), move |operands, rows| {
         let operands = conversions.apply(operands.iter())?;
         let lists = operands.iter().map(|operand| Lists::of(operand.array())).collect::<Result<Vec<_>>>()?;
         let offsets = offsets((0..rows).map(|row| lists.iter().map(|list| list.range(row).len()).sum()).collect())?;
         let in_row =
             |row| lists.iter().enumerate().flat_map(move |(at, list)| list.range(row).map(move |item| (at, item)));
         let columns: Vec<_> = lists.iter().map(|list| list.items.clone()).collect();
-        list_column(&item, offsets, pick(&columns, &(0..rows).flat_map(in_row).collect::<Vec<_>>())?)
+        let items = pick(&columns, &(0..rows).flat_map(in_row).collect::<Vec<_>>())?;
+        match &ty {
+            ColumnType::Map(key, value) => map_column(key, value, offsets, members(&items)?.to_vec()),
+            _ => list_column(&item_type(&ty), offsets, items),
+        }
     });
     Ok(function.failing_if(true))
+}
+
+/// One tuple with the members of several.
+pub(crate) fn concat_tuples(call: Call<'_>) -> Function {
+    let member_types = |ty| if let ColumnType::Tuple(types) = ty { types } else { Vec::new() };
+    let types: Vec<_> = call.types().into_iter().flat_map(member_types).collect();
+    Function::new(ColumnType::Tuple(types.clone()), move |operands, rows| {
+        let mut columns = Vec::with_capacity(types.len());
+        for operand in operands {
+            columns.extend_from_slice(members(&operand.clone().into_column(rows)?)?);
+        }
+        tuple_column(&types, columns, rows)
+    })
 }
 
 /// A function that keeps some of each array's elements. `choose` appends their positions, in their new order.
@@ -186,20 +207,25 @@ fn array_distinct(call: Call<'_>) -> Result<Function> {
     }))
 }
 
-/// `arraySlice(array, from[, length])`, in which a negative number counts from the end.
+/// `arraySlice(array, from[, length])`, in which a negative number counts from the end, and NULL is no bound.
 fn array_slice(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::Array, Kind::Integer], &[Kind::Integer])?;
+    call.expect_count(2..=3)?;
+    if !Kind::Array.includes(call.ty(0)) {
+        return bind_through_nulls(call, |call| Err(call.wrong_type(0, "an Array")));
+    }
+    let mut bounds = (1..call.len()).filter(|at| *call.ty(*at).base() != ColumnType::Nothing);
+    bounds.try_for_each(|at| call.expect_kind(at, Kind::Integer))?;
     Ok(rearranging(item_type(call.ty(0)), |_, operands| {
-        let starts = Integers::of(operands[1].array())?;
-        let lengths = operands.get(2).map(|lengths| Integers::of(lengths.array())).transpose()?;
+        let (start_of, length_of) =
+            (nullable_integers(&operands[1])?, operands.get(2).map(nullable_integers).transpose()?);
         Ok(move |row, range: Range<usize>, chosen: &mut Vec<usize>| {
             let count = range.len() as i128;
-            let start = match starts.exact(row) {
+            let start = match start_of(row).unwrap_or(1) {
                 0 => count,
                 from @ 1.. => from - 1,
                 from => count + from,
             };
-            let end = match lengths.as_ref().map(|lengths| lengths.exact(row)) {
+            let end = match length_of.as_ref().and_then(|length_of| length_of(row)) {
                 None => count,
                 Some(length @ 0..) => start + length,
                 Some(left_out) => count + left_out,
@@ -207,4 +233,9 @@ fn array_slice(call: Call<'_>) -> Result<Function> {
             chosen.extend(range.take(end.clamp(0, count) as usize).skip(start.clamp(0, count) as usize));
         })
     }))
+}
+
+fn nullable_integers(operand: &Operand) -> Result<impl Fn(usize) -> Option<i128> + use<>> {
+    let (values, nulls, operand) = (Integers::of(operand.array())?, operand.array().logical_nulls(), operand.clone());
+    Ok(move |row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(operand.index(row))).then(|| values.exact(row)))
 }

@@ -74,12 +74,14 @@ fn plus(call: Call<'_>) -> Result<Function> {
 }
 
 fn minus(call: Call<'_>) -> Result<Function> {
-    use ColumnType::{Date, DateTime, DateTime64};
+    use ColumnType::{Date, Date32, DateTime, DateTime64};
 
     call.expect_count(2..=2)?;
     match (call.ty(0), call.ty(1)) {
         (time, number) if time.is_temporal() && Kind::Number.includes(number) => Ok(shift(time, -1)),
-        (Date, Date) | (DateTime(_), DateTime(_)) => Ok(on_integers(ColumnType::Int32, i64::wrapping_sub)),
+        (Date | Date32, Date | Date32) | (DateTime(_), DateTime(_)) => {
+            Ok(on_integers(ColumnType::Int32, i64::wrapping_sub))
+        }
         (left @ (DateTime(_) | DateTime64(..)), right @ (DateTime(_) | DateTime64(..))) => {
             Ok(seconds_between(precision(left), precision(right)))
         }
@@ -164,7 +166,7 @@ fn int_div(call: Call<'_>, or_zero: bool) -> Result<Function> {
 fn modulo(call: Call<'_>, or_zero: bool) -> Result<Function> {
     call.expect(&[Kind::Any, Kind::Number], &[])?;
     let (left, right) = (call.ty(0), call.ty(1));
-    if !matches!(left, ColumnType::Date | ColumnType::DateTime(_)) {
+    if !matches!(left, ColumnType::Date | ColumnType::Date32 | ColumnType::DateTime(_)) {
         call.expect_kind(0, Kind::Number)?;
     }
     if left.is_float() || right.is_float() {

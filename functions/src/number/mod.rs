@@ -30,5 +30,5 @@ pub(crate) fn integer_type(is_signed: bool, width: usize) -> ColumnType {
 }
 
 fn is_signed(ty: &ColumnType) -> bool {
-    ty.is_signed_integer() || ty.is_float()
+    ty.is_signed_integer() || ty.is_float() || *ty == ColumnType::Date32
 }

@@ -8,7 +8,7 @@ use crate::call::{Call, Kind};
 use crate::cast::to_text;
 use crate::column::{Integers, Lists, Texts, check_size, text_column};
 use crate::function::{Function, Operand};
-use crate::nested::array_concat;
+use crate::nested::{concat_lists, concat_tuples};
 use crate::registry::{Definition, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
@@ -26,10 +26,16 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
 const MAX_COUNT: i64 = 1_000_000;
 
 fn concat(call: Call<'_>) -> Result<Function> {
-    if call.len() > 0 && call.types().iter().all(|ty| Kind::Array.includes(ty)) {
-        return array_concat(call);
+    let types = call.types();
+    let are_all = |is_of_kind: fn(&ColumnType) -> bool| types.len() > 1 && types.iter().all(is_of_kind);
+    if are_all(|ty| matches!(ty, ColumnType::Array(_))) || are_all(|ty| matches!(ty, ColumnType::Map(..))) {
+        return concat_lists(call);
     }
-    Ok(joining(call.types(), 0, String::new()))
+    Ok(if are_all(|ty| matches!(ty, ColumnType::Tuple(_))) {
+        concat_tuples(call)
+    } else {
+        joining(types, 0, String::new())
+    })
 }
 
 fn concat_with_separator(call: Call<'_>) -> Result<Function> {

@@ -20,13 +20,37 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
         .or(&["to_base64"]),
     define("base64Decode", |call| decoding(call, "Base64", |text| BASE64_STANDARD.decode(text).ok()))
         .or(&["from_base64"]),
-    define("formatReadableSize", |call| {
-        readable(call, 1024.0, &[" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB", " ZiB", " YiB"])
-    }),
-    define("formatReadableQuantity", |call| {
-        readable(call, 1000.0, &["", " thousand", " million", " billion", " trillion", " quadrillion"])
-    }),
+    define("formatReadableSize", |call| readable(call, 1024.0, SIZE_UNITS)),
+    define("formatReadableQuantity", |call| readable(call, 1000.0, QUANTITY_UNITS)),
 ];
+
+const SIZE_UNITS: &[&str] = &[" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB", " ZiB", " YiB"];
+const QUANTITY_UNITS: &[&str] = &[
+    "",
+    " thousand",
+    " million",
+    " billion",
+    " trillion",
+    " quadrillion",
+    " quintillion",
+    " sextillion",
+    " septillion",
+    " octillion",
+    " nonillion",
+    " decillion",
+    " undecillion",
+    " duodecillion",
+    " tredecillion",
+    " quattuordecillion",
+    " quindecillion",
+    " sexdecillion",
+    " septendecillion",
+    " octodecillion",
+    " novemdecillion",
+    " vigintillion",
+];
+/// From here on, ClickHouse writes an exponent.
+const MAX_PLAIN_AMOUNT: f64 = 1e60;
 
 fn write_hex(bytes: &[u8], out: &mut Vec<u8>) {
     out.extend(
@@ -77,7 +101,13 @@ fn decoding(call: Call<'_>, notation: &'static str, decode: fn(&str) -> Option<V
         text_column(column.len(), |row, out| {
             let text = texts.text(row);
             let invalid = || Error::new(ErrorCode::IncorrectData, format!("'{text:.100}' is not {notation}"));
-            out.extend(decode(text).ok_or_else(invalid)?);
+            // With U+FFFD in place of such bytes, different values would compare as equal.
+            let not_text = |_| {
+                let message =
+                    format!("The bytes of {notation} '{text:.100}' are not UTF-8, and a String holds only UTF-8");
+                Error::new(ErrorCode::NotImplemented, message)
+            };
+            out.extend(String::from_utf8(decode(text).ok_or_else(invalid)?).map_err(not_text)?.bytes());
             Ok(())
         })
     });
@@ -93,7 +123,11 @@ fn readable(call: Call<'_>, step: f64, units: &'static [&'static str]) -> Result
             while value.abs() >= step && unit + 1 < units.len() {
                 (value, unit) = (value / step, unit + 1);
             }
-            if value.is_finite() {
+            // An odd number of eighths lies midway between two hundredths. ClickHouse rounds it up, and Rust to even.
+            if (value * 8.0).abs() % 2.0 == 1.0 {
+                value = value.abs().next_up().copysign(value);
+            }
+            if value.abs() < MAX_PLAIN_AMOUNT {
                 out.extend(format!("{value:.2}").bytes())
             } else {
                 write_float(value, out)

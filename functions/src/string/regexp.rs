@@ -100,23 +100,31 @@ fn replace(call: Call<'_>, at_most: usize) -> Result<Function> {
     let pieces = replacement(call.constant_text(2)?, &regex)?;
     let at_most = if call.constant_text(1)?.is_empty() { 0 } else { at_most };
     Ok(Function::unary(ColumnType::String, move |column| {
-        let texts = Texts::of(column)?;
+        let (texts, mut groups) = (Texts::of(column)?, regex.capture_locations());
         text_column(column.len(), |row, out| {
-            let (text, mut done) = (texts.text(row), 0);
-            let matches = regex.captures_iter(text.as_bytes());
-            // A search of bytes also finds the empty string within a character.
-            for groups in matches.filter(|groups| text.is_char_boundary(groups.get_match().start())).take(at_most) {
-                out.extend_from_slice(&text.as_bytes()[done..groups.get_match().start()]);
+            let (text, mut done, mut next, mut replaced) = (texts.text(row), 0, 0, 0);
+            // The regex's own iterator would pass over an empty match that directly follows another match.
+            while replaced < at_most
+                && next <= text.len()
+                && let Some(found) = regex.captures_read_at(&mut groups, text.as_bytes(), next)
+            {
+                next = found.end() + usize::from(found.is_empty());
+                // A search of bytes also finds the empty string within a character.
+                if !text.is_char_boundary(found.start()) {
+                    continue;
+                }
+                out.extend_from_slice(&text.as_bytes()[done..found.start()]);
                 for piece in &pieces {
                     match *piece {
                         Piece::Byte(byte) => out.push(byte),
                         Piece::Group(group) => {
-                            out.extend_from_slice(groups.get(group).map_or(&[], |found| found.as_bytes()))
+                            let (start, end) = groups.get(group).unwrap_or_default();
+                            out.extend_from_slice(&text.as_bytes()[start..end]);
                         }
                     }
                     check_size(out.len())?;
                 }
-                done = groups.get_match().end();
+                (done, replaced) = (found.end(), replaced + 1);
             }
             out.extend_from_slice(&text.as_bytes()[done..]);
             Ok(())

@@ -1,6 +1,6 @@
 //! `formatDateTime`, with MySQL's specifiers as ClickHouse reads them.
 
-use grainlog_types::calendar::{CivilDate, SECONDS_PER_DAY, ticks_per_second};
+use grainlog_types::calendar::{CivilDate, MONTH_NAMES, SECONDS_PER_DAY, WEEKDAY_NAMES, ticks_per_second};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use super::Moment;
@@ -12,22 +12,6 @@ use crate::function::Function;
 use crate::registry::{Definition, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[define("formatDateTime", format_date_time).or(&["date_format"])];
-
-const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
-const MONTHS: [&str; 12] = [
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
-];
 
 struct Parts {
     days: i64,
@@ -110,10 +94,10 @@ fn field(letter: u8) -> Option<Piece> {
     use Piece::{Name, Number};
 
     Some(match letter {
-        b'a' => Name(|t| &WEEKDAYS[weekday(t.days) as usize][..3]),
-        b'W' => Name(|t| WEEKDAYS[weekday(t.days) as usize]),
-        b'b' => Name(|t| &MONTHS[t.date.month as usize - 1][..3]),
-        b'M' => Name(|t| MONTHS[t.date.month as usize - 1]),
+        b'a' => Name(|t| &WEEKDAY_NAMES[weekday(t.days) as usize][..3]),
+        b'W' => Name(|t| WEEKDAY_NAMES[weekday(t.days) as usize]),
+        b'b' => Name(|t| &MONTH_NAMES[t.date.month as usize - 1][..3]),
+        b'M' => Name(|t| MONTH_NAMES[t.date.month as usize - 1]),
         b'p' => Name(|t| if t.time < SECONDS_PER_DAY / 2 { "AM" } else { "PM" }),
         b'C' => Number(|t| t.date.year / 100, 2),
         b'y' => Number(|t| t.date.year, 2),

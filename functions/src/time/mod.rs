@@ -39,7 +39,7 @@ impl Moment {
     }
 
     fn is_date(&self) -> bool {
-        self.ty == ColumnType::Date
+        self.ty.is_date()
     }
 
     fn clock(&self) -> WallClock {

@@ -43,14 +43,15 @@ pub(crate) const FUNCTIONS: &[Definition] = shifts! {
 const MAX_CALENDAR_STEPS: i64 = 1 << 22;
 
 fn shift(call: Call<'_>, unit: Unit, sign: i64) -> Result<Function> {
-    use ColumnType::{Date, DateTime, DateTime64};
+    use ColumnType::{Date, Date32, DateTime, DateTime64};
 
     call.expect(&[Kind::Any, Kind::Number], &[Kind::String])?;
     let time = call.ty(0);
     let zone = call.zone(2)?.or(named_zone(time));
-    let own_digits = if *time == ColumnType::String { 3 } else { precision(time) };
+    let own_digits = if matches!(time, ColumnType::String | Date32) { 3 } else { precision(time) };
     let result = match (time, unit) {
-        (Date, Unit::Days(_) | Unit::Months(_)) => Date,
+        (Date | Date32, Unit::Days(_) | Unit::Months(_)) => time.clone(),
+        (Date32, Unit::Seconds(_)) => DateTime64(own_digits, zone),
         (Date | DateTime(_), _) if !matches!(unit, Unit::Fraction(_)) => DateTime(zone),
         (DateTime(_) | DateTime64(..) | ColumnType::String, Unit::Fraction(digits)) => {
             DateTime64(digits.max(own_digits), zone)
@@ -70,7 +71,7 @@ fn shift(call: Call<'_>, unit: Unit, sign: i64) -> Result<Function> {
             match unit {
                 Unit::Fraction(digits) => by(per_second / ticks_per_second(digits)),
                 Unit::Seconds(length) => by(per_second * length),
-                _ if result == Date => shift_day(ticks, unit, amount).into(),
+                _ if result.is_date() => shift_day(ticks, unit, amount).into(),
                 _ => {
                     let instant = shift_on_clock(ticks.div_euclid(per_second), unit, amount, &clock);
                     i128::from(instant) * i128::from(per_second) + i128::from(ticks.rem_euclid(per_second))

@@ -82,7 +82,7 @@ fn interval_type(moment: &Moment, unit: Unit) -> ColumnType {
         }
         (ColumnType::DateTime64(own, _), _) => ColumnType::DateTime64(*own, moment.zone),
         (ColumnType::DateTime(_), _) => ColumnType::DateTime(moment.zone),
-        _ => ColumnType::Date,
+        (date, _) => date.clone(),
     }
 }
 
@@ -90,9 +90,10 @@ fn date_trunc(call: Call<'_>) -> Result<Function> {
     let moment = Moment::new(call, 1, 2)?;
     let unit = Unit::parse(call.constant_text(0)?)?;
     let result = match (unit, &moment.ty) {
+        (Unit::WEEK | Unit::Months(_), ColumnType::DateTime64(..) | ColumnType::Date32) => ColumnType::Date32,
         (Unit::WEEK | Unit::Months(_), _) => ColumnType::Date,
         (Unit::Fraction(digits), _) => ColumnType::DateTime64(digits, moment.zone),
-        (_, ColumnType::DateTime64(..)) => ColumnType::DateTime64(0, moment.zone),
+        (_, ColumnType::DateTime64(..) | ColumnType::Date32) => ColumnType::DateTime64(0, moment.zone),
         _ => ColumnType::DateTime(moment.zone),
     };
     let function = start(Call { arguments: &call.arguments[1..], ..call }, moment, 1, unit, result.clone())?;
@@ -107,6 +108,7 @@ fn start(call: Call<'_>, moment: Moment, count: i64, unit: Unit, result: ColumnT
         }
         Unit::Fraction(_) => return Err(call.wrong_type(0, "a DateTime64")),
         Unit::Seconds(_) if moment.is_date() => return Err(call.wrong_type(0, "a DateTime or a DateTime64")),
+        Unit::HOUR if count == 1 => within_day(moment, result, start_of_hour),
         Unit::HOUR => within_day(moment, result, move |instant, clock| start_of_hours(instant, count * 3600, clock)),
         Unit::Seconds(length) => {
             let step = count * length;
@@ -142,6 +144,13 @@ fn start_of_seconds(instant: i64, step: i64, clock: &WallClock) -> i64 {
         return floor_to(instant, step);
     }
     instant - clock.local(instant).rem_euclid(SECONDS_PER_DAY) % step
+}
+
+/// As in ClickHouse, these are the whole hours that have passed since the day began. So once the clocks have changed
+/// by half an hour, that day's hours start at half past.
+fn start_of_hour(instant: i64, clock: &WallClock) -> i64 {
+    let day = clock.start_of_day(clock.local(instant).div_euclid(SECONDS_PER_DAY));
+    day + floor_to(instant - day, 3600)
 }
 
 /// Counts from midnight on the wall clock.
@@ -191,7 +200,7 @@ fn to_day(moment: Moment, result: ColumnType, change: impl Fn(i64) -> i64 + Send
     Function::unary(result.clone(), move |column| {
         let clock = moment.clock();
         let start = |days| match change(days).max(EARLIEST_DAY) {
-            days if result == ColumnType::Date => ticks(days),
+            days if result.is_date() => ticks(days),
             days => ticks(clock.start_of_day(days)),
         };
         Ok(integer_column(moment.map_days(column, start)?, &result))

@@ -107,6 +107,7 @@ impl Domain {
             ColumnType::Float64 => Self::Float64,
             ColumnType::Bool => Self::Bool,
             ColumnType::Date => time(NANOS_PER_DAY, Bounds::unsigned(16)),
+            ColumnType::Date32 => time(NANOS_PER_DAY, Bounds::signed(32)),
             ColumnType::DateTime(_) => time(NANOS_PER_SECOND, Bounds::unsigned(32)),
             ColumnType::DateTime64(precision, _) => time(10i64.pow(9 - u32::from(precision)), Bounds::signed(64)),
             ColumnType::Uuid => Self::Uuid,

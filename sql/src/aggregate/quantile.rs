@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Float64Array, ListArray, PrimitiveArray, downcast_primitive_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, Float64Array, Int64Array, ListArray, PrimitiveArray, downcast_primitive_array,
+};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::cast;
-use arrow::datatypes::{ArrowNativeTypeOp, ArrowPrimitiveType, DataType, Float64Type};
+use arrow::datatypes::{ArrowNativeTypeOp, ArrowPrimitiveType, DataType, Float64Type, Int64Type};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use crate::columns::default_for_null;
@@ -25,8 +27,13 @@ pub(super) fn finish(groups: &ListArray, levels: &[f64], exact: bool, ty: &Colum
         other => return Err(Error::new(ErrorCode::LogicalError, format!("A quantile of {other}"))),
     );
     let item = if let ColumnType::Array(item) = ty { item } else { ty };
-    let mut quantiles = if exact { neighbours.lower } else { interpolate(&neighbours)? };
-    if item.is_float() && !item.is_nullable() {
+    let mut quantiles = match item.base() {
+        _ if exact => neighbours.lower,
+        ColumnType::DateTime64(..) => interpolate_ticks(&neighbours),
+        _ => interpolate(&neighbours)?,
+    };
+    // With no values, ClickHouse gives NaN, but for `quantilesExact`, which gives zeros.
+    if item.is_float() && !item.is_nullable() && !(exact && ty.is_nested()) {
         let floats = cast(&quantiles, &DataType::Float64)?;
         let filled = floats.as_primitive::<Float64Type>().iter().map(|value| value.unwrap_or(f64::NAN));
         quantiles = Arc::new(Float64Array::from_iter_values(filled));
@@ -80,4 +87,13 @@ fn interpolate(neighbours: &Neighbours) -> Result<ArrayRef> {
         low.map(|low| if fraction == 0.0 { low } else { low * (1.0 - fraction) + high * fraction })
     });
     Ok(Arc::new(between.collect::<Float64Array>()))
+}
+
+/// Only the step between the two goes through a float, which cannot hold a whole time to the nanosecond.
+fn interpolate_ticks(neighbours: &Neighbours) -> ArrayRef {
+    let [lower, upper] = [&neighbours.lower, &neighbours.upper].map(|ticks| ticks.as_primitive::<Int64Type>());
+    let between = lower.iter().zip(upper.values()).zip(&neighbours.fractions).map(|((low, high), fraction)| {
+        low.map(|low| low.saturating_add_unsigned((high.abs_diff(low) as f64 * fraction) as u64))
+    });
+    Arc::new(between.collect::<Int64Array>())
 }

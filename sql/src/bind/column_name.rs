@@ -29,8 +29,8 @@ impl Namer<'_> {
         match ast {
             Ast::Literal(literal) => {
                 let text = Expr::literal(literal).to_string();
-                let looks_whole =
-                    matches!(literal, Literal::Float(_)) && text.bytes().all(|b| b.is_ascii_digit() || b == b'-');
+                let looks_whole = matches!(literal, Literal::Float(_) | Literal::LongFloat(..))
+                    && text.bytes().all(|b| b.is_ascii_digit() || b == b'-');
                 self.text += &text;
                 self.text += if looks_whole { "." } else { "" };
             }

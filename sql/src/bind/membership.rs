@@ -6,7 +6,7 @@ use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 use super::scope::Scope;
 use super::{Binder, Relation};
 use crate::expr::{Expr, LiteralColumns, Members};
-use crate::syntax::ast::{Ast, TableName};
+use crate::syntax::ast::{Ast, Literal, TableName};
 
 /// The right side of IN.
 #[derive(Default)]
@@ -37,11 +37,11 @@ impl<'a> Binder<'a> {
             (_, Some(members))
                 if !is_tuple(needle) || members.iter().all(|member| member.arguments_of("tuple").is_some()) =>
             {
-                return self.listed_set(members, scope);
+                return self.listed_set(needle, members, scope);
             }
             (Ast::Subquery { query, .. }, _) => self.query(query)?,
             (Ast::Name(parts), _) => match (self.name(parts, scope)?, &parts[..]) {
-                (Some(expr), _) => return Ok(unpack(needle, expr)),
+                (Some(expr), _) => return Ok(unpack(needle, expr.as_written_beside(needle)?)),
                 (None, [database @ .., table]) if database.len() <= 1 => {
                     let name = TableName { database: database.first().cloned(), table: table.clone() };
                     let (plan, source) = self.table(&name)?;
@@ -49,19 +49,21 @@ impl<'a> Binder<'a> {
                 }
                 _ => return Err(scope.unknown_name(parts)),
             },
-            _ => return Ok(unpack(needle, self.expression(ast, scope)?)),
+            _ => return Ok(unpack(needle, self.expression(ast, scope)?.as_written_beside(needle)?)),
         };
         self.queried_set(needle, relation)
     }
 
-    fn listed_set(&mut self, members: &'a [Ast], scope: &mut Scope<'a>) -> Result<Set> {
+    fn listed_set(&mut self, needle: &ColumnType, members: &'a [Ast], scope: &mut Scope<'a>) -> Result<Set> {
         let (mut constants, mut computed) = (LiteralColumns::default(), Vec::new());
         for member in members {
-            if let Ast::Literal(literal) = member {
+            if let Ast::Literal(literal) = member
+                && !matches!(literal, Literal::LongFloat(..))
+            {
                 constants.push_literal(literal);
                 continue;
             }
-            let member = self.expression(member, scope)?;
+            let member = self.expression(member, scope)?.as_written_beside(needle)?;
             match member.as_constant() {
                 Some(value) => constants.push_value(value.clone(), member.ty()),
                 None => computed.push(member),

@@ -96,6 +96,17 @@ pub(crate) fn evaluate_alone(context: &Context, ast: &Ast) -> Result<(ArrayRef, 
     Binder::new(Some(context)).value(ast)
 }
 
+/// As [`evaluate_alone`], for a value that is to be stored as `ty`.
+pub(crate) fn evaluate_for(context: &Context, ast: &Ast, ty: &ColumnType) -> Result<(ArrayRef, ColumnType)> {
+    only_value(Binder::new(Some(context)).expression(ast, &mut Scope::new(Vec::new()))?.as_written_for(ty)?)
+}
+
+fn only_value(expr: Expr) -> Result<(ArrayRef, ColumnType)> {
+    let ty = expr.ty().clone();
+    let mut row = Projection::new(vec![expr]).apply(&Block { columns: Vec::new(), rows: 1 })?;
+    Ok((row.columns.remove(0), ty))
+}
+
 /// The rows of a block that pass a condition on its columns.
 pub(crate) fn matching_rows(
     context: &Context,
@@ -214,10 +225,6 @@ impl<'a> Binder<'a> {
     }
 
     fn value(&mut self, ast: &'a Ast) -> Result<(ArrayRef, ColumnType)> {
-        let mut scope = Scope::new(Vec::new());
-        let expr = self.expression(ast, &mut scope)?;
-        let ty = expr.ty().clone();
-        let mut row = Projection::new(vec![expr]).apply(&Block { columns: Vec::new(), rows: 1 })?;
-        Ok((row.columns.remove(0), ty))
+        only_value(self.expression(ast, &mut Scope::new(Vec::new()))?)
     }
 }

@@ -116,7 +116,7 @@ fn check_frame(call: &mut WindowCall) -> Result<()> {
         return Err(bad_arguments("A window's frame cannot end before it starts"));
     }
     let is_steppable =
-        |ty: &ColumnType| ty.is_integer() || matches!(ty.base(), ColumnType::Date | ColumnType::DateTime(_));
+        |ty: &ColumnType| ty.is_integer() || ty.is_date() || matches!(ty.base(), ColumnType::DateTime(_));
     if call.frame.has_range_offset() && !matches!(&call.order_by[..], [key] if is_steppable(key.expr.ty())) {
         return Err(not_implemented("RANGE with an offset, unless the order is by one integer, Date or DateTime,"));
     }

@@ -10,7 +10,7 @@ use arrow::datatypes::{ArrowPrimitiveType, Float64Type, UInt64Type};
 use grainlog_types::text::{Style, ValueWriter};
 use grainlog_types::{ColumnType, StringColumn};
 
-use super::{Expr, Kind};
+use super::{Expr, Kind, Spelling};
 use crate::syntax::ast::Literal;
 
 impl Expr {
@@ -34,6 +34,9 @@ impl Expr {
                 narrowest!(value, Int8Array Int8, Int16Array Int16, Int32Array Int32; Int64Array Int64)
             }
             Literal::Float(value) => Self::constant(Arc::new(Float64Array::from_value(value, 1)), ColumnType::Float64),
+            Literal::LongFloat(value, ref digits) => {
+                Self::literal(&Literal::Float(value)).spelled(Spelling::Digits(digits.clone()))
+            }
             Literal::String(ref text) => Self::string(text),
         }
     }

@@ -29,7 +29,9 @@ impl LiteralColumns {
                 self.append(ColumnType::UInt64, UInt64Builder::new, |to| to.append_value(value))
             }
             Literal::Negative(value) => self.append(ColumnType::Int64, Int64Builder::new, |to| to.append_value(value)),
-            Literal::Float(value) => self.append(ColumnType::Float64, Float64Builder::new, |to| to.append_value(value)),
+            Literal::Float(value) | Literal::LongFloat(value, _) => {
+                self.append(ColumnType::Float64, Float64Builder::new, |to| to.append_value(value))
+            }
             Literal::String(ref text) => {
                 self.append(ColumnType::String, StringColumnBuilder::new, |to| to.append_value(text));
             }

@@ -3,6 +3,7 @@
 mod constant;
 mod evaluate;
 mod literal_columns;
+mod spelling;
 
 use std::fmt;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use grainlog_types::{ColumnType, Result};
 pub(crate) use evaluate::Projection;
 pub(crate) use literal_columns::LiteralColumns;
 
+use self::spelling::Spelling;
 use crate::limits;
 use crate::syntax::quote_name;
 
@@ -60,6 +62,8 @@ struct Node {
     depth: usize,
     size: usize,
     can_fail: bool,
+    /// Only for a constant that was written with more digits than its floats hold.
+    spelling: Option<Box<Spelling>>,
 }
 
 pub(crate) enum Kind {
@@ -80,7 +84,7 @@ pub(crate) struct Call {
 
 impl Expr {
     fn leaf(kind: Kind, ty: ColumnType) -> Self {
-        Self(Arc::new(Node { kind, ty, depth: 1, size: 1, can_fail: false }))
+        Self(Arc::new(Node { kind, ty, depth: 1, size: 1, can_fail: false, spelling: None }))
     }
 
     pub(crate) fn column(slot: Slot, name: impl Into<String>, ty: ColumnType) -> Self {
@@ -93,9 +97,18 @@ impl Expr {
 
     /// A call of a scalar function. On constants, it is folded.
     pub(crate) fn call(name: &str, arguments: Vec<Self>) -> Result<Self> {
-        let function = grainlog_functions::bind(name, &arguments.iter().map(Self::argument).collect::<Vec<_>>())?;
+        let bind = |arguments: &[Self]| {
+            grainlog_functions::bind(name, &arguments.iter().map(Self::argument).collect::<Vec<_>>())
+        };
         let name = grainlog_functions::canonical_name(name).unwrap_or_default();
-        Self::folded(Call { name, function, arguments, members: None })
+        let call = Call { name, function: bind(&arguments)?, arguments, members: None };
+        if call.arguments.iter().all(|argument| argument.0.spelling.is_none()) {
+            return Self::folded(call);
+        }
+        let arguments = call.arguments_as_written()?;
+        let spelling = Spelling::of_call(name, &arguments);
+        let expr = Self::folded(Call { function: bind(&arguments)?, arguments, ..call })?;
+        Ok(spelling.into_iter().fold(expr, Self::spelled))
     }
 
     pub(crate) fn cast(self, to: &ColumnType) -> Result<Self> {
@@ -103,8 +116,9 @@ impl Expr {
             return Ok(self);
         }
         limits::check_type(to)?;
-        let function = grainlog_functions::bind_cast(self.ty(), to)?;
-        Self::folded(Call { name: "CAST", function, arguments: vec![self], members: None })
+        let value = self.as_written_for(to)?;
+        let function = grainlog_functions::bind_cast(value.ty(), to)?;
+        Self::folded(Call { name: "CAST", function, arguments: vec![value], members: None })
     }
 
     pub(crate) fn in_set(self, members: Members, negated: bool) -> Result<Self> {
@@ -143,7 +157,7 @@ impl Expr {
         limits::check_size(size)?;
         let can_fail = call.function.can_fail() || arguments().any(|node| node.can_fail);
         let ty = call.function.result_type().clone();
-        Ok(Self(Arc::new(Node { kind: Kind::Call(call), ty, depth, size, can_fail })))
+        Ok(Self(Arc::new(Node { kind: Kind::Call(call), ty, depth, size, can_fail, spelling: None })))
     }
 
     pub(crate) fn kind(&self) -> &Kind {

@@ -1,16 +1,18 @@
 //! INSERT.
 
+mod siblings;
 mod values;
 mod writer;
 
 use arrow::buffer::BooleanBuffer;
-use grainlog_engine::ColumnRole;
+use grainlog_engine::{ColumnRole, ColumnSchema};
 use grainlog_types::{Block, Error, Field, Result};
 
 pub(crate) use writer::Writer;
 
 use crate::process::RunningQuery;
 use crate::settings::Format;
+use crate::table::visible_columns;
 
 /// What an INSERT stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,6 +40,12 @@ impl Insert {
     /// The columns that a block should hold.
     pub fn fields(&self) -> &[Field] {
         self.writer.fields()
+    }
+
+    /// The columns of [`Self::fields`] and those that their DEFAULTs read, in the table's order.
+    pub fn columns_with_inputs(&self) -> impl Iterator<Item = &ColumnSchema> {
+        let ids = self.writer.derived.with_inputs(self.writer.columns.iter().map(|column| column.id).collect());
+        visible_columns(&self.writer.schema).filter(move |column| ids.contains(&column.id))
     }
 
     /// The FORMAT that the rows come in. `None` after VALUES.

@@ -6,9 +6,9 @@ use grainlog_types::{Block, Error, ErrorCode, Result};
 
 use super::writer::takes_default_for_null;
 use super::{Writer, Written};
-use crate::bind::evaluate_alone;
+use crate::bind::evaluate_for;
 use crate::context::Context;
-use crate::expr::LiteralColumns;
+use crate::expr::{Expr, LiteralColumns};
 use crate::syntax::ast::Literal;
 use crate::syntax::{Cell, Parser};
 use crate::table::about_column;
@@ -66,12 +66,17 @@ impl<'a> Cells<'a> {
                 self.values.push_literal(&Literal::Null);
                 true
             }
+            Cell::Literal(literal @ Literal::LongFloat(..)) if !self.column.ty.is_float() => {
+                let value = Expr::literal(literal).as_written_for(&self.column.ty)?;
+                value.as_constant().into_iter().for_each(|row| self.values.push_value(row.clone(), value.ty()));
+                false
+            }
             Cell::Literal(literal) => {
                 self.values.push_literal(literal);
                 false
             }
             Cell::Expression(ast) => {
-                let (value, ty) = evaluate_alone(context, ast)?;
+                let (value, ty) = evaluate_for(context, ast, &self.column.ty)?;
                 let is_null = value.logical_null_count() > 0;
                 self.values.push_value(value, &ty);
                 is_null

@@ -9,7 +9,7 @@ use grainlog_functions::convert_for_insert;
 use grainlog_index::ColumnId;
 use grainlog_types::{Block, Error, ErrorCode, Field, Result};
 
-use super::Written;
+use super::{Written, siblings};
 use crate::bind::Relation;
 use crate::columns::bytes_of;
 use crate::context::Context;
@@ -30,8 +30,8 @@ pub(crate) struct Writer {
     names: [String; 2],
     table: Arc<Table>,
     /// What the rows are made for. An ALTER may have changed the table by the time that they are stored.
-    schema: Arc<TableSchema>,
-    derived: DerivedColumns,
+    pub(super) schema: Arc<TableSchema>,
+    pub(super) derived: DerivedColumns,
     pub(super) columns: Vec<ColumnSchema>,
     fields: Vec<Field>,
     batches: Vec<Batch>,
@@ -140,7 +140,7 @@ impl Writer {
     }
 
     pub(super) fn complete(&self, batch: Batch, defaulted: &[(ColumnId, BooleanBuffer)]) -> Result<Batch> {
-        self.derived.fill(batch, defaulted)
+        self.derived.fill(siblings::fill(&self.schema, batch)?, defaulted)
     }
 
     pub(super) fn hold(&mut self, batch: Batch) -> Result<()> {
@@ -160,14 +160,16 @@ impl Writer {
 
     /// Writes what is held as one record, and waits until it is fsynced and visible.
     pub(super) fn store(&mut self) -> Result<()> {
+        let mut counts = TableCounts::default();
         if !self.batches.is_empty() {
-            let ticket = self.table.append_under(&self.schema, &std::mem::take(&mut self.batches))?;
-            self.table.commit(ticket)?;
+            let appended = self.table.admit(&self.schema, &std::mem::take(&mut self.batches), None)?.append()?;
+            self.table.commit(appended.ticket)?;
+            (counts.written_rows, counts.expired_rows) = (appended.rows, appended.expired_rows);
         }
         let held = std::mem::take(&mut self.held);
         self.memory.release(held.bytes as usize);
         let [database, table] = &self.names;
-        self.database.count(database, table, TableCounts { written_rows: held.rows, ..TableCounts::default() });
+        self.database.count(database, table, counts);
         self.stored = Written { rows: self.stored.rows + held.rows, bytes: self.stored.bytes + held.bytes };
         Ok(())
     }

@@ -55,11 +55,6 @@ pub(crate) enum Pairs {
 impl JoinKind {
     pub(super) const INNER: Self = Self { keeps: [false; 2], pairs: Pairs::All };
 
-    /// Whether dropping rows from this side drops just the result's rows that hold them.
-    pub(super) fn lets_through_to(self, side: Side) -> bool {
-        !self.keeps[side.other()] && self.pairs != Pairs::FirstFor(side.other())
-    }
-
     /// The side whose rows are given at most once, so that one match settles each.
     pub(crate) fn settled_side(self) -> Option<Side> {
         match self.pairs {
@@ -116,7 +111,7 @@ impl JoinKey {
             _ if types.iter().all(is_number) && types.iter().any(ColumnType::is_signed_integer) => KeyForm::Signed,
             _ if types.iter().all(is_number) => KeyForm::Unsigned,
             [left, right] if left == right => KeyForm::Common(left.clone()),
-            _ if types.iter().all(|ty| ty.is_temporal() && *ty != ColumnType::Date) => {
+            _ if types.iter().all(ColumnType::is_temporal) && types[0].is_date() == types[1].is_date() => {
                 KeyForm::Common(grainlog_functions::common_type(&types).ok()?)
             }
             _ => return None,
@@ -148,6 +143,15 @@ impl Join {
             None => joint_identity(&inputs),
         };
         Self { kind, inputs, keys, conditions, build: Side::Right, options, estimated_rows: None, row_identity }
+    }
+
+    /// Whether filtering one side drops just the result's rows that fail the condition. Having its columns is not
+    /// enough: both sides have those of a constant, and a row that loses its match may come back with defaults.
+    pub(super) fn lets_through_to(&self, side: Side, condition: &Expr) -> bool {
+        !self.kind.keeps[side.other()]
+            && self.kind.pairs != Pairs::FirstFor(side.other())
+            && condition.is_movable()
+            && self.inputs[side].gives(condition)
     }
 }
 

@@ -43,7 +43,7 @@ impl Plan {
             Self::Sort { input, keys, top } => Self::Sort { input: below(input, condition)?, keys, top },
             Self::InnerJoins(joins) => Self::InnerJoins(Box::new(joins.filter(condition)?)),
             Self::Join(mut join) => {
-                let side = if join.inputs[Side::Left].gives(&condition) { Side::Left } else { Side::Right };
+                let side = if join.lets_through_to(Side::Left, &condition) { Side::Left } else { Side::Right };
                 join.inputs[side].change(|input| input.filter(&condition))?;
                 Self::Join(join)
             }
@@ -69,12 +69,7 @@ impl Plan {
             Self::Compute { columns, .. } => !condition.reads(columns.source),
             Self::Unnest { unnest, .. } => !condition.reads(unnest.source) && condition.is_movable(),
             Self::Sort { .. } | Self::Union { .. } | Self::InnerJoins(_) => true,
-            Self::Join(join) => {
-                condition.is_movable()
-                    && Side::BOTH
-                        .into_iter()
-                        .any(|side| join.kind.lets_through_to(side) && join.inputs[side].gives(condition))
-            }
+            Self::Join(join) => Side::BOTH.into_iter().any(|side| join.lets_through_to(side, condition)),
             // What lies above can name only expressions of the keys.
             Self::Distinct { .. } => condition.is_deterministic(),
             // With no keys, no rows still make a group.

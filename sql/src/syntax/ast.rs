@@ -10,6 +10,8 @@ pub(crate) enum Literal {
     Unsigned(u64),
     Negative(i64),
     Float(f64),
+    /// A float, and the digits that it was written with, which may be more than it holds.
+    LongFloat(f64, String),
     String(String),
 }
 

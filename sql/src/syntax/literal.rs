@@ -41,7 +41,16 @@ fn number(text: &str, negative: bool) -> Option<Literal> {
     };
     match integer {
         Ok(value) if !negative || value == 0 => Some(Literal::Unsigned(value)),
-        Ok(value) => Some(0i64.checked_sub_unsigned(value).map_or(Literal::Float(-(value as f64)), Literal::Negative)),
-        Err(_) => text.parse().ok().map(|value: f64| Literal::Float(if negative { -value } else { value })),
+        Ok(value) => {
+            0i64.checked_sub_unsigned(value).map(Literal::Negative).or_else(|| float(&value.to_string(), true))
+        }
+        Err(_) => float(text, negative),
     }
+}
+
+fn float(text: &str, negative: bool) -> Option<Literal> {
+    let magnitude: f64 = text.parse().ok()?;
+    let (sign, value) = if negative { ("-", -magnitude) } else { ("", magnitude) };
+    let is_long = text.len() > f64::DIGITS as usize;
+    Some(if is_long { Literal::LongFloat(value, [sign, text].concat()) } else { Literal::Float(value) })
 }

@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, BooleanArray};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::kernels::zip::zip;
 use grainlog_engine::{Batch, ColumnRole, TableSchema};
-use grainlog_functions::{bind_cast, convert_for_insert};
+use grainlog_functions::{bind_cast, convert_implicitly};
 use grainlog_index::ColumnId;
 use grainlog_types::{Block, ColumnType, Error, Result};
 
@@ -95,6 +95,16 @@ impl DerivedColumns {
         self.0.iter().flat_map(|column| column.projection.input_slots()).map(|slot| ColumnId(slot.column))
     }
 
+    /// Adds the columns that those in `ids` read, directly or through others.
+    pub(crate) fn with_inputs(&self, mut ids: Vec<ColumnId>) -> Vec<ColumnId> {
+        for column in self.0.iter().rev() {
+            if ids.contains(&column.id) {
+                ids.extend(column.projection.input_slots().map(|slot| ColumnId(slot.column)));
+            }
+        }
+        ids
+    }
+
     /// Adds the derived columns to a batch. `defaulted` names rows that want a DEFAULT although the batch has its column.
     pub(crate) fn fill(&self, mut batch: Batch, defaulted: &[(ColumnId, BooleanBuffer)]) -> Result<Batch> {
         for column in &self.0 {
@@ -123,7 +133,8 @@ impl Derived {
             return Ok(self.ty.defaults(rows.len()));
         }
         let Block { columns, .. } = self.projection.apply(&inputs)?;
-        let values = convert_for_insert(&columns[0], &self.expr_type, &self.ty)?;
+        // The type that a table gives its expression is a cast, as in `shard UInt8 MATERIALIZED cityHash64(id)`.
+        let values = convert_implicitly(&columns[0], &self.expr_type, &self.ty)?;
         if inputs.rows == rows.len() { Ok(values) } else { crate::columns::scatter(&values, rows, &self.ty) }
     }
 }

@@ -68,12 +68,12 @@ fn members(value: Expr) -> Result<Vec<Expr>> {
 
 /// ClickHouse's id of a partition is its integers and its dates, as `YYYYMMDD`, with dashes between.
 fn values_of_id(id: &str, key: &[&ColumnSchema]) -> Result<Vec<Expr>> {
-    if !key.iter().all(|column| column.ty.is_integer() || column.ty == ColumnType::Date) {
+    if !key.iter().all(|column| column.ty.is_integer() || column.ty.is_date()) {
         return Err(not_implemented("PARTITION ID for a key of other types than integers and dates"));
     }
     let pieces = id.split('-').filter(|_| id != "all").enumerate();
     let value = |(position, piece): (usize, &str)| match key.get(position) {
-        Some(column) if column.ty == ColumnType::Date && piece.len() == 8 && piece.is_ascii() => {
+        Some(column) if column.ty.is_date() && piece.len() == 8 && piece.is_ascii() => {
             Expr::string(&format!("{}-{}-{}", &piece[..4], &piece[4..6], &piece[6..]))
         }
         _ => Expr::string(piece),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use grainlog_engine::{TableSchema, Ttl};
 use grainlog_index::ColumnId;
-use grainlog_types::{ColumnType, Result, Zone};
+use grainlog_types::{Result, Zone};
 
 use super::Definition;
 use super::hidden::{bind_stored, column_holding};
@@ -45,7 +45,7 @@ fn as_age(expiry: &Expr) -> Option<(ColumnId, u64)> {
         _ => time,
     };
     // Where clocks change, not all days are equally long.
-    let is_even = time.ty().is_temporal() && (time.ty().zone() == Zone::UTC || *time.ty().base() == ColumnType::Date);
+    let is_even = time.ty().is_temporal() && (time.ty().zone() == Zone::UTC || time.ty().is_date());
     Some((ColumnId(time.as_slot().filter(|_| is_even)?.column), count.as_u64()?.checked_mul(seconds)?))
 }
 

@@ -62,7 +62,9 @@ fn every_function_is_in_a_table_and_in_the_manual() {
     // The manual gives each of these families once.
     let family = |name: &'static str| match name.strip_prefix("subtract") {
         Some(unit) => format!("add{unit}"),
-        None if name.starts_with("to") => name.trim_end_matches("OrNull").trim_end_matches("OrZero").to_owned(),
+        None if name.starts_with("to") || name.starts_with("parse") => {
+            name.trim_end_matches("OrNull").trim_end_matches("OrZero").to_owned()
+        }
         None => name.to_owned(),
     };
     // `logTemplate` is not ClickHouse's, and is tested with the search.

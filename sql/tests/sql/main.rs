@@ -2,9 +2,11 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test's helper fails")]
 
 mod alter;
+mod fitting;
 mod functions;
 mod harness;
 mod inserts;
+mod join_model;
 mod joins;
 mod limits;
 mod nested_indexes;

@@ -115,7 +115,7 @@ fn no_piece_of_a_statement_panics() {
         "EXPLAIN ANALYZE SELECT * , topK( 2 )( v.s ) OVER () FROM t FULL JOIN ( SELECT 1 AS a , NULL AS n ) u USING ( a ) , numbers(2) \
          LEFT SEMI JOIN t v ON ( v.a , 1 ) = ( number , u.a ) AND n IS NULL WHERE t.a = number",
         "CREATE TABLE u ( a UInt8 DEFAULT 1 CODEC( ZSTD( 1 ) ) , INDEX i ( a , - a ) TYPE set( 2 ) ) ORDER BY tuple( a )",
-        "INSERT INTO t ( a , s ) VALUES ( - 1 , 'a\\'' ) , ( DEFAULT , NULL )",
+        "INSERT INTO t ( a , s ) VALUES ( - 0 , 'a\\'' ) , ( DEFAULT , NULL )",
     ];
     let mut fixture = Fixture::with(&[TABLE, "INSERT INTO t VALUES (1, 'x'), (2, '')"]);
     let mut random = fastrand::Rng::with_seed(7);

@@ -52,5 +52,6 @@ macro_rules! scripts {
 }
 
 scripts!(
-    aggregates, alter, array_join, conditions, inserts, joins, ordering, removal, scoping, syntax, tallies, windows
+    aggregates, alter, array_join, conditions, digits, inserts, joins, ordering, removal, scoping, syntax, tallies,
+    windows
 );

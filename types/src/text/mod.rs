@@ -7,6 +7,6 @@ mod write_time;
 mod writer;
 
 pub use escape::unescape;
-pub use number::write_float;
-pub use parse_time::{parse_date, parse_date_time, parse_instant};
+pub use number::{Scaled, scale_decimal, write_float};
+pub use parse_time::{parse_best_effort, parse_date, parse_date_time, parse_instant, parse_without_guessing};
 pub use writer::{Style, ValueWriter};

@@ -24,9 +24,56 @@ pub fn write_float(value: impl ryu::Float + Display, out: &mut Vec<u8>) {
     }
 }
 
+/// A decimal number times a power of ten, cut towards zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scaled {
+    pub whole: i128,
+    /// Whether only zeros were cut off.
+    pub is_exact: bool,
+}
+
+/// Multiplies a number such as `-12.5` or `1.25e3` by 10^`places`. It works on the digits, because a float would round
+/// all but the first 15 or so. `None` if the text is no such number, or if the result is beyond an `i128`.
+pub fn scale_decimal(text: &str, places: u8) -> Option<Scaled> {
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let unsigned = mantissa.strip_prefix(['-', '+']).unwrap_or(mantissa);
+    let (before, after) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+    let mut digits = before.bytes().chain(after.bytes());
+    if (before.is_empty() && after.is_empty()) || !digits.clone().all(|digit| digit.is_ascii_digit()) {
+        return None;
+    }
+    let kept = (before.len() as i64 + i64::from(places) + i64::from(exponent.parse::<i32>().ok()?)).max(0) as usize;
+    let append = |whole: i128, digit: u8| whole.checked_mul(10)?.checked_add((digit - b'0').into());
+    let mut whole = digits.by_ref().take(kept).try_fold(0, append)?;
+    if whole != 0 {
+        let zeros = kept.saturating_sub(before.len() + after.len());
+        whole = whole.checked_mul(10i128.checked_pow(zeros.try_into().ok()?)?)?;
+    }
+    let whole = if mantissa.starts_with('-') { -whole } else { whole };
+    Some(Scaled { whole, is_exact: digits.all(|digit| digit == b'0') })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn scaling_keeps_every_digit() {
+        for (text, places, expected) in [
+            ("1772971200.123456789", 9, Some((1_772_971_200_123_456_789, true))),
+            ("-1.2350", 2, Some((-123, false))),
+            ("+.5", 1, Some((5, true))),
+            ("17.E8", 3, Some((1_700_000_000_000, true))),
+            ("5e-2000000000", 9, Some((0, false))),
+            ("0e2000000000", 9, Some((0, true))),
+            ("1e39", 0, None),
+            ("nan", 0, None),
+            ("-.", 0, None),
+            ("1.2.3", 0, None),
+        ] {
+            assert_eq!(scale_decimal(text, places).map(|it| (it.whole, it.is_exact)), expected, "{text}");
+        }
+    }
 
     #[test]
     fn floats_are_written_as_in_clickhouse() {

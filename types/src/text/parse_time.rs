@@ -1,5 +1,7 @@
 //! Reading dates and times: ISO 8601 and its near cousins, or a Unix time. A date that does not exist is refused.
 
+mod free_form;
+
 use std::ops::RangeInclusive;
 
 use crate::Zone;
@@ -7,9 +9,18 @@ use crate::calendar::{CivilDate, NANOS_PER_SECOND, SECONDS_PER_DAY, WallClock, t
 
 /// Nanoseconds since 1970. `zone` applies where the text gives no offset of its own.
 pub fn parse_instant(text: &str, zone: Zone) -> Option<i128> {
-    let Written { local, nanos, offset } = Written::parse(text)?;
-    let seconds = offset.map_or_else(|| WallClock::new(zone).instant(local), |offset| local - offset);
-    Some(i128::from(seconds) * i128::from(NANOS_PER_SECOND) + i128::from(nanos))
+    Some(Written::parse(text)?.instant(zone))
+}
+
+/// As [`parse_instant`], and also names of months and the other forms that people write.
+pub fn parse_best_effort(text: &str, zone: Zone) -> Option<i128> {
+    Some(Written::parse_any(text)?.instant(zone))
+}
+
+/// As [`parse_best_effort`], unless the text leaves its year open, or which of two numbers is the month.
+pub fn parse_without_guessing(text: &str, zone: Zone) -> Option<i128> {
+    let written = Written::parse_any(text).filter(|written| !written.is_guess);
+    Some(written.or_else(|| Written::parse(text))?.instant(zone))
 }
 
 /// The ticks of a `DateTime64(precision)`, with finer digits dropped. `None` also if they do not fit.
@@ -17,15 +28,18 @@ pub fn parse_date_time(text: &str, precision: u8, zone: Zone) -> Option<i64> {
     parse_instant(text, zone)?.div_euclid((NANOS_PER_SECOND / ticks_per_second(precision)).into()).try_into().ok()
 }
 
-/// The day as written, whatever time follows it. One beyond a Date's range gives the nearest within it.
-pub fn parse_date(text: &str) -> Option<u16> {
-    Some(Written::parse(text)?.local.div_euclid(SECONDS_PER_DAY).clamp(0, u16::MAX.into()) as u16)
+/// The day as written, whatever time follows it, in days since 1970.
+pub fn parse_date(text: &str) -> Option<i64> {
+    Some(Written::parse(text)?.local.div_euclid(SECONDS_PER_DAY))
 }
 
+#[derive(Default)]
 struct Written {
     local: i64,
     nanos: i64,
     offset: Option<i64>,
+    /// Whether the text could as well mean another day.
+    is_guess: bool,
 }
 
 impl Written {
@@ -33,10 +47,38 @@ impl Written {
         let mut cursor = Cursor(text.trim_ascii().as_bytes());
         let written = match cursor.leading_digits() {
             4 | 8 | 14 => cursor.calendar_time()?,
-            digits => cursor.unix_time(digits)?,
+            0 if cursor.skip(b"-") => cursor.unix_time()?.negated(),
+            _ => cursor.unix_time()?,
         };
         cursor.0.is_empty().then_some(written)
     }
+
+    fn parse_any(text: &str) -> Option<Self> {
+        let text = text.trim_ascii();
+        // As a Unix time, `202603` would be in 1970, which nobody means.
+        let is_short_number = text.len() < 8 && text.bytes().all(|byte| byte.is_ascii_digit());
+        if is_short_number { None } else { Self::parse(text) }.or_else(|| free_form::parse(text))
+    }
+
+    fn negated(self) -> Self {
+        Self {
+            local: -self.local - i64::from(self.nanos > 0),
+            nanos: (-self.nanos).rem_euclid(NANOS_PER_SECOND),
+            ..self
+        }
+    }
+
+    fn instant(self, zone: Zone) -> i128 {
+        let Self { local, nanos, offset, .. } = self;
+        let seconds = offset.map_or_else(|| WallClock::new(zone).instant(local), |offset| local - offset);
+        i128::from(seconds) * i128::from(NANOS_PER_SECOND) + i128::from(nanos)
+    }
+}
+
+/// The seconds from 1970 to the start of a day, if there is such a day.
+fn midnight(date: CivilDate) -> Option<i64> {
+    let days = date.to_days();
+    (CivilDate::from_days(days) == date).then_some(days * SECONDS_PER_DAY)
 }
 
 struct Cursor<'a>(&'a [u8]);
@@ -46,11 +88,7 @@ impl Cursor<'_> {
         let year = self.number(4..=4)?;
         let month = self.field(b"-/.").filter(|month| (1..=12).contains(month))?;
         let date = CivilDate { year, month, day: self.field(b"-/.")? };
-        let days = date.to_days();
-        if CivilDate::from_days(days) != date {
-            return None;
-        }
-        let mut written = Written { local: days * SECONDS_PER_DAY, nanos: 0, offset: None };
+        let mut written = Written { local: midnight(date)?, ..Written::default() };
         if !self.0.is_empty() {
             let hour = self.field(b" Tt").filter(|hour| *hour < 24)?;
             let minute = self.field(b":").filter(|minute| *minute < 60)?;
@@ -68,13 +106,13 @@ impl Cursor<'_> {
     }
 
     /// The number of digits tells seconds from milli-, micro- and nanoseconds.
-    fn unix_time(&mut self, digits: usize) -> Option<Written> {
-        let (local, nanos) = match digits {
+    fn unix_time(&mut self) -> Option<Written> {
+        let (local, nanos) = match self.leading_digits() {
             5..=10 => (self.number(5..=10)?, self.fraction()?),
             13 | 16 | 19 => (self.number(10..=10)?, self.nanos()?),
             _ => return None,
         };
-        Some(Written { local, nanos, offset: Some(0) })
+        Some(Written { local, nanos, offset: Some(0), is_guess: false })
     }
 
     fn offset(&mut self) -> Option<i64> {
@@ -142,6 +180,7 @@ mod tests {
             assert_eq!(parse_date_time(text, 3, Zone::Asia__Tokyo), Some(1_700_000_000_500), "{text}");
         }
         assert_eq!(parse_date_time("1969-12-31 23:59:59.55", 1, Zone::UTC), Some(-5));
+        assert_eq!(parse_date_time("-86400.25", 3, Zone::UTC), Some(-86_400_250));
     }
 
     #[test]
@@ -155,6 +194,6 @@ mod tests {
     #[test]
     fn a_date_is_the_day_as_written() {
         let dates = ["1970-1-2", "19700102", "1970-01-02T23:00:00-05:00", "1960-01-01", "2200-01-01"];
-        assert_eq!(dates.map(|text| parse_date(text).unwrap()), [1, 1, 1, 0, u16::MAX]);
+        assert_eq!(dates.map(|text| parse_date(text).unwrap()), [1, 1, 1, -3653, 84_006]);
     }
 }

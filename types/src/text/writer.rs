@@ -12,7 +12,7 @@ use uuid::fmt::Hyphenated;
 use super::escape::escape;
 use super::number::{write_float, write_integer};
 use super::write_time::{write_date, write_date_time, write_date_time64};
-use crate::calendar::WallClock;
+use crate::calendar::{FIRST_DAY, LAST_DAY, WallClock};
 use crate::{ColumnType, Error, ErrorCode, Result, StringColumn, uuid_from_column};
 
 /// How a value is set in its surroundings. Whatever is within an array, a map or a tuple is always `Quoted`.
@@ -48,6 +48,7 @@ enum Values<'a> {
     Bool(&'a BooleanArray),
     String(&'a StringColumn),
     Date(&'a [u16]),
+    Date32(&'a [i32]),
     DateTime(&'a [u32], Box<WallClock>),
     DateTime64(&'a [i64], u8, Box<WallClock>),
     Uuid(&'a FixedSizeBinaryArray),
@@ -95,6 +96,7 @@ impl<'a> ValueWriter<'a> {
             ColumnType::Bool => Values::Bool(column.as_boolean_opt()?),
             ColumnType::String => Values::String(column.as_string_opt()?),
             ColumnType::Date => Values::Date(numbers::<UInt16Type>(column)?),
+            ColumnType::Date32 => Values::Date32(numbers::<Int32Type>(column)?),
             ColumnType::DateTime(_) => Values::DateTime(numbers::<UInt32Type>(column)?, clock()),
             ColumnType::DateTime64(precision, _) => {
                 Values::DateTime64(numbers::<Int64Type>(column)?, *precision, clock())
@@ -140,6 +142,7 @@ impl<'a> ValueWriter<'a> {
             Values::String(values) if self.style == Style::Raw => out.extend_from_slice(values.value(row).as_bytes()),
             Values::String(values) => escape(values.value(row).as_bytes(), out),
             Values::Date(days) => write_date(days[row].into(), out),
+            Values::Date32(days) => write_date(i64::from(days[row]).clamp(FIRST_DAY, LAST_DAY), out),
             Values::DateTime(seconds, clock) => write_date_time(seconds[row].into(), clock, out),
             Values::DateTime64(ticks, precision, clock) => write_date_time64(ticks[row], *precision, clock, out),
             Values::Uuid(values) => {
