@@ -56,7 +56,7 @@ def test_a_full_disk_refuses_writes_says_so_serves_reads_and_recovers(tmp_path):
             written = fill(client, 20_000) + fill(client, 100)
             with pytest.raises(OSError, match="No space"):
                 (inside(server, server.data) / "another program").write_bytes(bytes(1 << 20))
-            with pytest.raises(OSError, match="reset|not connected"):
+            with pytest.raises(OSError, match=r"reset|not connected"):
                 send(server, b"logs n=1i\n")
             assert client.execute("SELECT count(), uniqExact(n) FROM ballast") == [(written, written)]
             with pytest.raises(Refusal, match="503 not ready\nThe disk is full"):
@@ -83,7 +83,8 @@ def test_the_cap_and_drop_partition_get_out_of_a_disk_that_writes_have_filled(tm
             try:
                 server.request("POST", "/write", lines)
             except Refusal as refusal:
-                assert str(refusal).startswith("503")
+                if not str(refusal).startswith("503"):
+                    raise
                 return False
             return True
 
@@ -91,7 +92,8 @@ def test_the_cap_and_drop_partition_get_out_of_a_disk_that_writes_have_filled(tm
             wait_until(lambda day=day: is_taken(day))
         wait_until(lambda: int(server.post("SELECT sum(bytes_on_disk) FROM system.parts")) <= 1_500_000)
         kept = json.loads(server.post(days))
-        assert len(kept) > 4 and kept == list(range(kept[0], 20_040))
+        assert len(kept) > 4
+        assert kept == list(range(kept[0], 20_040))
 
         wait_until(lambda: is_taken(20_040))
         with pytest.raises(OSError, match="No space"):

@@ -21,6 +21,8 @@ pub struct Row<'a> {
     pub(crate) time: Option<i64>,
     /// The record as it arrived, in case it has to be rejected.
     pub(crate) source: &'a [u8],
+    /// Whether a repeated key's earlier values count too. In line protocol the last one replaces them.
+    pub(crate) keeps_repeats: bool,
 }
 
 impl<'a> Row<'a> {

@@ -24,7 +24,14 @@ pub(super) fn row<'a>(source: &'a [u8], line: &'a mut Line, decoded: &'a mut Str
             decoded
         }
     };
-    Row { table: &text[line.measurement.range()], text, cells: &line.cells, time: line.time, source }
+    Row {
+        table: &text[line.measurement.range()],
+        text,
+        cells: &line.cells,
+        time: line.time,
+        source,
+        keeps_repeats: false,
+    }
 }
 
 struct Decoder<'a> {

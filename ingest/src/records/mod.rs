@@ -158,6 +158,7 @@ impl Records {
             cells: &self.cells[entry.cells.range()],
             time: entry.stamp.instant(),
             source: &self.text.as_bytes()[entry.source.range()],
+            keeps_repeats: self.typing != Typing::Stated,
         })
     }
 

@@ -25,7 +25,7 @@ pub(super) struct Layout {
     turn: u64,
     /// The row's values that their own columns cannot take, as text.
     misfits: Vec<Placement>,
-    /// The row's keys for which the table has no room, each with its text.
+    /// The row's values for which the table has no column left, each with its key and as text.
     extra: Vec<(String, Stored)>,
 }
 
@@ -87,8 +87,8 @@ impl Layout {
         self.extra.clear();
         placements.clear();
         let mut new_keys = Vec::new();
-        let mut previous = None;
-        // Backwards, so that of a repeated key the last value claims the column and the others have no effect at all.
+        let (mut previous, mut has_repeats) = (None, false);
+        // Backwards, so that of a repeated key the last value claims the column.
         for cell in row.cells.iter().rev() {
             let key = row.text(cell.key);
             let Some(column) = self.find(key, previous) else {
@@ -102,6 +102,7 @@ impl Layout {
             previous = Some(column);
             let slot = &mut self.slots[column];
             if !slot.claim(self.turn) {
+                has_repeats = true;
                 continue;
             }
             match slot.domain.convert(cell, row).filter(|_| slot.takes_keys) {
@@ -112,7 +113,8 @@ impl Layout {
         let has_time_column = self.place_time(time, row.time.is_some(), placements);
         let new_siblings = if self.misfits.is_empty() { Vec::new() } else { self.place_misfits(placements) };
         if has_time_column && new_keys.is_empty() && new_siblings.is_empty() {
-            return if self.extra.is_empty() { Vec::new() } else { self.place_extra(placements) };
+            let is_placed = self.extra.is_empty() && !has_repeats;
+            return if is_placed { Vec::new() } else { self.place_extra(row, has_repeats, placements) };
         }
         let new_time = (!has_time_column).then(|| Field::new(TIME_NAME, TIME_TYPE.nullable()));
         let mut names: HashSet<String> = new_time.iter().map(|field| field.name.clone()).collect();
@@ -124,11 +126,17 @@ impl Layout {
 
     /// Returns the map's column if that is missing. Where `_extra` is something else, it is `_extra_2` and so forth.
     #[cold]
-    fn place_extra(&mut self, placements: &mut Vec<Placement>) -> Vec<Field> {
+    fn place_extra(&mut self, row: &Row<'_>, has_repeats: bool, placements: &mut Vec<Placement>) -> Vec<Field> {
         // They were gathered backwards, so the first of a repeated key is its last value.
-        let mut seen = HashSet::default();
+        let (mut seen, gathered) = (HashSet::default(), self.extra.len());
         self.extra.retain(|(key, _)| seen.insert(key.clone()));
         self.extra.reverse();
+        if row.keeps_repeats && (has_repeats || self.extra.len() < gathered) {
+            self.extra.extend(earlier_values(row));
+        }
+        if self.extra.is_empty() {
+            return Vec::new();
+        }
         let ty = ColumnType::Map(Box::new(ColumnType::String), Box::new(ColumnType::String));
         let mut name = EXTRA_NAME.to_owned();
         for number in 2.. {
@@ -205,6 +213,13 @@ impl Slot {
     fn claim(&mut self, turn: u64) -> bool {
         std::mem::replace(&mut self.claimed, turn) != turn
     }
+}
+
+/// The values of repeated keys that differ from their key's last one.
+fn earlier_values(row: &Row<'_>) -> impl Iterator<Item = (String, Stored)> {
+    let last: HashMap<_, _> = row.cells.iter().map(|cell| (row.text(cell.key), row.text(cell.written))).collect();
+    let earlier = row.cells.iter().filter(move |cell| last.get(row.text(cell.key)) != Some(&row.text(cell.written)));
+    earlier.map(|cell| (row.text(cell.key).to_owned(), Stored::text_of(cell)))
 }
 
 /// `ts` if it is a date or a time, or else the first date-time column, or else a `ts` of any other type.

@@ -217,3 +217,16 @@ fn utf_16_is_decoded_and_leading_nuls_are_skipped() {
         assert_eq!(Scratch::of(content, &[]).rows("message"), ["é"]);
     }
 }
+
+#[test]
+fn a_repeated_key_loses_no_value() {
+    let logfmt = "msg=a tag=x n=1 tag=y tag=z n=1\nmsg=b tag=x n=2 n=2\n";
+    let json =
+        "{\"msg\":\"a\",\"tag\":\"x\",\"n\":1,\"tag\":\"y\",\"tag\":\"z\"}\n{\"msg\":\"b\",\"tag\":\"x\",\"n\":2}\n";
+    for content in [logfmt, json] {
+        let rows = Scratch::of(content, &[]).rows("message, tag, n, arrayStringConcat(_extra.values), length(_extra)");
+        assert_eq!(rows, ["a|z|1|xy|2", "b|x|2||0"]);
+    }
+    let flattened = Scratch::of("{\"a\":{\"b\":1},\"a.b\":2}\n", &[]);
+    assert_eq!(flattened.rows("`a.b`, _extra['a.b']"), ["2|1"]);
+}
