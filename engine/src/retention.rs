@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use grainlog_types::calendar::SECONDS_PER_DAY;
+
 use crate::table::{Evictable, EvictableRows};
-use crate::time::SECONDS_PER_DAY;
 use crate::{Engine, Result, Table};
 
 /// By default, everything is kept for ever.

@@ -2,6 +2,7 @@
 
 use grainlog_index::{ColumnId, Comparison, Domain, Literal, Predicate, Scalar, Test, word};
 use grainlog_types::ColumnType;
+use grainlog_types::calendar::SECONDS_PER_DAY;
 use serde::{Deserialize, Serialize};
 
 use crate::column::{Column, Layout};
@@ -10,7 +11,6 @@ use crate::segment::Segment;
 use crate::{ColumnRole, ColumnSchema, Error, Result, TableSchema};
 
 pub(crate) const NANOS_PER_SECOND: i128 = 1_000_000_000;
-pub(crate) const SECONDS_PER_DAY: i64 = 86_400;
 
 /// What people call a row's own time, in any letter case.
 const USUAL_NAMES: [&str; 5] = ["ts", "timestamp", "@timestamp", "time", "event_time"];

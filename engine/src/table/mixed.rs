@@ -8,7 +8,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::files::Drafts;
+use grainlog_types::calendar::SECONDS_PER_DAY;
+
+use super::files::{Drafts, rows_in};
 use super::migrate::Migration;
 use super::partition::PartitionTest;
 use super::rewrite::{all_rows, read_column};
@@ -18,7 +20,7 @@ use crate::column::Pick;
 use crate::limits::MAX_PARTS;
 use crate::part::Part;
 use crate::segment::Segment;
-use crate::time::{SECONDS_PER_DAY, TimeColumn};
+use crate::time::TimeColumn;
 
 /// These stand for a partition's key, which never starts with such a byte. Rows from the future are kept apart, as
 /// their dates say nothing of when they may go.
@@ -119,8 +121,7 @@ fn doubtful_partitions(
     now: Duration,
 ) -> impl Iterator<Item = (Era, &[Arc<Part>])> {
     version.partitions().filter(|parts| !is_mixed(&parts[0])).filter_map(move |parts| {
-        let rows = parts.iter().map(|part| part.rows() as usize).sum();
-        Some((Era::of_doubtful(time.span(&parts[0]).ok()??.last, rows, now)?, parts))
+        Some((Era::of_doubtful(time.span(&parts[0]).ok()??.last, rows_in(parts) as usize, now)?, parts))
     })
 }
 

@@ -3,22 +3,7 @@
 use std::ops::RangeInclusive;
 
 use grainlog_types::Zone;
-
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
-const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+use grainlog_types::calendar::{MONTH_NAMES, WEEKDAY_NAMES};
 
 /// Hours ahead of UTC. Names with several common meanings, such as CST, IST and BST, are left out.
 const ZONES: [(&str, i32); 16] = [
@@ -100,11 +85,11 @@ impl<'a> Cursor<'a> {
     }
 
     pub(super) fn month(&mut self) -> Option<u32> {
-        self.name(&MONTHS).map(|index| index as u32 + 1)
+        self.name(&MONTH_NAMES).map(|index| index as u32 + 1)
     }
 
     pub(super) fn weekday(&mut self) -> Option<usize> {
-        self.name(&WEEKDAYS)
+        self.name(&WEEKDAY_NAMES)
     }
 
     /// In full, or its first three letters.
