@@ -10,7 +10,7 @@ use criterion::{BatchSize, BenchmarkId, Criterion, Throughput, criterion_group, 
 use grainlog_engine::{
     Batch, ColumnRole, DEFAULT_DATABASE, Engine, IndexKind, ReadOptions, ReadRequest, SortKey, Table, TableSchema,
 };
-use grainlog_index::{ColumnId, Comparison, Literal, Pattern, Predicate, Test};
+use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, Pattern, Predicate};
 use grainlog_sample::Generator;
 use grainlog_types::{Block, ColumnType, StringColumn};
 use tempfile::TempDir;
@@ -94,9 +94,11 @@ fn read(criterion: &mut Criterion) {
     logs.table.optimize().expect("a merge");
 
     let [time, service, latency, message] = logs.columns;
-    let text = |pattern: Result<Pattern, _>| Predicate::Column(message, Test::Text(pattern.expect("a valid pattern")));
-    let payments = Predicate::Column(service, Test::Compare(Comparison::Equal, Literal::Bytes(b"payments".into())));
-    let slow = Predicate::Column(latency, Test::Compare(Comparison::Greater, Literal::Int(10_000)));
+    let text =
+        |pattern: Result<Pattern, _>| Predicate::Column(message, ColumnTest::Text(pattern.expect("a valid pattern")));
+    let payments =
+        Predicate::Column(service, ColumnTest::Compare(Comparison::Equal, Literal::Bytes(b"payments".into())));
+    let slow = Predicate::Column(latency, ColumnTest::Compare(Comparison::Greater, Literal::Int(10_000)));
     let mut group = criterion.benchmark_group("engine");
     for (name, predicate, top_by) in [
         ("filter_token", text(Pattern::token("deadlock", false)), None),

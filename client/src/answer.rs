@@ -10,7 +10,6 @@ use crate::Client;
 use crate::connection::Observer;
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Answer {
     /// Finds the statement in `system.query_log`.
     pub query_id: String,

@@ -11,7 +11,6 @@ use crate::table::{Home, MANIFEST_FILE, TableFile, TableImage, TableName};
 use crate::{Error, Platform, Result, Table, TimeSpan, metadata};
 
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Report {
     pub tables: usize,
     pub parts: usize,
@@ -24,7 +23,6 @@ pub struct Report {
 }
 
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Finding {
     /// The database and the table. `None` for the catalog.
     pub table: Option<(String, String)>,

@@ -12,7 +12,6 @@ use crate::limits::{MAX_PARTS, MAX_WRITE_PARTITIONS};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("Cannot {action} {}: {source}", path.display())]
     Io { action: &'static str, path: PathBuf, source: Arc<io::Error> },

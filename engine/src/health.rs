@@ -3,7 +3,6 @@
 use crate::Engine;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Health {
     pub is_disk_full: bool,
     /// `None` if the file system does not say.

@@ -38,10 +38,7 @@ pub use health::Health;
 pub use limits::MAX_COLUMNS;
 pub use maintenance::Maintenance;
 pub use platform::{AppendFile, Clock, FileSystem, Mapping, Platform};
-pub use read::{
-    Computed, Explanation, Fate, IndexStep, IndexUsed, Input, Measure, MemoryBudget, OpaqueCondition, PartInfo,
-    ReadCounts, ReadOptions, ReadProgress, ReadRequest, Reader, Snapshot, SortKey,
-};
+pub use read::*;
 pub use retention::Retention;
 pub use schema::{ColumnRole, ColumnSchema, DEFAULT_GRANULE_ROWS, IndexKind, TableSchema, Ttl};
 pub use table::{Admitted, Appended, Batch, Mark, MarkChange, Once, Table, Ticket, Transform};

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use grainlog_index::{ColumnId, Damage, DistinctSketch, Domain, Summary, SummaryTable, SummaryTableBuilder};
 
-use crate::column::{Coded, Column, Layout, Pick};
+use crate::column::{Coded, Column, ColumnLayout, Pick};
 use crate::part::RunValues;
 use crate::segment::{GranuleId, Page, PageValues, Run, Segment, summarize};
 use crate::{Result, TableSchema};
@@ -120,11 +120,11 @@ pub(crate) fn all_rows(chunks: &[Arc<Chunk>]) -> Vec<Pick> {
     chunks.iter().zip(0..).flat_map(|(chunk, source)| (0..chunk.rows).map(move |row| Pick { source, row })).collect()
 }
 
-pub(crate) fn gather(chunks: &[Arc<Chunk>], id: ColumnId, layout: Layout, picks: &[Pick]) -> Column {
+pub(crate) fn gather(chunks: &[Arc<Chunk>], id: ColumnId, layout: ColumnLayout, picks: &[Pick]) -> Column {
     Column::gather(layout, &chunks.iter().map(|chunk| chunk.column(id)).collect::<Vec<_>>(), picks)
 }
 
-pub(crate) fn gather_for_part(chunks: &[Arc<Chunk>], id: ColumnId, layout: Layout, picks: &[Pick]) -> RunValues {
+pub(crate) fn gather_for_part(chunks: &[Arc<Chunk>], id: ColumnId, layout: ColumnLayout, picks: &[Pick]) -> RunValues {
     if layout.domain != Domain::Bytes {
         return RunValues::Words(gather(chunks, id, layout, picks));
     }
@@ -193,7 +193,7 @@ impl Segment for Chunk {
         Ok(Some(DistinctSketch::clone(sketch)))
     }
 
-    fn page(&self, column: ColumnId, layout: Layout, at: GranuleId) -> Result<Page<'_>, Damage> {
+    fn page(&self, column: ColumnId, layout: ColumnLayout, at: GranuleId) -> Result<Page<'_>, Damage> {
         let Some(column) = self.column(column) else { return Ok(Page::absent(layout)) };
         // A chunk's rows are all taken to be of one size, so every run but the last is like the first.
         let run_start = at.run as usize * self.runs[0].rows() as usize;

@@ -10,7 +10,6 @@ use crate::{Engine, Result, Table};
 
 /// By default, everything is kept for ever.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Retention {
     /// Kept for the caller, which gives this TTL to the tables that it makes on the fly.
     pub new_tables: Option<Duration>,

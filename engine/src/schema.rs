@@ -4,7 +4,7 @@ use grainlog_index::ColumnId;
 use grainlog_types::ColumnType;
 use serde::{Deserialize, Serialize};
 
-use crate::column::Layout;
+use crate::column::ColumnLayout;
 use crate::{Error, MAX_COLUMNS, Result};
 
 /// Small enough that a scattered winner costs little, and large enough that statistics stay a small share of a part.
@@ -112,11 +112,11 @@ impl TableSchema {
         }
     }
 
-    pub(crate) fn layout(&self, id: ColumnId) -> Result<Layout> {
-        self.column_type(id).map(Layout::of)
+    pub(crate) fn layout(&self, id: ColumnId) -> Result<ColumnLayout> {
+        self.column_type(id).map(ColumnLayout::of)
     }
 
-    pub(crate) fn layouts(&self, ids: &[ColumnId]) -> Result<Vec<(ColumnId, Layout)>> {
+    pub(crate) fn layouts(&self, ids: &[ColumnId]) -> Result<Vec<(ColumnId, ColumnLayout)>> {
         ids.iter().map(|&id| Ok((id, self.layout(id)?))).collect()
     }
 

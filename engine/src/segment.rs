@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::codec::NullMask;
 use crate::codec::text::TextPage;
 use crate::codec::words::Words;
-use crate::column::{Coded, Column, Layout, NULL};
+use crate::column::{Coded, Column, ColumnLayout, NULL};
 
 /// A granule of very long rows ends early, so that reading one takes bounded memory.
 const MAX_GRANULE_BYTES: u64 = 16 << 20;
@@ -125,10 +125,10 @@ pub(crate) trait Segment: Send + Sync {
         None
     }
 
-    fn page(&self, column: ColumnId, layout: Layout, at: GranuleId) -> Result<Page<'_>, Damage>;
+    fn page(&self, column: ColumnId, layout: ColumnLayout, at: GranuleId) -> Result<Page<'_>, Damage>;
 
     /// A hint that these pages will be read soon, so that the waits for them can overlap.
-    fn prefetch(&self, _columns: &[(ColumnId, Layout)], _at: GranuleId) {}
+    fn prefetch(&self, _columns: &[(ColumnId, ColumnLayout)], _at: GranuleId) {}
 }
 
 pub(crate) struct Page<'a> {
@@ -145,7 +145,7 @@ pub(crate) enum PageValues<'a> {
 }
 
 impl Page<'_> {
-    pub(crate) fn absent(layout: Layout) -> Self {
+    pub(crate) fn absent(layout: ColumnLayout) -> Self {
         Self { values: PageValues::Constant(layout.default), stored_bytes: 0 }
     }
 

@@ -1,11 +1,11 @@
 //! The dates and times that a table's rows hold.
 
-use grainlog_index::{ColumnId, Comparison, Domain, Literal, Predicate, Scalar, Test, word};
+use grainlog_index::{ColumnId, ColumnTest, Comparison, Domain, Literal, Predicate, Scalar, word};
 use grainlog_types::ColumnType;
 use grainlog_types::calendar::SECONDS_PER_DAY;
 use serde::{Deserialize, Serialize};
 
-use crate::column::{Column, Layout};
+use crate::column::{Column, ColumnLayout};
 use crate::part::Part;
 use crate::segment::Segment;
 use crate::{ColumnRole, ColumnSchema, Error, Result, TableSchema};
@@ -37,7 +37,7 @@ impl TimeSpan {
 #[derive(Clone, Copy)]
 pub(crate) struct TimeColumn {
     pub(crate) id: ColumnId,
-    pub(crate) layout: Layout,
+    pub(crate) layout: ColumnLayout,
     /// The length of one step of its type.
     pub(crate) nanos_per_tick: i128,
 }
@@ -51,7 +51,7 @@ impl TimeColumn {
             ColumnType::DateTime64(digits, _) => NANOS_PER_SECOND / 10i128.pow((*digits).into()),
             _ => return None,
         };
-        Some(Self { id: column.id, layout: Layout::of(&column.ty), nanos_per_tick })
+        Some(Self { id: column.id, layout: ColumnLayout::of(&column.ty), nanos_per_tick })
     }
 
     /// The column that says when a row happened. A table may have other times, such as a birthday or a deadline, so
@@ -109,7 +109,7 @@ impl TimeColumn {
     }
 
     pub(crate) fn compare(self, comparison: Comparison, ticks: i128) -> Predicate {
-        Predicate::Column(self.id, Test::Compare(comparison, Literal::Int(ticks)))
+        Predicate::Column(self.id, ColumnTest::Compare(comparison, Literal::Int(ticks)))
     }
 
     /// True of the rows of that second, and of all before it.

@@ -1,7 +1,7 @@
 //! Conditions on one column, stated so that the engine's indexes can use them.
 
 use arrow::array::ArrayRef;
-use grainlog_index::{ColumnId, Comparison, Literal, Place, Predicate, Test};
+use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, NestedStrings, Predicate};
 use grainlog_types::{ColumnType, Result};
 
 use crate::call::{Argument, Kind};
@@ -20,22 +20,22 @@ pub fn to_predicate(
 ) -> Result<Option<Predicate>> {
     let Some(name) = canonical_name(name) else { return Ok(None) };
     if ty.is_nested() {
-        let place = if matches!(ty, ColumnType::Map(..)) { Place::Key } else { Place::Item };
+        let place = if matches!(ty, ColumnType::Map(..)) { NestedStrings::Key } else { NestedStrings::Item };
         return if ty.holds_only_strings() { holding_predicate(name, column, &place, constants) } else { Ok(None) };
     }
     let test = |test| Predicate::Column(column, test);
     let is_text = Kind::String.includes(ty);
-    let against_empty = |comparison| test(Test::Compare(comparison, Literal::Bytes(Vec::new())));
+    let against_empty = |comparison| test(ColumnTest::Compare(comparison, Literal::Bytes(Vec::new())));
     let (value, value_type) = match (name, constants) {
-        ("isNull", []) => return Ok(Some(test(Test::IsNull))),
-        ("isNotNull", []) => return Ok(Some(not(test(Test::IsNull)))),
+        ("isNull", []) => return Ok(Some(test(ColumnTest::IsNull))),
+        ("isNotNull", []) => return Ok(Some(not(test(ColumnTest::IsNull)))),
         ("empty", []) if is_text => return Ok(Some(against_empty(Comparison::Equal))),
         ("notEmpty", []) if is_text => return Ok(Some(against_empty(Comparison::NotEqual))),
         (_, [Argument { ty, constant: Some(value) }]) => (value, ty),
         _ => return Ok(None),
     };
     // An empty list is false for every value, and NULL for NULL.
-    let never = || test(Test::In(Vec::new()));
+    let never = || test(ColumnTest::In(Vec::new()));
     let (comparison, syntax) = (comparison_named(name), Syntax::of_function(name).filter(|_| is_text));
     if is_null_constant(value) && (comparison.is_some() || syntax.is_some()) {
         return Ok(Some(Predicate::Constant(None)));
@@ -45,14 +45,14 @@ pub fn to_predicate(
             return Ok(None);
         }
         return Ok(Some(match ConstantTest::new(ty, comparison, Side(value, value_type))? {
-            ConstantTest::Compare(comparison, literal) => test(Test::Compare(comparison, literal)),
+            ConstantTest::Compare(comparison, literal) => test(ColumnTest::Compare(comparison, literal)),
             ConstantTest::Always(false) => never(),
             ConstantTest::Always(true) => not(never()),
         }));
     }
     let Some(syntax) = syntax else { return Ok(None) };
     let Matcher { patterns, needs_all, is_negated } = syntax.compile(Side(value, value_type), 0)?;
-    let mut tests: Vec<_> = patterns.into_iter().map(|pattern| test(Test::Text(pattern))).collect();
+    let mut tests: Vec<_> = patterns.into_iter().map(|pattern| test(ColumnTest::Text(pattern))).collect();
     let predicate = match tests.len() {
         0 | 1 => tests.pop().unwrap_or_else(never),
         _ if needs_all => Predicate::And(tests),
@@ -65,7 +65,7 @@ pub fn to_predicate(
 pub fn holding_predicate(
     name: &str,
     column: ColumnId,
-    place: &Place,
+    place: &NestedStrings,
     constants: &[Argument],
 ) -> Result<Option<Predicate>> {
     let [Argument { ty, constant: Some(value) }] = constants else { return Ok(None) };
@@ -75,7 +75,8 @@ pub fn holding_predicate(
         _ => return Ok(None),
     };
     let needles = strings(&needles)?.iter().flatten().map(|needle| Literal::Bytes(needle.into()));
-    let holds = |members| Predicate::Column(column, Test::Within(place.clone(), Box::new(Test::In(members))));
+    let holds =
+        |members| Predicate::Column(column, ColumnTest::Within(place.clone(), Box::new(ColumnTest::In(members))));
     Ok(Some(match name {
         "hasAll" => Predicate::And(needles.map(|needle| holds(vec![needle])).collect()),
         _ => holds(needles.collect()),
@@ -91,7 +92,7 @@ pub fn in_predicate(
     if ty.is_nested() {
         return Ok(None);
     }
-    Ok(Some(Predicate::Column(column, Test::In(member_literals(ty, members)?))))
+    Ok(Some(Predicate::Column(column, ColumnTest::In(member_literals(ty, members)?))))
 }
 
 fn not(predicate: Predicate) -> Predicate {

@@ -6,9 +6,9 @@
 use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 
-use crate::test::{Lookup, ValueTest};
 use crate::text::TextSearch;
-use crate::{ColumnId, Comparison, Domain, Predicate, Scalar, Test, Verdict};
+use crate::value_test::{Lookup, ValueTest};
+use crate::{ColumnId, ColumnTest, Comparison, Domain, Predicate, Scalar, Verdict};
 
 pub struct Condition {
     /// Children come before their parents, so the root is last. A node's position is its id.
@@ -122,12 +122,12 @@ impl Condition {
 }
 
 impl Leaf {
-    fn new(column: ColumnId, domain: Domain, test: &Test, negated: bool) -> Option<Self> {
+    fn new(column: ColumnId, domain: Domain, test: &ColumnTest, negated: bool) -> Option<Self> {
         Some(Self {
             column,
             test: ValueTest::new(test, domain)?,
-            negated: negated != matches!(test, Test::Compare(Comparison::NotEqual, _)),
-            null_passes: matches!(test, Test::IsNull) && !negated,
+            negated: negated != matches!(test, ColumnTest::Compare(Comparison::NotEqual, _)),
+            null_passes: matches!(test, ColumnTest::IsNull) && !negated,
             sorted_in: true,
             lookup: OnceLock::new(),
             bloom_probes: OnceLock::new(),

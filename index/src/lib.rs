@@ -12,15 +12,15 @@ mod predicate;
 mod scalar;
 mod sketch;
 mod skip;
-mod test;
 mod text;
 mod top_k;
+mod value_test;
 
 pub use bounds::{RowBounds, Verdict};
 pub use bytes::{ByteReader, Damage, Section, Storage, put_bytes, put_varint};
 pub use classify::{Classification, MAX_RUN_GRANULES, RunIndexes};
 pub use condition::{Condition, Cost, Leaf, Node};
-pub use predicate::{ColumnId, Comparison, Literal, Place, Predicate, Test};
+pub use predicate::{ColumnId, ColumnTest, Comparison, Literal, NestedStrings, Predicate};
 pub use scalar::{Domain, Scalar, word};
 pub use sketch::DistinctSketch;
 pub use skip::{BloomBuilder, SetBuilder, Summary, SummaryTable, SummaryTableBuilder};

@@ -18,7 +18,7 @@ impl ColumnId {
 pub enum Predicate {
     /// `None` is NULL.
     Constant(Option<bool>),
-    Column(ColumnId, Test),
+    Column(ColumnId, ColumnTest),
     /// A condition that only the caller can evaluate, by its position in the caller's list. No index knows it.
     Opaque(usize),
     Not(Box<Predicate>),
@@ -28,7 +28,7 @@ pub enum Predicate {
 
 /// A test of one value. On NULL, every test but `IsNull` gives NULL.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Test {
+pub enum ColumnTest {
     IsNull,
     /// The value is on the left. NaN passes `NotEqual` and fails the rest.
     Compare(Comparison, Literal),
@@ -36,12 +36,12 @@ pub enum Test {
     In(Vec<Literal>),
     Text(Pattern),
     /// True when some string at this place passes. The column is an Array or a Map that holds only Strings.
-    Within(Place, Box<Test>),
+    Within(NestedStrings, Box<ColumnTest>),
 }
 
 /// Some strings of an Array or a Map.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Place {
+pub enum NestedStrings {
     Item,
     Key,
     Value,

@@ -62,7 +62,7 @@ impl<'a> Translator<'a> {
                     let pattern = like_pattern(&template.split(PATTERN_VARIABLE).collect::<Vec<_>>());
                     // LIKE is for the index, and alone would take any words for a variable.
                     let exact = format!("logTemplate({}) = {}", subject.sql, quote_text(&template));
-                    Sql::All(vec![Sql::Test(format!("{} LIKE {pattern}", subject.sql)), Sql::Test(exact)])
+                    Sql::All(vec![Sql::ColumnTest(format!("{} LIKE {pattern}", subject.sql)), Sql::ColumnTest(exact)])
                 }
                 Value::Text(text) if is_free_text => self.find(text, &subject, negations),
                 Value::Set(members) if is_free_text => {
@@ -74,7 +74,7 @@ impl<'a> Translator<'a> {
             };
             // `-service:cron` keeps the rows that have no service, where SQL's NOT would drop them.
             tests.push(match negations > 0 && subject.ty.is_nullable() {
-                true => Sql::All(vec![test, Sql::Test(format!("{} IS NOT NULL", subject.sql))]),
+                true => Sql::All(vec![test, Sql::ColumnTest(format!("{} IS NOT NULL", subject.sql))]),
                 false => test,
             });
         }

@@ -6,7 +6,6 @@ use std::ops::Range;
 use grainlog_types::{Error, ErrorCode};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct SearchError {
     pub message: String,
     /// The characters of the query that are at fault, counted from 0.

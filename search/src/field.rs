@@ -50,7 +50,7 @@ impl<'a> Subject<'a> {
     /// The condition that the whole of this is the value. An error says what the field holds.
     pub(crate) fn is(&self, value: &Value) -> Result<Sql, &'static str> {
         let sql = &self.sql;
-        Ok(Sql::Test(match value {
+        Ok(Sql::ColumnTest(match value {
             Value::Present
                 if matches!(self.ty.base(), ColumnType::String | ColumnType::Array(_) | ColumnType::Map(..)) =>
             {
@@ -59,7 +59,7 @@ impl<'a> Subject<'a> {
             Value::Present => format!("{sql} IS NOT NULL"),
             Value::Text(text) => self.equals(text)?,
             Value::Set(members) => {
-                let tests = members.iter().map(|member| self.equals(&Text::quoted(member)).map(Sql::Test));
+                let tests = members.iter().map(|member| self.equals(&Text::quoted(member)).map(Sql::ColumnTest));
                 return tests.collect::<Result<_, _>>().map(Sql::Any);
             }
             Value::Range(Bound::Unbounded, Bound::Unbounded) => return self.is(&Value::Present),
@@ -101,8 +101,9 @@ impl<'a> Subject<'a> {
             true => (format!("toFloat64OrNull({})", self.sql), &ColumnType::Float64),
             false => (self.sql.clone(), self.ty),
         };
-        let tests = limits.map(|(operator, limit)| Ok(Sql::Test(format!("{sql} {operator} {}", literal(limit, ty)?))));
-        let known = is_numeric_text.then(|| Ok(Sql::Test(format!("{sql} IS NOT NULL"))));
+        let tests =
+            limits.map(|(operator, limit)| Ok(Sql::ColumnTest(format!("{sql} {operator} {}", literal(limit, ty)?))));
+        let known = is_numeric_text.then(|| Ok(Sql::ColumnTest(format!("{sql} IS NOT NULL"))));
         tests.chain(known).collect::<Result<_, _>>().map(Sql::All)
     }
 }

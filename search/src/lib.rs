@@ -26,7 +26,6 @@ pub use crate::sql::{quote_name, quote_text};
 pub use crate::text::Highlight;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Search {
     /// A SQL expression on the columns, which can be joined to another by AND with no brackets.
     pub condition: String,

@@ -20,7 +20,7 @@ pub(crate) fn like_pattern(pieces: &[impl AsRef<str>]) -> String {
 
 /// A condition, kept as a tree so that it is written with only the brackets that it needs.
 pub(crate) enum Sql {
-    Test(String),
+    ColumnTest(String),
     All(Vec<Sql>),
     Any(Vec<Sql>),
     Not(Box<Sql>),
@@ -31,7 +31,7 @@ impl Sql {
     pub(crate) fn write(&self) -> String {
         let each = |members: &[Self]| members.iter().map(Self::write).collect::<Vec<_>>();
         match self {
-            Self::Test(test) => test.clone(),
+            Self::ColumnTest(test) => test.clone(),
             Self::All(members) if members.is_empty() => "true".to_owned(),
             Self::Any(members) if members.is_empty() => "false".to_owned(),
             Self::Any(members) if members.len() > 1 => format!("({})", each(members).join(" OR ")),

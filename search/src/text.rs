@@ -8,7 +8,6 @@ const SEPARATOR: &str = "[^[:alnum:][:^ascii:]]";
 
 /// Text to mark in a result, in any letter case.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Highlight {
     pub column: String,
     pub text: String,
@@ -35,11 +34,11 @@ impl Text {
     /// The condition that the text `subject` holds this.
     pub(crate) fn within(&self, subject: &str) -> Sql {
         if let Some(word) = self.whole().filter(|word| !word.is_empty() && word.chars().all(is_word_character)) {
-            return Sql::Test(format!("hasTokenCaseInsensitive({subject}, {})", quote_text(word)));
+            return Sql::ColumnTest(format!("hasTokenCaseInsensitive({subject}, {})", quote_text(word)));
         }
         let pieces: Vec<&str> = self.pieces.iter().map(String::as_str).filter(|piece| !piece.is_empty()).collect();
         if pieces.len() <= 1 && !self.starts_word() && !self.ends_word() {
-            return Sql::Test(format!("{subject} ILIKE {}", like_pattern(&["", &pieces.concat(), ""])));
+            return Sql::ColumnTest(format!("{subject} ILIKE {}", like_pattern(&["", &pieces.concat(), ""])));
         }
         let regex = format!(
             "(?i){}{}{}",
@@ -47,7 +46,7 @@ impl Text {
             pieces.iter().map(|piece| regex_syntax::escape(piece)).collect::<Vec<_>>().join(r"\S*"),
             if self.ends_word() { format!("($|{SEPARATOR})") } else { String::new() },
         );
-        Sql::Test(format!("match({subject}, {})", quote_text(&regex)))
+        Sql::ColumnTest(format!("match({subject}, {})", quote_text(&regex)))
     }
 
     pub(crate) fn highlights(&self, column: &str) -> impl Iterator<Item = Highlight> {

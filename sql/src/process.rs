@@ -23,7 +23,6 @@ const TIMER_ROUND: Duration = Duration::from_millis(25);
 
 /// Since the start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct QueryCounts {
     pub started: u64,
     pub failed: u64,

@@ -38,7 +38,6 @@ impl From<ArrowError> for Error {
 macro_rules! error_codes {
     ($($variant:ident = $number:literal, $name:literal, $status:literal;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        #[non_exhaustive]
         pub enum ErrorCode {
             $($variant,)*
         }

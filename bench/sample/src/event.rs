@@ -1,7 +1,6 @@
 //! One log record, and its form in line protocol.
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Event {
     /// Nanoseconds since 1970.
     pub time: i64,

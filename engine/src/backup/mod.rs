@@ -31,7 +31,6 @@ pub struct Backups {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Backup {
     pub number: u64,
     /// In seconds since 1970.

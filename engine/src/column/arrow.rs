@@ -11,7 +11,7 @@ use arrow::datatypes::{
 use grainlog_index::{Damage, word};
 use grainlog_types::{ColumnType, StringColumn};
 
-use super::{Column, Layout, Strings, nested};
+use super::{Column, ColumnLayout, Strings, nested};
 use crate::{Error, Result};
 
 impl Column {
@@ -22,7 +22,7 @@ impl Column {
         if array.null_count() > 0 && !ty.is_nullable() {
             return Err(Error::Invalid(format!("A column of type {ty} cannot hold NULL")));
         }
-        let mut column = Self::new(Layout::of(ty).domain);
+        let mut column = Self::new(ColumnLayout::of(ty).domain);
         match array.data_type() {
             DataType::Int8 => column.words = words::<Int8Type>(array, |value| word::from_i64(value.into())),
             DataType::Int16 => column.words = words::<Int16Type>(array, |value| word::from_i64(value.into())),

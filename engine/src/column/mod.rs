@@ -69,13 +69,13 @@ impl Strings {
 
 /// What the engine needs to know of a type.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Layout {
+pub(crate) struct ColumnLayout {
     pub(crate) domain: Domain,
     /// What a row that lacks the column reads.
     pub(crate) default: Option<Scalar<'static>>,
 }
 
-impl Layout {
+impl ColumnLayout {
     pub(crate) fn of(ty: &ColumnType) -> Self {
         let (domain, zero) = match ty.base() {
             ColumnType::Uuid => (Domain::Bytes, Scalar::Bytes(&[0; 16])),
@@ -177,7 +177,7 @@ impl Column {
     }
 
     /// Draws rows from several sources into one column. A source that is `None` lacks the column.
-    pub(crate) fn gather(layout: Layout, sources: &[Option<&Column>], picks: &[Pick]) -> Self {
+    pub(crate) fn gather(layout: ColumnLayout, sources: &[Option<&Column>], picks: &[Pick]) -> Self {
         let mut column = Self::new(layout.domain);
         let plain: Option<Vec<_>> = sources.iter().map(|source| source.filter(|source| !source.has_nulls())).collect();
         match plain {

@@ -17,7 +17,7 @@ use arrow::error::ArrowError;
 use grainlog_index::{ByteReader, Damage, Domain, Scalar, put_bytes, put_varint, word};
 use grainlog_types::ColumnType;
 
-use super::{Column, Layout, Strings};
+use super::{Column, ColumnLayout, Strings};
 use crate::Result;
 use crate::codec::{unzigzag, zigzag};
 
@@ -44,7 +44,7 @@ pub(super) fn deserialize(strings: &Strings, ty: &ColumnType) -> Result<ArrayRef
 
 /// A nested column, with its leaves as engine columns.
 enum Tree {
-    Leaf(Layout, Column),
+    Leaf(ColumnLayout, Column),
     /// An Array has one member, and a Map two.
     Repeated {
         offsets: Vec<i32>,
@@ -68,7 +68,7 @@ impl Tree {
         match ty {
             ColumnType::Array(_) | ColumnType::Map(..) => Self::Repeated { offsets: vec![0], members },
             ColumnType::Tuple(_) => Self::Tuple(members),
-            _ => Self::Leaf(Layout::of(ty), Column::new(Layout::of(ty).domain)),
+            _ => Self::Leaf(ColumnLayout::of(ty), Column::new(ColumnLayout::of(ty).domain)),
         }
     }
 
@@ -87,7 +87,7 @@ impl Tree {
                 Self::Repeated { offsets: map.offsets().to_vec(), members: members(map.entries().columns())? }
             }
             ColumnType::Tuple(_) => Self::Tuple(members(array.as_struct().columns())?),
-            _ => Self::Leaf(Layout::of(ty), Column::from_arrow(array, ty)?),
+            _ => Self::Leaf(ColumnLayout::of(ty), Column::from_arrow(array, ty)?),
         })
     }
 

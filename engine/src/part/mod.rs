@@ -26,7 +26,7 @@ use self::footer::{ColumnMeta, Extent, Footer, RunMeta, SKETCH};
 use crate::codec::NullMask;
 use crate::codec::text::TextPage;
 use crate::codec::words::Words;
-use crate::column::Layout;
+use crate::column::ColumnLayout;
 use crate::segment::{GranuleId, Lexicon, Page, PageValues, Run, RunIndex, Segment};
 use crate::{Error, Platform, Result, vector};
 
@@ -172,7 +172,7 @@ impl Segment for Part {
         Some(Lexicon { number, count, terms, first_granule: run.lexicon_granule as usize })
     }
 
-    fn page(&self, column: ColumnId, layout: Layout, at: GranuleId) -> Result<Page<'_>, Damage> {
+    fn page(&self, column: ColumnId, layout: ColumnLayout, at: GranuleId) -> Result<Page<'_>, Damage> {
         let Some(column) = self.column(column) else { return Ok(Page::absent(layout)) };
         let run = &column.runs[at.run as usize];
         let rows = self.footer.runs[at.run as usize].granule_rows[at.granule as usize] as usize;
@@ -195,7 +195,7 @@ impl Segment for Part {
         Ok(Page { values, stored_bytes: stored.len() })
     }
 
-    fn prefetch(&self, columns: &[(ColumnId, Layout)], at: GranuleId) {
+    fn prefetch(&self, columns: &[(ColumnId, ColumnLayout)], at: GranuleId) {
         let runs = || columns.iter().filter_map(|&(column, _)| self.run(column, at.run));
         let offset_of = |run: &RunMeta| (run.pages.start as usize).wrapping_add(at.granule as usize * size_of::<u32>());
         runs().for_each(|run| self.file.prefetch(offset_of(run)));

@@ -11,7 +11,7 @@ use super::column_writer::ColumnWriter;
 use super::file::FileWriter;
 use super::footer::Footer;
 use super::{Part, PartId, RunValues};
-use crate::column::Layout;
+use crate::column::ColumnLayout;
 use crate::parallel::{self, Start};
 use crate::segment::Run;
 use crate::{Error, Platform, Result, TableSchema};
@@ -53,7 +53,7 @@ impl<'a> PartWriter<'a> {
         &mut self,
         mut run: Run,
         threads: usize,
-        values: impl Fn(ColumnId, Layout) -> Result<RunValues> + Sync,
+        values: impl Fn(ColumnId, ColumnLayout) -> Result<RunValues> + Sync,
     ) -> Result<()> {
         let threads = if run.rows() < PARALLEL_ROWS { 1 } else { threads };
         let encoded = parallel::map(threads, Start::Together, self.columns.len(), |position| {

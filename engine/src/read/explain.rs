@@ -10,7 +10,6 @@ use crate::Result;
 use crate::segment::RunIndex;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum IndexUsed {
     MinMax,
     Set,
@@ -20,7 +19,6 @@ pub enum IndexUsed {
 
 /// One index of one column, applied on top of the steps before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct IndexStep {
     pub column: ColumnId,
     pub index: IndexUsed,
@@ -28,7 +26,6 @@ pub struct IndexStep {
 }
 
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Explanation {
     pub granules_total: u64,
     /// Empty when `use_skip_indexes` is off.

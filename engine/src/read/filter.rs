@@ -17,7 +17,7 @@ use crate::Result;
 use crate::codec::NullMask;
 use crate::codec::text::TextPage;
 use crate::codec::words::Words;
-use crate::column::{Coded, Column, Layout};
+use crate::column::{Coded, Column, ColumnLayout};
 use crate::part::Templates;
 use crate::segment::{GranuleId, Page, PageValues};
 use crate::vector::{self, retain_flagged};
@@ -71,7 +71,7 @@ impl<'a> Granule<'a> {
         self.plan.progress.read_bytes.fetch_add(self.read_bytes.unwrap_or(0), Relaxed);
     }
 
-    fn page(&mut self, column: ColumnId, layout: Layout) -> Result<Page<'a>, Damage> {
+    fn page(&mut self, column: ColumnId, layout: ColumnLayout) -> Result<Page<'a>, Damage> {
         let page = self.source.segment.page(column, layout, self.at)?;
         *self.read_bytes.get_or_insert(0) += page.stored_bytes as u64;
         Ok(page)
@@ -80,14 +80,19 @@ impl<'a> Granule<'a> {
     pub(super) fn with_page<T>(
         &mut self,
         id: ColumnId,
-        layout: Layout,
+        layout: ColumnLayout,
         read: impl FnOnce(&Page<'_>) -> Result<T, Damage>,
     ) -> Result<T> {
         self.page(id, layout).and_then(|page| read(&page)).map_err(self.source.damaged())
     }
 
     /// Appends the values of `rows` to the columns.
-    pub(super) fn read(&mut self, columns: &[(ColumnId, Layout)], rows: &[u32], out: &mut [Column]) -> Result<()> {
+    pub(super) fn read(
+        &mut self,
+        columns: &[(ColumnId, ColumnLayout)],
+        rows: &[u32],
+        out: &mut [Column],
+    ) -> Result<()> {
         for (&(id, layout), out) in columns.iter().zip(out).filter(|_| !rows.is_empty()) {
             self.with_page(id, layout, |page| page.read(rows, out))?;
         }
@@ -177,7 +182,13 @@ impl<'a> Granule<'a> {
         Ok(())
     }
 
-    fn retain_by_leaf(&mut self, node: usize, leaf: &Leaf, layout: Layout, rows: &mut Vec<u32>) -> Result<(), Damage> {
+    fn retain_by_leaf(
+        &mut self,
+        node: usize,
+        leaf: &Leaf,
+        layout: ColumnLayout,
+        rows: &mut Vec<u32>,
+    ) -> Result<(), Damage> {
         match self.page(leaf.column, layout)?.values {
             PageValues::Constant(value) => rows.truncate(if leaf.passes(value) { rows.len() } else { 0 }),
             PageValues::Memory { column, first_row } => {

@@ -10,7 +10,7 @@ use super::driver::Record;
 use super::fates::{Fate, Fates};
 use super::source::{RunSource, Source};
 use super::{OpaqueCondition, ReadProgress, ReadRequest, Snapshot};
-use crate::column::{Column, Layout};
+use crate::column::{Column, ColumnLayout};
 use crate::{Error, Result, TableSchema, parallel};
 
 pub(super) struct Plan {
@@ -18,7 +18,7 @@ pub(super) struct Plan {
     pub(super) sources: Vec<Source>,
     pub(super) request: ReadRequest,
     /// The requested columns.
-    pub(super) output: Vec<(ColumnId, Layout)>,
+    pub(super) output: Vec<(ColumnId, ColumnLayout)>,
     pub(super) condition: Condition,
     pub(super) opaque: Vec<Arc<dyn OpaqueCondition>>,
     /// For each node of the condition: how it does as a driver, and whether it may change places at all.
@@ -130,6 +130,6 @@ pub(super) fn unreadable(Damage(reason): Damage) -> Error {
     Error::Invalid(format!("Cannot decode a column: {reason}"))
 }
 
-pub(super) fn empty_columns(columns: &[(ColumnId, Layout)]) -> Vec<Column> {
+pub(super) fn empty_columns(columns: &[(ColumnId, ColumnLayout)]) -> Vec<Column> {
     columns.iter().map(|(_, layout)| Column::new(layout.domain)).collect()
 }

@@ -36,7 +36,6 @@ pub struct SortKey {
 
 /// Each switch changes the work done, and never the answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct ReadOptions {
     /// Classify granules by their indexes.
     pub use_skip_indexes: bool,
@@ -105,7 +104,6 @@ pub struct ReadProgress {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct ReadCounts {
     /// The rows of the tables read.
     pub total_rows: u64,

@@ -21,7 +21,6 @@ use crate::{Error, Result, TableSchema};
 #[derive(Clone)]
 pub struct Snapshot(Arc<Version>);
 
-#[non_exhaustive]
 pub struct PartInfo {
     pub name: String,
     pub path: PathBuf,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use grainlog_index::{ColumnId, Damage, Domain, Order};
 
-use crate::column::{Coded, Column, Layout, Pick, Strings};
+use crate::column::{Coded, Column, ColumnLayout, Pick, Strings};
 use crate::part::{Part, PartWriter, RunValues};
 use crate::segment::{GranuleId, Page, Run, Segment};
 use crate::{Error, Result, TableSchema, parallel};
@@ -82,7 +82,7 @@ impl Taken {
 fn read<T>(
     part: &Part,
     id: ColumnId,
-    layout: Layout,
+    layout: ColumnLayout,
     granules: &[(GranuleId, Range<u32>)],
     mut out: T,
     decode: impl Fn(&Page<'_>, &[u32], &mut T) -> Result<(), Damage>,
@@ -96,7 +96,12 @@ fn read<T>(
     Ok(out)
 }
 
-fn read_column(part: &Part, id: ColumnId, layout: Layout, granules: &[(GranuleId, Range<u32>)]) -> Result<Column> {
+fn read_column(
+    part: &Part,
+    id: ColumnId,
+    layout: ColumnLayout,
+    granules: &[(GranuleId, Range<u32>)],
+) -> Result<Column> {
     read(part, id, layout, granules, Column::new(layout.domain), |page, rows, out| page.read(rows, out))
 }
 

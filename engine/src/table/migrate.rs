@@ -9,7 +9,7 @@ use grainlog_types::Block;
 use super::Table;
 use super::files::Drafts;
 use super::rewrite::all_rows;
-use crate::column::{Column, Layout};
+use crate::column::{Column, ColumnLayout};
 use crate::memtable::Rows;
 use crate::part::Part;
 use crate::{ColumnSchema, Error, ReadProgress, Result, TableSchema};
@@ -114,7 +114,7 @@ impl Migration {
     pub(super) fn compute(
         &self,
         rows: u32,
-        read: impl Fn(ColumnId, Layout) -> Result<Column>,
+        read: impl Fn(ColumnId, ColumnLayout) -> Result<Column>,
     ) -> Result<Vec<(ColumnId, Column)>> {
         let Some(transform) = &self.transform else { return Ok(Vec::new()) };
         let inputs = transform.inputs().iter().map(|&id| {

@@ -6,7 +6,7 @@ use grainlog_index::{ColumnId, Damage, Domain};
 
 use super::Table;
 use super::migrate::Migration;
-use crate::column::{Coded, Column, Layout, Pick};
+use crate::column::{Coded, Column, ColumnLayout, Pick};
 use crate::part::{Part, PartWriter, RunValues};
 use crate::segment::{GranuleId, Page, Run, Segment};
 use crate::{Error, Result};
@@ -92,7 +92,7 @@ fn write_run(
     })
 }
 
-pub(super) fn read_column(part: &Part, id: ColumnId, layout: Layout, selections: &[Selection]) -> Result<Column> {
+pub(super) fn read_column(part: &Part, id: ColumnId, layout: ColumnLayout, selections: &[Selection]) -> Result<Column> {
     let mut column = Column::new(layout.domain);
     read_pages(part, id, layout, selections, |page, rows| page.read(rows, &mut column))?;
     Ok(column)
@@ -101,7 +101,7 @@ pub(super) fn read_column(part: &Part, id: ColumnId, layout: Layout, selections:
 fn read_pages(
     part: &Part,
     id: ColumnId,
-    layout: Layout,
+    layout: ColumnLayout,
     selections: &[Selection],
     mut decode: impl FnMut(&Page<'_>, &[u32]) -> Result<(), Damage>,
 ) -> Result<()> {

@@ -22,7 +22,6 @@ pub struct Ticket(u64);
 
 /// A write that is in the log. It is neither durable nor visible until a commit.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Appended {
     pub ticket: Ticket,
     /// Zero for a repeat of an earlier write.

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicBool;
 
 use arrow::array::{BooleanArray, Int64Array};
 use grainlog_engine::{Batch, Engine, Error, OpaqueCondition, Platform, ReadRequest, Ttl};
-use grainlog_index::{ColumnId, Pattern, Predicate, Test};
+use grainlog_index::{ColumnId, ColumnTest, Pattern, Predicate};
 use grainlog_types::Block;
 
 use crate::model::{self, Model};
@@ -21,7 +21,7 @@ fn no_flipped_bit_gives_a_wrong_answer_or_escapes_a_check() {
     // The last write is left alone: nothing tells damage to it from a write that a crash cut short.
     let earlier_writes = fs::read(model.table_folder().join("2.wal")).unwrap().len();
     model.insert(model::log_rows(2000..2005));
-    let search = Predicate::Column(ColumnId(3), Test::Text(Pattern::token("refused", false).unwrap()));
+    let search = Predicate::Column(ColumnId(3), ColumnTest::Text(Pattern::token("refused", false).unwrap()));
     let in_order = ReadRequest { order: vec![model::key(1, false)], ..model::request(&[1], search) };
     let requests = [in_order, model::everything(&model.table)];
     let expected = requests.each_ref().map(|request| model.expected(request));

@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 
 use grainlog_engine::{Engine, IndexKind, Input, Measure, ReadRequest, Table};
-use grainlog_index::{ColumnId, Comparison, Literal, Pattern, Predicate, Test};
+use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, Pattern, Predicate};
 
 use crate::model::{self, EVERY_ROW, Model, Value};
 
@@ -61,11 +61,11 @@ fn no_changed_byte_causes_a_panic() {
     let Model { engine, table, folder, .. } = model;
     drop((engine, table));
 
-    let token = |word| Predicate::Column(ColumnId(3), Test::Text(Pattern::token(word, false).unwrap()));
-    let equals = |column, literal| Predicate::Column(ColumnId(column), Test::Compare(Comparison::Equal, literal));
+    let token = |word| Predicate::Column(ColumnId(3), ColumnTest::Text(Pattern::token(word, false).unwrap()));
+    let equals = |column, literal| Predicate::Column(ColumnId(column), ColumnTest::Compare(Comparison::Equal, literal));
     let searches = [
         Predicate::Or(vec![token("refused"), token("30")]),
-        Predicate::Column(ColumnId(3), Test::Text(Pattern::like("%fuse%", false).unwrap())),
+        Predicate::Column(ColumnId(3), ColumnTest::Text(Pattern::like("%fuse%", false).unwrap())),
         Predicate::Or(vec![equals(2, Literal::Int(5)), equals(5, Literal::Bytes(b"warn".to_vec()))]),
     ];
     let (whole, mut random, mut refusals) = (fs::read(&path).unwrap(), fastrand::Rng::with_seed(1), 0);

@@ -97,7 +97,7 @@ fn a_part_with_several_lexicons_finds_tokens_in_each() {
     model.insert(log_rows(0..9000));
     model.table.flush().unwrap();
     model.verify();
-    let token = grainlog_index::Test::Text(grainlog_index::Pattern::token("refused", false).unwrap());
+    let token = grainlog_index::ColumnTest::Text(grainlog_index::Pattern::token("refused", false).unwrap());
     let search = model::request(&[3], grainlog_index::Predicate::Column(grainlog_index::ColumnId(3), token));
     let (rows, counts) = model::read(&model.table, search.clone()).unwrap();
     assert_eq!((rows, counts.granules_read), (model.expected(&search), 9));

@@ -10,7 +10,7 @@ use grainlog_engine::{
     Batch, ColumnRole, Engine, IndexKind, OpaqueCondition, ReadCounts, ReadOptions, ReadProgress, ReadRequest, Result,
     SortKey, Table, TableSchema,
 };
-use grainlog_index::{ColumnId, Comparison, Literal, Predicate, Test};
+use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, Predicate};
 use grainlog_types::{Block, ColumnType, StringColumn};
 use tempfile::TempDir;
 
@@ -205,14 +205,14 @@ fn truth(predicate: &Predicate, row: &Row) -> Option<bool> {
             }
         }
         Predicate::Column(column, test) => match (cell(row, *column), test) {
-            (value, Test::IsNull) => Some(*value == Value::Null),
+            (value, ColumnTest::IsNull) => Some(*value == Value::Null),
             (Value::Null, _) => None,
-            (value, Test::In(members)) => {
+            (value, ColumnTest::In(members)) => {
                 Some(members.iter().any(|member| compare(value, member) == Some(Ordering::Equal)))
             }
-            (Value::Text(text), Test::Text(pattern)) => Some(pattern.matches(text.as_bytes())),
-            (_, Test::Text(_) | Test::Within(..)) => panic!("a test that does not suit the column"),
-            (value, Test::Compare(comparison, literal)) => {
+            (Value::Text(text), ColumnTest::Text(pattern)) => Some(pattern.matches(text.as_bytes())),
+            (_, ColumnTest::Text(_) | ColumnTest::Within(..)) => panic!("a test that does not suit the column"),
+            (value, ColumnTest::Compare(comparison, literal)) => {
                 Some(compare(value, literal).map_or(*comparison == Comparison::NotEqual, |order| match comparison {
                     Comparison::Equal => order.is_eq(),
                     Comparison::NotEqual => order.is_ne(),

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use grainlog_engine::{ColumnRole, IndexKind, ReadRequest, SortKey};
-use grainlog_index::{ColumnId, Comparison, Literal, Pattern, Predicate, Test};
+use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, Pattern, Predicate};
 
 use crate::model::{self, Model, Row, Value};
 
@@ -155,11 +155,11 @@ pub(crate) fn predicate(random: &mut Rng, rows: &[Row], depth: u8) -> Predicate 
     use Comparison::*;
     let test = match (random.u8(..20), literal(random)) {
         (0, _) => return pick(random, &[Predicate::Opaque(0), Predicate::Opaque(0), Predicate::Constant(None)]),
-        (1, _) => Test::IsNull,
-        (2..5, _) => Test::In((0..pick(random, &[0, 1, 2, 3, 40])).map(|_| literal(random)).collect()),
-        (9.., Literal::Bytes(text)) => Test::Text(pattern(random, str::from_utf8(&text).unwrap())),
+        (1, _) => ColumnTest::IsNull,
+        (2..5, _) => ColumnTest::In((0..pick(random, &[0, 1, 2, 3, 40])).map(|_| literal(random)).collect()),
+        (9.., Literal::Bytes(text)) => ColumnTest::Text(pattern(random, str::from_utf8(&text).unwrap())),
         (_, literal) => {
-            Test::Compare(pick(random, &[Equal, NotEqual, Less, LessOrEqual, Greater, GreaterOrEqual]), literal)
+            ColumnTest::Compare(pick(random, &[Equal, NotEqual, Less, LessOrEqual, Greater, GreaterOrEqual]), literal)
         }
     };
     Predicate::Column(ColumnId(column as u32), test)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use grainlog_engine::{Fate, IndexKind, IndexUsed, ReadCounts, ReadProgress, ReadRequest};
-use grainlog_index::{ColumnId, Comparison, Literal, Pattern, Predicate, Test};
+use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, Pattern, Predicate};
 
 use crate::model::{self, EVERY_ROW, Model, Value, key, request};
 
@@ -22,7 +22,7 @@ fn counts(model: &Model, request: ReadRequest) -> ReadCounts {
 }
 
 fn text(pattern: Result<Pattern, grainlog_index::PatternError>) -> Predicate {
-    Predicate::Column(ColumnId(3), Test::Text(pattern.unwrap()))
+    Predicate::Column(ColumnId(3), ColumnTest::Text(pattern.unwrap()))
 }
 
 #[test]
@@ -132,7 +132,8 @@ fn an_id_or_a_number_is_found_through_a_bloom_filter() {
     let hex = format!("{:08x}", 4321u32.wrapping_mul(2_654_435_761));
     let id = text(Pattern::token(&hex, false));
     let bounded = text(Pattern::regex(&format!(r"(^|[ =]){hex}($|\s)")));
-    for predicate in [id, bounded, Predicate::Column(ColumnId(2), Test::Compare(Comparison::Equal, Literal::Int(7919)))]
+    for predicate in
+        [id, bounded, Predicate::Column(ColumnId(2), ColumnTest::Compare(Comparison::Equal, Literal::Int(7919)))]
     {
         assert!((1..10).contains(&counts(&model, request(&[1], predicate)).granules_read));
     }
@@ -143,7 +144,7 @@ fn a_count_reads_only_what_the_indexes_leave_open() {
     let model = logs();
     let range = counts(
         &model,
-        request(&[], Predicate::Column(ColumnId(1), Test::Compare(Comparison::Less, Literal::Int(5025)))),
+        request(&[], Predicate::Column(ColumnId(1), ColumnTest::Compare(Comparison::Less, Literal::Int(5025)))),
     );
     assert_eq!((range.granules_qualified, range.granules_ambivalent, range.granules_read), (100, 1, 1));
     assert_eq!(counts(&model, request(&[], text(Pattern::token("served", false)))).granules_read, 0);
@@ -221,14 +222,15 @@ fn a_long_list_of_ids_prunes_through_the_token_index() {
     let ids = model.rows[..100]
         .iter()
         .map(|row| if let Value::Text(text) = &row[3] { Literal::Bytes(text.clone().into()) } else { panic!() });
-    let read = counts(&model, request(&[1], Predicate::Column(ColumnId(3), Test::In(ids.collect())))).granules_read;
+    let read =
+        counts(&model, request(&[1], Predicate::Column(ColumnId(3), ColumnTest::In(ids.collect())))).granules_read;
     assert!((2..150).contains(&read), "{read}");
 }
 
 #[test]
 fn explain_tells_what_each_index_leaves_and_the_kth_min() {
     let model = logs();
-    let recent = Predicate::Column(ColumnId(1), Test::Compare(Comparison::GreaterOrEqual, Literal::Int(5000)));
+    let recent = Predicate::Column(ColumnId(1), ColumnTest::Compare(Comparison::GreaterOrEqual, Literal::Int(5000)));
     let both = Predicate::And(vec![text(Pattern::token("refused", false)), recent]);
     let newest = ReadRequest { order: vec![key(1, true)], limit: Some(2), ..request(&[3], both) };
     let explanation = model.table.snapshot().explain(newest, Vec::new()).unwrap();
@@ -244,7 +246,7 @@ fn estimates_are_near_the_truth() {
     model.insert(model::log_rows(9000..12_000));
     let snapshot = model.table.snapshot();
     assert!(snapshot.estimate_distinct(ColumnId(1)).unwrap().abs_diff(12_000) < 1500);
-    let small = Predicate::Column(ColumnId(2), Test::Compare(Comparison::Less, Literal::Int(2000)));
+    let small = Predicate::Column(ColumnId(2), ColumnTest::Compare(Comparison::Less, Literal::Int(2000)));
     for predicate in [EVERY_ROW, small] {
         let request = request(&[], predicate);
         let (truth, estimate) =
@@ -256,7 +258,7 @@ fn estimates_are_near_the_truth() {
 #[test]
 fn the_recorded_fates_agree_with_the_counts() {
     let model = logs();
-    let early = Predicate::Column(ColumnId(1), Test::Compare(Comparison::Less, Literal::Int(5025)));
+    let early = Predicate::Column(ColumnId(1), ColumnTest::Compare(Comparison::Less, Literal::Int(5025)));
     let tally = |mut request: ReadRequest| {
         request.options.max_threads = 1;
         let progress = Arc::new(ReadProgress::recording());

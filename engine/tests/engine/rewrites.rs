@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, Int64Array};
 use arrow::datatypes::Int64Type;
 use grainlog_engine::{ColumnRole, Error, IndexKind, ReadProgress, TableSchema, Transform};
-use grainlog_index::{ColumnId, Comparison, Literal, Pattern, Predicate, Test};
+use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, Pattern, Predicate};
 use grainlog_types::{Block, ErrorCode, StringColumn};
 
 use crate::model::{self, IsEven, Model, Value, files, log_rows};
@@ -25,11 +25,11 @@ fn stored(schema: TableSchema) -> Model {
 }
 
 fn compare(column: u32, comparison: Comparison, value: i128) -> Predicate {
-    Predicate::Column(ColumnId(column), Test::Compare(comparison, Literal::Int(value)))
+    Predicate::Column(ColumnId(column), ColumnTest::Compare(comparison, Literal::Int(value)))
 }
 
 fn refused() -> Predicate {
-    Predicate::Column(MESSAGE, Test::Text(Pattern::token("refused", false).unwrap()))
+    Predicate::Column(MESSAGE, ColumnTest::Text(Pattern::token("refused", false).unwrap()))
 }
 
 fn delete(model: &Model, predicate: Predicate) -> u64 {

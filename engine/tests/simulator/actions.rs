@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use arrow::array::Int64Array;
 use fastrand::Rng;
 use grainlog_engine::{DEFAULT_DATABASE, Engine, Result, Table, Ticket};
-use grainlog_index::{Literal, Predicate, Test};
+use grainlog_index::{ColumnTest, Literal, Predicate};
 use grainlog_types::Block;
 use parking_lot::{Mutex, MutexGuard};
 
@@ -143,7 +143,7 @@ impl Subject {
             Action::Delete => {
                 let ids: Vec<_> = (0..self.state().next_id).filter(|_| self.below(3) == 0).collect();
                 let members = ids.iter().map(|&id| Literal::Int(id.into())).collect();
-                let predicate = Predicate::Column(rows::ID, Test::In(members));
+                let predicate = Predicate::Column(rows::ID, ColumnTest::In(members));
                 let deleted = table.delete(&schema, predicate, Vec::new(), &Arc::default());
                 remove(rows_where(|id| ids.contains(&id)), deleted.map(drop))?;
             }

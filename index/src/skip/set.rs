@@ -9,7 +9,7 @@
 use hashbrown::HashMap;
 
 use super::mask_from_bytes;
-use crate::test::ValueTest;
+use crate::value_test::ValueTest;
 use crate::{ByteReader, Damage, RowBounds, Scalar, put_bytes, put_varint};
 
 pub struct SetBuilder<'a> {

@@ -3,7 +3,6 @@
 use std::str::FromStr;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Format {
     /// An object a line, an array of objects, or objects that span lines.
     Json,

@@ -5,7 +5,6 @@ const EXCERPT_BYTES: usize = 1024;
 
 /// A line that gave no row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct BadLine<'a> {
     pub reason: &'static str,
     /// Its first KiB, without the line ending.

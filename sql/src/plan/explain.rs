@@ -114,7 +114,6 @@ impl Scan {
                 IndexUsed::Set => "set",
                 IndexUsed::Bloom => "bloom",
                 IndexUsed::Token => "token",
-                _ => "other",
             };
             lines.push(format!("  after the {index} index of {}: {}", self.column(step.column), step.granules_left));
         }

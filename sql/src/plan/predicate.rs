@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::BooleanArray;
 use grainlog_engine::{OpaqueCondition, ReadProgress};
 use grainlog_functions::{holding_predicate, in_predicate, to_predicate, truth};
-use grainlog_index::{ColumnId, Place, Predicate, Test};
+use grainlog_index::{ColumnId, ColumnTest, NestedStrings, Predicate};
 use grainlog_types::{Block, ColumnType, Result};
 
 use super::Scan;
@@ -127,8 +127,8 @@ impl<'a> PredicateBuilder<'a> {
             return Ok(Some(predicate));
         }
         let (map, place) = match subject.as_call().map(|call| (call.name, &call.arguments[..])) {
-            Some(("mapKeys", [map])) => (map, Place::Key),
-            Some(("mapValues", [map])) => (map, Place::Value),
+            Some(("mapKeys", [map])) => (map, NestedStrings::Key),
+            Some(("mapValues", [map])) => (map, NestedStrings::Value),
             _ => return Ok(None),
         };
         self.map_column(map)?.map_or(Ok(None), |column| holding_predicate(function, column, &place, &arguments))
@@ -143,19 +143,19 @@ impl<'a> PredicateBuilder<'a> {
         if let Some(column) = self.scan.stored_column(value)? {
             return on_column(column);
         }
-        let restated = |column, change: &dyn Fn(Test) -> Option<Test>| {
+        let restated = |column, change: &dyn Fn(ColumnTest) -> Option<ColumnTest>| {
             Ok(on_column(column)?.and_then(|predicate| with_tests(predicate, change)))
         };
         match value.as_call().map(|call| (call.name, &call.arguments[..])) {
             Some(("toString", [text])) if *text.ty().base() == ColumnType::String => self.on_value(text, on_column),
             Some(("lower", [text])) => self.on_value(text, &|column| {
                 restated(column, &|test| match test {
-                    Test::Text(pattern) => pattern.before_lowering().map(Test::Text),
+                    ColumnTest::Text(pattern) => pattern.before_lowering().map(ColumnTest::Text),
                     _ => None,
                 })
             }),
             Some(("arrayElement", [map, key])) if let Some((column, key)) = self.map_column(map)?.zip(key.as_str()) => {
-                restated(column, &|test| Some(Test::Within(Place::Entry(key.into()), Box::new(test))))
+                restated(column, &|test| Some(ColumnTest::Within(NestedStrings::Entry(key.into()), Box::new(test))))
             }
             _ => Ok(None),
         }
@@ -176,7 +176,7 @@ fn time_range(call: &Call) -> Result<Option<TimeRange>> {
 }
 
 /// The predicate with each of its tests changed, if all of them can be.
-fn with_tests(predicate: Predicate, change: &dyn Fn(Test) -> Option<Test>) -> Option<Predicate> {
+fn with_tests(predicate: Predicate, change: &dyn Fn(ColumnTest) -> Option<ColumnTest>) -> Option<Predicate> {
     let each = |members: Vec<Predicate>| members.into_iter().map(|it| with_tests(it, change)).collect::<Option<_>>();
     Some(match predicate {
         Predicate::Column(column, test) => Predicate::Column(column, change(test)?),

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use arrow::array::Int64Array;
 use grainlog_functions::truth;
-use grainlog_index::{ColumnId, Comparison, Literal, Predicate, Test};
+use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, Predicate};
 use grainlog_types::calendar::ticks_per_second;
 use grainlog_types::{Block, ColumnType, Result, Zone};
 
@@ -84,7 +84,7 @@ impl TimeRange {
         };
         let within = |times: Range<i64>| {
             let ends = [(Comparison::GreaterOrEqual, times.start), (Comparison::Less, times.end)];
-            let tests = ends.map(|(comparison, end)| Test::Compare(comparison, Literal::Int(end.into())));
+            let tests = ends.map(|(comparison, end)| ColumnTest::Compare(comparison, Literal::Int(end.into())));
             Predicate::And(tests.map(|test| Predicate::Column(ColumnId(slot.column), test)).into())
         };
         Ok(Some(Self { covered: within(covered), passing: within(passing) }))

@@ -13,7 +13,7 @@ use grainlog_engine::{
     self as engine, Batch, ColumnRole, Engine, ReadOptions, ReadRequest, Reader, SYSTEM_DATABASE, SortKey, Table,
     TableSchema, Ticket,
 };
-use grainlog_index::{ColumnId, Comparison, Literal, Predicate, Test};
+use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, Predicate};
 use grainlog_types::{Block, Result};
 use parking_lot::Mutex;
 
@@ -153,7 +153,7 @@ fn read_latest(table: &Table, columns: Vec<ColumnId>) -> engine::Result<Reader> 
 fn trim(table: &Table) -> engine::Result<()> {
     let Some(kept) = read_latest(table, vec![ColumnId::SEQ])?.next().transpose()? else { return Ok(()) };
     let first_kept = Literal::Int(kept.columns[0].as_primitive::<UInt64Type>().value(0).into());
-    let is_older = Predicate::Column(ColumnId::SEQ, Test::Compare(Comparison::Less, first_kept));
+    let is_older = Predicate::Column(ColumnId::SEQ, ColumnTest::Compare(Comparison::Less, first_kept));
     table.delete(&table.schema(), is_older, Vec::new(), &Arc::default()).map(drop)
 }
 

@@ -13,7 +13,7 @@ type Cells = [Option<u8>; 3];
 /// The cells of each table that has been joined.
 type Row = Vec<Cells>;
 /// `None` is NULL.
-type Test = dyn Fn(&Row) -> Option<bool>;
+type ColumnTest = dyn Fn(&Row) -> Option<bool>;
 
 /// Each kind's SQL, whether it keeps the unmatched rows of the left and of the right side, and which pairs it gives.
 const KINDS: [(&str, [bool; 2], Pairs); 11] = [
@@ -52,7 +52,7 @@ enum Pairs {
 /// One condition, as SQL and as a function.
 struct Condition {
     sql: String,
-    holds: Box<Test>,
+    holds: Box<ColumnTest>,
 }
 
 impl Condition {

@@ -22,7 +22,7 @@ use super::filter::Granule;
 use super::plan::{Plan, unreadable};
 use super::scan::Scan;
 use super::source::Source;
-use crate::column::{Column, Layout};
+use crate::column::{Column, ColumnLayout};
 use crate::segment::GranuleId;
 use crate::{Error, Result, parallel};
 
@@ -46,7 +46,6 @@ pub enum Input {
 
 /// All but `Rows` pass over NULLs. A count is an Int64, and the others are NULL for a group with no values.
 #[derive(Clone)]
-#[non_exhaustive]
 pub enum Measure {
     Rows,
     Count(Input),
@@ -79,7 +78,7 @@ impl Input {
             Some((Scalar::Word(min), Scalar::Word(max))) if max.wrapping_sub(min) < widest => Some(min..=max),
             _ => None,
         };
-        Ok(Key { domain: Layout::of(self.ty(plan)?).domain, dense })
+        Ok(Key { domain: ColumnLayout::of(self.ty(plan)?).domain, dense })
     }
 }
 

@@ -6,7 +6,7 @@ use grainlog_types::ColumnType;
 
 use super::Measure;
 use super::groups::Ids;
-use crate::column::{Column, Layout};
+use crate::column::{Column, ColumnLayout};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Operation {
@@ -58,7 +58,7 @@ impl Totals {
     pub(super) const GROUP_BYTES: usize = size_of::<u64>() + size_of::<bool>();
     /// `None` if the measure cannot be taken of this type.
     pub(super) fn new(measure: &Measure, ty: &ColumnType) -> Option<Self> {
-        let (operation, result_type) = match (measure, Layout::of(ty).domain) {
+        let (operation, result_type) = match (measure, ColumnLayout::of(ty).domain) {
             (Measure::Rows | Measure::Count(_), _) => (Operation::Count, ColumnType::Int64),
             (_, Domain::Bytes) => return None,
             (Measure::Sum(_), Domain::Signed) => (Operation::SumSigned, ColumnType::Int64),
@@ -139,7 +139,7 @@ impl Totals {
 
     pub(super) fn finish(mut self, groups: usize) -> Result<ArrayRef, Damage> {
         self.grow(groups);
-        let mut column = Column::new(Layout::of(&self.result_type).domain);
+        let mut column = Column::new(ColumnLayout::of(&self.result_type).domain);
         for (total, seen) in self.totals.into_iter().zip(self.seen) {
             let word = match self.operation {
                 Operation::Count | Operation::SumSigned => word::from_i64(total as i64),

@@ -3,7 +3,7 @@
 use grainlog_index::{ColumnId, Order, Scalar};
 use smallvec::SmallVec;
 
-use crate::column::{Column, Layout, Strings};
+use crate::column::{Column, ColumnLayout, Strings};
 use crate::read::plan::Plan;
 use crate::segment::GranuleId;
 use crate::{Error, Result};
@@ -37,7 +37,7 @@ impl RowAddress {
 
 /// The request's keys, then the table's, then `_seq`, with no column twice.
 pub(super) struct Keys {
-    pub(super) columns: Vec<(ColumnId, Layout)>,
+    pub(super) columns: Vec<(ColumnId, ColumnLayout)>,
     pub(super) orders: Vec<Order>,
 }
 
@@ -54,7 +54,7 @@ impl Keys {
                 return Err(Error::Invalid(format!("The engine cannot order rows by a column of type {ty}")));
             }
             if keys.columns.iter().all(|(other, _)| *other != id) {
-                let layout = Layout::of(ty);
+                let layout = ColumnLayout::of(ty);
                 keys.columns.push((id, layout));
                 keys.orders.push(Order { domain: layout.domain, descending, nulls_first });
             }

@@ -7,7 +7,7 @@
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{MAX_BLOOM_PROBES, ValueTest};
-use crate::{BloomBuilder, ByteReader, Comparison, Domain, Place, Scalar, Test};
+use crate::{BloomBuilder, ByteReader, ColumnTest, Comparison, Domain, NestedStrings, Scalar};
 
 // Seeds that keep the places' hashes apart. They are part of the stored format.
 const ITEM: u64 = 0;
@@ -15,7 +15,7 @@ const KEY: u64 = 1;
 const VALUE: u64 = 2;
 
 pub(crate) struct Within {
-    place: Place,
+    place: NestedStrings,
     test: ValueTest,
     is_inverted: bool,
 }
@@ -32,8 +32,8 @@ fn entries(stored: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
 }
 
 impl Within {
-    pub(super) fn new(place: &Place, test: &Test) -> Option<Self> {
-        let is_inverted = matches!(test, Test::Compare(Comparison::NotEqual, _));
+    pub(super) fn new(place: &NestedStrings, test: &ColumnTest) -> Option<Self> {
+        let is_inverted = matches!(test, ColumnTest::Compare(Comparison::NotEqual, _));
         Some(Self { place: place.clone(), test: ValueTest::new(test, Domain::Bytes)?, is_inverted })
     }
 
@@ -43,10 +43,10 @@ impl Within {
 
     pub(super) fn passes(&self, stored: &[u8]) -> bool {
         match &self.place {
-            Place::Item => strings(stored).any(|item| self.takes(item)),
-            Place::Key => entries(stored).any(|(key, _)| self.takes(key)),
-            Place::Value => entries(stored).any(|(_, value)| self.takes(value)),
-            Place::Entry(wanted) => {
+            NestedStrings::Item => strings(stored).any(|item| self.takes(item)),
+            NestedStrings::Key => entries(stored).any(|(key, _)| self.takes(key)),
+            NestedStrings::Value => entries(stored).any(|(_, value)| self.takes(value)),
+            NestedStrings::Entry(wanted) => {
                 self.takes(entries(stored).find(|(key, _)| key == wanted).map_or(&[], |(_, value)| value))
             }
         }
@@ -59,13 +59,13 @@ impl Within {
             _ => None,
         };
         let seed = match &self.place {
-            Place::Item => ITEM,
-            Place::Key => KEY,
-            Place::Value => VALUE,
+            NestedStrings::Item => ITEM,
+            NestedStrings::Key => KEY,
+            NestedStrings::Value => VALUE,
             // A row that lacks the key passes, and left nothing in the filter.
-            Place::Entry(_) if self.takes(b"") => return None,
-            Place::Entry(key) if members.is_none() => return Some(vec![xxh3_64_with_seed(key, KEY)]),
-            Place::Entry(key) => xxh3_64_with_seed(key, KEY),
+            NestedStrings::Entry(_) if self.takes(b"") => return None,
+            NestedStrings::Entry(key) if members.is_none() => return Some(vec![xxh3_64_with_seed(key, KEY)]),
+            NestedStrings::Entry(key) => xxh3_64_with_seed(key, KEY),
         };
         Some(members?.iter().map(|member| xxh3_64_with_seed(member, seed)).collect())
     }

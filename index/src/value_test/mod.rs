@@ -13,7 +13,7 @@ pub(crate) use words::WordSet;
 use self::within::Within;
 use crate::skip::hash;
 use crate::text::{TextSearch, longest_variable_hash};
-use crate::{Comparison, Domain, Literal, Pattern, Scalar, Test, Verdict};
+use crate::{ColumnTest, Comparison, Domain, Literal, Pattern, Scalar, Verdict};
 
 /// Long before this many keys, false hits alone leave no granule ruled out.
 const MAX_BLOOM_PROBES: usize = 1 << 16;
@@ -31,19 +31,21 @@ pub(crate) enum ValueTest {
 
 impl ValueTest {
     /// `NotEqual` gives the test for `Equal`, which the leaf negates. `None` if the test does not suit the domain.
-    pub(crate) fn new(test: &Test, domain: Domain) -> Option<Self> {
+    pub(crate) fn new(test: &ColumnTest, domain: Domain) -> Option<Self> {
         use Bound::{Excluded, Included, Unbounded};
 
         let members = match (test, domain) {
-            (Test::IsNull, _) => return Some(Self::Never),
-            (Test::Text(pattern), Domain::Bytes) => return Some(Self::Pattern(pattern.clone())),
-            (Test::Within(place, test), Domain::Bytes) => {
+            (ColumnTest::IsNull, _) => return Some(Self::Never),
+            (ColumnTest::Text(pattern), Domain::Bytes) => return Some(Self::Pattern(pattern.clone())),
+            (ColumnTest::Within(place, test), Domain::Bytes) => {
                 return Some(Self::Within(Box::new(Within::new(place, test)?)));
             }
-            (Test::Text(_) | Test::Within(..), _) => return None,
-            (Test::In(members), _) => &members[..],
-            (Test::Compare(Comparison::Equal | Comparison::NotEqual, literal), _) => std::slice::from_ref(literal),
-            (Test::Compare(comparison, literal), Domain::Bytes) => {
+            (ColumnTest::Text(_) | ColumnTest::Within(..), _) => return None,
+            (ColumnTest::In(members), _) => &members[..],
+            (ColumnTest::Compare(Comparison::Equal | Comparison::NotEqual, literal), _) => {
+                std::slice::from_ref(literal)
+            }
+            (ColumnTest::Compare(comparison, literal), Domain::Bytes) => {
                 let limit = bytes_of(literal)?;
                 return Some(match comparison {
                     Comparison::Less => Self::Range(Unbounded, Excluded(limit)),
@@ -52,7 +54,7 @@ impl ValueTest {
                     _ => Self::Range(Included(limit), Unbounded),
                 });
             }
-            (Test::Compare(comparison, literal), _) => {
+            (ColumnTest::Compare(comparison, literal), _) => {
                 return WordSet::compared(*comparison, literal, domain).map(Self::Words);
             }
         };
