@@ -2,6 +2,9 @@
 
 use grainlog_types::{Block, Field, Result};
 
+/// A value that does not fit the column `<key>` is kept as text in the column of that name with this after it.
+pub const SPILL_SUFFIX: &str = "_str";
+
 /// Where tables are found and rows go.
 pub trait Catalog {
     /// A table as it was at one moment. Two differ if it has been altered, or dropped and made again, in between.
@@ -30,9 +33,12 @@ pub trait Catalog {
     }
 }
 
+/// A column of a table, as the writer sees it.
 #[derive(Clone, Debug)]
 pub struct Column {
+    /// Its name and type.
     pub field: Field,
+    /// What it holds where a row has no value for it.
     pub fill: Fill,
 }
 
@@ -52,5 +58,6 @@ pub enum Fill {
 pub struct Batch {
     /// For each column of the block, its position in [`Catalog::columns`].
     pub columns: Vec<usize>,
+    /// The values.
     pub block: Block,
 }

@@ -16,7 +16,7 @@ pub mod syslog;
 pub mod time;
 mod writer;
 
-pub use catalog::{Batch, Catalog, Column, Fill};
-pub use records::{Records, Rejection, Survey};
+pub use catalog::{Batch, Catalog, Column, Fill, SPILL_SUFFIX};
+pub use records::{FailedRow, HoldingCatalog, Records, Rejection};
 pub use row::Row;
 pub use writer::RowWriter;

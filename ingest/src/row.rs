@@ -33,7 +33,7 @@ impl<'a> Row<'a> {
     /// Loads the row into the cache. The writer reads each row backwards, which the processor cannot foresee when the
     /// rows come forwards out of a large buffer.
     #[inline]
-    pub fn warm(&self) {
+    pub(crate) fn warm(&self) {
         let cells = self.cells.iter().fold(0, |mixed, cell| mixed ^ cell.key.start);
         std::hint::black_box(
             self.source.iter().step_by(CACHE_LINE_BYTES).fold(cells, |mixed, &byte| mixed ^ usize::from(byte)),

@@ -6,11 +6,11 @@ use std::time::SystemTime;
 use grainlog_engine::{ReadProgress, Table};
 use grainlog_types::Result;
 
-use crate::database::refuse_system;
 use crate::execute::Executor;
 use crate::memory::QueryMemory;
 use crate::settings::Settings;
 use crate::syntax::ast::TableName;
+use crate::write::refuse_system;
 use crate::{Database, User};
 
 /// So that a small machine still runs, and tests, the plans that a large one does.

@@ -4,23 +4,21 @@ use std::num::NonZero;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use grainlog_engine::{Batch, DEFAULT_DATABASE, Engine, Error as EngineError, Table, TableSchema};
-use grainlog_types::{Error, ErrorCode, Result};
+use grainlog_engine::{DEFAULT_DATABASE, Engine, Error as EngineError};
+use grainlog_types::Result;
 
-use crate::counters::Counters;
 use crate::memory::ServerMemory;
 use crate::process::Processes;
-use crate::system::{self, RejectedLines};
-use crate::table::{DerivedColumns, log_schema};
-use crate::{QueryCounts, Session, TableCounts, User};
+use crate::system;
+use crate::write::TableWriter;
+use crate::{QueryCounts, Session, User};
 
 /// An engine, with SQL on top.
 pub struct Database {
     pub(crate) engine: Arc<Engine>,
     pub(crate) processes: Arc<Processes>,
     pub(crate) memory: Arc<ServerMemory>,
-    pub(crate) counters: Counters,
-    pub(crate) rejected_lines: RejectedLines,
+    pub(crate) writer: Arc<TableWriter>,
     /// Asked once, as the system's answer costs more than a small query does.
     pub(crate) cores: usize,
 }
@@ -28,9 +26,9 @@ pub struct Database {
 impl Database {
     pub fn new(engine: Arc<Engine>) -> Result<Arc<Self>> {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-        let (processes, memory, counters) = Default::default();
-        let rejected_lines = RejectedLines::new(engine.clone());
-        Ok(Arc::new(Self { engine, processes, memory, counters, rejected_lines, cores }))
+        let (processes, memory) = Default::default();
+        let writer = TableWriter::new(engine.clone());
+        Ok(Arc::new(Self { engine, processes, memory, writer, cores }))
     }
 
     pub fn engine(&self) -> &Arc<Engine> {
@@ -54,50 +52,9 @@ impl Database {
         Ok(Session::new(self.clone(), user, database.to_owned()))
     }
 
-    /// The table for schemaless ingest. A missing one is made, with the one column `ts` and the default retention.
-    pub fn log_table(&self, database: &str, name: &str) -> Result<Arc<Table>> {
-        refuse_system(database)?;
-        let created = match self.engine.table(database, name) {
-            Err(EngineError::UnknownTable { .. }) => {
-                self.engine.create_table(database, name, log_schema(self.engine.retention().new_tables)?)
-            }
-            found => found,
-        };
-        Ok(match created {
-            Err(EngineError::TableExists { .. }) => self.engine.table(database, name)?,
-            created => created?,
-        })
-    }
-
-    /// Computes each batch's MATERIALIZED and hidden columns, and the DEFAULT ones that it lacks.
-    pub fn derive_columns(&self, schema: &Arc<TableSchema>, batches: Vec<Batch>) -> Result<Vec<Batch>> {
-        let derived = DerivedColumns::bind(schema)?;
-        batches.into_iter().map(|batch| derived.fill(batch, &[])).collect()
-    }
-
-    /// Records a line in `system.rejected_lines`, cut to 1 KiB. It stays in memory until one of the two calls below.
-    pub fn reject_line(&self, source: &str, reason: &str, line: &[u8]) {
-        self.rejected_lines.push(source, reason, line);
-    }
-
-    /// Writes the rejected lines to the log, where the next commit makes them durable.
-    pub fn append_rejected_lines(&self) -> Result<()> {
-        self.rejected_lines.append()
-    }
-
-    /// Returns once the rejected lines are durable.
-    pub fn commit_rejected_lines(&self) -> Result<()> {
-        self.rejected_lines.commit()
-    }
-
-    /// Adds to a table's counts. What belongs to no table goes under an empty name. An INSERT counts its own rows.
-    pub fn count(&self, database: &str, table: &str, more: TableCounts) {
-        self.counters.add(database, table, more);
-    }
-
-    /// The database, the name and the counts of each table that has any.
-    pub fn table_counts(&self) -> Vec<(String, String, TableCounts)> {
-        self.counters.all()
+    /// The one way by which rows reach a table.
+    pub fn writer(&self) -> &Arc<TableWriter> {
+        &self.writer
     }
 
     pub fn query_counts(&self) -> QueryCounts {
@@ -112,12 +69,5 @@ impl Database {
 
     pub(crate) fn require_database(&self, name: &str) -> Result<()> {
         if self.has_database(name) { Ok(()) } else { Err(EngineError::UnknownDatabase(name.to_owned()).into()) }
-    }
-}
-
-pub(crate) fn refuse_system(database: &str) -> Result<()> {
-    match database {
-        system::DATABASE => Err(Error::new(ErrorCode::Readonly, "The database `system` can only be read")),
-        _ => Ok(()),
     }
 }

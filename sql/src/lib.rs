@@ -9,7 +9,6 @@ mod aggregate;
 mod bind;
 mod columns;
 mod context;
-mod counters;
 mod database;
 mod error;
 mod execute;
@@ -29,16 +28,17 @@ mod syntax;
 mod system;
 mod table;
 mod user;
+mod write;
 
-pub use counters::TableCounts;
 pub use database::Database;
-pub use insert::{Insert, Written};
+pub use insert::Insert;
 pub use limits::MAX_QUERY_BYTES;
 pub use process::QueryCounts;
 pub use rows::Rows;
 pub use session::{Outcome, Query, Session};
 pub use syntax::insert_data_offset;
 pub use user::{Rights, User};
+pub use write::{ATOMIC_INPUT_BYTES, OpenWrite, RowStream, TableCounts, TableVersion, TableWriter, Written};
 
 /// The version of ClickHouse that clients are told of. They choose their SQL by it.
 pub const VERSION: (u64, u64, u64) = (25, 8, 1);

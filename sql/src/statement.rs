@@ -4,21 +4,21 @@ use grainlog_types::{Error, ErrorCode, Field, Result};
 
 use crate::bind::{Relation, bind_query, bind_source};
 use crate::context::Context;
-use crate::database::refuse_system;
 use crate::error::not_implemented;
 use crate::execute::{Blocks, once};
 use crate::expr::comma_separated;
-use crate::insert::Writer;
+use crate::insert::InsertTarget;
 use crate::syntax::ast::{InsertRows, NamePattern, Removal, SourceKind, Statement, TableName};
 use crate::syntax::{Parser, quote_string};
 use crate::system::{self, Listing};
 use crate::table::{self, ColumnDescription};
+use crate::write::refuse_system;
 use crate::{Rights, Session, Written, kill};
 
 pub(crate) enum Effect {
     Done(Written),
     Rows(Vec<Field>, Blocks),
-    Insert(Box<Writer>),
+    Insert(Box<InsertTarget>),
 }
 
 impl Statement {
@@ -82,7 +82,7 @@ pub(crate) fn run(
         Statement::Query(query) => return rows(bind_query(context, &query)?, context),
         Statement::Explain { query, analyze } => return explain(bind_query(context, &query)?, analyze, context),
         Statement::Insert { table, columns, rows } => {
-            let writer = Writer::new(context, &table, columns.as_deref())?;
+            let writer = InsertTarget::new(context, &table, columns.as_deref())?;
             return match rows {
                 InsertRows::Values => writer.insert_values(parser, context).map(Effect::Done),
                 InsertRows::Query(query) => {
@@ -112,7 +112,7 @@ pub(crate) fn run(
         Statement::DropDatabase { name, if_exists } => {
             refuse_system(&name)?;
             unless(engine.drop_database(&name), if_exists, &[ErrorCode::UnknownDatabase])?;
-            context.database.counters.retain(&engine.table_names());
+            context.database.writer.forget_dropped_tables();
         }
         Statement::CreateTable(create) => {
             let database = context.database_of(&create.name);
@@ -124,7 +124,7 @@ pub(crate) fn run(
             refuse_system(context.database_of(&name))?;
             let dropped = engine.drop_table(context.database_of(&name), &name.table);
             unless(dropped, if_exists, &[ErrorCode::UnknownTable, ErrorCode::UnknownDatabase])?;
-            context.database.counters.retain(&engine.table_names());
+            context.database.writer.forget_dropped_tables();
         }
         Statement::Alter { table, alterations } => table::alter(&table, &alterations, context)?,
         Statement::Remove { table, removal } => {

@@ -1,177 +1,124 @@
-//! Rows that are held back until they can be stored in one step for each table.
+//! Turns records into batches for a catalog that holds them, so that they can be stored in one step later.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
-use grainlog_engine::{self as engine, MarkChange, Once};
-use grainlog_ingest::{Batch, Catalog, Column, Records, Rejection, RowWriter, Survey};
-use grainlog_sql::{Database, TableCounts};
-use grainlog_types::{Error, ErrorCode, Field, Result};
+use grainlog_types::{Field, Result};
 
-use super::catalog::{DatabaseCatalog, TableVersion, TableWrite, spilled};
+use super::survey::Survey;
+use super::{Records, Rejection};
+use crate::{Batch, Catalog, Column, RowWriter};
 
-/// Rows can take far more than their request, which states what they share only once.
-const MAX_HELD_BYTES: usize = 512 << 20;
+/// Rows are handed over in parts of this size, so that the catalog can count their memory as it grows. They may take
+/// far more than their records, which keep what they share only once.
+const PART_BYTES: usize = 8 << 20;
 
-pub(crate) struct Write<'a> {
-    catalog: DatabaseCatalog<'a>,
-    /// By the table's name. There are several only if it was replaced or migrated in between.
-    held: HashMap<String, Vec<(TableVersion, Vec<engine::Batch>)>>,
-    held_bytes: usize,
-    stored: TableCounts,
+/// Where tables are found, and where rows wait until their sender has them stored. Unlike a [`Catalog`], it leaves the
+/// rows that it cannot take to its caller, who still has their lines.
+pub trait HoldingCatalog {
+    /// As [`Catalog::Table`].
+    type Table: PartialEq;
+
+    /// As [`Catalog::table`].
+    fn table(&mut self, name: &str, wanted: &[Field]) -> Result<Self::Table>;
+
+    /// As [`Catalog::columns`].
+    fn columns(&self, table: &Self::Table) -> Vec<Column>;
+
+    /// Keeps rows, in order. Returns those that the table cannot take, also in order.
+    fn hold(&mut self, table: &Self::Table, batches: &[Batch]) -> Result<Vec<FailedRow>>;
+
+    /// Records input that gave no row.
+    fn reject(&mut self, rejection: &Rejection);
 }
 
-impl<'a> Write<'a> {
-    pub(crate) fn new(database: &'a Database, database_name: &str, source: String) -> Self {
-        let catalog = DatabaseCatalog::new(database, database_name, source);
-        Self { catalog, held: HashMap::new(), held_bytes: 0, stored: TableCounts::default() }
-    }
+/// A row on which an expression of its table fails.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FailedRow {
+    /// Its number among the rows that were handed over with it, from 0.
+    pub number: usize,
+    /// For the sender to read.
+    pub reason: String,
+}
 
-    /// Makes the tables and columns that the rows need. Returns all that gave no row, in order.
-    pub(crate) fn add(&mut self, records: &Records) -> Result<Vec<Rejection>> {
-        let (catalog, survey) = (&mut self.catalog, OnceCell::new());
-        let mut writer = RowWriter::new(Holder { catalog, records, survey, batches: Vec::new(), refusal: None });
-        writer.note_arrival(super::now());
+impl Records {
+    /// Has the catalog hold the rows, with the tables and columns that they need, and record all that gave no row.
+    /// Returns those, in order. A row with no time takes `arrival`, in nanoseconds since 1970.
+    pub fn hand_to(&self, catalog: &mut impl HoldingCatalog, arrival: i64) -> Result<Vec<Rejection>> {
+        let (survey, handed, failed) = Default::default();
+        let mut writer = RowWriter::new(Handover { catalog, records: self, survey, handed, failed, refusal: None });
+        writer.note_arrival(arrival);
         let mut refused = Vec::new();
-        for (number, row) in records.rows().enumerate() {
+        for (number, row) in self.rows().enumerate() {
             row.warm();
             writer.write(&row)?;
             refused.extend(writer.catalog().refusal.take().map(|reason| (number, reason)));
-            if self.held_bytes + writer.pending_bytes() > MAX_HELD_BYTES {
-                let message = format!("One write's rows may take at most {} MiB. Send fewer", MAX_HELD_BYTES >> 20);
-                return Err(Error::new(ErrorCode::TooManyBytes, message));
+            if writer.pending_bytes() >= PART_BYTES {
+                writer.flush()?;
             }
         }
-        self.held_bytes += writer.pending_bytes();
         writer.flush()?;
-        let batches = std::mem::take(&mut writer.catalog().batches);
+        let failed = self.number_among_all(std::mem::take(&mut writer.catalog().failed), &refused);
         drop(writer);
 
-        let failed = self.hold(batches)?;
-        let failed = number_rows(failed, records, &refused);
-        let unstored = refused.into_iter().chain(failed).map(|(number, reason)| records.rejection_of(number, reason));
-        let mut rejections: Vec<_> = records.rejections().iter().cloned().chain(unstored).collect();
+        let unstored = refused.into_iter().chain(failed).map(|(number, reason)| self.rejection_of(number, reason));
+        let mut rejections: Vec<_> = self.rejections.iter().cloned().chain(unstored).collect();
         rejections.sort_by_key(|rejection| rejection.position);
-        rejections.iter().for_each(|bad| self.catalog.reject_for(&bad.table, &bad.reason, bad.excerpt.as_bytes()));
+        rejections.iter().for_each(|rejection| catalog.reject(rejection));
         Ok(rejections)
     }
 
-    /// Returns why rows failed, by their table and their number within it.
-    fn hold(&mut self, batches: Vec<(TableVersion, Vec<Batch>)>) -> Result<HashMap<(String, usize), String>> {
-        let (mut failed, mut counts) = (HashMap::new(), HashMap::new());
-        for (version, batches) in batches {
-            let count: &mut usize = counts.entry(version.name.clone()).or_default();
-            let mut derived = self.catalog.derive(&version, &batches, *count)?;
-            *count += batches.iter().map(|batch| batch.block.rows).sum::<usize>();
-            failed.extend(derived.failures.into_iter().map(|row| ((version.name.clone(), row.number), row.reason)));
-            let held = self.held.entry(version.name.clone()).or_default();
-            match held.last_mut() {
-                Some((earlier, batches)) if version.extends(earlier) => {
-                    *earlier = version;
-                    batches.append(&mut derived.batches);
-                }
-                _ => held.push((version, derived.batches)),
-            }
+    /// Turns rows' numbers within their tables into their numbers among all. The `refused` reached no table.
+    fn number_among_all(
+        &self,
+        mut failed: HashMap<(String, usize), String>,
+        refused: &[(usize, String)],
+    ) -> Vec<(usize, String)> {
+        if failed.is_empty() {
+            return Vec::new();
         }
-        Ok(failed)
-    }
-
-    /// How many of the values that are held did not fit their column, by the column that has them as text.
-    pub(crate) fn spilled(&self) -> BTreeMap<String, u64> {
-        let mut counts = BTreeMap::new();
-        for (name, count) in self.held.values().flatten().flat_map(|(version, batches)| spilled(version, batches)) {
-            *counts.entry(name.to_owned()).or_default() += count;
-        }
-        counts
-    }
-
-    /// Appends the rows that are held, and with each table's its mark. A mark alone makes no table.
-    pub(crate) fn store(&mut self, marks: &HashMap<String, MarkChange>) -> Result<()> {
-        for name in marks.keys() {
-            if !self.held.contains_key(name) {
-                let unwritten = self.catalog.existing(name).map(|table| (table, Vec::new()));
-                self.held.insert(name.clone(), unwritten.into_iter().collect());
-            }
-        }
-        self.store_with(|table| marks.get(table).map(Once::ByMark))
-    }
-
-    /// As [`Self::store`], but a table that has taken a request with this digest in the last ten minutes takes nothing.
-    pub(crate) fn store_once(&mut self, digest: u128) -> Result<()> {
-        self.store_with(|_| Some(Once::ByDigest(digest)))
-    }
-
-    fn store_with<'m>(&mut self, once_for: impl Fn(&str) -> Option<Once<'m>>) -> Result<()> {
-        self.held_bytes = 0;
-        let (held, mut writes) = (std::mem::take(&mut self.held), Vec::new());
-        for (name, versions) in &held {
-            for ((version, batches), number) in versions.iter().zip(1..) {
-                writes.push(TableWrite { version, batches, once: once_for(name).filter(|_| number == versions.len()) });
-            }
-        }
-        self.stored += self.catalog.store(&writes)?;
-        Ok(())
-    }
-
-    /// Returns once every row that was stored is durable and visible.
-    pub(crate) fn commit(&mut self) -> Result<()> {
-        self.catalog.commit()
-    }
-
-    pub(crate) fn stored_rows(&self) -> u64 {
-        self.stored.written_rows
-    }
-
-    /// Those of the stored rows that were past their table's TTL when they came.
-    pub(crate) fn expired_rows(&self) -> u64 {
-        self.stored.expired_rows
+        let mut counts = HashMap::new();
+        let placed =
+            self.rows().enumerate().filter(|(number, _)| refused.binary_search_by_key(number, |row| row.0).is_err());
+        let numbered = placed.filter_map(|(number, row)| {
+            let count = counts.entry(row.table).and_modify(|count| *count += 1).or_insert(0);
+            Some((number, failed.remove(&(row.table.to_owned(), *count))?))
+        });
+        numbered.collect()
     }
 }
 
-/// Turns rows' numbers within their tables into their numbers among all. The `refused` reached no table.
-fn number_rows(
-    mut failed: HashMap<(String, usize), String>,
-    records: &Records,
-    refused: &[(usize, String)],
-) -> Vec<(usize, String)> {
-    if failed.is_empty() {
-        return Vec::new();
-    }
-    let mut counts = HashMap::new();
-    let placed =
-        records.rows().enumerate().filter(|(number, _)| refused.binary_search_by_key(number, |row| row.0).is_err());
-    let numbered = placed.filter_map(|(number, row)| {
-        let count = counts.entry(row.table()).and_modify(|count| *count += 1).or_insert(0);
-        Some((number, failed.remove(&(row.table().to_owned(), *count))?))
-    });
-    numbered.collect()
-}
-
-/// Stands between the writer and the database, to keep the batches and to choose new columns' types from all rows.
-struct Holder<'a, 'b> {
-    catalog: &'a mut DatabaseCatalog<'b>,
+/// Stands between the writer and the catalog, to choose new columns' types from all rows and to note which rows fail.
+struct Handover<'a, C> {
+    catalog: &'a mut C,
     records: &'a Records,
     survey: OnceCell<Survey<'a>>,
-    batches: Vec<(TableVersion, Vec<Batch>)>,
+    /// How many rows each table has been handed.
+    handed: HashMap<String, usize>,
+    /// Why rows failed, by their table and their number within it.
+    failed: HashMap<(String, usize), String>,
     /// Why the row at hand was rejected.
     refusal: Option<String>,
 }
 
-impl Catalog for Holder<'_, '_> {
-    type Table = TableVersion;
+impl<C: HoldingCatalog> Catalog for Handover<'_, C> {
+    type Table = (String, C::Table);
 
-    fn table(&mut self, name: &str, wanted: &[Field]) -> Result<TableVersion> {
+    fn table(&mut self, name: &str, wanted: &[Field]) -> Result<Self::Table> {
         let widen = |field| self.survey.get_or_init(|| self.records.survey()).widen(name, field);
         let wanted: Vec<_> = wanted.iter().map(widen).collect();
-        self.catalog.table(name, &wanted)
+        Ok((name.to_owned(), self.catalog.table(name, &wanted)?))
     }
 
-    fn columns(&self, version: &TableVersion) -> Vec<Column> {
-        self.catalog.columns(version)
+    fn columns(&self, (_, table): &Self::Table) -> Vec<Column> {
+        self.catalog.columns(table)
     }
 
-    fn append(&mut self, version: &TableVersion, batches: Vec<Batch>) -> Result<()> {
-        self.batches.push((version.clone(), batches));
+    fn append(&mut self, (name, table): &Self::Table, batches: Vec<Batch>) -> Result<()> {
+        let handed = self.handed.entry(name.clone()).or_default();
+        let failed = self.catalog.hold(table, &batches)?;
+        self.failed.extend(failed.into_iter().map(|row| ((name.clone(), *handed + row.number), row.reason)));
+        *handed += batches.iter().map(|batch| batch.block.rows).sum::<usize>();
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 //! Many parsed rows at once, which can be handed to another thread or sent to a server.
 
 mod draft;
+mod hold;
 mod repeats;
 mod roles;
 mod survey;
@@ -10,8 +11,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::draft::Draft;
+pub use self::hold::{FailedRow, HoldingCatalog};
 pub(crate) use self::roles::{MESSAGE, has_role};
-pub use self::survey::Survey;
 pub(crate) use self::survey::Typing;
 use crate::Row;
 use crate::row::{Cell, Span, Value};
@@ -130,7 +131,7 @@ impl Records {
     }
 
     /// The rejection of the row with this number, which could be parsed but not stored.
-    pub fn rejection_of(&self, row: usize, reason: String) -> Rejection {
+    fn rejection_of(&self, row: usize, reason: String) -> Rejection {
         let entry = &self.entries[row];
         Rejection::new(entry.position, &self.text[entry.table.range()], reason, &self.text[entry.source.range()])
     }

@@ -19,7 +19,7 @@ pub(crate) enum Typing {
 }
 
 /// The kinds of value that each table's keys have.
-pub struct Survey<'a> {
+pub(super) struct Survey<'a> {
     typing: Typing,
     keys: HashMap<(&'a str, &'a str), Kinds>,
 }
@@ -34,7 +34,7 @@ struct Kinds {
 }
 
 impl Records {
-    pub fn survey(&self) -> Survey<'_> {
+    pub(super) fn survey(&self) -> Survey<'_> {
         let mut keys: HashMap<_, Kinds> = HashMap::default();
         for row in self.rows().filter(|_| self.typing != Typing::Stated) {
             for cell in row.cells.iter().filter(|cell| !cell.written.is_empty()) {
@@ -52,7 +52,7 @@ impl Records {
 
 impl Survey<'_> {
     /// `field` has the type of its key's first value.
-    pub fn widen(&self, table: &str, field: &Field) -> Field {
+    pub(super) fn widen(&self, table: &str, field: &Field) -> Field {
         let Some(kinds) = self.keys.get(&(table, &field.name)) else { return field.clone() };
         let is_spelled = self.typing == Typing::BySpelling;
         let starts_as_text = *field.ty.base() == ColumnType::String;

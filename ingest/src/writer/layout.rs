@@ -5,10 +5,9 @@ use grainlog_types::{ColumnType, Field};
 
 use super::convert::{Domain, Stored};
 use crate::row::TIME_TYPE;
-use crate::{Column, Fill, Row};
+use crate::{Column, Fill, Row, SPILL_SUFFIX};
 
 const TIME_NAME: &str = "ts";
-const SIBLING_SUFFIX: &str = "_str";
 const EXTRA_NAME: &str = "_extra";
 /// From this many columns on, a new key goes to the `_extra` map. A sender that puts ids in its keys would otherwise
 /// make every flush slower, and then be refused.
@@ -170,14 +169,14 @@ impl Layout {
         for &Placement { mut column, value } in self.misfits.iter().rev() {
             loop {
                 let slot = &mut self.slots[column];
-                let name = || format!("{}{SIBLING_SUFFIX}", slot.column.field.name);
+                let name = || format!("{}{SPILL_SUFFIX}", slot.column.field.name);
                 let Some(sibling) = slot.sibling.or_else(|| self.positions.get(&name()).copied()) else {
                     if has_room {
                         missing.push(Field::new(name(), ColumnType::String.nullable()));
                     } else {
                         let mut key = name();
                         while self.extra.iter().any(|(taken, _)| *taken == key) {
-                            key.push_str(SIBLING_SUFFIX);
+                            key.push_str(SPILL_SUFFIX);
                         }
                         self.extra.push((key, value));
                     }

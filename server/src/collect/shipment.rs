@@ -12,16 +12,13 @@ use axum::http::{HeaderMap, HeaderValue};
 use grainlog_engine::DEFAULT_DATABASE;
 use grainlog_ingest::push::Outlet;
 use grainlog_ingest::{Records, Rejection};
-use grainlog_sql::{Database, Rights};
+use grainlog_sql::{ATOMIC_INPUT_BYTES, Database, OpenWrite, Rights};
 use grainlog_types::{Error, ErrorCode, Result};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::access::User;
 use crate::http::{Packing, Peer, body};
-use crate::intake::{self, DEFAULT_TABLE, Write};
-
-/// A body up to this size, once decompressed, is stored whole or not at all.
-pub(super) const WHOLE_BYTES: usize = 64 << 20;
+use crate::intake::{self, DEFAULT_TABLE};
 
 /// For shippers that let the URL's path be set, but not its query.
 const OPTION_HEADERS: [(&str, &str); 2] = [("x-grainlog-table", "table"), ("x-grainlog-database", "database")];
@@ -105,8 +102,8 @@ impl Shipment {
         }
     }
 
-    pub(super) fn write(&self) -> Write<'_> {
-        Write::new(&self.database, self.option("database").unwrap_or(DEFAULT_DATABASE), self.sender.clone())
+    pub(super) fn write(&self) -> OpenWrite {
+        self.database.writer().open_request(self.option("database").unwrap_or(DEFAULT_DATABASE), self.sender.clone())
     }
 
     /// Stores the rows that `read` finds in the whole body, unless it fails.
@@ -116,19 +113,21 @@ impl Shipment {
         repeat: Repeat,
         read: impl FnOnce(&[u8], &Self, &mut Outlet<'_>) -> Result<T> + Send + 'static,
     ) -> Result<Delivery<T, R>> {
-        body::check_declared_size(&self.headers, WHOLE_BYTES)?;
+        body::check_declared_size(&self.headers, ATOMIC_INPUT_BYTES)?;
         let work = body::stream_decoded(self.packings, body, move |source| {
             let mut bytes = Vec::new();
-            body::read_rest(source, &mut bytes, WHOLE_BYTES)?;
+            body::read_rest(source, &mut bytes, ATOMIC_INPUT_BYTES)?;
             let (mut write, mut rejected) = (self.write(), R::default());
-            let mut take = |records: &Records| write.add(records).map(|rejections| rejected.extend(rejections));
+            let mut take = |records: &Records| {
+                records.hand_to(&mut write, intake::now()).map(|rejections| rejected.extend(rejections))
+            };
             let mut outlet = Outlet::new(self.records(), intake::now(), &mut take);
             let read = read(&bytes, &self, &mut outlet)?;
             outlet.flush()?;
             let record_count = outlet.record_count();
             match repeat {
                 Repeat::Retry(format) if outlet.has_all_times() => write.store_once(self.digest(format, &bytes))?,
-                _ => write.store(&HashMap::new())?,
+                _ => write.store()?,
             }
             write.commit()?;
             Ok(Delivery { read, rejected, record_count })

@@ -1,6 +1,5 @@
 //! `/ingest`, and any other body that is read as a file is.
 
-use std::collections::HashMap;
 use std::io::BufRead;
 use std::num::NonZero;
 use std::sync::Arc;
@@ -12,15 +11,15 @@ use axum::response::Response;
 use grainlog_ingest::file::{Ending, Format, Options, Stream, Text};
 use grainlog_ingest::time::{TimeOptions, Timeline};
 use grainlog_protocol::network_error;
-use grainlog_sql::Database;
+use grainlog_sql::{ATOMIC_INPUT_BYTES, Database, OpenWrite};
 use grainlog_types::{Error, Result};
 use serde::Serialize;
 
-use super::shipment::{Shipment, WHOLE_BYTES, is_json};
+use super::shipment::{Shipment, is_json};
 use super::{json, status_of};
 use crate::http::body;
 use crate::import::parse_zone;
-use crate::intake::{self, Write};
+use crate::intake;
 
 const MAX_ERRORS_SHOWN: usize = 10;
 
@@ -82,7 +81,7 @@ pub(super) async fn deliver(shipment: Shipment, body: Body, options: Options, on
         let mut write = shipment.write();
         let read = read(source, &shipment, &options, on_bad, &mut write);
         write.commit()?;
-        match (read, write.stored_rows()) {
+        match (read, write.stored().rows) {
             (Ok(receipt), rows) => Ok(Receipt { rows, expired: NonZero::new(write.expired_rows()), ..receipt }),
             (Err(error), 0) => Err(error),
             (Err(error), rows) => Err(Error::new(error.code, format!("{}. {rows} rows were stored", error.message))),
@@ -96,7 +95,7 @@ fn read(
     shipment: &Shipment,
     options: &Options,
     on_bad: OnBadLine,
-    write: &mut Write<'_>,
+    write: &mut OpenWrite,
 ) -> Result<Receipt> {
     let mut text = Text::new(source).map_err(network_error)?;
     let (mut stream, mut timeline) = (Stream::for_shipper(options), Timeline::new(&options.times));
@@ -110,7 +109,7 @@ fn read(
         }
         let piece = stream.parse(ending, &mut records)?;
         timeline.add_years(&mut records, intake::now());
-        let rejections = write.add(&records)?;
+        let rejections = records.hand_to(write, intake::now())?;
         receipt.rejected += rejections.len();
         let shown = rejections.into_iter().take(MAX_ERRORS_SHOWN - receipt.errors.len());
         receipt.errors.extend(shown.map(|bad| BadLine {
@@ -122,8 +121,8 @@ fn read(
             return Ok(receipt);
         }
         held_bytes += piece.text.len();
-        if ending == Ending::End || held_bytes > WHOLE_BYTES {
-            write.store(&HashMap::new())?;
+        if ending == Ending::End || held_bytes > ATOMIC_INPUT_BYTES {
+            write.store()?;
             held_bytes = 0;
         }
         if ending == Ending::End {

@@ -4,14 +4,10 @@ use std::cell::Cell;
 use std::io::{self, BufRead, BufReader, Read};
 
 use grainlog_protocol::{Format, FormatOptions, read_rows};
-use grainlog_sql::{Insert, Written};
+use grainlog_sql::{ATOMIC_INPUT_BYTES, Insert, Written};
 use grainlog_types::Result;
 
 use crate::execution::{size_in_memory, write_block};
-
-/// Up to this size once decompressed, a body is all or nothing. Rows that leave most columns out take many times their
-/// size in memory, so the INSERT cannot tell by itself.
-const ATOMIC_BYTES: usize = 64 << 20;
 
 /// Rows that dictionaries make larger than this many times their body count as a large body. With no dictionary, this
 /// is the most that they grow: an empty string is one byte in the body, and an offset of eight in memory.
@@ -34,7 +30,8 @@ fn write_rows(insert: &mut Insert, rows: &mut dyn BufRead) -> Result<()> {
         if format.has_dictionaries() {
             expanded += size_in_memory(&block.block);
         }
-        insert.keep_whole(taken.get() <= ATOMIC_BYTES && expanded <= taken.get() * MAX_ATOMIC_GROWTH);
+        // Rows that leave most columns out take many times their size in memory, so the INSERT cannot tell by itself.
+        insert.keep_whole(taken.get() <= ATOMIC_INPUT_BYTES && expanded <= taken.get() * MAX_ATOMIC_GROWTH);
         write_block(insert, block)
     })
 }

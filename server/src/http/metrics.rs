@@ -41,7 +41,7 @@ struct Stored {
 impl Page {
     fn add_tables(&mut self, engine: &Engine, database: &Database) {
         let label = |database: &str, table: &str| labels(&[("database", database), ("table", table)]);
-        let (names, mut counts) = (engine.table_names(), database.table_counts());
+        let (names, mut counts) = (engine.table_names(), database.writer().table_counts());
         // A series that starts at zero lets Prometheus see its first increase.
         for (database, table) in &names {
             if !counts.iter().any(|(known_database, known, _)| (known_database, known) == (database, table)) {

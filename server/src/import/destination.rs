@@ -71,7 +71,7 @@ impl Destination {
 
     pub(super) fn make_table(&self, table: &str) -> Result<()> {
         match &self.place {
-            Place::Folder(database, _) => database.log_table(&self.database_name, table).map(drop),
+            Place::Folder(database, _) => database.writer().log_table(&self.database_name, table).map(drop),
             Place::Server(server) => {
                 server.ask(&Request::Table { database: self.database_name.clone(), table: table.to_owned() })
             }

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, HashMap};
 use bincode::config::{Config, standard};
 use grainlog_engine::{Mark, MarkChange};
 use grainlog_ingest::{Records, Rejection};
-use grainlog_sql::Database;
+use grainlog_sql::{Database, OpenWrite};
 use grainlog_types::{Error, ErrorCode, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::fingerprint::key_matcher;
-use crate::intake::Write;
+use crate::intake;
 
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
 
@@ -73,10 +73,10 @@ impl MarksRequest {
 
 impl RowsRequest<&Records> {
     /// The rows are not durable until the write is committed.
-    pub(super) fn store<'a>(&self, database: &'a Database) -> Result<(Stored, Write<'a>)> {
-        let mut write = Write::new(database, &self.database, self.file.clone());
-        let (rejections, spilled) = (write.add(self.records)?, write.spilled());
-        write.store(&self.marks)?;
+    pub(super) fn store(&self, database: &Database) -> Result<(Stored, OpenWrite)> {
+        let mut write = database.writer().open_request(&self.database, self.file.clone());
+        let (rejections, spilled) = (self.records.hand_to(&mut write, intake::now())?, write.spilled());
+        write.store_marked(&self.marks)?;
         Ok((Stored { rejections, spilled, expired_rows: write.expired_rows() }, write))
     }
 }
@@ -93,7 +93,9 @@ pub(crate) fn answer(database: &Database, request: &[u8]) -> Result<Vec<u8>> {
             write.commit()?;
             encode(&stored)
         }
-        Request::Table { database: name, table } => database.log_table(&name, &table).and_then(|_| encode(&())),
+        Request::Table { database: name, table } => {
+            database.writer().log_table(&name, &table).and_then(|_| encode(&()))
+        }
     }
 }
 

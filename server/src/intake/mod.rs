@@ -1,12 +1,6 @@
 //! What all the ways of taking in rows with no schema share.
 
-mod catalog;
-mod write;
-
 use chrono::Utc;
-
-pub(crate) use self::catalog::DatabaseCatalog;
-pub(crate) use self::write::Write;
 
 /// Where logs go unless they are told otherwise.
 pub(crate) const DEFAULT_TABLE: &str = "logs";

@@ -11,7 +11,7 @@ use socket2::{SockRef, TcpKeepalive};
 
 use super::{Decoder, Protocol, Shared, Writer};
 use crate::access::{self, Slot, User};
-use crate::intake::{self, DatabaseCatalog};
+use crate::intake;
 
 /// Rows are appended when the sender pauses for this long, or when the first of them is [`MAX_BATCH_AGE`] old. With
 /// the engine's own wait before a commit, that leaves about half of the promised 200 ms for the disk.
@@ -44,7 +44,7 @@ pub(super) fn serve(
     let mut stream = slot.open(stream)?;
     let (user, decoder) = protocol.admit(&mut stream, peer)?;
     keep_alive(stream.socket())?;
-    let writer = RowWriter::new(DatabaseCatalog::new(&shared.database, DEFAULT_DATABASE, peer.to_string()));
+    let writer = RowWriter::new(shared.database.writer().open_stream(DEFAULT_DATABASE, peer.to_string()));
     let mut connection = Connection { stream, user, shared, decoder, writer, timeout: None };
     let ending = connection.receive()?;
     connection.writer.flush()?;
@@ -77,7 +77,7 @@ struct Connection<'a, D> {
     user: Option<User>,
     shared: &'a Shared,
     decoder: D,
-    writer: Writer<'a>,
+    writer: Writer,
     /// What the socket is set to.
     timeout: Option<Duration>,
 }
@@ -144,11 +144,11 @@ impl<D: Decoder> Connection<'_, D> {
         if self.timeout.replace(timeout) != Some(timeout) {
             self.stream.socket().set_read_timeout(self.timeout)?;
         }
-        self.decoder.read_from(&mut self.stream, self.shared.batch_bytes() / READS_PER_BATCH)
+        self.decoder.read_from(&mut self.stream, self.writer.catalog().batch_bytes() / READS_PER_BATCH)
     }
 
     fn write_lines(&mut self) -> Result<()> {
         self.writer.note_arrival(intake::now());
-        self.decoder.write_rows(&mut self.writer, self.shared.batch_bytes())
+        self.decoder.write_rows(&mut self.writer)
     }
 }

@@ -8,7 +8,6 @@ mod protocol;
 
 use std::io;
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -19,12 +18,6 @@ use socket2::SockRef;
 pub(crate) use self::connection::STOP_GRACE;
 pub(crate) use self::protocol::{Decoder, LineProtocol, Protocol, Writer};
 use crate::access::{Port, Slot};
-
-/// Rows that have been parsed but not appended, over all connections.
-const PENDING_BYTES: usize = 64 << 20;
-/// Larger batches gain nothing, and smaller ones spend their time on the cost of an append.
-pub(crate) const MAX_BATCH_BYTES: usize = 2 << 20;
-const MIN_BATCH_BYTES: usize = 64 << 10;
 
 /// Without a pause, running out of file descriptors would spin a core.
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
@@ -37,7 +30,6 @@ pub(crate) struct Listener {
 
 struct Shared {
     database: Arc<Database>,
-    connections: AtomicUsize,
     stopping_since: OnceLock<Instant>,
 }
 
@@ -51,7 +43,7 @@ impl Listener {
         // Sockets inherit this, which covers a process that dies just as it accepts one.
         SockRef::from(&listener).set_linger(Some(Duration::ZERO))?;
         let address = listener.local_addr()?;
-        let shared = Arc::new(Shared { database, connections: AtomicUsize::new(0), stopping_since: OnceLock::new() });
+        let shared = Arc::new(Shared { database, stopping_since: OnceLock::new() });
         let acceptor = thread::Builder::new().name("line-accept".into()).spawn({
             let shared = Arc::clone(&shared);
             move || shared.accept_until_stopped(listener, &protocol, &port)
@@ -92,15 +84,8 @@ impl Shared {
     }
 
     fn serve<P: Protocol>(&self, stream: TcpStream, peer: SocketAddr, protocol: &P, slot: Slot) {
-        self.connections.fetch_add(1, Relaxed);
         if let Err(error) = connection::serve(stream, peer, protocol, slot, self) {
             tracing::warn!(%peer, "Reset a {} connection: {error:#}", P::NAME);
         }
-        self.connections.fetch_sub(1, Relaxed);
-    }
-
-    /// How much a connection may gather before it appends.
-    fn batch_bytes(&self) -> usize {
-        (PENDING_BYTES / self.connections.load(Relaxed).max(1)).clamp(MIN_BATCH_BYTES, MAX_BATCH_BYTES)
     }
 }

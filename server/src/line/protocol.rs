@@ -5,12 +5,12 @@ use std::net::SocketAddr;
 
 use grainlog_ingest::RowWriter;
 use grainlog_ingest::line_protocol::Parser;
+use grainlog_sql::RowStream;
 use grainlog_types::Result;
 
 use crate::access::{Connection, User};
-use crate::intake::DatabaseCatalog;
 
-pub(crate) type Writer<'a> = RowWriter<DatabaseCatalog<'a>>;
+pub(crate) type Writer = RowWriter<RowStream>;
 
 pub(crate) trait Protocol: Send + Sync + 'static {
     const NAME: &str;
@@ -25,8 +25,8 @@ pub(crate) trait Decoder {
     /// Reads once, and returns the number of bytes. Zero is the end of the stream.
     fn read_from(&mut self, source: &mut impl Read, max_bytes: usize) -> io::Result<usize>;
 
-    /// Writes the rows that are whole, and flushes whenever the writer holds `batch_bytes`.
-    fn write_rows(&mut self, writer: &mut Writer<'_>, batch_bytes: usize) -> Result<()>;
+    /// Writes the rows that are whole, and flushes whenever the writer holds a batch.
+    fn write_rows(&mut self, writer: &mut Writer) -> Result<()>;
 
     /// The sender has been silent for so long that an unfinished line may never be finished.
     fn note_silence(&mut self) {}
@@ -51,11 +51,12 @@ impl Decoder for Parser {
         Parser::read_from(self, source, max_bytes)
     }
 
-    fn write_rows(&mut self, writer: &mut Writer<'_>, batch_bytes: usize) -> Result<()> {
+    fn write_rows(&mut self, writer: &mut Writer) -> Result<()> {
+        let batch_bytes = writer.catalog().batch_bytes();
         while let Some(line) = self.next_line() {
             match line {
                 Ok(row) => writer.write(&row)?,
-                Err(bad) => writer.catalog().reject_for(bad.measurement(), bad.reason, bad.excerpt),
+                Err(bad) => writer.catalog().reject_line(bad.measurement(), bad.reason, bad.excerpt),
             }
             if writer.pending_bytes() >= batch_bytes {
                 writer.flush()?;

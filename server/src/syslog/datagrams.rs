@@ -20,8 +20,8 @@ use socket2::SockRef;
 
 use super::SyslogOptions;
 use super::messages::Messages;
-use crate::intake::{self, DatabaseCatalog};
-use crate::line::{Decoder, MAX_BATCH_BYTES, STOP_GRACE};
+use crate::intake;
+use crate::line::{Decoder, STOP_GRACE};
 
 /// Messages are stored together for this long, or until none has come for this long.
 const BATCH_TIME: Duration = Duration::from_millis(40);
@@ -108,12 +108,12 @@ impl Batch {
     }
 
     fn store(self, options: &SyslogOptions, database: &Database) -> Result<()> {
-        let mut writer = RowWriter::new(DatabaseCatalog::new(database, DEFAULT_DATABASE, "syslog over UDP".into()));
+        let mut writer = RowWriter::new(database.writer().open_stream(DEFAULT_DATABASE, "syslog over UDP".into()));
         for Datagram { range, peer, arrival } in self.datagrams {
             let mut messages = Messages::new(options, peer);
             messages.add_datagram(&self.bytes[range]);
             writer.note_arrival(arrival);
-            messages.write_rows(&mut writer, MAX_BATCH_BYTES)?;
+            messages.write_rows(&mut writer)?;
         }
         writer.flush()
     }

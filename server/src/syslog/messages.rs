@@ -52,14 +52,14 @@ impl Decoder for Messages {
         self.frames.read_from(source, &self.times, &mut self.records)
     }
 
-    fn write_rows(&mut self, writer: &mut Writer<'_>, batch_bytes: usize) -> Result<()> {
+    fn write_rows(&mut self, writer: &mut Writer) -> Result<()> {
         Timeline::new(&self.times).add_years(&mut self.records, intake::now());
         self.records.rows().try_for_each(|row| writer.write(&row))?;
         self.records
             .rejections()
             .iter()
-            .for_each(|bad| writer.catalog().reject_for(&bad.table, &bad.reason, bad.excerpt.as_bytes()));
+            .for_each(|bad| writer.catalog().reject_line(&bad.table, &bad.reason, bad.excerpt.as_bytes()));
         self.records.clear();
-        if writer.pending_bytes() >= batch_bytes { writer.flush() } else { Ok(()) }
+        if writer.pending_bytes() >= writer.catalog().batch_bytes() { writer.flush() } else { Ok(()) }
     }
 }

@@ -1,51 +1,43 @@
 //! INSERT.
 
-mod siblings;
+mod target;
 mod values;
-mod writer;
 
 use arrow::buffer::BooleanBuffer;
 use grainlog_engine::{ColumnRole, ColumnSchema};
 use grainlog_types::{Block, Error, Field, Result};
 
-pub(crate) use writer::Writer;
+pub(crate) use target::InsertTarget;
 
 use crate::process::RunningQuery;
 use crate::settings::Format;
 use crate::table::visible_columns;
-
-/// What an INSERT stored.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Written {
-    pub rows: u64,
-    /// Their size in memory.
-    pub bytes: u64,
-}
+use crate::write::Written;
 
 /// An INSERT whose rows come as blocks: its SQL ends at VALUES or at the name of a FORMAT.
 ///
 /// If it fails, or is dropped before [`Self::finish`], it stores nothing, unless it had grown too large to hold.
 pub struct Insert {
-    writer: Writer,
+    target: InsertTarget,
     format: Format,
     /// The first error takes its place, and every later call gives that error again.
     running: Result<RunningQuery, Error>,
 }
 
 impl Insert {
-    pub(crate) fn new(writer: Writer, format: Format, running: RunningQuery) -> Self {
-        Self { writer, format, running: Ok(running) }
+    pub(crate) fn new(target: InsertTarget, format: Format, running: RunningQuery) -> Self {
+        Self { target, format, running: Ok(running) }
     }
 
     /// The columns that a block should hold.
     pub fn fields(&self) -> &[Field] {
-        self.writer.fields()
+        self.target.fields()
     }
 
     /// The columns of [`Self::fields`] and those that their DEFAULTs read, in the table's order.
     pub fn columns_with_inputs(&self) -> impl Iterator<Item = &ColumnSchema> {
-        let ids = self.writer.derived.with_inputs(self.writer.columns.iter().map(|column| column.id).collect());
-        visible_columns(&self.writer.schema).filter(move |column| ids.contains(&column.id))
+        let ids = self.target.table.with_inputs(self.target.columns.iter().map(|column| column.id).collect());
+        visible_columns(&self.target.table.version.schema).filter(move |column| ids.contains(&column.id))
     }
 
     /// The FORMAT that the rows come in. `None` after VALUES.
@@ -60,12 +52,12 @@ impl Insert {
 
     /// Whether a column has a DEFAULT expression.
     pub fn has_default(&self, column: &str) -> bool {
-        self.writer.columns.iter().any(|known| known.name == column && matches!(known.role, ColumnRole::Default(_)))
+        self.target.columns.iter().any(|known| known.name == column && matches!(known.role, ColumnRole::Default(_)))
     }
 
     /// While this is on, nothing is stored before [`Self::finish`], however much memory the rows take.
     pub fn keep_whole(&mut self, is_on: bool) {
-        self.writer.stays_whole = is_on;
+        self.target.stays_whole = is_on;
     }
 
     /// Ends it with an error of the caller's, and gives that error with a word on the rows that were stored.
@@ -82,13 +74,13 @@ impl Insert {
     /// field, and the rows that lack it. They hold their type's default, and take the column's DEFAULT if it has one.
     pub fn write_sparse(&mut self, fields: &[Field], block: Block, omitted: &[(usize, BooleanBuffer)]) -> Result<()> {
         let running = self.running.as_mut().map_err(|error| error.clone())?;
-        let result = running.check_cancelled().and_then(|()| self.writer.write_named(fields, block, omitted));
-        running.written = self.writer.stored();
+        let result = running.check_cancelled().and_then(|()| self.target.write_named(fields, block, omitted));
+        running.written = self.target.stored();
         result.map_err(|error| self.end_with(error))
     }
 
     fn end_with(&mut self, error: Error) -> Error {
-        let error = self.writer.explain_failure(error);
+        let error = self.target.explain_failure(error);
         match std::mem::replace(&mut self.running, Err(error.clone())) {
             Ok(running) => running.fail(error),
             Err(first) => first,
@@ -98,8 +90,8 @@ impl Insert {
     /// Returns once the rows are fsynced and visible.
     pub fn finish(mut self) -> Result<Written> {
         let mut running = self.running?;
-        let result = running.check_cancelled().and_then(|()| self.writer.store());
-        running.written = self.writer.stored();
-        running.finish(result.map(|()| self.writer.stored()).map_err(|error| self.writer.explain_failure(error)))
+        let result = running.check_cancelled().and_then(|()| self.target.store());
+        running.written = self.target.stored();
+        running.finish(result.map(|()| self.target.stored()).map_err(|error| self.target.explain_failure(error)))
     }
 }

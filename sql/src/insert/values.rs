@@ -4,14 +4,14 @@ use arrow::array::{Array, BooleanBufferBuilder};
 use grainlog_engine::{Batch, ColumnRole, ColumnSchema};
 use grainlog_types::{Block, Error, ErrorCode, Result};
 
-use super::writer::takes_default_for_null;
-use super::{Writer, Written};
+use super::target::{InsertTarget, takes_default_for_null};
 use crate::bind::evaluate_for;
 use crate::context::Context;
 use crate::expr::{Expr, LiteralColumns};
 use crate::syntax::ast::Literal;
 use crate::syntax::{Cell, Parser};
 use crate::table::about_column;
+use crate::write::Written;
 
 /// One column's cells.
 struct Cells<'a> {
@@ -21,7 +21,7 @@ struct Cells<'a> {
     defaulted: Option<BooleanBufferBuilder>,
 }
 
-impl Writer {
+impl InsertTarget {
     /// The text is all in memory already, so its rows are stored at once, however many they are.
     pub(crate) fn insert_values(mut self, parser: &mut Parser<'_>, context: &Context) -> Result<Written> {
         let mut columns: Vec<_> = self.columns.iter().map(Cells::new).collect();
@@ -47,8 +47,7 @@ impl Writer {
                 .push(values.into_column(&column.ty).map_err(|error| about_column(&column.name, error))?);
             defaulted.extend(rows.map(|mut rows| (column.id, rows.finish())));
         }
-        let batch = self.complete(batch, &defaulted)?;
-        self.hold(batch)?;
+        self.hold(batch, &defaulted)?;
         self.store()?;
         Ok(self.stored())
     }

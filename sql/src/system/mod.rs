@@ -3,16 +3,16 @@
 mod catalog;
 mod listing;
 mod query_log;
-mod rejected_lines;
 
 use grainlog_types::{Block, ErrorCode, Field, Result};
 
 pub(crate) use listing::Listing;
 pub(crate) use query_log::processes;
-pub(crate) use rejected_lines::{REJECTED_LINES, RejectedLines};
 
 use crate::context::Context;
 use crate::settings::{SETTINGS, Settings};
+pub(crate) use crate::write::REJECTED_LINES;
+use crate::write::{TableWriter, rejected_line_fields};
 
 pub(crate) const DATABASE: &str = grainlog_engine::SYSTEM_DATABASE;
 
@@ -52,7 +52,7 @@ fn contents(table: &str, context: Option<&Context>) -> Result<Contents> {
         "parts" => catalog::parts(database)?,
         "processes" => processes(&context.map_or(Vec::new(), |it| it.database.processes.running(&it.user))),
         "query_log" => query_log::finished(&context.map_or(Vec::new(), |it| it.database.processes.finished(&it.user))),
-        REJECTED_LINES => rejected_lines::contents(database.map(|database| &database.rejected_lines))?,
+        REJECTED_LINES => rejected_lines(database.map(|database| &*database.writer))?,
         "settings" => settings(context.map_or(&Settings::default(), |context| &context.settings)),
         "tables" => catalog::tables(database)?,
         _ => return Err(crate::error::unknown(ErrorCode::UnknownTable, "system table", table, TABLES.iter().copied())),
@@ -62,6 +62,13 @@ fn contents(table: &str, context: Option<&Context>) -> Result<Contents> {
 /// What a SELECT with no FROM reads.
 pub(crate) fn one() -> Contents {
     Listing::new(&[()]).flag("dummy", |_| false).finish()
+}
+
+fn rejected_lines(writer: Option<&TableWriter>) -> Result<Contents> {
+    let fields = rejected_line_fields();
+    let none = || Ok(Block::new(fields.iter().map(|field| field.ty.defaults(0)).collect()));
+    let block = writer.map_or_else(none, |writer| writer.rejected_lines.read())?;
+    Ok((fields, block))
 }
 
 fn functions() -> Contents {

@@ -19,7 +19,7 @@ use crate::system;
 pub(crate) fn remove_rows(name: &TableName, removal: &Removal, context: &Context) -> Result<u64> {
     let is_rejected_lines = context.database_of(name) == system::DATABASE && name.table == system::REJECTED_LINES;
     if is_rejected_lines && matches!(removal, Removal::All { .. }) {
-        return context.database.rejected_lines.truncate();
+        return context.database.writer.rejected_lines.truncate();
     }
     let table = context.table(name)?;
     match removal {

@@ -1,13 +1,32 @@
-//! What has happened to each table since the start.
+//! Counts of what has been written.
 
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
 use parking_lot::Mutex;
 
+/// What a write stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Written {
+    /// How many rows.
+    pub rows: u64,
+    /// Their size in memory.
+    pub bytes: u64,
+}
+
+impl AddAssign for Written {
+    fn add_assign(&mut self, more: Self) {
+        self.rows += more.rows;
+        self.bytes += more.bytes;
+    }
+}
+
+/// What has been written to one table since the start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TableCounts {
+    /// By any route.
     pub written_rows: u64,
+    /// Input for the table that gave no row.
     pub rejected_lines: u64,
     /// Values that did not fit their column, and were kept as text beside it.
     pub spilled_values: u64,
@@ -26,19 +45,19 @@ impl AddAssign for TableCounts {
 
 /// By database and table.
 #[derive(Default)]
-pub(crate) struct Counters(Mutex<BTreeMap<(String, String), TableCounts>>);
+pub(super) struct Counters(Mutex<BTreeMap<(String, String), TableCounts>>);
 
 impl Counters {
-    pub(crate) fn add(&self, database: &str, table: &str, more: TableCounts) {
+    pub(super) fn add(&self, database: &str, table: &str, more: TableCounts) {
         *self.0.lock().entry((database.to_owned(), table.to_owned())).or_default() += more;
     }
 
     /// Keeps the counts of these tables alone, and those that belong to no table. `tables` is sorted.
-    pub(crate) fn retain(&self, tables: &[(String, String)]) {
+    pub(super) fn retain(&self, tables: &[(String, String)]) {
         self.0.lock().retain(|name, _| name.1.is_empty() || tables.binary_search(name).is_ok());
     }
 
-    pub(crate) fn all(&self) -> Vec<(String, String, TableCounts)> {
+    pub(super) fn all(&self) -> Vec<(String, String, TableCounts)> {
         self.0.lock().iter().map(|((database, table), counts)| (database.clone(), table.clone(), *counts)).collect()
     }
 }

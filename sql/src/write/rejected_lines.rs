@@ -5,19 +5,18 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{SystemTime, UNIX_EPOCH};
 
-use arrow::array::AsArray;
+use arrow::array::{ArrayRef, AsArray, Int64Array};
 use arrow::datatypes::UInt64Type;
 use grainlog_engine::{
     self as engine, Batch, ColumnRole, Engine, ReadOptions, ReadRequest, Reader, SYSTEM_DATABASE, SortKey, Table,
     TableSchema, Ticket,
 };
 use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, Predicate};
-use grainlog_types::{Block, Result};
+use grainlog_types::{Block, ColumnType, Field, Result, StringColumn};
 use parking_lot::Mutex;
 
-use super::{Contents, Listing};
 use crate::columns::concat;
 
 pub(crate) const REJECTED_LINES: &str = "rejected_lines";
@@ -45,11 +44,11 @@ struct RejectedLine {
 }
 
 impl RejectedLines {
-    pub(crate) fn new(engine: Arc<Engine>) -> Self {
+    pub(super) fn new(engine: Arc<Engine>) -> Self {
         Self { engine, state: Mutex::default() }
     }
 
-    pub(crate) fn push(&self, source: &str, reason: &str, line: &[u8]) {
+    pub(super) fn push(&self, source: &str, reason: &str, line: &[u8]) {
         let [source, reason, line] = [source.as_bytes(), reason.as_bytes(), line].map(cut);
         let waiting = &mut self.state.lock().waiting;
         if waiting.len() == KEPT_LINES {
@@ -59,7 +58,7 @@ impl RejectedLines {
     }
 
     /// Writes to the log all that was pushed. It is durable after the next commit, the background's included.
-    pub(crate) fn append(&self) -> Result<()> {
+    pub(super) fn append(&self) -> Result<()> {
         let State { waiting, last_write } = &mut *self.state.lock();
         if waiting.is_empty() {
             return Ok(());
@@ -72,7 +71,7 @@ impl RejectedLines {
         {
             tracing::warn!("Cannot remove the oldest rejected lines. {error}");
         }
-        let (_, block) = listed(waiting.make_contiguous());
+        let block = block_of(waiting);
         let ticket = table.append(&[Batch { columns: column_ids(&table), block }])?;
         waiting.clear();
         *last_write = Some((table, ticket));
@@ -80,7 +79,7 @@ impl RejectedLines {
     }
 
     /// Returns once all that was pushed is durable.
-    pub(crate) fn commit(&self) -> Result<()> {
+    pub(super) fn commit(&self) -> Result<()> {
         self.append()?;
         let last_write = self.state.lock().last_write.clone();
         match last_write.map(|(table, ticket)| table.commit(ticket)) {
@@ -100,6 +99,18 @@ impl RejectedLines {
         Ok((stored + std::mem::take(&mut *state).waiting.len() as u64).min(KEPT_LINES as u64))
     }
 
+    /// The lines that are kept, oldest first, with the columns of [`rejected_line_fields`].
+    pub(crate) fn read(&self) -> Result<Block> {
+        // On a full disk this fails, and the lines that are stored can still be read.
+        _ = self.commit();
+        let mut blocks = vec![block_of(&VecDeque::new())];
+        if let Some(table) = self.stored()? {
+            blocks.extend(read_latest(&table, column_ids(&table))?.collect::<engine::Result<Vec<_>>>()?);
+        }
+        let column = |at: usize| concat(&Vec::from_iter(blocks.iter().map(|block| block.columns[at].clone())));
+        Ok(Block::new((0..blocks[0].columns.len()).map(column).collect::<Result<_>>()?))
+    }
+
     /// `None` until the first line.
     fn stored(&self) -> engine::Result<Option<Arc<Table>>> {
         match self.engine.table(SYSTEM_DATABASE, REJECTED_LINES) {
@@ -115,18 +126,23 @@ fn cut(bytes: &[u8]) -> String {
     text[..text.floor_char_boundary(KEPT_BYTES)].to_owned()
 }
 
-fn listed(lines: &[RejectedLine]) -> Contents {
-    Listing::new(lines)
-        .microseconds("ts", |line| line.time)
-        .text("source", |line| &line.source)
-        .text("reason", |line| &line.reason)
-        .text("line", |line| &line.line)
-        .finish()
+pub(crate) fn rejected_line_fields() -> Vec<Field> {
+    let texts = ["source", "reason", "line"].map(|name| Field::new(name, ColumnType::String));
+    [Field::new("ts", ColumnType::DateTime64(6, None))].into_iter().chain(texts).collect()
+}
+
+fn block_of(lines: &VecDeque<RejectedLine>) -> Block {
+    let micros = |line: &RejectedLine| line.time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_micros() as i64);
+    let texts = |text: fn(&RejectedLine) -> &str| -> ArrayRef {
+        Arc::new(StringColumn::from_iter_values(lines.iter().map(text)))
+    };
+    let times = Arc::new(Int64Array::from_iter_values(lines.iter().map(micros)));
+    Block::new(vec![times, texts(|line| &line.source), texts(|line| &line.reason), texts(|line| &line.line)])
 }
 
 fn schema() -> TableSchema {
     let mut schema = TableSchema::default();
-    for field in listed(&[]).0 {
+    for field in rejected_line_fields() {
         schema.add_column(&field.name, field.ty, ColumnRole::Plain, Vec::new());
     }
     schema
@@ -155,18 +171,4 @@ fn trim(table: &Table) -> engine::Result<()> {
     let first_kept = Literal::Int(kept.columns[0].as_primitive::<UInt64Type>().value(0).into());
     let is_older = Predicate::Column(ColumnId::SEQ, ColumnTest::Compare(Comparison::Less, first_kept));
     table.delete(&table.schema(), is_older, Vec::new(), &Arc::default()).map(drop)
-}
-
-pub(super) fn contents(lines: Option<&RejectedLines>) -> Result<Contents> {
-    let (fields, none) = listed(&[]);
-    let Some(lines) = lines else { return Ok((fields, none)) };
-    // On a full disk this fails, and the lines that are stored can still be read.
-    _ = lines.commit();
-    let mut blocks = vec![none];
-    if let Some(table) = lines.stored()? {
-        blocks.extend(read_latest(&table, column_ids(&table))?.collect::<engine::Result<Vec<_>>>()?);
-    }
-    let column = |position: usize| concat(&Vec::from_iter(blocks.iter().map(|block| block.columns[position].clone())));
-    let columns = (0..fields.len()).map(column).collect::<Result<_>>()?;
-    Ok((fields, Block::new(columns)))
 }

@@ -92,9 +92,9 @@ fn the_limit_on_length_leaves_out_the_rows_of_an_insert() {
     }
     fixture.run(&format!("INSERT INTO t VALUES ('{text}'), ('')"));
     let counts = TableCounts { written_rows: 2, ..TableCounts::default() };
-    assert_eq!(fixture.database.table_counts(), [("default".to_owned(), "t".to_owned(), counts)]);
+    assert_eq!(fixture.database.writer().table_counts(), [("default".to_owned(), "t".to_owned(), counts)]);
     fixture.run("DROP TABLE t");
-    assert_eq!(fixture.database.table_counts(), []);
+    assert_eq!(fixture.database.writer().table_counts(), []);
 }
 
 #[test]

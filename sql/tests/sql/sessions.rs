@@ -104,11 +104,12 @@ fn the_log_has_each_query_however_it_ended() {
 #[test]
 fn logs_keep_only_the_latest() {
     let mut fixture = Fixture::new();
+    let mut write = fixture.database.writer().open_request("default", "test".into());
     for n in 0..10_005 {
-        fixture.database.reject_line("test", "bad", n.to_string().as_bytes());
+        write.reject_line("t", "bad", n.to_string().as_bytes());
         fixture.run("SYSTEM FLUSH LOGS");
     }
-    fixture.database.reject_line("test", "long", format!("x{}", "é".repeat(600)).as_bytes());
+    write.reject_line("t", "long", format!("x{}", "é".repeat(600)).as_bytes());
     assert_eq!(
         fixture.run("SELECT count(), any(line), max(length(line)) FROM system.rejected_lines"),
         ["10000\t6\t1023"]

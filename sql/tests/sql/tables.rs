@@ -1,10 +1,7 @@
 //! Declaring tables, and showing them.
 
-use std::sync::Arc;
-
-use arrow::array::Int64Array;
-use grainlog_engine::{Batch, ColumnRole, IndexKind};
-use grainlog_types::{Block, ColumnType};
+use grainlog_engine::{ColumnRole, IndexKind};
+use grainlog_types::ColumnType;
 
 use crate::harness::Fixture;
 
@@ -52,15 +49,13 @@ fn a_declaration_reads_back_after_a_restart() {
 #[test]
 fn a_log_table_is_partitioned_by_day_and_shows_the_columns_that_ingest_adds() {
     let mut fixture = Fixture::new();
-    let table = fixture.database.log_table("default", "app.log").unwrap();
+    let table = fixture.database.writer().log_table("default", "app.log").unwrap();
     let added = table.alter(|schema| {
         schema.add_column("wait ms", ColumnType::Int64.nullable(), ColumnRole::Plain, vec![IndexKind::Automatic]);
     });
-    let ts = added.unwrap().order_by[0];
-    let block = Block::new(vec![Arc::new(Int64Array::from(vec![0, 86_400_000_000_000]))]);
-    let again = fixture.database.log_table("default", "app.log").unwrap();
-    let batches = fixture.database.derive_columns(&again.schema(), vec![Batch { columns: vec![ts], block }]).unwrap();
-    table.commit(again.append(&batches).unwrap()).unwrap();
+    added.unwrap();
+    fixture.database.writer().log_table("default", "app.log").unwrap();
+    fixture.run("INSERT INTO `app.log` (ts) VALUES ('1970-01-01 00:00:00'), ('1970-01-02 00:00:00')");
     table.flush().unwrap();
     assert_eq!(fixture.run("SELECT partition FROM system.parts ORDER BY 1"), ["19700101", "19700102"]);
     assert_eq!(fixture.run("SELECT * FROM `app.log` ORDER BY ts LIMIT 1"), ["1970-01-01 00:00:00.000000000\t\\N"]);

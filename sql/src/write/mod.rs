@@ -1,0 +1,100 @@
+//! The table writer: the one way by which rows reach a table, whatever brought them.
+//!
+//! A sender opens an [`OpenWrite`], whose rows go through three steps.
+//!
+//! 1. **Hold.** The table's expressions are computed (`bound_table`), and the rows wait in memory (`allowance`).
+//! 2. **Store.** Every table admits its rows, and only then is each table's share appended to its log, as one record.
+//! 3. **Commit.** The logs are fsynced, and the rows become visible.
+//!
+//! An INSERT brings columns that fit its table already. Other senders have no schema, and `schemaless` lets the
+//! `ingest` crate find and make their tables and columns.
+
+mod allowance;
+mod bound_table;
+mod counters;
+mod open_write;
+mod rejected_lines;
+mod schemaless;
+mod siblings;
+
+use std::sync::Arc;
+
+use grainlog_engine::{Engine, Error as EngineError, SYSTEM_DATABASE, Table};
+use grainlog_types::{Error, ErrorCode, Result};
+
+pub use self::allowance::ATOMIC_INPUT_BYTES;
+use self::allowance::{Allowance, SenderMemory};
+pub(crate) use self::bound_table::BoundTable;
+pub use self::bound_table::TableVersion;
+use self::counters::Counters;
+pub use self::counters::{TableCounts, Written};
+pub use self::open_write::OpenWrite;
+use self::rejected_lines::RejectedLines;
+pub(crate) use self::rejected_lines::{REJECTED_LINES, rejected_line_fields};
+pub use self::schemaless::RowStream;
+use crate::memory::QueryMemory;
+use crate::table::log_schema;
+
+/// What all writes to one engine share.
+pub struct TableWriter {
+    engine: Arc<Engine>,
+    memory: Arc<SenderMemory>,
+    counters: Counters,
+    pub(crate) rejected_lines: RejectedLines,
+}
+
+impl TableWriter {
+    pub(crate) fn new(engine: Arc<Engine>) -> Arc<Self> {
+        let rejected_lines = RejectedLines::new(engine.clone());
+        Arc::new(Self { engine, memory: Arc::default(), counters: Counters::default(), rejected_lines })
+    }
+
+    /// For rows that must be stored together: a shipper's request, or a piece of a file. `source` names the sender in
+    /// `system.rejected_lines`.
+    pub fn open_request(self: &Arc<Self>, database: &str, source: String) -> OpenWrite {
+        OpenWrite::new(self.clone(), database, source, Allowance::for_request(self.memory.clone()))
+    }
+
+    /// For rows that may be stored a few at a time, as those of line protocol and syslog are.
+    pub fn open_stream(self: &Arc<Self>, database: &str, source: String) -> RowStream {
+        RowStream::new(OpenWrite::new(self.clone(), database, source, Allowance::for_stream(self.memory.clone())))
+    }
+
+    /// For an INSERT, whose rows count towards its query's memory.
+    pub(crate) fn open_insert(self: &Arc<Self>, database: &str, memory: Arc<QueryMemory>) -> OpenWrite {
+        OpenWrite::new(self.clone(), database, String::new(), Allowance::for_insert(memory))
+    }
+
+    /// The table for schemaless ingest. A missing one is made, with the one column `ts` and the default retention.
+    pub fn log_table(&self, database: &str, name: &str) -> Result<Arc<Table>> {
+        refuse_system(database)?;
+        let created = match self.engine.table(database, name) {
+            Err(EngineError::UnknownTable { .. }) => {
+                self.engine.create_table(database, name, log_schema(self.engine.retention().new_tables)?)
+            }
+            found => found,
+        };
+        Ok(match created {
+            Err(EngineError::TableExists { .. }) => self.engine.table(database, name)?,
+            created => created?,
+        })
+    }
+
+    /// The database, the name and the counts of each table that has any. What belongs to no table has an empty name.
+    pub fn table_counts(&self) -> Vec<(String, String, TableCounts)> {
+        self.counters.all()
+    }
+
+    /// Forgets the counts of tables that no longer exist.
+    pub(crate) fn forget_dropped_tables(&self) {
+        self.counters.retain(&self.engine.table_names());
+    }
+}
+
+/// No statement or sender may change the database `system`.
+pub(crate) fn refuse_system(database: &str) -> Result<()> {
+    match database {
+        SYSTEM_DATABASE => Err(Error::new(ErrorCode::Readonly, "The database `system` can only be read")),
+        _ => Ok(()),
+    }
+}

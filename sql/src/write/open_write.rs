@@ -1,0 +1,235 @@
+//! One sender's rows, from being held to being durable.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Weak};
+
+use arrow::buffer::BooleanBuffer;
+use grainlog_engine::{self as engine, Batch, DEFAULT_DATABASE, MarkChange, Once, Table, Ticket};
+use grainlog_index::ColumnId;
+use grainlog_ingest::FailedRow;
+use grainlog_types::Result;
+
+use super::allowance::Allowance;
+use super::{BoundTable, TableCounts, TableVersion, TableWriter, Written};
+use crate::columns::bytes_of;
+
+/// What a column of a batch takes however few its rows.
+const COLUMN_BYTES: usize = 256;
+
+/// One sender's write to the tables of one database. Rows that it still holds when it is dropped are not stored.
+pub struct OpenWrite {
+    pub(super) writer: Arc<TableWriter>,
+    pub(super) database: String,
+    /// Names the sender in `system.rejected_lines`.
+    source: String,
+    allowance: Allowance,
+    /// By the table's name. A table has several only if it was replaced or migrated in between.
+    held: BTreeMap<String, Vec<HeldRows>>,
+    /// The last append to each table. A long-lived sender must not keep a dropped table's memory and files.
+    uncommitted: HashMap<String, (Weak<Table>, Ticket)>,
+    /// Whether any line has been rejected since the last commit.
+    has_rejected: bool,
+    stored: Written,
+    expired_rows: u64,
+}
+
+/// Complete batches for one table, which go to its log as one record.
+struct HeldRows {
+    version: TableVersion,
+    batches: Vec<Batch>,
+    size: Written,
+    spilled: BTreeMap<String, u64>,
+}
+
+impl HeldRows {
+    fn none(version: TableVersion) -> Self {
+        Self { version, batches: Vec::new(), size: Written::default(), spilled: BTreeMap::new() }
+    }
+}
+
+impl OpenWrite {
+    pub(super) fn new(writer: Arc<TableWriter>, database: &str, source: String, allowance: Allowance) -> Self {
+        Self {
+            writer,
+            database: database.to_owned(),
+            source,
+            allowance,
+            held: BTreeMap::new(),
+            uncommitted: HashMap::new(),
+            has_rejected: false,
+            stored: Written::default(),
+            expired_rows: 0,
+        }
+    }
+
+    /// Holds all of the batch's rows, or fails. `defaulted` names rows that want a DEFAULT although the batch has its
+    /// column.
+    pub(crate) fn hold_all(
+        &mut self,
+        table: &BoundTable,
+        batch: Batch,
+        defaulted: &[(ColumnId, BooleanBuffer)],
+    ) -> Result<()> {
+        self.keep(&table.version, table.complete(batch, defaulted)?)
+    }
+
+    /// Holds the batches' rows, but for those on which an expression of the table fails.
+    pub(super) fn hold_each(
+        &mut self,
+        table: &BoundTable,
+        batches: impl Iterator<Item = Batch>,
+    ) -> Result<Vec<FailedRow>> {
+        let (mut completed, mut failed, mut first) = (Vec::new(), Vec::new(), 0);
+        for Batch { columns, block } in batches {
+            table.complete_each_row(&columns, &block, first, &mut completed, &mut failed)?;
+            completed.drain(..).try_for_each(|batch| self.keep(&table.version, batch))?;
+            first += block.rows;
+        }
+        Ok(failed)
+    }
+
+    fn keep(&mut self, version: &TableVersion, batch: Batch) -> Result<()> {
+        if batch.block.rows == 0 {
+            return Ok(());
+        }
+        let bytes = bytes_of(&batch.block)?;
+        self.allowance.take(bytes + COLUMN_BYTES * batch.columns.len())?;
+        let versions = self.held.entry(version.name.clone()).or_default();
+        let mut held = versions
+            .pop_if(|earlier| version.extends(&earlier.version))
+            .unwrap_or_else(|| HeldRows::none(version.clone()));
+        // The later schema has any columns that were added in between.
+        held.version = version.clone();
+        held.size += Written { rows: batch.block.rows as u64, bytes: bytes as u64 };
+        // An INSERT names its columns itself, so nothing of it has spilled.
+        if !self.allowance.is_insert() {
+            version.count_spilled(&batch, &mut held.spilled);
+        }
+        held.batches.push(batch);
+        versions.push(held);
+        Ok(())
+    }
+
+    /// How much a sender that can be stored in steps should gather for the next.
+    pub(super) fn step_bytes(&self) -> usize {
+        self.allowance.step_bytes(self.stored.rows == 0)
+    }
+
+    /// Whether so much is held that a sender that can be stored in steps should take one.
+    pub(crate) fn is_step_due(&self) -> bool {
+        self.allowance.held_bytes() > self.step_bytes()
+    }
+
+    /// Records input that gave no row in `system.rejected_lines`. It is stored and committed with the rows.
+    pub fn reject_line(&mut self, table: &str, reason: &str, line: &[u8]) {
+        self.has_rejected = true;
+        self.writer.rejected_lines.push(&self.source, reason, line);
+        // It counts for its table only if that exists, so that bad lines cannot make counters without end.
+        let exists = self.writer.engine.table(&self.database, table).is_ok();
+        let (database, table) = if exists { (&*self.database, table) } else { (DEFAULT_DATABASE, "") };
+        self.writer.counters.add(database, table, TableCounts { rejected_lines: 1, ..TableCounts::default() });
+    }
+
+    /// How many of the values that are held did not fit their column, by the `<key>_str` that has them as text.
+    pub fn spilled(&self) -> BTreeMap<String, u64> {
+        let mut counts = BTreeMap::new();
+        for (name, count) in self.held.values().flatten().flat_map(|held| &held.spilled) {
+            *counts.entry(name.clone()).or_default() += count;
+        }
+        counts
+    }
+
+    /// Appends the rows that are held to their tables' logs. If any table refuses its rows, none gets any: the sender
+    /// will try again, and would double the others. Either way, nothing is held afterwards.
+    pub fn store(&mut self) -> Result<()> {
+        self.store_with(|_| None)
+    }
+
+    /// As [`Self::store`], and with each table's rows its mark. A mark alone makes no table.
+    pub fn store_marked(&mut self, marks: &HashMap<String, MarkChange>) -> Result<()> {
+        for name in marks.keys() {
+            if !self.held.contains_key(name)
+                && let Ok(table) = self.writer.engine.table(&self.database, name)
+            {
+                super::refuse_system(&self.database)?;
+                self.held.insert(name.clone(), vec![HeldRows::none(TableVersion::current(name, table))]);
+            }
+        }
+        self.store_with(|table| marks.get(table).map(Once::ByMark))
+    }
+
+    /// As [`Self::store`], but a table that has taken a request with this digest in the last ten minutes takes nothing.
+    pub fn store_once(&mut self, digest: u128) -> Result<()> {
+        self.store_with(|_| Some(Once::ByDigest(digest)))
+    }
+
+    fn store_with<'m>(&mut self, once_for: impl Fn(&str) -> Option<Once<'m>>) -> Result<()> {
+        let mut records = Vec::new();
+        for (name, versions) in std::mem::take(&mut self.held) {
+            let count = versions.len();
+            // A mark says that all rows before it are stored, so it goes with the table's last record.
+            let once = |number| once_for(&name).filter(|_| number == count);
+            records.extend(versions.into_iter().zip(1..).map(|(held, number)| (held, once(number))));
+        }
+        let appended = self.append(&mut records);
+        self.allowance.give_back();
+        appended
+    }
+
+    fn append(&mut self, records: &mut [(HeldRows, Option<Once<'_>>)]) -> Result<()> {
+        let mut admitted = Vec::new();
+        for (HeldRows { version, batches, size, spilled }, once) in records {
+            let version = &*version;
+            // The engine makes its own copy, so ours is freed at once.
+            let record = version.table.admit(&version.schema, &std::mem::take(batches), *once);
+            admitted.push((version, *size, spilled.values().sum(), self.unless_dropped(record)?));
+        }
+        // Before the rows, whose mark would keep a sender from reading these lines again.
+        if self.has_rejected {
+            self.writer.rejected_lines.append()?;
+        }
+        for (version, size, spilled_values, record) in admitted {
+            let appended = record.map(|record| self.unless_dropped(record.append())).transpose()?.flatten();
+            let Some(appended) = appended else {
+                self.stored += size;
+                continue;
+            };
+            self.uncommitted.insert(version.name.clone(), (Arc::downgrade(&version.table), appended.ticket));
+            if appended.rows > 0 {
+                let (written_rows, expired_rows) = (appended.rows, appended.expired_rows);
+                let counts = TableCounts { written_rows, spilled_values, expired_rows, rejected_lines: 0 };
+                self.writer.counters.add(&self.database, &version.name, counts);
+                self.stored += size;
+                self.expired_rows += expired_rows;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns once every row that was stored is durable and visible, and every rejected line is durable.
+    pub fn commit(&mut self) -> Result<()> {
+        for (table, ticket) in std::mem::take(&mut self.uncommitted).into_values() {
+            self.unless_dropped(table.upgrade().map_or(Ok(()), |table| table.commit(ticket)))?;
+        }
+        if std::mem::take(&mut self.has_rejected) { self.writer.rejected_lines.commit() } else { Ok(()) }
+    }
+
+    /// A sender's rows go with a table that was dropped after they came, which is no error. An INSERT names a table
+    /// that must exist, and so it fails.
+    fn unless_dropped<T>(&self, outcome: engine::Result<T>) -> Result<Option<T>> {
+        match outcome {
+            Err(engine::Error::UnknownTable { .. }) if !self.allowance.is_insert() => Ok(None),
+            outcome => Ok(Some(outcome?)),
+        }
+    }
+
+    /// All that has been stored, without any repeat of an earlier request.
+    pub fn stored(&self) -> Written {
+        self.stored
+    }
+
+    /// Those of the stored rows that were past their table's TTL when they came.
+    pub fn expired_rows(&self) -> u64 {
+        self.expired_rows
+    }
+}
