@@ -29,6 +29,7 @@ mod throttle;
 mod time;
 mod vector;
 mod wal;
+mod zigzag;
 
 pub use backup::{Backup, Backups};
 pub use catalog::{DEFAULT_DATABASE, Engine, SYSTEM_DATABASE};

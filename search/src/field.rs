@@ -3,7 +3,7 @@
 use std::ops::Bound;
 
 use grainlog_types::text::{parse_date, parse_instant};
-use grainlog_types::{ColumnType, Field};
+use grainlog_types::{ColumnType, Field, TypeFamily};
 use uuid::Uuid;
 
 use crate::sql::{Sql, like_pattern, quote_name, quote_text};
@@ -118,16 +118,20 @@ fn number(text: &str) -> Option<String> {
 }
 
 fn literal(text: &str, ty: &ColumnType) -> Result<String, &'static str> {
-    match ty.base() {
+    match ty.family() {
         // As a Float64, 0.1 is equal to no Float32.
-        ColumnType::Float32 => number(text).map(|number| format!("toFloat32({number})")).ok_or("numbers"),
-        ty if ty.is_integer() || ty.is_float() => number(text).ok_or("numbers"),
-        ty if ty.is_temporal() && parse_instant(text, ty.zone()).is_none() => Err("times such as 2026-03-01T10:00:00Z"),
-        ty if ty.is_nested() => Err("collections"),
-        ColumnType::Bool => {
+        TypeFamily::Float if *ty.base() == ColumnType::Float32 => {
+            number(text).map(|number| format!("toFloat32({number})")).ok_or("numbers")
+        }
+        TypeFamily::Integer | TypeFamily::Float => number(text).ok_or("numbers"),
+        TypeFamily::Date | TypeFamily::DateTime => {
+            parse_instant(text, ty.zone()).map(|_| quote_text(text)).ok_or("times such as 2026-03-01T10:00:00Z")
+        }
+        TypeFamily::Bool => {
             text.to_ascii_lowercase().parse::<bool>().map(|flag| flag.to_string()).or(Err("true or false"))
         }
-        ColumnType::Uuid => Uuid::try_parse(text).map(|uuid| format!("'{uuid}'")).or(Err("UUIDs")),
-        _ => Ok(quote_text(text)),
+        TypeFamily::Uuid => Uuid::try_parse(text).map(|uuid| format!("'{uuid}'")).or(Err("UUIDs")),
+        TypeFamily::String | TypeFamily::Nothing => Ok(quote_text(text)),
+        TypeFamily::Nested => Err("collections"),
     }
 }

@@ -1,12 +1,15 @@
 //! What every layer agrees on: column types, their form in memory and as text, and errors.
 
+mod arrow_type;
 mod block;
 pub mod calendar;
 mod column_type;
 mod error;
+mod physical_type;
 pub mod text;
 mod type_name;
 
 pub use block::{Block, Field, StringColumn, StringColumnBuilder, uuid_from_column, uuid_to_column};
 pub use column_type::{ColumnType, Zone};
 pub use error::{Error, ErrorCode, Result};
+pub use physical_type::{PhysicalType, TypeFamily};

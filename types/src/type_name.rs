@@ -8,6 +8,7 @@ use crate::{ColumnType, Error, ErrorCode, Result, Zone};
 /// Deeper than any real schema, and shallow enough for every function that recurses over a type.
 const MAX_DEPTH: usize = 32;
 
+/// The types that take no arguments.
 const PLAIN_TYPES: [(&str, ColumnType); 16] = [
     ("Int8", ColumnType::Int8),
     ("Int16", ColumnType::Int16),
@@ -59,7 +60,12 @@ impl fmt::Display for ColumnType {
             Self::Tuple(members) => {
                 write!(f, "Tuple({})", members.iter().map(Self::to_string).collect::<Vec<_>>().join(", "))
             }
-            plain => f.write_str(PLAIN_TYPES.iter().find(|(_, ty)| ty == plain).ok_or(fmt::Error)?.0),
+            plain @ (Self::Int8 | Self::Int16 | Self::Int32 | Self::Int64)
+            | plain @ (Self::UInt8 | Self::UInt16 | Self::UInt32 | Self::UInt64)
+            | plain @ (Self::Float32 | Self::Float64 | Self::Bool | Self::String)
+            | plain @ (Self::Date | Self::Date32 | Self::Uuid | Self::Nothing) => {
+                f.write_str(PLAIN_TYPES.iter().find(|(_, ty)| ty == plain).ok_or(fmt::Error)?.0)
+            }
         }
     }
 }

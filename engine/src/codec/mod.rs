@@ -104,14 +104,3 @@ pub(crate) fn recode(numbers: &[u32], limit: usize, first_code: u32, codes: &mut
 pub(crate) fn look_up<T: Copy + Default>(table: &[T], positions: &[u32]) -> Vec<T> {
     positions.iter().map(|&position| table.get(position as usize).copied().unwrap_or_default()).collect()
 }
-
-/// Maps numbers near zero, of either sign, to small ones.
-#[inline]
-pub(crate) fn zigzag(value: i64) -> u64 {
-    (value << 1 ^ value >> 63) as u64
-}
-
-#[inline]
-pub(crate) fn unzigzag(value: u64) -> i64 {
-    (value >> 1) as i64 ^ -((value & 1) as i64)
-}

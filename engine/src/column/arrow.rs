@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, FixedSizeBinaryArray, PrimitiveArray};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, FixedSizeBinaryArray, NullArray, PrimitiveArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::{
-    ArrowPrimitiveType, DataType, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, UInt8Type,
-    UInt16Type, UInt32Type, UInt64Type,
+    ArrowPrimitiveType, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, UInt8Type, UInt16Type,
+    UInt32Type, UInt64Type,
 };
 use grainlog_index::{Damage, word};
-use grainlog_types::{ColumnType, StringColumn};
+use grainlog_types::{ColumnType, PhysicalType, StringColumn};
 
 use super::{Column, ColumnLayout, Strings, nested};
 use crate::{Error, Result};
@@ -23,23 +23,26 @@ impl Column {
             return Err(Error::Invalid(format!("A column of type {ty} cannot hold NULL")));
         }
         let mut column = Self::new(ColumnLayout::of(ty).domain);
-        match array.data_type() {
-            DataType::Int8 => column.words = words::<Int8Type>(array, |value| word::from_i64(value.into())),
-            DataType::Int16 => column.words = words::<Int16Type>(array, |value| word::from_i64(value.into())),
-            DataType::Int32 => column.words = words::<Int32Type>(array, |value| word::from_i64(value.into())),
-            DataType::Int64 => column.words = words::<Int64Type>(array, word::from_i64),
-            DataType::UInt8 => column.words = words::<UInt8Type>(array, u64::from),
-            DataType::UInt16 => column.words = words::<UInt16Type>(array, u64::from),
-            DataType::UInt32 => column.words = words::<UInt32Type>(array, u64::from),
-            DataType::UInt64 => column.words = words::<UInt64Type>(array, u64::from),
-            DataType::Float32 => column.words = words::<Float32Type>(array, |value| word::from_f64(value.into())),
-            DataType::Float64 => column.words = words::<Float64Type>(array, word::from_f64),
-            DataType::Boolean => column.words = array.as_boolean().values().iter().map(u64::from).collect(),
-            DataType::LargeUtf8 => column.strings = strings(array.as_string()),
-            DataType::FixedSizeBinary(_) => {
+        match ty.physical() {
+            PhysicalType::Int8 => column.words = words::<Int8Type>(array, |value| word::from_i64(value.into())),
+            PhysicalType::Int16 => column.words = words::<Int16Type>(array, |value| word::from_i64(value.into())),
+            PhysicalType::Int32 => column.words = words::<Int32Type>(array, |value| word::from_i64(value.into())),
+            PhysicalType::Int64 => column.words = words::<Int64Type>(array, word::from_i64),
+            PhysicalType::UInt8 => column.words = words::<UInt8Type>(array, u64::from),
+            PhysicalType::UInt16 => column.words = words::<UInt16Type>(array, u64::from),
+            PhysicalType::UInt32 => column.words = words::<UInt32Type>(array, u64::from),
+            PhysicalType::UInt64 => column.words = words::<UInt64Type>(array, u64::from),
+            PhysicalType::Float32 => column.words = words::<Float32Type>(array, |value| word::from_f64(value.into())),
+            PhysicalType::Float64 => column.words = words::<Float64Type>(array, word::from_f64),
+            PhysicalType::Bool => column.words = array.as_boolean().values().iter().map(u64::from).collect(),
+            PhysicalType::String => column.strings = strings(array.as_string()),
+            PhysicalType::FixedBytes(_) => {
                 array.as_fixed_size_binary().iter().for_each(|value| column.strings.push(value.unwrap_or_default()));
             }
-            _ => column.strings = nested::serialize(array, ty)?,
+            PhysicalType::Nothing => column.words = vec![0; array.len()],
+            PhysicalType::Array(_) | PhysicalType::Map(..) | PhysicalType::Tuple(_) => {
+                column.strings = nested::serialize(array, ty)?;
+            }
         }
         if array.null_count() > 0 {
             (0..array.len()).filter(|&row| array.is_null(row)).for_each(|row| column.mark_null(row));
@@ -52,32 +55,35 @@ impl Column {
         let nulls =
             self.has_nulls().then(|| NullBuffer::new(BooleanBuffer::collect_bool(rows, |row| !self.is_null(row))));
         let words = self.words;
-        Ok(match ty.arrow_type() {
-            DataType::Int8 => numbers::<Int8Type>(words, nulls, |word| word as i8),
-            DataType::Int16 => numbers::<Int16Type>(words, nulls, |word| word as i16),
-            DataType::Int32 => numbers::<Int32Type>(words, nulls, |word| word as i32),
-            DataType::Int64 => numbers::<Int64Type>(words, nulls, word::to_i64),
-            DataType::UInt8 => numbers::<UInt8Type>(words, nulls, |word| word as u8),
-            DataType::UInt16 => numbers::<UInt16Type>(words, nulls, |word| word as u16),
-            DataType::UInt32 => numbers::<UInt32Type>(words, nulls, |word| word as u32),
-            DataType::UInt64 => numbers::<UInt64Type>(words, nulls, |word| word),
-            DataType::Float32 => numbers::<Float32Type>(words, nulls, |word| word::to_f64(word) as f32),
-            DataType::Float64 => numbers::<Float64Type>(words, nulls, word::to_f64),
-            DataType::Boolean => {
+        Ok(match ty.physical() {
+            PhysicalType::Int8 => numbers::<Int8Type>(words, nulls, |word| word as i8),
+            PhysicalType::Int16 => numbers::<Int16Type>(words, nulls, |word| word as i16),
+            PhysicalType::Int32 => numbers::<Int32Type>(words, nulls, |word| word as i32),
+            PhysicalType::Int64 => numbers::<Int64Type>(words, nulls, word::to_i64),
+            PhysicalType::UInt8 => numbers::<UInt8Type>(words, nulls, |word| word as u8),
+            PhysicalType::UInt16 => numbers::<UInt16Type>(words, nulls, |word| word as u16),
+            PhysicalType::UInt32 => numbers::<UInt32Type>(words, nulls, |word| word as u32),
+            PhysicalType::UInt64 => numbers::<UInt64Type>(words, nulls, |word| word),
+            PhysicalType::Float32 => numbers::<Float32Type>(words, nulls, |word| word::to_f64(word) as f32),
+            PhysicalType::Float64 => numbers::<Float64Type>(words, nulls, word::to_f64),
+            PhysicalType::Bool => {
                 Arc::new(BooleanArray::new(BooleanBuffer::collect_bool(rows, |row| words[row] != 0), nulls))
             }
-            DataType::LargeUtf8 => {
+            PhysicalType::String => {
                 let Strings { offsets, data } = self.strings;
                 let text = StringColumn::try_new(OffsetBuffer::new(offsets.into()), data.into(), nulls);
                 Arc::new(text.map_err(|_| Damage("a String is not UTF-8"))?)
             }
-            DataType::FixedSizeBinary(size) => {
+            PhysicalType::FixedBytes(size) => {
                 let is_valid = |row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
                 let values = (0..rows).map(|row| is_valid(row).then(|| self.strings.get(row)));
-                let values = FixedSizeBinaryArray::try_from_sparse_iter_with_size(values, size);
-                Arc::new(values.map_err(|_| Damage("a UUID has the wrong length"))?)
+                let values = FixedSizeBinaryArray::try_from_sparse_iter_with_size(values, size as i32);
+                Arc::new(values.map_err(|_| Damage("a value of a fixed size has the wrong length"))?)
             }
-            _ => nested::deserialize(&self.strings, ty)?,
+            PhysicalType::Nothing => Arc::new(NullArray::new(rows)),
+            PhysicalType::Array(_) | PhysicalType::Map(..) | PhysicalType::Tuple(_) => {
+                nested::deserialize(&self.strings, ty)?
+            }
         })
     }
 }

@@ -9,8 +9,11 @@ use std::ops::Range;
 
 pub(crate) use coded::{Coded, NULL, Tally};
 use grainlog_index::{DistinctSketch, Domain, Scalar, Summary, word};
-use grainlog_types::ColumnType;
+use grainlog_types::{ColumnType, PhysicalType};
 pub(crate) use interner::Interner;
+
+/// The default of any type of a fixed width is the start of this.
+static ZEROS: [u8; PhysicalType::MAX_WIDTH] = [0; _];
 
 /// Byte strings, end to end.
 #[derive(Clone, Debug, PartialEq)]
@@ -77,17 +80,19 @@ pub(crate) struct ColumnLayout {
 
 impl ColumnLayout {
     pub(crate) fn of(ty: &ColumnType) -> Self {
-        let (domain, zero) = match ty.base() {
-            ColumnType::Uuid => (Domain::Bytes, Scalar::Bytes(&[0; 16])),
-            ColumnType::String => (Domain::Bytes, Scalar::Bytes(&[])),
-            nested if nested.is_nested() => (Domain::Bytes, Scalar::Bytes(&[])),
-            float if float.is_float() => (Domain::Float, Scalar::Word(word::from_f64(0.0))),
-            signed
-                if signed.is_signed_integer() || matches!(signed, ColumnType::Date32 | ColumnType::DateTime64(..)) =>
-            {
+        let (domain, zero) = match ty.physical() {
+            PhysicalType::Int8 | PhysicalType::Int16 | PhysicalType::Int32 | PhysicalType::Int64 => {
                 (Domain::Signed, Scalar::Word(word::from_i64(0)))
             }
-            _ => (Domain::Unsigned, Scalar::Word(0)),
+            PhysicalType::UInt8 | PhysicalType::UInt16 | PhysicalType::UInt32 | PhysicalType::UInt64 => {
+                (Domain::Unsigned, Scalar::Word(0))
+            }
+            PhysicalType::Bool | PhysicalType::Nothing => (Domain::Unsigned, Scalar::Word(0)),
+            PhysicalType::Float32 | PhysicalType::Float64 => (Domain::Float, Scalar::Word(word::from_f64(0.0))),
+            PhysicalType::FixedBytes(width) => (Domain::Bytes, Scalar::Bytes(&ZEROS[..width])),
+            PhysicalType::String | PhysicalType::Array(_) | PhysicalType::Map(..) | PhysicalType::Tuple(_) => {
+                (Domain::Bytes, Scalar::Bytes(&[]))
+            }
         };
         Self { domain, default: (!ty.is_nullable()).then_some(zero) }
     }

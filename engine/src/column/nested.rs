@@ -15,11 +15,11 @@ use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::error::ArrowError;
 use grainlog_index::{ByteReader, Damage, Domain, Scalar, put_bytes, put_varint, word};
-use grainlog_types::ColumnType;
+use grainlog_types::{ColumnType, PhysicalType, any_scalar};
 
 use super::{Column, ColumnLayout, Strings};
 use crate::Result;
-use crate::codec::{unzigzag, zigzag};
+use crate::zigzag::{unzigzag, zigzag};
 
 pub(super) fn serialize(array: &dyn Array, ty: &ColumnType) -> Result<Strings> {
     let tree = Tree::from_arrow(array, ty)?;
@@ -53,41 +53,36 @@ enum Tree {
     Tuple(Vec<Tree>),
 }
 
-fn member_types(ty: &ColumnType) -> Vec<&ColumnType> {
-    match ty {
-        ColumnType::Array(item) => vec![item],
-        ColumnType::Map(key, value) => vec![key, value],
-        ColumnType::Tuple(members) => members.iter().collect(),
-        _ => Vec::new(),
-    }
-}
-
 impl Tree {
     fn empty(ty: &ColumnType) -> Self {
-        let members = member_types(ty).into_iter().map(Self::empty).collect();
-        match ty {
-            ColumnType::Array(_) | ColumnType::Map(..) => Self::Repeated { offsets: vec![0], members },
-            ColumnType::Tuple(_) => Self::Tuple(members),
-            _ => Self::Leaf(ColumnLayout::of(ty), Column::new(ColumnLayout::of(ty).domain)),
+        let members = ty.physical().members().into_iter().map(Self::empty).collect();
+        match ty.physical() {
+            PhysicalType::Array(_) | PhysicalType::Map(..) => Self::Repeated { offsets: vec![0], members },
+            PhysicalType::Tuple(_) => Self::Tuple(members),
+            any_scalar!() => Self::Leaf(ColumnLayout::of(ty), Column::new(ColumnLayout::of(ty).domain)),
         }
     }
 
     /// The caller has checked that the array is of the type.
     fn from_arrow(array: &dyn Array, ty: &ColumnType) -> Result<Self> {
         let members = |arrays: &[ArrayRef]| {
-            arrays.iter().zip(member_types(ty)).map(|(array, ty)| Self::from_arrow(array, ty)).collect::<Result<_>>()
+            arrays
+                .iter()
+                .zip(ty.physical().members())
+                .map(|(array, ty)| Self::from_arrow(array, ty))
+                .collect::<Result<_>>()
         };
-        Ok(match ty {
-            ColumnType::Array(_) => {
+        Ok(match ty.physical() {
+            PhysicalType::Array(_) => {
                 let list = array.as_list::<i32>();
                 Self::Repeated { offsets: list.offsets().to_vec(), members: members(&[list.values().clone()])? }
             }
-            ColumnType::Map(..) => {
+            PhysicalType::Map(..) => {
                 let map = array.as_map();
                 Self::Repeated { offsets: map.offsets().to_vec(), members: members(map.entries().columns())? }
             }
-            ColumnType::Tuple(_) => Self::Tuple(members(array.as_struct().columns())?),
-            _ => Self::Leaf(ColumnLayout::of(ty), Column::from_arrow(array, ty)?),
+            PhysicalType::Tuple(_) => Self::Tuple(members(array.as_struct().columns())?),
+            any_scalar!() => Self::Leaf(ColumnLayout::of(ty), Column::from_arrow(array, ty)?),
         })
     }
 
@@ -150,24 +145,22 @@ impl Tree {
             Self::Repeated { offsets, members } => (offsets, members),
             Self::Tuple(members) => (vec![0], members),
         };
-        let arrays = members.into_iter().zip(member_types(ty)).map(|(member, ty)| member.into_arrow(ty));
+        let arrays = members.into_iter().zip(ty.physical().members()).map(|(member, ty)| member.into_arrow(ty));
         assemble(ty, OffsetBuffer::new(offsets.into()), arrays.collect::<Result<_, _>>()?)
             .map_err(|_| Damage("a nested value does not fit its type"))
     }
 }
 
 fn assemble(ty: &ColumnType, offsets: OffsetBuffer<i32>, mut members: Vec<ArrayRef>) -> Result<ArrayRef, ArrowError> {
-    Ok(match ty {
-        ColumnType::Array(item) => {
+    Ok(match ty.physical() {
+        PhysicalType::Array(item) => {
             Arc::new(ListArray::try_new(ColumnType::arrow_item(item), offsets, members.remove(0), None)?)
         }
-        ColumnType::Map(key, value) => {
+        PhysicalType::Map(key, value) => {
             let entries = StructArray::try_new(ColumnType::arrow_entry_members(key, value), members, None)?;
             Arc::new(MapArray::try_new(ColumnType::arrow_entries(key, value), offsets, entries, None, false)?)
         }
-        _ => {
-            let types: Vec<_> = member_types(ty).into_iter().cloned().collect();
-            Arc::new(StructArray::try_new(ColumnType::arrow_members(&types), members, None)?)
-        }
+        PhysicalType::Tuple(types) => Arc::new(StructArray::try_new(ColumnType::arrow_members(types), members, None)?),
+        any_scalar!() => unreachable!("a scalar is a leaf of the tree"),
     })
 }

@@ -8,7 +8,7 @@ use arrow::array::{Array, ArrayRef};
 use grainlog_types::calendar::{FIRST_DAY, LAST_DAY, LAST_SECOND, SECONDS_PER_DAY, WallClock, ticks_per_second};
 use grainlog_types::{ColumnType, Result};
 
-use super::{does_not_fit, precision, seconds, tick_range, to_text};
+use super::{does_not_fit, seconds, tick_range, to_text};
 use crate::call::Kind;
 use crate::column::{Floats, Integers, integer_range, strings};
 
@@ -69,7 +69,7 @@ fn number_range(ty: &ColumnType) -> RangeInclusive<i128> {
         ColumnType::Date => integer_range(&ColumnType::UInt32),
         ColumnType::Date32 => FIRST_DAY.into()..=LAST_SECOND.into(),
         ColumnType::DateTime64(digits, _) => {
-            let ((first, last), per_second) = (tick_range(*digits), ticks_per_second(precision(ty)));
+            let ((first, last), per_second) = (tick_range(*digits), ticks_per_second(ty.precision()));
             (first / per_second).into()..=(last / per_second).into()
         }
         _ => integer_range(ty),

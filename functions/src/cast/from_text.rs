@@ -8,7 +8,7 @@ use grainlog_types::{ColumnType, Error, ErrorCode, Result, Zone};
 use uuid::Uuid;
 
 use super::fit::stored_range;
-use super::{cannot_convert, cannot_parse, does_not_fit, precision};
+use super::{cannot_convert, cannot_parse, does_not_fit};
 use crate::column::{float_column, integer_column, strings, uuid_column, with_nulls};
 
 /// What becomes of bad text, and of a value beyond the type's range.
@@ -69,7 +69,7 @@ pub(super) fn parse(
             integers(parser.each(ErrorCode::CannotParseDate, |text| time(parse_date(text).map(i128::from)))?)
         }
         ColumnType::DateTime(_) | ColumnType::DateTime64(..) => {
-            let (zone, per_tick) = (to.zone(), i128::from(NANOS_PER_SECOND / ticks_per_second(precision(to))));
+            let (zone, per_tick) = (to.zone(), i128::from(NANOS_PER_SECOND / ticks_per_second(to.precision())));
             let parse = |text: &str| time(read_time(text, zone).map(|nanos| nanos.div_euclid(per_tick)));
             integers(parser.each(ErrorCode::CannotParseDatetime, parse)?)
         }

@@ -9,7 +9,7 @@ mod scalar;
 
 use arrow::array::{Array, ArrayRef};
 use grainlog_types::text::{Style, ValueWriter, parse_best_effort, parse_without_guessing};
-use grainlog_types::{ColumnType, Error, ErrorCode, Result};
+use grainlog_types::{ColumnType, Error, ErrorCode, Result, TypeFamily};
 
 use crate::call::Argument;
 use crate::column::{Lists, default_for_null, list_column, map_column, members, text_column, tuple_column, with_nulls};
@@ -18,7 +18,7 @@ pub use exact::convert_exactly;
 use from_text::Strictness;
 pub(crate) use from_text::parse_bool;
 pub(crate) use named::FUNCTIONS;
-pub(crate) use scalar::{decimal_ticks, precision, seconds, tick_range};
+pub(crate) use scalar::{decimal_ticks, seconds, tick_range};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Purpose {
@@ -95,7 +95,12 @@ fn conversion(from: &ColumnType, to: &ColumnType, purpose: Purpose) -> Result<Fu
         (ColumnType::String, _) => purpose != Purpose::Cast || !to.is_nullable(),
         (ColumnType::DateTime64(from, _), ColumnType::DateTime64(to, _)) => to > from,
         (ColumnType::Date32, ColumnType::DateTime64(..)) => true,
-        (from, to) => from.is_nested() || (from.is_float() && (to.is_integer() || to.is_temporal())),
+        (from, to) => match from.family() {
+            TypeFamily::Nested | TypeFamily::String => true,
+            TypeFamily::Float => to.is_integer() || to.is_temporal(),
+            TypeFamily::Integer | TypeFamily::Bool | TypeFamily::Date | TypeFamily::DateTime => false,
+            TypeFamily::Uuid | TypeFamily::Nothing => false,
+        },
     };
     let (from, to) = (from.clone(), to.clone());
     let function = Function::unary(to.clone(), move |column| convert(column, &from, &to, purpose));

@@ -12,17 +12,12 @@ use crate::call::Kind;
 use crate::column::{Floats, Integers, flag_column, float_column, integer_column};
 use crate::logic::truth;
 
-/// The digits of a second that a date or time has.
-pub(crate) fn precision(ty: &ColumnType) -> u8 {
-    if let ColumnType::DateTime64(precision, _) = ty.base() { *precision } else { 0 }
-}
-
 /// The whole seconds since 1970 of dates or times, rounded down. A Date is its first instant on `clock`.
 pub(crate) fn seconds(column: &dyn Array, ty: &ColumnType, clock: &WallClock) -> Result<Vec<i64>> {
     let ticks = Integers::of(column)?.bits;
     let ticks = ticks.iter();
     // Division by a constant is a multiplication, so the common precisions are spelled out.
-    Ok(match precision(ty) {
+    Ok(match ty.precision() {
         _ if ty.is_date() => ticks.map(|&days| clock.start_of_day(days)).collect(),
         3 => ticks.map(|ticks| ticks.div_euclid(1_000)).collect(),
         6 => ticks.map(|ticks| ticks.div_euclid(1_000_000)).collect(),
@@ -38,7 +33,7 @@ pub(super) fn convert(column: &ArrayRef, from: &ColumnType, to: &ColumnType) -> 
     if !is_scalar(from) || !is_scalar(to) {
         return Err(cannot_convert(from, to));
     }
-    let per_second = ticks_per_second(precision(from));
+    let per_second = ticks_per_second(from.precision());
     if to.is_float() {
         return Ok(float_column(Floats::of(column)?.0.iter().map(|value| value / per_second as f64).collect(), to));
     }
@@ -119,10 +114,10 @@ fn between_times(column: &ArrayRef, from: &ColumnType, to: &ColumnType) -> Resul
         }
         _ => (seconds(column, from, &clock)?, 0),
     };
-    let factor = ticks_per_second(precision(to).abs_diff(from_precision));
+    let factor = ticks_per_second(to.precision().abs_diff(from_precision));
     if to.is_date() {
         values.iter_mut().for_each(|value| *value = clock.local(*value).div_euclid(SECONDS_PER_DAY));
-    } else if precision(to) < from_precision {
+    } else if to.precision() < from_precision {
         values.iter_mut().for_each(|value| *value /= factor);
     } else if factor > 1 {
         for (row, value) in values.iter_mut().enumerate() {

@@ -9,7 +9,7 @@ use arrow::datatypes::{
     ArrowNativeType, DataType, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, UInt8Type,
     UInt16Type, UInt32Type, UInt64Type,
 };
-use grainlog_types::{ColumnType, Result};
+use grainlog_types::{ColumnType, PhysicalType, Result};
 
 use super::unexpected;
 
@@ -113,16 +113,26 @@ pub(crate) fn integer_column(values: Vec<i64>, ty: &ColumnType) -> ArrayRef {
     fn narrow<T: ArrowPrimitiveType>(values: Vec<i64>, narrow: impl Fn(i64) -> T::Native) -> ArrayRef {
         Arc::new(PrimitiveArray::<T>::new(values.into_iter().map(narrow).collect::<Vec<_>>().into(), None))
     }
-    match ty.arrow_type() {
-        DataType::Int8 => narrow::<Int8Type>(values, |value| value as i8),
-        DataType::Int16 => narrow::<Int16Type>(values, |value| value as i16),
-        DataType::Int32 => narrow::<Int32Type>(values, |value| value as i32),
-        DataType::UInt8 => narrow::<UInt8Type>(values, |value| value as u8),
-        DataType::UInt16 => narrow::<UInt16Type>(values, |value| value as u16),
-        DataType::UInt32 => narrow::<UInt32Type>(values, |value| value as u32),
-        DataType::UInt64 => narrow::<UInt64Type>(values, |value| value as u64),
-        DataType::Boolean => flag_column(&BooleanBuffer::collect_bool(values.len(), |row| values[row] != 0), ty),
-        _ => narrow::<Int64Type>(values, |value| value),
+    match ty.physical() {
+        PhysicalType::Int8 => narrow::<Int8Type>(values, |value| value as i8),
+        PhysicalType::Int16 => narrow::<Int16Type>(values, |value| value as i16),
+        PhysicalType::Int32 => narrow::<Int32Type>(values, |value| value as i32),
+        PhysicalType::UInt8 => narrow::<UInt8Type>(values, |value| value as u8),
+        PhysicalType::UInt16 => narrow::<UInt16Type>(values, |value| value as u16),
+        PhysicalType::UInt32 => narrow::<UInt32Type>(values, |value| value as u32),
+        PhysicalType::UInt64 => narrow::<UInt64Type>(values, |value| value as u64),
+        PhysicalType::Float32 => narrow::<Float32Type>(values, |value| value as f32),
+        PhysicalType::Float64 => narrow::<Float64Type>(values, |value| value as f64),
+        PhysicalType::Int64 => narrow::<Int64Type>(values, |value| value),
+        PhysicalType::Bool => flag_column(&BooleanBuffer::collect_bool(values.len(), |row| values[row] != 0), ty),
+        PhysicalType::String
+        | PhysicalType::FixedBytes(_)
+        | PhysicalType::Nothing
+        | PhysicalType::Array(_)
+        | PhysicalType::Map(..)
+        | PhysicalType::Tuple(_) => {
+            unreachable!("a function that makes numbers was bound to give {ty}")
+        }
     }
 }
 
@@ -148,9 +158,8 @@ pub(crate) fn flag_column(bits: &BooleanBuffer, ty: &ColumnType) -> ArrayRef {
     }
 }
 
-/// The values that an integer, date or time type can hold.
+/// The values that an integer, date or time type can hold. Of any other type, that is only zero.
 pub(crate) fn integer_range(ty: &ColumnType) -> RangeInclusive<i128> {
-    let stored = ty.arrow_type();
-    let bits = stored.primitive_width().map_or(1, |bytes| bytes * 8);
-    if stored.is_signed_integer() { -(1 << (bits - 1))..=(1 << (bits - 1)) - 1 } else { 0..=(1 << bits) - 1 }
+    let (least, most) = ty.physical().integer_range().unwrap_or_default();
+    least..=most
 }

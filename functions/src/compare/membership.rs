@@ -3,7 +3,7 @@
 use arrow::array::{Array, ArrayRef};
 use foldhash::HashSet;
 use grainlog_index::Literal;
-use grainlog_types::{ColumnType, Result};
+use grainlog_types::{ColumnType, Result, TypeFamily};
 
 use super::constant::test_bytes;
 use super::incomparable;
@@ -69,10 +69,13 @@ impl Set {
                 Literal::Bytes(value) => bytes.extend([value]),
             }
         }
-        Ok(match ty {
-            ColumnType::String | ColumnType::Uuid => Self::Bytes(bytes),
-            ColumnType::Float32 | ColumnType::Float64 => Self::Floats(floats),
-            _ => Self::Integers(integers),
+        Ok(match ty.family() {
+            TypeFamily::String | TypeFamily::Uuid => Self::Bytes(bytes),
+            TypeFamily::Float => Self::Floats(floats),
+            TypeFamily::Integer | TypeFamily::Bool | TypeFamily::Date | TypeFamily::DateTime => {
+                Self::Integers(integers)
+            }
+            TypeFamily::Nothing | TypeFamily::Nested => Self::Integers(HashSet::default()),
         })
     }
 

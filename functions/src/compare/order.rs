@@ -8,7 +8,7 @@ use grainlog_types::{ColumnType, Result, Zone};
 
 use super::incomparable;
 use crate::call::Kind;
-use crate::cast::{decimal_ticks, precision, seconds};
+use crate::cast::{decimal_ticks, seconds};
 use crate::column::{Floats, Integers, Lists, members, strings};
 
 /// A column with its type.
@@ -115,7 +115,7 @@ pub(super) fn integer_against_float(integer: i128, float: f64) -> Option<Orderin
 
 /// Times, or numbers of seconds, as nanoseconds since 1970. A Date is its first instant in `zone`, and NaN is `None`.
 pub(super) fn nanos(Side(column, ty): Side<'_>, zone: Zone) -> Result<Vec<Option<i128>>> {
-    let per_tick = i128::from(NANOS_PER_SECOND / ticks_per_second(precision(ty)));
+    let per_tick = i128::from(NANOS_PER_SECOND / ticks_per_second(ty.precision()));
     Ok(if ty.is_float() {
         Floats::of(column)?
             .0

@@ -7,13 +7,13 @@ use arrow::array::{Array, AsArray};
 use grainlog_index::Literal;
 use grainlog_types::calendar::{NANOS_PER_SECOND, SECONDS_PER_DAY, WallClock, ticks_per_second};
 use grainlog_types::text::parse_best_effort;
-use grainlog_types::{ColumnType, ErrorCode, Result, uuid_to_column};
+use grainlog_types::{ColumnType, ErrorCode, Result, TypeFamily, uuid_to_column};
 use uuid::Uuid;
 
 use super::incomparable;
 use super::order::{Side, integer_against_float, nanos};
 use crate::call::Kind;
-use crate::cast::{cannot_parse, parse_bool, precision};
+use crate::cast::{cannot_parse, parse_bool};
 use crate::column::{Floats, Integers, strings};
 
 /// Further from zero than any 64-bit integer, and far from the ends of an `i128`.
@@ -48,7 +48,7 @@ impl Place {
 
     /// `clock` tells where a Date's day starts.
     fn among_times(nanos: i128, ty: &ColumnType, clock: &WallClock) -> Self {
-        let per_tick = i128::from(NANOS_PER_SECOND / ticks_per_second(precision(ty)));
+        let per_tick = i128::from(NANOS_PER_SECOND / ticks_per_second(ty.precision()));
         let (ticks, is_exact) = (nanos.div_euclid(per_tick), nanos % per_tick == 0);
         if !ty.is_date() {
             return Self { floor: Literal::Int(ticks), is_exact };
@@ -60,19 +60,24 @@ impl Place {
 
     /// As in ClickHouse, text is read as a value of the type, so a time loses any digits beyond the type's.
     fn of_text(text: &str, ty: &ColumnType, clock: &WallClock) -> Result<Option<Self>> {
-        let place = match ty {
-            ColumnType::String => Some(Some(Self::at(Literal::Bytes(text.into())))),
-            ColumnType::Uuid => {
+        let place = match ty.family() {
+            TypeFamily::String => Some(Some(Self::at(Literal::Bytes(text.into())))),
+            TypeFamily::Uuid => {
                 Uuid::try_parse(text).ok().map(|uuid| Some(Self::at(Literal::Bytes(uuid_to_column(uuid).into()))))
             }
-            ColumnType::Bool => parse_bool(text).map(|value| Some(Self::at(Literal::Int(value.into())))),
-            ColumnType::Float32 => text.parse::<f32>().ok().map(|value| Self::of_float(value.into())),
-            ColumnType::Float64 => text.parse().ok().map(Self::of_float),
-            _ if ty.is_temporal() => parse_best_effort(text, ty.zone()).map(|nanos| {
+            TypeFamily::Bool => parse_bool(text).map(|value| Some(Self::at(Literal::Int(value.into())))),
+            TypeFamily::Float if *ty == ColumnType::Float32 => {
+                text.parse::<f32>().ok().map(|value| Self::of_float(value.into()))
+            }
+            TypeFamily::Float => text.parse().ok().map(Self::of_float),
+            TypeFamily::Date | TypeFamily::DateTime => parse_best_effort(text, ty.zone()).map(|nanos| {
                 let place = Self::among_times(nanos, ty, clock);
                 Some(if ty.is_date() { place } else { Self::at(place.floor) })
             }),
-            _ => text.parse::<i128>().ok().map(|value| Some(Self::at(Literal::Int(value.clamp(-1 << 99, 1 << 99))))),
+            TypeFamily::Nothing | TypeFamily::Nested => None,
+            TypeFamily::Integer => {
+                text.parse::<i128>().ok().map(|value| Some(Self::at(Literal::Int(value.clamp(-1 << 99, 1 << 99)))))
+            }
         };
         let code = if ty.is_temporal() { ErrorCode::CannotParseDatetime } else { ErrorCode::TypeMismatch };
         place.ok_or_else(|| cannot_parse(code, text, ty))

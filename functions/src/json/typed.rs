@@ -10,7 +10,7 @@ use grainlog_types::text::{parse_best_effort, parse_instant, scale_decimal};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use super::value::{Json, Scalar, is_integer, write_number};
-use crate::cast::{bind_cast, precision, tick_range};
+use crate::cast::{bind_cast, tick_range};
 use crate::column::{
     default_for_null, float_column, integer_column, integer_range, list_column, map_column, offsets, text_column,
     with_nulls,
@@ -141,7 +141,7 @@ fn time(value: Scalar<'_>, ty: &ColumnType) -> Option<i64> {
         }
         Scalar::Number(number) => scale_decimal(number, 9)?.whole,
     };
-    let ticks = nanos.div_euclid((NANOS_PER_SECOND / ticks_per_second(precision(ty))).into());
+    let ticks = nanos.div_euclid((NANOS_PER_SECOND / ticks_per_second(ty.precision())).into());
     if let ColumnType::DateTime64(digits, _) = ty {
         let (first, last) = tick_range(*digits);
         return i64::try_from(ticks).ok().filter(|ticks| (first..=last).contains(ticks));

@@ -6,7 +6,6 @@ use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use super::{integer_type, is_signed, width};
 use crate::call::{Call, Kind};
-use crate::cast::precision;
 use crate::column::{Floats, Integers, float_column, integer_column, integer_range};
 use crate::function::{Function, Operand};
 use crate::registry::{Definition, define};
@@ -66,7 +65,7 @@ fn plus(call: Call<'_>) -> Result<Function> {
     match (call.ty(0), call.ty(1)) {
         (time, number) if time.is_temporal() && Kind::Number.includes(number) => Ok(shift(time, 1)),
         (number, time) if time.is_temporal() && Kind::Number.includes(number) => {
-            let per_second = ticks_per_second(precision(time));
+            let per_second = ticks_per_second(time.precision());
             Ok(on_integers(time.clone(), move |amount, ticks| ticks.wrapping_add(amount.wrapping_mul(per_second))))
         }
         _ => widening(call, false, i64::wrapping_add, |a, b| a + b),
@@ -83,7 +82,7 @@ fn minus(call: Call<'_>) -> Result<Function> {
             Ok(on_integers(ColumnType::Int32, i64::wrapping_sub))
         }
         (left @ (DateTime(_) | DateTime64(..)), right @ (DateTime(_) | DateTime64(..))) => {
-            Ok(seconds_between(precision(left), precision(right)))
+            Ok(seconds_between(left.precision(), right.precision()))
         }
         _ => widening(call, true, i64::wrapping_sub, |a, b| a - b),
     }
@@ -91,7 +90,7 @@ fn minus(call: Call<'_>) -> Result<Function> {
 
 /// Moves a Date by days, or a time by whole seconds.
 fn shift(time: &ColumnType, sign: i64) -> Function {
-    let step = sign * ticks_per_second(precision(time));
+    let step = sign * ticks_per_second(time.precision());
     on_integers(time.clone(), move |ticks, amount| ticks.wrapping_add(amount.wrapping_mul(step)))
 }
 

@@ -12,7 +12,7 @@ pub(crate) use math::FUNCTIONS as MATH;
 
 /// The bytes of a number, date or time.
 pub(crate) fn width(ty: &ColumnType) -> usize {
-    ty.arrow_type().primitive_width().unwrap_or(1)
+    ty.physical().width().unwrap_or(1)
 }
 
 /// The integer type of that many bytes, or of 8 where there is none wider.

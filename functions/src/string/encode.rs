@@ -4,7 +4,7 @@ use arrow::array::{Array, AsArray};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use grainlog_types::text::write_float;
-use grainlog_types::{ColumnType, Error, ErrorCode, Result, uuid_from_column};
+use grainlog_types::{ColumnType, Error, ErrorCode, Result, TypeFamily, uuid_from_column};
 
 use super::rewriting;
 use crate::call::{Call, Kind};
@@ -62,10 +62,15 @@ fn write_hex(bytes: &[u8], out: &mut Vec<u8>) {
 fn hex(call: Call<'_>) -> Result<Function> {
     call.expect_count(1..=1)?;
     let ty = call.ty(0).clone();
-    match ty {
-        ColumnType::String => return rewriting(call, |text, out| write_hex(text.as_bytes(), out)),
-        _ if ty.is_nested() => return Err(call.wrong_type(0, "a scalar")),
-        _ => {}
+    match ty.family() {
+        TypeFamily::String => return rewriting(call, |text, out| write_hex(text.as_bytes(), out)),
+        TypeFamily::Nothing | TypeFamily::Nested => return Err(call.wrong_type(0, "a scalar")),
+        TypeFamily::Integer
+        | TypeFamily::Float
+        | TypeFamily::Bool
+        | TypeFamily::Date
+        | TypeFamily::DateTime
+        | TypeFamily::Uuid => {}
     }
     Ok(Function::unary(ColumnType::String, move |column| {
         let each = |write: &dyn Fn(usize, &mut Vec<u8>)| {

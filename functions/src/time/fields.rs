@@ -7,7 +7,6 @@ use grainlog_types::{Error, ErrorCode, Result};
 use super::Moment;
 use super::unit::{day_of_year, iso_week, weekday};
 use crate::call::Call;
-use crate::cast::precision;
 use crate::column::{Integers, integer_column};
 use crate::function::Function;
 use crate::registry::{Definition, define};
@@ -84,7 +83,7 @@ fn yyyymmddhhmmss(call: Call<'_>) -> Result<Function> {
 }
 
 fn millisecond(call: Call<'_>) -> Result<Function> {
-    let per_second = ticks_per_second(precision(&timed_moment(call)?.ty));
+    let per_second = ticks_per_second(timed_moment(call)?.ty.precision());
     Ok(Function::unary(UInt16, move |column| {
         let milliseconds = |ticks: &i64| ticks.rem_euclid(per_second) * 1000 / per_second;
         Ok(integer_column(Integers::of(column)?.bits.iter().map(milliseconds).collect(), &UInt16))

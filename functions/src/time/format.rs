@@ -6,7 +6,6 @@ use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 use super::Moment;
 use super::unit::{day_of_year, iso_week, weekday};
 use crate::call::Call;
-use crate::cast::precision;
 use crate::column::{Integers, text_column};
 use crate::function::Function;
 use crate::registry::{Definition, define};
@@ -32,7 +31,7 @@ enum Piece {
 pub(super) fn format_date_time(call: Call<'_>) -> Result<Function> {
     let moment = Moment::new(call, 0, 2)?;
     let pieces = compile(call.constant_text(1)?)?;
-    let per_second = ticks_per_second(precision(&moment.ty));
+    let per_second = ticks_per_second(moment.ty.precision());
     Ok(Function::unary(ColumnType::String, move |column| {
         let clock = moment.clock();
         let (instants, ticks) = (moment.instants(column, &clock)?, Integers::of(column)?.bits);

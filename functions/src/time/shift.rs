@@ -7,7 +7,7 @@ use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 use super::Moment;
 use super::unit::{FIRST_MONDAY, Unit, first_of_month, month_number};
 use crate::call::{Argument, Call, Kind};
-use crate::cast::{Conversions, named_zone, precision};
+use crate::cast::{Conversions, named_zone};
 use crate::column::{Integers, integer_column, integer_range};
 use crate::function::Function;
 use crate::registry::{Definition, define};
@@ -48,7 +48,7 @@ fn shift(call: Call<'_>, unit: Unit, sign: i64) -> Result<Function> {
     call.expect(&[Kind::Any, Kind::Number], &[Kind::String])?;
     let time = call.ty(0);
     let zone = call.zone(2)?.or(named_zone(time));
-    let own_digits = if matches!(time, ColumnType::String | Date32) { 3 } else { precision(time) };
+    let own_digits = if matches!(time, ColumnType::String | Date32) { 3 } else { time.precision() };
     let result = match (time, unit) {
         (Date | Date32, Unit::Days(_) | Unit::Months(_)) => time.clone(),
         (Date32, Unit::Seconds(_)) => DateTime64(own_digits, zone),
@@ -60,7 +60,7 @@ fn shift(call: Call<'_>, unit: Unit, sign: i64) -> Result<Function> {
         _ => return Err(call.wrong_type(0, "a date or a time that is fine enough for the unit")),
     };
     let conversion = Conversions::new([Argument { ty: time.clone(), constant: None }].iter(), &result)?;
-    let (per_second, range) = (ticks_per_second(precision(&result)), integer_range(&result));
+    let (per_second, range) = (ticks_per_second(result.precision()), integer_range(&result));
     let can_fail = conversion.can_fail() || matches!(result, DateTime64(7.., _));
     let function = Function::new(result.clone(), move |operands, rows| {
         let times = Integers::of(conversion.apply(operands.iter())?[0].array())?;
@@ -121,7 +121,7 @@ fn date_diff(call: Call<'_>) -> Result<Function> {
 
 /// The number of the unit that each time falls in.
 fn ordinals(moment: &Moment, column: &dyn Array, unit: Unit) -> Result<Integers> {
-    let (clock, per_second) = (moment.clock(), ticks_per_second(precision(&moment.ty)));
+    let (clock, per_second) = (moment.clock(), ticks_per_second(moment.ty.precision()));
     let numbers: Vec<_> = match unit {
         Unit::Fraction(digits) => {
             let (per_unit, ticks) = (ticks_per_second(digits), Integers::of(column)?.bits);

@@ -6,7 +6,6 @@ use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 use super::Moment;
 use super::unit::{FIRST_MONDAY, Unit, first_of_month, floor_to, month_number, weekday};
 use crate::call::Call;
-use crate::cast::precision;
 use crate::column::{Integers, integer_column, integer_range};
 use crate::function::Function;
 use crate::registry::{Definition, define};
@@ -104,7 +103,7 @@ fn date_trunc(call: Call<'_>) -> Result<Function> {
 fn start(call: Call<'_>, moment: Moment, count: i64, unit: Unit, result: ColumnType) -> Result<Function> {
     Ok(match unit {
         Unit::Fraction(digits) if matches!(moment.ty, ColumnType::DateTime64(..)) => {
-            within_second(precision(&moment.ty), count, digits, result)
+            within_second(moment.ty.precision(), count, digits, result)
         }
         Unit::Fraction(_) => return Err(call.wrong_type(0, "a DateTime64")),
         Unit::Seconds(_) if moment.is_date() => return Err(call.wrong_type(0, "a DateTime or a DateTime64")),
@@ -130,7 +129,7 @@ fn within_second(own_digits: u8, count: i64, digits: u8, result: ColumnType) -> 
     let finest = own_digits.max(digits);
     let (factor, step) =
         (ticks_per_second(finest - own_digits), count.saturating_mul(ticks_per_second(finest - digits)));
-    let divisor = ticks_per_second(finest - precision(&result));
+    let divisor = ticks_per_second(finest - result.precision());
     Function::unary(result.clone(), move |column| {
         let start = |ticks: &i64| floor_to(ticks.saturating_mul(factor), step) / divisor;
         Ok(integer_column(Integers::of(column)?.bits.iter().map(start).collect(), &result))
@@ -168,7 +167,7 @@ fn start_of_hours(instant: i64, step: i64, clock: &WallClock) -> i64 {
 
 /// Turns days (for a Date) or seconds into the values of `result`, or the nearest that it can hold.
 fn ticks_of(result: &ColumnType) -> impl Fn(i64) -> i64 + use<> {
-    let (per_second, (least, most)) = (ticks_per_second(precision(result)), integer_range(result).into_inner());
+    let (per_second, (least, most)) = (ticks_per_second(result.precision()), integer_range(result).into_inner());
     move |whole| whole.saturating_mul(per_second).clamp(least as i64, most as i64)
 }
 

@@ -5,7 +5,7 @@ use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use super::Moment;
 use crate::call::{Call, Kind};
-use crate::cast::{bind_cast, precision};
+use crate::cast::bind_cast;
 use crate::column::{Integers, integer_column, text_constant};
 use crate::function::Function;
 use crate::registry::{Definition, define};
@@ -48,7 +48,7 @@ fn to_ticks(call: Call<'_>, digits: u8) -> Result<Function> {
     if !matches!(call.ty(0), ColumnType::DateTime64(..)) {
         return Err(call.wrong_type(0, "a DateTime64"));
     }
-    let own_digits = precision(call.ty(0));
+    let own_digits = call.ty(0).precision();
     let factor = ticks_per_second(own_digits.abs_diff(digits));
     Ok(Function::unary(ColumnType::Int64, move |column| {
         let rescale = |ticks: &i64| if digits < own_digits { ticks / factor } else { ticks.wrapping_mul(factor) };

@@ -6,8 +6,8 @@ use arrow::array::{
     ArrayRef, ArrowPrimitiveType, BooleanArray, FixedSizeBinaryArray, MapBuilder, NullBufferBuilder, PrimitiveArray,
 };
 use arrow::buffer::{Buffer, NullBuffer};
-use arrow::datatypes::{self as arrow_types, DataType};
-use grainlog_types::{ColumnType, StringColumnBuilder};
+use arrow::datatypes as arrow_types;
+use grainlog_types::{ColumnType, PhysicalType, StringColumnBuilder, any_number};
 
 use super::convert::Stored;
 use crate::Row;
@@ -31,13 +31,17 @@ enum Values {
 
 impl ColumnBuilder {
     pub(super) fn new(ty: &ColumnType) -> Self {
-        let values = match ty.base() {
-            ColumnType::String => Values::Text(StringColumnBuilder::with_capacity(0, 0)),
-            ColumnType::Uuid => Values::Uuids(Vec::new(), NullBufferBuilder::new(0)),
-            ColumnType::Map(..) => {
+        let values = match ty.physical() {
+            any_number!() | PhysicalType::Bool => Values::Words(Vec::new(), NullBufferBuilder::new(0)),
+            PhysicalType::String => Values::Text(StringColumnBuilder::with_capacity(0, 0)),
+            PhysicalType::FixedBytes(_) => Values::Uuids(Vec::new(), NullBufferBuilder::new(0)),
+            PhysicalType::Map(..) => {
                 Values::Extra(Box::new(MapBuilder::new(None, Default::default(), Default::default())))
             }
-            _ => Values::Words(Vec::new(), NullBufferBuilder::new(0)),
+            // No row has a value for these, so the builder stays empty.
+            PhysicalType::Nothing | PhysicalType::Array(_) | PhysicalType::Tuple(_) => {
+                Values::Words(Vec::new(), NullBufferBuilder::new(0))
+            }
         };
         Self { rows: 0, is_nullable: ty.is_nullable(), values }
     }
@@ -87,7 +91,7 @@ impl ColumnBuilder {
     pub(super) fn finish(mut self, rows: usize, ty: &ColumnType) -> ArrayRef {
         self.pad_to(rows);
         match self.values {
-            Values::Words(words, mut nulls) => narrow(words, nulls.finish(), &ty.arrow_type()),
+            Values::Words(words, mut nulls) => narrow(words, nulls.finish(), ty.physical()),
             Values::Uuids(uuids, mut nulls) => {
                 Arc::new(FixedSizeBinaryArray::new(16, Buffer::from_vec(uuids.into_flattened()), nulls.finish()))
             }
@@ -128,7 +132,7 @@ fn end_map(maps: &mut TextMapBuilder) {
     maps.append(true).expect("each key was given a value");
 }
 
-fn narrow(words: Vec<u64>, nulls: Option<NullBuffer>, ty: &DataType) -> ArrayRef {
+fn narrow(words: Vec<u64>, nulls: Option<NullBuffer>, ty: PhysicalType<'_>) -> ArrayRef {
     fn to<T: ArrowPrimitiveType>(
         words: Vec<u64>,
         nulls: Option<NullBuffer>,
@@ -137,16 +141,24 @@ fn narrow(words: Vec<u64>, nulls: Option<NullBuffer>, ty: &DataType) -> ArrayRef
         Arc::new(PrimitiveArray::<T>::new(words.into_iter().map(cast).collect::<Vec<_>>().into(), nulls))
     }
     match ty {
-        DataType::Int8 => to::<arrow_types::Int8Type>(words, nulls, |word| word as i8),
-        DataType::Int16 => to::<arrow_types::Int16Type>(words, nulls, |word| word as i16),
-        DataType::Int32 => to::<arrow_types::Int32Type>(words, nulls, |word| word as i32),
-        DataType::Int64 => to::<arrow_types::Int64Type>(words, nulls, |word| word as i64),
-        DataType::UInt8 => to::<arrow_types::UInt8Type>(words, nulls, |word| word as u8),
-        DataType::UInt16 => to::<arrow_types::UInt16Type>(words, nulls, |word| word as u16),
-        DataType::UInt32 => to::<arrow_types::UInt32Type>(words, nulls, |word| word as u32),
-        DataType::Float32 => to::<arrow_types::Float32Type>(words, nulls, |word| f32::from_bits(word as u32)),
-        DataType::Float64 => to::<arrow_types::Float64Type>(words, nulls, f64::from_bits),
-        DataType::Boolean => Arc::new(BooleanArray::new(words.iter().map(|&word| word != 0).collect(), nulls)),
-        _ => to::<arrow_types::UInt64Type>(words, nulls, |word| word),
+        PhysicalType::Int8 => to::<arrow_types::Int8Type>(words, nulls, |word| word as i8),
+        PhysicalType::Int16 => to::<arrow_types::Int16Type>(words, nulls, |word| word as i16),
+        PhysicalType::Int32 => to::<arrow_types::Int32Type>(words, nulls, |word| word as i32),
+        PhysicalType::Int64 => to::<arrow_types::Int64Type>(words, nulls, |word| word as i64),
+        PhysicalType::UInt8 => to::<arrow_types::UInt8Type>(words, nulls, |word| word as u8),
+        PhysicalType::UInt16 => to::<arrow_types::UInt16Type>(words, nulls, |word| word as u16),
+        PhysicalType::UInt32 => to::<arrow_types::UInt32Type>(words, nulls, |word| word as u32),
+        PhysicalType::Float32 => to::<arrow_types::Float32Type>(words, nulls, |word| f32::from_bits(word as u32)),
+        PhysicalType::Float64 => to::<arrow_types::Float64Type>(words, nulls, f64::from_bits),
+        PhysicalType::Bool => Arc::new(BooleanArray::new(words.iter().map(|&word| word != 0).collect(), nulls)),
+        PhysicalType::UInt64 => to::<arrow_types::UInt64Type>(words, nulls, |word| word),
+        PhysicalType::String
+        | PhysicalType::FixedBytes(_)
+        | PhysicalType::Nothing
+        | PhysicalType::Array(_)
+        | PhysicalType::Map(..)
+        | PhysicalType::Tuple(_) => {
+            unreachable!("only numbers, times and booleans are given words")
+        }
     }
 }

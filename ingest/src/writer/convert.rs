@@ -1,14 +1,12 @@
 //! Converts a value to its column's type, where nothing is lost.
 
+use grainlog_types::calendar::{NANOS_PER_SECOND, SECONDS_PER_DAY, ticks_per_second};
 use grainlog_types::text::parse_date_time;
-use grainlog_types::{ColumnType, Zone, uuid_to_column};
+use grainlog_types::{ColumnType, TypeFamily, Zone, uuid_to_column};
 use uuid::Uuid;
 
 use crate::Row;
 use crate::row::{Cell, Span, Value};
-
-const NANOS_PER_SECOND: i64 = 1_000_000_000;
-const NANOS_PER_DAY: i64 = 86_400 * NANOS_PER_SECOND;
 
 /// The values that a column can hold.
 #[derive(Clone, Copy)]
@@ -71,14 +69,6 @@ impl Stored {
 impl Bounds {
     const ANY_INTEGER: Self = Self { min: i64::MIN, max: u64::MAX };
 
-    fn signed(bits: u32) -> Self {
-        Self { min: i64::MIN >> (64 - bits), max: u64::MAX >> (65 - bits) }
-    }
-
-    fn unsigned(bits: u32) -> Self {
-        Self { min: 0, max: u64::MAX >> (64 - bits) }
-    }
-
     #[inline]
     fn contain(self, number: i128) -> bool {
         (self.min.into()..=self.max.into()).contains(&number)
@@ -92,26 +82,19 @@ impl Bounds {
 
 impl Domain {
     pub(super) fn of(ty: &ColumnType) -> Self {
-        let time = |nanos_per_tick, ticks| Self::Time { nanos_per_tick, ticks, zone: ty.zone() };
-        match *ty.base() {
-            ColumnType::String => Self::Text,
-            ColumnType::Int8 => Self::Integer(Bounds::signed(8)),
-            ColumnType::Int16 => Self::Integer(Bounds::signed(16)),
-            ColumnType::Int32 => Self::Integer(Bounds::signed(32)),
-            ColumnType::Int64 => Self::Integer(Bounds::signed(64)),
-            ColumnType::UInt8 => Self::Integer(Bounds::unsigned(8)),
-            ColumnType::UInt16 => Self::Integer(Bounds::unsigned(16)),
-            ColumnType::UInt32 => Self::Integer(Bounds::unsigned(32)),
-            ColumnType::UInt64 => Self::Integer(Bounds::unsigned(64)),
-            ColumnType::Float32 => Self::Float32,
-            ColumnType::Float64 => Self::Float64,
-            ColumnType::Bool => Self::Bool,
-            ColumnType::Date => time(NANOS_PER_DAY, Bounds::unsigned(16)),
-            ColumnType::Date32 => time(NANOS_PER_DAY, Bounds::signed(32)),
-            ColumnType::DateTime(_) => time(NANOS_PER_SECOND, Bounds::unsigned(32)),
-            ColumnType::DateTime64(precision, _) => time(10i64.pow(9 - u32::from(precision)), Bounds::signed(64)),
-            ColumnType::Uuid => Self::Uuid,
-            _ => Self::Empty,
+        let (min, max) = ty.physical().integer_range().unwrap_or_default();
+        let bounds = Bounds { min: min as i64, max: max as u64 };
+        let time = |nanos_per_tick| Self::Time { nanos_per_tick, ticks: bounds, zone: ty.zone() };
+        match ty.family() {
+            TypeFamily::String => Self::Text,
+            TypeFamily::Integer => Self::Integer(bounds),
+            TypeFamily::Float if *ty.base() == ColumnType::Float32 => Self::Float32,
+            TypeFamily::Float => Self::Float64,
+            TypeFamily::Bool => Self::Bool,
+            TypeFamily::Date => time(SECONDS_PER_DAY * NANOS_PER_SECOND),
+            TypeFamily::DateTime => time(NANOS_PER_SECOND / ticks_per_second(ty.precision())),
+            TypeFamily::Uuid => Self::Uuid,
+            TypeFamily::Nothing | TypeFamily::Nested => Self::Empty,
         }
     }
 

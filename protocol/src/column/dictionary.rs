@@ -11,7 +11,7 @@
 use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
 use arrow::compute::take;
 use foldhash::HashMap;
-use grainlog_types::{ColumnType, Result};
+use grainlog_types::{ColumnType, PhysicalType, Result};
 
 use super::read::read_values;
 use super::write::write_values;
@@ -70,8 +70,7 @@ pub(super) fn read(input: &mut Input, ty: &ColumnType, rows: usize) -> Result<Ar
     if input.u64()? != rows as u64 {
         return Err(malformed("A LowCardinality column has the wrong number of rows"));
     }
-    // No value is wider than a UUID, but for the text of strings.
-    input.spend(rows, 16)?;
+    input.spend(rows, PhysicalType::MAX_WIDTH)?;
     let nullable = ty.is_nullable();
     let position = |bytes: &[u8]| match bytes.iter().rfold(0, |number, byte| number << 8 | u64::from(*byte)) {
         0 if nullable => Ok(None),

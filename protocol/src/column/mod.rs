@@ -46,9 +46,6 @@ pub(crate) fn read_column(input: &mut Input, ty: &ColumnType, rows: usize) -> Re
 fn dictionaries_within(ty: &ColumnType) -> usize {
     match ty {
         ColumnType::LowCardinality(_) => 1,
-        ColumnType::Array(item) => dictionaries_within(item),
-        ColumnType::Map(key, value) => dictionaries_within(key) + dictionaries_within(value),
-        ColumnType::Tuple(members) => members.iter().map(dictionaries_within).sum(),
-        _ => 0,
+        _ => ty.physical().members().into_iter().map(dictionaries_within).sum(),
     }
 }

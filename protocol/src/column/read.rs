@@ -8,7 +8,7 @@ use arrow::array::{
 };
 use arrow::buffer::{BooleanBuffer, Buffer, OffsetBuffer};
 use arrow::compute::nullif;
-use grainlog_types::{ColumnType, Result, StringColumnBuilder};
+use grainlog_types::{ColumnType, PhysicalType, Result, StringColumnBuilder, any_number};
 
 use super::dictionary;
 use crate::wire::{Input, malformed, to_text};
@@ -17,43 +17,47 @@ pub(super) fn read_values(input: &mut Input, ty: &ColumnType, rows: usize) -> Re
     if rows == 0 {
         return Ok(new_empty_array(&ty.arrow_type()));
     }
-    Ok(match ty {
-        ColumnType::Bool => Arc::new(read_flags(input, rows)?),
-        ColumnType::String => read_strings(input, rows)?,
-        ColumnType::Uuid => {
-            // A column holds the low half and then the high, both big-endian: the wire's order, reversed.
-            let mut bytes = input.items(rows, 16)?;
-            bytes.chunks_exact_mut(16).for_each(<[u8]>::reverse);
-            Arc::new(FixedSizeBinaryArray::try_new(16, Buffer::from_vec(bytes), None)?)
+    if let ColumnType::LowCardinality(_) = ty {
+        return dictionary::read(input, ty, rows);
+    }
+    if let ColumnType::Nullable(inner) = ty {
+        let is_null = read_flags(input, rows)?;
+        return Ok(nullif(&read_values(input, inner, rows)?, &is_null)?);
+    }
+    Ok(match ty.physical() {
+        PhysicalType::Bool => Arc::new(read_flags(input, rows)?),
+        PhysicalType::String => read_strings(input, rows)?,
+        PhysicalType::FixedBytes(width) => {
+            let mut bytes = input.items(rows, width)?;
+            if *ty == ColumnType::Uuid {
+                // A column holds the low half and then the high, both big-endian: the wire's order, reversed.
+                bytes.chunks_exact_mut(width).for_each(<[u8]>::reverse);
+            }
+            Arc::new(FixedSizeBinaryArray::try_new(width as i32, Buffer::from_vec(bytes), None)?)
         }
-        ColumnType::Nothing => Arc::new(NullArray::new(input.items(rows, 1)?.len())),
-        ColumnType::Nullable(inner) => {
-            let is_null = read_flags(input, rows)?;
-            nullif(&read_values(input, inner, rows)?, &is_null)?
-        }
-        ColumnType::LowCardinality(_) => dictionary::read(input, ty, rows)?,
-        ColumnType::Array(item) => {
+        PhysicalType::Nothing => Arc::new(NullArray::new(input.items(rows, 1)?.len())),
+        PhysicalType::Array(item) => {
             let (offsets, count) = read_totals(input, rows)?;
             let items = read_values(input, item, count)?;
             Arc::new(ListArray::try_new(ColumnType::arrow_item(item), offsets, items, None)?)
         }
-        ColumnType::Map(key, value) => {
+        PhysicalType::Map(key, value) => {
             let (offsets, count) = read_totals(input, rows)?;
             let members = vec![read_values(input, key, count)?, read_values(input, value, count)?];
             let entries = StructArray::try_new(ColumnType::arrow_entry_members(key, value), members, None)
                 .map_err(|_| malformed("The key of a Map is NULL"))?;
             Arc::new(MapArray::try_new(ColumnType::arrow_entries(key, value), offsets, entries, None, false)?)
         }
-        ColumnType::Tuple(members) if members.is_empty() => {
+        PhysicalType::Tuple(members) if members.is_empty() => {
             Arc::new(StructArray::new_empty_fields(input.items(rows, 1)?.len(), None))
         }
-        ColumnType::Tuple(members) => {
+        PhysicalType::Tuple(members) => {
             let columns = members.iter().map(|ty| read_values(input, ty, rows)).collect::<Result<_>>()?;
             Arc::new(StructArray::try_new(ColumnType::arrow_members(members), columns, None)?)
         }
-        _ => {
+        any_number!() => {
             let arrow_type = ty.arrow_type();
-            let width = arrow_type.primitive_width().expect("every other type is a number");
+            let width = arrow_type.primitive_width().expect("a number has a width");
             let values = Buffer::from_vec(input.items(rows, width)?);
             make_array(ArrayData::builder(arrow_type).len(rows).add_buffer(values).align_buffers(true).build()?)
         }

@@ -3,7 +3,7 @@
 use std::iter::repeat_n;
 
 use arrow::array::{Array, AsArray};
-use grainlog_types::{ColumnType, uuid_from_column};
+use grainlog_types::{ColumnType, PhysicalType, any_number, uuid_from_column};
 
 use super::dictionary;
 use crate::wire::Output;
@@ -16,54 +16,60 @@ pub(crate) fn write_values(column: &dyn Array, ty: &ColumnType, out: &mut Vec<u8
     if rows == 0 {
         return;
     }
-    match ty {
-        ColumnType::Bool => out.extend(column.as_boolean().values().iter().map(u8::from)),
-        ColumnType::String => {
+    if let ColumnType::LowCardinality(_) = ty {
+        return dictionary::write(column, ty, out);
+    }
+    if let ColumnType::Nullable(inner) = ty {
+        return write_nullable(column, inner, out);
+    }
+    match ty.physical() {
+        PhysicalType::Bool => out.extend(column.as_boolean().values().iter().map(u8::from)),
+        PhysicalType::String => {
             let strings = column.as_string::<i64>();
             (0..rows).for_each(|row| out.put_string(if strings.is_valid(row) { strings.value(row) } else { "" }));
         }
-        ColumnType::Uuid => {
+        PhysicalType::FixedBytes(_) if *ty == ColumnType::Uuid => {
             for bytes in column.as_fixed_size_binary().value_data().as_chunks().0 {
                 let (high, low) = uuid_from_column(*bytes).as_u64_pair();
                 out.put_u64(high);
                 out.put_u64(low);
             }
         }
-        ColumnType::Nothing => out.extend(repeat_n(FILLER, rows)),
-        ColumnType::Nullable(inner) => {
-            match column.logical_nulls() {
-                Some(nulls) => out.extend(nulls.iter().map(|valid| u8::from(!valid))),
-                None => out.extend(repeat_n(0, rows)),
-            }
-            let start = out.len();
-            write_values(column, inner, out);
-            // Some drivers convert what lies under a NULL too, and fail on a time that is out of range.
-            if let Some(nulls) = column.nulls().filter(|_| **inner != ColumnType::String) {
-                let width = (out.len() - start) / rows;
-                (!nulls.inner()).set_indices().for_each(|row| out[start + row * width..][..width].fill(0));
-            }
-        }
-        ColumnType::LowCardinality(_) => dictionary::write(column, ty, out),
-        ColumnType::Array(item) => {
+        PhysicalType::FixedBytes(_) => out.extend_from_slice(column.as_fixed_size_binary().value_data()),
+        PhysicalType::Nothing => out.extend(repeat_n(FILLER, rows)),
+        PhysicalType::Array(item) => {
             let lists = column.as_list::<i32>();
             let (first, count) = write_totals(lists.value_offsets(), out);
             write_values(&lists.values().slice(first, count), item, out);
         }
-        ColumnType::Map(key, value) => {
+        PhysicalType::Map(key, value) => {
             let maps = column.as_map();
             let (first, count) = write_totals(maps.value_offsets(), out);
             write_values(&maps.keys().slice(first, count), key, out);
             write_values(&maps.values().slice(first, count), value, out);
         }
-        ColumnType::Tuple(members) if members.is_empty() => out.extend(repeat_n(FILLER, rows)),
-        ColumnType::Tuple(members) => {
+        PhysicalType::Tuple(members) if members.is_empty() => out.extend(repeat_n(FILLER, rows)),
+        PhysicalType::Tuple(members) => {
             column.as_struct().columns().iter().zip(members).for_each(|(column, ty)| write_values(column, ty, out));
         }
-        _ => {
-            let width = ty.arrow_type().primitive_width().expect("every other type is a number");
+        any_number!() => {
+            let width = ty.physical().width().expect("a number has a width");
             let data = column.to_data();
             out.extend_from_slice(&data.buffers()[0][data.offset() * width..][..rows * width]);
         }
+    }
+}
+
+fn write_nullable(column: &dyn Array, inner: &ColumnType, out: &mut Vec<u8>) {
+    match column.logical_nulls() {
+        Some(nulls) => out.extend(nulls.iter().map(|valid| u8::from(!valid))),
+        None => out.extend(repeat_n(0, column.len())),
+    }
+    let start = out.len();
+    write_values(column, inner, out);
+    // Some drivers convert what lies under a NULL too, and fail on a time that is out of range.
+    if let Some((nulls, width)) = column.nulls().zip(inner.physical().width()) {
+        (!nulls.inner()).set_indices().for_each(|row| out[start + row * width..][..width].fill(0));
     }
 }
 

@@ -13,7 +13,7 @@ use super::escape::escape;
 use super::number::{write_float, write_integer};
 use super::write_time::{write_date, write_date_time, write_date_time64};
 use crate::calendar::{FIRST_DAY, LAST_DAY, WallClock};
-use crate::{ColumnType, Error, ErrorCode, Result, StringColumn, uuid_from_column};
+use crate::{ColumnType, Error, ErrorCode, Result, StringColumn, TypeFamily, uuid_from_column};
 
 /// How a value is set in its surroundings. Whatever is within an array, a map or a tuple is always `Quoted`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,7 +116,12 @@ impl<'a> ValueWriter<'a> {
                 Values::Tuple(columns.map(|(column, ty)| inner(column, ty)).collect::<Option<_>>()?)
             }
         };
-        let is_text = ty.is_temporal() || matches!(ty, ColumnType::String | ColumnType::Uuid);
+        let is_text = match ty.family() {
+            TypeFamily::String | TypeFamily::Date | TypeFamily::DateTime | TypeFamily::Uuid => true,
+            TypeFamily::Integer | TypeFamily::Float | TypeFamily::Bool | TypeFamily::Nothing | TypeFamily::Nested => {
+                false
+            }
+        };
         let nulls = column.nulls().filter(|nulls| nulls.null_count() > 0);
         Some(Self { values, nulls, style, has_quotes: is_text && style == Style::Quoted })
     }

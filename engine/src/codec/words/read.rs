@@ -6,8 +6,8 @@ use grainlog_index::{ByteReader, Damage, word};
 
 use super::{CONSTANT, DECIMAL, DICTIONARY, PLAIN, POWERS_OF_TEN, RISING, WANDERING, decimal_word};
 use crate::codec::packed::Packed;
-use crate::codec::unzigzag;
 use crate::vector::{self, Lane};
+use crate::zigzag::unzigzag;
 
 /// Fetching one word costs about as much as unpacking this many.
 const FETCH_COST: usize = 16;

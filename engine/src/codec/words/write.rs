@@ -3,8 +3,9 @@
 use grainlog_index::{put_varint, word};
 
 use super::{CONSTANT, DECIMAL, DICTIONARY, PLAIN, POWERS_OF_TEN, RISING, WANDERING, decimal_word};
-use crate::codec::{packed, zigzag};
+use crate::codec::packed;
 use crate::vector;
+use crate::zigzag::zigzag;
 
 const GAPS_SAMPLED: usize = 64;
 

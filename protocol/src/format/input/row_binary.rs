@@ -2,7 +2,7 @@
 
 use std::io::BufRead;
 
-use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result};
+use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, PhysicalType, Result, any_number, any_scalar};
 
 use super::{BLOCK_BYTES, BLOCK_VALUES, Target, has_more, in_row};
 use crate::block::read_type_name;
@@ -72,12 +72,12 @@ fn read_header(header: Header, input: &mut Input, target: &Target) -> Result<Vec
 
 fn without_dictionaries(ty: &ColumnType) -> ColumnType {
     let inner = |ty| Box::new(without_dictionaries(ty));
-    match ty {
-        ColumnType::LowCardinality(ty) => *inner(ty),
-        ColumnType::Array(item) => ColumnType::Array(inner(item)),
-        ColumnType::Map(key, value) => ColumnType::Map(inner(key), inner(value)),
-        ColumnType::Tuple(members) => ColumnType::Tuple(members.iter().map(without_dictionaries).collect()),
-        ty => ty.clone(),
+    match ty.physical() {
+        PhysicalType::Array(item) => ColumnType::Array(inner(item)),
+        PhysicalType::Map(key, value) => ColumnType::Map(inner(key), inner(value)),
+        PhysicalType::Tuple(members) => ColumnType::Tuple(members.iter().map(without_dictionaries).collect()),
+        any_scalar!() if let ColumnType::LowCardinality(ty) = ty => *inner(ty),
+        any_scalar!() => ty.clone(),
     }
 }
 
@@ -98,14 +98,16 @@ enum Shape {
 
 impl Column {
     fn new(ty: &ColumnType) -> Self {
-        let (shape, parts) = match ty {
-            ColumnType::String => (Shape::String, Vec::new()),
-            ColumnType::Nullable(inner) => (Shape::Nullable, vec![Self::new(inner)]),
-            ColumnType::Array(item) => (Shape::List { total: 0 }, vec![Self::new(item)]),
-            ColumnType::Map(key, value) => (Shape::List { total: 0 }, vec![Self::new(key), Self::new(value)]),
-            ColumnType::Tuple(members) => (Shape::Tuple, members.iter().map(Self::new).collect()),
-            ColumnType::Uuid => (Shape::Packed { width: 16 }, Vec::new()),
-            _ => (Shape::Packed { width: ty.arrow_type().primitive_width().unwrap_or(1) }, Vec::new()),
+        let physical = ty.physical();
+        let members = || physical.members().into_iter().map(Self::new).collect();
+        let (shape, parts) = match physical {
+            _ if let ColumnType::Nullable(inner) = ty => (Shape::Nullable, vec![Self::new(inner)]),
+            PhysicalType::String => (Shape::String, Vec::new()),
+            PhysicalType::Array(_) | PhysicalType::Map(..) => (Shape::List { total: 0 }, members()),
+            PhysicalType::Tuple(_) => (Shape::Tuple, members()),
+            any_number!() | PhysicalType::Bool | PhysicalType::FixedBytes(_) | PhysicalType::Nothing => {
+                (Shape::Packed { width: physical.width().expect("these types have a width") }, Vec::new())
+            }
         };
         Self { shape, bytes: Vec::new(), parts }
     }
@@ -127,7 +129,7 @@ impl Column {
                     return read_parts(input);
                 }
                 // Zeros read as the filler of any type that can be Nullable.
-                let mut zeros = &[0; 16][..];
+                let mut zeros = &[0; PhysicalType::MAX_WIDTH][..];
                 let filler = &mut Input::new(&mut zeros, Limit::ROW);
                 read_parts(filler)?;
                 input.spend(filler.spent(), 1).map(drop)

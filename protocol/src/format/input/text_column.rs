@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayBuilder, ArrayRef, ListArray, MapArray, StructArray};
 use arrow::buffer::OffsetBuffer;
-use grainlog_types::{ColumnType, Result, StringColumnBuilder};
+use grainlog_types::{ColumnType, PhysicalType, Result, StringColumnBuilder, any_scalar};
 
 use super::cannot_parse;
 
@@ -34,15 +34,17 @@ pub(super) enum Nesting {
 impl TextColumn {
     pub(super) fn new(ty: &ColumnType, nesting: Nesting) -> Self {
         let inner = |ty| Self::new(ty, nesting);
-        match (ty, nesting) {
-            (ColumnType::Tuple(members), Nesting::Tuples | Nesting::All) => {
+        match (ty.physical(), nesting) {
+            (PhysicalType::Tuple(members), Nesting::Tuples | Nesting::All) => {
                 Self::Tuple(members.iter().map(inner).collect())
             }
-            (ColumnType::Array(item), Nesting::All) => Self::Array { lengths: Vec::new(), items: inner(item).into() },
-            (ColumnType::Map(key, value), Nesting::All) => {
+            (PhysicalType::Array(item), Nesting::All) => Self::Array { lengths: Vec::new(), items: inner(item).into() },
+            (PhysicalType::Map(key, value), Nesting::All) => {
                 Self::Map { lengths: Vec::new(), entries: [inner(key), inner(value)].into() }
             }
-            _ => Self::Scalar(StringColumnBuilder::with_capacity(0, 0)),
+            (any_scalar!(), _) | (_, Nesting::Literals | Nesting::Tuples) => {
+                Self::Scalar(StringColumnBuilder::with_capacity(0, 0))
+            }
         }
     }
 

@@ -102,7 +102,7 @@ fn export(column: &ArrayRef, ty: &ColumnType, is_parquet: bool) -> Result<ArrayR
     let member = |name: &str, column: &ArrayRef, ty: &ColumnType| {
         export(column, ty, is_parquet).map(|column| (field(name, &column, ty), column))
     };
-    Ok(match ty.base() {
+    Ok(match ty {
         ColumnType::String => cast(column, &DataType::Utf8)?,
         ColumnType::Date | ColumnType::Date32 => cast(&cast(column, &DataType::Int32)?, &DataType::Date32)?,
         ColumnType::DateTime(_) if is_parquet => timestamps(column, 0, ty, is_parquet)?,
@@ -129,7 +129,11 @@ fn export(column: &ArrayRef, ty: &ColumnType, is_parquet: bool) -> Result<ArrayR
             let members = members.map(|((column, ty), number)| member(&number.to_string(), column, ty));
             Arc::new(StructArray::from(members.collect::<Result<Vec<_>, _>>()?))
         }
-        _ => column.clone(),
+        ColumnType::Nullable(inner) | ColumnType::LowCardinality(inner) => export(column, inner, is_parquet)?,
+        ColumnType::Int8 | ColumnType::Int16 | ColumnType::Int32 | ColumnType::Int64 => column.clone(),
+        ColumnType::UInt8 | ColumnType::UInt16 | ColumnType::UInt32 | ColumnType::UInt64 => column.clone(),
+        ColumnType::Float32 | ColumnType::Float64 | ColumnType::Bool | ColumnType::DateTime(_) => column.clone(),
+        ColumnType::Nothing | ColumnType::Tuple(_) => column.clone(),
     })
 }
 

@@ -3,7 +3,7 @@
 use arrow::array::{Array, AsArray};
 use arrow::buffer::NullBuffer;
 use grainlog_types::text::{Style, ValueWriter};
-use grainlog_types::{Block, ColumnType, Field, Result, StringColumn};
+use grainlog_types::{Block, ColumnType, Field, Result, StringColumn, TypeFamily};
 
 pub(super) struct Cells<'a> {
     writer: ValueWriter<'a>,
@@ -47,7 +47,11 @@ pub(super) fn is_number(ty: &ColumnType) -> bool {
 
 /// Whether CSV and JSON write values of this type with no quotes.
 pub(super) fn is_bare(ty: &ColumnType) -> bool {
-    is_number(ty) || *ty.base() == ColumnType::Bool
+    match ty.family() {
+        TypeFamily::Integer | TypeFamily::Float | TypeFamily::Bool => true,
+        TypeFamily::String | TypeFamily::Date | TypeFamily::DateTime | TypeFamily::Uuid => false,
+        TypeFamily::Nothing | TypeFamily::Nested => false,
+    }
 }
 
 #[inline]

@@ -5,7 +5,7 @@ use std::iter::repeat_n;
 
 use arrow::array::{Array, AsArray};
 use grainlog_types::text::Style;
-use grainlog_types::{ColumnType, Result};
+use grainlog_types::{ColumnType, PhysicalType, Result, any_scalar};
 
 use super::cell::{Cells, is_bare, write_list};
 use crate::format::FormatOptions;
@@ -24,25 +24,25 @@ pub(super) enum Values<'a> {
 impl<'a> Values<'a> {
     pub(super) fn new(column: &'a dyn Array, ty: &'a ColumnType, options: &FormatOptions) -> Result<Self> {
         let inner = |column: &'a dyn Array, ty: &'a ColumnType| Self::new(column, ty, options);
-        Ok(match ty.base() {
-            ColumnType::Array(item) => {
+        Ok(match ty.physical() {
+            PhysicalType::Array(item) => {
                 let lists = column.as_list::<i32>();
                 Self::Array { offsets: lists.value_offsets(), items: Box::new(inner(lists.values(), item)?) }
             }
-            ColumnType::Map(key, value) => {
+            PhysicalType::Map(key, value) => {
                 let maps = column.as_map();
                 let keys = Cells::new(maps.keys(), key, Style::Raw)?;
                 Self::Map { offsets: maps.value_offsets(), keys, values: Box::new(inner(maps.values(), value)?) }
             }
-            ColumnType::Tuple(members) => {
+            PhysicalType::Tuple(members) => {
                 let members = column.as_struct().columns().iter().zip(members);
                 Self::Tuple(members.map(|(column, ty)| inner(column, ty)).collect::<Result<_>>()?)
             }
-            ColumnType::Int64 | ColumnType::UInt64 if options.quotes_64_bit_integers => {
+            PhysicalType::Int64 | PhysicalType::UInt64 if options.quotes_64_bit_integers => {
                 Self::Quoted(Cells::new(column, ty, Style::Raw)?)
             }
-            _ if is_bare(ty) => Self::Bare(Cells::new(column, ty, Style::Raw)?),
-            _ => Self::Quoted(Cells::new(column, ty, Style::Raw)?),
+            any_scalar!() if is_bare(ty) => Self::Bare(Cells::new(column, ty, Style::Raw)?),
+            any_scalar!() => Self::Quoted(Cells::new(column, ty, Style::Raw)?),
         })
     }
 

@@ -10,7 +10,7 @@
 
 use arrow::array::{Array, AsArray};
 use arrow::buffer::NullBuffer;
-use grainlog_types::{Block, ColumnType, Field, StringColumn};
+use grainlog_types::{Block, ColumnType, Field, PhysicalType, StringColumn, any_number};
 
 use crate::column::write_values;
 use crate::wire::Output;
@@ -39,26 +39,25 @@ enum Values<'a> {
 
 impl<'a> Values<'a> {
     fn new(column: &'a dyn Array, ty: &ColumnType) -> Self {
-        match ty {
-            ColumnType::String => Self::String(column.as_string()),
-            ColumnType::LowCardinality(inner) => Self::new(column, inner),
-            ColumnType::Nullable(inner) => Self::Nullable(column.logical_nulls(), Self::new(column, inner).into()),
-            ColumnType::Array(item) => {
+        match ty.physical() {
+            _ if ty.is_nullable() => Self::Nullable(column.logical_nulls(), Self::new(column, ty.base()).into()),
+            PhysicalType::String => Self::String(column.as_string()),
+            PhysicalType::Array(item) => {
                 let lists = column.as_list::<i32>();
                 Self::List(lists.value_offsets(), Self::new(lists.values(), item).into())
             }
-            ColumnType::Map(key, value) => {
+            PhysicalType::Map(key, value) => {
                 let maps = column.as_map();
                 let entries = Self::Tuple(vec![Self::new(maps.keys(), key), Self::new(maps.values(), value)]);
                 Self::List(maps.value_offsets(), entries.into())
             }
-            ColumnType::Tuple(members) => {
+            PhysicalType::Tuple(members) => {
                 let columns = column.as_struct().columns().iter().zip(members);
                 Self::Tuple(columns.map(|(column, ty)| Self::new(column, ty)).collect())
             }
-            _ => {
+            any_number!() | PhysicalType::Bool | PhysicalType::FixedBytes(_) | PhysicalType::Nothing => {
                 let mut bytes = Vec::new();
-                write_values(column, ty, &mut bytes);
+                write_values(column, ty.base(), &mut bytes);
                 Self::Packed { width: bytes.len() / column.len().max(1), bytes }
             }
         }
