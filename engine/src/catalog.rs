@@ -19,9 +19,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::disk::{Disk, FLUSH_ROOM_FILE, RESERVE_FILE};
 use crate::error::WriteFailure;
-use crate::limits::{MAX_DATABASES, MAX_TABLES};
+use crate::limits::{DEFAULT_UNFLUSHED_BYTES, MAX_DATABASES, MAX_TABLES};
 use crate::platform::LOCK_FILE;
-use crate::table::{Home, TableName};
+use crate::table::{Home, TableName, UnflushedBudget};
 use crate::{Error, Platform, Result, Retention, Table, TableSchema, metadata};
 
 pub const DEFAULT_DATABASE: &str = "default";
@@ -52,6 +52,7 @@ pub struct Engine {
     changing: Mutex<Option<Error>>,
     retention: Mutex<Retention>,
     pub(crate) disk: Arc<Disk>,
+    pub(crate) budget: Arc<UnflushedBudget>,
     _lock: Box<dyn Any + Send + Sync>,
 }
 
@@ -72,7 +73,13 @@ impl Engine {
         folder.join(CATALOG_FILE).exists()
     }
 
+    /// As [`Self::open`], with another disk and clock.
     pub fn open_on(platform: Platform, folder: &Path) -> Result<Arc<Self>> {
+        Self::open_with_budget(platform, folder, DEFAULT_UNFLUSHED_BYTES)
+    }
+
+    /// As [`Self::open_on`], with so much memory for the unflushed rows of all tables.
+    pub fn open_with_budget(platform: Platform, folder: &Path, unflushed_bytes: usize) -> Result<Arc<Self>> {
         platform.create_folder(&folder.join(TABLES_FOLDER))?;
         let lock = platform.lock(folder)?;
         let catalog = Catalog::load_or_create(&platform, folder)?;
@@ -84,6 +91,7 @@ impl Engine {
             changing: Mutex::default(),
             retention: Mutex::default(),
             disk: Disk::new(&platform, folder),
+            budget: UnflushedBudget::new(unflushed_bytes, platform.clock.clone()),
             platform,
             folder: folder.to_owned(),
             _lock: lock,
@@ -100,7 +108,9 @@ impl Engine {
             if let Err(error) = &opened {
                 tracing::error!(table = %name, "A table cannot be used. {error}");
             }
-            tables.insert(id, opened.map(Arc::new));
+            tables.insert(id, opened);
+            // If no table can be flushed, as on a disk that is full, their rows must still be readable.
+            self.budget.make_room();
         }
         // What a crash left of a CREATE or a DROP.
         let found = self.platform.list(&self.folder.join(TABLES_FOLDER))?;
@@ -111,7 +121,13 @@ impl Engine {
     }
 
     fn home(&self, id: TableId, name: TableName) -> Home {
-        Home { platform: self.platform.clone(), disk: self.disk.clone(), folder: id.folder(&self.folder), name }
+        let (platform, disk, budget) = (self.platform.clone(), self.disk.clone(), self.budget.clone());
+        Home { platform, disk, budget, folder: id.folder(&self.folder), name }
+    }
+
+    /// The memory that all tables' unflushed rows take.
+    pub fn unflushed_bytes(&self) -> usize {
+        self.budget.bytes()
     }
 
     pub fn retention(&self) -> Retention {
@@ -198,7 +214,7 @@ impl Engine {
     }
 
     /// Stores the edited catalog, adds the table that `edit` made, and removes those that it no longer names.
-    fn change(&self, edit: impl FnOnce(&mut Catalog) -> Result<Option<(TableId, Table)>>) -> Result<()> {
+    fn change(&self, edit: impl FnOnce(&mut Catalog) -> Result<Option<(TableId, Arc<Table>)>>) -> Result<()> {
         let mut in_doubt = self.changing.lock();
         in_doubt.clone().map_or(Ok(()), Err)?;
         let mut catalog = self.state.read().catalog.clone();
@@ -216,7 +232,7 @@ impl Engine {
         stored.map_err(WriteFailure::into_error)?;
 
         let mut state = self.state.write();
-        state.tables.extend(created.map(|(id, table)| (id, Ok(Arc::new(table)))));
+        state.tables.extend(created.map(|(id, table)| (id, Ok(table))));
         let dropped: Vec<_> = state.tables.extract_if(.., |id, _| !named.contains(id)).collect();
         state.catalog = catalog;
         drop(state);

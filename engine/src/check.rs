@@ -7,8 +7,8 @@ use crate::disk::Disk;
 use crate::error::WriteFailure;
 use crate::image::FolderImage;
 use crate::part::PartId;
-use crate::table::{Home, MANIFEST_FILE, TableFile, TableImage, TableName};
-use crate::{Error, Platform, Result, Table, TimeSpan, metadata};
+use crate::table::{Home, MANIFEST_FILE, TableFile, TableImage, TableName, UnflushedBudget};
+use crate::{DEFAULT_UNFLUSHED_BYTES, Error, Platform, Result, Table, TimeSpan, metadata};
 
 #[derive(Debug, Default)]
 pub struct Report {
@@ -155,6 +155,7 @@ impl Checker<'_> {
             self.report.set_aside_in = Some(aside.to_owned());
         }
         let disk = Disk::new(platform, self.folder);
-        Table::salvage(Home { platform: platform.clone(), disk, folder, name: name.clone() }, &lost)
+        let budget = UnflushedBudget::new(DEFAULT_UNFLUSHED_BYTES, platform.clock.clone());
+        Table::salvage(Home { platform: platform.clone(), disk, budget, folder, name: name.clone() }, &lost)
     }
 }

@@ -36,7 +36,7 @@ pub use catalog::{DEFAULT_DATABASE, Engine, SYSTEM_DATABASE};
 pub use check::{Finding, Loss, Report, check, set_damage_aside};
 pub use error::{Error, Result};
 pub use health::Health;
-pub use limits::MAX_COLUMNS;
+pub use limits::{DEFAULT_UNFLUSHED_BYTES, MAX_COLUMNS};
 pub use maintenance::Maintenance;
 pub use platform::{AppendFile, Clock, FileSystem, Mapping, Platform};
 pub use read::*;

@@ -42,6 +42,9 @@ impl Maintenance {
             let work = on_each_table(engine.clone(), name, step, maintenance.stopping.clone());
             maintenance.repeat(name, period, closed.clone(), work)?;
         }
+        let (budget, stopping) = (engine.budget.clone(), maintenance.stopping.clone());
+        let flush_largest = move || while !stopping.load(Relaxed) && budget.flush_largest_if_due() {};
+        maintenance.repeat("budget", FLUSH_PERIOD, closed.clone(), flush_largest)?;
         maintenance.repeat("room", RETENTION_PERIOD, closed, keep_room(engine.clone()))?;
         Ok(maintenance)
     }

@@ -77,10 +77,6 @@ impl Chunk {
         chunk
     }
 
-    pub(crate) fn bytes(&self) -> usize {
-        self.bytes
-    }
-
     pub(crate) fn row_bytes(&self) -> u64 {
         self.bytes as u64 / u64::from(self.rows.max(1))
     }
@@ -113,6 +109,11 @@ impl Chunk {
             (runs.finish(), granules)
         }))
     }
+}
+
+/// The memory that the chunks' values take.
+pub(crate) fn bytes_of(chunks: &[Arc<Chunk>]) -> usize {
+    chunks.iter().map(|chunk| chunk.bytes).sum()
 }
 
 /// Every row of the chunks, in order.

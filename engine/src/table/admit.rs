@@ -47,8 +47,10 @@ pub struct Admitted<'a> {
 }
 
 impl Table {
-    /// Checks batches that were made for `schema`, which is this table's or an earlier one. While flushes or merges
-    /// are behind, this first waits for them, or does one.
+    /// Checks batches that were made for `schema`, which is this table's or an earlier one. While merges are behind,
+    /// or unflushed rows fill the budget that all tables share, this first waits for them, or does one itself.
+    ///
+    /// The result holds no lock and none of the budget, so a request may admit to many tables before it appends.
     pub fn admit<'a>(
         &'a self,
         schema: &'a TableSchema,
@@ -83,7 +85,8 @@ impl Table {
         if self.version.read().parts.len() >= MAX_PARTS {
             return Err(Error::TooManyParts);
         }
-        self.flush_if_behind()
+        self.flush_if_behind()?;
+        self.wait_for_budget()
     }
 
     fn claim_room(&self, record_bytes: u64, schema: &TableSchema) -> Result<Claim> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use grainlog_index::ColumnId;
 use parking_lot::MutexGuard;
 
+use super::budget::RECHECK_AFTER;
 use super::files::{Drafts, rows_in};
 use super::mixed::{self, PartRows};
 use super::partition::PartitionTest;
@@ -13,10 +14,6 @@ use crate::column::Pick;
 use crate::segment::{Run, Segment};
 use crate::{Result, memtable, parallel};
 
-/// Larger would mean fewer merges, but more rows without indexes, and a longer replay after a crash.
-const FLUSH_BYTES: usize = 64 << 20;
-/// Writers wait at this much: one memtable being flushed, and the next one full.
-const MAX_HELD_BYTES: usize = 2 * FLUSH_BYTES + FLUSH_BYTES / 4;
 const MAX_AGE: Duration = Duration::from_secs(30);
 /// When writes pause, rows enough to slow a search get their indexes at once.
 const PAUSE: Duration = Duration::from_millis(500);
@@ -34,23 +31,27 @@ impl Table {
     pub fn flush_if_due(&self) -> Result<()> {
         let Some(flushing) = self.flushing.try_lock() else { return Ok(()) };
         let log = self.log.lock();
-        let now = self.platform.clock.elapsed();
+        let (now, held_bytes) = (self.platform.clock.elapsed(), self.unflushed.bytes());
         let is_due = log.is_inherited
-            || log.held_bytes >= FLUSH_BYTES
-            || (log.held_bytes > 0 && now - log.first_write >= MAX_AGE)
-            || (log.held_bytes >= PAUSE_FLUSH_BYTES && now - log.last_write >= PAUSE);
+            || held_bytes >= self.unflushed.budget.memtable_bytes()
+            || (held_bytes > 0 && now - log.first_write >= MAX_AGE)
+            || (held_bytes >= PAUSE_FLUSH_BYTES && now - log.last_write >= PAUSE);
         drop(log);
         if is_due { self.flush_locked(&flushing) } else { Ok(()) }
     }
 
-    /// Back-pressure. The writer waits for the flush under way, or else does one itself.
+    /// Returns false, and does nothing, if another thread is flushing.
+    pub(super) fn flush_unless_busy(&self) -> Result<bool> {
+        let Some(flushing) = self.flushing.try_lock_for(RECHECK_AFTER) else { return Ok(false) };
+        self.flush_locked(&flushing).map(|()| true)
+    }
+
+    /// Back-pressure for this table's own rows. The writer waits for the flush under way, or else does one itself.
     pub(super) fn flush_if_behind(&self) -> Result<()> {
-        let is_behind = || {
-            let log = self.log.lock();
-            log.is_inherited || log.held_bytes >= MAX_HELD_BYTES
-        };
+        let is_behind =
+            || self.log.lock().is_inherited || self.unflushed.bytes() >= self.unflushed.budget.table_limit();
         while is_behind() {
-            if let Some(flushing) = self.flushing.try_lock_for(Duration::from_millis(5))
+            if let Some(flushing) = self.flushing.try_lock_for(RECHECK_AFTER)
                 && is_behind()
             {
                 self.flush_locked(&flushing)?;
@@ -63,7 +64,8 @@ impl Table {
     /// leave it idle once the flush was over.
     fn flush_threads(&self) -> usize {
         let log = self.log.lock();
-        let is_flowing = self.platform.clock.elapsed() - log.last_write < FLOWING && log.fresh_bytes < FLUSH_BYTES;
+        let is_flowing = self.platform.clock.elapsed() - log.last_write < FLOWING
+            && log.fresh_bytes < self.unflushed.budget.memtable_bytes();
         (parallel::threads(0) - usize::from(is_flowing)).max(1)
     }
 
@@ -78,10 +80,11 @@ impl Table {
         is_dropped: Option<&PartitionTest<'_>>,
         _flushing: &MutexGuard<'_, ()>,
     ) -> Result<u64> {
+        let under_way = self.unflushed.begin_flush();
         let syncing = self.syncing.lock();
         let mut log = self.log.lock();
         let group = self.close_file(&mut log);
-        let (first_wal, first_wal_seq, bytes) = (log.next_file, log.next_seq, log.held_bytes);
+        let (first_wal, first_wal_seq) = (log.next_file, log.next_seq);
         log.fresh_bytes = 0;
         let (file_bytes, room_bytes) = (log.file_bytes, log.flush_room.bytes());
         let marks = log.marks.clone().with(log.receipts.current(self.platform.clock.since_epoch()));
@@ -108,8 +111,11 @@ impl Table {
             });
             covers_log.map(|()| removed)
         })?;
+        let flushed_bytes = memtable::bytes_of(&version.chunks);
+        drop(version);
+        self.unflushed.exchange(flushed_bytes, 0);
+        under_way.succeed();
         let mut log = self.log.lock();
-        log.held_bytes -= bytes;
         log.file_bytes -= file_bytes;
         log.flush_room.give_back(room_bytes);
         // Every later manifest holds the marks again, and the reserve is too small for many.

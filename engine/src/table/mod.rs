@@ -3,6 +3,7 @@
 //! Locks are taken in this order: `merging`, `admitting`, `flushing`, `syncing`, `manifest`, `log`, `version`.
 
 mod admit;
+mod budget;
 mod delete;
 mod evict;
 mod expiry;
@@ -28,6 +29,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 pub use admit::{Admitted, Batch, Once};
+pub(crate) use budget::UnflushedBudget;
 pub(crate) use evict::{Evictable, EvictableRows};
 pub(crate) use files::{MANIFEST_FILE, TableFile};
 pub(crate) use image::TableImage;
@@ -38,6 +40,7 @@ use parking_lot::{Mutex, RwLock};
 pub(crate) use recovery::Home;
 pub use write::{Appended, Ticket};
 
+use self::budget::Account;
 use self::files::Manifest;
 use self::migrate::Migration;
 use self::partition::PartitionTest;
@@ -77,6 +80,8 @@ pub struct Table {
     platform: Platform,
     folder: PathBuf,
     disk: Arc<Disk>,
+    /// The memory of the rows that no finished flush has taken.
+    unflushed: Account,
     /// Held by whatever replaces parts.
     merging: Mutex<()>,
     /// Held while a write enters the log. It lists the migrations so far, by the generation that each one ended.
@@ -138,6 +143,7 @@ impl Table {
         _ = self.failure.set(Error::UnknownTable { database: database.clone(), table: table.clone() });
         drop((self.merging.lock(), self.flushing.lock(), self.syncing.lock(), self.manifest.lock(), self.log.lock()));
         self.log.lock().flush_room = self.disk.flush_room.owe(0);
+        self.unflushed.close();
     }
 
     fn version(&self) -> Arc<Version> {

@@ -10,7 +10,7 @@ use parking_lot::{Mutex, RwLock};
 use super::admit::PART_BYTES_PER_LOG_BYTE;
 use super::files::{MANIFEST_FILE, Manifest, TableFile};
 use super::write::Log;
-use super::{Table, TableName, Version};
+use super::{Table, TableName, UnflushedBudget, Version};
 use crate::disk::Disk;
 use crate::error::WriteFailure;
 use crate::memtable::{self, Chunk};
@@ -23,6 +23,7 @@ use crate::{Error, Platform, Result, TableSchema, metadata};
 pub(crate) struct Home {
     pub(crate) platform: Platform,
     pub(crate) disk: Arc<Disk>,
+    pub(crate) budget: Arc<UnflushedBudget>,
     pub(crate) folder: PathBuf,
     pub(crate) name: TableName,
 }
@@ -35,7 +36,7 @@ enum Gaps {
 }
 
 impl Table {
-    pub(crate) fn create(home: Home, mut schema: TableSchema) -> Result<Self> {
+    pub(crate) fn create(home: Home, mut schema: TableSchema) -> Result<Arc<Self>> {
         let Home { platform, folder, .. } = &home;
         schema.generation = 0;
         platform.create_folder(folder)?;
@@ -45,7 +46,7 @@ impl Table {
         Self::recover(home, manifest, Gaps::Refused)
     }
 
-    pub(crate) fn open(home: Home) -> Result<Self> {
+    pub(crate) fn open(home: Home) -> Result<Arc<Self>> {
         // The last process may have died before it synced the manifest by which this one is about to remove files.
         home.platform.sync(&home.folder)?;
         let manifest = metadata::load(&home.platform, &home.folder.join(MANIFEST_FILE))?;
@@ -60,7 +61,8 @@ impl Table {
         Self::recover(home, manifest, Gaps::Skipped)?.flush()
     }
 
-    fn recover(Home { platform, disk, folder, name }: Home, manifest: Manifest, gaps: Gaps) -> Result<Self> {
+    fn recover(home: Home, manifest: Manifest, gaps: Gaps) -> Result<Arc<Self>> {
+        let Home { platform, disk, budget, folder, name } = home;
         let schema = manifest.schema.clone();
         let listed: BTreeSet<_> = manifest.parts.iter().map(|part| part.id).collect();
         let parts = manifest.parts.iter().map(|part| part.open(&platform, &folder).map(Arc::new));
@@ -113,11 +115,13 @@ impl Table {
         let mut log = Log::new(next_wal, next_seq, &version.chunks, flush_room, platform.clock.elapsed());
         (log.marks, log.file_bytes, log.is_inherited) = (marks, log_bytes, next_wal > manifest.first_wal);
         later_marks.into_iter().for_each(|mark| log.note(mark));
-        Ok(Self {
+        let replayed_bytes = memtable::bytes_of(&version.chunks);
+        let table = Arc::new_cyclic(|table| Self {
             name,
             platform,
             folder,
             disk,
+            unflushed: budget.open_account(table.clone()),
             merging: Mutex::new(()),
             admitting: Mutex::default(),
             flushing: Mutex::new(()),
@@ -130,7 +134,9 @@ impl Table {
             merge_waiters: AtomicUsize::new(0),
             failure: OnceLock::new(),
             expiry_warnings: Throttle::default(),
-        })
+        });
+        table.unflushed.exchange(0, replayed_bytes);
+        Ok(table)
     }
 }
 

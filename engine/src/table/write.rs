@@ -45,8 +45,7 @@ pub(super) struct Log {
     pub(super) is_inherited: bool,
     /// In the file, and not yet synced or visible.
     unsynced: Vec<Arc<Chunk>>,
-    /// The memory of the rows that no finished flush has taken, and of those that no flush has begun on.
-    pub(super) held_bytes: usize,
+    /// The memory of the rows that no flush has begun on.
     pub(super) fresh_bytes: usize,
     /// When the oldest of the rows that no flush has begun on came, and the newest of all.
     pub(super) first_write: Duration,
@@ -68,7 +67,6 @@ impl Log {
         flush_room: Claim,
         now: Duration,
     ) -> Self {
-        let held_bytes = replayed.iter().map(|chunk| chunk.bytes()).sum();
         let (file, unsynced) = (None, Vec::new());
         Self {
             file,
@@ -80,8 +78,7 @@ impl Log {
             flush_room,
             is_inherited: false,
             unsynced,
-            held_bytes,
-            fresh_bytes: held_bytes,
+            fresh_bytes: memtable::bytes_of(replayed),
             first_write: now,
             last_write: now,
         }
@@ -140,11 +137,11 @@ impl Admitted<'_> {
             log.first_write = log.last_write;
         }
         let first_seq = log.next_seq;
-        for chunk in Chunk::of_write(rows, &mut log.next_seq, schema.granule_rows) {
-            log.held_bytes += chunk.bytes();
-            log.fresh_bytes += chunk.bytes();
-            log.unsynced.push(chunk);
-        }
+        let chunks = Chunk::of_write(rows, &mut log.next_seq, schema.granule_rows);
+        let bytes = memtable::bytes_of(&chunks);
+        table.unflushed.exchange(0, bytes);
+        log.fresh_bytes += bytes;
+        log.unsynced.extend(chunks);
         if expired_rows > 0 && table.expiry_warnings.allows(log.last_write) {
             let warning = "Rows have arrived that are past the table's TTL already, so they will be removed";
             tracing::warn!(table = %table.name, rows = expired_rows, "{warning}");
@@ -218,8 +215,11 @@ impl Table {
         let version = self.version();
         let open_tail = version.chunks[version.frozen_chunks..].last().cloned();
         let replaces_tail = open_tail.is_some();
-        let joined = memtable::join_small(open_tail.into_iter().chain(group.chunks).collect(), &version.schema);
-        let joined = joined.map_err(|error| self.fail(error))?;
+        let chunks: Vec<_> = open_tail.into_iter().chain(group.chunks).collect();
+        let bytes_apart = memtable::bytes_of(&chunks);
+        let joined = memtable::join_small(chunks, &version.schema).map_err(|error| self.fail(error))?;
+        // Joined rows have a place in each other's columns, so they may take far more than they did apart.
+        self.unflushed.exchange(bytes_apart, memtable::bytes_of(&joined));
         drop(version);
         self.publish(|version| {
             version.chunks.truncate(version.chunks.len() - usize::from(replaces_tail));

@@ -33,6 +33,8 @@ pub(crate) struct State {
     has_two_threads: bool,
     /// The syncs that report success and do nothing, as if they had been taken out of the code.
     pub(crate) skips_sync: fn(&Path) -> bool,
+    /// The files that cannot be created.
+    pub(crate) refuses_file: fn(&Path) -> bool,
     pub(crate) prints_steps: bool,
     steps: DefaultHasher,
 
@@ -59,6 +61,7 @@ impl Machine {
             other_thread: None,
             has_two_threads: false,
             skips_sync: |_| false,
+            refuses_file: |_| false,
             prints_steps: false,
             steps: DefaultHasher::new(),
             steps_to_live: None,
@@ -188,6 +191,9 @@ impl FileSystem for Machine {
     fn create(&self, path: &Path) -> io::Result<Arc<dyn AppendFile>> {
         let mut state = self.state();
         state.step("create", path)?;
+        if (state.refuses_file)(path) {
+            return Err(ErrorKind::PermissionDenied.into());
+        }
         let inode = match state.storage.find(path) {
             Ok(inode) => {
                 state.storage.file(inode)?.truncate(0);

@@ -6,6 +6,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod actions;
+mod budget;
 mod cap;
 mod days;
 mod full_disk;
