@@ -93,8 +93,7 @@ impl Client {
         self.send(&[ClientPacket::Ping]).is_ok() && matches!(self.receive_promptly(), Ok(ServerPacket::Pong))
     }
 
-    /// One exchange of `grainlog import`, which alone knows what the bytes mean.
-    #[doc(hidden)]
+    /// Sends an Import packet, and gives the answer. The crate `grainlog-forward` defines the bytes of both.
     pub fn import(&mut self, request: Vec<u8>) -> Result<Vec<u8>> {
         self.send(&[ClientPacket::Import(request)])?;
         match ServerPacket::read(&mut self.stream, self.codec)? {

@@ -2,6 +2,9 @@
 
 use grainlog_types::{Block, Field, Result};
 
+/// Where logs go unless they are told otherwise.
+pub const DEFAULT_TABLE: &str = "logs";
+
 /// A value that does not fit the column `<key>` is kept as text in the column of that name with this after it.
 pub const SPILL_SUFFIX: &str = "_str";
 

@@ -16,7 +16,7 @@ pub mod syslog;
 pub mod time;
 mod writer;
 
-pub use catalog::{Batch, Catalog, Column, Fill, SPILL_SUFFIX};
+pub use catalog::{Batch, Catalog, Column, DEFAULT_TABLE, Fill, SPILL_SUFFIX};
 pub use records::{FailedRow, HoldingCatalog, Records, Rejection};
-pub use row::Row;
+pub use row::{Row, arrival_time, is_type_of_new_column};
 pub use writer::RowWriter;

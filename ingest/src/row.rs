@@ -2,13 +2,31 @@
 
 use std::ops::Range;
 
+use chrono::Utc;
 use grainlog_types::{ColumnType, Zone};
-use serde::{Deserialize, Serialize};
 
 /// The type of a time in a column that was made on the fly.
 pub(crate) const TIME_TYPE: ColumnType = ColumnType::DateTime64(9, Some(Zone::UTC));
 
 const CACHE_LINE_BYTES: usize = 64;
+
+/// The present, in nanoseconds since 1970: the time of a row that arrives now and states none.
+pub fn arrival_time() -> i64 {
+    Utc::now().timestamp_nanos_opt().unwrap_or_default()
+}
+
+/// The type of `_extra`, which has the values that got no column.
+pub(crate) fn extra_type() -> ColumnType {
+    ColumnType::Map(Box::new(ColumnType::String), Box::new(ColumnType::String))
+}
+
+/// Whether a column that is made on the fly can have this type.
+pub fn is_type_of_new_column(ty: &ColumnType) -> bool {
+    use Value::*;
+
+    let samples = [Tag, Text, Bool(false), Signed(0), Unsigned(0), Float(0.0), Time(0)];
+    *ty == extra_type() || samples.into_iter().any(|value| value.column_type() == *ty)
+}
 
 /// Keys and values for one table. It borrows from its parser, which reuses the memory for the next row.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +44,7 @@ pub struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
+    /// The name of its table.
     pub fn table(&self) -> &'a str {
         self.table
     }
@@ -40,6 +59,7 @@ impl<'a> Row<'a> {
         );
     }
 
+    /// In nanoseconds since 1970, if the record states its time.
     pub fn time(&self) -> Option<i64> {
         self.time
     }
@@ -51,7 +71,7 @@ impl<'a> Row<'a> {
 }
 
 /// A piece of a row's text. Unlike a `&str`, it can be kept in a list that outlives the row.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Span {
     pub(crate) start: usize,
     pub(crate) end: usize,
@@ -69,7 +89,7 @@ impl Span {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Cell {
     pub(crate) key: Span,
     /// A string's content, or a number as written less its suffix.
@@ -78,7 +98,7 @@ pub(crate) struct Cell {
 }
 
 /// Integers are wider than any column, so that one which is too large reaches the writer and is kept as text.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Value {
     /// Text that is expected to repeat.
     Tag,

@@ -8,7 +8,6 @@ mod execution;
 mod explorer;
 mod http;
 mod import;
-mod intake;
 mod line;
 mod logging;
 mod native;

@@ -1,4 +1,4 @@
-//! Many parsed rows at once, which can be handed to another thread or sent to a server.
+//! Many parsed rows at once.
 
 mod draft;
 mod hold;
@@ -7,8 +7,6 @@ mod roles;
 mod survey;
 
 use std::collections::BTreeSet;
-
-use serde::{Deserialize, Serialize};
 
 pub(crate) use self::draft::Draft;
 pub use self::hold::{FailedRow, HoldingCatalog};
@@ -21,9 +19,7 @@ use crate::time::Stamp;
 pub(crate) const EXCERPT_BYTES: usize = 1024;
 
 /// Rows and rejected lines. Once its buffers have grown, a row allocates nothing.
-///
-/// `import` sends this to a server as it is serialised, so a change to it needs a new kind of request.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub struct Records {
     /// What every span points into: each row's source, and then whatever had to be decoded.
     text: String,
@@ -32,20 +28,16 @@ pub struct Records {
     rejections: Vec<Rejection>,
     pub(crate) typing: Typing,
     /// The table of a row that names none.
-    #[serde(skip)]
     usual_table: Span,
     /// The table of the next row or rejection.
-    #[serde(skip)]
     table: Span,
     /// Given to every row.
-    #[serde(skip)]
     label: Option<Cell>,
     /// How much of `text` the table and the label take.
-    #[serde(skip)]
     preamble: usize,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 struct Entry {
     table: Span,
     cells: Span,
@@ -55,12 +47,13 @@ struct Entry {
 }
 
 /// Input that gave no row.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rejection {
     /// Where it starts in the text that was parsed.
     pub position: usize,
     /// The table that it was meant for, as far as that is known.
     pub table: String,
+    /// For the sender to read.
     pub reason: String,
     /// Its first KiB.
     pub excerpt: String,
@@ -85,6 +78,7 @@ pub(crate) struct Bookmark {
 }
 
 impl Records {
+    /// No rows yet. One that names no table goes to `table`.
     pub fn for_table(table: &str) -> Self {
         let mut records = Self::default();
         records.switch_table(table);
@@ -100,6 +94,7 @@ impl Records {
         self
     }
 
+    /// Removes the rows and rejections, and keeps the table and the label.
     pub fn clear(&mut self) {
         self.text.truncate(self.preamble);
         self.table = self.usual_table;
@@ -108,6 +103,7 @@ impl Records {
         self.rejections.clear();
     }
 
+    /// Without the rejections.
     pub fn row_count(&self) -> usize {
         self.entries.len()
     }
@@ -118,6 +114,7 @@ impl Records {
         runs.map(|run| &self.text[run[0].table.range()]).collect()
     }
 
+    /// The input that could not be parsed, in order.
     pub fn rejections(&self) -> &[Rejection] {
         &self.rejections
     }
@@ -142,16 +139,7 @@ impl Records {
         self.rejections.retain(|rejection| keep(None, rejection.position));
     }
 
-    /// Whether every span is within bounds, and no rows share cells. Records that were deserialised may be used only if this holds.
-    pub fn is_sound(&self) -> bool {
-        let is_text = |span: Span| self.text.get(span.range()).is_some();
-        self.entries.is_sorted_by(|row, next| row.cells.end <= next.cells.start)
-            && self.cells.iter().all(|cell| is_text(cell.key) && is_text(cell.written))
-            && self.entries.iter().all(|entry| {
-                is_text(entry.table) && is_text(entry.source) && self.cells.get(entry.cells.range()).is_some()
-            })
-    }
-
+    /// In the order of the input.
     pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
         self.entries.iter().map(|entry| Row {
             table: &self.text[entry.table.range()],

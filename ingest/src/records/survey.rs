@@ -2,13 +2,12 @@
 
 use foldhash::HashMap;
 use grainlog_types::{ColumnType, Field};
-use serde::{Deserialize, Serialize};
 
 use super::Records;
 use crate::row::Value;
 
 /// How much a format says of its values' types.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Typing {
     #[default]
     Stated,
@@ -21,11 +20,11 @@ pub(crate) enum Typing {
 /// The kinds of value that each table's keys have.
 pub(super) struct Survey<'a> {
     typing: Typing,
-    keys: HashMap<(&'a str, &'a str), Kinds>,
+    keys: HashMap<(&'a str, &'a str), ValueTally>,
 }
 
 #[derive(Default)]
-struct Kinds {
+struct ValueTally {
     has_floats: bool,
     has_codes: bool,
     values: usize,
@@ -35,7 +34,7 @@ struct Kinds {
 
 impl Records {
     pub(super) fn survey(&self) -> Survey<'_> {
-        let mut keys: HashMap<_, Kinds> = HashMap::default();
+        let mut keys: HashMap<_, ValueTally> = HashMap::default();
         for row in self.rows().filter(|_| self.typing != Typing::Stated) {
             for cell in row.cells.iter().filter(|cell| !cell.written.is_empty()) {
                 let kinds = keys.entry((row.table, row.text(cell.key))).or_default();

@@ -3,7 +3,7 @@
 use grainlog_types::Block;
 
 use super::column::ColumnBuilder;
-use super::layout::{Layout, Placement};
+use super::layout::{ColumnFinder, Placement};
 use crate::{Batch, Fill, Row};
 
 /// A number, or a string's offset.
@@ -42,12 +42,12 @@ impl OpenBatch {
 }
 
 impl Batches {
-    pub(super) fn new(layout: &Layout) -> Self {
+    pub(super) fn new(finder: &ColumnFinder) -> Self {
         Self {
             closed: Vec::new(),
             open: OpenBatch::default(),
-            builder_of: vec![None; layout.width()],
-            has_expressions: (0..layout.width()).any(|column| layout.column(column).fill == Fill::Expression),
+            builder_of: vec![None; finder.width()],
+            has_expressions: (0..finder.width()).any(|column| finder.column(column).fill == Fill::Expression),
             bytes: 0,
         }
     }
@@ -57,10 +57,10 @@ impl Batches {
     }
 
     /// Adds a row, and returns how much [`Self::bytes`] has grown.
-    pub(super) fn push(&mut self, layout: &Layout, row: &Row<'_>, placements: &[Placement]) -> usize {
+    pub(super) fn push(&mut self, finder: &ColumnFinder, row: &Row<'_>, placements: &[Placement]) -> usize {
         let is_sparse = self.open.cells() > self.open.values * MAX_CELLS_PER_VALUE + FREE_CELLS;
-        if is_sparse || (self.has_expressions && !self.leaves_the_same_defaults(layout, placements)) {
-            self.close(layout);
+        if is_sparse || (self.has_expressions && !self.leaves_the_same_defaults(finder, placements)) {
+            self.close(finder);
         }
         let open = &mut self.open;
         let cells_before = open.cells();
@@ -69,12 +69,12 @@ impl Batches {
         for &Placement { column, value } in placements {
             let builder = *self.builder_of[column].get_or_insert_with(|| {
                 open.columns.push(column);
-                open.builders.push(ColumnBuilder::new(&layout.column(column).field.ty));
-                open.expression_columns += usize::from(layout.column(column).fill == Fill::Expression);
+                open.builders.push(ColumnBuilder::new(&finder.column(column).field.ty));
+                open.expression_columns += usize::from(finder.column(column).fill == Fill::Expression);
                 grown += COLUMN_BYTES;
                 open.builders.len() - 1
             });
-            grown += open.builders[builder].set(open.rows, value, row, layout.extra());
+            grown += open.builders[builder].set(open.rows, value, row, finder.extra());
         }
         open.rows += 1;
         open.values += placements.len();
@@ -84,27 +84,27 @@ impl Batches {
     }
 
     /// Whether the row gives a value to just those DEFAULT columns that the open batch has.
-    fn leaves_the_same_defaults(&self, layout: &Layout, placements: &[Placement]) -> bool {
-        let given = placements.iter().filter(|placement| layout.column(placement.column).fill == Fill::Expression);
+    fn leaves_the_same_defaults(&self, finder: &ColumnFinder, placements: &[Placement]) -> bool {
+        let given = placements.iter().filter(|placement| finder.column(placement.column).fill == Fill::Expression);
         given.clone().count() == self.open.expression_columns
             && given.into_iter().all(|placement| self.builder_of[placement.column].is_some())
     }
 
-    fn close(&mut self, layout: &Layout) {
+    fn close(&mut self, finder: &ColumnFinder) {
         let OpenBatch { columns, builders, rows, .. } = std::mem::take(&mut self.open);
         if rows == 0 {
             return;
         }
         let finish = |(builder, &column): (ColumnBuilder, &usize)| {
             self.builder_of[column] = None;
-            builder.finish(rows, &layout.column(column).field.ty)
+            builder.finish(rows, &finder.column(column).field.ty)
         };
         let block = Block { columns: builders.into_iter().zip(&columns).map(finish).collect(), rows };
         self.closed.push(Batch { columns, block });
     }
 
-    pub(super) fn finish(mut self, layout: &Layout) -> Vec<Batch> {
-        self.close(layout);
+    pub(super) fn finish(mut self, finder: &ColumnFinder) -> Vec<Batch> {
+        self.close(finder);
         self.closed
     }
 }

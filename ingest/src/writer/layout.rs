@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 use grainlog_types::{ColumnType, Field};
 
 use super::convert::{Domain, Stored};
-use crate::row::TIME_TYPE;
+use crate::row::{TIME_TYPE, extra_type};
 use crate::{Column, Fill, Row, SPILL_SUFFIX};
 
 const TIME_NAME: &str = "ts";
@@ -14,7 +14,7 @@ const EXTRA_NAME: &str = "_extra";
 const MAX_COLUMNS: usize = 1000;
 
 /// A table's columns, arranged for finding them by key.
-pub(super) struct Layout {
+pub(super) struct ColumnFinder {
     slots: Vec<Slot>,
     positions: HashMap<String, usize>,
     time: Option<usize>,
@@ -48,7 +48,7 @@ pub(super) struct Placement {
     pub(super) value: Stored,
 }
 
-impl Layout {
+impl ColumnFinder {
     pub(super) fn new(columns: Vec<Column>) -> Self {
         let time = time_column(&columns);
         let positions = columns.iter().enumerate().rev().map(|(at, column)| (column.field.name.clone(), at)).collect();
@@ -136,7 +136,7 @@ impl Layout {
         if self.extra.is_empty() {
             return Vec::new();
         }
-        let ty = ColumnType::Map(Box::new(ColumnType::String), Box::new(ColumnType::String));
+        let ty = extra_type();
         let mut name = EXTRA_NAME.to_owned();
         for number in 2.. {
             let Some(&column) = self.positions.get(&name) else { break };

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use grainlog_types::{ErrorCode, Field, Result};
 
 use self::batch::Batches;
-use self::layout::{Layout, Placement};
+use self::layout::{ColumnFinder, Placement};
 use crate::{Catalog, Row};
 
 /// Gathers one source's rows by table, and makes tables and columns as they are needed.
@@ -37,11 +37,12 @@ struct OpenTable<T> {
     table: T,
     /// The number of the last arrival since which the catalog has confirmed `table`.
     confirmed: u64,
-    layout: Layout,
+    finder: ColumnFinder,
     batches: Batches,
 }
 
 impl<C: Catalog> RowWriter<C> {
+    /// With no rows yet.
     pub fn new(catalog: C) -> Self {
         Self {
             catalog,
@@ -54,6 +55,7 @@ impl<C: Catalog> RowWriter<C> {
         }
     }
 
+    /// Where the rows go.
     pub fn catalog(&mut self) -> &mut C {
         &mut self.catalog
     }
@@ -64,15 +66,16 @@ impl<C: Catalog> RowWriter<C> {
         self.arrival = Arrival { number: self.arrival.number + 1, time };
     }
 
+    /// Adds a row. One whose table or columns cannot be made is rejected, which is no error.
     pub fn write(&mut self, row: &Row<'_>) -> Result<()> {
         let mut found = self.confirmed_position(row.table);
         let mut wanted = Vec::new();
         loop {
             if let Some(position) = found {
-                let OpenTable { layout, batches, .. } = &mut self.tables[position];
-                wanted = layout.place(row, row.time.unwrap_or(self.arrival.time), &mut self.placements);
+                let OpenTable { finder, batches, .. } = &mut self.tables[position];
+                wanted = finder.place(row, row.time.unwrap_or(self.arrival.time), &mut self.placements);
                 if wanted.is_empty() {
-                    self.pending_bytes += batches.push(layout, row, &self.placements);
+                    self.pending_bytes += batches.push(finder, row, &self.placements);
                     self.latest = position;
                     return Ok(());
                 }
@@ -108,7 +111,7 @@ impl<C: Catalog> RowWriter<C> {
     #[cold]
     fn look_up(&mut self, row: &Row<'_>, wanted: &[Field]) -> Result<Option<usize>> {
         let mut found = self.catalog.table(row.table, wanted);
-        // Other writers may have taken the room since the layout was made, and a fresh layout would ask for less.
+        // Other writers may have taken the room since the finder was made, and a fresh finder would ask for less.
         if found.as_ref().is_err_and(|error| error.code == ErrorCode::LimitExceeded) && !wanted.is_empty() {
             let current = self.catalog.table(row.table, &[])?;
             if self.tables.iter().all(|open| open.table != current) {
@@ -128,8 +131,8 @@ impl<C: Catalog> RowWriter<C> {
             open.confirmed = confirmed;
             return Ok(Some(position));
         }
-        let layout = Layout::new(self.catalog.columns(&table));
-        let fresh = OpenTable { name: row.table.to_owned(), table, confirmed, batches: Batches::new(&layout), layout };
+        let finder = ColumnFinder::new(self.catalog.columns(&table));
+        let fresh = OpenTable { name: row.table.to_owned(), table, confirmed, batches: Batches::new(&finder), finder };
         match self.tables.get_mut(position) {
             Some(open) => {
                 self.pending_bytes -= open.batches.bytes();
@@ -143,7 +146,7 @@ impl<C: Catalog> RowWriter<C> {
 
 impl<T> OpenTable<T> {
     fn close(self, catalog: &mut impl Catalog<Table = T>) -> Result<()> {
-        let batches = self.batches.finish(&self.layout);
+        let batches = self.batches.finish(&self.finder);
         if batches.is_empty() { Ok(()) } else { catalog.append(&self.table, batches) }
     }
 }

@@ -11,14 +11,13 @@ use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, HeaderValue};
 use grainlog_engine::DEFAULT_DATABASE;
 use grainlog_ingest::push::Outlet;
-use grainlog_ingest::{Records, Rejection};
+use grainlog_ingest::{DEFAULT_TABLE, Records, Rejection, arrival_time};
 use grainlog_sql::{ATOMIC_INPUT_BYTES, Database, OpenWrite, Rights};
 use grainlog_types::{Error, ErrorCode, Result};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::access::User;
 use crate::http::{Packing, Peer, body};
-use crate::intake::{self, DEFAULT_TABLE};
 
 /// For shippers that let the URL's path be set, but not its query.
 const OPTION_HEADERS: [(&str, &str); 2] = [("x-grainlog-table", "table"), ("x-grainlog-database", "database")];
@@ -119,9 +118,9 @@ impl Shipment {
             body::read_rest(source, &mut bytes, ATOMIC_INPUT_BYTES)?;
             let (mut write, mut rejected) = (self.write(), R::default());
             let mut take = |records: &Records| {
-                records.hand_to(&mut write, intake::now()).map(|rejections| rejected.extend(rejections))
+                records.hand_to(&mut write, arrival_time()).map(|rejections| rejected.extend(rejections))
             };
-            let mut outlet = Outlet::new(self.records(), intake::now(), &mut take);
+            let mut outlet = Outlet::new(self.records(), arrival_time(), &mut take);
             let read = read(&bytes, &self, &mut outlet)?;
             outlet.flush()?;
             let record_count = outlet.record_count();

@@ -8,6 +8,7 @@ use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::response::Response;
+use grainlog_ingest::arrival_time;
 use grainlog_ingest::file::{Ending, Format, Options, Stream, Text};
 use grainlog_ingest::time::{TimeOptions, Timeline};
 use grainlog_protocol::network_error;
@@ -19,7 +20,6 @@ use super::shipment::{Shipment, is_json};
 use super::{json, status_of};
 use crate::http::body;
 use crate::import::parse_zone;
-use crate::intake;
 
 const MAX_ERRORS_SHOWN: usize = 10;
 
@@ -108,8 +108,8 @@ fn read(
             continue;
         }
         let piece = stream.parse(ending, &mut records)?;
-        timeline.add_years(&mut records, intake::now());
-        let rejections = records.hand_to(write, intake::now())?;
+        timeline.add_years(&mut records, arrival_time());
+        let rejections = records.hand_to(write, arrival_time())?;
         receipt.rejected += rejections.len();
         let shown = rejections.into_iter().take(MAX_ERRORS_SHOWN - receipt.errors.len());
         receipt.errors.extend(shown.map(|bad| BadLine {

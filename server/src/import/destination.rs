@@ -1,26 +1,32 @@
 //! Where an import's rows go: a data folder, or a server.
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
 use grainlog_client::{Client, ConnectOptions};
 use grainlog_engine::{self as engine, Engine, Maintenance, Mark, MarkChange};
-use grainlog_ingest::Records;
+use grainlog_forward::{ForwardedWrite, Receipt, read_marks};
+use grainlog_ingest::{HoldingCatalog, Records, Rejection, arrival_time};
 use grainlog_sql::Database;
 use grainlog_types::{ErrorCode, Result};
 use parking_lot::Mutex;
-use serde::de::DeserializeOwned;
 
-use super::request::{self, MarksRequest, Request, RowsRequest, Stored};
+/// What became of one piece of a file.
+pub(super) struct Stored {
+    /// The lines that could not be parsed, and the rows that their table could not take.
+    pub(super) rejections: Vec<Rejection>,
+    pub(super) receipt: Receipt,
+}
 
 pub(super) struct Destination {
     database_name: String,
-    place: Place,
+    route: Route,
 }
 
-enum Place {
+enum Route {
     Folder(Arc<Database>, Maintenance),
     Server(Box<Server>),
 }
@@ -41,68 +47,76 @@ pub(super) fn open_folder(folder: &Path, instead: &str) -> anyhow::Result<Arc<Da
 
 impl Destination {
     pub(super) fn open(folder: Option<&Path>, server: &ConnectOptions) -> anyhow::Result<Self> {
-        let place = match folder {
+        let route = match folder {
             Some(folder) => {
                 let database = open_folder(folder, "import through it, with --host and --port in place of --data")?;
                 database.session(server.database())?;
                 let maintenance = Maintenance::start(database.engine())?;
-                Place::Folder(database, maintenance)
+                Route::Folder(database, maintenance)
             }
             None => {
                 let client = server.connect().map_err(|error| match error.code {
                     ErrorCode::NetworkError => anyhow!("{}\nTo import with no server, pass --data DIR.", error.message),
                     _ => anyhow!(error.message),
                 })?;
-                Place::Server(Box::new(Server { options: server.clone(), client: Mutex::new(Some(client)) }))
+                Route::Server(Box::new(Server { options: server.clone(), client: Mutex::new(Some(client)) }))
             }
         };
-        Ok(Self { database_name: server.database().to_owned(), place })
+        Ok(Self { database_name: server.database().to_owned(), route })
     }
 
-    /// The marks of files that start with `head`, in one table or in all.
-    pub(super) fn marks(&self, table: Option<&str>, head: &[u8]) -> Result<Vec<(String, Mark)>> {
-        let (database, table) = (self.database_name.clone(), table.map(str::to_owned));
-        let request = MarksRequest { database, table, head: head.to_vec() };
-        match &self.place {
-            Place::Folder(database, _) => Ok(request.answer(database)),
-            Place::Server(server) => server.ask(&Request::Marks(request)),
+    /// The marks with any of these keys, in one table or in all.
+    pub(super) fn marks(&self, table: Option<&str>, keys: Vec<RangeInclusive<u128>>) -> Result<Vec<(String, Mark)>> {
+        match &self.route {
+            Route::Folder(database, _) => Ok(database.writer().marks(&self.database_name, table, &keys)),
+            Route::Server(server) => server.with_client(|client| read_marks(client, &self.database_name, table, keys)),
         }
     }
 
     pub(super) fn make_table(&self, table: &str) -> Result<()> {
-        match &self.place {
-            Place::Folder(database, _) => database.writer().log_table(&self.database_name, table).map(drop),
-            Place::Server(server) => {
-                server.ask(&Request::Table { database: self.database_name.clone(), table: table.to_owned() })
-            }
+        match &self.route {
+            Route::Folder(database, _) => database.writer().log_table(&self.database_name, table).map(drop),
+            Route::Server(server) => server.with_client(|client| {
+                let mut write = ForwardedWrite::new(client, &self.database_name, "");
+                write.table(table, &[])?;
+                write.store(HashMap::new()).map(drop)
+            }),
         }
     }
 
+    /// Stores the rows, each table's in one step with its mark.
     pub(super) fn store(&self, file: &str, records: &Records, marks: HashMap<String, MarkChange>) -> Result<Stored> {
-        let request = RowsRequest { database: self.database_name.clone(), file: file.to_owned(), records, marks };
-        match &self.place {
-            Place::Folder(database, _) => request.store(database).map(|(stored, _)| stored),
-            Place::Server(server) => server.ask(&Request::Rows(request)),
+        match &self.route {
+            // Nothing waits for the disk here. What a crash loses goes with its mark, and the next run loads it again.
+            Route::Folder(database, _) => {
+                let mut write = database.writer().open_request(&self.database_name, file.to_owned());
+                let (rejections, spilled) = (records.hand_to(&mut write, arrival_time())?, write.spilled());
+                write.store_marked(&marks)?;
+                Ok(Stored { rejections, receipt: Receipt { spilled, expired_rows: write.expired_rows() } })
+            }
+            Route::Server(server) => server.with_client(|client| {
+                let mut write = ForwardedWrite::new(client, &self.database_name, file);
+                Ok(Stored { rejections: records.hand_to(&mut write, arrival_time())?, receipt: write.store(marks)? })
+            }),
         }
     }
 
     /// Returns once every row is durable.
     pub(super) fn close(self) -> anyhow::Result<()> {
-        let Place::Folder(database, maintenance) = self.place else { return Ok(()) };
+        let Route::Folder(database, maintenance) = self.route else { return Ok(()) };
         drop(maintenance);
         database.engine().flush().context("Cannot store the last rows. Run the same command again")
     }
 }
 
 impl Server {
-    fn ask<T: DeserializeOwned>(&self, request: &Request<&Records>) -> Result<T> {
-        let request = request::encode(request)?;
+    fn with_client<T>(&self, work: impl FnOnce(&mut Client) -> Result<T>) -> Result<T> {
         let mut kept = self.client.lock();
         // The server closes a connection that is idle for long.
         let alive = kept.take().and_then(|mut client| client.is_alive().then_some(client));
         let mut client = alive.map_or_else(|| self.options.connect(), Ok)?;
-        let answer = client.import(request)?;
+        let outcome = work(&mut client)?;
         *kept = Some(client);
-        request::decode(&answer)
+        Ok(outcome)
     }
 }

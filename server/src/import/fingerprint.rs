@@ -11,6 +11,7 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::ops::RangeInclusive;
 
 use grainlog_engine::{Mark, MarkChange};
 use grainlog_ingest::file::Text;
@@ -21,24 +22,15 @@ const HEAD_BYTES: usize = 1024;
 const MAX_POINTS: usize = 8;
 const POINT_BYTES: usize = 16;
 
-pub(super) fn head(text: &[u8]) -> &[u8] {
-    &text[..text.len().min(HEAD_BYTES)]
+/// The keys that the marks of a file which starts as `text` does can have, in order. The file may have been shorter than
+/// a whole head when its mark was made.
+pub(super) fn possible_keys(text: &[u8]) -> Vec<RangeInclusive<u128>> {
+    let mut firsts: Vec<_> = (0..=text.len().min(HEAD_BYTES)).map(|length| first_key(&text[..length])).collect();
+    firsts.sort_unstable();
+    firsts.into_iter().map(|first| first..=first | u128::from(u32::MAX)).collect()
 }
 
-/// Whether a key is that of a file which starts as `text` does.
-pub(super) fn key_matcher(text: &[u8]) -> impl FnMut(u128) -> bool {
-    let mut keys = HashMap::new();
-    move |key| {
-        let length = (key >> 32) as u32 as usize;
-        let own = head(text).get(..length).map(|head| *keys.entry(length).or_insert_with(|| first_key(head)));
-        own.is_some_and(|own| own >> 32 == key >> 32)
-    }
-}
-
-pub(super) fn is_sound(mark: &Mark) -> bool {
-    mark.value.len() <= MAX_POINTS * POINT_BYTES
-}
-
+/// The key with the serial number 0.
 fn first_key(head: &[u8]) -> u128 {
     u128::from(xxh3_64(head)) << 64 | (head.len() as u128) << 32
 }
@@ -147,5 +139,21 @@ impl Fingerprint {
             Mark { key: taken.map(|(_, mark)| mark.key.wrapping_add(1)).max().unwrap_or(first), value: point.into() };
         self.trails.insert(table.to_owned(), Trail { stored: mark.clone(), earlier: Vec::new() });
         MarkChange { mark, replaces: None }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Tables keep their marks from one release to the next.
+    #[test]
+    fn the_bytes_of_a_mark_never_change() {
+        let mut fingerprint = Fingerprint::default();
+        fingerprint.advance("abc");
+        let Mark { key, value } = fingerprint.mark("t").mark;
+        assert_eq!(key, 0x78af_5f94_892f_3950_0000_0003_0000_0000);
+        assert_eq!(value, [3u64.to_le_bytes(), 0x78af_5f94_892f_3950u64.to_le_bytes()].concat());
+        assert!(possible_keys(b"abc and more").iter().any(|keys| keys.contains(&(key + 1))));
     }
 }

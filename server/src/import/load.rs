@@ -5,9 +5,9 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
-use grainlog_ingest::Records;
 use grainlog_ingest::file::{Ending, Stream};
 use grainlog_ingest::time::{Timeline, YearSurvey};
+use grainlog_ingest::{Records, arrival_time};
 use grainlog_types::Error;
 use grainlog_types::calendar::NANOS_PER_SECOND;
 
@@ -16,7 +16,6 @@ use super::fingerprint::{self, Fingerprint};
 use super::inputs::Input;
 use super::source::{self, Event, Source, Unnamed};
 use super::summary::FileCounts;
-use crate::intake;
 
 /// As ClickHouse names a row's file. Logs often have a `file` of their own.
 const FILE_COLUMN: &str = "_file";
@@ -127,8 +126,8 @@ impl Load<'_> {
         if let Some(fingerprint) = self.fingerprint.as_ref().filter(|_| self.names_tables) {
             records.retain(|table, position| piece.offset_of(position) >= fingerprint.loaded(table));
         }
-        timeline.add_years(records, intake::now());
-        let untimed = timeline.fill_gaps(records, intake::now());
+        timeline.add_years(records, arrival_time());
+        let untimed = timeline.fill_gaps(records, arrival_time());
         let tables = records.tables();
 
         let mut marks = HashMap::new();
@@ -155,7 +154,8 @@ impl Load<'_> {
     /// Finds where to start, and the years of what comes after that.
     fn prepare(&mut self, lacks_years: bool) -> Result<(), Failure> {
         let table = Some(self.import.table).filter(|_| !self.names_tables);
-        let candidates = self.import.destination.marks(table, fingerprint::head(self.stream.sample().as_bytes()));
+        let candidates =
+            self.import.destination.marks(table, fingerprint::possible_keys(self.stream.sample().as_bytes()));
         let mut fingerprint = Fingerprint::new(candidates.map_err(Failure::Destination)?);
         if !self.again {
             // The load itself meets any error again, after the rows that come before it.

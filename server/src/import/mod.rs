@@ -6,7 +6,6 @@ mod follow;
 mod inputs;
 mod load;
 mod query;
-mod request;
 mod source;
 mod summary;
 
@@ -16,6 +15,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, Result, ensure};
 use grainlog_client::ConnectOptions;
+use grainlog_ingest::DEFAULT_TABLE;
 use grainlog_ingest::file::{self, Format, Precision};
 use grainlog_ingest::time::{TimeOptions, TimePattern};
 use grainlog_types::Zone;
@@ -24,9 +24,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use self::destination::Destination;
 use self::inputs::Input;
 use self::load::Failure;
-pub(crate) use self::request::answer;
 use self::summary::Summary;
-use crate::intake::DEFAULT_TABLE;
 
 /// As a shell reports a program that SIGINT ended.
 const INTERRUPTED: i32 = 130;

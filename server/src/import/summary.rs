@@ -7,13 +7,14 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use chrono::DateTime;
+use grainlog_forward::Receipt;
 use grainlog_ingest::file::Piece;
 use grainlog_ingest::{Records, Rejection};
 use grainlog_protocol::printable;
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 
-use super::request::Stored;
+use super::destination::Stored;
 
 const MAX_REASONS: usize = 20;
 const MAX_NAMES: usize = 5;
@@ -88,7 +89,7 @@ impl Summary {
         piece: &Piece<'_>,
         records: &Records,
         untimed: usize,
-        Stored { rejections, spilled, expired_rows }: Stored,
+        Stored { rejections, receipt: Receipt { spilled, expired_rows } }: Stored,
     ) {
         let rows = (records.row_count() + records.rejections().len()).saturating_sub(rejections.len());
         file.rows += rows;

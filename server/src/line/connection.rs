@@ -5,13 +5,12 @@ use std::net::{SocketAddr, TcpStream};
 use std::time::{Duration, Instant};
 
 use grainlog_engine::DEFAULT_DATABASE;
-use grainlog_ingest::RowWriter;
+use grainlog_ingest::{RowWriter, arrival_time};
 use grainlog_types::Result;
 use socket2::{SockRef, TcpKeepalive};
 
 use super::{Decoder, Protocol, Shared, Writer};
 use crate::access::{self, Slot, User};
-use crate::intake;
 
 /// Rows are appended when the sender pauses for this long, or when the first of them is [`MAX_BATCH_AGE`] old. With
 /// the engine's own wait before a commit, that leaves about half of the promised 200 ms for the disk.
@@ -148,7 +147,7 @@ impl<D: Decoder> Connection<'_, D> {
     }
 
     fn write_lines(&mut self) -> Result<()> {
-        self.writer.note_arrival(intake::now());
+        self.writer.note_arrival(arrival_time());
         self.decoder.write_rows(&mut self.writer)
     }
 }

@@ -7,6 +7,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use grainlog_engine::{ColumnRole, ReadProgress};
+use grainlog_forward::WriteReceiver;
 use grainlog_protocol::{
     ClientPacket, Data, Format, Granules, ProfileInfo, Progress, Query, Revision, ServerPacket, TableColumn,
 };
@@ -14,14 +15,13 @@ use grainlog_sql::{Database, Insert, Outcome, Rights, Rows, Written};
 use grainlog_types::{Error, ErrorCode, Field, Result};
 
 use super::handshake::Login;
-use super::link::Link;
+use super::link::{Link, Pause};
 use crate::execution::{Blocks, contain_panic, size_in_memory, write_block};
-use crate::import;
 
 pub(super) struct Conversation<'a> {
     link: &'a Link,
-    database: &'a Arc<Database>,
     login: Login,
+    imports: WriteReceiver,
 }
 
 /// Where running its SQL leaves a statement.
@@ -31,19 +31,24 @@ enum Stage {
 }
 
 impl<'a> Conversation<'a> {
-    pub(super) fn new(link: &'a Link, database: &'a Arc<Database>, login: Login) -> Self {
-        Self { link, database, login }
+    pub(super) fn new(link: &'a Link, database: &Database, login: Login) -> Self {
+        Self { link, login, imports: WriteReceiver::new(database.writer().clone()) }
     }
 
     pub(super) fn run(mut self) -> Result<Infallible> {
         loop {
-            let packet = self.receive()?;
+            // An unfinished import holds memory that shippers share, so its client may not stay idle.
+            let pause = if self.imports.is_within_write() { Pause::WithinRequest } else { Pause::BetweenRequests };
+            let packet = self.link.lock().receive(pause)?;
+            if !matches!(packet, ClientPacket::Import(_)) {
+                self.imports.abandon();
+            }
             self.login.user.check_current()?;
             match packet {
                 ClientPacket::Query(query) => self.answer(query)?,
                 ClientPacket::Import(request) => {
                     let allowed = self.login.user.require(Rights::Write, "import files");
-                    let answer = allowed.and_then(|()| contain_panic(|| import::answer(self.database, &request)));
+                    let answer = allowed.and_then(|()| contain_panic(|| self.imports.answer(&request)));
                     self.send(&answer.map_or_else(ServerPacket::Exception, ServerPacket::Import))?;
                 }
                 ClientPacket::Ping => self.send(&ServerPacket::Pong)?,
@@ -181,7 +186,7 @@ impl<'a> Conversation<'a> {
     }
 
     fn receive(&self) -> Result<ClientPacket> {
-        self.link.lock().receive()
+        self.link.lock().receive(Pause::BetweenRequests)
     }
 
     fn send(&self, packet: &ServerPacket) -> Result<()> {

@@ -8,7 +8,7 @@ use grainlog_sql::{REVISION, Session, VERSION};
 use grainlog_types::Result;
 
 use super::Shared;
-use super::link::Link;
+use super::link::{Link, Pause};
 use crate::access::{HANDSHAKE_TIMEOUT, User};
 use crate::execution::TIME_ZONE;
 
@@ -43,7 +43,7 @@ pub(super) fn greet(link: &Link, peer: SocketAddr, shared: &Shared) -> Result<Lo
         display_name: "grainlog".into(),
     }))?;
     // The Python driver holds its addendum back until its first packet, which may come much later.
-    channel.await_packet()?;
+    channel.await_packet(Pause::BetweenRequests)?;
     ClientHello::skip_addendum(revision, &mut channel.incoming)?;
     Ok(Login { user, session, is_own_client: hello.name == ClientHello::OWN_NAME })
 }

@@ -23,6 +23,13 @@ const READ_BYTES: usize = 64 << 10;
 /// How long a refused client may go on sending before its connection is reset.
 const LINGER: Duration = Duration::from_secs(2);
 
+/// Which of the limits on a client's silence holds while the server waits for a packet.
+#[derive(Clone, Copy)]
+pub(super) enum Pause {
+    BetweenRequests,
+    WithinRequest,
+}
+
 pub(super) struct Link {
     socket: Arc<TcpStream>,
     channel: Mutex<Channel>,
@@ -112,13 +119,17 @@ impl Watched for Link {
 
 impl Channel {
     /// A client may be idle for long between packets, but not within one.
-    pub(super) fn await_packet(&mut self) -> Result<()> {
+    pub(super) fn await_packet(&mut self, pause: Pause) -> Result<()> {
         if !self.incoming.buffer().is_empty() {
             return Ok(());
         }
         let connection = self.incoming.get_ref();
         let (socket, limits) = (connection.socket().clone(), connection.slot().limits());
-        socket.set_read_timeout(Some(limits.idle_timeout)).map_err(network_error)?;
+        let patience = match pause {
+            Pause::BetweenRequests => limits.idle_timeout,
+            Pause::WithinRequest => limits.peer_timeout,
+        };
+        socket.set_read_timeout(Some(patience)).map_err(network_error)?;
         // A read with a timeout is interrupted by any signal, and by the process being stopped and continued.
         while let Err(error) = self.incoming.fill_buf() {
             if error.kind() != ErrorKind::Interrupted {
@@ -128,8 +139,8 @@ impl Channel {
         socket.set_read_timeout(Some(limits.peer_timeout)).map_err(network_error)
     }
 
-    pub(super) fn receive(&mut self) -> Result<ClientPacket> {
-        self.await_packet()?;
+    pub(super) fn receive(&mut self, pause: Pause) -> Result<ClientPacket> {
+        self.await_packet(pause)?;
         ClientPacket::read(&mut self.incoming, self.codec)
     }
 

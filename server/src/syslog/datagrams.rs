@@ -13,14 +13,13 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use grainlog_engine::DEFAULT_DATABASE;
-use grainlog_ingest::RowWriter;
+use grainlog_ingest::{RowWriter, arrival_time};
 use grainlog_sql::Database;
 use grainlog_types::Result;
 use socket2::SockRef;
 
 use super::SyslogOptions;
 use super::messages::Messages;
-use crate::intake;
 use crate::line::{Decoder, STOP_GRACE};
 
 /// Messages are stored together for this long, or until none has come for this long.
@@ -102,7 +101,7 @@ impl Batch {
         {
             let range = batch.bytes.len()..batch.bytes.len() + length;
             batch.bytes.extend_from_slice(&buffer[..length]);
-            batch.datagrams.push(Datagram { range, peer, arrival: intake::now() });
+            batch.datagrams.push(Datagram { range, peer, arrival: arrival_time() });
         }
         batch
     }

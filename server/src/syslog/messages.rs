@@ -3,14 +3,13 @@
 use std::io::{self, Read};
 use std::net::SocketAddr;
 
-use grainlog_ingest::Records;
 use grainlog_ingest::syslog::{Frames, add_message};
 use grainlog_ingest::time::{TimeOptions, Timeline};
+use grainlog_ingest::{Records, arrival_time};
 use grainlog_types::Result;
 
 use super::SyslogOptions;
 use crate::access::{Connection, User};
-use crate::intake;
 use crate::line::{Decoder, Protocol, Writer};
 
 /// Many devices leave their own name out of a message.
@@ -53,7 +52,7 @@ impl Decoder for Messages {
     }
 
     fn write_rows(&mut self, writer: &mut Writer) -> Result<()> {
-        Timeline::new(&self.times).add_years(&mut self.records, intake::now());
+        Timeline::new(&self.times).add_years(&mut self.records, arrival_time());
         self.records.rows().try_for_each(|row| writer.write(&row))?;
         self.records
             .rejections()

@@ -7,13 +7,13 @@ use std::net::{SocketAddr, TcpListener, UdpSocket};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use grainlog_ingest::DEFAULT_TABLE;
 use grainlog_sql::Database;
 use grainlog_types::Zone;
 
 use self::datagrams::Receiver;
 use crate::access::Gate;
 use crate::import::parse_zone;
-use crate::intake::DEFAULT_TABLE;
 use crate::line;
 use crate::serve::resolve;
 

@@ -17,9 +17,10 @@ mod rejected_lines;
 mod schemaless;
 mod siblings;
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use grainlog_engine::{Engine, Error as EngineError, SYSTEM_DATABASE, Table};
+use grainlog_engine::{Engine, Error as EngineError, Mark, SYSTEM_DATABASE, Table};
 use grainlog_types::{Error, ErrorCode, Result};
 
 pub use self::allowance::ATOMIC_INPUT_BYTES;
@@ -78,6 +79,21 @@ impl TableWriter {
             Err(EngineError::TableExists { .. }) => self.engine.table(database, name)?,
             created => created?,
         })
+    }
+
+    /// The marks of one table, or of all in the database, each with its table's name. Only those are given whose key
+    /// lies in one of `keys`, which are sorted and do not overlap.
+    pub fn marks(&self, database: &str, table: Option<&str>, keys: &[RangeInclusive<u128>]) -> Vec<(String, Mark)> {
+        let is_wanted = |key| {
+            let first_that_may_hold_it = keys.partition_point(|range| *range.end() < key);
+            keys.get(first_that_may_hold_it).is_some_and(|range| range.contains(&key))
+        };
+        let names = table.map_or_else(|| self.engine.table_names(), |table| vec![(database.into(), table.into())]);
+        let names = names.into_iter().filter(|(owner, _)| owner == database);
+        let tables = names.filter_map(|(_, name)| Some((self.engine.table(database, &name).ok()?, name)));
+        tables
+            .flat_map(|(table, name)| table.marks(is_wanted).into_iter().map(move |mark| (name.clone(), mark)))
+            .collect()
     }
 
     /// The database, the name and the counts of each table that has any. What belongs to no table has an empty name.

@@ -109,8 +109,8 @@ impl Catalog for RowStream {
 }
 
 fn add_columns(schema: &mut TableSchema, wanted: &[Field]) {
-    let taken: HashSet<&str> = schema.columns.iter().map(|column| column.name.as_str()).collect();
-    let missing: Vec<&Field> = wanted.iter().filter(|field| !taken.contains(field.name.as_str())).collect();
+    let mut taken: HashSet<&str> = schema.columns.iter().map(|column| column.name.as_str()).chain([SEQ_NAME]).collect();
+    let missing: Vec<&Field> = wanted.iter().filter(|field| taken.insert(&field.name)).collect();
     for Field { name, ty } in missing {
         schema.add_column(name, ty.clone(), ColumnRole::Plain, vec![IndexKind::Automatic]);
     }

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::Stdio;
 
-use super::scratch::{Scratch, assert_says, failure, gzip, numbered, row_count, rows, success};
+use super::scratch::{Scratch, assert_says, failure, gzip, numbered, row_count, rows, success, tidy};
 use crate::credentials::Credentials;
 use crate::harness::{Server, wait_until};
 
@@ -143,9 +143,54 @@ fn a_message_that_is_no_import_is_refused() {
     let mut random = fastrand::Rng::with_seed(6);
     for length in 0..300 {
         let noise = (0..length % 60).map(|_| if random.bool() { random.u8(..3) } else { random.u8(..) });
-        if let Err(error) = client.import([1].into_iter().chain(noise).collect()) {
+        if let Err(error) = client.import(b"GLW\x01\x01".iter().copied().chain(noise).collect()) {
             assert_says(&error.message, &["An import's message cannot be read"]);
         }
     }
     assert_eq!(server.sql("SHOW TABLES"), "");
+}
+
+#[test]
+fn an_import_of_another_release_is_told_so() {
+    let server = Server::start();
+    let mut client = server.client();
+    for request in [&b"\x00\x07default\x00\x00"[..], b"GLW\x02\x00"] {
+        assert_says(&client.import(request.to_vec()).unwrap_err().message, &["another release"]);
+    }
+}
+
+#[test]
+fn a_server_stores_and_reports_what_a_folder_does() {
+    let declared = "CREATE TABLE declared (at DateTime('Asia/Tokyo'), small UInt8, id UUID, note String DEFAULT 'none', \
+        share UInt32 MATERIALIZED intDiv(7, small)) ENGINE = MergeTree ORDER BY at";
+    let values = ["0", "1", "300", "-2", "1.5", "true", "\"x\"", "[1]", "\"61f0c404-5cb3-11e7-907b-a6006ad31123\""];
+    let (mut random, mut text) = (fastrand::Rng::with_seed(3), "{\"ts\":1772359200,\"a\":1}\n".to_owned());
+    for row in 0..1500 {
+        // More keys than a table makes columns for, so that the last go to `_extra`.
+        let mut keys: Vec<_> = (0..if row % 100 == 0 { 80 } else { 0 }).map(|key| format!("k{row}_{key}")).collect();
+        keys.extend(["small", "id", "note", "_seq", "a", "b"].map(String::from).into_iter().filter(|_| random.bool()));
+        let cells: String =
+            keys.iter().map(|key| format!(",\"{key}\":{}", values[random.usize(..values.len())])).collect();
+        text +=
+            &format!("{{\"ts\":{}{cells}}}\n{}", 1_772_359_200 + row, if row % 400 == 399 { "{torn\n" } else { "" });
+    }
+    let (server, scratch) = (Server::start(), Scratch::new());
+    scratch.append("a", text);
+    scratch.query(declared);
+    server.sql(declared);
+    for table in ["logs", "declared"] {
+        let arguments = ["a", "--table", table];
+        let summaries =
+            [scratch.import(&arguments), success(scratch.remote_command(&server, &arguments).output().unwrap())];
+        assert_says(&summaries[0], &["did not fit", "{torn"]);
+        // That line has the time that it took.
+        let [local, remote] =
+            summaries.each_ref().map(|text| Vec::from_iter(text.lines().filter(|line| !line.starts_with("Imported"))));
+        assert_eq!(local, remote);
+        for sql in [format!("DESCRIBE {table}"), format!("SELECT * FROM {table} ORDER BY _seq")] {
+            assert!(scratch.query(&sql) == tidy(&server.sql(&sql)), "{sql}");
+        }
+    }
+    let rejected = "SELECT source, reason, line FROM system.rejected_lines";
+    assert_eq!(scratch.query(rejected), tidy(&server.sql(rejected)));
 }

@@ -1,0 +1,22 @@
+//! Writes to the table writer of another process, through its native port.
+//!
+//! The sender parses its input and converts it to columns, so only Native blocks and marks travel. One write is a few
+//! requests on one connection, each of which is answered before the next is sent:
+//!
+//! | request | the receiver | and answers with |
+//! | --- | --- | --- |
+//! | table | finds or makes a table, and adds the columns that the sender wants | the table's columns |
+//! | hold | computes the table's expressions on some blocks, and keeps them in memory | the rows on which one failed |
+//! | store | stores all that it holds, with the marks and the rejected lines, and commits | counts for the summary |
+//!
+//! Nothing is stored before the last of them, so a connection that breaks in the middle of a write doubles no row.
+
+#![warn(missing_docs)]
+
+mod message;
+mod receiver;
+mod sender;
+
+pub use self::message::Receipt;
+pub use self::receiver::WriteReceiver;
+pub use self::sender::{ForwardedWrite, RemoteTable, read_marks};

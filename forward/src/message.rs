@@ -1,0 +1,165 @@
+//! The bytes of a request and of its answer. Each travels as one Import packet.
+//!
+//! ```text
+//! request: "GLW", the VERSION as one byte, a Request in bincode, and then a Data packet for each block that it announces
+//! answer:  in bincode, the type that the request's variant names
+//! ```
+//!
+//! Both sides must have the same [`VERSION`], so any change to the types here needs only a new one.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+use bincode::config::{Config, standard};
+use grainlog_ingest::{Column, Fill};
+use grainlog_protocol::{ClientPacket, Codec, Data};
+use grainlog_types::{Error, ErrorCode, Field, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+const MAGIC: [u8; 3] = *b"GLW";
+const VERSION: u8 = 1;
+const MAX_MESSAGE_BYTES: usize = 256 << 20;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Request {
+    /// The marks whose keys lie in `keys`, which are sorted, in one table or in all. Answered with `Vec<TableMark>`.
+    Marks { database: String, table: Option<String>, keys: Vec<RangeInclusive<u128>> },
+    /// A write's first step has its opening, and ends any earlier write that was never stored.
+    Write { opening: Option<Opening>, step: Step },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Opening {
+    pub(crate) database: String,
+    /// Names the sender in `system.rejected_lines`.
+    pub(crate) source: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Step {
+    /// Answered with a [`TableAnswer`].
+    Table { name: String, wanted: Vec<NamedType> },
+    /// Answered with `Vec<(usize, String)>`: the number of each row that failed, and why.
+    Hold { table: String, version: u64, blocks: Vec<BlockHead> },
+    /// Each mark comes with the value that it replaces. Answered with a [`Receipt`].
+    Store { marks: Vec<(TableMark, Option<Vec<u8>>)>, rejected: Vec<RejectedLine> },
+}
+
+/// A column's name, and its type as SQL writes it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct NamedType(String, String);
+
+impl NamedType {
+    pub(crate) fn of(field: &Field) -> Self {
+        Self(field.name.clone(), field.ty.to_string())
+    }
+
+    pub(crate) fn into_field(self) -> Result<Field> {
+        Ok(Field { ty: self.1.parse().map_err(|error: Error| unreadable(error.message))?, name: self.0 })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct TableAnswer {
+    /// Stands for the table as it is now, until the write ends.
+    pub(crate) version: u64,
+    pub(crate) columns: Vec<TableColumn>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct TableColumn(NamedType, #[serde(with = "FillForm")] Fill);
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Fill")]
+enum FillForm {
+    TypeDefault,
+    Expression,
+    AlwaysComputed,
+}
+
+impl TableColumn {
+    pub(crate) fn of(column: &Column) -> Self {
+        Self(NamedType::of(&column.field), column.fill)
+    }
+
+    pub(crate) fn into_column(self) -> Result<Column> {
+        Ok(Column { field: self.0.into_field()?, fill: self.1 })
+    }
+}
+
+/// What a Native block does not say of itself.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct BlockHead {
+    /// The position of each of its columns in the [`TableAnswer`].
+    pub(crate) columns: Vec<usize>,
+    /// Rows may have no values at all, and a Native block with no columns has no rows.
+    pub(crate) rows: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct TableMark {
+    pub(crate) table: String,
+    pub(crate) key: u128,
+    pub(crate) value: Vec<u8>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RejectedLine {
+    pub(crate) table: String,
+    pub(crate) reason: String,
+    pub(crate) excerpt: String,
+}
+
+/// What became of the rows of a write that is stored.
+#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Receipt {
+    /// How many values did not fit their column, by the `<key>_str` that has them.
+    pub spilled: BTreeMap<String, u64>,
+    /// The rows that were past their table's TTL already.
+    pub expired_rows: u64,
+}
+
+impl Request {
+    pub(crate) fn to_bytes(&self, blocks: impl IntoIterator<Item = Data>) -> Result<Vec<u8>> {
+        let mut bytes = [&MAGIC[..], &[VERSION], &encode(self)?].concat();
+        for data in blocks {
+            ClientPacket::Data { table: String::new(), data }.write(Codec::default(), &mut bytes);
+        }
+        Ok(bytes)
+    }
+
+    /// Also gives the bytes of its blocks, for [`read_block`].
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Result<(Self, &[u8])> {
+        let Some([VERSION, rest @ ..]) = bytes.strip_prefix(&MAGIC) else {
+            let message = "This `grainlog import` is of another release than the server. Use the same for both";
+            return Err(Error::new(ErrorCode::IncorrectData, message));
+        };
+        let (request, length) = bincode::serde::decode_from_slice(rest, config()).map_err(unreadable)?;
+        Ok((request, &rest[length..]))
+    }
+}
+
+pub(crate) fn read_block(bytes: &mut &[u8]) -> Result<Data> {
+    match ClientPacket::read(bytes, Codec::default()).map_err(|error| unreadable(error.message))? {
+        ClientPacket::Data { data, .. } => Ok(data),
+        _ => Err(unreadable("a block is missing")),
+    }
+}
+
+pub(crate) fn encode(message: &impl Serialize) -> Result<Vec<u8>> {
+    bincode::serde::encode_to_vec(message, config()).map_err(unreadable)
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    bincode::serde::decode_from_slice(bytes, config()).map(|(message, _)| message).map_err(unreadable)
+}
+
+fn config() -> impl Config {
+    standard().with_limit::<MAX_MESSAGE_BYTES>()
+}
+
+pub(crate) fn unreadable(cause: impl Display) -> Error {
+    Error::new(ErrorCode::IncorrectData, format!("An import's message cannot be read: {cause}"))
+}
