@@ -1,4 +1,4 @@
-//! Lists the explorer's files for `explorer/assets.rs` to embed. They are served as they are written.
+//! Lists the explorer's files for `src/routes/explorer/assets.rs` to embed. They are served as they are written.
 
 use std::error::Error;
 use std::fmt::Write;

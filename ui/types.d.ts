@@ -1,4 +1,4 @@
-// What the server sends, as `server/src/explorer` defines it.
+// What the server sends, as `server/src/routes/explorer` defines it.
 
 /// <reference types="uplot" />
 

@@ -15,30 +15,30 @@ use grainlog_types::{ErrorCode, Result};
 use parking_lot::Mutex;
 
 /// What became of one piece of a file.
-pub(super) struct Stored {
+pub(crate) struct Stored {
     /// The lines that could not be parsed, and the rows that their table could not take.
-    pub(super) rejections: Vec<Rejection>,
-    pub(super) receipt: Receipt,
+    pub(crate) rejections: Vec<Rejection>,
+    pub(crate) receipt: Receipt,
 }
 
-pub(super) struct Destination {
+pub(crate) struct Destination {
     database_name: String,
     route: Route,
 }
 
 enum Route {
     Folder(Arc<Database>, Maintenance),
-    Server(Box<Server>),
+    Server(Box<ServerLink>),
 }
 
-struct Server {
+struct ServerLink {
     options: ConnectOptions,
     /// `None` after a failure, so that the next request connects again.
     client: Mutex<Option<Client>>,
 }
 
-/// `instead` says what to do if a server has the folder.
-pub(super) fn open_folder(folder: &Path, instead: &str) -> anyhow::Result<Arc<Database>> {
+/// Opens a data folder for a command that needs no server. If a server has it, the error ends in the advice `instead`.
+pub fn open_folder(folder: &Path, instead: &str) -> anyhow::Result<Arc<Database>> {
     match Engine::open(folder) {
         Err(error @ engine::Error::Locked(_)) => Err(anyhow!("{error}. If that is a server, {instead}")),
         engine => Ok(Database::new(engine?)?),
@@ -46,7 +46,7 @@ pub(super) fn open_folder(folder: &Path, instead: &str) -> anyhow::Result<Arc<Da
 }
 
 impl Destination {
-    pub(super) fn open(folder: Option<&Path>, server: &ConnectOptions) -> anyhow::Result<Self> {
+    pub(crate) fn open(folder: Option<&Path>, server: &ConnectOptions) -> anyhow::Result<Self> {
         let route = match folder {
             Some(folder) => {
                 let database = open_folder(folder, "import through it, with --host and --port in place of --data")?;
@@ -59,21 +59,21 @@ impl Destination {
                     ErrorCode::NetworkError => anyhow!("{}\nTo import with no server, pass --data DIR.", error.message),
                     _ => anyhow!(error.message),
                 })?;
-                Route::Server(Box::new(Server { options: server.clone(), client: Mutex::new(Some(client)) }))
+                Route::Server(Box::new(ServerLink { options: server.clone(), client: Mutex::new(Some(client)) }))
             }
         };
         Ok(Self { database_name: server.database().to_owned(), route })
     }
 
     /// The marks with any of these keys, in one table or in all.
-    pub(super) fn marks(&self, table: Option<&str>, keys: Vec<RangeInclusive<u128>>) -> Result<Vec<(String, Mark)>> {
+    pub(crate) fn marks(&self, table: Option<&str>, keys: Vec<RangeInclusive<u128>>) -> Result<Vec<(String, Mark)>> {
         match &self.route {
             Route::Folder(database, _) => Ok(database.writer().marks(&self.database_name, table, &keys)),
             Route::Server(server) => server.with_client(|client| read_marks(client, &self.database_name, table, keys)),
         }
     }
 
-    pub(super) fn make_table(&self, table: &str) -> Result<()> {
+    pub(crate) fn make_table(&self, table: &str) -> Result<()> {
         match &self.route {
             Route::Folder(database, _) => database.writer().log_table(&self.database_name, table).map(drop),
             Route::Server(server) => server.with_client(|client| {
@@ -85,7 +85,7 @@ impl Destination {
     }
 
     /// Stores the rows, each table's in one step with its mark.
-    pub(super) fn store(&self, file: &str, records: &Records, marks: HashMap<String, MarkChange>) -> Result<Stored> {
+    pub(crate) fn store(&self, file: &str, records: &Records, marks: HashMap<String, MarkChange>) -> Result<Stored> {
         match &self.route {
             // Nothing waits for the disk here. What a crash loses goes with its mark, and the next run loads it again.
             Route::Folder(database, _) => {
@@ -102,14 +102,14 @@ impl Destination {
     }
 
     /// Returns once every row is durable.
-    pub(super) fn close(self) -> anyhow::Result<()> {
+    pub(crate) fn close(self) -> anyhow::Result<()> {
         let Route::Folder(database, maintenance) = self.route else { return Ok(()) };
         drop(maintenance);
         database.engine().flush().context("Cannot store the last rows. Run the same command again")
     }
 }
 
-impl Server {
+impl ServerLink {
     fn with_client<T>(&self, work: impl FnOnce(&mut Client) -> Result<T>) -> Result<T> {
         let mut kept = self.client.lock();
         // The server closes a connection that is idle for long.

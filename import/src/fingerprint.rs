@@ -24,7 +24,7 @@ const POINT_BYTES: usize = 16;
 
 /// The keys that the marks of a file which starts as `text` does can have, in order. The file may have been shorter than
 /// a whole head when its mark was made.
-pub(super) fn possible_keys(text: &[u8]) -> Vec<RangeInclusive<u128>> {
+pub(crate) fn possible_keys(text: &[u8]) -> Vec<RangeInclusive<u128>> {
     let mut firsts: Vec<_> = (0..=text.len().min(HEAD_BYTES)).map(|length| first_key(&text[..length])).collect();
     firsts.sort_unstable();
     firsts.into_iter().map(|first| first..=first | u128::from(u32::MAX)).collect()
@@ -41,7 +41,7 @@ fn point(offset: u64, hasher: &Xxh3) -> [u8; POINT_BYTES] {
 
 /// Follows a file's text from its start, and gives the marks to store with its rows.
 #[derive(Default)]
-pub(super) struct Fingerprint {
+pub(crate) struct Fingerprint {
     hasher: Xxh3,
     offset: u64,
     head: Vec<u8>,
@@ -50,24 +50,24 @@ pub(super) struct Fingerprint {
     /// How much of the text each table had at the start.
     loaded: HashMap<String, u64>,
     /// The mark that this run moves, in each table that has one.
-    trails: HashMap<String, Trail>,
+    moving: HashMap<String, MovingMark>,
     /// Whether the text ended just where the furthest mark does.
     is_unchanged: bool,
 }
 
-struct Trail {
+struct MovingMark {
     stored: Mark,
     /// The points of earlier runs that the mark keeps.
     earlier: Vec<u8>,
 }
 
 impl Fingerprint {
-    pub(super) fn new(candidates: Vec<(String, Mark)>) -> Self {
+    pub(crate) fn new(candidates: Vec<(String, Mark)>) -> Self {
         Self { candidates, ..Self::default() }
     }
 
     /// Finds, for each table, the furthest point of its marks up to which `text` is the same.
-    pub(super) fn compare(&mut self, mut text: Text<'_>) -> io::Result<()> {
+    pub(crate) fn compare(&mut self, mut text: Text<'_>) -> io::Result<()> {
         let mut points: Vec<_> = self
             .candidates
             .iter()
@@ -94,11 +94,11 @@ impl Fingerprint {
                 furthest = Some(offset);
                 self.loaded.insert(table.clone(), offset);
                 // A file that parts from its mark at an earlier point is another file from there on.
-                self.trails.remove(table);
+                self.moving.remove(table);
                 if mark.value.ends_with(known) {
                     let earlier =
                         mark.value[mark.value.len().saturating_sub((MAX_POINTS - 1) * POINT_BYTES)..].to_vec();
-                    self.trails.insert(table.clone(), Trail { stored: mark.clone(), earlier });
+                    self.moving.insert(table.clone(), MovingMark { stored: mark.clone(), earlier });
                 }
             }
             hasher.update(rest);
@@ -108,28 +108,28 @@ impl Fingerprint {
     }
 
     /// The offset up to which a table had the text, or with `None` the furthest of any.
-    pub(super) fn loaded(&self, table: Option<&str>) -> u64 {
+    pub(crate) fn loaded(&self, table: Option<&str>) -> u64 {
         table.map_or_else(|| self.loaded.values().max(), |table| self.loaded.get(table)).copied().unwrap_or(0)
     }
 
-    pub(super) fn has_mark(&self, table: &str) -> bool {
-        self.trails.contains_key(table)
+    pub(crate) fn has_mark(&self, table: &str) -> bool {
+        self.moving.contains_key(table)
     }
 
-    pub(super) fn is_unchanged(&self) -> bool {
+    pub(crate) fn is_unchanged(&self) -> bool {
         self.is_unchanged
     }
 
-    pub(super) fn advance(&mut self, text: &str) {
+    pub(crate) fn advance(&mut self, text: &str) {
         self.hasher.update(text.as_bytes());
         self.offset += text.len() as u64;
         self.head.extend(text.bytes().take(HEAD_BYTES - self.head.len()));
     }
 
     /// Moves a table's mark to the end of the text so far. The change must be stored, or the run given up.
-    pub(super) fn mark(&mut self, table: &str) -> MarkChange {
+    pub(crate) fn mark(&mut self, table: &str) -> MarkChange {
         let point = point(self.offset, &self.hasher);
-        if let Some(Trail { stored, earlier }) = self.trails.get_mut(table) {
+        if let Some(MovingMark { stored, earlier }) = self.moving.get_mut(table) {
             let replaces = Some(std::mem::replace(&mut stored.value, [earlier, &point[..]].concat()));
             return MarkChange { mark: stored.clone(), replaces };
         }
@@ -137,7 +137,7 @@ impl Fingerprint {
         let taken = self.candidates.iter().filter(|(name, mark)| name == table && mark.key >> 32 == first >> 32);
         let mark =
             Mark { key: taken.map(|(_, mark)| mark.key.wrapping_add(1)).max().unwrap_or(first), value: point.into() };
-        self.trails.insert(table.to_owned(), Trail { stored: mark.clone(), earlier: Vec::new() });
+        self.moving.insert(table.to_owned(), MovingMark { stored: mark.clone(), earlier: Vec::new() });
         MarkChange { mark, replaces: None }
     }
 }

@@ -13,42 +13,42 @@ use anyhow::{Result, anyhow};
 use grainlog_ingest::file::{MAGIC_BYTES, is_compressed};
 use grainlog_types::{Error, ErrorCode};
 
-use super::Import;
-use super::inputs::{self, FileId, Input};
-use super::load::{self, Failure};
-use super::source::Unnamed;
+use crate::Import;
+use crate::inputs::{self, FileId, Input};
+use crate::load::{self, LoadFailure};
+use crate::source::UnnamedFlag;
 
 const WATCH_PERIOD: Duration = Duration::from_millis(100);
 /// A watch on very many files rests this many times as long as it works.
 const REST_RATIO: u32 = 20;
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
-struct Followed<'scope> {
+struct WatchedFile<'scope> {
     /// Held open, so that no new file can take its inode while it is listed.
     _input: Option<Arc<Input>>,
-    unnamed: Unnamed,
+    unnamed: UnnamedFlag,
     thread: Option<ScopedJoinHandle<'scope, Result<()>>>,
 }
 
-pub(super) fn run(import: &Import<'_>) -> Result<()> {
+pub(crate) fn run(import: &Import) -> Result<()> {
     thread::scope(|scope| {
-        let mut watch = Watch { import, scope, files: HashMap::new(), is_first_look: true };
+        let mut watch = PathWatch { import, scope, files: HashMap::new(), is_first_look: true };
         let watched = watch.run();
         import.stopping.store(true, Relaxed);
         watch.files.into_values().filter_map(|file| file.thread).map(join).fold(watched, Result::and)
     })
 }
 
-struct Watch<'scope, 'env> {
-    import: &'env Import<'env>,
+struct PathWatch<'scope, 'env> {
+    import: &'env Import,
     scope: &'scope Scope<'scope, 'env>,
-    files: HashMap<FileId, Followed<'scope>>,
+    files: HashMap<FileId, WatchedFile<'scope>>,
     is_first_look: bool,
 }
 
-impl Watch<'_, '_> {
+impl PathWatch<'_, '_> {
     fn run(&mut self) -> Result<()> {
-        let named = &self.import.options.files;
+        let named = &self.import.job.files;
         while !self.import.is_stopping() {
             let started = Instant::now();
             let is_any_awaited = self.look()?;
@@ -68,9 +68,9 @@ impl Watch<'_, '_> {
 
     /// Starts on new files. Returns whether some path leads to none, or to one that has no text yet.
     fn look(&mut self) -> Result<bool> {
-        let (options, mut present, mut is_any_awaited) = (self.import.options, HashSet::new(), false);
-        let list = |named: &PathBuf| inputs::list(slice::from_ref(named), options.data.as_deref());
-        for path in options.files.iter().flat_map(|named| list(named).unwrap_or_else(|_| vec![named.clone()])) {
+        let (job, mut present, mut is_any_awaited) = (&self.import.job, HashSet::new(), false);
+        let list = |named: &PathBuf| inputs::list(slice::from_ref(named), job.data.as_deref());
+        for path in job.files.iter().flat_map(|named| list(named).unwrap_or_else(|_| vec![named.clone()])) {
             match inputs::metadata(&path).map(|found| (inputs::id(&found), found)) {
                 Ok((id, _)) if self.files.contains_key(&id) => _ = present.insert(id),
                 Ok((id, found)) if !found.is_file() || found.len() >= MAGIC_BYTES as u64 => {
@@ -85,14 +85,14 @@ impl Watch<'_, '_> {
 
     /// Returns which file it found, which may be newer than the one `seen`.
     fn start(&mut self, path: &Path, seen: FileId) -> Result<FileId> {
-        let (import, unnamed) = (self.import, Unnamed::default());
+        let (import, unnamed) = (self.import, UnnamedFlag::default());
         let opened = Input::open(path).and_then(|input| Ok((inputs::id(&input.file.metadata()?), Arc::new(input))));
         let (id, input) = match opened {
             Ok((id, _)) if self.files.contains_key(&id) => return Ok(id),
             Ok(opened) => opened,
             Err(cause) => {
                 import.summary.fail(path, &cause.to_string());
-                self.files.insert(seen, Followed { _input: None, unnamed, thread: None });
+                self.files.insert(seen, WatchedFile { _input: None, unnamed, thread: None });
                 return Ok(seen);
             }
         };
@@ -102,32 +102,32 @@ impl Watch<'_, '_> {
         // A compressed file that turns up later is a rotated log, whose text has been followed.
         let thread = (grows || self.is_first_look).then(|| {
             let (input, follows) = (input.clone(), grows.then(|| unnamed.clone()));
-            let again = import.options.again && self.is_first_look;
+            let again = import.job.again && self.is_first_look;
             thread::Builder::new().spawn_scoped(self.scope, move || follow(import, &input, follows.as_ref(), again))
         });
-        self.files.insert(id, Followed { _input: Some(input), unnamed, thread: thread.transpose()? });
+        self.files.insert(id, WatchedFile { _input: Some(input), unnamed, thread: thread.transpose()? });
         Ok(id)
     }
 }
 
 /// Starts over whenever the file is truncated or the server comes back. Its fingerprint keeps rows from doubling.
-fn follow(import: &Import<'_>, input: &Input, follows: Option<&Unnamed>, mut again: bool) -> Result<()> {
+fn follow(import: &Import, input: &Input, follows: Option<&UnnamedFlag>, mut again: bool) -> Result<()> {
     let mut complaint = None;
     while !import.is_stopping() {
         match load::run(import, input, follows.cloned(), std::mem::take(&mut again)) {
             Ok(()) if follows.is_some_and(|unnamed| !unnamed.load(Relaxed)) => complaint = None,
             Ok(()) => break,
-            Err(Failure::File(cause)) => {
+            Err(LoadFailure::File(cause)) => {
                 import.summary.fail(&input.path, &cause);
                 break;
             }
-            Err(Failure::Destination(error)) if may_pass(&error) && !input.is_stream => {
+            Err(LoadFailure::Destination(error)) if may_pass(&error) && !input.is_stream => {
                 if complaint.replace(error.code) != Some(error.code) {
                     import.summary.warn(&input.path, &format!("Trying again every second. {}", error.message));
                 }
                 thread::sleep(RETRY_AFTER);
             }
-            Err(Failure::Destination(error)) => {
+            Err(LoadFailure::Destination(error)) => {
                 anyhow::bail!("Cannot store {}: {}", input.path.display(), error.message)
             }
         }

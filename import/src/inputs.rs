@@ -12,33 +12,33 @@ use anyhow::{Context, Result};
 const STANDARD_INPUT: &str = "-";
 
 /// A file's device and inode, which stay as they are when it is renamed.
-pub(super) type FileId = (u64, u64);
+pub(crate) type FileId = (u64, u64);
 
-pub(super) struct Input {
-    pub(super) path: PathBuf,
-    pub(super) file: Arc<File>,
+pub(crate) struct Input {
+    pub(crate) path: PathBuf,
+    pub(crate) file: Arc<File>,
     /// Whether it can be read only once, and has no fingerprint.
-    pub(super) is_stream: bool,
+    pub(crate) is_stream: bool,
 }
 
 impl Input {
-    pub(super) fn open(path: &Path) -> io::Result<Self> {
+    pub(crate) fn open(path: &Path) -> io::Result<Self> {
         let is_standard = path == STANDARD_INPUT;
         let file = if is_standard { io::stdin().as_fd().try_clone_to_owned()?.into() } else { File::open(path)? };
         Ok(Self { path: path.to_owned(), is_stream: is_standard || !file.metadata()?.is_file(), file: Arc::new(file) })
     }
 }
 
-pub(super) fn metadata(path: &Path) -> io::Result<Metadata> {
+pub(crate) fn metadata(path: &Path) -> io::Result<Metadata> {
     if path == STANDARD_INPUT { Input::open(path)?.file.metadata() } else { fs::metadata(path) }
 }
 
-pub(super) fn id(metadata: &Metadata) -> FileId {
+pub(crate) fn id(metadata: &Metadata) -> FileId {
     (metadata.dev(), metadata.ino())
 }
 
 /// The files, with each folder's in the order of their names. Hidden ones and the `data` folder are left out.
-pub(super) fn list(named: &[PathBuf], data: Option<&Path>) -> Result<Vec<PathBuf>> {
+pub(crate) fn list(named: &[PathBuf], data: Option<&Path>) -> Result<Vec<PathBuf>> {
     let data = data.and_then(|data| fs::metadata(data).ok()).map(|data| id(&data));
     let mut paths = Vec::new();
     for path in named {
@@ -71,6 +71,6 @@ fn add_folder(folder: &Path, data: Option<FileId>, paths: &mut Vec<PathBuf>) -> 
 }
 
 /// `None` if some input's size is not known.
-pub(super) fn total_bytes(paths: &[PathBuf]) -> Option<u64> {
+pub(crate) fn total_bytes(paths: &[PathBuf]) -> Option<u64> {
     paths.iter().map(|path| metadata(path).ok().filter(Metadata::is_file).map(|file| file.len())).sum()
 }

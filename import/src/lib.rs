@@ -1,11 +1,16 @@
-//! `grainlog import` and `grainlog query`.
+//! Loads log files into a data folder or a server, so that no line is stored twice or left out.
+//!
+//! `inputs` lists the files, and `source` reads one. `load` has the `ingest` crate parse its text a piece at a time, and
+//! gives each piece to the `destination` together with a *mark*: a note of how far the file has come, which the table
+//! stores in one step with the rows. `fingerprint` makes the marks, and finds from them where a later run must go on.
+
+#![warn(missing_docs)]
 
 mod destination;
 mod fingerprint;
 mod follow;
 mod inputs;
 mod load;
-mod query;
 mod source;
 mod summary;
 
@@ -13,132 +18,84 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use grainlog_client::ConnectOptions;
-use grainlog_ingest::DEFAULT_TABLE;
-use grainlog_ingest::file::{self, Format, Precision};
-use grainlog_ingest::time::{TimeOptions, TimePattern};
-use grainlog_types::Zone;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use grainlog_ingest::file;
 
 use self::destination::Destination;
+pub use self::destination::open_folder;
 use self::inputs::Input;
-use self::load::Failure;
+use self::load::LoadFailure;
 use self::summary::Summary;
 
-/// As a shell reports a program that SIGINT ended.
-const INTERRUPTED: i32 = 130;
-
-#[derive(clap::Subcommand)]
-pub(crate) enum Command {
-    /// Load log files into a data folder or a running server
-    Import(Box<ImportOptions>),
-    /// Run SQL on a data folder, with no server
-    Query(query::QueryOptions),
+/// What to load, and where to.
+pub struct ImportJob {
+    /// Files, folders of files, or `-` for standard input.
+    pub files: Vec<PathBuf>,
+    /// The data folder. Without it, the rows go to the server.
+    pub data: Option<PathBuf>,
+    /// Its database counts for a data folder too.
+    pub server: ConnectOptions,
+    /// For the rows that name no table themselves.
+    pub table: String,
+    /// How the files' text is parsed.
+    pub reading: file::Options,
+    /// Whether to keep up with the files as they grow and rotate, until told to stop.
+    pub follow: bool,
+    /// Whether to load even what an earlier run has loaded.
+    pub again: bool,
 }
 
-#[derive(clap::Args)]
-pub(crate) struct ImportOptions {
-    /// Files, folders of files, or - for standard input
-    #[arg(value_name = "FILE", required = true)]
-    files: Vec<PathBuf>,
-    /// The data folder, which is made if it is missing. Without it, the rows go to a server
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["host", "port", "user", "password", "secure", "ca_cert"])]
-    data: Option<PathBuf>,
-    /// The table [default: logs, or for line protocol each line's measurement]
-    #[arg(long, short)]
-    table: Option<String>,
-    /// Keep up with the files as they grow and rotate, until Ctrl-C
-    #[arg(long)]
-    follow: bool,
-    /// Load the files from their start, even what an earlier run has loaded
-    #[arg(long)]
-    again: bool,
-    /// json, logfmt, csv, tsv, line-protocol, docker, cri, access, syslog or plain [default: told from the content]
-    #[arg(long)]
-    format: Option<Format>,
-    /// The time zone of times that state none, such as Europe/Berlin [default: UTC]
-    #[arg(long, value_name = "ZONE", value_parser = parse_zone, allow_hyphen_values = true)]
-    timezone: Option<Zone>,
-    /// The key or column that holds the time
-    #[arg(long, value_name = "NAME")]
-    time_field: Option<String>,
-    /// How times are spelled, as for strptime: '%d/%m/%Y %H:%M:%S'
-    #[arg(long, value_name = "FORMAT")]
-    time_format: Option<TimePattern>,
-    /// The unit of line protocol's timestamps: ns, us, ms or s [default: ns]
-    #[arg(long, value_name = "UNIT")]
-    precision: Option<Precision>,
-    #[command(flatten, next_help_heading = "Server")]
-    server: ConnectOptions,
-}
-
-/// What all the files of one run share.
-struct Import<'a> {
-    options: &'a ImportOptions,
-    reading: file::Options,
-    table: &'a str,
+/// One run, whose destination is open. It reports to the user itself, on standard output and standard error.
+pub struct Import {
+    job: ImportJob,
+    /// The files that there were at the start.
+    paths: Vec<PathBuf>,
     destination: Destination,
     summary: Summary,
     stopping: Arc<AtomicBool>,
 }
 
-impl Command {
-    pub(crate) fn run(self) -> Result<()> {
-        match self {
-            Self::Import(options) => import(&options),
-            Self::Query(options) => query::run(options),
-        }
+impl Import {
+    /// Finds the files, and then opens the data folder or connects to the server.
+    pub fn open(job: ImportJob) -> Result<Self> {
+        let paths = inputs::list(&job.files, job.data.as_deref())?;
+        ensure!(job.follow || !paths.is_empty(), "The folder holds no files");
+        let destination = Destination::open(job.data.as_deref(), &job.server)?;
+        let summary = Summary::new(inputs::total_bytes(&paths).filter(|_| !job.follow));
+        Ok(Self { job, paths, destination, summary, stopping: Arc::default() })
     }
-}
 
-pub(crate) fn parse_zone(name: &str) -> Result<Zone, &'static str> {
-    let found = chrono_tz::TZ_VARIANTS.into_iter().find(|zone| zone.name().eq_ignore_ascii_case(name));
-    found.ok_or("it is not the name of a time zone, such as UTC, Europe/Berlin or America/New_York")
-}
-
-fn import(options: &ImportOptions) -> Result<()> {
-    let paths = inputs::list(&options.files, options.data.as_deref())?;
-    ensure!(options.follow || !paths.is_empty(), "The folder holds no files");
-    let times =
-        TimeOptions { zone: options.timezone, field: options.time_field.clone(), pattern: options.time_format.clone() };
-    let (format, precision) = (options.format, options.precision.unwrap_or_default());
-    let import = Import {
-        options,
-        reading: file::Options { format, times, has_one_table: options.table.is_some(), precision },
-        table: options.table.as_deref().unwrap_or(DEFAULT_TABLE),
-        destination: Destination::open(options.data.as_deref(), &options.server)?,
-        summary: Summary::new(inputs::total_bytes(&paths).filter(|_| !options.follow)),
-        stopping: Arc::default(),
-    };
-    for signal in [SIGINT, SIGTERM] {
-        // The first signal asks to stop, and a second one ends the process.
-        signal_hook::flag::register_conditional_shutdown(signal, INTERRUPTED, import.stopping.clone())
-            .and_then(|_| signal_hook::flag::register(signal, import.stopping.clone()))
-            .context("Cannot catch signals")?;
+    /// Setting this ends the run after the piece at hand.
+    pub fn stop_flag(&self) -> Arc<AtomicBool> {
+        self.stopping.clone()
     }
-    let loaded = if options.follow { follow::run(&import) } else { import.load_each(&paths) };
-    let was_interrupted = import.is_stopping() && !options.follow;
-    let closed = import.destination.close();
-    let verdict = import.summary.finish();
-    loaded.and(closed)?;
-    ensure!(!was_interrupted, "Interrupted. With files, the same command goes on from where this one stopped");
-    verdict
-}
 
-impl Import<'_> {
+    /// Returns once every row is durable, and the summary is printed.
+    pub fn run(self) -> Result<()> {
+        let loaded = if self.job.follow { follow::run(&self) } else { self.load_each() };
+        let was_interrupted = self.is_stopping() && !self.job.follow;
+        let closed = self.destination.close();
+        let verdict = self.summary.finish();
+        loaded.and(closed)?;
+        ensure!(!was_interrupted, "Interrupted. With files, the same command goes on from where this one stopped");
+        verdict
+    }
+
     fn is_stopping(&self) -> bool {
         self.stopping.load(Relaxed)
     }
 
-    /// A file that cannot be read costs no other. An error is the destination's.
-    fn load_each(&self, paths: &[PathBuf]) -> Result<()> {
-        for path in paths.iter().take_while(|_| !self.is_stopping()) {
-            let input = Input::open(path).map_err(Failure::from);
-            match input.and_then(|input| load::run(self, &input, None, self.options.again)) {
+    /// A file that cannot be read costs no other. An `Err` means that the destination failed.
+    fn load_each(&self) -> Result<()> {
+        for path in self.paths.iter().take_while(|_| !self.is_stopping()) {
+            let input = Input::open(path).map_err(LoadFailure::from);
+            match input.and_then(|input| load::run(self, &input, None, self.job.again)) {
                 Ok(()) => {}
-                Err(Failure::File(cause)) => self.summary.fail(path, &cause),
-                Err(Failure::Destination(error)) => anyhow::bail!("Cannot store {}: {}", path.display(), error.message),
+                Err(LoadFailure::File(cause)) => self.summary.fail(path, &cause),
+                Err(LoadFailure::Destination(error)) => {
+                    anyhow::bail!("Cannot store {}: {}", path.display(), error.message)
+                }
             }
         }
         Ok(())

@@ -11,11 +11,11 @@ use grainlog_ingest::{Records, arrival_time};
 use grainlog_types::Error;
 use grainlog_types::calendar::NANOS_PER_SECOND;
 
-use super::Import;
-use super::fingerprint::{self, Fingerprint};
-use super::inputs::Input;
-use super::source::{self, Event, Source, Unnamed};
-use super::summary::FileCounts;
+use crate::Import;
+use crate::fingerprint::{self, Fingerprint};
+use crate::inputs::Input;
+use crate::source::{self, Source, SourceEvent, UnnamedFlag};
+use crate::summary::FileCounts;
 
 /// As ClickHouse names a row's file. Logs often have a `file` of their own.
 const FILE_COLUMN: &str = "_file";
@@ -25,35 +25,40 @@ const MAX_WAIT: Duration = Duration::from_millis(200);
 /// After this much silence, an entry is taken to have all of its stack trace.
 const PAUSE: Duration = Duration::from_millis(500);
 
-pub(super) enum Failure {
+pub(crate) enum LoadFailure {
     File(String),
     Destination(Error),
 }
 
-impl From<io::Error> for Failure {
+impl From<io::Error> for LoadFailure {
     fn from(error: io::Error) -> Self {
         let is_cut = error.kind() == io::ErrorKind::UnexpectedEof;
         Self::File(if is_cut { format!("It is cut short: {error}") } else { error.to_string() })
     }
 }
 
-fn unreadable(error: Error) -> Failure {
-    Failure::File(error.message)
+fn unreadable(error: Error) -> LoadFailure {
+    LoadFailure::File(error.message)
 }
 
 /// Loads what is new in the input, or with `again` all of it.
-pub(super) fn run(import: &Import<'_>, input: &Input, follows: Option<Unnamed>, again: bool) -> Result<(), Failure> {
+pub(crate) fn run(
+    import: &Import,
+    input: &Input,
+    follows: Option<UnnamedFlag>,
+    again: bool,
+) -> Result<(), LoadFailure> {
     let name = input.path.to_string_lossy();
     let is_live = input.is_stream || follows.is_some();
     let source = Source::open(input, follows, import.summary.progress())?;
-    let mut load = Load {
+    let mut load = FileLoad {
         import,
         input,
         again,
         is_live,
-        stream: Stream::new(&name, &import.reading),
-        records: Records::for_table(import.table).labelled(FILE_COLUMN, &name),
-        timeline: Timeline::new(&import.reading.times),
+        stream: Stream::new(&name, &import.job.reading),
+        records: Records::for_table(&*import.job.table).labelled(FILE_COLUMN, &name),
+        timeline: Timeline::new(&import.job.reading.times),
         fingerprint: None,
         names_tables: false,
         counts: FileCounts::new(&name),
@@ -63,8 +68,8 @@ pub(super) fn run(import: &Import<'_>, input: &Input, follows: Option<Unnamed>, 
     loaded
 }
 
-struct Load<'a> {
-    import: &'a Import<'a>,
+struct FileLoad<'a> {
+    import: &'a Import,
     input: &'a Input,
     again: bool,
     /// Whether a pause in the text is its writer's.
@@ -78,25 +83,25 @@ struct Load<'a> {
     counts: FileCounts,
 }
 
-impl Load<'_> {
-    fn drain(&mut self, source: &Source) -> Result<(), Failure> {
+impl FileLoad<'_> {
+    fn drain(&mut self, source: &Source) -> Result<(), LoadFailure> {
         // When the oldest and the newest text came, of what may not have been stored.
         let (mut oldest, mut newest) = (None::<Instant>, None::<Instant>);
         let is_past = |time: Option<Instant>, wait| time.is_some_and(|time| time.elapsed() >= wait);
         while !self.import.is_stopping() && !self.has_nothing_new() {
             match source.next() {
-                Event::Text(text) => {
+                SourceEvent::Text(text) => {
                     self.stream.push(&text);
                     newest = Some(Instant::now());
                     oldest = oldest.or(newest);
                 }
-                Event::Silence if self.is_live && is_past(newest, PAUSE) => {
+                SourceEvent::Silence if self.is_live && is_past(newest, PAUSE) => {
                     self.store_piece(Ending::Pause)?;
                     (oldest, newest) = (None, None);
                 }
-                Event::Silence => {}
-                Event::End => return self.store_piece(Ending::End),
-                Event::Broken(error) => {
+                SourceEvent::Silence => {}
+                SourceEvent::End => return self.store_piece(Ending::End),
+                SourceEvent::Broken(error) => {
                     self.store_piece(Ending::Pause)?;
                     return Err(error.into());
                 }
@@ -113,7 +118,7 @@ impl Load<'_> {
         !self.is_live && !self.names_tables && self.fingerprint.as_ref().is_some_and(Fingerprint::is_unchanged)
     }
 
-    fn store_piece(&mut self, ending: Ending) -> Result<(), Failure> {
+    fn store_piece(&mut self, ending: Ending) -> Result<(), LoadFailure> {
         let Some(reader) = self.stream.reader(ending).map_err(unreadable)? else { return Ok(()) };
         let lacks_years = reader.lacks_years();
         (self.counts.format, self.names_tables) = (reader.describe(), reader.names_tables());
@@ -134,29 +139,28 @@ impl Load<'_> {
         if let Some(fingerprint) = &mut self.fingerprint {
             fingerprint.advance(piece.text);
             // With a mark for a piece that has only rejected lines, the next run does not report them again.
-            let is_known = !self.names_tables && fingerprint.has_mark(import.table);
-            let marked = tables
-                .iter()
-                .copied()
-                .chain((is_known && tables.is_empty() && !records.rejections().is_empty()).then_some(import.table));
+            let is_known = !self.names_tables && fingerprint.has_mark(&*import.job.table);
+            let marked = tables.iter().copied().chain(
+                (is_known && tables.is_empty() && !records.rejections().is_empty()).then_some(&*import.job.table),
+            );
             marks.extend(marked.map(|table| (table.to_owned(), fingerprint.mark(table))));
         }
         if records.row_count() + records.rejections().len() > 0 {
-            let stored = import.destination.store(&counts.name, records, marks).map_err(Failure::Destination)?;
+            let stored = import.destination.store(&counts.name, records, marks).map_err(LoadFailure::Destination)?;
             import.summary.add_piece(counts, &piece, records, untimed, stored);
         } else if ending == Ending::End && counts.is_empty() && !self.names_tables {
             // A file with no rows still leaves a table to query.
-            import.destination.make_table(import.table).map_err(Failure::Destination)?;
+            import.destination.make_table(&*import.job.table).map_err(LoadFailure::Destination)?;
         }
         Ok(())
     }
 
     /// Finds where to start, and the years of what comes after that.
-    fn prepare(&mut self, lacks_years: bool) -> Result<(), Failure> {
-        let table = Some(self.import.table).filter(|_| !self.names_tables);
+    fn prepare(&mut self, lacks_years: bool) -> Result<(), LoadFailure> {
+        let table = Some(&*self.import.job.table).filter(|_| !self.names_tables);
         let candidates =
             self.import.destination.marks(table, fingerprint::possible_keys(self.stream.sample().as_bytes()));
-        let mut fingerprint = Fingerprint::new(candidates.map_err(Failure::Destination)?);
+        let mut fingerprint = Fingerprint::new(candidates.map_err(LoadFailure::Destination)?);
         if !self.again {
             // The load itself meets any error again, after the rows that come before it.
             _ = source::reread(self.input).and_then(|text| fingerprint.compare(text));
@@ -173,8 +177,8 @@ impl Load<'_> {
         Ok(())
     }
 
-    fn survey_years(&self, start: u64) -> Result<YearSurvey, Failure> {
-        let mut stream = Stream::new(&self.counts.name, &self.import.reading);
+    fn survey_years(&self, start: u64) -> Result<YearSurvey, LoadFailure> {
+        let mut stream = Stream::new(&self.counts.name, &self.import.job.reading);
         stream.resume_at(start);
         let (mut text, mut records, mut survey) =
             (source::reread(self.input)?, Records::default(), YearSurvey::default());

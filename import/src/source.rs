@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use grainlog_ingest::file::{Text, decompress};
 use indicatif::ProgressBar;
 
-use super::inputs::Input;
+use crate::inputs::Input;
 
 const QUEUED_BLOCKS: usize = 16;
 const POLL: Duration = Duration::from_millis(50);
@@ -22,9 +22,9 @@ const ROTATION_GRACE: Duration = Duration::from_secs(5);
 const WITNESS_BYTES: usize = 256;
 
 /// Set while no path that is followed leads to the file.
-pub(super) type Unnamed = Arc<AtomicBool>;
+pub(crate) type UnnamedFlag = Arc<AtomicBool>;
 
-pub(super) enum Event {
+pub(crate) enum SourceEvent {
     Text(String),
     /// Nothing came in time.
     Silence,
@@ -32,7 +32,7 @@ pub(super) enum Event {
     Broken(io::Error),
 }
 
-pub(super) struct Source {
+pub(crate) struct Source {
     blocks: Receiver<io::Result<String>>,
     /// Dropping this ends the thread's wait for the file to grow.
     _wanted: Arc<()>,
@@ -40,13 +40,15 @@ pub(super) struct Source {
 
 impl Source {
     /// With `follows`, the text ends only once the file is truncated, or has been unnamed and quiet for a while.
-    pub(super) fn open(input: &Input, follows: Option<Unnamed>, progress: ProgressBar) -> io::Result<Self> {
+    pub(crate) fn open(input: &Input, follows: Option<UnnamedFlag>, progress: ProgressBar) -> io::Result<Self> {
         let (sender, blocks) = mpsc::sync_channel(QUEUED_BLOCKS);
         let wanted = Arc::new(());
-        let cursor = Cursor::new(input);
+        let cursor = FileCursor::new(input);
         let bytes: Box<dyn Read + Send> = match follows {
             _ if input.is_stream => Box::new(input.file.clone()),
-            Some(unnamed) => Box::new(Tail { cursor, unnamed, wanted: Arc::downgrade(&wanted), witness: Vec::new() }),
+            Some(unnamed) => {
+                Box::new(FollowedFile { cursor, unnamed, wanted: Arc::downgrade(&wanted), witness: Vec::new() })
+            }
             None => Box::new(cursor),
         };
         thread::Builder::new().name("read".into()).spawn(move || {
@@ -57,19 +59,19 @@ impl Source {
         Ok(Self { blocks, _wanted: wanted })
     }
 
-    pub(super) fn next(&self) -> Event {
+    pub(crate) fn next(&self) -> SourceEvent {
         match self.blocks.recv_timeout(POLL) {
-            Ok(Ok(text)) => Event::Text(text),
-            Ok(Err(error)) => Event::Broken(error),
-            Err(RecvTimeoutError::Timeout) => Event::Silence,
-            Err(RecvTimeoutError::Disconnected) => Event::End,
+            Ok(Ok(text)) => SourceEvent::Text(text),
+            Ok(Err(error)) => SourceEvent::Broken(error),
+            Err(RecvTimeoutError::Timeout) => SourceEvent::Silence,
+            Err(RecvTimeoutError::Disconnected) => SourceEvent::End,
         }
     }
 }
 
 /// Another reading of a file, from its start to its present end.
-pub(super) fn reread(input: &Input) -> io::Result<Text<'static>> {
-    Text::new(decompress(Cursor::new(input))?)
+pub(crate) fn reread(input: &Input) -> io::Result<Text<'static>> {
+    Text::new(decompress(FileCursor::new(input))?)
 }
 
 fn send_blocks(bytes: impl Read, sender: &SyncSender<io::Result<String>>) -> io::Result<()> {
@@ -81,32 +83,32 @@ fn send_blocks(bytes: impl Read, sender: &SyncSender<io::Result<String>>) -> io:
 }
 
 /// Reads an open file with no regard to other readers of it, whatever its name has become.
-struct Cursor {
+struct FileCursor {
     file: Arc<File>,
     position: u64,
 }
 
-impl Cursor {
+impl FileCursor {
     fn new(input: &Input) -> Self {
         Self { file: input.file.clone(), position: 0 }
     }
 }
 
-impl Read for Cursor {
+impl Read for FileCursor {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.file.read_at(buffer, self.position).inspect(|count| self.position += *count as u64)
     }
 }
 
-struct Tail {
-    cursor: Cursor,
-    unnamed: Unnamed,
+struct FollowedFile {
+    cursor: FileCursor,
+    unnamed: UnnamedFlag,
     wanted: Weak<()>,
     /// The last bytes that were read.
     witness: Vec<u8>,
 }
 
-impl Tail {
+impl FollowedFile {
     fn is_intact_before(&self, position: u64) -> bool {
         let mut present = vec![0; self.witness.len()];
         self.cursor.file.read_exact_at(&mut present, position - self.witness.len() as u64).is_ok()
@@ -114,7 +116,7 @@ impl Tail {
     }
 }
 
-impl Read for Tail {
+impl Read for FollowedFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let (position, mut last_named) = (self.cursor.position, Instant::now());
         while self.wanted.strong_count() > 0 && last_named.elapsed() < ROTATION_GRACE {

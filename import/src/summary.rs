@@ -14,13 +14,13 @@ use grainlog_protocol::printable;
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 
-use super::destination::Stored;
+use crate::destination::Stored;
 
 const MAX_REASONS: usize = 20;
 const MAX_NAMES: usize = 5;
 const EXAMPLE_BYTES: usize = 120;
 
-pub(super) struct Summary {
+pub(crate) struct Summary {
     progress: ProgressBar,
     started: Instant,
     totals: Mutex<Totals>,
@@ -38,38 +38,38 @@ struct Totals {
     times: Option<(i64, i64)>,
     tables: BTreeSet<String>,
     spilled: BTreeMap<String, u64>,
-    reasons: Vec<Reason>,
+    reasons: Vec<RejectionGroup>,
     failed_files: usize,
     has_known_files: bool,
 }
 
-struct Reason {
+struct RejectionGroup {
     text: String,
     count: usize,
     example: String,
 }
 
-pub(super) struct FileCounts {
-    pub(super) name: String,
-    pub(super) format: String,
+pub(crate) struct FileCounts {
+    pub(crate) name: String,
+    pub(crate) format: String,
     /// Whether an earlier run had loaded some of it.
-    pub(super) was_known: bool,
+    pub(crate) was_known: bool,
     rows: usize,
     rejected: usize,
 }
 
 impl FileCounts {
-    pub(super) fn new(name: &str) -> Self {
+    pub(crate) fn new(name: &str) -> Self {
         Self { name: name.to_owned(), format: String::new(), was_known: false, rows: 0, rejected: 0 }
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.rows + self.rejected == 0
     }
 }
 
 impl Summary {
-    pub(super) fn new(total_bytes: Option<u64>) -> Self {
+    pub(crate) fn new(total_bytes: Option<u64>) -> Self {
         let (progress, template) = match total_bytes {
             Some(total) => (ProgressBar::new(total), "{wide_bar} {bytes} of {total_bytes}, {msg}, {eta} left"),
             None => (ProgressBar::new_spinner(), "{spinner} {bytes}, {msg}"),
@@ -79,11 +79,11 @@ impl Summary {
         Self { progress, started: Instant::now(), totals: Mutex::default() }
     }
 
-    pub(super) fn progress(&self) -> ProgressBar {
+    pub(crate) fn progress(&self) -> ProgressBar {
         self.progress.clone()
     }
 
-    pub(super) fn add_piece(
+    pub(crate) fn add_piece(
         &self,
         file: &mut FileCounts,
         piece: &Piece<'_>,
@@ -110,13 +110,13 @@ impl Summary {
             } else if totals.reasons.len() < MAX_REASONS {
                 let text = &excerpt[..excerpt.floor_char_boundary(EXAMPLE_BYTES)];
                 let example = format!("{}:{}: {text}", file.name, piece.line_of(position));
-                totals.reasons.push(Reason { text: reason, count: 1, example });
+                totals.reasons.push(RejectionGroup { text: reason, count: 1, example });
             }
         }
         self.progress.set_message(count(totals.rows, "row"));
     }
 
-    pub(super) fn add_file(&self, file: FileCounts, is_whole: bool) {
+    pub(crate) fn add_file(&self, file: FileCounts, is_whole: bool) {
         let FileCounts { name, format, was_known, rows, rejected } = file;
         self.totals.lock().has_known_files |= was_known;
         let loaded = count(rows, if was_known { "new row" } else { "row" });
@@ -129,18 +129,18 @@ impl Summary {
         }
     }
 
-    pub(super) fn fail(&self, path: &Path, cause: &str) {
+    pub(crate) fn fail(&self, path: &Path, cause: &str) {
         self.totals.lock().failed_files += 1;
         self.warn(path, cause);
     }
 
-    pub(super) fn warn(&self, path: &Path, cause: &str) {
+    pub(crate) fn warn(&self, path: &Path, cause: &str) {
         let line = format!("grainlog: {}: {cause}", path.display());
         _ = self.progress.suspend(|| writeln!(io::stderr(), "{}", printable(&line, &['\n'])));
     }
 
     /// Prints the summary. Fails if a file could not be read, or if all that was read was rejected.
-    pub(super) fn finish(self) -> Result<()> {
+    pub(crate) fn finish(self) -> Result<()> {
         self.progress.finish_and_clear();
         let totals = std::mem::take(&mut *self.totals.lock());
         let (rows, seconds) = (count(totals.rows, "row"), self.started.elapsed().as_secs_f64());
@@ -174,7 +174,7 @@ impl Summary {
         if totals.rejected > 0 {
             self.say(&format!("Rejected {}:", count(totals.rejected, "line")));
         }
-        for Reason { text, count, example } in &totals.reasons {
+        for RejectionGroup { text, count, example } in &totals.reasons {
             self.say(&format!("{count:>7}  {text}"));
             self.say(&format!("         first at {example}"));
         }

@@ -7,7 +7,7 @@ use grainlog_sql::{Insert, Rows};
 use grainlog_types::{Block, Error, ErrorCode, Result};
 
 /// The stack of a thread that runs SQL, which recurses once for each level of a query's nesting.
-pub(crate) const STACK_BYTES: usize = 16 << 20;
+pub const STACK_BYTES: usize = 16 << 20;
 
 pub(crate) const TIME_ZONE: &str = "UTC";
 
@@ -32,17 +32,19 @@ pub(crate) fn size_in_memory(block: &Block) -> usize {
 }
 
 /// A result's blocks, none of them empty or huge.
-pub(crate) struct Blocks {
+pub struct ResultBlocks {
     rows: Rows,
     unsent: Block,
 }
 
-impl Blocks {
-    pub(crate) fn new(rows: Rows) -> Self {
+impl ResultBlocks {
+    /// Nothing is read before the first call of [`Self::next_block`].
+    pub fn new(rows: Rows) -> Self {
         Self { rows, unsent: Block::default() }
     }
 
-    pub(crate) fn next(&mut self) -> Result<Option<Block>> {
+    /// `None` once the result has ended.
+    pub fn next_block(&mut self) -> Result<Option<Block>> {
         while self.unsent.rows == 0 {
             let Some(block) = self.rows.next().transpose()? else { return Ok(None) };
             self.unsent = block;

@@ -1,4 +1,8 @@
-//! A number of bytes, as people write it in a flag.
+//! Sizes, addresses and time zones, as people write them in a flag.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+
+use grainlog_types::Zone;
 
 const UNITS: [&str; 4] = ["k", "m", "g", "t"];
 
@@ -13,6 +17,19 @@ pub(crate) fn parse_size(text: &str) -> Result<u64, String> {
     });
     let bytes = scale.zip(number.trim().parse::<f64>().ok()).map(|(scale, number)| (scale * number) as u64);
     bytes.filter(|bytes| *bytes > 0).ok_or_else(|| "write a number and a unit, as in 500MB or 4GiB".to_owned())
+}
+
+/// `HOST:PORT`. Of a name with several addresses, the first counts.
+pub(crate) fn parse_address(address: &str) -> Result<SocketAddr, String> {
+    let mut found =
+        address.to_socket_addrs().map_err(|error| format!("{error}. Write HOST:PORT, as in 127.0.0.1:9000"))?;
+    found.next().ok_or_else(|| "the host has no address".to_owned())
+}
+
+/// A name such as `Europe/Berlin`, in any letter case.
+pub fn parse_zone(name: &str) -> Result<Zone, &'static str> {
+    let found = chrono_tz::TZ_VARIANTS.into_iter().find(|zone| zone.name().eq_ignore_ascii_case(name));
+    found.ok_or("it is not the name of a time zone, such as UTC, Europe/Berlin or America/New_York")
 }
 
 #[cfg(test)]

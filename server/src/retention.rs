@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use grainlog_engine::Engine;
 
-use crate::size::parse_size;
+use crate::flags::parse_size;
 
 const DAY: u64 = 86_400;
 /// `m` is left out: it means minutes in some programs and months in others, and the wrong guess deletes data.
@@ -12,7 +12,7 @@ const UNITS: [(&str, u64); 6] = [("s", 1), ("min", 60), ("h", 3600), ("d", DAY),
 const MAX_SECONDS: u64 = 100 * 365 * DAY;
 
 #[derive(clap::Args)]
-pub(crate) struct Retention {
+pub(crate) struct RetentionOptions {
     /// How long a table that is made on the fly keeps its rows, as in 30d [default: for ever]
     #[arg(long, value_name = "AGE", value_parser = parse_age)]
     retention: Option<Duration>,
@@ -21,7 +21,7 @@ pub(crate) struct Retention {
     max_disk: Option<u64>,
 }
 
-impl Retention {
+impl RetentionOptions {
     pub(crate) fn apply(&self, engine: &Engine) {
         let mut retention = engine.retention();
         (retention.new_tables, retention.max_bytes) = (self.retention, self.max_disk);

@@ -139,6 +139,16 @@ impl Records {
         self.rejections.retain(|rejection| keep(None, rejection.position));
     }
 
+    /// Whether every span is within bounds, and no rows share cells. Tests hold every parser to this.
+    pub fn is_sound(&self) -> bool {
+        let is_text = |span: Span| self.text.get(span.range()).is_some();
+        self.entries.is_sorted_by(|row, next| row.cells.end <= next.cells.start)
+            && self.cells.iter().all(|cell| is_text(cell.key) && is_text(cell.written))
+            && self.entries.iter().all(|entry| {
+                is_text(entry.table) && is_text(entry.source) && self.cells.get(entry.cells.range()).is_some()
+            })
+    }
+
     /// In the order of the input.
     pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
         self.entries.iter().map(|entry| Row {

@@ -3,7 +3,7 @@
 use grainlog_types::Block;
 
 use super::column::ColumnBuilder;
-use super::layout::{ColumnFinder, Placement};
+use super::finder::{ColumnFinder, Placement};
 use crate::{Batch, Fill, Row};
 
 /// A number, or a string's offset.

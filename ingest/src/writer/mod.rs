@@ -3,13 +3,13 @@
 mod batch;
 mod column;
 mod convert;
-mod layout;
+mod finder;
 
 use foldhash::HashMap;
 use grainlog_types::{ErrorCode, Field, Result};
 
 use self::batch::Batches;
-use self::layout::{ColumnFinder, Placement};
+use self::finder::{ColumnFinder, Placement};
 use crate::{Catalog, Row};
 
 /// Gathers one source's rows by table, and makes tables and columns as they are needed.

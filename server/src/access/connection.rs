@@ -18,16 +18,18 @@ const HTTP_OPENINGS: [&[u8]; 4] = [b"GET /", b"POST /", b"HEAD /", b"OPTIONS /"]
 
 /// With TLS, a peer that closes without saying so reads as [`ErrorKind::UnexpectedEof`].
 pub(crate) struct Connection {
-    socket: Socket,
+    socket: DeadlineSocket,
     tls: Option<Box<ServerConnection>>,
     slot: Slot,
     has_spoken: bool,
 }
 
 impl Connection {
-    pub(super) fn open(stream: Arc<TcpStream>, slot: Slot) -> io::Result<Self> {
+    /// Blocks for TLS's handshake, if the server speaks TLS.
+    pub(crate) fn open(stream: TcpStream, slot: Slot) -> io::Result<Self> {
+        let stream = Arc::new(stream);
         slot.configure(SockRef::from(&*stream))?;
-        let mut socket = Socket { stream, deadline: Some(Instant::now() + HANDSHAKE_TIMEOUT) };
+        let mut socket = DeadlineSocket { stream, deadline: Some(Instant::now() + HANDSHAKE_TIMEOUT) };
         let mut tls = slot.tls().map(ServerConnection::new).transpose().map_err(io::Error::other)?.map(Box::new);
         while let Some(tls) = tls.as_mut().filter(|tls| tls.is_handshaking()) {
             tls.complete_io(&mut socket)
@@ -123,12 +125,12 @@ impl Write for Connection {
     }
 }
 
-struct Socket {
+struct DeadlineSocket {
     stream: Arc<TcpStream>,
     deadline: Option<Instant>,
 }
 
-impl Read for Socket {
+impl Read for DeadlineSocket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if let Some(deadline) = self.deadline {
             let left = deadline.checked_duration_since(Instant::now()).filter(|left| !left.is_zero());
@@ -142,7 +144,7 @@ impl Read for Socket {
     }
 }
 
-impl Write for Socket {
+impl Write for DeadlineSocket {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.stream.as_ref().write(bytes)
     }

@@ -1,6 +1,5 @@
 //! Who may connect, and how: users, TLS, and a cap on connections. Every listener goes through one [`Gate`].
 
-mod command;
 mod connection;
 mod options;
 mod port;
@@ -22,12 +21,12 @@ use parking_lot::{Mutex, RwLock};
 use rustls::ServerConfig;
 use tracing::warn;
 
-pub(crate) use self::command::UserCommand;
 pub(crate) use self::connection::Connection;
-pub(crate) use self::options::{AccessOptions, Limits};
+pub(crate) use self::options::{AccessOptions, ConnectionLimits};
 pub(crate) use self::port::{Port, PortCounts, Slot};
 pub(crate) use self::user::User;
 use self::users::Users;
+pub use self::users_file::{UsersFile, parse_rights, parse_user_name};
 
 /// How long a new peer has for all of TLS's handshake, and again for saying who it is.
 pub(crate) const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -35,6 +34,7 @@ pub(crate) const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// The name that clients send when they are given none.
 const DEFAULT_USER: &str = "default";
 
+/// Decides who is let in, on every port.
 pub(crate) struct Gate {
     options: AccessOptions,
     /// With no users, everyone is let in as an admin named `default`.
@@ -73,7 +73,7 @@ impl Gate {
         self.options.tls_cert.is_some()
     }
 
-    pub(crate) fn limits(&self) -> Limits {
+    pub(crate) fn limits(&self) -> ConnectionLimits {
         self.options.limits
     }
 

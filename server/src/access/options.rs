@@ -25,7 +25,7 @@ pub(crate) struct AccessOptions {
     #[arg(long, value_name = "FILE", requires_all = ["tls_cert", "users"])]
     pub(super) tls_client_ca: Option<PathBuf>,
     #[command(flatten)]
-    pub(super) limits: Limits,
+    pub(super) limits: ConnectionLimits,
 }
 
 /// The kernel counts a peer's timeout in milliseconds, in 31 bits.
@@ -33,7 +33,7 @@ const MOST_SECONDS: u64 = 2_000_000;
 
 #[derive(Clone, Copy, clap::Args)]
 #[command(next_help_heading = "Limits")]
-pub(crate) struct Limits {
+pub(crate) struct ConnectionLimits {
     /// The most connections that each port keeps open
     #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..))]
     pub(crate) max_connections: u32,

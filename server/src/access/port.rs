@@ -1,7 +1,6 @@
 //! One listener's count of connections.
 
 use std::io;
-use std::net::TcpStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
@@ -10,7 +9,7 @@ use rustls::{ServerConfig, ServerConnection};
 use socket2::{SockRef, TcpKeepalive};
 use tracing::warn;
 
-use super::{Connection, Gate, Limits, User};
+use super::{ConnectionLimits, Gate, User};
 
 /// Connections past the limit that are kept just long enough to be told so.
 const SPARE_SLOTS: u32 = 32;
@@ -28,6 +27,7 @@ impl PortCounts {
     }
 }
 
+/// One listener's share of the [`Gate`], which counts its connections.
 #[derive(Clone)]
 pub(crate) struct Port {
     gate: Arc<Gate>,
@@ -43,7 +43,8 @@ impl Port {
         self.slot_or_spare().filter(|slot| !slot.is_spare).ok_or_else(|| self.full())
     }
 
-    /// For a protocol that can say why it refuses: [`Slot::check`] fails on a spare one.
+    /// For a protocol that can tell a peer why it is refused. Past the limit, this gives a spare slot, which serves only
+    /// to send the error of [`Slot::check`].
     pub(crate) fn slot_or_spare(&self) -> Option<Slot> {
         let limit = self.gate.limits().max_connections;
         let others = self.counts.open.fetch_add(1, Relaxed);
@@ -78,11 +79,6 @@ impl Slot {
         if self.is_spare { Err(self.port.full()) } else { Ok(()) }
     }
 
-    /// Blocks for TLS's handshake, if the server speaks TLS.
-    pub(crate) fn open(self, socket: impl Into<Arc<TcpStream>>) -> io::Result<Connection> {
-        Connection::open(socket.into(), self)
-    }
-
     pub(super) fn port_name(&self) -> &'static str {
         self.port.counts.name
     }
@@ -91,7 +87,7 @@ impl Slot {
         &self.port.gate
     }
 
-    pub(crate) fn limits(&self) -> Limits {
+    pub(crate) fn limits(&self) -> ConnectionLimits {
         self.port.gate.limits()
     }
 

@@ -15,7 +15,7 @@ use ring::rand::SystemRandom;
 use rustls::pki_types::CertificateDer;
 
 use super::sender_key::Proof;
-use super::users_file::{Entry, UsersFile};
+use super::users_file::{UserEntry, UsersFile};
 use super::{User, tls};
 
 pub(super) struct Users {
@@ -27,7 +27,7 @@ pub(super) struct Users {
 }
 
 struct Account {
-    entry: Entry,
+    entry: UserEntry,
     user: User,
     proved: OnceLock<hmac::Tag>,
 }

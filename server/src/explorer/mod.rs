@@ -1,31 +1,13 @@
-//! The log explorer, and `grainlog search`.
+//! How a table is shown as log lines, which the explorer's page and `grainlog search` agree on.
 
-mod api;
-mod assets;
-mod layout;
-mod query;
+mod roles;
 mod row;
-mod table;
-mod terminal;
 
-use std::sync::Arc;
+pub use self::roles::ColumnRoles;
+pub(crate) use self::roles::ValueKind;
+pub use self::row::{TextRow, rows_as_text};
 
-use axum::Router;
-use grainlog_sql::Database;
-
-#[derive(clap::Subcommand)]
-pub(crate) enum Command {
-    /// Print the latest lines that match a search
-    Search(terminal::Options),
-}
-
-impl Command {
-    pub(crate) fn run(self) -> anyhow::Result<()> {
-        let Self::Search(options) = self;
-        terminal::run(&options)
-    }
-}
-
-pub(crate) fn routes(database: Arc<Database>) -> Router {
-    assets::routes().merge(api::routes(database))
+/// SQL for one more than the greatest `_seq`. `max` would visit every granule's summary, and this reads one granule.
+pub fn arrived_in(table: &str) -> String {
+    format!("ifNull((SELECT _seq + 1 FROM {table} ORDER BY _seq DESC LIMIT 1), 0)")
 }

@@ -15,48 +15,41 @@ const SOURCE_NAMES: [&[&str]; 4] = [
     &["file", "_file", "filename", "log.file.path", "source"],
 ];
 
+/// The names of the columns that a log line is made of, where the table has them.
 #[derive(Serialize)]
-pub(super) struct Layout {
-    pub(super) time: Option<String>,
-    pub(super) message: Option<String>,
-    pub(super) level: Option<String>,
-    pub(super) sources: Vec<String>,
+pub struct ColumnRoles {
+    /// When it was written.
+    pub time: Option<String>,
+    /// Its text.
+    pub message: Option<String>,
+    /// Its severity.
+    pub level: Option<String>,
+    /// Where it comes from, such as its service and its host.
+    pub sources: Vec<String>,
 }
 
-impl Layout {
-    pub(super) fn of(fields: &[Field]) -> Self {
-        let named = |names: &[&str], kinds: &[Kind]| {
-            let candidates = fields.iter().filter(|field| kinds.contains(&Kind::of(&field.ty)));
+impl ColumnRoles {
+    /// Tells them by their names and types.
+    pub fn of(fields: &[Field]) -> Self {
+        let named = |names: &[&str], kinds: &[ValueKind]| {
+            let candidates = fields.iter().filter(|field| kinds.contains(&ValueKind::of(&field.ty)));
             names.iter().find_map(|name| candidates.clone().find(|field| field.name.eq_ignore_ascii_case(name)))
         };
-        let first_time = || fields.iter().find(|field| Kind::of(&field.ty) == Kind::Time);
+        let first_time = || fields.iter().find(|field| ValueKind::of(&field.ty) == ValueKind::Time);
         let name = |field: &Field| field.name.clone();
         Self {
-            time: named(&TIME_NAMES, &[Kind::Time]).or_else(first_time).map(name),
+            time: named(&TIME_NAMES, &[ValueKind::Time]).or_else(first_time).map(name),
             message: message_column(fields).map(name),
-            level: named(&LEVEL_NAMES, &[Kind::Text, Kind::Number]).map(name),
-            sources: SOURCE_NAMES.iter().filter_map(|names| named(names, &[Kind::Text])).map(name).collect(),
+            level: named(&LEVEL_NAMES, &[ValueKind::Text, ValueKind::Number]).map(name),
+            sources: SOURCE_NAMES.iter().filter_map(|names| named(names, &[ValueKind::Text])).map(name).collect(),
         }
     }
 }
 
-#[derive(Serialize)]
-pub(super) struct Column {
-    name: String,
-    #[serde(rename = "type")]
-    ty: String,
-    kind: Kind,
-}
-
-impl Column {
-    pub(super) fn of(field: &Field) -> Self {
-        Self { name: field.name.clone(), ty: field.ty.to_string(), kind: Kind::of(&field.ty) }
-    }
-}
-
+/// As much of a type as decides how its values are shown.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Kind {
+pub(crate) enum ValueKind {
     Time,
     Date,
     Number,
@@ -65,8 +58,8 @@ enum Kind {
     Other,
 }
 
-impl Kind {
-    fn of(ty: &ColumnType) -> Self {
+impl ValueKind {
+    pub(crate) fn of(ty: &ColumnType) -> Self {
         match ty.base() {
             ColumnType::DateTime(_) | ColumnType::DateTime64(..) => Self::Time,
             ColumnType::Date | ColumnType::Date32 => Self::Date,

@@ -5,10 +5,11 @@ use grainlog_types::text::{Style, ValueWriter};
 use grainlog_types::{Block, ColumnType, Field, Result};
 
 /// `None` is NULL. Numbers are text too, since JavaScript would round those of 64 bits.
-pub(super) type Row = Vec<Option<String>>;
+pub type TextRow = Vec<Option<String>>;
 
-pub(super) fn rows_as_text(fields: &[Field], block: &Block) -> Result<Vec<Row>> {
-    let mut rows = vec![Row::with_capacity(fields.len()); block.rows];
+/// Times are in UTC, as ISO 8601 writes them.
+pub fn rows_as_text(fields: &[Field], block: &Block) -> Result<Vec<TextRow>> {
+    let mut rows = vec![TextRow::with_capacity(fields.len()); block.rows];
     for (field, column) in fields.iter().zip(&block.columns) {
         append_cells(column, &field.ty, &mut rows)?;
     }
@@ -16,7 +17,7 @@ pub(super) fn rows_as_text(fields: &[Field], block: &Block) -> Result<Vec<Row>> 
 }
 
 /// An instant is written as `2026-03-01T10:00:00.250Z`, whatever its column's zone, which SQL reads back exactly.
-fn append_cells(column: &ArrayRef, ty: &ColumnType, rows: &mut [Row]) -> Result<()> {
+fn append_cells(column: &ArrayRef, ty: &ColumnType, rows: &mut [TextRow]) -> Result<()> {
     let in_utc = match *ty.base() {
         ColumnType::DateTime(_) => Some(ColumnType::DateTime(None)),
         ColumnType::DateTime64(precision, _) => Some(ColumnType::DateTime64(precision, None)),

@@ -19,7 +19,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use super::packing::Packing;
+use super::decompress::RequestEncoding;
 use crate::execution::contain_panic;
 
 /// A body up to this size is taken whole before any work starts, and does not count as large.
@@ -51,12 +51,12 @@ pub(crate) async fn stream<T: Send + 'static>(
     body: Body,
     work: impl FnOnce(&mut dyn BufRead) -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    stream_decoded([Packing::of_request(headers)?, None], body, work).await
+    stream_decoded([RequestEncoding::of_request(headers)?, None], body, work).await
 }
 
-/// As [`stream`], with each of the `packings` undone in turn.
+/// As [`stream`], with each of the `encodings` undone in turn.
 pub(crate) async fn stream_decoded<T: Send + 'static>(
-    packings: [Option<Packing>; 2],
+    encodings: [Option<RequestEncoding>; 2],
     body: Body,
     work: impl FnOnce(&mut dyn BufRead) -> Result<T> + Send + 'static,
 ) -> Result<T> {
@@ -65,7 +65,7 @@ pub(crate) async fn stream_decoded<T: Send + 'static>(
         match next_chunk(&mut chunks).await? {
             Some(chunk) => start.extend_from_slice(&chunk),
             // On this very thread: a short query takes little longer than waking another would.
-            None if packings == [None; 2] || start.is_empty() => return contain_panic(|| work(&mut &start[..])),
+            None if encodings == [None; 2] || start.is_empty() => return contain_panic(|| work(&mut &start[..])),
             None => break None,
         }
         if start.len() > SMALL_BYTES {
@@ -73,7 +73,7 @@ pub(crate) async fn stream_decoded<T: Send + 'static>(
         }
     };
     // The work may wait, for more of the body or for its turn, and this thread must stay free to read the socket.
-    let worked = spawn_blocking(move || decode_and_work(start, rest, packings, work)).await;
+    let worked = spawn_blocking(move || decode_and_work(start, rest, encodings, work)).await;
     worked.map_err(|cause| Error::new(ErrorCode::SystemError, cause.to_string()))?
 }
 
@@ -107,17 +107,18 @@ async fn next_chunk(chunks: &mut BodyDataStream) -> Result<Option<Bytes>> {
 fn decode_and_work<T>(
     start: Vec<u8>,
     rest: Option<BodyDataStream>,
-    packings: [Option<Packing>; 2],
+    encodings: [Option<RequestEncoding>; 2],
     work: impl FnOnce(&mut dyn BufRead) -> Result<T>,
 ) -> Result<T> {
     let sent = Cell::new(start.len() as u64);
     // A block of Snappy takes all of its memory before it gives a byte.
-    let turn = (rest.is_some() && packings.contains(&Some(Packing::Snappy))).then(wait_for_turn).transpose()?;
-    let mut plain: Box<dyn Read> = Box::new(Wire { chunk: start.into(), rest, sent: &sent });
-    for packing in packings.into_iter().flatten() {
-        plain = packing.decoder(BufReader::with_capacity(READ_BYTES, plain)).map_err(decoding_error)?;
+    let turn =
+        (rest.is_some() && encodings.contains(&Some(RequestEncoding::Snappy))).then(wait_for_turn).transpose()?;
+    let mut plain: Box<dyn Read> = Box::new(SentBytes { chunk: start.into(), rest, sent: &sent });
+    for encoding in encodings.into_iter().flatten() {
+        plain = encoding.decoder(BufReader::with_capacity(READ_BYTES, plain)).map_err(decoding_error)?;
     }
-    let metered = Metered { plain, sent: &sent, taken: 0, turn };
+    let metered = PlainBytes { plain, sent: &sent, taken: 0, turn };
     contain_panic(|| work(&mut BufReader::with_capacity(READ_BYTES, metered)))
 }
 
@@ -141,13 +142,13 @@ fn decoding_error(error: io::Error) -> Error {
 }
 
 /// The bytes as they were sent.
-struct Wire<'a> {
+struct SentBytes<'a> {
     chunk: Bytes,
     rest: Option<BodyDataStream>,
     sent: &'a Cell<u64>,
 }
 
-impl Read for Wire<'_> {
+impl Read for SentBytes<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while let Some(rest) = self.rest.as_mut().filter(|_| self.chunk.is_empty()) {
             match Handle::current().block_on(next_chunk(rest)).map_err(io::Error::other)? {
@@ -161,14 +162,14 @@ impl Read for Wire<'_> {
 }
 
 /// The bytes once decompressed.
-struct Metered<'a> {
+struct PlainBytes<'a> {
     plain: Box<dyn Read + 'a>,
     sent: &'a Cell<u64>,
     taken: u64,
     turn: Option<SemaphorePermit<'static>>,
 }
 
-impl Metered<'_> {
+impl PlainBytes<'_> {
     fn count(&mut self, bytes: usize) -> Result<()> {
         self.taken += bytes as u64;
         if self.taken > FREE_EXPANSION_BYTES.max(self.sent.get().saturating_mul(MAX_RATIO)) {
@@ -183,7 +184,7 @@ impl Metered<'_> {
     }
 }
 
-impl Read for Metered<'_> {
+impl Read for PlainBytes<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let read = self.plain.read(buffer).map_err(decoding_error);
         read.and_then(|bytes| self.count(bytes).map(|()| bytes)).map_err(io::Error::other)

@@ -10,7 +10,7 @@ use grainlog_protocol::write_frames;
 use lz4_flex::frame::FrameEncoder;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Encoding {
+pub(crate) enum ReplyEncoding {
     Zstandard,
     /// The standard frame format.
     Lz4,
@@ -21,11 +21,15 @@ pub(super) enum Encoding {
 }
 
 /// In the order in which a reply prefers them.
-const NAMES: [(&str, Encoding); 4] =
-    [("zstd", Encoding::Zstandard), ("lz4", Encoding::Lz4), ("gzip", Encoding::Gzip), ("deflate", Encoding::Deflate)];
+const NAMES: [(&str, ReplyEncoding); 4] = [
+    ("zstd", ReplyEncoding::Zstandard),
+    ("lz4", ReplyEncoding::Lz4),
+    ("gzip", ReplyEncoding::Gzip),
+    ("deflate", ReplyEncoding::Deflate),
+];
 
-impl Encoding {
-    pub(super) fn accepted(headers: &HeaderMap) -> Option<Self> {
+impl ReplyEncoding {
+    pub(crate) fn accepted(headers: &HeaderMap) -> Option<Self> {
         let offers = headers.get(ACCEPT_ENCODING)?.to_str().ok()?;
         let is_offered = |name: &str| {
             offers.split(',').any(|offer| {
@@ -37,13 +41,13 @@ impl Encoding {
     }
 
     /// Its name in `Content-Encoding`.
-    pub(super) fn name(self) -> Option<HeaderValue> {
+    pub(crate) fn name(self) -> Option<HeaderValue> {
         NAMES.iter().find(|(_, encoding)| *encoding == self).map(|(name, _)| HeaderValue::from_static(name))
     }
 }
 
 /// Compresses a reply piece by piece, at the fastest level.
-pub(super) enum Compressor {
+pub(crate) enum Compressor {
     Zstandard(zstd::Encoder<'static, Vec<u8>>),
     Lz4(Box<FrameEncoder<Vec<u8>>>),
     Gzip(GzEncoder<Vec<u8>>),
@@ -52,18 +56,18 @@ pub(super) enum Compressor {
 }
 
 impl Compressor {
-    pub(super) fn new(encoding: Encoding) -> io::Result<Self> {
+    pub(crate) fn new(encoding: ReplyEncoding) -> io::Result<Self> {
         Ok(match encoding {
-            Encoding::Zstandard => Self::Zstandard(zstd::Encoder::new(Vec::new(), 1)?),
-            Encoding::Lz4 => Self::Lz4(FrameEncoder::new(Vec::new()).into()),
-            Encoding::Gzip => Self::Gzip(GzEncoder::new(Vec::new(), Compression::fast())),
-            Encoding::Deflate => Self::Deflate(ZlibEncoder::new(Vec::new(), Compression::fast())),
-            Encoding::Frames => Self::Frames,
+            ReplyEncoding::Zstandard => Self::Zstandard(zstd::Encoder::new(Vec::new(), 1)?),
+            ReplyEncoding::Lz4 => Self::Lz4(FrameEncoder::new(Vec::new()).into()),
+            ReplyEncoding::Gzip => Self::Gzip(GzEncoder::new(Vec::new(), Compression::fast())),
+            ReplyEncoding::Deflate => Self::Deflate(ZlibEncoder::new(Vec::new(), Compression::fast())),
+            ReplyEncoding::Frames => Self::Frames,
         })
     }
 
     /// What can be sent so far.
-    pub(super) fn compress(&mut self, plain: &[u8], is_last: bool) -> io::Result<Vec<u8>> {
+    pub(crate) fn compress(&mut self, plain: &[u8], is_last: bool) -> io::Result<Vec<u8>> {
         Ok(std::mem::take(match self {
             Self::Zstandard(encoder) => feed(encoder, plain, is_last, zstd::Encoder::do_finish)?.get_mut(),
             Self::Lz4(encoder) => feed(&mut **encoder, plain, is_last, |encoder| Ok(encoder.try_finish()?))?.get_mut(),

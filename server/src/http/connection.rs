@@ -5,7 +5,6 @@
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use axum::http::header::CONNECTION;
@@ -32,7 +31,7 @@ const TLS_HANDSHAKE: u8 = 0x16;
 const NEEDS_TLS: &str = "HTTP/1.0 400 Bad Request\r\n\r\nThis port speaks TLS. Use https://\n";
 
 /// Blocks until the connection ends, on one of the server's blocking threads.
-pub(super) fn serve(socket: TcpStream, address: SocketAddr, slot: Slot, site: Arc<Site>, open: Connections) {
+pub(super) fn serve(socket: TcpStream, address: SocketAddr, slot: Slot, site: &impl Site, open: Connections) {
     let server = Handle::current();
     let own = match Builder::new_current_thread().enable_io().build() {
         Ok(own) => own,
@@ -42,14 +41,20 @@ pub(super) fn serve(socket: TcpStream, address: SocketAddr, slot: Slot, site: Ar
         let socket = TcpStream::from_std(socket.into_std()?)?;
         // Only the socket is this thread's. Timers and tasks are the server's, as they may outlast the connection.
         let _server = server.enter();
-        try_serve(socket, address, &slot, &site, &open).await
+        try_serve(socket, address, &slot, site, &open).await
     });
     if let Err(error) = ending {
         debug!(peer = %address, "An HTTP connection ended: {error:#}");
     }
 }
 
-async fn try_serve(socket: TcpStream, address: SocketAddr, slot: &Slot, site: &Site, open: &Connections) -> Result<()> {
+async fn try_serve(
+    socket: TcpStream,
+    address: SocketAddr,
+    slot: &Slot,
+    site: &impl Site,
+    open: &Connections,
+) -> Result<()> {
     slot.configure(SockRef::from(&socket))?;
     let handle = SockRef::from(&socket).try_clone()?.into();
     let Some(config) = slot.tls() else {
@@ -70,7 +75,12 @@ async fn try_serve(socket: TcpStream, address: SocketAddr, slot: &Slot, site: &S
     converse(stream, peer, slot, site).await
 }
 
-async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, peer: Peer, slot: &Slot, site: &Site) -> Result<()> {
+async fn converse(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    peer: Peer,
+    slot: &Slot,
+    site: &impl Site,
+) -> Result<()> {
     let patience = slot.limits().peer_timeout;
     let service = service_fn(|request: Request<Incoming>| async {
         let request = request.map(|body| incoming::guarded(body, patience));

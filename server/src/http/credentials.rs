@@ -9,18 +9,18 @@ use super::Peer;
 use crate::access::{Gate, User};
 
 /// ClickHouse's names in a URL, and InfluxDB's.
-pub(super) const USER_PARAMETERS: [&str; 2] = ["user", "u"];
-pub(super) const PASSWORD_PARAMETERS: [&str; 2] = ["password", "p"];
+pub(crate) const USER_PARAMETERS: [&str; 2] = ["user", "u"];
+pub(crate) const PASSWORD_PARAMETERS: [&str; 2] = ["password", "p"];
 
 #[derive(Default)]
-pub(super) struct Credentials {
+pub(crate) struct Credentials {
     name: String,
     password: String,
 }
 
 impl Credentials {
     /// They may come in several ways at once, but must then agree.
-    pub(super) fn of(head: &Parts, has_users: bool) -> Result<Self> {
+    pub(crate) fn of(head: &Parts, has_users: bool) -> Result<Self> {
         let header =
             |name| head.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes())).unwrap_or_default();
         let mut credentials = Self::default();
@@ -65,11 +65,11 @@ impl Credentials {
         Ok(())
     }
 
-    pub(super) fn are_missing(&self) -> bool {
+    pub(crate) fn are_missing(&self) -> bool {
         self.name.is_empty() && self.password.is_empty()
     }
 
-    pub(super) fn authenticate(&self, gate: &Gate, peer: &Peer) -> Result<User> {
+    pub(crate) fn authenticate(&self, gate: &Gate, peer: &Peer) -> Result<User> {
         let Self { name, password } = self;
         if let Some(user) = peer.certified_user().filter(|user| user.is_claimed_by(name, password)) {
             return user.check_current().map(|()| user.clone());

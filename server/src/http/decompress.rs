@@ -15,7 +15,7 @@ const SNAPPY_FRAMES_MAGIC: &[u8] = b"\xff\x06\x00\x00sNaPpY";
 const MAX_SNAPPY_BLOCK_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Packing {
+pub(crate) enum RequestEncoding {
     Zstandard,
     /// The standard frame format.
     Lz4,
@@ -28,7 +28,7 @@ pub(crate) enum Packing {
     Frames,
 }
 
-impl Packing {
+impl RequestEncoding {
     pub(crate) fn of_request(headers: &HeaderMap) -> Result<Option<Self>> {
         let Some(name) = headers.get(CONTENT_ENCODING) else { return Ok(None) };
         Ok(Some(match String::from_utf8_lossy(name.as_bytes()).to_ascii_lowercase().as_str() {

@@ -8,14 +8,14 @@ use grainlog_types::{Error, ErrorCode, Result};
 const MAX_FIELDS: usize = 10_000;
 
 /// `None` unless the body is such a form.
-pub(super) fn boundary(headers: &HeaderMap) -> Result<Option<String>> {
+pub(crate) fn boundary(headers: &HeaderMap) -> Result<Option<String>> {
     let media = headers.get(CONTENT_TYPE).and_then(|media| media.to_str().ok());
     let form = media.filter(|media| media.get(..10).is_some_and(|kind| kind.eq_ignore_ascii_case("multipart/")));
     form.map(multer::parse_boundary).transpose().map_err(malformed)
 }
 
 /// The names and values, which mean what they do in a URL.
-pub(super) async fn fields(body: Vec<u8>, boundary: String) -> Result<Vec<(String, String)>> {
+pub(crate) async fn fields(body: Vec<u8>, boundary: String) -> Result<Vec<(String, String)>> {
     let mut form = multer::Multipart::new(stream::iter([Ok::<_, Error>(body)]), boundary);
     let mut fields = Vec::new();
     while let Some(field) = form.next_field().await.map_err(malformed)? {

@@ -18,9 +18,9 @@ const HANG_UP: libc::c_short = libc::POLLHUP;
 
 /// Lives as long as its connection.
 #[derive(Clone)]
-pub(crate) struct Peer(Arc<State>);
+pub(crate) struct Peer(Arc<PeerState>);
 
-struct State {
+struct PeerState {
     /// A second handle on the connection's socket.
     socket: TcpStream,
     address: SocketAddr,
@@ -36,7 +36,7 @@ impl Peer {
         certified_user: Option<User>,
         open: &Connections,
     ) -> Self {
-        Self(open.add(State { socket, address, certified_user, query: Mutex::default() }))
+        Self(open.add(PeerState { socket, address, certified_user, query: Mutex::default() }))
     }
 
     pub(crate) fn address(&self) -> SocketAddr {
@@ -59,7 +59,7 @@ impl Peer {
     }
 }
 
-impl State {
+impl PeerState {
     /// A peek would not do: TLS sends its farewell ahead of the end of the stream.
     fn has_hung_up(&self) -> bool {
         let mut wanted = libc::pollfd { fd: self.socket.as_raw_fd(), events: HANG_UP, revents: 0 };
@@ -68,7 +68,7 @@ impl State {
     }
 }
 
-impl Watched for State {
+impl Watched for PeerState {
     fn attend(&self) {
         let slow = self.query.lock().clone().filter(|(_, started)| started.elapsed() >= ROUND);
         if let Some(progress) = slow.and_then(|(progress, _)| progress.upgrade())

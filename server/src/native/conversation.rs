@@ -16,7 +16,7 @@ use grainlog_types::{Error, ErrorCode, Field, Result};
 
 use super::handshake::Login;
 use super::link::{Link, Pause};
-use crate::execution::{Blocks, contain_panic, size_in_memory, write_block};
+use crate::execution::{ResultBlocks, contain_panic, size_in_memory, write_block};
 
 pub(super) struct Conversation<'a> {
     link: &'a Link,
@@ -25,7 +25,7 @@ pub(super) struct Conversation<'a> {
 }
 
 /// Where running its SQL leaves a statement.
-enum Stage {
+enum StatementStage {
     Ended(Written),
     AwaitsBlocks(Box<Insert>),
 }
@@ -68,7 +68,7 @@ impl<'a> Conversation<'a> {
         let (link, progress) = (self.link, Arc::new(ReadProgress::default()));
         let (stage, mut running) = link.watched(progress.clone(), || contain_panic(|| self.execute(query, progress)));
         match stage {
-            Ok(Stage::Ended(written)) => {
+            Ok(StatementStage::Ended(written)) => {
                 let mut channel = link.lock();
                 channel.queue(&ServerPacket::Progress(running.next_progress(written)));
                 let counts = running.counts();
@@ -77,8 +77,8 @@ impl<'a> Conversation<'a> {
                 channel.queue(&ServerPacket::ProfileEvents((granules.total > 0).then_some(granules)));
                 channel.send(&ServerPacket::EndOfStream)
             }
-            Ok(Stage::AwaitsBlocks(_)) if running.withdrawn => self.send(&ServerPacket::EndOfStream),
-            Ok(Stage::AwaitsBlocks(insert)) => self.receive_insert(*insert),
+            Ok(StatementStage::AwaitsBlocks(_)) if running.withdrawn => self.send(&ServerPacket::EndOfStream),
+            Ok(StatementStage::AwaitsBlocks(insert)) => self.receive_insert(*insert),
             Err(error) if running.withdrawn && error.code == ErrorCode::QueryWasCancelled => {
                 self.send(&ServerPacket::EndOfStream)
             }
@@ -98,18 +98,18 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    fn execute(&mut self, query: Query, progress: Arc<ReadProgress>) -> Result<Stage> {
+    fn execute(&mut self, query: Query, progress: Arc<ReadProgress>) -> Result<StatementStage> {
         let Query { id, sql, settings, parameters, .. } = query;
         let query = grainlog_sql::Query { sql, id, settings, parameters, ..Default::default() };
         Ok(match self.login.session.execute(query, progress)? {
-            Outcome::Done { written } => Stage::Ended(written),
+            Outcome::Done { written } => StatementStage::Ended(written),
             Outcome::Insert(insert) => match self.format(insert.format()) {
-                Ok(_) => Stage::AwaitsBlocks(Box::new(insert)),
+                Ok(_) => StatementStage::AwaitsBlocks(Box::new(insert)),
                 Err(error) => return Err(insert.fail(error)),
             },
             Outcome::Rows(rows) => {
                 self.send_rows(rows)?;
-                Stage::Ended(Written::default())
+                StatementStage::Ended(Written::default())
             }
         })
     }
@@ -124,9 +124,9 @@ impl<'a> Conversation<'a> {
         let discard = self.format(rows.format())? == Some(Format::NULL);
         let fields: Arc<[_]> = rows.fields().into();
         self.link.lock().stream(&ServerPacket::Data(Data::header(fields.clone())))?;
-        let mut blocks = Blocks::new(rows);
+        let mut blocks = ResultBlocks::new(rows);
         let mut info = ProfileInfo::default();
-        while let Some(block) = blocks.next()? {
+        while let Some(block) = blocks.next_block()? {
             info.rows += block.rows as u64;
             info.blocks += 1;
             info.bytes += size_in_memory(&block) as u64;

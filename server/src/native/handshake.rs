@@ -7,7 +7,7 @@ use grainlog_protocol::{ClientHello, Revision, ServerHello, ServerPacket, networ
 use grainlog_sql::{REVISION, Session, VERSION};
 use grainlog_types::Result;
 
-use super::Shared;
+use super::ListenerState;
 use super::link::{Link, Pause};
 use crate::access::{HANDSHAKE_TIMEOUT, User};
 use crate::execution::TIME_ZONE;
@@ -18,7 +18,7 @@ pub(super) struct Login {
     pub(super) is_own_client: bool,
 }
 
-pub(super) fn greet(link: &Link, peer: SocketAddr, shared: &Shared) -> Result<Login> {
+pub(super) fn greet(link: &Link, peer: SocketAddr, state: &ListenerState) -> Result<Login> {
     let mut channel = link.lock();
     channel.incoming.get_mut().set_deadline(Some(Instant::now() + HANDSHAKE_TIMEOUT)).map_err(network_error)?;
     let hello = ClientHello::read(&mut channel.incoming)?;
@@ -28,11 +28,11 @@ pub(super) fn greet(link: &Link, peer: SocketAddr, shared: &Shared) -> Result<Lo
     let revision = Revision::agree(hello.revision)?;
     let user = match connection.certified_user().filter(|user| user.is_claimed_by(&hello.user, &hello.password)) {
         Some(user) => user,
-        None => shared.gate.authenticate(&hello.user, &hello.password).inspect_err(|_| {
-            shared.gate.log_failed_login(peer, &hello.user, "native");
+        None => state.gate.authenticate(&hello.user, &hello.password).inspect_err(|_| {
+            state.gate.log_failed_login(peer, &hello.user, "native");
         })?,
     };
-    let session = user.session(&shared.database, &hello.database)?;
+    let session = user.session(&state.database, &hello.database)?;
 
     channel.codec.revision = revision;
     channel.send(&ServerPacket::Hello(ServerHello {

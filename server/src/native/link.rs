@@ -39,10 +39,10 @@ pub(super) struct Channel {
     pub(super) incoming: BufReader<Connection>,
     pub(super) codec: Codec,
     outgoing: Vec<u8>,
-    running: Option<Running>,
+    running: Option<RunningStatement>,
 }
 
-pub(super) struct Running {
+pub(super) struct RunningStatement {
     progress: Arc<ReadProgress>,
     /// Progress packets hold increments, so this is what earlier ones have covered, and when.
     reported: (ReadCounts, Instant),
@@ -51,7 +51,7 @@ pub(super) struct Running {
     pub(super) withdrawn: bool,
 }
 
-impl Running {
+impl RunningStatement {
     pub(super) fn counts(&self) -> ReadCounts {
         self.progress.counts()
     }
@@ -83,10 +83,10 @@ impl Link {
     }
 
     /// Runs `work` while the watcher looks after the client.
-    pub(super) fn watched<T>(&self, progress: Arc<ReadProgress>, work: impl FnOnce() -> T) -> (T, Running) {
+    pub(super) fn watched<T>(&self, progress: Arc<ReadProgress>, work: impl FnOnce() -> T) -> (T, RunningStatement) {
         let now = Instant::now();
         let reported = (ReadCounts::default(), now);
-        self.lock().running = Some(Running { progress, reported, attended: now, withdrawn: false });
+        self.lock().running = Some(RunningStatement { progress, reported, attended: now, withdrawn: false });
         let result = work();
         (result, self.lock().running.take().expect("only this thread ends its query"))
     }
@@ -194,7 +194,7 @@ impl Channel {
     }
 
     /// Takes a Cancel and sends progress. An error means that the client has gone.
-    fn exchange_without_blocking(&mut self, running: &mut Running) -> io::Result<()> {
+    fn exchange_without_blocking(&mut self, running: &mut RunningStatement) -> io::Result<()> {
         match unless_blocked(self.incoming.fill_buf())? {
             Some([]) => return Err(ErrorKind::UnexpectedEof.into()),
             Some([ClientPacket::CANCEL_BYTE, ..]) => {

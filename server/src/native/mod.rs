@@ -18,12 +18,12 @@ use tracing::{debug, warn};
 
 use self::conversation::Conversation;
 use self::link::Link;
-use crate::access::{Gate, Slot};
+use crate::access::{Connection, Gate, Slot};
 use crate::execution::STACK_BYTES;
 use crate::watcher::Connections;
 
 #[derive(Clone)]
-struct Shared {
+struct ListenerState {
     database: Arc<Database>,
     gate: Arc<Gate>,
     open: Connections,
@@ -32,31 +32,33 @@ struct Shared {
 /// Accepts connections until it is dropped.
 pub(crate) async fn serve(mut listener: TcpListener, database: Arc<Database>, gate: Arc<Gate>, open: Connections) {
     let port = gate.port("native");
-    let shared = Shared { database, gate, open };
+    let state = ListenerState { database, gate, open };
     loop {
         // This `accept` waits and tries again when the process is out of file descriptors.
         let (socket, peer) = Listener::accept(&mut listener).await;
         if let Some(slot) = port.slot_or_spare()
-            && let Err(error) = start_thread(socket, peer, slot, shared.clone())
+            && let Err(error) = start_thread(socket, peer, slot, state.clone())
         {
             warn!(%peer, "Cannot serve a native connection: {error}");
         }
     }
 }
 
-fn start_thread(socket: TcpStream, peer: SocketAddr, slot: Slot, shared: Shared) -> io::Result<()> {
+fn start_thread(socket: TcpStream, peer: SocketAddr, slot: Slot, state: ListenerState) -> io::Result<()> {
     let socket = socket.into_std()?;
     socket.set_nonblocking(false)?;
-    thread::Builder::new().name("native".into()).stack_size(STACK_BYTES).spawn(move || match slot.open(socket) {
-        Ok(connection) => converse(&shared.open.add(Link::new(connection)), peer, &shared),
-        Err(error) => debug!(%peer, "A native connection ended: {error}"),
+    thread::Builder::new().name("native".into()).stack_size(STACK_BYTES).spawn(move || {
+        match Connection::open(socket, slot) {
+            Ok(connection) => converse(&state.open.add(Link::new(connection)), peer, &state),
+            Err(error) => debug!(%peer, "A native connection ended: {error}"),
+        }
     })?;
     Ok(())
 }
 
-fn converse(link: &Link, peer: SocketAddr, shared: &Shared) {
+fn converse(link: &Link, peer: SocketAddr, state: &ListenerState) {
     let Err(error) =
-        handshake::greet(link, peer, shared).and_then(|login| Conversation::new(link, &shared.database, login).run());
+        handshake::greet(link, peer, state).and_then(|login| Conversation::new(link, &state.database, login).run());
     match error.code {
         ErrorCode::NetworkError => return,
         // These are logged where they arise.

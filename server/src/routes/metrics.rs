@@ -14,23 +14,23 @@ use crate::access::{Gate, PortCounts, User};
 
 const MEDIA_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-pub(super) fn routes(engine: Arc<Engine>, database: Arc<Database>, gate: Arc<Gate>) -> Router {
+pub(super) fn routes(database: Arc<Database>, gate: Arc<Gate>) -> Router {
     // Any user may read, so being one is enough.
     let metrics = async move |_: Extension<User>| {
-        let mut page = Page::default();
-        page.add_tables(&engine, &database);
-        page.add_health(engine.health());
-        page.add_activity(&database, &gate);
-        ([(CONTENT_TYPE, MEDIA_TYPE)], page.0)
+        let mut text = MetricsText::default();
+        text.add_tables(database.engine(), &database);
+        text.add_health(database.engine().health());
+        text.add_activity(&database, &gate);
+        ([(CONTENT_TYPE, MEDIA_TYPE)], text.0)
     };
     Router::new().route("/metrics", get(metrics))
 }
 
 #[derive(Default)]
-struct Page(String);
+struct MetricsText(String);
 
 #[derive(Clone, Copy)]
-struct Stored {
+struct TableState {
     rows: u64,
     /// The number of parts and their bytes. `None` if one is damaged.
     parts: Option<(u64, u64)>,
@@ -38,7 +38,7 @@ struct Stored {
     is_writable: bool,
 }
 
-impl Page {
+impl MetricsText {
     fn add_tables(&mut self, engine: &Engine, database: &Database) {
         let label = |database: &str, table: &str| labels(&[("database", database), ("table", table)]);
         let (names, mut counts) = (engine.table_names(), database.writer().table_counts());
@@ -63,7 +63,7 @@ impl Page {
             let snapshot = table.snapshot();
             let parts = snapshot.parts().ok();
             let parts = parts.map(|parts| (parts.len() as u64, parts.iter().map(|part| part.bytes_on_disk).sum()));
-            Some(Stored {
+            Some(TableState {
                 rows: snapshot.rows(),
                 parts,
                 damaged_parts: snapshot.damaged_parts(),

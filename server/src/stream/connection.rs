@@ -9,7 +9,7 @@ use grainlog_ingest::{RowWriter, arrival_time};
 use grainlog_types::Result;
 use socket2::{SockRef, TcpKeepalive};
 
-use super::{Decoder, Protocol, Shared, Writer};
+use super::{Decoder, ListenerState, StreamProtocol, StreamWriter};
 use crate::access::{self, Slot, User};
 
 /// Rows are appended when the sender pauses for this long, or when the first of them is [`MAX_BATCH_AGE`] old. With
@@ -36,15 +36,15 @@ const READS_PER_BATCH: usize = 8;
 pub(super) fn serve(
     stream: TcpStream,
     peer: SocketAddr,
-    protocol: &impl Protocol,
+    protocol: &impl StreamProtocol,
     slot: Slot,
-    shared: &Shared,
+    state: &ListenerState,
 ) -> anyhow::Result<()> {
-    let mut stream = slot.open(stream)?;
+    let mut stream = access::Connection::open(stream, slot)?;
     let (user, decoder) = protocol.admit(&mut stream, peer)?;
     keep_alive(stream.socket())?;
-    let writer = RowWriter::new(shared.database.writer().open_stream(DEFAULT_DATABASE, peer.to_string()));
-    let mut connection = Connection { stream, user, shared, decoder, writer, timeout: None };
+    let writer = RowWriter::new(state.database.writer().open_stream(DEFAULT_DATABASE, peer.to_string()));
+    let mut connection = SenderConnection { stream, user, state, decoder, writer, timeout: None };
     let ending = connection.receive()?;
     connection.writer.flush()?;
     connection.writer.catalog().commit()?;
@@ -64,20 +64,20 @@ pub(super) fn serve(
 /// So only one that has vanished is dropped.
 fn keep_alive(socket: &TcpStream) -> io::Result<()> {
     let socket = SockRef::from(socket);
-    // It would cut the probes short, and nothing is sent to a sender that it could bound.
+    // This timeout would end the connection before the probes do. Its use is to bound writes, and we make none here.
     #[cfg(target_os = "linux")]
     socket.set_tcp_user_timeout(None)?;
     let probes = TcpKeepalive::new().with_time(KEEPALIVE_INTERVAL).with_interval(KEEPALIVE_INTERVAL);
     socket.set_tcp_keepalive(&probes.with_retries(KEEPALIVE_PROBES))
 }
 
-struct Connection<'a, D> {
+struct SenderConnection<'a, D> {
     stream: access::Connection,
     user: Option<User>,
-    shared: &'a Shared,
+    state: &'a ListenerState,
     decoder: D,
-    writer: Writer,
-    /// What the socket is set to.
+    writer: StreamWriter,
+    /// The socket's read timeout, kept here so that it is set only when it changes.
     timeout: Option<Duration>,
 }
 
@@ -88,8 +88,8 @@ enum Ending {
     Broken(io::Error),
 }
 
-impl<D: Decoder> Connection<'_, D> {
-    /// An error is one of storage.
+impl<D: Decoder> SenderConnection<'_, D> {
+    /// An `Err` means that storage failed. A failure of the socket is an [`Ending`].
     fn receive(&mut self) -> Result<Ending> {
         let mut batch_start = Instant::now();
         let mut silence = Duration::ZERO;
@@ -100,7 +100,7 @@ impl<D: Decoder> Connection<'_, D> {
             if let Some(Err(error)) = self.user.as_ref().map(User::check_current) {
                 return Ok(Ending::Broken(io::Error::other(error)));
             }
-            let stopping_for = self.shared.stopping_since.get().map(Instant::elapsed);
+            let stopping_for = self.state.stopping_since.get().map(Instant::elapsed);
             match read {
                 Ok(count) => {
                     silence = Duration::ZERO;

@@ -16,44 +16,44 @@ use grainlog_sql::Database;
 use socket2::SockRef;
 
 pub(crate) use self::connection::STOP_GRACE;
-pub(crate) use self::protocol::{Decoder, LineProtocol, Protocol, Writer};
+pub(crate) use self::protocol::{Decoder, LineProtocol, StreamProtocol, StreamWriter};
 use crate::access::{Port, Slot};
 
 /// Without a pause, running out of file descriptors would spin a core.
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
-pub(crate) struct Listener {
+pub(crate) struct StreamListener {
     address: SocketAddr,
-    shared: Arc<Shared>,
+    state: Arc<ListenerState>,
     acceptor: JoinHandle<()>,
 }
 
-struct Shared {
+struct ListenerState {
     database: Arc<Database>,
     stopping_since: OnceLock<Instant>,
 }
 
-impl Listener {
+impl StreamListener {
     pub(crate) fn start(
         listener: TcpListener,
-        protocol: impl Protocol,
+        protocol: impl StreamProtocol,
         port: Port,
         database: Arc<Database>,
     ) -> io::Result<Self> {
         // Sockets inherit this, which covers a process that dies just as it accepts one.
         SockRef::from(&listener).set_linger(Some(Duration::ZERO))?;
         let address = listener.local_addr()?;
-        let shared = Arc::new(Shared { database, stopping_since: OnceLock::new() });
+        let state = Arc::new(ListenerState { database, stopping_since: OnceLock::new() });
         let acceptor = thread::Builder::new().name("line-accept".into()).spawn({
-            let shared = Arc::clone(&shared);
-            move || shared.accept_until_stopped(listener, &protocol, &port)
+            let state = Arc::clone(&state);
+            move || state.accept_until_stopped(listener, &protocol, &port)
         })?;
-        Ok(Self { address, shared, acceptor })
+        Ok(Self { address, state, acceptor })
     }
 
     /// Stores the lines that have arrived, resets every connection whose stream has not ended, and waits for them all.
     pub(crate) fn stop(self) {
-        self.shared.stopping_since.get_or_init(Instant::now);
+        self.state.stopping_since.get_or_init(Instant::now);
         // Only a connection wakes `accept`. If this one fails, others or errors are keeping it awake already.
         drop(TcpStream::connect_timeout(&self.address, Duration::from_secs(1)));
         if self.acceptor.join().is_err() {
@@ -62,8 +62,8 @@ impl Listener {
     }
 }
 
-impl Shared {
-    fn accept_until_stopped<P: Protocol>(&self, listener: TcpListener, protocol: &P, port: &Port) {
+impl ListenerState {
+    fn accept_until_stopped<P: StreamProtocol>(&self, listener: TcpListener, protocol: &P, port: &Port) {
         thread::scope(|scope| {
             while self.stopping_since.get().is_none() {
                 let served = listener.accept().and_then(|(stream, peer)| {
@@ -83,7 +83,7 @@ impl Shared {
         });
     }
 
-    fn serve<P: Protocol>(&self, stream: TcpStream, peer: SocketAddr, protocol: &P, slot: Slot) {
+    fn serve<P: StreamProtocol>(&self, stream: TcpStream, peer: SocketAddr, protocol: &P, slot: Slot) {
         if let Err(error) = connection::serve(stream, peer, protocol, slot, self) {
             tracing::warn!(%peer, "Reset a {} connection: {error:#}", P::NAME);
         }

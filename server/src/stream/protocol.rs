@@ -10,9 +10,9 @@ use grainlog_types::Result;
 
 use crate::access::{Connection, User};
 
-pub(crate) type Writer = RowWriter<RowStream>;
+pub(crate) type StreamWriter = RowWriter<RowStream>;
 
-pub(crate) trait Protocol: Send + Sync + 'static {
+pub(crate) trait StreamProtocol: Send + Sync + 'static {
     const NAME: &str;
     type Decoder: Decoder;
 
@@ -26,7 +26,7 @@ pub(crate) trait Decoder {
     fn read_from(&mut self, source: &mut impl Read, max_bytes: usize) -> io::Result<usize>;
 
     /// Writes the rows that are whole, and flushes whenever the writer holds a batch.
-    fn write_rows(&mut self, writer: &mut Writer) -> Result<()>;
+    fn write_rows(&mut self, writer: &mut StreamWriter) -> Result<()>;
 
     /// The sender has been silent for so long that an unfinished line may never be finished.
     fn note_silence(&mut self) {}
@@ -37,7 +37,7 @@ pub(crate) trait Decoder {
 
 pub(crate) struct LineProtocol;
 
-impl Protocol for LineProtocol {
+impl StreamProtocol for LineProtocol {
     const NAME: &str = "line-protocol";
     type Decoder = Parser;
 
@@ -51,7 +51,7 @@ impl Decoder for Parser {
         Parser::read_from(self, source, max_bytes)
     }
 
-    fn write_rows(&mut self, writer: &mut Writer) -> Result<()> {
+    fn write_rows(&mut self, writer: &mut StreamWriter) -> Result<()> {
         let batch_bytes = writer.catalog().batch_bytes();
         while let Some(line) = self.next_line() {
             match line {

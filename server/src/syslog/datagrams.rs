@@ -20,7 +20,7 @@ use socket2::SockRef;
 
 use super::SyslogOptions;
 use super::messages::Messages;
-use crate::line::{Decoder, STOP_GRACE};
+use crate::stream::{Decoder, STOP_GRACE};
 
 /// Messages are stored together for this long, or until none has come for this long.
 const BATCH_TIME: Duration = Duration::from_millis(40);
@@ -31,13 +31,13 @@ const MAX_DATAGRAM_BYTES: usize = 64 << 10;
 /// Holds a burst while the receiving thread waits for a core. The kernel may grant less.
 const SOCKET_BYTES: usize = 16 << 20;
 
-pub(super) struct Receiver {
+pub(super) struct DatagramListener {
     stopping: Arc<AtomicBool>,
     threads: [JoinHandle<()>; 2],
 }
 
 #[derive(Default)]
-struct Batch {
+struct DatagramBatch {
     bytes: Vec<u8>,
     datagrams: Vec<Datagram>,
 }
@@ -50,12 +50,12 @@ struct Datagram {
     arrival: i64,
 }
 
-impl Receiver {
+impl DatagramListener {
     pub(super) fn start(socket: UdpSocket, options: SyslogOptions, database: Arc<Database>) -> io::Result<Self> {
         socket.set_read_timeout(Some(BATCH_TIME))?;
         _ = SockRef::from(&socket).set_recv_buffer_size(SOCKET_BYTES);
         let stopping = Arc::new(AtomicBool::new(false));
-        let (queue, batches) = sync_channel::<Batch>(WAITING_BATCHES);
+        let (queue, batches) = sync_channel::<DatagramBatch>(WAITING_BATCHES);
         let store = move || {
             let errors = batches.into_iter().filter_map(|batch| batch.store(&options, &database).err());
             // Ever less often, as a full disk fails every batch.
@@ -78,12 +78,12 @@ impl Receiver {
     }
 }
 
-fn receive(socket: &UdpSocket, queue: &SyncSender<Batch>, is_stopping: &AtomicBool) {
+fn receive(socket: &UdpSocket, queue: &SyncSender<DatagramBatch>, is_stopping: &AtomicBool) {
     let mut buffer = vec![0; MAX_DATAGRAM_BYTES];
     let mut stopping_since = None;
     loop {
         stopping_since = stopping_since.or_else(|| is_stopping.load(Relaxed).then(Instant::now));
-        let batch = Batch::receive(socket, &mut buffer);
+        let batch = DatagramBatch::receive(socket, &mut buffer);
         // The socket may hold several batches when the server is told to stop.
         let is_last = stopping_since.is_some_and(|since| batch.datagrams.is_empty() || since.elapsed() > STOP_GRACE);
         if (!batch.datagrams.is_empty() && queue.send(batch).is_err()) || is_last {
@@ -92,7 +92,7 @@ fn receive(socket: &UdpSocket, queue: &SyncSender<Batch>, is_stopping: &AtomicBo
     }
 }
 
-impl Batch {
+impl DatagramBatch {
     fn receive(socket: &UdpSocket, buffer: &mut [u8]) -> Self {
         let (mut batch, started) = (Self::default(), Instant::now());
         while started.elapsed() < BATCH_TIME

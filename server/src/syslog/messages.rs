@@ -10,7 +10,7 @@ use grainlog_types::Result;
 
 use super::SyslogOptions;
 use crate::access::{Connection, User};
-use crate::line::{Decoder, Protocol, Writer};
+use crate::stream::{Decoder, StreamProtocol, StreamWriter};
 
 /// Many devices leave their own name out of a message.
 const SENDER_COLUMN: &str = "_sender";
@@ -36,7 +36,7 @@ impl Messages {
     }
 }
 
-impl Protocol for SyslogOptions {
+impl StreamProtocol for SyslogOptions {
     const NAME: &str = "syslog";
     type Decoder = Messages;
 
@@ -51,7 +51,7 @@ impl Decoder for Messages {
         self.frames.read_from(source, &self.times, &mut self.records)
     }
 
-    fn write_rows(&mut self, writer: &mut Writer) -> Result<()> {
+    fn write_rows(&mut self, writer: &mut StreamWriter) -> Result<()> {
         Timeline::new(&self.times).add_years(&mut self.records, arrival_time());
         self.records.rows().try_for_each(|row| writer.write(&row))?;
         self.records

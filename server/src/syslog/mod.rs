@@ -11,11 +11,10 @@ use grainlog_ingest::DEFAULT_TABLE;
 use grainlog_sql::Database;
 use grainlog_types::Zone;
 
-use self::datagrams::Receiver;
+use self::datagrams::DatagramListener;
 use crate::access::Gate;
-use crate::import::parse_zone;
-use crate::line;
-use crate::serve::resolve;
+use crate::flags::{parse_address, parse_zone};
+use crate::stream::StreamListener;
 
 /// How many free TCP ports are tried for one that is free for UDP too.
 const BIND_ATTEMPTS: usize = 10;
@@ -25,7 +24,7 @@ const BIND_ATTEMPTS: usize = 10;
 #[command(next_help_heading = "Syslog")]
 pub(crate) struct SyslogOptions {
     /// Where to listen for syslog, on TCP and UDP [default: off]
-    #[arg(long, value_name = "ADDR", value_parser = resolve)]
+    #[arg(long, value_name = "ADDR", value_parser = parse_address)]
     syslog: Option<SocketAddr>,
     /// The table for its messages
     #[arg(long, value_name = "TABLE", default_value = DEFAULT_TABLE, requires = "syslog")]
@@ -38,13 +37,13 @@ pub(crate) struct SyslogOptions {
     syslog_anonymous: bool,
 }
 
-pub(crate) struct Listener {
+pub(crate) struct SyslogListener {
     address: SocketAddr,
-    streams: line::Listener,
-    datagrams: Option<Receiver>,
+    streams: StreamListener,
+    datagrams: Option<DatagramListener>,
 }
 
-impl Listener {
+impl SyslogListener {
     /// `None` if syslog is off.
     pub(crate) fn start(options: &SyslogOptions, gate: &Arc<Gate>, database: Arc<Database>) -> Result<Option<Self>> {
         let Some(wanted) = options.syslog else { return Ok(None) };
@@ -61,8 +60,9 @@ impl Listener {
         let retries = if wanted.port() == 0 { 1..BIND_ATTEMPTS } else { 0..0 };
         let (listener, socket) = retries.fold(bind(), |bound, _| bound.or_else(|_| bind()))?;
         let address = listener.local_addr()?;
-        let datagrams = socket.map(|socket| Receiver::start(socket, options.clone(), database.clone())).transpose()?;
-        let streams = line::Listener::start(listener, options.clone(), gate.port("syslog"), database)?;
+        let datagrams =
+            socket.map(|socket| DatagramListener::start(socket, options.clone(), database.clone())).transpose()?;
+        let streams = StreamListener::start(listener, options.clone(), gate.port("syslog"), database)?;
         Ok(Some(Self { address, streams, datagrams }))
     }
 
@@ -73,6 +73,6 @@ impl Listener {
     /// Stores the messages that have arrived.
     pub(crate) fn stop(self) {
         self.streams.stop();
-        self.datagrams.into_iter().for_each(Receiver::stop);
+        self.datagrams.into_iter().for_each(DatagramListener::stop);
     }
 }

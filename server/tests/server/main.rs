@@ -8,7 +8,7 @@ mod credentials;
 mod demo;
 mod harness;
 mod http;
-mod intake;
+mod ingest;
 mod lifecycle;
 mod limits;
 mod line_crash;

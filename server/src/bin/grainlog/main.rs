@@ -1,21 +1,14 @@
-//! The `grainlog` program.
+//! The `grainlog` program. Each command reads its flags, and leaves the work to a library.
 
-mod access;
 mod allocator;
-mod collect;
 mod demo;
-mod execution;
-mod explorer;
-mod http;
 mod import;
-mod line;
 mod logging;
-mod native;
 mod operate;
+mod query;
+mod search;
 mod serve;
-mod size;
-mod syslog;
-mod watcher;
+mod user;
 
 use std::process::ExitCode;
 
@@ -36,16 +29,18 @@ enum Command {
     /// Run SQL on a server, at a prompt or from a script
     Client(grainlog_client::ShellOptions),
     /// Load generated logs into a new server, and time queries with the optimisations off and on
-    Demo(demo::Options),
+    Demo(demo::DemoOptions),
     /// Add, remove or list the users that a server lets in
     #[command(subcommand)]
-    User(access::UserCommand),
+    User(user::UserCommand),
+    /// Load log files into a data folder or a running server
+    Import(Box<import::ImportOptions>),
+    /// Run SQL on a data folder, with no server
+    Query(query::QueryOptions),
+    /// Print the latest lines that match a search
+    Search(search::SearchOptions),
     #[command(flatten)]
-    Files(import::Command),
-    #[command(flatten)]
-    Explore(explorer::Command),
-    #[command(flatten)]
-    Operate(operate::Command),
+    Operate(operate::OperateCommand),
 }
 
 fn main() -> ExitCode {
@@ -61,8 +56,9 @@ fn main() -> ExitCode {
         Command::Client(options) => return grainlog_client::run_shell(&options),
         Command::Demo(options) => demo::run(options),
         Command::User(command) => command.run(),
-        Command::Files(command) => command.run(),
-        Command::Explore(command) => command.run(),
+        Command::Import(options) => import::run(*options),
+        Command::Query(options) => query::run(options),
+        Command::Search(options) => search::run(&options),
         Command::Operate(command) => command.run(),
     };
     match result {

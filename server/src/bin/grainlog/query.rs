@@ -10,11 +10,10 @@ use anyhow::{Result, anyhow, ensure};
 use console::Term;
 use grainlog_client::describe_removal;
 use grainlog_engine::{DEFAULT_DATABASE, Engine, ReadCounts, ReadProgress};
+use grainlog_import::open_folder;
 use grainlog_protocol::{Format, FormatOptions, ResultWriter, Statistics, printable};
+use grainlog_server::{ResultBlocks, STACK_BYTES};
 use grainlog_sql::{Outcome, Query, Rows};
-
-use super::destination::open_folder;
-use crate::execution::{Blocks, STACK_BYTES};
 
 #[derive(clap::Args)]
 pub(crate) struct QueryOptions {
@@ -32,7 +31,7 @@ pub(crate) struct QueryOptions {
     format: Option<Format>,
 }
 
-pub(super) fn run(options: QueryOptions) -> Result<()> {
+pub(crate) fn run(options: QueryOptions) -> Result<()> {
     let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || answer(options))?;
     match thread.join().unwrap_or_else(|_| Err(anyhow!("The query met a bug in Grainlog"))) {
         // The reader has all that it wants, as with `| head`.
@@ -82,8 +81,8 @@ fn print(rows: Rows, format: Option<Format>, progress: &ReadProgress, started: I
         true => out.write_all(printable(&String::from_utf8_lossy(&bytes), &['\n', '\t']).as_bytes()),
         false => out.write_all(&bytes),
     };
-    let mut blocks = Blocks::new(rows);
-    while let Some(block) = blocks.next()? {
+    let mut blocks = ResultBlocks::new(rows);
+    while let Some(block) = blocks.next_block()? {
         writer.write(&block, &mut pending)?;
         show(std::mem::take(&mut pending))?;
     }

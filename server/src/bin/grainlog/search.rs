@@ -9,18 +9,15 @@ use clap::builder::styling::Style;
 use grainlog_client::{Answer, Client, ConnectOptions};
 use grainlog_protocol::{Format, FormatOptions, ResultWriter, printable};
 use grainlog_search::{SearchError, quote_name, translate};
+use grainlog_server::explorer::{ColumnRoles, TextRow, arrived_in, rows_as_text};
 use grainlog_types::Field;
-
-use super::layout::Layout;
-use super::row::{Row, rows_as_text};
-use super::table::arrived_in;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// While following, one query covers at most this many new rows, so that a burst needs little memory.
 const FOLLOW_STEP: u64 = 100_000;
 
 #[derive(clap::Args)]
-pub(crate) struct Options {
+pub(crate) struct SearchOptions {
     /// What to find, such as 'level:error -service:cron "connection reset"' [default: every line]
     #[arg(default_value = "", hide_default_value = true, allow_hyphen_values = true, value_parser = no_flag)]
     query: String,
@@ -57,7 +54,7 @@ fn seconds_in(age: &str) -> Result<u32, &'static str> {
     units.into_iter().find_map(seconds).ok_or("write a whole number and one of s, m, h, d and w, up to 7000w")
 }
 
-pub(super) fn run(options: &Options) -> Result<()> {
+pub(crate) fn run(options: &SearchOptions) -> Result<()> {
     match search(options) {
         // The reader has all that it wants, as with `| head`.
         Err(error) if error.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe) => Ok(()),
@@ -65,13 +62,13 @@ pub(super) fn run(options: &Options) -> Result<()> {
     }
 }
 
-fn search(options: &Options) -> Result<()> {
+fn search(options: &SearchOptions) -> Result<()> {
     let mut client = options.server.connect().map_err(|error| anyhow!(error.message))?;
     let limit = options.limit;
     let table = quote_name(&options.table);
     let fields = client.query(&format!("SELECT * FROM {table} LIMIT 0"))?.fields;
     let mut condition = translate(&options.query, &fields).map_err(|error| point_at(&error, &options.query))?.condition;
-    let time = Layout::of(&fields).time.as_deref().map(quote_name);
+    let time = ColumnRoles::of(&fields).time.as_deref().map(quote_name);
     if let Some(seconds) = options.since {
         let time = time.as_ref().context("--since needs a DateTime column, and the table has none")?;
         condition += &format!(" AND {time} >= now64(9) - INTERVAL {seconds} SECOND");
@@ -127,18 +124,18 @@ fn lines(Answer { fields, blocks, .. }: &Answer, as_json: bool) -> Result<Vec<St
         blocks.iter().try_for_each(|block| writer.write(block, &mut bytes))?;
         return Ok(String::from_utf8(bytes)?.lines().map(str::to_owned).collect());
     }
-    let (layout, is_styled) = (Layout::of(fields), io::stdout().is_terminal());
+    let (roles, is_styled) = (ColumnRoles::of(fields), io::stdout().is_terminal());
     let mut lines = Vec::new();
     for block in blocks {
-        lines.extend(rows_as_text(fields, block)?.iter().map(|row| line(fields, row, &layout, is_styled)));
+        lines.extend(rows_as_text(fields, block)?.iter().map(|row| line(fields, row, &roles, is_styled)));
     }
     Ok(lines)
 }
 
 /// The time, the level and the message, and then the other fields as `name=value`.
-fn line(fields: &[Field], row: &Row, layout: &Layout, is_styled: bool) -> String {
+fn line(fields: &[Field], row: &TextRow, roles: &ColumnRoles, is_styled: bool) -> String {
     let (dim, bold) = if is_styled { (Style::new().dimmed(), Style::new().bold()) } else { Default::default() };
-    let leading = [(&layout.time, dim), (&layout.level, bold), (&layout.message, Style::new())];
+    let leading = [(&roles.time, dim), (&roles.level, bold), (&roles.message, Style::new())];
     let cells = fields.iter().zip(row).filter_map(|(field, cell)| Some((&field.name, cell.as_deref()?)));
     let mut pieces: Vec<_> = cells
         .map(|(name, value)| match leading.iter().position(|(role, _)| role.as_ref() == Some(name)) {

@@ -5,16 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use console::Term;
+use grainlog_server::{UsersFile, parse_rights, parse_user_name};
 use grainlog_sql::Rights;
-
-use super::sender_key::SenderKey;
-use super::users_file::{Entry, UsersFile, hash_password, parse_name, parse_rights};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum UserCommand {
     /// Add a user, or change one. The password is asked for, or read from standard input
     Set {
-        #[arg(value_parser = parse_name)]
+        #[arg(value_parser = parse_user_name)]
         name: String,
         /// read, write or admin. Each includes those before it
         #[arg(long, value_parser = parse_rights)]
@@ -53,17 +51,15 @@ impl UserCommand {
         match self {
             Self::Set { name, rights, file: FileFlag { users: path } } => {
                 let mut file = if path.exists() { UsersFile::read(&path)? } else { UsersFile::default() };
-                let key = file.get(&name).and_then(|entry| entry.key.clone());
-                file.set(Entry { name, rights, hash: hash_password(&read_password()?)?, key });
+                file.set_user(&name, rights, &read_password()?)?;
                 save(&file, &path)
             }
             Self::Key { name, file: FileFlag { users: path } } => {
                 let mut file = UsersFile::read(&path)?;
-                let entry = file.get(&name).with_context(|| format!("{} has no user `{name}`", path.display()))?;
-                let (key, secret) = SenderKey::generate()?;
-                file.set(Entry { key: Some(key), ..entry.clone() });
+                let secret =
+                    file.renew_key(&name)?.with_context(|| format!("{} has no user `{name}`", path.display()))?;
                 save(&file, &path)?;
-                Ok(writeln!(io::stdout(), "username={name};{secret}")?)
+                Ok(writeln!(io::stdout(), "{secret}")?)
             }
             Self::Remove { name, file: FileFlag { users: path } } => {
                 let mut file = UsersFile::read(&path)?;
@@ -71,8 +67,8 @@ impl UserCommand {
                 save(&file, &path)
             }
             Self::List { file } => {
-                let list = |entry: &Entry| writeln!(io::stdout(), "{}\t{}", entry.name, entry.rights);
-                Ok(UsersFile::read(&file.users)?.entries().try_for_each(list)?)
+                let list = |(name, rights)| writeln!(io::stdout(), "{name}\t{rights}");
+                Ok(UsersFile::read(&file.users)?.users().try_for_each(list)?)
             }
         }
     }

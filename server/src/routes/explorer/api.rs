@@ -7,45 +7,21 @@ use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::response::IntoResponse;
 use axum::routing::{MethodRouter, post};
 use axum::{Extension, Router};
-use grainlog_engine::ReadProgress;
-use grainlog_sql::{Database, MAX_QUERY_BYTES, Outcome, Query, Rows};
+use grainlog_sql::{Database, MAX_QUERY_BYTES};
 use grainlog_types::{Error, ErrorCode, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::caller::Caller;
 use super::{query, table};
-use crate::access::User;
 use crate::execution::contain_panic;
-use crate::http::{Peer, body, failure};
+use crate::http::{body, failure};
 
 pub(super) fn routes(database: Arc<Database>) -> Router {
     Router::new()
         .route("/ui/api/query", endpoint(query::run))
         .route("/ui/api/table", endpoint(table::describe))
         .with_state(database)
-}
-
-/// Who made a request.
-pub(super) struct Caller {
-    database: Arc<Database>,
-    user: User,
-    peer: Peer,
-}
-
-impl Caller {
-    /// It never writes, whatever the user may do, because opening a link runs the link's SQL.
-    /// The query is cancelled if the page hangs up.
-    pub(super) fn read(&self, query: Query, progress: &Arc<ReadProgress>) -> Result<Rows> {
-        self.peer.watch(progress);
-        let refusal =
-            || Error::new(ErrorCode::Readonly, "The explorer only reads. Run this statement in `grainlog client`");
-        let mut session = self.user.session(&self.database, &query.database)?;
-        match session.execute(Query { read_only: true, ..query }, progress.clone()) {
-            Ok(Outcome::Rows(rows)) => Ok(rows),
-            Err(error) if error.code != ErrorCode::Readonly => Err(error),
-            _ => Err(refusal()),
-        }
-    }
 }
 
 fn endpoint<Q, A>(answer: fn(&Caller, Q) -> Result<A>) -> MethodRouter<Arc<Database>>

@@ -8,10 +8,10 @@ use grainlog_sql::{Query, Rows};
 use grainlog_types::{Error, ErrorCode, Result};
 use serde::{Deserialize, Serialize};
 
-use super::api::Caller;
-use super::layout::Column;
-use super::row::{Row, rows_as_text};
-use crate::execution::Blocks;
+use super::caller::Caller;
+use super::column::ColumnHeading;
+use crate::execution::ResultBlocks;
+use crate::explorer::{TextRow, rows_as_text};
 
 /// A reply is held whole, here and in the page.
 const MAX_ROWS: usize = 1_000_000;
@@ -19,7 +19,7 @@ const MAX_BYTES: usize = 256 << 20;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Question {
+pub(super) struct QueryQuestion {
     sql: String,
     database: String,
     /// The names of settings.
@@ -30,9 +30,9 @@ pub(super) struct Question {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Answer {
-    columns: Vec<Column>,
-    rows: Vec<Row>,
+pub(super) struct QueryAnswer {
+    columns: Vec<ColumnHeading>,
+    rows: Vec<TextRow>,
     is_cut_short: bool,
     milliseconds: f64,
     granules_read: u64,
@@ -41,8 +41,8 @@ pub(super) struct Answer {
     granules: Vec<String>,
 }
 
-pub(super) fn run(caller: &Caller, question: Question) -> Result<Answer> {
-    let Question { sql, database, switched_off, max_rows, with_granules } = question;
+pub(super) fn run(caller: &Caller, question: QueryQuestion) -> Result<QueryAnswer> {
+    let QueryQuestion { sql, database, switched_off, max_rows, with_granules } = question;
     let settings = switched_off.into_iter().map(|name| (name, "0".to_owned())).collect();
     let progress = Arc::new(if with_granules { ReadProgress::recording() } else { ReadProgress::default() });
     let started = Instant::now();
@@ -51,11 +51,11 @@ pub(super) fn run(caller: &Caller, question: Question) -> Result<Answer> {
         let message = format!("The explorer shows a table. Leave out `FORMAT {format}`, and export the result");
         return Err(Error::new(ErrorCode::BadArguments, message));
     }
-    let columns = result.fields().iter().map(Column::of).collect();
+    let columns = result.fields().iter().map(ColumnHeading::of).collect();
     let (rows, is_cut_short) = collect(result, max_rows.min(MAX_ROWS))?;
     let milliseconds = started.elapsed().as_secs_f64() * 1000.0;
     let counts = progress.counts();
-    Ok(Answer {
+    Ok(QueryAnswer {
         columns,
         rows,
         is_cut_short,
@@ -77,10 +77,10 @@ fn letter(fate: &Fate) -> char {
 }
 
 /// Also gives whether rows were left out.
-pub(super) fn collect(result: Rows, max_rows: usize) -> Result<(Vec<Row>, bool)> {
+pub(super) fn collect(result: Rows, max_rows: usize) -> Result<(Vec<TextRow>, bool)> {
     let fields = result.fields().to_vec();
-    let (mut blocks, mut rows, mut bytes) = (Blocks::new(result), Vec::new(), 0);
-    while let Some(block) = blocks.next()? {
+    let (mut blocks, mut rows, mut bytes) = (ResultBlocks::new(result), Vec::new(), 0);
+    while let Some(block) = blocks.next_block()? {
         let wanted = block.slice(0, block.rows.min(max_rows - rows.len()));
         for row in rows_as_text(&fields, &wanted)? {
             bytes += row.iter().map(|cell| size_of_val(cell) + cell.as_ref().map_or(0, String::len)).sum::<usize>();

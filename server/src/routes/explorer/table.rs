@@ -9,12 +9,13 @@ use grainlog_types::{Field, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::api::Caller;
-use super::layout::{Column, Layout};
+use super::caller::Caller;
+use super::column::ColumnHeading;
 use super::query::collect;
+use crate::explorer::{ColumnRoles, arrived_in};
 
 #[derive(Deserialize)]
-pub(super) struct Question {
+pub(super) struct TableQuestion {
     database: String,
     table: String,
     query: String,
@@ -22,10 +23,10 @@ pub(super) struct Question {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Description {
-    columns: Vec<Column>,
+pub(super) struct TableDescription {
+    columns: Vec<ColumnHeading>,
     #[serde(flatten)]
-    layout: Layout,
+    roles: ColumnRoles,
     /// Every row so far has a `_seq` below this.
     arrived: Option<String>,
     /// The least and the greatest time.
@@ -36,19 +37,17 @@ pub(super) struct Description {
     translation: Value,
 }
 
-/// SQL for one more than the greatest `_seq`. `max` would visit every granule's summary, and this reads one granule.
-pub(super) fn arrived_in(table: &str) -> String {
-    format!("ifNull((SELECT _seq + 1 FROM {table} ORDER BY _seq DESC LIMIT 1), 0)")
-}
-
-pub(super) fn describe(caller: &Caller, Question { database, table, query }: Question) -> Result<Description> {
+pub(super) fn describe(
+    caller: &Caller,
+    TableQuestion { database, table, query }: TableQuestion,
+) -> Result<TableDescription> {
     let table = quote_name(&table);
     let read = |sql| caller.read(Query { sql, database: database.clone(), ..Query::default() }, &Arc::default());
     let first_row = |sql| read(sql).and_then(|rows| Ok(collect(rows, 1)?.0.pop()));
 
     let fields = read(format!("SELECT * FROM {table} LIMIT 0"))?.fields().to_vec();
-    let layout = Layout::of(&fields);
-    let time = layout.time.as_deref().map(quote_name);
+    let roles = ColumnRoles::of(&fields);
+    let time = roles.time.as_deref().map(quote_name);
     let end = |direction| match &time {
         Some(time) => format!("(SELECT {time} FROM {table} ORDER BY {time} {direction} LIMIT 1)"),
         None => "NULL".to_owned(),
@@ -62,9 +61,9 @@ pub(super) fn describe(caller: &Caller, Question { database, table, query }: Que
     let literal = |at: DateTime<Utc>| format!("toDateTime64('{}', 3)", at.to_rfc3339_opts(SecondsFormat::Millis, true));
     let (from, to) = (literal(now - TimeDelta::hours(1)), literal(now));
     let last_hour = time.map(|time| format!("SELECT 1 FROM {table} WHERE {time} >= {from} AND {time} < {to} LIMIT 1"));
-    Ok(Description {
-        columns: fields.iter().map(Column::of).collect(),
-        layout,
+    Ok(TableDescription {
+        columns: fields.iter().map(ColumnHeading::of).collect(),
+        roles,
         arrived: ends.next(),
         extent: ends.next().zip(ends.next()),
         has_last_hour: last_hour.map(first_row).transpose()?.flatten().is_some(),

@@ -11,7 +11,7 @@ use grainlog_types::{Error, ErrorCode, Result};
 
 use super::shipment::{Delivery, Rejected, Repeat, Shipment, is_json};
 use super::status_of;
-use crate::http::Packing;
+use crate::http::RequestEncoding;
 
 pub(super) async fn push(State(database): State<Arc<Database>>, request: Request) -> Response {
     match deliver(database, request).await {
@@ -35,8 +35,8 @@ async fn deliver(database: Arc<Database>, request: Request) -> Result<Delivery<(
             .await;
     }
     // Protobuf comes in Snappy whether or not the header says so.
-    if shipment.packings[0] != Some(Packing::Snappy) {
-        shipment.packings[1] = Some(Packing::Snappy);
+    if shipment.encodings[0] != Some(RequestEncoding::Snappy) {
+        shipment.encodings[1] = Some(RequestEncoding::Snappy);
     }
     let delivery = shipment.deliver(body, Repeat::Retry("Loki"), |body, _, outlet| read_loki_protobuf(body, outlet));
     delivery.await.map_err(|error| match error.code {

@@ -17,7 +17,7 @@ use grainlog_types::{Error, ErrorCode, Result};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::access::User;
-use crate::http::{Packing, Peer, body};
+use crate::http::{Peer, RequestEncoding, body};
 
 /// For shippers that let the URL's path be set, but not its query.
 const OPTION_HEADERS: [(&str, &str); 2] = [("x-grainlog-table", "table"), ("x-grainlog-database", "database")];
@@ -33,7 +33,7 @@ pub(super) struct Shipment {
     tenant: Option<String>,
     pub(super) headers: HeaderMap,
     /// What must be undone to read the body, in order.
-    pub(super) packings: [Option<Packing>; 2],
+    pub(super) encodings: [Option<RequestEncoding>; 2],
 }
 
 /// What a request that comes again, byte for byte, stands for.
@@ -49,7 +49,7 @@ pub(super) struct Delivery<T, R> {
     /// What the reader returned.
     pub(super) read: T,
     pub(super) rejected: R,
-    /// With those that were rejected.
+    /// How many records it had, with those that were rejected.
     pub(super) record_count: usize,
 }
 
@@ -67,8 +67,8 @@ impl Shipment {
         let from_url = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned();
         let options = from_headers.chain(from_url).collect();
         let tenant = head.headers.get(TENANT_HEADER).map(text).filter(|tenant| !tenant.is_empty());
-        let (sender, packings) = (peer.address().to_string(), [Packing::of_request(&head.headers)?, None]);
-        Ok((Self { database, sender, options, tenant, headers: head.headers, packings }, body))
+        let (sender, encodings) = (peer.address().to_string(), [RequestEncoding::of_request(&head.headers)?, None]);
+        Ok((Self { database, sender, options, tenant, headers: head.headers, encodings }, body))
     }
 
     pub(super) fn option(&self, name: &str) -> Option<&str> {
@@ -92,7 +92,7 @@ impl Shipment {
         self.option("table").unwrap_or(DEFAULT_TABLE)
     }
 
-    /// No rows yet, but what they all will share.
+    /// Empty records that have the request's table and tenant.
     pub(super) fn records(&self) -> Records {
         let records = Records::for_table(self.table());
         match &self.tenant {
@@ -113,7 +113,7 @@ impl Shipment {
         read: impl FnOnce(&[u8], &Self, &mut Outlet<'_>) -> Result<T> + Send + 'static,
     ) -> Result<Delivery<T, R>> {
         body::check_declared_size(&self.headers, ATOMIC_INPUT_BYTES)?;
-        let work = body::stream_decoded(self.packings, body, move |source| {
+        let work = body::stream_decoded(self.encodings, body, move |source| {
             let mut bytes = Vec::new();
             body::read_rest(source, &mut bytes, ATOMIC_INPUT_BYTES)?;
             let (mut write, mut rejected) = (self.write(), R::default());
@@ -134,7 +134,7 @@ impl Shipment {
         work.await
     }
 
-    /// Of all that decides a request's rows. Each table remembers its own requests.
+    /// A hash of all that decides the request's rows. The table is left out, as each table remembers its own requests.
     fn digest(&self, format: &str, body: &[u8]) -> u128 {
         let mut hasher = Xxh3::new();
         // No header can hold a newline.

@@ -18,8 +18,8 @@ use serde::Serialize;
 
 use super::shipment::{Shipment, is_json};
 use super::{json, status_of};
+use crate::flags::parse_zone;
 use crate::http::body;
-use crate::import::parse_zone;
 
 const MAX_ERRORS_SHOWN: usize = 10;
 
@@ -77,7 +77,7 @@ fn options(shipment: &Shipment) -> Result<Options> {
 
 /// A body of any size. An error says how many rows were stored before it.
 pub(super) async fn deliver(shipment: Shipment, body: Body, options: Options, on_bad: OnBadLine) -> Result<Receipt> {
-    let work = body::stream_decoded(shipment.packings, body, move |source| {
+    let work = body::stream_decoded(shipment.encodings, body, move |source| {
         let mut write = shipment.write();
         let read = read(source, &shipment, &options, on_bad, &mut write);
         write.commit()?;

@@ -26,7 +26,7 @@ fn write_rows(insert: &mut Insert, rows: &mut dyn BufRead) -> Result<()> {
     let options = FormatOptions::from_settings(|name| Some(insert.setting(name)));
     let (columns, taken) = (insert.fields().to_vec(), Cell::new(0));
     let mut expanded = 0;
-    read_rows(format, options, &columns, &mut BufReader::new(Counted { rows, taken: &taken }), &mut |block| {
+    read_rows(format, options, &columns, &mut BufReader::new(CountingReader { rows, taken: &taken }), &mut |block| {
         if format.has_dictionaries() {
             expanded += size_in_memory(&block.block);
         }
@@ -36,12 +36,12 @@ fn write_rows(insert: &mut Insert, rows: &mut dyn BufRead) -> Result<()> {
     })
 }
 
-struct Counted<'a> {
+struct CountingReader<'a> {
     rows: &'a mut dyn BufRead,
     taken: &'a Cell<usize>,
 }
 
-impl Read for Counted<'_> {
+impl Read for CountingReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.rows.read(buffer).inspect(|bytes| self.taken.update(|taken| taken + bytes))
     }

@@ -1,4 +1,9 @@
-//! The statement of one request: where its SQL and its rows are, and running it.
+//! ClickHouse's HTTP interface, at `/`. It finds a request's SQL and rows, and runs the statement.
+
+mod insert;
+mod reply;
+mod request;
+mod sessions;
 
 use std::io::{BufRead, Read};
 use std::sync::Arc;
@@ -13,12 +18,12 @@ use grainlog_protocol::{Format, FormatOptions, network_error};
 use grainlog_sql::{Outcome, Query, insert_data_offset};
 use grainlog_types::{Error, ErrorCode, Result};
 
-use super::insert::insert_rows;
-use super::packing::Packing;
-use super::request::Options;
-use super::sessions::Sessions;
-use super::{OK, Peer, body, multipart, reply};
+use self::insert::insert_rows;
+use self::request::StatementOptions;
+pub(super) use self::sessions::Sessions;
+use super::OK;
 use crate::access::User;
+use crate::http::{Peer, RequestEncoding, body, failure, multipart};
 
 /// SQL is held whole in memory, with the rows of any `VALUES`. Rows in a format stream, and have no limit.
 const MAX_SQL_BYTES: usize = 256 << 20;
@@ -32,23 +37,24 @@ pub(super) async fn answer(head: Parts, body: Body, user: User, peer: Peer, sess
     }
     let (options, body) = match read_options(&head, body).await {
         Ok(request) => request,
-        Err(error) => return reply::failure(&error),
+        Err(error) => return failure(&error),
     };
     let query_id = options.query_id.clone();
     let response = async {
-        let packings = [Packing::of_request(&head.headers)?, options.decompress.then_some(Packing::Frames)];
-        body::stream_decoded(packings, body, move |body| run(options, body, &user, &peer, &sessions)).await
+        let encodings =
+            [RequestEncoding::of_request(&head.headers)?, options.decompress.then_some(RequestEncoding::Frames)];
+        body::stream_decoded(encodings, body, move |body| run(options, body, &user, &peer, &sessions)).await
     };
-    reply::identified(response.await.unwrap_or_else(|error| reply::failure(&error)), query_id)
+    reply::identified(response.await.unwrap_or_else(|error| failure(&error)), query_id)
 }
 
 /// Also gives what is left of the body.
-async fn read_options(head: &Parts, body: Body) -> Result<(Options, Body)> {
+async fn read_options(head: &Parts, body: Body) -> Result<(StatementOptions, Body)> {
     if let Some(boundary) = multipart::boundary(&head.headers)? {
         let form = body::read(&head.headers, body, MAX_FORM_BYTES).await?;
-        return Ok((Options::parse(head, multipart::fields(form, boundary).await?)?, Body::empty()));
+        return Ok((StatementOptions::parse(head, multipart::fields(form, boundary).await?)?, Body::empty()));
     }
-    let options = Options::parse(head, Vec::new())?;
+    let options = StatementOptions::parse(head, Vec::new())?;
     if options.sql.as_ref().is_none_or(|sql| insert_data_offset(sql.as_bytes()).is_none()) {
         body::check_declared_size(&head.headers, MAX_SQL_BYTES).map_err(|error| {
             Error::new(error.code, format!("{}. For more rows, put INSERT … FORMAT in ?query=", error.message))
@@ -57,8 +63,14 @@ async fn read_options(head: &Parts, body: Body) -> Result<(Options, Body)> {
     Ok((options, body))
 }
 
-fn run(options: Options, body: &mut dyn BufRead, user: &User, peer: &Peer, sessions: &Sessions) -> Result<Response> {
-    let Options { sql, database, read_only, settings, parameters, .. } = options;
+fn run(
+    options: StatementOptions,
+    body: &mut dyn BufRead,
+    user: &User,
+    peer: &Peer,
+    sessions: &Sessions,
+) -> Result<Response> {
+    let StatementOptions { sql, database, read_only, settings, parameters, .. } = options;
     let has_body = !body.fill_buf().map_err(network_error)?.is_empty();
     // The body continues the URL's SQL, or holds its rows.
     let mut text = match sql {
@@ -91,7 +103,7 @@ fn run(options: Options, body: &mut dyn BufRead, user: &User, peer: &Peer, sessi
             let format = rows.format().map_or(Ok(options.default_format), Format::named)?;
             let mut format_options = FormatOptions::from_settings(|name| Some(rows.setting(name)));
             format_options.revision = options.native_revision;
-            reply::result(rows, progress, started, format, format_options, options.delivery)
+            reply::result(rows, progress, started, format, format_options, options.reply_options)
         }
     }
 }

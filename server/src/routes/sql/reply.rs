@@ -16,8 +16,8 @@ use grainlog_types::{Error, ErrorCode, Result};
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 
-use super::encoding::{Compressor, Encoding};
-use crate::execution::{Blocks, TIME_ZONE, contain_panic};
+use crate::execution::{ResultBlocks, TIME_ZONE, contain_panic};
+use crate::http::{Compressor, ReplyEncoding, failure};
 
 /// A reply up to this size waits for the end of its query, so that its status and its summary are final.
 const BUFFER_BYTES: usize = 1 << 20;
@@ -26,17 +26,16 @@ const MAX_WAITING_BYTES: usize = 1 << 30;
 /// Once a reply streams, it goes out in pieces of at least this size.
 const CHUNK_BYTES: usize = 64 << 10;
 
-const EXCEPTION_CODE: HeaderName = HeaderName::from_static("x-clickhouse-exception-code");
 const FORMAT: HeaderName = HeaderName::from_static("x-clickhouse-format");
 const QUERY_ID: HeaderName = HeaderName::from_static("x-clickhouse-query-id");
 const SUMMARY: HeaderName = HeaderName::from_static("x-clickhouse-summary");
 const TIMEZONE: HeaderName = HeaderName::from_static("x-clickhouse-timezone");
 
 #[derive(Clone, Copy)]
-pub(super) struct Delivery {
+pub(super) struct ReplyOptions {
     /// Whether the reply waits for the end of its query, however large it is.
     pub(super) waits: bool,
-    pub(super) encoding: Option<Encoding>,
+    pub(super) encoding: Option<ReplyEncoding>,
 }
 
 /// Adds the headers that the reply to every statement has.
@@ -49,11 +48,6 @@ pub(super) fn identified(mut response: Response, query_id: HeaderValue) -> Respo
     // Nor may it outlast its user in the cache of a browser or a proxy.
     headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response
-}
-
-pub(crate) fn failure(error: &Error) -> Response {
-    let status = StatusCode::from_u16(error.code.http_status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    (status, [(EXCEPTION_CODE, HeaderValue::from(error.code.number()))], format!("{error}\n")).into_response()
 }
 
 /// A shipper drops its batch on 400 and sends it again on 503, so a failure that is down to the rows must never look
@@ -90,22 +84,23 @@ pub(super) fn result(
     started: Instant,
     format: Format,
     options: FormatOptions,
-    delivery: Delivery,
+    reply_options: ReplyOptions,
 ) -> Result<Response> {
     let mut bytes = Vec::new();
     let writer = ResultWriter::start(format, options, rows.fields(), &mut bytes)?;
-    let compressor = delivery.encoding.map(Compressor::new).transpose().map_err(network_error)?;
-    let mut encoder = Encoder { blocks: Blocks::new(rows), writer, compressor, progress: progress.clone(), started };
-    let body = match encoder.fill(&mut bytes, if delivery.waits { MAX_WAITING_BYTES } else { BUFFER_BYTES })? {
+    let compressor = reply_options.encoding.map(Compressor::new).transpose().map_err(network_error)?;
+    let mut encoder =
+        ResultEncoder { blocks: ResultBlocks::new(rows), writer, compressor, progress: progress.clone(), started };
+    let body = match encoder.fill(&mut bytes, if reply_options.waits { MAX_WAITING_BYTES } else { BUFFER_BYTES })? {
         Filled::ToEnd => Body::from(encoder.compress(bytes, true)?),
-        Filled::ToSize if delivery.waits => {
+        Filled::ToSize if reply_options.waits => {
             let message = format!("With wait_end_of_query=1 a reply may hold at most {} MiB", MAX_WAITING_BYTES >> 20);
             return Err(Error::new(ErrorCode::TooManyBytes, message));
         }
         Filled::ToSize => Body::from_stream(chunks(encoder.compress(bytes, false)?, encoder)),
     };
     let description = [(CONTENT_TYPE, format.content_type()), (FORMAT, format.name())];
-    let encoding = delivery.encoding.and_then(Encoding::name).map(|name| [(CONTENT_ENCODING, name)]);
+    let encoding = reply_options.encoding.and_then(ReplyEncoding::name).map(|name| [(CONTENT_ENCODING, name)]);
     Ok((description, encoding, [(SUMMARY, summary(&progress, Written::default()))], body).into_response())
 }
 
@@ -117,8 +112,8 @@ fn summary(progress: &ReadProgress, written: Written) -> String {
     )
 }
 
-struct Encoder {
-    blocks: Blocks,
+struct ResultEncoder {
+    blocks: ResultBlocks,
     writer: ResultWriter,
     compressor: Option<Compressor>,
     progress: Arc<ReadProgress>,
@@ -130,11 +125,11 @@ enum Filled {
     ToEnd,
 }
 
-impl Encoder {
+impl ResultEncoder {
     /// Runs the query until it ends or `out` holds more than `size` bytes.
     fn fill(&mut self, out: &mut Vec<u8>, size: usize) -> Result<Filled> {
         while out.len() <= size {
-            let Some(block) = self.blocks.next()? else {
+            let Some(block) = self.blocks.next_block()? else {
                 let ReadCounts { read_rows, read_bytes, .. } = self.progress.counts();
                 self.writer.finish(Statistics { elapsed: self.started.elapsed(), read_rows, read_bytes }, out)?;
                 return Ok(Filled::ToEnd);
@@ -153,15 +148,15 @@ impl Encoder {
 }
 
 enum Streaming {
-    Starting(Vec<u8>, Box<Encoder>),
-    Running(Box<Encoder>),
+    Starting(Vec<u8>, Box<ResultEncoder>),
+    Running(Box<ResultEncoder>),
     /// The receiver wakes once the error's text has been written to the socket.
     Failed(Error, oneshot::Receiver<()>),
     Ended,
 }
 
 /// The status has gone out by now, so an error is appended as text, and then cuts the connection.
-fn chunks(first: Vec<u8>, encoder: Encoder) -> impl Stream<Item = Result<Bytes>> {
+fn chunks(first: Vec<u8>, encoder: ResultEncoder) -> impl Stream<Item = Result<Bytes>> {
     stream::unfold(Streaming::Starting(first, Box::new(encoder)), async |state| {
         let (chunk, next) = match state {
             Streaming::Starting(first, encoder) => (first.into(), Streaming::Running(encoder)),
@@ -182,7 +177,7 @@ fn chunks(first: Vec<u8>, encoder: Encoder) -> impl Stream<Item = Result<Bytes>>
     })
 }
 
-fn next_chunk(mut encoder: Box<Encoder>) -> Result<(Bytes, Streaming)> {
+fn next_chunk(mut encoder: Box<ResultEncoder>) -> Result<(Bytes, Streaming)> {
     let mut bytes = Vec::new();
     Ok(match contain_panic(|| encoder.fill(&mut bytes, CHUNK_BYTES)) {
         Ok(Filled::ToSize) => (encoder.compress(bytes, false)?.into(), Streaming::Running(encoder)),

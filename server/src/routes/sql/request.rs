@@ -9,15 +9,14 @@ use grainlog_protocol::{Format, Revision};
 use grainlog_types::{Error, ErrorCode, Result};
 use uuid::Uuid;
 
-use super::credentials::{PASSWORD_PARAMETERS, USER_PARAMETERS};
-use super::encoding::Encoding;
-use super::reply::Delivery;
+use super::reply::ReplyOptions;
 use super::sessions::SessionRequest;
+use crate::http::{PASSWORD_PARAMETERS, ReplyEncoding, USER_PARAMETERS};
 
 /// Credentials are checked earlier. There are no quotas, stack traces or buffers to size.
 const IGNORED: [&[&str]; 3] = [&USER_PARAMETERS, &PASSWORD_PARAMETERS, &["quota_key", "stacktrace", "buffer_size"]];
 
-pub(super) struct Options {
+pub(super) struct StatementOptions {
     pub(super) sql: Option<String>,
     pub(super) query_id: HeaderValue,
     /// Empty for the session's own.
@@ -29,20 +28,19 @@ pub(super) struct Options {
     pub(super) session: SessionRequest,
     pub(super) default_format: Format,
     pub(super) native_revision: Option<Revision>,
-    pub(super) delivery: Delivery,
+    pub(super) reply_options: ReplyOptions,
     /// Whether the body is in the native protocol's frames.
     pub(super) decompress: bool,
 }
 
-impl Options {
+impl StatementOptions {
     /// The fields of a `form` add to the URL's parameters.
     pub(super) fn parse(head: &Parts, form: Vec<(String, String)>) -> Result<Self> {
         let header =
             |name: &str| head.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
-        let mut url = Url(form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes())
-            .into_owned()
-            .chain(form)
-            .collect());
+        let mut url = UrlParameters(
+            form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().chain(form).collect(),
+        );
         url.0.retain(|(key, _)| !IGNORED.iter().any(|names| names.contains(&key.as_str())));
 
         let mut either = |parameter, name| url.take(parameter).or_else(|| header(name)).unwrap_or_default();
@@ -67,11 +65,11 @@ impl Options {
                 .filter(|n| *n > 0)
                 .map(Revision::agree)
                 .transpose()?,
-            delivery: Delivery {
+            reply_options: ReplyOptions {
                 waits: url.take_switch("wait_end_of_query")? | url.take_switch("http_wait_end_of_query")?,
                 encoding: match (url.take_switch("compress")?, url.take_switch("enable_http_compression")?) {
-                    (true, _) => Some(Encoding::Frames),
-                    (false, true) => Encoding::accepted(&head.headers),
+                    (true, _) => Some(ReplyEncoding::Frames),
+                    (false, true) => ReplyEncoding::accepted(&head.headers),
                     (false, false) => None,
                 },
             },
@@ -83,9 +81,9 @@ impl Options {
 }
 
 /// The URL's parameters. Those that nothing takes are settings.
-struct Url(Vec<(String, String)>);
+struct UrlParameters(Vec<(String, String)>);
 
-impl Url {
+impl UrlParameters {
     /// Of a name that repeats, the last value wins.
     fn take(&mut self, name: &str) -> Option<String> {
         self.0.extract_if(.., |(key, _)| key == name).last().map(|(_, value)| value)

@@ -23,28 +23,28 @@ pub(super) struct SessionRequest {
     pub(super) closes: bool,
 }
 
-pub(super) struct Sessions {
+pub(crate) struct Sessions {
     database: Arc<Database>,
     /// By the user's name and the id, so that nobody can enter another's session.
-    named: Mutex<HashMap<Key, Named>>,
+    named: Mutex<HashMap<SessionKey, NamedSession>>,
 }
 
-type Key = (String, String);
+type SessionKey = (String, String);
 
-struct Named {
+struct NamedSession {
     user: User,
     session: Arc<Mutex<Session>>,
     expires: Instant,
 }
 
-impl Named {
+impl NamedSession {
     fn is_live(&self, now: Instant) -> bool {
         self.user.check_current().is_ok() && (now < self.expires || Arc::strong_count(&self.session) > 1)
     }
 }
 
 impl Sessions {
-    pub(super) fn new(database: Arc<Database>) -> Self {
+    pub(crate) fn new(database: Arc<Database>) -> Self {
         Self { database, named: Mutex::default() }
     }
 
@@ -76,7 +76,7 @@ impl Sessions {
         result
     }
 
-    fn find_or_open(&self, user: &User, key: &Key, must_exist: bool) -> Result<Arc<Mutex<Session>>> {
+    fn find_or_open(&self, user: &User, key: &SessionKey, must_exist: bool) -> Result<Arc<Mutex<Session>>> {
         let (mut named, now) = (self.named.lock(), Instant::now());
         if let Some(found) = named.get(key).filter(|found| found.is_live(now)) {
             return Ok(found.session.clone());
@@ -92,7 +92,7 @@ impl Sessions {
             return Err(Error::new(ErrorCode::TooManySimultaneousQueries, message));
         }
         let session = Arc::new(Mutex::new(user.session(&self.database, "")?));
-        named.insert(key.clone(), Named { user: user.clone(), session: session.clone(), expires: now });
+        named.insert(key.clone(), NamedSession { user: user.clone(), session: session.clone(), expires: now });
         Ok(session)
     }
 }

@@ -10,35 +10,26 @@ use std::thread;
 
 use anyhow::Context;
 use grainlog_client::Client;
+use grainlog_server::{Addresses, EXPLORER_PATH, Server, ServerOptions};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use crate::http::EXPLORER_PATH;
-use crate::serve::{HTTP_ADDRESS, LINE_ADDRESS, NATIVE_ADDRESS, ServeOptions, Server};
-
 #[derive(clap::Args)]
-pub(crate) struct Options {
+pub(crate) struct DemoOptions {
     /// How many log lines to generate
     #[arg(long, value_name = "N", default_value_t = 1_000_000, value_parser = clap::value_parser!(u64).range(1..))]
     rows: u64,
 }
 
-#[derive(Clone, Copy)]
-struct Addresses {
-    native: SocketAddr,
-    http: SocketAddr,
-    line: SocketAddr,
-}
-
-pub(crate) fn run(options: Options) -> anyhow::Result<()> {
+pub(crate) fn run(options: DemoOptions) -> anyhow::Result<()> {
     // Caught from before the folder exists, so that no signal leaves it behind, nor does closing the terminal.
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP]).context("Cannot catch signals")?;
     let folder = tempfile::Builder::new().prefix("grainlog-demo-").tempdir().context("Cannot make a data folder")?;
-    let mut serving = ServeOptions::defaults(folder.path())?;
-    [serving.native, serving.http, serving.line] = [NATIVE_ADDRESS, HTTP_ADDRESS, LINE_ADDRESS].map(or_any_port);
+    let mut serving = ServerOptions::defaults(folder.path())?;
+    let Addresses { native, http, line } = Addresses::USUAL;
+    serving.addresses = Addresses { native: or_any_port(native), http: or_any_port(http), line: or_any_port(line) };
     let server = Server::start(&serving)?;
-    let addresses =
-        Addresses { native: server.native_address(), http: server.http_address(), line: server.line_address() };
+    let addresses = server.addresses();
 
     // Whichever thread speaks first ends the demo.
     let (end, ended) = mpsc::channel();
@@ -79,8 +70,7 @@ fn suggest_next_steps(addresses: Addresses, keeps_serving: bool, out: &mut impl 
     // As it was called: after `cargo run`, there is no `grainlog` on the path.
     let program = std::env::args_os().next().unwrap_or("grainlog".into());
     let program = program.display();
-    let defaults = Addresses { native: NATIVE_ADDRESS, http: HTTP_ADDRESS, line: LINE_ADDRESS };
-    let Addresses { native, http, line } = if keeps_serving { addresses } else { defaults };
+    let Addresses { native, http, line } = if keeps_serving { addresses } else { Addresses::USUAL };
     if keeps_serving {
         writeln!(out, "The server is still running. In another terminal, try:\n")?;
     } else {
@@ -89,7 +79,8 @@ fn suggest_next_steps(addresses: Addresses, keeps_serving: bool, out: &mut impl 
     let (host, port) = (line.ip(), line.port());
     writeln!(out, r#"  echo 'logs,service=mine message="hello there"' | nc -N {host} {port}"#)?;
     writeln!(out, r#"  curl http://{http} -d "SELECT ts, message FROM logs WHERE hasToken(message, 'hello')""#)?;
-    let port_flag = if native == NATIVE_ADDRESS { String::new() } else { format!(" --port {}", native.port()) };
+    let port_flag =
+        if native == Addresses::USUAL.native { String::new() } else { format!(" --port {}", native.port()) };
     writeln!(out, "  {program} client{port_flag}")?;
     writeln!(out, "\nOr explore them in a browser, at http://{http}{EXPLORER_PATH}")?;
     if keeps_serving {

@@ -9,7 +9,7 @@ use super::{count, say, time};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("folder").required(true))]
-pub(crate) struct Options {
+pub(crate) struct CheckOptions {
     /// A data folder. A server may be using it
     #[arg(long, value_name = "DIR", group = "folder")]
     data: Option<PathBuf>,
@@ -21,7 +21,7 @@ pub(crate) struct Options {
     set_aside: bool,
 }
 
-pub(super) fn run(options: &Options) -> Result<()> {
+pub(super) fn run(options: &CheckOptions) -> Result<()> {
     options.backups.iter().try_for_each(|folder| check_backups(folder))?;
     options.data.iter().try_for_each(|folder| check_data(folder, options.set_aside))
 }

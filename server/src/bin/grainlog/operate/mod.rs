@@ -1,27 +1,24 @@
-//! Looking after a data folder: retention, checks and backups.
+//! Looking after a data folder: checks and backups.
 
 mod backup;
 mod check;
-mod retention;
 
 use std::io::{self, Write};
 
 use anyhow::Result;
 use chrono::DateTime;
 
-pub(crate) use self::retention::Retention;
-
 #[derive(clap::Subcommand)]
-pub(crate) enum Command {
+pub(crate) enum OperateCommand {
     /// Verify every stored byte of a data folder or of its backups
-    Check(check::Options),
+    Check(check::CheckOptions),
     /// Back up a data folder, even one that a server is using
     Backup(backup::BackupOptions),
     /// Make a new data folder from a backup
     Restore(backup::RestoreOptions),
 }
 
-impl Command {
+impl OperateCommand {
     pub(crate) fn run(self) -> Result<()> {
         match self {
             Self::Check(options) => check::run(&options),

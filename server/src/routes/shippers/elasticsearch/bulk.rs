@@ -13,7 +13,7 @@ use grainlog_sql::Database;
 use serde::Serialize;
 
 use super::{Cause, failure, reply};
-use crate::collect::shipment::{Delivery, Repeat, Shipment};
+use crate::routes::shippers::shipment::{Delivery, Repeat, Shipment};
 
 /// Up to this many items repeat their index and their id. More say only how they fared, to keep the reply short.
 const MAX_FULL_ITEMS: usize = 1000;
@@ -22,7 +22,7 @@ const MAX_FLUENT_BIT_ITEMS: usize = 19_000;
 
 /// Senders differ in what they need of the reply.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Client {
+enum BulkSender {
     /// It sends a whole chunk again if the reply is too long for it and, in some versions, if any item has failed.
     /// It reads no item unless `errors` is true.
     FluentBit,
@@ -31,7 +31,7 @@ enum Client {
     Other,
 }
 
-impl Client {
+impl BulkSender {
     fn of(headers: &HeaderMap) -> Self {
         let says = |name: HeaderName, start: &str| {
             headers.get(name).is_some_and(|value| value.as_bytes().starts_with(start.as_bytes()))
@@ -47,16 +47,16 @@ impl Client {
 }
 
 #[derive(Serialize)]
-struct Outcome<'a> {
+struct BulkReply<'a> {
     took: u128,
     errors: bool,
-    items: Vec<Named<'a>>,
+    items: Vec<ItemReply<'a>>,
 }
 
 /// An item's outcome, under the name of its action.
-struct Named<'a>(&'static str, ItemOutcome<'a>);
+struct ItemReply<'a>(&'static str, ItemOutcome<'a>);
 
-impl Serialize for Named<'_> {
+impl Serialize for ItemReply<'_> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map([(self.0, &self.1)])
     }
@@ -76,7 +76,7 @@ struct ItemOutcome<'a> {
 }
 
 pub(super) async fn write(database: Arc<Database>, index: Option<&str>, request: Request) -> Response {
-    let (started, client, index) = (Instant::now(), Client::of(request.headers()), index.map(str::to_owned));
+    let (started, sender, index) = (Instant::now(), BulkSender::of(request.headers()), index.map(str::to_owned));
     let delivery = async {
         let (shipment, body) = Shipment::open(database, request)?;
         let delivery = shipment.deliver::<_, Vec<_>>(body, Repeat::MoreRows, move |body, shipment, outlet| {
@@ -86,16 +86,17 @@ pub(super) async fn write(database: Arc<Database>, index: Option<&str>, request:
     };
     match delivery.await {
         Ok(Delivery { read: items, rejected, .. }) => {
-            let (took, errors) = (started.elapsed().as_millis(), !rejected.is_empty() && client != Client::FluentBit);
-            reply(StatusCode::OK, &Outcome { took, errors, items: outcomes(&items, &rejected, client) })
+            let (took, errors) =
+                (started.elapsed().as_millis(), !rejected.is_empty() && sender != BulkSender::FluentBit);
+            reply(StatusCode::OK, &BulkReply { took, errors, items: outcomes(&items, &rejected, sender) })
         }
         Err(error) => failure(&error),
     }
 }
 
-fn outcomes<'a>(items: &'a [BulkItem], rejections: &'a [Rejection], client: Client) -> Vec<Named<'a>> {
-    let is_full = client == Client::Library || (client == Client::Other && items.len() <= MAX_FULL_ITEMS);
-    let shown = if client == Client::FluentBit { MAX_FLUENT_BIT_ITEMS } else { items.len() };
+fn outcomes<'a>(items: &'a [BulkItem], rejections: &'a [Rejection], sender: BulkSender) -> Vec<ItemReply<'a>> {
+    let is_full = sender == BulkSender::Library || (sender == BulkSender::Other && items.len() <= MAX_FULL_ITEMS);
+    let shown = if sender == BulkSender::FluentBit { MAX_FLUENT_BIT_ITEMS } else { items.len() };
     let outcome = |(position, item): (usize, &'a BulkItem)| {
         let rejection = rejections.binary_search_by_key(&position, |bad| bad.position).ok().map(|at| &rejections[at]);
         let outcome = ItemOutcome {
@@ -103,9 +104,9 @@ fn outcomes<'a>(items: &'a [BulkItem], rejections: &'a [Rejection], client: Clie
             _id: item.id.as_deref().filter(|_| is_full),
             status: if rejection.is_some() { StatusCode::BAD_REQUEST } else { StatusCode::CREATED }.as_u16(),
             result: (is_full && rejection.is_none()).then_some("created"),
-            error: rejection.filter(|_| client != Client::FluentBit).map(|bad| Cause::of_document(&bad.reason)),
+            error: rejection.filter(|_| sender != BulkSender::FluentBit).map(|bad| Cause::of_document(&bad.reason)),
         };
-        Named(item.action, outcome)
+        ItemReply(item.action, outcome)
     };
     items.iter().enumerate().take(shown).map(outcome).collect()
 }

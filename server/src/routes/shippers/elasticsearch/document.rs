@@ -10,7 +10,7 @@ use grainlog_sql::Database;
 use serde_json::json;
 
 use super::{Cause, failure, reply};
-use crate::collect::shipment::{Delivery, Rejected, Repeat, Shipment};
+use crate::routes::shippers::shipment::{Delivery, Rejected, Repeat, Shipment};
 
 pub(super) async fn write(database: Arc<Database>, index: &str, id: Option<&str>, request: Request) -> Response {
     let item = BulkItem { action: "index", index: index.into(), id: id.map(str::to_owned) };

@@ -1,0 +1,35 @@
+//! Grainlog's listeners, which put a database on the network. The `grainlog` program is in `bin/grainlog`.
+//!
+//! [`Server::start`] opens a data folder and starts them all:
+//!
+//! | module | listens for |
+//! | --- | --- |
+//! | `native` | ClickHouse's native protocol, and the blocks of `grainlog import` |
+//! | `http` | HTTP. It knows connections and bodies, and leaves what each path means to `routes`. |
+//! | `stream` | line protocol, or any other stream of rows over TCP |
+//! | `syslog` | syslog, as such a stream and over UDP |
+//!
+//! Every connection has a thread of its own, and is let in by `access`.
+
+#![warn(missing_docs)]
+
+mod access;
+mod execution;
+pub mod explorer;
+mod flags;
+mod http;
+mod native;
+mod options;
+mod retention;
+mod routes;
+mod server;
+mod stream;
+mod syslog;
+mod watcher;
+
+pub use self::access::{UsersFile, parse_rights, parse_user_name};
+pub use self::execution::{ResultBlocks, STACK_BYTES};
+pub use self::flags::parse_zone;
+pub use self::options::{Addresses, ServerOptions};
+pub use self::routes::EXPLORER_PATH;
+pub use self::server::Server;

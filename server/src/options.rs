@@ -1,0 +1,66 @@
+//! What a server is started with. Each field is a flag of `grainlog serve`.
+
+use std::ffi::OsStr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::{Args, FromArgMatches};
+
+use crate::access::AccessOptions;
+use crate::flags::{parse_address, parse_size};
+use crate::retention::RetentionOptions;
+use crate::syslog::SyslogOptions;
+
+const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
+
+/// How a server runs.
+#[derive(Args)]
+pub struct ServerOptions {
+    /// The data folder, which is made if it is missing
+    #[arg(long, value_name = "DIR")]
+    pub data: PathBuf,
+    /// Where to listen.
+    #[command(flatten)]
+    pub addresses: Addresses,
+    /// The memory that all running queries may hold together
+    #[arg(long, value_name = "SIZE", default_value = "4GiB", value_parser = parse_size)]
+    pub(crate) query_memory: u64,
+    #[command(flatten)]
+    pub(crate) syslog: SyslogOptions,
+    #[command(flatten)]
+    pub(crate) retention: RetentionOptions,
+    #[command(flatten)]
+    pub(crate) access: AccessOptions,
+}
+
+impl ServerOptions {
+    /// As with no flag but `--data`.
+    pub fn defaults(data: &Path) -> Result<Self> {
+        let arguments = [OsStr::new("serve"), OsStr::new("--data"), data.as_os_str()];
+        Ok(Self::from_arg_matches(&Self::augment_args(clap::Command::new("serve")).try_get_matches_from(arguments)?)?)
+    }
+}
+
+/// The ports that every server has.
+#[derive(Clone, Copy, Args)]
+pub struct Addresses {
+    /// Where to listen for ClickHouse's native protocol
+    #[arg(long, value_name = "ADDR", default_value_t = Addresses::USUAL.native, value_parser = parse_address)]
+    pub native: SocketAddr,
+    /// Where to listen for HTTP
+    #[arg(long, value_name = "ADDR", default_value_t = Addresses::USUAL.http, value_parser = parse_address)]
+    pub http: SocketAddr,
+    /// Where to listen for line protocol
+    #[arg(long, value_name = "ADDR", default_value_t = Addresses::USUAL.line, value_parser = parse_address)]
+    pub line: SocketAddr,
+}
+
+impl Addresses {
+    /// ClickHouse's ports and QuestDB's, open to this machine alone.
+    pub const USUAL: Self = Self {
+        native: SocketAddr::new(LOOPBACK, 9000),
+        http: SocketAddr::new(LOOPBACK, 8123),
+        line: SocketAddr::new(LOOPBACK, 9009),
+    };
+}

@@ -1,0 +1,33 @@
+//! Runs the page's queries as the user who has it open.
+
+use std::sync::Arc;
+
+use grainlog_engine::ReadProgress;
+use grainlog_sql::{Database, Outcome, Query, Rows};
+use grainlog_types::{Error, ErrorCode, Result};
+
+use crate::access::User;
+use crate::http::Peer;
+
+/// Who made a request.
+pub(super) struct Caller {
+    pub(super) database: Arc<Database>,
+    pub(super) user: User,
+    pub(super) peer: Peer,
+}
+
+impl Caller {
+    /// It never writes, whatever the user may do, because opening a link runs the link's SQL.
+    /// The query is cancelled if the page hangs up.
+    pub(super) fn read(&self, query: Query, progress: &Arc<ReadProgress>) -> Result<Rows> {
+        self.peer.watch(progress);
+        let refusal =
+            || Error::new(ErrorCode::Readonly, "The explorer only reads. Run this statement in `grainlog client`");
+        let mut session = self.user.session(&self.database, &query.database)?;
+        match session.execute(Query { read_only: true, ..query }, progress.clone()) {
+            Ok(Outcome::Rows(rows)) => Ok(rows),
+            Err(error) if error.code != ErrorCode::Readonly => Err(error),
+            _ => Err(refusal()),
+        }
+    }
+}
