@@ -3,24 +3,21 @@
 use std::error::Error;
 use std::fmt::Write;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{env, fs};
+
+use walkdir::WalkDir;
 
 const FOLDER: &str = "../ui/public";
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed={FOLDER}");
-    let (mut folders, mut files) = (vec![PathBuf::from(FOLDER)], Vec::new());
-    while let Some(folder) = folders.pop() {
-        for entry in fs::read_dir(folder)? {
-            let path = entry?.path();
-            if path.is_dir() { folders.push(path) } else { files.push(path) }
-        }
-    }
-    files.sort();
-
     let mut list = String::new();
-    for file in files {
+    for entry in WalkDir::new(FOLDER).sort_by_file_name() {
+        let file = entry?.into_path();
+        if file.is_dir() {
+            continue;
+        }
         let name = file.strip_prefix(FOLDER)?.to_string_lossy().replace('\\', "/");
         let mut hasher = DefaultHasher::new();
         fs::read(&file)?.hash(&mut hasher);

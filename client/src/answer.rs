@@ -9,15 +9,20 @@ use grainlog_types::{Block, Field, Result};
 use crate::Client;
 use crate::connection::Observer;
 
+/// A statement's result, and the work that it took.
 #[derive(Clone, Debug, Default)]
 pub struct Answer {
     /// Finds the statement in `system.query_log`.
     pub query_id: String,
     /// Empty for a statement that has no result.
     pub fields: Vec<Field>,
+    /// The rows, in order. No block is empty.
     pub blocks: Vec<Block>,
+    /// How many rows the server read to find them.
     pub read_rows: u64,
+    /// How many granules it read, which are the groups of rows that an index can rule out.
     pub granules_read: u64,
+    /// How many granules its tables have.
     pub granules_total: u64,
     /// From sending the statement to the end of its reply.
     pub elapsed: Duration,
@@ -52,11 +57,13 @@ impl Observer for Answer {
 }
 
 impl Answer {
+    /// A line for each row, with no header.
     pub fn to_tab_separated(&self) -> Result<String> {
         self.to_text(Format::TAB_SEPARATED, None)
     }
 
     /// An aligned table, fitted to the terminal if standard output is one.
+    /// A line for each row, with no header.
     pub fn to_table(&self) -> Result<String> {
         self.to_text(Format::TABLE, terminal_width())
     }

@@ -16,6 +16,7 @@ use crate::transport::{TIMEOUT, Transport};
 /// How often an [`Observer`] hears from a query whose server is silent.
 const TICK: Duration = Duration::from_millis(50);
 
+/// A session on a server, which runs one statement at a time.
 pub struct Client {
     stream: BufReader<Transport>,
     codec: Codec,
@@ -145,10 +146,10 @@ impl Client {
                 ServerPacket::ProfileInfo(info) => summary.result_rows = Some(info.rows),
                 ServerPacket::ProfileEvents(granules) => {
                     summary.granules = granules;
-                    // Only a statement that ran to its end has these, and what it changed stays changed.
+                    // Only a statement that ran to its end has these. Unless it is a query, our Cancel came too late.
                     summary.cancelled &= summary.result_rows.is_some();
                 }
-                // It says how many rows were stored.
+                // We cancelled the INSERT for a failure of our own, and the server adds how many rows it had stored.
                 ServerPacket::Exception(error) if let Some(Error { code, message }) = &rows_failure => {
                     return Ok(Err(Error::new(*code, format!("{message}. {}", error.message))));
                 }

@@ -6,6 +6,8 @@
 //! # Ok::<(), grainlog_types::Error>(())
 //! ```
 
+#![warn(missing_docs)]
+
 mod answer;
 mod connection;
 mod lexer;
@@ -17,4 +19,4 @@ mod transport;
 pub use answer::Answer;
 pub use connection::Client;
 pub use options::ConnectOptions;
-pub use shell::{ShellOptions, describe_removal, run_shell};
+pub use shell::{ShellOptions, counted, describe_removal, run_shell};

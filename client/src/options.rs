@@ -14,6 +14,7 @@ use crate::transport::Transport;
 
 const PASSWORD_VARIABLE: &str = "GRAINLOG_PASSWORD";
 
+/// Which server to reach, and as whom.
 #[derive(Clone, clap::Args)]
 pub struct ConnectOptions {
     /// The server's host
@@ -43,6 +44,7 @@ pub struct ConnectOptions {
 }
 
 impl ConnectOptions {
+    /// The database in which a session starts.
     pub fn database(&self) -> &str {
         &self.database
     }
@@ -51,7 +53,8 @@ impl ConnectOptions {
         format!("{}:{}", self.host, self.port)
     }
 
-    /// An error's message is written for whoever typed the flags.
+    /// Logs in, and asks at the terminal for a password that the server wants. An error's message is written for
+    /// whoever typed the flags.
     pub fn connect(&self) -> Result<Client> {
         let known = self.password.clone().or_else(|| std::env::var(PASSWORD_VARIABLE).ok());
         let known = known.or_else(|| self.typed_password.get().cloned());

@@ -18,7 +18,8 @@ use grainlog_ingest::file::Text;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 const HEAD_BYTES: usize = 1024;
-/// A copy that was made when an earlier run had just read the file is still known, for this many runs.
+/// A *point* is where one run stopped. A mark keeps several, so that an old copy of the file, which ends at an earlier
+/// point, is still known.
 const MAX_POINTS: usize = 8;
 const POINT_BYTES: usize = 16;
 
@@ -45,7 +46,7 @@ pub(crate) struct Fingerprint {
     hasher: Xxh3,
     offset: u64,
     head: Vec<u8>,
-    /// The marks that the tables had for files with this head, by table.
+    /// The marks that the tables had for files that start as this one does, each with its table's name.
     candidates: Vec<(String, Mark)>,
     /// How much of the text each table had at the start.
     loaded: HashMap<String, u64>,
@@ -56,6 +57,7 @@ pub(crate) struct Fingerprint {
 }
 
 struct MovingMark {
+    /// As the table has it now.
     stored: Mark,
     /// The points of earlier runs that the mark keeps.
     earlier: Vec<u8>,
@@ -93,7 +95,8 @@ impl Fingerprint {
                 }
                 furthest = Some(offset);
                 self.loaded.insert(table.clone(), offset);
-                // A file that parts from its mark at an earlier point is another file from there on.
+                // Only a match with a mark's last point may move that mark. After an earlier point, the text may go on
+                // otherwise than the mark's did, so it gets a mark of its own.
                 self.moving.remove(table);
                 if mark.value.ends_with(known) {
                     let earlier =

@@ -19,7 +19,7 @@ use crate::load::{self, LoadFailure};
 use crate::source::UnnamedFlag;
 
 const WATCH_PERIOD: Duration = Duration::from_millis(100);
-/// A watch on very many files rests this many times as long as it works.
+/// With very many files, the pause between two looks at them is this many times as long as a look takes.
 const REST_RATIO: u32 = 20;
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
@@ -83,7 +83,7 @@ impl PathWatch<'_, '_> {
         Ok(is_any_awaited)
     }
 
-    /// Returns which file it found, which may be newer than the one `seen`.
+    /// Returns the id of the file that it opened, which differs from `seen` if the path was rotated in between.
     fn start(&mut self, path: &Path, seen: FileId) -> Result<FileId> {
         let (import, unnamed) = (self.import, UnnamedFlag::default());
         let opened = Input::open(path).and_then(|input| Ok((inputs::id(&input.file.metadata()?), Arc::new(input))));

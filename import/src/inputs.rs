@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use walkdir::{DirEntry, WalkDir};
 
 const STANDARD_INPUT: &str = "-";
 
@@ -53,18 +54,19 @@ pub(crate) fn list(named: &[PathBuf], data: Option<&Path>) -> Result<Vec<PathBuf
 }
 
 fn add_folder(folder: &Path, data: Option<FileId>, paths: &mut Vec<PathBuf>) -> io::Result<()> {
-    if data == Some(id(&fs::metadata(folder)?)) {
-        return Ok(());
-    }
-    let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
-    entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    entries.sort_by_key(fs::DirEntry::file_name);
-    for entry in entries {
-        let path = entry.path();
-        // A link to a folder could lead in a circle. A folder that cannot be listed is reported when it is opened.
-        let is_unlisted = entry.file_type().is_ok_and(|kind| kind.is_dir()) && add_folder(&path, data, paths).is_err();
-        if is_unlisted || path.is_file() {
-            paths.push(path);
+    let is_hidden = |entry: &DirEntry| entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
+    let is_data = |entry: &DirEntry| {
+        let may_be_folder = entry.depth() == 0 || entry.file_type().is_dir();
+        may_be_folder && fs::metadata(entry.path()).is_ok_and(|found| data == Some(id(&found)))
+    };
+    // Links to folders are not followed, as they could lead in a circle.
+    let entries = WalkDir::new(folder).sort_by_file_name().into_iter();
+    for entry in entries.filter_entry(|entry| !is_hidden(entry) && !is_data(entry)) {
+        match entry {
+            Ok(entry) => paths.extend(Some(entry.into_path()).filter(|path| path.is_file())),
+            Err(error) if error.depth() == 0 => return Err(error.into()),
+            // It is reported when it is opened, and costs no other file.
+            Err(error) => paths.extend(error.path().map(Path::to_owned)),
         }
     }
     Ok(())

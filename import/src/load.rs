@@ -17,7 +17,7 @@ use crate::inputs::Input;
 use crate::source::{self, Source, SourceEvent, UnnamedFlag};
 use crate::summary::FileCounts;
 
-/// As ClickHouse names a row's file. Logs often have a `file` of their own.
+/// The column for the path of a row's file. It is ClickHouse's name, and leaves `file` to the logs that have such a key.
 const FILE_COLUMN: &str = "_file";
 
 /// Text that trickles in waits this long for more.
@@ -57,7 +57,7 @@ pub(crate) fn run(
         again,
         is_live,
         stream: Stream::new(&name, &import.job.reading),
-        records: Records::for_table(&*import.job.table).labelled(FILE_COLUMN, &name),
+        records: Records::for_table(&import.job.table).labelled(FILE_COLUMN, &name),
         timeline: Timeline::new(&import.job.reading.times),
         fingerprint: None,
         names_tables: false,
@@ -72,20 +72,21 @@ struct FileLoad<'a> {
     import: &'a Import,
     input: &'a Input,
     again: bool,
-    /// Whether a pause in the text is its writer's.
+    /// Whether the text is still being written, so that a pause means that its writer has no more for now.
     is_live: bool,
     stream: Stream,
     records: Records,
     timeline: Timeline,
     /// Made with the first piece. A stream has none.
     fingerprint: Option<Fingerprint>,
+    /// Whether each row names its own table, as in line protocol.
     names_tables: bool,
     counts: FileCounts,
 }
 
 impl FileLoad<'_> {
     fn drain(&mut self, source: &Source) -> Result<(), LoadFailure> {
-        // When the oldest and the newest text came, of what may not have been stored.
+        // When the first and the last of the text came that may not be stored yet.
         let (mut oldest, mut newest) = (None::<Instant>, None::<Instant>);
         let is_past = |time: Option<Instant>, wait| time.is_some_and(|time| time.elapsed() >= wait);
         while !self.import.is_stopping() && !self.has_nothing_new() {
@@ -139,7 +140,7 @@ impl FileLoad<'_> {
         if let Some(fingerprint) = &mut self.fingerprint {
             fingerprint.advance(piece.text);
             // With a mark for a piece that has only rejected lines, the next run does not report them again.
-            let is_known = !self.names_tables && fingerprint.has_mark(&*import.job.table);
+            let is_known = !self.names_tables && fingerprint.has_mark(&import.job.table);
             let marked = tables.iter().copied().chain(
                 (is_known && tables.is_empty() && !records.rejections().is_empty()).then_some(&*import.job.table),
             );
@@ -150,12 +151,12 @@ impl FileLoad<'_> {
             import.summary.add_piece(counts, &piece, records, untimed, stored);
         } else if ending == Ending::End && counts.is_empty() && !self.names_tables {
             // A file with no rows still leaves a table to query.
-            import.destination.make_table(&*import.job.table).map_err(LoadFailure::Destination)?;
+            import.destination.make_table(&import.job.table).map_err(LoadFailure::Destination)?;
         }
         Ok(())
     }
 
-    /// Finds where to start, and the years of what comes after that.
+    /// Finds how much of the file is loaded already and, if its times state no year, which years the rest has.
     fn prepare(&mut self, lacks_years: bool) -> Result<(), LoadFailure> {
         let table = Some(&*self.import.job.table).filter(|_| !self.names_tables);
         let candidates =
@@ -166,7 +167,7 @@ impl FileLoad<'_> {
             _ = source::reread(self.input).and_then(|text| fingerprint.compare(text));
         }
         self.counts.was_known = fingerprint.loaded(table) > 0;
-        // Each table of a file of line protocol has come as far as it has, so all of the file is read.
+        // The tables of a file of line protocol may each have come to another offset, so all of it is read.
         let start = if self.names_tables { 0 } else { fingerprint.loaded(table) };
         self.stream.resume_at(start);
         if lacks_years && !fingerprint.is_unchanged() {

@@ -18,10 +18,11 @@ const QUEUED_BLOCKS: usize = 16;
 const POLL: Duration = Duration::from_millis(50);
 /// After a file has lost its name, its writer may need a moment to open the new one.
 const ROTATION_GRACE: Duration = Duration::from_secs(5);
-/// A file whose bytes before the cursor have changed was truncated, even if it has grown as long again since.
-const WITNESS_BYTES: usize = 256;
+/// So many of the last bytes read are compared with the file before each further read. If they have changed, it was
+/// truncated, even if it has grown as long again since.
+const CHECKED_BYTES: usize = 256;
 
-/// Set while no path that is followed leads to the file.
+/// Set while none of the followed paths leads to the file, as after it has been rotated or deleted.
 pub(crate) type UnnamedFlag = Arc<AtomicBool>;
 
 pub(crate) enum SourceEvent {
@@ -47,7 +48,7 @@ impl Source {
         let bytes: Box<dyn Read + Send> = match follows {
             _ if input.is_stream => Box::new(input.file.clone()),
             Some(unnamed) => {
-                Box::new(FollowedFile { cursor, unnamed, wanted: Arc::downgrade(&wanted), witness: Vec::new() })
+                Box::new(FollowedFile { cursor, unnamed, wanted: Arc::downgrade(&wanted), last_bytes: Vec::new() })
             }
             None => Box::new(cursor),
         };
@@ -82,7 +83,7 @@ fn send_blocks(bytes: impl Read, sender: &SyncSender<io::Result<String>>) -> io:
     Ok(())
 }
 
-/// Reads an open file with no regard to other readers of it, whatever its name has become.
+/// Reads an open file from a position of its own, so that several readers can share the file.
 struct FileCursor {
     file: Arc<File>,
     position: u64,
@@ -100,19 +101,19 @@ impl Read for FileCursor {
     }
 }
 
+/// Waits at the end of a file for more, as `tail -f` does.
 struct FollowedFile {
     cursor: FileCursor,
     unnamed: UnnamedFlag,
     wanted: Weak<()>,
-    /// The last bytes that were read.
-    witness: Vec<u8>,
+    last_bytes: Vec<u8>,
 }
 
 impl FollowedFile {
     fn is_intact_before(&self, position: u64) -> bool {
-        let mut present = vec![0; self.witness.len()];
-        self.cursor.file.read_exact_at(&mut present, position - self.witness.len() as u64).is_ok()
-            && present == self.witness
+        let mut present = vec![0; self.last_bytes.len()];
+        self.cursor.file.read_exact_at(&mut present, position - self.last_bytes.len() as u64).is_ok()
+            && present == self.last_bytes
     }
 }
 
@@ -125,8 +126,8 @@ impl Read for FollowedFile {
                 break;
             }
             if count > 0 {
-                self.witness.extend_from_slice(&buffer[count.saturating_sub(WITNESS_BYTES)..count]);
-                self.witness.drain(..self.witness.len().saturating_sub(WITNESS_BYTES));
+                self.last_bytes.extend_from_slice(&buffer[count.saturating_sub(CHECKED_BYTES)..count]);
+                self.last_bytes.drain(..self.last_bytes.len().saturating_sub(CHECKED_BYTES));
                 return Ok(count);
             }
             if !self.unnamed.load(Relaxed) {

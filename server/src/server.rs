@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use grainlog_engine::{Engine, Maintenance};
 use grainlog_sql::Database;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinHandle;
 
@@ -30,7 +31,7 @@ pub struct Server {
     syslog: Option<SyslogListener>,
     maintenance: Maintenance,
     engine: Arc<Engine>,
-    /// Kept here so that the last handle on it is never dropped by one of the runtime's tasks, which must not block.
+    /// Kept until the runtime has gone, so that the last handle on it is never dropped within one of its tasks.
     _database: Arc<Database>,
 }
 
@@ -128,14 +129,8 @@ impl Server {
 
 /// The usual soft limit of 1,024 is less than the connections allowed, which would leave none for the tables' files.
 fn raise_open_file_limit() {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: each call is given one `rlimit` that outlives it, and keeps no pointer to it.
-    unsafe {
-        if libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit) == 0 {
-            limit.rlim_cur = limit.rlim_max;
-            libc::setrlimit(libc::RLIMIT_NOFILE, &raw const limit);
-        }
-    }
+    // A server that cannot raise it still runs, with fewer connections.
+    _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
 }
 
 fn register(listener: TcpListener, runtime: &Runtime) -> io::Result<tokio::net::TcpListener> {

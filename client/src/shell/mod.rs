@@ -16,9 +16,10 @@ use console::style;
 use grainlog_protocol::{Format, printable};
 use grainlog_types::{Error, ErrorCode};
 
-pub use self::report::describe_removal;
+pub use self::report::{counted, describe_removal};
 use crate::{Client, ConnectOptions};
 
+/// The flags of `grainlog client`.
 #[derive(Clone, clap::Args)]
 pub struct ShellOptions {
     #[command(flatten)]

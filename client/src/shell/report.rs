@@ -47,12 +47,14 @@ pub(super) fn footer(sql: &str, summary: &Summary) -> String {
     }
 }
 
-/// What to tell the person who ran `sql`, if it is a statement that removes rows. It reports them as written.
+/// What to tell the person who ran `sql`, if it is a statement that removes rows. The server reports those
+/// as `written_rows`, since the protocol has no other count.
 pub fn describe_removal(sql: &str, written_rows: u64) -> Option<String> {
     removes_rows(sql).then(|| format!("Removed {}", counted(written_rows, "row")))
 }
 
-fn counted(count: u64, noun: &str) -> String {
+/// As in `1 row` or `2,048 rows`.
+pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
 }
 

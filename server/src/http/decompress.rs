@@ -14,6 +14,7 @@ const SNAPPY_FRAMES_MAGIC: &[u8] = b"\xff\x06\x00\x00sNaPpY";
 /// A bare block of Snappy is decompressed whole.
 const MAX_SNAPPY_BLOCK_BYTES: usize = 64 << 20;
 
+/// How a request's body is compressed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum RequestEncoding {
     Zstandard,

@@ -1,20 +1,21 @@
 //! The other end of an HTTP connection. While a query blocks its task, only the watcher can notice a hang-up.
 
 use std::net::{SocketAddr, TcpStream};
-use std::os::fd::AsRawFd;
+use std::os::fd::AsFd;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use grainlog_engine::ReadProgress;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use parking_lot::Mutex;
 
 use crate::access::User;
 use crate::watcher::{Connections, ROUND, Watched};
 
 #[cfg(target_os = "linux")]
-const HANG_UP: libc::c_short = libc::POLLRDHUP;
+const HANG_UP: PollFlags = PollFlags::from_bits_retain(nix::libc::POLLRDHUP);
 #[cfg(not(target_os = "linux"))]
-const HANG_UP: libc::c_short = libc::POLLHUP;
+const HANG_UP: PollFlags = PollFlags::POLLHUP;
 
 /// Lives as long as its connection.
 #[derive(Clone)]
@@ -25,7 +26,7 @@ struct PeerState {
     socket: TcpStream,
     address: SocketAddr,
     certified_user: Option<User>,
-    /// The latest query and when it began. Its progress dangles once it has ended.
+    /// The latest query and when it began. The weak handle is dead once the query has ended.
     query: Mutex<Option<(Weak<ReadProgress>, Instant)>>,
 }
 
@@ -60,11 +61,9 @@ impl Peer {
 }
 
 impl PeerState {
-    /// A peek would not do: TLS sends its farewell ahead of the end of the stream.
+    /// Peeking for the end of the stream would not do: a TLS peer's closing message lies unread in front of it.
     fn has_hung_up(&self) -> bool {
-        let mut wanted = libc::pollfd { fd: self.socket.as_raw_fd(), events: HANG_UP, revents: 0 };
-        // SAFETY: the pointer is to one `pollfd` that outlives the call, and its descriptor is open while `self` lives.
-        unsafe { libc::poll(&raw mut wanted, 1, 0) > 0 }
+        poll(&mut [PollFd::new(self.socket.as_fd(), HANG_UP)], PollTimeout::ZERO).is_ok_and(|ready| ready > 0)
     }
 }
 

@@ -24,7 +24,7 @@ pub(super) struct Conversation<'a> {
     imports: WriteReceiver,
 }
 
-/// Where running its SQL leaves a statement.
+/// How far a statement has come once its SQL has run.
 enum StatementStage {
     Ended(Written),
     AwaitsBlocks(Box<Insert>),
@@ -52,7 +52,7 @@ impl<'a> Conversation<'a> {
                     self.send(&answer.map_or_else(ServerPacket::Exception, ServerPacket::Import))?;
                 }
                 ClientPacket::Ping => self.send(&ServerPacket::Pong)?,
-                // Its query ended before it arrived.
+                // The query that it was meant for has ended already.
                 ClientPacket::Cancel => {}
                 ClientPacket::Data { .. } => return Err(unexpected("Data came with no query")),
             }
@@ -114,8 +114,9 @@ impl<'a> Conversation<'a> {
         })
     }
 
-    /// Rows always travel as blocks, and a FORMAT clause is the client's to obey. ClickHouse's own knows more formats
-    /// than are known here. Ours knows the same, and cannot tell an unknown one from a column's alias.
+    /// Rows always travel as blocks, and the client applies any FORMAT clause itself. So a format that we do not know is
+    /// no error: `clickhouse-client` may know it. It is one for `grainlog client`, which knows only our formats, and
+    /// relies on the server to tell a mistyped one from a column's alias.
     fn format(&self, name: Option<&str>) -> Result<Option<Format>> {
         name.map(Format::named).filter(|format| format.is_ok() || self.login.is_own_client).transpose()
     }

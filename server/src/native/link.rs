@@ -35,6 +35,7 @@ pub(super) struct Link {
     channel: Mutex<Channel>,
 }
 
+/// All of a [`Link`] that is behind its lock.
 pub(super) struct Channel {
     pub(super) incoming: BufReader<Connection>,
     pub(super) codec: Codec,
@@ -46,6 +47,7 @@ pub(super) struct RunningStatement {
     progress: Arc<ReadProgress>,
     /// Progress packets hold increments, so this is what earlier ones have covered, and when.
     reported: (ReadCounts, Instant),
+    /// When the socket was last checked for a Cancel or a hang-up.
     attended: Instant,
     /// Whether the client sent Cancel. Any other cancellation is an error, or a cut result would look whole.
     pub(super) withdrawn: bool,
@@ -204,7 +206,7 @@ impl Channel {
             // Any other packet waits its turn.
             _ => {}
         }
-        // An INSERT may have no Progress before its header, and up to then it reads no rows.
+        // Clients refuse a Progress that comes before an INSERT's header. Up to then an INSERT has read no rows.
         if running.counts().read_rows > 0 && self.outgoing.len() < WRITE_BYTES {
             self.queue(&ServerPacket::Progress(running.next_progress(Written::default())));
         }

@@ -6,6 +6,8 @@ use std::net::{SocketAddr, TcpStream};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use grainlog_client::Client;
+use grainlog_forward::ForwardedWrite;
+use grainlog_ingest::HoldingCatalog;
 use grainlog_types::ErrorCode;
 
 use crate::harness::{ENDLESS, PATIENCE, Server, wait_for_endless, wait_until};
@@ -114,4 +116,24 @@ fn a_small_body_is_all_or_nothing_however_large_its_rows_become() {
     let rows = format!("{{\"n\":1{:1017}}}\n", "").repeat(16_400) + "not JSON";
     post(&server, "query=INSERT+INTO+t+FORMAT+JSONEachRow", rows).assert_error(400, 27, "Row 16401");
     assert_eq!(server.sql("SELECT count() FROM t"), "0\n");
+}
+
+#[test]
+fn only_an_inserts_rows_count_towards_the_memory_of_queries() {
+    let server = Server::start_with(&["--query-memory", "1MiB"]);
+    let rows = format!("{{\"message\":\"{}\"}}\n", "x".repeat(1000)).repeat(2000);
+    assert_eq!(request(&server, "POST /ingest", "", rows.as_bytes()).status, 200);
+    post(&server, "", format!("INSERT INTO logs FORMAT JSONEachRow\n{rows}")).assert_error(503, 241, "Memory limit");
+    assert_eq!(server.sql("SELECT count() FROM logs"), "2000\n");
+}
+
+#[test]
+fn an_import_that_stalls_within_a_write_is_cut_off() {
+    let server = Server::start_with(&["--peer-timeout", "1"]);
+    let mut client = server.client();
+    let mut write = ForwardedWrite::new(&mut client, "default", "stalled");
+    write.table("t", &[]).unwrap();
+    let metrics = || request(&server, "GET /metrics", "", b"").text().to_owned();
+    wait_until("it is closed", || metrics().contains("grainlog_open_connections{port=\"native\"} 0"));
+    assert_eq!(write.store(Default::default()).unwrap_err().code, ErrorCode::NetworkError);
 }

@@ -26,11 +26,7 @@ pub(crate) fn keep_freed_memory_longer() {
 /// for a connection that does nothing, and neither loads nor queries are faster for it.
 pub(crate) fn refuse_huge_pages() {
     #[cfg(target_os = "linux")]
-    {
-        let (on, unused): (libc::c_ulong, libc::c_ulong) = (1, 0);
-        // SAFETY: this request takes only numbers, and only sets a flag of the process.
-        unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, on, unused, unused, unused) };
-    }
+    let _ = nix::sys::prctl::set_thp_disable(true);
 }
 
 #[cfg(test)]

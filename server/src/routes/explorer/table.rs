@@ -57,7 +57,7 @@ pub(super) fn describe(
 
     // Read after the ends, so that it is later than any of their rows that took its time from this clock.
     let now = Utc::now() + TimeDelta::milliseconds(1);
-    // As plain text, it would be cut to the column's precision.
+    // A bare string would be converted to the column's type, which may round it down to whole seconds.
     let literal = |at: DateTime<Utc>| format!("toDateTime64('{}', 3)", at.to_rfc3339_opts(SecondsFormat::Millis, true));
     let (from, to) = (literal(now - TimeDelta::hours(1)), literal(now));
     let last_hour = time.map(|time| format!("SELECT 1 FROM {table} WHERE {time} >= {from} AND {time} < {to} LIMIT 1"));

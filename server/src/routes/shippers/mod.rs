@@ -48,7 +48,8 @@ pub(crate) fn is_probe(path: &str) -> bool {
     matches!(path, "/health" | "/ready") || elasticsearch::is_own(path)
 }
 
-/// Shippers drop what gets a 500, and send again what gets a 503.
+/// Shippers drop a batch that gets a 500, and send again one that gets a 503. So whatever is not the fault of the
+/// request is a 503.
 fn status_of(error: &Error) -> StatusCode {
     let status = StatusCode::from_u16(error.code.http_status()).ok();
     let is_final = |status: &StatusCode| status.is_client_error() && *status != StatusCode::REQUEST_TIMEOUT;

@@ -9,8 +9,8 @@ use grainlog_types::Result;
 
 use crate::execution::{size_in_memory, write_block};
 
-/// Rows that dictionaries make larger than this many times their body count as a large body. With no dictionary, this
-/// is the most that they grow: an empty string is one byte in the body, and an offset of eight in memory.
+/// In a format with dictionaries, a small body can stand for huge rows. It is kept whole only while its rows take at
+/// most this many times its size. No other format grows more: an empty string is one byte there, and eight in memory.
 const MAX_ATOMIC_GROWTH: usize = 8;
 
 pub(super) fn insert_rows(mut insert: Insert, rows: &mut dyn BufRead) -> Result<Written> {

@@ -31,8 +31,11 @@ fn a_folder_is_read_without_its_hidden_files_and_the_data() {
     let scratch = Scratch::of("one\n", &[]);
     scratch.append("deep/er/b.log", "two\n");
     scratch.append(".git/HEAD", "three\n");
+    std::os::unix::fs::symlink("..", scratch.path("deep/circle")).unwrap();
+    scratch.append(".elsewhere", "four\n");
+    std::os::unix::fs::symlink("../.elsewhere", scratch.path("deep/link.log")).unwrap();
     scratch.import(&["."]);
-    assert_eq!(scratch.rows("message, _file"), ["one|app.log", "two|./deep/er/b.log"]);
+    assert_eq!(scratch.rows("message, _file"), ["one|app.log", "two|./deep/er/b.log", "four|./deep/link.log"]);
 }
 
 #[test]

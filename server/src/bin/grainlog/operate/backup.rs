@@ -4,10 +4,11 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use grainlog_client::counted;
 use grainlog_engine::{Backup, Backups, Platform};
 use indicatif::HumanBytes;
 
-use super::{count, say, time};
+use super::{say, time};
 
 #[derive(clap::Args)]
 pub(crate) struct BackupOptions {
@@ -43,7 +44,7 @@ pub(super) fn back_up(options: &BackupOptions) -> Result<()> {
     let backup = backups.take(&options.data)?;
     say(&format!("Made {}. Copied {}.", describe(&backup), HumanBytes(backup.copied_bytes)));
     if let Some(keep) = options.keep {
-        say(&format!("Removed {}.", count(backups.keep_newest(keep.get())? as u64, "older backup")));
+        say(&format!("Removed {}.", counted(backups.keep_newest(keep.get())? as u64, "older backup")));
     }
     Ok(())
 }
@@ -62,7 +63,7 @@ pub(super) fn restore(options: &RestoreOptions) -> Result<()> {
 }
 
 fn describe(backup: &Backup) -> String {
-    let (tables, rows) = (count(backup.tables as u64, "table"), count(backup.rows, "row"));
+    let (tables, rows) = (counted(backup.tables as u64, "table"), counted(backup.rows, "row"));
     format!(
         "backup {} of {}: {tables}, {rows}, {}",
         backup.number,

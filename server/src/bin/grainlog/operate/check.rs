@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use grainlog_client::counted;
 use grainlog_engine::{Backups, Finding, Loss, Platform};
 
-use super::{count, say, time};
+use super::{say, time};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("folder").required(true))]
@@ -35,13 +36,13 @@ fn check_data(folder: &Path, sets_aside: bool) -> Result<()> {
     }
     say(&format!(
         "Checked {}, {} and {}: {}.",
-        count(report.tables as u64, "table"),
-        count(report.parts as u64, "part"),
-        count(report.rows, "row"),
+        counted(report.tables as u64, "table"),
+        counted(report.parts as u64, "part"),
+        counted(report.rows, "row"),
         if report.findings.is_empty() {
             "no damage".to_owned()
         } else {
-            count(report.findings.len() as u64, "problem")
+            counted(report.findings.len() as u64, "problem")
         },
     ));
     if let Some(folder) = &report.set_aside_in {
@@ -61,10 +62,10 @@ fn describe(Finding { table, error, loss, is_settled, .. }: &Finding) -> String 
     let cost = match *loss {
         Loss::Nothing => " No row is lost.".to_owned(),
         Loss::Part { rows, times: Some(times) } => {
-            format!(" It held {} from {} to {}.", count(rows, "row"), time(times.first), time(times.last))
+            format!(" It held {} from {} to {}.", counted(rows, "row"), time(times.first), time(times.last))
         }
-        Loss::Part { rows, times: None } => format!(" It held {}.", count(rows, "row")),
-        Loss::Writes { rows } => format!(" The log lacks {}, among the last that were written.", count(rows, "row")),
+        Loss::Part { rows, times: None } => format!(" It held {}.", counted(rows, "row")),
+        Loss::Writes { rows } => format!(" The log lacks {}, among the last that were written.", counted(rows, "row")),
         Loss::Table => String::new(),
     };
     let outcome = match (is_settled, loss) {
@@ -82,6 +83,6 @@ fn check_backups(folder: &Path) -> Result<()> {
     if !errors.is_empty() {
         bail!("There is damage. Delete those files and back up again: any that the server still has is copied anew");
     }
-    say(&format!("Checked {}: no damage.", count(backups.list()?.len() as u64, "backup")));
+    say(&format!("Checked {}: no damage.", counted(backups.list()?.len() as u64, "backup")));
     Ok(())
 }

@@ -33,11 +33,6 @@ fn say(line: &str) {
     _ = writeln!(io::stdout(), "{line}");
 }
 
-fn count(number: impl Into<u64>, noun: &str) -> String {
-    let number = number.into();
-    format!("{} {noun}{}", indicatif::HumanCount(number), if number == 1 { "" } else { "s" })
-}
-
 fn time(seconds: i64) -> String {
     DateTime::from_timestamp(seconds, 0).map_or_else(|| seconds.to_string(), |time| time.to_string())
 }

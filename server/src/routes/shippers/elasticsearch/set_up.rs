@@ -65,7 +65,7 @@ fn is_setting(path: &[&str]) -> bool {
     )
 }
 
-/// Or an alias.
+/// Whether the path is the bare name of an index or of an alias.
 fn is_index(path: &[&str]) -> bool {
     matches!(path, [name] if !name.starts_with('_'))
 }
