@@ -68,17 +68,23 @@ impl Chunk {
             sketch: OnceLock::new(),
         });
         let mut chunk = Self { columns: columns.collect(), runs: Vec::new(), rows: len, bytes };
-        let mut left = len;
+        let (mut left, average_bytes) = (len, bytes as u64 / u64::from(len.max(1)));
         while left > 0 {
             let mut run = Run::default();
-            left -= run.extend(left, chunk.row_bytes(), granule_rows);
+            left -= run.extend(left, average_bytes, granule_rows);
             chunk.runs.push(run);
         }
         chunk
     }
 
-    pub(crate) fn row_bytes(&self) -> u64 {
-        self.bytes as u64 / u64::from(self.rows.max(1))
+    /// The memory that each row takes.
+    pub(crate) fn row_bytes(&self) -> Vec<u64> {
+        let mut sizes = vec![(self.columns.len() * size_of::<u64>()) as u64; self.rows as usize];
+        for strings in self.columns.iter().map(|column| &column.values.strings) {
+            let lengths = strings.ends().scan(0, |start, end| Some(end - std::mem::replace(start, end)));
+            sizes.iter_mut().zip(lengths).for_each(|(size, length)| *size += length);
+        }
+        sizes
     }
 
     pub(crate) fn column_ids(&self) -> impl Iterator<Item = ColumnId> {

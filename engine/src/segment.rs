@@ -15,7 +15,8 @@ use crate::codec::text::TextPage;
 use crate::codec::words::Words;
 use crate::column::{Coded, Column, ColumnLayout, NULL};
 
-/// A granule of very long rows ends early, so that reading one takes bounded memory.
+/// A granule of very long rows ends early, so that reading one takes bounded memory. Its run ends with it: such rows
+/// are nearly all text, and encoding text takes several times its size.
 const MAX_GRANULE_BYTES: u64 = 16 << 20;
 /// A merge holds one run at a time.
 const MAX_RUN_BYTES: u64 = 48 << 20;
@@ -55,6 +56,7 @@ impl Run {
                 }
                 None => {
                     if self.granule_rows.len() == MAX_RUN_GRANULES
+                        || self.granule_bytes.last() >= Some(&MAX_GRANULE_BYTES)
                         || self.granule_bytes.iter().sum::<u64>() >= MAX_RUN_BYTES
                     {
                         break;

@@ -44,9 +44,11 @@ impl FileWriter {
     pub(super) fn write(&mut self, bytes: &[u8]) -> io::Result<Extent> {
         let extent = Extent { start: self.len, len: bytes.len() as u64 };
         self.len += extent.len;
-        self.buffer.extend_from_slice(bytes);
-        if self.buffer.len() >= WRITE_BYTES {
-            self.write_out(self.buffer.len() / BLOCK_BYTES * BLOCK_BYTES)?;
+        for piece in bytes.chunks(WRITE_BYTES) {
+            self.buffer.extend_from_slice(piece);
+            if self.buffer.len() >= WRITE_BYTES {
+                self.write_out(self.buffer.len() / BLOCK_BYTES * BLOCK_BYTES)?;
+            }
         }
         Ok(extent)
     }

@@ -18,6 +18,11 @@ use crate::column::{Coded, Interner, Strings, Tally};
 /// A full lexicon is closed and another begun. That bounds a merge's memory, and the postings that one search reads.
 const MAX_BYTES: usize = 16 << 20;
 const MAX_GRANULES: u32 = 4096;
+/// A lexicon can be closed only between runs, and one run may hold millions of terms. Its dictionary stops at this size.
+const MAX_TERM_INDEX_BYTES: usize = 3 * MAX_BYTES;
+/// To cut a value and index its tokens takes several times its size. A longer one is stored plain, with the rest of its
+/// run, and every search reads its granule.
+const MAX_CUT_BYTES: usize = 4 << 20;
 /// Values are kept whole if each is used this often, on average.
 const WHOLE_VALUE_USES: usize = 16;
 /// Templates are stored as they are and plain pages compress about this well, so new templates must be fewer still.
@@ -65,7 +70,8 @@ pub(super) struct LexiconBuilder {
 
 impl LexiconBuilder {
     pub(super) fn new(with_terms: bool, folds: bool) -> Self {
-        Self { templates: Interner::default(), terms: with_terms.then(TermIndexBuilder::default), granules: 0, folds }
+        let terms = with_terms.then(|| TermIndexBuilder::new(MAX_TERM_INDEX_BYTES));
+        Self { templates: Interner::default(), terms, granules: 0, folds }
     }
 
     pub(super) fn granules(&self) -> u32 {
@@ -88,9 +94,13 @@ impl LexiconBuilder {
         let is_whole = values.len() <= rows / WHOLE_VALUE_USES;
         let (mut own, mut ids, mut variables) = (Interner::default(), Vec::new(), Strings::default());
         let (mut template, mut tokens) = (Vec::new(), VariableTokens::default());
+        let mut has_uncut = false;
         for value in values.iter() {
             template.clear();
-            if is_whole {
+            if value.len() > MAX_CUT_BYTES {
+                has_uncut = true;
+                self.terms.iter_mut().for_each(|terms| terms.note_unread(&mut tokens));
+            } else if is_whole {
                 template.extend_from_slice(value);
             } else {
                 template::cut(value, &mut template, &mut variables.data, |token| {
@@ -107,11 +117,12 @@ impl LexiconBuilder {
             terms.end_run(rows)
         });
         let filter = filter.filter(|_| !is_whole);
+        drop(tokens);
 
         let new_bytes: usize = own.iter().filter(|template| !self.templates.contains(template)).map(<[u8]>::len).sum();
         let members = granules.iter().flat_map(|granule| &granule.members);
         let plain_bytes: usize = members.map(|&(code, _)| values.get(code as usize).len()).sum();
-        if !is_whole && new_bytes * PLAIN_COMPRESSION > plain_bytes {
+        if has_uncut || (!is_whole && new_bytes * PLAIN_COMPRESSION > plain_bytes) {
             return Ok((None, filter));
         }
         if self.folds && !is_whole {
@@ -181,7 +192,7 @@ fn index_granules(
         }
         for &(code, _) in &granule.members {
             if let (template_terms, rows @ 1..) = &mut templates[ids[code as usize] as usize] {
-                terms.add_rows(template_terms, std::mem::take(rows));
+                terms.add_template(template_terms, std::mem::take(rows));
             }
         }
         terms.end_granule();

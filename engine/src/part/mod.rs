@@ -43,6 +43,14 @@ pub(crate) struct Part {
     footer: Footer,
     rows: u32,
     granules: u64,
+    string_bytes: StringBytes,
+}
+
+/// The memory that a part's strings take once decoded. Unlike its numbers, they may be of any size.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct StringBytes {
+    pub(crate) total: u64,
+    pub(crate) largest_granule: u64,
 }
 
 impl Part {
@@ -51,7 +59,23 @@ impl Part {
         let (file, footer) = PartFile::open(platform, path)?;
         let rows = footer.check().map_err(Error::damaged(path))?;
         let granules = footer.runs.iter().map(|run| run.granule_rows.len() as u64).sum();
-        Ok(Self { id, file, footer, rows, granules })
+        let mut part = Self { id, file, footer, rows, granules, string_bytes: StringBytes::default() };
+        let each_granule = part.runs().iter().flat_map(|run| run.granule_rows.iter().zip(&run.granule_bytes));
+        let strings = each_granule.map(|(&rows, bytes)| bytes.saturating_sub(part.fixed_bytes(rows)));
+        part.string_bytes = strings.fold(StringBytes::default(), |so_far, bytes| StringBytes {
+            total: so_far.total.saturating_add(bytes),
+            largest_granule: so_far.largest_granule.max(bytes),
+        });
+        Ok(part)
+    }
+
+    /// The memory that so many decoded rows take whatever they hold: a word or an offset in each column.
+    pub(crate) fn fixed_bytes(&self, rows: u32) -> u64 {
+        u64::from(rows) * (self.footer.columns.len() * size_of::<u64>()) as u64
+    }
+
+    pub(crate) fn string_bytes(&self) -> StringBytes {
+        self.string_bytes
     }
 
     /// Equal for the parts of one partition. Mixed parts have keys of their own.

@@ -146,17 +146,19 @@ impl Table {
         let mut groups = partitions.iter().map(|part| part.rows.clone()).collect();
         sort::refine(&mut order, &mut groups, &keys(&schema.order_by, &arrived)?);
 
+        // Each row's own size, since sorting may bring the few large ones together.
+        let row_bytes: Vec<_> = chunks.iter().map(|chunk| chunk.row_bytes()).collect();
+        let bytes_of = |pick: &Pick| row_bytes[pick.source as usize][pick.row as usize];
         let mut parts = Drafts::new(self);
         for PartRows { partition, rows } in partitions {
             let picks: Vec<_> = order[rows].iter().map(|&row| arrived[row as usize]).collect();
             let columns = chunks.iter().flat_map(|chunk| chunk.column_ids()).collect();
             let part = self.write_part(schema, (partition, 0), columns, |writer| {
-                let row_bytes: Vec<_> = chunks.iter().map(|chunk| chunk.row_bytes()).collect();
                 let mut rest = &picks[..];
                 while !rest.is_empty() {
                     self.check_writable()?;
                     let mut run = Run::default();
-                    let fits = |pick: &&Pick| run.extend(1, row_bytes[pick.source as usize], schema.granule_rows) == 1;
+                    let fits = |pick: &&Pick| run.extend(1, bytes_of(pick), schema.granule_rows) == 1;
                     let (taken, after) = rest.split_at(rest.iter().take_while(fits).count());
                     let values = |id, layout| Ok(memtable::gather_for_part(chunks, id, layout, taken));
                     writer.write_run(run, self.flush_threads(), values)?;

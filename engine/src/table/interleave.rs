@@ -5,10 +5,14 @@ use std::sync::Arc;
 
 use grainlog_index::{ColumnId, Damage, Domain, Order};
 
-use crate::column::{Coded, Column, ColumnLayout, Pick, Strings};
+use crate::column::{Coded, Column, ColumnLayout, NULL, Pick, Strings};
 use crate::part::{Part, PartWriter, RunValues};
 use crate::segment::{GranuleId, Page, Run, Segment};
 use crate::{Error, Result, TableSchema, parallel};
+
+/// A run is filled by the average size of each granule's rows. That misleads if sorting brings the few long rows of many
+/// granules together, so rows are measured one by one wherever a granule of each input could hold more than this.
+const MAX_UNMEASURED_BYTES: u64 = 32 << 20;
 
 /// `may_go_on` is asked before each run.
 pub(super) fn interleave(
@@ -17,7 +21,8 @@ pub(super) fn interleave(
     writer: &mut PartWriter<'_>,
     may_go_on: impl Fn() -> Result<()>,
 ) -> Result<()> {
-    let mut cursors = inputs.iter().map(|part| Cursor::new(part, schema)).collect::<Result<Vec<_>>>()?;
+    let measured_from = MAX_UNMEASURED_BYTES / inputs.len() as u64;
+    let mut cursors = inputs.iter().map(|part| Cursor::new(part, schema, measured_from)).collect::<Result<Vec<_>>>()?;
     while !cursors.is_empty() {
         may_go_on()?;
         merge_run(&mut cursors, schema, writer)?;
@@ -37,7 +42,7 @@ fn merge_run(cursors: &mut [Cursor<'_>], schema: &TableSchema, writer: &mut Part
     while let Some(source) = waiting.pop() {
         let rival = waiting.last().and_then(|&rival| cursors[rival].head());
         let (cursor, taken) = (&cursors[source], &mut taken[source]);
-        let rows = run.extend(cursor.rows_before(rival), cursor.row_bytes, schema.granule_rows);
+        let rows = cursor.add_to(&mut run, cursor.rows_before(rival), schema.granule_rows);
         if rows == 0 {
             break;
         }
@@ -51,9 +56,7 @@ fn merge_run(cursors: &mut [Cursor<'_>], schema: &TableSchema, writer: &mut Part
     writer.write_run(run, parallel::threads(0), |id, layout| {
         let inputs = cursors.iter().zip(&taken).map(|(cursor, taken)| (cursor.part, &taken.granules[..]));
         if layout.domain == Domain::Bytes {
-            let sources = inputs.map(|(part, granules)| {
-                read(part, id, layout, granules, Coded::default(), |page, rows, out| page.read_coded(rows, out))
-            });
+            let sources = inputs.map(|(part, granules)| read_coded(part, id, layout, granules));
             return Ok(RunValues::Bytes(Coded::gather(&sources.collect::<Result<Vec<_>>>()?, &picks)));
         }
         let sources =
@@ -105,6 +108,10 @@ fn read_column(
     read(part, id, layout, granules, Column::new(layout.domain), |page, rows, out| page.read(rows, out))
 }
 
+fn read_coded(part: &Part, id: ColumnId, layout: ColumnLayout, granules: &[(GranuleId, Range<u32>)]) -> Result<Coded> {
+    read(part, id, layout, granules, Coded::default(), |page, rows, out| page.read_coded(rows, out))
+}
+
 /// A place in one input, with the ranks of that granule's rows.
 struct Cursor<'a> {
     part: &'a Part,
@@ -112,12 +119,21 @@ struct Cursor<'a> {
     row: u32,
     /// Empty past the end.
     ranks: Strings,
-    row_bytes: u64,
+    row_bytes: RowBytes,
+    /// A granule whose strings take more than this has its rows measured.
+    measured_from: u64,
+}
+
+/// The memory that the rows of a granule take.
+enum RowBytes {
+    Average(u64),
+    Each(Vec<u64>),
 }
 
 impl<'a> Cursor<'a> {
-    fn new(part: &'a Part, schema: &TableSchema) -> Result<Self> {
-        let mut cursor = Self { part, at: GranuleId::default(), row: 0, ranks: Strings::default(), row_bytes: 0 };
+    fn new(part: &'a Part, schema: &TableSchema, measured_from: u64) -> Result<Self> {
+        let (at, ranks, row_bytes) = (GranuleId::default(), Strings::default(), RowBytes::Average(0));
+        let mut cursor = Self { part, at, row: 0, ranks, row_bytes, measured_from };
         cursor.load(schema)?;
         Ok(cursor)
     }
@@ -130,6 +146,17 @@ impl<'a> Cursor<'a> {
     fn rows_before(&self, rival: Option<&[u8]>) -> u32 {
         let later = self.row as usize + 1..self.ranks.len();
         1 + rival.map_or(later.len(), |rival| later.take_while(|&row| self.ranks.get(row) < rival).count()) as u32
+    }
+
+    /// Makes room in the run for the next `rows` rows, and returns how many fit.
+    fn add_to(&self, run: &mut Run, rows: u32, granule_rows: u32) -> u32 {
+        match &self.row_bytes {
+            RowBytes::Average(bytes) => run.extend(rows, *bytes, granule_rows),
+            RowBytes::Each(sizes) => {
+                let sizes = sizes[self.row as usize..].iter().take(rows as usize);
+                sizes.take_while(|&&bytes| run.extend(1, bytes, granule_rows) == 1).count() as u32
+            }
+        }
     }
 
     fn advance(&mut self, rows: u32, schema: &TableSchema) -> Result<()> {
@@ -149,7 +176,11 @@ impl<'a> Cursor<'a> {
         self.ranks.clear();
         let Some(run) = self.part.runs().get(self.at.run as usize) else { return Ok(()) };
         let rows = run.granule_rows[self.at.granule as usize];
-        self.row_bytes = run.granule_bytes[self.at.granule as usize] / u64::from(rows);
+        let bytes = run.granule_bytes[self.at.granule as usize];
+        self.row_bytes = match bytes.saturating_sub(self.part.fixed_bytes(rows)) > self.measured_from {
+            true => RowBytes::Each(self.measure(rows, schema)?),
+            false => RowBytes::Average(bytes / u64::from(rows)),
+        };
         let keys =
             schema.sort_columns().map(|id| read_column(self.part, id, schema.layout(id)?, &[(self.at, 0..rows)]));
         let keys = keys.collect::<Result<Vec<_>>>()?;
@@ -158,5 +189,19 @@ impl<'a> Cursor<'a> {
             self.ranks.end_string();
         }
         Ok(())
+    }
+
+    /// The memory that each of the granule's `rows` takes.
+    fn measure(&self, rows: u32, schema: &TableSchema) -> Result<Vec<u64>> {
+        let mut sizes = vec![self.part.fixed_bytes(1); rows as usize];
+        for id in self.part.column_ids() {
+            let layout = schema.layout(id)?;
+            if layout.domain == Domain::Bytes {
+                let Coded { values, codes } = read_coded(self.part, id, layout, &[(self.at, 0..rows)])?;
+                let present = sizes.iter_mut().zip(codes).filter(|(_, code)| *code != NULL);
+                present.for_each(|(size, code)| *size += values.get(code as usize).len() as u64);
+            }
+        }
+        Ok(sizes)
     }
 }

@@ -87,16 +87,33 @@ impl Table {
         let chosen = version.partitions().filter(|parts| parts.len() >= min_parts.max(2)).map(|parts| {
             // A damaged part would fail every merge, and in the end every write that waits for one.
             let mut parts: Vec<_> = parts.iter().filter(|part| !part.is_damaged()).cloned().collect();
-            parts.sort_by_key(|part| part.rows());
-            let rows: Vec<_> = parts.iter().map(|part| part.rows().into()).collect();
-            parts.truncate(merge_policy::choose(&rows, is_busy));
+            parts.sort_by_key(|part| merge_policy::size(part));
+            let sizes: Vec<_> = parts.iter().map(|part| merge_policy::size(part)).collect();
+            parts.truncate(merge_policy::choose(&sizes, is_busy));
             parts
         });
         chosen.filter(|inputs| !inputs.is_empty()).collect()
     }
 
-    /// The caller holds `merging`.
+    /// Makes one part of two or more, in several passes if their rows are very long. The caller holds `merging`.
     fn merge(&self, inputs: &[Arc<Part>], partition: &[u8], gives_way: &dyn Fn() -> bool) -> Result<Arc<Part>> {
+        let mut waiting = inputs.to_vec();
+        loop {
+            let count = merge_policy::inputs_of_a_pass(waiting.iter().map(|part| &**part));
+            let merged = self.merge_in_one_pass(&waiting.drain(..count).collect::<Vec<_>>(), partition, gives_way)?;
+            if waiting.is_empty() {
+                return Ok(merged);
+            }
+            waiting.push(merged);
+        }
+    }
+
+    fn merge_in_one_pass(
+        &self,
+        inputs: &[Arc<Part>],
+        partition: &[u8],
+        gives_way: &dyn Fn() -> bool,
+    ) -> Result<Arc<Part>> {
         let schema = self.schema();
         let level = inputs.iter().map(|part| part.level() + 1).max().unwrap_or_default();
         let columns = inputs.iter().flat_map(|part| part.column_ids()).collect();

@@ -1,7 +1,15 @@
 //! Which parts of a partition to merge.
 
+use crate::part::Part;
+use crate::segment::Segment;
+
 /// Each input holds a decoded granule of its keys, and reads a granule twice for each run written.
 pub(super) const MAX_INPUTS: usize = 64;
+/// The most that one granule of each input may hold in strings. A merge decodes that much for each run that it writes,
+/// and holds the part of it that is in the table's key.
+const MAX_OPEN_BYTES: u64 = 128 << 20;
+/// Longer rows count as several in the limits below.
+const USUAL_ROW_BYTES: u64 = 1 << 10;
 /// Larger parts would save queries nothing, and one merge would hold up the small ones for minutes.
 const MAX_BACKGROUND_ROWS: u64 = 64 << 20;
 /// A merge this small is over in a moment, so it need not wait for more inputs.
@@ -11,7 +19,22 @@ const FEW_INPUTS: usize = 6;
 /// While writes flow, a merge competes with them, so each row should be rewritten seldom.
 const BUSY_INPUTS: usize = 16;
 
-/// How many of the smallest parts to merge, given all sizes in rising order. Zero, or at least two.
+/// The work of merging a part, in rows of the usual size.
+pub(super) fn size(part: &Part) -> u64 {
+    u64::from(part.rows()).max(part.string_bytes().total / USUAL_ROW_BYTES)
+}
+
+/// How many of the first parts one pass can merge in bounded memory. At least two, if there are two.
+pub(super) fn inputs_of_a_pass<'a>(parts: impl Iterator<Item = &'a Part>) -> usize {
+    let mut open_bytes = 0u64;
+    let fitting = parts.enumerate().take_while(|(position, part)| {
+        open_bytes = open_bytes.saturating_add(part.string_bytes().largest_granule);
+        *position < 2 || open_bytes <= MAX_OPEN_BYTES
+    });
+    fitting.count()
+}
+
+/// How many of the smallest parts to merge, given the [`size`] of each in rising order. Zero, or at least two.
 ///
 /// The largest input must be at most a third of the result, so that a row is rewritten a logarithmic number of times.
 pub(super) fn choose(sorted_rows: &[u64], is_busy: bool) -> usize {

@@ -43,8 +43,8 @@ impl Table {
                 }
                 let (mut run, mut taken) = (Run::default(), Vec::new());
                 while let Some((at, mut rows)) = next.take() {
-                    let left = rows
-                        .split_off(run.extend(rows.len() as u32, row_bytes(part, at), schema.granule_rows) as usize);
+                    let row_bytes = row_bytes(part, at, rows.len() as u32);
+                    let left = rows.split_off(run.extend(rows.len() as u32, row_bytes, schema.granule_rows) as usize);
                     taken.extend((!rows.is_empty()).then_some((at, rows)));
                     if !left.is_empty() {
                         next = Some((at, left));
@@ -61,9 +61,11 @@ impl Table {
     }
 }
 
-fn row_bytes(part: &Part, at: GranuleId) -> u64 {
+/// The most that `kept` rows of a granule take on average. They may be just those that hold its long strings.
+fn row_bytes(part: &Part, at: GranuleId, kept: u32) -> u64 {
     let run = &part.runs()[at.run as usize];
-    run.granule_bytes[at.granule as usize] / u64::from(run.granule_rows[at.granule as usize])
+    let others = run.granule_rows[at.granule as usize] - kept;
+    run.granule_bytes[at.granule as usize].saturating_sub(part.fixed_bytes(others)) / u64::from(kept)
 }
 
 fn write_run(

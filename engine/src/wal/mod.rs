@@ -28,6 +28,8 @@ use crate::{AppendFile, Error, Mark, Platform, Result, TableSchema};
 
 const MAGIC: [u8; 4] = *b"GWAL";
 const HEADER_BYTES: usize = 36;
+/// More than a column or a mark takes beside its values.
+const FRAMING_BYTES: usize = 48;
 
 /// A write, encoded but for its header, so that the work is done before the log is locked.
 pub(crate) struct Record {
@@ -38,7 +40,10 @@ pub(crate) struct Record {
 impl Record {
     pub(crate) fn new(write: &[Rows], mark: Option<&Mark>) -> Self {
         let columns = write.iter().flat_map(|rows| &rows.columns);
-        let mut bytes = Vec::with_capacity(columns.map(|(_, column)| column.bytes_in(0..column.len())).sum());
+        // With room for all that frames the values, as a buffer that has to grow is held twice for a moment.
+        let framed = columns.map(|(_, column)| column.bytes_in(0..column.len()) + column.len() / 8 + FRAMING_BYTES);
+        let mark_bytes = mark.map_or(0, |mark| mark.value.len() + FRAMING_BYTES);
+        let mut bytes = Vec::with_capacity(HEADER_BYTES + framed.sum::<usize>() + mark_bytes);
         bytes.resize(HEADER_BYTES, 0);
         for rows in write {
             put_varint(&mut bytes, rows.len.into());

@@ -20,6 +20,9 @@ const HEADER_BYTES: usize = 10;
 const MAX_BLOCK_SLOTS: usize = 512;
 /// Beyond this a block's uneven load, not its size, sets the rate of false hits.
 const MAX_BITS_PER_KEY: f64 = 40.0;
+/// Every granule's filter is as large as the fullest one needs, so a single huge row could make 64 huge filters. Past
+/// this size for all of them, the fullest just give more false hits.
+const MAX_FILTER_BYTES: usize = 32 << 20;
 
 /// 2^64 over the golden ratio: multiplying by it spreads the low bits of a word into the high ones.
 pub(crate) const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -69,6 +72,8 @@ pub struct BloomBuilder {
     granule_ends: Vec<usize>,
     /// By the low bits of a hash, its latest position in `hashes`, plus one.
     recent: Vec<u32>,
+    /// The granules that every probe hits.
+    saturated: Vec<usize>,
 }
 
 impl BloomBuilder {
@@ -88,6 +93,11 @@ impl BloomBuilder {
             self.hashes.push(hash);
             *slot = self.hashes.len() as u32;
         }
+    }
+
+    /// Makes every probe hit the open granule.
+    pub(crate) fn add_everything(&mut self) {
+        self.saturated.push(self.granule_ends.len());
     }
 
     pub fn end_granule(&mut self) {
@@ -122,27 +132,32 @@ impl BloomBuilder {
     fn finish_with_bits(self, bits_per_key: f64) -> Vec<u8> {
         let bits_per_key = bits_per_key.clamp(1.0, MAX_BITS_PER_KEY);
         let most_keys = self.granules().map(<[u64]>::len).max().unwrap_or(0);
+        let slot_bytes = self.granule_ends.len().div_ceil(8);
         // A few more keys' worth, because a tiny filter strays far from its expected rate.
-        let slots = ((most_keys + 2) as f64 * bits_per_key) as usize;
+        let slots = (((most_keys + 2) as f64 * bits_per_key) as usize).min(MAX_FILTER_BYTES / slot_bytes.max(1));
         let blocks = slots.div_ceil(MAX_BLOCK_SLOTS);
         let shape = Shape {
             blocks,
             block_slots: slots.div_ceil(blocks),
-            slot_bytes: self.granule_ends.len().div_ceil(8),
+            slot_bytes,
             key_slots: (bits_per_key * 0.6).ceil() as u8,
         };
-        let mut masks = vec![0u64; blocks * shape.block_slots];
-        for (granule, hashes) in self.granules().enumerate() {
-            for &hash in hashes {
-                let block = &mut masks[shape.block(hash) * shape.block_slots..];
-                shape.slots(hash).for_each(|slot| block[slot] |= 1 << granule);
-            }
-        }
-        let mut out = Vec::with_capacity(HEADER_BYTES + masks.len() * shape.slot_bytes);
+        let block_bytes = shape.block_slots * slot_bytes;
+        let mut out = Vec::with_capacity(HEADER_BYTES + blocks * block_bytes);
         out.extend((blocks as u32).to_le_bytes());
         out.extend((shape.block_slots as u32).to_le_bytes());
-        out.extend([shape.slot_bytes as u8, shape.key_slots]);
-        masks.iter().for_each(|mask| out.extend_from_slice(&mask.to_le_bytes()[..shape.slot_bytes]));
+        out.extend([slot_bytes as u8, shape.key_slots]);
+        out.resize(HEADER_BYTES + blocks * block_bytes, 0);
+        for (granule, hashes) in self.granules().enumerate() {
+            let (masks, bit) = (&mut out[HEADER_BYTES + granule / 8..], 1 << (granule % 8));
+            for &hash in hashes {
+                let block = &mut masks[shape.block(hash) * block_bytes..];
+                shape.slots(hash).for_each(|slot| block[slot * slot_bytes] |= bit);
+            }
+            if self.saturated.contains(&granule) {
+                masks.iter_mut().step_by(slot_bytes).for_each(|mask| *mask |= bit);
+            }
+        }
         out
     }
 }
@@ -176,6 +191,19 @@ pub(crate) fn probe(filter: Section<'_>, hashes: &[u64], wanted: u64) -> Result<
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn one_full_granule_does_not_make_the_filter_huge() {
+        let mut builder = BloomBuilder::default();
+        (0..200_000).for_each(|key| builder.add(Scalar::Word(key)));
+        (0..63).for_each(|_| builder.end_granule());
+        builder.add_everything();
+        builder.end_granule();
+        let filter = builder.finish(1e-9);
+        assert_eq!(filter.len(), HEADER_BYTES + MAX_FILTER_BYTES);
+        let hits = |key| probe(Section::whole(&filter), &[hash(Scalar::Word(key))], u64::MAX).unwrap();
+        assert_eq!([7, 199_999, u64::MAX].map(hits), [1 << 63 | 1, 1 << 63 | 1, 1 << 63]);
+    }
 
     #[test]
     fn no_key_is_missed_and_false_hits_keep_to_the_rate() {

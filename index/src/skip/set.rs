@@ -12,36 +12,57 @@ use super::mask_from_bytes;
 use crate::value_test::ValueTest;
 use crate::{ByteReader, Damage, RowBounds, Scalar, put_bytes, put_varint};
 
+/// A set is a second copy of its values, uncompressed, and a search tests them all.
+const MAX_VALUE_BYTES: usize = 1024;
+
+/// Builds the set index of one run, a granule at a time.
 pub struct SetBuilder<'a> {
     max_values: usize,
     granules: usize,
     complete: u64,
     masks: HashMap<Scalar<'a>, u64>,
-    /// Of the open granule.
+    /// How many distinct values the open granule has, and whether one of them is too long to list.
     distinct: usize,
+    has_long_value: bool,
     previous: Option<Scalar<'a>>,
 }
 
 impl<'a> SetBuilder<'a> {
-    /// A granule with more than `max_values` distinct values overflows, and the index says nothing of it.
+    /// A granule with more than `max_values` distinct values, or with a very long one, overflows, and the index says
+    /// nothing of it.
     pub fn new(max_values: usize) -> Self {
-        Self { max_values, granules: 0, complete: 0, masks: HashMap::new(), distinct: 0, previous: None }
+        Self {
+            max_values,
+            granules: 0,
+            complete: 0,
+            masks: HashMap::new(),
+            distinct: 0,
+            has_long_value: false,
+            previous: None,
+        }
     }
 
     /// Adds a value, other than NULL, to the open granule. Returns whether the granule's values still fit.
     #[inline]
     pub fn add(&mut self, value: Scalar<'a>) -> bool {
-        if self.previous.replace(value) != Some(value) {
+        if matches!(value, Scalar::Bytes(bytes) if bytes.len() > MAX_VALUE_BYTES) {
+            self.has_long_value = true;
+        } else if self.previous.replace(value) != Some(value) {
             let (mask, bit) = (self.masks.entry(value).or_default(), 1 << self.granules);
             self.distinct += usize::from(*mask & bit == 0);
             *mask |= bit;
         }
-        self.distinct <= self.max_values
+        self.fits()
+    }
+
+    #[inline]
+    fn fits(&self) -> bool {
+        self.distinct <= self.max_values && !self.has_long_value
     }
 
     pub fn end_granule(&mut self) {
-        self.complete |= u64::from(self.distinct <= self.max_values) << self.granules;
-        (self.granules, self.distinct, self.previous) = (self.granules + 1, 0, None);
+        self.complete |= u64::from(self.fits()) << self.granules;
+        (self.granules, self.distinct, self.has_long_value, self.previous) = (self.granules + 1, 0, false, None);
     }
 
     /// `None` if every granule overflowed.

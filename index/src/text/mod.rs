@@ -13,5 +13,5 @@ mod variables;
 
 pub use pattern::{Pattern, PatternError, compile_regex};
 pub(crate) use search::{TextSearch, longest_variable_hash};
-pub use terms::{RunTerms, TermIndex, TermIndexBuilder, TermMatches, VariableTokens};
+pub use terms::{RunTerms, TemplateTerms, TermIndex, TermIndexBuilder, TermMatches, VariableTokens};
 pub use tokenizer::tokens;

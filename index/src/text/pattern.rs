@@ -228,7 +228,7 @@ impl fmt::Debug for Pattern {
 }
 
 /// The text with each character that Unicode folds to an ASCII letter as that letter in lower case.
-fn folded_to_ascii(text: &[u8]) -> Vec<u8> {
+pub(super) fn folded_to_ascii(text: &[u8]) -> Vec<u8> {
     let mut folded = text.to_ascii_lowercase();
     for (wide, letter) in FOLDING_TO_ASCII.iter().filter(|_| !text.is_ascii()) {
         let (mut narrowed, mut copied) = (Vec::new(), 0);

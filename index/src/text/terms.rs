@@ -4,6 +4,10 @@
 //! would swamp a dictionary, so it knows only their shape, and the bloom filter tells one from another. A posting
 //! counts the rows of a granule that hold the term, which bounds a search from below as well as from above.
 //!
+//! A term that is too long, or that comes when the dictionary is full, is left out. Its rows are posted under the
+//! **stand-in**, the marker of a mixed variable, which to a search is a shape that any token may have. Its hash goes to
+//! the bloom filter, so a search for a whole token still rules granules out, and only one for a piece must read them.
+//!
 //! ```text
 //! granules u32, dictionary length u64
 //! dictionary: an FST from each term to the offset of its list
@@ -18,6 +22,7 @@ use tantivy_fst::MapBuilder;
 use tantivy_fst::raw::Fst;
 
 use super::fragment::Fragment;
+use super::pattern::folded_to_ascii;
 use super::search::{TokenNeed, variable_hash};
 use super::template::{self, MIXED, VariableToken};
 use super::tokens;
@@ -28,9 +33,13 @@ const HEADER_BYTES: usize = 12;
 /// Far more than any writer gives an index. A search allocates for each granule, so a wrong count must not reach it.
 const MAX_GRANULES: usize = 1 << 20;
 const MALFORMED: Damage = Damage("a term dictionary is malformed");
+/// Building an FST takes about 90 bytes of memory for each byte of its longest term.
+const MAX_TERM_BYTES: usize = 1024;
+const STAND_IN: &[u8] = &[MIXED];
 
-#[derive(Default)]
+/// Builds the term index of some consecutive runs, a granule at a time.
 pub struct TermIndexBuilder {
+    max_memory: usize,
     ids: HashMap<Vec<u8>, u32>,
     terms: Vec<Postings>,
     /// The terms that the open granule holds.
@@ -54,6 +63,16 @@ pub struct VariableTokens {
     mixed_terms: Vec<u32>,
     /// Where each value's tokens end in the two lists.
     ends: Vec<(usize, usize)>,
+    /// The values whose tokens were never looked at.
+    unread: Vec<usize>,
+}
+
+/// The terms of one template, worked out once however many rows share it.
+#[derive(Default)]
+pub struct TemplateTerms {
+    ids: Vec<u32>,
+    /// Of the terms that are left out of the dictionary.
+    hashes: Vec<u64>,
 }
 
 impl VariableTokens {
@@ -75,13 +94,32 @@ impl VariableTokens {
 }
 
 impl TermIndexBuilder {
-    /// The ids of a template's terms, for [`Self::add_rows`].
-    pub fn terms_of(&mut self, template: &[u8]) -> Vec<u32> {
-        let mut terms: Vec<_> =
-            tokens(template).filter(|token| *token != [MIXED]).map(|token| self.id(token)).collect();
-        terms.sort_unstable();
-        terms.dedup();
+    /// The dictionary takes no new term once [`Self::memory`] has reached `max_memory`.
+    pub fn new(max_memory: usize) -> Self {
+        let (ids, terms, open_terms, variables) = Default::default();
+        Self { max_memory, ids, terms, open_terms, granules: 0, variables, memory: 0 }
+    }
+
+    /// The terms of a template, for [`Self::add_template`].
+    pub fn terms_of(&mut self, template: &[u8]) -> TemplateTerms {
+        let mut terms = TemplateTerms::default();
+        // A mixed variable is a term by its own text, which `note_variable` is given.
+        for token in tokens(template).filter(|token| *token != [MIXED]) {
+            terms.ids.push(self.id_or_stand_in(token, &mut terms.hashes));
+        }
+        terms.ids.sort_unstable();
+        terms.ids.dedup();
         terms
+    }
+
+    /// If the term is left out, its hash is added to `hashes`.
+    #[inline]
+    fn id_or_stand_in(&mut self, term: &[u8], hashes: &mut Vec<u64>) -> u32 {
+        if term.len() <= MAX_TERM_BYTES && (self.memory < self.max_memory || self.ids.contains_key(term)) {
+            return self.id(term);
+        }
+        hashes.push(left_out_hash(term));
+        self.id(STAND_IN)
     }
 
     fn id(&mut self, term: &[u8]) -> u32 {
@@ -92,9 +130,15 @@ impl TermIndexBuilder {
         })
     }
 
-    /// Records that so many more rows of the open granule hold each of the terms.
+    /// Records that so many more rows of the open granule have a template with these terms.
     #[inline]
-    pub fn add_rows(&mut self, terms: &[u32], rows: u32) {
+    pub fn add_template(&mut self, terms: &TemplateTerms, rows: u32) {
+        terms.hashes.iter().for_each(|&hash| self.variables.add_hash(hash));
+        self.add_rows(&terms.ids, rows);
+    }
+
+    #[inline]
+    fn add_rows(&mut self, terms: &[u32], rows: u32) {
         for &term in terms {
             let postings = &mut self.terms[term as usize];
             if postings.open_rows == 0 {
@@ -109,8 +153,14 @@ impl TermIndexBuilder {
     pub fn note_variable(&mut self, token: VariableToken<'_>, tokens: &mut VariableTokens) {
         match token {
             VariableToken::Shaped(token) => tokens.hashes.push(variable_hash(token)),
-            VariableToken::Mixed(token) => tokens.mixed_terms.push(self.id(token)),
+            VariableToken::Mixed(token) => tokens.mixed_terms.push(self.id_or_stand_in(token, &mut tokens.hashes)),
         }
+    }
+
+    /// Takes the open value of `tokens` to hold any token at all, so that every search reads its granules.
+    pub fn note_unread(&mut self, tokens: &mut VariableTokens) {
+        tokens.mixed_terms.push(self.id(STAND_IN));
+        tokens.unread.push(tokens.ends.len());
     }
 
     /// Records that so many more rows of the open granule hold the variables of this value.
@@ -119,6 +169,9 @@ impl TermIndexBuilder {
         let (start, end) = (tokens.start(value), tokens.ends[value]);
         tokens.hashes[start.0..end.0].iter().for_each(|&hash| self.variables.add_hash(hash));
         self.add_rows(&tokens.mixed_terms[start.1..end.1], rows);
+        if tokens.unread.contains(&value) {
+            self.variables.add_everything();
+        }
     }
 
     pub fn end_granule(&mut self) {
@@ -141,10 +194,6 @@ impl TermIndexBuilder {
         std::mem::take(&mut self.variables).finish_automatic(rows)
     }
 
-    pub fn granules(&self) -> u32 {
-        self.granules
-    }
-
     /// About how many bytes the builder holds.
     pub fn memory(&self) -> usize {
         self.memory
@@ -163,6 +212,13 @@ impl TermIndexBuilder {
         let dictionary = dictionary.into_inner().map_err(std::io::Error::other)?;
         Ok([&self.granules.to_le_bytes()[..], &(dictionary.len() as u64).to_le_bytes(), &dictionary, &lists].concat())
     }
+}
+
+/// The key in the filter of variables for a token that the dictionary leaves out.
+#[cold]
+fn left_out_hash(token: &[u8]) -> u64 {
+    // Only ASCII needles probe the filter, and where case is ignored such a one can match a few other characters.
+    if token.is_ascii() { variable_hash(token) } else { variable_hash(&folded_to_ascii(token)) }
 }
 
 pub struct TermIndex<'a> {
@@ -312,5 +368,81 @@ impl RunTerms<'_> {
         }
         bounds.iter_mut().zip(any).for_each(|(bounds, any)| bounds.tighten(any));
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{ColumnId, ColumnTest, Condition, Domain, Node, Predicate};
+
+    /// An index with one text in each granule, and its filter of variables.
+    fn index(texts: &[String], max_memory: usize) -> (Vec<u8>, Vec<u8>) {
+        let (mut builder, mut tokens) = (TermIndexBuilder::new(max_memory), VariableTokens::default());
+        for (value, text) in texts.iter().enumerate() {
+            let mut cut = Vec::new();
+            template::cut(text.as_bytes(), &mut cut, &mut Vec::new(), |token| {
+                builder.note_variable(token, &mut tokens)
+            });
+            tokens.end_value();
+            let terms = builder.terms_of(&cut);
+            builder.add_template(&terms, 1);
+            builder.add_variables(&tokens, value, 1);
+            builder.end_granule();
+        }
+        let variables = builder.end_run(100 * texts.len());
+        (builder.finish().unwrap(), variables)
+    }
+
+    fn bounds((terms, variables): &(Vec<u8>, Vec<u8>), granules: usize, pattern: &Pattern) -> Vec<RowBounds> {
+        let predicate = Predicate::Column(ColumnId(1), ColumnTest::Text(pattern.clone()));
+        let condition = Condition::bind(&predicate, &|_| Some(Domain::Bytes)).unwrap();
+        let [Node::Leaf(leaf)] = condition.nodes() else { panic!("one test is one leaf") };
+        let mut bounds = vec![RowBounds::unknown(1); granules];
+        if let Some(matches) = &TermIndex::open(Section::whole(terms)).unwrap().search(leaf).unwrap() {
+            let run = RunTerms { matches, first_granule: 0, variables: Some(Section::whole(variables)) };
+            run.tighten(&mut bounds).unwrap();
+        }
+        bounds
+    }
+
+    #[test]
+    fn terms_that_are_left_out_are_still_found() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (long, kelvins) = ("x".repeat(MAX_TERM_BYTES), "\u{212a}".repeat(MAX_TERM_BYTES / 2));
+        let pieces = ["disk", "K", "7", "x7k2", "é", "\u{17f}", "beef", &long, &kelvins, " ", " ", " ", "-"];
+        for max_memory in [0, 300, usize::MAX].repeat(4) {
+            let text = |_| (0..random.usize(1..6)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let texts: Vec<String> = (0..16).map(text).collect();
+            let index = index(&texts, max_memory);
+            for token in texts.iter().flat_map(|text| text.split([' ', '-'])) {
+                let folded = String::from_utf8(folded_to_ascii(token.as_bytes())).unwrap();
+                let piece: String = token.chars().rev().take(5).collect::<Vec<_>>().into_iter().rev().collect();
+                let patterns = [
+                    Pattern::token(token, false),
+                    Pattern::token(&token.to_ascii_uppercase(), true),
+                    Pattern::like(&format!("%{piece}%"), false),
+                    Pattern::like(&format!("% {folded} %"), true),
+                    Pattern::regex(&format!("{piece}($|[ -])")),
+                ];
+                for pattern in patterns.map(Result::unwrap) {
+                    for (text, bounds) in texts.iter().zip(bounds(&index, texts.len(), &pattern)) {
+                        let matches = u32::from(pattern.matches(text.as_bytes()));
+                        assert!((bounds.at_least..=bounds.at_most).contains(&matches), "{pattern:?} on {text}");
+                    }
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_long_token_stays_out_of_the_dictionary_and_a_search_for_a_token_still_prunes() {
+        let texts = ["x", "y7z8", "z"].map(|piece| piece.repeat(100_000));
+        let index = index(&texts, usize::MAX);
+        assert!(index.0.len() < 100);
+        let at_most = |needle: &str| -> Vec<_> {
+            bounds(&index, 3, &Pattern::token(needle, false).unwrap()).iter().map(|bounds| bounds.at_most).collect()
+        };
+        assert_eq!([&texts[0], &texts[1], "refused"].map(at_most), [[1, 0, 0], [0, 1, 0], [0, 0, 0]]);
     }
 }
