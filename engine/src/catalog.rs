@@ -1,28 +1,14 @@
-//! A data folder: its databases, and which table lives in which subfolder.
-//!
-//! ```text
-//! lock
-//! catalog
-//! reserve
-//! flush-room
-//! tables/<id>/
-//! ```
+//! The catalog: a data folder's databases, and which of their tables lives in which subfolder.
 
-use std::any::Any;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use grainlog_index::Damage;
-use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 
-use crate::disk::{Disk, FLUSH_ROOM_FILE, RESERVE_FILE};
 use crate::error::WriteFailure;
-use crate::limits::{DEFAULT_UNFLUSHED_BYTES, MAX_DATABASES, MAX_TABLES};
-use crate::platform::LOCK_FILE;
-use crate::table::{Home, TableName, UnflushedBudget};
-use crate::{Error, Platform, Result, Retention, Table, TableSchema, metadata};
+use crate::table::TableName;
+use crate::{Error, Platform, Result, stored};
 
 pub const DEFAULT_DATABASE: &str = "default";
 /// It holds the tables that a server keeps for itself. They are not listed, and count against no limit.
@@ -34,220 +20,12 @@ pub(crate) const DAMAGED_FOLDER: &str = "damaged";
 
 /// Files are named by id, so a table's name may hold any character.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct TableId(u64);
+pub(crate) struct TableId(pub(crate) u64);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Catalog {
-    databases: BTreeMap<String, BTreeMap<String, TableId>>,
-    next_table: u64,
-}
-
-/// A data folder, locked for this process.
-pub struct Engine {
-    pub(crate) platform: Platform,
-    folder: PathBuf,
-    state: RwLock<State>,
-    /// Held for the whole of a change, so that readers wait only for the moment that it is published.
-    /// It keeps the error of a change that may or may not be on the disk, after which there can be no other.
-    changing: Mutex<Option<Error>>,
-    retention: Mutex<Retention>,
-    pub(crate) disk: Arc<Disk>,
-    pub(crate) budget: Arc<UnflushedBudget>,
-    _lock: Box<dyn Any + Send + Sync>,
-}
-
-struct State {
-    catalog: Catalog,
-    /// A table that failed to open keeps its error, and the others keep working.
-    tables: BTreeMap<TableId, Result<Arc<Table>>>,
-}
-
-impl Engine {
-    /// Opens the folder, making it if need be, and recovers from whatever ended its last use.
-    pub fn open(folder: &Path) -> Result<Arc<Self>> {
-        Self::open_on(Platform::real(), folder)
-    }
-
-    /// Whether this is a data folder already.
-    pub fn exists(folder: &Path) -> bool {
-        folder.join(CATALOG_FILE).exists()
-    }
-
-    /// As [`Self::open`], with another disk and clock.
-    pub fn open_on(platform: Platform, folder: &Path) -> Result<Arc<Self>> {
-        Self::open_with_budget(platform, folder, DEFAULT_UNFLUSHED_BYTES)
-    }
-
-    /// As [`Self::open_on`], with so much memory for the unflushed rows of all tables.
-    pub fn open_with_budget(platform: Platform, folder: &Path, unflushed_bytes: usize) -> Result<Arc<Self>> {
-        platform.create_folder(&folder.join(TABLES_FOLDER))?;
-        let lock = platform.lock(folder)?;
-        let catalog = Catalog::load_or_create(&platform, folder)?;
-        let ours = [LOCK_FILE, CATALOG_FILE, RESERVE_FILE, FLUSH_ROOM_FILE, TABLES_FOLDER, DAMAGED_FOLDER];
-        platform.make_private(folder, |name| ours.contains(&name))?;
-
-        let engine = Self {
-            state: RwLock::new(State { catalog, tables: BTreeMap::new() }),
-            changing: Mutex::default(),
-            retention: Mutex::default(),
-            disk: Disk::new(&platform, folder),
-            budget: UnflushedBudget::new(unflushed_bytes, platform.clock.clone()),
-            platform,
-            folder: folder.to_owned(),
-            _lock: lock,
-        };
-        engine.open_tables_of_catalog()?;
-        engine.disk.flush_room.fit();
-        Ok(Arc::new(engine))
-    }
-
-    fn open_tables_of_catalog(&self) -> Result<()> {
-        let State { catalog, tables } = &mut *self.state.write();
-        for (name, id) in catalog.tables() {
-            let opened = Table::open(self.home(id, name.clone()));
-            if let Err(error) = &opened {
-                tracing::error!(table = %name, "A table cannot be used. {error}");
-            }
-            tables.insert(id, opened);
-            // If no table can be flushed, as on a disk that is full, their rows must still be readable.
-            self.budget.make_room();
-        }
-        // What a crash left of a CREATE or a DROP.
-        let found = self.platform.list(&self.folder.join(TABLES_FOLDER))?;
-        let leftovers =
-            found.iter().filter_map(|name| name.parse().ok().map(TableId)).filter(|id| !tables.contains_key(id));
-        leftovers.for_each(|id| self.platform.discard(&id.folder(&self.folder)));
-        Ok(())
-    }
-
-    fn home(&self, id: TableId, name: TableName) -> Home {
-        let (platform, disk, budget) = (self.platform.clone(), self.disk.clone(), self.budget.clone());
-        Home { platform, disk, budget, folder: id.folder(&self.folder), name }
-    }
-
-    /// The memory that all tables' unflushed rows take.
-    pub fn unflushed_bytes(&self) -> usize {
-        self.budget.bytes()
-    }
-
-    pub fn retention(&self) -> Retention {
-        *self.retention.lock()
-    }
-
-    /// It holds until the engine is dropped, and is not stored.
-    pub fn set_retention(&self, retention: Retention) {
-        *self.retention.lock() = retention;
-    }
-
-    pub fn databases(&self) -> Vec<String> {
-        self.state.read().catalog.listed().map(|(name, _)| name.clone()).collect()
-    }
-
-    /// Every (database, table), sorted. [`Self::table`] may still fail for one whose files are damaged.
-    pub fn table_names(&self) -> Vec<(String, String)> {
-        let state = self.state.read();
-        let names = state.catalog.tables().map(|(name, _)| (name.database, name.table));
-        names.filter(|(database, _)| database != SYSTEM_DATABASE).collect()
-    }
-
-    pub fn table(&self, database: &str, name: &str) -> Result<Arc<Table>> {
-        let state = self.state.read();
-        let tables = state.catalog.databases.get(database).ok_or_else(|| Error::UnknownDatabase(database.into()))?;
-        let table = tables.get(name).and_then(|id| state.tables.get(id));
-        table.ok_or_else(|| Error::UnknownTable { database: database.into(), table: name.into() })?.clone()
-    }
-
-    pub(crate) fn open_tables(&self) -> Vec<Arc<Table>> {
-        self.state.read().tables.values().flatten().cloned().collect()
-    }
-
-    pub(crate) fn unopened_tables(&self) -> usize {
-        self.state.read().tables.values().filter(|table| table.is_err()).count()
-    }
-
-    pub fn create_database(&self, name: &str) -> Result<()> {
-        self.change(|catalog| match catalog.databases.insert(name.to_owned(), BTreeMap::new()) {
-            Some(_) => Err(Error::DatabaseExists(name.to_owned())),
-            None if catalog.listed().count() > MAX_DATABASES => {
-                Err(Error::Limit(format!("There may be at most {MAX_DATABASES} databases")))
-            }
-            None => Ok(None),
-        })
-    }
-
-    /// Drops its tables too.
-    pub fn drop_database(&self, name: &str) -> Result<()> {
-        if name == DEFAULT_DATABASE {
-            return Err(Error::Invalid(format!("The database `{name}` cannot be dropped")));
-        }
-        self.change(|catalog| catalog.databases.remove(name).map(|_| None).ok_or(Error::UnknownDatabase(name.into())))
-    }
-
-    pub fn create_table(&self, database: &str, name: &str, schema: TableSchema) -> Result<Arc<Table>> {
-        schema.validate()?;
-        self.change(|catalog| {
-            let id = TableId(catalog.next_table);
-            catalog.next_table += 1;
-            let (table, database) = (name.to_owned(), database.to_owned());
-            if database == SYSTEM_DATABASE {
-                catalog.databases.entry(database.clone()).or_default();
-            }
-            if catalog.tables_of(&database)?.insert(table.clone(), id).is_some() {
-                return Err(Error::TableExists { database, table });
-            }
-            if catalog.listed().map(|(_, tables)| tables.len()).sum::<usize>() > MAX_TABLES {
-                return Err(Error::Limit(format!("Cannot make table `{table}`: there may be at most {MAX_TABLES}")));
-            }
-            let table = Table::create(self.home(id, TableName { database, table }), schema)?;
-            self.platform.sync(&self.folder.join(TABLES_FOLDER))?;
-            Ok(Some((id, table)))
-        })
-        .inspect_err(|error| self.disk.note_failure(error))?;
-        self.table(database, name)
-    }
-
-    pub fn drop_table(&self, database: &str, name: &str) -> Result<()> {
-        self.change(|catalog| match catalog.tables_of(database)?.remove(name) {
-            Some(_) => Ok(None),
-            None => Err(Error::UnknownTable { database: database.into(), table: name.into() }),
-        })
-    }
-
-    /// Stores the edited catalog, adds the table that `edit` made, and removes those that it no longer names.
-    fn change(&self, edit: impl FnOnce(&mut Catalog) -> Result<Option<(TableId, Arc<Table>)>>) -> Result<()> {
-        let mut in_doubt = self.changing.lock();
-        in_doubt.clone().map_or(Ok(()), Err)?;
-        let mut catalog = self.state.read().catalog.clone();
-        let created = edit(&mut catalog)?;
-        let named: BTreeSet<_> = catalog.databases.values().flat_map(BTreeMap::values).collect();
-        let store = || metadata::store(&self.platform, &self.folder, CATALOG_FILE, &catalog);
-        let stored = if created.is_none() { self.disk.reserve.spend_on(store) } else { store() };
-        if let Err(WriteFailure::InDoubt(error)) = &stored {
-            // A restart may find these dropped, so they must acknowledge no more rows.
-            let state = self.state.read();
-            let dropped = state.tables.iter().filter(|(id, _)| !named.contains(id)).flat_map(|(_, table)| table);
-            dropped.for_each(|table| drop(table.fail(error.clone())));
-            *in_doubt = Some(error.clone());
-        }
-        stored.map_err(WriteFailure::into_error)?;
-
-        let mut state = self.state.write();
-        state.tables.extend(created.map(|(id, table)| (id, Ok(table))));
-        let dropped: Vec<_> = state.tables.extract_if(.., |id, _| !named.contains(id)).collect();
-        state.catalog = catalog;
-        drop(state);
-        for (id, table) in dropped {
-            table.iter().for_each(|table| table.retire());
-            self.platform.discard(&id.folder(&self.folder));
-        }
-        Ok(())
-    }
-
-    /// Turns every table's rows in memory into parts: the last step of a clean shutdown.
-    pub fn flush(&self) -> Result<()> {
-        let outcomes: Vec<_> = self.open_tables().iter().map(|table| table.flush()).collect();
-        outcomes.into_iter().collect()
-    }
+    pub(crate) databases: BTreeMap<String, BTreeMap<String, TableId>>,
+    pub(crate) next_table: u64,
 }
 
 impl TableId {
@@ -257,12 +35,12 @@ impl TableId {
 }
 
 impl Catalog {
-    fn load_or_create(platform: &Platform, folder: &Path) -> Result<Self> {
+    pub(crate) fn load_or_create(platform: &Platform, folder: &Path) -> Result<Self> {
         let path = folder.join(CATALOG_FILE);
         if platform.list(folder)?.iter().any(|name| name == CATALOG_FILE) {
             // The last process may have died before it synced a rename that this one is about to rely on.
             platform.sync(folder)?;
-            return metadata::load(platform, &path);
+            return stored::load(platform, &path);
         }
         // A new catalog would name none of these, and they would be removed as leftovers.
         if !platform.list(&folder.join(TABLES_FOLDER))?.is_empty() {
@@ -271,7 +49,7 @@ impl Catalog {
         let catalog = Self { databases: [(DEFAULT_DATABASE.to_owned(), BTreeMap::new())].into(), next_table: 1 };
         // First, as no later start does this once there is a catalog.
         platform.sync_parents(folder)?;
-        metadata::store(platform, folder, CATALOG_FILE, &catalog).map_err(WriteFailure::into_error)?;
+        stored::store(platform, folder, CATALOG_FILE, &catalog).map_err(WriteFailure::into_error)?;
         Ok(catalog)
     }
 
@@ -282,11 +60,11 @@ impl Catalog {
     }
 
     /// The databases of users, with their tables.
-    fn listed(&self) -> impl Iterator<Item = (&String, &BTreeMap<String, TableId>)> {
+    pub(crate) fn listed(&self) -> impl Iterator<Item = (&String, &BTreeMap<String, TableId>)> {
         self.databases.iter().filter(|(name, _)| *name != SYSTEM_DATABASE)
     }
 
-    fn tables_of(&mut self, database: &str) -> Result<&mut BTreeMap<String, TableId>> {
+    pub(crate) fn tables_of(&mut self, database: &str) -> Result<&mut BTreeMap<String, TableId>> {
         self.databases.get_mut(database).ok_or_else(|| Error::UnknownDatabase(database.to_owned()))
     }
 }

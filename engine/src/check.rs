@@ -8,7 +8,7 @@ use crate::error::WriteFailure;
 use crate::image::FolderImage;
 use crate::part::PartId;
 use crate::table::{Home, MANIFEST_FILE, TableFile, TableImage, TableName, UnflushedBudget};
-use crate::{DEFAULT_UNFLUSHED_BYTES, Error, Platform, Result, Table, TimeSpan, metadata};
+use crate::{DEFAULT_UNFLUSHED_BYTES, Error, Platform, Result, Table, TimeSpan, stored};
 
 #[derive(Debug, Default)]
 pub struct Report {
@@ -75,11 +75,10 @@ struct Checker<'a> {
 impl Checker<'_> {
     fn run(mut self) -> Result<Report> {
         let FolderImage { catalog_file, catalog, tables } = FolderImage::take(self.platform, self.folder)?;
-        if let Err(error) = metadata::check_copies(&catalog_file, &self.folder.join(CATALOG_FILE)) {
+        if let Err(error) = stored::check_copies(&catalog_file, &self.folder.join(CATALOG_FILE)) {
             let is_settled = self.aside.is_some();
             if is_settled {
-                metadata::store(self.platform, self.folder, CATALOG_FILE, &catalog)
-                    .map_err(WriteFailure::into_error)?;
+                stored::store(self.platform, self.folder, CATALOG_FILE, &catalog).map_err(WriteFailure::into_error)?;
             }
             self.report.findings.push(Finding { table: None, error, loss: Loss::Nothing, is_settled });
         }
@@ -106,7 +105,7 @@ impl Checker<'_> {
         flaws: &mut Vec<(Error, Loss)>,
         files: &mut Vec<TableFile>,
     ) -> Result<()> {
-        let copies = metadata::check_copies(&image.manifest_file, &image.folder.join(MANIFEST_FILE));
+        let copies = stored::check_copies(&image.manifest_file, &image.folder.join(MANIFEST_FILE));
         flaws.extend(copies.err().map(|error| (error, Loss::Nothing)));
         for (listed, part) in &image.parts {
             self.report.parts += 1;

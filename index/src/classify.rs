@@ -1,7 +1,10 @@
 //! The one classifier: from the indexes of a run of granules to a verdict on each.
 
 use crate::skip::{probe_bloom, probe_set};
-use crate::{ColumnId, Condition, Damage, Leaf, Node, RowBounds, RunTerms, Section, Summary, SummaryTable, Verdict};
+use crate::{
+    ColumnId, Condition, Damage, Leaf, Node, RowBounds, RunTerms, Section, Summary, SummaryTable, TermIndex,
+    TermMatches, Verdict,
+};
 
 /// A run's granules fit the bits of one word, so one probe of a set or a bloom filter answers for all of them.
 pub const MAX_RUN_GRANULES: usize = 64;
@@ -147,6 +150,13 @@ fn rule_out_misses(filter: Section<'_>, probes: &[u64], bounds: &mut [RowBounds]
     Ok(())
 }
 
+impl TermIndex<'_> {
+    /// Counts the rows of each granule that may pass the leaf. `None` if its test is not one that tokens can rule out.
+    pub fn search(&self, leaf: &Leaf) -> Result<Option<TermMatches>, Damage> {
+        leaf.text_search().map_or(Ok(None), |search| self.find(search))
+    }
+}
+
 impl Leaf {
     fn bound_by_summary(&self, summary: &Summary<'_>) -> RowBounds {
         self.with_flags(self.bound_test(summary), summary.rows, summary.nulls)
@@ -196,7 +206,7 @@ impl Leaf {
         let mut bounds = each(&values, RowBounds::unknown);
         let in_doubt = |bounds: &[RowBounds]| !bounds.iter().all(|bounds| bounds.is_exact());
         if let Some(set) = run.set(self.column) {
-            probe_set(set.read_all()?, &self.test, &values, &mut bounds)?;
+            probe_set(set.read_all()?, |value| self.test.passes(value), &values, &mut bounds)?;
         }
         let mut has_own_bloom = false;
         if let Some(bloom) = run.bloom(self.column).filter(|_| in_doubt(&bounds))

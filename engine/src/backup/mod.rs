@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use self::stored_file::StoredFile;
 use crate::catalog::{Catalog, TableId};
-use crate::{Error, Platform, Result, metadata};
+use crate::{Error, Platform, Result, stored};
 
 const FILES_FOLDER: &str = "files";
 const EXTENSION: &str = ".backup";
@@ -133,7 +133,7 @@ impl Backups {
     }
 
     fn contents(&self, number: u64) -> Result<Contents> {
-        metadata::load(&self.platform, &self.path_of(number))
+        stored::load(&self.platform, &self.path_of(number))
     }
 
     fn path_of(&self, number: u64) -> PathBuf {

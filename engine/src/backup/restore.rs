@@ -7,7 +7,7 @@ use crate::catalog::{CATALOG_FILE, TABLES_FOLDER};
 use crate::error::WriteFailure;
 use crate::platform::{LOCK_FILE, LOST_AND_FOUND};
 use crate::table::MANIFEST_FILE;
-use crate::{Error, Result, metadata};
+use crate::{Error, Result, stored};
 
 impl Backups {
     /// Verifies and copies a backup, by default the newest, into a folder that is missing or empty.
@@ -31,7 +31,7 @@ impl Backups {
 
         self.copy_tables(&contents, data_folder).inspect_err(|_| platform.discard(&data_folder.join(TABLES_FOLDER)))?;
         // Last: a server refuses tables that have no catalog, so it never serves half a restore.
-        metadata::store(platform, data_folder, CATALOG_FILE, &contents.catalog).map_err(WriteFailure::into_error)?;
+        stored::store(platform, data_folder, CATALOG_FILE, &contents.catalog).map_err(WriteFailure::into_error)?;
         Ok(contents.describe(number))
     }
 

@@ -9,7 +9,7 @@ use crate::error::WriteFailure;
 use crate::image::FolderImage;
 use crate::platform::{LOCK_FILE, LOST_AND_FOUND};
 use crate::table::{TableFile, TableImage};
-use crate::{Error, Result, metadata};
+use crate::{Error, Result, stored};
 
 /// A file has this name until it is whole.
 const DRAFT_FILE: &str = "draft";
@@ -48,7 +48,7 @@ impl Backups {
         platform.sync(&self.files_folder())?;
         platform.sync_parents(&self.files_folder())?;
         let number = self.numbers()?.last().map_or(1, |last| last + 1);
-        metadata::store(platform, &self.folder, &name_of(number), &contents).map_err(WriteFailure::into_error)?;
+        stored::store(platform, &self.folder, &name_of(number), &contents).map_err(WriteFailure::into_error)?;
         Ok(contents.describe(number))
     }
 

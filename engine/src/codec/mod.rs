@@ -8,6 +8,7 @@
 //! A reader names the rows that it wants, in rising order, and most encodings decode only those.
 
 mod packed;
+mod templates;
 pub(crate) mod text;
 pub(crate) mod words;
 
@@ -15,6 +16,7 @@ use std::ops::Range;
 
 use grainlog_index::{ByteReader, Damage, Domain};
 
+pub(crate) use self::templates::Templates;
 use crate::column::Column;
 
 const NO_NULLS: u8 = 0;

@@ -18,9 +18,8 @@ use lzzzz::lz4;
 use zstd::bulk::{Compressor, Decompressor};
 
 use super::words::{self, Words};
-use super::{look_up, recode};
+use super::{Templates, look_up, recode};
 use crate::column::{Coded, Strings};
-use crate::part::Templates;
 
 const TEMPLATED: u8 = 1;
 const PAYLOADS: u8 = 2;

@@ -37,7 +37,10 @@ impl Coded {
                 }
                 _ => all,
             }));
-            codes.extend(batch.drain(..).map(|value| interner.code(value)));
+            codes.extend(batch.drain(..).map(|value| match value {
+                Some(Scalar::Bytes(bytes)) => interner.intern(bytes),
+                _ => NULL,
+            }));
         }
         Self { values: interner.into_strings(), codes }
     }

@@ -2,10 +2,9 @@
 
 use std::hash::BuildHasher;
 
-use grainlog_index::Scalar;
 use hashbrown::HashTable;
 
-use super::{NULL, Strings};
+use super::Strings;
 
 #[derive(Default)]
 pub(crate) struct Interner {
@@ -52,11 +51,5 @@ impl Interner {
             self.ids.insert_unique(spread(hash), (id, hash), |&(_, hash)| spread(hash));
             id
         })
-    }
-
-    /// For a value of a column of bytes.
-    #[inline]
-    pub(crate) fn code(&mut self, value: Option<Scalar<'_>>) -> u32 {
-        if let Some(Scalar::Bytes(bytes)) = value { self.intern(bytes) } else { NULL }
     }
 }

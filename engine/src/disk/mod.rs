@@ -1,7 +1,16 @@
 //! The disk's free space, which all tables share: the room that is kept back, and whether it has run out.
+//!
+//! Two reserves keep a full disk from being a dead end:
+//!
+//! | reserve | lets a full disk | size | is spent by |
+//! | --- | --- | --- | --- |
+//! | [`FlushReserve`] | turn the logs into parts | grows with each write, which is refused if it cannot | any flush or drop |
+//! | [`DropReserve`] | drop data | fixed | only a manifest or a catalog that adds nothing |
+//!
+//! They are apart because a flush may use up all of its reserve, and with no logs there is none. A drop must still work.
 
-mod flush_room;
-mod reserve;
+mod drop_reserve;
+mod flush_reserve;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,8 +19,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-pub(crate) use self::flush_room::{Claim, FLUSH_ROOM_FILE, FlushRoom};
-pub(crate) use self::reserve::{RESERVE_FILE, Reserve};
+pub(crate) use self::drop_reserve::{DROP_RESERVE_FILE, DropReserve};
+pub(crate) use self::flush_reserve::{Claim, FLUSH_RESERVE_FILE, FlushReserve};
 use crate::throttle::Throttle;
 use crate::{Error, Platform};
 
@@ -24,8 +33,8 @@ const FULL_AFTER_REFUSAL: Duration = Duration::from_secs(10);
 pub(crate) struct Disk {
     platform: Platform,
     folder: PathBuf,
-    pub(crate) reserve: Reserve,
-    pub(crate) flush_room: Arc<FlushRoom>,
+    pub(crate) drop_reserve: DropReserve,
+    pub(crate) flush_reserve: Arc<FlushReserve>,
     refused_writes: AtomicU64,
     /// When the latest write was refused, if it was.
     refused_at: Mutex<Option<Duration>>,
@@ -37,8 +46,8 @@ impl Disk {
         Arc::new(Self {
             platform: platform.clone(),
             folder: data_folder.to_owned(),
-            reserve: Reserve::new(platform.clone(), data_folder),
-            flush_room: FlushRoom::new(platform.clone(), data_folder),
+            drop_reserve: DropReserve::new(platform.clone(), data_folder),
+            flush_reserve: FlushReserve::new(platform.clone(), data_folder),
             refused_writes: AtomicU64::new(0),
             refused_at: Mutex::default(),
             complaints: Throttle::default(),

@@ -3,7 +3,7 @@
 //! ```text
 //! data
 //! a CRC-32 u32 for each 4 KiB block of the data
-//! the footer, as metadata
+//! the footer, with the trailer of every stored structure
 //! ```
 //!
 //! A flipped bit in a checksum fails its block just as one in the data does, so the checksums need none of their own.
@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use grainlog_index::{ByteReader, Damage, Storage};
 
 use super::footer::{Extent, Footer};
-use crate::{AppendFile, Error, Mapping, Platform, Result, metadata};
+use crate::{AppendFile, Error, Mapping, Platform, Result, stored};
 
 /// A page of memory, so that verifying a read touches nothing that the read itself would not.
 const BLOCK_BYTES: usize = 4096;
@@ -63,7 +63,7 @@ impl FileWriter {
 
     pub(super) fn finish(mut self, footer: &Footer) -> io::Result<()> {
         self.write_out(self.buffer.len())?;
-        self.file.append(&[self.checksums, metadata::encode(footer)?].concat())?;
+        self.file.append(&[self.checksums, stored::encode(footer)?].concat())?;
         self.file.sync()
     }
 }
@@ -81,7 +81,7 @@ pub(super) struct PartFile {
 impl PartFile {
     pub(super) fn open(platform: &Platform, path: &Path) -> Result<(Self, Footer)> {
         let mapping = platform.files.map(path).map_err(Error::io("open", path))?;
-        let (before, footer) = metadata::decode::<Footer>(mapping.bytes(), path)?;
+        let (before, footer) = stored::decode::<Footer>(mapping.bytes(), path)?;
         let data_len = footer.data_len as usize;
         let blocks = data_len.div_ceil(BLOCK_BYTES);
         if before.len().checked_sub(data_len) != Some(blocks * size_of::<u32>()) {
@@ -119,7 +119,7 @@ impl PartFile {
     /// Fails if the file has been cut short, or has lost a sector, since it was opened. Blocks that were verified
     /// before then may have turned to zeros, so nothing that was read from it counts.
     pub(super) fn check_whole(&self) -> Result<(), Damage> {
-        if metadata::has_trailer(self.mapping.bytes()) {
+        if stored::has_trailer(self.mapping.bytes()) {
             return Ok(());
         }
         Err(self.report(Damage("it has been cut short, or the disk cannot read it")))

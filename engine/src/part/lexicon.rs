@@ -3,16 +3,13 @@
 //! Each run is stored in one of three ways, chosen from its data. With few distinct values, each value is a template
 //! of its own. Otherwise the text is cut into templates and variables. If even those hardly repeat, pages are plain.
 //! The term index is the same in all three.
-//!
-//! ```text
-//! templates: count u32, where each ends u32, their bytes
-//! ```
 
 use std::io;
 
 use grainlog_index::fold::Constants;
-use grainlog_index::{ByteReader, Damage, TermIndexBuilder, VariableTokens, template};
+use grainlog_index::{Damage, TermIndexBuilder, VariableTokens, template};
 
+use crate::codec::Templates;
 use crate::column::{Coded, Interner, Strings, Tally};
 
 /// A full lexicon is closed and another begun. That bounds a merge's memory, and the postings that one search reads.
@@ -27,31 +24,6 @@ const MAX_CUT_BYTES: usize = 4 << 20;
 const WHOLE_VALUE_USES: usize = 16;
 /// Templates are stored as they are and plain pages compress about this well, so new templates must be fewer still.
 const PLAIN_COMPRESSION: usize = 5;
-
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Templates<'a> {
-    ends: &'a [[u8; 4]],
-    bytes: &'a [u8],
-}
-
-impl<'a> Templates<'a> {
-    pub(super) fn open(section: &'a [u8]) -> Result<Self, Damage> {
-        let mut reader = ByteReader::new(section);
-        let count = reader.u32()? as usize;
-        Ok(Self { ends: reader.take(count * size_of::<u32>())?.as_chunks().0, bytes: reader.rest() })
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.ends.len()
-    }
-
-    #[inline]
-    pub(crate) fn get(&self, id: u64) -> Result<&'a [u8], Damage> {
-        let end_of = |id: usize| self.ends.get(id).map(|end| u32::from_le_bytes(*end) as usize);
-        let start = (id as usize).checked_sub(1).map_or(Some(0), end_of);
-        start.zip(end_of(id as usize)).and_then(|(start, end)| self.bytes.get(start..end)).ok_or(Damage::OUT_OF_BOUNDS)
-    }
-}
 
 /// The distinct values of a run as templates: each one's id and its variables.
 pub(super) struct Templated {
@@ -167,12 +139,8 @@ impl LexiconBuilder {
 
     /// The templates, and the term index if there is one.
     pub(super) fn finish(self) -> io::Result<(Vec<u8>, Option<Vec<u8>>)> {
-        let templates = self.templates.strings();
-        u32::try_from(templates.data.len()).map_err(io::Error::other)?;
-        let mut out = (templates.len() as u32).to_le_bytes().to_vec();
-        out.extend(templates.ends().flat_map(|end| (end as u32).to_le_bytes()));
-        out.extend(&templates.data);
-        Ok((out, self.terms.map(TermIndexBuilder::finish).transpose()?))
+        let templates = Templates::encode(self.templates.strings())?;
+        Ok((templates, self.terms.map(TermIndexBuilder::finish).transpose()?))
     }
 }
 

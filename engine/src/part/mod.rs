@@ -17,21 +17,28 @@ mod writer;
 use std::path::Path;
 
 use grainlog_index::{ByteReader, ColumnId, Damage, DistinctSketch, Domain, Section, SummaryTable};
-pub(crate) use lexicon::Templates;
 pub(crate) use run_values::RunValues;
 pub(crate) use writer::{PartSpec, PartWriter};
 
 use self::file::PartFile;
 use self::footer::{ColumnMeta, Extent, Footer, RunMeta, SKETCH};
-use crate::codec::NullMask;
 use crate::codec::text::TextPage;
 use crate::codec::words::Words;
+use crate::codec::{NullMask, Templates};
 use crate::column::ColumnLayout;
 use crate::segment::{GranuleId, Lexicon, Page, PageValues, Run, RunIndex, Segment};
 use crate::{Error, Platform, Result, vector};
 
 /// Enough to parse a page by. The rest is fetched once it is opened.
 const PAGE_HEAD_BYTES: usize = 256;
+
+/// The partition keys of mixed parts, which hold rows of many partitions far from the present. No real key starts with
+/// such a byte. Rows from the future are kept apart, as their dates say nothing of when they may go.
+pub(crate) const MIXED_PAST: &[u8] = &[0xfe];
+pub(crate) const MIXED_FUTURE: &[u8] = &[0xff];
+
+/// Picks partitions by their keys, as [`Part::partition`] gives them.
+pub(crate) type PartitionTest<'a> = dyn Fn(&[u8]) -> bool + 'a;
 
 /// Names a part within its table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
@@ -81,6 +88,10 @@ impl Part {
     /// Equal for the parts of one partition. Mixed parts have keys of their own.
     pub(crate) fn partition(&self) -> &[u8] {
         &self.footer.partition
+    }
+
+    pub(crate) fn is_mixed(&self) -> bool {
+        [MIXED_PAST, MIXED_FUTURE].contains(&self.partition())
     }
 
     pub(crate) fn level(&self) -> u32 {

@@ -15,10 +15,10 @@ use super::plan::{Plan, empty_columns};
 use super::source::Source;
 use crate::Result;
 use crate::codec::NullMask;
+use crate::codec::Templates;
 use crate::codec::text::TextPage;
 use crate::codec::words::Words;
 use crate::column::{Coded, Column, ColumnLayout};
-use crate::part::Templates;
 use crate::segment::{GranuleId, Page, PageValues};
 use crate::vector::{self, retain_flagged};
 

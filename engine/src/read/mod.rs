@@ -19,4 +19,5 @@ pub use fates::Fate;
 pub use group::{Computed, Input, Measure};
 pub use reader::Reader;
 pub use request::{MemoryBudget, OpaqueCondition, ReadCounts, ReadOptions, ReadProgress, ReadRequest, SortKey};
-pub use snapshot::{PartInfo, Snapshot};
+
+pub use crate::snapshot::{PartInfo, Snapshot};

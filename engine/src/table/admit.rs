@@ -4,13 +4,13 @@ use grainlog_index::ColumnId;
 use grainlog_types::Block;
 
 use super::receipts::Receipt;
-use super::{Mark, MarkChange, Table, expiry, partition};
+use super::{Table, expiry, partition};
 use crate::column::Column;
 use crate::disk::Claim;
 use crate::limits::MAX_PARTS;
 use crate::memtable::Rows;
 use crate::wal::Record;
-use crate::{Error, Result, TableSchema};
+use crate::{Error, Mark, MarkChange, Result, TableSchema};
 
 /// Parts are nearly always far smaller than their log, but values that do not compress grow by their indexes.
 pub(super) const PART_BYTES_PER_LOG_BYTE: u64 = 2;
@@ -93,7 +93,7 @@ impl Table {
         let claim = || {
             let is_first = self.log.lock().fresh_bytes == 0;
             let fixed = if is_first { FLUSH_BYTES + FLUSH_BYTES_PER_COLUMN * schema.columns.len() as u64 } else { 0 };
-            self.disk.flush_room.claim(fixed + record_bytes * (1 + PART_BYTES_PER_LOG_BYTE))
+            self.disk.flush_reserve.claim(fixed + record_bytes * (1 + PART_BYTES_PER_LOG_BYTE))
         };
         // A flush frees the log, and most of the room that was kept for it.
         claim().or_else(|_| self.flush().and_then(|()| claim()))

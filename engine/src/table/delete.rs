@@ -7,13 +7,13 @@ use arrow::datatypes::UInt64Type;
 use grainlog_index::{ColumnId, Predicate};
 use grainlog_types::Block;
 
-use super::files::Drafts;
-use super::migrate::Migration;
-use super::partition::PartitionTest;
+use super::marks::Marks;
+use super::migration::Migration;
+use super::replace::Drafts;
 use super::rewrite::{Selection, all_rows, read_column};
 use super::{Table, Version, partition};
 use crate::column::Column;
-use crate::part::Part;
+use crate::part::{Part, PartitionTest};
 use crate::segment::Segment;
 use crate::{Error, OpaqueCondition, ReadOptions, ReadProgress, ReadRequest, Reader, Result, Snapshot, TableSchema};
 
@@ -30,6 +30,22 @@ impl Table {
     pub fn truncate(&self) -> Result<u64> {
         let removed = self.drop_partitions(&|_| true)?;
         self.forget_marks().map(|()| removed)
+    }
+
+    /// Forgets the receipts too.
+    fn forget_marks(&self) -> Result<()> {
+        // A flush under way would store them again.
+        let _flushing = self.flushing.lock();
+        let mut log = self.log.lock();
+        (log.marks, log.receipts) = Default::default();
+        drop(log);
+        if self.manifest.lock().marks.0.is_empty() {
+            return Ok(());
+        }
+        self.change_parts(&[], Drafts::new(self), |manifest| {
+            manifest.marks = Marks::default();
+            Ok(())
+        })
     }
 
     /// Removes the rows whose `partition_by` columns have the values of the one row of `partition`, and returns how

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::delete::Doomed;
-use super::mixed::{Era, MIXED_FUTURE, MIXED_PAST};
+use super::era::Era;
 use super::{Table, Version};
 use crate::column::Column;
-use crate::part::{Part, PartId};
+use crate::part::{MIXED_FUTURE, MIXED_PAST, Part, PartId};
 use crate::segment::Segment;
 use crate::time::{TimeColumn, TimeSpan};
 use crate::{ReadOptions, ReadRequest, Result, Snapshot, SortKey, TableSchema};
@@ -41,7 +41,7 @@ impl Table {
     /// What a flush would free: the log, and the room that is kept for it.
     pub(crate) fn log_bytes(&self) -> u64 {
         let log = self.log.lock();
-        log.file_bytes + log.flush_room.bytes()
+        log.file_bytes + log.flush_claim.bytes()
     }
 
     /// All but the rows that have no time, the newest partition up to now, and any that is less than a day ahead.

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use grainlog_index::{Comparison, Predicate};
 
+use super::Table;
 use super::delete::Doomed;
-use super::{Table, is_mixed};
 use crate::memtable::Rows;
 use crate::part::Part;
 use crate::segment::Segment;
@@ -49,7 +49,7 @@ impl Table {
         let Some(ttl) = version.schema.ttl else { return Ok(()) };
         let gives_way = || self.must_give_way(stop);
         // The rows of a mixed part may be centuries apart, so it would never expire whole.
-        for part in version.parts.iter().filter(|part| (!ttl.whole_parts_only || is_mixed(part)) && !part.is_damaged())
+        for part in version.parts.iter().filter(|part| (!ttl.whole_parts_only || part.is_mixed()) && !part.is_damaged())
         {
             if expired_by(&version.schema, now.saturating_sub(grace(part))).count(part, Some(1))? > 0 {
                 self.remove_rows(std::slice::from_ref(part), &expired_by(&version.schema, now), &gives_way)?;

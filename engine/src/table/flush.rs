@@ -6,11 +6,11 @@ use grainlog_index::ColumnId;
 use parking_lot::MutexGuard;
 
 use super::budget::RECHECK_AFTER;
-use super::files::{Drafts, rows_in};
 use super::mixed::{self, PartRows};
-use super::partition::PartitionTest;
+use super::replace::{Drafts, rows_in};
 use super::{Table, Version, partition, sort};
 use crate::column::Pick;
+use crate::part::PartitionTest;
 use crate::segment::{Run, Segment};
 use crate::{Result, memtable, parallel};
 
@@ -24,7 +24,7 @@ impl Table {
     /// Commits what has been appended, and turns all rows in memory into parts.
     pub fn flush(&self) -> Result<()> {
         self.flush_locked(&self.flushing.lock())?;
-        self.disk.flush_room.fit_roughly();
+        self.disk.flush_reserve.fit_roughly();
         Ok(())
     }
 
@@ -86,7 +86,7 @@ impl Table {
         let group = self.close_file(&mut log);
         let (first_wal, first_wal_seq) = (log.next_file, log.next_seq);
         log.fresh_bytes = 0;
-        let (file_bytes, room_bytes) = (log.file_bytes, log.flush_room.bytes());
+        let (file_bytes, room_bytes) = (log.file_bytes, log.flush_claim.bytes());
         let marks = log.marks.clone().with(log.receipts.current(self.platform.clock.since_epoch()));
         drop(log);
         self.commit_group(group, &syncing)?;
@@ -97,7 +97,7 @@ impl Table {
             return Ok(0);
         }
 
-        let removed = self.disk.flush_room.lend_to(|| {
+        let removed = self.disk.flush_reserve.lend_to(|| {
             let (mut old, mut new) = (Vec::new(), self.write_parts(&version, is_dropped.unwrap_or(&|_| false))?);
             if let Some(is_dropped) = is_dropped {
                 old = [version.parts_in(is_dropped), self.sift_mixed_parts(&version, is_dropped, &mut new)?].concat();
@@ -117,9 +117,9 @@ impl Table {
         under_way.succeed();
         let mut log = self.log.lock();
         log.file_bytes -= file_bytes;
-        log.flush_room.give_back(room_bytes);
+        log.flush_claim.give_back(room_bytes);
         // Every later manifest holds the marks again, and the reserve is too small for many.
-        log.flush_room.absorb(self.disk.flush_room.owe(marks.stored_bytes()));
+        log.flush_claim.absorb(self.disk.flush_reserve.owe(marks.stored_bytes()));
         log.is_inherited = false;
         Ok(removed)
     }

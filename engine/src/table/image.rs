@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::files::{ListedPart, MANIFEST_FILE, Manifest, TableFile};
+use super::files::TableFile;
+use super::manifest::{ListedPart, MANIFEST_FILE, Manifest};
 use crate::part::Part;
 use crate::wal::Replay;
-use crate::{Error, Platform, Result, metadata};
+use crate::{Error, Platform, Result, stored};
 
 /// A try fails only if the manifest is replaced within the moment that it takes to read the log.
 const MAX_TRIES: usize = 1000;
@@ -28,7 +29,7 @@ impl TableImage {
         let mut opened = BTreeMap::new();
         for _ in 0..MAX_TRIES {
             let manifest_file = platform.read(&path)?;
-            let manifest: Manifest = metadata::parse(&manifest_file, &path)?;
+            let manifest: Manifest = stored::parse(&manifest_file, &path)?;
             let mut open = |part: &ListedPart| opened.remove(&part.id).map_or_else(|| part.open(platform, folder), Ok);
             let parts: Vec<_> = manifest.parts.iter().map(|part| (*part, open(part))).collect();
             let log = read_log(platform, folder, manifest.first_wal);

@@ -1,32 +1,17 @@
-//! A writer's notes of how far it has come, which are stored in one step with the rows that they speak of.
+//! The [marks](Mark) that a table keeps: the latest value under each key.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::Table;
-use super::files::Drafts;
 use super::receipts::RECEIPTS_KEY;
 use crate::limits::MAX_MARKS;
-use crate::{Error, Result};
-
-/// Only the writer knows what the key and the value mean. The key is not 0.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Mark {
-    pub key: u128,
-    pub value: Vec<u8>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct MarkChange {
-    pub mark: Mark,
-    /// The write is refused if the key has any other value, so two writers never store the same rows.
-    pub replaces: Option<Vec<u8>>,
-}
+use crate::{Error, Mark, MarkChange, Result};
 
 /// In the order of their last change.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Marks(Arc<Vec<Mark>>);
+pub(super) struct Marks(pub(super) Arc<Vec<Mark>>);
 
 impl Marks {
     pub(super) fn check(&self, change: &MarkChange) -> Result<()> {
@@ -72,21 +57,5 @@ impl Table {
     pub fn marks(&self, mut is_wanted: impl FnMut(u128) -> bool) -> Vec<Mark> {
         let Marks(marks) = self.log.lock().marks.clone();
         marks.iter().filter(|mark| is_wanted(mark.key)).cloned().collect()
-    }
-
-    /// And the receipts.
-    pub(super) fn forget_marks(&self) -> Result<()> {
-        // A flush under way would store them again.
-        let _flushing = self.flushing.lock();
-        let mut log = self.log.lock();
-        (log.marks, log.receipts) = Default::default();
-        drop(log);
-        if self.manifest.lock().marks.0.is_empty() {
-            return Ok(());
-        }
-        self.change_parts(&[], Drafts::new(self), |manifest| {
-            manifest.marks = Marks::default();
-            Ok(())
-        })
     }
 }

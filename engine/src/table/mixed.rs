@@ -8,71 +8,20 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use grainlog_types::calendar::SECONDS_PER_DAY;
-
-use super::files::{Drafts, rows_in};
-use super::migrate::Migration;
-use super::partition::PartitionTest;
+use super::era::{Era, SUBSTANTIAL_ROWS};
+use super::migration::Migration;
+use super::replace::{Drafts, rows_in};
 use super::rewrite::{all_rows, read_column};
 use super::{Table, Version, merge_policy, partition};
 use crate::Result;
 use crate::column::Pick;
 use crate::limits::MAX_PARTS;
-use crate::part::Part;
+use crate::part::{MIXED_FUTURE, MIXED_PAST, Part, PartitionTest};
 use crate::segment::Segment;
 use crate::time::TimeColumn;
 
-/// These stand for a partition's key, which never starts with such a byte. Rows from the future are kept apart, as
-/// their dates say nothing of when they may go.
-pub(super) const MIXED_PAST: &[u8] = &[0xfe];
-pub(super) const MIXED_FUTURE: &[u8] = &[0xff];
-
-const YEAR_2000: i64 = 946_684_800;
-const RECENT_DAYS: i64 = 31;
-/// A partition in the past with this many rows is real logs, loaded late.
-const SUBSTANTIAL_ROWS: usize = 1024;
 /// A table with this many parts gathers the small ones that are far from the present.
 const CROWDED_PARTS: usize = MAX_PARTS / 2;
-
-/// How far a time is from the present.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Era {
-    Ancient,
-    Past,
-    /// The last month, and the next day: a sender in another zone may be that far ahead.
-    Present,
-    Future,
-}
-
-impl Era {
-    pub(super) fn of(seconds: i64, now: Duration) -> Self {
-        match seconds.saturating_sub(now.as_secs() as i64) {
-            ahead if ahead > SECONDS_PER_DAY => Self::Future,
-            ahead if ahead >= -RECENT_DAYS * SECONDS_PER_DAY => Self::Present,
-            _ if seconds < YEAR_2000 => Self::Ancient,
-            _ => Self::Past,
-        }
-    }
-
-    /// The era of a partition that counts against an allowance. `None` for one that is worth a file of its own.
-    fn of_doubtful(seconds: i64, rows: usize, now: Duration) -> Option<Self> {
-        Some(Self::of(seconds, now))
-            .filter(|&era| era != Self::Present && (era != Self::Past || rows < SUBSTANTIAL_ROWS))
-    }
-
-    fn allowance(self) -> usize {
-        // More than a year of a quiet service's days.
-        if self == Self::Past { 400 } else { 40 }
-    }
-
-    fn mixed_key(self) -> &'static [u8] {
-        if self == Self::Future { MIXED_FUTURE } else { MIXED_PAST }
-    }
-}
-
-pub(crate) fn is_mixed(part: &Part) -> bool {
-    [MIXED_PAST, MIXED_FUTURE].contains(&part.partition())
-}
 
 /// The rows of a flush that will make one part.
 pub(super) struct PartRows {
@@ -120,7 +69,7 @@ fn doubtful_partitions(
     time: TimeColumn,
     now: Duration,
 ) -> impl Iterator<Item = (Era, &[Arc<Part>])> {
-    version.partitions().filter(|parts| !is_mixed(&parts[0])).filter_map(move |parts| {
+    version.partitions().filter(|parts| !parts[0].is_mixed()).filter_map(move |parts| {
         Some((Era::of_doubtful(time.span(&parts[0]).ok()??.last, rows_in(parts) as usize, now)?, parts))
     })
 }
@@ -149,7 +98,7 @@ impl Table {
         drafts: &mut Drafts<'_>,
     ) -> Result<Vec<Arc<Part>>> {
         let (key, mut replaced) = (version.schema.layouts(&version.schema.partition_by)?, Vec::new());
-        for part in version.parts.iter().filter(|part| is_mixed(part) && !is_dropped(part.partition())) {
+        for part in version.parts.iter().filter(|part| part.is_mixed() && !is_dropped(part.partition())) {
             let kept = || {
                 all_rows(part).map(|mut granule| {
                     let read = |&(id, layout)| read_column(part, id, layout, std::slice::from_ref(&granule));

@@ -3,22 +3,26 @@
 //! Locks are taken in this order: `merging`, `admitting`, `flushing`, `syncing`, `manifest`, `log`, `version`.
 
 mod admit;
+mod alter;
 mod budget;
 mod delete;
+mod era;
 mod evict;
 mod expiry;
 mod files;
 mod flush;
 mod image;
 mod interleave;
+mod manifest;
 mod marks;
 mod merge;
 mod merge_policy;
-mod migrate;
+mod migration;
 mod mixed;
 mod partition;
 mod receipts;
 mod recovery;
+mod replace;
 mod rewrite;
 mod sort;
 mod write;
@@ -31,25 +35,22 @@ use std::sync::{Arc, OnceLock};
 pub use admit::{Admitted, Batch, Once};
 pub(crate) use budget::UnflushedBudget;
 pub(crate) use evict::{Evictable, EvictableRows};
-pub(crate) use files::{MANIFEST_FILE, TableFile};
+pub(crate) use files::TableFile;
 pub(crate) use image::TableImage;
-pub use marks::{Mark, MarkChange};
-pub use migrate::Transform;
-pub(crate) use mixed::is_mixed;
+pub(crate) use manifest::MANIFEST_FILE;
+pub use migration::Transform;
 use parking_lot::{Mutex, RwLock};
 pub(crate) use recovery::Home;
 pub use write::{Appended, Ticket};
 
 use self::budget::Account;
-use self::files::Manifest;
-use self::migrate::Migration;
-use self::partition::PartitionTest;
+use self::manifest::Manifest;
+use self::migration::Migration;
 use self::write::Log;
 use crate::disk::Disk;
 use crate::error::WriteFailure;
-use crate::memtable::Chunk;
-use crate::part::Part;
 use crate::throttle::Throttle;
+use crate::version::Version;
 use crate::{Error, Platform, Result, Snapshot, TableSchema};
 
 #[derive(Clone)]
@@ -62,17 +63,6 @@ impl fmt::Display for TableName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?}.{:?}", self.database, self.table)
     }
-}
-
-/// The committed rows at one moment. A change replaces the whole.
-#[derive(Clone)]
-pub(crate) struct Version {
-    pub(crate) schema: Arc<TableSchema>,
-    /// By partition, and then by age.
-    pub(crate) parts: Vec<Arc<Part>>,
-    pub(crate) chunks: Vec<Arc<Chunk>>,
-    /// A flush has taken this many of the first chunks, so new rows must not be joined to them.
-    frozen_chunks: usize,
 }
 
 pub struct Table {
@@ -112,37 +102,12 @@ impl Table {
         Snapshot::new(self.version())
     }
 
-    /// Runs `change` on a copy of the schema under the table's lock, and stores the result durably if it differs.
-    /// It may only add columns: [`Self::migrate`] makes any other change.
-    pub fn alter(&self, change: impl FnOnce(&mut TableSchema)) -> Result<Arc<TableSchema>> {
-        let mut manifest = self.manifest.lock();
-        self.check_writable()?;
-        let mut schema = TableSchema::clone(&manifest.schema);
-        change(&mut schema);
-        if schema != *manifest.schema {
-            schema.validate()?;
-            if !schema.extends(&manifest.schema) {
-                return Err(Error::Invalid("A table's columns, key and partition cannot be changed".into()));
-            }
-            self.store_schema(&mut manifest, Arc::new(schema)).inspect_err(|error| self.disk.note_failure(error))?;
-        }
-        Ok(manifest.schema.clone())
-    }
-
-    fn store_schema(&self, manifest: &mut Manifest, schema: Arc<TableSchema>) -> Result<()> {
-        let changed = Manifest { schema, ..manifest.clone() };
-        changed.store(&self.platform, &self.folder).map_err(|failure| self.settle(failure))?;
-        *manifest = changed;
-        self.publish(|version| version.schema = manifest.schema.clone());
-        Ok(())
-    }
-
     /// Ends all writing, so that the table's folder can be removed.
     pub(crate) fn retire(&self) {
         let TableName { database, table } = &self.name;
         _ = self.failure.set(Error::UnknownTable { database: database.clone(), table: table.clone() });
         drop((self.merging.lock(), self.flushing.lock(), self.syncing.lock(), self.manifest.lock(), self.log.lock()));
-        self.log.lock().flush_room = self.disk.flush_room.owe(0);
+        self.log.lock().flush_claim = self.disk.flush_reserve.owe(0);
         self.unflushed.close();
     }
 
@@ -190,26 +155,5 @@ impl Table {
         let merging = self.merging.lock();
         self.merge_waiters.fetch_sub(1, Relaxed);
         merging
-    }
-}
-
-impl Version {
-    fn of_parts(schema: Arc<TableSchema>, parts: impl IntoIterator<Item = Arc<Part>>) -> Self {
-        let mut version = Self { schema, parts: Vec::new(), chunks: Vec::new(), frozen_chunks: 0 };
-        version.add_parts(parts);
-        version
-    }
-
-    fn parts_in(&self, is_partition: &PartitionTest<'_>) -> Vec<Arc<Part>> {
-        self.parts.iter().filter(|part| is_partition(part.partition())).cloned().collect()
-    }
-
-    fn add_parts(&mut self, parts: impl IntoIterator<Item = Arc<Part>>) {
-        self.parts.extend(parts);
-        self.parts.sort_by(|a, b| (a.partition(), a.id).cmp(&(b.partition(), b.id)));
-    }
-
-    fn partitions(&self) -> impl Iterator<Item = &[Arc<Part>]> {
-        self.parts.chunk_by(|a, b| a.partition() == b.partition())
     }
 }

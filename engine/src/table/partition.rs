@@ -5,15 +5,12 @@ use std::time::Duration;
 use foldhash::HashSet;
 use grainlog_index::Order;
 
-use super::mixed::Era;
+use super::era::Era;
 use crate::column::Column;
 use crate::limits::MAX_WRITE_PARTITIONS;
 use crate::memtable::Rows;
 use crate::time::TimeColumn;
 use crate::{Error, Result, TableSchema};
-
-/// Picks partitions by their [`key`].
-pub(super) type PartitionTest<'a> = dyn Fn(&[u8]) -> bool + 'a;
 
 /// The bytes that name a row's partition, given the `partition_by` columns.
 pub(super) fn key<'a>(columns: impl IntoIterator<Item = &'a Column>, row: usize) -> Vec<u8> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use foldhash::HashSet;
 
-use super::Mark;
+use crate::Mark;
 use crate::limits::MAX_RECEIPTS;
 
 pub(super) const RECEIPTS_KEY: u128 = 0;

@@ -8,7 +8,8 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::{Mutex, RwLock};
 
 use super::admit::PART_BYTES_PER_LOG_BYTE;
-use super::files::{MANIFEST_FILE, Manifest, TableFile};
+use super::files::TableFile;
+use super::manifest::{MANIFEST_FILE, Manifest};
 use super::write::Log;
 use super::{Table, TableName, UnflushedBudget, Version};
 use crate::disk::Disk;
@@ -17,7 +18,7 @@ use crate::memtable::{self, Chunk};
 use crate::part::PartId;
 use crate::throttle::Throttle;
 use crate::wal::{Replay, Replayed};
-use crate::{Error, Platform, Result, TableSchema, metadata};
+use crate::{Error, Platform, Result, TableSchema, stored};
 
 /// Where a table lives.
 pub(crate) struct Home {
@@ -49,13 +50,13 @@ impl Table {
     pub(crate) fn open(home: Home) -> Result<Arc<Self>> {
         // The last process may have died before it synced the manifest by which this one is about to remove files.
         home.platform.sync(&home.folder)?;
-        let manifest = metadata::load(&home.platform, &home.folder.join(MANIFEST_FILE))?;
+        let manifest = stored::load(&home.platform, &home.folder.join(MANIFEST_FILE))?;
         Self::recover(home, manifest, Gaps::Refused)
     }
 
     /// Gives up some parts, and whatever the log has lost. The log's whole records go to new parts.
     pub(crate) fn salvage(home: Home, lost: &[PartId]) -> Result<()> {
-        let mut manifest: Manifest = metadata::load(&home.platform, &home.folder.join(MANIFEST_FILE))?;
+        let mut manifest: Manifest = stored::load(&home.platform, &home.folder.join(MANIFEST_FILE))?;
         manifest.parts.retain(|part| !lost.contains(&part.id));
         manifest.store(&home.platform, &home.folder).map_err(WriteFailure::into_error)?;
         Self::recover(home, manifest, Gaps::Skipped)?.flush()
@@ -111,8 +112,8 @@ impl Table {
             later_marks.extend(mark);
         }
         version.chunks = memtable::join_small(version.chunks, &schema)?;
-        let flush_room = disk.flush_room.owe(log_bytes * PART_BYTES_PER_LOG_BYTE + manifest.marks.stored_bytes());
-        let mut log = Log::new(next_wal, next_seq, &version.chunks, flush_room, platform.clock.elapsed());
+        let flush_claim = disk.flush_reserve.owe(log_bytes * PART_BYTES_PER_LOG_BYTE + manifest.marks.stored_bytes());
+        let mut log = Log::new(next_wal, next_seq, &version.chunks, flush_claim, platform.clock.elapsed());
         (log.marks, log.file_bytes, log.is_inherited) = (marks, log_bytes, next_wal > manifest.first_wal);
         later_marks.into_iter().for_each(|mark| log.note(mark));
         let replayed_bytes = memtable::bytes_of(&version.chunks);

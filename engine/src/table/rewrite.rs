@@ -5,7 +5,7 @@ use std::sync::Arc;
 use grainlog_index::{ColumnId, Damage, Domain};
 
 use super::Table;
-use super::migrate::Migration;
+use super::migration::Migration;
 use crate::column::{Coded, Column, ColumnLayout, Pick};
 use crate::part::{Part, PartWriter, RunValues};
 use crate::segment::{GranuleId, Page, Run, Segment};

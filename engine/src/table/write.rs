@@ -7,14 +7,14 @@ use std::time::Duration;
 use parking_lot::MutexGuard;
 
 use super::files::TableFile;
-use super::marks::{Mark, Marks};
+use super::marks::Marks;
 use super::receipts::{RECEIPTS_KEY, Receipt, Receipts};
 use super::{Admitted, Batch, Once, Table};
-use crate::Result;
 use crate::disk::Claim;
 use crate::error::WriteFailure;
 use crate::memtable::{self, Chunk};
 use crate::wal::{Record, WalFile};
+use crate::{Mark, Result};
 
 /// Names a write for [`Table::commit`]. A later ticket of one table covers the earlier ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,7 +39,7 @@ pub(super) struct Log {
     pub(super) receipts: Receipts,
     /// The size of the files that no finished flush has covered, and the room that is kept for that flush.
     pub(super) file_bytes: u64,
-    pub(super) flush_room: Claim,
+    pub(super) flush_claim: Claim,
     /// Whether files of an earlier process are still part of the log. None is ever built on: after a failed fsync, the
     /// kernel's cache can show records that the disk will never get.
     pub(super) is_inherited: bool,
@@ -64,7 +64,7 @@ impl Log {
         next_file: u64,
         next_seq: u64,
         replayed: &[Arc<Chunk>],
-        flush_room: Claim,
+        flush_claim: Claim,
         now: Duration,
     ) -> Self {
         let (file, unsynced) = (None, Vec::new());
@@ -75,7 +75,7 @@ impl Log {
             marks: Marks::default(),
             receipts: Receipts::default(),
             file_bytes: 0,
-            flush_room,
+            flush_claim,
             is_inherited: false,
             unsynced,
             fresh_bytes: memtable::bytes_of(replayed),
@@ -122,7 +122,7 @@ impl Admitted<'_> {
         let written = match table.write_record(log, &mut record) {
             // The room that was claimed for the record is still held.
             Err(error) if error.is_disk_full() && table.is_writable() => {
-                table.disk.flush_room.fit();
+                table.disk.flush_reserve.fit();
                 table.write_record(log, &mut record)
             }
             written => written,
@@ -130,7 +130,7 @@ impl Admitted<'_> {
         written.inspect_err(|error| table.disk.note_failure(error))?;
         table.disk.note_success();
         log.file_bytes += record.len();
-        log.flush_room.absorb(claim);
+        log.flush_claim.absorb(claim);
         mark.into_iter().for_each(|mark| log.note(mark));
         log.last_write = table.platform.clock.elapsed();
         if log.fresh_bytes == 0 {

@@ -9,7 +9,6 @@
 use hashbrown::HashMap;
 
 use super::mask_from_bytes;
-use crate::value_test::ValueTest;
 use crate::{ByteReader, Damage, RowBounds, Scalar, put_bytes, put_varint};
 
 /// A set is a second copy of its values, uncompressed, and a search tests them all.
@@ -84,14 +83,19 @@ impl<'a> SetBuilder<'a> {
 }
 
 /// Tightens each granule's bounds. `values` counts each granule's rows that are not NULL.
-pub(crate) fn probe(index: &[u8], test: &ValueTest, values: &[u32], bounds: &mut [RowBounds]) -> Result<(), Damage> {
+pub(crate) fn probe(
+    index: &[u8],
+    passes: impl Fn(Scalar<'_>) -> bool,
+    values: &[u32],
+    bounds: &mut [RowBounds],
+) -> Result<(), Damage> {
     let mut reader = ByteReader::new(index);
     let (width, is_bytes) = (usize::from(reader.u8()?), reader.u8()? != 0);
     let complete = mask_from_bytes(reader.take(width)?);
     let (mut some_pass, mut some_fail) = (0, 0);
     while !reader.rest().is_empty() {
         let value = if is_bytes { Scalar::Bytes(reader.bytes()?) } else { Scalar::Word(reader.varint()?) };
-        *(if test.passes(value) { &mut some_pass } else { &mut some_fail }) |= mask_from_bytes(reader.take(width)?);
+        *(if passes(value) { &mut some_pass } else { &mut some_fail }) |= mask_from_bytes(reader.take(width)?);
     }
     for (granule, (bounds, &values)) in bounds.iter_mut().zip(values).enumerate() {
         let holds = |mask: u64| mask >> granule & 1 == 1;
@@ -119,7 +123,7 @@ mod tests {
             builder.end_granule();
         }
         let mut bounds = [RowBounds::unknown(3); 4];
-        probe(&builder.finish().unwrap(), &ValueTest::Members(vec![b"a".into()]), &[3; 4], &mut bounds).unwrap();
+        probe(&builder.finish().unwrap(), |value| value == Scalar::Bytes(b"a"), &[3; 4], &mut bounds).unwrap();
         assert_eq!(bounds.map(|bounds| (bounds.at_least, bounds.at_most)), [(3, 3), (1, 2), (0, 0), (0, 3)]);
     }
 }

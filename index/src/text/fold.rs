@@ -3,8 +3,8 @@
 //! [`cut`](super::template::cut) sees one message at a time, so it takes out `ssh2`'s 2 and `HTTP/1.1`'s ones along
 //! with what really varies. About a third of the variables in real logs are such constants.
 
-use super::template;
 use super::variables::Variables;
+use super::{marker, template};
 use crate::Damage;
 
 /// A bit for each of a template's first 64 variables.
@@ -28,7 +28,7 @@ pub struct Folded {
 
 impl<'a> Constants<'a> {
     pub fn new(template: &'a [u8]) -> Self {
-        Self { template, markers: template::markers(template).collect(), first: Vec::new(), rows: 0 }
+        Self { template, markers: marker::markers(template).collect(), first: Vec::new(), rows: 0 }
     }
 
     /// Takes in a value that so many rows have, and returns the slots in which it equals the first.
@@ -58,7 +58,7 @@ impl<'a> Constants<'a> {
         }
         let slots = constants.fold(0, |slots, (slot, _)| slots | 1 << slot);
         let mut template = Vec::new();
-        for (slot, piece) in self.template.split_inclusive(|&byte| template::is_marker(byte)).enumerate() {
+        for (slot, piece) in self.template.split_inclusive(|&byte| marker::is_marker(byte)).enumerate() {
             match self.first.get(slot).filter(|_| has(slots, slot)) {
                 Some((variable, _)) => template::fill(piece, variable, &mut template)?,
                 None => template.extend_from_slice(piece),

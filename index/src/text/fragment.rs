@@ -6,7 +6,7 @@
 
 use regex_syntax::hir::{ClassUnicode, ClassUnicodeRange};
 
-use super::template::{DIGITS, LOWER_HEX, MIXED, UPPER_HEX};
+use super::marker::{DIGITS, LOWER_HEX, MIXED, UPPER_HEX};
 use super::tokenizer::is_separator;
 
 /// One bit of the state is the start. Looking for only the head of a longer piece can add matches, never lose one.

@@ -2,6 +2,7 @@
 
 pub mod fold;
 mod fragment;
+mod marker;
 mod pattern;
 mod re2;
 mod regex_literals;

@@ -3,8 +3,10 @@
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
 
 use super::fragment::{Piece, cases_of};
-use super::search::MAX_ALTERNATIVES;
 use super::tokenizer::is_separator;
+
+/// Each alternative of a search walks the term dictionary once for each of its tokens.
+pub(super) const MAX_ALTERNATIVES: usize = 32;
 
 /// The literal pieces that every match of one branch of a regular expression holds.
 #[derive(Clone)]

@@ -3,17 +3,17 @@
 use std::cmp::Reverse;
 
 use super::fragment::{Fragment, Piece};
+use super::marker::MIXED;
 use super::pattern::{LikePiece, Pattern, Source};
 use super::re2::regex_syntax_of;
-use super::regex_literals::RegexLiterals;
-use super::template::{self, MIXED, VariableToken};
+use super::regex_literals::{MAX_ALTERNATIVES, RegexLiterals};
+use super::template::{self, VariableToken};
 use super::tokenizer::{is_separator, tokens};
 use super::variables::StoredToken;
 use crate::Scalar;
 use crate::skip::hash;
 
-/// Each alternative and each of its tokens walks the term dictionary once.
-pub(super) const MAX_ALTERNATIVES: usize = 32;
+/// Each token that is sought walks the term dictionary once.
 const MAX_TOKENS: usize = 6;
 
 /// A text can match only if it meets one of the alternatives.

@@ -10,21 +10,15 @@
 //! | `F9`, `FA` | hex digits in lower or in upper case: a token, or what follows its `0x` | a varint count, then two digits to a byte |
 //! | `FB` | any other token that holds a digit | a varint length, then the bytes |
 
+use super::marker::{DIGITS, EVERY_BYTE, LOWER_HEX, MAX_DIGITS, MIXED, UPPER_HEX, is_marker, markers_in_word};
 use super::tokenizer::is_token_byte;
 pub use super::variables::fill;
 use super::variables::{put_digits, put_hex};
 use crate::put_bytes;
 
-pub(crate) const DIGITS: u8 = 0xf8;
-pub(crate) const LOWER_HEX: u8 = 0xf9;
-pub(crate) const UPPER_HEX: u8 = 0xfa;
-pub(crate) const MIXED: u8 = 0xfb;
-
-pub(super) const MAX_DIGITS: usize = 18;
 /// Shorter tokens of hex digits, such as `ec2`, are more often words than ids.
 const MIN_HEX_DIGITS: usize = 4;
 const UUID_GROUPS: [usize; 5] = [8, 4, 4, 4, 12];
-const EVERY_BYTE: u64 = u64::from_le_bytes([1; 8]);
 
 /// A token that the template does not spell out, and that the token index must therefore be told of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,21 +93,6 @@ fn find_digit(text: &[u8]) -> Option<usize> {
 #[inline]
 fn find_marker(template: &[u8]) -> Option<usize> {
     find(template, markers_in_word, is_marker)
-}
-
-/// The top bit of each byte that is a marker.
-#[inline]
-pub(super) fn markers_in_word(word: u64) -> u64 {
-    word & word << 1 & word << 2 & word << 3 & word << 4 & (0x80 * EVERY_BYTE)
-}
-
-#[inline]
-pub(super) fn is_marker(byte: u8) -> bool {
-    byte >= DIGITS
-}
-
-pub(super) fn markers(template: &[u8]) -> impl Iterator<Item = u8> {
-    template.iter().copied().filter(|&byte| is_marker(byte))
 }
 
 pub fn has_variables(template: &[u8]) -> bool {

@@ -22,12 +22,13 @@ use tantivy_fst::MapBuilder;
 use tantivy_fst::raw::Fst;
 
 use super::fragment::Fragment;
+use super::marker::MIXED;
 use super::pattern::folded_to_ascii;
-use super::search::{TokenNeed, variable_hash};
-use super::template::{self, MIXED, VariableToken};
+use super::search::{TextSearch, TokenNeed, variable_hash};
+use super::template::{self, VariableToken};
 use super::tokens;
 use crate::skip::probe_bloom;
-use crate::{BloomBuilder, ByteReader, Damage, Leaf, Pattern, RowBounds, Section, put_varint};
+use crate::{BloomBuilder, ByteReader, Damage, Pattern, RowBounds, Section, put_varint};
 
 const HEADER_BYTES: usize = 12;
 /// Far more than any writer gives an index. A search allocates for each granule, so a wrong count must not reach it.
@@ -259,9 +260,8 @@ impl<'a> TermIndex<'a> {
         Ok(Self { section, granules, dictionary, lists_start: HEADER_BYTES + dictionary_bytes })
     }
 
-    /// `None` if the leaf's test is not one that tokens can rule out.
-    pub fn search(&self, leaf: &Leaf) -> Result<Option<TermMatches>, Damage> {
-        let Some(search) = leaf.text_search() else { return Ok(None) };
+    /// `None` if some match needs no token.
+    pub(crate) fn find(&self, search: &TextSearch) -> Result<Option<TermMatches>, Damage> {
         if search.alternatives.iter().any(|alternative| alternative.tokens.is_empty()) {
             return Ok(None);
         }

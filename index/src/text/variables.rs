@@ -2,7 +2,7 @@
 
 use memchr::memmem::Finder;
 
-use super::template::{DIGITS, LOWER_HEX, MAX_DIGITS, UPPER_HEX, is_marker, markers_in_word};
+use super::marker::{DIGITS, LOWER_HEX, MAX_DIGITS, UPPER_HEX, is_marker, markers_in_word};
 use crate::{ByteReader, Damage, put_varint};
 
 const fn hex_pairs(digits: &[u8; 16]) -> [[u8; 2]; 256] {

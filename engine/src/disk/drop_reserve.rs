@@ -1,4 +1,4 @@
-//! Room that is kept back on the disk. To drop data is to write a new manifest first, which a full disk would refuse.
+//! Room on the disk for dropping data. To drop is to write a new manifest first, which a full disk would refuse.
 
 use std::path::{Path, PathBuf};
 
@@ -7,19 +7,19 @@ use parking_lot::Mutex;
 use crate::error::WriteFailure;
 use crate::{Error, Platform, Result};
 
-pub(crate) const RESERVE_FILE: &str = "reserve";
+pub(crate) const DROP_RESERVE_FILE: &str = "reserve";
 /// Enough for the manifest of a table with about 20,000 parts.
 const RESERVE_BYTES: usize = 1 << 20;
 
-pub(crate) struct Reserve {
+pub(crate) struct DropReserve {
     platform: Platform,
     path: PathBuf,
     is_held: Mutex<bool>,
 }
 
-impl Reserve {
+impl DropReserve {
     pub(super) fn new(platform: Platform, data_folder: &Path) -> Self {
-        Self { platform, path: data_folder.join(RESERVE_FILE), is_held: Mutex::new(false) }
+        Self { platform, path: data_folder.join(DROP_RESERVE_FILE), is_held: Mutex::new(false) }
     }
 
     /// Takes the room, unless it is held already.

@@ -27,8 +27,8 @@ impl Engine {
         if self.disk.is_full() {
             self.flush_logs(&self.open_tables());
         }
-        self.disk.flush_room.fit_roughly();
-        self.disk.reserve.refill().and(fits)
+        self.disk.flush_reserve.fit_roughly();
+        self.disk.drop_reserve.refill().and(fits)
     }
 
     fn enforce_cap(&self, max_bytes: u64) -> Result<bool> {

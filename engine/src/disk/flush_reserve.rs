@@ -12,11 +12,11 @@ use rustix::io::Errno;
 
 use crate::{Error, Platform, Result};
 
-pub(crate) const FLUSH_ROOM_FILE: &str = "flush-room";
+pub(crate) const FLUSH_RESERVE_FILE: &str = "flush-room";
 /// The file grows by this much and a quarter more than it must, so that few writes have to grow it.
 const STEP_BYTES: u64 = 1 << 20;
 
-pub(crate) struct FlushRoom {
+pub(crate) struct FlushReserve {
     platform: Platform,
     path: PathBuf,
     state: Mutex<State>,
@@ -34,13 +34,13 @@ struct State {
 
 /// A share of the room, which is given back when this is dropped.
 pub(crate) struct Claim {
-    room: Arc<FlushRoom>,
+    room: Arc<FlushReserve>,
     bytes: u64,
 }
 
-impl FlushRoom {
+impl FlushReserve {
     pub(super) fn new(platform: Platform, data_folder: &Path) -> Arc<Self> {
-        Arc::new(Self { platform, path: data_folder.join(FLUSH_ROOM_FILE), state: Mutex::default() })
+        Arc::new(Self { platform, path: data_folder.join(FLUSH_RESERVE_FILE), state: Mutex::default() })
     }
 
     /// Fails if the disk lacks the room.

@@ -1,4 +1,4 @@
-//! Changing a table's columns, and with them the rows that it holds.
+//! How rows that were made for one schema of a table become rows of the next.
 
 use std::sync::Arc;
 
@@ -6,13 +6,9 @@ use arrow::array::ArrayRef;
 use grainlog_index::{ColumnId, Damage};
 use grainlog_types::Block;
 
-use super::Table;
-use super::files::Drafts;
-use super::rewrite::all_rows;
 use crate::column::{Column, ColumnLayout};
 use crate::memtable::Rows;
-use crate::part::Part;
-use crate::{ColumnSchema, Error, ReadProgress, Result, TableSchema};
+use crate::{ColumnSchema, Error, Result, TableSchema};
 
 /// Computes some columns of a table's new schema from columns of its old one.
 pub trait Transform: Send + Sync {
@@ -29,64 +25,9 @@ pub trait Transform: Send + Sync {
 /// How rows of one schema become rows of the next.
 #[derive(Clone)]
 pub(super) struct Migration {
-    before: Arc<TableSchema>,
+    pub(super) before: Arc<TableSchema>,
     pub(super) after: Arc<TableSchema>,
-    transform: Option<Arc<dyn Transform>>,
-}
-
-impl Table {
-    /// Runs `change` on a copy of the schema, and then stores that together with every part that it affects: all or
-    /// nothing. A column whose type changes must be among the outputs of the transform that `change` returns.
-    ///
-    /// Writers go on, but for a moment at the end. `change` runs under a lock, so it must not call the table.
-    pub fn migrate(
-        &self,
-        progress: &Arc<ReadProgress>,
-        change: impl FnOnce(&mut TableSchema) -> grainlog_types::Result<Option<Box<dyn Transform>>>,
-    ) -> Result<()> {
-        let _merging = self.interrupt_merges();
-        let mut manifest = self.manifest.lock();
-        self.check_writable()?;
-        let before = manifest.schema.clone();
-        let mut after = TableSchema::clone(&before);
-        let transform = change(&mut after).map_err(Error::Condition)?.map(Arc::from);
-        let mut migration = Migration { before, after: Arc::new(after), transform };
-        migration.validate()?;
-        if !migration.affects(migration.before.columns.iter().map(|column| column.id)) {
-            return self.store_schema(&mut manifest, migration.after);
-        }
-        // Columns that writers add meanwhile must not take the ids of the new ones.
-        Arc::make_mut(&mut manifest.schema).next_column = migration.after.next_column;
-        Arc::make_mut(&mut migration.after).generation += 1;
-        drop(manifest);
-
-        let (mut replaced, mut drafts) = (Vec::<Arc<Part>>::new(), Drafts::new(self));
-        let mut catch_up = |migration: &mut Migration| -> Result<()> {
-            self.flush()?;
-            let version = self.version();
-            migration.rebase(&version.schema)?;
-            for part in version.parts.iter().filter(|part| migration.affects(part.column_ids())) {
-                if !replaced.iter().any(|done| done.id == part.id) {
-                    let is_cancelled = || progress.check_cancelled().is_err();
-                    drafts.extend(self.rewrite_part(part, all_rows(part).map(Ok), migration, &is_cancelled)?);
-                    replaced.push(part.clone());
-                }
-            }
-            Ok(())
-        };
-        catch_up(&mut migration)?;
-        // With writers held back, the log empties, and so it never holds rows of two schemas.
-        let mut migrations = self.admitting.lock();
-        catch_up(&mut migration)?;
-        self.change_parts(&replaced, drafts, |manifest| {
-            migration.rebase(&manifest.schema)?;
-            manifest.schema = migration.after.clone();
-            Ok(())
-        })?;
-        migrations.push(migration);
-        drop(migrations);
-        self.erase_torn_writes()
-    }
+    pub(super) transform: Option<Arc<dyn Transform>>,
 }
 
 impl Migration {
@@ -105,7 +46,7 @@ impl Migration {
     }
 
     /// Whether rows that are stored with these columns must be written again.
-    fn affects(&self, mut stored: impl Iterator<Item = ColumnId>) -> bool {
+    pub(super) fn affects(&self, mut stored: impl Iterator<Item = ColumnId>) -> bool {
         let indexes = |schema: &TableSchema, id| schema.column(id).map(|column| column.indexes.clone());
         self.transform.is_some() || stored.any(|id| indexes(&self.before, id) != indexes(&self.after, id))
     }
@@ -145,7 +86,7 @@ impl Migration {
     }
 
     /// Takes in the columns that writers have added since the migration began.
-    fn rebase(&mut self, current: &Arc<TableSchema>) -> Result<()> {
+    pub(super) fn rebase(&mut self, current: &Arc<TableSchema>) -> Result<()> {
         let after = Arc::make_mut(&mut self.after);
         for added in current.columns.iter().filter(|column| self.before.column(column.id).is_none()) {
             if after.columns.iter().any(|column| column.name == added.name) {
@@ -158,7 +99,7 @@ impl Migration {
         self.after.validate()
     }
 
-    fn validate(&self) -> Result<()> {
+    pub(super) fn validate(&self) -> Result<()> {
         let Self { before, after, .. } = self;
         let refuse = |column: &ColumnSchema, why| Err(Error::Invalid(format!("Column `{}` {why}", column.name)));
         for column in &before.columns {

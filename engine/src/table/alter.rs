@@ -1,0 +1,91 @@
+//! Changing a table's schema: by adding columns, which touches no row, or by a migration, which writes parts again.
+
+use std::sync::Arc;
+
+use super::Table;
+use super::manifest::Manifest;
+use super::migration::{Migration, Transform};
+use super::replace::Drafts;
+use super::rewrite::all_rows;
+use crate::part::Part;
+use crate::{Error, ReadProgress, Result, TableSchema};
+
+impl Table {
+    /// Runs `change` on a copy of the schema under the table's lock, and stores the result durably if it differs.
+    /// It may only add columns: [`Self::migrate`] makes any other change.
+    pub fn alter(&self, change: impl FnOnce(&mut TableSchema)) -> Result<Arc<TableSchema>> {
+        let mut manifest = self.manifest.lock();
+        self.check_writable()?;
+        let mut schema = TableSchema::clone(&manifest.schema);
+        change(&mut schema);
+        if schema != *manifest.schema {
+            schema.validate()?;
+            if !schema.extends(&manifest.schema) {
+                return Err(Error::Invalid("A table's columns, key and partition cannot be changed".into()));
+            }
+            self.store_schema(&mut manifest, Arc::new(schema)).inspect_err(|error| self.disk.note_failure(error))?;
+        }
+        Ok(manifest.schema.clone())
+    }
+
+    fn store_schema(&self, manifest: &mut Manifest, schema: Arc<TableSchema>) -> Result<()> {
+        let changed = Manifest { schema, ..manifest.clone() };
+        changed.store(&self.platform, &self.folder).map_err(|failure| self.settle(failure))?;
+        *manifest = changed;
+        self.publish(|version| version.schema = manifest.schema.clone());
+        Ok(())
+    }
+
+    /// Runs `change` on a copy of the schema, and then stores that together with every part that it affects: all or
+    /// nothing. A column whose type changes must be among the outputs of the transform that `change` returns.
+    ///
+    /// Writers go on, but for a moment at the end. `change` runs under a lock, so it must not call the table.
+    pub fn migrate(
+        &self,
+        progress: &Arc<ReadProgress>,
+        change: impl FnOnce(&mut TableSchema) -> grainlog_types::Result<Option<Box<dyn Transform>>>,
+    ) -> Result<()> {
+        let _merging = self.interrupt_merges();
+        let mut manifest = self.manifest.lock();
+        self.check_writable()?;
+        let before = manifest.schema.clone();
+        let mut after = TableSchema::clone(&before);
+        let transform = change(&mut after).map_err(Error::Condition)?.map(Arc::from);
+        let mut migration = Migration { before, after: Arc::new(after), transform };
+        migration.validate()?;
+        if !migration.affects(migration.before.columns.iter().map(|column| column.id)) {
+            return self.store_schema(&mut manifest, migration.after);
+        }
+        // Columns that writers add meanwhile must not take the ids of the new ones.
+        Arc::make_mut(&mut manifest.schema).next_column = migration.after.next_column;
+        Arc::make_mut(&mut migration.after).generation += 1;
+        drop(manifest);
+
+        let (mut replaced, mut drafts) = (Vec::<Arc<Part>>::new(), Drafts::new(self));
+        let mut catch_up = |migration: &mut Migration| -> Result<()> {
+            self.flush()?;
+            let version = self.version();
+            migration.rebase(&version.schema)?;
+            for part in version.parts.iter().filter(|part| migration.affects(part.column_ids())) {
+                if !replaced.iter().any(|done| done.id == part.id) {
+                    let is_cancelled = || progress.check_cancelled().is_err();
+                    drafts.extend(self.rewrite_part(part, all_rows(part).map(Ok), migration, &is_cancelled)?);
+                    replaced.push(part.clone());
+                }
+            }
+            Ok(())
+        };
+        catch_up(&mut migration)?;
+        // With writers held back, the log empties, and so it never holds rows of two schemas.
+        let mut migrations = self.admitting.lock();
+        catch_up(&mut migration)?;
+        self.change_parts(&replaced, drafts, |manifest| {
+            migration.rebase(&manifest.schema)?;
+            manifest.schema = migration.after.clone();
+            Ok(())
+        })?;
+        migrations.push(migration);
+        drop(migrations);
+        self.erase_torn_writes()
+    }
+}

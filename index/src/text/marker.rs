@@ -1,0 +1,26 @@
+//! The bytes that stand for variables in a [template](super::template), whose table says what each can hold.
+
+pub(super) const DIGITS: u8 = 0xf8;
+pub(super) const LOWER_HEX: u8 = 0xf9;
+pub(super) const UPPER_HEX: u8 = 0xfa;
+pub(super) const MIXED: u8 = 0xfb;
+
+/// The most digits of a [`DIGITS`] variable, so that it fits a `u64` with its leading zeros.
+pub(super) const MAX_DIGITS: usize = 18;
+/// Multiplying a byte by this repeats it in all eight of a word.
+pub(super) const EVERY_BYTE: u64 = u64::from_le_bytes([1; 8]);
+
+/// The top bit of each byte that is a marker.
+#[inline]
+pub(super) fn markers_in_word(word: u64) -> u64 {
+    word & word << 1 & word << 2 & word << 3 & word << 4 & (0x80 * EVERY_BYTE)
+}
+
+#[inline]
+pub(super) fn is_marker(byte: u8) -> bool {
+    byte >= DIGITS
+}
+
+pub(super) fn markers(template: &[u8]) -> impl Iterator<Item = u8> {
+    template.iter().copied().filter(|&byte| is_marker(byte))
+}
