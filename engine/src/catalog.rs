@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use grainlog_index::Damage;
-use serde::{Deserialize, Serialize};
 
 use crate::error::WriteFailure;
+use crate::stored::{self, Stored, v1};
 use crate::table::TableName;
-use crate::{Error, Platform, Result, stored};
+use crate::{Error, Platform, Result};
 
 pub const DEFAULT_DATABASE: &str = "default";
 /// It holds the tables that a server keeps for itself. They are not listed, and count against no limit.
@@ -19,10 +19,10 @@ pub(crate) const TABLES_FOLDER: &str = "tables";
 pub(crate) const DAMAGED_FOLDER: &str = "damaged";
 
 /// Files are named by id, so a table's name may hold any character.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct TableId(pub(crate) u64);
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(crate) struct Catalog {
     pub(crate) databases: BTreeMap<String, BTreeMap<String, TableId>>,
     pub(crate) next_table: u64,
@@ -66,5 +66,29 @@ impl Catalog {
 
     pub(crate) fn tables_of(&mut self, database: &str) -> Result<&mut BTreeMap<String, TableId>> {
         self.databases.get_mut(database).ok_or_else(|| Error::UnknownDatabase(database.to_owned()))
+    }
+}
+
+impl Stored for Catalog {
+    type V1 = v1::Catalog;
+
+    fn to_v1(&self) -> Self::V1 {
+        let ids = |tables: &BTreeMap<String, TableId>| tables.iter().map(|(name, id)| (name.clone(), id.0)).collect();
+        let databases = self.databases.iter().map(|(name, tables)| (name.clone(), ids(tables))).collect();
+        v1::Catalog { databases, next_table: self.next_table }
+    }
+
+    fn from_v1(stored: Self::V1) -> Result<Self, Damage> {
+        let ids = |tables: BTreeMap<String, u64>| tables.into_iter().map(|(name, id)| (name, TableId(id))).collect();
+        let databases = stored.databases.into_iter().map(|(name, tables)| (name, ids(tables))).collect();
+        Ok(Self { databases, next_table: stored.next_table })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn version_1_keeps_its_bytes() {
+        crate::stored::fixture::assert_written_as_in_v1::<super::Catalog>(&["data/catalog"]);
     }
 }

@@ -8,7 +8,6 @@ use std::path::Path;
 use grainlog_index::{
     ColumnId, Damage, DistinctSketch, MAX_RUN_GRANULES, Scalar, Section, Summary, SummaryTable, SummaryTableBuilder,
 };
-use serde::{Deserialize, Serialize};
 
 use crate::codec::NullMask;
 use crate::codec::text::TextPage;
@@ -21,7 +20,7 @@ const MAX_GRANULE_BYTES: u64 = 16 << 20;
 /// A merge holds one run at a time.
 const MAX_RUN_BYTES: u64 = 48 << 20;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub(crate) struct Run {
     pub(crate) granule_rows: Vec<u32>,
     /// The memory that each granule takes once decoded.

@@ -3,7 +3,6 @@
 use grainlog_index::{ColumnId, ColumnTest, Comparison, Domain, Literal, Predicate, Scalar, word};
 use grainlog_types::ColumnType;
 use grainlog_types::calendar::SECONDS_PER_DAY;
-use serde::{Deserialize, Serialize};
 
 use crate::column::{Column, ColumnLayout};
 use crate::part::Part;
@@ -16,7 +15,7 @@ pub(crate) const NANOS_PER_SECOND: i128 = 1_000_000_000;
 const USUAL_NAMES: [&str; 5] = ["ts", "timestamp", "@timestamp", "time", "event_time"];
 
 /// The first and the last of some rows' times, in whole seconds since 1970.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TimeSpan {
     pub first: i64,
     pub last: i64,

@@ -2,24 +2,25 @@
 //!
 //! ```text
 //! lock
-//! <number>.backup    metadata: the catalog, and for each table its manifest and which files it has
+//! <number>.backup    its listing: the catalog, and for each table its manifest and which files it has
 //! files/<hash>       a part or a file of the log, named by its content
 //! ```
 //!
-//! A backup exists once its metadata does, which is written last.
+//! A backup exists once its listing does, which is written last.
 
+mod file;
 mod restore;
-mod stored_file;
 mod take;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use grainlog_index::Damage;
 
-use self::stored_file::StoredFile;
+use self::file::BackedUpFile;
 use crate::catalog::{Catalog, TableId};
-use crate::{Error, Platform, Result, stored};
+use crate::stored::{self, Stored, v1};
+use crate::{Error, Platform, Result};
 
 const FILES_FOLDER: &str = "files";
 const EXTENSION: &str = ".backup";
@@ -42,24 +43,23 @@ pub struct Backup {
     pub copied_bytes: u64,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Contents {
+/// What one backup holds.
+struct Listing {
     taken_at: u64,
     copied_bytes: u64,
     catalog: Catalog,
-    tables: Vec<StoredTable>,
+    tables: Vec<BackedUpTable>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct StoredTable {
+struct BackedUpTable {
     id: TableId,
     rows: u64,
     manifest_file: Vec<u8>,
-    files: Vec<StoredFile>,
+    files: Vec<BackedUpFile>,
 }
 
-impl Contents {
-    fn files(&self) -> impl Iterator<Item = &StoredFile> {
+impl Listing {
+    fn files(&self) -> impl Iterator<Item = &BackedUpFile> {
         self.tables.iter().flat_map(|table| &table.files)
     }
 
@@ -82,16 +82,16 @@ impl Backups {
 
     /// Oldest first. It is an error if there are none.
     pub fn list(&self) -> Result<Vec<Result<Backup>>> {
-        Ok(self.existing()?.into_iter().map(|number| Ok(self.contents(number)?.describe(number))).collect())
+        Ok(self.existing()?.into_iter().map(|number| Ok(self.listing(number)?.describe(number))).collect())
     }
 
     /// Reads every file of every backup, and gives an error for each that is damaged or missing.
     pub fn verify(&self) -> Result<Vec<Error>> {
         let (mut seen, mut errors) = (BTreeSet::new(), Vec::new());
         for number in self.existing()? {
-            match self.contents(number) {
-                Ok(contents) => {
-                    let unseen = contents.files().filter(|file| seen.insert(file.name()));
+            match self.listing(number) {
+                Ok(listing) => {
+                    let unseen = listing.files().filter(|file| seen.insert(file.name()));
                     errors.extend(unseen.filter_map(|file| file.open(&self.platform, &self.files_folder()).err()));
                 }
                 Err(error) => errors.push(error),
@@ -107,7 +107,7 @@ impl Backups {
         let (old, kept) = numbers.split_at(numbers.len().saturating_sub(count));
         let mut needed = BTreeSet::new();
         for &number in kept {
-            needed.extend(self.contents(number)?.files().map(StoredFile::name));
+            needed.extend(self.listing(number)?.files().map(BackedUpFile::name));
         }
         for path in old.iter().map(|&number| self.path_of(number)) {
             self.platform.files.remove(&path).map_err(Error::io("remove", &path))?;
@@ -115,7 +115,7 @@ impl Backups {
         // A backup must not outlast its files.
         self.platform.sync(&self.folder)?;
         let names = self.platform.list(&self.files_folder())?.into_iter();
-        let unneeded = names.filter(|name| StoredFile::is_name(name) && !needed.contains(name));
+        let unneeded = names.filter(|name| BackedUpFile::is_name(name) && !needed.contains(name));
         unneeded.for_each(|name| self.platform.discard(&self.files_folder().join(name)));
         Ok(old.len())
     }
@@ -132,7 +132,7 @@ impl Backups {
         numbers.ok_or_else(|| Error::Invalid(format!("There is no backup in {}", self.folder.display())))
     }
 
-    fn contents(&self, number: u64) -> Result<Contents> {
+    fn listing(&self, number: u64) -> Result<Listing> {
         stored::load(&self.platform, &self.path_of(number))
     }
 
@@ -147,4 +147,40 @@ impl Backups {
 
 fn name_of(number: u64) -> String {
     format!("{number}{EXTENSION}")
+}
+
+impl Stored for Listing {
+    type V1 = v1::Backup;
+
+    fn to_v1(&self) -> Self::V1 {
+        let Self { taken_at, copied_bytes, ref catalog, ref tables } = *self;
+        v1::Backup { taken_at, copied_bytes, catalog: catalog.to_v1(), tables: tables.to_v1() }
+    }
+
+    fn from_v1(stored: Self::V1) -> Result<Self, Damage> {
+        let v1::Backup { taken_at, copied_bytes, catalog, tables } = stored;
+        Ok(Self { taken_at, copied_bytes, catalog: Stored::from_v1(catalog)?, tables: Stored::from_v1(tables)? })
+    }
+}
+
+impl Stored for BackedUpTable {
+    type V1 = v1::BackedUpTable;
+
+    fn to_v1(&self) -> Self::V1 {
+        let Self { id: TableId(id), rows, ref manifest_file, ref files } = *self;
+        v1::BackedUpTable { id, rows, manifest_file: manifest_file.clone(), files: files.to_v1() }
+    }
+
+    fn from_v1(stored: Self::V1) -> Result<Self, Damage> {
+        let v1::BackedUpTable { id, rows, manifest_file, files } = stored;
+        Ok(Self { id: TableId(id), rows, manifest_file, files: Stored::from_v1(files)? })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn version_1_keeps_its_bytes() {
+        crate::stored::fixture::assert_written_as_in_v1::<super::Listing>(&["backups/1.backup"]);
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Backup, Backups, Contents};
+use super::{Backup, Backups, Listing};
 use crate::catalog::{CATALOG_FILE, TABLES_FOLDER};
 use crate::error::WriteFailure;
 use crate::platform::{LOCK_FILE, LOST_AND_FOUND};
@@ -16,7 +16,7 @@ impl Backups {
         let Some(&number) = numbers.iter().rev().find(|&&found| number.is_none_or(|wanted| wanted == found)) else {
             return Err(Error::Invalid(format!("{} holds only the backups {numbers:?}", self.folder.display())));
         };
-        let contents = self.contents(number)?;
+        let listing = self.listing(number)?;
         platform.create_folder(data_folder)?;
         let require_empty = || {
             if platform.list(data_folder)?.iter().all(|name| [LOCK_FILE, LOST_AND_FOUND].contains(&name.as_str())) {
@@ -29,20 +29,20 @@ impl Backups {
         require_empty()?;
         platform.make_private(data_folder, |name| name == LOCK_FILE)?;
 
-        self.copy_tables(&contents, data_folder).inspect_err(|_| platform.discard(&data_folder.join(TABLES_FOLDER)))?;
+        self.copy_tables(&listing, data_folder).inspect_err(|_| platform.discard(&data_folder.join(TABLES_FOLDER)))?;
         // Last: a server refuses tables that have no catalog, so it never serves half a restore.
-        stored::store(platform, data_folder, CATALOG_FILE, &contents.catalog).map_err(WriteFailure::into_error)?;
-        Ok(contents.describe(number))
+        stored::store(platform, data_folder, CATALOG_FILE, &listing.catalog).map_err(WriteFailure::into_error)?;
+        Ok(listing.describe(number))
     }
 
-    fn copy_tables(&self, contents: &Contents, data_folder: &Path) -> Result<()> {
+    fn copy_tables(&self, listing: &Listing, data_folder: &Path) -> Result<()> {
         let (platform, tables_folder) = (&self.platform, data_folder.join(TABLES_FOLDER));
         platform.create_folder(&tables_folder)?;
-        for table in &contents.tables {
+        for table in &listing.tables {
             let folder = table.id.folder(data_folder);
             platform.create_folder(&folder)?;
-            for stored in &table.files {
-                stored.open(platform, &self.files_folder())?.write_to(platform, &stored.file.path(&folder))?;
+            for kept in &table.files {
+                kept.open(platform, &self.files_folder())?.write_to(platform, &kept.file.path(&folder))?;
             }
             platform.write(&folder.join(MANIFEST_FILE), &table.manifest_file)?;
             platform.sync(&folder)?;

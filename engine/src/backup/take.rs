@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::stored_file::{Content, StoredFile};
-use super::{Backup, Backups, Contents, EXTENSION, FILES_FOLDER, StoredTable, name_of};
+use super::file::{BackedUpFile, Content};
+use super::{BackedUpTable, Backup, Backups, EXTENSION, FILES_FOLDER, Listing, name_of};
 use crate::error::WriteFailure;
 use crate::image::FolderImage;
 use crate::platform::{LOCK_FILE, LOST_AND_FOUND};
@@ -29,27 +29,27 @@ impl Backups {
         })?;
 
         let mut held: BTreeSet<_> = platform.list(&self.files_folder())?.into_iter().collect();
-        let mut contents = Contents { taken_at, copied_bytes: 0, catalog, tables: Vec::new() };
+        let mut listing = Listing { taken_at, copied_bytes: 0, catalog, tables: Vec::new() };
         for (_, id, image) in tables {
             let mut image = image?;
             let manifest_file = std::mem::take(&mut image.manifest_file);
             let (rows, files) = files_of(image)?;
-            let mut table = StoredTable { id, rows, manifest_file, files: Vec::new() };
+            let mut table = BackedUpTable { id, rows, manifest_file, files: Vec::new() };
             for (file, content) in files {
-                let stored = StoredFile::new(file, &content);
-                if held.insert(stored.name()) {
-                    self.copy_in(&content, &stored.name())?;
-                    contents.copied_bytes += stored.len;
+                let kept = BackedUpFile::new(file, &content);
+                if held.insert(kept.name()) {
+                    self.copy_in(&content, &kept.name())?;
+                    listing.copied_bytes += kept.len;
                 }
-                table.files.push(stored);
+                table.files.push(kept);
             }
-            contents.tables.push(table);
+            listing.tables.push(table);
         }
         platform.sync(&self.files_folder())?;
         platform.sync_parents(&self.files_folder())?;
         let number = self.numbers()?.last().map_or(1, |last| last + 1);
-        stored::store(platform, &self.folder, &name_of(number), &contents).map_err(WriteFailure::into_error)?;
-        Ok(contents.describe(number))
+        stored::store(platform, &self.folder, &name_of(number), &listing).map_err(WriteFailure::into_error)?;
+        Ok(listing.describe(number))
     }
 
     /// Makes the folder, and refuses one that has another use.

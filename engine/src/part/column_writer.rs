@@ -8,7 +8,7 @@ use grainlog_index::{
 use grainlog_types::ColumnType;
 
 use super::file::FileWriter;
-use super::footer::{ColumnMeta, Extent, LexiconMeta, RunMeta, SKETCH};
+use super::footer::{ColumnExtents, Extent, LexiconExtents, RunExtents, SKETCH};
 use super::lexicon::LexiconBuilder;
 use super::run_values::{Granules, RunValues};
 use crate::IndexKind;
@@ -37,12 +37,12 @@ pub(super) struct ColumnWriter {
     lexicon: Option<LexiconBuilder>,
     run_summaries: SummaryTableBuilder,
     sketch: DistinctSketch,
-    meta: ColumnMeta,
+    extents: ColumnExtents,
 }
 
 impl ColumnWriter {
     pub(super) fn new(id: ColumnId, ty: ColumnType, indexes: Vec<IndexKind>, is_merged: bool) -> Self {
-        let meta = ColumnMeta {
+        let extents = ColumnExtents {
             id,
             summaries: Extent::default(),
             runs: Vec::new(),
@@ -56,12 +56,12 @@ impl ColumnWriter {
             lexicon: None,
             run_summaries: SummaryTableBuilder::default(),
             sketch: DistinctSketch::default(),
-            meta,
+            extents,
         }
     }
 
     pub(super) fn id(&self) -> ColumnId {
-        self.meta.id
+        self.extents.id
     }
 
     pub(super) fn encode(&mut self, values: &RunValues, run: &Run) -> io::Result<EncodedRun> {
@@ -149,7 +149,7 @@ impl ColumnWriter {
     }
 
     pub(super) fn write(&mut self, run: &EncodedRun, file: &mut FileWriter) -> io::Result<()> {
-        self.meta.runs.push(RunMeta {
+        self.extents.runs.push(RunExtents {
             summaries: file.write(&run.summaries)?,
             pages: file.write(&run.pages)?,
             indexes: run
@@ -157,7 +157,7 @@ impl ColumnWriter {
                 .iter()
                 .map(|(kind, bytes)| Ok((*kind as u8, file.write(bytes)?)))
                 .collect::<io::Result<_>>()?,
-            lexicon: self.meta.lexicons.len() as u32,
+            lexicon: self.extents.lexicons.len() as u32,
             lexicon_granule: run.lexicon_granule,
         });
         if self.lexicon.as_ref().is_some_and(LexiconBuilder::is_full) { self.close_lexicon(file) } else { Ok(()) }
@@ -167,12 +167,12 @@ impl ColumnWriter {
         if let Some(lexicon) = self.lexicon.take() {
             let (templates, terms) = lexicon.finish()?;
             let (templates, terms) = (file.write(&templates)?, terms.map(|terms| file.write(&terms)).transpose()?);
-            self.meta.lexicons.push(LexiconMeta { templates, terms });
+            self.extents.lexicons.push(LexiconExtents { templates, terms });
         }
         Ok(())
     }
 
-    pub(super) fn finish(mut self, runs: &[Run], file: &mut FileWriter) -> io::Result<ColumnMeta> {
+    pub(super) fn finish(mut self, runs: &[Run], file: &mut FileWriter) -> io::Result<ColumnExtents> {
         self.close_lexicon(file)?;
         let so_far = self.run_summaries.finish();
         let whole = SummaryTable::open(&so_far).and_then(|table| {
@@ -180,8 +180,8 @@ impl ColumnWriter {
             runs.try_fold(Summary::default(), |whole, (number, run)| Ok(whole.merge(table.get(number, run.rows())?)))
         });
         self.run_summaries.push(&whole.map_err(|damage| io::Error::other(damage.0))?);
-        self.meta.summaries = file.write(&self.run_summaries.finish())?;
-        self.meta.statistics.push((SKETCH, file.write(self.sketch.bytes())?));
-        Ok(self.meta)
+        self.extents.summaries = file.write(&self.run_summaries.finish())?;
+        self.extents.statistics.push((SKETCH, file.write(self.sketch.bytes())?));
+        Ok(self.extents)
     }
 }

@@ -21,7 +21,7 @@ pub(crate) use run_values::RunValues;
 pub(crate) use writer::{PartSpec, PartWriter};
 
 use self::file::PartFile;
-use self::footer::{ColumnMeta, Extent, Footer, RunMeta, SKETCH};
+use self::footer::{ColumnExtents, Extent, Footer, RunExtents, SKETCH};
 use crate::codec::text::TextPage;
 use crate::codec::words::Words;
 use crate::codec::{NullMask, Templates};
@@ -41,7 +41,7 @@ pub(crate) const MIXED_FUTURE: &[u8] = &[0xff];
 pub(crate) type PartitionTest<'a> = dyn Fn(&[u8]) -> bool + 'a;
 
 /// Names a part within its table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct PartId(pub(crate) u64);
 
 pub(crate) struct Part {
@@ -136,12 +136,12 @@ impl Part {
         self.file.release_memory();
     }
 
-    fn column(&self, id: ColumnId) -> Option<&ColumnMeta> {
+    fn column(&self, id: ColumnId) -> Option<&ColumnExtents> {
         let columns = &self.footer.columns;
         columns.binary_search_by_key(&id, |column| column.id).ok().map(|position| &columns[position])
     }
 
-    fn run(&self, column: ColumnId, run: u32) -> Option<&RunMeta> {
+    fn run(&self, column: ColumnId, run: u32) -> Option<&RunExtents> {
         self.column(column).map(|column| &column.runs[run as usize])
     }
 
@@ -153,7 +153,7 @@ impl Part {
         sections.iter().find(|(stored, _)| *stored == kind).map(|&(_, extent)| self.section(extent))
     }
 
-    fn stored_page(&self, run: &RunMeta, granule: u32) -> Result<&[u8], Damage> {
+    fn stored_page(&self, run: &RunExtents, granule: u32) -> Result<&[u8], Damage> {
         let pages = self.section(run.pages);
         let mut offsets = ByteReader::new(pages.read(granule as usize * size_of::<u32>(), 2 * size_of::<u32>())?);
         let (start, end) = (offsets.u32()?, offsets.u32()?);
@@ -232,7 +232,8 @@ impl Segment for Part {
 
     fn prefetch(&self, columns: &[(ColumnId, ColumnLayout)], at: GranuleId) {
         let runs = || columns.iter().filter_map(|&(column, _)| self.run(column, at.run));
-        let offset_of = |run: &RunMeta| (run.pages.start as usize).wrapping_add(at.granule as usize * size_of::<u32>());
+        let offset_of =
+            |run: &RunExtents| (run.pages.start as usize).wrapping_add(at.granule as usize * size_of::<u32>());
         runs().for_each(|run| self.file.prefetch(offset_of(run)));
         // Damage is left for the read itself to report.
         for page in runs().filter_map(|run| self.stored_page(run, at.granule).ok()) {

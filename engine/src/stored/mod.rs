@@ -1,4 +1,7 @@
-//! Small structures on disk: the catalog, a manifest, or a part's footer.
+//! Small structures on disk: the catalog, a manifest, a part's footer, or a backup's list of files.
+//!
+//! The types that the engine works with are never written. Each converts to and from a frozen form in [`v1`], so it can
+//! gain a field or a variant, and old folders still open.
 //!
 //! ```text
 //! body: bincode, in its standard configuration
@@ -6,6 +9,8 @@
 //! ```
 //!
 //! A file that is nothing else holds all this twice. Many rows hang on its few bytes, so one flaw must not cost them.
+
+pub(crate) mod v1;
 
 use std::io;
 use std::path::Path;
@@ -21,9 +26,34 @@ use crate::{Error, Platform, Result};
 const FORMAT_VERSION: u32 = 1;
 const MAGIC: [u8; 8] = *b"GRAINLOG";
 const TRAILER_BYTES: usize = 24;
+const MALFORMED: Damage = Damage("its metadata is malformed");
 
-pub(crate) fn encode(value: &impl Serialize) -> io::Result<Vec<u8>> {
-    let mut bytes = bincode::serde::encode_to_vec(value, bincode::config::standard()).map_err(io::Error::other)?;
+/// A type that is kept on the disk. A new format version adds a form here, and a way to read the old one stays.
+pub(crate) trait Stored: Sized {
+    /// Its form in version 1.
+    type V1: Serialize + DeserializeOwned;
+
+    fn to_v1(&self) -> Self::V1;
+
+    fn from_v1(stored: Self::V1) -> Result<Self, Damage>;
+}
+
+impl<T: Stored> Stored for Vec<T> {
+    type V1 = Vec<T::V1>;
+
+    fn to_v1(&self) -> Self::V1 {
+        self.iter().map(T::to_v1).collect()
+    }
+
+    fn from_v1(stored: Self::V1) -> Result<Self, Damage> {
+        stored.into_iter().map(T::from_v1).collect()
+    }
+}
+
+/// The structure in the newest version, with its trailer.
+pub(crate) fn encode(value: &impl Stored) -> io::Result<Vec<u8>> {
+    let mut bytes =
+        bincode::serde::encode_to_vec(value.to_v1(), bincode::config::standard()).map_err(io::Error::other)?;
     bytes.extend((bytes.len() as u64).to_le_bytes());
     bytes.extend(FORMAT_VERSION.to_le_bytes());
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
@@ -32,13 +62,18 @@ pub(crate) fn encode(value: &impl Serialize) -> io::Result<Vec<u8>> {
 }
 
 /// Decodes the structure with which `file` ends, and returns what comes before it too.
-pub(crate) fn decode<'a, T: DeserializeOwned>(file: &'a [u8], path: &Path) -> Result<(&'a [u8], T)> {
+pub(crate) fn decode<'a, T: Stored>(file: &'a [u8], path: &Path) -> Result<(&'a [u8], T)> {
     let (before, version, body) = split(file).map_err(Error::damaged(path))?;
-    if version > FORMAT_VERSION {
-        return Err(Error::NewerFormat { path: path.to_owned(), version });
-    }
-    let decoded = bincode::serde::decode_from_slice(body, bincode::config::standard());
-    decoded.map(|(value, _)| (before, value)).map_err(|_| Error::damaged(path)(Damage("its metadata is malformed")))
+    let value = match version {
+        0 => Err(MALFORMED),
+        1 => deserialize(body).and_then(T::from_v1),
+        _ => return Err(Error::NewerFormat { path: path.to_owned(), version }),
+    };
+    Ok((before, value.map_err(Error::damaged(path))?))
+}
+
+fn deserialize<T: DeserializeOwned>(body: &[u8]) -> Result<T, Damage> {
+    bincode::serde::decode_from_slice(body, bincode::config::standard()).map(|(form, _)| form).map_err(|_| MALFORMED)
 }
 
 fn split(file: &[u8]) -> Result<(&[u8], u32, &[u8]), Damage> {
@@ -61,7 +96,7 @@ pub(crate) fn has_trailer(file: &[u8]) -> bool {
 }
 
 /// Decodes whichever copy in the file is sound.
-pub(crate) fn parse<T: DeserializeOwned>(file: &[u8], path: &Path) -> Result<T> {
+pub(crate) fn parse<T: Stored>(file: &[u8], path: &Path) -> Result<T> {
     match decode(file, path) {
         Err(damage @ Error::Damaged { .. }) => decode(&file[..file.len() / 2], path).map_err(|_| damage),
         decoded => decoded,
@@ -75,7 +110,7 @@ pub(crate) fn check_copies(file: &[u8], path: &Path) -> Result<()> {
     if first == second { Ok(()) } else { Err(Error::damaged(path)(Damage("one of its two copies is unreadable"))) }
 }
 
-pub(crate) fn load<T: DeserializeOwned>(platform: &Platform, path: &Path) -> Result<T> {
+pub(crate) fn load<T: Stored>(platform: &Platform, path: &Path) -> Result<T> {
     let file = platform.read(path)?;
     let value = parse(&file, path)?;
     if let Err(damage) = check_copies(&file, path) {
@@ -85,12 +120,7 @@ pub(crate) fn load<T: DeserializeOwned>(platform: &Platform, path: &Path) -> Res
 }
 
 /// Replaces the file atomically and durably.
-pub(crate) fn store(
-    platform: &Platform,
-    folder: &Path,
-    name: &str,
-    value: &impl Serialize,
-) -> Result<(), WriteFailure> {
+pub(crate) fn store(platform: &Platform, folder: &Path, name: &str, value: &impl Stored) -> Result<(), WriteFailure> {
     let path = folder.join(name);
     let draft = path.with_extension("new");
     let copy = encode(value).map_err(Error::io("encode", &path));
@@ -99,5 +129,20 @@ pub(crate) fn store(
         // POSIX promises that a rename which fails has changed nothing, unless it met an I/O error.
         Err(error) if error.is_disk_full() => Err(WriteFailure::Undone(error)),
         renamed => renamed.and_then(|()| platform.sync(folder)).map_err(WriteFailure::InDoubt),
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod fixture {
+    use super::*;
+
+    /// Checks that these files of the fixture of version 1 end in just the bytes that would be written for them today.
+    pub(crate) fn assert_written_as_in_v1<T: Stored>(files: &[&str]) {
+        for file in files {
+            let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../server/tests/formats/1").join(file);
+            let bytes = std::fs::read(&path).unwrap();
+            let (before, value) = decode::<T>(&bytes, &path).unwrap();
+            assert_eq!(encode(&value).unwrap(), bytes[before.len()..], "{file}");
+        }
     }
 }

@@ -4,19 +4,19 @@ use std::path::Path;
 use std::sync::Arc;
 
 use grainlog_index::Damage;
-use serde::{Deserialize, Serialize};
 
 use super::files::TableFile;
 use super::marks::Marks;
 use crate::error::WriteFailure;
 use crate::part::{Part, PartId};
 use crate::segment::Segment;
-use crate::{Error, Platform, Result, TableSchema, TimeSpan, stored};
+use crate::stored::{self, Stored, v1};
+use crate::{Error, Mark, Platform, Result, TableSchema, TimeSpan};
 
 pub(crate) const MANIFEST_FILE: &str = "manifest";
 
 /// Replaced whole and atomically, so a part and the end of the log that it covers are published together.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub(super) struct Manifest {
     pub(super) schema: Arc<TableSchema>,
     pub(super) parts: Vec<ListedPart>,
@@ -29,7 +29,7 @@ pub(super) struct Manifest {
 }
 
 /// The rows and the times are here so that they can be told once the part itself is damaged.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub(crate) struct ListedPart {
     pub(crate) id: PartId,
     pub(crate) rows: u32,
@@ -50,5 +50,58 @@ impl ListedPart {
 impl Manifest {
     pub(super) fn store(&self, platform: &Platform, folder: &Path) -> Result<(), WriteFailure> {
         stored::store(platform, folder, MANIFEST_FILE, self)
+    }
+}
+
+impl Stored for Manifest {
+    type V1 = v1::Manifest;
+
+    fn to_v1(&self) -> Self::V1 {
+        let Self { schema, parts, first_wal, first_wal_seq, marks: Marks(marks) } = self;
+        v1::Manifest {
+            schema: schema.to_v1(),
+            parts: parts.to_v1(),
+            first_wal: *first_wal,
+            first_wal_seq: *first_wal_seq,
+            marks: marks.iter().map(|mark| v1::Mark { key: mark.key, value: mark.value.clone() }).collect(),
+        }
+    }
+
+    fn from_v1(stored: Self::V1) -> Result<Self, Damage> {
+        let marks = stored.marks.into_iter().map(|v1::Mark { key, value }| Mark { key, value });
+        Ok(Self {
+            schema: Arc::new(Stored::from_v1(stored.schema)?),
+            parts: Stored::from_v1(stored.parts)?,
+            first_wal: stored.first_wal,
+            first_wal_seq: stored.first_wal_seq,
+            marks: Marks(Arc::new(marks.collect())),
+        })
+    }
+}
+
+impl Stored for ListedPart {
+    type V1 = v1::ListedPart;
+
+    fn to_v1(&self) -> Self::V1 {
+        let Self { id: PartId(id), rows, times } = *self;
+        v1::ListedPart { id, rows, times: times.map(|TimeSpan { first, last }| v1::TimeSpan { first, last }) }
+    }
+
+    fn from_v1(stored: Self::V1) -> Result<Self, Damage> {
+        let times = stored.times.map(|v1::TimeSpan { first, last }| TimeSpan { first, last });
+        Ok(Self { id: PartId(stored.id), rows: stored.rows, times })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn version_1_keeps_its_bytes() {
+        crate::stored::fixture::assert_written_as_in_v1::<super::Manifest>(&[
+            "data/tables/1/manifest",
+            "data/tables/2/manifest",
+            "data/tables/3/manifest",
+            "data/tables/4/manifest",
+        ]);
     }
 }

@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::Table;
 use super::receipts::RECEIPTS_KEY;
 use crate::limits::MAX_MARKS;
 use crate::{Error, Mark, MarkChange, Result};
 
 /// In the order of their last change.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub(super) struct Marks(pub(super) Arc<Vec<Mark>>);
 
 impl Marks {

@@ -3,15 +3,14 @@
 use std::path::Path;
 
 use grainlog_index::Damage;
-use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::part::Part;
+use crate::part::{Part, PartId};
+use crate::stored::{Stored, v1};
 use crate::table::TableFile;
 use crate::{Error, Platform, Result};
 
-#[derive(Serialize, Deserialize)]
-pub(super) struct StoredFile {
+pub(super) struct BackedUpFile {
     /// Its name in the table's folder. That is no name for a backup: another file can come to have it.
     pub(super) file: TableFile,
     hash: u128,
@@ -48,7 +47,7 @@ impl Content {
     }
 }
 
-impl StoredFile {
+impl BackedUpFile {
     pub(super) fn new(file: TableFile, content: &Content) -> Self {
         let len = match content {
             Content::Part(part) => part.bytes_on_disk(),
@@ -76,5 +75,28 @@ impl StoredFile {
             return Err(Error::damaged(&path)(Damage("it is not the file that was backed up")));
         }
         content.verify().map(|()| content)
+    }
+}
+
+impl Stored for BackedUpFile {
+    type V1 = v1::BackedUpFile;
+
+    fn to_v1(&self) -> Self::V1 {
+        let Self { file, hash, len } = *self;
+        let file = match file {
+            TableFile::Wal(number) => v1::TableFile::Wal(number),
+            TableFile::Torn(number) => v1::TableFile::Torn(number),
+            TableFile::Part(PartId(id)) => v1::TableFile::Part(id),
+        };
+        v1::BackedUpFile { file, hash, len }
+    }
+
+    fn from_v1(stored: Self::V1) -> Result<Self, Damage> {
+        let file = match stored.file {
+            v1::TableFile::Wal(number) => TableFile::Wal(number),
+            v1::TableFile::Torn(number) => TableFile::Torn(number),
+            v1::TableFile::Part(id) => TableFile::Part(PartId(id)),
+        };
+        Ok(Self { file, hash: stored.hash, len: stored.len })
     }
 }

@@ -1,5 +1,7 @@
 //! What a table is made of.
 
+mod stored_form;
+
 use grainlog_index::ColumnId;
 use grainlog_types::ColumnType;
 use serde::{Deserialize, Serialize};
