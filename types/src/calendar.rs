@@ -71,6 +71,7 @@ impl CivilDate {
     }
 
     /// The inverse of [`Self::from_days`]. A day past the end of its month runs on into the next.
+    #[inline]
     pub fn to_days(self) -> i64 {
         let year = self.year - i64::from(self.month <= 2);
         let year_of_era = year.rem_euclid(400);

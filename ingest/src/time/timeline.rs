@@ -2,8 +2,9 @@
 
 use grainlog_types::Zone;
 use grainlog_types::calendar::{CivilDate, NANOS_PER_SECOND, SECONDS_PER_DAY, WallClock};
+use grainlog_types::text::{Stamp, TimeOfYear};
 
-use super::{Stamp, TimeOfYear, TimeOptions};
+use super::TimeOptions;
 use crate::Records;
 
 /// Days are counted as if each month had 31.

@@ -8,5 +8,8 @@ mod writer;
 
 pub use escape::unescape;
 pub use number::{Scaled, scale_decimal, write_float};
-pub use parse_time::{parse_best_effort, parse_date, parse_date_time, parse_instant, parse_without_guessing};
+pub use parse_time::{
+    DateOrder, LogTime, Stamp, TimeOfYear, TimePattern, parse_best_effort, parse_date, parse_date_time, parse_instant,
+    parse_log_epoch, parse_without_guessing,
+};
 pub use writer::{Style, ValueWriter};

@@ -5,52 +5,43 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::{Cursor, Written, midnight};
-use crate::calendar::{CivilDate, MONTH_NAMES, SECONDS_PER_DAY, WEEKDAY_NAMES};
+use super::Dialect::BestEffort;
+use super::cursor::Cursor;
+use super::stamp::{ClockReading, FullTime};
+use crate::calendar::{CivilDate, SECONDS_PER_DAY};
 
-/// The zones that ClickHouse knows by name, with their hours ahead of UTC. Most others, such as CST, mean several.
-const ZONES: [(&str, i64); 6] = [("Z", 0), ("UT", 0), ("UTC", 0), ("GMT", 0), ("MSK", 3), ("MSD", 4)];
 const ORDINAL_SUFFIXES: [&str; 4] = ["st", "nd", "rd", "th"];
-/// A year of two digits is within the hundred years from this one.
-const FIRST_SHORT_YEAR: i64 = 1970;
 
 #[derive(Clone, Copy)]
 enum DatePart {
     /// Four digits.
-    Year(i64),
+    Year(u32),
     /// By its name.
-    Month(i64),
+    Month(u32),
     /// One or two digits.
-    Number(i64),
+    Number(u32),
 }
 
 #[derive(Default)]
 struct Parts {
     date: Vec<DatePart>,
-    /// Seconds since midnight.
-    time: Option<i64>,
-    nanos: i64,
-    offset: Option<i64>,
+    clock: Option<ClockReading>,
+    offset: Option<i32>,
     has_numeric_offset: bool,
 }
 
-pub(super) fn parse(text: &str) -> Option<Written> {
+/// Also gives whether the text could as well mean another day.
+pub(super) fn read(text: &str) -> Option<(FullTime, bool)> {
     let (mut cursor, mut parts) = (Cursor(text.as_bytes()), Parts::default());
     while let Some(byte) = cursor.0.first() {
         match byte {
             b'0'..=b'9' => parts.read_number(&mut cursor)?,
             b'a'..=b'z' | b'A'..=b'Z' => parts.read_word(&mut cursor)?,
             b'+' | b'-' => parts.read_offset(&mut cursor)?,
-            _ => cursor.skip(b" ,:.").then_some(())?,
+            _ => cursor.one_of(b" ,:.").map(drop)?,
         }
     }
     parts.finish()
-}
-
-/// The place, from 1, of a name that is written out or cut to three letters or more.
-fn place_among(names: &[&str], word: &[u8]) -> Option<i64> {
-    let is_meant = |name: &&str| name.as_bytes().get(..word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word));
-    names.iter().position(is_meant).filter(|_| word.len() >= 3).map(|at| at as i64 + 1)
 }
 
 impl Parts {
@@ -62,13 +53,13 @@ impl Parts {
     fn push(&mut self, part: DatePart, cursor: &mut Cursor<'_>) -> Option<()> {
         (!self.has_whole_date()).then(|| self.date.push(part))?;
         if !self.has_whole_date() {
-            cursor.skip(b"-/.");
+            cursor.one_of(b"-/.");
         }
         Some(())
     }
 
     fn read_number(&mut self, cursor: &mut Cursor<'_>) -> Option<()> {
-        let digits = cursor.leading_digits();
+        let digits = cursor.digits_ahead();
         let rest = &cursor.0[digits..];
         let is_before_half_day = matches!(rest.trim_ascii_start(), [b'a' | b'A' | b'p' | b'P', b'm' | b'M', ..]);
         if self.has_whole_date() || (digits <= 2 && (rest.starts_with(b":") || is_before_half_day)) {
@@ -87,65 +78,50 @@ impl Parts {
     }
 
     fn read_time(&mut self, cursor: &mut Cursor<'_>) -> Option<()> {
-        let mut time = cursor.number(1..=2)? * 3600;
-        // 60 is a leap second.
-        for (seconds, most) in [(60, 59), (1, 60)] {
-            if !cursor.0.starts_with(b":") && cursor.leading_digits() == 0 {
-                break;
-            }
-            time += seconds * cursor.field(b":").filter(|field| *field <= most)?;
-            if seconds == 1 && matches!(cursor.0, [b'.' | b',', b'0'..=b'9', ..]) {
-                self.nanos = cursor.fraction()?;
-            }
-        }
-        // 24:00 is the end of a day.
-        (time <= SECONDS_PER_DAY && self.time.replace(time).is_none()).then_some(())
+        self.clock.replace(cursor.sql_clock(BestEffort)?).is_none().then_some(())
     }
 
     fn read_word(&mut self, cursor: &mut Cursor<'_>) -> Option<()> {
-        let (word, rest) = cursor.0.split_at(cursor.0.iter().take_while(|byte| byte.is_ascii_alphabetic()).count());
-        cursor.0 = rest;
-        let is = |known: &str| known.as_bytes().eq_ignore_ascii_case(word);
-        if let Some(month) = place_among(&MONTH_NAMES, word) {
+        if let Some(month) = cursor.month(BestEffort) {
             return self.push(DatePart::Month(month), cursor);
         }
+        if cursor.weekday(BestEffort).is_some() {
+            return Some(());
+        }
+        let word = cursor.word();
+        let is = |known: &str| known.as_bytes().eq_ignore_ascii_case(word);
         if is("AM") || is("PM") {
-            let half_day = SECONDS_PER_DAY / 2;
-            let time = self.time.filter(|time| *time < half_day + 3600 || is("PM"))?;
-            self.time = Some(time % half_day + if is("PM") { half_day } else { 0 });
+            let half_day = SECONDS_PER_DAY as u32 / 2;
+            let clock = self.clock.as_mut().filter(|clock| clock.second_of_day < half_day + 3600 || is("PM"))?;
+            clock.second_of_day = clock.second_of_day % half_day + if is("PM") { half_day } else { 0 };
         } else if self.has_numeric_offset && cursor.0.is_empty() {
             // As in Go's `+0100 CET`, a zone's name after its offset says nothing new.
-        } else if let Some((_, hours)) = ZONES.iter().find(|(name, _)| is(name)) {
-            self.offset = Some(hours * 3600);
+        } else if let Some(offset) = BestEffort.zone_named(word) {
+            self.offset = Some(offset);
         } else if is("T") {
             return self.read_time(cursor);
         } else if !ORDINAL_SUFFIXES.into_iter().any(is) {
-            place_among(&WEEKDAY_NAMES, word)?;
+            return None;
         }
         Some(())
     }
 
     fn read_offset(&mut self, cursor: &mut Cursor<'_>) -> Option<()> {
-        if self.has_numeric_offset || (self.time.is_none() && !self.has_whole_date()) {
+        if self.has_numeric_offset || (self.clock.is_none() && !self.has_whole_date()) {
             return None;
         }
-        let sign = if cursor.skip(b"-") { -1 } else { cursor.skip(b"+").then_some(1)? };
-        let hour_digits = if cursor.leading_digits() == 3 { 1 } else { 2 };
-        let hours = cursor.number(1..=hour_digits).filter(|hours| *hours < 24)?;
-        let has_minutes = cursor.0.starts_with(b":") || cursor.leading_digits() > 0;
-        let minutes = if has_minutes { cursor.field(b":").filter(|minutes| *minutes < 60)? } else { 0 };
-        (self.offset, self.has_numeric_offset) = (Some(sign * (hours * 3600 + minutes * 60)), true);
+        (self.offset, self.has_numeric_offset) = (Some(cursor.offset(BestEffort)?.seconds), true);
         Some(())
     }
 
-    fn finish(self) -> Option<Written> {
+    fn finish(self) -> Option<(FullTime, bool)> {
         use DatePart::{Month, Number, Year};
 
-        let in_full = |year: i64| FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR).rem_euclid(100);
+        let in_full = |year: u32| BestEffort.full_year(year.into()) as u32;
         // The day comes first, as in ClickHouse, unless the second number cannot be a month.
         let month_and_day = |first, second| if second > 12 { (first, second) } else { (second, first) };
         let (year, (month, day), is_guess) = match self.date[..] {
-            [Year(year)] if self.time.is_none() => (year, (1, 1), true),
+            [Year(year)] if self.clock.is_none() => (year, (1, 1), true),
             [Year(year), Number(month) | Month(month)] | [Month(month), Year(year)] => (year, (month, 1), false),
             [Year(year), Number(month) | Month(month), Number(day)]
             | [Month(month), Number(day), Year(year)]
@@ -158,22 +134,23 @@ impl Parts {
             [Month(month), Number(day)] | [Number(day), Month(month)] => (latest_year(month, day), (month, day), true),
             _ => return None,
         };
-        let local = midnight(CivilDate { year, month, day })? + self.time.unwrap_or(0);
-        Some(Written { local, nanos: self.nanos, offset: self.offset, is_guess })
+        let clock = ClockReading { offset: self.offset, ..self.clock.unwrap_or_default() };
+        Some((FullTime::new(year.into(), month, day, clock)?, is_guess))
     }
 }
 
 /// Syslog leaves the year out, and its times are in the past. Tomorrow still counts, as it has begun in some zones.
-fn latest_year(month: i64, day: i64) -> i64 {
+fn latest_year(month: u32, day: u32) -> u32 {
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() as i64;
     let tomorrow = CivilDate::from_days(now / SECONDS_PER_DAY + 1);
-    tomorrow.year - i64::from((month, day) > (tomorrow.month, tomorrow.day))
+    tomorrow.year as u32 - u32::from((month.into(), day.into()) > (tomorrow.month, tomorrow.day))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::Zone;
+    use crate::calendar::MONTH_NAMES;
     use crate::text::{parse_best_effort, parse_instant, parse_without_guessing};
 
     #[test]
@@ -208,7 +185,8 @@ mod tests {
     fn a_date_without_a_year_is_within_the_last_one() {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs() as i64;
         for month in MONTH_NAMES {
-            let days_ago = (now - parse(&format!("{month} 15 10:00:00")).unwrap().local) / SECONDS_PER_DAY;
+            let (FullTime { year, time }, _) = read(&format!("{month} 15 10:00:00")).unwrap();
+            let days_ago = (now - time.local_seconds(year)) / SECONDS_PER_DAY;
             assert!((-1..=366).contains(&days_ago), "{month}");
         }
     }

@@ -5,10 +5,11 @@ use std::str::FromStr;
 
 use chrono::format::{Item, Numeric, Parsed, StrftimeItems, parse_and_remainder};
 use chrono::{Datelike, NaiveTime, Timelike};
-use grainlog_types::calendar::{NANOS_PER_SECOND, WallClock};
 
+use super::Dialect;
 use super::cursor::Cursor;
-use super::{Stamp, TimeOfYear, full_year};
+use super::stamp::{ClockReading, Stamp, TimeOfYear};
+use crate::calendar::{NANOS_PER_SECOND, WallClock};
 
 /// A `strptime` format, such as `%d/%m/%Y %H:%M:%S`.
 #[derive(Clone, Debug)]
@@ -24,8 +25,8 @@ impl FromStr for TimePattern {
 }
 
 impl TimePattern {
-    /// The time with which `text` starts, and its length.
-    pub(super) fn read(&self, text: &str, clock: &WallClock) -> Option<(Stamp, usize)> {
+    /// The time with which `text` starts, and its length. `zone` applies where the text gives no offset.
+    pub fn read(&self, text: &str, zone: &WallClock) -> Option<(Stamp, usize)> {
         let mut parsed = Parsed::new();
         let mut rest = text;
         for item in &self.0 {
@@ -39,11 +40,11 @@ impl TimePattern {
                 _ => parse_and_remainder(&mut parsed, rest, once(item)).ok()?,
             };
         }
-        Some((stamp(&parsed, clock)?, text.len() - rest.len()))
+        Some((stamp(&parsed, zone)?, text.len() - rest.len()))
     }
 }
 
-fn stamp(parsed: &Parsed, clock: &WallClock) -> Option<Stamp> {
+fn stamp(parsed: &Parsed, zone: &WallClock) -> Option<Stamp> {
     if let Some(seconds) = parsed.timestamp() {
         let nanos = seconds.checked_mul(NANOS_PER_SECOND)?.checked_add(parsed.nanosecond().unwrap_or(0).into())?;
         return Some(Stamp::Instant(nanos));
@@ -51,11 +52,18 @@ fn stamp(parsed: &Parsed, clock: &WallClock) -> Option<Stamp> {
     let (year, month, day) = match parsed.to_naive_date() {
         Ok(date) => (Some(date.year().into()), date.month(), date.day()),
         Err(_) => {
-            let year = parsed.year().map(i64::from).or(parsed.year_mod_100().map(|short| full_year(short.into())));
+            let year = parsed
+                .year()
+                .map(i64::from)
+                .or(parsed.year_mod_100().map(|short| Dialect::Log.full_year(short.into())));
             (year, parsed.month()?, parsed.day()?)
         }
     };
     let time = if parsed.hour_mod_12().is_none() { NaiveTime::MIN } else { parsed.to_naive_time().ok()? };
-    let (second_of_day, nanos) = (time.num_seconds_from_midnight(), time.nanosecond());
-    TimeOfYear { month: month as u8, day: day as u8, second_of_day, nanos, offset: parsed.offset() }.stamp(year, clock)
+    let clock = ClockReading {
+        second_of_day: time.num_seconds_from_midnight(),
+        nanos: time.nanosecond(),
+        offset: parsed.offset(),
+    };
+    TimeOfYear { month: month as u8, day: day as u8, clock }.stamp(year, zone)
 }

@@ -1,17 +1,28 @@
-//! The calendar dates and clock readings that are known without being told.
+//! The layouts in which logs write a time, which are known without being told.
+//!
+//! A time is read from the start of a text that may go on, so each piece is taken only if it is clearly part of the time.
 
-use grainlog_types::Zone;
-use grainlog_types::calendar::WallClock;
+use super::Dialect::Log;
+use super::cursor::{Cursor, second_of_day};
+use super::stamp::{ClockReading, Stamp, TimeOfYear};
+use crate::Zone;
+use crate::calendar::WallClock;
 
-use super::cursor::Cursor;
-use super::{DateOrder, Stamp, TimeOfYear, full_year};
-use crate::level;
+/// The order of a date such as `01/02/2026`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DateOrder {
+    /// The first of February.
+    DayFirst,
+    /// The second of January.
+    MonthFirst,
+}
 
-pub(super) struct Found {
+/// A date at the start of a text, and any clock reading after it.
+pub struct LogTime {
     date: Date,
-    clock: Clock,
-    pub(super) has_clock: bool,
-    pub(super) length: usize,
+    clock: Option<Clock>,
+    /// How many bytes of the text it takes.
+    pub length: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -23,26 +34,81 @@ enum Date {
 
 #[derive(Clone, Copy, Default)]
 struct Clock {
-    second_of_day: u32,
-    nanos: u32,
-    offset: Option<i32>,
-    place: Option<Zone>,
+    reading: ClockReading,
+    /// A zone that the text names by its place.
+    zone: Option<Zone>,
 }
 
-impl Found {
-    pub(super) fn has_offset(&self) -> bool {
-        self.clock.offset.is_some()
+impl LogTime {
+    /// The time with which `text` starts. With no `order`, a date that needs one is left unclear.
+    #[inline]
+    pub fn read(text: &str, order: Option<DateOrder>) -> Option<Self> {
+        let mut cursor = Cursor(text.as_bytes());
+        let digits = cursor.digits_ahead();
+        let mut date = match digits {
+            4 => year_first(&mut cursor)?,
+            6 | 8 | 14 => compact_date(&mut cursor, digits)?,
+            1 | 2 => year_last(&mut cursor)?,
+            0 => cursor.attempt(named_month).or_else(|| glog_date(&mut cursor))?,
+            _ => return None,
+        };
+        let clock = cursor.attempt(|cursor| {
+            if digits != 14 {
+                separator(cursor)?;
+            }
+            clock(cursor, digits >= 6)
+        });
+        if let Date::Known { year: year @ None, .. } = &mut date
+            && digits == 0
+        {
+            *year = cursor.attempt(year_after_clock);
+        }
+        let date = match (date, order) {
+            (Date::Unordered { year, first: day, second: month }, Some(DateOrder::DayFirst))
+            | (Date::Unordered { year, first: month, second: day }, Some(DateOrder::MonthFirst)) => {
+                Date::Known { year, month, day }
+            }
+            _ => date,
+        };
+        // With no clock after them, `1.5`, `1.2.30` and `260301` are far more often numbers than dates.
+        let stands_alone = matches!(date, Date::Known { year: Some(_), .. } | Date::Unordered { year: Some(_), .. });
+        (clock.is_some() || (stands_alone && digits <= 4)).then_some(Self {
+            date,
+            clock,
+            length: text.len() - cursor.0.len(),
+        })
     }
 
+    /// Reads a date such as `26/03/01` with its year first, if it is such a date and `is_year_first` says so.
     #[inline]
-    pub(super) fn stamp(&self, zone: &WallClock) -> Option<Stamp> {
-        let Clock { second_of_day, nanos, offset, place } = self.clock;
-        let stated = place.map(WallClock::new);
-        let zone = stated.as_ref().unwrap_or(zone);
+    pub fn settle_short_date(&mut self, is_year_first: impl FnOnce() -> bool) {
+        if let Date::ThreeShortNumbers(year, month, day) = self.date
+            && is_year_first()
+        {
+            self.date = Date::Known { year: Some(Log.full_year(year.into())), month, day };
+        }
+    }
+
+    /// Whether a time of day follows the date.
+    #[inline]
+    pub fn has_clock(&self) -> bool {
+        self.clock.is_some()
+    }
+
+    /// Whether the text says how far it is from UTC.
+    #[inline]
+    pub fn has_offset(&self) -> bool {
+        self.clock.is_some_and(|clock| clock.reading.offset.is_some())
+    }
+
+    /// `zone` applies where the text names none. `None` if there is no such date.
+    #[inline]
+    pub fn stamp(&self, zone: &WallClock) -> Option<Stamp> {
+        let Clock { reading, zone: stated } = self.clock.unwrap_or_default();
+        let stated = stated.map(WallClock::new);
         match self.date {
-            Date::Known { year, month, day } => {
-                TimeOfYear { month: month as u8, day: day as u8, second_of_day, nanos, offset }.stamp(year, zone)
-            }
+            Date::Known { year, month, day } => TimeOfYear { month: month as u8, day: day as u8, clock: reading }
+                .stamp(year, stated.as_ref().unwrap_or(zone)),
             Date::Unordered { first, second, .. } => {
                 let is_date = (1..=12).contains(&first.min(second)) && first.max(second) <= 31;
                 is_date.then_some(Stamp::UnclearOrder(first as u8, second as u8))
@@ -52,52 +118,13 @@ impl Found {
     }
 }
 
-/// The date with which `text` starts, and any clock reading after it.
-#[inline]
-pub(super) fn read(text: &str, order: Option<DateOrder>) -> Option<Found> {
-    let mut cursor = Cursor(text.as_bytes());
-    let digits = cursor.digits_ahead();
-    let mut date = match digits {
-        4 => year_first(&mut cursor)?,
-        6 | 8 | 14 => compact_date(&mut cursor, digits)?,
-        1 | 2 => year_last(&mut cursor)?,
-        0 => cursor.attempt(named_month).or_else(|| glog_date(&mut cursor))?,
-        _ => return None,
-    };
-    let clock = cursor.attempt(|cursor| {
-        if digits != 14 {
-            separator(cursor)?;
-        }
-        clock(cursor, digits >= 6)
-    });
-    if let Date::Known { year: year @ None, .. } = &mut date
-        && digits == 0
-    {
-        *year = cursor.attempt(year_after_clock);
-    }
-    let date = match (date, order) {
-        (Date::Unordered { year, first: day, second: month }, Some(DateOrder::DayFirst))
-        | (Date::Unordered { year, first: month, second: day }, Some(DateOrder::MonthFirst)) => {
-            Date::Known { year, month, day }
-        }
-        (Date::ThreeShortNumbers(year, month, day), _) if continues_as_spark(&text[text.len() - cursor.0.len()..]) => {
-            Date::Known { year: Some(full_year(year.into())), month, day }
-        }
-        _ => date,
-    };
-    // With no clock after them, `1.5`, `1.2.30` and `260301` are far more often numbers than dates.
-    let stands_alone = matches!(date, Date::Known { year: Some(_), .. } | Date::Unordered { year: Some(_), .. });
-    let length = text.len() - cursor.0.len();
-    let found = Found { date, clock: clock.unwrap_or_default(), has_clock: clock.is_some(), length };
-    (found.has_clock || (stands_alone && digits <= 4)).then_some(found)
-}
-
 /// `2026-03-01`, `2026/3/1`, `2026-Mar-01`
 #[inline]
 fn year_first(cursor: &mut Cursor<'_>) -> Option<Date> {
     let year = Some(cursor.number(4..=4)?.into());
     let separator = cursor.one_of(b"-/. ")?;
-    let month = if separator == b' ' { cursor.month()? } else { cursor.number(1..=2).or_else(|| cursor.month())? };
+    let month =
+        if separator == b' ' { cursor.month(Log)? } else { cursor.number(1..=2).or_else(|| cursor.month(Log))? };
     cursor.one_of(&[separator])?;
     Some(Date::Known { year, month, day: cursor.number(1..=2)? })
 }
@@ -105,7 +132,7 @@ fn year_first(cursor: &mut Cursor<'_>) -> Option<Date> {
 /// `20260301`, and HDFS's and MySQL's `260301`
 fn compact_date(cursor: &mut Cursor<'_>, digits: usize) -> Option<Date> {
     let year = match digits {
-        6 => full_year(cursor.number(2..=2)?.into()),
+        6 => Log.full_year(cursor.number(2..=2)?.into()),
         _ => cursor.number(4..=4).filter(|year| *year >= 1970)?.into(),
     };
     Some(Date::Known { year: Some(year), month: cursor.number(2..=2)?, day: cursor.number(2..=2)? })
@@ -115,11 +142,11 @@ fn compact_date(cursor: &mut Cursor<'_>, digits: usize) -> Option<Date> {
 fn year_last(cursor: &mut Cursor<'_>) -> Option<Date> {
     let first = cursor.number(1..=2)?;
     let separator = cursor.one_of(b"-/. ")?;
-    if let Some(month) = cursor.month() {
+    if let Some(month) = cursor.month(Log) {
         cursor.one_of(b",");
         cursor.one_of(&[separator])?;
         let year = match cursor.digits_ahead() {
-            2 if separator != b' ' => full_year(cursor.number(2..=2)?.into()),
+            2 if separator != b' ' => Log.full_year(cursor.number(2..=2)?.into()),
             _ => cursor.number(4..=4)?.into(),
         };
         return Some(Date::Known { year: Some(year), month, day: first });
@@ -135,14 +162,14 @@ fn year_last(cursor: &mut Cursor<'_>) -> Option<Date> {
 
 /// `Mar  1`, `Sun Mar 01`, `March 1, 2026`, `Sun, 01 Mar 2026`
 fn named_month(cursor: &mut Cursor<'_>) -> Option<Date> {
-    if cursor.weekday().is_some() {
+    if cursor.weekday(Log).is_some() {
         cursor.one_of(b",");
         cursor.spaces()?;
         if cursor.digits_ahead() > 0 {
             return year_last(cursor);
         }
     }
-    let month = cursor.month()?;
+    let month = cursor.month(Log)?;
     cursor.spaces()?;
     let day = cursor.number(1..=2)?;
     let year = cursor.attempt(|cursor| {
@@ -189,14 +216,10 @@ fn clock(cursor: &mut Cursor<'_>, may_be_compact: bool) -> Option<Clock> {
     if let Some(is_afternoon) = cursor.attempt(half_of_day).filter(|_| (1..=12).contains(&hour)) {
         hour = hour % 12 + if is_afternoon { 12 } else { 0 };
     }
-    // 60 is a leap second.
-    let second = second.unwrap_or(0);
-    let is_valid = hour < 24 && minute < 60 && second <= 60 && cursor.digits_ahead() == 0;
-    is_valid.then(|| {
-        let offset = cursor.zone();
-        let place = if offset.is_none() { cursor.attempt(Cursor::place) } else { None };
-        Clock { second_of_day: hour * 3600 + minute * 60 + second, nanos, offset, place }
-    })
+    let second_of_day = second_of_day(hour, minute, second.unwrap_or(0)).filter(|_| cursor.digits_ahead() == 0)?;
+    let offset = cursor.log_zone();
+    let zone = if offset.is_none() { cursor.attempt(Cursor::named_place) } else { None };
+    Some(Clock { reading: ClockReading { second_of_day, nanos, offset }, zone })
 }
 
 #[inline]
@@ -228,10 +251,4 @@ fn year_after_clock(cursor: &mut Cursor<'_>) -> Option<i64> {
     });
     let year = cursor.number(4..=4).filter(|year| (1970..2100).contains(year))?;
     cursor.0.first().is_none_or(|next| b" ]:,\t".contains(next)).then_some(year.into())
-}
-
-/// Spark writes `yy/MM/dd HH:mm:ss LEVEL Logger: …`. Only what follows such a date tells it from an American one.
-fn continues_as_spark(rest: &str) -> bool {
-    let mut words = rest.split_ascii_whitespace();
-    words.next().is_some_and(level::is_upper_case_name) && words.next().is_some_and(|logger| logger.ends_with(':'))
 }

@@ -1,0 +1,94 @@
+//! Finds the time in a value or at the start of a line.
+
+use grainlog_types::Zone;
+use grainlog_types::calendar::WallClock;
+use grainlog_types::text::{DateOrder, LogTime, Stamp, TimePattern, parse_log_epoch};
+
+use crate::level;
+
+/// What the input does not say about its times.
+#[derive(Clone, Debug, Default)]
+pub struct TimeOptions {
+    /// For times with no offset. The default is UTC.
+    pub zone: Option<Zone>,
+    /// The key that holds the time, in place of the usual ones.
+    pub field: Option<String>,
+    /// How times are spelled, in place of the known ways.
+    pub pattern: Option<TimePattern>,
+}
+
+/// Who hands records in, which bears on what their keys mean and on what may be refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Sender {
+    /// Someone who imports a file, and can run the command again with other flags.
+    Person,
+    /// It adds a time of its own to an application's keys, and drops a batch that is refused.
+    Shipper,
+    /// A shipper whose own time is `@timestamp`.
+    ElasticShipper,
+}
+
+/// Reads times as the options say.
+pub(crate) struct TimeReader<'a> {
+    options: &'a TimeOptions,
+    order: Option<DateOrder>,
+    clock: WallClock,
+    pub(crate) sender: Sender,
+}
+
+impl<'a> TimeReader<'a> {
+    pub(crate) fn new(options: &'a TimeOptions, order: Option<DateOrder>) -> Self {
+        Self { options, order, clock: WallClock::new(options.zone.unwrap_or(Zone::UTC)), sender: Sender::Person }
+    }
+
+    pub(crate) fn for_sender(self, sender: Sender) -> Self {
+        Self { sender, ..self }
+    }
+
+    #[inline]
+    pub(crate) fn field(&self) -> Option<&str> {
+        self.options.field.as_deref()
+    }
+
+    /// The date and time with which `text` starts, and their length.
+    pub(crate) fn prefix(&self, text: &str) -> Option<(Stamp, usize)> {
+        match &self.options.pattern {
+            Some(pattern) => pattern.read(text, &self.clock),
+            None => {
+                let found = self.known_layout(text).filter(LogTime::has_clock)?;
+                Some((found.stamp(&self.clock)?, found.length))
+            }
+        }
+    }
+
+    /// A value that is a time, a date or a count since 1970, and nothing else.
+    pub(crate) fn whole(&self, text: &str) -> Option<Stamp> {
+        let text = text.trim_ascii();
+        if let Some(pattern) = &self.options.pattern {
+            return pattern.read(text, &self.clock).filter(|(_, length)| *length == text.len()).map(|(stamp, _)| stamp);
+        }
+        let calendar = self.known_layout(text).filter(|found| {
+            let rest = &text[found.length..];
+            // Go and Java add the zone's name after its offset. A name such as IST alone has several meanings.
+            let is_zone_name = || rest.trim_start().bytes().all(|byte| byte.is_ascii_uppercase());
+            rest.is_empty()
+                || (found.has_offset() && rest.starts_with([' ', '[']))
+                || (self.options.zone.is_some() && is_zone_name())
+        });
+        calendar.and_then(|found| found.stamp(&self.clock)).or_else(|| parse_log_epoch(text).map(Stamp::Instant))
+    }
+
+    #[inline]
+    fn known_layout(&self, text: &str) -> Option<LogTime> {
+        let mut found = LogTime::read(text, self.order)?;
+        let length = found.length;
+        found.settle_short_date(|| continues_as_spark(&text[length..]));
+        Some(found)
+    }
+}
+
+/// Spark writes `yy/MM/dd HH:mm:ss LEVEL Logger: …`. Only what follows such a date tells it from an American one.
+fn continues_as_spark(rest: &str) -> bool {
+    let mut words = rest.split_ascii_whitespace();
+    words.next().is_some_and(level::is_upper_case_name) && words.next().is_some_and(|logger| logger.ends_with(':'))
+}
