@@ -1,13 +1,14 @@
 //! Conversion that loses nothing, for changing the type of a stored column.
+//!
+//! The rules for one value are in [`grainlog_types::lossless`], which ingest follows too.
 
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
-use grainlog_types::text::parse_instant;
-use grainlog_types::{ColumnType, Result};
+use grainlog_types::lossless::{self, Spelling};
+use grainlog_types::{ColumnType, Result, TypeFamily};
 
-use super::from_text::{self, Strictness};
 use super::{Purpose, convert, to_text};
-use crate::column::{Floats, strings, with_nulls};
+use crate::column::{Integers, float_column, integer_column, integer_range, split_nulls, strings, with_nulls};
 use crate::compare::{Side, partial_order};
 
 /// The values in type `to`, with NULL for each that would not read back the same.
@@ -21,6 +22,7 @@ pub fn convert_exactly(column: &ArrayRef, from: &ColumnType, to: &ColumnType) ->
         (ColumnType::Float32, ColumnType::Float64) | (_, ColumnType::String) => lenient(column, from, to),
         _ if from == to => Ok(column.clone()),
         (ColumnType::String, _) => from_text(column, to),
+        _ if from.is_integer() && to.is_float() => floats_from_integers(column, to),
         _ if is_number(from) && is_number(to) => from_text(&with_nulls(to_text(column, from)?, column.nulls())?, to),
         _ => {
             let values = lenient(column, from, to)?;
@@ -41,39 +43,49 @@ fn keep(values: ArrayRef, fits: impl Fn(usize) -> bool) -> Result<ArrayRef> {
 }
 
 fn from_text(column: &ArrayRef, to: &ColumnType) -> Result<ArrayRef> {
-    let (texts, parse) = (strings(column)?, |to| from_text::parse(column, to, parse_instant, Strictness::Null));
-    if to.is_temporal() {
-        // Bare digits name no unit, so only a calendar date will do.
-        let finest = ColumnType::DateTime64(9, Some(to.zone()));
-        let times = keep(parse(&finest)?, |row| texts.value(row).trim_ascii().find('-').is_some_and(|at| at > 0))?;
-        return convert_exactly(&times, &finest, to);
+    let texts = strings(column)?.iter();
+    let float = |text| lossless::float_from_text(text, Spelling::AnyNumber);
+    match to.family() {
+        TypeFamily::Integer => {
+            let range = integer_range(to);
+            let integer = |text| lossless::integer_from_text(text).filter(|number| range.contains(number));
+            build(texts.map(|text| Some(integer(text?)? as i64)), |values| integer_column(values, to))
+        }
+        TypeFamily::Float if *to == ColumnType::Float32 => {
+            let narrow = |text| lossless::narrow_float(float(text)?).map(f64::from);
+            build(texts.map(|text| narrow(text?)), |values| float_column(values, to))
+        }
+        TypeFamily::Float => build(texts.map(|text| float(text?)), |values| float_column(values, to)),
+        TypeFamily::Bool => {
+            let truth = |text| lossless::bool_from_text(text).map(i64::from);
+            build(texts.map(|text| truth(text?)), |values| integer_column(values, to))
+        }
+        TypeFamily::Date | TypeFamily::DateTime => {
+            let finest = ColumnType::DateTime64(9, Some(to.zone()));
+            let nanos = texts.map(|text| lossless::nanos_from_text(text?, to.zone()));
+            convert_exactly(&build(nanos, |values| integer_column(values, &finest))?, &finest, to)
+        }
+        TypeFamily::Uuid | TypeFamily::String | TypeFamily::Nothing | TypeFamily::Nested => {
+            lenient(column, &ColumnType::String, to)
+        }
     }
-    let values = parse(to)?;
-    if *to == ColumnType::Uuid {
-        return Ok(values);
-    }
-    if to.is_float() {
-        let Floats(floats) = Floats::of(&values)?;
-        return keep(values, |row| float_stands_for(floats[row], texts.value(row), *to == ColumnType::Float32));
-    }
-    let back = to_text(&values, to)?;
-    let back = strings(&back)?;
-    keep(values, |row| back.value(row) == texts.value(row))
 }
 
-/// `007` is a name and no amount, and an id of twenty digits would lose its last ones.
-fn float_stands_for(value: f64, text: &str, is_narrow: bool) -> bool {
-    let digits = text.strip_prefix('-').unwrap_or(text);
-    if matches!(digits.as_bytes(), [b'0', b'0'..=b'9', ..] | [b'+', ..]) {
-        return false;
-    }
-    if !value.is_finite() {
-        return !digits.contains(|c: char| c.is_ascii_digit());
-    }
-    let shortest = || if is_narrow { (value as f32).to_string() } else { value.to_string() };
-    if digits.bytes().all(|byte| byte.is_ascii_digit()) {
-        return shortest() == text || format!("{value:.0}") == text;
-    }
-    // 0.1 is exact in neither width. It fits because the narrow float reads back as 0.1.
-    text.parse() == Ok(value) || shortest().parse::<f64>() == text.parse()
+fn floats_from_integers(column: &ArrayRef, to: &ColumnType) -> Result<ArrayRef> {
+    let integers = Integers::of(column)?;
+    let float = |number| match to {
+        ColumnType::Float32 => lossless::narrow_float_from_integer(number).map(f64::from),
+        _ => lossless::float_from_integer(number),
+    };
+    let floats = (0..column.len()).map(|row| float(integers.exact(row)).filter(|_| column.is_valid(row)));
+    build(floats, |values| float_column(values, to))
+}
+
+/// A column with NULL for each `None`.
+fn build<T: Default>(
+    values: impl Iterator<Item = Option<T>>,
+    column: impl FnOnce(Vec<T>) -> ArrayRef,
+) -> Result<ArrayRef> {
+    let (values, valid) = split_nulls(values);
+    with_nulls(column(values), Some(&valid))
 }

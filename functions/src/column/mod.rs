@@ -9,7 +9,7 @@ use arrow::array::Array;
 use grainlog_types::{Error, ErrorCode, Result};
 
 pub(crate) use lists::{Lists, check_items, list_column, map_column, members, offsets, tuple_column};
-pub(crate) use nulls::{default_for_null, is_null_constant, pick, scatter, with_nulls};
+pub(crate) use nulls::{default_for_null, is_null_constant, pick, scatter, split_nulls, with_nulls};
 pub(crate) use numbers::{Floats, Integers, flag_column, flags, float_column, integer_column, integer_range};
 pub(crate) use texts::{Texts, TextsBuilder, strings, text_column, text_constant, uuid_column};
 

@@ -41,3 +41,9 @@ pub(crate) fn pick(columns: &[ArrayRef], places: &[(usize, usize)]) -> Result<Ar
         _ => Ok(interleave(&columns.iter().map(AsRef::as_ref).collect::<Vec<_>>(), places)?),
     }
 }
+
+/// The values, with a default for each `None`, and which of them are not NULL.
+pub(crate) fn split_nulls<T: Default>(values: impl Iterator<Item = Option<T>>) -> (Vec<T>, NullBuffer) {
+    let (valid, values): (Vec<_>, _) = values.map(|value| (value.is_some(), value.unwrap_or_default())).unzip();
+    (values, valid.into())
+}

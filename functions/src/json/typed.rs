@@ -12,8 +12,8 @@ use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 use super::value::{Json, Scalar, is_integer, write_number};
 use crate::cast::{bind_cast, tick_range};
 use crate::column::{
-    default_for_null, float_column, integer_column, integer_range, list_column, map_column, offsets, text_column,
-    with_nulls,
+    default_for_null, float_column, integer_column, integer_range, list_column, map_column, offsets, split_nulls,
+    text_column, with_nulls,
 };
 use crate::function::Operand;
 
@@ -74,17 +74,17 @@ fn scalars(values: &[Json<'_>], ty: &ColumnType) -> Result<ArrayRef> {
             (text_column(values.len(), write)?, values.iter().map(|value| !value.is_null()).collect())
         }
         base if base.is_float() => {
-            let (numbers, valid) = unzip(values.iter().map(|value| float(value.scalar()?)));
+            let (numbers, valid) = split_nulls(values.iter().map(|value| float(value.scalar()?)));
             (float_column(numbers, base), valid)
         }
         base if base.is_integer() || *base == ColumnType::Bool => {
             // To ClickHouse, a Bool is a UInt8.
             let range = integer_range(if base.is_integer() { base } else { &ColumnType::UInt8 });
-            let (numbers, valid) = unzip(values.iter().map(|value| integer(value.scalar()?, &range)));
+            let (numbers, valid) = split_nulls(values.iter().map(|value| integer(value.scalar()?, &range)));
             (integer_column(numbers, base), valid)
         }
         base @ (ColumnType::DateTime(_) | ColumnType::DateTime64(..)) => {
-            let (ticks, valid) = unzip(values.iter().map(|value| time(value.scalar()?, base)));
+            let (ticks, valid) = split_nulls(values.iter().map(|value| time(value.scalar()?, base)));
             (integer_column(ticks, base), valid)
         }
         base => {
@@ -101,11 +101,6 @@ fn scalars(values: &[Json<'_>], ty: &ColumnType) -> Result<ArrayRef> {
 pub(super) fn flatten<'a, T>(values: Vec<Json<'a>>, parts: impl Fn(Json<'a>) -> Vec<T>) -> (Vec<usize>, Vec<T>) {
     let parts: Vec<_> = values.into_iter().map(parts).collect();
     (parts.iter().map(Vec::len).collect(), parts.into_iter().flatten().collect())
-}
-
-fn unzip<T: Default>(values: impl Iterator<Item = Option<T>>) -> (Vec<T>, NullBuffer) {
-    let (valid, values): (Vec<_>, _) = values.map(|value| (value.is_some(), value.unwrap_or_default())).unzip();
-    (values, valid.into())
 }
 
 fn float(value: Scalar<'_>) -> Option<f64> {

@@ -1,7 +1,7 @@
-//! Converts a value to its column's type, where nothing is lost.
+//! Converts a value to its column's type, where nothing is lost. The rules are in [`grainlog_types::lossless`].
 
 use grainlog_types::calendar::{NANOS_PER_SECOND, SECONDS_PER_DAY, ticks_per_second};
-use grainlog_types::text::parse_date_time;
+use grainlog_types::lossless::{self, Spelling};
 use grainlog_types::{ColumnType, TypeFamily, Zone, uuid_to_column};
 use uuid::Uuid;
 
@@ -57,6 +57,17 @@ impl Stored {
         let both = u128::from_le_bytes(bytes);
         Self::Uuid([both as u64, (both >> 64) as u64])
     }
+
+    #[inline]
+    fn float(number: f64) -> Self {
+        Self::Word(number.to_bits())
+    }
+
+    #[inline]
+    fn narrow_float(number: f32) -> Self {
+        Self::Word(number.to_bits().into())
+    }
+
     #[inline]
     pub(super) fn text_of(cell: &Cell) -> Self {
         match cell.value {
@@ -104,7 +115,7 @@ impl Domain {
         match (self, cell.value) {
             (Self::Text, _) => Some(Stored::text_of(cell)),
             (_, Value::Signed(number) | Value::Unsigned(number)) => self.convert_integer(number),
-            (Self::Float64, Value::Float(number)) if number.is_finite() => Some(Stored::Word(number.to_bits())),
+            (Self::Float64, Value::Float(number)) if number.is_finite() => Some(Stored::float(number)),
             (_, Value::Float(number)) => self.convert_float(number, row.text(cell.written)),
             (_, Value::Tag | Value::Text) => self.convert_text(row.text(cell.written)),
             (_, Value::Time(nanos)) => self.convert_time(nanos.try_into().ok()?),
@@ -133,60 +144,33 @@ impl Domain {
         match self {
             Self::Integer(bounds) => bounds.fit(number),
             _ if !Bounds::ANY_INTEGER.contain(number) => None,
-            Self::Float32 => (number as f32 as i128 == number).then(|| Stored::Word((number as f32).to_bits().into())),
-            Self::Float64 => (number as f64 as i128 == number).then(|| Stored::Word((number as f64).to_bits())),
-            _ => None,
+            Self::Float32 => lossless::narrow_float_from_integer(number).map(Stored::narrow_float),
+            Self::Float64 => lossless::float_from_integer(number).map(Stored::float),
+            Self::Text | Self::Bool | Self::Time { .. } | Self::Uuid | Self::Empty => None,
         }
     }
 
     fn convert_float(self, number: f64, written: &str) -> Option<Stored> {
-        let overflowed = number.is_infinite() && written.bytes().any(|byte| byte.is_ascii_digit());
         match self {
-            _ if overflowed => None,
-            Self::Float64 => Some(Stored::Word(number.to_bits())),
+            Self::Float64 => lossless::float_as_written(number, written).map(Stored::float),
             Self::Float32 => {
-                // 0.1 is exact in neither width. It fits because the narrow float reads back as 0.1.
-                let narrow = number as f32;
-                let fits = f64::from(narrow) == number || number.is_nan() || narrow.to_string().parse() == Ok(number);
-                fits.then_some(Stored::Word(narrow.to_bits().into()))
+                lossless::narrow_float(lossless::float_as_written(number, written)?).map(Stored::narrow_float)
             }
-            Self::Integer(bounds) => bounds.fit(whole_number(written)?),
-            _ => None,
+            Self::Integer(bounds) => bounds.fit(lossless::integer_from_decimal(written)?),
+            Self::Text | Self::Bool | Self::Time { .. } | Self::Uuid | Self::Empty => None,
         }
     }
 
-    /// Text fits a number only if it would read back the same: `007` and `1.10` are names, not amounts.
     fn convert_text(self, text: &str) -> Option<Stored> {
         match self {
-            Self::Integer(bounds) => {
-                bounds.fit(text.parse().ok().filter(|number: &i128| itoa::Buffer::new().format(*number) == text)?)
-            }
+            Self::Integer(bounds) => bounds.fit(lossless::integer_from_text(text)?),
             Self::Float32 | Self::Float64 => {
-                let number =
-                    text.parse().ok().filter(|number: &f64| number.is_finite() && number.to_string() == text)?;
-                self.convert_float(number, text)
+                self.convert_float(lossless::float_from_text(text, Spelling::Shortest)?, text)
             }
-            Self::Bool => text.parse::<bool>().ok().map(|truth| Stored::Word(truth.into())),
-            // Bare digits name no unit, so only a calendar date will do.
-            Self::Time { zone, .. } if text.contains('-') && !text.starts_with('-') => {
-                self.convert_time(parse_date_time(text, 9, zone)?)
-            }
+            Self::Bool => lossless::bool_from_text(text).map(|truth| Stored::Word(truth.into())),
+            Self::Time { zone, .. } => self.convert_time(lossless::nanos_from_text(text, zone)?),
             Self::Uuid => Uuid::try_parse(text).ok().map(|uuid| Stored::uuid(uuid_to_column(uuid))),
-            _ => None,
+            Self::Text | Self::Empty => None,
         }
     }
-}
-
-/// The value of a decimal such as `2.5e3`, if it is whole. It is read from the digits, which a float may have rounded.
-fn whole_number(written: &str) -> Option<i128> {
-    let (mantissa, exponent) = written.split_once(['e', 'E']).unwrap_or((written, "0"));
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let fraction = fraction.trim_end_matches('0');
-    let mut digits = whole.trim_start_matches(['+', '-']).chars().chain(fraction.chars());
-    let magnitude =
-        digits.try_fold(0i128, |sum, digit| sum.checked_mul(10)?.checked_add(digit.to_digit(10)?.into()))?;
-    let number = if whole.starts_with('-') { -magnitude } else { magnitude };
-    let shift = exponent.parse::<i32>().ok()?.checked_sub(fraction.len().try_into().ok()?)?;
-    let scale = 10i128.checked_pow(shift.unsigned_abs())?;
-    if shift >= 0 { number.checked_mul(scale) } else { (number % scale == 0).then(|| number / scale) }
 }

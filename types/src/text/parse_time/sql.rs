@@ -99,7 +99,17 @@ mod tests {
 
     #[test]
     fn what_is_no_time_is_refused() {
-        for text in ["", "12", "2024", "2023-02-29", "2024-13-01", "2024-01-01 25:00", "2024-01-011:00", "2024-01-01 10:00 x", "é"] {
+        for text in [
+            "",
+            "12",
+            "2024",
+            "2023-02-29",
+            "2024-13-01",
+            "2024-01-01 25:00",
+            "2024-01-011:00",
+            "2024-01-01 10:00 x",
+            "é",
+        ] {
             assert_eq!(parse_instant(text, Zone::UTC), None, "{text}");
         }
         assert_eq!(parse_date_time("2400-01-01", 9, Zone::UTC), None);
