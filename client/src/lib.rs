@@ -10,7 +10,6 @@
 
 mod answer;
 mod connection;
-mod lexer;
 mod options;
 mod script;
 mod shell;

@@ -1,9 +1,7 @@
 //! Cuts text into statements, because the server takes one at a time.
 
 use grainlog_protocol::Format;
-use grainlog_types::text::unescape;
-
-use crate::lexer::{Kind, Token, significant_tokens};
+use grainlog_types::lexer::{Token, TokenKind, tokens};
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Statement<'a> {
@@ -38,22 +36,28 @@ pub(crate) fn statements(script: &str) -> impl Iterator<Item = Statement<'_>> {
     })
 }
 
+/// `;`, or `\G`, which also asks for Vertical.
+pub(crate) fn is_terminator(token: &Token) -> bool {
+    matches!(token.text, ";" | r"\G")
+}
+
 /// Also gives how much of the script it takes.
 fn first_statement(script: &str) -> Option<(Statement<'_>, usize)> {
-    let mut tokens = significant_tokens(script).skip_while(|token| token.kind == Kind::Terminator).peekable();
+    let mut tokens = tokens(script).skip_while(is_terminator).peekable();
     let first = tokens.next()?;
     let (mut last, mut length, mut format, mut rows) = (first, script.len(), None, Rows::None);
     let (mut may_want_rows, mut assigns, mut settings) =
         (first.is_any(&["INSERT"]), first.is_any(&["SET"]), Vec::new());
     while let Some(token) = tokens.next() {
-        if token.kind == Kind::Terminator {
+        if is_terminator(&token) {
             (format, length) = (format.or((token.text != ";").then_some(Format::VERTICAL)), token.end());
             break;
         }
         let previous = std::mem::replace(&mut last, token);
-        let next = tokens.peek().filter(|next| next.kind != Kind::Terminator);
+        let next = tokens.peek().filter(|next| !is_terminator(next));
         // A column may be called `format`, so a format's name must follow. The server refuses an unknown one.
-        let named = (previous.is_any(&["FORMAT"]) && token.kind == Kind::Word).then(|| Format::named(token.text).ok());
+        let named =
+            (previous.is_any(&["FORMAT"]) && token.kind == TokenKind::Word).then(|| Format::named(token.text).ok());
         format = named.flatten().or(format).filter(|_| !token.is_any(&["FROM"]));
         if may_want_rows && token.is_any(&["VALUES"]) && next.is_none() {
             (format, rows) = (Some(Format::VALUES), Rows::Wanted);
@@ -83,20 +87,20 @@ fn following_rows(text: &str) -> (&str, &str) {
 }
 
 fn setting_value(token: &Token) -> String {
-    let text = token.text.strip_prefix('\'').and_then(|text| text.strip_suffix('\'')).unwrap_or(token.text);
-    match ["false", "true"].iter().position(|switch| switch.eq_ignore_ascii_case(text)) {
-        Some(number) => number.to_string(),
-        None => String::from_utf8_lossy(&unescape(text.as_bytes())).into_owned(),
-    }
+    let text = token.unquoted();
+    ["false", "true"]
+        .iter()
+        .position(|switch| switch.eq_ignore_ascii_case(&text))
+        .map_or(text, |number| number.to_string())
 }
 
 /// Whether `text` stops in the middle of a statement.
 pub(crate) fn is_unfinished(text: &str) -> bool {
-    significant_tokens(text).last().is_some_and(|Token { kind, .. }| kind != Kind::Terminator)
+    tokens(text).last().is_some_and(|last| !is_terminator(&last))
 }
 
 pub(crate) fn begins_with(sql: &str, keywords: &[&str]) -> bool {
-    significant_tokens(sql).next().is_some_and(|first| first.is_any(keywords))
+    tokens(sql).next().is_some_and(|first| first.is_any(keywords))
 }
 
 /// Whether the rows that the server reports as written are rows that the statement removed.
@@ -106,7 +110,7 @@ pub(crate) fn removes_rows(sql: &str) -> bool {
             || first.is_any(&["DROP"]) && second.is_any(&["PARTITION"])
     };
     begins_with(sql, &["DELETE", "TRUNCATE"])
-        || begins_with(sql, &["ALTER"]) && significant_tokens(sql).zip(significant_tokens(sql).skip(1)).any(is_removal)
+        || begins_with(sql, &["ALTER"]) && tokens(sql).zip(tokens(sql).skip(1)).any(is_removal)
 }
 
 /// Whether leaving the statement out would lose only its output.

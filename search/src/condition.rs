@@ -1,10 +1,11 @@
 //! Turns a query's tree into a condition on a table's columns.
 
 use grainlog_types::Field;
+use grainlog_types::lexer::quote_string;
 
 use crate::error::{SearchError, Span};
 use crate::field::{Subject, is_text, message_column};
-use crate::sql::{Sql, like_pattern, quote_text};
+use crate::sql::{Sql, like_pattern};
 use crate::syntax::Node;
 use crate::value::{Text, Value};
 use crate::{Highlight, Search};
@@ -61,7 +62,7 @@ impl<'a> Translator<'a> {
                     let template = text.pieces.join("*");
                     let pattern = like_pattern(&template.split(PATTERN_VARIABLE).collect::<Vec<_>>());
                     // LIKE is for the index, and alone would take any words for a variable.
-                    let exact = format!("logTemplate({}) = {}", subject.sql, quote_text(&template));
+                    let exact = format!("logTemplate({}) = {}", subject.sql, quote_string(&template));
                     Sql::All(vec![Sql::ColumnTest(format!("{} LIKE {pattern}", subject.sql)), Sql::ColumnTest(exact)])
                 }
                 Value::Text(text) if is_free_text => self.find(text, &subject, negations),

@@ -2,11 +2,12 @@
 
 use std::ops::Bound;
 
+use grainlog_types::lexer::{quote_name, quote_string};
 use grainlog_types::text::{parse_date, parse_instant};
 use grainlog_types::{ColumnType, Field, TypeFamily};
 use uuid::Uuid;
 
-use crate::sql::{Sql, like_pattern, quote_name, quote_text};
+use crate::sql::{Sql, like_pattern};
 use crate::value::{Text, Value};
 
 /// In order of preference, in any letter case.
@@ -39,7 +40,7 @@ impl<'a> Subject<'a> {
         let entry = |column: &'a Field| {
             let key = name.strip_prefix(column.name.as_str())?.strip_prefix('.')?;
             let ColumnType::Map(keys, values) = &column.ty else { return None };
-            let sql = format!("{}[{}]", quote_name(&column.name), quote_text(key));
+            let sql = format!("{}[{}]", quote_name(&column.name), quote_string(key));
             is_text(keys).then_some(Self { column: &column.name, sql, ty: values })
         };
         let exact = columns.iter().find(|column| column.name == name);
@@ -64,7 +65,7 @@ impl<'a> Subject<'a> {
             }
             Value::Range(Bound::Unbounded, Bound::Unbounded) => return self.is(&Value::Present),
             Value::Range(lower, upper) => return self.between(lower, upper),
-            Value::Regex(regex) => format!("match({}, {})", self.as_text(), quote_text(regex)),
+            Value::Regex(regex) => format!("match({}, {})", self.as_text(), quote_string(regex)),
         }))
     }
 
@@ -79,7 +80,7 @@ impl<'a> Subject<'a> {
                 format!("has({sql}, {})", literal(whole, item)?)
             }
             (Some(day), ColumnType::DateTime(_) | ColumnType::DateTime64(..)) if is_day(day) => {
-                format!("toDate({sql}) = {}", quote_text(day))
+                format!("toDate({sql}) = {}", quote_string(day))
             }
             (Some(whole), ColumnType::String) if !text.is_quoted && whole.chars().any(char::is_alphabetic) => {
                 format!("{sql} ILIKE {}", like_pattern(&text.pieces))
@@ -125,13 +126,13 @@ fn literal(text: &str, ty: &ColumnType) -> Result<String, &'static str> {
         }
         TypeFamily::Integer | TypeFamily::Float => number(text).ok_or("numbers"),
         TypeFamily::Date | TypeFamily::DateTime => {
-            parse_instant(text, ty.zone()).map(|_| quote_text(text)).ok_or("times such as 2026-03-01T10:00:00Z")
+            parse_instant(text, ty.zone()).map(|_| quote_string(text)).ok_or("times such as 2026-03-01T10:00:00Z")
         }
         TypeFamily::Bool => {
             text.to_ascii_lowercase().parse::<bool>().map(|flag| flag.to_string()).or(Err("true or false"))
         }
         TypeFamily::Uuid => Uuid::try_parse(text).map(|uuid| format!("'{uuid}'")).or(Err("UUIDs")),
-        TypeFamily::String | TypeFamily::Nothing => Ok(quote_text(text)),
+        TypeFamily::String | TypeFamily::Nothing => Ok(quote_string(text)),
         TypeFamily::Nested => Err("collections"),
     }
 }

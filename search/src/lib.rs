@@ -22,7 +22,6 @@ use grainlog_types::Field;
 
 pub use crate::error::SearchError;
 pub use crate::field::message_column;
-pub use crate::sql::{quote_name, quote_text};
 pub use crate::text::Highlight;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use crate::error::{SearchError, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum TokenKind {
     And,
     Or,
     Not,
@@ -16,7 +16,7 @@ pub(crate) enum Kind {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Token<'a> {
-    pub(crate) kind: Kind,
+    pub(crate) kind: TokenKind,
     pub(crate) span: Span<'a>,
 }
 
@@ -26,15 +26,15 @@ pub(crate) fn scan(query: &str) -> Result<Vec<Token<'_>>, SearchError> {
         let rest = query[end..].trim_start();
         let start = query.len() - rest.len();
         let previous = tokens.last().map(|token| token.kind);
-        let follows_field = previous == Some(Kind::Field);
+        let follows_field = previous == Some(TokenKind::Field);
         // In `--force` only the first dash is a sign.
-        let may_be_sign = !follows_field && (previous != Some(Kind::Not) || start > end);
+        let may_be_sign = !follows_field && (previous != Some(TokenKind::Not) || start > end);
         let is_sign = may_be_sign && rest.chars().nth(1).is_some_and(|next| !next.is_whitespace());
         let (kind, length) = match rest.chars().next() {
             None => return Ok(tokens),
-            Some('(') => (Kind::Open, 1),
-            Some(')') => (Kind::Close, 1),
-            Some('-') if is_sign => (Kind::Not, 1),
+            Some('(') => (TokenKind::Open, 1),
+            Some(')') => (TokenKind::Close, 1),
+            Some('-') if is_sign => (TokenKind::Not, 1),
             // Every term is required already.
             Some('+') if is_sign => {
                 end = start + 1;
@@ -51,7 +51,7 @@ pub(crate) fn scan(query: &str) -> Result<Vec<Token<'_>>, SearchError> {
 }
 
 /// The kind and length of what starts `text`. `None` if it leaves a quote or a bracket open.
-fn term(text: &str, follows_field: bool) -> Option<(Kind, usize)> {
+fn term(text: &str, follows_field: bool) -> Option<(TokenKind, usize)> {
     let word = &text[..word_length(text)];
     let after_word = text[word.len()..].trim_start();
     let enclosed = match text.chars().next()? {
@@ -64,14 +64,14 @@ fn term(text: &str, follows_field: bool) -> Option<(Kind, usize)> {
         _ if follows_field && matches!(word, "<" | "<=" | ">" | ">=") => text.len() - after_word.len(),
         _ if follows_field => 0,
         _ => match (word, field_length(word)) {
-            ("AND", _) => return Some((Kind::And, word.len())),
-            ("OR", _) => return Some((Kind::Or, word.len())),
-            ("NOT", _) => return Some((Kind::Not, word.len())),
-            (_, Some(length)) => return Some((Kind::Field, length)),
+            ("AND", _) => return Some((TokenKind::And, word.len())),
+            ("OR", _) => return Some((TokenKind::Or, word.len())),
+            ("NOT", _) => return Some((TokenKind::Not, word.len())),
+            (_, Some(length)) => return Some((TokenKind::Field, length)),
             _ => 0,
         },
     };
-    Some((Kind::Value, enclosed + word_length(&text[enclosed..])))
+    Some((TokenKind::Value, enclosed + word_length(&text[enclosed..])))
 }
 
 /// The first character that is wanted and follows no backslash.

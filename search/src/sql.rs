@@ -1,21 +1,11 @@
 //! Writing SQL, so that names and text stay names and text.
 
-pub fn quote_name(name: &str) -> String {
-    quote(name, '`')
-}
-
-pub fn quote_text(text: &str) -> String {
-    quote(text, '\'')
-}
-
-fn quote(text: &str, mark: char) -> String {
-    format!("{mark}{}{mark}", text.replace('\\', r"\\").replace(mark, &format!(r"\{mark}")))
-}
+use grainlog_types::lexer::quote_string;
 
 /// A LIKE pattern, in quotes, that has a wildcard between each piece and the next.
 pub(crate) fn like_pattern(pieces: &[impl AsRef<str>]) -> String {
     let literal = |piece: &str| piece.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_");
-    quote_text(&pieces.iter().map(|piece| literal(piece.as_ref())).collect::<Vec<_>>().join("%"))
+    quote_string(&pieces.iter().map(|piece| literal(piece.as_ref())).collect::<Vec<_>>().join("%"))
 }
 
 /// A condition, kept as a tree so that it is written with only the brackets that it needs.

@@ -7,7 +7,7 @@ use std::iter::Peekable;
 use std::vec::IntoIter;
 
 use crate::error::{SearchError, Span};
-use crate::scanner::{Kind, Token, scan};
+use crate::scanner::{Token, TokenKind, scan};
 
 const MAX_QUERY_BYTES: usize = 16 << 10;
 /// Well within what SQL allows the condition.
@@ -49,13 +49,13 @@ struct Parser<'a> {
 
 /// `after` is what came before, and takes the blame if nothing follows it.
 impl<'a> Parser<'a> {
-    fn take(&mut self, kind: Kind) -> Option<Span<'a>> {
+    fn take(&mut self, kind: TokenKind) -> Option<Span<'a>> {
         self.tokens.next_if(|token| token.kind == kind).map(|token| token.span)
     }
 
     fn alternatives(&mut self, scope: Scope<'a>, after: Span<'a>) -> Result<Node<'a>, SearchError> {
         let mut members = vec![self.requirements(scope, after)?];
-        while let Some(or) = self.take(Kind::Or) {
+        while let Some(or) = self.take(TokenKind::Or) {
             members.push(self.requirements(scope, or)?);
         }
         Ok(Node::Any(members))
@@ -63,8 +63,8 @@ impl<'a> Parser<'a> {
 
     fn requirements(&mut self, scope: Scope<'a>, after: Span<'a>) -> Result<Node<'a>, SearchError> {
         let mut members = vec![self.operand(scope, after)?];
-        while self.tokens.peek().is_some_and(|next| !matches!(next.kind, Kind::Or | Kind::Close)) {
-            let after = self.take(Kind::And).unwrap_or(after);
+        while self.tokens.peek().is_some_and(|next| !matches!(next.kind, TokenKind::Or | TokenKind::Close)) {
+            let after = self.take(TokenKind::And).unwrap_or(after);
             members.push(self.operand(scope, after)?);
         }
         Ok(Node::All(members))
@@ -78,16 +78,16 @@ impl<'a> Parser<'a> {
         }
         let deeper = Scope { depth: scope.depth + 1, ..scope };
         match kind {
-            Kind::Value => Ok(Node::Term { field: scope.field, value: span }),
-            Kind::Field => self.operand(Scope { field: Some(Span { end: span.end - 1, ..span }), ..scope }, span),
-            Kind::Not => Ok(Node::Not(Box::new(self.operand(deeper, span)?))),
-            Kind::Open => {
+            TokenKind::Value => Ok(Node::Term { field: scope.field, value: span }),
+            TokenKind::Field => self.operand(Scope { field: Some(Span { end: span.end - 1, ..span }), ..scope }, span),
+            TokenKind::Not => Ok(Node::Not(Box::new(self.operand(deeper, span)?))),
+            TokenKind::Open => {
                 let inner = self.alternatives(deeper, span)?;
-                self.take(Kind::Close).map(|_| inner).ok_or_else(|| span.error("This bracket is never closed"))
+                self.take(TokenKind::Close).map(|_| inner).ok_or_else(|| span.error("This bracket is never closed"))
             }
-            Kind::Close if after.text().is_empty() => Err(span.error("This bracket closes nothing")),
-            Kind::Close => Err(unfinished()),
-            Kind::And | Kind::Or => Err(span.error(format!("`{}` needs a term on each side", span.text()))),
+            TokenKind::Close if after.text().is_empty() => Err(span.error("This bracket closes nothing")),
+            TokenKind::Close => Err(unfinished()),
+            TokenKind::And | TokenKind::Or => Err(span.error(format!("`{}` needs a term on each side", span.text()))),
         }
     }
 }

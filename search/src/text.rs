@@ -1,6 +1,8 @@
 //! Finding words and phrases within a text. Case is ignored, and a match never cuts through an ASCII word.
 
-use crate::sql::{Sql, like_pattern, quote_text};
+use grainlog_types::lexer::quote_string;
+
+use crate::sql::{Sql, like_pattern};
 use crate::value::Text;
 
 /// A character that is in no token.
@@ -34,7 +36,7 @@ impl Text {
     /// The condition that the text `subject` holds this.
     pub(crate) fn within(&self, subject: &str) -> Sql {
         if let Some(word) = self.whole().filter(|word| !word.is_empty() && word.chars().all(is_word_character)) {
-            return Sql::ColumnTest(format!("hasTokenCaseInsensitive({subject}, {})", quote_text(word)));
+            return Sql::ColumnTest(format!("hasTokenCaseInsensitive({subject}, {})", quote_string(word)));
         }
         let pieces: Vec<&str> = self.pieces.iter().map(String::as_str).filter(|piece| !piece.is_empty()).collect();
         if pieces.len() <= 1 && !self.starts_word() && !self.ends_word() {
@@ -46,7 +48,7 @@ impl Text {
             pieces.iter().map(|piece| regex_syntax::escape(piece)).collect::<Vec<_>>().join(r"\S*"),
             if self.ends_word() { format!("($|{SEPARATOR})") } else { String::new() },
         );
-        Sql::ColumnTest(format!("match({subject}, {})", quote_text(&regex)))
+        Sql::ColumnTest(format!("match({subject}, {})", quote_string(&regex)))
     }
 
     pub(crate) fn highlights(&self, column: &str) -> impl Iterator<Item = Highlight> {

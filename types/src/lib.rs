@@ -5,6 +5,7 @@ mod block;
 pub mod calendar;
 mod column_type;
 mod error;
+pub mod lexer;
 pub mod lossless;
 mod physical_type;
 pub mod text;

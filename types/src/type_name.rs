@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::lexer::{tokens, unquote_string};
 use crate::{ColumnType, Error, ErrorCode, Result, Zone};
 
 /// Deeper than any real schema, and shallow enough for every function that recurses over a type.
@@ -137,14 +138,18 @@ fn parse(text: &str, depth: usize) -> Result<ColumnType> {
     }
 }
 
-/// Cuts at the commas that are outside brackets.
+/// Cuts at the commas that are outside brackets and quotes.
 fn split_arguments(text: &str) -> Vec<&str> {
-    let mut depth = 0i64;
-    let pieces = text.split(|c| {
-        depth += i64::from(c == '(') - i64::from(c == ')');
-        c == ',' && depth == 0
-    });
-    if text.trim().is_empty() { Vec::new() } else { pieces.map(str::trim).collect() }
+    let (mut arguments, mut start, mut depth) = (Vec::new(), 0, 0i64);
+    for token in tokens(text) {
+        depth += i64::from(token.is("(")) - i64::from(token.is(")"));
+        if depth == 0 && token.is(",") {
+            arguments.push(text[start..token.start].trim());
+            start = token.end();
+        }
+    }
+    arguments.extend(Some(text[start..].trim()).filter(|last| start > 0 || !last.is_empty()));
+    arguments
 }
 
 fn precision(digits: &str) -> Result<u8> {
@@ -154,8 +159,8 @@ fn precision(digits: &str) -> Result<u8> {
 }
 
 fn zone(quoted: &str) -> Result<Zone> {
-    let name = quoted.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\''));
-    name.and_then(|name| name.parse().ok())
+    unquote_string(quoted)
+        .and_then(|name| name.parse().ok())
         .ok_or_else(|| Error::new(ErrorCode::BadArguments, format!("Unknown time zone {quoted}")))
 }
 
@@ -183,6 +188,7 @@ mod tests {
             ("Decimal(9, 2)", "Decimal"),
             ("DateTime64(12)", "0 to 9"),
             ("DateTime('Mars/Olympus')", "time zone"),
+            ("DateTime('a,)')", "time zone 'a,)'"),
             ("Nullable(Array(UInt8))", "inside Nullable"),
             ("Array(UInt8", "Array(UInt8"),
             (&deep, "nest"),

@@ -3,9 +3,10 @@
 use arrow::array::AsArray;
 use grainlog_protocol::{Format, printable};
 use grainlog_types::Result;
+use grainlog_types::lexer::{Token, TokenKind, quote_name, tokens, tokens_and_blanks};
 
 use crate::Client;
-use crate::lexer::{Kind, is_word_character, significant_tokens, tokens};
+use crate::script::is_terminator;
 
 #[rustfmt::skip]
 pub(super) const KEYWORDS: &[&str] = &[
@@ -41,12 +42,10 @@ impl Names {
 
     /// Returns where the word at the cursor begins, and what may replace it.
     pub(super) fn complete(&self, text: &str, cursor: usize) -> (usize, Vec<String>) {
-        let (start, typed) = match tokens(&text[..cursor]).last() {
-            Some(token) if token.kind == Kind::Word => (token.start, token.text),
-            Some(token) if token.kind == Kind::Unclosed && token.text.starts_with('`') => {
-                (token.start, &token.text[1..])
-            }
-            Some(token) if matches!(token.kind, Kind::Unclosed | Kind::Comment) => return (cursor, Vec::new()),
+        let (start, typed) = match tokens_and_blanks(&text[..cursor]).last() {
+            Some(Token { kind: TokenKind::Word | TokenKind::Number, text, start }) => (start, text),
+            Some(Token { kind: TokenKind::Unclosed(_), text, start }) if text.starts_with('`') => (start, &text[1..]),
+            Some(Token { kind: TokenKind::Unclosed(_) | TokenKind::Comment, .. }) => return (cursor, Vec::new()),
             _ => (cursor, ""),
         };
         let typed_lowercase = typed.to_lowercase();
@@ -74,8 +73,8 @@ impl Names {
 
     /// The names that suit a word at `start`, and whether keywords and functions do too.
     fn names_at(&self, text: &str, start: usize) -> (Vec<&str>, bool) {
-        let before: Vec<_> = significant_tokens(&text[..start]).collect();
-        let statement = before.rsplit(|token| token.kind == Kind::Terminator).next().unwrap_or_default();
+        let before: Vec<_> = tokens(&text[..start]).collect();
+        let statement = before.rsplit(is_terminator).next().unwrap_or_default();
         let in_settings = statement.iter().any(|token| token.is_any(&["SET", "SETTINGS"]));
         let databases = || self.columns.iter().map(|[database, ..]| database.as_str());
         let tables_in = |wanted: &str| -> Vec<&str> {
@@ -105,7 +104,8 @@ impl Names {
 
     /// The columns of the tables that `text` names, or else of the whole current database.
     fn columns_for(&self, text: &str) -> Vec<&str> {
-        let words: Vec<_> = significant_tokens(text).map(|token| token.text.trim_matches(['`', '"'])).collect();
+        let words: Vec<_> = tokens(text).filter(Token::is_name).map(|token| token.unquoted()).collect();
+        let is_named = |name: &str| words.iter().any(|word| word == name);
         let columns_where = |wanted: &dyn Fn(&str, &str) -> bool| -> Vec<&str> {
             self.columns
                 .iter()
@@ -114,9 +114,7 @@ impl Names {
                 .collect()
         };
         let is_current = |database: &str| database == self.current_database;
-        let named = columns_where(&|database, table| {
-            words.contains(&table) && (is_current(database) || words.contains(&database))
-        });
+        let named = columns_where(&|database, table| is_named(table) && (is_current(database) || is_named(database)));
         if named.is_empty() { columns_where(&|database, _| is_current(database)) } else { named }
     }
 }
@@ -131,11 +129,11 @@ fn fetch_rows<const COLUMNS: usize>(client: &mut Client, sql: &str) -> Result<Ve
 }
 
 fn quoted(name: &str) -> String {
-    let is_bare = |c: char| c.is_ascii() && is_word_character(c);
+    let is_bare = |c: char| c.is_ascii_alphanumeric() || c == '_';
     if name.chars().all(is_bare) && !name.starts_with(|c: char| c.is_ascii_digit()) {
         return name.to_owned();
     }
-    format!("`{}`", name.replace('\\', r"\\").replace('`', r"\`"))
+    quote_name(name)
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use console::Style;
+use grainlog_types::lexer::{TokenKind, tokens, tokens_and_blanks};
 use rustyline::completion::Completer;
 use rustyline::highlight::{CmdKind, Highlighter};
 use rustyline::hint::{Hint, Hinter};
@@ -12,7 +13,6 @@ use rustyline::{Context, Helper};
 
 use super::ShellOptions;
 use super::completion::{KEYWORDS, Names};
-use crate::lexer::{Kind, tokens};
 use crate::script::is_unfinished;
 
 /// What the shell answers by itself. It needs no `;`.
@@ -88,7 +88,9 @@ impl Hinter for SqlHelper {
     /// Says why Enter only began a new line.
     fn hint(&self, text: &str, cursor: usize, _: &Context<'_>) -> Option<Reminder> {
         (cursor == text.len() && text.ends_with('\n') && is_unfinished(text)).then(|| match tokens(text).last() {
-            Some(token) if token.kind == Kind::Unclosed => Reminder("a quote or a comment is still open"),
+            Some(token) if matches!(token.kind, TokenKind::Unclosed(_)) => {
+                Reminder("a quote or a comment is still open")
+            }
             _ => Reminder("go on, or end with ;"),
         })
     }
@@ -96,12 +98,12 @@ impl Hinter for SqlHelper {
 
 impl Highlighter for SqlHelper {
     fn highlight<'l>(&self, text: &'l str, _cursor: usize) -> Cow<'l, str> {
-        let coloured = tokens(text).map(|token| {
+        let coloured = tokens_and_blanks(text).map(|token| {
             let style = match token.kind {
-                Kind::Word if token.is_any(KEYWORDS) => Style::new().bold(),
-                Kind::Word if token.text.starts_with(|c: char| c.is_ascii_digit()) => Style::new().cyan(),
-                Kind::String | Kind::Unclosed => Style::new().green(),
-                Kind::Comment => Style::new().dim(),
+                TokenKind::Word if token.is_any(KEYWORDS) => Style::new().bold(),
+                TokenKind::Number => Style::new().cyan(),
+                TokenKind::String | TokenKind::Unclosed(_) => Style::new().green(),
+                TokenKind::Comment => Style::new().dim(),
                 _ => Style::new(),
             };
             style.apply_to(token.text).to_string()

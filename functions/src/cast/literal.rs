@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use grainlog_types::text::unescape;
+use grainlog_types::lexer::unquote_string;
 use grainlog_types::{ColumnType, ErrorCode, Result, StringColumn};
 
 use super::{Purpose, cannot_parse, convert};
@@ -78,18 +78,11 @@ fn unless_null(literal: &str) -> Option<&str> {
 
 /// A String must be in quotes, and any other scalar may be.
 fn unquote(literal: &str, ty: &ColumnType) -> Option<String> {
-    let Some(quoted) = literal.strip_prefix('\'') else {
-        return (*ty.base() != ColumnType::String).then(|| literal.to_owned());
-    };
-    let (mut text, mut bytes) = (Vec::new(), quoted.strip_suffix('\'')?.bytes());
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'\\' => text.extend([byte, bytes.next()?]),
-            b'\'' => text.push(bytes.next().filter(|next| *next == byte)?),
-            _ => text.push(byte),
-        }
+    if literal.starts_with('\'') {
+        unquote_string(literal)
+    } else {
+        (*ty.base() != ColumnType::String).then(|| literal.to_owned())
     }
-    Some(String::from_utf8_lossy(&unescape(&text)).into_owned())
 }
 
 /// Cuts at each `separator` outside quotes and brackets. `None` if those do not close.

@@ -1,9 +1,9 @@
 //! ALTER TABLE, TRUNCATE and DELETE.
 
 use grainlog_types::Result;
+use grainlog_types::lexer::TokenKind;
 
 use super::ast::{Alteration, ColumnPlace, Partition, Removal, Statement};
-use super::lexer::Kind;
 use super::parser::Parser;
 use crate::error::not_implemented;
 
@@ -79,7 +79,7 @@ impl Parser<'_> {
             Alteration::SetTtl(String::new())
         } else if self.eat("MATERIALIZE TTL") {
             Alteration::MaterializeTtl
-        } else if self.token.kind == Kind::Word && self.peek().is_name() {
+        } else if self.token.kind == TokenKind::Word && self.peek().is_name() {
             let words = if self.at("UPDATE") { String::new() } else { format!(" {}", self.peek().text) };
             return Err(not_implemented(format!("ALTER TABLE … {}{words}", self.token.text).to_uppercase()));
         } else {

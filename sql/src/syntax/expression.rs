@@ -1,9 +1,9 @@
 //! Expressions, by precedence climbing.
 
+use grainlog_types::lexer::TokenKind;
 use grainlog_types::{ColumnType, Result};
 
 use super::ast::{Ast, BETWEEN, Call, Literal, NOT_BETWEEN};
-use super::lexer::Kind;
 use super::parser::{Parser, RESERVED};
 use crate::error::not_implemented;
 
@@ -144,7 +144,7 @@ impl Parser<'_> {
                 ("arrayElement", index)
             } else if self.eat("::") {
                 ("CAST", Ast::string(self.column_type()?))
-            } else if self.at(".") && self.peek().kind == Kind::Number {
+            } else if self.at(".") && self.peek().kind == TokenKind::Number {
                 self.advance();
                 ("tupleElement", Ast::Literal(self.literal()?.unwrap_or(Literal::Null)))
             } else {
@@ -161,7 +161,7 @@ impl Parser<'_> {
             let arguments = self.list_until("]", Self::aliased_expression)?;
             self.call("array", arguments)
         } else if self.at("{") && !self.at_name_parameter() {
-            if self.peek().kind == Kind::Word { self.parameter() } else { self.map() }
+            if self.peek().kind == TokenKind::Word { self.parameter() } else { self.map() }
         } else if let Some(special) = self.special_form()? {
             Ok(special)
         } else if self.token.is_name() && self.peek().is("(") && !self.at("FROM") {

@@ -1,9 +1,9 @@
 //! Numbers, strings and other constants as they are written.
 
 use grainlog_types::Result;
+use grainlog_types::lexer::TokenKind;
 
 use super::ast::Literal;
-use super::lexer::Kind;
 use super::parser::Parser;
 
 impl Parser<'_> {
@@ -12,15 +12,15 @@ impl Parser<'_> {
         let negative = self.token.text == "-";
         let token = if negative { self.peek() } else { self.token };
         let literal = match token.kind {
-            Kind::Number => number(token.text, negative).ok_or_else(|| self.expected("a well-formed number"))?,
-            Kind::Word if token.is("nan") => Literal::Float(f64::NAN),
-            Kind::Word if token.is_any(&["inf", "infinity"]) => {
+            TokenKind::Number => number(token.text, negative).ok_or_else(|| self.expected("a well-formed number"))?,
+            TokenKind::Word if token.is("nan") => Literal::Float(f64::NAN),
+            TokenKind::Word if token.is_any(&["inf", "infinity"]) => {
                 Literal::Float(if negative { f64::NEG_INFINITY } else { f64::INFINITY })
             }
             _ if negative => return Ok(None),
-            Kind::String => Literal::String(token.unquoted()),
-            Kind::Word if token.is("NULL") => Literal::Null,
-            Kind::Word if token.is_any(&["true", "false"]) => Literal::Bool(token.is("true")),
+            TokenKind::String => Literal::String(token.unquoted()),
+            TokenKind::Word if token.is("NULL") => Literal::Null,
+            TokenKind::Word if token.is_any(&["true", "false"]) => Literal::Bool(token.is("true")),
             _ => return Ok(None),
         };
         self.token = token;

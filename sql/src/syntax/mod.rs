@@ -5,7 +5,6 @@ pub(crate) mod ast;
 mod create_table;
 mod expression;
 mod join;
-mod lexer;
 mod literal;
 mod parser;
 mod select;
@@ -14,7 +13,7 @@ mod statement;
 mod values;
 mod window;
 
-pub(crate) use lexer::{quote_name, quote_string};
-pub(crate) use parser::Parser;
+pub(crate) use grainlog_types::lexer::quote_string;
+pub(crate) use parser::{Parser, quote_name};
 pub use statement::insert_data_offset;
 pub(crate) use values::Cell;

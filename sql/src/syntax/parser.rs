@@ -1,9 +1,11 @@
 //! The cursor over tokens that the grammar's rules share.
 
+use std::borrow::Cow;
+
+use grainlog_types::lexer::{self, Token, TokenKind, token_at};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use super::ast::{Assignment, Ast, Call, TableName};
-use super::lexer::{Kind, Token, token_at};
 use crate::error::not_implemented;
 use crate::limits::{self, SUBQUERY_DEPTH};
 
@@ -68,6 +70,13 @@ pub(super) const RESERVED: &[&str] = &[
     "WINDOW",
     "WITH",
 ];
+
+/// A name as SQL that reads back as that name, in backticks only if it needs them.
+pub(crate) fn quote_name(name: &str) -> Cow<'_, str> {
+    let token = token_at(name, 0);
+    let is_bare = token.kind == TokenKind::Word && token.text == name && !token.is_any(RESERVED);
+    if is_bare { Cow::Borrowed(name) } else { Cow::Owned(lexer::quote_name(name)) }
+}
 
 /// How much of the text a syntax error quotes.
 const EXCERPT_CHARS: usize = 30;
@@ -152,8 +161,8 @@ impl<'a> Parser<'a> {
         let rest = self.sql[self.token.start..].lines().next().unwrap_or_default();
         let excerpt: String = rest.chars().take(EXCERPT_CHARS).collect();
         let cause = match self.token.kind {
-            Kind::End => format!("at the end of the query. Expected {what}"),
-            Kind::Invalid(why) => format!("at `{excerpt}`. {why}"),
+            TokenKind::End => format!("at the end of the query. Expected {what}"),
+            TokenKind::Unclosed(why) | TokenKind::Invalid(why) => format!("at `{excerpt}`. {why}"),
             _ => format!("at `{excerpt}`. Expected {what}"),
         };
         Error::new(ErrorCode::SyntaxError, format!("Syntax error in line {line}, column {column}, {cause}"))
@@ -165,7 +174,7 @@ impl<'a> Parser<'a> {
         while self.eat(";") {
             what = "the end of the query, as a query holds one statement";
         }
-        if self.token.kind == Kind::End { Ok(()) } else { Err(self.expected(what)) }
+        if self.token.kind == TokenKind::End { Ok(()) } else { Err(self.expected(what)) }
     }
 
     /// Runs a rule that may recurse.
@@ -274,20 +283,20 @@ impl<'a> Parser<'a> {
 
     pub(super) fn string(&mut self) -> Result<String> {
         match self.token.kind {
-            Kind::String => Ok(self.advance().unquoted()),
+            TokenKind::String => Ok(self.advance().unquoted()),
             _ => Err(self.expected("text in single quotes")),
         }
     }
 
     pub(super) fn column_type(&mut self) -> Result<ColumnType> {
-        if self.token.kind != Kind::Word {
+        if self.token.kind != TokenKind::Word {
             return Err(self.expected("a data type"));
         }
         // Built from tokens, so that comments within the type are left out.
         let mut text = self.advance().text.to_owned();
         if self.at("(") {
             self.bracketed_tokens(|token| {
-                if token.kind == Kind::Word && !text.ends_with('(') {
+                if token.kind == TokenKind::Word && !text.ends_with('(') {
                     text.push(' ');
                 }
                 text.push_str(token.text);
@@ -301,7 +310,9 @@ impl<'a> Parser<'a> {
         let mut open = 0usize;
         loop {
             match self.token.text {
-                _ if matches!(self.token.kind, Kind::End | Kind::Invalid(_)) => return Err(self.expected("`)`")),
+                _ if matches!(self.token.kind, TokenKind::End | TokenKind::Unclosed(_) | TokenKind::Invalid(_)) => {
+                    return Err(self.expected("`)`"));
+                }
                 "(" => open += 1,
                 _ if open == 0 => return Err(self.expected("`(`")),
                 ")" => open -= 1,
@@ -320,7 +331,7 @@ impl<'a> Parser<'a> {
             let name = parser.name()?;
             parser.expect("=")?;
             let value = match parser.token.kind {
-                Kind::String => parser.string()?,
+                TokenKind::String => parser.string()?,
                 _ => parser.text_of(Self::expression)?,
             };
             Ok((name, value))
@@ -340,5 +351,18 @@ impl<'a> Parser<'a> {
 
     pub(super) fn settings_clause(&mut self) -> Result<Vec<Assignment>> {
         if self.eat("SETTINGS") { self.assignments() } else { Ok(Vec::new()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_quoted_only_if_it_would_not_read_back() {
+        assert_eq!(
+            ["plain", "5xx", "from", "a.b", "12", ""].map(quote_name),
+            ["plain", "5xx", "`from`", "`a.b`", "`12`", "``"]
+        );
     }
 }

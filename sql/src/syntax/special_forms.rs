@@ -1,10 +1,10 @@
 //! Standard SQL's calls that are written with keywords. Each becomes a plain call.
 
 use grainlog_types::Result;
+use grainlog_types::lexer::TokenKind;
 
 use super::ast::{Ast, Literal};
 use super::expression::Precedence;
-use super::lexer::Kind;
 use super::parser::{Parser, RESERVED};
 use crate::error::not_implemented;
 
@@ -46,17 +46,17 @@ impl Parser<'_> {
         }
         let next = self.peek();
         let operand_follows = match next.kind {
-            Kind::Word => next.is("WHEN") || !next.is_any(RESERVED),
-            Kind::Symbol => {
+            TokenKind::Word => next.is("WHEN") || !next.is_any(RESERVED),
+            TokenKind::Symbol => {
                 next.is_any(&["(", "{"]) || (next.is("-") && unit(self.after(self.after(next)).text).is_some())
             }
-            kind => kind != Kind::End,
+            kind => kind != TokenKind::End,
         };
         let form = if operand_follows && self.eat("CASE") {
             self.case()
         } else if operand_follows && self.eat("INTERVAL") {
             self.interval()
-        } else if next.kind == Kind::String && self.token.is_any(&["DATE", "TIMESTAMP"]) {
+        } else if next.kind == TokenKind::String && self.token.is_any(&["DATE", "TIMESTAMP"]) {
             let function = if self.advance().is("DATE") { "toDate" } else { "toDateTime" };
             let text = Ast::string(self.string()?);
             self.call(function, vec![text])
@@ -98,12 +98,12 @@ impl Parser<'_> {
 
     /// `INTERVAL 2 HOUR`, `INTERVAL '2' HOUR` or `INTERVAL '2 hours'`.
     fn interval(&mut self) -> Result<Ast> {
-        let (count, written_unit) = if self.token.kind == Kind::String {
+        let (count, written_unit) = if self.token.kind == TokenKind::String {
             let text = self.token.unquoted();
             let mut inner = Parser::new(&text, &[]);
             let count = inner.literal().ok().flatten();
             let written_unit = unit(inner.token.text).inspect(|_| _ = inner.advance());
-            let count = count.filter(|_| inner.token.kind == Kind::End);
+            let count = count.filter(|_| inner.token.kind == TokenKind::End);
             let count = count.ok_or_else(|| self.expected("one number and its unit, as in '2 hours'"))?;
             self.advance();
             (Ast::Literal(count), written_unit)

@@ -3,9 +3,9 @@
 use std::mem::take;
 
 use grainlog_types::Result;
+use grainlog_types::lexer::TokenKind;
 
 use super::ast::{InsertRows, NamePattern, Query, Request, Statement, TableName};
-use super::lexer::Kind;
 use super::parser::Parser;
 use crate::error::not_implemented;
 use crate::limits;
@@ -31,7 +31,7 @@ pub fn insert_data_offset(body: &[u8]) -> Option<usize> {
     parser.eat("TABLE");
     let mut is_name = true;
     while is_name || !parser.at("FORMAT") {
-        if parser.token.kind == Kind::End || (!is_name && (parser.at("VALUES") || parser.at_query())) {
+        if parser.token.kind == TokenKind::End || (!is_name && (parser.at("VALUES") || parser.at_query())) {
             return None;
         } else if parser.at("(") {
             parser.bracketed_tokens(|_| {}).ok()?;
@@ -39,7 +39,7 @@ pub fn insert_data_offset(body: &[u8]) -> Option<usize> {
             is_name = parser.advance().is_any(&[".", "{"]);
         }
     }
-    let format = Some(parser.peek()).filter(|format| format.kind == Kind::Word && !format.is("Values"))?;
+    let format = Some(parser.peek()).filter(|format| format.kind == TokenKind::Word && !format.is("Values"))?;
     let rest = text[format.end()..].trim_start_matches([' ', '\t']);
     // Settings on the format's own line must not be taken for a row.
     let has_settings = rest.get(.."SETTINGS ".len()).is_some_and(|word| word.eq_ignore_ascii_case("SETTINGS "));
@@ -83,7 +83,7 @@ impl Parser<'_> {
             let analyze = !self.eat("PLAN") && self.eat("ANALYZE");
             // The indexes are always shown.
             self.eat("indexes = 1");
-            if self.token.kind == Kind::Word && !self.at_query() {
+            if self.token.kind == TokenKind::Word && !self.at_query() {
                 return Err(not_implemented(format!("EXPLAIN {}", self.token.text)));
             }
             Statement::Explain { query: self.query()?, analyze }
@@ -143,7 +143,9 @@ impl Parser<'_> {
             statement
         } else if self.token.is_any(OTHER_STATEMENTS) {
             return Err(not_implemented(self.token.text.to_uppercase()));
-        } else if self.token.is_any(&["ALTER", "CREATE", "DROP", "SHOW", "SYSTEM"]) && self.peek().kind == Kind::Word {
+        } else if self.token.is_any(&["ALTER", "CREATE", "DROP", "SHOW", "SYSTEM"])
+            && self.peek().kind == TokenKind::Word
+        {
             let words = if self.at("CREATE OR") { "OR REPLACE" } else { self.peek().text };
             return Err(not_implemented(format!("{} {words}", self.token.text).to_uppercase()));
         } else {
@@ -188,10 +190,10 @@ impl Parser<'_> {
         self.refuse(&["FROM INFILE"])?;
         let mut format = None;
         let rows = if self.eat("VALUES") || self.eat("FORMAT Values") {
-            if self.token.kind == Kind::End || self.at(";") { InsertRows::Blocks } else { InsertRows::Values }
+            if self.token.kind == TokenKind::End || self.at(";") { InsertRows::Blocks } else { InsertRows::Values }
         } else if self.eat("FORMAT") {
             let name = self.name()?;
-            if self.token.kind != Kind::End && !self.at(";") && !self.at("SETTINGS") {
+            if self.token.kind != TokenKind::End && !self.at(";") && !self.at("SETTINGS") {
                 return Err(not_implemented(format!("INSERT with rows in the format {name} within the SQL")));
             }
             format = Some(name);

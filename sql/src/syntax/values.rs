@@ -1,9 +1,9 @@
 //! The rows of `INSERT … VALUES`, a cell at a time.
 
 use grainlog_types::Result;
+use grainlog_types::lexer::TokenKind;
 
 use super::ast::{Ast, Literal};
-use super::lexer::Kind;
 use super::parser::Parser;
 
 pub(crate) enum Cell {
@@ -15,7 +15,7 @@ pub(crate) enum Cell {
 impl Parser<'_> {
     /// Fills `cells` with the next row. False after the last.
     pub(crate) fn values_row(&mut self, cells: &mut Vec<Cell>) -> Result<bool> {
-        if self.token.kind == Kind::End || self.at(";") {
+        if self.token.kind == TokenKind::End || self.at(";") {
             return self.end().map(|()| false);
         }
         self.expect("(")?;

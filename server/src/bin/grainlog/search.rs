@@ -8,9 +8,10 @@ use anyhow::{Context, Result, anyhow};
 use clap::builder::styling::Style;
 use grainlog_client::{Answer, Client, ConnectOptions};
 use grainlog_protocol::{Format, FormatOptions, ResultWriter, printable};
-use grainlog_search::{SearchError, quote_name, translate};
+use grainlog_search::{SearchError, translate};
 use grainlog_server::explorer::{ColumnRoles, TextRow, arrived_in, rows_as_text};
 use grainlog_types::Field;
+use grainlog_types::lexer::quote_name;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// While following, one query covers at most this many new rows, so that a burst needs little memory.

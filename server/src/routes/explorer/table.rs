@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
-use grainlog_search::{Highlight, quote_name, translate};
+use grainlog_search::{Highlight, translate};
 use grainlog_sql::Query;
+use grainlog_types::lexer::quote_name;
 use grainlog_types::{Field, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
