@@ -26,6 +26,8 @@ pub(super) struct Header {
     pub(super) is_padded: bool,
     pub(super) has_decimal_commas: bool,
     line: usize,
+    /// Whether each row of the sample has a field for each name. The last need not, as it may be cut short.
+    fits_every_row: bool,
 }
 
 struct SampleRow<'a> {
@@ -45,8 +47,11 @@ impl Header {
     /// `is_expected` if the file's name or the user says that it is a table. Otherwise the header must be beyond doubt,
     /// as any text may have a comma in each line.
     pub(super) fn find(sample: &str, delimiters: &[u8], is_expected: bool, times: &TimeReader<'_>) -> Option<Self> {
-        let candidates =
-            delimiters.iter().rev().filter_map(|&delimiter| Self::under(sample, delimiter, is_expected, times));
+        let under = |&delimiter: &u8| Self::under(sample, delimiter, is_expected, times);
+        let candidates: Vec<_> = delimiters.iter().rev().filter_map(under).collect();
+        // Below the header of a table in which every row fits, what looks like another header is part of a cell.
+        let last_line = candidates.iter().filter(|header| header.fits_every_row).map(|header| header.line).min();
+        let candidates = candidates.into_iter().filter(|header| last_line.is_none_or(|last| header.line <= last));
         candidates.max_by_key(|header| (header.names.iter().any(|name| has_role(name)), header.names.len()))
     }
 
@@ -120,6 +125,8 @@ impl Header {
             is_padded: header.fields.iter().any(|field| field.starts_with(' ')),
             has_decimal_commas: delimiter == b';' && rows.iter().flat_map(SampleRow::filled).any(is_decimal),
             line: sample[..header.position].matches('\n').count() + 1,
+            fits_every_row: rows.len() > 1
+                && rows.iter().rev().skip(1).all(|row| row.fields.len() == header.fields.len()),
         }
     }
 }

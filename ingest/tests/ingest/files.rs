@@ -178,3 +178,21 @@ fn syslog_messages_do_not_depend_on_how_a_stream_is_cut_into_reads() {
         assert_eq!(read(random.usize(1..9)), read(stream.len()), "seed {seed}");
     }
 }
+
+#[test]
+fn a_cell_that_looks_like_a_table_does_not_replace_the_header() {
+    for (text, first_column) in [
+        ("id,a\n1,one\n2,\"Title\ntime;msg;n\nx;y;z\"\n", "id"),
+        ("id,a\n1,one\nx,y|time|z\nx,y|b|z\nx,y|c|z\n", "id"),
+        ("Report, March\nid;n;m\na;1,5;2\nb;2,5;3\n", "id"),
+    ] {
+        let options = Options { format: Some(Format::Csv), ..Options::default() };
+        let (columns, rejected) = outcome(|take| {
+            let (mut stream, mut records) = (Stream::new("", &options), Records::for_table("t"));
+            stream.push(text);
+            stream.parse(Ending::End, &mut records).unwrap();
+            take(&records);
+        });
+        assert!(rejected.is_empty() && columns.iter().any(|(name, _)| name == first_column), "{text}: {columns:?}");
+    }
+}
