@@ -10,6 +10,7 @@ use crate::stored::{self, Stored, v1};
 use crate::table::TableName;
 use crate::{Error, Platform, Result};
 
+/// Every data folder has this database, and it cannot be dropped.
 pub const DEFAULT_DATABASE: &str = "default";
 /// It holds the tables that a server keeps for itself. They are not listed, and count against no limit.
 pub const SYSTEM_DATABASE: &str = "system";

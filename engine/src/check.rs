@@ -6,15 +6,21 @@ use crate::catalog::{CATALOG_FILE, DAMAGED_FOLDER, TableId};
 use crate::disk::Disk;
 use crate::error::WriteFailure;
 use crate::image::FolderImage;
+use crate::limits::DEFAULT_UNFLUSHED_BYTES;
 use crate::part::PartId;
-use crate::table::{Home, MANIFEST_FILE, TableFile, TableImage, TableName, UnflushedBudget};
-use crate::{DEFAULT_UNFLUSHED_BYTES, Error, Platform, Result, Table, TimeSpan, stored};
+use crate::table::{MANIFEST_FILE, TableContext, TableFile, TableImage, TableName, UnflushedBudget};
+use crate::{Error, Platform, Result, Table, TimeSpan, stored};
 
+/// What a check of a data folder went through, and what it found.
 #[derive(Debug, Default)]
 pub struct Report {
+    /// How many tables were checked.
     pub tables: usize,
+    /// How many parts their manifests list.
     pub parts: usize,
+    /// The rows of those parts, and of the logs.
     pub rows: u64,
+    /// Empty if all is sound.
     pub findings: Vec<Finding>,
     /// The logs that end in a torn or damaged last write, which the next start sets aside.
     pub unfinished_logs: Vec<PathBuf>,
@@ -22,12 +28,14 @@ pub struct Report {
     pub set_aside_in: Option<PathBuf>,
 }
 
+/// One file that is damaged or cannot be read.
 #[derive(Debug)]
 pub struct Finding {
     /// The database and the table. `None` for the catalog.
     pub table: Option<(String, String)>,
     /// It names the file.
     pub error: Error,
+    /// What setting the file aside costs.
     pub loss: Loss,
     /// Whether [`set_damage_aside`] has dealt with it.
     pub is_settled: bool,
@@ -38,12 +46,16 @@ pub struct Finding {
 pub enum Loss {
     /// The file holds a second copy.
     Nothing,
+    /// A whole part.
     Part {
+        /// How many rows it held.
         rows: u64,
+        /// When they happened, if the table has a time column.
         times: Option<TimeSpan>,
     },
     /// Some records of the log.
     Writes {
+        /// How many acknowledged rows they held.
         rows: u64,
     },
     /// There is no going on: the manifest is lost, or something other than damage is in the way.
@@ -155,6 +167,6 @@ impl Checker<'_> {
         }
         let disk = Disk::new(platform, self.folder);
         let budget = UnflushedBudget::new(DEFAULT_UNFLUSHED_BYTES, platform.clock.clone());
-        Table::salvage(Home { platform: platform.clone(), disk, budget, folder, name: name.clone() }, &lost)
+        Table::salvage(TableContext { platform: platform.clone(), disk, budget, folder, name: name.clone() }, &lost)
     }
 }

@@ -9,24 +9,38 @@ use grainlog_types::ErrorCode;
 
 use crate::limits::{MAX_PARTS, MAX_WRITE_PARTITIONS};
 
+/// The engine's result.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Why the engine refused or failed. Converting it to [`grainlog_types::Error`] gives it ClickHouse's code.
 #[derive(Clone, Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each field is shown in its variant's message")]
 pub enum Error {
+    /// The system failed a call on a file or a folder.
     #[error("Cannot {action} {}: {source}", path.display())]
     Io { action: &'static str, path: PathBuf, source: Arc<io::Error> },
+    /// Stored bytes are not what was written.
     #[error("The file {} is damaged: {reason}", path.display())]
     Damaged { path: PathBuf, reason: &'static str },
+    /// The summaries of a memtable do not read back, which only a bug can cause.
+    #[error("A table's rows in memory are damaged: {0}")]
+    DamagedInMemory(&'static str),
+    /// A later release wrote the file.
     #[error("The file {} has format version {version}, which needs a newer Grainlog", path.display())]
     NewerFormat { path: PathBuf, version: u32 },
+    /// Another process has the folder open.
     #[error("The folder {} is in use by another Grainlog process", .0.display())]
     Locked(PathBuf),
+    /// No database has this name.
     #[error("Database `{0}` does not exist")]
     UnknownDatabase(String),
+    /// A database has this name already.
     #[error("Database `{0}` already exists")]
     DatabaseExists(String),
+    /// No table has this name, or the table has been dropped.
     #[error("Table `{database}`.`{table}` does not exist")]
     UnknownTable { database: String, table: String },
+    /// A table has this name already.
     #[error("Table `{database}`.`{table}` already exists")]
     TableExists { database: String, table: String },
     /// A schema, a write or a read that does not fit the table.
@@ -35,16 +49,20 @@ pub enum Error {
     /// Too many databases, tables or columns.
     #[error("{0}")]
     Limit(String),
+    /// One write would become too many files.
     #[error(
         "One write may touch at most {MAX_WRITE_PARTITIONS} partitions. Split it, or partition the table more coarsely"
     )]
     TooManyPartitions,
+    /// Merges cannot bring the table's parts under the limit.
     #[error(
         "The table has {MAX_PARTS} parts, and takes no more rows. Drop some partitions, or partition it more coarsely"
     )]
     TooManyParts,
+    /// The write's [`MarkChange`](crate::MarkChange) did not find the value that it was to replace.
     #[error("Another import is loading the same file into this table")]
     MarkMoved,
+    /// The caller stopped the work, or background work gave way to a statement.
     #[error("Query was cancelled")]
     Cancelled,
     /// A condition or an expression of the caller's failed.
@@ -52,6 +70,7 @@ pub enum Error {
     Condition(grainlog_types::Error),
 }
 
+/// A failed write, by what it may have left on the disk.
 pub(crate) enum WriteFailure {
     /// The disk is as it was.
     Undone(Error),
@@ -96,7 +115,7 @@ impl From<Error> for grainlog_types::Error {
             Error::Condition(error) => return error.clone(),
             full if full.is_disk_full() => ErrorCode::NotEnoughSpace,
             Error::Io { .. } | Error::Locked(_) => ErrorCode::SystemError,
-            Error::Damaged { .. } | Error::NewerFormat { .. } => ErrorCode::CorruptedData,
+            Error::Damaged { .. } | Error::DamagedInMemory(_) | Error::NewerFormat { .. } => ErrorCode::CorruptedData,
             Error::UnknownDatabase(_) => ErrorCode::UnknownDatabase,
             Error::DatabaseExists(_) => ErrorCode::DatabaseAlreadyExists,
             Error::UnknownTable { .. } => ErrorCode::UnknownTable,

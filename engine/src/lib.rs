@@ -4,6 +4,8 @@
 //! schedules, and [`Maintenance`] is the set of threads that does so in a server. The disk and the time come through
 //! a [`Platform`]. This crate knows neither SQL nor any wire format.
 
+#![warn(missing_docs)]
+
 mod backup;
 mod catalog;
 mod check;
@@ -38,11 +40,11 @@ pub use catalog::{DEFAULT_DATABASE, SYSTEM_DATABASE};
 pub use check::{Finding, Loss, Report, check, set_damage_aside};
 pub use error::{Error, Result};
 pub use folder::{Engine, Health, Retention};
-pub use limits::{DEFAULT_UNFLUSHED_BYTES, MAX_COLUMNS};
+pub use limits::MAX_COLUMNS;
 pub use maintenance::Maintenance;
 pub use mark::{Mark, MarkChange};
 pub use platform::{AppendFile, Clock, FileSystem, Mapping, Platform};
 pub use read::*;
-pub use schema::{ColumnRole, ColumnSchema, DEFAULT_GRANULE_ROWS, IndexKind, TableSchema, Ttl};
+pub use schema::{ColumnRole, ColumnSchema, IndexKind, TableSchema, Ttl};
 pub use table::{Admitted, Appended, Batch, Once, Table, Ticket, Transform};
 pub use time::TimeSpan;

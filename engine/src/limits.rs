@@ -2,7 +2,7 @@
 
 /// The memory that all tables' unflushed rows may take together. One table is flushed at a third of it. More would mean
 /// fewer merges, but more rows without indexes, and a longer replay after a crash.
-pub const DEFAULT_UNFLUSHED_BYTES: usize = 192 << 20;
+pub(crate) const DEFAULT_UNFLUSHED_BYTES: usize = 192 << 20;
 /// Each table that is being written holds a file open, and is looked at by every background step.
 pub(crate) const MAX_TABLES: usize = 5000;
 pub(crate) const MAX_DATABASES: usize = 1000;

@@ -29,6 +29,7 @@ pub struct Maintenance {
 }
 
 impl Maintenance {
+    /// Starts a thread for each kind of step, so that a long merge delays no commit.
     pub fn start(engine: &Arc<Engine>) -> Result<Self> {
         let (awake, closed) = channel::bounded(0);
         let mut maintenance = Self { stopping: Arc::default(), awake: Some(awake), threads: Vec::new() };

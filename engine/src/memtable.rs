@@ -3,7 +3,6 @@
 //! Logs arrive nearly in time order, so a chunk's granules prune well by time with no sorting. Summaries are made
 //! when a query first asks, so a bulk load that nobody watches pays nothing for them.
 
-use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use grainlog_index::{ColumnId, Damage, DistinctSketch, Domain, Summary, SummaryTable, SummaryTableBuilder};
@@ -11,7 +10,7 @@ use grainlog_index::{ColumnId, Damage, DistinctSketch, Domain, Summary, SummaryT
 use crate::column::{Coded, Column, ColumnLayout, Pick};
 use crate::part::RunValues;
 use crate::segment::{GranuleId, Page, PageValues, Run, Segment, summarize};
-use crate::{Result, TableSchema};
+use crate::{Error, Result, TableSchema};
 
 /// Small writes are joined up to this size, which bounds both the number of chunks and the copy that a commit makes.
 const MAX_JOINED_ROWS: u32 = 2048;
@@ -29,6 +28,7 @@ impl Rows {
     }
 }
 
+/// The rows of one write, or of several small ones, with their `_seq`. It never changes.
 pub(crate) struct Chunk {
     /// Sorted by id.
     columns: Vec<ChunkColumn>,
@@ -141,7 +141,7 @@ pub(crate) fn gather_for_part(chunks: &[Arc<Chunk>], id: ColumnId, layout: Colum
     RunValues::Bytes(Coded::intern(picks.iter().map(value)))
 }
 
-/// Joins each stretch of small chunks into one.
+/// Joins small chunks that follow each other into one.
 pub(crate) fn join_small(chunks: Vec<Arc<Chunk>>, schema: &TableSchema) -> Result<Vec<Arc<Chunk>>> {
     let mut joined = Vec::new();
     let mut rest = &chunks[..];
@@ -166,8 +166,8 @@ fn join(chunks: &[Arc<Chunk>], schema: &TableSchema) -> Result<Chunk> {
 }
 
 impl Segment for Chunk {
-    fn path(&self) -> &Path {
-        Path::new("of the rows in memory")
+    fn damaged(&self, Damage(reason): Damage) -> Error {
+        Error::DamagedInMemory(reason)
     }
 
     fn runs(&self) -> &[Run] {

@@ -3,12 +3,12 @@
 //! A segment is a list of runs, and a run a list of at most 64 granules. Each level has a summary of each column.
 
 use std::ops::Range;
-use std::path::Path;
 
 use grainlog_index::{
     ColumnId, Damage, DistinctSketch, MAX_RUN_GRANULES, Scalar, Section, Summary, SummaryTable, SummaryTableBuilder,
 };
 
+use crate::Error;
 use crate::codec::NullMask;
 use crate::codec::text::TextPage;
 use crate::codec::words::Words;
@@ -20,6 +20,7 @@ const MAX_GRANULE_BYTES: u64 = 16 << 20;
 /// A merge holds one run at a time.
 const MAX_RUN_BYTES: u64 = 48 << 20;
 
+/// Up to 64 consecutive granules, which share their set and bloom indexes and are written together.
 #[derive(Clone, Default)]
 pub(crate) struct Run {
     pub(crate) granule_rows: Vec<u32>,
@@ -69,20 +70,21 @@ impl Run {
     }
 }
 
-/// The table of some summaries, and the summary of them all.
+/// The stored table of these summaries, and one summary that covers them all.
 pub(crate) fn summarize<'a>(summaries: impl Iterator<Item = Summary<'a>>) -> (Vec<u8>, Summary<'a>) {
     let mut table = SummaryTableBuilder::default();
     let whole = summaries.inspect(|summary| table.push(summary)).fold(Summary::default(), Summary::merge);
     (table.finish(), whole)
 }
 
+/// A granule within its segment: its run, and its position in that run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct GranuleId {
     pub(crate) run: u32,
     pub(crate) granule: u32,
 }
 
-/// The optional sections of one column of one run. The numbers are stored.
+/// The optional sections of one column of one run. A footer lists them under these numbers.
 #[derive(Clone, Copy)]
 pub(crate) enum RunIndex {
     Set = 1,
@@ -102,8 +104,8 @@ pub(crate) struct Lexicon<'a> {
 
 /// Wherever a method gives `None` for a column, the segment lacks it, and its rows read the column's default.
 pub(crate) trait Segment: Send + Sync {
-    /// For errors.
-    fn path(&self) -> &Path;
+    /// The error for damage that was met in this segment.
+    fn damaged(&self, damage: Damage) -> Error;
 
     fn runs(&self) -> &[Run];
 
@@ -132,6 +134,7 @@ pub(crate) trait Segment: Send + Sync {
     fn prefetch(&self, _columns: &[(ColumnId, ColumnLayout)], _at: GranuleId) {}
 }
 
+/// One column of one granule, parsed and not yet decoded.
 pub(crate) struct Page<'a> {
     pub(crate) values: PageValues<'a>,
     pub(crate) stored_bytes: usize,

@@ -16,14 +16,21 @@ use crate::{Error, Result, TableSchema};
 #[derive(Clone)]
 pub struct Snapshot(Arc<Version>);
 
+/// One part, as `system.parts` shows it.
 pub struct PartInfo {
+    /// Unique within its table.
     pub name: String,
+    /// Its one file.
     pub path: PathBuf,
     /// One row of the `partition_by` columns. `None` for a part that mixes partitions far from the present.
     pub partition: Option<Block>,
+    /// Never zero.
     pub rows: u64,
+    /// In all its runs.
     pub granules: u64,
+    /// The size of the file.
     pub bytes_on_disk: u64,
+    /// The memory that its values take once decoded.
     pub uncompressed_bytes: u64,
     /// 0 for a flush, and one more for each merge.
     pub level: u32,
@@ -34,6 +41,7 @@ impl Snapshot {
         Self(version)
     }
 
+    /// The schema that the table had at that moment.
     pub fn schema(&self) -> &Arc<TableSchema> {
         &self.0.schema
     }
@@ -43,6 +51,7 @@ impl Snapshot {
         self.segments().map(|segment| u64::from(segment.rows())).sum()
     }
 
+    /// By partition, and then by age. It reads a row of each part, so it fails on a damaged one.
     pub fn parts(&self) -> Result<Vec<PartInfo>> {
         self.0.parts.iter().map(|part| self.describe(part)).collect()
     }
@@ -55,7 +64,7 @@ impl Snapshot {
     /// Passes on what a read has given, unless a part turned to zeros under it.
     pub(crate) fn vouch_for<T>(&self, read: Result<T>) -> Result<T> {
         if any_mapping_has_failed() {
-            self.0.parts.iter().try_for_each(|part| part.check_whole())?;
+            self.0.parts.iter().try_for_each(|part| part.check_intact())?;
         }
         read
     }

@@ -17,7 +17,9 @@ const USUAL_NAMES: [&str; 5] = ["ts", "timestamp", "@timestamp", "time", "event_
 /// The first and the last of some rows' times, in whole seconds since 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TimeSpan {
+    /// The earliest.
     pub first: i64,
+    /// The latest, which the span includes.
     pub last: i64,
 }
 
@@ -103,7 +105,7 @@ impl TimeColumn {
             .and_then(|summaries| summaries.map(|summaries| summaries.get(part.runs().len(), part.rows())).transpose());
         let range = summary.map_err(Error::damaged(part.path()))?.and_then(|summary| summary.range);
         let seconds = range.and_then(|(min, max)| self.seconds(Some(min)).zip(self.seconds(Some(max))));
-        part.check_whole()?;
+        part.check_intact()?;
         Ok(seconds.map(|(first, last)| TimeSpan { first, last }))
     }
 

@@ -14,23 +14,29 @@ pub enum Verdict {
 /// The number of matching rows lies in `at_least..=at_most`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RowBounds {
+    /// So many rows are sure to match.
     pub at_least: u32,
+    /// No more than so many can.
     pub at_most: u32,
 }
 
 impl RowBounds {
+    /// The number of matches is known.
     pub fn exactly(matches: u32) -> Self {
         Self { at_least: matches, at_most: matches }
     }
 
+    /// Any number of the rows may match.
     pub fn unknown(rows: u32) -> Self {
         Self { at_least: 0, at_most: rows }
     }
 
+    /// Whether no other index could add anything.
     pub fn is_exact(self) -> bool {
         self.at_least == self.at_most
     }
 
+    /// What the bounds mean for a span of so many rows.
     pub fn verdict(self, rows: u32) -> Verdict {
         if self.at_most == 0 {
             Verdict::Disqualified

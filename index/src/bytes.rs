@@ -7,14 +7,17 @@ use std::ops::Range;
 pub struct Damage(pub &'static str);
 
 impl Damage {
+    /// The usual damage: a stored number points past the bytes that there are.
     pub const OUT_OF_BOUNDS: Self = Self("a length or a position is out of bounds");
 }
 
 /// Bytes that are verified as they are read, so that a probe pays only for what it touches.
 pub trait Storage: Sync {
+    /// Fails if the range is out of bounds, or its bytes do not match their checksum.
     fn read(&self, range: Range<usize>) -> Result<&[u8], Damage>;
 }
 
+#[cfg(test)]
 impl Storage for Vec<u8> {
     fn read(&self, range: Range<usize>) -> Result<&[u8], Damage> {
         self.get(range).ok_or(Damage::OUT_OF_BOUNDS)
@@ -24,16 +27,21 @@ impl Storage for Vec<u8> {
 /// A range of a [`Storage`], not yet read.
 #[derive(Clone, Copy)]
 pub struct Section<'a> {
+    /// Usually a part's file.
     pub storage: &'a dyn Storage,
+    /// Where the section starts in the storage.
     pub start: usize,
+    /// In bytes.
     pub len: usize,
 }
 
 impl<'a> Section<'a> {
-    pub fn whole(bytes: &'a Vec<u8>) -> Self {
+    #[cfg(test)]
+    pub(crate) fn whole(bytes: &'a Vec<u8>) -> Self {
         Self { storage: bytes, start: 0, len: bytes.len() }
     }
 
+    /// Some of its bytes. `offset` counts from the start of the section.
     #[inline]
     pub fn read(&self, offset: usize, len: usize) -> Result<&'a [u8], Damage> {
         let fits = offset.checked_add(len).is_some_and(|end| end <= self.len);
@@ -43,6 +51,7 @@ impl<'a> Section<'a> {
         self.storage.read(self.start + offset..self.start + offset + len)
     }
 
+    /// All its bytes, which are then all verified.
     #[inline]
     pub fn read_all(&self) -> Result<&'a [u8], Damage> {
         self.read(0, self.len)
@@ -70,41 +79,48 @@ pub fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
 pub struct ByteReader<'a>(&'a [u8]);
 
 impl<'a> ByteReader<'a> {
+    /// Starts at the first byte.
     pub fn new(bytes: &'a [u8]) -> Self {
         Self(bytes)
     }
 
+    /// The bytes that are not yet read.
     pub fn rest(&self) -> &'a [u8] {
         self.0
     }
 
+    /// The next `len` bytes.
     #[inline]
     pub fn take(&mut self, len: usize) -> Result<&'a [u8], Damage> {
         self.0.split_off(..len).ok_or(Damage::OUT_OF_BOUNDS)
     }
 
     #[inline]
-    pub fn array<const N: usize>(&mut self) -> Result<[u8; N], Damage> {
+    fn array<const N: usize>(&mut self) -> Result<[u8; N], Damage> {
         let (head, rest) = self.0.split_first_chunk().ok_or(Damage::OUT_OF_BOUNDS)?;
         self.0 = rest;
         Ok(*head)
     }
 
+    /// The next byte.
     #[inline]
     pub fn u8(&mut self) -> Result<u8, Damage> {
         self.array().map(u8::from_le_bytes)
     }
 
+    /// The next four bytes.
     #[inline]
     pub fn u32(&mut self) -> Result<u32, Damage> {
         self.array().map(u32::from_le_bytes)
     }
 
+    /// The next eight bytes.
     #[inline]
     pub fn u64(&mut self) -> Result<u64, Damage> {
         self.array().map(u64::from_le_bytes)
     }
 
+    /// The inverse of [`put_varint`].
     #[inline]
     pub fn varint(&mut self) -> Result<u64, Damage> {
         let (mut value, mut shift) = (0, 0);

@@ -11,6 +11,7 @@ pub const MAX_RUN_GRANULES: usize = 64;
 
 /// The indexes of one run. Each is asked for only while some granule is still in doubt.
 pub trait RunIndexes {
+    /// How many rows each granule has.
     fn granule_rows(&self) -> &[u32];
 
     /// A column without them is never classified.
@@ -18,12 +19,16 @@ pub trait RunIndexes {
         true
     }
 
+    /// The column's minmax summary for the whole run.
     fn run_summary(&self, column: ColumnId) -> Result<Summary<'_>, Damage>;
 
+    /// The column's minmax summary for each granule.
     fn granule_summaries(&self, column: ColumnId) -> Result<SummaryTable<'_>, Damage>;
 
+    /// The column's set index, if the run has one.
     fn set(&self, column: ColumnId) -> Option<Section<'_>>;
 
+    /// The bloom filter of the column's values, if the run has one.
     fn bloom(&self, column: ColumnId) -> Option<Section<'_>>;
 
     /// The token index's filter of variables, if the run was cut into templates and variables.
@@ -47,6 +52,7 @@ struct Settled {
 }
 
 impl Classification {
+    /// How many rows of a granule can match the whole condition.
     pub fn bounds(&self, granule: usize) -> RowBounds {
         self.bounds[granule]
     }
@@ -61,6 +67,7 @@ impl Classification {
         }
     }
 
+    /// The verdict on one granule under one node. A node that the classifier never needed is ambivalent.
     #[inline]
     pub fn verdict(&self, node: usize, granule: usize) -> Verdict {
         let Settled { disqualified, qualified } = self.nodes[node];
@@ -83,6 +90,7 @@ impl Condition {
         Ok(classification?.bounds[0])
     }
 
+    /// Bounds each granule of a run, asking each index only while some granule is in doubt.
     pub fn classify(&self, run: &dyn RunIndexes) -> Result<Classification, Damage> {
         self.combine(run.granule_rows(), &|node, leaf| leaf.bound_granules(node, run))
     }

@@ -10,6 +10,7 @@ use crate::text::TextSearch;
 use crate::value_test::{Lookup, ValueTest};
 use crate::{ColumnId, ColumnTest, Comparison, Domain, Predicate, Scalar, Verdict};
 
+/// A tree of tests that is ready both to classify granules and to filter rows.
 pub struct Condition {
     /// Children come before their parents, so the root is last. A node's position is its id.
     nodes: Vec<Node>,
@@ -19,27 +20,36 @@ pub struct Condition {
 /// The dearest kind of test within a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cost {
+    /// A comparison of numbers.
     Word,
+    /// A comparison of strings.
     Bytes,
+    /// A search within text, an Array or a Map.
     Pattern,
+    /// A condition of the caller's, whose columns must first be decoded.
     Opaque,
 }
 
+/// One node of a [`Condition`]. Children are named by their ids.
 pub enum Node {
     /// With no children it is true. Cheaper children come first.
     And(Vec<usize>),
     /// With no children it is false.
     Or(Vec<usize>),
+    /// A test that indexes understand.
     Leaf(Box<Leaf>),
     /// Passes where the caller's condition is true, or where it is false if `negated`.
     Opaque {
+        /// Its place in the caller's list.
         position: usize,
+        /// Whether an odd number of NOTs stood above it.
         negated: bool,
     },
 }
 
 /// One test of one column.
 pub struct Leaf {
+    /// The column that is tested.
     pub column: ColumnId,
     pub(crate) test: ValueTest,
     /// Inverts `test`, on values that are not NULL.
@@ -70,14 +80,17 @@ impl Condition {
         }
     }
 
+    /// How dear it is to test a row under this node.
     pub fn cost(&self, node: usize) -> Cost {
         self.costs[node]
     }
 
+    /// All nodes, by id.
     pub fn nodes(&self) -> &[Node] {
         &self.nodes
     }
 
+    /// The id of the node that is the whole condition.
     pub fn root(&self) -> usize {
         self.nodes.len() - 1
     }
@@ -147,15 +160,18 @@ impl Leaf {
         self.lookup.get_or_init(|| Lookup::new(&self.test, self.sorted_in))
     }
 
-    /// Whether to test a page's dictionary, in place of its rows. A hash probe for each row is just that.
+    /// Whether to test a page's dictionary in place of its rows. Not after [`Condition::probe_lists_by_hash`], which
+    /// asks for a probe for each row.
     pub fn tests_dictionaries(&self) -> bool {
         !matches!(self.lookup(), Lookup::HashedWords(_))
     }
 
+    /// Whether a bloom filter of the column's values could rule out a granule.
     pub fn can_use_bloom(&self) -> bool {
         self.bloom_probes().is_some()
     }
 
+    /// Whether a token index could.
     pub fn can_use_tokens(&self) -> bool {
         self.text_search().is_some() || self.variable_probes().is_some()
     }
@@ -195,7 +211,7 @@ impl Leaf {
         if passes != self.negated { Verdict::Qualified } else { Verdict::Disqualified }
     }
 
-    /// A bit for each token that the leaf needs and the template holds, so that its variables need not.
+    /// A bit for each token that the leaf needs and the template itself holds. Those need not be among its variables.
     pub fn tokens_spelled_by(&self, template: &[u8]) -> u8 {
         self.text_search().map_or(0, |search| search.tokens_spelled_by(template))
     }

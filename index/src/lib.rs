@@ -4,6 +4,8 @@
 //! rows of each granule from its indexes, and tests the rows of those that stay ambivalent. This crate works on byte
 //! slices, and knows neither files nor SQL.
 
+#![warn(missing_docs)]
+
 mod bounds;
 mod bytes;
 mod classify;

@@ -18,22 +18,28 @@ impl ColumnId {
 pub enum Predicate {
     /// `None` is NULL.
     Constant(Option<bool>),
+    /// A test of one column's value.
     Column(ColumnId, ColumnTest),
     /// A condition that only the caller can evaluate, by its position in the caller's list. No index knows it.
     Opaque(usize),
+    /// NULL stays NULL.
     Not(Box<Predicate>),
+    /// With no children it is true.
     And(Vec<Predicate>),
+    /// With no children it is false.
     Or(Vec<Predicate>),
 }
 
 /// A test of one value. On NULL, every test but `IsNull` gives NULL.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum ColumnTest {
+    /// True of NULL, and false of every other value.
     IsNull,
     /// The value is on the left. NaN passes `NotEqual` and fails the rest.
     Compare(Comparison, Literal),
     /// True when the value equals a member. The list may be unsorted, and may hold what the column cannot.
     In(Vec<Literal>),
+    /// True when the pattern matches. The column is a String.
     Text(Pattern),
     /// True when some string at this place passes. The column is an Array or a Map that holds only Strings.
     Within(NestedStrings, Box<ColumnTest>),
@@ -42,20 +48,30 @@ pub enum ColumnTest {
 /// Some strings of an Array or a Map.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum NestedStrings {
+    /// Each item of an Array.
     Item,
+    /// Each key of a Map.
     Key,
+    /// Each value of a Map.
     Value,
     /// The value of a Map's first entry with this key. If there is none, the empty string.
     Entry(Vec<u8>),
 }
 
+/// How a value must relate to a constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Comparison {
+    /// `=`
     Equal,
+    /// `!=`
     NotEqual,
+    /// `<`
     Less,
+    /// `<=`
     LessOrEqual,
+    /// `>`
     Greater,
+    /// `>=`
     GreaterOrEqual,
 }
 
@@ -64,6 +80,7 @@ pub enum Comparison {
 pub enum Literal {
     /// Also a Bool as 0 or 1, and a date or time in the column's own unit.
     Int(i128),
+    /// It may be NaN, which equals nothing.
     Float(f64),
     /// For a String or a UUID column.
     Bytes(Vec<u8>),

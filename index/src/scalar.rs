@@ -3,16 +3,22 @@
 /// One value that is not NULL. Within a column, the derived order is the order of the values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Scalar<'a> {
+    /// A number, a Bool, a date or a time, as [`word`] maps it.
     Word(u64),
+    /// A String, a UUID, or the stored form of a nested value.
     Bytes(&'a [u8]),
 }
 
 /// What a column's scalars mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Domain {
+    /// Words from [`word::from_i64`].
     Signed,
+    /// Words that are the numbers themselves.
     Unsigned,
+    /// Words from [`word::from_f64`].
     Float,
+    /// Byte strings.
     Bytes,
 }
 
@@ -23,11 +29,13 @@ pub mod word {
     /// Every NaN. It lies above infinity, and so outside any range that a comparison selects.
     pub const NAN: u64 = u64::MAX;
 
+    /// Flips the sign bit, which puts negative numbers first.
     #[inline]
     pub fn from_i64(value: i64) -> u64 {
         value as u64 ^ SIGN
     }
 
+    /// The inverse of [`from_i64`].
     #[inline]
     pub fn to_i64(word: u64) -> i64 {
         (word ^ SIGN) as i64
@@ -44,6 +52,7 @@ pub mod word {
         }
     }
 
+    /// The inverse of [`from_f64`].
     #[inline]
     pub fn to_f64(word: u64) -> f64 {
         f64::from_bits(if word & SIGN == 0 { !word } else { word ^ SIGN })
@@ -51,7 +60,7 @@ pub mod word {
 
     /// Makes the words of -0 and 0 equal, as the numbers are.
     #[inline]
-    pub fn without_negative_zero(float: u64) -> u64 {
+    pub(crate) fn without_negative_zero(float: u64) -> u64 {
         if float == !SIGN { SIGN } else { float }
     }
 }

@@ -7,6 +7,7 @@ use crate::{Damage, Scalar};
 const PRECISION: u32 = 9;
 const REGISTERS: usize = 1 << PRECISION;
 
+/// Counts distinct values, roughly, in 512 bytes.
 #[derive(Clone)]
 pub struct DistinctSketch([u8; REGISTERS]);
 
@@ -17,14 +18,17 @@ impl Default for DistinctSketch {
 }
 
 impl DistinctSketch {
+    /// The inverse of [`Self::bytes`].
     pub fn open(bytes: &[u8]) -> Result<Self, Damage> {
         bytes.try_into().map(Self).map_err(|_| Damage("a sketch has the wrong length"))
     }
 
+    /// The stored form.
     pub fn bytes(&self) -> &[u8] {
         &self.0
     }
 
+    /// Adding a value again changes nothing.
     pub fn add<'a>(&mut self, values: impl Iterator<Item = Scalar<'a>>) {
         for hash in values.map(hash) {
             let register = &mut self.0[hash as usize % REGISTERS];
@@ -32,10 +36,12 @@ impl DistinctSketch {
         }
     }
 
+    /// Adds every value that the other has seen.
     pub fn merge(&mut self, other: &Self) {
         self.0.iter_mut().zip(other.0).for_each(|(register, other)| *register = other.max(*register));
     }
 
+    /// About how many distinct values have been added.
     pub fn estimate(&self) -> u64 {
         let registers = REGISTERS as f64;
         let harmonic: f64 = self.0.iter().map(|&register| 0.5f64.powi(register.into())).sum();

@@ -31,13 +31,18 @@ pub struct Backups {
     folder: PathBuf,
 }
 
+/// What one backup holds, in figures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Backup {
+    /// Backups count up from 1 within their folder.
     pub number: u64,
     /// In seconds since 1970.
     pub taken_at: u64,
+    /// How many tables it has.
     pub tables: usize,
+    /// The rows of all its tables.
     pub rows: u64,
+    /// The size of all its files, shared ones included.
     pub bytes: u64,
     /// The bytes of the files that no earlier backup had.
     pub copied_bytes: u64,
@@ -76,6 +81,7 @@ impl Listing {
 }
 
 impl Backups {
+    /// Touches no file: the folder is made by the first backup.
     pub fn new(platform: Platform, folder: &Path) -> Self {
         Self { platform, folder: folder.to_owned() }
     }

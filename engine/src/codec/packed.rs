@@ -28,15 +28,16 @@ fn storable(width: u32) -> u32 {
     if width > MAX_UNALIGNED_WIDTH { u64::BITS } else { width }
 }
 
+/// How a list of numbers is best packed.
 #[derive(Clone, Copy)]
-pub(super) struct Plan {
+pub(super) struct Packing {
     width: u32,
     has_patches: bool,
     /// What the numbers will take, near enough to choose between encodings.
     pub(super) bits: usize,
 }
 
-pub(super) fn plan(values: &[u64]) -> Plan {
+pub(super) fn choose(values: &[u64]) -> Packing {
     // Four tallies, so that a run of equal widths does not wait on one counter.
     let mut counts = [[0u32; 65]; 4];
     vector::widely(
@@ -51,24 +52,25 @@ pub(super) fn plan(values: &[u64]) -> Plan {
     );
     let count = |width: u32| counts.iter().map(|counts| counts[width as usize] as usize).sum::<usize>();
     let widest = (0..=u64::BITS).rfind(|&width| count(width) > 0).unwrap_or(0);
-    let mut best = Plan { width: storable(widest), has_patches: false, bits: values.len() * storable(widest) as usize };
+    let mut best =
+        Packing { width: storable(widest), has_patches: false, bits: values.len() * storable(widest) as usize };
     let mut patches = 0;
     for width in (0..widest).rev() {
         patches += count(width + 1);
         let patch_bits = (bits_in(values.len() as u64) + widest - width) as usize + PATCH_PENALTY_BITS;
         let bits = values.len() * width as usize + patches * patch_bits + 32;
         if width <= MAX_UNALIGNED_WIDTH && bits < best.bits {
-            best = Plan { width, has_patches: true, bits };
+            best = Packing { width, has_patches: true, bits };
         }
     }
     best
 }
 
-pub(super) fn encode(values: &[u64], plan: Plan, out: &mut Vec<u8>) {
-    put_bits(values, plan.width, out);
+pub(super) fn encode(values: &[u64], packing: Packing, out: &mut Vec<u8>) {
+    put_bits(values, packing.width, out);
     let (mut positions, mut highs) = (Vec::new(), Vec::new());
-    for (position, value) in values.iter().enumerate().take(if plan.has_patches { values.len() } else { 0 }) {
-        if let Some(high @ 1..) = value.checked_shr(plan.width) {
+    for (position, value) in values.iter().enumerate().take(if packing.has_patches { values.len() } else { 0 }) {
+        if let Some(high @ 1..) = value.checked_shr(packing.width) {
             positions.push(position as u64);
             highs.push(high);
         }

@@ -30,7 +30,7 @@ const ZSTD: u8 = 16;
 const ZSTD_LEVEL: i32 = 1;
 /// Below this, a frame's header and tables eat what it would save.
 const MIN_COMPRESSED_BYTES: usize = 128;
-/// With this many entries to each row wanted, fetching those rows' ids is quicker than unpacking all.
+/// If a page has this many entries for each row that is wanted, fetching those rows' ids beats unpacking them all.
 const FEW_OF_THE_ENTRIES: usize = 32;
 
 thread_local! {

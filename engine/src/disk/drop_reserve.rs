@@ -27,8 +27,8 @@ impl DropReserve {
         let mut is_held = self.is_held.lock();
         if !*is_held {
             // Not zeros, which a file system that compresses would store in no room at all.
-            let noise: Vec<_> =
-                (0..RESERVE_BYTES / 4).flat_map(|n| crc32fast::hash(&n.to_le_bytes()).to_le_bytes()).collect();
+            let mut noise = vec![0; RESERVE_BYTES];
+            fastrand::Rng::with_seed(0).fill(&mut noise);
             let written = self.platform.files.create(&self.path).and_then(|file| file.append(&noise));
             written.map_err(Error::io("write", &self.path))?;
             *is_held = true;

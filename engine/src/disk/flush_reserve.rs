@@ -54,7 +54,7 @@ impl FlushReserve {
         Ok(Claim { room: self.clone(), bytes })
     }
 
-    /// For what is stored already, and so cannot be refused. The room is taken once there is some.
+    /// A claim that cannot fail, for rows that are stored already. The file grows to cover it once the disk has room.
     pub(crate) fn owe(self: &Arc<Self>, bytes: u64) -> Claim {
         self.state.lock().claimed += bytes;
         Claim { room: self.clone(), bytes }
@@ -121,6 +121,7 @@ impl Claim {
         self.bytes
     }
 
+    /// Takes over another claim.
     pub(crate) fn absorb(&mut self, mut other: Self) {
         self.bytes += std::mem::take(&mut other.bytes);
     }

@@ -2,8 +2,10 @@
 
 use crate::Engine;
 
+/// The state of a data folder, for readiness checks and metrics.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Health {
+    /// Whether it has next to no room, or has just refused a write.
     pub is_disk_full: bool,
     /// `None` if the file system does not say.
     pub free_bytes: Option<u64>,

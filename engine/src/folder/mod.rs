@@ -27,7 +27,7 @@ use crate::disk::{DROP_RESERVE_FILE, Disk, FLUSH_RESERVE_FILE};
 use crate::error::WriteFailure;
 use crate::limits::{DEFAULT_UNFLUSHED_BYTES, MAX_DATABASES, MAX_TABLES};
 use crate::platform::LOCK_FILE;
-use crate::table::{Home, TableName, UnflushedBudget};
+use crate::table::{TableContext, TableName, UnflushedBudget};
 use crate::{Error, Platform, Result, Table, TableSchema, stored};
 
 /// A data folder, locked for this process.
@@ -92,7 +92,7 @@ impl Engine {
     fn open_tables_of_catalog(&self) -> Result<()> {
         let State { catalog, tables } = &mut *self.state.write();
         for (name, id) in catalog.tables() {
-            let opened = Table::open(self.home(id, name.clone()));
+            let opened = Table::open(self.context(id, name.clone()));
             if let Err(error) = &opened {
                 tracing::error!(table = %name, "A table cannot be used. {error}");
             }
@@ -108,9 +108,9 @@ impl Engine {
         Ok(())
     }
 
-    fn home(&self, id: TableId, name: TableName) -> Home {
+    fn context(&self, id: TableId, name: TableName) -> TableContext {
         let (platform, disk, budget) = (self.platform.clone(), self.disk.clone(), self.budget.clone());
-        Home { platform, disk, budget, folder: id.folder(&self.folder), name }
+        TableContext { platform, disk, budget, folder: id.folder(&self.folder), name }
     }
 
     /// The memory that all tables' unflushed rows take.
@@ -118,6 +118,7 @@ impl Engine {
         self.budget.bytes()
     }
 
+    /// What [`Self::set_retention`] last set.
     pub fn retention(&self) -> Retention {
         *self.retention.lock()
     }
@@ -127,6 +128,7 @@ impl Engine {
         *self.retention.lock() = retention;
     }
 
+    /// The names of all but [`SYSTEM_DATABASE`], sorted.
     pub fn databases(&self) -> Vec<String> {
         self.state.read().catalog.listed().map(|(name, _)| name.clone()).collect()
     }
@@ -138,6 +140,7 @@ impl Engine {
         names.filter(|(database, _)| database != SYSTEM_DATABASE).collect()
     }
 
+    /// Fails if there is no such table, or with the error that kept it from opening.
     pub fn table(&self, database: &str, name: &str) -> Result<Arc<Table>> {
         let state = self.state.read();
         let tables = state.catalog.databases.get(database).ok_or_else(|| Error::UnknownDatabase(database.into()))?;
@@ -153,6 +156,7 @@ impl Engine {
         self.state.read().tables.values().filter(|table| table.is_err()).count()
     }
 
+    /// Durable once it returns. Fails if the name is taken.
     pub fn create_database(&self, name: &str) -> Result<()> {
         self.change(|catalog| match catalog.databases.insert(name.to_owned(), BTreeMap::new()) {
             Some(_) => Err(Error::DatabaseExists(name.to_owned())),
@@ -171,6 +175,7 @@ impl Engine {
         self.change(|catalog| catalog.databases.remove(name).map(|_| None).ok_or(Error::UnknownDatabase(name.into())))
     }
 
+    /// Makes an empty table, durably. Fails if the name is taken or the schema is not valid.
     pub fn create_table(&self, database: &str, name: &str, schema: TableSchema) -> Result<Arc<Table>> {
         schema.validate()?;
         self.change(|catalog| {
@@ -186,7 +191,7 @@ impl Engine {
             if catalog.listed().map(|(_, tables)| tables.len()).sum::<usize>() > MAX_TABLES {
                 return Err(Error::Limit(format!("Cannot make table `{table}`: there may be at most {MAX_TABLES}")));
             }
-            let table = Table::create(self.home(id, TableName { database, table }), schema)?;
+            let table = Table::create(self.context(id, TableName { database, table }), schema)?;
             self.platform.sync(&self.folder.join(TABLES_FOLDER))?;
             Ok(Some((id, table)))
         })
@@ -194,6 +199,7 @@ impl Engine {
         self.table(database, name)
     }
 
+    /// Removes the table's files. Snapshots of it stay readable, and its writers fail. It works on a full disk.
     pub fn drop_table(&self, database: &str, name: &str) -> Result<()> {
         self.change(|catalog| match catalog.tables_of(database)?.remove(name) {
             Some(_) => Ok(None),

@@ -5,7 +5,7 @@ use std::io;
 use grainlog_index::{
     BloomBuilder, ColumnId, DistinctSketch, Scalar, SetBuilder, Summary, SummaryTable, SummaryTableBuilder,
 };
-use grainlog_types::ColumnType;
+use grainlog_types::{ColumnType, PhysicalType, TypeFamily};
 
 use super::file::FileWriter;
 use super::footer::{ColumnExtents, Extent, LexiconExtents, RunExtents, SKETCH};
@@ -72,7 +72,7 @@ impl ColumnWriter {
         granules.add_to(&mut self.sketch);
         let mut indexes = self.value_indexes(&granules, &whole);
         let (mut templated, mut lexicon_granule) = (None, 0);
-        if let (ColumnType::String, RunValues::Bytes(column)) = (self.ty.base(), values) {
+        if let (PhysicalType::String, RunValues::Bytes(column)) = (self.ty.physical(), values) {
             let with_terms = self.indexes.iter().any(|kind| matches!(kind, IndexKind::Token | IndexKind::Automatic));
             let lexicon = self.lexicon.get_or_insert_with(|| LexiconBuilder::new(with_terms, self.is_merged));
             lexicon_granule = lexicon.granules();
@@ -123,16 +123,21 @@ impl ColumnWriter {
             indexes.extend(set.finish().map(|set| (RunIndex::Set, set)));
         }
         // Times and floats are sought by range, and text has the token index.
-        let is_sought_by_value = self.ty.is_integer() || *self.ty.base() == ColumnType::Uuid || self.ty.is_nested();
+        let is_sought_by_value = match self.ty.family() {
+            TypeFamily::Integer | TypeFamily::Uuid | TypeFamily::Nested => true,
+            TypeFamily::Float | TypeFamily::Date | TypeFamily::DateTime | TypeFamily::String => false,
+            TypeFamily::Bool | TypeFamily::Nothing => false,
+        };
         let rate = rates.min_by(f64::total_cmp);
-        let is_reached = !self.ty.is_nested() || self.ty.holds_only_strings();
-        if is_reached && !all_in_set && (rate.is_some() || automatic && is_sought_by_value) {
-            let mut bloom = BloomBuilder::default();
+        // A filter of a nested value holds its strings, so it would be of no use for other items.
+        let can_be_probed = !self.ty.is_nested() || self.ty.holds_only_strings();
+        if can_be_probed && !all_in_set && (rate.is_some() || automatic && is_sought_by_value) {
+            let (mut bloom, physical) = (BloomBuilder::default(), self.ty.physical());
             for granule in 0..granules.rows.len() {
                 granules.all(granule, |value| {
-                    match (&self.ty, value) {
-                        (ColumnType::Array(_), Scalar::Bytes(stored)) => bloom.add_items(stored),
-                        (ColumnType::Map(..), Scalar::Bytes(stored)) => bloom.add_entries(stored),
+                    match (physical, value) {
+                        (PhysicalType::Array(_), Scalar::Bytes(stored)) => bloom.add_items(stored),
+                        (PhysicalType::Map(..), Scalar::Bytes(stored)) => bloom.add_entries(stored),
                         _ => bloom.add(value),
                     }
                     true

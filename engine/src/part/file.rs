@@ -118,7 +118,7 @@ impl PartFile {
 
     /// Fails if the file has been cut short, or has lost a sector, since it was opened. Blocks that were verified
     /// before then may have turned to zeros, so nothing that was read from it counts.
-    pub(super) fn check_whole(&self) -> Result<(), Damage> {
+    pub(super) fn check_intact(&self) -> Result<(), Damage> {
         if stored::has_trailer(self.mapping.bytes()) {
             return Ok(());
         }
@@ -129,7 +129,7 @@ impl PartFile {
         self.is_damaged.load(Relaxed)
     }
 
-    /// The reader gets the error, but it is the operator who must act.
+    /// Logs a part's first damage: the query gets the error, but it is the operator who must act.
     #[cold]
     fn report(&self, damage: Damage) -> Damage {
         if !self.is_damaged.swap(true, Relaxed) {
@@ -138,7 +138,7 @@ impl PartFile {
         damage
     }
 
-    /// The checksums stand for the data.
+    /// A hash of the checksums and the footer, which between them depend on every byte.
     pub(super) fn fingerprint(&self) -> u128 {
         xxhash_rust::xxh3::xxh3_128(&self.mapping.bytes()[self.data_len..])
     }
@@ -148,7 +148,7 @@ impl PartFile {
             .bytes()
             .chunks(VERIFY_BYTES)
             .try_for_each(|piece| write(piece).inspect(|()| self.release_memory()))?;
-        self.check_whole().map_err(Error::damaged(&self.path))
+        self.check_intact().map_err(Error::damaged(&self.path))
     }
 
     #[inline]
@@ -177,7 +177,7 @@ impl PartFile {
 
 impl Storage for PartFile {
     fn read(&self, range: Range<usize>) -> Result<&[u8], Damage> {
-        self.check_whole()?;
+        self.check_intact()?;
         let bytes = self.mapping.bytes()[..self.data_len].get(range.clone()).ok_or(Damage::OUT_OF_BOUNDS)?;
         self.verify_range(range).map_err(|damage| self.report(damage))?;
         Ok(bytes)

@@ -22,7 +22,8 @@ const MAX_TERM_INDEX_BYTES: usize = 3 * MAX_BYTES;
 const MAX_CUT_BYTES: usize = 4 << 20;
 /// Values are kept whole if each is used this often, on average.
 const WHOLE_VALUE_USES: usize = 16;
-/// Templates are stored as they are and plain pages compress about this well, so new templates must be fewer still.
+/// Plain pages compress to about this fraction, and templates are not compressed. So a run is cut only if its new
+/// templates are a smaller fraction of its text.
 const PLAIN_COMPRESSION: usize = 5;
 
 /// The distinct values of a run as templates: each one's id and its variables.

@@ -85,7 +85,11 @@ impl Part {
         self.string_bytes
     }
 
-    /// Equal for the parts of one partition. Mixed parts have keys of their own.
+    pub(crate) fn path(&self) -> &Path {
+        self.file.path()
+    }
+
+    /// The key of its partition. A mixed part has [`MIXED_PAST`] or [`MIXED_FUTURE`].
     pub(crate) fn partition(&self) -> &[u8] {
         &self.footer.partition
     }
@@ -112,8 +116,8 @@ impl Part {
     }
 
     /// For after a read, as the file may have been cut short or lost a sector in the middle of it.
-    pub(crate) fn check_whole(&self) -> Result<()> {
-        self.file.check_whole().map_err(Error::damaged(self.path()))
+    pub(crate) fn check_intact(&self) -> Result<()> {
+        self.file.check_intact().map_err(Error::damaged(self.path()))
     }
 
     /// Whether a read has met damage.
@@ -166,8 +170,8 @@ impl Part {
 }
 
 impl Segment for Part {
-    fn path(&self) -> &Path {
-        self.file.path()
+    fn damaged(&self, damage: Damage) -> Error {
+        Error::damaged(self.path())(damage)
     }
 
     fn runs(&self) -> &[Run] {

@@ -32,7 +32,7 @@ pub(crate) struct PartWriter<'a> {
     schema: &'a TableSchema,
     spec: PartSpec,
     file: FileWriter,
-    /// With the size of each one's last run. The largest come first, so that threads finish together.
+    /// Each column's writer, with the size of its last run. The largest come first, so that threads finish together.
     columns: Vec<(Mutex<ColumnWriter>, u64)>,
     runs: Vec<Run>,
 }

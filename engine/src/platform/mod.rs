@@ -16,9 +16,12 @@ pub(crate) const LOCK_FILE: &str = "lock";
 /// At the top of a disk that is otherwise empty.
 pub(crate) const LOST_AND_FOUND: &str = "lost+found";
 
+/// All that the engine asks of the system.
 #[derive(Clone)]
 pub struct Platform {
+    /// Every file is read and written through this.
     pub files: Arc<dyn FileSystem>,
+    /// Every decision that depends on the time asks this.
     pub clock: Arc<dyn Clock>,
 }
 
@@ -28,6 +31,7 @@ pub trait FileSystem: Send + Sync {
     /// Makes an empty file, in place of any of that name.
     fn create(&self, path: &Path) -> io::Result<Arc<dyn AppendFile>>;
 
+    /// The whole file.
     fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
 
     /// For a file that never changes again. The mapping outlives the file's removal.
@@ -67,13 +71,17 @@ pub trait FileSystem: Send + Sync {
 
 /// One thread may sync while another appends.
 pub trait AppendFile: Send + Sync {
+    /// After a failure, any first part of the bytes may be in the file.
     fn append(&self, bytes: &[u8]) -> io::Result<()>;
 
+    /// Cuts the file to this length. The next append goes there.
     fn truncate(&self, len: u64) -> io::Result<()>;
 
+    /// Makes all earlier appends durable. After a failure, some may be lost for good.
     fn sync(&self) -> io::Result<()>;
 }
 
+/// A file's bytes, in memory.
 pub trait Mapping: Send + Sync {
     /// If the file is cut short or cannot be read, they turn to zeros, at least from there to the end.
     fn bytes(&self) -> &[u8];
@@ -82,6 +90,7 @@ pub trait Mapping: Send + Sync {
     fn release(&self) {}
 }
 
+/// Two kinds of time: one for intervals, and one for dates.
 pub trait Clock: Send + Sync {
     /// The time since some fixed moment. It never goes back.
     fn elapsed(&self) -> Duration;

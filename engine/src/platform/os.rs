@@ -14,6 +14,7 @@ use super::mapping::MappedFile;
 use super::{AppendFile, Clock, FileSystem, Mapping, Platform};
 
 impl Platform {
+    /// The operating system's files and clocks.
     pub fn real() -> Self {
         Self { files: Arc::new(OsFiles), clock: Arc::new(Instant::now()) }
     }

@@ -64,7 +64,7 @@ pub(super) fn distinct_values(segments: &[&dyn Segment], column: ColumnId, is_in
     let (mut sketch, mut rows, mut unsketched) = (DistinctSketch::default(), 0, 0u64);
     for segment in segments {
         rows += u64::from(segment.rows());
-        let damaged = || Error::damaged(segment.path());
+        let damaged = || |damage| segment.damaged(damage);
         if let Some(own) = segment.sketch(column).map_err(damaged())? {
             sketch.merge(&own);
         } else if let Some(summaries) = segment.run_summaries(column).map_err(damaged())? {

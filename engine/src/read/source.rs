@@ -36,7 +36,7 @@ impl Source {
     }
 
     pub(super) fn damaged(&self) -> impl FnOnce(Damage) -> Error {
-        Error::damaged(self.segment.path())
+        |damage| self.segment.damaged(damage)
     }
 
     pub(super) fn granule_rows(&self, run: u32) -> &[u32] {

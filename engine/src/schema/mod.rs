@@ -3,15 +3,16 @@
 mod stored_form;
 
 use grainlog_index::ColumnId;
-use grainlog_types::ColumnType;
+use grainlog_types::{ColumnType, PhysicalType};
 use serde::{Deserialize, Serialize};
 
 use crate::column::ColumnLayout;
 use crate::{Error, MAX_COLUMNS, Result};
 
 /// Small enough that a scattered winner costs little, and large enough that statistics stay a small share of a part.
-pub const DEFAULT_GRANULE_ROWS: u32 = 1024;
+const DEFAULT_GRANULE_ROWS: u32 = 1024;
 
+/// A table's columns, and how its rows are arranged and expired.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TableSchema {
     /// In the order that users see. [`ColumnId::SEQ`] is not listed.
@@ -20,7 +21,9 @@ pub struct TableSchema {
     pub partition_by: Vec<ColumnId>,
     /// Parts are sorted by these columns, and then by `_seq`.
     pub order_by: Vec<ColumnId>,
+    /// The rows of a full granule: `index_granularity`.
     pub granule_rows: u32,
+    /// `None` keeps rows for ever.
     pub ttl: Option<Ttl>,
     /// Kept for the caller, which may record here how the table was declared. The engine never reads it.
     pub definition: String,
@@ -35,16 +38,22 @@ pub struct TableSchema {
 pub struct Ttl {
     /// A date or a time.
     pub column: ColumnId,
+    /// How long a row lives. Zero if the column is the expiry itself.
     pub seconds: u64,
     /// In the background, wait until all rows of a part have expired, and so never write one again.
     pub whole_parts_only: bool,
 }
 
+/// One column of a table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ColumnSchema {
+    /// Stored rows know the column by this, so it can be renamed.
     pub id: ColumnId,
+    /// As users write it. A hidden column's is not shown.
     pub name: String,
+    /// The type of its values.
     pub ty: ColumnType,
+    /// Where its values come from.
     pub role: ColumnRole,
     /// Beyond these, every column has a minmax index.
     pub indexes: Vec<IndexKind>,
@@ -54,20 +63,27 @@ pub struct ColumnSchema {
 /// of time columns.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ColumnRole {
+    /// Writers give them.
     Plain,
+    /// The expression gives them wherever a writer does not.
     Default(String),
+    /// The expression always gives them.
     Materialized(String),
     /// An expression of the partition, the key or an index. Users do not see it.
     Hidden(String),
 }
 
+/// An index that a column may ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum IndexKind {
     /// The values of each granule that has at most this many. Zero means any number.
     Set {
+        /// A granule with more distinct values than this is left out.
         max_values: u32,
     },
+    /// A bloom filter of each granule's values, for `=` and IN.
     Bloom {
+        /// The share of granules that it fails to rule out for a value which they lack. Between 0 and 1.
         false_positive_rate: f64,
     },
     /// For String columns.
@@ -100,6 +116,7 @@ impl TableSchema {
         id
     }
 
+    /// `None` for an id that the table lacks, and for `_seq`.
     pub fn column(&self, id: ColumnId) -> Option<&ColumnSchema> {
         // Ids count up from 1, so the search seldom goes past its first guess.
         let guess = self.columns.get((id.0 as usize).wrapping_sub(1));
@@ -164,7 +181,7 @@ impl ColumnSchema {
         }
         for index in &self.indexes {
             match *index {
-                IndexKind::Token if *self.ty.base() != ColumnType::String => {
+                IndexKind::Token if self.ty.physical() != PhysicalType::String => {
                     return refuse(format!("has type {}, but a text index needs a String", self.ty));
                 }
                 IndexKind::Bloom { false_positive_rate: rate } if !(rate > 0.0 && rate < 1.0) => {
@@ -177,12 +194,9 @@ impl ColumnSchema {
     }
 }
 
+/// Whether the type, or any type within it, has no values.
 fn holds_nothing(ty: &ColumnType) -> bool {
-    match ty.base() {
-        ColumnType::Nothing => true,
-        ColumnType::Array(item) => holds_nothing(item),
-        ColumnType::Map(key, value) => holds_nothing(key) || holds_nothing(value),
-        ColumnType::Tuple(members) => members.is_empty() || members.iter().any(holds_nothing),
-        _ => false,
-    }
+    let physical = ty.physical();
+    matches!(physical, PhysicalType::Nothing | PhysicalType::Tuple([]))
+        || physical.members().into_iter().any(holds_nothing)
 }

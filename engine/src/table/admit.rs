@@ -20,7 +20,9 @@ const FLUSH_BYTES_PER_COLUMN: u64 = 1 << 10;
 
 /// Rows to write: `block.columns[i]` holds column `columns[i]`. An absent column reads NULL or its type's default.
 pub struct Batch {
+    /// Distinct, in any order, and without `_seq`.
     pub columns: Vec<ColumnId>,
+    /// Each array has the Arrow type of its column.
     pub block: Block,
 }
 
@@ -39,9 +41,9 @@ pub struct Admitted<'a> {
     pub(super) schema: &'a TableSchema,
     pub(super) rows: Vec<Rows>,
     pub(super) once: Option<Once<'a>>,
-    /// As the log stores `once`.
+    /// `once` in the form that the log stores.
     pub(super) mark: Option<Mark>,
-    /// With the room for the record itself and for its flush. `None` if there is nothing to store.
+    /// The encoded write, and its claim on the disk for itself and its flush. `None` if there is nothing to store.
     pub(super) record: Option<(Record, Claim)>,
     pub(super) expired_rows: u64,
 }

@@ -30,7 +30,7 @@ impl Table {
 
     fn store_schema(&self, manifest: &mut Manifest, schema: Arc<TableSchema>) -> Result<()> {
         let changed = Manifest { schema, ..manifest.clone() };
-        changed.store(&self.platform, &self.folder).map_err(|failure| self.settle(failure))?;
+        changed.store(&self.platform, &self.folder).map_err(|failure| self.fail_if_in_doubt(failure))?;
         *manifest = changed;
         self.publish(|version| version.schema = manifest.schema.clone());
         Ok(())

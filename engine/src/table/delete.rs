@@ -17,8 +17,8 @@ use crate::part::{Part, PartitionTest};
 use crate::segment::Segment;
 use crate::{Error, OpaqueCondition, ReadOptions, ReadProgress, ReadRequest, Reader, Result, Snapshot, TableSchema};
 
-/// Which rows are to go.
-pub(super) struct Doomed {
+/// The condition that picks the rows to remove, with what it takes to evaluate it.
+pub(super) struct RowsToRemove {
     pub(super) schema: Arc<TableSchema>,
     pub(super) predicate: Predicate,
     pub(super) conditions: Vec<Arc<dyn OpaqueCondition>>,
@@ -87,26 +87,27 @@ impl Table {
         }
         self.flush()?;
         let version = self.version();
-        let doomed = Doomed { schema: version.schema.clone(), predicate, conditions, progress: progress.clone() };
-        let removed = self.remove_rows(&version.parts, &doomed, &|| progress.check_cancelled().is_err())?;
+        let unwanted =
+            RowsToRemove { schema: version.schema.clone(), predicate, conditions, progress: progress.clone() };
+        let removed = self.remove_rows(&version.parts, &unwanted, &|| progress.check_cancelled().is_err())?;
         self.erase_torn_writes()?;
         Ok(removed)
     }
 
-    /// The caller holds `merging`. Only the parts that hold a doomed row are written again.
+    /// The caller holds `merging`. Only the parts that hold an unwanted row are written again.
     pub(super) fn remove_rows(
         &self,
         parts: &[Arc<Part>],
-        doomed: &Doomed,
+        unwanted: &RowsToRemove,
         gives_way: &dyn Fn() -> bool,
     ) -> Result<u64> {
         let (mut replaced, mut drafts, mut removed) = (Vec::new(), Drafts::new(self), 0);
-        let unchanged = Migration::unchanged(&doomed.schema);
+        let unchanged = Migration::unchanged(&unwanted.schema);
         for part in parts {
-            let rest = match doomed.count(part, None)? {
+            let rest = match unwanted.count(part, None)? {
                 0 => continue,
                 count if count == u64::from(part.rows()) => None,
-                _ => self.rewrite_part(part, doomed.survivors(part)?, &unchanged, gives_way)?,
+                _ => self.rewrite_part(part, unwanted.survivors(part)?, &unchanged, gives_way)?,
             };
             removed += u64::from(part.rows() - rest.as_ref().map_or(0, |rest| rest.rows()));
             replaced.push(part.clone());
@@ -119,7 +120,7 @@ impl Table {
     }
 }
 
-impl Doomed {
+impl RowsToRemove {
     pub(super) fn matching(schema: &Arc<TableSchema>, predicate: Predicate) -> Self {
         Self { schema: schema.clone(), predicate, conditions: Vec::new(), progress: Arc::default() }
     }
@@ -129,7 +130,7 @@ impl Doomed {
         self.read(part, Vec::new(), limit)?.map(|block| Ok(block?.rows as u64)).sum()
     }
 
-    /// A scan gives the doomed rows' `_seq` in the order of the part, so one pass over both tells the others.
+    /// The rows that stay. A scan gives the `_seq` of the others in the order of the part, so one pass finds them.
     fn survivors<'a>(&self, part: &'a Arc<Part>) -> Result<impl Iterator<Item = Result<Selection>> + use<'a>> {
         let layout = self.schema.layout(ColumnId::SEQ)?;
         let mut blocks = self.read(part, vec![ColumnId::SEQ], None)?;

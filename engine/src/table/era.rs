@@ -31,12 +31,14 @@ impl Era {
         }
     }
 
-    /// The era of a partition that counts against an allowance. `None` for one that is worth a file of its own.
+    /// The era of a partition that may come of a wrong clock, and so counts against that era's allowance. `None` for
+    /// one of the present, or one of the past with enough rows to be real.
     pub(super) fn of_doubtful(seconds: i64, rows: usize, now: Duration) -> Option<Self> {
         Some(Self::of(seconds, now))
             .filter(|&era| era != Self::Present && (era != Self::Past || rows < SUBSTANTIAL_ROWS))
     }
 
+    /// How many doubtful partitions of this era a table may have before further ones are mixed.
     pub(super) fn allowance(self) -> usize {
         // More than a year of a quiet service's days.
         if self == Self::Past { 400 } else { 40 }

@@ -3,19 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::delete::Doomed;
+use super::delete::RowsToRemove;
 use super::era::Era;
 use super::{Table, Version};
 use crate::column::Column;
 use crate::part::{MIXED_FUTURE, MIXED_PAST, Part, PartId};
-use crate::segment::Segment;
 use crate::time::{TimeColumn, TimeSpan};
 use crate::{ReadOptions, ReadRequest, Result, Snapshot, SortKey, TableSchema};
 
-/// Mixed parts may span years, so they give up this share of their time at once.
+/// Mixed parts may span years. So their span of time is cut into this many slices, and the oldest one is dropped.
 const MIXED_SLICES: i64 = 32;
 
-/// Rows that go together.
+/// Rows that the cap would drop in one step.
 pub(crate) struct Evictable {
     /// When the newest of them happened, in seconds since 1970.
     pub(crate) newest: i64,
@@ -83,8 +82,8 @@ impl Table {
                 self.drop_parts(version.parts.iter().find(|stored| stored.id == *part).cloned().as_slice())?
             }
             (EvictableRows::OldestMixed, Some(time)) => {
-                let doomed = Doomed::matching(&version.schema, time.until(*newest));
-                self.remove_rows(&version.parts_in(&|partition| partition == MIXED_PAST), &doomed, &|| false)?
+                let unwanted = RowsToRemove::matching(&version.schema, time.until(*newest));
+                self.remove_rows(&version.parts_in(&|partition| partition == MIXED_PAST), &unwanted, &|| false)?
             }
             (EvictableRows::OldestMixed, None) => 0,
         };

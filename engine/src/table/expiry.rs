@@ -7,7 +7,7 @@ use std::time::Duration;
 use grainlog_index::{Comparison, Predicate};
 
 use super::Table;
-use super::delete::Doomed;
+use super::delete::RowsToRemove;
 use crate::memtable::Rows;
 use crate::part::Part;
 use crate::segment::Segment;
@@ -101,12 +101,12 @@ impl Deadline {
 }
 
 /// The stored rows whose time is up at `moment`.
-fn expired_by(schema: &Arc<TableSchema>, moment: Duration) -> Doomed {
+fn expired_by(schema: &Arc<TableSchema>, moment: Duration) -> RowsToRemove {
     let predicate = Deadline::at(moment, schema).map(|Deadline { time, latest_tick, spares_zero }| {
         let is_past = time.compare(Comparison::LessOrEqual, latest_tick);
         if spares_zero { Predicate::And(vec![is_past, time.compare(Comparison::NotEqual, 0)]) } else { is_past }
     });
-    Doomed::matching(schema, predicate.unwrap_or(Predicate::Constant(Some(false))))
+    RowsToRemove::matching(schema, predicate.unwrap_or(Predicate::Constant(Some(false))))
 }
 
 /// How many rows of a write have had their time already.

@@ -28,6 +28,7 @@ impl Table {
         Ok(())
     }
 
+    /// The background's step: flushes if the memtable is large or old, or writes have paused.
     pub fn flush_if_due(&self) -> Result<()> {
         let Some(flushing) = self.flushing.try_lock() else { return Ok(()) };
         let log = self.log.lock();
@@ -60,8 +61,8 @@ impl Table {
         Ok(())
     }
 
-    /// A core is left to the writers while they keep writing and have room to. Sharing theirs would only stall them, and
-    /// leave it idle once the flush was over.
+    /// How many threads a flush may use. While writes keep coming and the next memtable has room, one core is left to
+    /// them: taking it would stall the writers now, and leave a core idle once the flush was over.
     fn flush_threads(&self) -> usize {
         let log = self.log.lock();
         let is_flowing = self.platform.clock.elapsed() - log.last_write < FLOWING

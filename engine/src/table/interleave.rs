@@ -112,13 +112,13 @@ fn read_coded(part: &Part, id: ColumnId, layout: ColumnLayout, granules: &[(Gran
     read(part, id, layout, granules, Coded::default(), |page, rows, out| page.read_coded(rows, out))
 }
 
-/// A place in one input, with the ranks of that granule's rows.
+/// How far the merge has come in one input: a granule, and a row of it.
 struct Cursor<'a> {
     part: &'a Part,
     at: GranuleId,
     row: u32,
-    /// Empty past the end.
-    ranks: Strings,
+    /// The sort key of each of the granule's rows, encoded to compare as bytes. Empty past the end of the part.
+    sort_keys: Strings,
     row_bytes: RowBytes,
     /// A granule whose strings take more than this has its rows measured.
     measured_from: u64,
@@ -132,20 +132,21 @@ enum RowBytes {
 
 impl<'a> Cursor<'a> {
     fn new(part: &'a Part, schema: &TableSchema, measured_from: u64) -> Result<Self> {
-        let (at, ranks, row_bytes) = (GranuleId::default(), Strings::default(), RowBytes::Average(0));
-        let mut cursor = Self { part, at, row: 0, ranks, row_bytes, measured_from };
+        let (at, sort_keys, row_bytes) = (GranuleId::default(), Strings::default(), RowBytes::Average(0));
+        let mut cursor = Self { part, at, row: 0, sort_keys, row_bytes, measured_from };
         cursor.load(schema)?;
         Ok(cursor)
     }
 
     fn head(&self) -> Option<&[u8]> {
-        ((self.row as usize) < self.ranks.len()).then(|| self.ranks.get(self.row as usize))
+        ((self.row as usize) < self.sort_keys.len()).then(|| self.sort_keys.get(self.row as usize))
     }
 
-    /// How many of the granule's remaining rows come before the rival's next. The first is known to.
+    /// How many of the granule's remaining rows sort before `rival`, the best next key of the other inputs. The caller
+    /// knows that the first one does.
     fn rows_before(&self, rival: Option<&[u8]>) -> u32 {
-        let later = self.row as usize + 1..self.ranks.len();
-        1 + rival.map_or(later.len(), |rival| later.take_while(|&row| self.ranks.get(row) < rival).count()) as u32
+        let later = self.row as usize + 1..self.sort_keys.len();
+        1 + rival.map_or(later.len(), |rival| later.take_while(|&row| self.sort_keys.get(row) < rival).count()) as u32
     }
 
     /// Makes room in the run for the next `rows` rows, and returns how many fit.
@@ -173,7 +174,7 @@ impl<'a> Cursor<'a> {
 
     fn load(&mut self, schema: &TableSchema) -> Result<()> {
         self.row = 0;
-        self.ranks.clear();
+        self.sort_keys.clear();
         let Some(run) = self.part.runs().get(self.at.run as usize) else { return Ok(()) };
         let rows = run.granule_rows[self.at.granule as usize];
         let bytes = run.granule_bytes[self.at.granule as usize];
@@ -185,8 +186,8 @@ impl<'a> Cursor<'a> {
             schema.sort_columns().map(|id| read_column(self.part, id, schema.layout(id)?, &[(self.at, 0..rows)]));
         let keys = keys.collect::<Result<Vec<_>>>()?;
         for row in 0..rows as usize {
-            keys.iter().for_each(|key| Order::ascending(key.domain).encode(key.get(row), &mut self.ranks.data));
-            self.ranks.end_string();
+            keys.iter().for_each(|key| Order::ascending(key.domain).encode(key.get(row), &mut self.sort_keys.data));
+            self.sort_keys.end_string();
         }
         Ok(())
     }

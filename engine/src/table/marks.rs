@@ -28,7 +28,7 @@ impl Marks {
         marks.push(mark);
     }
 
-    /// As a manifest has them: with the table's receipts, which are one mark more.
+    /// Adds the table's receipts as one more mark, which is how a manifest holds them.
     pub(super) fn with(mut self, receipts: Option<Mark>) -> Self {
         receipts.into_iter().for_each(|mark| Arc::make_mut(&mut self.0).push(mark));
         self

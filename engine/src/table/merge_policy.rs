@@ -15,6 +15,7 @@ const MAX_BACKGROUND_ROWS: u64 = 64 << 20;
 /// A merge this small is over in a moment, so it need not wait for more inputs.
 const CHEAP_ROWS: u64 = 1 << 18;
 
+/// A merge waits for this many inputs.
 const FEW_INPUTS: usize = 6;
 /// While writes flow, a merge competes with them, so each row should be rewritten seldom.
 const BUSY_INPUTS: usize = 16;

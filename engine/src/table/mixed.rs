@@ -75,7 +75,8 @@ fn doubtful_partitions(
 }
 
 impl Table {
-    /// In a table that is running out of parts: some small ones to merge, and the mixed partition that they join.
+    /// If the table is near its limit of parts: some small ones far from the present, and the key of the mixed
+    /// partition to merge them into.
     pub(super) fn due_gathering(&self) -> Option<(Vec<Arc<Part>>, &'static [u8])> {
         let version = Some(self.version()).filter(|version| version.parts.len() >= CROWDED_PARTS)?;
         let (time, now) = (TimeColumn::of_partitions(&version.schema)?, self.platform.clock.since_epoch());
@@ -111,7 +112,7 @@ impl Table {
                 drafts.extend(self.rewrite_part(part, kept(), &Migration::unchanged(&version.schema), &|| false)?);
                 replaced.push(part.clone());
             }
-            part.check_whole()?;
+            part.check_intact()?;
         }
         Ok(replaced)
     }

@@ -40,7 +40,7 @@ pub(crate) use image::TableImage;
 pub(crate) use manifest::MANIFEST_FILE;
 pub use migration::Transform;
 use parking_lot::{Mutex, RwLock};
-pub(crate) use recovery::Home;
+pub(crate) use recovery::TableContext;
 pub use write::{Appended, Ticket};
 
 use self::budget::Account;
@@ -65,6 +65,7 @@ impl fmt::Display for TableName {
     }
 }
 
+/// An open table. Any number of threads may write and read it at once.
 pub struct Table {
     pub(crate) name: TableName,
     platform: Platform,
@@ -74,14 +75,18 @@ pub struct Table {
     unflushed: Account,
     /// Held by whatever replaces parts.
     merging: Mutex<()>,
-    /// Held while a write enters the log. It lists the migrations so far, by the generation that each one ended.
+    /// Held while a write enters the log. It has every migration since the table was opened, in order, so a write that
+    /// was made for a schema of generation `n` goes through those from position `n` on.
     admitting: Mutex<Vec<Migration>>,
+    /// Held for the whole of a flush.
     flushing: Mutex<()>,
-    /// Held across an fsync of the log. Whoever waits for it finds their rows synced, or syncs for all who came since.
+    /// Held across an fsync of the log. A writer that has waited for it either finds its rows synced, or does one
+    /// fsync for everyone who has appended since.
     syncing: Mutex<()>,
     manifest: Mutex<Manifest>,
     log: Mutex<Log>,
     version: RwLock<Arc<Version>>,
+    /// Every row with a lower `_seq` is synced and visible.
     committed: AtomicU64,
     next_part: AtomicU64,
     /// How many callers need `merging`, for whom a background merge gives way.
@@ -94,10 +99,12 @@ pub struct Table {
 }
 
 impl Table {
+    /// The current schema. A later change makes a new one, and leaves this as it is.
     pub fn schema(&self) -> Arc<TableSchema> {
         self.version.read().schema.clone()
     }
 
+    /// Every row that has been committed so far.
     pub fn snapshot(&self) -> Snapshot {
         Snapshot::new(self.version())
     }
@@ -133,7 +140,7 @@ impl Table {
     }
 
     /// Ends all writing if the failure has left the disk in doubt.
-    fn settle(&self, failure: WriteFailure) -> Error {
+    fn fail_if_in_doubt(&self, failure: WriteFailure) -> Error {
         match failure {
             WriteFailure::Undone(error) => error,
             WriteFailure::InDoubt(error) => self.fail(error),

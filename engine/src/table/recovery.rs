@@ -20,8 +20,8 @@ use crate::throttle::Throttle;
 use crate::wal::{Replay, Replayed};
 use crate::{Error, Platform, Result, TableSchema, stored};
 
-/// Where a table lives.
-pub(crate) struct Home {
+/// What a table is given by its data folder: a name, a subfolder, and what all tables share.
+pub(crate) struct TableContext {
     pub(crate) platform: Platform,
     pub(crate) disk: Arc<Disk>,
     pub(crate) budget: Arc<UnflushedBudget>,
@@ -29,7 +29,7 @@ pub(crate) struct Home {
     pub(crate) name: TableName,
 }
 
-/// What becomes of a log that lacks rows which were synced.
+/// What to do if rows that were synced are missing from the log: fail, or go on with the rest.
 #[derive(PartialEq, Eq)]
 enum Gaps {
     Refused,
@@ -37,33 +37,33 @@ enum Gaps {
 }
 
 impl Table {
-    pub(crate) fn create(home: Home, mut schema: TableSchema) -> Result<Arc<Self>> {
-        let Home { platform, folder, .. } = &home;
+    pub(crate) fn create(context: TableContext, mut schema: TableSchema) -> Result<Arc<Self>> {
+        let TableContext { platform, folder, .. } = &context;
         schema.generation = 0;
         platform.create_folder(folder)?;
         let (parts, marks) = Default::default();
         let manifest = Manifest { schema: Arc::new(schema), parts, first_wal: 1, first_wal_seq: 0, marks };
         manifest.store(platform, folder).map_err(WriteFailure::into_error)?;
-        Self::recover(home, manifest, Gaps::Refused)
+        Self::recover(context, manifest, Gaps::Refused)
     }
 
-    pub(crate) fn open(home: Home) -> Result<Arc<Self>> {
+    pub(crate) fn open(context: TableContext) -> Result<Arc<Self>> {
         // The last process may have died before it synced the manifest by which this one is about to remove files.
-        home.platform.sync(&home.folder)?;
-        let manifest = stored::load(&home.platform, &home.folder.join(MANIFEST_FILE))?;
-        Self::recover(home, manifest, Gaps::Refused)
+        context.platform.sync(&context.folder)?;
+        let manifest = stored::load(&context.platform, &context.folder.join(MANIFEST_FILE))?;
+        Self::recover(context, manifest, Gaps::Refused)
     }
 
     /// Gives up some parts, and whatever the log has lost. The log's whole records go to new parts.
-    pub(crate) fn salvage(home: Home, lost: &[PartId]) -> Result<()> {
-        let mut manifest: Manifest = stored::load(&home.platform, &home.folder.join(MANIFEST_FILE))?;
+    pub(crate) fn salvage(context: TableContext, lost: &[PartId]) -> Result<()> {
+        let mut manifest: Manifest = stored::load(&context.platform, &context.folder.join(MANIFEST_FILE))?;
         manifest.parts.retain(|part| !lost.contains(&part.id));
-        manifest.store(&home.platform, &home.folder).map_err(WriteFailure::into_error)?;
-        Self::recover(home, manifest, Gaps::Skipped)?.flush()
+        manifest.store(&context.platform, &context.folder).map_err(WriteFailure::into_error)?;
+        Self::recover(context, manifest, Gaps::Skipped)?.flush()
     }
 
-    fn recover(home: Home, manifest: Manifest, gaps: Gaps) -> Result<Arc<Self>> {
-        let Home { platform, disk, budget, folder, name } = home;
+    fn recover(context: TableContext, manifest: Manifest, gaps: Gaps) -> Result<Arc<Self>> {
+        let TableContext { platform, disk, budget, folder, name } = context;
         let schema = manifest.schema.clone();
         let listed: BTreeSet<_> = manifest.parts.iter().map(|part| part.id).collect();
         let parts = manifest.parts.iter().map(|part| part.open(&platform, &folder).map(Arc::new));

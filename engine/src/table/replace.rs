@@ -65,7 +65,7 @@ impl Table {
     ) -> Result<()> {
         let only_drops = new.parts.is_empty();
         if !only_drops {
-            old.iter().try_for_each(|part| part.check_whole())?;
+            old.iter().try_for_each(|part| part.check_intact())?;
             // A manifest must never outlast the name of a part that it lists.
             self.platform.sync(&self.folder)?;
         }
@@ -87,7 +87,7 @@ impl Table {
         }
         // From here on the disk may hold the new manifest, so its files must stay.
         let new = std::mem::take(&mut new.parts);
-        stored.map_err(|failure| self.settle(failure))?;
+        stored.map_err(|failure| self.fail_if_in_doubt(failure))?;
         let covered = manifest.first_wal..changed.first_wal;
         *manifest = changed;
         self.publish(|version| {

@@ -16,7 +16,7 @@ pub(super) fn refine(order: &mut [u32], groups: &mut Vec<Range<usize>>, keys: &[
     }
 }
 
-/// Words that sort as the values do. All NULLs get one word, though not one of their own.
+/// A number for each row that sorts as its value does. A NULL's may equal some value's, so NULLs are split off first.
 fn ranks(key: &Column) -> Vec<u64> {
     if key.domain != Domain::Bytes {
         return (0..key.len()).map(|row| Order::ascending(key.domain).coarse_rank(key.get(row))).collect();

@@ -23,6 +23,7 @@ pub struct Ticket(u64);
 /// A write that is in the log. It is neither durable nor visible until a commit.
 #[derive(Clone, Copy, Debug)]
 pub struct Appended {
+    /// To pass to [`Table::commit`].
     pub ticket: Ticket,
     /// Zero for a repeat of an earlier write.
     pub rows: u64,
@@ -30,6 +31,7 @@ pub struct Appended {
     pub expired_rows: u64,
 }
 
+/// The writing end of a table's log, and what is known of the rows in it.
 pub(super) struct Log {
     /// Made at the first write after a flush or a start.
     file: Option<Arc<WalFile>>,
@@ -40,20 +42,21 @@ pub(super) struct Log {
     /// The size of the files that no finished flush has covered, and the room that is kept for that flush.
     pub(super) file_bytes: u64,
     pub(super) flush_claim: Claim,
-    /// Whether files of an earlier process are still part of the log. None is ever built on: after a failed fsync, the
-    /// kernel's cache can show records that the disk will never get.
+    /// Whether the log still has files that an earlier process wrote. They are flushed before the next write, because
+    /// after a failed fsync the kernel's cache can show records that the disk will never get.
     pub(super) is_inherited: bool,
     /// In the file, and not yet synced or visible.
     unsynced: Vec<Arc<Chunk>>,
     /// The memory of the rows that no flush has begun on.
     pub(super) fresh_bytes: usize,
-    /// When the oldest of the rows that no flush has begun on came, and the newest of all.
+    /// When the first of those rows came.
     pub(super) first_write: Duration,
+    /// When the latest write came.
     pub(super) last_write: Duration,
 }
 
-/// Rows that are in the log, taken out of it to be synced.
-pub(super) struct Group {
+/// The writes that one fsync makes durable.
+pub(super) struct CommitGroup {
     file: Option<Arc<WalFile>>,
     chunks: Vec<Arc<Chunk>>,
     end_seq: u64,
@@ -84,7 +87,7 @@ impl Log {
         }
     }
 
-    /// Takes in the mark of a record.
+    /// Remembers a record's mark, or its receipt.
     pub(super) fn note(&mut self, mark: Mark) {
         if mark.key == RECEIPTS_KEY { self.receipts.add(&mark.value) } else { self.marks.set(mark) }
     }
@@ -166,7 +169,7 @@ impl Table {
                 none.insert(Arc::new(file))
             }
         };
-        file.append(record, log.next_seq, self.committed.load(SeqCst)).map_err(|failure| self.settle(failure))
+        file.append(record, log.next_seq, self.committed.load(SeqCst)).map_err(|failure| self.fail_if_in_doubt(failure))
     }
 
     /// Returns once the write is fsynced and visible. Concurrent callers share one fsync.
@@ -190,23 +193,23 @@ impl Table {
     }
 
     /// The caller holds `syncing`.
-    fn take_group(&self, log: &mut Log) -> Group {
+    fn take_group(&self, log: &mut Log) -> CommitGroup {
         if let Some(file) = log.file.as_ref().filter(|_| !log.unsynced.is_empty() && self.is_writable())
-            && let Err(WriteFailure::InDoubt(error)) = file.vouch(log.next_seq, self.committed.load(SeqCst))
+            && let Err(WriteFailure::InDoubt(error)) = file.record_synced(log.next_seq, self.committed.load(SeqCst))
         {
             self.fail(error);
         }
-        Group { file: log.file.clone(), chunks: std::mem::take(&mut log.unsynced), end_seq: log.next_seq }
+        CommitGroup { file: log.file.clone(), chunks: std::mem::take(&mut log.unsynced), end_seq: log.next_seq }
     }
 
     /// The last group of the current file. Later writes go to a new one.
-    pub(super) fn close_file(&self, log: &mut Log) -> Group {
+    pub(super) fn close_file(&self, log: &mut Log) -> CommitGroup {
         let group = self.take_group(log);
         log.file = None;
         group
     }
 
-    pub(super) fn commit_group(&self, group: Group, _syncing: &MutexGuard<'_, ()>) -> Result<()> {
+    pub(super) fn commit_group(&self, group: CommitGroup, _syncing: &MutexGuard<'_, ()>) -> Result<()> {
         self.check_writable()?;
         let Some(file) = group.file.filter(|_| !group.chunks.is_empty()) else { return Ok(()) };
         file.sync().map_err(|error| self.fail(error))?;

@@ -103,14 +103,14 @@ pub(crate) struct WalFile {
     path: PathBuf,
     len: AtomicU64,
     /// The "synced _seq" of the last record.
-    vouched_for: AtomicU64,
+    recorded_synced_seq: AtomicU64,
 }
 
 impl WalFile {
     pub(crate) fn create(platform: &Platform, folder: &Path, path: PathBuf) -> Result<Self> {
         let file = platform.files.create(&path).map_err(Error::io("create", &path))?;
         platform.sync(folder)?;
-        Ok(Self { file, path, len: AtomicU64::new(0), vouched_for: AtomicU64::new(0) })
+        Ok(Self { file, path, len: AtomicU64::new(0), recorded_synced_seq: AtomicU64::new(0) })
     }
 
     pub(crate) fn append(&self, record: &mut Record, first_seq: u64, synced_seq: u64) -> Result<(), WriteFailure> {
@@ -127,14 +127,14 @@ impl WalFile {
             return Err(if undone { WriteFailure::Undone(error) } else { WriteFailure::InDoubt(error) });
         }
         self.len.fetch_add(record.bytes.len() as u64, SeqCst);
-        self.vouched_for.store(synced_seq, SeqCst);
+        self.recorded_synced_seq.store(synced_seq, SeqCst);
         Ok(())
     }
 
-    /// Records that came while the last group was being synced could not vouch for it. Then an empty one does, so that
-    /// only the very last group can ever be taken for a torn one.
-    pub(crate) fn vouch(&self, next_seq: u64, synced_seq: u64) -> Result<(), WriteFailure> {
-        if self.vouched_for.load(SeqCst) == synced_seq {
+    /// Appends an empty record that says which rows are synced, unless the last record says so already. One that was
+    /// written during the latest fsync does not. Without this, damage to that fsync's rows could pass for a torn write.
+    pub(crate) fn record_synced(&self, next_seq: u64, synced_seq: u64) -> Result<(), WriteFailure> {
+        if self.recorded_synced_seq.load(SeqCst) == synced_seq {
             return Ok(());
         }
         self.append(&mut Record::new(&[], None), next_seq, synced_seq)

@@ -122,8 +122,7 @@ fn values(schema: &TableSchema, ids: &[i64], noted: RowSet) -> Block {
 pub(crate) fn observe(table: &Table) -> Result<Content, String> {
     let snapshot = table.snapshot();
     let schema = snapshot.schema();
-    let mut options = ReadOptions::default();
-    options.max_threads = 1;
+    let options = ReadOptions { max_threads: 1, ..ReadOptions::default() };
     let request = ReadRequest {
         columns: schema.columns.iter().map(|column| column.id).collect(),
         predicate: Predicate::Constant(Some(true)),

@@ -29,7 +29,7 @@ pub(crate) const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 /// How many of a granule's latest hashes are remembered, to drop repeats. One that gets through only adds size.
 const RECENT_HASHES: usize = 1 << 13;
 
-/// Part of the stored format.
+/// A value's key in bloom filters and sketches. Stored ones depend on it, so it must never change.
 #[inline]
 pub(crate) fn hash(value: Scalar<'_>) -> u64 {
     match value {
@@ -65,6 +65,7 @@ impl Shape {
     }
 }
 
+/// Builds the bloom index of one run, a granule at a time.
 #[derive(Default)]
 pub struct BloomBuilder {
     /// Each granule's hashes, less nearly all repeats, one granule after another.
@@ -77,6 +78,7 @@ pub struct BloomBuilder {
 }
 
 impl BloomBuilder {
+    /// Adds a value to the open granule.
     #[inline]
     pub fn add(&mut self, value: Scalar<'_>) {
         self.add_hash(hash(value));
@@ -100,6 +102,7 @@ impl BloomBuilder {
         self.saturated.push(self.granule_ends.len());
     }
 
+    /// Closes the open granule, and opens the next.
     pub fn end_granule(&mut self) {
         self.granule_ends.push(self.hashes.len());
     }

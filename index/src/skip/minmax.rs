@@ -18,8 +18,11 @@ const MAX_BOUND_BYTES: usize = 64;
 /// One column over one span of rows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Summary<'a> {
+    /// All rows of the span, NULL and NaN included.
     pub rows: u32,
+    /// How many are NULL.
     pub nulls: u32,
+    /// How many are NaN.
     pub nans: u32,
     /// Encloses every value but NULL and NaN. A long string's bounds are cut outward, so no row need hold them.
     pub range: Option<(Scalar<'a>, Scalar<'a>)>,
@@ -71,6 +74,7 @@ impl<'a> Summary<'a> {
     }
 }
 
+/// Builds the bytes of a [`SummaryTable`].
 #[derive(Default)]
 pub struct SummaryTableBuilder {
     entries: Vec<u8>,
@@ -79,6 +83,7 @@ pub struct SummaryTableBuilder {
 }
 
 impl SummaryTableBuilder {
+    /// Adds the summary of the next span.
     pub fn push(&mut self, summary: &Summary<'_>) {
         let (min, max) = summary.range.unwrap_or((Scalar::Word(0), Scalar::Word(0)));
         for (bound, is_max) in [(min, false), (max, true)] {
@@ -103,39 +108,42 @@ impl SummaryTableBuilder {
         start as u64 | ((self.bounds.len() - start) as u64) << 32
     }
 
+    /// The table so far. More spans may still be pushed.
     pub fn finish(&self) -> Vec<u8> {
         let count = (self.entries.len() / ENTRY_BYTES) as u32;
         [&count.to_le_bytes()[..], &[u8::from(self.is_bytes)], &self.entries, &self.bounds].concat()
     }
 }
 
+/// The summaries of one column over a list of spans, such as a run's granules.
 #[derive(Clone, Copy)]
-pub struct SummaryTable<'a>(Table<'a>);
+pub struct SummaryTable<'a>(Entries<'a>);
 
 #[derive(Clone, Copy)]
-enum Table<'a> {
+enum Entries<'a> {
     Stored { entries: &'a [[u8; ENTRY_BYTES]], bounds: Option<&'a [u8]> },
     Constant(Option<Scalar<'a>>),
 }
 
 impl<'a> SummaryTable<'a> {
+    /// Reads only the header.
     #[inline]
     pub fn open(bytes: &'a [u8]) -> Result<Self, Damage> {
         let mut header = ByteReader::new(bytes);
         let (count, is_bytes) = (header.u32()? as usize, header.u8()? != 0);
         let split = bytes[HEADER_BYTES..].split_at_checked(count.saturating_mul(ENTRY_BYTES));
         let (entries, bounds) = split.ok_or(Damage::OUT_OF_BOUNDS)?;
-        Ok(Self(Table::Stored { entries: entries.as_chunks().0, bounds: is_bytes.then_some(bounds) }))
+        Ok(Self(Entries::Stored { entries: entries.as_chunks().0, bounds: is_bytes.then_some(bounds) }))
     }
 
     /// For a column that holds one value, which is not NaN, or only NULL.
     pub fn constant(value: Option<Scalar<'a>>) -> Self {
-        Self(Table::Constant(value))
+        Self(Entries::Constant(value))
     }
 
     /// Gives only bounds of this domain, whatever the stored header says.
     pub fn in_domain(mut self, domain: Domain) -> Self {
-        if let Table::Stored { bounds, .. } = &mut self.0 {
+        if let Entries::Stored { bounds, .. } = &mut self.0 {
             *bounds = (domain == Domain::Bytes).then(|| bounds.unwrap_or_default());
         }
         self
@@ -145,8 +153,8 @@ impl<'a> SummaryTable<'a> {
     #[inline]
     pub fn get(&self, span: usize, rows: u32) -> Result<Summary<'a>, Damage> {
         let (entries, bounds) = match self.0 {
-            Table::Stored { entries, bounds } => (entries, bounds),
-            Table::Constant(value) => {
+            Entries::Stored { entries, bounds } => (entries, bounds),
+            Entries::Constant(value) => {
                 let nulls = if value.is_none() { rows } else { 0 };
                 return Ok(Summary { rows, nulls, nans: 0, range: value.zip(value) });
             }

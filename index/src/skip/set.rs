@@ -59,6 +59,7 @@ impl<'a> SetBuilder<'a> {
         self.distinct <= self.max_values && !self.has_long_value
     }
 
+    /// Closes the open granule, and opens the next.
     pub fn end_granule(&mut self) {
         self.complete |= u64::from(self.fits()) << self.granules;
         (self.granules, self.distinct, self.has_long_value, self.previous) = (self.granules + 1, 0, false, None);

@@ -21,12 +21,14 @@ pub struct Constants<'a> {
 
 /// A template with its constants spelled out.
 pub struct Folded {
+    /// What to store in place of the template as it was cut.
     pub template: Vec<u8>,
     markers: Vec<u8>,
     slots: Slots,
 }
 
 impl<'a> Constants<'a> {
+    /// Before any value has been seen.
     pub fn new(template: &'a [u8]) -> Self {
         Self { template, markers: marker::markers(template).collect(), first: Vec::new(), rows: 0 }
     }

@@ -25,6 +25,7 @@ const FOLDING_TO_ASCII: [(&str, u8); 2] = [("\u{17f}", b's'), ("\u{212a}", b'k')
 #[serde(into = "Source", try_from = "Source")]
 pub struct Pattern(Arc<Compiled>);
 
+/// Why a pattern cannot be compiled. Each holds what to tell the user.
 #[derive(Debug, thiserror::Error)]
 pub enum PatternError {
     /// The needle of `hasToken` holds a separator.
@@ -33,8 +34,10 @@ pub enum PatternError {
     /// A LIKE pattern ends in a lone backslash.
     #[error("{0}")]
     BadEscape(String),
+    /// The regular expression is malformed, or too large once compiled.
     #[error("{0}")]
     BadRegex(String),
+    /// The pattern's text has this many bytes, which is past the limit.
     #[error("A pattern may have {most} MiB, and this one has {0} bytes", most = MAX_PATTERN_BYTES >> 20)]
     TooLong(usize),
 }
@@ -109,6 +112,7 @@ impl Pattern {
         }
     }
 
+    /// Whether the text passes. Indexes must agree with this.
     pub fn matches(&self, text: &[u8]) -> bool {
         let stands_alone = |start: usize, len: usize| {
             let is_token = |byte: Option<&u8>| byte.is_some_and(|&byte| is_token_byte(byte));

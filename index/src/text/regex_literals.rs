@@ -12,12 +12,12 @@ pub(super) const MAX_ALTERNATIVES: usize = 32;
 #[derive(Clone)]
 pub(super) struct RegexLiterals {
     /// The last is still open to more characters.
-    pieces: Vec<Literal>,
+    pieces: Vec<OwnedPiece>,
     pub(super) ignore_case: bool,
 }
 
 #[derive(Clone, Default)]
-struct Literal {
+struct OwnedPiece {
     text: String,
     follows_bound: bool,
     precedes_bound: bool,
@@ -25,7 +25,7 @@ struct Literal {
 
 impl RegexLiterals {
     pub(super) fn of(hir: &Hir) -> Vec<Self> {
-        let mut branches = vec![Self { pieces: vec![Literal::default()], ignore_case: false }];
+        let mut branches = vec![Self { pieces: vec![OwnedPiece::default()], ignore_case: false }];
         Self::extend(&mut branches, hir);
         branches
     }
@@ -48,12 +48,12 @@ impl RegexLiterals {
             }
         };
         let close =
-            |branches: &mut [Self]| branches.iter_mut().for_each(|branch| branch.pieces.push(Literal::default()));
+            |branches: &mut [Self]| branches.iter_mut().for_each(|branch| branch.pieces.push(OwnedPiece::default()));
         match hir.kind() {
             _ if bounds_a_token(hir) => {
                 for branch in branches {
                     branch.pieces.last_mut().into_iter().for_each(|open| open.precedes_bound = true);
-                    branch.pieces.push(Literal { follows_bound: true, ..Literal::default() });
+                    branch.pieces.push(OwnedPiece { follows_bound: true, ..OwnedPiece::default() });
                 }
             }
             HirKind::Empty | HirKind::Look(_) => {}

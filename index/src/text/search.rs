@@ -22,7 +22,7 @@ pub(crate) struct TextSearch {
     pub(super) pattern: Option<Pattern>,
 }
 
-/// Needs that must all be met.
+/// One way to match, such as a branch of a regular expression: the text must hold all its pieces and tokens.
 pub(super) struct Alternative {
     pieces: Vec<Fragment>,
     pub(super) tokens: Vec<TokenNeed>,

@@ -95,7 +95,7 @@ fn find_marker(template: &[u8]) -> Option<usize> {
     find(template, markers_in_word, is_marker)
 }
 
-pub fn has_variables(template: &[u8]) -> bool {
+pub(crate) fn has_variables(template: &[u8]) -> bool {
     find_marker(template).is_some()
 }
 

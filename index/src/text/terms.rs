@@ -81,6 +81,7 @@ impl VariableTokens {
         value.checked_sub(1).map_or((0, 0), |previous| self.ends[previous])
     }
 
+    /// Closes the open value, and opens the next.
     pub fn end_value(&mut self) {
         // A row counts once for a term, however often it repeats it.
         let start = self.start(self.ends.len()).1;
@@ -175,6 +176,7 @@ impl TermIndexBuilder {
         }
     }
 
+    /// Posts the open granule's counts, and opens the next.
     pub fn end_granule(&mut self) {
         self.memory += 3 * self.open_terms.len();
         for term in self.open_terms.drain(..) {
@@ -200,6 +202,7 @@ impl TermIndexBuilder {
         self.memory
     }
 
+    /// The bytes of a [`TermIndex`].
     pub fn finish(self) -> std::io::Result<Vec<u8>> {
         let mut terms: Vec<_> = self.ids.into_iter().collect();
         terms.sort_unstable();
@@ -222,6 +225,7 @@ fn left_out_hash(token: &[u8]) -> u64 {
     if token.is_ascii() { variable_hash(token) } else { variable_hash(&folded_to_ascii(token)) }
 }
 
+/// A stored term index, read in place.
 pub struct TermIndex<'a> {
     section: Section<'a>,
     granules: usize,
@@ -244,11 +248,12 @@ struct Counts {
     certain: u32,
     /// Rows with a matching term that is spelled out, some perhaps counted twice.
     spelled: u32,
-    /// Likewise for terms that match only if their variable does.
+    /// Rows with a term such as `ssh#`, which matches only if its variable has the right value.
     shaped: u32,
 }
 
 impl<'a> TermIndex<'a> {
+    /// Reads the dictionary. A term's postings are read when a search finds it.
     pub fn open(section: Section<'a>) -> Result<Self, Damage> {
         let mut header = ByteReader::new(section.read(0, HEADER_BYTES)?);
         let (granules, dictionary_bytes) = (header.u32()? as usize, header.u64()? as usize);
@@ -336,6 +341,7 @@ fn guarded<T>(read: impl FnOnce() -> T) -> Result<T, Damage> {
 
 /// A term index's matches, as they bear on one of its runs.
 pub struct RunTerms<'a> {
+    /// From [`TermIndex::search`].
     pub matches: &'a TermMatches,
     /// Where the run starts among the index's granules.
     pub first_granule: usize,

@@ -9,6 +9,7 @@ pub(crate) fn is_separator(character: char) -> bool {
     character.is_ascii() && !is_token_byte(character as u8)
 }
 
+/// The text's tokens in order, with any repeats.
 pub fn tokens(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split(|&byte| !is_token_byte(byte)).filter(|token| !token.is_empty())
 }

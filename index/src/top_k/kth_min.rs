@@ -15,6 +15,7 @@ pub struct KthMin<R> {
 }
 
 impl<R: Ord> KthMin<R> {
+    /// For a search that wants the best `k` rows.
     pub fn new(k: u64) -> Self {
         Self { k, guarantees: BinaryHeap::new(), rows: 0 }
     }

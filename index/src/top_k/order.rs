@@ -1,4 +1,5 @@
-//! The one comparator: a value's place under one sort key, as bytes that compare as the values do.
+//! The one comparator. A value's **rank** is a byte string that compares as the value does under one sort key, so that
+//! a lower rank always comes first. Its **coarse rank** is a single word that keeps that order, but may tie.
 
 use std::ops::RangeInclusive;
 
@@ -7,8 +8,11 @@ use crate::{Domain, Scalar, Summary, word};
 /// One sort key's order. Values are `Option<Scalar>`, where `None` is NULL. NaN sits between NULL and the numbers.
 #[derive(Clone, Copy, Debug)]
 pub struct Order {
+    /// What the key's values are.
     pub domain: Domain,
+    /// Whether greater values come first.
     pub descending: bool,
+    /// Whether NULL, and then NaN, come before the other values, in either direction.
     pub nulls_first: bool,
 }
 
@@ -73,6 +77,7 @@ impl Order {
         self.coarse_rank(Some(Scalar::Bytes(&value.take(size_of::<u64>()).collect::<Vec<_>>())))
     }
 
+    /// As [`Self::coarse_rank`], for a word.
     #[inline]
     pub fn coarse_word(self, word: u64) -> u64 {
         if self.domain == Domain::Float && word == word::NAN { self.coarse_null() } else { self.word_rank(word) }

@@ -1,13 +1,13 @@
 //! Tests of one value, converted once to their column's domain. Indexes and the row filter both call these.
 
-mod members;
+mod lookup;
 mod sieve;
 mod within;
 mod words;
 
 use std::ops::{Bound, RangeBounds};
 
-pub(crate) use members::Lookup;
+pub(crate) use lookup::Lookup;
 pub(crate) use words::WordSet;
 
 use self::within::Within;

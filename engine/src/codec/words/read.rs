@@ -56,7 +56,7 @@ impl<'a> Words<'a> {
 
     /// Appends the words of `rows`, which rise and lie within the list.
     pub(crate) fn read<L: Lane>(&self, rows: &[u32], out: &mut Vec<L>) {
-        self.read_rows(Rows::Listed(rows), out);
+        self.read_rows(Wanted::Listed(rows), out);
     }
 
     pub(crate) fn to_vec<L: Lane>(self, rows: &[u32]) -> Vec<L> {
@@ -68,11 +68,11 @@ impl<'a> Words<'a> {
     /// The first `count` words.
     pub(crate) fn first<L: Lane>(self, count: usize) -> Vec<L> {
         let mut words = Vec::new();
-        self.read_rows(Rows::First(count), &mut words);
+        self.read_rows(Wanted::First(count), &mut words);
         words
     }
 
-    fn read_rows<L: Lane>(&self, rows: Rows<'_>, out: &mut Vec<L>) {
+    fn read_rows<L: Lane>(&self, rows: Wanted<'_>, out: &mut Vec<L>) {
         let start = out.len();
         match self.body {
             Body::Constant => return out.resize(start + rows.len(), L::cut(self.word_of(0).unwrap_or_default())),
@@ -141,12 +141,12 @@ impl<'a> Words<'a> {
                 let first = first_above(&|word| word < *range.start());
                 let count = first_above(&|word| word <= *range.end()).saturating_sub(first);
                 let mut numbers = Vec::<u32>::new();
-                select(&packed, Rows::Listed(rows), &mut numbers);
+                select(&packed, Wanted::Listed(rows), &mut numbers);
                 vector::retain(rows, &numbers, |number| (number.wrapping_sub(first) < count) != negated);
             }
             Body::Gaps { gaps, is_rising: true } => {
                 let mut numbers = Vec::<u64>::new();
-                add_up(&gaps, Rows::Listed(rows), &mut numbers, |gap| gap);
+                add_up(&gaps, Wanted::Listed(rows), &mut numbers, |gap| gap);
                 let count = |is_below: &dyn Fn(u64) -> bool| {
                     numbers.partition_point(|&number| self.word_of(number).is_some_and(is_below))
                 };
@@ -198,12 +198,12 @@ impl<'a> Words<'a> {
 }
 
 #[derive(Clone, Copy)]
-enum Rows<'a> {
+enum Wanted<'a> {
     First(usize),
     Listed(&'a [u32]),
 }
 
-impl Rows<'_> {
+impl Wanted<'_> {
     fn len(self) -> usize {
         match self {
             Self::First(count) => count,
@@ -213,11 +213,11 @@ impl Rows<'_> {
 }
 
 /// Appends, for each of `rows`, the sum of the steps up to it.
-fn add_up<L: Lane>(gaps: &Packed<'_>, rows: Rows<'_>, out: &mut Vec<L>, to_step: impl Fn(u64) -> u64) {
+fn add_up<L: Lane>(gaps: &Packed<'_>, rows: Wanted<'_>, out: &mut Vec<L>, to_step: impl Fn(u64) -> u64) {
     let add = |sum: u64, gap: &L| sum.wrapping_add(to_step((*gap).into()));
     unpack_selected(gaps, rows, out, |values| match rows {
         // Vectors add up the stretch between two rows, where a running sum takes one gap at a time.
-        Rows::Listed(rows) if rows.len() * FETCH_COST < values.len() => vector::widely(
+        Wanted::Listed(rows) if rows.len() * FETCH_COST < values.len() => vector::widely(
             #[inline(always)]
             || {
                 let (mut sum, mut next) = (0, 0);
@@ -237,9 +237,9 @@ fn add_up<L: Lane>(gaps: &Packed<'_>, rows: Rows<'_>, out: &mut Vec<L>, to_step:
     });
 }
 
-fn select<L: Lane>(packed: &Packed<'_>, rows: Rows<'_>, out: &mut Vec<L>) {
+fn select<L: Lane>(packed: &Packed<'_>, rows: Wanted<'_>, out: &mut Vec<L>) {
     match rows {
-        Rows::Listed(rows) if rows.len() * FETCH_COST < packed.len() => {
+        Wanted::Listed(rows) if rows.len() * FETCH_COST < packed.len() => {
             out.extend(rows.iter().map(|&row| L::cut(packed.get(row as usize))));
         }
         _ => unpack_selected(packed, rows, out, |_| {}),
@@ -247,17 +247,17 @@ fn select<L: Lane>(packed: &Packed<'_>, rows: Rows<'_>, out: &mut Vec<L>) {
 }
 
 /// Unpacks up to the last of `rows`, lets `finish` rework those numbers, and keeps the ones asked for.
-fn unpack_selected<L: Lane>(packed: &Packed<'_>, rows: Rows<'_>, out: &mut Vec<L>, finish: impl Fn(&mut [L])) {
+fn unpack_selected<L: Lane>(packed: &Packed<'_>, rows: Wanted<'_>, out: &mut Vec<L>, finish: impl Fn(&mut [L])) {
     let start = out.len();
     let unpacked = match rows {
-        Rows::First(count) => count,
-        Rows::Listed(rows) => rows.last().map_or(0, |&last| last as usize + 1),
+        Wanted::First(count) => count,
+        Wanted::Listed(rows) => rows.last().map_or(0, |&last| last as usize + 1),
     };
     out.resize(start + unpacked, L::default());
     let values = &mut out[start..];
     packed.unpack(values);
     finish(values);
-    if let Rows::Listed(rows) = rows
+    if let Wanted::Listed(rows) = rows
         && rows.len() < unpacked
     {
         rows.iter().enumerate().for_each(|(position, &row)| values[position] = values[row as usize]);

@@ -43,7 +43,7 @@ pub(crate) fn encode(words: &[u64], is_float: bool, out: &mut Vec<u8>) {
         gaps.extend(scaled[1..].iter().zip(&scaled).map(gap));
     }
 
-    let (plain, by_gaps) = (packed::plan(&scaled), packed::plan(&gaps));
+    let (plain, by_gaps) = (packed::choose(&scaled), packed::choose(&gaps));
     // Gaps can be read only from the start, so they must save an eighth to be worth it.
     let gaps_bits = if gaps.is_empty() { usize::MAX } else { by_gaps.bits + by_gaps.bits / 8 };
     let mut header = |encoding: u8| {
@@ -54,8 +54,8 @@ pub(crate) fn encode(words: &[u64], is_float: bool, out: &mut Vec<u8>) {
     if let Some((distinct, positions)) = dictionary(&scaled, plain.bits.min(gaps_bits)) {
         header(DICTIONARY);
         put_varint(out, distinct.len() as u64);
-        packed::encode(&distinct, packed::plan(&distinct), out);
-        packed::encode(&positions, packed::plan(&positions), out);
+        packed::encode(&distinct, packed::choose(&distinct), out);
+        packed::encode(&positions, packed::choose(&positions), out);
     } else if gaps_bits < plain.bits {
         header(if is_rising { RISING } else { WANDERING });
         packed::encode(&gaps, by_gaps, out);
