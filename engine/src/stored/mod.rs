@@ -10,6 +10,8 @@
 //!
 //! A file that is nothing else holds all this twice. Many rows hang on its few bytes, so one flaw must not cost them.
 
+#[cfg(test)]
+pub(crate) mod fixture;
 pub(crate) mod v1;
 
 use std::io;
@@ -129,20 +131,5 @@ pub(crate) fn store(platform: &Platform, folder: &Path, name: &str, value: &impl
         // POSIX promises that a rename which fails has changed nothing, unless it met an I/O error.
         Err(error) if error.is_disk_full() => Err(WriteFailure::Undone(error)),
         renamed => renamed.and_then(|()| platform.sync(folder)).map_err(WriteFailure::InDoubt),
-    }
-}
-
-#[cfg(test)]
-pub(crate) mod fixture {
-    use super::*;
-
-    /// Checks that these files of the fixture of version 1 end in just the bytes that would be written for them today.
-    pub(crate) fn assert_written_as_in_v1<T: Stored>(files: &[&str]) {
-        for file in files {
-            let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../server/tests/formats/1").join(file);
-            let bytes = std::fs::read(&path).unwrap();
-            let (before, value) = decode::<T>(&bytes, &path).unwrap();
-            assert_eq!(encode(&value).unwrap(), bytes[before.len()..], "{file}");
-        }
     }
 }
