@@ -10,6 +10,8 @@ import lz4.frame
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from clickhouse_driver import Client
+from clickhouse_driver.errors import ServerException
 from conftest import BINARY, PATIENCE, Refusal, Server
 
 LARGE = "x" * 500_000
@@ -126,6 +128,16 @@ def growing_prefixes(count, step):
     return prefixes + constant_lengths(count, step) + b"x" * (count * step)
 
 
+def whole_prefixes(count):
+    """DELTA_BYTE_ARRAY in which each value is all of the one before."""
+
+    def lengths(first, rest):
+        differences = struct.pack("<i", rest - first).ljust(4 * count, b"\0")
+        return varint(count) + varint(1) + varint(count) + varint(first << 1) + b"\0\x20" + differences
+
+    return lengths(0, len(LARGE)) + lengths(len(LARGE), 0) + LARGE.encode()
+
+
 def claimed_size(data, real, claimed):
     """Of a compressed buffer in Arrow, which is the last place where the number appears."""
     return struct.pack("<q", claimed).join(data.rsplit(struct.pack("<q", real), 1))
@@ -166,10 +178,6 @@ REFUSED = {
         ),
         "large dictionary": (lambda: by_hand(dictionary_page(b"\0\0\0\0", HUGE) + ONE_VALUE), PAGES),
         "many lengths": (lambda: by_hand(page(constant_lengths(2**40, 0), 1, DELTA_LENGTH)), "400 .*lengths"),
-        "growing prefixes": (
-            lambda: by_hand(page(growing_prefixes(10_000, 100), 10_000, DELTA), rows=10_000, values=10_000),
-            PAGES,
-        ),
         "wide NULLs": (lambda: by_hand(page(levels((1, 0))), [{1: FIXED, 2: HUGE, 3: OPTIONAL, 4: b"m"}]), ROW),
         "endless list": (
             lambda: by_hand(
@@ -178,7 +186,7 @@ REFUSED = {
                 LIST,
                 values=HUGE,
             ),
-            PAGES,
+            ROW,
         ),
         "list of a large value": (lambda: parquet(one_list(repeated(8000)), store_schema=False), ROW),
         "missing rows": (lambda: by_hand(rows=2**60), "400 .*as many rows"),
@@ -199,7 +207,6 @@ REFUSED = {
     "Native": {
         "deep type": (lambda: b"\1\1" + string(b"m") + string(b"Array(" * 9999 + b"Int8" + b")" * 9999), "400 .*32"),
         "many rows": (lambda: b"\1" + varint(2**50) + string(b"m") + string(b"String"), "413 .*1024 MiB"),
-        "repeated value": (lambda: native_dictionary(8000), "413 .*1024 MiB"),
     },
     "RowBinaryWithNamesAndTypes": {
         "deep type": (lambda: row_binary(b"Array(" * 9999 + b"Int8" + b")" * 9999), "400 .*32"),
@@ -238,6 +245,12 @@ EXPANDING = {
     "Parquet from Arrow": ("Parquet", lambda count: parquet(repeated(count))),
     "dictionary": ("ArrowStream", lambda count: arrow(repeated(count))),
     "views": ("ArrowStream", lambda count: arrow(views(count))),
+    "runs": ("ArrowStream", lambda count: arrow(pa.RunEndEncodedArray.from_arrays([count], [LARGE]))),
+    "shared prefixes": (
+        "Parquet",
+        lambda count: by_hand(page(whole_prefixes(count), count, DELTA), rows=count, values=count),
+    ),
+    "LowCardinality": ("Native", native_dictionary),
 }
 
 
@@ -250,6 +263,16 @@ def test_a_large_value_is_repeated_a_block_at_a_time(server, case):
     assert peak_mib(server) - before < 256
     server.post(f"INSERT INTO t FORMAT {name}", make(50))
     assert server.post("SELECT count(), sum(length(m)) FROM t") == b"50\t25000000\n"
+
+
+def test_a_native_connection_unpacks_a_dictionary_a_block_at_a_time(server):
+    before = peak_mib(server)
+    driver = Client("127.0.0.1", server.native)
+    server.post("CREATE TABLE repeats (m LowCardinality(String)) ORDER BY ()")
+    with pytest.raises(ServerException, match="Code: 241"):
+        driver.execute("INSERT INTO repeats VALUES", [[LARGE] * 8000], columnar=True)
+    assert peak_mib(server) - before < 256
+    assert driver.execute("SELECT count() FROM repeats") == [(0,)]
 
 
 def test_a_batch_that_is_cut_into_blocks_keeps_its_rows(server):

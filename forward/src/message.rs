@@ -143,7 +143,7 @@ impl Request {
 
 pub(crate) fn read_block(bytes: &mut &[u8]) -> Result<Data> {
     match ClientPacket::read(bytes, Codec::default()).map_err(|error| unreadable(error.message))? {
-        ClientPacket::Data { data, .. } => Ok(data),
+        ClientPacket::Data { data, .. } => data.unpack(),
         _ => Err(unreadable("a block is missing")),
     }
 }

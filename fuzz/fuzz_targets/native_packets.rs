@@ -14,7 +14,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     _ = ClientHello::read(&mut &*stream);
     _ = ServerPacket::read(&mut &*stream, codec);
     let mut stream = stream;
-    while let Ok(packet) = ClientPacket::read(&mut stream, codec) {
+    while let Ok(packet) = ClientPacket::read(&mut stream, codec).and_then(ClientPacket::unpack) {
         let mut written = Vec::new();
         packet.write(codec, &mut written);
         ClientPacket::read(&mut &written[..], codec).unwrap();

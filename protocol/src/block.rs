@@ -9,11 +9,13 @@
 use std::io::BufRead;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, new_empty_array};
+use arrow::array::{ArrayRef, UInt32Array, new_empty_array};
+use arrow::compute::{cast, take};
 use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result};
 
 use crate::Revision;
-use crate::column::{read_column, write_column};
+use crate::column::{packed_text_bytes, read_column, write_column};
+use crate::size::{BLOCK_BYTES, in_pieces};
 use crate::wire::{Input, Limit, Output, malformed};
 
 /// Numbered fields that only a cluster uses: 1 is "overflow rows", 2 is "bucket", and 0 ends them.
@@ -21,6 +23,9 @@ const BLOCK_INFO: [u8; 8] = [1, 0, 2, 0xFF, 0xFF, 0xFF, 0xFF, 0];
 
 /// About what a column costs in memory for each byte of its type's name, whatever its rows.
 const BYTES_PER_TYPE_BYTE: usize = 256;
+
+/// Cutting a block copies its other columns too, so one with no more text than this in its dictionaries stays whole.
+const MAX_TEXT_UNPACKED_AT_ONCE: usize = 4 * BLOCK_BYTES;
 
 /// A block with the names and types of its columns. The default has no columns, and ends a run of blocks.
 #[derive(Clone, Debug, Default)]
@@ -42,10 +47,62 @@ impl Data {
 
     /// Reads one block of `FORMAT Native`.
     pub fn read_native(source: &mut dyn BufRead) -> Result<Self> {
+        PackedData::read_native(source)?.unpack()
+    }
+}
+
+/// A block as it arrived, with its LowCardinality strings still in their dictionaries. Written out, it may be
+/// thousands of times larger.
+#[derive(Clone, Debug)]
+pub struct PackedData(Data);
+
+impl PackedData {
+    pub(crate) fn read_native(source: &mut dyn BufRead) -> Result<Self> {
         read_block(source, Revision::FILE, str::parse).map_err(|error| match error.code {
             ErrorCode::NetworkError => malformed("The Native data ends in the middle of a block"),
             _ => error,
         })
+    }
+
+    /// As [`Data::is_end`].
+    pub fn is_end(&self) -> bool {
+        self.0.is_end()
+    }
+
+    /// All the rows as one block, unless that would be larger than a block may be.
+    pub fn unpack(self) -> Result<Data> {
+        Limit::BLOCK.check(self.text_bytes())?;
+        self.unpacked(self.0.block.columns.clone(), self.0.block.rows)
+    }
+
+    /// Gives the rows to `sink`: as one block, or as many small ones if the dictionaries stand for much text.
+    pub fn unpack_in_pieces(self, sink: &mut dyn FnMut(Data) -> Result<()>) -> Result<()> {
+        let Block { columns, rows } = &self.0.block;
+        if self.text_bytes() <= MAX_TEXT_UNPACKED_AT_ONCE {
+            let whole = self.unpacked(columns.clone(), *rows)?;
+            drop(self);
+            return sink(whole);
+        }
+        in_pieces(columns, 0..*rows, &mut |rows| {
+            // A slice would keep all of its list's items, and so unpack them all.
+            let positions = UInt32Array::from_iter_values(rows.start as u32..rows.end as u32);
+            let piece = columns.iter().map(|column| take(column, &positions, None)).collect::<Result<_, _>>()?;
+            sink(self.unpacked(piece, rows.len())?)
+        })
+    }
+
+    fn text_bytes(&self) -> usize {
+        self.0.block.columns.iter().map(|column| packed_text_bytes(column)).sum()
+    }
+
+    fn unpacked(&self, mut columns: Vec<ArrayRef>, rows: usize) -> Result<Data> {
+        for (column, field) in columns.iter_mut().zip(self.0.fields.iter()) {
+            let plain = field.ty.arrow_type();
+            if *column.data_type() != plain {
+                *column = cast(column, &plain)?;
+            }
+        }
+        Ok(Data { fields: self.0.fields.clone(), block: Block { columns, rows } })
     }
 }
 
@@ -82,7 +139,7 @@ pub(crate) fn read_block(
     source: &mut dyn BufRead,
     revision: Revision,
     parse_type: fn(&str) -> Result<ColumnType>,
-) -> Result<Data> {
+) -> Result<PackedData> {
     let input = &mut Input::new(source, Limit::BLOCK);
     if revision != Revision::FILE {
         skip_block_info(input)?;
@@ -99,7 +156,7 @@ pub(crate) fn read_block(
         fields.push(Field { name, ty });
         columns.push(column);
     }
-    Ok(Data { fields: fields.into(), block: Block { columns, rows } })
+    Ok(PackedData(Data { fields: fields.into(), block: Block { columns, rows } }))
 }
 
 fn read_typed_column(

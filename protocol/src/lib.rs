@@ -9,9 +9,10 @@ mod format;
 mod frame;
 mod packet;
 mod revision;
+mod size;
 mod wire;
 
-pub use block::Data;
+pub use block::{Data, PackedData};
 pub use format::{Format, FormatOptions, InputBlock, ResultWriter, Statistics, printable, read_rows};
 pub use frame::{FrameReader, write_frames};
 pub use packet::{

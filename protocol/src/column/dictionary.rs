@@ -8,13 +8,14 @@
 //!
 //! If T is Nullable, position 0 means NULL.
 
-use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, DictionaryArray, UInt32Array, make_array};
 use arrow::compute::take;
+use arrow::datatypes::UInt32Type;
 use foldhash::HashMap;
 use grainlog_types::{ColumnType, PhysicalType, Result};
 
-use super::read::read_values;
-use super::write::write_values;
 use crate::wire::{Input, Output, malformed, to_count};
 
 pub(super) const VERSION: u64 = 1;
@@ -24,7 +25,13 @@ const OWN_DICTIONARY: u64 = 0x600;
 /// The half of [`OWN_DICTIONARY`] that only concerns a shared dictionary, so that a writer may leave it out.
 const RENEW_SHARED: u64 = 0x400;
 
-pub(super) fn write(column: &dyn Array, ty: &ColumnType, out: &mut Vec<u8>) {
+/// `write_values` writes a column with no dictionary.
+pub(super) fn write(
+    column: &dyn Array,
+    ty: &ColumnType,
+    write_values: fn(&dyn Array, &ColumnType, &mut Vec<u8>),
+    out: &mut Vec<u8>,
+) {
     // Values are told apart by their bytes, which works alike for every type and keeps NaN and -0.
     let strings = column.as_string_opt::<i64>();
     let mut packed = Vec::new();
@@ -60,7 +67,13 @@ pub(super) fn write(column: &dyn Array, ty: &ColumnType, out: &mut Vec<u8>) {
     positions.iter().for_each(|position| out.extend_from_slice(&position.to_le_bytes()[..1 << log_width]));
 }
 
-pub(super) fn read(input: &mut Input, ty: &ColumnType, rows: usize) -> Result<ArrayRef> {
+/// `read_values` reads a column with no dictionary.
+pub(super) fn read(
+    input: &mut Input,
+    ty: &ColumnType,
+    rows: usize,
+    read_values: fn(&mut Input, &ColumnType, usize) -> Result<ArrayRef>,
+) -> Result<ArrayRef> {
     let width = match (input.u64()? | RENEW_SHARED).checked_sub(OWN_DICTIONARY) {
         Some(log_width @ 0..=3) => 1 << log_width,
         _ => return Err(malformed("A LowCardinality column must bring its own dictionary")),
@@ -78,11 +91,23 @@ pub(super) fn read(input: &mut Input, ty: &ColumnType, rows: usize) -> Result<Ar
         position => Err(malformed(format!("Position {position} is outside a dictionary of {size} values"))),
     };
     let positions: UInt32Array = input.items(rows, width)?.chunks_exact(width).map(position).collect::<Result<_>>()?;
-    if let Some(strings) = values.as_string_opt::<i64>() {
-        // A small block can name one long string many times over.
-        for position in positions.iter().flatten() {
-            input.spend(strings.value(position as usize).len(), 1)?;
-        }
+    if values.as_string_opt::<i64>().is_none() {
+        return Ok(take(&values, &positions, None)?);
     }
-    Ok(take(&values, &positions, None)?)
+    // A small block can name one long string many times over, so strings are written out later, some rows at a time.
+    Ok(Arc::new(DictionaryArray::try_new(positions, values)?))
+}
+
+/// The text that the dictionaries within a column stand for.
+pub(crate) fn packed_text_bytes(column: &dyn Array) -> usize {
+    match column.as_dictionary_opt::<UInt32Type>() {
+        Some(dictionary) => {
+            let strings = dictionary.values().as_string::<i64>();
+            dictionary.keys().iter().flatten().map(|position| strings.value_length(position as usize) as usize).sum()
+        }
+        None if column.data_type().is_nested() => {
+            column.to_data().child_data().iter().map(|child| packed_text_bytes(&make_array(child.clone()))).sum()
+        }
+        None => 0,
+    }
 }

@@ -20,6 +20,7 @@ mod write;
 use arrow::array::{Array, ArrayRef};
 use grainlog_types::{ColumnType, Result};
 
+pub(crate) use self::dictionary::packed_text_bytes;
 pub(crate) use self::write::write_values;
 use crate::wire::{Input, Output, malformed};
 
@@ -32,6 +33,7 @@ pub(crate) fn write_column(column: &dyn Array, ty: &ColumnType, out: &mut Vec<u8
     }
 }
 
+/// Each `LowCardinality(String)` within the column stays an Arrow dictionary.
 pub(crate) fn read_column(input: &mut Input, ty: &ColumnType, rows: usize) -> Result<ArrayRef> {
     if rows > 0 {
         for _ in 0..dictionaries_within(ty) {

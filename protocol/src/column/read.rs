@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayData, ArrayRef, BooleanArray, FixedSizeBinaryArray, ListArray, MapArray, NullArray, StructArray, make_array,
-    new_empty_array,
+    Array, ArrayData, ArrayRef, BooleanArray, FixedSizeBinaryArray, ListArray, MapArray, NullArray, StructArray,
+    make_array, new_empty_array,
 };
 use arrow::buffer::{BooleanBuffer, Buffer, OffsetBuffer};
 use arrow::compute::nullif;
+use arrow::datatypes::{FieldRef, Fields};
 use grainlog_types::{ColumnType, PhysicalType, Result, StringColumnBuilder, any_number};
 
 use super::dictionary;
@@ -18,7 +19,7 @@ pub(super) fn read_values(input: &mut Input, ty: &ColumnType, rows: usize) -> Re
         return Ok(new_empty_array(&ty.arrow_type()));
     }
     if let ColumnType::LowCardinality(_) = ty {
-        return dictionary::read(input, ty, rows);
+        return dictionary::read(input, ty, rows, read_values);
     }
     if let ColumnType::Nullable(inner) = ty {
         let is_null = read_flags(input, rows)?;
@@ -39,21 +40,27 @@ pub(super) fn read_values(input: &mut Input, ty: &ColumnType, rows: usize) -> Re
         PhysicalType::Array(item) => {
             let (offsets, count) = read_totals(input, rows)?;
             let items = read_values(input, item, count)?;
-            Arc::new(ListArray::try_new(ColumnType::arrow_item(item), offsets, items, None)?)
+            Arc::new(ListArray::try_new(holding(&ColumnType::arrow_item(item), &items), offsets, items, None)?)
         }
         PhysicalType::Map(key, value) => {
             let (offsets, count) = read_totals(input, rows)?;
             let members = vec![read_values(input, key, count)?, read_values(input, value, count)?];
-            let entries = StructArray::try_new(ColumnType::arrow_entry_members(key, value), members, None)
+            let entries = tuples(ColumnType::arrow_entry_members(key, value), members)
                 .map_err(|_| malformed("The key of a Map is NULL"))?;
-            Arc::new(MapArray::try_new(ColumnType::arrow_entries(key, value), offsets, entries, None, false)?)
+            Arc::new(MapArray::try_new(
+                holding(&ColumnType::arrow_entries(key, value), &entries),
+                offsets,
+                entries,
+                None,
+                false,
+            )?)
         }
         PhysicalType::Tuple(members) if members.is_empty() => {
             Arc::new(StructArray::new_empty_fields(input.items(rows, 1)?.len(), None))
         }
         PhysicalType::Tuple(members) => {
             let columns = members.iter().map(|ty| read_values(input, ty, rows)).collect::<Result<_>>()?;
-            Arc::new(StructArray::try_new(ColumnType::arrow_members(members), columns, None)?)
+            Arc::new(tuples(ColumnType::arrow_members(members), columns)?)
         }
         any_number!() => {
             let arrow_type = ty.arrow_type();
@@ -62,6 +69,16 @@ pub(super) fn read_values(input: &mut Input, ty: &ColumnType, rows: usize) -> Re
             make_array(ArrayData::builder(arrow_type).len(rows).add_buffer(values).align_buffers(true).build()?)
         }
     })
+}
+
+/// `field`, with the type that `values` have while their strings are still in dictionaries.
+fn holding(field: &FieldRef, values: &dyn Array) -> FieldRef {
+    Arc::new(field.as_ref().clone().with_data_type(values.data_type().clone()))
+}
+
+fn tuples(fields: Fields, members: Vec<ArrayRef>) -> Result<StructArray> {
+    let fields = fields.iter().zip(&members).map(|(field, member)| holding(field, member)).collect();
+    Ok(StructArray::try_new(fields, members, None)?)
 }
 
 fn read_flags(input: &mut Input, rows: usize) -> Result<BooleanArray> {

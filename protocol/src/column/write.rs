@@ -17,7 +17,7 @@ pub(crate) fn write_values(column: &dyn Array, ty: &ColumnType, out: &mut Vec<u8
         return;
     }
     if let ColumnType::LowCardinality(_) = ty {
-        return dictionary::write(column, ty, out);
+        return dictionary::write(column, ty, write_values, out);
     }
     if let ColumnType::Nullable(inner) = ty {
         return write_nullable(column, inner, out);

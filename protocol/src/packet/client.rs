@@ -5,7 +5,7 @@ use std::io::BufRead;
 use grainlog_types::{Error, ErrorCode, Result};
 
 use super::{Codec, IMPORT, Query, unknown_packet};
-use crate::Data;
+use crate::block::{Data, PackedData};
 use crate::wire::{Input, Limit, Output};
 
 const HELLO: u64 = 0;
@@ -14,14 +14,15 @@ const DATA: u64 = 2;
 const CANCEL: u64 = 3;
 const PING: u64 = 4;
 
+/// A packet from a client. One that has been read holds its rows as [`PackedData`].
 #[derive(Clone, Debug)]
-pub enum ClientPacket {
+pub enum ClientPacket<Rows = Data> {
     /// Always followed by a run of Data packets: its external tables, and then an end.
     Query(Query),
     /// `table` names an external table, and is empty for the rows of an INSERT.
     Data {
         table: String,
-        data: Data,
+        data: Rows,
     },
     Cancel,
     Ping,
@@ -55,7 +56,10 @@ impl ClientPacket {
             }
         }
     }
+}
 
+impl ClientPacket<PackedData> {
+    /// Reads one packet.
     pub fn read(source: &mut dyn BufRead, codec: Codec) -> Result<Self> {
         let mut input = Input::new(source, Limit::PACKET);
         match input.varint()? {
@@ -67,5 +71,16 @@ impl ClientPacket {
             IMPORT => input.bytes().map(Self::Import),
             number => Err(unknown_packet(ErrorCode::UnknownPacketFromClient, number)),
         }
+    }
+
+    /// The packet as its sender wrote it.
+    pub fn unpack(self) -> Result<ClientPacket> {
+        Ok(match self {
+            Self::Query(query) => ClientPacket::Query(query),
+            Self::Data { table, data } => ClientPacket::Data { table, data: data.unpack()? },
+            Self::Cancel => ClientPacket::Cancel,
+            Self::Ping => ClientPacket::Ping,
+            Self::Import(request) => ClientPacket::Import(request),
+        })
     }
 }

@@ -51,7 +51,8 @@ pub(super) fn write_events(granules: Option<Granules>, revision: Revision, out: 
 pub(super) fn read_events(source: &mut dyn BufRead, revision: Revision) -> Result<Option<Granules>> {
     Input::new(source, Limit::PACKET).string()?;
     let data =
-        read_block(source, revision, |name| if name == KIND_TYPE { Ok(ColumnType::Int8) } else { name.parse() })?;
+        read_block(source, revision, |name| if name == KIND_TYPE { Ok(ColumnType::Int8) } else { name.parse() })?
+            .unpack()?;
     let column = |name| Some(&data.block.columns[data.fields.iter().position(|field| field.name == name)?]);
     let counter = |name| {
         let row = column("name")?.as_string_opt::<i64>()?.iter().position(|event| event == Some(name))?;

@@ -18,7 +18,7 @@ pub use hello::{ClientHello, ServerHello};
 pub use query::Query;
 pub use server::{ProfileInfo, Progress, ServerPacket};
 
-use crate::block::{read_block, write_block};
+use crate::block::{PackedData, read_block, write_block};
 use crate::frame::{FrameReader, write_frames};
 use crate::wire::{Input, Limit, Output, malformed};
 use crate::{Data, Revision};
@@ -59,7 +59,7 @@ impl Codec {
         }
     }
 
-    fn read_data(self, source: &mut dyn BufRead) -> Result<(String, Data)> {
+    fn read_data(self, source: &mut dyn BufRead) -> Result<(String, PackedData)> {
         let table = Input::new(source, Limit::PACKET).string()?;
         if !self.compressed {
             return Ok((table, read_block(source, self.revision, str::parse)?));

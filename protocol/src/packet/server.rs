@@ -85,7 +85,7 @@ impl ServerPacket {
         let input = &mut Input::new(source, Limit::PACKET);
         Ok(match input.varint()? {
             HELLO => Self::Hello(ServerHello::read(input)?),
-            DATA => Self::Data(codec.read_data(source)?.1),
+            DATA => Self::Data(codec.read_data(source)?.1.unpack()?),
             EXCEPTION => Self::Exception(read_exception(input)?),
             PROGRESS => Self::Progress(Progress::read(input, codec.revision)?),
             IMPORT => Self::Import(input.bytes()?),

@@ -6,3 +6,4 @@ mod formats;
 mod input;
 mod packets;
 mod random;
+mod sizes;

@@ -38,7 +38,11 @@ fn what_a_client_sends_round_trips() {
         assert_eq!(ClientHello::read(rest).unwrap(), hello);
         ClientHello::skip_addendum(codec.revision, rest).unwrap();
         for packet in packets {
-            assert_eq!(format!("{:?}", ClientPacket::read(rest, codec).unwrap()), format!("{packet:?}"), "{number}");
+            assert_eq!(
+                format!("{:?}", ClientPacket::read(rest, codec).and_then(ClientPacket::unpack).unwrap()),
+                format!("{packet:?}"),
+                "{number}"
+            );
         }
         assert!(rest.is_empty(), "{number}");
     }

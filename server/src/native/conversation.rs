@@ -9,7 +9,7 @@ use std::sync::Arc;
 use grainlog_engine::{ColumnRole, ReadProgress};
 use grainlog_forward::WriteReceiver;
 use grainlog_protocol::{
-    ClientPacket, Data, Format, Granules, ProfileInfo, Progress, Query, Revision, ServerPacket, TableColumn,
+    ClientPacket, Data, Format, Granules, PackedData, ProfileInfo, Progress, Query, Revision, ServerPacket, TableColumn,
 };
 use grainlog_sql::{Database, Insert, Outcome, Rights, Rows, Written};
 use grainlog_types::{Error, ErrorCode, Field, Result};
@@ -163,7 +163,7 @@ impl<'a> Conversation<'a> {
                 _ => return Err(unexpected("An INSERT's blocks must end with an empty one")),
             };
             insert = insert.and_then(|mut insert| {
-                contain_panic(|| write_block(&mut insert, data.into()))?;
+                contain_panic(|| data.unpack_in_pieces(&mut |data| write_block(&mut insert, data.into())))?;
                 Ok(insert)
             });
             match &insert {
@@ -186,7 +186,7 @@ impl<'a> Conversation<'a> {
         channel.send(&ServerPacket::EndOfStream)
     }
 
-    fn receive(&self) -> Result<ClientPacket> {
+    fn receive(&self) -> Result<ClientPacket<PackedData>> {
         self.link.lock().receive(Pause::BetweenRequests)
     }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use grainlog_engine::{ReadCounts, ReadProgress};
-use grainlog_protocol::{ClientPacket, Codec, Progress, ServerPacket, network_error};
+use grainlog_protocol::{ClientPacket, Codec, PackedData, Progress, ServerPacket, network_error};
 use grainlog_sql::Written;
 use grainlog_types::Result;
 use parking_lot::{Mutex, MutexGuard};
@@ -141,7 +141,7 @@ impl Channel {
         socket.set_read_timeout(Some(limits.peer_timeout)).map_err(network_error)
     }
 
-    pub(super) fn receive(&mut self, pause: Pause) -> Result<ClientPacket> {
+    pub(super) fn receive(&mut self, pause: Pause) -> Result<ClientPacket<PackedData>> {
         self.await_packet(pause)?;
         ClientPacket::read(&mut self.incoming, self.codec)
     }

@@ -18,9 +18,9 @@ use flatbuffers::{InvalidFlatbuffer, VerifierOptions};
 use grainlog_types::{Error, ErrorCode, Result};
 use lz4_flex::frame::FrameDecoder;
 
-use super::arrow_batch::{self, VALUE_BYTES};
-use super::{Target, guarded, has_more, unreadable};
+use super::{Target, arrow_batch, guarded, has_more, unreadable};
 use crate::network_error;
+use crate::size::VALUE_BYTES;
 use crate::wire::{Input, Limit, malformed, to_count};
 
 const FORMAT: &str = "Arrow";

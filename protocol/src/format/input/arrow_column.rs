@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, FixedSizeBinaryArray, UInt64Array};
+use arrow::array::{Array, ArrayRef, AsArray, FixedSizeBinaryArray, UInt64Array, downcast_run_array};
 use arrow::compute::{CastOptions, cast_with_options, nullif, take};
 use arrow::datatypes::{DataType, TimeUnit};
 use grainlog_types::{ColumnType, Result, StringColumnBuilder, uuid_to_column};
@@ -41,6 +41,7 @@ pub(super) fn import(column: &ArrayRef) -> Result<Typed> {
             (ColumnType::Uuid, Arc::new(FixedSizeBinaryArray::try_new(16, bytes, column.nulls().cloned())?))
         }
         DataType::Dictionary(..) => return import_dictionary(column),
+        DataType::RunEndEncoded(..) => return import_runs(column),
         DataType::List(_) => {
             let lists = column.as_list::<i32>();
             let (lengths, elements) = elements(column, lists.value_offsets());
@@ -64,7 +65,7 @@ pub(super) fn import(column: &ArrayRef) -> Result<Typed> {
         DataType::LargeBinary => to_strings(column.as_binary::<i64>().iter()),
         DataType::BinaryView => to_strings(column.as_binary_view().iter()),
         DataType::FixedSizeBinary(_) => to_strings(column.as_fixed_size_binary().iter()),
-        other if other.is_nested() || matches!(other, DataType::RunEndEncoded(..)) => {
+        other if other.is_nested() => {
             return Err(malformed(format!("Arrow's type {other} is not supported")));
         }
         // Decimals and times of day too.
@@ -80,11 +81,26 @@ fn convert(column: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
 
 fn import_dictionary(column: &ArrayRef) -> Result<Typed> {
     let dictionary = column.as_any_dictionary();
-    let values = dictionary.values();
-    if values.data_type().is_nested() || matches!(values.data_type(), DataType::Dictionary(..)) {
-        return Err(malformed(format!("A dictionary of {} is not supported", values.data_type())));
+    import_repeated("A dictionary", dictionary.values(), dictionary.keys())
+}
+
+fn import_runs(column: &ArrayRef) -> Result<Typed> {
+    downcast_run_array! {
+        column => {
+            let runs = (0..column.len()).map(|row| column.get_physical_index(row) as u64);
+            import_repeated("A run", column.values(), &UInt64Array::from_iter_values(runs))
+        }
+        other => Err(malformed(format!("Arrow's type {other} is not supported"))),
     }
-    import(&take(values, dictionary.keys(), None)?)
+}
+
+/// Writes out the value at each of `positions`.
+fn import_repeated(what: &str, values: &ArrayRef, positions: &dyn Array) -> Result<Typed> {
+    let ty = values.data_type();
+    if ty.is_nested() || matches!(ty, DataType::Dictionary(..) | DataType::RunEndEncoded(..)) {
+        return Err(malformed(format!("{what} of {ty} is not supported")));
+    }
+    import(&take(values, positions, None)?)
 }
 
 fn to_strings<'a>(values: impl Iterator<Item = Option<&'a [u8]>> + Clone) -> Typed {

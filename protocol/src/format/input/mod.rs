@@ -26,10 +26,11 @@ use foldhash::HashMap;
 use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result};
 
 use super::{Format, FormatOptions, Kind};
-use crate::{Data, network_error};
+use crate::block::{Data, PackedData};
+use crate::size::BLOCK_BYTES;
+use crate::wire::network_error;
 
-/// A block ends at whichever of these it reaches first. A value is one column of one row.
-const BLOCK_BYTES: usize = 8 << 20;
+/// A block of text or RowBinary also ends at this many values. A value is one column of one row.
 const BLOCK_VALUES: usize = 1 << 20;
 
 /// No SQL can name a column so, which leaves it free for [`InputBlock::into_data`].
@@ -93,8 +94,8 @@ pub fn read_rows(
 
 fn read_native(source: &mut dyn BufRead, target: &mut Target) -> Result<()> {
     while has_more(source)? {
-        let Data { fields, block } = Data::read_native(source)?;
-        target.send_named(&fields, block)?;
+        PackedData::read_native(source)?
+            .unpack_in_pieces(&mut |Data { fields, block }| target.send_named(&fields, block))?;
     }
     Ok(())
 }

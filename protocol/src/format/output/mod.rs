@@ -23,8 +23,9 @@ pub use self::display::printable;
 use super::{Format, FormatOptions, Header, JsonRow, Kind};
 use crate::Revision;
 use crate::block::write_block;
+use crate::size::BLOCK_BYTES;
 
-/// A table ends once it has this many rows, so that a long result needs no more memory than a short one.
+/// A table ends once it has this many rows, or [`BLOCK_BYTES`] of text, so that a long result needs no more memory than a short one.
 const TABLE_ROWS: usize = 10_000;
 
 /// What the formats JSON and JSONCompact say of a query after its rows.
@@ -42,8 +43,7 @@ pub struct ResultWriter {
     fields: Vec<Field>,
     /// The rows so far, held ones included.
     rows: usize,
-    /// The rows that a table holds back until it knows its widths.
-    held: Vec<Row>,
+    table: HeldRows,
     arrow: Option<Box<ArrowWriter>>,
 }
 
@@ -64,7 +64,7 @@ impl ResultWriter {
             _ => {}
         }
         let arrow = ArrowWriter::start(kind, fields)?.map(Box::new);
-        Ok(Self { kind, options, fields: fields.to_vec(), rows: 0, held: Vec::new(), arrow })
+        Ok(Self { kind, options, fields: fields.to_vec(), rows: 0, table: HeldRows::default(), arrow })
     }
 
     pub fn write(&mut self, block: &Block, out: &mut Vec<u8>) -> Result<()> {
@@ -84,8 +84,13 @@ impl ResultWriter {
             Kind::Values => write_values(fields, block, earlier, out)?,
             Kind::Null => {}
             Kind::Table(_) | Kind::Vertical => {
-                self.held.extend(display::rows(fields, block)?);
-                if self.kind == Kind::Vertical || self.held.len() >= TABLE_ROWS {
+                for row in display::rows(fields, block)? {
+                    self.table.add(row);
+                    if self.table.bytes >= BLOCK_BYTES {
+                        self.table.draw(self.kind, fields, options.width, out);
+                    }
+                }
+                if self.kind == Kind::Vertical || self.table.rows.len() >= TABLE_ROWS {
                     self.flush(out);
                 }
             }
@@ -104,18 +109,35 @@ impl ResultWriter {
 
     /// Writes the rows that a table holds back.
     pub fn flush(&mut self, out: &mut Vec<u8>) {
-        if self.held.is_empty() {
-            return;
-        }
-        let earlier = self.rows - self.held.len();
-        let (fields, rows) = (&self.fields, &self.held);
-        let as_table = match self.kind {
-            Kind::Table(look) => table::draw(look, fields, rows, earlier, self.options.width),
+        self.table.draw(self.kind, &self.fields, self.options.width, out);
+    }
+}
+
+/// The rows that a table holds back until it knows its widths.
+#[derive(Default)]
+struct HeldRows {
+    rows: Vec<Row>,
+    bytes: usize,
+    /// How many rows have been drawn before these.
+    earlier: usize,
+}
+
+impl HeldRows {
+    fn add(&mut self, row: Row) {
+        self.bytes += row.iter().map(|cell| size_of::<String>() + cell.len()).sum::<usize>();
+        self.rows.push(row);
+    }
+
+    /// Writes the rows, and lets them go.
+    fn draw(&mut self, kind: Kind, fields: &[Field], width: Option<usize>, out: &mut Vec<u8>) {
+        let Self { rows, earlier, .. } = std::mem::take(self);
+        self.earlier = earlier + rows.len();
+        let as_table = match kind {
+            _ if rows.is_empty() => return,
+            Kind::Table(look) => table::draw(look, fields, &rows, earlier, width),
             _ => None,
         };
-        let text = as_table.unwrap_or_else(|| vertical::draw(fields, rows, earlier));
-        out.extend_from_slice(text.as_bytes());
-        self.held.clear();
+        out.extend_from_slice(as_table.unwrap_or_else(|| vertical::draw(fields, &rows, earlier)).as_bytes());
     }
 }
 

@@ -9,11 +9,14 @@ use unicode_width::UnicodeWidthStr;
 use super::cell::is_number;
 use super::display::{Row, note, printable};
 use crate::format::Look;
+use crate::size::BLOCK_BYTES;
 
 /// Text wrapped narrower than this is harder to read than Vertical.
 const NARROWEST_WRAP: usize = 20;
 /// With no terminal to fit, one huge value must still not pad every other row to its size.
 const WIDEST: usize = 1000;
+/// Each line of a tall value is padded to the width of the whole table, which could make a gigabyte of a megabyte.
+const MAX_PADDED_BYTES: usize = 16 * BLOCK_BYTES;
 /// ClickHouse repeats the names below a table this long.
 const FOOTER_ROWS: usize = 50;
 
@@ -25,13 +28,16 @@ struct Column {
     right_aligned: bool,
 }
 
-/// `earlier` rows have been drawn before these. Returns None if the table cannot fit `width`.
+/// `earlier` rows have been drawn before these. `None` if the table cannot fit `width`, or would be mostly padding.
 pub(super) fn draw(look: Look, fields: &[Field], rows: &[Row], earlier: usize, width: Option<usize>) -> Option<String> {
     let mut columns: Vec<Column> =
         fields.iter().enumerate().map(|(index, field)| measure(field, rows, index)).collect();
     let margin = if look == Look::Bare { 0 } else { format!("{}. ", earlier + rows.len()).len() };
     if let Some(width) = width {
         shrink(&mut columns, width.checked_sub(margin + 3 * fields.len() + 1)?)?;
+    }
+    if padded_size(&columns, rows) > MAX_PADDED_BYTES {
+        return None;
     }
     let mut pen = Pen { columns: &columns, margin, text: String::new() };
     match look {
@@ -64,6 +70,14 @@ fn measure(field: &Field, rows: &[Row], index: usize) -> Column {
     let wraps = field.ty.is_nested() || *field.ty.base() == ColumnType::String;
     let narrowest = width.min(NARROWEST_WRAP).max(if wraps { 0 } else { widest_value });
     Column { name, width, narrowest, right_aligned: is_number(&field.ty) || field.ty.is_temporal() }
+}
+
+/// About how many characters the rows take in the table.
+fn padded_size(columns: &[Column], rows: &[Row]) -> usize {
+    let height =
+        |(cell, column): (&String, &Column)| cell.matches('\n').count() + cell.len().div_ceil(column.width.max(1));
+    let lines: usize = rows.iter().map(|row| row.iter().zip(columns).map(height).max().unwrap_or(0)).sum();
+    lines.saturating_mul(columns.iter().map(|column| column.width + "│  ".len()).sum())
 }
 
 /// Takes from the widest columns first, until all fit in `room`.

@@ -6,12 +6,16 @@ use grainlog_types::Field;
 use unicode_width::UnicodeWidthStr;
 
 use super::display::{Row, note, printable};
+use crate::size::BLOCK_BYTES;
 
 /// `earlier` rows have been drawn before these.
 pub(super) fn draw(fields: &[Field], rows: &[Row], earlier: usize) -> String {
     let names: Vec<_> = fields.iter().map(|field| printable(&field.name, &[])).collect();
     let margin = names.iter().map(|name| name.width()).max().unwrap_or(0) + ": ".len();
-    let new_line = format!("\n{}", " ".repeat(margin));
+    // Any indent keeps a value's later lines from passing for a row, and a wide one on each of a million lines is huge.
+    let lines: usize = rows.iter().flatten().map(|cell| cell.matches('\n').count()).sum();
+    let indent = if lines.saturating_mul(margin) > BLOCK_BYTES { 1 } else { margin };
+    let new_line = format!("\n{}", " ".repeat(indent));
     let mut text = String::new();
     for (row, number) in rows.iter().zip(earlier + 1..) {
         // ClickHouse measures the line by the next row's number.

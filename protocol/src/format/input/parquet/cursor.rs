@@ -32,3 +32,10 @@ impl<'a> Cursor<'a> {
         self.unsigned().map(|number| (number >> 1) as i64 ^ -((number & 1) as i64))
     }
 }
+
+/// The number in `width` bits of `packed`, which holds the lowest bit first. It has at most 32 bits.
+pub(super) fn unpack(packed: &[u8], first_bit: usize, width: usize) -> u32 {
+    let bytes = &packed[first_bit / 8..(first_bit + width).div_ceil(8)];
+    let bits = bytes.iter().rfold(0, |bits, byte| bits << 8 | u64::from(*byte));
+    (bits >> (first_bit % 8) & ((1 << width) - 1)) as u32
+}

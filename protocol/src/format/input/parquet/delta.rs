@@ -1,59 +1,74 @@
-//! Turns the two delta encodings of strings into the plain one.
+//! The two delta encodings of strings.
 //!
 //! The library takes memory for as many values as such a page claims, and a value may repeat all of the one before it.
-//! Here the size is known, and is checked, before any value is made.
+//! So the lengths are read and checked here, and the library is given them in a form that has only one reading.
 
 use grainlog_types::Result;
 
-use super::cursor::Cursor;
+use super::cursor::{Cursor, unpack};
 use super::damaged;
+use crate::wire::Output;
 
 /// A page's strings, each as the start of the one before and some bytes of its own.
 pub(super) struct Strings<'a> {
-    /// Empty if the page shares nothing between its strings.
-    shared_lengths: Vec<u32>,
+    /// `None` in the encoding that shares nothing between its strings.
+    shared_lengths: Option<Vec<u32>>,
     own_lengths: Vec<u32>,
     own_bytes: Cursor<'a>,
 }
 
 impl<'a> Strings<'a> {
-    /// What [`Self::read`] takes for each value.
-    pub(super) const BYTES_PER_VALUE: usize = 2 * size_of::<u32>();
+    /// What each value's two lengths take: here, as they are written again, and in the library.
+    pub(super) const BYTES_PER_VALUE: usize = 3 * 2 * size_of::<u32>();
 
     /// `DELTA_BYTE_ARRAY` has prefixes, and `DELTA_LENGTH_BYTE_ARRAY` has none.
     pub(super) fn read(bytes: &'a [u8], has_prefixes: bool, most_values: usize) -> Result<Self> {
         let mut rest = Cursor(bytes);
-        let shared_lengths = if has_prefixes { read_lengths(&mut rest, most_values)? } else { Vec::new() };
+        let shared_lengths = has_prefixes.then(|| read_lengths(&mut rest, most_values)).transpose()?;
         let own_lengths = read_lengths(&mut rest, most_values)?;
-        if has_prefixes && shared_lengths.len() != own_lengths.len() {
+        if shared_lengths.as_ref().is_some_and(|shared| shared.len() != own_lengths.len()) {
             return Err(bad_page());
         }
         Ok(Self { shared_lengths, own_lengths, own_bytes: rest })
     }
 
-    /// The most that [`Self::write_plain`] adds.
-    pub(super) fn plain_size(&self) -> usize {
-        let lengths = self.shared_lengths.iter().chain(&self.own_lengths);
-        lengths.fold(self.own_lengths.len() * size_of::<u32>(), |size, length| size.saturating_add(*length as usize))
-    }
-
-    /// Each value follows its length, unless the column gives them all one `width`.
-    pub(super) fn write_plain(mut self, width: Option<usize>, out: &mut Vec<u8>) -> Result<()> {
-        let mut last = 0..0;
+    /// The bytes of all the strings once they are written out, and of the longest.
+    pub(super) fn sizes(&self) -> Result<(usize, usize)> {
+        let (mut total, mut longest, mut last, mut unclaimed) = (0usize, 0, 0, Cursor(self.own_bytes.0));
         for (position, own) in self.own_lengths.iter().enumerate() {
-            let shared = self.shared_lengths.get(position).map_or(0, |length| *length as usize);
-            let length = shared + *own as usize;
-            if shared > last.len() || width.is_some_and(|width| width != length) {
+            let shared = self.shared_lengths.as_ref().map_or(0, |lengths| lengths[position] as usize);
+            if shared > last {
                 return Err(bad_page());
             }
-            if width.is_none() {
-                out.extend_from_slice(&(length as u32).to_le_bytes());
-            }
-            out.extend_from_within(last.start..last.start + shared);
-            out.extend_from_slice(self.own_bytes.take(*own as usize)?);
-            last = out.len() - length..out.len();
+            last = shared + unclaimed.take(*own as usize)?.len();
+            (total, longest) = (total.saturating_add(last), longest.max(last));
         }
-        Ok(())
+        Ok((total, longest))
+    }
+
+    /// Writes the strings again, in the encoding in which they came.
+    pub(super) fn write(&self, out: &mut Vec<u8>) {
+        self.shared_lengths.iter().chain([&self.own_lengths]).for_each(|lengths| write_lengths(lengths, out));
+        out.extend_from_slice(self.own_bytes.0);
+    }
+}
+
+/// As [`read_lengths`] reads them, with one miniblock in each block and 32 bits for each difference.
+fn write_lengths(lengths: &[u32], out: &mut Vec<u8>) {
+    const BLOCK_VALUES: usize = 128;
+    let (&first, rest) = lengths.split_first().unwrap_or((&0, &[]));
+    // The first number has its sign in the lowest bit.
+    for number in [BLOCK_VALUES as u64, 1, lengths.len() as u64, u64::from(first) << 1] {
+        out.put_varint(number);
+    }
+    let mut last = first;
+    for block in rest.chunks(BLOCK_VALUES) {
+        out.extend_from_slice(&[0, u32::BITS as u8]);
+        let end = out.len() + BLOCK_VALUES * size_of::<u32>();
+        for &length in block {
+            out.extend_from_slice(&length.wrapping_sub(std::mem::replace(&mut last, length)).to_le_bytes());
+        }
+        out.resize(end, 0);
     }
 }
 
@@ -90,12 +105,6 @@ fn read_lengths(bytes: &mut Cursor, most_values: usize) -> Result<Vec<u32>> {
         }
     }
     Ok(lengths)
-}
-
-fn unpack(packed: &[u8], first_bit: usize, width: usize) -> u32 {
-    let bytes = &packed[first_bit / 8..(first_bit + width).div_ceil(8)];
-    let bits = bytes.iter().rfold(0, |bits, byte| bits << 8 | u64::from(*byte));
-    (bits >> (first_bit % 8) & ((1 << width) - 1)) as u32
 }
 
 fn bad_page() -> grainlog_types::Error {

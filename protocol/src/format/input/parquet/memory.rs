@@ -13,6 +13,7 @@ pub(super) struct PageMemory {
     held: AtomicUsize,
     /// The part of `held` that only the batch being read still needs.
     passed: AtomicUsize,
+    ended_batches: AtomicUsize,
 }
 
 impl PageMemory {
@@ -29,5 +30,11 @@ impl PageMemory {
 
     pub(super) fn end_batch(&self) {
         self.held.fetch_sub(self.passed.swap(0, Relaxed), Relaxed);
+        self.ended_batches.fetch_add(1, Relaxed);
+    }
+
+    /// The number of the batch that is being read.
+    pub(super) fn batch(&self) -> usize {
+        self.ended_batches.load(Relaxed)
     }
 }

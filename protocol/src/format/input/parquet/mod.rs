@@ -7,6 +7,7 @@
 mod codec;
 mod cursor;
 mod delta;
+mod levels;
 mod memory;
 mod pages;
 mod row_group;

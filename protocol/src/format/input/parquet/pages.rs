@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use grainlog_types::{Error, Result};
@@ -14,10 +16,12 @@ use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 use super::codec::Codec;
 use super::cursor::Cursor;
 use super::delta::Strings;
+use super::levels::longest_row;
 use super::memory::PageMemory;
 use super::thrift::Struct;
 use super::{damaged, temporary_file_error};
-use crate::wire::malformed;
+use crate::size::{self, BLOCK_BYTES};
+use crate::wire::{Limit, malformed};
 
 // The fields of PageHeader.
 const PAGE_TYPE: i64 = 1;
@@ -41,6 +45,8 @@ const HEADER_SIZES: [usize; 3] = [1 << 10, 64 << 10, 16 << 20];
 const PAGE_OVERHEAD: usize = 128;
 /// A view of a string, which is also the widest number.
 const VALUE_BYTES: usize = 16;
+/// A batch is meant to take [`BLOCK_BYTES`] in all. If one column alone would take this, the batch is made smaller.
+const MAX_COLUMN_BATCH_BYTES: usize = 4 * BLOCK_BYTES;
 
 /// The Julian days, in 1677 and 2262, between which the library can turn an INT96 into nanoseconds. Beyond, it wraps.
 const INT96_DAYS: Range<u32> = 2_333_837..2_547_339;
@@ -49,8 +55,20 @@ const INT96_DAYS: Range<u32> = 2_333_837..2_547_339;
 pub(super) struct Shared {
     pub(super) file: Arc<File>,
     pub(super) memory: PageMemory,
+    /// How many rows the library reads at a time.
+    pub(super) batch_rows: usize,
+    /// Set with the failure, if a column's rows have turned out far larger than the footer suggests.
+    pub(super) needs_smaller_batches: AtomicBool,
     /// The library passes an error on only as text, so the first one is kept here.
     pub(super) failure: OnceLock<Error>,
+}
+
+/// Where the levels are in a data page's body.
+struct Levels {
+    /// `None` if they are in the old encoding that has no runs.
+    repetitions: Option<Range<usize>>,
+    /// Where the values start.
+    end: usize,
 }
 
 /// Where a column's pages are in a row group.
@@ -78,16 +96,20 @@ pub(super) struct Pages {
     chunk: Chunk,
     /// The memory that is held for the latest page.
     page_bytes: usize,
+    /// The batch that was being read when that page was.
+    page_batch: usize,
+    /// The memory of the pages that lie wholly within the present batch, and that a smaller batch would not need.
+    passed_in_batch: usize,
 }
 
 impl Pages {
     pub(super) fn new(shared: Arc<Shared>, chunk: Chunk) -> Self {
-        Self { shared, chunk, page_bytes: 0 }
+        Self { shared, chunk, page_bytes: 0, page_batch: 0, passed_in_batch: 0 }
     }
 
     fn next_page(&mut self) -> Result<Option<Page>> {
         while self.chunk.values > 0 {
-            self.shared.memory.pass(std::mem::take(&mut self.page_bytes));
+            self.pass_page();
             let header = self.read_header()?;
             match self.read_page(Struct::read(&header)?)? {
                 // It stays in memory to the end of the row group.
@@ -101,6 +123,13 @@ impl Pages {
             }
         }
         Ok(None)
+    }
+
+    fn pass_page(&mut self) {
+        let (bytes, batch) = (std::mem::take(&mut self.page_bytes), self.shared.memory.batch());
+        self.shared.memory.pass(bytes);
+        let was_within_batch = std::mem::replace(&mut self.page_batch, batch) == batch;
+        self.passed_in_batch = if was_within_batch { self.passed_in_batch + bytes } else { 0 };
     }
 
     fn read_header(&mut self) -> Result<Vec<u8>> {
@@ -132,19 +161,21 @@ impl Pages {
                 let (def_level_encoding, rep_level_encoding) = (encoding(details, 3)?, encoding(details, 4)?);
                 let num_values = small(details, VALUE_COUNT)?;
                 let body = self.read_body(header, 0, self.chunk.codec)?;
-                let levels = self.size_of_levels(&body, [rep_level_encoding, def_level_encoding], num_values)?;
-                let (body, encoding) = self.check_values(body, levels, encoding(details, 2)?, num_values as usize)?;
-                let (buf, statistics) = (body.into(), None);
+                let levels = self.find_levels(&body, [rep_level_encoding, def_level_encoding], num_values)?;
+                let encoding = encoding(details, 2)?;
+                let (buf, statistics) = (self.check_values(body, levels, encoding, num_values as usize)?.into(), None);
                 Page::DataPage { buf, num_values, encoding, def_level_encoding, rep_level_encoding, statistics }
             }
             DATA_PAGE_V2 => {
                 let details = details(DATA_V2_HEADER)?;
                 let num_values = small(details, VALUE_COUNT)?;
                 let (def_levels_byte_len, rep_levels_byte_len) = (small(details, 5)?, small(details, 6)?);
-                let levels = def_levels_byte_len as usize + rep_levels_byte_len as usize;
+                let end = def_levels_byte_len as usize + rep_levels_byte_len as usize;
+                let levels = Levels { repetitions: Some(0..rep_levels_byte_len as usize), end };
                 let codec = if details.flag(7) == Some(false) { Codec::NONE } else { self.chunk.codec };
-                let body = self.read_body(header, levels, codec)?;
-                let (body, encoding) = self.check_values(body, levels, encoding(details, 4)?, num_values as usize)?;
+                let body = self.read_body(header, end, codec)?;
+                let encoding = encoding(details, 4)?;
+                let body = self.check_values(body, levels, encoding, num_values as usize)?;
                 Page::DataPageV2 {
                     buf: body.into(),
                     num_values,
@@ -184,48 +215,52 @@ impl Pages {
         Ok(plain)
     }
 
-    /// In the first version of data pages, the header does not tell.
-    fn size_of_levels(&self, body: &[u8], encodings: [Encoding; 2], values: u32) -> Result<usize> {
+    /// In the first version of data pages, the header does not tell where the levels are.
+    fn find_levels(&self, body: &[u8], encodings: [Encoding; 2], values: u32) -> Result<Levels> {
         let (column, mut rest) = (&self.chunk.column, Cursor(body));
-        for (highest, encoding) in [column.max_rep_level(), column.max_def_level()].into_iter().zip(encodings) {
+        let mut skip = |highest: i16, encoding| {
             let size = match encoding {
                 _ if highest == 0 => 0,
                 Encoding::RLE => rest.take(4)?.iter().rfold(0, |size, byte| size << 8 | usize::from(*byte)),
                 _ => (values as usize * (highest.ilog2() + 1) as usize).div_ceil(8),
             };
-            rest.take(size)?;
-        }
-        Ok(body.len() - rest.0.len())
+            let start = body.len() - rest.0.len();
+            rest.take(size).map(|_| start..start + size)
+        };
+        let repetitions = skip(column.max_rep_level(), encodings[0])?;
+        let end = skip(column.max_def_level(), encodings[1])?.end;
+        Ok(Levels { repetitions: (encodings[0] == Encoding::RLE).then_some(repetitions), end })
     }
 
-    /// Holds the memory that a data page's values will take. Gives its body and encoding as the library is to see them.
-    fn check_values(
-        &mut self,
-        body: Vec<u8>,
-        levels: usize,
-        encoding: Encoding,
-        count: usize,
-    ) -> Result<(Vec<u8>, Encoding)> {
+    /// Holds the memory that a batch will take for a data page's values. Gives the body as the library is to see it.
+    fn check_values(&mut self, mut body: Vec<u8>, levels: Levels, encoding: Encoding, count: usize) -> Result<Vec<u8>> {
         let left = self.chunk.values.checked_sub(count);
         self.chunk.values = left.ok_or_else(|| damaged("a page has more values than its column"))?;
+        let (mut in_batch, mut batch_bytes) = (count.min(self.shared.batch_rows), 0);
         // A batch has a bounded number of rows, but one row's list may be all of the page.
-        if self.chunk.column.max_rep_level() > 0 {
-            self.hold(count, value_size(&self.chunk.column))?;
+        if let highest @ 1.. = self.chunk.column.max_rep_level() {
+            let longest = levels.repetitions.and_then(|bytes| longest_row(&body[bytes], highest, count));
+            Limit::ROW.check(longest.unwrap_or(0) * size::VALUE_BYTES)?;
+            in_batch = count.min(in_batch.saturating_mul(longest.unwrap_or(count)));
+            batch_bytes = in_batch.saturating_mul(value_size(&self.chunk.column));
         }
-        match encoding {
-            Encoding::PLAIN => self.check_times(&body[levels..]).map(|()| (body, encoding)),
-            Encoding::DELTA_BYTE_ARRAY | Encoding::DELTA_LENGTH_BYTE_ARRAY => {
-                self.hold(count, Strings::BYTES_PER_VALUE)?;
-                let strings = Strings::read(&body[levels..], encoding == Encoding::DELTA_BYTE_ARRAY, count)?;
-                let size = strings.plain_size();
-                self.hold(1, size)?;
-                let mut plain = Vec::with_capacity(levels + size);
-                plain.extend_from_slice(&body[..levels]);
-                strings.write_plain(fixed_width(&self.chunk.column), &mut plain)?;
-                Ok((plain, Encoding::PLAIN))
-            }
-            _ => Ok((body, encoding)),
+        if encoding == Encoding::PLAIN {
+            self.check_times(&body[levels.end..])?;
+        } else if [Encoding::DELTA_BYTE_ARRAY, Encoding::DELTA_LENGTH_BYTE_ARRAY].contains(&encoding) {
+            self.hold(count, Strings::BYTES_PER_VALUE)?;
+            self.hold(1, body.len())?;
+            let strings = Strings::read(&body[levels.end..], encoding == Encoding::DELTA_BYTE_ARRAY, count)?;
+            let (total, longest) = strings.sizes()?;
+            batch_bytes = batch_bytes.saturating_add(total.min(in_batch.saturating_mul(longest)));
+            let mut rewritten = body[..levels.end].to_vec();
+            strings.write(&mut rewritten);
+            body = rewritten;
         }
+        if self.shared.batch_rows > 1 && batch_bytes.saturating_add(self.passed_in_batch) > MAX_COLUMN_BATCH_BYTES {
+            self.shared.needs_smaller_batches.store(true, Relaxed);
+            return Err(Limit::PAGES.error());
+        }
+        self.hold(1, batch_bytes).map(|()| body)
     }
 
     /// An INT96 is the nanoseconds within a day as u64, and then the day as u32.
