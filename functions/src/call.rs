@@ -11,6 +11,7 @@ use crate::column::{Integers, strings};
 /// What is known of an argument before any row is read.
 #[derive(Clone, Debug)]
 pub struct Argument {
+    /// Its type, with any Nullable and LowCardinality.
     pub ty: ColumnType,
     /// One row, if every row has this value.
     pub constant: Option<ArrayRef>,
@@ -18,7 +19,7 @@ pub struct Argument {
 
 /// A family of types that a function takes in one position.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Kind {
+pub(crate) enum ArgumentKind {
     Any,
     /// A Bool too, as it is a UInt8 to ClickHouse.
     Integer,
@@ -27,7 +28,7 @@ pub(crate) enum Kind {
     Array,
 }
 
-impl Kind {
+impl ArgumentKind {
     pub(crate) fn includes(self, ty: &ColumnType) -> bool {
         match self {
             Self::Any => true,
@@ -69,7 +70,7 @@ impl Call<'_> {
     }
 
     /// Checks the number of arguments and the type of each.
-    pub(crate) fn expect(&self, required: &[Kind], optional: &[Kind]) -> Result<()> {
+    pub(crate) fn expect(&self, required: &[ArgumentKind], optional: &[ArgumentKind]) -> Result<()> {
         self.expect_count(required.len()..=required.len() + optional.len())?;
         (0..self.len()).zip(required.iter().chain(optional)).try_for_each(|(at, kind)| self.expect_kind(at, *kind))
     }
@@ -88,7 +89,7 @@ impl Call<'_> {
         Error::new(ErrorCode::NumberOfArgumentsDoesntMatch, message)
     }
 
-    pub(crate) fn expect_kind(&self, at: usize, kind: Kind) -> Result<()> {
+    pub(crate) fn expect_kind(&self, at: usize, kind: ArgumentKind) -> Result<()> {
         if kind.includes(self.ty(at)) { Ok(()) } else { Err(self.wrong_type(at, kind.description())) }
     }
 
@@ -104,12 +105,12 @@ impl Call<'_> {
     }
 
     pub(crate) fn constant_text(&self, at: usize) -> Result<&str> {
-        self.expect_kind(at, Kind::String)?;
+        self.expect_kind(at, ArgumentKind::String)?;
         Ok(strings(self.constant(at)?)?.value(0))
     }
 
     pub(crate) fn constant_integer(&self, at: usize) -> Result<i64> {
-        self.expect_kind(at, Kind::Integer)?;
+        self.expect_kind(at, ArgumentKind::Integer)?;
         Ok(Integers::of(self.constant(at)?)?.saturated(0))
     }
 

@@ -2,7 +2,7 @@
 
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
-use crate::call::{Argument, Kind};
+use crate::call::{Argument, ArgumentKind};
 use crate::column::Integers;
 use crate::number::{integer_type, width};
 
@@ -68,7 +68,7 @@ fn supertype(types: &[&ColumnType]) -> Option<ColumnType> {
             Tuple((0..first.len().max(1)).map(member).collect::<Option<_>>()?)
         }
         Some(_) if bases.iter().all(|ty| ty.is_temporal()) => finest_time(&bases)?,
-        Some(_) if bases.iter().all(|ty| Kind::Number.includes(ty)) => widest_number(&bases)?,
+        Some(_) if bases.iter().all(|ty| ArgumentKind::Number.includes(ty)) => widest_number(&bases)?,
         Some(_) => return None,
     };
     if types.iter().any(|ty| ty.is_nullable()) {

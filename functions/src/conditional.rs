@@ -6,14 +6,14 @@ use arrow::array::{Array, ArrayRef};
 use arrow::buffer::NullBuffer;
 use grainlog_types::{ColumnType, Result};
 
-use crate::call::{Argument, Call, Kind};
+use crate::call::{Argument, ArgumentKind, Call};
 use crate::cast::{Conversions, convert_implicitly};
 use crate::column::{flags, pick, with_nulls};
 use crate::common_type::{common_argument_type, without_low_cardinality};
-use crate::compare::{Side, total_order};
+use crate::compare::{EQUALS, Side, total_order};
+use crate::definition::{Definition, define};
 use crate::function::{Function, Operand};
 use crate::logic::{expect_condition, truth};
-use crate::registry::{Definition, bind, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("if", |call| call.expect_count(3..=3).and_then(|()| multi_if(call))).or(&["if"]).raw(),
@@ -59,11 +59,6 @@ fn multi_if(call: Call<'_>) -> Result<Function> {
     Ok(function.failing_if(can_fail))
 }
 
-pub(crate) fn is_null(operand: &Operand) -> impl Fn(usize) -> bool {
-    let nulls = operand.array().logical_nulls();
-    move |row| nulls.as_ref().is_some_and(|nulls| nulls.is_null(operand.index(row)))
-}
-
 fn coalesce(call: Call<'_>) -> Result<Function> {
     call.expect_count(1..=usize::MAX)?;
     // Nothing after an argument that cannot be NULL is ever reached, so it has no say in the type.
@@ -76,7 +71,7 @@ fn coalesce(call: Call<'_>) -> Result<Function> {
     let conversions = Conversions::new(reached.iter(), &base.clone().nullable())?;
     let can_fail = conversions.can_fail();
     let function = Function::new(if certain.is_some() { base } else { base.nullable() }, move |operands, rows| {
-        let tests: Vec<_> = operands[..last].iter().map(is_null).collect();
+        let tests: Vec<_> = operands[..last].iter().map(Operand::null_test).collect();
         let chosen = (0..rows).map(|row| tests.iter().position(|is_null| !is_null(row)).unwrap_or(last));
         gather(&conversions.apply(operands.iter())?, chosen)
     });
@@ -89,7 +84,7 @@ fn null_if(call: Call<'_>) -> Result<Function> {
         return Err(call.wrong_type(0, "of a type that can be NULL"));
     }
     let result = without_low_cardinality(call.ty(0)).nullable();
-    Ok(bind("equals", call.arguments)?.wrap(result, |equals, operands, rows| {
+    Ok(EQUALS.bind(call.arguments)?.wrap(result, |equals, operands, rows| {
         let equal = truth(&equals.call(operands, rows)?, equals.result_type())?;
         let kept: NullBuffer = equal.iter().map(|equal| equal != Some(true)).collect();
         with_nulls(operands[0].clone().into_column(rows)?, Some(&kept))
@@ -97,15 +92,15 @@ fn null_if(call: Call<'_>) -> Result<Function> {
 }
 
 fn null_test(call: Call<'_>, wanted: bool) -> Result<Function> {
-    call.expect(&[Kind::Any], &[])?;
+    call.expect(&[ArgumentKind::Any], &[])?;
     Ok(Function::new(ColumnType::UInt8, move |operands, rows| {
-        let is_null = is_null(&operands[0]);
+        let is_null = operands[0].null_test();
         Ok(flags(rows, |row| is_null(row) == wanted))
     }))
 }
 
 fn assume_not_null(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::Any], &[])?;
+    call.expect(&[ArgumentKind::Any], &[])?;
     let ty = call.ty(0).clone();
     if *ty.base() == ColumnType::Nothing {
         return Err(call.wrong_type(0, "of a type that has values"));
@@ -114,7 +109,7 @@ fn assume_not_null(call: Call<'_>) -> Result<Function> {
 }
 
 fn to_nullable(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::Any], &[])?;
+    call.expect(&[ArgumentKind::Any], &[])?;
     if call.ty(0).is_nested() {
         return Err(call.wrong_type(0, "of a type that can be NULL"));
     }

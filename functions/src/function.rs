@@ -12,12 +12,14 @@ use crate::column::check_size;
 /// The values of one argument for a block of rows.
 #[derive(Clone, Debug)]
 pub enum Operand {
+    /// A value for each row.
     Column(ArrayRef),
     /// One row, which stands for every row.
     Constant(ArrayRef),
 }
 
 impl Operand {
+    /// A column of `rows` values. A constant is repeated, unless that would be too large.
     pub fn into_column(self, rows: usize) -> Result<ArrayRef> {
         match self {
             Self::Column(column) => Ok(column),
@@ -48,6 +50,12 @@ impl Operand {
         if self.is_constant() { 0 } else { row }
     }
 
+    /// Tells whether a row is NULL.
+    pub(crate) fn null_test(&self) -> impl Fn(usize) -> bool {
+        let nulls = self.array().logical_nulls();
+        move |row| nulls.as_ref().is_some_and(|nulls| nulls.is_null(self.index(row)))
+    }
+
     pub(crate) fn map(&self, change: impl FnOnce(&ArrayRef) -> Result<ArrayRef>) -> Result<Self> {
         Ok(match self {
             Self::Column(column) => Self::Column(change(column)?),
@@ -69,6 +77,7 @@ pub struct Function {
 }
 
 impl Function {
+    /// The type of the columns that [`Self::call`] gives.
     pub fn result_type(&self) -> &ColumnType {
         &self.result
     }
@@ -123,7 +132,7 @@ impl Function {
         Self::unary(result, |column| Ok(column.clone()))
     }
 
-    /// A function that runs this one within `kernel`, and so fails and varies as it does.
+    /// A function whose `kernel` calls this one. It takes over whether this one can fail, is slow and is deterministic.
     pub(crate) fn wrap(
         self,
         result: ColumnType,

@@ -3,10 +3,10 @@
 use arrow::array::{Array, ArrayRef};
 use grainlog_types::{ColumnType, Result};
 
-use crate::call::{Call, Kind};
+use crate::call::{ArgumentKind, Call};
 use crate::column::{Integers, integer_column, strings};
+use crate::definition::{Definition, define};
 use crate::function::Function;
-use crate::registry::{Definition, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[define("cityHash64", city_hash), define("intHash64", int_hash)];
 
@@ -33,7 +33,7 @@ fn hashes(column: &ArrayRef) -> Result<Vec<u64>> {
 fn city_hash(call: Call<'_>) -> Result<Function> {
     call.expect_count(1..=usize::MAX)?;
     let is_hashable = |ty: &ColumnType| {
-        Kind::Number.includes(ty) || ty.is_date() || matches!(ty, ColumnType::String | ColumnType::DateTime(_))
+        ArgumentKind::Number.includes(ty) || ty.is_date() || matches!(ty, ColumnType::String | ColumnType::DateTime(_))
     };
     if let Some(at) = call.types().iter().position(|ty| !is_hashable(ty)) {
         return Err(call.wrong_type(at, "a number, a String, a Date or a DateTime"));
@@ -47,7 +47,7 @@ fn city_hash(call: Call<'_>) -> Result<Function> {
 }
 
 fn int_hash(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::Integer], &[])?;
+    call.expect(&[ArgumentKind::Integer], &[])?;
     Ok(Function::unary(ColumnType::UInt64, |column| {
         let hash = |&bits: &i64| hash_integer(bits as u64) as i64;
         Ok(integer_column(Integers::of(column)?.bits.iter().map(hash).collect(), &ColumnType::UInt64))

@@ -3,12 +3,16 @@
 //! [`bind`] checks a call's types once and gives a [`Function`], which then runs on each block. [`to_predicate`] and
 //! [`in_predicate`] state the same conditions in the form that indexes can use.
 
+#![warn(missing_docs)]
+
 mod call;
 mod cast;
 mod column;
 mod common_type;
 mod compare;
 mod conditional;
+mod definition;
+mod exact_cast;
 mod function;
 mod hash;
 mod json;
@@ -23,9 +27,10 @@ mod string;
 mod time;
 
 pub use call::Argument;
-pub use cast::{bind_cast, convert_exactly, convert_for_insert, convert_implicitly};
+pub use cast::{bind_cast, convert_for_insert, convert_implicitly};
 pub use common_type::common_type;
 pub use compare::bind_in;
+pub use exact_cast::convert_exactly;
 pub use function::{Function, Operand};
 pub use logic::truth;
 pub use predicate::{holding_predicate, in_predicate, to_predicate};

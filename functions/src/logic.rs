@@ -7,14 +7,17 @@ use arrow::datatypes::UInt8Type;
 use arrow::error::ArrowError;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
-use crate::call::{Call, Kind};
+use crate::call::{ArgumentKind, Call};
 use crate::column::{Floats, flag_column, with_nulls};
+use crate::definition::{Definition, define};
 use crate::function::Function;
-use crate::registry::{Definition, define};
+
+pub(crate) const AND: Definition = define("and", |call| connective(call, and_kleene)).raw();
+pub(crate) const OR: Definition = define("or", |call| connective(call, or_kleene)).raw();
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
-    define("and", |call| connective(call, and_kleene)).raw(),
-    define("or", |call| connective(call, or_kleene)).raw(),
+    AND,
+    OR,
     define("xor", |call| connective(call, |left, right| arrow::compute::kernels::cmp::neq(left, right))).raw(),
     define("not", not).or(&["not"]),
 ];
@@ -28,7 +31,7 @@ pub fn truth(column: &ArrayRef, ty: &ColumnType) -> Result<BooleanArray> {
             let flags: &[u8] = flags.values();
             BooleanBuffer::collect_bool(flags.len(), |row| flags[row] != 0)
         }
-        _ if Kind::Number.includes(ty) => {
+        _ if ArgumentKind::Number.includes(ty) => {
             let Floats(numbers) = Floats::of(column)?;
             BooleanBuffer::collect_bool(numbers.len(), |row| numbers[row] != 0.0)
         }
@@ -41,7 +44,7 @@ pub fn truth(column: &ArrayRef, ty: &ColumnType) -> Result<BooleanArray> {
 }
 
 pub(crate) fn expect_condition(call: Call<'_>, at: usize) -> Result<()> {
-    if *call.ty(at).base() == ColumnType::Nothing { Ok(()) } else { call.expect_kind(at, Kind::Number) }
+    if *call.ty(at).base() == ColumnType::Nothing { Ok(()) } else { call.expect_kind(at, ArgumentKind::Number) }
 }
 
 /// A Bool if any operand is one, and otherwise a UInt8.
@@ -69,7 +72,7 @@ fn connective(
 }
 
 fn not(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::Number], &[])?;
+    call.expect(&[ArgumentKind::Number], &[])?;
     let (ty, result) = (call.ty(0).clone(), result_type(&call.types()));
     Ok(Function::unary(result.clone(), move |column| Ok(flag_column(&!truth(column, &ty)?.values(), &result))))
 }

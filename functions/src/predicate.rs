@@ -4,7 +4,7 @@ use arrow::array::ArrayRef;
 use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, NestedStrings, Predicate};
 use grainlog_types::{ColumnType, Result};
 
-use crate::call::{Argument, Kind};
+use crate::call::{Argument, ArgumentKind};
 use crate::column::{Lists, is_null_constant, strings};
 use crate::compare::{ConstantTest, Side, member_literals};
 use crate::registry::canonical_name;
@@ -24,7 +24,7 @@ pub fn to_predicate(
         return if ty.holds_only_strings() { holding_predicate(name, column, &place, constants) } else { Ok(None) };
     }
     let test = |test| Predicate::Column(column, test);
-    let is_text = Kind::String.includes(ty);
+    let is_text = ArgumentKind::String.includes(ty);
     let against_empty = |comparison| test(ColumnTest::Compare(comparison, Literal::Bytes(Vec::new())));
     let (value, value_type) = match (name, constants) {
         ("isNull", []) => return Ok(Some(test(ColumnTest::IsNull))),

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
-use crate::call::{Call, Kind};
+use crate::call::{ArgumentKind, Call};
 use crate::column::{Floats, flags, text_constant};
+use crate::definition::{Definition, define};
 use crate::function::Function;
 use crate::logic::{expect_condition, truth};
-use crate::registry::{Definition, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("toTypeName", type_name).raw(),
@@ -46,7 +46,7 @@ fn throw_if(call: Call<'_>) -> Result<Function> {
 }
 
 fn sleep(call: Call<'_>, is_for_each_row: bool) -> Result<Function> {
-    call.expect(&[Kind::Number], &[])?;
+    call.expect(&[ArgumentKind::Number], &[])?;
     let seconds = Floats::of(call.constant(0)?)?.at(0);
     let pause = Duration::try_from_secs_f64(seconds)
         .map_err(|_| Error::new(ErrorCode::BadArguments, format!("Cannot sleep for {seconds} seconds")))?;

@@ -7,8 +7,8 @@ use uuid::Uuid;
 
 use crate::call::Call;
 use crate::column::{float_column, integer_column, uuid_column};
+use crate::definition::{Definition, define};
 use crate::function::Function;
-use crate::registry::{Definition, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("rand", |call| random(call, ColumnType::UInt32, integers)).or(&["rand", "rand32"]).raw(),

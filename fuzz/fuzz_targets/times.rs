@@ -24,7 +24,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         assert!(text.is_char_boundary(length));
     }
 
-    let (plain, certain, best) = (parse_instant(text, zone), parse_without_guessing(text, zone), parse_best_effort(text, zone));
+    let (plain, certain, best) =
+        (parse_instant(text, zone), parse_without_guessing(text, zone), parse_best_effort(text, zone));
     assert_eq!(parse_date(text).is_some(), plain.is_some());
     // Only a short number, such as `202603`, is a Unix time to one and a month to the others.
     if text.trim_ascii().len() >= "20260301".len() {
@@ -46,10 +47,12 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
 
     // chrono also takes U+2212 as a minus sign, which RFC 3339 does not.
     if let Some(time) = DateTime::parse_from_rfc3339(text).ok().filter(|_| text.is_ascii()) {
-        let nanos = i128::from(time.timestamp()) * i128::from(NANOS_PER_SECOND) + i128::from(time.timestamp_subsec_nanos());
+        let nanos =
+            i128::from(time.timestamp()) * i128::from(NANOS_PER_SECOND) + i128::from(time.timestamp_subsec_nanos());
         assert_eq!(plain, Some(nanos));
         // A log's times are the nanoseconds that 64 bits hold, which end in 1677 and 2262.
-        if time.offset().local_minus_utc().abs() < BEYOND_ZONES && nanos.abs() < i128::from(i64::MAX - NANOS_PER_SECOND) {
+        if time.offset().local_minus_utc().abs() < BEYOND_ZONES && nanos.abs() < i128::from(i64::MAX - NANOS_PER_SECOND)
+        {
             assert_eq!(in_log, Some(nanos));
         }
     }

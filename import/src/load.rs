@@ -6,8 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
 use grainlog_ingest::file::{Ending, Stream};
-use grainlog_ingest::time::{Timeline, YearSurvey};
 use grainlog_ingest::{Records, arrival_time};
+use grainlog_ingest::{Timeline, YearSurvey};
 use grainlog_types::Error;
 use grainlog_types::calendar::NANOS_PER_SECOND;
 

@@ -1,8 +1,5 @@
 //! The level of a line of plain text.
 
-use crate::records::{Draft, MESSAGE};
-use crate::row::Value;
-
 /// A level is sought this many words into a line: past a process id, a thread's name and a logger's.
 const WORDS_SEARCHED: usize = 6;
 
@@ -45,17 +42,9 @@ fn named(word: &str) -> Option<&'static str> {
     NAMES.into_iter().find(|name| name.eq_ignore_ascii_case(word))
 }
 
-impl Draft<'_> {
-    /// Adds the level that the row's message states, in upper case.
-    pub(crate) fn add_level(&mut self) {
-        if let Some(level) = self.value_of(MESSAGE).and_then(find) {
-            self.add(LEVEL, level, Value::Tag);
-        }
-    }
-}
-
-/// A level that is not in upper case must come first or stand in brackets, or it could be part of a sentence.
-fn find(text: &str) -> Option<&'static str> {
+/// The level that a message states, in upper case. One that is not in upper case must come first or stand in brackets,
+/// or it could be part of a sentence.
+pub(crate) fn find(text: &str) -> Option<&'static str> {
     let words = text.split([' ', '\t', '|', '\n']).filter(|word| !word.is_empty()).take(WORDS_SEARCHED);
     let mut follows_numbers = false;
     for (index, word) in words.enumerate() {

@@ -4,19 +4,24 @@
 //! [`push`] give many, as [`Records`]. The [`RowWriter`] is the same for every format: it finds or makes each row's table
 //! and columns through a [`Catalog`], converts the values, and builds batches.
 
+#![warn(missing_docs)]
+
 mod catalog;
 pub mod file;
 mod json;
 mod level;
+mod limits;
 pub mod line_protocol;
 pub mod push;
 mod records;
 mod row;
 pub mod syslog;
 pub mod time;
+mod timeline;
 mod writer;
 
 pub use catalog::{Batch, Catalog, Column, DEFAULT_TABLE, Fill, SPILL_SUFFIX};
 pub use records::{FailedRow, HoldingCatalog, Records, Rejection};
 pub use row::{Row, arrival_time, is_type_of_new_column};
+pub use timeline::{Timeline, YearSurvey};
 pub use writer::RowWriter;

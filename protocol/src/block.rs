@@ -30,7 +30,9 @@ const MAX_TEXT_UNPACKED_AT_ONCE: usize = 4 * BLOCK_BYTES;
 /// A block with the names and types of its columns. The default has no columns, and ends a run of blocks.
 #[derive(Clone, Debug, Default)]
 pub struct Data {
+    /// One for each column of the block.
     pub fields: Arc<[Field]>,
+    /// The rows.
     pub block: Block,
 }
 
@@ -41,6 +43,7 @@ impl Data {
         Self { fields, block }
     }
 
+    /// Whether this is the empty block that ends a run of blocks.
     pub fn is_end(&self) -> bool {
         self.fields.is_empty()
     }

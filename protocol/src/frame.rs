@@ -50,6 +50,7 @@ pub struct FrameReader<R> {
 }
 
 impl<R: BufRead> FrameReader<R> {
+    /// `source` must be at the start of a frame.
     pub fn new(source: R) -> Self {
         Self { source, plain: Cursor::default() }
     }

@@ -3,6 +3,8 @@
 //! Packets are written to a `Vec<u8>` and read from any `BufRead`, so this crate knows no sockets and no database.
 //! After an error in reading, the stream's position is unknown and the connection must close.
 
+#![warn(missing_docs)]
+
 mod block;
 mod column;
 mod format;

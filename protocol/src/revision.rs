@@ -25,6 +25,7 @@ impl Revision {
     pub(crate) const ADDENDUM: Self = Self(54458);
     pub(crate) const PARAMETERS: Self = Self(54459);
     pub(crate) const ELAPSED_PROGRESS: Self = Self(54460);
+    /// The newest that Grainlog speaks.
     pub const LATEST: Self = Self(54460);
 
     /// The revision to speak with a peer that announces `peer`.
@@ -36,6 +37,7 @@ impl Revision {
         Ok(Self(peer).min(Self::LATEST))
     }
 
+    /// As it is written in a Hello.
     pub fn number(self) -> u64 {
         self.0
     }

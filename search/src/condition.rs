@@ -101,7 +101,7 @@ impl<'a> Translator<'a> {
         Ok(subjects)
     }
 
-    /// Ingest keeps a value that does not fit its column in `<name>_str`.
+    /// The column that would hold `value`. Ingest keeps a value that does not fit its column in `<name>_str`.
     fn holder(&self, subject: Subject<'a>, value: &Value) -> Subject<'a> {
         let sibling = Subject::named(&format!("{}_str", subject.column), self.columns);
         sibling.filter(|_| matches!(value, Value::Text(_)) && subject.is(value).is_err()).unwrap_or(subject)

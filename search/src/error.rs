@@ -5,8 +5,10 @@ use std::ops::Range;
 
 use grainlog_types::{Error, ErrorCode};
 
+/// Why a search cannot be translated.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SearchError {
+    /// What is wrong, and how to put it right.
     pub message: String,
     /// The characters of the query that are at fault, counted from 0.
     pub characters: Range<usize>,

@@ -23,6 +23,7 @@ pub(crate) fn is_text(ty: &ColumnType) -> bool {
     *ty.base() == ColumnType::String
 }
 
+/// A column or a map's entry, with the SQL that reads it.
 #[derive(Clone)]
 pub(crate) struct Subject<'a> {
     pub(crate) column: &'a str,

@@ -9,6 +9,8 @@
 //! # Ok::<(), grainlog_search::SearchError>(())
 //! ```
 
+#![warn(missing_docs)]
+
 mod condition;
 mod error;
 mod field;
@@ -24,6 +26,7 @@ pub use crate::error::SearchError;
 pub use crate::field::message_column;
 pub use crate::text::Highlight;
 
+/// A search, translated for one table.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Search {
     /// A SQL expression on the columns, which can be joined to another by AND with no brackets.

@@ -47,7 +47,7 @@ struct Parser<'a> {
     tokens: Peekable<IntoIter<Token<'a>>>,
 }
 
-/// `after` is what came before, and takes the blame if nothing follows it.
+/// In each rule, `after` is the token that came before. If nothing follows that token, the error points at it.
 impl<'a> Parser<'a> {
     fn take(&mut self, kind: TokenKind) -> Option<Span<'a>> {
         self.tokens.next_if(|token| token.kind == kind).map(|token| token.span)

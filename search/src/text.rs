@@ -11,7 +11,9 @@ const SEPARATOR: &str = "[^[:alnum:][:^ascii:]]";
 /// Text to mark in a result, in any letter case.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Highlight {
+    /// The column in which to mark it.
     pub column: String,
+    /// What to mark.
     pub text: String,
     /// No ASCII letter or digit may come just before it.
     pub starts_word: bool,

@@ -7,16 +7,20 @@ use crate::ColumnType;
 
 /// A String column. Its offsets are 64 bits wide, so joining blocks can never overflow them.
 pub type StringColumn = LargeStringArray;
+/// Builds a [`StringColumn`].
 pub type StringColumnBuilder = LargeStringBuilder;
 
 /// The name and type of one column of a [`Block`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Field {
+    /// As SQL names it, with no quotes.
     pub name: String,
+    /// Its type.
     pub ty: ColumnType,
 }
 
 impl Field {
+    /// A field of this name and type.
     pub fn new(name: impl Into<String>, ty: ColumnType) -> Self {
         Self { name: name.into(), ty }
     }
@@ -27,7 +31,9 @@ impl Field {
 /// Names and types travel apart, as [`Field`]s. A block may have rows and no columns: that is all `count()` needs.
 #[derive(Clone, Debug, Default)]
 pub struct Block {
+    /// Each has `rows` values.
     pub columns: Vec<ArrayRef>,
+    /// The number of rows.
     pub rows: usize,
 }
 
@@ -37,6 +43,7 @@ impl Block {
         Self { rows: columns.first().map_or(0, |column| column.len()), columns }
     }
 
+    /// `rows` rows from `offset` on. They share the block's memory, and keep all of it alive.
     pub fn slice(&self, offset: usize, rows: usize) -> Self {
         Self { columns: self.columns.iter().map(|column| column.slice(offset, rows)).collect(), rows }
     }

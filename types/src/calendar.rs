@@ -6,17 +6,23 @@ use chrono::{DateTime, Offset, TimeZone};
 
 use crate::Zone;
 
+/// Unix time has no leap seconds, so this is every day's length in UTC.
 pub const SECONDS_PER_DAY: i64 = 86_400;
+/// A nanosecond is the finest tick of any time.
 pub const NANOS_PER_SECOND: i64 = 1_000_000_000;
 
 /// 0000-01-01 00:00:00 and 9999-12-31 23:59:59: the times that four digits of year can show.
 pub const FIRST_SECOND: i64 = -62_167_219_200;
+/// See [`FIRST_SECOND`].
 pub const LAST_SECOND: i64 = 253_402_300_799;
 /// The days of those two times.
 pub const FIRST_DAY: i64 = FIRST_SECOND / SECONDS_PER_DAY;
+/// See [`FIRST_DAY`].
 pub const LAST_DAY: i64 = LAST_SECOND / SECONDS_PER_DAY;
 
+/// In English, from Monday.
 pub const WEEKDAY_NAMES: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+/// In English, from January.
 pub const MONTH_NAMES: [&str; 12] = [
     "January",
     "February",
@@ -48,8 +54,11 @@ pub fn ticks_per_second(precision: u8) -> i64 {
 /// A day of the Gregorian calendar. Months and days count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CivilDate {
+    /// The year before 1 is 0.
     pub year: i64,
+    /// 1 to 12.
     pub month: i64,
+    /// 1 to 31.
     pub day: i64,
 }
 
@@ -90,6 +99,7 @@ pub struct WallClock {
 }
 
 impl WallClock {
+    /// Keep one for many rows, as it remembers the offsets that it has looked up.
     pub fn new(zone: Zone) -> Self {
         Self { zone, steady_days: Default::default() }
     }

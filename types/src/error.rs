@@ -4,16 +4,20 @@ use std::fmt;
 
 use arrow::error::ArrowError;
 
+/// A result whose error can be sent to a client.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// `Display` gives ClickHouse's form: `Code: 60. DB::Exception: … (UNKNOWN_TABLE)`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
+    /// What a program acts on.
     pub code: ErrorCode,
+    /// What a person reads. It names the file, column or value at fault.
     pub message: String,
 }
 
 impl Error {
+    /// An error with this code and message.
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
         Self { code, message: message.into() }
     }
@@ -37,12 +41,14 @@ impl From<ArrowError> for Error {
 
 macro_rules! error_codes {
     ($($variant:ident = $number:literal, $name:literal, $status:literal;)*) => {
+        /// Those of ClickHouse's error codes that Grainlog gives or acts on.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum ErrorCode {
-            $($variant,)*
+            $(#[doc = concat!("`", $name, "`")] $variant,)*
         }
 
         impl ErrorCode {
+            /// `None` for one of ClickHouse's many other codes.
             pub fn from_number(number: i32) -> Option<Self> {
                 match number {
                     $($number => Some(Self::$variant),)*
@@ -50,12 +56,14 @@ macro_rules! error_codes {
                 }
             }
 
+            /// ClickHouse's number for it, such as 60.
             pub fn number(self) -> i32 {
                 match self {
                     $(Self::$variant => $number,)*
                 }
             }
 
+            /// ClickHouse's name for it, such as `UNKNOWN_TABLE`.
             pub fn name(self) -> &'static str {
                 match self {
                     $(Self::$variant => $name,)*

@@ -1,4 +1,6 @@
-//! What every layer agrees on: column types, their form in memory and as text, and errors.
+//! What every layer agrees on: column types, their form in memory and as text, SQL's tokens, and errors.
+
+#![warn(missing_docs)]
 
 mod arrow_type;
 mod block;

@@ -4,7 +4,7 @@
 //! value. Both keep what does not fit as text, in `<name>_str`. Each function gives `None` for such a value.
 
 use crate::Zone;
-use crate::text::{parse_date_time, scale_decimal};
+use crate::text::{parse_instant, scale_decimal};
 
 /// Which spellings of a float count as that float.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,7 +73,7 @@ pub fn bool_from_text(text: &str) -> Option<bool> {
 
 /// Nanoseconds since 1970. Bare digits name no unit, so only a date with dashes will do.
 pub fn nanos_from_text(text: &str, zone: Zone) -> Option<i64> {
-    text.trim_ascii_start().find('-').filter(|at| *at > 0).and_then(|_| parse_date_time(text, 9, zone))
+    text.trim_ascii_start().find('-').filter(|at| *at > 0).and_then(|_| parse_instant(text, zone)?.try_into().ok())
 }
 
 #[cfg(test)]
@@ -115,5 +115,6 @@ mod tests {
     fn a_count_is_no_time() {
         let texts = ["1970-01-02", "86400", "-86400", " -86400"];
         assert_eq!(texts.map(|text| nanos_from_text(text, Zone::UTC)), [Some(86_400_000_000_000), None, None, None]);
+        assert_eq!(nanos_from_text("2400-01-01", Zone::UTC), None);
     }
 }

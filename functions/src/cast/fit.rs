@@ -9,7 +9,7 @@ use grainlog_types::calendar::{FIRST_DAY, LAST_DAY, LAST_SECOND, SECONDS_PER_DAY
 use grainlog_types::{ColumnType, Result};
 
 use super::{does_not_fit, seconds, tick_range, to_text};
-use crate::call::Kind;
+use crate::call::ArgumentKind;
 use crate::column::{Floats, Integers, integer_range, strings};
 
 /// Fails on the first value that [`super::scalar::convert`] would wrap around, clamp, or rob of its fraction.
@@ -19,7 +19,7 @@ pub(super) fn check(column: &ArrayRef, from: &ColumnType, to: &ColumnType) -> Re
 }
 
 fn first_misfit(column: &ArrayRef, from: &ColumnType, to: &ColumnType) -> Result<Option<usize>> {
-    let is_scalar = |ty: &ColumnType| Kind::Number.includes(ty) || ty.is_temporal();
+    let is_scalar = |ty: &ColumnType| ArgumentKind::Number.includes(ty) || ty.is_temporal();
     if !is_scalar(from) || !is_scalar(to) || *to == ColumnType::Float64 {
         return Ok(None);
     }

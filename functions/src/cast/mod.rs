@@ -1,6 +1,5 @@
 //! Conversion between types: CAST, INSERT, and `toInt8`, `toDate` and their kin.
 
-mod exact;
 mod fit;
 mod from_text;
 mod literal;
@@ -14,7 +13,6 @@ use grainlog_types::{ColumnType, Error, ErrorCode, Result, TypeFamily};
 use crate::call::Argument;
 use crate::column::{Lists, default_for_null, list_column, map_column, members, text_column, tuple_column, with_nulls};
 use crate::function::{Function, Operand};
-pub use exact::convert_exactly;
 use from_text::Strictness;
 pub(crate) use from_text::parse_bool;
 pub(crate) use named::FUNCTIONS;
@@ -43,6 +41,11 @@ pub fn convert_implicitly(column: &ArrayRef, from: &ColumnType, to: &ColumnType)
 /// As [`convert_implicitly`], but a value that the type cannot hold is an error that names it.
 pub fn convert_for_insert(column: &ArrayRef, from: &ColumnType, to: &ColumnType) -> Result<ArrayRef> {
     convert(column, from, to, Purpose::Insert)
+}
+
+/// As a cast to `to` with room for NULL, which is what text that does not parse becomes.
+pub(crate) fn convert_or_null(column: &ArrayRef, from: &ColumnType, to: &ColumnType) -> Result<ArrayRef> {
+    convert(column, from, &to.clone().nullable(), Purpose::Cast)
 }
 
 /// The conversions of several arguments to their common type.

@@ -6,10 +6,10 @@ use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use super::from_text::{self, ReadTime, Strictness};
 use super::{Purpose, conversion, convert, inherit_zone};
-use crate::call::{Call, Kind};
+use crate::call::{ArgumentKind, Call};
 use crate::column::default_for_null;
+use crate::definition::{Definition, define};
 use crate::function::Function;
-use crate::registry::{Definition, define};
 
 macro_rules! conversions {
     ($($name:literal => $ty:expr),*; $($other:expr),* $(,)?) => {
@@ -54,7 +54,7 @@ pub(crate) const FUNCTIONS: &[Definition] = conversions! {
 
 /// The type that a call converts to, with the precision and zone that its further arguments give.
 fn target(call: Call<'_>, ty: ColumnType) -> Result<ColumnType> {
-    let has_precision = call.len() > 1 && Kind::Integer.includes(call.ty(1));
+    let has_precision = call.len() > 1 && ArgumentKind::Integer.includes(call.ty(1));
     let ty = match ty {
         ColumnType::DateTime(_) | ColumnType::DateTime64(..) if has_precision => {
             call.expect_count(2..=3)?;
@@ -67,7 +67,7 @@ fn target(call: Call<'_>, ty: ColumnType) -> Result<ColumnType> {
                 }
             }
         }
-        ColumnType::DateTime64(..) => call.expect(&[Kind::Any], &[Kind::Integer]).map(|()| ty)?,
+        ColumnType::DateTime64(..) => call.expect(&[ArgumentKind::Any], &[ArgumentKind::Integer]).map(|()| ty)?,
         ColumnType::DateTime(_) => call.expect_count(1..=2).and_then(|()| call.zone(1)).map(ColumnType::DateTime)?,
         ColumnType::Date | ColumnType::Date32 | ColumnType::String => call.expect_count(1..=2).map(|()| ty)?,
         _ => call.expect_count(1..=1).map(|()| ty)?,
@@ -83,7 +83,7 @@ fn strict(call: Call<'_>, ty: ColumnType) -> Result<Function> {
         (ColumnType::DateTime(_), _) => ColumnType::DateTime(zone),
         (ColumnType::DateTime64(precision, _), _) => ColumnType::DateTime64(precision, zone),
         // A number too large to be days is a Unix time, and only then does the zone matter.
-        (from, Some(zone)) if to == ColumnType::Date && Kind::Number.includes(&from) => {
+        (from, Some(zone)) if to == ColumnType::Date && ArgumentKind::Number.includes(&from) => {
             return Ok(conversion(&from, &ColumnType::DateTime(None), Purpose::Implicit)?.wrap(
                 to,
                 move |seconds, operands, rows| {
@@ -102,7 +102,7 @@ fn strict(call: Call<'_>, ty: ColumnType) -> Result<Function> {
 
 fn or_null(call: Call<'_>, ty: ColumnType, read_time: ReadTime) -> Result<Function> {
     let to = target(call, ty)?;
-    call.expect_kind(0, Kind::String)?;
+    call.expect_kind(0, ArgumentKind::String)?;
     Ok(Function::unary(to.clone().nullable(), move |column| from_text::parse(column, &to, read_time, Strictness::Null)))
 }
 
@@ -115,7 +115,7 @@ fn or_zero(call: Call<'_>, ty: ColumnType, read_time: ReadTime) -> Result<Functi
 }
 
 fn to_low_cardinality(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::Any], &[])?;
+    call.expect(&[ArgumentKind::Any], &[])?;
     match call.ty(0).clone() {
         ty if ty.is_nested() => Err(call.wrong_type(0, "a scalar")),
         ty @ ColumnType::LowCardinality(_) => Ok(Function::identity(ty)),

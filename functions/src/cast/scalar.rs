@@ -8,7 +8,7 @@ use grainlog_types::text::{scale_decimal, write_float};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use super::cannot_convert;
-use crate::call::Kind;
+use crate::call::ArgumentKind;
 use crate::column::{Floats, Integers, flag_column, float_column, integer_column};
 use crate::logic::truth;
 
@@ -29,7 +29,7 @@ pub(crate) fn seconds(column: &dyn Array, ty: &ColumnType, clock: &WallClock) ->
 
 /// Pays no heed to NULLs, but never fails on what lies under one.
 pub(super) fn convert(column: &ArrayRef, from: &ColumnType, to: &ColumnType) -> Result<ArrayRef> {
-    let is_scalar = |ty: &ColumnType| Kind::Number.includes(ty) || ty.is_temporal();
+    let is_scalar = |ty: &ColumnType| ArgumentKind::Number.includes(ty) || ty.is_temporal();
     if !is_scalar(from) || !is_scalar(to) {
         return Err(cannot_convert(from, to));
     }

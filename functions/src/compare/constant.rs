@@ -4,8 +4,8 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use grainlog_index::{Comparison, Literal};
 use grainlog_types::{ColumnType, Result};
 
+use super::floor::{Floor, floors};
 use super::order::Side;
-use super::place::{Place, places};
 use super::{expect_comparable, holds};
 use crate::column::{Floats, Integers, flags};
 
@@ -21,12 +21,12 @@ impl ConstantTest {
         if *constant.1.base() != ColumnType::String {
             expect_comparable(ty, constant.1)?;
         }
-        Ok(match (places(ty, constant)?.pop().flatten(), comparison) {
-            (Some(Place { floor, is_exact: true }), _) => Self::Compare(comparison, floor),
-            (Some(Place { floor, .. }), Comparison::Less | Comparison::LessOrEqual) => {
+        Ok(match (floors(ty, constant)?.pop().flatten(), comparison) {
+            (Some(Floor { value: floor, is_exact: true }), _) => Self::Compare(comparison, floor),
+            (Some(Floor { value: floor, .. }), Comparison::Less | Comparison::LessOrEqual) => {
                 Self::Compare(Comparison::LessOrEqual, floor)
             }
-            (Some(Place { floor, .. }), Comparison::Greater | Comparison::GreaterOrEqual) => {
+            (Some(Floor { value: floor, .. }), Comparison::Greater | Comparison::GreaterOrEqual) => {
                 Self::Compare(Comparison::Greater, floor)
             }
             _ => Self::Always(comparison == Comparison::NotEqual),

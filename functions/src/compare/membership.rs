@@ -6,14 +6,14 @@ use grainlog_index::Literal;
 use grainlog_types::{ColumnType, Result, TypeFamily};
 
 use super::constant::test_bytes;
+use super::floor::floors;
 use super::incomparable;
 use super::order::{Side, oddness};
-use super::place::places;
 use crate::call::{Argument, Call};
 use crate::cast::convert_implicitly;
 use crate::column::{Floats, Integers, Lists, flags, integer_range, members};
+use crate::definition::{bind_through_nulls, keep_low_cardinality};
 use crate::function::Function;
-use crate::registry::{bind_through_nulls, keep_low_cardinality};
 
 /// `needle [NOT] IN members`, where each of `members` is a column of any length. A NULL among them is ignored.
 pub fn bind_in(needle: &ColumnType, members: &[(ColumnType, ArrayRef)], negated: bool) -> Result<Function> {
@@ -40,8 +40,8 @@ fn literals(ty: &ColumnType, Side(column, source): Side<'_>) -> Result<Vec<Optio
         let text = ColumnType::String.nullable();
         return literals(ty, Side(&convert_implicitly(column, source, &text)?, &text));
     }
-    let places = places(ty, Side(column, source))?.into_iter();
-    Ok(places.map(|place| place.filter(|place| place.is_exact).map(|place| place.floor)).collect())
+    let floors = floors(ty, Side(column, source))?.into_iter();
+    Ok(floors.map(|floor| floor.filter(|floor| floor.is_exact).map(|floor| floor.value)).collect())
 }
 
 enum Set {

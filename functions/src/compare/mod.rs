@@ -1,9 +1,9 @@
 //! Comparisons and IN. Numbers compare by their exact value whatever their types, and so do times.
 
 mod constant;
+mod floor;
 mod membership;
 mod order;
-mod place;
 
 use std::cmp::Ordering;
 
@@ -11,18 +11,21 @@ use arrow::array::ArrayRef;
 use grainlog_index::Comparison;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
-use crate::call::{Argument, Call, Kind};
+use crate::call::{Argument, ArgumentKind, Call};
 use crate::cast::convert_implicitly;
 use crate::column::{flags, members};
+use crate::definition::{Definition, bind_through_nulls, define};
 use crate::function::{Function, Operand};
-use crate::registry::{Definition, bind, bind_through_nulls, define};
+use crate::logic::{AND, OR, truth};
 pub(crate) use constant::ConstantTest;
 pub use membership::bind_in;
 pub(crate) use membership::member_literals;
 pub(crate) use order::{Side, partial_order, total_order};
 
+pub(crate) const EQUALS: Definition = define("equals", |call| compare(call, Comparison::Equal));
+
 pub(crate) const FUNCTIONS: &[Definition] = &[
-    define("equals", |call| compare(call, Comparison::Equal)),
+    EQUALS,
     define("notEquals", |call| compare(call, Comparison::NotEqual)),
     define("less", |call| compare(call, Comparison::Less)),
     define("lessOrEquals", |call| compare(call, Comparison::LessOrEqual)),
@@ -55,7 +58,7 @@ fn mirrored(comparison: Comparison) -> Comparison {
 }
 
 fn incomparable(left: &ColumnType, right: &ColumnType) -> Error {
-    let has_text = Kind::String.includes(left) || Kind::String.includes(right);
+    let has_text = ArgumentKind::String.includes(left) || ArgumentKind::String.includes(right);
     let code = if has_text { ErrorCode::NoCommonType } else { ErrorCode::IllegalTypeOfArgument };
     Error::new(code, format!("Cannot compare {left} with {right}"))
 }
@@ -125,21 +128,21 @@ fn compare_tuples(call: Call<'_>, comparison: Comparison) -> Result<Function> {
         let arguments = &[left[at].clone(), right[at].clone()];
         bind_through_nulls(Call { arguments, ..call }, |call| compare(call, comparison))
     };
-    let connective = |name, left: &Function, right: &ColumnType| {
-        bind(name, &[left.result_type(), right].map(|ty| Argument { ty: ty.clone(), constant: None }))
+    let connective = |logic: &Definition, left: &Function, right: &ColumnType| {
+        logic.bind(&[left.result_type(), right].map(|ty| Argument { ty: ty.clone(), constant: None }))
     };
     // Each step joins one test of a member to the verdict on the members after it.
     let innermost = bind_member(last, comparison)?;
     let (mut result, mut steps) = (innermost.result_type().clone(), Vec::new());
     for at in (0..last).rev() {
         let tests = match comparison {
-            Comparison::Equal => &[("and", comparison)][..],
-            Comparison::NotEqual => &[("or", comparison)],
-            _ => &[("and", Comparison::Equal), ("or", strict)],
+            Comparison::Equal => &[(&AND, comparison)][..],
+            Comparison::NotEqual => &[(&OR, comparison)],
+            _ => &[(&AND, Comparison::Equal), (&OR, strict)],
         };
-        for &(name, comparison) in tests {
+        for &(logic, comparison) in tests {
             let test = bind_member(at, comparison)?;
-            let join = connective(name, &test, &result)?;
+            let join = connective(logic, &test, &result)?;
             result = join.result_type().clone();
             steps.push((at, test, join));
         }
@@ -168,8 +171,8 @@ fn distinctness(call: Call<'_>, wants_distinct: bool) -> Result<Function> {
     let equals = bind_through_nulls(call, |call| compare(call, Comparison::Equal))?;
     call.expect_count(2..=2)?;
     Ok(equals.wrap(ColumnType::UInt8, move |equals, operands, rows| {
-        let equal = crate::truth(&equals.call(operands, rows)?, equals.result_type())?;
-        let [left, right] = [0, 1].map(|at| crate::conditional::is_null(&operands[at]));
+        let equal = truth(&equals.call(operands, rows)?, equals.result_type())?;
+        let [left, right] = [0, 1].map(|at| operands[at].null_test());
         let mut equal = equal.iter();
         Ok(flags(rows, |row| equal.next().flatten().unwrap_or_else(|| left(row) && right(row)) != wants_distinct))
     }))

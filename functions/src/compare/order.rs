@@ -7,11 +7,11 @@ use grainlog_types::calendar::{NANOS_PER_SECOND, WallClock, ticks_per_second};
 use grainlog_types::{ColumnType, Result, Zone};
 
 use super::incomparable;
-use crate::call::Kind;
+use crate::call::ArgumentKind;
 use crate::cast::{decimal_ticks, seconds};
 use crate::column::{Floats, Integers, Lists, members, strings};
 
-/// A column with its type.
+/// One side of a comparison: a column with its type.
 #[derive(Clone, Copy)]
 pub(crate) struct Side<'a>(pub(crate) &'a ArrayRef, pub(crate) &'a ColumnType);
 
@@ -23,7 +23,7 @@ type Order<T> = Box<dyn Fn(usize, usize) -> T>;
 pub(crate) fn partial_order(left: Side<'_>, right: Side<'_>) -> Result<Order<Option<Ordering>>> {
     use ColumnType::{Array, Map, Nothing, String, Tuple, Uuid};
 
-    let is_number = |ty: &ColumnType| Kind::Number.includes(ty);
+    let is_number = |ty: &ColumnType| ArgumentKind::Number.includes(ty);
     let is_instant = |ty: &ColumnType| is_number(ty) || ty.is_temporal() && !ty.is_date();
     Ok(match (left.1.base(), right.1.base()) {
         (Nothing, _) | (_, Nothing) => Box::new(|_, _| None),
@@ -39,11 +39,11 @@ pub(crate) fn partial_order(left: Side<'_>, right: Side<'_>) -> Result<Order<Opt
             let (left, right) = (Floats::of(left.0)?, Floats::of(right.0)?);
             Box::new(move |l, r| left.at(l).partial_cmp(&right.at(r)))
         }
-        (a, b) if Kind::Integer.includes(a) && b.is_float() => {
+        (a, b) if ArgumentKind::Integer.includes(a) && b.is_float() => {
             let (left, right) = (Integers::of(left.0)?, Floats::of(right.0)?);
             Box::new(move |l, r| integer_against_float(left.exact(l), right.at(r)))
         }
-        (a, b) if a.is_float() && Kind::Integer.includes(b) => {
+        (a, b) if a.is_float() && ArgumentKind::Integer.includes(b) => {
             let (left, right) = (Floats::of(left.0)?, Integers::of(right.0)?);
             Box::new(move |l, r| integer_against_float(right.exact(r), left.at(l)).map(Ordering::reverse))
         }

@@ -6,10 +6,10 @@ mod value;
 use arrow::array::ArrayRef;
 use grainlog_types::{ColumnType, Result};
 
-use crate::call::{Call, Kind};
+use crate::call::{ArgumentKind, Call};
 use crate::column::{Integers, Texts, flags, integer_column, list_column, offsets, text_column};
+use crate::definition::{Definition, define};
 use crate::function::Function;
-use crate::registry::{Definition, define};
 use value::{Json, Scalar, is_integer, is_long_integer};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
@@ -41,8 +41,8 @@ fn at_path(
     finish: impl Fn(Found<'_>) -> Result<ArrayRef> + Send + Sync + 'static,
 ) -> Result<Function> {
     call.expect_count(1..=usize::MAX)?;
-    call.expect_kind(0, Kind::String)?;
-    if let Some(at) = call.types().iter().position(|ty| !Kind::String.includes(ty) && !ty.is_integer()) {
+    call.expect_kind(0, ArgumentKind::String)?;
+    if let Some(at) = call.types().iter().position(|ty| !ArgumentKind::String.includes(ty) && !ty.is_integer()) {
         return Err(call.wrong_type(at, "a key or an index"));
     }
     let arguments = call.len();

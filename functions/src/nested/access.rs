@@ -5,12 +5,12 @@ use std::cmp::Ordering;
 use arrow::array::{Array, ArrayRef};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
-use crate::call::{Call, Kind};
+use crate::call::{ArgumentKind, Call};
 use crate::column::{Integers, Lists, flags, integer_column, list_column, members, pick};
 use crate::common_type::without_low_cardinality;
 use crate::compare::{Side, expect_comparable, partial_order};
+use crate::definition::{Definition, define};
 use crate::function::{Function, Operand};
-use crate::registry::{Definition, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("arrayElement", element).dropping_low_cardinality(),
@@ -50,7 +50,7 @@ struct Search {
 impl Search {
     fn new(call: Call<'_>, needle: ColumnType) -> Result<Self> {
         let is_map = matches!(call.ty(0), ColumnType::Map(..));
-        if !is_map && !Kind::Array.includes(call.ty(0)) {
+        if !is_map && !ArgumentKind::Array.includes(call.ty(0)) {
             return Err(call.wrong_type(0, "an Array or a Map"));
         }
         let item = item_type(call.ty(0));
@@ -101,7 +101,7 @@ fn element(call: Call<'_>) -> Result<Function> {
             items_at(&members(&maps.items)?[1], &value, positions.into_iter())
         }));
     }
-    call.expect(&[Kind::Array, Kind::Integer], &[])?;
+    call.expect(&[ArgumentKind::Array, ArgumentKind::Integer], &[])?;
     let item = match without_low_cardinality(&item_type(call.ty(0))) {
         ColumnType::Nothing => ColumnType::Nothing.nullable(),
         item => item,
@@ -138,7 +138,7 @@ fn has(call: Call<'_>) -> Result<Function> {
 }
 
 fn index_of(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::Array, Kind::Any], &[])?;
+    call.expect(&[ArgumentKind::Array, ArgumentKind::Any], &[])?;
     let search = Search::new(call, call.ty(1).clone())?;
     Ok(Function::new(ColumnType::UInt64, move |operands, rows| {
         let (lists, positions) = search.positions(operands, rows)?;
@@ -148,7 +148,7 @@ fn index_of(call: Call<'_>) -> Result<Function> {
 }
 
 fn has_several(call: Call<'_>, needs_all: bool) -> Result<Function> {
-    call.expect(&[Kind::Array, Kind::Array], &[])?;
+    call.expect(&[ArgumentKind::Array, ArgumentKind::Array], &[])?;
     let search = Search::new(call, item_type(call.ty(1)))?;
     let function = Function::new(ColumnType::UInt8, move |operands, rows| {
         let (lists, needles) = (Lists::of(operands[0].array())?, Lists::of(operands[1].array())?);

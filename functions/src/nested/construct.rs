@@ -7,15 +7,15 @@ use arrow::array::ArrayRef;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use super::item_type;
-use crate::call::{Argument, Call, Kind};
+use crate::call::{Argument, ArgumentKind, Call};
 use crate::cast::Conversions;
 use crate::column::{
     Integers, Lists, check_items, integer_column, list_column, map_column, members, offsets, pick, tuple_column,
 };
 use crate::common_type::common_argument_type;
 use crate::compare::{Side, total_order};
+use crate::definition::{Definition, bind_through_nulls, define};
 use crate::function::{Function, Operand};
-use crate::registry::{Definition, bind_through_nulls, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("array", array).raw(),
@@ -91,7 +91,7 @@ fn tuple(call: Call<'_>) -> Result<Function> {
 
 /// `range([start,] end[, step])`.
 fn range(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::Integer], &[Kind::Integer, Kind::Integer])?;
+    call.expect(&[ArgumentKind::Integer], &[ArgumentKind::Integer, ArgumentKind::Integer])?;
     let item = common_argument_type(call.arguments.iter())?;
     let function = Function::new(ColumnType::Array(Box::new(item.clone())), move |operands, rows| {
         let bounds = operands.iter().map(|operand| Integers::of(operand.array())).collect::<Result<Vec<_>>>()?;
@@ -118,7 +118,7 @@ fn range(call: Call<'_>) -> Result<Function> {
 
 fn array_concat(call: Call<'_>) -> Result<Function> {
     call.expect_count(1..=usize::MAX)?;
-    (0..call.len()).try_for_each(|at| call.expect_kind(at, Kind::Array))?;
+    (0..call.len()).try_for_each(|at| call.expect_kind(at, ArgumentKind::Array))?;
     concat_lists(call)
 }
 
@@ -174,7 +174,7 @@ fn rearranging<Choose: FnMut(usize, Range<usize>, &mut Vec<usize>)>(
 }
 
 fn array_sort(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::Array], &[])?;
+    call.expect(&[ArgumentKind::Array], &[])?;
     Ok(rearranging(item_type(call.ty(0)), |items, _| {
         let order = total_order(items, items, Ordering::Greater)?;
         Ok(move |_, range: Range<usize>, chosen: &mut Vec<usize>| {
@@ -186,7 +186,7 @@ fn array_sort(call: Call<'_>) -> Result<Function> {
 }
 
 pub(crate) fn array_reverse(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::Array], &[])?;
+    call.expect(&[ArgumentKind::Array], &[])?;
     Ok(rearranging(item_type(call.ty(0)), |_, _| {
         Ok(|_, range: Range<usize>, chosen: &mut Vec<usize>| chosen.extend(range.rev()))
     }))
@@ -194,7 +194,7 @@ pub(crate) fn array_reverse(call: Call<'_>) -> Result<Function> {
 
 /// The first of each value, without NULLs.
 fn array_distinct(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::Array], &[])?;
+    call.expect(&[ArgumentKind::Array], &[])?;
     Ok(rearranging(item_type(call.ty(0)).base().clone(), |items, _| {
         let (order, nulls) = (total_order(items, items, Ordering::Greater)?, items.0.logical_nulls());
         Ok(move |_, range: Range<usize>, chosen: &mut Vec<usize>| {
@@ -210,11 +210,11 @@ fn array_distinct(call: Call<'_>) -> Result<Function> {
 /// `arraySlice(array, from[, length])`, in which a negative number counts from the end, and NULL is no bound.
 fn array_slice(call: Call<'_>) -> Result<Function> {
     call.expect_count(2..=3)?;
-    if !Kind::Array.includes(call.ty(0)) {
+    if !ArgumentKind::Array.includes(call.ty(0)) {
         return bind_through_nulls(call, |call| Err(call.wrong_type(0, "an Array")));
     }
     let mut bounds = (1..call.len()).filter(|at| *call.ty(*at).base() != ColumnType::Nothing);
-    bounds.try_for_each(|at| call.expect_kind(at, Kind::Integer))?;
+    bounds.try_for_each(|at| call.expect_kind(at, ArgumentKind::Integer))?;
     Ok(rearranging(item_type(call.ty(0)), |_, operands| {
         let (start_of, length_of) =
             (nullable_integers(&operands[1])?, operands.get(2).map(nullable_integers).transpose()?);

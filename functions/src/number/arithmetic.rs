@@ -5,10 +5,10 @@ use grainlog_types::calendar::ticks_per_second;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use super::{integer_type, is_signed, width};
-use crate::call::{Call, Kind};
+use crate::call::{ArgumentKind, Call};
 use crate::column::{Floats, Integers, float_column, integer_column, integer_range};
+use crate::definition::{Definition, define};
 use crate::function::{Function, Operand};
-use crate::registry::{Definition, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("plus", plus),
@@ -24,7 +24,7 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
     define("abs", abs).or(&["abs"]),
 ];
 
-const TWO_NUMBERS: &[Kind] = &[Kind::Number, Kind::Number];
+const TWO_NUMBERS: &[ArgumentKind] = &[ArgumentKind::Number, ArgumentKind::Number];
 
 fn integers(operands: &[Operand]) -> Result<(Integers, Integers)> {
     Ok((Integers::of(operands[0].array())?, Integers::of(operands[1].array())?))
@@ -63,8 +63,8 @@ fn widening(
 fn plus(call: Call<'_>) -> Result<Function> {
     call.expect_count(2..=2)?;
     match (call.ty(0), call.ty(1)) {
-        (time, number) if time.is_temporal() && Kind::Number.includes(number) => Ok(shift(time, 1)),
-        (number, time) if time.is_temporal() && Kind::Number.includes(number) => {
+        (time, number) if time.is_temporal() && ArgumentKind::Number.includes(number) => Ok(shift(time, 1)),
+        (number, time) if time.is_temporal() && ArgumentKind::Number.includes(number) => {
             let per_second = ticks_per_second(time.precision());
             Ok(on_integers(time.clone(), move |amount, ticks| ticks.wrapping_add(amount.wrapping_mul(per_second))))
         }
@@ -77,7 +77,7 @@ fn minus(call: Call<'_>) -> Result<Function> {
 
     call.expect_count(2..=2)?;
     match (call.ty(0), call.ty(1)) {
-        (time, number) if time.is_temporal() && Kind::Number.includes(number) => Ok(shift(time, -1)),
+        (time, number) if time.is_temporal() && ArgumentKind::Number.includes(number) => Ok(shift(time, -1)),
         (Date | Date32, Date | Date32) | (DateTime(_), DateTime(_)) => {
             Ok(on_integers(ColumnType::Int32, i64::wrapping_sub))
         }
@@ -163,10 +163,10 @@ fn int_div(call: Call<'_>, or_zero: bool) -> Result<Function> {
 
 /// The remainder has the dividend's sign and is smaller than the divisor, which decides its type.
 fn modulo(call: Call<'_>, or_zero: bool) -> Result<Function> {
-    call.expect(&[Kind::Any, Kind::Number], &[])?;
+    call.expect(&[ArgumentKind::Any, ArgumentKind::Number], &[])?;
     let (left, right) = (call.ty(0), call.ty(1));
     if !matches!(left, ColumnType::Date | ColumnType::Date32 | ColumnType::DateTime(_)) {
-        call.expect_kind(0, Kind::Number)?;
+        call.expect_kind(0, ArgumentKind::Number)?;
     }
     if left.is_float() || right.is_float() {
         return on_floats(call, move |a, b| if or_zero && b == 0.0 { 0.0 } else { a % b });
@@ -197,7 +197,7 @@ pub(super) fn map_integers(result: ColumnType, map: impl Fn(i64) -> i64 + Send +
 }
 
 fn negate(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::Number], &[])?;
+    call.expect(&[ArgumentKind::Number], &[])?;
     Ok(match call.ty(0) {
         ty if ty.is_float() => map_floats(ty.clone(), |value| -value),
         ty => map_integers(integer_type(true, width(ty) * if is_signed(ty) { 1 } else { 2 }), i64::wrapping_neg),
@@ -205,7 +205,7 @@ fn negate(call: Call<'_>) -> Result<Function> {
 }
 
 fn abs(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::Number], &[])?;
+    call.expect(&[ArgumentKind::Number], &[])?;
     Ok(match call.ty(0) {
         ty if ty.is_float() => map_floats(ty.clone(), f64::abs),
         ColumnType::UInt64 => Function::identity(ColumnType::UInt64),

@@ -4,10 +4,10 @@ use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use super::arithmetic::{map_integers, on_integers};
 use super::{integer_type, is_signed, width};
-use crate::call::{Call, Kind};
+use crate::call::{ArgumentKind, Call};
 use crate::column::Integers;
+use crate::definition::{Definition, define};
 use crate::function::Function;
-use crate::registry::{Definition, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("bitAnd", |call| Ok(on_integers(wider_type(call)?, |a, b| a & b))),
@@ -25,18 +25,18 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
 ];
 
 fn wider_type(call: Call<'_>) -> Result<ColumnType> {
-    call.expect(&[Kind::Integer, Kind::Integer], &[])?;
+    call.expect(&[ArgumentKind::Integer, ArgumentKind::Integer], &[])?;
     let (left, right) = (call.ty(0), call.ty(1));
     Ok(integer_type(is_signed(left) || is_signed(right), width(left).max(width(right))))
 }
 
 fn bit_not(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::Integer], &[])?;
+    call.expect(&[ArgumentKind::Integer], &[])?;
     Ok(map_integers(integer_type(is_signed(call.ty(0)), width(call.ty(0))), |value| !value))
 }
 
 fn bit_count(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::Integer], &[])?;
+    call.expect(&[ArgumentKind::Integer], &[])?;
     let unused = 64 - 8 * width(call.ty(0));
     Ok(map_integers(ColumnType::UInt8, move |value| (value << unused).count_ones().into()))
 }

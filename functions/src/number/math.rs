@@ -3,10 +3,10 @@
 use grainlog_types::{ColumnType, Result};
 
 use super::arithmetic::{map_floats, on_floats};
-use crate::call::{Call, Kind};
+use crate::call::{ArgumentKind, Call};
 use crate::column::{Floats, Integers, flags, float_column, integer_column};
+use crate::definition::{Definition, define};
 use crate::function::Function;
-use crate::registry::{Definition, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("round", |call| round(call, f64::round_ties_even, |n, unit| (n + n.signum() * (unit / 2)) / unit))
@@ -34,7 +34,7 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
 
 /// Rounds to a number of decimal places. `in_units` rounds an integer to a count of some power of ten.
 fn round(call: Call<'_>, to_whole: fn(f64) -> f64, in_units: fn(i128, i128) -> i128) -> Result<Function> {
-    call.expect(&[Kind::Number], &[Kind::Integer])?;
+    call.expect(&[ArgumentKind::Number], &[ArgumentKind::Integer])?;
     let ty = call.ty(0).clone();
     Ok(Function::new(ty.clone(), move |operands, rows| {
         let places = operands.get(1).map(|places| Integers::of(places.array())).transpose()?;
@@ -60,7 +60,7 @@ fn round(call: Call<'_>, to_whole: fn(f64) -> f64, in_units: fn(i128, i128) -> i
 }
 
 fn real(call: Call<'_>, function: fn(f64) -> f64) -> Result<Function> {
-    call.expect(&[Kind::Number], &[])?;
+    call.expect(&[ArgumentKind::Number], &[])?;
     Ok(map_floats(ColumnType::Float64, function))
 }
 
@@ -70,7 +70,7 @@ fn pi(call: Call<'_>) -> Result<Function> {
 }
 
 fn sign(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::Number], &[])?;
+    call.expect(&[ArgumentKind::Number], &[])?;
     Ok(Function::unary(ColumnType::Int8, |column| {
         let sign = |&value: &f64| if value < 0.0 { -1 } else { i64::from(value != 0.0) };
         Ok(integer_column(Floats::of(column)?.0.iter().map(sign).collect(), &ColumnType::Int8))
@@ -78,7 +78,7 @@ fn sign(call: Call<'_>) -> Result<Function> {
 }
 
 fn classify(call: Call<'_>, test: fn(f64) -> bool) -> Result<Function> {
-    call.expect(&[Kind::Number], &[])?;
+    call.expect(&[ArgumentKind::Number], &[])?;
     Ok(Function::unary(ColumnType::UInt8, move |column| {
         let Floats(values) = Floats::of(column)?;
         Ok(flags(values.len(), |row| test(values[row])))

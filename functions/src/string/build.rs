@@ -4,12 +4,12 @@ use arrow::array::Array;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 use memchr::memmem;
 
-use crate::call::{Call, Kind};
+use crate::call::{ArgumentKind, Call};
 use crate::cast::to_text;
 use crate::column::{Integers, Lists, Texts, check_size, text_column};
+use crate::definition::{Definition, define};
 use crate::function::{Function, Operand};
 use crate::nested::{concat_lists, concat_tuples};
-use crate::registry::{Definition, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("concat", concat).or(&["concat"]),
@@ -66,7 +66,7 @@ fn join<'a>(parts: impl Iterator<Item = &'a [u8]>, separator: &[u8], out: &mut V
 
 /// Leaves NULL elements out.
 fn array_string_concat(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::Array], &[Kind::String])?;
+    call.expect(&[ArgumentKind::Array], &[ArgumentKind::String])?;
     let item = crate::nested::item_type(call.ty(0));
     let separator = if call.len() > 1 { call.constant_text(1)? } else { "" }.to_owned();
     Ok(Function::unary(ColumnType::String, move |column| {
@@ -93,7 +93,7 @@ fn counts(operand: &Operand, rows: usize) -> Result<Vec<usize>> {
 }
 
 fn repeat(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::String, Kind::Integer], &[])?;
+    call.expect(&[ArgumentKind::String, ArgumentKind::Integer], &[])?;
     let function = Function::new(ColumnType::String, |operands, rows| {
         let (texts, counts) = (Texts::of(operands[0].array())?, counts(&operands[1], rows)?);
         check_size((0..rows).map(|row| texts.bytes(row).len() * counts[row]).fold(0, usize::saturating_add))?;
@@ -112,7 +112,7 @@ fn repeat(call: Call<'_>) -> Result<Function> {
 
 /// A text longer than the length is cut to it.
 fn pad(call: Call<'_>, is_on_left: bool) -> Result<Function> {
-    call.expect(&[Kind::String, Kind::Integer], &[Kind::String])?;
+    call.expect(&[ArgumentKind::String, ArgumentKind::Integer], &[ArgumentKind::String])?;
     let filler = if call.len() > 2 { call.constant_text(2)? } else { "" };
     let filler = if filler.is_empty() { " " } else { filler }.to_owned();
     let function = Function::new(ColumnType::String, move |operands, rows| {
@@ -133,7 +133,7 @@ fn pad(call: Call<'_>, is_on_left: bool) -> Result<Function> {
 }
 
 fn replace(call: Call<'_>, at_most: usize) -> Result<Function> {
-    call.expect(&[Kind::String; 3], &[])?;
+    call.expect(&[ArgumentKind::String; 3], &[])?;
     Ok(Function::new(ColumnType::String, move |operands, rows| {
         let [texts, needles, replacements] = [0, 1, 2].map(|at| Texts::of(operands[at].array()));
         let (texts, needles, replacements) = (texts?, needles?, replacements?);

@@ -7,11 +7,11 @@ use grainlog_types::text::write_float;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result, TypeFamily, uuid_from_column};
 
 use super::rewriting;
-use crate::call::{Call, Kind};
+use crate::call::{ArgumentKind, Call};
 use crate::column::{Floats, Integers, Texts, text_column};
+use crate::definition::{Definition, define};
 use crate::function::Function;
 use crate::number::width;
-use crate::registry::{Definition, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("hex", hex).or(&["hex"]),
@@ -100,7 +100,7 @@ fn from_hex(text: &str) -> Option<Vec<u8>> {
 }
 
 fn decoding(call: Call<'_>, notation: &'static str, decode: fn(&str) -> Option<Vec<u8>>) -> Result<Function> {
-    call.expect(&[Kind::String], &[])?;
+    call.expect(&[ArgumentKind::String], &[])?;
     let function = Function::unary(ColumnType::String, move |column| {
         let texts = Texts::of(column)?;
         text_column(column.len(), |row, out| {
@@ -120,7 +120,7 @@ fn decoding(call: Call<'_>, notation: &'static str, decode: fn(&str) -> Option<V
 }
 
 fn readable(call: Call<'_>, step: f64, units: &'static [&'static str]) -> Result<Function> {
-    call.expect(&[Kind::Number], &[])?;
+    call.expect(&[ArgumentKind::Number], &[])?;
     Ok(Function::unary(ColumnType::String, move |column| {
         let Floats(values) = Floats::of(column)?;
         text_column(values.len(), |row, out| {

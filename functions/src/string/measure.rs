@@ -7,10 +7,10 @@ use grainlog_types::{ColumnType, Result};
 use memchr::memmem::Finder;
 
 use super::optional_integers;
-use crate::call::{Call, Kind};
+use crate::call::{ArgumentKind, Call};
 use crate::column::{Lists, Texts, flags, integer_column, strings};
+use crate::definition::{Definition, define};
 use crate::function::{Function, Operand};
-use crate::registry::{Definition, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("length", length).or(&["length", "octet_length", "cardinality"]),
@@ -45,7 +45,7 @@ fn length(call: Call<'_>) -> Result<Function> {
 }
 
 fn length_utf8(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::String], &[])?;
+    call.expect(&[ArgumentKind::String], &[])?;
     Ok(Function::unary(ColumnType::UInt64, |column| {
         let texts = Texts::of(column)?;
         let lengths = (0..column.len()).map(|row| texts.text(row).chars().count() as i64);
@@ -97,7 +97,7 @@ fn search(
 
 /// `position(text, needle[, start])` counts from 1, and is 0 where the needle is absent.
 fn position(call: Call<'_>, fold: Fold, counts_characters: bool) -> Result<Function> {
-    call.expect(&[Kind::String, Kind::String], &[Kind::Integer])?;
+    call.expect(&[ArgumentKind::String, ArgumentKind::String], &[ArgumentKind::Integer])?;
     Ok(Function::new(ColumnType::UInt64, move |operands, rows| {
         let (texts, starts) = (Texts::of(operands[0].array())?, optional_integers(operands, 2)?);
         let find = |row, finder: &Finder<'_>| {
@@ -115,7 +115,7 @@ fn position(call: Call<'_>, fold: Fold, counts_characters: bool) -> Result<Funct
 }
 
 fn count_substrings(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::String, Kind::String], &[])?;
+    call.expect(&[ArgumentKind::String, ArgumentKind::String], &[])?;
     Ok(Function::new(ColumnType::UInt64, |operands, rows| {
         let texts = Texts::of(operands[0].array())?;
         search(

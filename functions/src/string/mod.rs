@@ -12,7 +12,7 @@ mod template;
 use arrow::array::Array;
 use grainlog_types::{ColumnType, Result};
 
-use crate::call::{Call, Kind};
+use crate::call::{ArgumentKind, Call};
 use crate::column::{Integers, Texts, text_column};
 use crate::function::{Function, Operand};
 pub(crate) use build::FUNCTIONS as BUILDING;
@@ -26,7 +26,7 @@ pub(crate) use template::FUNCTIONS as TEMPLATES;
 
 /// A function from one String to another, which `write` appends.
 fn rewriting(call: Call<'_>, write: fn(&str, &mut Vec<u8>)) -> Result<Function> {
-    call.expect(&[Kind::String], &[])?;
+    call.expect(&[ArgumentKind::String], &[])?;
     Ok(rewrite_first(write))
 }
 

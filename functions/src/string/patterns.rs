@@ -1,14 +1,15 @@
 //! Tests of text against patterns. Each goes through the index's own [`Pattern`], so that rows and indexes agree.
 
 use arrow::array::Array;
-use grainlog_index::{Pattern, PatternError, tokens};
+use grainlog_index::{Pattern, PatternError, compile_regex, tokens};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
+use regex::bytes::Regex;
 
-use crate::call::{Call, Kind};
+use crate::call::{ArgumentKind, Call};
 use crate::column::{Lists, Texts, flags, integer_column, strings};
 use crate::compare::Side;
+use crate::definition::{Definition, define};
 use crate::function::Function;
-use crate::registry::{Definition, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("hasToken", bind),
@@ -67,9 +68,8 @@ impl Syntax {
     }
 
     fn check(self, needle: &ColumnType) -> Result<()> {
-        let is_text = Kind::String.includes(needle);
-        let is_list =
-            matches!(needle, ColumnType::Array(item) if Kind::String.includes(item) || **item == ColumnType::Nothing);
+        let is_text = ArgumentKind::String.includes(needle);
+        let is_list = matches!(needle, ColumnType::Array(item) if ArgumentKind::String.includes(item) || **item == ColumnType::Nothing);
         let (fits, wanted) = match self {
             Self::Tokens { .. } => (is_text || is_list, "a String or an Array of them"),
             Self::AnyRegex | Self::AnySubstring => (is_list, "an Array of Strings"),
@@ -81,7 +81,7 @@ impl Syntax {
 
     pub(crate) fn compile(self, Side(column, ty): Side<'_>, row: usize) -> Result<Matcher> {
         self.check(ty)?;
-        let is_list = Kind::Array.includes(ty);
+        let is_list = ArgumentKind::Array.includes(ty);
         let needles = if is_list { Lists::of(&column.slice(row, 1))?.items } else { column.slice(row, 1) };
         let needles: Vec<_> =
             if needles.is_empty() { Vec::new() } else { strings(&needles)?.iter().flatten().collect() };
@@ -125,7 +125,11 @@ impl Matcher {
     }
 }
 
-pub(super) fn pattern_error(error: PatternError) -> Error {
+pub(super) fn constant_regex(call: Call<'_>, at: usize) -> Result<Regex> {
+    compile_regex(call.constant_text(at)?).map_err(pattern_error)
+}
+
+fn pattern_error(error: PatternError) -> Error {
     let code = match error {
         PatternError::NotOneToken(_) => ErrorCode::BadArguments,
         PatternError::BadEscape(_) => ErrorCode::CannotParseEscapeSequence,
@@ -135,7 +139,7 @@ pub(super) fn pattern_error(error: PatternError) -> Error {
 }
 
 fn bind(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::String, Kind::Any], &[])?;
+    call.expect(&[ArgumentKind::String, ArgumentKind::Any], &[])?;
     let syntax = Syntax::of_function(call.name)
         .ok_or_else(|| Error::new(ErrorCode::LogicalError, format!("{} has no pattern syntax", call.name)))?;
     let ty = call.ty(1).clone();
@@ -164,7 +168,7 @@ fn bind(call: Call<'_>) -> Result<Function> {
 }
 
 fn affix(call: Call<'_>, test: fn(&[u8], &[u8]) -> bool) -> Result<Function> {
-    call.expect(&[Kind::String, Kind::String], &[])?;
+    call.expect(&[ArgumentKind::String, ArgumentKind::String], &[])?;
     Ok(Function::new(ColumnType::UInt8, move |operands, rows| {
         let (texts, affixes) = (Texts::of(operands[0].array())?, Texts::of(operands[1].array())?);
         Ok(flags(rows, |row| test(texts.bytes(row), affixes.bytes(row))))

@@ -1,16 +1,15 @@
 //! Taking and replacing what a regular expression matches. It is read just as `match` reads it.
 
 use arrow::array::Array;
-use grainlog_index::compile_regex;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 use regex::bytes::Regex;
 
-use super::patterns::pattern_error;
+use super::patterns::constant_regex;
 use super::split::splitting;
-use crate::call::{Call, Kind};
+use crate::call::{ArgumentKind, Call};
 use crate::column::{Texts, check_size, text_column};
+use crate::definition::{Definition, define};
 use crate::function::Function;
-use crate::registry::{Definition, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("extract", extract),
@@ -19,10 +18,6 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
     define("replaceRegexpOne", |call| replace(call, 1)),
     define("replaceRegexpAll", |call| replace(call, usize::MAX)).or(&["regexp_replace"]),
 ];
-
-pub(super) fn constant_regex(call: Call<'_>, at: usize) -> Result<Regex> {
-    compile_regex(call.constant_text(at)?).map_err(pattern_error)
-}
 
 /// The first group, or the whole match if there is no group.
 fn default_group(regex: &Regex) -> usize {
@@ -37,13 +32,13 @@ fn existing_group(regex: &Regex, group: i64) -> Result<usize> {
 }
 
 fn extract(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::String; 2], &[])?;
+    call.expect(&[ArgumentKind::String; 2], &[])?;
     let regex = constant_regex(call, 1)?;
     Ok(extracting(default_group(&regex), regex))
 }
 
 fn regexp_extract(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::String; 2], &[Kind::Integer])?;
+    call.expect(&[ArgumentKind::String; 2], &[ArgumentKind::Integer])?;
     let regex = constant_regex(call, 1)?;
     let group = if call.len() > 2 { existing_group(&regex, call.constant_integer(2)?)? } else { default_group(&regex) };
     Ok(extracting(group, regex))
@@ -63,7 +58,7 @@ fn extracting(group: usize, regex: Regex) -> Function {
 
 /// As in ClickHouse, an empty match ends the search.
 fn extract_all(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::String; 2], &[])?;
+    call.expect(&[ArgumentKind::String; 2], &[])?;
     let regex = constant_regex(call, 1)?;
     let group = default_group(&regex);
     Ok(splitting(0, move |text, pieces| {
@@ -95,7 +90,7 @@ fn replacement(template: &str, regex: &Regex) -> Result<Vec<Piece>> {
 }
 
 fn replace(call: Call<'_>, at_most: usize) -> Result<Function> {
-    call.expect(&[Kind::String; 3], &[])?;
+    call.expect(&[ArgumentKind::String; 3], &[])?;
     let regex = constant_regex(call, 1)?;
     let pieces = replacement(call.constant_text(2)?, &regex)?;
     let at_most = if call.constant_text(1)?.is_empty() { 0 } else { at_most };

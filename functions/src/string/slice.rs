@@ -5,11 +5,11 @@ use std::ops::Range;
 use grainlog_types::{ColumnType, Result};
 
 use super::{optional_integers, rewrite_first, rewriting};
-use crate::call::{Argument, Call, Kind};
+use crate::call::{Argument, ArgumentKind, Call};
 use crate::column::{Integers, Texts, text_column};
+use crate::definition::{Definition, define};
 use crate::function::Function;
 use crate::nested::array_reverse;
-use crate::registry::{Definition, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("substring", |call| substring(call, false)).or(&["substring", "substr", "mid"]),
@@ -59,12 +59,12 @@ fn right_span(size: i64, length: i64, _: Option<i64>) -> Range<i64> {
 }
 
 fn substring(call: Call<'_>, counts_characters: bool) -> Result<Function> {
-    call.expect(&[Kind::String, Kind::Integer], &[Kind::Integer])?;
+    call.expect(&[ArgumentKind::String, ArgumentKind::Integer], &[ArgumentKind::Integer])?;
     Ok(cutting(counts_characters, substring_span))
 }
 
 fn end(call: Call<'_>, counts_characters: bool, span: Span) -> Result<Function> {
-    call.expect(&[Kind::String, Kind::Integer], &[])?;
+    call.expect(&[ArgumentKind::String, ArgumentKind::Integer], &[])?;
     Ok(cutting(counts_characters, span))
 }
 
@@ -88,7 +88,7 @@ fn cutting(counts_characters: bool, span: Span) -> Function {
 
 /// Cuts spaces, or any of the characters of a second argument.
 fn trim(call: Call<'_>, trim: for<'a> fn(&'a str, &[char]) -> &'a str) -> Result<Function> {
-    call.expect(&[Kind::String], &[Kind::String])?;
+    call.expect(&[ArgumentKind::String], &[ArgumentKind::String])?;
     let cut: Vec<_> = if call.len() > 1 { call.constant_text(1)? } else { " " }.chars().collect();
     Ok(rewrite_first(move |text, out| out.extend_from_slice(trim(text, &cut).as_bytes())))
 }

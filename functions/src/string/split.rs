@@ -5,11 +5,11 @@ use grainlog_index::tokens;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 use memchr::memmem::Finder;
 
-use super::regexp::constant_regex;
-use crate::call::{Call, Kind};
+use super::patterns::constant_regex;
+use crate::call::{ArgumentKind, Call};
 use crate::column::{Texts, TextsBuilder, list_column, offsets};
+use crate::definition::{Definition, define};
 use crate::function::Function;
-use crate::registry::{Definition, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("splitByChar", split_by_char),
@@ -37,7 +37,7 @@ pub(super) fn splitting(at: usize, split: impl Fn(&[u8], &mut TextsBuilder) + Se
 
 /// Checks `(separator, text[, most])`, and gives the most pieces to keep.
 fn most_pieces(call: Call<'_>) -> Result<usize> {
-    call.expect(&[Kind::String, Kind::String], &[Kind::Integer])?;
+    call.expect(&[ArgumentKind::String, ArgumentKind::String], &[ArgumentKind::Integer])?;
     let most = if call.len() > 2 { call.constant_integer(2)? } else { 0 };
     Ok(if most > 0 { most as usize } else { usize::MAX })
 }
@@ -83,7 +83,7 @@ fn split_by_regexp(call: Call<'_>) -> Result<Function> {
 }
 
 fn split_by_whitespace(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::String], &[])?;
+    call.expect(&[ArgumentKind::String], &[])?;
     Ok(splitting(0, |text, pieces| {
         let words = text.split(|byte| matches!(byte, b' ' | b'\t'..=b'\r')).filter(|word| !word.is_empty());
         words.for_each(|word| pieces.push(word));
@@ -91,6 +91,6 @@ fn split_by_whitespace(call: Call<'_>) -> Result<Function> {
 }
 
 fn split_into_tokens(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::String], &[])?;
+    call.expect(&[ArgumentKind::String], &[])?;
     Ok(splitting(0, |text, pieces| tokens(text).for_each(|token| pieces.push(token))))
 }

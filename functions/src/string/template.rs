@@ -3,7 +3,7 @@
 use grainlog_index::template::{VariableToken, cut};
 
 use super::rewriting;
-use crate::registry::{Definition, define};
+use crate::definition::{Definition, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[define("logTemplate", |call| rewriting(call, write_template))];
 

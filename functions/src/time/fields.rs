@@ -8,8 +8,8 @@ use super::Moment;
 use super::unit::{day_of_year, iso_week, weekday};
 use crate::call::Call;
 use crate::column::{Integers, integer_column};
+use crate::definition::{Definition, define};
 use crate::function::Function;
-use crate::registry::{Definition, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("toYear", |call| of_day(call, UInt16, |days| CivilDate::from_days(days).year)).or(&["year"]),

@@ -7,8 +7,8 @@ use super::Moment;
 use super::unit::{day_of_year, iso_week, weekday};
 use crate::call::Call;
 use crate::column::{Integers, text_column};
+use crate::definition::{Definition, define};
 use crate::function::Function;
-use crate::registry::{Definition, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[define("formatDateTime", format_date_time).or(&["date_format"])];
 

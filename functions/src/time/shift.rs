@@ -6,11 +6,11 @@ use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use super::Moment;
 use super::unit::{FIRST_MONDAY, Unit, first_of_month, month_number};
-use crate::call::{Argument, Call, Kind};
+use crate::call::{Argument, ArgumentKind, Call};
 use crate::cast::{Conversions, named_zone};
 use crate::column::{Integers, integer_column, integer_range};
+use crate::definition::{Definition, define};
 use crate::function::Function;
-use crate::registry::{Definition, define};
 
 macro_rules! shifts {
     ($($name:literal => $unit:expr),*; $other:expr) => {
@@ -45,7 +45,7 @@ const MAX_CALENDAR_STEPS: i64 = 1 << 22;
 fn shift(call: Call<'_>, unit: Unit, sign: i64) -> Result<Function> {
     use ColumnType::{Date, Date32, DateTime, DateTime64};
 
-    call.expect(&[Kind::Any, Kind::Number], &[Kind::String])?;
+    call.expect(&[ArgumentKind::Any, ArgumentKind::Number], &[ArgumentKind::String])?;
     let time = call.ty(0);
     let zone = call.zone(2)?.or(named_zone(time));
     let own_digits = if matches!(time, ColumnType::String | Date32) { 3 } else { time.precision() };

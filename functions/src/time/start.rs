@@ -7,8 +7,8 @@ use super::Moment;
 use super::unit::{FIRST_MONDAY, Unit, first_of_month, floor_to, month_number, weekday};
 use crate::call::Call;
 use crate::column::{Integers, integer_column, integer_range};
+use crate::definition::{Definition, define};
 use crate::function::Function;
-use crate::registry::{Definition, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("toStartOfNanosecond", |call| keeping_type(call, Unit::NANOSECOND)),

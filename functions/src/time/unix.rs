@@ -4,11 +4,11 @@ use grainlog_types::calendar::ticks_per_second;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use super::Moment;
-use crate::call::{Call, Kind};
+use crate::call::{ArgumentKind, Call};
 use crate::cast::bind_cast;
 use crate::column::{Integers, integer_column, text_constant};
+use crate::definition::{Definition, define};
 use crate::function::Function;
-use crate::registry::{Definition, define};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("toUnixTimestamp", to_seconds),
@@ -58,7 +58,7 @@ fn to_ticks(call: Call<'_>, digits: u8) -> Result<Function> {
 
 /// `fromUnixTimestamp(seconds[, format[, zone]])`.
 fn from_seconds(call: Call<'_>) -> Result<Function> {
-    call.expect(&[Kind::Integer], &[Kind::String, Kind::String])?;
+    call.expect(&[ArgumentKind::Integer], &[ArgumentKind::String, ArgumentKind::String])?;
     let to_time = bind_cast(call.ty(0), &ColumnType::DateTime(None))?;
     if call.len() == 1 {
         return Ok(to_time);
@@ -72,7 +72,7 @@ fn from_seconds(call: Call<'_>) -> Result<Function> {
 }
 
 fn from_ticks(call: Call<'_>, digits: u8) -> Result<Function> {
-    call.expect(&[Kind::Integer], &[Kind::String])?;
+    call.expect(&[ArgumentKind::Integer], &[ArgumentKind::String])?;
     Ok(bind_cast(call.ty(0), &ColumnType::Int64)?.typed(ColumnType::DateTime64(digits, call.zone(1)?)))
 }
 

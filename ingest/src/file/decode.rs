@@ -31,6 +31,7 @@ impl Packing {
     }
 }
 
+/// Whether a file whose first [`MAGIC_BYTES`] are these is compressed, even in a way that cannot be read.
 pub fn is_compressed(magic: &[u8]) -> bool {
     Packing::of(magic).is_some()
 }
@@ -60,6 +61,7 @@ pub struct Text<'a> {
 }
 
 impl<'a> Text<'a> {
+    /// `source` gives bytes that are already decompressed.
     pub fn new(source: impl Read + 'a) -> io::Result<Self> {
         let mut source = BufReader::new(source);
         // A log that was truncated under its writer starts with a hole.

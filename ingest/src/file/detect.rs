@@ -6,9 +6,10 @@ use super::access::Access;
 use super::documents::ItemScan;
 use super::header::{DELIMITERS, Header};
 use super::plain::Plain;
-use super::time_place::TimePlace;
+use super::time_position::TimePosition;
 use super::{
-    Ending, Format, Layout, Line, Lines, MAX_RECORD_BYTES, Measurements, Precision, Reader, container, logfmt, refusal,
+    Ending, Format, Line, Lines, MAX_RECORD_BYTES, Measurements, Options, Reader, RecordSyntax, container, logfmt,
+    refusal,
 };
 use crate::row::Value;
 use crate::syslog::{self, Origin};
@@ -18,27 +19,17 @@ use crate::{Records, json, level};
 /// How many lines a sample should have, if the file does.
 pub(super) const SAMPLE_LINES: usize = 1000;
 
-/// What the user says about a file.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    pub format: Option<Format>,
-    pub times: TimeOptions,
-    /// Sends line protocol to the records' own table, and not to its measurements'.
-    pub has_one_table: bool,
-    pub precision: Precision,
-}
-
 impl Reader {
     /// `sample` is the start of the text of the file `name`. An error names what is wrong or unclear, and the remedy.
     pub(super) fn detect(name: &str, sample: &str, options: &Options, sender: Sender) -> Result<Self> {
-        let of_layout = |layout| Self { layout, times: options.times.clone(), order: None, lacks_years: false, sender };
+        let of_syntax = |syntax| Self { syntax, times: options.times.clone(), order: None, lacks_years: false, sender };
         if let Some(Format::LineProtocol) = options.format {
-            return Ok(of_layout(Layout::LineProtocol(Measurements::new(options))));
+            return Ok(of_syntax(RecordSyntax::LineProtocol(Measurements::new(options))));
         }
         let sample = Sample::new(sample, &options.times, sender)?;
-        let mut reader = of_layout(match options.format {
-            Some(format) => sample.layout_of(format, options),
-            None => sample.guess_layout(name, options),
+        let mut reader = of_syntax(match options.format {
+            Some(format) => sample.syntax_of(format, options),
+            None => sample.guess_syntax(name, options),
         });
         let mut records = reader.read_sample(sample.text);
         // With no order, such a date stays in its column, and its row takes another time.
@@ -56,7 +47,7 @@ impl Reader {
 
     fn read_sample(&self, sample: &str) -> Records {
         let mut records = Records::default();
-        self.read_layout(&sample[self.header_bytes()..], Ending::End, &mut records);
+        self.read_syntax(&sample[self.header_bytes()..], Ending::End, &mut records);
         records
     }
 }
@@ -98,7 +89,7 @@ fn unclear(problem: &str, example: &str) -> grainlog_types::Error {
 
 struct Sample<'a> {
     text: &'a str,
-    /// Those that are not blank.
+    /// The lines of `text` that are not blank.
     lines: Vec<Line<'a>>,
     times: TimeReader<'a>,
 }
@@ -119,28 +110,28 @@ impl<'a> Sample<'a> {
         Ok(Self { text: &text[..all.position], lines, times: TimeReader::new(options, None) })
     }
 
-    fn layout_of(&self, format: Format, options: &Options) -> Layout {
+    fn syntax_of(&self, format: Format, options: &Options) -> RecordSyntax {
         let table = |delimiters| {
             let header = Header::find(self.text, delimiters, true, &self.times);
-            header.or_else(|| Header::first_row(self.text, delimiters)).map(Layout::Delimited)
+            header.or_else(|| Header::first_row(self.text, delimiters)).map(RecordSyntax::Delimited)
         };
         match format {
-            Format::Json if self.is_json_documents() || self.opens_array() => Layout::JsonDocuments,
-            Format::Json => Layout::JsonLines,
-            Format::Logfmt => Layout::Logfmt,
+            Format::Json if self.is_json_documents() || self.opens_array() => RecordSyntax::JsonDocuments,
+            Format::Json => RecordSyntax::JsonLines,
+            Format::Logfmt => RecordSyntax::Logfmt,
             Format::Csv => table(DELIMITERS).unwrap_or_else(|| self.plain(false)),
             Format::Tsv => table(b"\t").unwrap_or_else(|| self.plain(false)),
-            Format::LineProtocol => Layout::LineProtocol(Measurements::new(options)),
-            Format::Docker => Layout::Docker,
-            Format::Cri => Layout::Cri,
-            Format::Access => Layout::Access,
-            Format::Syslog if self.mostly(syslog::has_priority) => Layout::SyslogMessages,
+            Format::LineProtocol => RecordSyntax::LineProtocol(Measurements::new(options)),
+            Format::Docker => RecordSyntax::Docker,
+            Format::Cri => RecordSyntax::Cri,
+            Format::Access => RecordSyntax::Access,
+            Format::Syslog if self.mostly(syslog::has_priority) => RecordSyntax::SyslogMessages,
             Format::Syslog => self.plain(true),
             Format::Plain => self.plain(false),
         }
     }
 
-    fn guess_layout(&self, name: &str, options: &Options) -> Layout {
+    fn guess_syntax(&self, name: &str, options: &Options) -> RecordSyntax {
         let format = if self.is_json_documents() || self.is_json_lines() {
             if self.is_docker() { Format::Docker } else { Format::Json }
         } else if self.mostly(|line| container::split_cri(line).is_some()) {
@@ -156,21 +147,21 @@ impl<'a> Sample<'a> {
         } else {
             let is_table = name.split('.').skip(1).any(|end| ["csv", "tsv"].contains(&&*end.to_ascii_lowercase()));
             let header = Header::find(self.text, DELIMITERS, is_table, &self.times);
-            return header.map_or_else(|| self.plain(self.is_syslog_file()), Layout::Delimited);
+            return header.map_or_else(|| self.plain(self.is_syslog_file()), RecordSyntax::Delimited);
         };
-        self.layout_of(format, options)
+        self.syntax_of(format, options)
     }
 
-    fn plain(&self, is_syslog: bool) -> Layout {
-        Layout::Plain(Plain { place: TimePlace::learn(&self.lines, &self.times), is_syslog })
+    fn plain(&self, is_syslog: bool) -> RecordSyntax {
+        RecordSyntax::Plain(Plain { time_position: TimePosition::learn(&self.lines, &self.times), is_syslog })
     }
 
     fn count(&self, holds: impl Fn(&str) -> bool) -> usize {
         self.lines.iter().filter(|line| holds(&line.text)).count()
     }
 
-    /// Whether `holds` for at least half of the lines. A plain log may quote another format, so if a line that starts
-    /// with a time comes first and does not hold, it takes nearly all.
+    /// Whether `holds` is true of at least half of the lines. A plain log may quote another format, so if the first line
+    /// starts with a time and fails the test, nine lines in ten must pass it.
     fn mostly(&self, holds: impl Fn(&str) -> bool) -> bool {
         let Some(first) = self.lines.first() else { return false };
         let starts_plain = !holds(&first.text) && self.times.prefix(first.text.trim_start_matches('[')).is_some();
@@ -202,7 +193,8 @@ impl<'a> Sample<'a> {
         }
     }
 
-    /// Shippers write the same keys with no newline in `log`, and their lines must not be joined.
+    /// Docker ends each whole line's `log` with a newline, and a line without one is joined to the next. Shippers write
+    /// the same keys with no newline, so that newline is what tells the two apart.
     fn is_docker(&self) -> bool {
         let is_docker_line = |line: &str| {
             let mut records = Records::default();

@@ -2,18 +2,28 @@
 
 use std::str::FromStr;
 
+/// A format of logs, as `--format` names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     /// An object a line, an array of objects, or objects that span lines.
     Json,
+    /// `key=value` pairs.
     Logfmt,
+    /// A header and rows, cut by commas, semicolons, tabs or vertical bars.
     Csv,
+    /// As CSV, cut by tabs.
     Tsv,
+    /// InfluxDB's.
     LineProtocol,
+    /// What Docker's `json-file` driver writes.
     Docker,
+    /// What containerd and CRI-O write for a pod.
     Cri,
+    /// A web server's common or combined log.
     Access,
+    /// Messages with a priority, or the files that a syslog daemon writes.
     Syslog,
+    /// Lines of any text, with stack traces joined to the line before.
     Plain,
 }
 
@@ -49,6 +59,7 @@ pub struct Precision {
 }
 
 impl Precision {
+    /// Each timestamp's size tells its unit.
     pub const AUTO: Self = Self { nanos: None };
 
     pub(super) fn nanos(self, time: i64) -> Option<i64> {

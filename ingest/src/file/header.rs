@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 
 use super::Ending;
-use super::delimited::{Splitter, with_decimal_point};
+use super::splitter::{Splitter, with_decimal_point};
 use crate::records::has_role;
 use crate::row::Value;
 use crate::time::TimeReader;
 
 pub(super) const DELIMITERS: &[u8] = b",\t;|";
 
-/// A title and its notes take fewer rows than this.
+/// The header is sought within this many rows, which leaves room for a title and its notes.
 const ROWS_SEARCHED: usize = 20;
 const MAX_NAME_BYTES: usize = 128;
 
@@ -114,7 +114,7 @@ impl Header {
             let name = if field.trim().is_empty() { format!("column_{number}") } else { field.trim().to_owned() };
             names.push(if taken.insert(name.clone()) { name } else { format!("{name}_{number}") });
         }
-        // `1,234` alone could be a thousand.
+        // Three digits after the comma prove nothing, as `1,234` may be a thousand and more.
         let is_decimal =
             |field: &str| with_decimal_point(field).is_some() && field.rfind(',') != field.len().checked_sub(4);
         Self {

@@ -4,10 +4,7 @@ use std::borrow::Cow;
 
 use super::Ending;
 use crate::Records;
-
-/// As in line protocol.
-pub(crate) const MAX_RECORD_BYTES: usize = 1 << 20;
-pub(crate) const TOO_LONG: &str = "The line is longer than 1 MiB";
+use crate::limits::{MAX_RECORD_BYTES, TOO_LONG};
 
 const ESCAPE: u8 = 0x1b;
 

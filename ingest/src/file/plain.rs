@@ -1,6 +1,6 @@
 //! Application logs and syslog files: a time, some text, and any stack trace on the lines after it.
 
-use super::time_place::{FoundTime, TimePlace};
+use super::time_position::{FoundTime, TimePosition};
 use super::{Ending, Line, Lines, MAX_RECORD_BYTES};
 use crate::Records;
 use crate::level::{self, LEVEL};
@@ -12,7 +12,7 @@ use crate::time::{Stamp, TimeReader};
 #[derive(Debug)]
 pub(super) struct Plain {
     /// `None` if the lines have no time, so that each is a row.
-    pub(super) place: Option<TimePlace>,
+    pub(super) time_position: Option<TimePosition>,
     /// Whether a host and a program follow the time.
     pub(super) is_syslog: bool,
 }
@@ -27,13 +27,13 @@ struct Entry {
 
 impl Plain {
     pub(super) fn read(&self, mut lines: Lines<'_>, times: &TimeReader<'_>, records: &mut Records) -> usize {
-        let Some(place) = self.place else {
+        let Some(time_position) = self.time_position else {
             return lines.add_each(records, add_text_row);
         };
         let mut open: Option<Entry> = None;
         let mut text = String::new();
         for line in &mut lines {
-            let time = place.find(&line.text, times);
+            let time = time_position.find(&line.text, times);
             if time.is_none() && open.is_some() && text.len() + line.text.len() < MAX_RECORD_BYTES {
                 text.push('\n');
                 text.push_str(&line.text);

@@ -33,6 +33,7 @@ pub struct Stream {
 
 /// Text that is done with. Each piece starts where the last one ended.
 pub struct Piece<'a> {
+    /// All of it, with any header or rows that an earlier run loaded.
     pub text: &'a str,
     /// How much of it was passed over. The positions of rows and rejections count from there.
     skipped: usize,
@@ -41,6 +42,7 @@ pub struct Piece<'a> {
 }
 
 impl Piece<'_> {
+    /// Where the row or rejection at `position` starts, in bytes from the start of the file's text.
     pub fn offset_of(&self, position: usize) -> u64 {
         self.offset + (self.skipped + position) as u64
     }
@@ -53,6 +55,7 @@ impl Piece<'_> {
 }
 
 impl Stream {
+    /// `name` is the file's, whose ending may say that it is CSV.
     pub fn new(name: &str, options: &Options) -> Self {
         Self {
             name: name.to_owned(),
@@ -75,6 +78,7 @@ impl Stream {
         Self { sender: Sender::Shipper, ..Self::new("", options) }
     }
 
+    /// Adds the next text, which may end anywhere.
     pub fn push(&mut self, text: &str) {
         self.pending.drain(..std::mem::take(&mut self.taken));
         self.pending.push_str(text);
@@ -86,6 +90,7 @@ impl Stream {
         }
     }
 
+    /// Whether enough text has arrived to be worth a call of [`Self::parse`].
     pub fn is_due(&self) -> bool {
         self.has_full_sample() && self.pending.len() - self.taken >= PIECE_BYTES
     }

@@ -6,6 +6,7 @@ const EXCERPT_BYTES: usize = 1024;
 /// A line that gave no row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BadLine<'a> {
+    /// What is wrong, in words for its sender.
     pub reason: &'static str,
     /// Its first KiB, without the line ending.
     pub excerpt: &'a [u8],

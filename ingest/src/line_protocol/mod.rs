@@ -16,7 +16,7 @@ use self::scanner::{Halt, Scanned, Scanner};
 use crate::Row;
 
 /// Without its line ending.
-const MAX_LINE_BYTES: usize = 1 << 20;
+const MAX_LINE_BYTES: usize = crate::limits::MAX_RECORD_BYTES;
 
 /// Call [`Self::read_from`] and then [`Self::next_line`] until it gives `None`, in turn.
 ///

@@ -8,8 +8,9 @@ use serde_json::value::RawValue;
 
 use super::{Outlet, malformed};
 use crate::Records;
-use crate::file::{Ending, Lines, MAX_RECORD_BYTES, TOO_LONG};
+use crate::file::{Ending, Lines};
 use crate::json::{self, Flaw};
+use crate::limits::{MAX_RECORD_BYTES, TOO_LONG};
 use crate::records::Typing;
 use crate::row::Value;
 use crate::time::{Sender, TimeOptions, TimeReader};
@@ -26,8 +27,11 @@ const LONG_INDEX: &str = "The index's name is over 255 bytes";
 
 /// What the reply must say again about one action.
 pub struct BulkItem {
+    /// The name of the action, such as `index` or `create`.
     pub action: &'static str,
+    /// The index that it names, or else the request's.
     pub index: Arc<str>,
+    /// The `_id` that the sender gave it.
     pub id: Option<String>,
 }
 

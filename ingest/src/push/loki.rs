@@ -11,9 +11,9 @@ use serde_json::value::RawValue;
 use super::keys::Keys;
 use super::protobuf::{field, fields};
 use super::{Outlet, malformed};
-use crate::file::{MAX_RECORD_BYTES, TOO_LONG};
 use crate::json;
 use crate::level::LEVEL;
+use crate::limits::{MAX_RECORD_BYTES, TOO_LONG};
 use crate::records::MESSAGE;
 use crate::row::Value;
 use crate::time::{Stamp, TimeOptions, TimeReader};
@@ -96,6 +96,7 @@ struct NamedEntry<'a> {
     metadata: Option<&'a RawValue>,
 }
 
+/// Reads a request to Loki's push API that is in JSON.
 pub fn read_loki_json(body: &[u8], outlet: &mut Outlet<'_>) -> Result<()> {
     let body = String::from_utf8_lossy(body);
     let request = serde_json::from_str(body.trim_start_matches('\u{feff}'));

@@ -17,7 +17,8 @@ pub use self::bulk::{BulkItem, read_bulk, read_document};
 pub use self::loki::{read_loki_json, read_loki_protobuf};
 pub use self::otlp::{read_otlp_json, read_otlp_protobuf};
 use crate::Records;
-use crate::time::{TimeOptions, Timeline};
+use crate::time::TimeOptions;
+use crate::timeline::Timeline;
 
 /// Rows repeat what their request states once, so they are handed on in parts.
 const PART_BYTES: usize = 4 << 20;

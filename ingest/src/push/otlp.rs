@@ -13,7 +13,7 @@ use super::otlp_json::Fields;
 use super::otlp_text::Schema;
 use super::protobuf::{field, fields};
 use super::{Outlet, malformed, otlp_row};
-use crate::file::MAX_RECORD_BYTES;
+use crate::limits::MAX_RECORD_BYTES;
 
 /// The numbers of the fields, which are the same at each layer.
 const RESOURCES: u32 = 1;
@@ -25,6 +25,7 @@ const MAX_CAUSE_BYTES: usize = 256;
 /// A part of a request, or why it cannot be read.
 type Decoded<T> = Result<T, String>;
 
+/// Reads an `ExportLogsServiceRequest` in Protobuf.
 pub fn read_otlp_protobuf(body: &[u8], outlet: &mut Outlet<'_>) -> Result<()> {
     fn decode<T: Message + Default>(bytes: &[u8], schema: Schema) -> Decoded<T> {
         check_size(bytes)?;
@@ -74,6 +75,7 @@ struct ScopeLogs<'a> {
     log_records: Option<Vec<&'a RawValue>>,
 }
 
+/// Reads an `ExportLogsServiceRequest` in JSON.
 pub fn read_otlp_json(body: &[u8], outlet: &mut Outlet<'_>) -> Result<()> {
     fn decode(json: Option<&RawValue>) -> Decoded<Fields<'_>> {
         let text = json.map_or("{}", RawValue::get);

@@ -1,6 +1,7 @@
 //! Which of a row's keys is its time, and which its message.
 
 use super::Draft;
+use crate::level::{self, LEVEL};
 use crate::row::{Span, Value};
 use crate::time::{Sender, Stamp, TimeReader, is_remote_epoch};
 
@@ -62,7 +63,8 @@ fn message_rank(key: &str) -> Option<usize> {
     rank(&MESSAGE_KEYS, key).map(|rank| rank + usize::from(key != MESSAGE))
 }
 
-/// How sure it is that a value is its row's time. This counts before the order of [`TIME_KEYS`], and the first is best.
+/// How sure it is that a value is its row's time, from most to least. Where a row has several times, the surest wins,
+/// and only a tie goes by the order of [`TIME_KEYS`].
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Trust {
     /// The protocol says that this key is the time.
@@ -81,7 +83,7 @@ impl Trust {
     /// `None` if the value, although it reads as `stamp`, is no time.
     #[inline]
     fn in_value(key: &str, written: &str, stamp: Stamp, times: &TimeReader<'_>) -> Option<Self> {
-        /// One second and more in nanoseconds has as many digits as the present has in seconds.
+        /// The present has ten digits as Unix seconds. So has a duration of one to ten seconds, counted in nanoseconds.
         const SECONDS_DIGITS: usize = 10;
         let usual = Self::in_key(key, times.sender);
         if usual == Self::Certain || times.field().is_some() {
@@ -154,6 +156,13 @@ impl Draft<'_> {
             self.cells().iter().zip(0..).filter_map(|(cell, at)| Some((message_rank(self.read(cell.key))?, at)));
         if let Some((_, at)) = ranks.min() {
             self.name_message(at);
+        }
+    }
+
+    /// Adds the level that the row's message states.
+    pub(crate) fn add_level(&mut self) {
+        if let Some(level) = self.value_of(MESSAGE).and_then(level::find) {
+            self.add(LEVEL, level, Value::Tag);
         }
     }
 

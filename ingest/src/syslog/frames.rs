@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use super::add_message;
 use crate::Records;
-use crate::file::{MAX_RECORD_BYTES, TOO_LONG};
+use crate::limits::{MAX_RECORD_BYTES, TOO_LONG};
 use crate::time::TimeOptions;
 
 const READ_BYTES: usize = 32 << 10;

@@ -1,10 +1,9 @@
-//! The time of a row: how its text is read, and what it takes from the rows around it.
+//! The time of a row, as far as its own text tells.
 //!
 //! The spellings themselves are in [`grainlog_types::text`].
 
 mod epoch;
 mod reader;
-mod timeline;
 
 pub use grainlog_types::text::TimePattern;
 pub(crate) use grainlog_types::text::{DateOrder, Stamp};
@@ -12,4 +11,3 @@ pub(crate) use grainlog_types::text::{DateOrder, Stamp};
 pub(crate) use self::epoch::{is_remote_epoch, recent_epoch_at};
 pub use self::reader::TimeOptions;
 pub(crate) use self::reader::{Sender, TimeReader};
-pub use self::timeline::{Timeline, YearSurvey};

@@ -17,12 +17,13 @@ pub struct TimeOptions {
     pub pattern: Option<TimePattern>,
 }
 
-/// Who hands records in, which bears on what their keys mean and on what may be refused.
+/// Who sends the records. That decides which key is trusted as the time, and whether doubt may lead to a refusal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Sender {
     /// Someone who imports a file, and can run the command again with other flags.
     Person,
-    /// It adds a time of its own to an application's keys, and drops a batch that is refused.
+    /// A program such as Fluent Bit. It adds a time of its own to an application's keys, and it drops a whole batch if
+    /// that is refused.
     Shipper,
     /// A shipper whose own time is `@timestamp`.
     ElasticShipper,

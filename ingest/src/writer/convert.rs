@@ -34,7 +34,8 @@ pub(super) struct Bounds {
 
 /// A value in the form that its column keeps.
 ///
-/// Every payload is of whole words. With bytes among them it is copied in pieces that stall the processor.
+/// Every variant holds only whole 64-bit words. If one held a single byte, the enum would be copied in pieces of
+/// different sizes, which stalls the processor on each value.
 #[derive(Clone, Copy)]
 #[repr(u64)]
 pub(super) enum Stored {

@@ -55,9 +55,7 @@ pub(super) fn read_values(input: &mut Input, ty: &ColumnType, rows: usize) -> Re
                 false,
             )?)
         }
-        PhysicalType::Tuple(members) if members.is_empty() => {
-            Arc::new(StructArray::new_empty_fields(input.items(rows, 1)?.len(), None))
-        }
+        PhysicalType::Tuple([]) => Arc::new(StructArray::new_empty_fields(input.items(rows, 1)?.len(), None)),
         PhysicalType::Tuple(members) => {
             let columns = members.iter().map(|ty| read_values(input, ty, rows)).collect::<Result<_>>()?;
             Arc::new(tuples(ColumnType::arrow_members(members), columns)?)

@@ -48,7 +48,7 @@ pub(crate) fn write_values(column: &dyn Array, ty: &ColumnType, out: &mut Vec<u8
             write_values(&maps.keys().slice(first, count), key, out);
             write_values(&maps.values().slice(first, count), value, out);
         }
-        PhysicalType::Tuple(members) if members.is_empty() => out.extend(repeat_n(FILLER, rows)),
+        PhysicalType::Tuple([]) => out.extend(repeat_n(FILLER, rows)),
         PhysicalType::Tuple(members) => {
             column.as_struct().columns().iter().zip(members).for_each(|(column, ty)| write_values(column, ty, out));
         }

@@ -10,15 +10,17 @@ pub use self::input::{InputBlock, read_rows};
 pub use self::options::FormatOptions;
 pub use self::output::{ResultWriter, Statistics, printable};
 
+/// One of the formats that `FORMAT` can name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Format {
     name: &'static str,
-    kind: Kind,
+    family: FormatFamily,
     header: Header,
 }
 
+/// Formats that differ only in their name and their header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
+enum FormatFamily {
     TabSeparated,
     TabSeparatedRaw,
     Csv,
@@ -32,12 +34,12 @@ enum Kind {
     Parquet,
     Values,
     Null,
-    Table(Look),
+    Table(TableStyle),
     Vertical,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Look {
+enum TableStyle {
     /// Grainlog's own, with nothing but the values.
     Bare,
     /// ClickHouse's two, with row numbers and notes: one has a rule between rows, and one has the names in its frame.
@@ -70,49 +72,55 @@ macro_rules! with_headers {
     };
 }
 
-const FORMATS: [(&[&str], Kind); 23] = [
-    (with_headers!("TabSeparated"), Kind::TabSeparated),
-    (with_headers!("TSV"), Kind::TabSeparated),
-    (with_headers!("TabSeparatedRaw"), Kind::TabSeparatedRaw),
-    (with_headers!("TSVRaw"), Kind::TabSeparatedRaw),
-    (with_headers!("CSV"), Kind::Csv),
-    (&["JSON"], Kind::Json(JsonRow::Object)),
-    (&["JSONCompact"], Kind::Json(JsonRow::Array)),
-    (&["JSONEachRow"], Kind::JsonLines(JsonRow::Object)),
-    (&["JSONLines"], Kind::JsonLines(JsonRow::Object)),
-    (&["NDJSON"], Kind::JsonLines(JsonRow::Object)),
-    (&["JSONAsString"], Kind::JsonLines(JsonRow::Text)),
-    (with_headers!("JSONCompactEachRow"), Kind::JsonLines(JsonRow::Array)),
-    (with_headers!("RowBinary"), Kind::RowBinary),
-    (&["Native"], Kind::Native),
-    (&["Arrow"], Kind::ArrowFile),
-    (&["ArrowStream"], Kind::ArrowStream),
-    (&["Parquet"], Kind::Parquet),
-    (&["Values"], Kind::Values),
-    (&["Null"], Kind::Null),
-    (&["Table"], Kind::Table(Look::Bare)),
-    (&["Pretty"], Kind::Table(Look::Ruled)),
-    (&["PrettyCompact"], Kind::Table(Look::Compact)),
-    (&["Vertical"], Kind::Vertical),
+const FORMATS: [(&[&str], FormatFamily); 23] = [
+    (with_headers!("TabSeparated"), FormatFamily::TabSeparated),
+    (with_headers!("TSV"), FormatFamily::TabSeparated),
+    (with_headers!("TabSeparatedRaw"), FormatFamily::TabSeparatedRaw),
+    (with_headers!("TSVRaw"), FormatFamily::TabSeparatedRaw),
+    (with_headers!("CSV"), FormatFamily::Csv),
+    (&["JSON"], FormatFamily::Json(JsonRow::Object)),
+    (&["JSONCompact"], FormatFamily::Json(JsonRow::Array)),
+    (&["JSONEachRow"], FormatFamily::JsonLines(JsonRow::Object)),
+    (&["JSONLines"], FormatFamily::JsonLines(JsonRow::Object)),
+    (&["NDJSON"], FormatFamily::JsonLines(JsonRow::Object)),
+    (&["JSONAsString"], FormatFamily::JsonLines(JsonRow::Text)),
+    (with_headers!("JSONCompactEachRow"), FormatFamily::JsonLines(JsonRow::Array)),
+    (with_headers!("RowBinary"), FormatFamily::RowBinary),
+    (&["Native"], FormatFamily::Native),
+    (&["Arrow"], FormatFamily::ArrowFile),
+    (&["ArrowStream"], FormatFamily::ArrowStream),
+    (&["Parquet"], FormatFamily::Parquet),
+    (&["Values"], FormatFamily::Values),
+    (&["Null"], FormatFamily::Null),
+    (&["Table"], FormatFamily::Table(TableStyle::Bare)),
+    (&["Pretty"], FormatFamily::Table(TableStyle::Ruled)),
+    (&["PrettyCompact"], FormatFamily::Table(TableStyle::Compact)),
+    (&["Vertical"], FormatFamily::Vertical),
 ];
 
 impl Format {
-    pub const TAB_SEPARATED: Self = Self::plain("TabSeparated", Kind::TabSeparated);
-    pub const NATIVE: Self = Self::plain("Native", Kind::Native);
-    pub const VALUES: Self = Self::plain("Values", Kind::Values);
-    pub const NULL: Self = Self::plain("Null", Kind::Null);
-    pub const TABLE: Self = Self::plain("Table", Kind::Table(Look::Bare));
-    pub const VERTICAL: Self = Self::plain("Vertical", Kind::Vertical);
+    /// What HTTP writes unless it is asked for another.
+    pub const TAB_SEPARATED: Self = Self::plain("TabSeparated", FormatFamily::TabSeparated);
+    /// Blocks, as on a native connection.
+    pub const NATIVE: Self = Self::plain("Native", FormatFamily::Native);
+    /// Rows as after `INSERT … VALUES`.
+    pub const VALUES: Self = Self::plain("Values", FormatFamily::Values);
+    /// Writes nothing.
+    pub const NULL: Self = Self::plain("Null", FormatFamily::Null);
+    /// An aligned table, which is what a terminal gets.
+    pub const TABLE: Self = Self::plain("Table", FormatFamily::Table(TableStyle::Bare));
+    /// A line for each value.
+    pub const VERTICAL: Self = Self::plain("Vertical", FormatFamily::Vertical);
 
-    const fn plain(name: &'static str, kind: Kind) -> Self {
-        Self { name, kind, header: Header::None }
+    const fn plain(name: &'static str, family: FormatFamily) -> Self {
+        Self { name, family, header: Header::None }
     }
 
     fn all() -> impl Iterator<Item = Self> {
-        let family = |(names, kind): (&'static [&'static str], Kind)| {
-            names.iter().zip(HEADERS).map(move |(name, header)| Self { name, kind, header })
+        let variants = |(names, family): (&'static [&'static str], FormatFamily)| {
+            names.iter().zip(HEADERS).map(move |(name, header)| Self { name, family, header })
         };
-        FORMATS.into_iter().flat_map(family)
+        FORMATS.into_iter().flat_map(variants)
     }
 
     /// The format of this name, in any letter case.
@@ -124,29 +132,39 @@ impl Format {
         })
     }
 
+    /// The name of each format, and its aliases.
     pub fn names() -> impl Iterator<Item = &'static str> {
         Self::all().map(Self::name)
     }
 
+    /// The name by which it was asked for, in ClickHouse's letter case.
     pub fn name(self) -> &'static str {
         self.name
     }
 
     /// Whether it may write a value once for many rows, so that the size of an input says little of that of its rows.
     pub fn has_dictionaries(self) -> bool {
-        matches!(self.kind, Kind::Native | Kind::ArrowFile | Kind::ArrowStream | Kind::Parquet)
+        matches!(
+            self.family,
+            FormatFamily::Native | FormatFamily::ArrowFile | FormatFamily::ArrowStream | FormatFamily::Parquet
+        )
     }
 
+    /// For the `Content-Type` of an HTTP reply.
     pub fn content_type(self) -> &'static str {
-        match self.kind {
-            Kind::TabSeparated | Kind::TabSeparatedRaw => "text/tab-separated-values; charset=UTF-8",
-            Kind::Csv => "text/csv; charset=UTF-8",
-            Kind::Json(_) => "application/json; charset=UTF-8",
-            Kind::JsonLines(_) => "application/x-ndjson; charset=UTF-8",
-            Kind::RowBinary | Kind::Native | Kind::ArrowFile | Kind::ArrowStream | Kind::Parquet => {
-                "application/octet-stream"
+        match self.family {
+            FormatFamily::TabSeparated | FormatFamily::TabSeparatedRaw => "text/tab-separated-values; charset=UTF-8",
+            FormatFamily::Csv => "text/csv; charset=UTF-8",
+            FormatFamily::Json(_) => "application/json; charset=UTF-8",
+            FormatFamily::JsonLines(_) => "application/x-ndjson; charset=UTF-8",
+            FormatFamily::RowBinary
+            | FormatFamily::Native
+            | FormatFamily::ArrowFile
+            | FormatFamily::ArrowStream
+            | FormatFamily::Parquet => "application/octet-stream",
+            FormatFamily::Values | FormatFamily::Null | FormatFamily::Table(_) | FormatFamily::Vertical => {
+                "text/plain; charset=UTF-8"
             }
-            Kind::Values | Kind::Null | Kind::Table(_) | Kind::Vertical => "text/plain; charset=UTF-8",
         }
     }
 }

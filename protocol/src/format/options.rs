@@ -2,6 +2,7 @@
 
 use crate::Revision;
 
+/// The settings that formats obey, and what is known of the reader.
 #[derive(Clone, Copy, Debug)]
 pub struct FormatOptions {
     /// A table wraps its text columns to fit this many terminal cells.

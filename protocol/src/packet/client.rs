@@ -19,12 +19,16 @@ const PING: u64 = 4;
 pub enum ClientPacket<Rows = Data> {
     /// Always followed by a run of Data packets: its external tables, and then an end.
     Query(Query),
-    /// `table` names an external table, and is empty for the rows of an INSERT.
+    /// A block of rows.
     Data {
+        /// The name of an external table. It is empty for the rows of an INSERT.
         table: String,
+        /// The rows, or none to end a run of blocks.
         data: Rows,
     },
+    /// Stops the running query.
     Cancel,
+    /// Asks for a Pong.
     Ping,
     /// A request of `grainlog import`. The answer is [`super::ServerPacket::Import`] or an Exception.
     Import(Vec<u8>),
@@ -34,10 +38,12 @@ impl ClientPacket {
     /// The whole of a Cancel packet, for a server that looks for one without blocking.
     pub const CANCEL_BYTE: u8 = CANCEL as u8;
 
+    /// The empty block that ends a query's external tables, or the rows of an INSERT.
     pub fn end_of_data() -> Self {
         Self::Data { table: String::new(), data: Data::default() }
     }
 
+    /// Appends the packet to `out`.
     pub fn write(&self, codec: Codec, out: &mut Vec<u8>) {
         match self {
             Self::Query(query) => {

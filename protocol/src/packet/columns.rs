@@ -16,6 +16,7 @@ use crate::Revision;
 
 /// One column of [`super::ServerPacket::TableColumns`].
 pub struct TableColumn<'a> {
+    /// Its name and its type.
     pub field: Field,
     /// `DEFAULT` or `MATERIALIZED`, and the expression.
     pub default: Option<(&'a str, &'a str)>,

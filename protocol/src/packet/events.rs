@@ -22,7 +22,9 @@ const INCREMENT: i8 = 1;
 /// How much of its tables a query read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Granules {
+    /// The granules that were read.
     pub read: u64,
+    /// The granules that the tables have.
     pub total: u64,
 }
 

@@ -9,14 +9,20 @@ use crate::wire::{Input, Limit, Output};
 
 const HELLO: u64 = 0;
 
+/// The first packet of a connection.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ClientHello {
+    /// What the client program calls itself.
     pub name: String,
+    /// The program's major and minor version.
     pub version: (u64, u64),
+    /// The latest revision of the protocol that it speaks.
     pub revision: u64,
     /// Empty means `default`.
     pub database: String,
+    /// The account to log in to.
     pub user: String,
+    /// In plain text, so only TLS hides it.
     pub password: String,
 }
 
@@ -24,6 +30,7 @@ impl ClientHello {
     /// What Grainlog's own client calls itself.
     pub const OWN_NAME: &str = "Grainlog client";
 
+    /// Appends the packet to `out`.
     pub fn write(&self, out: &mut Vec<u8>) {
         out.put_varint(HELLO);
         out.put_string(&self.name);
@@ -31,6 +38,7 @@ impl ClientHello {
         [&self.database, &self.user, &self.password].into_iter().for_each(|text| out.put_string(text));
     }
 
+    /// Fails if the connection opens with anything else.
     pub fn read(source: &mut dyn BufRead) -> Result<Self> {
         let mut input = Input::new(source, Limit::HELLO);
         if input.varint()? != HELLO {
@@ -53,6 +61,7 @@ impl ClientHello {
         }
     }
 
+    /// Reads what [`Self::write_addendum`] writes.
     pub fn skip_addendum(revision: Revision, source: &mut dyn BufRead) -> Result<()> {
         if revision >= Revision::ADDENDUM {
             Input::new(source, Limit::HELLO).string()?;
@@ -61,12 +70,18 @@ impl ClientHello {
     }
 }
 
+/// The server's answer to a [`ClientHello`] that it accepts.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ServerHello {
+    /// What the server program calls itself.
     pub name: String,
+    /// Its major version, minor version and patch.
     pub version: (u64, u64, u64),
+    /// The latest revision of the protocol that it speaks.
     pub revision: u64,
+    /// The zone of a time whose type names none.
     pub time_zone: String,
+    /// What a client shows in its prompt.
     pub display_name: String,
 }
 

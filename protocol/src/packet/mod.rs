@@ -29,6 +29,7 @@ const IMPORT: u64 = 1000;
 /// What both sides of a connection have agreed on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Codec {
+    /// The lower of the two sides' revisions.
     pub revision: Revision,
     /// Whether blocks travel in compressed frames. Each [`Query`] decides it anew.
     pub compressed: bool,

@@ -12,11 +12,14 @@ const NO_CLIENT_INFO: u8 = 0;
 const INITIAL_QUERY: u8 = 1;
 const INTERFACE_TCP: u8 = 1;
 
+/// A statement to run.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Query {
     /// If it is empty, the server makes one.
     pub id: String,
+    /// Its text.
     pub sql: String,
+    /// Names and values, which hold for this statement only.
     pub settings: Vec<(String, String)>,
     /// The values of `{name:Type}`, escaped as in TabSeparated.
     pub parameters: Vec<(String, String)>,

@@ -20,24 +20,33 @@ const PROFILE_INFO: u64 = 6;
 const TABLE_COLUMNS: u64 = 11;
 const PROFILE_EVENTS: u64 = 14;
 
+/// A packet from the server.
 #[derive(Clone, Debug)]
 pub enum ServerPacket {
+    /// Accepts the client's Hello.
     Hello(ServerHello),
+    /// Rows of a result, or with no rows the columns of a result or of an INSERT.
     Data(Data),
     /// Ends a query in place of `EndOfStream`.
     Exception(Error),
+    /// Comes any number of times while a query runs.
     Progress(Progress),
+    /// Answers a Ping.
     Pong,
+    /// Ends a query that has succeeded.
     EndOfStream,
+    /// Follows the rows of a result.
     ProfileInfo(ProfileInfo),
     /// Comes before an INSERT's header, if the client is new enough. [`super::TableColumn::describe`] makes the text.
     TableColumns(String),
     /// It is left out for a client too old to know it.
     ProfileEvents(Option<Granules>),
+    /// Answers a [`super::ClientPacket::Import`].
     Import(Vec<u8>),
 }
 
 impl ServerPacket {
+    /// Appends the packet to `out`, unless the client is too old to know it.
     pub fn write(&self, codec: Codec, out: &mut Vec<u8>) {
         match self {
             Self::Hello(hello) => {
@@ -81,6 +90,7 @@ impl ServerPacket {
         }
     }
 
+    /// Reads one packet.
     pub fn read(source: &mut dyn BufRead, codec: Codec) -> Result<Self> {
         let input = &mut Input::new(source, Limit::PACKET);
         Ok(match input.varint()? {
@@ -118,16 +128,22 @@ fn read_exception(input: &mut Input) -> Result<Error> {
 /// Work done since the last such packet.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Progress {
+    /// Rows read from tables.
     pub read_rows: u64,
+    /// The size of those rows.
     pub read_bytes: u64,
     /// Rows that the query may have to read.
     pub total_rows: u64,
+    /// Rows stored.
     pub written_rows: u64,
+    /// The size of those rows.
     pub written_bytes: u64,
+    /// The time that this work took.
     pub elapsed: Duration,
 }
 
 impl Progress {
+    /// Adds a later packet's work, to keep a total.
     pub fn add(&mut self, more: Self) {
         self.read_rows = self.read_rows.saturating_add(more.read_rows);
         self.read_bytes = self.read_bytes.saturating_add(more.read_bytes);
@@ -165,8 +181,11 @@ impl Progress {
 /// The size of a result.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ProfileInfo {
+    /// The rows that were sent.
     pub rows: u64,
+    /// The blocks that held them.
     pub blocks: u64,
+    /// Their size in memory.
     pub bytes: u64,
 }
 

@@ -3,8 +3,9 @@
 use std::io::{self, Read};
 use std::net::SocketAddr;
 
+use grainlog_ingest::Timeline;
 use grainlog_ingest::syslog::{Frames, add_message};
-use grainlog_ingest::time::{TimeOptions, Timeline};
+use grainlog_ingest::time::TimeOptions;
 use grainlog_ingest::{Records, arrival_time};
 use grainlog_types::Result;
 

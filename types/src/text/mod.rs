@@ -1,4 +1,4 @@
-//! Values as text, byte for byte as ClickHouse writes and reads them.
+//! Values as text, byte for byte as ClickHouse writes and reads them, and the times that logs write.
 
 mod escape;
 mod number;
@@ -9,7 +9,7 @@ mod writer;
 pub use escape::unescape;
 pub use number::{Scaled, scale_decimal, write_float};
 pub use parse_time::{
-    DateOrder, LogTime, Stamp, TimeOfYear, TimePattern, parse_best_effort, parse_date, parse_date_time, parse_instant,
-    parse_log_epoch, parse_without_guessing,
+    DateOrder, LogTime, Stamp, TimeOfYear, TimePattern, parse_best_effort, parse_date, parse_instant, parse_log_epoch,
+    parse_without_guessing,
 };
 pub use writer::{Style, ValueWriter};

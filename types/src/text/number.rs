@@ -27,6 +27,7 @@ pub fn write_float(value: impl ryu::Float + Display, out: &mut Vec<u8>) {
 /// A decimal number times a power of ten, cut towards zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Scaled {
+    /// The digits before the point, with their sign.
     pub whole: i128,
     /// Whether only zeros were cut off.
     pub is_exact: bool,

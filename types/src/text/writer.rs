@@ -59,6 +59,7 @@ enum Values<'a> {
 }
 
 impl<'a> ValueWriter<'a> {
+    /// Fails only if the column is not of the type.
     pub fn new(column: &'a dyn Array, ty: &'a ColumnType, style: Style) -> Result<Self> {
         Self::downcast(column, ty, style).ok_or_else(|| {
             Error::new(ErrorCode::LogicalError, format!("A column of {ty} is held as {}", column.data_type()))

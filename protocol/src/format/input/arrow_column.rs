@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, TimeUnit};
 use grainlog_types::{ColumnType, Result, StringColumnBuilder, uuid_to_column};
 use uuid::Uuid;
 
-use super::text_column::{Typed, list_column, map_column, tuple_column};
+use super::text_column::{TypedColumn, list_column, map_column, tuple_column};
 use crate::wire::{malformed, to_text};
 
 const NUMBERS: [ColumnType; 11] = {
@@ -17,8 +17,8 @@ const NUMBERS: [ColumnType; 11] = {
 };
 
 /// An array, a map or a tuple that is NULL becomes its default.
-pub(super) fn import(column: &ArrayRef) -> Result<Typed> {
-    let (ty, values): Typed = match column.data_type() {
+pub(super) fn import(column: &ArrayRef) -> Result<TypedColumn> {
+    let (ty, values): TypedColumn = match column.data_type() {
         DataType::Null => (ColumnType::Nothing, column.clone()),
         number if let Some(ty) = NUMBERS.into_iter().find(|ty| ty.arrow_type() == *number) => (ty, column.clone()),
         DataType::Float16 => (ColumnType::Float32, convert(column, &DataType::Float32)?),
@@ -79,12 +79,12 @@ fn convert(column: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     Ok(cast_with_options(column, to, &CastOptions { safe: false, ..CastOptions::default() })?)
 }
 
-fn import_dictionary(column: &ArrayRef) -> Result<Typed> {
+fn import_dictionary(column: &ArrayRef) -> Result<TypedColumn> {
     let dictionary = column.as_any_dictionary();
     import_repeated("A dictionary", dictionary.values(), dictionary.keys())
 }
 
-fn import_runs(column: &ArrayRef) -> Result<Typed> {
+fn import_runs(column: &ArrayRef) -> Result<TypedColumn> {
     downcast_run_array! {
         column => {
             let runs = (0..column.len()).map(|row| column.get_physical_index(row) as u64);
@@ -95,7 +95,7 @@ fn import_runs(column: &ArrayRef) -> Result<Typed> {
 }
 
 /// Writes out the value at each of `positions`.
-fn import_repeated(what: &str, values: &ArrayRef, positions: &dyn Array) -> Result<Typed> {
+fn import_repeated(what: &str, values: &ArrayRef, positions: &dyn Array) -> Result<TypedColumn> {
     let ty = values.data_type();
     if ty.is_nested() || matches!(ty, DataType::Dictionary(..) | DataType::RunEndEncoded(..)) {
         return Err(malformed(format!("{what} of {ty} is not supported")));
@@ -103,7 +103,7 @@ fn import_repeated(what: &str, values: &ArrayRef, positions: &dyn Array) -> Resu
     import(&take(values, positions, None)?)
 }
 
-fn to_strings<'a>(values: impl Iterator<Item = Option<&'a [u8]>> + Clone) -> Typed {
+fn to_strings<'a>(values: impl Iterator<Item = Option<&'a [u8]>> + Clone) -> TypedColumn {
     let (count, bytes) = (values.size_hint().0, values.clone().flatten().map(<[u8]>::len).sum());
     let mut strings = StringColumnBuilder::with_capacity(count, bytes);
     values.for_each(|bytes| strings.append_option(bytes.map(to_text)));

@@ -8,26 +8,31 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
 use super::json_value::{Members, parse, push};
-use super::text::Text;
+use super::text::TextWindow;
 use super::text_column::Nesting;
 use super::text_rows::TextRows;
 use super::{Target, cannot_parse, in_row};
-use crate::format::{Format, Header, JsonRow, Kind};
+use crate::format::{Format, FormatFamily, Header, JsonRow};
 
 const SPACE: &[u8] = b" \t\r\n";
 const BETWEEN_VALUES: &[u8] = b" \t\r\n,";
 
 pub(super) fn read(format: Format, source: &mut dyn BufRead, target: &mut Target) -> Result<()> {
-    let shape = if let Kind::Json(shape) | Kind::JsonLines(shape) = format.kind { shape } else { JsonRow::Object };
+    let shape = if let FormatFamily::Json(shape) | FormatFamily::JsonLines(shape) = format.family {
+        shape
+    } else {
+        JsonRow::Object
+    };
     if shape == JsonRow::Text && !matches!(target.columns, [column] if *column.ty.base() == ColumnType::String) {
         return Err(Error::new(ErrorCode::BadArguments, "JSONAsString fills one String column. Name it in the INSERT"));
     }
     let positions = (0..target.columns.len()).map(Some).collect();
-    let mut reader = Reader { text: Text::new(source), rows: TextRows::new(target, Nesting::All), shape, positions };
+    let mut reader =
+        Reader { text: TextWindow::new(source), rows: TextRows::new(target, Nesting::All), shape, positions };
     if reader.text.peek_past(SPACE)?.is_none() {
         return Ok(());
     }
-    if matches!(format.kind, Kind::Json(_)) && (shape == JsonRow::Array || reader.is_at_document()?) {
+    if matches!(format.family, FormatFamily::Json(_)) && (shape == JsonRow::Array || reader.is_at_document()?) {
         reader.read_document()?;
     } else if shape != JsonRow::Array && reader.text.peek_past(SPACE)? == Some(b'[') {
         reader.read_list()?;
@@ -42,7 +47,7 @@ pub(super) fn read(format: Format, source: &mut dyn BufRead, target: &mut Target
 }
 
 struct Reader<'a, 'b, 'c> {
-    text: Text<'c>,
+    text: TextWindow<'c>,
     rows: TextRows<'a, 'b>,
     shape: JsonRow,
     /// The column of each item, in a row that is an array.

@@ -25,7 +25,7 @@ use ::arrow::buffer::BooleanBuffer;
 use foldhash::HashMap;
 use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result};
 
-use super::{Format, FormatOptions, Kind};
+use super::{Format, FormatFamily, FormatOptions};
 use crate::block::{Data, PackedData};
 use crate::size::BLOCK_BYTES;
 use crate::wire::network_error;
@@ -38,7 +38,9 @@ const OMITTED_PREFIX: &str = "\0omitted ";
 
 /// Some rows of an INSERT. A column that none of them has may be missing.
 pub struct InputBlock {
+    /// The INSERT's columns that the block has, with the types that the format gives them.
     pub fields: Arc<[Field]>,
+    /// The rows.
     pub block: Block,
     /// The position of each field that some rows leave out, and which rows those are. They hold NULL, or nothing.
     pub omitted: Vec<(usize, BooleanBuffer)>,
@@ -78,15 +80,19 @@ pub fn read_rows(
 ) -> Result<()> {
     let positions = columns.iter().enumerate().map(|(position, column)| (column.name.as_str(), position)).collect();
     let target = &mut Target { columns, positions, options, sink };
-    match format.kind {
-        Kind::TabSeparated | Kind::TabSeparatedRaw | Kind::Csv => separated::read(format, source, target),
-        Kind::Json(_) | Kind::JsonLines(_) => json::read(format, source, target),
-        Kind::RowBinary => row_binary::read(format.header, source, target),
-        Kind::Native => read_native(source, target),
-        Kind::ArrowFile | Kind::ArrowStream => arrow::read(source, target),
-        Kind::Parquet => parquet::read(source, target),
-        Kind::Values => Err(Error::new(ErrorCode::SyntaxError, "Rows in Values must follow within the statement")),
-        Kind::Null | Kind::Table(_) | Kind::Vertical => {
+    match format.family {
+        FormatFamily::TabSeparated | FormatFamily::TabSeparatedRaw | FormatFamily::Csv => {
+            separated::read(format, source, target)
+        }
+        FormatFamily::Json(_) | FormatFamily::JsonLines(_) => json::read(format, source, target),
+        FormatFamily::RowBinary => row_binary::read(format.header, source, target),
+        FormatFamily::Native => read_native(source, target),
+        FormatFamily::ArrowFile | FormatFamily::ArrowStream => arrow::read(source, target),
+        FormatFamily::Parquet => parquet::read(source, target),
+        FormatFamily::Values => {
+            Err(Error::new(ErrorCode::SyntaxError, "Rows in Values must follow within the statement"))
+        }
+        FormatFamily::Null | FormatFamily::Table(_) | FormatFamily::Vertical => {
             Err(Error::new(ErrorCode::UnknownFormat, format!("The format {} is only for results", format.name)))
         }
     }

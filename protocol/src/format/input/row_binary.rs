@@ -18,7 +18,7 @@ pub(super) fn read(header: Header, source: &mut dyn BufRead, target: &mut Target
     fields.iter_mut().for_each(|field| field.ty = without_dictionaries(&field.ty));
     let mut earlier_rows = 0;
     while has_more(source)? {
-        let mut columns: Vec<_> = fields.iter().map(|field| Column::new(&field.ty)).collect();
+        let mut columns: Vec<_> = fields.iter().map(|field| NativeColumn::new(&field.ty)).collect();
         let (mut rows, mut bytes) = (0, 0);
         while bytes < BLOCK_BYTES && rows * fields.len() < BLOCK_VALUES && has_more(source)? {
             rows += 1;
@@ -27,7 +27,7 @@ pub(super) fn read(header: Header, source: &mut dyn BufRead, target: &mut Target
             row.map_err(|error| in_row(earlier_rows + rows, cut_short(error)))?;
             bytes += input.spent();
         }
-        let decode = |(column, field): (Column, &Field)| {
+        let decode = |(column, field): (NativeColumn, &Field)| {
             let mut native = Vec::new();
             column.append_to(&mut native);
             read_column(&mut Input::new(&mut &native[..], Limit::BLOCK), &field.ty, rows)
@@ -82,7 +82,7 @@ fn without_dictionaries(ty: &ColumnType) -> ColumnType {
 }
 
 /// In the native layout, a column is its own bytes and then those of each of its parts.
-struct Column {
+struct NativeColumn {
     shape: Shape,
     bytes: Vec<u8>,
     parts: Vec<Self>,
@@ -96,7 +96,7 @@ enum Shape {
     Tuple,
 }
 
-impl Column {
+impl NativeColumn {
     fn new(ty: &ColumnType) -> Self {
         let physical = ty.physical();
         let members = || physical.members().into_iter().map(Self::new).collect();

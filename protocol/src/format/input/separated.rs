@@ -10,11 +10,11 @@ use grainlog_types::text::unescape;
 use grainlog_types::{ColumnType, Result};
 use memchr::{memchr, memchr3};
 
-use super::text::Text;
+use super::text::TextWindow;
 use super::text_column::{Nesting, TextColumn};
 use super::text_rows::TextRows;
 use super::{Target, cannot_parse, in_row};
-use crate::format::{Format, Header, Kind};
+use crate::format::{Format, FormatFamily, Header};
 
 enum Cell<'a> {
     Omitted,
@@ -35,21 +35,22 @@ impl Cell<'_> {
 }
 
 /// The column that each cell of a row starts, if any.
-struct Layout {
+struct CellMap {
     /// A position among the INSERT's columns, and the number of cells that it takes.
     columns: Vec<(Option<usize>, usize)>,
     cells: usize,
 }
 
 pub(super) fn read(format: Format, source: &mut dyn BufRead, target: &mut Target) -> Result<()> {
-    let nesting = if format.kind == Kind::Csv { Nesting::Tuples } else { Nesting::Literals };
-    let mut reader = Reader { kind: format.kind, delimiter: target.options.csv_delimiter, text: Text::new(source) };
-    let layout = reader.read_header(format.header, target)?;
+    let nesting = if format.family == FormatFamily::Csv { Nesting::Tuples } else { Nesting::Literals };
+    let mut reader =
+        Reader { family: format.family, delimiter: target.options.csv_delimiter, text: TextWindow::new(source) };
+    let cell_map = reader.read_header(format.header, target)?;
     let mut rows = TextRows::new(target, nesting);
     // With one column, a blank line is a value.
-    while reader.text.peek_past(if layout.cells > 1 { b"\r\n" } else { b"" })?.is_some() {
+    while reader.text.peek_past(if cell_map.cells > 1 { b"\r\n" } else { b"" })?.is_some() {
         let is_full = reader.next_row(|cells, bytes| {
-            layout.fill(cells, &mut rows)?;
+            cell_map.fill(cells, &mut rows)?;
             Ok((bytes, rows.end_row(bytes)))
         });
         if is_full.map_err(|error| in_row(rows.row_number(), error))? {
@@ -60,9 +61,9 @@ pub(super) fn read(format: Format, source: &mut dyn BufRead, target: &mut Target
 }
 
 struct Reader<'a> {
-    kind: Kind,
+    family: FormatFamily,
     delimiter: u8,
-    text: Text<'a>,
+    text: TextWindow<'a>,
 }
 
 impl Reader<'_> {
@@ -70,9 +71,9 @@ impl Reader<'_> {
     fn next_row<T>(&mut self, mut work: impl FnMut(&[Cell], usize) -> Result<(usize, T)>) -> Result<T> {
         self.text.parse(|text, is_all| {
             let mut cells = Vec::with_capacity(16);
-            let length = match self.kind {
-                Kind::Csv => split_csv(text, is_all, self.delimiter, &mut cells)?,
-                kind => split_tabs(text, is_all, kind == Kind::TabSeparated, &mut cells),
+            let length = match self.family {
+                FormatFamily::Csv => split_csv(text, is_all, self.delimiter, &mut cells)?,
+                family => split_tabs(text, is_all, family == FormatFamily::TabSeparated, &mut cells),
             };
             length.map(|length| work(&cells, length)).transpose()
         })
@@ -80,8 +81,8 @@ impl Reader<'_> {
 
     /// As in ClickHouse, a first row of the columns' names is a header even if the format promises none, unless all the
     /// columns are strings.
-    fn read_header(&mut self, header: Header, target: &Target) -> Result<Layout> {
-        let flattens = self.kind == Kind::Csv;
+    fn read_header(&mut self, header: Header, target: &Target) -> Result<CellMap> {
+        let flattens = self.family == FormatFamily::Csv;
         let width = |position: usize| if flattens { leaves(&target.columns[position].ty) } else { 1 };
         let mut columns: Vec<_> = (0..target.columns.len()).map(|position| (Some(position), width(position))).collect();
         if self.text.peek_past(b"")?.is_some() {
@@ -112,7 +113,7 @@ impl Reader<'_> {
         if header == Header::NamesAndTypes && self.text.peek_past(b"")?.is_some() {
             self.next_row(|_, bytes| Ok((bytes, ())))?;
         }
-        Ok(Layout { cells: columns.iter().map(|(_, cells)| cells).sum(), columns })
+        Ok(CellMap { cells: columns.iter().map(|(_, cells)| cells).sum(), columns })
     }
 }
 
@@ -120,7 +121,7 @@ fn leaves(ty: &ColumnType) -> usize {
     if let ColumnType::Tuple(members) = ty { members.iter().map(leaves).sum() } else { 1 }
 }
 
-impl Layout {
+impl CellMap {
     fn fill(&self, mut cells: &[Cell], rows: &mut TextRows) -> Result<()> {
         if let [wanted @ .., Cell::Omitted] = cells
             && wanted.len() == self.cells
@@ -155,7 +156,7 @@ fn push(column: &mut TextColumn, ty: &ColumnType, cells: &mut std::slice::Iter<C
         {
             texts.append_value("0");
         }
-        // A literal's escapes are its own.
+        // The cell of an array, a map or a tuple is a literal, whose escapes are undone when that is parsed.
         (TextColumn::Scalar(texts), Some(Cell::Escaped(text))) if ty.is_nested() => texts.append_value(text),
         (TextColumn::Scalar(texts), Some(cell @ (Cell::Plain(_) | Cell::Escaped(_)))) => {
             texts.append_value(cell.text())

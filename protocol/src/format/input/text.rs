@@ -10,7 +10,7 @@ use crate::wire::{network_error, to_text};
 const READ_BYTES: usize = 256 << 10;
 const MAX_ROW_BYTES: usize = 64 << 20;
 
-pub(super) struct Text<'a> {
+pub(super) struct TextWindow<'a> {
     source: DecodeReaderBytes<&'a mut dyn BufRead, Vec<u8>>,
     window: String,
     start: usize,
@@ -19,7 +19,7 @@ pub(super) struct Text<'a> {
     has_ended: bool,
 }
 
-impl<'a> Text<'a> {
+impl<'a> TextWindow<'a> {
     /// A byte order mark is obeyed and dropped. Bytes that are not UTF-8 become U+FFFD.
     pub(super) fn new(source: &'a mut dyn BufRead) -> Self {
         let source = DecodeReaderBytesBuilder::new().strip_bom(true).build(source);

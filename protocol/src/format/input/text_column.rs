@@ -9,7 +9,7 @@ use grainlog_types::{ColumnType, PhysicalType, Result, StringColumnBuilder, any_
 use super::cannot_parse;
 
 pub(super) enum TextColumn {
-    /// An array, a map or a tuple that is held so is a literal.
+    /// One text for each row. An array, a map or a tuple is then held as its literal, such as `[1,2]`.
     Scalar(StringColumnBuilder),
     Array {
         lengths: Vec<usize>,
@@ -74,14 +74,18 @@ impl TextColumn {
     }
 }
 
-pub(super) type Typed = (ColumnType, ArrayRef);
+pub(super) type TypedColumn = (ColumnType, ArrayRef);
 
-pub(super) fn list_column(lengths: impl IntoIterator<Item = usize>, (ty, items): Typed) -> Result<Typed> {
+pub(super) fn list_column(lengths: impl IntoIterator<Item = usize>, (ty, items): TypedColumn) -> Result<TypedColumn> {
     let lists = ListArray::try_new(ColumnType::arrow_item(&ty), OffsetBuffer::from_lengths(lengths), items, None)?;
     Ok((ColumnType::Array(ty.into()), Arc::new(lists)))
 }
 
-pub(super) fn map_column(lengths: impl IntoIterator<Item = usize>, keys: Typed, values: Typed) -> Result<Typed> {
+pub(super) fn map_column(
+    lengths: impl IntoIterator<Item = usize>,
+    keys: TypedColumn,
+    values: TypedColumn,
+) -> Result<TypedColumn> {
     let (key, value) = (keys.0.base().clone(), values.0);
     let entries = StructArray::try_new(ColumnType::arrow_entry_members(&key, &value), vec![keys.1, values.1], None)
         .map_err(|_| cannot_parse("The key of a Map is NULL"))?;
@@ -90,7 +94,7 @@ pub(super) fn map_column(lengths: impl IntoIterator<Item = usize>, keys: Typed, 
     Ok((ColumnType::Map(key.into(), value.into()), Arc::new(maps)))
 }
 
-pub(super) fn tuple_column(members: Vec<Typed>) -> Result<Typed> {
+pub(super) fn tuple_column(members: Vec<TypedColumn>) -> Result<TypedColumn> {
     let (types, columns): (Vec<_>, _) = members.into_iter().unzip();
     let tuples = StructArray::try_new(ColumnType::arrow_members(&types), columns, None)?;
     Ok((ColumnType::Tuple(types), Arc::new(tuples)))

@@ -8,7 +8,7 @@ use super::{BLOCK_BYTES, BLOCK_VALUES, InputBlock, Target};
 
 pub(super) struct TextRows<'a, 'b> {
     pub(super) target: &'a mut Target<'b>,
-    /// Each with the rows that leave it out, as far as it has been filled.
+    /// Each column, with a flag for each row that says whether the row leaves it out. Both end at the last row that has it.
     columns: Vec<(TextColumn, BooleanBufferBuilder)>,
     rows: usize,
     bytes: usize,

@@ -15,7 +15,7 @@ use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result, uuid_fr
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::properties::WriterProperties;
 
-use crate::format::Kind;
+use crate::format::FormatFamily;
 
 /// Parquet holds a whole group of rows back, compressed.
 const ROW_GROUP_BYTES: usize = 32 << 20;
@@ -34,18 +34,18 @@ enum Sink {
 
 impl ArrowWriter {
     /// `None` for any other kind of format.
-    pub(super) fn start(kind: Kind, fields: &[Field]) -> Result<Option<Self>> {
-        if !matches!(kind, Kind::ArrowFile | Kind::ArrowStream | Kind::Parquet) {
+    pub(super) fn start(family: FormatFamily, fields: &[Field]) -> Result<Option<Self>> {
+        if !matches!(family, FormatFamily::ArrowFile | FormatFamily::ArrowStream | FormatFamily::Parquet) {
             return Ok(None);
         }
-        let is_parquet = kind == Kind::Parquet;
+        let is_parquet = family == FormatFamily::Parquet;
         let describe = |Field { name, ty }: &Field| {
             export(&new_empty_array(&ty.arrow_type()), ty, is_parquet).map(|column| field(name, &column, ty))
         };
         let schema = Arc::new(Schema::new(fields.iter().map(describe).collect::<Result<Vec<_>, _>>()?));
-        let sink = match kind {
-            Kind::ArrowFile => FileWriter::try_new(Vec::new(), &schema).map(Sink::File),
-            Kind::ArrowStream => StreamWriter::try_new(Vec::new(), &schema).map(Sink::Stream),
+        let sink = match family {
+            FormatFamily::ArrowFile => FileWriter::try_new(Vec::new(), &schema).map(Sink::File),
+            FormatFamily::ArrowStream => StreamWriter::try_new(Vec::new(), &schema).map(Sink::Stream),
             _ => {
                 let properties = WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default()));
                 let writer = parquet::arrow::ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties.build()));

@@ -30,7 +30,7 @@ pub(super) fn note(field: &Field, cell: &str) -> String {
     const UNITS: &str = "thousand million billion trillion quadrillion quintillion sextillion septillion octillion \
         nonillion decillion undecillion duodecillion tredecillion quattuordecillion quindecillion sexdecillion \
         septendecillion octodecillion novemdecillion vigintillion";
-    // Numbers of this size are hashes and ids.
+    // Numbers of this size are hashes and ids, which get no note.
     const UNREAD: std::ops::RangeInclusive<f64> = 1e18..=u64::MAX as f64;
     let is_large = |number: &f64| {
         is_number(&field.ty) && number.is_finite() && number.abs() > 1e6 && !UNREAD.contains(&number.abs())

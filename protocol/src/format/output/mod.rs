@@ -20,7 +20,7 @@ use self::arrow::ArrowWriter;
 use self::cell::{Cells, write_list};
 use self::display::Row;
 pub use self::display::printable;
-use super::{Format, FormatOptions, Header, JsonRow, Kind};
+use super::{Format, FormatFamily, FormatOptions, Header, JsonRow};
 use crate::Revision;
 use crate::block::write_block;
 use crate::size::BLOCK_BYTES;
@@ -31,14 +31,17 @@ const TABLE_ROWS: usize = 10_000;
 /// What the formats JSON and JSONCompact say of a query after its rows.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Statistics {
+    /// How long the query took.
     pub elapsed: Duration,
+    /// The rows that it read from tables.
     pub read_rows: u64,
+    /// The size of those rows.
     pub read_bytes: u64,
 }
 
 /// Writes one result, block by block. The caller may empty `out` between any two calls.
 pub struct ResultWriter {
-    kind: Kind,
+    family: FormatFamily,
     options: FormatOptions,
     fields: Vec<Field>,
     /// The rows so far, held ones included.
@@ -50,47 +53,48 @@ pub struct ResultWriter {
 impl ResultWriter {
     /// Writes the format's header, if it has one.
     pub fn start(format: Format, options: FormatOptions, fields: &[Field], out: &mut Vec<u8>) -> Result<Self> {
-        let Format { name, kind, header } = format;
-        match kind {
-            Kind::TabSeparated => tab_separated::write_header(header.lines(fields), Style::Escaped, out)?,
-            Kind::TabSeparatedRaw => tab_separated::write_header(header.lines(fields), Style::Raw, out)?,
-            Kind::Csv => csv::write_header(header, fields, options.csv_delimiter, out),
-            Kind::Json(_) => json::open_document(fields, out),
-            Kind::JsonLines(JsonRow::Text) => {
+        let Format { name, family, header } = format;
+        match family {
+            FormatFamily::TabSeparated => tab_separated::write_header(header.lines(fields), Style::Escaped, out)?,
+            FormatFamily::TabSeparatedRaw => tab_separated::write_header(header.lines(fields), Style::Raw, out)?,
+            FormatFamily::Csv => csv::write_header(header, fields, options.csv_delimiter, out),
+            FormatFamily::Json(_) => json::open_document(fields, out),
+            FormatFamily::JsonLines(JsonRow::Text) => {
                 return Err(Error::new(ErrorCode::UnknownFormat, format!("The format {name} is only for INSERT")));
             }
-            Kind::JsonLines(_) => json::write_header(header.lines(fields), out),
-            Kind::RowBinary => row_binary::write_header(header.lines(fields), out),
+            FormatFamily::JsonLines(_) => json::write_header(header.lines(fields), out),
+            FormatFamily::RowBinary => row_binary::write_header(header.lines(fields), out),
             _ => {}
         }
-        let arrow = ArrowWriter::start(kind, fields)?.map(Box::new);
-        Ok(Self { kind, options, fields: fields.to_vec(), rows: 0, table: HeldRows::default(), arrow })
+        let arrow = ArrowWriter::start(family, fields)?.map(Box::new);
+        Ok(Self { family, options, fields: fields.to_vec(), rows: 0, table: HeldRows::default(), arrow })
     }
 
+    /// Writes the next rows. Tables and Parquet may hold them back until a later call.
     pub fn write(&mut self, block: &Block, out: &mut Vec<u8>) -> Result<()> {
         let (fields, options, earlier) = (&self.fields, &self.options, self.rows);
         self.rows += block.rows;
-        match self.kind {
-            Kind::TabSeparated => tab_separated::write_rows(fields, block, Style::Escaped, out)?,
-            Kind::TabSeparatedRaw => tab_separated::write_rows(fields, block, Style::Raw, out)?,
-            Kind::Csv => csv::write_rows(fields, block, options.csv_delimiter, out)?,
-            Kind::Json(shape) => json::write_document_rows(fields, block, shape, options, earlier, out)?,
-            Kind::JsonLines(shape) => json::write_lines(fields, block, shape, options, out)?,
-            Kind::RowBinary => row_binary::write_rows(fields, block, out),
-            Kind::Native => write_block(fields, block, options.revision.unwrap_or(Revision::FILE), out),
-            Kind::ArrowFile | Kind::ArrowStream | Kind::Parquet => {
+        match self.family {
+            FormatFamily::TabSeparated => tab_separated::write_rows(fields, block, Style::Escaped, out)?,
+            FormatFamily::TabSeparatedRaw => tab_separated::write_rows(fields, block, Style::Raw, out)?,
+            FormatFamily::Csv => csv::write_rows(fields, block, options.csv_delimiter, out)?,
+            FormatFamily::Json(shape) => json::write_document_rows(fields, block, shape, options, earlier, out)?,
+            FormatFamily::JsonLines(shape) => json::write_lines(fields, block, shape, options, out)?,
+            FormatFamily::RowBinary => row_binary::write_rows(fields, block, out),
+            FormatFamily::Native => write_block(fields, block, options.revision.unwrap_or(Revision::FILE), out),
+            FormatFamily::ArrowFile | FormatFamily::ArrowStream | FormatFamily::Parquet => {
                 self.arrow.iter_mut().try_for_each(|arrow| arrow.write(fields, block, out))?;
             }
-            Kind::Values => write_values(fields, block, earlier, out)?,
-            Kind::Null => {}
-            Kind::Table(_) | Kind::Vertical => {
+            FormatFamily::Values => write_values(fields, block, earlier, out)?,
+            FormatFamily::Null => {}
+            FormatFamily::Table(_) | FormatFamily::Vertical => {
                 for row in display::rows(fields, block)? {
                     self.table.add(row);
                     if self.table.bytes >= BLOCK_BYTES {
-                        self.table.draw(self.kind, fields, options.width, out);
+                        self.table.draw(self.family, fields, options.width, out);
                     }
                 }
-                if self.kind == Kind::Vertical || self.table.rows.len() >= TABLE_ROWS {
+                if self.family == FormatFamily::Vertical || self.table.rows.len() >= TABLE_ROWS {
                     self.flush(out);
                 }
             }
@@ -101,7 +105,7 @@ impl ResultWriter {
     /// Ends a whole result. Without this, a format that has a footer cannot pass for one.
     pub fn finish(&mut self, statistics: Statistics, out: &mut Vec<u8>) -> Result<()> {
         self.flush(out);
-        if let Kind::Json(_) = self.kind {
+        if let FormatFamily::Json(_) = self.family {
             json::close_document(self.rows, statistics, out);
         }
         self.arrow.take().map_or(Ok(()), |arrow| arrow.finish(out))
@@ -109,7 +113,7 @@ impl ResultWriter {
 
     /// Writes the rows that a table holds back.
     pub fn flush(&mut self, out: &mut Vec<u8>) {
-        self.table.draw(self.kind, &self.fields, self.options.width, out);
+        self.table.draw(self.family, &self.fields, self.options.width, out);
     }
 }
 
@@ -129,12 +133,12 @@ impl HeldRows {
     }
 
     /// Writes the rows, and lets them go.
-    fn draw(&mut self, kind: Kind, fields: &[Field], width: Option<usize>, out: &mut Vec<u8>) {
+    fn draw(&mut self, family: FormatFamily, fields: &[Field], width: Option<usize>, out: &mut Vec<u8>) {
         let Self { rows, earlier, .. } = std::mem::take(self);
         self.earlier = earlier + rows.len();
-        let as_table = match kind {
+        let as_table = match family {
             _ if rows.is_empty() => return,
-            Kind::Table(look) => table::draw(look, fields, &rows, earlier, width),
+            FormatFamily::Table(style) => table::draw(style, fields, &rows, earlier, width),
             _ => None,
         };
         out.extend_from_slice(as_table.unwrap_or_else(|| vertical::draw(fields, &rows, earlier)).as_bytes());

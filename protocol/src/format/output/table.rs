@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::cell::is_number;
 use super::display::{Row, note, printable};
-use crate::format::Look;
+use crate::format::TableStyle;
 use crate::size::BLOCK_BYTES;
 
 /// Text wrapped narrower than this is harder to read than Vertical.
@@ -29,10 +29,16 @@ struct Column {
 }
 
 /// `earlier` rows have been drawn before these. `None` if the table cannot fit `width`, or would be mostly padding.
-pub(super) fn draw(look: Look, fields: &[Field], rows: &[Row], earlier: usize, width: Option<usize>) -> Option<String> {
+pub(super) fn draw(
+    style: TableStyle,
+    fields: &[Field],
+    rows: &[Row],
+    earlier: usize,
+    width: Option<usize>,
+) -> Option<String> {
     let mut columns: Vec<Column> =
         fields.iter().enumerate().map(|(index, field)| measure(field, rows, index)).collect();
-    let margin = if look == Look::Bare { 0 } else { format!("{}. ", earlier + rows.len()).len() };
+    let margin = if style == TableStyle::Bare { 0 } else { format!("{}. ", earlier + rows.len()).len() };
     if let Some(width) = width {
         shrink(&mut columns, width.checked_sub(margin + 3 * fields.len() + 1)?)?;
     }
@@ -40,25 +46,25 @@ pub(super) fn draw(look: Look, fields: &[Field], rows: &[Row], earlier: usize, w
         return None;
     }
     let mut pen = Pen { columns: &columns, margin, text: String::new() };
-    match look {
-        Look::Bare => pen.names(['┌', '─', '┬', '┐'], '│', ['├', '─', '┼', '┤']),
-        Look::Ruled => pen.names(['┏', '━', '┳', '┓'], '┃', ['┡', '━', '╇', '┩']),
-        Look::Compact => pen.rule(['┌', '─', '┬', '┐'], true),
+    match style {
+        TableStyle::Bare => pen.names(['┌', '─', '┬', '┐'], '│', ['├', '─', '┼', '┤']),
+        TableStyle::Ruled => pen.names(['┏', '━', '┳', '┓'], '┃', ['┡', '━', '╇', '┩']),
+        TableStyle::Compact => pen.rule(['┌', '─', '┬', '┐'], true),
     }
     for (row, number) in rows.iter().zip(earlier + 1..) {
-        if look == Look::Bare {
+        if style == TableStyle::Bare {
             pen.row("", '│', row, "");
             continue;
         }
-        if look == Look::Ruled && number > earlier + 1 {
+        if style == TableStyle::Ruled && number > earlier + 1 {
             pen.rule(['├', '─', '┼', '┤'], false);
         }
         let note = fields.last().zip(row.last()).map(|(field, cell)| note(field, cell)).unwrap_or_default();
         pen.row(&format!("{number}. "), '│', row, &note);
     }
-    match (look, rows.len() >= FOOTER_ROWS) {
-        (Look::Ruled, true) => pen.names(['┢', '━', '╈', '┪'], '┃', ['┗', '━', '┻', '┛']),
-        (look, is_long) => pen.rule(['└', '─', '┴', '┘'], is_long && look == Look::Compact),
+    match (style, rows.len() >= FOOTER_ROWS) {
+        (TableStyle::Ruled, true) => pen.names(['┢', '━', '╈', '┪'], '┃', ['┗', '━', '┻', '┛']),
+        (style, is_long) => pen.rule(['└', '─', '┴', '┘'], is_long && style == TableStyle::Compact),
     }
     Some(pen.text)
 }

@@ -4,7 +4,7 @@ use super::cursor::Cursor;
 use super::stamp::FullTime;
 use super::{Dialect, epoch, free_form, iso};
 use crate::Zone;
-use crate::calendar::{NANOS_PER_SECOND, SECONDS_PER_DAY, WallClock, ticks_per_second};
+use crate::calendar::{NANOS_PER_SECOND, SECONDS_PER_DAY, WallClock};
 
 /// The nanoseconds since 1970 of an ISO 8601 time or a Unix time. `zone` applies where the text gives no offset.
 pub fn parse_instant(text: &str, zone: Zone) -> Option<i128> {
@@ -20,11 +20,6 @@ pub fn parse_best_effort(text: &str, zone: Zone) -> Option<i128> {
 pub fn parse_without_guessing(text: &str, zone: Zone) -> Option<i128> {
     let certain = Reading::lenient(text).and_then(|(reading, is_guess)| (!is_guess).then_some(reading));
     Some(certain.or_else(|| Reading::plain(text))?.instant(zone))
-}
-
-/// The ticks of a `DateTime64(precision)`, with finer digits dropped. `None` also if they do not fit.
-pub fn parse_date_time(text: &str, precision: u8, zone: Zone) -> Option<i64> {
-    parse_instant(text, zone)?.div_euclid((NANOS_PER_SECOND / ticks_per_second(precision)).into()).try_into().ok()
 }
 
 /// The day as written, whatever time follows it, in days since 1970.
@@ -78,6 +73,10 @@ impl Reading {
 mod tests {
     use super::*;
 
+    fn millis(text: &str, zone: Zone) -> Option<i128> {
+        parse_instant(text, zone).map(|nanos| nanos.div_euclid(1_000_000))
+    }
+
     #[test]
     fn spellings_of_one_instant_agree() {
         for text in [
@@ -91,10 +90,10 @@ mod tests {
             "1700000000500",
             "1700000000500000000",
         ] {
-            assert_eq!(parse_date_time(text, 3, Zone::Asia__Tokyo), Some(1_700_000_000_500), "{text}");
+            assert_eq!(millis(text, Zone::Asia__Tokyo), Some(1_700_000_000_500), "{text}");
         }
-        assert_eq!(parse_date_time("1969-12-31 23:59:59.55", 1, Zone::UTC), Some(-5));
-        assert_eq!(parse_date_time("-86400.25", 3, Zone::UTC), Some(-86_400_250));
+        assert_eq!(millis("1969-12-31 23:59:59.55", Zone::UTC), Some(-450));
+        assert_eq!(millis("-86400.25", Zone::UTC), Some(-86_400_250));
     }
 
     #[test]
@@ -112,7 +111,6 @@ mod tests {
         ] {
             assert_eq!(parse_instant(text, Zone::UTC), None, "{text}");
         }
-        assert_eq!(parse_date_time("2400-01-01", 9, Zone::UTC), None);
     }
 
     #[test]

@@ -1,11 +1,9 @@
 //! What a text says of a time, and the instant that this comes to.
 
-use serde::{Deserialize, Serialize};
-
 use crate::calendar::{CivilDate, NANOS_PER_SECOND, SECONDS_PER_DAY, WallClock};
 
 /// As much of a row's time as its own text tells.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stamp {
     /// The row states no time.
     Unknown,
@@ -37,7 +35,7 @@ impl Stamp {
 }
 
 /// A time less its year.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TimeOfYear {
     /// From 1.
     pub month: u8,
@@ -46,7 +44,7 @@ pub struct TimeOfYear {
     pub(super) clock: ClockReading,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct ClockReading {
     pub(super) second_of_day: u32,
     pub(super) nanos: u32,

@@ -11,8 +11,10 @@ const WORDS_SEARCHED: usize = 7;
 const WORDS_OF_SLACK: usize = 2;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct TimePlace {
+pub(super) struct TimePosition {
+    /// The time is sought up to this word of a line, counted from 0.
     last_word: usize,
+    /// Whether a bare count since 1970 is a time here.
     takes_epochs: bool,
 }
 
@@ -23,7 +25,7 @@ pub(super) struct FoundTime {
     is_epoch: bool,
 }
 
-impl TimePlace {
+impl TimePosition {
     /// `None` if the lines have no time, or only some mention one.
     pub(super) fn learn(lines: &[Line<'_>], times: &TimeReader<'_>) -> Option<Self> {
         let anywhere = Self { last_word: WORDS_SEARCHED - 1, takes_epochs: true };
@@ -33,10 +35,10 @@ impl TimePlace {
             found.iter().flatten().filter(|time| (time.word, time.is_epoch) == (word, is_epoch)).count()
         };
         // Of places with equal votes, the earliest wins.
-        let places = (0..WORDS_SEARCHED).rev().flat_map(|word| [(word, true), (word, false)]);
-        let (word, takes_epochs) = places.max_by_key(votes)?;
-        let place = Self { last_word: if word == 0 { 0 } else { word + WORDS_OF_SLACK }, takes_epochs };
-        let is_hit = |time: &FoundTime| time.word <= place.last_word && (takes_epochs || !time.is_epoch);
+        let positions = (0..WORDS_SEARCHED).rev().flat_map(|word| [(word, true), (word, false)]);
+        let (word, takes_epochs) = positions.max_by_key(votes)?;
+        let position = Self { last_word: if word == 0 { 0 } else { word + WORDS_OF_SLACK }, takes_epochs };
+        let is_hit = |time: &FoundTime| time.word <= position.last_word && (takes_epochs || !time.is_epoch);
         let hits = found.iter().flatten().filter(|time| is_hit(time)).count();
         // Stack traces may make up most of a log, but the less a time stands out, the more lines must have one.
         let starts_timed = found.first()?.as_ref().is_some_and(is_hit);
@@ -47,7 +49,7 @@ impl TimePlace {
             (false, _) if hits > 1 => 2,
             (false, _) => 1,
         };
-        (hits * lines_per_hit >= found.len()).then_some(place)
+        (hits * lines_per_hit >= found.len()).then_some(position)
     }
 
     /// `None` for a line that continues the one before it.
@@ -63,7 +65,7 @@ impl TimePlace {
             let calendar = times.prefix(&line[start..]);
             let epoch = || recent_epoch_at(&line[start..]).map(|(nanos, length)| (Stamp::Instant(nanos), length));
             let (stamp, length) = calendar.or_else(|| self.takes_epochs.then(epoch)?)?;
-            // What comes before it may be a word in one line and a dash in the next.
+            // A field before the time may be a word in one line and a dash in the next, so a dash counts as a word.
             let word = if word == 0 { usize::from(line[..start].trim_ascii_start().contains("- ")) } else { word };
             Some(FoundTime { stamp, range: start..start + length, word, is_epoch: calendar.is_none() })
         })

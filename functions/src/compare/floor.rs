@@ -12,22 +12,24 @@ use uuid::Uuid;
 
 use super::incomparable;
 use super::order::{Side, integer_against_float, nanos};
-use crate::call::Kind;
+use crate::call::ArgumentKind;
 use crate::cast::{cannot_parse, parse_bool};
 use crate::column::{Floats, Integers, strings};
 
 /// Further from zero than any 64-bit integer, and far from the ends of an `i128`.
 const BEYOND_INTEGERS: f64 = 1e30;
 
-pub(super) struct Place {
+/// A constant, rounded down to a value of the column's type.
+pub(super) struct Floor {
     /// The greatest value that is not above the constant: an integer in the column's unit, a float, or bytes.
-    pub(super) floor: Literal,
+    pub(super) value: Literal,
+    /// Whether the rounding changed nothing.
     pub(super) is_exact: bool,
 }
 
-impl Place {
-    fn at(floor: Literal) -> Self {
-        Self { floor, is_exact: true }
+impl Floor {
+    fn at(value: Literal) -> Self {
+        Self { value, is_exact: true }
     }
 
     fn of_float(value: f64) -> Option<Self> {
@@ -36,14 +38,14 @@ impl Place {
 
     fn among_integers(value: f64) -> Option<Self> {
         let floor = Literal::Int(value.floor().clamp(-BEYOND_INTEGERS, BEYOND_INTEGERS) as i128);
-        (!value.is_nan()).then_some(Self { floor, is_exact: value.floor() == value })
+        (!value.is_nan()).then_some(Self { value: floor, is_exact: value.floor() == value })
     }
 
     fn among_floats(value: i128) -> Self {
         let nearest = value as f64;
         let order = integer_against_float(value, nearest);
         let floor = if order == Some(Ordering::Less) { nearest.next_down() } else { nearest };
-        Self { floor: Literal::Float(floor), is_exact: order == Some(Ordering::Equal) }
+        Self { value: Literal::Float(floor), is_exact: order == Some(Ordering::Equal) }
     }
 
     /// `clock` tells where a Date's day starts.
@@ -51,16 +53,16 @@ impl Place {
         let per_tick = i128::from(NANOS_PER_SECOND / ticks_per_second(ty.precision()));
         let (ticks, is_exact) = (nanos.div_euclid(per_tick), nanos % per_tick == 0);
         if !ty.is_date() {
-            return Self { floor: Literal::Int(ticks), is_exact };
+            return Self { value: Literal::Int(ticks), is_exact };
         }
         let seconds = ticks.clamp(-1 << 40, 1 << 40) as i64;
         let day = clock.local(seconds).div_euclid(SECONDS_PER_DAY);
-        Self { floor: Literal::Int(day.into()), is_exact: is_exact && clock.start_of_day(day) == seconds }
+        Self { value: Literal::Int(day.into()), is_exact: is_exact && clock.start_of_day(day) == seconds }
     }
 
     /// As in ClickHouse, text is read as a value of the type, so a time loses any digits beyond the type's.
     fn of_text(text: &str, ty: &ColumnType, clock: &WallClock) -> Result<Option<Self>> {
-        let place = match ty.family() {
+        let floor = match ty.family() {
             TypeFamily::String => Some(Some(Self::at(Literal::Bytes(text.into())))),
             TypeFamily::Uuid => {
                 Uuid::try_parse(text).ok().map(|uuid| Some(Self::at(Literal::Bytes(uuid_to_column(uuid).into()))))
@@ -71,8 +73,8 @@ impl Place {
             }
             TypeFamily::Float => text.parse().ok().map(Self::of_float),
             TypeFamily::Date | TypeFamily::DateTime => parse_best_effort(text, ty.zone()).map(|nanos| {
-                let place = Self::among_times(nanos, ty, clock);
-                Some(if ty.is_date() { place } else { Self::at(place.floor) })
+                let floor = Self::among_times(nanos, ty, clock);
+                Some(if ty.is_date() { floor } else { Self::at(floor.value) })
             }),
             TypeFamily::Nothing | TypeFamily::Nested => None,
             TypeFamily::Integer => {
@@ -80,44 +82,44 @@ impl Place {
             }
         };
         let code = if ty.is_temporal() { ErrorCode::CannotParseDatetime } else { ErrorCode::TypeMismatch };
-        place.ok_or_else(|| cannot_parse(code, text, ty))
+        floor.ok_or_else(|| cannot_parse(code, text, ty))
     }
 }
 
-/// The place of each of `constants` among the values of the scalar type `ty`. NULL and NaN have none.
-pub(super) fn places(ty: &ColumnType, constants: Side<'_>) -> Result<Vec<Option<Place>>> {
+/// The floor of each of `constants` among the values of the scalar type `ty`. NULL and NaN have none.
+pub(super) fn floors(ty: &ColumnType, constants: Side<'_>) -> Result<Vec<Option<Floor>>> {
     let (ty, Side(column, source)) = (ty.base(), constants);
     let (source, rows, clock) = (source.base(), 0..column.len(), WallClock::new(source.zone()));
-    let is_number = Kind::Number.includes(ty);
-    let mut places: Vec<_> = match source {
+    let is_number = ArgumentKind::Number.includes(ty);
+    let mut floors: Vec<_> = match source {
         _ if [ty, source].contains(&&ColumnType::Nothing) => rows.map(|_| None).collect(),
         ColumnType::String => {
-            let place = |text: Option<&str>| text.map_or(Ok(None), |text| Place::of_text(text, ty, &clock));
-            strings(column)?.iter().map(place).collect::<Result<_>>()?
+            let floor = |text: Option<&str>| text.map_or(Ok(None), |text| Floor::of_text(text, ty, &clock));
+            strings(column)?.iter().map(floor).collect::<Result<_>>()?
         }
         ColumnType::Uuid if ty == source => {
             let uuids = column.as_fixed_size_binary();
-            rows.map(|row| Some(Place::at(Literal::Bytes(uuids.value(row).into())))).collect()
+            rows.map(|row| Some(Floor::at(Literal::Bytes(uuids.value(row).into())))).collect()
         }
         _ if is_number && source.is_float() => {
-            let place = if ty.is_float() { Place::of_float } else { Place::among_integers };
-            Floats::of(column)?.0.iter().copied().map(place).collect()
+            let floor = if ty.is_float() { Floor::of_float } else { Floor::among_integers };
+            Floats::of(column)?.0.iter().copied().map(floor).collect()
         }
-        _ if Kind::Integer.includes(source) && (is_number || ty.is_date()) => {
+        _ if ArgumentKind::Integer.includes(source) && (is_number || ty.is_date()) => {
             let integers = Integers::of(column)?;
-            let place = |value| if ty.is_float() { Place::among_floats(value) } else { Place::at(Literal::Int(value)) };
-            rows.map(|row| Some(place(integers.exact(row)))).collect()
+            let floor = |value| if ty.is_float() { Floor::among_floats(value) } else { Floor::at(Literal::Int(value)) };
+            rows.map(|row| Some(floor(integers.exact(row)))).collect()
         }
-        _ if source.is_temporal() && (ty.is_temporal() || Kind::Integer.includes(ty))
-            || ty.is_temporal() && Kind::Number.includes(source) =>
+        _ if source.is_temporal() && (ty.is_temporal() || ArgumentKind::Integer.includes(ty))
+            || ty.is_temporal() && ArgumentKind::Number.includes(source) =>
         {
             let instants = nanos(constants, ty.zone())?;
-            instants.into_iter().map(|nanos| Some(Place::among_times(nanos?, ty, &clock))).collect()
+            instants.into_iter().map(|nanos| Some(Floor::among_times(nanos?, ty, &clock))).collect()
         }
         _ => return Err(incomparable(ty, source)),
     };
     if let Some(nulls) = column.nulls() {
-        places.iter_mut().zip(nulls).filter(|(_, valid)| !valid).for_each(|(place, _)| *place = None);
+        floors.iter_mut().zip(nulls).filter(|(_, valid)| !valid).for_each(|(floor, _)| *floor = None);
     }
-    Ok(places)
+    Ok(floors)
 }

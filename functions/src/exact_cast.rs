@@ -7,7 +7,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use grainlog_types::lossless::{self, Spelling};
 use grainlog_types::{ColumnType, Result, TypeFamily};
 
-use super::{Purpose, convert, to_text};
+use crate::cast::{convert_for_insert, convert_or_null, to_text};
 use crate::column::{Integers, float_column, integer_column, integer_range, split_nulls, strings, with_nulls};
 use crate::compare::{Side, partial_order};
 
@@ -18,23 +18,19 @@ pub fn convert_exactly(column: &ArrayRef, from: &ColumnType, to: &ColumnType) ->
     let (from, to) = (from.base(), to.base());
     let is_number = |ty: &ColumnType| ty.is_integer() || ty.is_float();
     match (from, to) {
-        _ if from.is_nested() || to.is_nested() => convert(column, from, to, Purpose::Insert),
-        (ColumnType::Float32, ColumnType::Float64) | (_, ColumnType::String) => lenient(column, from, to),
+        _ if from.is_nested() || to.is_nested() => convert_for_insert(column, from, to),
+        (ColumnType::Float32, ColumnType::Float64) | (_, ColumnType::String) => convert_or_null(column, from, to),
         _ if from == to => Ok(column.clone()),
         (ColumnType::String, _) => from_text(column, to),
         _ if from.is_integer() && to.is_float() => floats_from_integers(column, to),
         _ if is_number(from) && is_number(to) => from_text(&with_nulls(to_text(column, from)?, column.nulls())?, to),
         _ => {
-            let values = lenient(column, from, to)?;
-            let back = lenient(&values, to, from)?;
+            let values = convert_or_null(column, from, to)?;
+            let back = convert_or_null(&values, to, from)?;
             let order = partial_order(Side(column, from), Side(&back, from))?;
             keep(values, |row| order(row, row).is_some_and(|order| order.is_eq()))
         }
     }
-}
-
-fn lenient(column: &ArrayRef, from: &ColumnType, to: &ColumnType) -> Result<ArrayRef> {
-    convert(column, from, &to.clone().nullable(), Purpose::Cast)
 }
 
 fn keep(values: ArrayRef, fits: impl Fn(usize) -> bool) -> Result<ArrayRef> {
@@ -66,7 +62,7 @@ fn from_text(column: &ArrayRef, to: &ColumnType) -> Result<ArrayRef> {
             convert_exactly(&build(nanos, |values| integer_column(values, &finest))?, &finest, to)
         }
         TypeFamily::Uuid | TypeFamily::String | TypeFamily::Nothing | TypeFamily::Nested => {
-            lenient(column, &ColumnType::String, to)
+            convert_or_null(column, &ColumnType::String, to)
         }
     }
 }

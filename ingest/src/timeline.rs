@@ -4,8 +4,8 @@ use grainlog_types::Zone;
 use grainlog_types::calendar::{CivilDate, NANOS_PER_SECOND, SECONDS_PER_DAY, WallClock};
 use grainlog_types::text::{Stamp, TimeOfYear};
 
-use super::TimeOptions;
 use crate::Records;
+use crate::time::TimeOptions;
 
 /// Days are counted as if each month had 31.
 const DAYS_PER_YEAR: i32 = 12 * 31;
@@ -42,6 +42,7 @@ impl YearCounter {
 }
 
 impl YearSurvey {
+    /// Takes note of the next records of the file.
     pub fn observe(&mut self, records: &mut Records) {
         for stamp in records.stamps() {
             if let Stamp::Yearless(time) = *stamp {
@@ -52,6 +53,7 @@ impl YearSurvey {
 }
 
 impl Timeline {
+    /// Until [`Self::reckon_years`] is called, each row's year is judged alone.
     pub fn new(options: &TimeOptions) -> Self {
         Self { clock: WallClock::new(options.zone.unwrap_or(Zone::UTC)), years: None, previous: None }
     }
