@@ -5,6 +5,7 @@
 use std::str::FromStr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use grainlog_types::lossless;
 use opentelemetry_proto::tonic::common::v1::any_value::Value;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, ArrayValue, InstrumentationScope, KeyValue, KeyValueList};
 use opentelemetry_proto::tonic::logs::v1::{LogRecord, SeverityNumber};
@@ -140,10 +141,10 @@ fn text(scalar: Scalar<'_>) -> String {
 fn parse<T: FromStr + Default>(scalar: Scalar<'_>) -> Result<T, String> {
     let Some(text) = scalar.map(text_of).filter(|text| !text.is_empty()) else { return Ok(T::default()) };
     // Protobuf's JSON lets an integer be written as `1.7e18`.
-    let as_float = || text.parse::<f64>().ok().filter(|_| text.contains(['.', 'e', 'E']))?.to_string().parse().ok();
+    let as_decimal = || lossless::integer_from_decimal(&text)?.to_string().parse().ok();
     text.parse()
         .ok()
-        .or_else(as_float)
+        .or_else(as_decimal)
         .ok_or_else(|| format!("`{}` is no {}", &text[..text.floor_char_boundary(40)], std::any::type_name::<T>()))
 }
 
@@ -154,4 +155,16 @@ fn id(scalar: Scalar<'_>) -> Result<Vec<u8>, &'static str> {
     let text = text(scalar);
     let from_hex: Option<_> = text.as_bytes().chunks(2).map(byte).collect();
     from_hex.or_else(|| BASE64_STANDARD.decode(&text).ok()).ok_or("a traceId or spanId is not in hex")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_integer_with_an_exponent_keeps_every_digit() {
+        let read = |json| parse::<u64>(Some(serde_json::from_str(json).unwrap())).ok();
+        let times = ["1.7e18", "\"1.772359200123456789e18\"", "1.5"].map(read);
+        assert_eq!(times, [Some(1_700_000_000_000_000_000), Some(1_772_359_200_123_456_789), None]);
+    }
 }
