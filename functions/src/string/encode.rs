@@ -49,7 +49,7 @@ const QUANTITY_UNITS: &[&str] = &[
     " novemdecillion",
     " vigintillion",
 ];
-/// From here on, ClickHouse writes an exponent.
+/// ClickHouse writes a number this large, or larger, with an exponent.
 const MAX_PLAIN_AMOUNT: f64 = 1e60;
 
 fn write_hex(bytes: &[u8], out: &mut Vec<u8>) {
@@ -106,7 +106,7 @@ fn decoding(call: Call<'_>, notation: &'static str, decode: fn(&str) -> Option<V
         text_column(column.len(), |row, out| {
             let text = texts.text(row);
             let invalid = || Error::new(ErrorCode::IncorrectData, format!("'{text:.100}' is not {notation}"));
-            // With U+FFFD in place of such bytes, different values would compare as equal.
+            // Bytes that are not UTF-8 are an error. With U+FFFD in their place, different values would compare as equal.
             let not_text = |_| {
                 let message =
                     format!("The bytes of {notation} '{text:.100}' are not UTF-8, and a String holds only UTF-8");

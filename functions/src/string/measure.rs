@@ -73,7 +73,7 @@ fn fold_ascii(text: &str) -> Cow<'_, str> {
     text.to_ascii_lowercase().into()
 }
 
-/// Gives one character for each, so that positions hold.
+/// Lower case with exactly one character for each of the original, so that positions in both agree.
 fn fold_unicode(text: &str) -> Cow<'_, str> {
     text.chars().map(|c| c.to_lowercase().next().unwrap_or(c)).collect()
 }

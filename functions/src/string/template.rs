@@ -9,7 +9,7 @@ pub(crate) const FUNCTIONS: &[Definition] = &[define("logTemplate", |call| rewri
 
 const PLACEHOLDER: &[u8] = b"<*>";
 
-/// Replaces each token that storage holds a variable of.
+/// Replaces each token that holds a variable, such as a number or an id, by the same rule as storage.
 fn write_template(text: &str, out: &mut Vec<u8>) {
     let (text, mut done) = (text.as_bytes(), 0);
     cut(text, &mut Vec::new(), &mut Vec::new(), |(VariableToken::Shaped(token) | VariableToken::Mixed(token))| {

@@ -179,7 +179,7 @@ fn within_day(
     let ticks = ticks_of(&result);
     Function::unary(result.clone(), move |column| {
         let clock = moment.clock();
-        // Logs come many to a second, and this saves those the divisions.
+        // Neighbouring rows are often of one second, so the last answer is reused to save the divisions.
         let mut last = (i64::MIN, 0);
         let each = |instant| {
             if instant != last.0 {
@@ -193,7 +193,7 @@ fn within_day(
 
 /// Moves each time to another day, and gives that day or its first instant.
 fn to_day(moment: Moment, result: ColumnType, change: impl Fn(i64) -> i64 + Send + Sync + 'static) -> Function {
-    /// Before the year 0, and late enough for its seconds to be counted.
+    /// A day before the year 0, so before any real result, whose seconds still cannot overflow.
     const EARLIEST_DAY: i64 = -1 << 20;
     let ticks = ticks_of(&result);
     Function::unary(result.clone(), move |column| {

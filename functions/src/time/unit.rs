@@ -43,7 +43,7 @@ impl Unit {
     }
 }
 
-/// 1970-01-05.
+/// 1970-01-05, in days since 1970.
 pub(super) const FIRST_MONDAY: i64 = 4;
 
 /// From 0 on Monday to 6 on Sunday.

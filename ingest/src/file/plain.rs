@@ -21,7 +21,7 @@ pub(super) struct Plain {
 struct Entry {
     position: usize,
     stamp: Stamp,
-    /// If it is part of the time, as glog writes it.
+    /// The level, if it is written as part of the time, as in glog's `I0301`.
     level: Option<&'static str>,
 }
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-/// All that a quiet sender needs.
+/// The size at which the buffer starts. A sender of a few lines at a time never needs more.
 const MIN_READ_BYTES: usize = 4096;
 
 #[derive(Default)]

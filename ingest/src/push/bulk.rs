@@ -15,7 +15,7 @@ use crate::records::Typing;
 use crate::row::Value;
 use crate::time::{Sender, TimeOptions, TimeReader};
 
-/// The reply has an item for each.
+/// The most actions in one request. The reply has an item for each, so this bounds its size.
 const MAX_ITEMS: usize = 500_000;
 /// As in Elasticsearch.
 const MAX_INDEX_BYTES: usize = 255;

@@ -56,7 +56,7 @@ struct Metadata {
 /// Names and values.
 type Labels = Vec<(String, String)>;
 
-/// The body is no longer in Snappy.
+/// Reads a request to Loki's push API that is in Protobuf. The caller has already undone its Snappy compression.
 pub fn read_loki_protobuf(body: &[u8], outlet: &mut Outlet<'_>) -> Result<()> {
     let bad = |cause| malformed("a Loki push in protobuf", cause);
     let mut keys = Keys::default();

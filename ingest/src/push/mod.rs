@@ -20,7 +20,8 @@ use crate::Records;
 use crate::time::TimeOptions;
 use crate::timeline::Timeline;
 
-/// Rows repeat what their request states once, so they are handed on in parts.
+/// A request states its labels once, and each of its rows repeats them. So rows can be far larger than the request,
+/// and are handed on this much at a time.
 const PART_BYTES: usize = 4 << 20;
 
 /// Where a request's rows go.

@@ -16,7 +16,7 @@ use crate::records::{Draft, MESSAGE};
 use crate::row::{Span, Value};
 use crate::time::Stamp;
 
-/// Each stands for four severity numbers, from 1.
+/// Each level stands for four of OTLP's severity numbers, which count from 1.
 const LEVELS: [&str; 6] = ["TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL"];
 
 pub(super) fn add(

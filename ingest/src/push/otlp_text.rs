@@ -2,7 +2,7 @@
 
 use prost::encoding::{DecodeContext, WireType, bytes, decode_key, decode_varint, skip_field};
 
-/// The decoder's own limit.
+/// How deep `prost` lets messages nest.
 const MAX_DEPTH: usize = 100;
 
 /// A message that has strings, in itself or further down.

@@ -1,5 +1,6 @@
 //! A query's settings and parameters: a name, flags and a value for each, up to an empty name.
 
+use grainlog_types::lexer::quote_string;
 use grainlog_types::text::unescape;
 use grainlog_types::{Error, ErrorCode, Result};
 
@@ -63,7 +64,7 @@ pub(super) fn write_parameters(parameters: &[(String, String)], out: &mut Vec<u8
     for (name, value) in parameters {
         out.put_string(name);
         out.put_varint(CUSTOM);
-        out.put_string(format!("'{}'", value.replace('\\', r"\\").replace('\'', r"\'")));
+        out.put_string(quote_string(value));
     }
     out.put_string("");
 }
@@ -78,7 +79,7 @@ pub(super) fn read_parameters(input: &mut Input) -> Result<Vec<(String, String)>
     })
 }
 
-/// No flag matters: some drivers mark every setting as important.
+/// Skips the flags. One of them asks that an unknown setting be refused, but some drivers set it on every setting.
 fn read_flagged_text(input: &mut Input) -> Result<String> {
     input.varint()?;
     input.string()
