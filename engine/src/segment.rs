@@ -14,11 +14,18 @@ use crate::codec::text::TextPage;
 use crate::codec::words::Words;
 use crate::column::{Coded, Column, ColumnLayout, NULL};
 
-/// A granule of very long rows ends early, so that reading one takes bounded memory. Its run ends with it: such rows
-/// are nearly all text, and encoding text takes several times its size.
-const MAX_GRANULE_BYTES: u64 = 16 << 20;
-/// A merge holds one run at a time.
-const MAX_RUN_BYTES: u64 = 48 << 20;
+/// The sizes at which a granule and a run end early, so that reading the one and writing the other take bounded memory.
+struct ByteLimits {
+    granule: u64,
+    run: u64,
+}
+
+const USUAL_LIMITS: ByteLimits = ByteLimits { granule: 16 << 20, run: 48 << 20 };
+/// Long rows are nearly all text, which takes several times its size to encode. Their runs still have eight granules,
+/// since a bloom filter takes as much room for fewer.
+const LONG_ROW_LIMITS: ByteLimits = ByteLimits { granule: 2 << 20, run: 16 << 20 };
+/// Well over what the most columns that a table may have take by themselves.
+const LONG_ROW_BYTES: u64 = 32 << 10;
 
 /// Up to 64 consecutive granules, which share their set and bloom indexes and are written together.
 #[derive(Clone, Default)]
@@ -43,12 +50,13 @@ impl Run {
 
     /// Adds up to `rows` rows, in granules of `granule_rows`. Returns how many fit: fewer if the run is full.
     pub(crate) fn extend(&mut self, rows: u32, row_bytes: u64, granule_rows: u32) -> u32 {
+        let limits = if row_bytes < LONG_ROW_BYTES { USUAL_LIMITS } else { LONG_ROW_LIMITS };
         let mut added = 0;
         while added < rows {
             let open = self.granule_rows.last_mut().zip(self.granule_bytes.last_mut());
-            match open.filter(|(rows, bytes)| **rows < granule_rows && **bytes < MAX_GRANULE_BYTES) {
+            match open.filter(|(rows, bytes)| **rows < granule_rows && **bytes < limits.granule) {
                 Some((open_rows, open_bytes)) => {
-                    let room = (MAX_GRANULE_BYTES - *open_bytes).div_ceil(row_bytes.max(1)) as u32;
+                    let room = (limits.granule - *open_bytes).div_ceil(row_bytes.max(1)) as u32;
                     let taken = (rows - added).min(granule_rows - *open_rows).min(room);
                     *open_rows += taken;
                     *open_bytes += u64::from(taken) * row_bytes;
@@ -56,8 +64,7 @@ impl Run {
                 }
                 None => {
                     if self.granule_rows.len() == MAX_RUN_GRANULES
-                        || self.granule_bytes.last() >= Some(&MAX_GRANULE_BYTES)
-                        || self.granule_bytes.iter().sum::<u64>() >= MAX_RUN_BYTES
+                        || self.granule_bytes.iter().sum::<u64>() >= limits.run
                     {
                         break;
                     }
@@ -207,5 +214,23 @@ impl Page<'_> {
             null_rows.for_each(|(_, position)| out.mark_null(position));
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn granules_and_runs_end_by_rows_or_by_bytes() {
+        let granules = |row_bytes| {
+            let mut run = Run::default();
+            run.extend(1 << 20, row_bytes, 1024);
+            run.granule_rows
+        };
+        assert_eq!(granules(100), [1024; 64]);
+        assert_eq!(granules(8 << 10), [1024; 6]);
+        assert_eq!(granules(512 << 10), [4; 8]);
+        assert_eq!(granules(60 << 20), [1]);
     }
 }
