@@ -14,7 +14,6 @@ mod error;
 mod execute;
 mod expr;
 mod insert;
-mod kill;
 mod limits;
 mod memory;
 mod ordering;

@@ -3,7 +3,6 @@
 mod aggregate;
 mod datafusion;
 mod join;
-mod join_table;
 mod parallel;
 mod sort;
 mod streaming;

@@ -6,7 +6,6 @@ mod definition;
 mod derived;
 mod hidden;
 mod index;
-mod removal;
 mod ttl;
 
 use grainlog_engine::{ColumnRole, ColumnSchema, TableSchema};
@@ -17,7 +16,6 @@ pub(crate) use alter::alter;
 pub(crate) use create::{log_schema, schema_of};
 pub(crate) use definition::{ColumnDescription, Definition, create_statement, describe_columns};
 pub(crate) use derived::{DerivedColumns, about_column, stored_expressions};
-pub(crate) use removal::remove_rows;
 
 use crate::expr::{Expr, Slot, SourceId};
 

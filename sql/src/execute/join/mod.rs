@@ -3,6 +3,8 @@
 //! It is not DataFusion's, whose threads wait for a shared table through a runtime, and which fills with NULL and gives
 //! only one side's columns from a semi join.
 
+mod table;
+
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -12,7 +14,7 @@ use arrow::compute::take;
 use grainlog_engine::ReadProgress;
 use grainlog_types::{Block, ColumnType, Result};
 
-use super::join_table::{JoinTable, Keys};
+use self::table::{JoinTable, Keys};
 use super::{Blocks, Executor, cut, types_of, whole};
 use crate::columns::{BLOCK_ROWS, true_rows};
 use crate::expr::{Expr, Members, Projection};

@@ -1,5 +1,8 @@
 //! Runs each kind of statement.
 
+mod kill;
+mod removal;
+
 use grainlog_types::{Error, ErrorCode, Field, Result};
 
 use crate::bind::{Relation, bind_query, bind_source};
@@ -13,7 +16,7 @@ use crate::syntax::{Parser, quote_string};
 use crate::system::{self, Listing};
 use crate::table::{self, ColumnDescription};
 use crate::write::refuse_system;
-use crate::{Rights, Session, Written, kill};
+use crate::{Rights, Session, Written};
 
 pub(crate) enum Effect {
     Done(Written),
@@ -129,7 +132,7 @@ pub(crate) fn run(
         Statement::Alter { table, alterations } => table::alter(&table, &alterations, context)?,
         Statement::Remove { table, removal } => {
             let if_exists = matches!(removal, Removal::All { if_exists: true });
-            let removed = table::remove_rows(&table, &removal, context);
+            let removed = removal::remove_rows(&table, &removal, context);
             let rows = unless(removed, if_exists, &[ErrorCode::UnknownTable, ErrorCode::UnknownDatabase])?;
             tracing::info!(database = context.database_of(&table), table = table.table, rows, "Removed rows");
             // ClickHouse's protocols have no other count of the rows that a statement has changed.

@@ -7,13 +7,13 @@ use grainlog_engine::{ColumnSchema, Table};
 use grainlog_functions::convert_exactly;
 use grainlog_types::{Block, ColumnType, Error, ErrorCode, Result};
 
-use super::Definition;
 use crate::bind::{bind_filtered_table, evaluate_alone};
 use crate::context::Context;
 use crate::error::{bad_arguments, not_implemented};
 use crate::expr::Expr;
 use crate::syntax::ast::{Literal, Partition, Removal, TableName};
 use crate::system;
+use crate::table::Definition;
 
 /// Returns how many rows have gone.
 pub(crate) fn remove_rows(name: &TableName, removal: &Removal, context: &Context) -> Result<u64> {
