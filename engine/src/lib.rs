@@ -43,8 +43,13 @@ pub use folder::{Engine, Health, Retention};
 pub use limits::MAX_COLUMNS;
 pub use maintenance::Maintenance;
 pub use mark::{Mark, MarkChange};
+pub use parallel::{query_pool, without_holding_the_pool};
 pub use platform::{AppendFile, Clock, FileSystem, Mapping, Platform};
-pub use read::*;
+pub use read::{
+    Computed, Explanation, Fate, GroupReader, IndexStep, IndexUsed, Input, Measure, MemoryBudget, Need,
+    OpaqueCondition, ReadCounts, ReadOptions, ReadProgress, ReadRequest, Reader, Reservation, SortKey,
+};
 pub use schema::{ColumnRole, ColumnSchema, IndexKind, TableSchema, Ttl};
+pub use snapshot::{PartInfo, Snapshot};
 pub use table::{Admitted, Appended, Batch, Once, Table, Ticket, Transform};
 pub use time::TimeSpan;

@@ -26,6 +26,9 @@ pub struct ServerOptions {
     /// The memory that all running queries may hold together
     #[arg(long, value_name = "SIZE", default_value = "4GiB", value_parser = parse_size)]
     pub(crate) query_memory: u64,
+    /// The disk that all running queries may take together, in the data folder, for what does not fit in memory
+    #[arg(long, value_name = "SIZE", default_value = "32GiB", value_parser = parse_size)]
+    pub(crate) max_spill: u64,
     #[command(flatten)]
     pub(crate) syslog: SyslogOptions,
     #[command(flatten)]

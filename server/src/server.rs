@@ -50,6 +50,7 @@ impl Server {
 
         let database = Database::new(engine.clone())?;
         database.limit_query_memory(usize::try_from(options.query_memory).unwrap_or(usize::MAX));
+        database.limit_spill(options.max_spill);
         let maintenance = Maintenance::start(&engine)?;
         let watcher = Watcher::start()?;
         let runtime = Builder::new_multi_thread()

@@ -2,14 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BooleanArray, UInt64Array};
+use arrow::array::{Array, ArrayRef, BooleanArray, UInt32Array, UInt64Array};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::FilterBuilder;
 use arrow::compute::kernels::zip::zip;
+use arrow::compute::{FilterBuilder, take_arrays};
 use grainlog_types::{Block, ColumnType, Result};
-
-/// The most rows in a block that we make up or cut.
-pub(crate) const BLOCK_ROWS: usize = 65_536;
 
 /// The rows where a condition is true, as opposed to false or NULL.
 pub(crate) fn true_rows(truth: &BooleanArray) -> BooleanBuffer {
@@ -43,11 +40,19 @@ pub(crate) fn concat(columns: &[ArrayRef]) -> Result<ArrayRef> {
     Ok(arrow::compute::concat(&columns.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
 }
 
-pub(crate) fn row_numbers(first: u64, rows: usize) -> ArrayRef {
-    Arc::new(UInt64Array::from_iter_values((0..rows as u64).map(|row| first.wrapping_add(row))))
+/// There is at least one block.
+pub(crate) fn concat_blocks(blocks: &[Block]) -> Result<Block> {
+    let column = |at: usize| concat(&Vec::from_iter(blocks.iter().map(|block| block.columns[at].clone())));
+    let columns = (0..blocks[0].columns.len()).map(column).collect::<Result<_>>()?;
+    Ok(Block { columns, rows: blocks.iter().map(|block| block.rows).sum() })
 }
 
-/// What a block's own rows take, without whatever else shares its buffers.
-pub(crate) fn bytes_of(block: &Block) -> Result<usize> {
-    block.columns.iter().map(|column| Ok(column.to_data().get_slice_memory_size()?)).sum()
+/// These rows, in this order.
+pub(crate) fn take(columns: &[ArrayRef], rows: Vec<u32>) -> Result<Block> {
+    let rows = UInt32Array::from(rows);
+    Ok(Block { columns: take_arrays(columns, &rows, None)?, rows: rows.len() })
+}
+
+pub(crate) fn row_numbers(first: u64, rows: usize) -> ArrayRef {
+    Arc::new(UInt64Array::from_iter_values((0..rows as u64).map(|row| first.wrapping_add(row))))
 }

@@ -3,13 +3,18 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use grainlog_engine::{ReadProgress, Table};
-use grainlog_types::Result;
+use grainlog_engine::{ReadProgress, Snapshot, Table, TableSchema};
+use grainlog_types::{Block, Field, Result};
+use parking_lot::Mutex;
 
-use crate::execute::Executor;
+use crate::bind::Environment;
+use crate::execute::{Executor, Resources};
+use crate::expr::DeferredValue;
 use crate::memory::QueryMemory;
+use crate::plan::{Deferred, FullTableName, StoredExpressions, Tables};
 use crate::settings::Settings;
 use crate::syntax::ast::TableName;
+use crate::system::{self, Viewer};
 use crate::write::refuse_system;
 use crate::{Database, User};
 
@@ -25,6 +30,8 @@ pub(crate) struct Context {
     pub memory: Arc<QueryMemory>,
     /// What `now()` gives throughout the statement.
     pub started: SystemTime,
+    /// Each table as it was when the statement first named it.
+    pub snapshots: Mutex<Vec<(FullTableName, Snapshot)>>,
 }
 
 impl Context {
@@ -38,12 +45,68 @@ impl Context {
         Ok(self.database.engine.table(self.database_of(name), &name.table)?)
     }
 
-    pub(crate) fn executor(&self) -> Executor {
+    pub(crate) fn executor(&self) -> Executor<'_> {
         let threads = match self.settings.options.read.max_threads {
             0 => self.database.cores,
             // The system shares the cores out by thread, so any more would only take from ingest and other queries.
             threads => threads.min(self.database.cores.max(MIN_THREAD_LIMIT)),
         };
-        Executor { progress: self.progress.clone(), memory: self.memory.clone(), threads, trace: None }
+        let (progress, memory, spill) = (self.progress.clone(), self.memory.clone(), self.database.spill.clone());
+        Executor::new(self, Resources { progress, memory, spill }, threads)
+    }
+}
+
+impl Tables for Context {
+    fn snapshot(&self, name: &FullTableName) -> Result<Snapshot> {
+        let mut snapshots = self.snapshots.lock();
+        if let Some((_, snapshot)) = snapshots.iter().find(|(known, _)| known == name) {
+            return Ok(snapshot.clone());
+        }
+        refuse_system(&name.database)?;
+        let snapshot = self.database.engine.table(&name.database, &name.table)?.snapshot();
+        snapshots.push((name.clone(), snapshot.clone()));
+        Ok(snapshot)
+    }
+
+    fn system_rows(&self, table: &str) -> Result<Block> {
+        system::rows(table, Viewer { database: &self.database, user: &self.user, settings: &self.settings })
+    }
+}
+
+impl Environment for Context {
+    fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    fn current_database(&self) -> &str {
+        &self.current_database
+    }
+
+    fn user_name(&self) -> &str {
+        &self.user.name
+    }
+
+    fn started(&self) -> SystemTime {
+        self.started
+    }
+
+    fn progress(&self) -> &Arc<ReadProgress> {
+        &self.progress
+    }
+
+    fn memory(&self) -> &QueryMemory {
+        &self.memory
+    }
+
+    fn system_fields(&self, table: &str) -> Result<Vec<Field>> {
+        system::fields(table)
+    }
+
+    fn stored_expressions(&self, schema: &Arc<TableSchema>) -> Result<StoredExpressions> {
+        self.database.bound_schemas.stored_expressions(schema)
+    }
+
+    fn evaluate(&self, deferred: Deferred) -> Result<DeferredValue> {
+        self.executor().evaluate(deferred, &[], self.started)
     }
 }

@@ -4,33 +4,38 @@ use std::num::NonZero;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use grainlog_engine::{DEFAULT_DATABASE, Engine, Error as EngineError};
+use grainlog_engine::{DEFAULT_DATABASE, Engine, Error as EngineError, SYSTEM_DATABASE};
 use grainlog_types::Result;
 
+use crate::QueryCounts;
+use crate::bind::BoundSchemas;
 use crate::memory::ServerMemory;
 use crate::process::Processes;
-use crate::system;
+use crate::spill::SpillSpace;
 use crate::write::TableWriter;
-use crate::{QueryCounts, Session, User};
 
 /// An engine, with SQL on top.
 pub struct Database {
     pub(crate) engine: Arc<Engine>,
     pub(crate) processes: Arc<Processes>,
     pub(crate) memory: Arc<ServerMemory>,
+    pub(crate) spill: Arc<SpillSpace>,
+    pub(crate) bound_schemas: BoundSchemas,
     pub(crate) writer: Arc<TableWriter>,
     /// Asked once, as the system's answer costs more than a small query does.
     pub(crate) cores: usize,
 }
 
 impl Database {
+    /// It starts no thread until a query needs one.
     pub fn new(engine: Arc<Engine>) -> Result<Arc<Self>> {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-        let (processes, memory) = Default::default();
-        let writer = TableWriter::new(engine.clone());
-        Ok(Arc::new(Self { engine, processes, memory, writer, cores }))
+        let (processes, memory, bound_schemas) = Default::default();
+        let (writer, spill) = (TableWriter::new(engine.clone()), Arc::new(SpillSpace::new(engine.folder().to_owned())));
+        Ok(Arc::new(Self { engine, processes, memory, spill, bound_schemas, writer, cores }))
     }
 
+    /// The tables.
     pub fn engine(&self) -> &Arc<Engine> {
         &self.engine
     }
@@ -40,16 +45,14 @@ impl Database {
         self.memory.limit.store(bytes, Relaxed);
     }
 
-    /// A session with every right.
-    pub fn session(self: &Arc<Self>, database: &str) -> Result<Session> {
-        self.session_for(User::default(), database)
+    /// Sets what all running queries may spill to the data folder together. It is 32 GiB until then.
+    pub fn limit_spill(&self, bytes: u64) {
+        self.spill.limit.store(bytes, Relaxed);
     }
 
-    /// A session that starts in `database`, or in `default` if that is empty.
-    pub fn session_for(self: &Arc<Self>, user: User, database: &str) -> Result<Session> {
-        let database = if database.is_empty() { DEFAULT_DATABASE } else { database };
-        self.require_database(database)?;
-        Ok(Session::new(self.clone(), user, database.to_owned()))
+    /// What queries have on disk now, and what they have written there since the start, in bytes.
+    pub fn spilled_bytes(&self) -> (u64, u64) {
+        (self.spill.held(), self.spill.written())
     }
 
     /// The one way by which rows reach a table.
@@ -57,14 +60,13 @@ impl Database {
         &self.writer
     }
 
+    /// Since the start.
     pub fn query_counts(&self) -> QueryCounts {
         self.processes.counts()
     }
 
     pub(crate) fn has_database(&self, name: &str) -> bool {
-        name == DEFAULT_DATABASE
-            || name == system::DATABASE
-            || self.engine.databases().iter().any(|known| known == name)
+        name == DEFAULT_DATABASE || name == SYSTEM_DATABASE || self.engine.databases().iter().any(|known| known == name)
     }
 
     pub(crate) fn require_database(&self, name: &str) -> Result<()> {

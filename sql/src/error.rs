@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use datafusion_common::DataFusionError;
 use grainlog_types::{Error, ErrorCode};
 
 pub(crate) fn not_implemented(what: impl Display) -> Error {
@@ -28,4 +29,16 @@ pub(crate) fn unknown<'a>(code: ErrorCode, what: &str, name: &str, known: impl I
         _ => String::new(),
     };
     Error::new(code, format!("Unknown {what} `{name}`{hint}"))
+}
+
+/// One of our own errors comes back out as it went in.
+pub(crate) fn from_datafusion(error: DataFusionError) -> Error {
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    causes.filter_map(|error| error.downcast_ref::<Error>()).next().cloned().unwrap_or_else(|| {
+        let code = match error.find_root() {
+            DataFusionError::NotImplemented(_) => ErrorCode::NotImplemented,
+            _ => ErrorCode::LogicalError,
+        };
+        Error::new(code, error.to_string())
+    })
 }

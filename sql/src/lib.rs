@@ -1,12 +1,14 @@
 //! SQL in ClickHouse's dialect, over the engine.
 //!
-//! A statement goes through `syntax`, `bind`, `plan` and `execute`. A filter, order and limit on one table run in
-//! the engine, on the calling thread. DataFusion's operators run aggregates, windows and the other sorts.
-//! Joins are our own.
-//! Everything here blocks, and needs no async runtime.
+//! A statement goes through `syntax`, `bind`, `plan` and `execute`, and rows reach a table through `write`. Every call
+//! blocks, and the caller needs no async runtime.
+
+#![warn(missing_docs)]
 
 mod aggregate;
 mod bind;
+mod block_encoding;
+mod block_size;
 mod columns;
 mod context;
 mod database;
@@ -20,8 +22,10 @@ mod ordering;
 mod plan;
 mod process;
 mod rows;
+mod schema;
 mod session;
 mod settings;
+mod spill;
 mod statement;
 mod syntax;
 mod system;
@@ -32,6 +36,7 @@ mod write;
 pub use database::Database;
 pub use insert::Insert;
 pub use limits::MAX_QUERY_BYTES;
+pub use plan::QueryPlan;
 pub use process::QueryCounts;
 pub use rows::Rows;
 pub use session::{Outcome, Query, Session};

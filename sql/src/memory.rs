@@ -1,123 +1,305 @@
-//! Counts what running queries hold in memory, and refuses them more than their limits.
+//! Shares the server's memory for queries out among them.
 //!
-//! Only what grows with the input is counted: groups, sorts, windows, the held side of a join, IN's members,
-//! large results of functions, and the rows that an INSERT has not yet stored.
+//! Only what grows with the input is counted: groups, sorts, windows, the held side of a join, IN's members, rows that
+//! are read ahead, large results of functions, and the rows that an INSERT has not yet stored.
+//!
+//! Queries that each hold some memory and wait for more could wait for one another for ever. So there are three tiers.
+//!
+//! | tier | size | who may use it |
+//! | --- | --- | --- |
+//! | allowance | 1/256 of the limit | Every query, at once. So a cheap query never waits. |
+//! | common room | 1/4 of the limit | Any query, as long as twice as much as it holds is left for the others. |
+//! | the turn | all the rest | One query at a time, in the order of asking. It never waits, so it always ends. |
 
-use std::fmt;
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
-use datafusion_common::DataFusionError;
-use datafusion_execution::memory_pool::{MemoryPool, MemoryReservation};
-use grainlog_engine::MemoryBudget;
-use grainlog_types::{Block, Error, ErrorCode, Result};
-
-use crate::columns::bytes_of;
-use crate::execute::Blocks;
+use grainlog_engine::{MemoryBudget, Need, ReadProgress, without_holding_the_pool};
+use grainlog_types::{Error, ErrorCode, Result};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 const DEFAULT_SERVER_BYTES: usize = 4 << 30;
+const ALLOWANCES: usize = 256;
+const COMMON_ROOMS: usize = 4;
+/// A step spills when its query would hold more than half of the limit. The other half is for the copies that
+/// spilling makes, for a hash table while it doubles, and for the steps that cannot spill.
+const SPILLING_SHARES: usize = 2;
+const WORKING_ROOMS: usize = 16;
+/// How often a waiting query looks whether it has been cancelled, and whether the turn is being used.
+const WAITING_ROUND: Duration = Duration::from_millis(25);
+/// A query loses the turn once it has been seen this often to make no use of it, as while its client reads slowly.
+const IDLE_ROUNDS: usize = 40;
 
 /// What all queries hold together.
-#[derive(Debug)]
 pub(crate) struct ServerMemory {
     pub limit: AtomicUsize,
+    ledger: Mutex<Ledger>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct Ledger {
+    held: usize,
+    turn: Option<Turn>,
+    /// A query is here once for each of its threads that waits.
+    waiting: VecDeque<Arc<Account>>,
+}
+
+struct Turn {
+    account: Arc<Account>,
+    idle_rounds: usize,
+}
+
+/// What other queries may need to know of one.
+#[derive(Default)]
+struct Account {
+    /// Changed only under the ledger's lock.
     held: AtomicUsize,
+    /// The threads that are running it. There are none while it waits for its client.
+    workers: AtomicUsize,
 }
 
 impl Default for ServerMemory {
     fn default() -> Self {
-        Self { limit: DEFAULT_SERVER_BYTES.into(), held: 0.into() }
+        Self { limit: DEFAULT_SERVER_BYTES.into(), ledger: Mutex::default(), changed: Condvar::new() }
     }
 }
 
-#[derive(Debug)]
+impl Ledger {
+    fn has_turn(&self, account: &Arc<Account>) -> bool {
+        self.turn.as_ref().is_some_and(|turn| Arc::ptr_eq(&turn.account, account))
+    }
+
+    /// Whether a query without the turn may hold `wanted` bytes, which is `more` than now.
+    fn has_common_room(&self, wanted: usize, more: usize, limit: usize) -> bool {
+        let in_common = self.held + more - self.turn.as_ref().map_or(0, |turn| turn.account.held.load(Relaxed));
+        in_common + 2 * wanted <= limit / COMMON_ROOMS && self.held + more <= limit
+    }
+
+    /// Gives the turn to this query, if it is free and no other has waited longer.
+    fn take_turn(&mut self, account: &Arc<Account>) {
+        let is_free = self.turn.as_ref().is_none_or(|turn| turn.idle_rounds >= IDLE_ROUNDS);
+        if is_free && self.waiting.front().is_none_or(|first| Arc::ptr_eq(first, account)) {
+            self.turn = Some(Turn { account: account.clone(), idle_rounds: 0 });
+        }
+    }
+}
+
+/// One query's share.
 pub(crate) struct QueryMemory {
     server: Arc<ServerMemory>,
+    account: Arc<Account>,
+    /// Ends a wait when the query is cancelled.
+    progress: Weak<ReadProgress>,
     /// `max_memory_usage`. Zero means only the server's limit.
     pub limit: AtomicUsize,
-    held: AtomicUsize,
     peak: AtomicUsize,
-    refusal: OnceLock<Error>,
+}
+
+/// While this lives, a query counts as using its turn.
+pub(crate) struct Working(Arc<Account>);
+
+impl Drop for Working {
+    fn drop(&mut self) {
+        self.0.workers.fetch_sub(1, Relaxed);
+    }
 }
 
 impl QueryMemory {
-    pub(crate) fn new(server: Arc<ServerMemory>) -> Self {
-        Self { server, limit: 0.into(), held: 0.into(), peak: 0.into(), refusal: OnceLock::new() }
+    /// The reads of `progress` are counted in it.
+    pub(crate) fn new(server: Arc<ServerMemory>, progress: &Arc<ReadProgress>) -> Arc<Self> {
+        let (account, limit, peak) = Default::default();
+        let memory = Arc::new(Self { server, account, progress: Arc::downgrade(progress), limit, peak });
+        progress.count_memory_in(Arc::<Self>::downgrade(&memory));
+        memory
+    }
+
+    pub(crate) fn held(&self) -> usize {
+        self.account.held.load(Relaxed)
     }
 
     pub(crate) fn peak(&self) -> u64 {
         self.peak.load(Relaxed) as u64
     }
 
-    /// Why DataFusion was refused memory, if it was. Its own error would speak of spilling to disk.
-    pub(crate) fn refusal(&self) -> Option<Error> {
-        self.refusal.get().cloned()
+    pub(crate) fn working(&self) -> Working {
+        self.account.workers.fetch_add(1, Relaxed);
+        Working(self.account.clone())
     }
 
-    /// Gathers blocks, and counts each so many times: once more for each copy that the caller will make.
-    pub(crate) fn gather(&self, blocks: Blocks, copies: usize) -> Result<Vec<Block>> {
-        blocks.map(|block| block.and_then(|block| self.hold(copies * bytes_of(&block)?).map(|()| block))).collect()
+    /// Counts the bytes if they fit, and never waits. Rows on their way to a table must not queue behind queries.
+    pub(crate) fn hold_at_once(&self, bytes: usize) -> Result<()> {
+        self.grant(&mut self.server.ledger.lock(), bytes)
     }
 
-    /// Gives what the query and the server then hold.
-    fn add(&self, bytes: usize) -> (usize, usize) {
-        (self.held.fetch_add(bytes, Relaxed) + bytes, self.server.held.fetch_add(bytes, Relaxed) + bytes)
+    /// Counts the bytes, unless they are past a limit.
+    fn grant(&self, ledger: &mut Ledger, bytes: usize) -> Result<()> {
+        let (wanted, server_limit) = (self.held().saturating_add(bytes), self.server.limit.load(Relaxed));
+        let own_limit = self.limit.load(Relaxed);
+        let exceeded = if own_limit != 0 && wanted > own_limit {
+            format!("The query needs more than max_memory_usage, which is {own_limit} bytes")
+        } else if ledger.held.saturating_add(bytes) > server_limit && wanted > server_limit / ALLOWANCES {
+            format!("The running queries need more than the {server_limit} bytes that the server gives them together")
+        } else {
+            ledger.held += bytes;
+            self.account.held.store(wanted, Relaxed);
+            self.peak.fetch_max(wanted, Relaxed);
+            return Ok(());
+        };
+        let message =
+            format!("Memory limit exceeded. {exceeded}. Filter more, or hold less in a join, an IN or an array");
+        Err(Error::new(ErrorCode::MemoryLimitExceeded, message))
     }
 
-    pub(crate) fn release(&self, bytes: usize) {
-        self.held.fetch_sub(bytes, Relaxed);
-        self.server.held.fetch_sub(bytes, Relaxed);
+    /// The lower of the two limits.
+    fn most(&self) -> usize {
+        let server_limit = self.server.limit.load(Relaxed);
+        Some(self.limit.load(Relaxed)).filter(|own| *own != 0).map_or(server_limit, |own| own.min(server_limit))
+    }
+
+    fn may_grow(&self, ledger: &Ledger, bytes: usize) -> bool {
+        let (wanted, limit) = (self.held() + bytes, self.server.limit.load(Relaxed));
+        wanted <= limit / ALLOWANCES || ledger.has_turn(&self.account) || ledger.has_common_room(wanted, bytes, limit)
+    }
+
+    /// Returns once this query may grow, by having the turn or because others have left room.
+    fn wait_for_turn(&self, ledger: &mut MutexGuard<'_, Ledger>, bytes: usize) -> Result<()> {
+        ledger.waiting.push_back(self.account.clone());
+        let outcome = loop {
+            ledger.take_turn(&self.account);
+            if self.may_grow(ledger, bytes) {
+                break Ok(());
+            }
+            if let Some(Err(cancelled)) = self.progress.upgrade().map(|progress| progress.check_cancelled()) {
+                break Err(cancelled.into());
+            }
+            let has_timed_out = self.server.changed.wait_for(ledger, WAITING_ROUND).timed_out();
+            let is_first = ledger.waiting.front().is_some_and(|first| Arc::ptr_eq(first, &self.account));
+            if let Some(Turn { account, idle_rounds }) = ledger.turn.as_mut().filter(|_| has_timed_out && is_first) {
+                let holds_little = account.held.load(Relaxed) <= self.server.limit.load(Relaxed) / ALLOWANCES;
+                *idle_rounds += usize::from(holds_little || account.workers.load(Relaxed) == 0);
+            }
+        };
+        if let Some(own) = ledger.waiting.iter().rposition(|waiting| Arc::ptr_eq(waiting, &self.account)) {
+            ledger.waiting.remove(own);
+        }
+        outcome
     }
 }
 
 impl MemoryBudget for QueryMemory {
-    fn hold(&self, bytes: usize) -> Result<()> {
-        let (own, all) = self.add(bytes);
-        let (own_limit, server_limit) = (self.limit.load(Relaxed), self.server.limit.load(Relaxed));
-        let exceeded = if own_limit != 0 && own > own_limit {
-            format!("The query needs more than max_memory_usage, which is {own_limit} bytes")
-        } else if all > server_limit {
-            format!("The running queries need more than the {server_limit} bytes that the server gives them together")
-        } else {
-            self.peak.fetch_max(own, Relaxed);
-            return Ok(());
-        };
-        self.release(bytes);
-        let message = format!("Memory limit exceeded. {exceeded}. Filter more, group by less, or add a LIMIT");
-        Err(Error::new(ErrorCode::MemoryLimitExceeded, message))
+    fn take(&self, bytes: usize, need: Need) -> Result<bool> {
+        let mut ledger = self.server.ledger.lock();
+        let wanted = self.held().saturating_add(bytes);
+        if need != Need::Required && wanted > self.most() / SPILLING_SHARES {
+            return Ok(false);
+        }
+        // What could never be granted is refused with no wait.
+        if wanted <= self.most() && !self.may_grow(&ledger, bytes) {
+            if need == Need::Optional {
+                return Ok(false);
+            }
+            ledger.take_turn(&self.account);
+            if !ledger.has_turn(&self.account) {
+                without_holding_the_pool(|| self.wait_for_turn(&mut ledger, bytes))?;
+            }
+        }
+        match self.grant(&mut ledger, bytes) {
+            Err(error) if need == Need::Required => Err(error),
+            granted => Ok(granted.is_ok()),
+        }
+    }
+
+    fn release(&self, bytes: usize) {
+        let mut ledger = self.server.ledger.lock();
+        ledger.held -= bytes;
+        self.account.held.fetch_sub(bytes, Relaxed);
+    }
+
+    fn working_room(&self) -> usize {
+        self.most() / WORKING_ROOMS
     }
 }
 
 impl Drop for QueryMemory {
     fn drop(&mut self) {
-        self.release(self.held.load(Relaxed));
+        let mut ledger = self.server.ledger.lock();
+        ledger.held -= self.account.held.swap(0, Relaxed);
+        if ledger.has_turn(&self.account) {
+            ledger.turn = None;
+            self.server.changed.notify_all();
+        }
     }
 }
 
-impl fmt::Display for QueryMemory {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
+#[cfg(test)]
+mod tests {
+    use std::thread;
 
-impl MemoryPool for QueryMemory {
-    fn name(&self) -> &str {
-        "query"
-    }
+    use super::*;
 
-    fn grow(&self, _: &MemoryReservation, bytes: usize) {
-        self.add(bytes);
+    const LIMIT: usize = 256_000;
+
+    fn queries<const N: usize>() -> [(Arc<QueryMemory>, Arc<ReadProgress>); N] {
+        let server = Arc::new(ServerMemory { limit: LIMIT.into(), ..ServerMemory::default() });
+        [(); N].map(|()| Arc::default()).map(|progress| (QueryMemory::new(server.clone(), &progress), progress))
     }
 
-    fn shrink(&self, _: &MemoryReservation, bytes: usize) {
-        self.release(bytes);
+    fn await_waiting(server: &ServerMemory, count: usize) {
+        while server.ledger.lock().waiting.len() < count {
+            thread::yield_now();
+        }
     }
 
-    fn try_grow(&self, _: &MemoryReservation, bytes: usize) -> datafusion_common::Result<()> {
-        self.hold(bytes).map_err(|error| DataFusionError::External(self.refusal.get_or_init(|| error).clone().into()))
+    #[test]
+    fn heavy_queries_take_turns_in_order_and_cheap_ones_pass() -> Result<()> {
+        let [(first, _), second, third, (cheap, _), (modest, _)] = queries();
+        let (server, working, order) = (first.server.clone(), first.working(), &Mutex::new(Vec::new()));
+        first.hold(LIMIT * 3 / 4)?;
+        thread::scope(|scope| {
+            for (number, (memory, progress)) in [second, third].into_iter().enumerate() {
+                scope.spawn(move || {
+                    let _working = (memory.working(), progress);
+                    memory.hold(LIMIT * 3 / 4).unwrap();
+                    order.lock().push(number);
+                });
+                await_waiting(&server, number + 1);
+            }
+            modest.hold(LIMIT / 16)?;
+            assert!(!modest.take(LIMIT / 16, Need::Optional)?);
+            first.hold(LIMIT * 3 / 16)?;
+            cheap.hold(LIMIT / ALLOWANCES)?;
+            assert!(order.lock().is_empty());
+            drop((working, first));
+            Ok::<_, Error>(())
+        })?;
+        assert_eq!(*order.lock(), [0, 1]);
+        drop((cheap, modest));
+        assert_eq!(server.ledger.lock().held, 0);
+        Ok(())
     }
 
-    fn reserved(&self) -> usize {
-        self.held.load(Relaxed)
+    #[test]
+    fn a_wait_ends_when_it_is_cancelled_or_the_turn_lies_idle() -> Result<()> {
+        let [(first, _), (cancelled, progress), (patient, _alive)] = queries();
+        let working = first.working();
+        first.hold(LIMIT / 4)?;
+        progress.cancel();
+        assert_eq!(cancelled.hold(LIMIT / 4).unwrap_err().code, ErrorCode::QueryWasCancelled);
+        drop(working);
+        patient.hold(LIMIT / 4)?;
+        assert_eq!((first.held(), patient.held()), (LIMIT / 4, LIMIT / 4));
+        Ok(())
+    }
+
+    #[test]
+    fn a_step_is_told_to_spill_while_there_is_room_to_do_so() -> Result<()> {
+        let [(memory, _)] = queries();
+        assert!(memory.take(LIMIT / 2, Need::Spillable)? && !memory.take(1, Need::Spillable)?);
+        memory.hold(LIMIT / 2)?;
+        assert_eq!(memory.hold(1).unwrap_err().code, ErrorCode::MemoryLimitExceeded);
+        Ok(())
     }
 }

@@ -10,10 +10,9 @@ use grainlog_engine::{ReadCounts, ReadProgress};
 use grainlog_types::{Error, ErrorCode, Result};
 use parking_lot::Mutex;
 
-use crate::context::Context;
-use crate::memory::QueryMemory;
+use crate::memory::{QueryMemory, Working};
 use crate::settings::Settings;
-use crate::{Query, User, Written};
+use crate::{User, Written};
 
 const KEPT_QUERIES: usize = 10_000;
 /// Of a query's text, of its id, and of its error's message.
@@ -24,8 +23,11 @@ const TIMER_ROUND: Duration = Duration::from_millis(25);
 /// Since the start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct QueryCounts {
+    /// Statements of every kind.
     pub started: u64,
+    /// Those that ended with an error, or were given up.
     pub failed: u64,
+    /// Those that have not ended.
     pub running: u64,
 }
 
@@ -44,6 +46,18 @@ struct State {
 #[derive(Clone)]
 pub(crate) struct Process {
     pub start: Arc<Start>,
+    pub progress: Arc<ReadProgress>,
+    pub memory: Arc<QueryMemory>,
+}
+
+/// A statement that is about to start.
+pub(crate) struct NewQuery<'a> {
+    /// If this is empty, one is made up.
+    pub id: &'a str,
+    pub text: &'a str,
+    pub database: &'a str,
+    pub user: Arc<User>,
+    pub time: SystemTime,
     pub progress: Arc<ReadProgress>,
     pub memory: Arc<QueryMemory>,
 }
@@ -101,9 +115,9 @@ impl Start {
 }
 
 impl Processes {
-    pub(crate) fn start(self: &Arc<Self>, query: &Query, context: &Context) -> RunningQuery {
-        let id = if query.id.is_empty() { uuid::Uuid::new_v4().to_string() } else { cut(&query.id) };
-        let (text, database) = (cut(&query.sql), cut(&context.current_database));
+    pub(crate) fn start(self: &Arc<Self>, query: NewQuery<'_>) -> RunningQuery {
+        let id = if query.id.is_empty() { uuid::Uuid::new_v4().to_string() } else { cut(query.id) };
+        let (text, database) = (cut(query.text), cut(query.database));
         let mut state = self.0.lock();
         state.started += 1;
         let start = Arc::new(Start {
@@ -111,12 +125,12 @@ impl Processes {
             id,
             text,
             database,
-            user: context.user.clone(),
-            time: context.started,
+            user: query.user,
+            time: query.time,
             instant: Instant::now(),
             time_limit: OnceLock::new(),
         });
-        let process = Process { start, progress: context.progress.clone(), memory: context.memory.clone() };
+        let process = Process { start, progress: query.progress, memory: query.memory };
         state.running.insert(process.start.number, process.clone());
         RunningQuery {
             processes: self.clone(),
@@ -187,6 +201,11 @@ impl RunningQuery {
         self.processes.start_timer()
     }
 
+    /// To be held while a thread works on the query, and not while that waits for the client.
+    pub(crate) fn working(&self) -> Working {
+        self.process.memory.working()
+    }
+
     pub(crate) fn check_cancelled(&self) -> Result<()> {
         Ok(self.process.progress.check_cancelled()?)
     }
@@ -214,6 +233,8 @@ impl Drop for RunningQuery {
     fn drop(&mut self) {
         let abandoned = || Err(Error::new(ErrorCode::QueryWasCancelled, "The query was given up before its end"));
         let Process { start, progress, memory } = &self.process;
+        // A LIMIT or an error may have left tasks at work whose rows nobody will read.
+        progress.cancel();
         let finished = Arc::new(Finished {
             start: start.clone(),
             text_length: self.text_length,

@@ -20,6 +20,7 @@ impl Rows {
         Self { fields, format, running: Some((blocks, running)) }
     }
 
+    /// The result's columns.
     pub fn fields(&self) -> &[Field] {
         &self.fields
     }
@@ -40,6 +41,7 @@ impl Iterator for Rows {
 
     fn next(&mut self) -> Option<Self::Item> {
         let (blocks, running) = self.running.as_mut()?;
+        let _working = running.working();
         let mut next = running.check_cancelled().and_then(|()| blocks.next().transpose());
         if let Ok(Some(block)) = &next {
             running.result_rows += block.rows as u64;

@@ -3,21 +3,24 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use grainlog_engine::ReadProgress;
+use grainlog_engine::{DEFAULT_DATABASE, ReadProgress};
 use grainlog_types::{Error, ErrorCode, Result};
 
+use crate::bind::bind_query;
 use crate::context::Context;
+use crate::error::{bad_arguments, not_implemented};
 use crate::memory::QueryMemory;
-use crate::process::RunningQuery;
+use crate::process::{NewQuery, RunningQuery};
 use crate::settings::{Format, Settings};
 use crate::statement::{self, Effect};
 use crate::syntax::Parser;
-use crate::syntax::ast::Statement;
-use crate::{Database, Insert, Rights, Rows, User, Written, limits};
+use crate::syntax::ast::{Request, Statement};
+use crate::{Database, Insert, QueryPlan, Rights, Rows, User, Written, limits};
 
 /// One statement, and what the client sent with it.
 #[derive(Clone, Debug, Default)]
 pub struct Query {
+    /// Its text.
     pub sql: String,
     /// If this is empty, one is made up.
     pub id: String,
@@ -31,12 +34,16 @@ pub struct Query {
     pub read_only: bool,
 }
 
+/// What has come of starting a statement.
 pub enum Outcome {
-    /// The statement has run. What it wrote is fsynced and visible.
+    /// The statement has run.
     Done {
+        /// It is fsynced and visible.
         written: Written,
     },
+    /// A result, which is worked out as it is read.
     Rows(Rows),
+    /// An INSERT that waits for its rows.
     Insert(Insert),
 }
 
@@ -48,51 +55,115 @@ pub struct Session {
     settings: Settings,
 }
 
-impl Session {
-    pub(crate) fn new(database: Arc<Database>, user: User, current_database: String) -> Self {
-        Self { database, user: Arc::new(user), current_database, settings: Settings::default() }
+impl Database {
+    /// A session with every right.
+    pub fn session(self: &Arc<Self>, database: &str) -> Result<Session> {
+        self.session_for(User::default(), database)
     }
 
+    /// A session that starts in `database`, or in `default` if that is empty.
+    pub fn session_for(self: &Arc<Self>, user: User, database: &str) -> Result<Session> {
+        let database = if database.is_empty() { DEFAULT_DATABASE } else { database };
+        self.require_database(database)?;
+        let (current_database, settings) = (database.to_owned(), Settings::default());
+        Ok(Session { database: self.clone(), user: Arc::new(user), current_database, settings })
+    }
+}
+
+impl Session {
+    /// Whose rights its statements have.
     pub fn user(&self) -> &User {
         &self.user
     }
 
     /// Starts a statement. `progress` counts its reads and cancels it, and must serve no other.
     pub fn execute(&mut self, query: Query, progress: Arc<ReadProgress>) -> Result<Outcome> {
-        let mut context = Context {
+        let (mut context, mut running) = self.start(&query, progress);
+        let (_working, mut parser) = (running.working(), Parser::new(&query.sql, &query.parameters));
+        let started = self.admit(&query, &mut parser, &mut context, &mut running).and_then(|request| {
+            let effect = statement::run(request.statement, &mut parser, &context)?;
+            self.obey(&effect).map(|()| (effect, request.format))
+        });
+        let (effect, name) = match started {
+            Ok(started) => started,
+            Err(error) => return Err(running.fail(error)),
+        };
+        running.has_started = true;
+        let format = Format { name, settings: context.settings };
+        let written = match effect {
+            Effect::Rows(fields, blocks) => return Ok(Outcome::Rows(Rows::new(fields, format, blocks, running))),
+            Effect::Insert(target) => return Ok(Outcome::Insert(Insert::new(target, format, running))),
+            Effect::Done(written) => written,
+            Effect::Use(_) | Effect::Set(_) => Written::default(),
+        };
+        running.written = written;
+        running.finish(Ok(Outcome::Done { written }))
+    }
+
+    /// Binds a SELECT, for [`Self::execute_plan`] to run as often as wanted. It reads no row.
+    ///
+    /// It fails if the plan's shape would depend on the time or on a subquery's result, as with `LIMIT (SELECT …)`.
+    pub fn plan(&mut self, query: &Query) -> Result<QueryPlan> {
+        let (mut context, mut running) = self.start(query, Arc::default());
+        let mut parser = Parser::new(&query.sql, &query.parameters);
+        let bound = self.admit(query, &mut parser, &mut context, &mut running).and_then(|it| match it.statement {
+            Statement::Query(select) => bind_query(&context, &select),
+            _ => Err(bad_arguments("Only a SELECT has a plan")),
+        });
+        running.finish(bound.and_then(|bound| match bound.has_fixed_values {
+            true => Err(not_implemented("Keeping a plan whose shape depends on the time or on a subquery's result")),
+            false => Ok(bound.plan),
+        }))
+    }
+
+    /// As [`Self::execute`], for a plan made earlier or by another process. `query` gives its settings, and its id and
+    /// text for the log.
+    pub fn execute_plan(&mut self, plan: QueryPlan, query: &Query, progress: Arc<ReadProgress>) -> Result<Rows> {
+        let (mut context, mut running) = self.start(query, progress);
+        let (_working, fields) = (running.working(), plan.fields());
+        running.kind = "Select";
+        let admitted = context.settings.assign(&query.settings).and_then(|()| limits::check_running(running.crowd));
+        let admitted = admitted.and_then(|()| running.obey_limits(&context.settings));
+        match admitted.and_then(|()| context.executor().run(plan, context.started)) {
+            Ok(blocks) => {
+                running.has_started = true;
+                Ok(Rows::new(fields, Format { name: None, settings: context.settings }, blocks, running))
+            }
+            Err(error) => Err(running.fail(error)),
+        }
+    }
+
+    fn start(&self, query: &Query, progress: Arc<ReadProgress>) -> (Context, RunningQuery) {
+        let context = Context {
             database: self.database.clone(),
             user: self.user.clone(),
             current_database: if query.database.is_empty() { &self.current_database } else { &query.database }.clone(),
             settings: self.settings.clone(),
+            memory: QueryMemory::new(self.database.memory.clone(), &progress),
             progress,
-            memory: Arc::new(QueryMemory::new(self.database.memory.clone())),
             started: SystemTime::now(),
+            snapshots: Default::default(),
         };
-        context.progress.count_memory_in(Arc::<QueryMemory>::downgrade(&context.memory));
-        let mut running = self.database.processes.start(&query, &context);
-        let (effect, name) = match self.run(&query, &mut context, &mut running) {
-            Ok(started) => started,
-            Err(error) => return Err(running.fail(error)),
-        };
-        let format = Format { name, settings: context.settings };
-        match effect {
-            Effect::Done(written) => {
-                running.written = written;
-                running.finish(Ok(Outcome::Done { written }))
-            }
-            Effect::Rows(fields, blocks) => Ok(Outcome::Rows(Rows::new(fields, format, blocks, running))),
-            Effect::Insert(writer) => Ok(Outcome::Insert(Insert::new(*writer, format, running))),
-        }
+        let running = self.database.processes.start(NewQuery {
+            id: &query.id,
+            text: &query.sql,
+            database: &context.current_database,
+            user: context.user.clone(),
+            time: context.started,
+            progress: context.progress.clone(),
+            memory: context.memory.clone(),
+        });
+        (context, running)
     }
 
-    /// Gives the FORMAT clause too.
-    fn run(
-        &mut self,
+    /// Parses the statement, takes its settings, and checks that it may run.
+    fn admit(
+        &self,
         query: &Query,
+        parser: &mut Parser<'_>,
         context: &mut Context,
         running: &mut RunningQuery,
-    ) -> Result<(Effect, Option<String>)> {
-        let mut parser = Parser::new(&query.sql, &query.parameters);
+    ) -> Result<Request> {
         let request = parser.request()?;
         running.kind = request.statement.kind();
         if matches!(request.statement, Statement::Insert { .. }) {
@@ -120,22 +191,23 @@ impl Session {
             return Err(Error::new(ErrorCode::Readonly, "The setting readonly allows only statements that read"));
         }
         running.obey_limits(&context.settings)?;
-        let effect = statement::run(request.statement, &mut parser, context, self)?;
-        running.has_started = true;
-        Ok((effect, request.format))
+        Ok(request)
     }
 
-    pub(crate) fn use_database(&mut self, name: String) -> Result<()> {
-        self.database.require_database(&name)?;
-        self.current_database = name;
-        Ok(())
-    }
-
-    /// Changes all of the settings, or none.
-    pub(crate) fn set(&mut self, assignments: &[(String, String)]) -> Result<()> {
-        let mut settings = self.settings.clone();
-        settings.assign(assignments)?;
-        self.settings = settings;
+    /// Takes on what USE or SET has changed. SET changes all of its settings, or none.
+    fn obey(&mut self, effect: &Effect) -> Result<()> {
+        match effect {
+            Effect::Use(name) => {
+                self.database.require_database(name)?;
+                self.current_database.clone_from(name);
+            }
+            Effect::Set(assignments) => {
+                let mut settings = self.settings.clone();
+                settings.assign(assignments)?;
+                self.settings = settings;
+            }
+            Effect::Done(_) | Effect::Rows(..) | Effect::Insert(_) => {}
+        }
         Ok(())
     }
 }

@@ -21,7 +21,9 @@ pub enum Rights {
 /// Someone whom the caller has authenticated.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct User {
+    /// As it logs in.
     pub name: String,
+    /// What it may do.
     pub rights: Rights,
 }
 

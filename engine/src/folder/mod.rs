@@ -56,6 +56,11 @@ impl Engine {
         Self::open_on(Platform::real(), folder)
     }
 
+    /// Where it keeps its files.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     /// Whether this is a data folder already.
     pub fn exists(folder: &Path) -> bool {
         folder.join(CATALOG_FILE).exists()

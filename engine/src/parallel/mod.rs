@@ -1,6 +1,7 @@
 //! Work that starts on the calling thread, and takes more threads only once it has proved long enough to repay them.
 
-mod helpers;
+mod offer;
+mod pool;
 
 use std::num::NonZero;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -9,6 +10,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use self::offer::StepLength;
+pub use self::pool::{query_pool, without_holding_the_pool};
 use crate::Result;
 
 /// More than it costs to wake a thread, which the shortest reads would never repay.
@@ -28,29 +31,29 @@ pub(crate) fn repeat(threads: usize, step: impl Fn() -> Result<bool> + Sync) -> 
             return Ok(());
         }
     }
-    repeat_on_all(threads, step)
+    repeat_together(threads, StepLength::Short, step)
 }
 
-/// As [`repeat`], for steps that are known to be long.
+/// As [`repeat`], for the long steps of a flush or a merge. They get threads of their own, and hold up no query.
 pub(crate) fn repeat_on_all(threads: usize, step: impl Fn() -> Result<bool> + Sync) -> Result<()> {
+    repeat_together(threads, StepLength::Long, step)
+}
+
+fn repeat_together(threads: usize, length: StepLength, step: impl Fn() -> Result<bool> + Sync) -> Result<()> {
     let failure = OnceLock::new();
-    let work = || {
-        while failure.get().is_none() {
-            match step() {
-                Ok(true) => {}
-                Ok(false) => break,
-                Err(error) => drop(failure.set(error)),
-            }
-        }
-    };
-    helpers::share(threads.saturating_sub(1), &work);
+    let until_failure = || failure.get().is_none() && step().map_err(|error| failure.set(error)).unwrap_or(false);
+    offer::share(threads.saturating_sub(1), length, &until_failure);
     failure.into_inner().map_or(Ok(()), Err)
 }
 
-/// Whether tasks are known to be long, or must first prove it.
+/// When tasks get more threads than the caller's.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Start {
+    /// A query's, once they have proved long enough.
     Alone,
+    /// A query's, which are known to be many.
+    AtOnce,
+    /// Those of a flush or a merge, at once.
     Together,
 }
 
@@ -70,7 +73,11 @@ pub(crate) fn map<T: Send>(
         }
         Ok(next.load(Relaxed) < count)
     };
-    if start == Start::Together { repeat_on_all(threads.min(count), step) } else { repeat(threads.min(count), step) }?;
+    match start {
+        Start::Alone => repeat(threads.min(count), step),
+        Start::AtOnce => repeat_together(threads.min(count), StepLength::Short, step),
+        Start::Together => repeat_on_all(threads.min(count), step),
+    }?;
     let mut results = results.into_inner();
     results.sort_unstable_by_key(|(position, _)| *position);
     Ok(results.into_iter().map(|(_, result)| result).collect())

@@ -22,9 +22,9 @@ pub(super) struct Record {
     nanos_per_row: Shared,
     /// The share of rows that it rules out.
     yield_: Shared,
-    /// Nanoseconds for each row that the AND has spent since this child last drove, and how many of its own turns
-    /// those must be worth.
+    /// The time that the whole AND has taken since this child last drove, in nanoseconds for each row.
     waited: Shared,
+    /// It gets another trial once `waited` is this many times its own cost, so that trials stay a small share of the time.
     patience: Shared,
 }
 

@@ -9,28 +9,40 @@ use super::top_k;
 use crate::Result;
 use crate::segment::RunIndex;
 
+/// A kind of index, the cheapest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum IndexUsed {
+    /// Each granule's least and greatest value.
     MinMax,
+    /// Each granule's distinct values.
     Set,
+    /// A Bloom filter of each granule's values.
     Bloom,
+    /// The words of each granule's text.
     Token,
 }
 
 /// One index of one column, applied on top of the steps before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct IndexStep {
+    /// The column that is tested.
     pub column: ColumnId,
+    /// Which of its indexes.
     pub index: IndexUsed,
+    /// The granules that may still match.
     pub granules_left: u64,
 }
 
+/// How the indexes narrow a read down.
 #[derive(Debug, Default)]
 pub struct Explanation {
+    /// All of the table's.
     pub granules_total: u64,
     /// Empty when `use_skip_indexes` is off.
     pub steps: Vec<IndexStep>,
+    /// After the last step, those in which every row matches.
     pub granules_qualified: u64,
+    /// After the last step, those whose rows must be tested.
     pub granules_ambivalent: u64,
     /// One row of the first sort key, if the indexes guarantee K rows at it or better, and how many of the granules
     /// that may match can reach it.

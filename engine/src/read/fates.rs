@@ -2,6 +2,7 @@
 
 use parking_lot::Mutex;
 
+/// What became of one granule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
     /// It provably holds no matching row.

@@ -6,7 +6,9 @@ mod explain;
 mod fates;
 mod filter;
 mod group;
+mod memory;
 mod plan;
+mod progress;
 mod reader;
 mod request;
 mod scan;
@@ -16,8 +18,8 @@ mod top_k;
 
 pub use explain::{Explanation, IndexStep, IndexUsed};
 pub use fates::Fate;
-pub use group::{Computed, Input, Measure};
+pub use group::{Computed, GroupReader, Input, Measure};
+pub use memory::{MemoryBudget, Need, Reservation};
+pub use progress::{ReadCounts, ReadProgress};
 pub use reader::Reader;
-pub use request::{MemoryBudget, OpaqueCondition, ReadCounts, ReadOptions, ReadProgress, ReadRequest, SortKey};
-
-pub use crate::snapshot::{PartInfo, Snapshot};
+pub use request::{OpaqueCondition, ReadOptions, ReadRequest, SortKey};

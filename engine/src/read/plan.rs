@@ -9,11 +9,12 @@ use grainlog_types::Block;
 use super::driver::Record;
 use super::fates::{Fate, Fates};
 use super::source::{RunSource, Source};
-use super::{OpaqueCondition, ReadProgress, ReadRequest, Snapshot};
+use super::{OpaqueCondition, ReadProgress, ReadRequest};
 use crate::column::{Column, ColumnLayout};
-use crate::{Error, Result, TableSchema, parallel};
+use crate::{Error, Result, Snapshot, TableSchema, parallel};
 
 pub(super) struct Plan {
+    snapshot: Snapshot,
     pub(super) schema: Arc<TableSchema>,
     pub(super) sources: Vec<Source>,
     pub(super) request: ReadRequest,
@@ -66,7 +67,25 @@ impl Plan {
             progress.granules_total.fetch_add(source.segment.granules(), Relaxed);
         }
         let (output, threads) = (schema.layouts(&request.columns)?, parallel::threads(request.options.max_threads));
-        Ok(Self { schema, sources, request, output, condition, opaque, drivers, is_movable, progress, threads })
+        let snapshot = snapshot.clone();
+        Ok(Self {
+            snapshot,
+            schema,
+            sources,
+            request,
+            output,
+            condition,
+            opaque,
+            drivers,
+            is_movable,
+            progress,
+            threads,
+        })
+    }
+
+    /// Passes on what a read has given, unless a part turned to zeros under it.
+    pub(super) fn vouch_for<T>(&self, read: Result<T>) -> Result<T> {
+        self.snapshot.vouch_for(read)
     }
 
     /// The offset and the limit together.

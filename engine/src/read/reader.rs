@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use grainlog_types::Block;
 
-use super::Snapshot;
+use super::memory::Reservation;
 use super::plan::Plan;
-use super::scan::Scan;
+use super::scan::{RunCursor, Scan};
 use super::top_k::TopK;
 use crate::Result;
 
@@ -18,64 +18,97 @@ const MIN_RUNS_TO_SPLIT: usize = 2;
 pub struct Reader {
     work: Work,
     ready: VecDeque<Block>,
-    snapshot: Snapshot,
+    /// For the blocks that are ready, beyond the one that any read may hold.
+    memory: Reservation,
 }
 
 enum Work {
-    /// Still to skip are `offset` rows, and still to give at most `limit`.
-    Scan {
-        scan: Arc<Scan>,
-        threads: usize,
-        offset: u64,
-        limit: u64,
-    },
+    Scan(Scanning),
     TopK(Box<TopK>),
     Done,
 }
 
+struct Scanning {
+    scan: Arc<Scan>,
+    threads: usize,
+    /// The rows still to skip, and the most still to give.
+    offset: u64,
+    limit: u64,
+    cursor: Option<RunCursor>,
+}
+
 impl Reader {
-    pub(super) fn new(plan: Plan, snapshot: Snapshot) -> Result<Self> {
+    pub(super) fn new(plan: Plan) -> Result<Self> {
         let (threads, offset, limit) = (plan.threads, plan.request.offset, plan.request.limit.unwrap_or(u64::MAX));
+        let memory = plan.progress.reservation();
         let work = match plan.request.order.is_empty() {
             _ if limit == 0 => Work::Done,
-            true => Work::Scan { scan: Arc::new(Scan::new(plan)?), threads, offset, limit },
+            true => Work::Scan(Scanning { scan: Arc::new(Scan::new(plan)?), threads, offset, limit, cursor: None }),
             false => Work::TopK(Box::new(TopK::new(plan)?)),
         };
-        Ok(Self { work, ready: VecDeque::new(), snapshot })
+        Ok(Self { work, ready: VecDeque::new(), memory })
     }
 
     /// Readers that together give this one's rows, in no order, each on the thread that pulls it. There are at most
     /// `count`, and just one for a small table or a request with an order, an offset or a limit.
     pub fn split(self, count: usize) -> Vec<Reader> {
-        if let Work::Scan { scan, offset: 0, limit: u64::MAX, threads } = &self.work
+        if let Work::Scan(Scanning { scan, offset: 0, limit: u64::MAX, threads, .. }) = &self.work
             && let count @ 2.. = count.min(*threads).min(scan.runs() / MIN_RUNS_TO_SPLIT)
         {
-            let share = |_| Work::Scan { scan: scan.clone(), threads: 1, offset: 0, limit: u64::MAX };
-            let reader = |work| Self { work, ready: VecDeque::new(), snapshot: self.snapshot.clone() };
-            return (0..count).map(share).map(reader).collect();
+            let share = |_| Scanning { scan: scan.clone(), threads: 1, offset: 0, limit: u64::MAX, cursor: None };
+            let reader = |work| Self { work, ready: VecDeque::new(), memory: Reservation::default() };
+            return (0..count).map(share).map(Work::Scan).map(reader).collect();
         }
         vec![self]
     }
 
-    /// Returns false at the end.
-    fn refill(&mut self) -> Result<bool> {
-        match &mut self.work {
-            Work::Done | Work::Scan { limit: 0, .. } => Ok(false),
-            Work::TopK(top_k) => {
-                self.ready.extend(top_k.next_blocks()?);
-                Ok(!self.ready.is_empty())
-            }
-            Work::Scan { scan, threads, offset, limit } => {
-                let blocks = scan.next_blocks(*threads, offset.saturating_add(*limit))?;
-                for block in &blocks {
-                    let skipped = (*offset).min(block.rows as u64);
-                    let given = (*limit).min(block.rows as u64 - skipped);
-                    (*offset, *limit) = (*offset - skipped, *limit - given);
-                    self.ready.extend((given > 0).then(|| block.slice(skipped as usize, given as usize)));
+    /// As `next`, but it may give an empty block. One of several split readers then returns after each run, so that
+    /// its thread can do other work in between.
+    pub fn step(&mut self) -> Option<Result<Block>> {
+        if self.ready.is_empty() {
+            self.memory.shrink_to(0);
+            let (blocks, plan) = match &mut self.work {
+                Work::Done => return None,
+                Work::Scan(scanning) => (scanning.next_blocks(&mut self.memory), &scanning.scan.plan),
+                Work::TopK(top_k) => (top_k.next_blocks(&mut self.memory), top_k.plan()),
+            };
+            match plan.vouch_for(blocks) {
+                Ok(Some(blocks)) => self.ready = blocks.into(),
+                ending => {
+                    self.work = Work::Done;
+                    self.memory.shrink_to(0);
+                    return ending.err().map(Err);
                 }
-                Ok(!blocks.is_empty())
             }
         }
+        Some(Ok(self.ready.pop_front().unwrap_or_default()))
+    }
+}
+
+impl Scanning {
+    /// `None` at the end.
+    fn next_blocks(&mut self, memory: &mut Reservation) -> Result<Option<Vec<Block>>> {
+        if self.limit == 0 {
+            return Ok(None);
+        }
+        let (wanted, mut blocks) = (self.offset.saturating_add(self.limit), Vec::new());
+        if self.cursor.is_none() && self.threads > 1 {
+            blocks = self.scan.read_ahead(self.threads, wanted, memory)?;
+        }
+        if blocks.is_empty() {
+            if self.cursor.is_none() {
+                let Some(cursor) = self.scan.open_next_run()? else { return Ok(None) };
+                self.cursor = Some(cursor);
+            }
+            blocks.extend(self.scan.next_block(&mut self.cursor, wanted)?.map(|(block, _)| block));
+        }
+        let within_page = blocks.iter().filter_map(|block| {
+            let skipped = self.offset.min(block.rows as u64);
+            let given = self.limit.min(block.rows as u64 - skipped);
+            (self.offset, self.limit) = (self.offset - skipped, self.limit - given);
+            (given > 0).then(|| block.slice(skipped as usize, given as usize))
+        });
+        Ok(Some(within_page.collect()))
     }
 }
 
@@ -83,14 +116,6 @@ impl Iterator for Reader {
     type Item = Result<Block>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        while self.ready.is_empty() && !matches!(self.work, Work::Done) {
-            let refilled = self.refill();
-            let refilled = self.snapshot.vouch_for(refilled);
-            if !matches!(refilled, Ok(true)) {
-                (self.work, self.ready) = (Work::Done, VecDeque::new());
-                return refilled.err().map(Err);
-            }
-        }
-        self.ready.pop_front().map(Ok)
+        std::iter::from_fn(|| self.step()).find(|block| !block.as_ref().is_ok_and(|block| block.rows == 0))
     }
 }

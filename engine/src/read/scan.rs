@@ -1,22 +1,27 @@
 //! Matching rows in storage order. The run is the unit of work.
 
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use grainlog_index::Verdict;
+use grainlog_index::{Classification, Domain, Verdict};
 use grainlog_types::Block;
 use parking_lot::Mutex;
 
 use super::filter::Granule;
+use super::memory::{Need, Reservation};
 use super::plan::{Plan, empty_columns};
 use super::source::Source;
 use crate::segment::GranuleId;
-use crate::{Result, parallel};
+use crate::{Error, Result, parallel};
 
 /// Large enough that what follows pays little for each block, and small enough to stay in the cache.
 const BLOCK_ROWS: usize = 8192;
+/// A block ends with the granule that takes it past this.
+pub(super) const BLOCK_BYTES: usize = 1 << 20;
 /// Rows found are handed on after this long, so that a slow search shows its first matches early.
 const MAX_HOLD: Duration = Duration::from_millis(100);
+/// Enough to keep a thread busy for a few runs between one start and the next.
+const BLOCKS_AHEAD_FOR_A_THREAD: usize = 16;
 
 /// A queue of runs, which several readers may share.
 pub(super) struct Scan {
@@ -24,6 +29,14 @@ pub(super) struct Scan {
     /// (source, run).
     runs: Vec<(u32, u32)>,
     next: AtomicUsize,
+}
+
+/// How far one thread has read in a run.
+pub(super) struct RunCursor {
+    /// The run's, in the queue.
+    position: usize,
+    pub(super) classification: Classification,
+    pub(super) next_granule: usize,
 }
 
 impl Scan {
@@ -41,65 +54,107 @@ impl Scan {
         self.runs.len()
     }
 
-    /// Claims the next run, and gives its position in the queue too.
-    pub(super) fn next_run(&self) -> Option<(usize, &Source, u32)> {
-        let position = self.next.fetch_add(1, Relaxed);
-        self.runs.get(position).map(|&(source, run)| (position, &self.plan.sources[source as usize], run))
+    pub(super) fn has_unclaimed_runs(&self) -> bool {
+        self.next.load(Relaxed) < self.runs.len()
     }
 
-    /// The blocks of the next few runs, in order, and none once the queue is empty. Of each run it reads only as far
-    /// as its first `wanted` matches.
-    pub(super) fn next_blocks(&self, threads: usize, wanted: u64) -> Result<Vec<Block>> {
-        // Enough to keep every thread busy for a few runs between one start and the next.
-        let enough = wanted.min(if threads == 1 { 1 } else { (threads * 16 * BLOCK_ROWS) as u64 });
-        let (start, found, results) = (Instant::now(), AtomicU64::new(0), Mutex::new(Vec::new()));
+    fn run_at(&self, position: usize) -> Option<(&Source, u32)> {
+        self.runs.get(position).map(|&(source, run)| (&self.plan.sources[source as usize], run))
+    }
+
+    pub(super) fn run_of(&self, cursor: &RunCursor) -> (&Source, u32) {
+        let (source, run) = self.runs[cursor.position];
+        (&self.plan.sources[source as usize], run)
+    }
+
+    /// Claims the next run, to read it a block at a time.
+    pub(super) fn open_next_run(&self) -> Result<Option<RunCursor>> {
+        self.open(self.next.fetch_add(1, Relaxed))
+    }
+
+    fn open(&self, position: usize) -> Result<Option<RunCursor>> {
+        let Some((source, run)) = self.run_at(position) else { return Ok(None) };
+        Ok(Some(RunCursor { position, classification: self.plan.classify(source, run)?, next_granule: 0 }))
+    }
+
+    /// The blocks of the next few runs, in order, read on several threads. There are none if the queue is empty, or if
+    /// `memory` has no room for a whole run. Of each run it reads only as far as its first `wanted` matches.
+    pub(super) fn read_ahead(&self, threads: usize, wanted: u64, memory: &mut Reservation) -> Result<Vec<Block>> {
+        let enough_rows = wanted.min((threads * BLOCKS_AHEAD_FOR_A_THREAD * BLOCK_ROWS) as u64);
+        let enough_blocks = threads * BLOCKS_AHEAD_FOR_A_THREAD;
+        let (start, found, is_full) = (Instant::now(), AtomicU64::new(0), AtomicBool::new(false));
+        let (memory, results) = (Mutex::new(memory), Mutex::new(Vec::new()));
         parallel::repeat(threads, || {
             let found_before = found.load(Relaxed);
-            if found_before >= enough || (found_before > 0 && start.elapsed() > MAX_HOLD) {
+            if found_before >= enough_rows || is_full.load(Relaxed) || (found_before > 0 && start.elapsed() > MAX_HOLD)
+            {
                 return Ok(false);
             }
-            let Some((position, source, run)) = self.next_run() else { return Ok(false) };
             // Whatever was found before this run was claimed came from earlier runs.
-            let blocks = self.read_run(source, run, wanted - found_before)?;
-            let rows = blocks.iter().map(|block| block.rows as u64).sum();
-            results.lock().push((position, blocks));
-            Ok(found.fetch_add(rows, Relaxed) + rows < enough && position + 1 < self.runs.len())
+            let mut wanted = wanted - found_before;
+            let Some((position, reserved)) = self.claim_within(wanted, &mut memory.lock())? else { return Ok(false) };
+            let (mut cursor, mut blocks, mut bytes) = (self.open(position)?, Vec::new(), 0);
+            while let Some((block, size)) = self.next_block(&mut cursor, wanted)? {
+                (wanted, bytes) = (wanted - block.rows as u64, bytes + size);
+                found.fetch_add(block.rows as u64, Relaxed);
+                blocks.push((position, block));
+            }
+            memory.lock().shrink_by(reserved.saturating_sub(bytes));
+            let mut results = results.lock();
+            results.append(&mut blocks);
+            is_full.fetch_or(results.len() >= enough_blocks && !self.plan.output.is_empty(), Relaxed);
+            Ok(found.load(Relaxed) < enough_rows && position + 1 < self.runs.len())
         })?;
         let mut results = results.into_inner();
-        results.sort_unstable_by_key(|(position, _)| *position);
-        Ok(results.into_iter().flat_map(|(_, blocks)| blocks).collect())
+        results.sort_by_key(|(position, _)| *position);
+        Ok(results.into_iter().map(|(_, block)| block).collect())
     }
 
-    fn read_run(&self, source: &Source, run: u32, mut wanted: u64) -> Result<Vec<Block>> {
-        let plan = &self.plan;
-        let classification = plan.classify(source, run)?;
-        let (mut blocks, mut columns, mut block_rows) = (Vec::new(), empty_columns(&plan.output), 0);
-        for number in 0..source.granule_rows(run).len() {
+    /// Claims the next run, if there is room for `wanted` of its rows. Gives its position and the bytes reserved.
+    fn claim_within(&self, wanted: u64, memory: &mut Reservation) -> Result<Option<(usize, usize)>> {
+        let Some((source, run)) = self.run_at(self.next.load(Relaxed)) else { return Ok(None) };
+        let (run, output) = (&source.segment.runs()[run as usize], &self.plan.output);
+        let row_bytes = match output.iter().any(|(_, layout)| layout.domain == Domain::Bytes) {
+            true => run.granule_bytes.iter().sum::<u64>() / u64::from(run.rows().max(1)),
+            false => (output.len() * size_of::<u64>()) as u64,
+        };
+        let bytes = (row_bytes * wanted.min(run.rows().into())) as usize;
+        let has_room = memory.try_grow(bytes, Need::Optional).map_err(Error::Condition)?;
+        Ok(has_room.then(|| (self.next.fetch_add(1, Relaxed), bytes)))
+    }
+
+    /// The next block of a run, with at most `wanted` rows, and its bytes. At the run's end it takes the cursor away.
+    pub(super) fn next_block(&self, cursor: &mut Option<RunCursor>, wanted: u64) -> Result<Option<(Block, usize)>> {
+        let Some(open) = cursor else { return Ok(None) };
+        let ((source, run), RunCursor { classification, next_granule, .. }) = (self.run_of(open), open);
+        let (plan, granules) = (&self.plan, source.granule_rows(run).len());
+        let (mut columns, mut block_rows, mut bytes) = (empty_columns(&plan.output), 0, 0);
+        while *next_granule < granules
+            && (block_rows as u64) < wanted
+            && (columns.is_empty() || (block_rows < BLOCK_ROWS && bytes < BLOCK_BYTES))
+        {
+            let (number, wanted) = (*next_granule, wanted - block_rows as u64);
+            *next_granule += 1;
             let bounds = classification.bounds(number);
-            if wanted == 0 || classification.verdict(plan.condition.root(), number) == Verdict::Disqualified {
+            if classification.verdict(plan.condition.root(), number) == Verdict::Disqualified {
                 continue;
             }
-            let matches = if plan.output.is_empty() && bounds.is_exact() {
-                wanted.min(bounds.at_most.into()) as usize
-            } else {
-                let mut granule = Granule::new(plan, source, GranuleId { run, granule: number as u32 })?;
-                let mut rows = granule.all_rows();
-                granule.filter(&classification, &mut rows)?;
-                rows.truncate(wanted.min(rows.len() as u64) as usize);
-                granule.read(&plan.output, &rows, &mut columns)?;
-                granule.finish();
-                rows.len()
-            };
-            wanted -= matches as u64;
-            block_rows += matches;
-            if block_rows >= BLOCK_ROWS && !columns.is_empty() {
-                let full = std::mem::replace(&mut columns, empty_columns(&plan.output));
-                blocks.push(plan.to_block(&plan.request.columns, full, std::mem::take(&mut block_rows))?);
+            if columns.is_empty() && bounds.is_exact() {
+                block_rows += wanted.min(bounds.at_most.into()) as usize;
+                continue;
             }
+            let mut granule = Granule::new(plan, source, GranuleId { run, granule: number as u32 })?;
+            let mut rows = granule.all_rows();
+            granule.filter(classification, &mut rows)?;
+            rows.truncate(wanted.min(rows.len() as u64) as usize);
+            granule.read(&plan.output, &rows, &mut columns)?;
+            granule.finish();
+            block_rows += rows.len();
+            bytes = columns.iter().map(|column| column.bytes_in(0..block_rows)).sum();
         }
-        if block_rows > 0 {
-            blocks.push(plan.to_block(&plan.request.columns, columns, block_rows)?);
+        if *next_granule == granules || block_rows == 0 {
+            *cursor = None;
         }
-        Ok(blocks)
+        (block_rows > 0).then(|| Ok((plan.to_block(&plan.request.columns, columns, block_rows)?, bytes))).transpose()
     }
 }

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use grainlog_index::ColumnId;
-use grainlog_types::Block;
 
 use super::plan::Plan;
 use super::{
-    Explanation, Input, Measure, OpaqueCondition, ReadProgress, ReadRequest, Reader, estimate, explain, group,
+    Explanation, GroupReader, Input, Measure, OpaqueCondition, ReadProgress, ReadRequest, Reader, estimate, explain,
 };
 use crate::Result;
 use crate::snapshot::Snapshot;
@@ -20,11 +19,10 @@ impl Snapshot {
         conditions: Vec<Arc<dyn OpaqueCondition>>,
         progress: Arc<ReadProgress>,
     ) -> Result<Reader> {
-        Reader::new(Plan::new(self, request, conditions, progress)?, self.clone())
+        Reader::new(Plan::new(self, request, conditions, progress)?)
     }
 
-    /// Groups the rows that match the request's predicate, and gives the keys and then the measures of each group, in
-    /// no order. With no keys there is one group, even of no rows. The request's columns, order and limit play no part.
+    /// Groups the rows that match the request's predicate. Its columns, order and limit play no part.
     pub fn group(
         &self,
         request: ReadRequest,
@@ -32,8 +30,8 @@ impl Snapshot {
         progress: Arc<ReadProgress>,
         keys: &[Input],
         measures: &[Measure],
-    ) -> Result<Block> {
-        self.vouch_for(group::group(Plan::new(self, request, conditions, progress)?, keys, measures))
+    ) -> Result<GroupReader> {
+        GroupReader::new(Plan::new(self, request, conditions, progress)?, keys.to_vec(), measures.to_vec())
     }
 
     /// What the indexes would do for a read. It classifies the whole table, and decodes no column.

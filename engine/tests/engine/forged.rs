@@ -36,6 +36,7 @@ fn read_every_way(table: &Table, searches: &[Predicate]) -> usize {
     }));
     let (keys, measures) = ([Input::Column(ColumnId(5))], [Measure::Max(Input::Column(ColumnId(2)))]);
     let grouped = table.snapshot().group(model::request(&[], EVERY_ROW), Vec::new(), Arc::default(), &keys, &measures);
+    let grouped = grouped.and_then(|mut groups| groups.next_block());
     usize::from(grouped.is_err())
         + requests.into_iter().filter(|request| model::read(table, request.clone()).is_err()).count()
 }

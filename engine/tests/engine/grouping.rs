@@ -39,8 +39,10 @@ impl Computed for Bucket {
 /// The measures of each group, under its keys written out.
 fn groups(model: &Model, request: ReadRequest, keys: &[Input], measures: &[Measure]) -> (BTreeMap<String, Row>, u64) {
     let progress = Arc::new(ReadProgress::default());
-    let block =
-        model.table.snapshot().group(request, vec![Arc::new(IsEven)], progress.clone(), keys, measures).unwrap();
+    let (snapshot, opaque) = (model.table.snapshot(), vec![Arc::new(IsEven) as _]);
+    let mut reader = snapshot.group(request, opaque, progress.clone(), keys, measures).unwrap();
+    let block = reader.next_block().unwrap();
+    assert!(reader.is_finished());
     let row = |row| {
         let values: Row = block.columns.iter().map(|column| model::value(column, row)).collect();
         (format!("{:?}", &values[..keys.len()]), values[keys.len()..].to_vec())

@@ -95,11 +95,13 @@ impl MetricsText {
     }
 
     fn add_activity(&mut self, database: &Database, gate: &Gate) {
-        let queries = database.query_counts();
+        let (queries, (spill_bytes, spilled_bytes)) = (database.query_counts(), database.spilled_bytes());
         for (name, help, value) in [
             ("queries_total", "Statements started.", queries.started),
             ("failed_queries_total", "Statements that failed.", queries.failed),
             ("running_queries", "Statements running.", queries.running),
+            ("query_spill_bytes", "What running queries have on disk.", spill_bytes),
+            ("query_spill_written_bytes_total", "What queries have written to disk.", spilled_bytes),
             ("failed_logins_total", "Refusals for a wrong or missing password.", gate.failed_logins()),
         ] {
             self.add(name, help, &[(String::new(), value)], |value| Some(*value));

@@ -6,15 +6,16 @@ use arrow::array::{ArrayRef, NullArray};
 use grainlog_engine::{Input, Measure};
 use grainlog_types::{ColumnType, Result};
 
-use super::{Aggregate, Kind};
+use super::{Aggregate, AggregateKind};
 use crate::columns::default_for_null;
 use crate::expr::Expr;
+use crate::ordering::float_ranks;
 
 impl Aggregate {
     pub(crate) fn runs_in_scan(&self) -> bool {
         let is_total = match self.kind {
-            Kind::Count | Kind::Sum | Kind::Avg => true,
-            Kind::Min | Kind::Max => *self.ty.base() != ColumnType::String,
+            AggregateKind::Count | AggregateKind::Sum | AggregateKind::Avg => true,
+            AggregateKind::Min | AggregateKind::Max => *self.ty.base() != ColumnType::String,
             _ => false,
         };
         let is_plain = |input: &Expr| input.is_deterministic() && is_scalar(input.ty());
@@ -22,30 +23,37 @@ impl Aggregate {
     }
 
     /// One for each of [`Self::accumulators`].
-    pub(crate) fn measures(&self, input: impl Fn(Expr) -> Result<Input>) -> Result<Vec<Measure>> {
+    pub(crate) fn measures(&self, input: impl Fn(Expr) -> Input) -> Result<Vec<Measure>> {
         let mut value = self.arguments().first().cloned();
         if let Some(condition) = self.inputs.last().filter(|_| self.conditional) {
             let null = Expr::constant(Arc::new(NullArray::new(1)), ColumnType::Nothing.nullable());
             value = Some(Expr::call("if", vec![condition.clone(), value.unwrap_or_else(Expr::zero), null])?);
         }
-        let Some(value) = value.map(input).transpose()? else { return Ok(vec![Measure::Rows]) };
+        let Some(value) = value.map(input) else { return Ok(vec![Measure::Rows]) };
         Ok(match self.kind {
-            Kind::Sum => vec![Measure::Sum(value)],
-            Kind::Avg => vec![Measure::Sum(value.clone()), Measure::Count(value)],
-            Kind::Min => vec![Measure::Min(value)],
-            Kind::Max => vec![Measure::Max(value)],
+            AggregateKind::Sum => vec![Measure::Sum(value)],
+            AggregateKind::Avg => vec![Measure::Sum(value.clone()), Measure::Count(value)],
+            AggregateKind::Min => vec![Measure::Min(value)],
+            AggregateKind::Max => vec![Measure::Max(value)],
             _ => vec![Measure::Count(value)],
         })
     }
 
     pub(crate) fn count_rows() -> Self {
         let (inputs, parameters) = Default::default();
-        Self { kind: Kind::Count, distinct: false, inputs, conditional: false, parameters, ty: ColumnType::UInt64 }
+        Self {
+            kind: AggregateKind::Count,
+            distinct: false,
+            inputs,
+            conditional: false,
+            parameters,
+            ty: ColumnType::UInt64,
+        }
     }
 
     /// A sum of floats would round otherwise than it does row by row.
     pub(crate) fn can_be_weighted(&self) -> bool {
-        self.runs_in_scan() && matches!(self.kind, Kind::Count | Kind::Sum) && self.ty.is_integer()
+        self.runs_in_scan() && matches!(self.kind, AggregateKind::Count | AggregateKind::Sum) && self.ty.is_integer()
     }
 
     /// The same total, over rows that each stand for `rows` of the original ones. `restate` moves an input to them.
@@ -54,20 +62,30 @@ impl Aggregate {
         let condition = inputs.pop_if(|_| self.conditional);
         let weight = match (self.kind, inputs.pop()) {
             (_, None) => None,
-            (Kind::Count, Some(value)) => Some(Expr::call("isNotNull", vec![value])?),
+            (AggregateKind::Count, Some(value)) => Some(Expr::call("isNotNull", vec![value])?),
             (_, value) => value,
         };
         let total = match weight {
             Some(weight) => Expr::call("multiply", vec![weight.cast(&self.ty)?, rows.clone()])?.cast(&self.ty)?,
             None => rows.clone(),
         };
-        Ok(Self { kind: Kind::Sum, inputs: [total].into_iter().chain(condition).collect(), ..self.clone() })
+        Ok(Self { kind: AggregateKind::Sum, inputs: [total].into_iter().chain(condition).collect(), ..self.clone() })
+    }
+
+    /// The results of [`Self::measures`] over some rows, as the states that the accumulators would have after them.
+    pub(crate) fn states_of_measures(&self, results: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
+        match self.kind {
+            AggregateKind::Min | AggregateKind::Max if self.ty.is_float() => {
+                Ok(vec![float_ranks(&results[0], self.direction())?])
+            }
+            _ => Ok(results.to_vec()),
+        }
     }
 
     /// As [`Self::finish`], for the results of [`Self::measures`].
     pub(crate) fn finish_measures(&self, results: &[ArrayRef]) -> Result<ArrayRef> {
         match self.kind {
-            Kind::Min | Kind::Max => default_for_null(results[0].clone(), &self.ty),
+            AggregateKind::Min | AggregateKind::Max => default_for_null(results[0].clone(), &self.ty),
             _ => self.finish(results),
         }
     }

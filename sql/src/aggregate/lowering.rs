@@ -8,10 +8,14 @@ use arrow::compute::{SortOptions, cast, nullif, take};
 use arrow::datatypes::{DataType, Float64Type, Int64Type};
 use datafusion_expr::AggregateUDF;
 use datafusion_functions_aggregate::{array_agg, count, min_max, sum};
+use datafusion_physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
+use datafusion_physical_expr::expressions::Column;
 use grainlog_types::{ColumnType, Result};
 
-use super::{Aggregate, Kind, quantile, top_k};
+use super::{Aggregate, AggregateKind, quantile, top_k};
+use crate::block_encoding::schema_of;
 use crate::columns::{default_for_null, row_numbers, scatter, true_rows};
+use crate::error::from_datafusion;
 use crate::ordering;
 use crate::syntax::ast::Direction;
 
@@ -19,14 +23,28 @@ impl Aggregate {
     /// The functions to run over the prepared column. Each must pass over NULLs.
     pub(crate) fn accumulators(&self) -> Vec<Arc<AggregateUDF>> {
         match self.kind {
-            Kind::Count | Kind::Null => vec![count::count_udaf()],
-            Kind::Sum => vec![sum::sum_udaf()],
-            Kind::Avg => vec![sum::sum_udaf(), count::count_udaf()],
-            Kind::Max => vec![min_max::max_udaf()],
-            Kind::TopK => vec![top_k::function(self.parameters[0] as usize)],
-            Kind::Min | Kind::Any | Kind::AnyLast | Kind::ArgMin | Kind::ArgMax => vec![min_max::min_udaf()],
-            Kind::Quantile { .. } | Kind::GroupArray => vec![array_agg::array_agg_udaf()],
+            AggregateKind::Count | AggregateKind::Null => vec![count::count_udaf()],
+            AggregateKind::Sum => vec![sum::sum_udaf()],
+            AggregateKind::Avg => vec![sum::sum_udaf(), count::count_udaf()],
+            AggregateKind::Max => vec![min_max::max_udaf()],
+            AggregateKind::TopK => vec![top_k::function(self.parameters[0] as usize)],
+            AggregateKind::Min
+            | AggregateKind::Any
+            | AggregateKind::AnyLast
+            | AggregateKind::ArgMin
+            | AggregateKind::ArgMax => vec![min_max::min_udaf()],
+            AggregateKind::Quantile { .. } | AggregateKind::GroupArray => vec![array_agg::array_agg_udaf()],
         }
+    }
+
+    /// [`Self::accumulators`], bound to the type of the prepared column. Without `distinct`, that has no repeats.
+    pub(crate) fn functions(&self, input: &DataType, distinct: bool) -> Result<Vec<Arc<AggregateFunctionExpr>>> {
+        let bound = self.accumulators().into_iter().map(|function| {
+            let builder = AggregateExprBuilder::new(function, vec![Arc::new(Column::new("0", 0))]);
+            let builder = builder.schema(schema_of([input.clone()])).alias("").with_distinct(distinct).ignore_nulls();
+            builder.build().map(Arc::new).map_err(from_datafusion)
+        });
+        bound.collect()
     }
 
     pub(crate) fn is_distinct(&self) -> bool {
@@ -45,23 +63,23 @@ impl Aggregate {
         }
         let ty = self.arguments().first().map_or(&ColumnType::Nothing, |argument| argument.ty().base());
         let values = match self.kind {
-            Kind::Count | Kind::Null if !self.distinct || *ty == ColumnType::Nothing => {
+            AggregateKind::Count | AggregateKind::Null if !self.distinct || *ty == ColumnType::Nothing => {
                 return Ok(Arc::new(BooleanArray::new(BooleanBuffer::new_unset(rows), kept)));
             }
-            Kind::Count if arguments.len() > 1 || ty.is_nested() => {
+            AggregateKind::Count if arguments.len() > 1 || ty.is_nested() => {
                 let keys = arguments.iter().map(|column| ordering::sort_key(column, Direction::default()));
                 ordering::encode(&keys.map(|key| Ok((key?, SortOptions::default()))).collect::<Result<Vec<_>>>()?)?
             }
-            Kind::Count | Kind::Min | Kind::Max if ty.is_float() => {
+            AggregateKind::Count | AggregateKind::Min | AggregateKind::Max if ty.is_float() => {
                 ordering::float_ranks(&arguments[0], self.direction())?
             }
-            Kind::Sum | Kind::Avg if ty.is_float() => cast(&arguments[0], &DataType::Float64)?,
-            Kind::Sum | Kind::Avg if ty.is_signed_integer() => cast(&arguments[0], &DataType::Int64)?,
-            Kind::Sum | Kind::Avg => cast(&arguments[0], &DataType::UInt64)?,
-            Kind::Any | Kind::AnyLast | Kind::ArgMin | Kind::ArgMax => {
+            AggregateKind::Sum | AggregateKind::Avg if ty.is_float() => cast(&arguments[0], &DataType::Float64)?,
+            AggregateKind::Sum | AggregateKind::Avg if ty.is_signed_integer() => cast(&arguments[0], &DataType::Int64)?,
+            AggregateKind::Sum | AggregateKind::Avg => cast(&arguments[0], &DataType::UInt64)?,
+            AggregateKind::Any | AggregateKind::AnyLast | AggregateKind::ArgMin | AggregateKind::ArgMax => {
                 ordering::encode(&self.contest(arguments, first_row)?)?
             }
-            Kind::TopK => ordering::encode(&[(arguments[0].clone(), SortOptions::default())])?,
+            AggregateKind::TopK => ordering::encode(&[(arguments[0].clone(), SortOptions::default())])?,
             _ => arguments[0].clone(),
         };
         match kept {
@@ -73,8 +91,8 @@ impl Aggregate {
     }
 
     /// The order in which the wanted value comes first, and NaN last.
-    fn direction(&self) -> Direction {
-        Direction { descending: matches!(self.kind, Kind::Max | Kind::ArgMax), nulls_first: false }
+    pub(super) fn direction(&self) -> Direction {
+        Direction { descending: matches!(self.kind, AggregateKind::Max | AggregateKind::ArgMax), nulls_first: false }
     }
 
     /// Columns whose least row holds the wanted value in its last: any key, the row's number, and the value.
@@ -83,7 +101,7 @@ impl Aggregate {
         if let Some(key) = arguments.get(1) {
             columns.push((ordering::sort_key(key, self.direction())?, self.direction().options()));
         }
-        let arrival = SortOptions { descending: self.kind == Kind::AnyLast, nulls_first: false };
+        let arrival = SortOptions { descending: self.kind == AggregateKind::AnyLast, nulls_first: false };
         columns.push((row_numbers(first_row, arguments[0].len()), arrival));
         columns.push((arguments[0].clone(), SortOptions::default()));
         Ok(columns)
@@ -93,21 +111,23 @@ impl Aggregate {
     pub(crate) fn finish(&self, results: &[ArrayRef]) -> Result<ArrayRef> {
         let result = &results[0];
         match self.kind {
-            Kind::Null => Ok(self.ty.defaults(result.len())),
-            Kind::Count => default_for_null(cast(result, &DataType::UInt64)?, &self.ty),
-            Kind::Min | Kind::Max if self.ty.is_float() => {
+            AggregateKind::Null => Ok(self.ty.defaults(result.len())),
+            AggregateKind::Count => default_for_null(cast(result, &DataType::UInt64)?, &self.ty),
+            AggregateKind::Min | AggregateKind::Max if self.ty.is_float() => {
                 default_for_null(ordering::floats_from_ranks(result, &self.ty.arrow_type())?, &self.ty)
             }
-            Kind::Sum | Kind::Min | Kind::Max => default_for_null(result.clone(), &self.ty),
-            Kind::Avg => self.average(result, &results[1]),
-            Kind::Any | Kind::AnyLast | Kind::ArgMin | Kind::ArgMax => {
+            AggregateKind::Sum | AggregateKind::Min | AggregateKind::Max => default_for_null(result.clone(), &self.ty),
+            AggregateKind::Avg => self.average(result, &results[1]),
+            AggregateKind::Any | AggregateKind::AnyLast | AggregateKind::ArgMin | AggregateKind::ArgMax => {
                 let samples: Vec<_> = self.arguments().iter().map(|argument| argument.ty().defaults(0)).collect();
                 let winners = ordering::decode(result, &self.contest(&samples, 0)?)?;
                 scatter(&winners[winners.len() - 1], arrow::compute::is_not_null(result)?.values(), &self.ty)
             }
-            Kind::Quantile { exact, .. } => quantile::finish(result.as_list(), &self.parameters, exact, &self.ty),
-            Kind::GroupArray => self.first_items(result.as_list(), result.as_list::<i32>().values()),
-            Kind::TopK => {
+            AggregateKind::Quantile { exact, .. } => {
+                quantile::finish(result.as_list(), &self.parameters, exact, &self.ty)
+            }
+            AggregateKind::GroupArray => self.first_items(result.as_list(), result.as_list::<i32>().values()),
+            AggregateKind::TopK => {
                 let like = [(self.inputs[0].ty().defaults(0), SortOptions::default())];
                 self.first_items(result.as_list(), &ordering::decode(result.as_list::<i32>().values(), &like)?[0])
             }

@@ -9,14 +9,15 @@ mod quantile;
 mod top_k;
 
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
+use serde::{Deserialize, Serialize};
 
 pub(crate) use self::in_scan::is_scan_key;
 use crate::error::{argument_count, bad_arguments, not_implemented};
 use crate::expr::Expr;
 use crate::limits;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum AggregateKind {
     Count,
     Sum,
     Avg,
@@ -37,30 +38,30 @@ enum Kind {
 }
 
 /// Each name, whether its letter case is free, what it computes, and whether over distinct values.
-const FUNCTIONS: &[(&str, bool, Kind, bool)] = &[
-    ("count", true, Kind::Count, false),
-    ("sum", true, Kind::Sum, false),
-    ("avg", true, Kind::Avg, false),
-    ("min", true, Kind::Min, false),
-    ("max", true, Kind::Max, false),
-    ("any", false, Kind::Any, false),
-    ("any_value", true, Kind::Any, false),
-    ("first_value", true, Kind::Any, false),
-    ("anyLast", false, Kind::AnyLast, false),
-    ("last_value", true, Kind::AnyLast, false),
-    ("uniq", false, Kind::Count, true),
-    ("uniqExact", false, Kind::Count, true),
-    ("argMin", false, Kind::ArgMin, false),
-    ("argMax", false, Kind::ArgMax, false),
-    ("quantile", false, Kind::Quantile { exact: false, several: false }, false),
-    ("median", false, Kind::Quantile { exact: false, several: false }, false),
-    ("quantiles", false, Kind::Quantile { exact: false, several: true }, false),
-    ("quantileExact", false, Kind::Quantile { exact: true, several: false }, false),
-    ("medianExact", false, Kind::Quantile { exact: true, several: false }, false),
-    ("quantilesExact", false, Kind::Quantile { exact: true, several: true }, false),
-    ("groupArray", false, Kind::GroupArray, false),
-    ("topK", false, Kind::TopK, false),
-    ("array_agg", true, Kind::GroupArray, false),
+const FUNCTIONS: &[(&str, bool, AggregateKind, bool)] = &[
+    ("count", true, AggregateKind::Count, false),
+    ("sum", true, AggregateKind::Sum, false),
+    ("avg", true, AggregateKind::Avg, false),
+    ("min", true, AggregateKind::Min, false),
+    ("max", true, AggregateKind::Max, false),
+    ("any", false, AggregateKind::Any, false),
+    ("any_value", true, AggregateKind::Any, false),
+    ("first_value", true, AggregateKind::Any, false),
+    ("anyLast", false, AggregateKind::AnyLast, false),
+    ("last_value", true, AggregateKind::AnyLast, false),
+    ("uniq", false, AggregateKind::Count, true),
+    ("uniqExact", false, AggregateKind::Count, true),
+    ("argMin", false, AggregateKind::ArgMin, false),
+    ("argMax", false, AggregateKind::ArgMax, false),
+    ("quantile", false, AggregateKind::Quantile { exact: false, several: false }, false),
+    ("median", false, AggregateKind::Quantile { exact: false, several: false }, false),
+    ("quantiles", false, AggregateKind::Quantile { exact: false, several: true }, false),
+    ("quantileExact", false, AggregateKind::Quantile { exact: true, several: false }, false),
+    ("medianExact", false, AggregateKind::Quantile { exact: true, several: false }, false),
+    ("quantilesExact", false, AggregateKind::Quantile { exact: true, several: true }, false),
+    ("groupArray", false, AggregateKind::GroupArray, false),
+    ("topK", false, AggregateKind::TopK, false),
+    ("array_agg", true, AggregateKind::GroupArray, false),
 ];
 
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {
@@ -70,7 +71,7 @@ pub(crate) fn names() -> impl Iterator<Item = &'static str> {
 /// What a name such as `sumDistinctIf` says.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct AggregateName {
-    kind: Kind,
+    kind: AggregateKind,
     distinct: bool,
     conditional: bool,
 }
@@ -87,9 +88,9 @@ impl AggregateName {
 }
 
 /// A call of an aggregate function. It passes over each row in which an argument is NULL.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Aggregate {
-    kind: Kind,
+    kind: AggregateKind,
     distinct: bool,
     /// The arguments, and then the condition of -If.
     pub inputs: Vec<Expr>,
@@ -104,22 +105,25 @@ impl Aggregate {
         let AggregateName { mut kind, distinct, conditional } = name;
         let count = check_inputs(written, name, &inputs)?;
         let parameters = check_parameters(written, kind, parameters)?;
-        if distinct && !matches!(kind, Kind::Count | Kind::Sum | Kind::Avg) {
+        if distinct && !matches!(kind, AggregateKind::Count | AggregateKind::Sum | AggregateKind::Avg) {
             return Err(not_implemented(format!("{written}, or DISTINCT in any aggregate but count, sum and avg,")));
         }
-        if kind != Kind::Count && inputs[..count].iter().any(|input| *input.ty().base() == ColumnType::Nothing) {
-            kind = Kind::Null;
+        if kind != AggregateKind::Count && inputs[..count].iter().any(|input| *input.ty().base() == ColumnType::Nothing)
+        {
+            kind = AggregateKind::Null;
         }
         let ty = result_type(written, kind, &inputs[..count])?;
         limits::check_type(&ty)?;
         match kind {
             // Counting what is never NULL needs no column.
-            Kind::Count if !distinct && count == 1 && !inputs[0].ty().is_nullable() && !inputs[0].can_fail() => {
+            AggregateKind::Count
+                if !distinct && count == 1 && !inputs[0].ty().is_nullable() && !inputs[0].can_fail() =>
+            {
                 inputs.remove(0);
             }
-            Kind::Min | Kind::Max if ty.is_nested() || *ty.base() == ColumnType::Uuid => {
+            AggregateKind::Min | AggregateKind::Max if ty.is_nested() || *ty.base() == ColumnType::Uuid => {
                 inputs.insert(0, inputs[0].clone());
-                kind = if kind == Kind::Min { Kind::ArgMin } else { Kind::ArgMax };
+                kind = if kind == AggregateKind::Min { AggregateKind::ArgMin } else { AggregateKind::ArgMax };
             }
             _ => {}
         }
@@ -128,7 +132,14 @@ impl Aggregate {
 
     /// Such a function reads its rows as one stream, so that the number of threads cannot change its answer.
     pub(crate) fn depends_on_order(&self) -> bool {
-        matches!(self.kind, Kind::Any | Kind::AnyLast | Kind::ArgMin | Kind::ArgMax | Kind::GroupArray)
+        matches!(
+            self.kind,
+            AggregateKind::Any
+                | AggregateKind::AnyLast
+                | AggregateKind::ArgMin
+                | AggregateKind::ArgMax
+                | AggregateKind::GroupArray
+        )
     }
 
     fn arguments(&self) -> &[Expr] {
@@ -139,9 +150,9 @@ impl Aggregate {
 /// Gives the number of arguments before any condition.
 fn check_inputs(written: &str, name: AggregateName, inputs: &[Expr]) -> Result<usize> {
     let (range, wanted) = match name.kind {
-        Kind::Count if name.distinct => (1..=usize::MAX, "at least 1"),
-        Kind::Count => (0..=1, "0 or 1"),
-        Kind::ArgMin | Kind::ArgMax => (2..=2, "2"),
+        AggregateKind::Count if name.distinct => (1..=usize::MAX, "at least 1"),
+        AggregateKind::Count => (0..=1, "0 or 1"),
+        AggregateKind::ArgMin | AggregateKind::ArgMax => (2..=2, "2"),
         _ => (1..=1, "1"),
     };
     let count = inputs.len().checked_sub(usize::from(name.conditional)).filter(|count| range.contains(count));
@@ -153,17 +164,17 @@ fn check_inputs(written: &str, name: AggregateName, inputs: &[Expr]) -> Result<u
     }
 }
 
-fn check_parameters(written: &str, kind: Kind, parameters: &[Expr]) -> Result<Vec<f64>> {
+fn check_parameters(written: &str, kind: AggregateKind, parameters: &[Expr]) -> Result<Vec<f64>> {
     let values = parameters.iter().map(Expr::as_f64).collect::<Option<Vec<_>>>();
     let is_level = |level: &f64| (0.0..=1.0).contains(level);
     let (values, wanted) = match kind {
-        Kind::Quantile { several: false, .. } if parameters.is_empty() => return Ok(vec![0.5]),
-        Kind::Quantile { several, .. } => (
+        AggregateKind::Quantile { several: false, .. } if parameters.is_empty() => return Ok(vec![0.5]),
+        AggregateKind::Quantile { several, .. } => (
             values.filter(|levels| (levels.len() == 1 || (several && levels.len() > 1)) && levels.iter().all(is_level)),
             if several { "constant levels from 0 to 1" } else { "one constant level from 0 to 1" },
         ),
-        Kind::TopK if parameters.is_empty() => return Ok(vec![10.0]),
-        Kind::GroupArray | Kind::TopK => (
+        AggregateKind::TopK if parameters.is_empty() => return Ok(vec![10.0]),
+        AggregateKind::GroupArray | AggregateKind::TopK => (
             values.filter(|sizes| sizes.len() <= 1 && sizes.iter().all(|size| *size >= 1.0 && size.fract() == 0.0)),
             "at most one constant size, above 0",
         ),
@@ -172,27 +183,34 @@ fn check_parameters(written: &str, kind: Kind, parameters: &[Expr]) -> Result<Ve
     values.ok_or_else(|| bad_arguments(format!("Wrong parameters for {written}: it takes {wanted}")))
 }
 
-fn result_type(written: &str, kind: Kind, arguments: &[Expr]) -> Result<ColumnType> {
+fn result_type(written: &str, kind: AggregateKind, arguments: &[Expr]) -> Result<ColumnType> {
     use ColumnType::{Array, Bool, Float64, Int64, Nothing, UInt64};
 
     let first = &arguments.first().map_or(Nothing, |argument| without_low_cardinality(argument.ty().base()));
     let is_number = first.is_integer() || first.is_float() || *first == Bool;
     let ty = match kind {
-        Kind::Count => return Ok(UInt64),
-        Kind::Null => Nothing,
-        Kind::Sum if first.is_float() => Float64,
-        Kind::Sum if first.is_signed_integer() => Int64,
-        Kind::Sum if is_number => UInt64,
-        Kind::Avg if is_number => Float64,
-        Kind::Quantile { exact, several } if (is_number && *first != Bool) || first.is_temporal() => {
+        AggregateKind::Count => return Ok(UInt64),
+        AggregateKind::Null => Nothing,
+        AggregateKind::Sum if first.is_float() => Float64,
+        AggregateKind::Sum if first.is_signed_integer() => Int64,
+        AggregateKind::Sum if is_number => UInt64,
+        AggregateKind::Avg if is_number => Float64,
+        AggregateKind::Quantile { exact, several } if (is_number && *first != Bool) || first.is_temporal() => {
             let item = if exact || first.is_temporal() { first.clone() } else { Float64 };
             if several { Array(Box::new(item)) } else { item }
         }
-        Kind::Sum | Kind::Avg | Kind::Quantile { .. } => return Err(illegal_type(written, first)),
-        Kind::GroupArray | Kind::TopK => Array(Box::new(first.clone())),
-        Kind::Min | Kind::Max | Kind::Any | Kind::AnyLast | Kind::ArgMin | Kind::ArgMax => first.clone(),
+        AggregateKind::Sum | AggregateKind::Avg | AggregateKind::Quantile { .. } => {
+            return Err(illegal_type(written, first));
+        }
+        AggregateKind::GroupArray | AggregateKind::TopK => Array(Box::new(first.clone())),
+        AggregateKind::Min
+        | AggregateKind::Max
+        | AggregateKind::Any
+        | AggregateKind::AnyLast
+        | AggregateKind::ArgMin
+        | AggregateKind::ArgMax => first.clone(),
     };
-    let is_nullable = kind == Kind::Null || arguments.iter().any(|argument| argument.ty().is_nullable());
+    let is_nullable = kind == AggregateKind::Null || arguments.iter().any(|argument| argument.ty().is_nullable());
     Ok(if is_nullable { ty.nullable() } else { ty })
 }
 

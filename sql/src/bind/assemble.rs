@@ -54,7 +54,7 @@ impl Binder<'_> {
             }
             let PerGroup { computed, unnested, .. } = per_group;
             let aggregation = Aggregation { input: plan, keys, aggregates };
-            let aggregation = aggregation.over_tallies([self.new_source(), self.new_source()])?;
+            let aggregation = aggregation.over_tallies([self.new_source(), self.new_source()], self.environment()?)?;
             plan = Plan::Aggregate(Box::new(aggregation)).compute(computed);
             plan = unnested.into_iter().fold(plan, Plan::unnest);
         }
@@ -65,14 +65,14 @@ impl Binder<'_> {
         let relation = Relation { plan, outputs: clauses.outputs };
         match clauses.is_distinct {
             true => self.distinct(relation, clauses.order_by),
-            false => Ok(Relation { plan: relation.plan.sort(clauses.order_by)?, ..relation }),
+            false => Ok(Relation { plan: relation.plan.sort(clauses.order_by), ..relation }),
         }
     }
 
     /// Constants divide no rows. If all keys are, one stays, so that no rows still make no group.
     fn group_keys(&mut self, written: &[Expr]) -> Columns<Expr> {
         let mut keys = Columns::new(self.new_source());
-        written.iter().filter(|key| key.as_constant().is_none()).for_each(|key| _ = keys.add_expr(key.clone()));
+        written.iter().filter(|key| !key.is_uniform()).for_each(|key| _ = keys.add_expr(key.clone()));
         if keys.items.is_empty() && !written.is_empty() {
             keys.add_expr(Expr::zero());
         }
@@ -91,9 +91,9 @@ impl Binder<'_> {
                 }
                 let aggregation =
                     Aggregation { input: relation.plan, keys, aggregates: Columns::new(self.new_source()) };
-                relation.plan = Plan::Aggregate(Box::new(aggregation)).sort(order_by)?;
+                relation.plan = Plan::Aggregate(Box::new(aggregation)).sort(order_by);
             }
-            _ => relation.plan = Plan::Distinct { input: Box::new(relation.plan.sort(order_by)?), keys: keys.items },
+            _ => relation.plan = Plan::Distinct { input: Box::new(relation.plan.sort(order_by)), keys: keys.items },
         }
         Ok(relation)
     }
@@ -146,7 +146,7 @@ impl PerGroup<'_> {
 /// Writes an expression in terms of a grouping's keys. `other` decides on each column that is within no key.
 fn over_keys(expr: &Expr, keys: &Columns<Expr>, other: &mut impl FnMut(&Expr) -> Result<Expr>) -> Result<Expr> {
     expr.rewrite(&mut |node| match keys.items.iter().position(|key| key == node) {
-        _ if node.as_constant().is_some() => Ok(None),
+        _ if node.is_uniform() => Ok(None),
         Some(position) => Ok(Some(keys.column(position))),
         None => node.as_slot().map(|_| other(node)).transpose(),
     })

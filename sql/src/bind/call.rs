@@ -1,8 +1,10 @@
 //! Calls: those that the binder rewrites, and the way to the scalar and aggregate functions.
 
 use arrow::array::{Array, AsArray};
+use grainlog_engine::MemoryBudget;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
+use super::refusals::{not_an_aggregate, outside_select};
 use super::scope::Scope;
 use super::source::Source;
 use super::{Binder, server_values};
@@ -60,8 +62,8 @@ impl<'a> Binder<'a> {
 
     /// A call on constants has been evaluated by now, and its value may be large.
     fn count_memory_of(&self, expr: Expr) -> Result<Expr> {
-        if let Some((context, value)) = self.context.zip(expr.as_constant()) {
-            context.progress.reserve(value.get_buffer_memory_size().saturating_sub(SMALL_CONSTANT_BYTES))?;
+        if let Some((environment, value)) = self.environment.zip(expr.as_constant()) {
+            environment.memory().hold(value.get_buffer_memory_size().saturating_sub(SMALL_CONSTANT_BYTES))?;
         }
         Ok(expr)
     }
@@ -239,15 +241,4 @@ impl<'a> Binder<'a> {
 fn is_about_a_value(error: &Error) -> bool {
     use ErrorCode::*;
     matches!(error.code, IllegalDivision | CannotParseText | CannotParseDate | CannotParseDatetime | CannotConvertType)
-}
-
-pub(super) fn outside_select(label: &str) -> Error {
-    Error::new(
-        ErrorCode::IllegalAggregation,
-        format!("{label} can only be used in a SELECT's columns, HAVING or ORDER BY"),
-    )
-}
-
-pub(super) fn not_an_aggregate(name: &str) -> Error {
-    crate::error::unknown(ErrorCode::UnknownFunction, "aggregate function", name, crate::aggregate::names())
 }

@@ -1,11 +1,11 @@
 //! Names, aliases and scalar subqueries.
 
-use grainlog_types::{ColumnType, Error, ErrorCode, Result};
+use grainlog_types::{ColumnType, Result};
 
+use super::Binder;
 use super::scope::Scope;
-use super::{Binder, Relation};
 use crate::expr::Expr;
-use crate::plan::Page;
+use crate::plan::{Deferred, Paging};
 use crate::syntax::ast::{Ast, Query, With};
 
 impl<'a> Binder<'a> {
@@ -92,19 +92,13 @@ impl<'a> Binder<'a> {
 
     /// Its one value, or a tuple of its columns. It is NULL if there is no row.
     fn scalar_subquery(&mut self, query: &'a Query) -> Result<Expr> {
-        let context = self.context()?;
+        let environment = self.environment()?;
         let relation = self.query(query)?;
         let value = Expr::combine("tuple", relation.expressions())?;
         let ty = value.ty().clone().nullable();
-        let Relation { plan, .. } = relation;
-        let blocks = context.executor().run(plan.limit(Page::first(2)), vec![value])?.collect::<Result<Vec<_>>>()?;
-        let wrong =
-            |what: &str| Error::new(ErrorCode::IncorrectResultOfScalarSubquery, format!("A scalar subquery {what}"));
-        match &blocks[..] {
-            [] if ty.is_nullable() => Ok(Expr::constant(ty.defaults(1), ty)),
-            [] => Err(wrong(&format!("returned no row, and its type {ty} cannot be NULL"))),
-            [block] if block.rows == 1 => Ok(Expr::constant(block.columns[0].clone(), ty)),
-            _ => Err(wrong("returned more than one row")),
+        match self.defer(Deferred::Scalar(Box::new(relation.plan.limit(Paging::first(2))), value)) {
+            Ok(id) => Ok(Expr::deferred(id, format!("({id})"), ty.base().defaults(1), ty)),
+            Err(subquery) => Ok(Expr::constant(environment.evaluate(subquery)?.remove(0), ty)),
         }
     }
 }

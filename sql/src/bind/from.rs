@@ -1,21 +1,18 @@
 //! What follows FROM.
 
-use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result};
+use grainlog_engine::SYSTEM_DATABASE;
+use grainlog_types::{ColumnType, Error, ErrorCode, Field, Result};
 
 use super::source::Source;
 use super::{Binder, Output, Relation};
 use crate::error::{argument_count, bad_arguments};
 use crate::expr::{Expr, SourceId};
-use crate::plan::{Plan, Scan};
+use crate::plan::{FullTableName, Plan, Scan};
 use crate::syntax::ast::{self, Ast, SourceKind, TableName, With};
-use crate::system;
 
 impl<'a> Binder<'a> {
     pub(super) fn from(&mut self, from: Option<&'a ast::Source>) -> Result<(Plan, Source)> {
-        let Some(from) = from else {
-            let (fields, block) = system::one();
-            return Ok(self.rows("system.one".to_owned(), fields, block));
-        };
+        let Some(from) = from else { return self.system_table("one") };
         let (plan, mut source) = self.source(&from.kind)?;
         source.qualifiers.splice(..0, from.alias.clone().map(|alias| vec![alias]));
         Ok((plan, source))
@@ -62,28 +59,30 @@ impl<'a> Binder<'a> {
     }
 
     fn stored_table(&mut self, name: &TableName) -> Result<(Plan, Source)> {
-        let context = self.context()?;
-        let database = context.database_of(name);
-        let full_name = format!("{database}.{}", name.table);
-        let (plan, mut source) = if database != system::DATABASE {
-            let snapshot = context.table(name)?.snapshot();
-            let id = self.new_source();
-            let source = Source::table(snapshot.schema().clone(), id);
-            (Plan::Scan(Box::new(Scan::new(full_name, snapshot, id, self.options.read))), source)
-        } else if name.table == system::NUMBERS {
-            self.numbers(0, u64::MAX)
+        let environment = self.environment()?;
+        let database = name.database.as_deref().unwrap_or(environment.current_database());
+        let (plan, mut source) = if database == SYSTEM_DATABASE {
+            self.system_table(&name.table)?
         } else {
-            let (fields, block) = system::read(&name.table, context)?;
-            self.rows(full_name, fields, block)
+            let table = FullTableName { database: database.to_owned(), table: name.table.clone() };
+            let (schema, id) = (environment.snapshot(&table)?.schema().clone(), self.new_source());
+            let scan =
+                Scan::new(table, schema.clone(), environment.stored_expressions(&schema)?, id, self.options.read);
+            (Plan::Scan(Box::new(scan)), Source::table(schema, id))
         };
         source.qualifiers.push(vec![database.to_owned(), name.table.clone()]);
         let names_it = |key: &str| {
             key.strip_suffix(&name.table).is_some_and(|prefix| match prefix {
-                "" => database == context.current_database,
+                "" => database == environment.current_database(),
                 _ => prefix.strip_suffix('.') == Some(database),
             })
         };
-        match context.settings.table_filters.iter().find(|(key, filter)| names_it(key) && !filter.trim().is_empty()) {
+        match environment
+            .settings()
+            .table_filters
+            .iter()
+            .find(|(key, filter)| names_it(key) && !filter.trim().is_empty())
+        {
             Some((_, filter)) => self.filtered(plan, source, &name.table, filter),
             None => Ok((plan, source)),
         }
@@ -122,9 +121,13 @@ impl<'a> Binder<'a> {
         (Plan::Numbers { source, start, count }, Source::outputs(outputs))
     }
 
-    fn rows(&mut self, name: String, fields: Vec<Field>, block: Block) -> (Plan, Source) {
-        let (source, outputs) = self.new_outputs(fields);
-        (Plan::Rows { source, name, block }, Source::outputs(outputs))
+    fn system_table(&mut self, table: &str) -> Result<(Plan, Source)> {
+        // This one has no end, so it cannot be made as a whole.
+        if table == "numbers" {
+            return Ok(self.numbers(0, u64::MAX));
+        }
+        let (source, outputs) = self.new_outputs(self.environment()?.system_fields(table)?);
+        Ok((Plan::System { source, table: table.to_owned() }, Source::outputs(outputs)))
     }
 
     /// A new source, and its columns.

@@ -5,7 +5,8 @@ use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use super::scope::Scope;
 use super::{Binder, Relation};
-use crate::expr::{Expr, LiteralColumns, Members};
+use crate::expr::{DeferredId, Expr, LiteralColumns, Members};
+use crate::plan::Deferred;
 use crate::syntax::ast::{Ast, Literal, TableName};
 
 /// The right side of IN.
@@ -15,6 +16,7 @@ struct Set {
     /// The members that differ from row to row.
     computed: Vec<Expr>,
     is_queried: bool,
+    subquery: Option<DeferredId>,
 }
 
 impl<'a> Binder<'a> {
@@ -28,7 +30,11 @@ impl<'a> Binder<'a> {
         let needle = self.expression(needle, scope)?;
         let set = self.set(needle.ty(), set, scope)?;
         let may_prune = !set.is_queried || self.options.enable_join_runtime_filters;
-        test(needle, Members { columns: set.constants, may_prune }, set.computed, negated)
+        // As constants they are put to the indexes, and compared by IN's own rules.
+        if let Some(member) = set.computed.iter().find(|member| member.is_uniform()) {
+            return Err(Error::new(ErrorCode::IllegalColumn, format!("IN needs the value of {member}")));
+        }
+        test(needle, Members { columns: set.constants, may_prune, subquery: set.subquery }, set.computed, negated)
     }
 
     fn set(&mut self, needle: &ColumnType, ast: &'a Ast, scope: &mut Scope<'a>) -> Result<Set> {
@@ -69,7 +75,7 @@ impl<'a> Binder<'a> {
                 None => computed.push(member),
             }
         }
-        Ok(Set { constants: constants.into_groups()?, computed, is_queried: false })
+        Ok(Set { constants: constants.into_groups()?, computed, ..Set::default() })
     }
 
     fn queried_set(&mut self, needle: &ColumnType, relation: Relation) -> Result<Set> {
@@ -81,11 +87,12 @@ impl<'a> Binder<'a> {
         }
         let member = Expr::combine("tuple", relation.expressions())?;
         let ty = member.ty().clone();
-        let blocks = self.context()?.executor().run(relation.plan, vec![member])?;
-        // The members are copied into a hash set, and into a sorted list for the indexes.
-        let blocks = self.context()?.memory.gather(blocks, 6)?;
-        let constants = blocks.into_iter().map(|mut block| (ty.clone(), block.columns.remove(0)));
-        Ok(Set { constants: constants.collect(), computed: Vec::new(), is_queried: true })
+        let (blocks, subquery) = match self.defer(Deferred::Set(Box::new(relation.plan), member)) {
+            Ok(id) => (vec![ty.defaults(0)], Some(id)),
+            Err(subquery) => (self.environment()?.evaluate(subquery)?, None),
+        };
+        let constants = blocks.into_iter().map(|values| (ty.clone(), values)).collect();
+        Ok(Set { constants, computed: Vec::new(), is_queried: true, subquery })
     }
 }
 

@@ -3,44 +3,45 @@
 mod assemble;
 mod call;
 mod column_name;
+mod environment;
 mod expression;
 mod from;
 mod join;
 mod membership;
+mod refusals;
 mod scope;
 mod select;
 mod server_values;
 mod source;
+mod stored;
 mod window;
 
-use std::sync::Arc;
 use std::time::SystemTime;
 
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
-use grainlog_engine::TableSchema;
 use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result};
 
+pub(crate) use self::environment::Environment;
 use self::scope::Scope;
 use self::source::Source;
+pub(crate) use self::stored::{BoundSchemas, TableExpression, bind_table_expression, stored_expressions};
 use crate::columns::true_rows;
-use crate::context::Context;
-use crate::execute::Blocks;
-use crate::expr::{Expr, Projection, SourceId};
+use crate::expr::{DeferredId, Expr, Projection, SourceId};
 use crate::limits;
-use crate::plan::{Page, Plan, Scan};
+use crate::plan::{Deferred, Paging, Plan, QueryPlan, Scan};
 use crate::settings::Options;
 use crate::syntax::Parser;
 use crate::syntax::ast::{Ast, Query, SourceKind, TableName, With};
 
 /// A bound query: a plan, and the result's columns as expressions over it.
-pub(crate) struct Relation {
+struct Relation {
     pub plan: Plan,
     pub outputs: Vec<Output>,
 }
 
 #[derive(Clone)]
-pub(crate) struct Output {
+struct Output {
     pub name: String,
     pub expr: Expr,
 }
@@ -52,37 +53,54 @@ impl Output {
 }
 
 impl Relation {
-    pub(crate) fn fields(&self) -> Vec<Field> {
+    fn fields(&self) -> Vec<Field> {
         self.outputs.iter().map(Output::field).collect()
     }
 
-    pub(crate) fn expressions(&self) -> Vec<Expr> {
+    fn expressions(&self) -> Vec<Expr> {
         self.outputs.iter().map(|output| output.expr.clone()).collect()
-    }
-
-    pub(crate) fn run(self, context: &Context) -> Result<Blocks> {
-        context.executor().run(self.plan, self.outputs.into_iter().map(|output| output.expr).collect())
     }
 
     /// Obeys the setting `limit`.
     fn capped(self, limit: u64) -> Self {
-        if limit == 0 { self } else { Self { plan: self.plan.limit(Page::first(limit)), ..self } }
+        if limit == 0 { self } else { Self { plan: self.plan.limit(Paging::first(limit)), ..self } }
     }
 }
 
-/// Scalar subqueries and the subqueries of IN run while their query is bound, and become constants.
-pub(crate) fn bind_query(context: &Context, query: &Query) -> Result<Relation> {
-    Ok(Binder::new(Some(context)).query(query)?.capped(context.settings.limit))
+/// What [`bind_query`] makes of a query.
+pub(crate) struct BoundQuery {
+    pub plan: QueryPlan,
+    /// Whether the time or a subquery's result has gone into the plan, which is then right for this one run alone.
+    pub has_fixed_values: bool,
+}
+
+/// The time and the results of subqueries are left for the plan to find, unless its shape depends on them, as it does
+/// in `quantile((SELECT 0.9))(x)`. That shows as an error, and the query is then bound again with the values at hand.
+pub(crate) fn bind_query(environment: &dyn Environment, query: &Query) -> Result<BoundQuery> {
+    let mut binder = Binder { deferred: Some(Vec::new()), ..Binder::at_once(Some(environment)) };
+    match binder.whole_query(query) {
+        Err(_) if binder.deferred.is_some_and(|it| !it.is_empty()) => bind_query_with_values(environment, query),
+        bound => bound,
+    }
+}
+
+/// Runs each subquery as it is met, and makes a constant of its result.
+pub(crate) fn bind_query_with_values(environment: &dyn Environment, query: &Query) -> Result<BoundQuery> {
+    Binder::at_once(Some(environment)).whole_query(query)
 }
 
 /// The columns of what may follow FROM.
-pub(crate) fn bind_source(context: &Context, source: &SourceKind) -> Result<Relation> {
-    Binder::new(Some(context)).all_of(source)
+pub(crate) fn bind_source(environment: &dyn Environment, source: &SourceKind) -> Result<Vec<Field>> {
+    Ok(Binder::at_once(Some(environment)).all_of(source)?.fields())
 }
 
 /// The rows of a stored table that pass a condition.
-pub(crate) fn bind_filtered_table(context: &Context, name: &TableName, condition: &Ast) -> Result<Box<Scan>> {
-    let mut binder = Binder::new(Some(context));
+pub(crate) fn bind_filtered_table(
+    environment: &dyn Environment,
+    name: &TableName,
+    condition: &Ast,
+) -> Result<Box<Scan>> {
+    let mut binder = Binder::at_once(Some(environment));
     let (plan, source) = binder.table(name)?;
     let condition = select::condition(binder.expression(condition, &mut Scope::new(vec![source]))?, "WHERE")?;
     match plan.filter(&condition)? {
@@ -92,13 +110,17 @@ pub(crate) fn bind_filtered_table(context: &Context, name: &TableName, condition
 }
 
 /// The value of an expression that reads no column, as one row, and its type.
-pub(crate) fn evaluate_alone(context: &Context, ast: &Ast) -> Result<(ArrayRef, ColumnType)> {
-    Binder::new(Some(context)).value(ast)
+pub(crate) fn evaluate_alone(environment: &dyn Environment, ast: &Ast) -> Result<(ArrayRef, ColumnType)> {
+    Binder::at_once(Some(environment)).value(ast)
 }
 
 /// As [`evaluate_alone`], for a value that is to be stored as `ty`.
-pub(crate) fn evaluate_for(context: &Context, ast: &Ast, ty: &ColumnType) -> Result<(ArrayRef, ColumnType)> {
-    only_value(Binder::new(Some(context)).expression(ast, &mut Scope::new(Vec::new()))?.as_written_for(ty)?)
+pub(crate) fn evaluate_for(
+    environment: &dyn Environment,
+    ast: &Ast,
+    ty: &ColumnType,
+) -> Result<(ArrayRef, ColumnType)> {
+    only_value(Binder::at_once(Some(environment)).expression(ast, &mut Scope::new(Vec::new()))?.as_written_for(ty)?)
 }
 
 fn only_value(expr: Expr) -> Result<(ArrayRef, ColumnType)> {
@@ -109,37 +131,18 @@ fn only_value(expr: Expr) -> Result<(ArrayRef, ColumnType)> {
 
 /// The rows of a block that pass a condition on its columns.
 pub(crate) fn matching_rows(
-    context: &Context,
+    environment: &dyn Environment,
     condition: &Ast,
     fields: Vec<Field>,
     block: &Block,
 ) -> Result<BooleanBuffer> {
-    let mut binder = Binder::new(Some(context));
+    let mut binder = Binder::at_once(Some(environment));
     let mut scope = Scope::new(vec![Source::outputs(binder.new_outputs(fields).1)]);
     let condition = select::condition(binder.expression(condition, &mut scope)?, "WHERE")?;
     let (ty, projection) = (condition.ty().clone(), Projection::new(vec![condition]));
     let columns = projection.input_slots().map(|slot| block.columns[slot.column as usize].clone()).collect();
     let values = projection.apply(&Block { columns, rows: block.rows })?;
     Ok(true_rows(&grainlog_functions::truth(&values.columns[0], &ty)?))
-}
-
-/// An expression of a table's definition.
-pub(crate) struct TableExpression {
-    pub expr: Expr,
-    /// Whether a row always gives the same value, as it does not with `now()` or `rand()`.
-    pub is_repeatable: bool,
-}
-
-pub(crate) fn bind_table_expression(
-    text: &str,
-    schema: &Arc<TableSchema>,
-    source: SourceId,
-) -> Result<TableExpression> {
-    let ast = Parser::new(text, &[]).whole_expression()?;
-    let mut binder = Binder::new(None);
-    let mut scope = Scope::new(vec![Source::unwritten_rows(schema.clone(), source)]);
-    let expr = binder.expression(&ast, &mut scope)?;
-    Ok(TableExpression { is_repeatable: !binder.has_read_clock && expr.is_deterministic(), expr })
 }
 
 /// The functions that the binder supplies itself, beyond the scalar and the aggregate ones.
@@ -149,11 +152,13 @@ pub(crate) fn own_function_names() -> impl Iterator<Item = &'static str> {
 
 struct Binder<'a> {
     /// None for a table's own expressions, which must mean the same in every session.
-    context: Option<&'a Context>,
+    environment: Option<&'a dyn Environment>,
     /// As a subquery's SETTINGS have left them.
     options: Options,
     now: SystemTime,
-    has_read_clock: bool,
+    /// The values that the plan is to find. None while each is found at once.
+    deferred: Option<Vec<Deferred>>,
+    has_fixed_values: bool,
     /// The WITH items of the queries around the current one, the nearest last.
     with: Vec<&'a With>,
     sources: u32,
@@ -165,12 +170,13 @@ struct Binder<'a> {
 }
 
 impl<'a> Binder<'a> {
-    fn new(context: Option<&'a Context>) -> Self {
+    fn at_once(environment: Option<&'a dyn Environment>) -> Self {
         Self {
-            context,
-            options: context.map(|context| context.settings.options).unwrap_or_default(),
-            now: context.map_or_else(SystemTime::now, |context| context.started),
-            has_read_clock: false,
+            environment,
+            options: environment.map(|it| it.settings().options).unwrap_or_default(),
+            now: environment.map_or_else(SystemTime::now, |it| it.started()),
+            deferred: None,
+            has_fixed_values: false,
             with: Vec::new(),
             sources: 0,
             joins: 0,
@@ -181,9 +187,29 @@ impl<'a> Binder<'a> {
         }
     }
 
-    fn context(&self) -> Result<&'a Context> {
+    fn environment(&self) -> Result<&'a dyn Environment> {
         let message = "A table's expression cannot hold a subquery, or depend on the session";
-        self.context.ok_or_else(|| Error::new(ErrorCode::BadArguments, message))
+        self.environment.ok_or_else(|| Error::new(ErrorCode::BadArguments, message))
+    }
+
+    fn whole_query(&mut self, query: &'a Query) -> Result<BoundQuery> {
+        let Relation { plan, outputs } = self.query(query)?.capped(self.environment()?.settings().limit);
+        let (names, outputs) = outputs.into_iter().map(|output| (output.name, output.expr)).unzip();
+        let plan = QueryPlan { deferred: self.deferred.take().unwrap_or_default(), plan, outputs, names };
+        Ok(BoundQuery { plan, has_fixed_values: self.has_fixed_values })
+    }
+
+    /// Leaves a value for the plan to find, or else gives it back to be found now.
+    fn defer(&mut self, value: Deferred) -> Result<DeferredId, Deferred> {
+        let Some(deferred) = &mut self.deferred else {
+            self.has_fixed_values = true;
+            return Err(value);
+        };
+        let is_same = |known: &Deferred| matches!((known, &value), (Deferred::Clock(a), Deferred::Clock(b)) if a == b);
+        Ok(DeferredId(deferred.iter().position(is_same).unwrap_or_else(|| {
+            deferred.push(value);
+            deferred.len() - 1
+        })))
     }
 
     fn new_source(&mut self) -> SourceId {
@@ -203,7 +229,7 @@ impl<'a> Binder<'a> {
     /// Counts towards the size of the query with its aliases and CTEs written out.
     fn grow(&mut self, nodes: usize) -> Result<()> {
         self.size += nodes;
-        self.context.map_or(Ok(()), |context| context.progress.check_cancelled())?;
+        self.environment.map_or(Ok(()), |it| it.progress().check_cancelled())?;
         limits::check_size(self.size)
     }
 
@@ -217,14 +243,18 @@ impl<'a> Binder<'a> {
         let ast = Parser::new(text, &[]).whole_expression()?;
         let mut scope = Scope::new(std::mem::take(sources));
         // The counts carry over, as it may hold a subquery that leads to the same text again.
-        let mut binder = Binder { with: Vec::new(), ..*self };
+        let mut binder = Binder { with: Vec::new(), deferred: self.deferred.take(), ..*self };
         let bound = binder.expression(&ast, &mut scope);
         (self.size, self.sources, *sources) = (binder.size, binder.sources, scope.sources);
-        (self.has_read_clock, self.regexes) = (binder.has_read_clock, binder.regexes);
+        (self.deferred, self.has_fixed_values, self.regexes) =
+            (binder.deferred, binder.has_fixed_values, binder.regexes);
         select::condition(bound?, clause)
     }
 
     fn value(&mut self, ast: &'a Ast) -> Result<(ArrayRef, ColumnType)> {
-        only_value(self.expression(ast, &mut Scope::new(Vec::new()))?)
+        let deferred = self.deferred.take();
+        let expr = self.expression(ast, &mut Scope::new(Vec::new()));
+        self.deferred = deferred;
+        only_value(expr?)
     }
 }

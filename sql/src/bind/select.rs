@@ -9,7 +9,7 @@ use super::{Binder, Output, Relation};
 use crate::error::{bad_arguments, not_implemented};
 use crate::expr::Expr;
 use crate::limits::{SELECT_SIZE, SUBQUERY_DEPTH};
-use crate::plan::{Columns, Page, Plan, SortKey};
+use crate::plan::{Columns, Paging, Plan, SortKey};
 use crate::syntax::ast::{Ast, Direction, Literal, Query, Select, SelectItem, With};
 
 impl<'a> Binder<'a> {
@@ -80,7 +80,7 @@ impl<'a> Binder<'a> {
             named_windows: &select.windows,
         });
         let clauses = self.clauses(select, &mut scope)?;
-        let page = Page {
+        let page = Paging {
             offset: select.offset.as_ref().map_or(Ok(0), |offset| self.count(offset, "OFFSET"))?,
             limit: select.limit.as_ref().map(|limit| self.count(limit, "LIMIT")).transpose()?,
         };
@@ -94,10 +94,10 @@ impl<'a> Binder<'a> {
         if select.settings.is_empty() {
             return Ok(0);
         }
-        let mut settings = self.context()?.settings.clone();
+        let mut settings = self.environment()?.settings().clone();
         (settings.options, settings.limit) = (self.options, 0);
         settings.assign(&select.settings)?;
-        if !settings.agrees_on_whole_query(&self.context()?.settings) {
+        if !settings.agrees_on_whole_query(self.environment()?.settings()) {
             return Err(not_implemented(
                 "A time limit, a memory limit or additional_table_filters for a subquery alone",
             ));
@@ -165,9 +165,7 @@ impl<'a> Binder<'a> {
 pub(super) fn push_sort_keys(key: &Expr, direction: Direction, keys: &mut Vec<SortKey>) {
     let mut members = Vec::new();
     key.flatten("tuple", &mut members);
-    keys.extend(
-        members.into_iter().filter(|expr| expr.as_constant().is_none()).map(|expr| SortKey { expr, direction }),
-    );
+    keys.extend(members.into_iter().filter(|expr| !expr.is_uniform()).map(|expr| SortKey { expr, direction }));
 }
 
 pub(super) fn condition(expr: Expr, clause: &str) -> Result<Expr> {

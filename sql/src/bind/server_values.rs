@@ -1,17 +1,15 @@
-//! Functions whose value comes from the query's start, the session or the server. Each binds to a constant.
+//! Functions whose value comes from the query's start, the session or the server. Each is the same for every row.
 
 use std::sync::Arc;
-use std::time::UNIX_EPOCH;
 
-use arrow::array::{Int64Array, UInt16Array, UInt32Array};
+use arrow::array::UInt32Array;
 use grainlog_types::{ColumnType, Result, Zone};
 
 use super::Binder;
 use crate::error::{argument_count, bad_arguments};
-use crate::expr::Expr;
+use crate::expr::{Expr, comma_separated};
+use crate::plan::{ClockValue, Deferred};
 use crate::{REVISION, VERSION};
-
-const SECONDS_IN_A_DAY: u64 = 86_400;
 
 #[derive(Clone, Copy)]
 pub(super) enum ServerValue {
@@ -63,30 +61,25 @@ impl Binder<'_> {
         if arguments.len() > most {
             return Err(argument_count(name, wanted, arguments.len()));
         }
-        self.has_read_clock |= matches!(value, ServerValue::Now | ServerValue::Now64 | ServerValue::DaysAgo(_));
-        let now = self.now.duration_since(UNIX_EPOCH).unwrap_or_default();
+        let mut clock = |value: ClockValue, ty| match self.defer(Deferred::Clock(value)) {
+            Ok(id) => Expr::deferred(id, format!("{name}({})", comma_separated(arguments)), value.at(self.now), ty),
+            Err(_) => Expr::constant(value.at(self.now), ty),
+        };
         Ok(match value {
-            ServerValue::Now => {
-                let seconds = UInt32Array::from_value(now.as_secs() as u32, 1);
-                Expr::constant(Arc::new(seconds), ColumnType::DateTime(zone(arguments.first())?))
-            }
+            ServerValue::Now => clock(ClockValue::Seconds, ColumnType::DateTime(zone(arguments.first())?)),
             ServerValue::Now64 => {
                 let precision = arguments.first().map_or(Some(3), Expr::as_u64).filter(|precision| *precision <= 9);
-                let precision =
+                let digits =
                     precision.ok_or_else(|| bad_arguments("The precision of now64 is a constant from 0 to 9"))?;
-                let ticks = Int64Array::from_value((now.as_nanos() / 10u128.pow(9 - precision as u32)) as i64, 1);
-                Expr::constant(Arc::new(ticks), ColumnType::DateTime64(precision as u8, zone(arguments.get(1))?))
+                clock(ClockValue::Ticks(digits as u8), ColumnType::DateTime64(digits as u8, zone(arguments.get(1))?))
             }
-            ServerValue::DaysAgo(days) => {
-                let day = ((now.as_secs() / SECONDS_IN_A_DAY) as u16).saturating_sub(days);
-                Expr::constant(Arc::new(UInt16Array::from_value(day, 1)), ColumnType::Date)
-            }
+            ServerValue::DaysAgo(days) => clock(ClockValue::DaysAgo(days), ColumnType::Date),
             ServerValue::Version => Expr::string(&format!("{}.{}.{}", VERSION.0, VERSION.1, VERSION.2)),
             ServerValue::Revision => {
                 Expr::constant(Arc::new(UInt32Array::from_value(REVISION as u32, 1)), ColumnType::UInt32)
             }
-            ServerValue::Database => Expr::string(&self.context()?.current_database),
-            ServerValue::User => Expr::string(&self.context()?.user.name),
+            ServerValue::Database => Expr::string(self.environment()?.current_database()),
+            ServerValue::User => Expr::string(self.environment()?.user_name()),
             ServerValue::Text(text) => Expr::string(text),
         })
     }

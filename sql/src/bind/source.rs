@@ -8,7 +8,7 @@ use grainlog_types::Field;
 
 use super::Output;
 use crate::expr::{Expr, SourceId};
-use crate::table::{SEQ_NAME, column_expr, ordinary_columns, schema_column_expr, visible_columns};
+use crate::schema::{SEQ_NAME, column_expr, ordinary_columns, schema_column_expr, visible_columns};
 
 pub(super) struct Source {
     /// Each way to write it before a column's name. Its alias, or else its name, comes first.

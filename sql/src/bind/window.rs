@@ -3,8 +3,8 @@
 use grainlog_types::{ColumnType, Result};
 
 use super::Binder;
-use super::call::{not_an_aggregate, outside_select};
 use super::column_name::call_label;
+use super::refusals::{not_an_aggregate, outside_select};
 use super::scope::Scope;
 use crate::aggregate::AggregateName;
 use crate::error::{argument_count, bad_arguments, not_implemented};
@@ -17,7 +17,7 @@ const WHOLE_PARTITION: Frame =
 const UP_TO_PEERS: Frame = Frame { by_rows: false, start: FrameBound::Preceding(None), end: FrameBound::CurrentRow };
 
 #[derive(Clone, Copy)]
-enum Kind {
+enum WindowName {
     Ranking(Ranking),
     Tile,
     /// The sign of the distance, and whether the frame bounds it.
@@ -26,25 +26,25 @@ enum Kind {
 }
 
 /// These names are taken in any letter case.
-const FUNCTIONS: &[(&str, Kind)] = &[
-    ("row_number", Kind::Ranking(Ranking::RowNumber)),
-    ("rank", Kind::Ranking(Ranking::Rank)),
-    ("dense_rank", Kind::Ranking(Ranking::DenseRank)),
-    ("percent_rank", Kind::Ranking(Ranking::PercentRank)),
-    ("cume_dist", Kind::Ranking(Ranking::CumulativeDistribution)),
-    ("ntile", Kind::Tile),
-    ("lag", Kind::Neighbour(-1, false)),
-    ("lead", Kind::Neighbour(1, false)),
-    ("lagInFrame", Kind::Neighbour(-1, true)),
-    ("leadInFrame", Kind::Neighbour(1, true)),
-    ("nth_value", Kind::Nth),
+const FUNCTIONS: &[(&str, WindowName)] = &[
+    ("row_number", WindowName::Ranking(Ranking::RowNumber)),
+    ("rank", WindowName::Ranking(Ranking::Rank)),
+    ("dense_rank", WindowName::Ranking(Ranking::DenseRank)),
+    ("percent_rank", WindowName::Ranking(Ranking::PercentRank)),
+    ("cume_dist", WindowName::Ranking(Ranking::CumulativeDistribution)),
+    ("ntile", WindowName::Tile),
+    ("lag", WindowName::Neighbour(-1, false)),
+    ("lead", WindowName::Neighbour(1, false)),
+    ("lagInFrame", WindowName::Neighbour(-1, true)),
+    ("leadInFrame", WindowName::Neighbour(1, true)),
+    ("nth_value", WindowName::Nth),
 ];
 
 pub(super) fn names() -> impl Iterator<Item = &'static str> {
     FUNCTIONS.iter().map(|(name, _)| *name)
 }
 
-fn find(name: &str) -> Option<Kind> {
+fn find(name: &str) -> Option<WindowName> {
     FUNCTIONS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, kind)| *kind)
 }
 
@@ -65,7 +65,7 @@ impl<'a> Binder<'a> {
         let named = scope.steps.as_ref().map_or(&[][..], |steps| steps.named_windows);
         self.window(window, named, scope, &mut bound)?;
         check_frame(&mut bound)?;
-        if matches!(kind, Some(Kind::Neighbour(_, false))) {
+        if matches!(kind, Some(WindowName::Neighbour(_, false))) {
             bound.frame = WHOLE_PARTITION;
         }
         let label = call_label(call, scope);
@@ -127,7 +127,7 @@ fn check_frame(call: &mut WindowCall) -> Result<()> {
     Ok(())
 }
 
-fn window_function(name: &str, kind: Kind, arguments: &[Expr]) -> Result<WindowFunction> {
+fn window_function(name: &str, kind: WindowName, arguments: &[Expr]) -> Result<WindowFunction> {
     let whole = |argument: &Expr, least: i64| {
         let number = argument.as_u64().and_then(|number| i64::try_from(number).ok()).filter(|number| *number >= least);
         number.ok_or_else(|| {
@@ -135,16 +135,16 @@ fn window_function(name: &str, kind: Kind, arguments: &[Expr]) -> Result<WindowF
         })
     };
     match (kind, arguments) {
-        (Kind::Ranking(ranking), []) => Ok(WindowFunction::Ranking(ranking)),
-        (Kind::Tile, [tiles]) => Ok(WindowFunction::Ranking(Ranking::Tile(whole(tiles, 1)? as u64))),
-        (Kind::Nth, [value, nth]) => pick(value, None, whole(nth, 1)? - 1, true),
-        (Kind::Neighbour(sign, _), [value, rest @ ..]) if rest.len() <= 2 => {
+        (WindowName::Ranking(ranking), []) => Ok(WindowFunction::Ranking(ranking)),
+        (WindowName::Tile, [tiles]) => Ok(WindowFunction::Ranking(Ranking::Tile(whole(tiles, 1)? as u64))),
+        (WindowName::Nth, [value, nth]) => pick(value, None, whole(nth, 1)? - 1, true),
+        (WindowName::Neighbour(sign, _), [value, rest @ ..]) if rest.len() <= 2 => {
             pick(value, rest.get(1), sign * rest.first().map_or(Ok(1), |distance| whole(distance, 0))?, false)
         }
-        (Kind::Ranking(_), _) => Err(argument_count(name, "none", arguments.len())),
-        (Kind::Tile, _) => Err(argument_count(name, "1", arguments.len())),
-        (Kind::Nth, _) => Err(argument_count(name, "2", arguments.len())),
-        (Kind::Neighbour(..), _) => Err(argument_count(name, "1 to 3", arguments.len())),
+        (WindowName::Ranking(_), _) => Err(argument_count(name, "none", arguments.len())),
+        (WindowName::Tile, _) => Err(argument_count(name, "1", arguments.len())),
+        (WindowName::Nth, _) => Err(argument_count(name, "2", arguments.len())),
+        (WindowName::Neighbour(..), _) => Err(argument_count(name, "1 to 3", arguments.len())),
     }
 }
 

@@ -1,116 +1,142 @@
-//! Runs plans. A step is an iterator of blocks, and works on the thread that pulls it.
+//! Runs plans.
+//!
+//! A filter, order and limit on one table goes straight to the engine. Any other plan is lowered to one of DataFusion's
+//! `ExecutionPlan`s, which the query's own thread pulls, and whose parallel parts are tasks of the engine's pool.
+//!
+//! The steps that hold rows are built from DataFusion's hash tables and accumulators, and are not its operators. Those
+//! bound a batch in rows alone, and cannot spill a window or a count of distinct values.
 
 mod aggregate;
-mod datafusion;
+mod distinct;
 mod join;
-mod parallel;
+mod node;
+mod query;
+mod scan;
 mod sort;
 mod streaming;
 mod trace;
 mod unnest;
 mod window;
 
+use std::cell::RefCell;
 use std::iter;
 use std::sync::Arc;
 
-use grainlog_engine::ReadProgress;
+use datafusion_physical_plan::limit::GlobalLimitExec;
+use futures::{StreamExt, stream};
+use grainlog_engine::{ReadProgress, Reservation};
 use grainlog_index::ColumnId;
-use grainlog_types::{Block, ColumnType, Error, ErrorCode, Result};
+use grainlog_types::{Block, Error, ErrorCode, Result};
 
+use self::node::{Node, node, partitions, types_of};
+pub(crate) use self::query::Explain;
 use self::trace::Step;
-use crate::columns::{BLOCK_ROWS, concat};
+use crate::block_size::{BLOCK_BYTES, BLOCK_ROWS, slices};
 use crate::expr::{Expr, Projection, SourceId};
 use crate::memory::QueryMemory;
-use crate::plan::{Plan, Scan};
+use crate::plan::{JoinFilter, Paging, Plan, Tables};
+use crate::spill::SpillSpace;
 
-/// It ends at its first error, and no block is empty.
+/// It ends at its first error.
 pub(crate) type Blocks = Box<dyn Iterator<Item = Result<Block>> + Send>;
 
+/// What a running step draws on.
 #[derive(Clone)]
-pub(crate) struct Executor {
+pub(crate) struct Resources {
     pub progress: Arc<ReadProgress>,
     pub memory: Arc<QueryMemory>,
-    pub threads: usize,
-    /// For EXPLAIN ANALYZE: the step that the next ones feed.
-    pub trace: Option<Arc<Step>>,
+    pub spill: Arc<SpillSpace>,
 }
 
-impl Executor {
-    /// The plan's rows in order, with a column for each expression.
-    pub(crate) fn run(&self, mut plan: Plan, outputs: Vec<Expr>) -> Result<Blocks> {
-        plan.order_joins()?;
-        self.stream(plan, outputs)
+impl Resources {
+    fn reservation(&self) -> Reservation {
+        Reservation::new(Some(self.memory.clone()))
     }
 
-    fn stream(&self, plan: Plan, outputs: Vec<Expr>) -> Result<Blocks> {
-        Ok(chain(self.streams(plan, outputs, 1)?))
+    fn check_cancelled(&self) -> Result<()> {
+        Ok(self.progress.check_cancelled()?)
+    }
+}
+
+/// Turns a plan into what runs it.
+#[derive(Clone)]
+pub(crate) struct Executor<'a> {
+    tables: &'a dyn Tables,
+    resources: Resources,
+    threads: usize,
+    /// What the joins above will tell the scans that are still to be lowered.
+    join_filters: RefCell<Vec<(SourceId, ColumnId, JoinFilter)>>,
+    /// For EXPLAIN ANALYZE: the step that the next ones feed.
+    trace: Option<Arc<Step>>,
+}
+
+impl<'a> Executor<'a> {
+    pub(crate) fn new(tables: &'a dyn Tables, resources: Resources, threads: usize) -> Self {
+        Self { tables, resources, threads, join_filters: RefCell::default(), trace: None }
     }
 
-    /// At most `count` streams that share the plan's rows. A plan whose order matters gives one.
-    fn streams(&self, plan: Plan, outputs: Vec<Expr>, count: usize) -> Result<Vec<Blocks>> {
-        let projection = Arc::new(Projection::new(outputs).within(&self.progress));
+    /// The rows in order, with a column for each expression, of a plan that has its values. No block is empty.
+    fn run_plan(&self, mut plan: Plan, outputs: Vec<Expr>) -> Result<Blocks> {
+        plan.order_joins(self.tables)?;
+        match plan {
+            Plan::Scan(scan) if self.trace.is_none() => self.run_scan(*scan, outputs),
+            plan => node::pull(self.lower_in_order(plan, outputs)?),
+        }
+    }
+
+    /// One partition.
+    fn lower_in_order(&self, plan: Plan, outputs: Vec<Expr>) -> Result<Node> {
+        self.lower(plan, outputs, 1)
+    }
+
+    /// At most `count` partitions that share the plan's rows. A plan whose order matters gives one.
+    fn lower(&self, plan: Plan, outputs: Vec<Expr>, count: usize) -> Result<Node> {
+        let projection = Projection::new(outputs.clone()).within(&self.resources.progress);
         let wanted = projection.inputs().to_vec();
-        let streams = match &self.trace {
+        let is_plain = wanted == outputs;
+        let columns = match &self.trace {
             Some(parent) => self.traced_columns(parent, plan, wanted, count)?,
             None => self.columns(plan, wanted, count)?,
         };
-        let projected = streams.into_iter().map(|blocks| {
-            let projection = projection.clone();
-            map(blocks, move |block| projection.apply(&block))
-        });
-        Ok(projected.collect())
+        Ok(if is_plain { columns } else { self.project(columns, projection, types_of(&outputs)) })
     }
 
-    /// As [`Self::streams`], where each of `wanted` is a plain column.
-    fn columns(&self, plan: Plan, wanted: Vec<Expr>, count: usize) -> Result<Vec<Blocks>> {
-        let one = |blocks: Result<Blocks>| blocks.map(|blocks| vec![blocks]);
+    /// As [`Self::lower`], where each of `wanted` is a plain column.
+    fn columns(&self, plan: Plan, wanted: Vec<Expr>, count: usize) -> Result<Node> {
         match plan {
-            Plan::Scan(scan) => self.scan(&scan, &wanted, count),
-            Plan::Numbers { start, count: rows, .. } => Ok(self.numbers(start, rows, !wanted.is_empty(), count)),
-            Plan::Rows { block, .. } => one(Ok(self.rows(block, &wanted))),
+            Plan::Scan(scan) => self.scan(self.open(*scan)?, wanted, count),
+            Plan::Numbers { start, count: rows, .. } => Ok(self.numbers(start, rows, &wanted, count)),
+            Plan::System { table, .. } => self.system_table(&table, &wanted),
             Plan::Filter { input, conditions } => self.filter(*input, conditions, wanted, count),
             Plan::Compute { input, columns } => {
-                self.streams(*input, substituted(&wanted, columns.source, &columns.items)?, count)
+                self.lower(*input, substituted(&wanted, columns.source, &columns.items)?, count)
             }
             Plan::Unnest { input, unnest } => self.unnest(*input, unnest, wanted, count),
-            Plan::Aggregate(aggregation) => one(self.aggregate(*aggregation, wanted)),
-            Plan::Window { input, calls } => one(self.window(*input, calls, wanted)),
-            Plan::Distinct { input, keys } => one(self.distinct(*input, keys, wanted)),
-            Plan::Sort { input, keys, top } => one(self.sort(*input, keys, wanted, top)),
+            Plan::Aggregate(aggregation) => self.aggregate(*aggregation, wanted),
+            Plan::Window { input, calls } => self.window(*input, calls, wanted),
+            Plan::Distinct { input, keys } => self.distinct(*input, keys, wanted),
+            Plan::Sort { input, keys, top } => self.sort(*input, keys, wanted, top),
             Plan::Join(join) => self.join(*join, wanted, count),
             Plan::InnerJoins(_) => Err(Error::new(ErrorCode::LogicalError, "Joins were run before they were ordered")),
-            Plan::Limit { input, page } => one(self.limit(*input, page, wanted)),
+            Plan::Limit { input, page: Paging { offset, limit } } => {
+                let rows = |rows: u64| usize::try_from(rows).unwrap_or(usize::MAX);
+                let input = self.lower_in_order(*input, wanted)?;
+                Ok(Arc::new(GlobalLimitExec::new(input, rows(offset), limit.map(rows))))
+            }
             Plan::Union { source, branches } => self.union(source, branches, &wanted, count),
         }
     }
 
-    fn scan(&self, scan: &Scan, wanted: &[Expr], count: usize) -> Result<Vec<Blocks>> {
-        let columns = wanted.iter().filter_map(Expr::as_slot).map(|slot| ColumnId(slot.column)).collect();
-        let reader = scan.read(columns, self.progress.clone())?;
-        let readers = if count > 1 { reader.split(count) } else { vec![reader] };
-        Ok(readers.into_iter().map(|reader| cut(Box::new(reader.map(|block| Ok(block?))))).collect())
-    }
-
-    fn rows(&self, block: Block, wanted: &[Expr]) -> Blocks {
-        self.progress.add_rows(block.rows as u64, 0);
-        let columns = wanted.iter().filter_map(Expr::as_slot).map(|slot| block.columns[slot.column as usize].clone());
-        once(Block { columns: columns.collect(), rows: block.rows })
-    }
-
-    fn union(
-        &self,
-        source: SourceId,
-        branches: Vec<(Plan, Vec<Expr>)>,
-        wanted: &[Expr],
-        count: usize,
-    ) -> Result<Vec<Blocks>> {
-        let mut lanes: Vec<Vec<Blocks>> = Vec::new();
-        for (plan, columns) in branches {
-            let streams = self.streams(plan, substituted(wanted, source, &columns)?, count)?;
-            lanes.resize_with(lanes.len().max(streams.len()), Vec::new);
-            lanes.iter_mut().zip(streams).for_each(|(lane, stream)| lane.push(stream));
-        }
-        Ok(lanes.into_iter().map(chain).collect())
+    /// Each partition reads its share of one branch after another, so one partition keeps the branches' order.
+    fn union(&self, source: SourceId, branches: Vec<(Plan, Vec<Expr>)>, wanted: &[Expr], count: usize) -> Result<Node> {
+        let lower =
+            |(plan, columns): (Plan, Vec<Expr>)| self.lower(plan, substituted(wanted, source, &columns)?, count);
+        let branches = branches.into_iter().map(lower).collect::<Result<Vec<_>>>()?;
+        let count = branches.iter().map(partitions).max().unwrap_or(1);
+        Ok(node("Union", types_of(wanted), count, branches, |partition, inputs| {
+            let shares = inputs.iter().filter(|input| partition < partitions(input));
+            stream::iter(shares.map(|input| node::read(input, partition)).collect::<Vec<_>>()).flatten().boxed()
+        }))
     }
 }
 
@@ -118,52 +144,44 @@ fn substituted(wanted: &[Expr], source: SourceId, columns: &[Expr]) -> Result<Ve
     wanted.iter().map(|column| column.substitute(source, columns)).collect()
 }
 
+/// A block's rows, in blocks that are neither empty nor large. One with no columns may count a whole table, and a
+/// constant must not be repeated that often.
 pub(crate) fn once(block: Block) -> Blocks {
-    cut(Box::new(iter::once(Ok(block))))
+    Box::new(slices(block, BLOCK_ROWS, BLOCK_BYTES).map(Ok))
 }
 
-fn chain(mut streams: Vec<Blocks>) -> Blocks {
-    if streams.len() == 1 { streams.remove(0) } else { Box::new(streams.into_iter().flatten()) }
+fn nothing() -> Blocks {
+    Box::new(iter::empty())
 }
 
-/// Changes each block, and drops those that come out empty.
-fn map(blocks: Blocks, mut change: impl FnMut(Block) -> Result<Block> + Send + 'static) -> Blocks {
-    Box::new(blocks.map(move |block| change(block?)).filter(|block| !block.as_ref().is_ok_and(|block| block.rows == 0)))
-}
-
-/// Cuts large blocks. One with no columns may count a whole table, and a constant must not be repeated that often.
-fn cut(mut blocks: Blocks) -> Blocks {
-    let mut rest = Block::default();
+/// The blocks that `next` gives, up to its first error.
+fn blocks_from(mut next: impl FnMut() -> Result<Option<Block>> + Send + 'static) -> Blocks {
+    let mut has_failed = false;
     Box::new(iter::from_fn(move || {
-        while rest.rows == 0 {
-            rest = match blocks.next()? {
-                Ok(block) if block.rows > BLOCK_ROWS || block.rows == 0 => block,
-                other => return Some(other),
-            };
-        }
-        let first = rest.slice(0, rest.rows.min(BLOCK_ROWS));
-        rest = rest.slice(first.rows, rest.rows - first.rows);
-        Some(Ok(first))
+        let block = if has_failed { None } else { next().transpose() };
+        has_failed |= matches!(block, Some(Err(_)));
+        block
     }))
 }
 
-/// Puts off work that must read all of its input until the first block is asked for.
-fn deferred(start: impl FnOnce() -> Result<Blocks> + Send + 'static) -> Blocks {
-    Box::new(
-        iter::once_with(start).flat_map(|started| started.unwrap_or_else(|error| Box::new(iter::once(Err(error))))),
-    )
+/// Each block's own blocks, in turn.
+fn flat_map(mut blocks: Blocks, mut expand: impl FnMut(Block) -> Result<Blocks> + Send + 'static) -> Blocks {
+    let mut current = nothing();
+    blocks_from(move || {
+        loop {
+            if let Some(block) = current.next() {
+                return block.map(Some);
+            }
+            let Some(block) = blocks.next().transpose()? else { return Ok(None) };
+            current = expand(block)?;
+        }
+    })
 }
 
-fn types_of(exprs: &[Expr]) -> Vec<ColumnType> {
-    exprs.iter().map(|expr| expr.ty().clone()).collect()
-}
-
-/// All the rows as one block.
-fn whole(blocks: Blocks, types: &[ColumnType], memory: &QueryMemory) -> Result<Block> {
-    let blocks = memory.gather(blocks, 2)?;
-    let columns = types.iter().enumerate().map(|(position, ty)| match blocks.is_empty() {
-        true => Ok(ty.defaults(0)),
-        false => concat(&blocks.iter().map(|block| block.columns[position].clone()).collect::<Vec<_>>()),
-    });
-    Ok(Block { columns: columns.collect::<Result<_>>()?, rows: blocks.iter().map(|block| block.rows).sum() })
+/// Keeps memory reserved until the blocks that hold it have been read.
+fn holding(blocks: impl Iterator<Item = Result<Block>> + Send + 'static, mut memory: Reservation) -> Blocks {
+    Box::new(blocks.chain(iter::from_fn(move || {
+        memory.shrink_to(0);
+        None
+    })))
 }

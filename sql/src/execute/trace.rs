@@ -1,87 +1,73 @@
-//! EXPLAIN ANALYZE: runs a plan, and records what each step did.
+//! EXPLAIN ANALYZE: records what each step of a plan did.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::task::Poll;
 use std::time::Instant;
 
+use futures::{StreamExt, stream};
 use grainlog_engine::ReadProgress;
 use grainlog_types::Result;
 use parking_lot::Mutex;
 
-use super::{Blocks, Executor};
+use super::node::{Node, column_types, node, partitions, read};
+use super::{Executor, Resources};
 use crate::expr::Expr;
-use crate::plan::{Plan, Scan, push_step};
+use crate::plan::{OpenScan, Plan, push_step};
 
 #[derive(Default)]
-pub(crate) struct Step {
+pub(super) struct Step {
     text: String,
     /// A scan counts its granules apart from the query's others.
-    scan: Option<(Box<Scan>, Arc<ReadProgress>)>,
+    scan: Option<(OpenScan, Arc<ReadProgress>)>,
     gives_rows: bool,
     rows: AtomicU64,
-    /// With those of the steps that feed it, and summed over threads.
+    /// With those of the steps that feed it on the same thread, and summed over threads.
     nanoseconds: AtomicU64,
     inputs: Mutex<Vec<Arc<Step>>>,
 }
 
-impl Executor {
-    pub(crate) fn analyze(self, plan: Plan, outputs: Vec<Expr>) -> Result<Vec<String>> {
-        let (root, started) = (Arc::<Step>::default(), Instant::now());
-        let executor = Self { trace: Some(root.clone()), ..self };
-        executor.run(plan, outputs)?.try_for_each(|block| block.map(drop))?;
-        let total = format!("Total: {}", milliseconds(started.elapsed().as_nanos() as u64));
-        let mut lines = Vec::new();
-        root.describe_inputs(1, &executor.progress, &mut lines)?;
-        lines.push(total);
-        Ok(lines)
-    }
-
+impl Executor<'_> {
     /// Where to count a scan whose rows never leave the engine.
-    pub(super) fn progress_within(&self, scan: &Scan) -> Arc<ReadProgress> {
-        let Some(parent) = &self.trace else { return self.progress.clone() };
-        let own = Arc::new(ReadProgress::part_of(&self.progress));
+    pub(super) fn progress_within(&self, scan: &OpenScan) -> Arc<ReadProgress> {
+        let Some(parent) = &self.trace else { return self.resources.progress.clone() };
+        let own = Arc::new(ReadProgress::part_of(&self.resources.progress));
         let (text, scan) =
-            (format!("Scan {}, grouping as it reads", scan.name), Some((Box::new(scan.clone()), own.clone())));
+            (format!("Scan {}, grouping as it reads", scan.scan.table), Some((scan.clone(), own.clone())));
         parent.inputs.lock().push(Arc::new(Step { text, scan, ..Step::default() }));
         own
     }
 
-    pub(super) fn traced_columns(
-        &self,
-        parent: &Step,
-        plan: Plan,
-        wanted: Vec<Expr>,
-        count: usize,
-    ) -> Result<Vec<Blocks>> {
-        let scan = if let Plan::Scan(scan) = &plan {
-            Some((scan.clone(), Arc::new(ReadProgress::part_of(&self.progress))))
-        } else {
-            None
+    pub(super) fn traced_columns(&self, parent: &Step, plan: Plan, wanted: Vec<Expr>, count: usize) -> Result<Node> {
+        let scan = match &plan {
+            Plan::Scan(scan) => {
+                Some((self.open((**scan).clone())?, Arc::new(ReadProgress::part_of(&self.resources.progress))))
+            }
+            _ => None,
         };
         let step = Arc::new(Step { text: plan.to_string(), scan, gives_rows: true, ..Step::default() });
         parent.inputs.lock().push(step.clone());
-        let progress = step.scan.as_ref().map_or(&self.progress, |(_, own)| own).clone();
-        let executor = Self { progress, trace: Some(step.clone()), ..self.clone() };
-        let streams = step.timed(|| executor.columns(plan, wanted, count))?;
-        let traced = streams.into_iter().map(|mut blocks| -> Blocks {
-            let step = step.clone();
-            Box::new(std::iter::from_fn(move || {
-                Some(step.timed(|| blocks.next())?.inspect(|block| _ = step.rows.fetch_add(block.rows as u64, Relaxed)))
-            }))
-        });
-        Ok(traced.collect())
+        let progress = step.scan.as_ref().map_or(&self.resources.progress, |(_, own)| own).clone();
+        let resources = Resources { progress, ..self.resources.clone() };
+        let input = Executor { resources, trace: Some(step.clone()), ..self.clone() }.columns(plan, wanted, count)?;
+        Ok(node("Measure", column_types(&input), partitions(&input), vec![input], move |partition, inputs| {
+            let (step, mut blocks) = (step.clone(), read(&inputs[0], partition));
+            let measured = stream::poll_fn(move |context| {
+                let started = Instant::now();
+                let next = blocks.poll_next_unpin(context);
+                step.nanoseconds.fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
+                if let Poll::Ready(Some(Ok(block))) = &next {
+                    step.rows.fetch_add(block.rows as u64, Relaxed);
+                }
+                next
+            });
+            measured.boxed()
+        }))
     }
 }
 
 impl Step {
-    fn timed<T>(&self, work: impl FnOnce() -> T) -> T {
-        let started = Instant::now();
-        let result = work();
-        self.nanoseconds.fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
-        result
-    }
-
-    fn describe_inputs(&self, depth: usize, query: &ReadProgress, lines: &mut Vec<String>) -> Result<()> {
+    pub(super) fn describe_inputs(&self, depth: usize, query: &ReadProgress, lines: &mut Vec<String>) -> Result<()> {
         for step in self.inputs.lock().iter() {
             let mut details = Vec::new();
             if let Some((scan, progress)) = &step.scan {
@@ -102,6 +88,6 @@ impl Step {
     }
 }
 
-fn milliseconds(nanoseconds: u64) -> String {
+pub(super) fn milliseconds(nanoseconds: u64) -> String {
     format!("{:.3} ms", nanoseconds as f64 / 1e6)
 }

@@ -10,7 +10,7 @@ use arrow::datatypes::{ArrowPrimitiveType, Float64Type, UInt64Type};
 use grainlog_types::text::{Style, ValueWriter};
 use grainlog_types::{ColumnType, StringColumn};
 
-use super::{Expr, Kind, Spelling};
+use super::{Expr, ExprKind, Spelling};
 use crate::syntax::ast::Literal;
 
 impl Expr {
@@ -50,7 +50,7 @@ impl Expr {
     }
 
     pub(crate) fn as_constant(&self) -> Option<&ArrayRef> {
-        if let Kind::Constant(value) = self.kind() { Some(value) } else { None }
+        if let ExprKind::Constant(value) = self.kind() { Some(value) } else { None }
     }
 
     pub(crate) fn as_str(&self) -> Option<&str> {

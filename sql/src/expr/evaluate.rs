@@ -1,20 +1,21 @@
 //! Evaluates expressions on blocks.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
-use grainlog_engine::ReadProgress;
+use grainlog_engine::{ReadProgress, Reservation};
 use grainlog_functions::{Function, Operand, truth};
 use grainlog_types::{Block, Error, ErrorCode, Result};
 
-use super::{Call, Expr, Kind, Slot};
+use super::deferred::not_known;
+use super::{Call, Expr, ExprKind, Slot};
+use crate::block_size::{BLOCK_BYTES, bytes_in, bytes_of};
 use crate::columns::{self, true_rows};
 
 /// What the values of one block may take before they count as the query's memory. Every query needs about that.
-const UNCOUNTED_BYTES: usize = 8 << 20;
+const UNCOUNTED_BYTES: usize = 2 * BLOCK_BYTES;
 const SLOW_CALL_ROWS: usize = 64;
 
 /// Expressions, and the columns that they read.
@@ -22,22 +23,19 @@ pub(crate) struct Projection {
     outputs: Vec<Expr>,
     /// Sorted by slot.
     inputs: Vec<Expr>,
-    limits: Option<Arc<Limits>>,
-}
-
-/// One block can take long and need much, so a query's limits are looked at after each call.
-struct Limits {
-    progress: Arc<ReadProgress>,
-    /// The most that one block's values have taken, which is what has been reserved.
-    peak_bytes: AtomicUsize,
+    /// One block can take long and need much, so a query's limits are looked at after each call.
+    progress: Option<Arc<ReadProgress>>,
 }
 
 /// A projection at work on one block.
 struct Evaluation<'a> {
     projection: &'a Projection,
     block: &'a Block,
+    memory: &'a RefCell<Reservation>,
     /// Of the results that are still in use.
     held_bytes: &'a Cell<usize>,
+    /// Past this, the evaluation is given up, to be tried again on fewer rows.
+    most_bytes: usize,
 }
 
 impl Projection {
@@ -51,15 +49,12 @@ impl Projection {
         }
         inputs.sort_unstable_by_key(Expr::as_slot);
         inputs.dedup_by_key(|input| input.as_slot());
-        Self { outputs, inputs, limits: None }
+        Self { outputs, inputs, progress: None }
     }
 
     /// Makes it stop when the query is cancelled, and count towards the query's memory.
     pub(crate) fn within(self, progress: &Arc<ReadProgress>) -> Self {
-        Self {
-            limits: Some(Arc::new(Limits { progress: progress.clone(), peak_bytes: UNCOUNTED_BYTES.into() })),
-            ..self
-        }
+        Self { progress: Some(progress.clone()), ..self }
     }
 
     /// The columns that a block must hold, in order.
@@ -71,27 +66,66 @@ impl Projection {
         self.inputs.iter().filter_map(Expr::as_slot)
     }
 
+    /// The values for all of a block's rows.
     pub(crate) fn apply(&self, block: &Block) -> Result<Block> {
-        let evaluation = Evaluation { projection: self, block, held_bytes: &Cell::new(0) };
+        let first = self.apply_to_first(block, block.rows)?;
+        if first.rows == block.rows {
+            return Ok(first);
+        }
+        let (mut memory, mut done, mut bytes) = (self.reservation(), first.rows, bytes_of(&first));
+        let mut pieces = vec![first];
+        while done < block.rows {
+            let piece = self.apply_to_first(&block.slice(done, block.rows - done), pieces[0].rows)?;
+            (done, bytes) = (done + piece.rows, bytes + bytes_of(&piece));
+            // The pieces, and the whole that they are copied into.
+            memory.resize((2 * bytes).saturating_sub(UNCOUNTED_BYTES))?;
+            pieces.push(piece);
+        }
+        columns::concat_blocks(&pieces)
+    }
+
+    /// The values for as many of the block's first `rows` as fit in a block, which is at least one.
+    pub(crate) fn apply_to_first(&self, block: &Block, rows: usize) -> Result<Block> {
+        let mut rows = rows.min(block.rows);
+        loop {
+            match if rows == block.rows { self.try_apply(block) } else { self.try_apply(&block.slice(0, rows)) } {
+                Err(error) if error.code == ErrorCode::TooLargeStringSize && rows > 1 && self.progress.is_some() => {
+                    rows = rows.div_ceil(4);
+                }
+                result => return result,
+            }
+        }
+    }
+
+    fn reservation(&self) -> Reservation {
+        self.progress.as_ref().map(|progress| progress.reservation()).unwrap_or_default()
+    }
+
+    fn try_apply(&self, block: &Block) -> Result<Block> {
+        let can_shrink = block.rows > 1 && self.progress.is_some();
+        let most_bytes = if can_shrink { UNCOUNTED_BYTES } else { usize::MAX };
+        let (memory, held_bytes) = (&RefCell::new(self.reservation()), &Cell::new(0));
+        let evaluation = Evaluation { projection: self, block, memory, held_bytes, most_bytes };
         let columns = self.outputs.iter().map(|output| match evaluation.evaluate(output)? {
             Operand::Column(column) => Ok(column),
-            constant => evaluation.hold(constant.into_column(block.rows)?),
+            Operand::Constant(value) => {
+                evaluation.hold(bytes_in(&value, 0..1).saturating_mul(block.rows))?;
+                Operand::Constant(value).into_column(block.rows)
+            }
         });
         Ok(Block { columns: columns.collect::<Result<_>>()?, rows: block.rows })
     }
 }
 
 impl Evaluation<'_> {
-    fn hold(&self, column: ArrayRef) -> Result<ArrayRef> {
-        if let Some(limits) = &self.projection.limits {
-            limits.progress.check_cancelled()?;
-            let held = self.held_bytes.get() + column.to_data().get_slice_memory_size()?;
-            self.held_bytes.set(held);
-            if held > limits.peak_bytes.load(Relaxed) {
-                limits.progress.reserve(held.saturating_sub(limits.peak_bytes.fetch_max(held, Relaxed)))?;
-            }
+    fn hold(&self, bytes: usize) -> Result<()> {
+        let held = self.held_bytes.get().saturating_add(bytes);
+        self.held_bytes.set(held);
+        if held > self.most_bytes {
+            return Err(Error::new(ErrorCode::TooLargeStringSize, "The values are too large for one block"));
         }
-        Ok(column)
+        self.projection.progress.as_ref().map_or(Ok(()), |progress| progress.check_cancelled())?;
+        self.memory.borrow_mut().resize(held.saturating_sub(UNCOUNTED_BYTES))
     }
 
     fn input(&self, slot: Slot) -> Result<ArrayRef> {
@@ -102,9 +136,10 @@ impl Evaluation<'_> {
 
     fn evaluate(&self, expr: &Expr) -> Result<Operand> {
         let call = match expr.kind() {
-            Kind::Column(slot, _) => return self.input(*slot).map(Operand::Column),
-            Kind::Constant(value) => return Ok(Operand::Constant(value.clone())),
-            Kind::Call(call) => call,
+            ExprKind::Column(slot, _) => return self.input(*slot).map(Operand::Column),
+            ExprKind::Constant(value) => return Ok(Operand::Constant(value.clone())),
+            ExprKind::Deferred(..) => return Err(not_known(expr)),
+            ExprKind::Call(call) => call,
         };
         let (mut operands, held_before) = (Vec::with_capacity(call.arguments.len()), self.held_bytes.get());
         if expr.can_fail() && matches!(call.name, "and" | "or" | "if" | "multiIf") {
@@ -116,17 +151,17 @@ impl Evaluation<'_> {
         }
         let result = self.call(&call.function, &operands)?;
         self.held_bytes.set(held_before);
-        self.hold(result).map(Operand::Column)
+        self.hold(bytes_in(&result, 0..result.len())).map(|()| Operand::Column(result))
     }
 
     fn call(&self, function: &Function, operands: &[Operand]) -> Result<ArrayRef> {
         let rows = self.block.rows;
-        let Some(limits) = self.projection.limits.as_ref().filter(|_| function.is_slow() && rows > SLOW_CALL_ROWS)
+        let Some(progress) = self.projection.progress.as_ref().filter(|_| function.is_slow() && rows > SLOW_CALL_ROWS)
         else {
             return function.call(operands, rows);
         };
         let pieces = (0..rows).step_by(SLOW_CALL_ROWS).map(|first| {
-            limits.progress.check_cancelled()?;
+            progress.check_cancelled()?;
             let count = SLOW_CALL_ROWS.min(rows - first);
             let operands = operands.iter().map(|operand| match operand {
                 Operand::Column(column) => Operand::Column(column.slice(first, count)),
@@ -167,7 +202,7 @@ impl Evaluation<'_> {
             count if count == rows.len() => self.evaluate(expr)?.into_column(count),
             count => {
                 let projection =
-                    Projection { limits: self.projection.limits.clone(), ..Projection::new(vec![expr.clone()]) };
+                    Projection { progress: self.projection.progress.clone(), ..Projection::new(vec![expr.clone()]) };
                 let inputs = projection.input_slots().map(|slot| self.input(slot)).collect::<Result<Vec<_>>>()?;
                 let block = columns::filter(&inputs, rows)?;
                 let values = Evaluation { projection: &projection, block: &block, ..*self }.evaluate(expr)?;

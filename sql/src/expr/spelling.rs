@@ -9,7 +9,7 @@ use arrow::array::Int64Array;
 use grainlog_types::text::scale_decimal;
 use grainlog_types::{ColumnType, Result};
 
-use super::{Call, Expr, Kind, Node};
+use super::{Call, Expr, ExprKind, Node};
 use crate::syntax::ast::Literal;
 
 const COMPARISONS: [&str; 8] = [
@@ -56,7 +56,7 @@ impl Expr {
     pub(super) fn spelled(self, spelling: Spelling) -> Self {
         let Some(value) = self.as_constant().cloned() else { return self };
         let spelling = Some(Box::new(spelling));
-        Self(Arc::new(Node { kind: Kind::Constant(value), ty: self.ty().clone(), spelling, ..*self.0 }))
+        Self(Arc::new(Node { spelling, ..Node::leaf(ExprKind::Constant(value), self.ty().clone()) }))
     }
 
     /// The same value, in a form that loses no digit when it is converted to `ty`.

@@ -10,22 +10,22 @@ use grainlog_types::{Block, Error, Field, Result};
 pub(crate) use target::InsertTarget;
 
 use crate::process::RunningQuery;
+use crate::schema::visible_columns;
 use crate::settings::Format;
-use crate::table::visible_columns;
 use crate::write::Written;
 
 /// An INSERT whose rows come as blocks: its SQL ends at VALUES or at the name of a FORMAT.
 ///
 /// If it fails, or is dropped before [`Self::finish`], it stores nothing, unless it had grown too large to hold.
 pub struct Insert {
-    target: InsertTarget,
+    target: Box<InsertTarget>,
     format: Format,
     /// The first error takes its place, and every later call gives that error again.
     running: Result<RunningQuery, Error>,
 }
 
 impl Insert {
-    pub(crate) fn new(target: InsertTarget, format: Format, running: RunningQuery) -> Self {
+    pub(crate) fn new(target: Box<InsertTarget>, format: Format, running: RunningQuery) -> Self {
         Self { target, format, running: Ok(running) }
     }
 

@@ -7,11 +7,12 @@ use grainlog_functions::convert_for_insert;
 use grainlog_index::ColumnId;
 use grainlog_types::{Block, Error, ErrorCode, Field, Result};
 
-use crate::bind::Relation;
 use crate::context::Context;
 use crate::error::unknown;
+use crate::execute::Blocks;
+use crate::schema::{ordinary_columns, visible_columns};
 use crate::syntax::ast::TableName;
-use crate::table::{about_column, ordinary_columns, visible_columns};
+use crate::table::about_column;
 use crate::write::{BoundTable, OpenWrite, TableVersion, Written};
 
 /// The table and the columns that an INSERT names.
@@ -56,14 +57,13 @@ impl InsertTarget {
     }
 
     /// `INSERT … SELECT`, which matches columns by position.
-    pub(crate) fn insert_result(mut self, relation: Relation, context: &Context) -> Result<Written> {
-        let fields = relation.fields();
+    pub(crate) fn insert_result(mut self, fields: &[Field], mut blocks: Blocks) -> Result<Written> {
         if fields.len() != self.columns.len() {
             let message = format!("The INSERT has {} columns, and its SELECT {}", self.columns.len(), fields.len());
             return Err(Error::new(ErrorCode::NumberOfColumnsDoesntMatch, message));
         }
-        let written = relation.run(context)?.try_for_each(|block| {
-            let (batch, defaulted) = convert(self.columns.iter().collect(), &fields, block?, &[])?;
+        let written = blocks.try_for_each(|block| {
+            let (batch, defaulted) = convert(self.columns.iter().collect(), fields, block?, &[])?;
             self.hold(batch, &defaulted)
         });
         written.and_then(|()| self.store()).map_err(|error| self.explain_failure(error))?;

@@ -5,23 +5,19 @@ use std::fmt;
 use grainlog_engine::IndexUsed;
 use grainlog_types::Result;
 
-use super::predicate::PredicateBuilder;
-use super::{Join, Page, Pairs, Plan, Scan, Side, SortKey};
+use super::{Join, OpenScan, Paging, Pairs, Plan, Side, SortKey, Tables};
 use crate::expr::{Expr, comma_separated};
 use crate::syntax::ast::Direction;
 
 impl Plan {
-    pub(crate) fn explain(mut self) -> Result<Vec<String>> {
-        self.order_joins()?;
-        let mut lines = Vec::new();
-        self.describe(1, &mut lines)?;
-        Ok(lines)
-    }
-
-    fn describe(&mut self, depth: usize, lines: &mut Vec<String>) -> Result<()> {
-        let details = if let Self::Scan(scan) = self { scan.details()? } else { Vec::new() };
+    /// Adds the lines of a plan whose joins have been ordered.
+    pub(crate) fn describe(&mut self, depth: usize, tables: &dyn Tables, lines: &mut Vec<String>) -> Result<()> {
+        let details = match self {
+            Self::Scan(scan) => OpenScan::new((**scan).clone(), tables)?.details()?,
+            _ => Vec::new(),
+        };
         push_step(lines, depth, &self.to_string(), &details);
-        self.inputs_mut().into_iter().try_for_each(|input| input.describe(depth + 1, lines))
+        self.inputs_mut().into_iter().try_for_each(|input| input.describe(depth + 1, tables, lines))
     }
 }
 
@@ -35,9 +31,9 @@ pub(crate) fn push_step(lines: &mut Vec<String>, depth: usize, step: &str, detai
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Scan(scan) => write!(f, "Scan {}", scan.name),
+            Self::Scan(scan) => write!(f, "Scan {}", scan.table),
             Self::Numbers { start, count, .. } => write!(f, "Numbers: {count} from {start}"),
-            Self::Rows { name, .. } => write!(f, "Read {name}"),
+            Self::System { table, .. } => write!(f, "Read system.{table}"),
             Self::Filter { conditions, .. } => write!(f, "Filter: {}", comma_separated(conditions)),
             Self::Compute { columns, .. } => write!(f, "Compute: {}", columns.names.join(", ")),
             Self::Unnest { unnest, .. } => write!(f, "Array join: {}", unnest.array),
@@ -84,22 +80,19 @@ impl fmt::Display for Join {
     }
 }
 
-impl Scan {
+impl OpenScan {
     /// It classifies all of the table's granules, and reads none.
     pub(crate) fn details(&self) -> Result<Vec<String>> {
-        let (_, opaque) = PredicateBuilder::build(self)?;
-        let join_filters =
-            self.join_filters.iter().map(|(column, keys)| format!("{} in {} keys", self.column(*column), keys.count()));
-        let order = self.order.iter().map(|key| SortKey {
-            expr: self.column(key.column),
-            direction: Direction { descending: key.descending, nulls_first: key.nulls_first },
-        });
+        let scan = &self.scan;
+        let join_filters = self
+            .useful_join_filters()
+            .map(|(column, keys)| format!("{} in {} keys", scan.column(column), keys.count()));
         let parts = [
-            ("Where", comma_separated(&self.conditions)),
-            ("Tested without an index", comma_separated(&opaque)),
+            ("Where", comma_separated(&scan.conditions)),
+            ("Tested without an index", comma_separated(self.opaque_conditions()?)),
             ("From a join", comma_separated(join_filters)),
-            ("Order", comma_separated(order)),
-            ("Limit", if self.page == Page::default() { String::new() } else { self.page.to_string() }),
+            ("Order", comma_separated(scan.order())),
+            ("Limit", if scan.page == Paging::default() { String::new() } else { scan.page.to_string() }),
         ];
         let parts = parts.iter().filter(|(_, text)| !text.is_empty());
         Ok(parts.map(|(label, text)| format!("{label}: {text}")).chain(self.granules()?).collect())
@@ -115,7 +108,11 @@ impl Scan {
                 IndexUsed::Bloom => "bloom",
                 IndexUsed::Token => "token",
             };
-            lines.push(format!("  after the {index} index of {}: {}", self.column(step.column), step.granules_left));
+            lines.push(format!(
+                "  after the {index} index of {}: {}",
+                self.scan.column(step.column),
+                step.granules_left
+            ));
         }
         if !explanation.steps.is_empty() {
             lines.push(format!(
@@ -123,8 +120,8 @@ impl Scan {
                 explanation.granules_qualified, explanation.granules_ambivalent
             ));
         }
-        if let Some(((value, left), key)) = explanation.kth_min.as_ref().zip(self.order.first()) {
-            let value = Expr::constant(value.columns[0].clone(), self.column(key.column).ty().clone());
+        if let Some(((value, left), key)) = explanation.kth_min.as_ref().zip(self.scan.order().first()) {
+            let value = Expr::constant(value.columns[0].clone(), key.expr.ty().clone());
             lines.push(format!("  after the k-th min, {value}: {left}"));
         }
         Ok(lines)
@@ -144,7 +141,7 @@ impl fmt::Display for Direction {
     }
 }
 
-impl fmt::Display for Page {
+impl fmt::Display for Paging {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.limit {
             Some(limit) => write!(f, "{limit}")?,

@@ -3,12 +3,13 @@
 use std::ops::{Index, IndexMut};
 
 use grainlog_types::{ColumnType, Result};
+use serde::{Deserialize, Serialize};
 
-use super::{InnerJoins, Plan};
+use super::Plan;
 use crate::expr::Expr;
 use crate::settings::Options;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Side {
     Left,
     Right,
@@ -36,7 +37,7 @@ impl<T> IndexMut<Side> for [T; 2] {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct JoinKind {
     /// Whether each side's rows that match nothing are given, with defaults for the other side.
     pub keeps: [bool; 2],
@@ -44,7 +45,7 @@ pub(crate) struct JoinKind {
 }
 
 /// Which of the matching pairs are given.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Pairs {
     All,
     /// One for each row of this side.
@@ -65,6 +66,7 @@ impl JoinKind {
     }
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Join {
     pub kind: JoinKind,
     pub inputs: [Plan; 2],
@@ -81,14 +83,14 @@ pub(crate) struct Join {
 }
 
 /// Two expressions that must be equal, one of each side.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct JoinKey {
     pub sides: [Expr; 2],
     pub form: KeyForm,
 }
 
 /// The form in which two values are equal exactly when their bytes are. A value that has none equals nothing.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum KeyForm {
     Signed,
     Unsigned,
@@ -157,26 +159,6 @@ impl Join {
 
 pub(super) fn joint_identity(inputs: &[Plan]) -> Option<Vec<Expr>> {
     Some(inputs.iter().map(Plan::row_identity).collect::<Option<Vec<_>>>()?.concat())
-}
-
-impl Plan {
-    /// `conditions` are the conjuncts of ON.
-    pub(crate) fn join(mut inputs: [Self; 2], kind: JoinKind, conditions: Vec<Expr>, options: Options) -> Result<Self> {
-        if kind == JoinKind::INNER {
-            let joins = conditions.into_iter().try_fold(InnerJoins::new(inputs, options), InnerJoins::filter)?;
-            return Ok(Self::InnerJoins(Box::new(joins)));
-        }
-        let mut remaining = Vec::new();
-        for condition in conditions.into_iter().map(equalities).collect::<Result<Vec<_>>>()?.concat() {
-            let can_take =
-                |side: &Side| !kind.keeps[*side] && inputs[*side].gives(&condition) && condition.is_movable();
-            match Side::BOTH.into_iter().find(can_take) {
-                Some(side) => inputs[side].change(|input| input.filter(&condition))?,
-                None => remaining.push(condition),
-            }
-        }
-        Ok(Self::Join(Box::new(Join::new(inputs, kind, remaining, options))))
-    }
 }
 
 /// `(a, b) = (c, d)` as `a = c` and `b = d`, so that each can be a key. Any other condition stays whole.

@@ -1,18 +1,20 @@
-//! Chooses the order of inner joins, and each join's build side.
+//! Adds joins to a plan, and chooses the order of inner joins, and each join's build side.
 
 use grainlog_types::Result;
+use serde::{Deserialize, Serialize};
 
 use super::estimate::{JoinSide, joined_rows};
 use super::join::{equalities, joint_identity};
-use super::{Join, JoinKey, JoinKind, Plan, Side};
+use super::{Join, JoinKey, JoinKind, Plan, Side, Tables};
 use crate::expr::Expr;
 use crate::settings::Options;
 
 /// Inputs that may be joined in any order, however they were written: with JOIN, with commas or in subqueries.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct InnerJoins {
     pub(super) inputs: Vec<Plan>,
     /// The conditions that no one input could take.
-    conditions: Vec<Expr>,
+    pub(super) conditions: Vec<Expr>,
     options: Options,
 }
 
@@ -57,14 +59,14 @@ impl InnerJoins {
 
     /// Joins the two groups with the smallest estimated result, until one is left. Groups that an equality links go
     /// before any cross product. Without estimates, it joins them as they were written.
-    fn order(self) -> Result<Plan> {
+    fn order(self, tables: &dyn Tables) -> Result<Plan> {
         let row_identity = self.row_identity();
         let Self { inputs, mut conditions, options } = self;
         let estimates = options.use_join_cardinality;
-        let links = if estimates { links(&inputs, &conditions)? } else { Vec::new() };
+        let links = if estimates { links(&inputs, &conditions, tables)? } else { Vec::new() };
         let groups = inputs
             .into_iter()
-            .map(|plan| Ok(Group { rows: if estimates { plan.estimated_rows()? } else { 0.0 }, plan }));
+            .map(|plan| Ok(Group { rows: if estimates { plan.estimated_rows(tables)? } else { 0.0 }, plan }));
         let mut groups = groups.collect::<Result<Vec<_>>>()?;
         while groups.len() > 1 {
             let (left, right, rows) = if estimates { cheapest_pair(&groups, &links) } else { (0, 1, 0.0) };
@@ -89,9 +91,12 @@ impl InnerJoins {
     }
 }
 
-fn links(inputs: &[Plan], conditions: &[Expr]) -> Result<Vec<Link>> {
+fn links(inputs: &[Plan], conditions: &[Expr], tables: &dyn Tables) -> Result<Vec<Link>> {
     let distinct = |side: &Expr| {
-        inputs.iter().find(|input| input.gives(side)).map_or(Ok(f64::MAX), |input| input.estimated_distinct(side))
+        inputs
+            .iter()
+            .find(|input| input.gives(side))
+            .map_or(Ok(f64::MAX), |input| input.estimated_distinct(side, tables))
     };
     let keys = conditions.iter().filter_map(JoinKey::of);
     keys.map(|key| Ok(Link { distinct: [distinct(&key.sides[0])?, distinct(&key.sides[1])?], key })).collect()
@@ -118,15 +123,33 @@ fn cheapest_pair(groups: &[Group], links: &[Link]) -> (usize, usize, f64) {
 }
 
 impl Plan {
+    /// `conditions` are the conjuncts of ON.
+    pub(crate) fn join(mut inputs: [Self; 2], kind: JoinKind, conditions: Vec<Expr>, options: Options) -> Result<Self> {
+        if kind == JoinKind::INNER {
+            let joins = conditions.into_iter().try_fold(InnerJoins::new(inputs, options), InnerJoins::filter)?;
+            return Ok(Self::InnerJoins(Box::new(joins)));
+        }
+        let mut remaining = Vec::new();
+        for condition in conditions.into_iter().map(equalities).collect::<Result<Vec<_>>>()?.concat() {
+            let can_take =
+                |side: &Side| !kind.keeps[*side] && inputs[*side].gives(&condition) && condition.is_movable();
+            match Side::BOTH.into_iter().find(can_take) {
+                Some(side) => inputs[side].change(|input| input.filter(&condition))?,
+                None => remaining.push(condition),
+            }
+        }
+        Ok(Self::Join(Box::new(Join::new(inputs, kind, remaining, options))))
+    }
+
     /// The one pass over a finished plan. It comes last, as an outer query's conditions change the estimates.
-    pub(crate) fn order_joins(&mut self) -> Result<()> {
+    pub(crate) fn order_joins(&mut self, tables: &dyn Tables) -> Result<()> {
         for input in self.inputs_mut() {
-            input.order_joins()?;
+            input.order_joins(tables)?;
         }
         match self {
-            Self::Join(join) if join.options.use_join_cardinality => join.choose_build_side(),
+            Self::Join(join) if join.options.use_join_cardinality => join.choose_build_side(tables),
             Self::InnerJoins(_) => {
-                self.change(|plan| if let Self::InnerJoins(joins) = plan { joins.order() } else { Ok(plan) })
+                self.change(|plan| if let Self::InnerJoins(joins) = plan { joins.order(tables) } else { Ok(plan) })
             }
             _ => Ok(()),
         }
@@ -134,10 +157,10 @@ impl Plan {
 }
 
 impl Join {
-    fn choose_build_side(&mut self) -> Result<()> {
+    fn choose_build_side(&mut self, tables: &dyn Tables) -> Result<()> {
         let side = |side: Side| -> Result<JoinSide> {
-            let distinct = self.keys.iter().map(|key| self.inputs[side].estimated_distinct(&key.sides[side]));
-            Ok(JoinSide { rows: self.inputs[side].estimated_rows()?, distinct: distinct.collect::<Result<_>>()? })
+            let distinct = self.keys.iter().map(|key| self.inputs[side].estimated_distinct(&key.sides[side], tables));
+            Ok(JoinSide { rows: self.inputs[side].estimated_rows(tables)?, distinct: distinct.collect::<Result<_>>()? })
         };
         let sides = [side(Side::Left)?, side(Side::Right)?];
         self.build = if sides[Side::Left].rows < sides[Side::Right].rows { Side::Left } else { Side::Right };

@@ -1,4 +1,4 @@
-//! Plans. There is no optimizer: each method that adds a step puts it as low as it soundly can.
+//! Plans, which are plain data. There is no optimizer: each method that adds a step puts it as low as it soundly can.
 //!
 //! There is no projection step either. Each step evaluates the expressions that it needs from its input, so a
 //! subquery's columns are written into the outer query, and what nobody uses is never read.
@@ -7,25 +7,29 @@ mod estimate;
 mod explain;
 mod join;
 mod join_order;
-mod predicate;
 mod pushdown;
+mod query;
 mod scan;
 mod tally;
-mod time_range;
+mod values;
 mod window;
 
-use grainlog_types::{Block, Result};
+use grainlog_types::Result;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use explain::push_step;
 pub(crate) use join::{Join, JoinKey, JoinKind, KeyForm, Pairs, Side};
 pub(crate) use join_order::InnerJoins;
-pub(crate) use scan::Scan;
+pub use query::QueryPlan;
+pub(crate) use query::{ClockValue, Deferred};
+pub(crate) use scan::{FullTableName, JoinFilter, OpenScan, Scan, StoredExpressions, Tables};
 pub(crate) use window::{Ranking, WindowCall, WindowFunction};
 
 use crate::aggregate::Aggregate;
 use crate::expr::{Expr, SourceId};
 use crate::syntax::ast::Direction;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Plan {
     Scan(Box<Scan>),
     Numbers {
@@ -33,11 +37,10 @@ pub(crate) enum Plan {
         start: u64,
         count: u64,
     },
-    /// Rows that are already at hand: a system table's.
-    Rows {
+    /// A table of the database `system`.
+    System {
         source: SourceId,
-        name: String,
-        block: Block,
+        table: String,
     },
     /// Each condition is tested only where those before it hold.
     Filter {
@@ -75,7 +78,7 @@ pub(crate) enum Plan {
     Join(Box<Join>),
     Limit {
         input: Box<Plan>,
-        page: Page,
+        page: Paging,
     },
     Union {
         source: SourceId,
@@ -84,6 +87,7 @@ pub(crate) enum Plan {
 }
 
 /// What a step computes. Each item is the column of `source` at its position.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Columns<T> {
     pub source: SourceId,
     pub items: Vec<T>,
@@ -123,38 +127,44 @@ impl Columns<Expr> {
 }
 
 /// A call of `arrayJoin`. The element is the only column of its source.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Unnest {
     pub source: SourceId,
     pub array: Expr,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Aggregation {
     pub input: Plan,
     pub keys: Columns<Expr>,
     pub aggregates: Columns<Aggregate>,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SortKey {
     pub expr: Expr,
     pub direction: Direction,
 }
 
 /// OFFSET and LIMIT.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Page {
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Paging {
     pub offset: u64,
     pub limit: Option<u64>,
 }
 
-impl Page {
+impl Paging {
     pub(crate) fn first(rows: u64) -> Self {
         Self { offset: 0, limit: Some(rows) }
     }
 
+    /// How many of the first rows it needs.
+    pub(crate) fn end(self) -> Option<u64> {
+        self.limit.map(|limit| limit.saturating_add(self.offset))
+    }
+
     /// The page `next` of this page's rows.
-    fn then(self, next: Self) -> Self {
+    pub(crate) fn then(self, next: Self) -> Self {
         let left = self.limit.map(|limit| limit.saturating_sub(next.offset));
         Self { offset: self.offset.saturating_add(next.offset), limit: left.into_iter().chain(next.limit).min() }
     }
@@ -169,37 +179,36 @@ impl Plan {
         Self::Unnest { input: Box::new(self), unnest }
     }
 
-    pub(crate) fn sort(self, keys: Vec<SortKey>) -> Result<Self> {
-        Ok(match self {
+    pub(crate) fn sort(self, keys: Vec<SortKey>) -> Self {
+        match self {
             plan if keys.is_empty() => plan,
-            Self::Scan(mut scan) => match scan.try_sort(&keys)? {
+            Self::Scan(mut scan) => match scan.try_sort(&keys) {
                 true => Self::Scan(scan),
                 false => Self::Sort { input: Box::new(Self::Scan(scan)), keys, top: None },
             },
             Self::Compute { input, columns } if !keys.iter().any(|key| key.expr.reads(columns.source)) => {
-                input.sort(keys)?.compute(columns)
+                input.sort(keys).compute(columns)
             }
-            Self::Sort { input, .. } => input.sort(keys)?,
+            Self::Sort { input, .. } => input.sort(keys),
             plan => Self::Sort { input: Box::new(plan), keys, top: None },
-        })
+        }
     }
 
-    pub(crate) fn limit(self, page: Page) -> Self {
+    pub(crate) fn limit(self, page: Paging) -> Self {
         match self {
-            plan if page == Page::default() => plan,
+            plan if page == Paging::default() => plan,
             Self::Scan(mut scan) => {
                 scan.page = scan.page.then(page);
                 Self::Scan(scan)
             }
             Self::Numbers { source, start, count } => {
-                let Page { offset, limit } = Page::first(count).then(page);
+                let Paging { offset, limit } = Paging::first(count).then(page);
                 Self::Numbers { source, start: start.wrapping_add(offset), count: limit.unwrap_or(count) }
             }
             Self::Compute { input, columns } => input.limit(page).compute(columns),
             Self::Limit { input, page: inner } => input.limit(inner.then(page)),
             Self::Sort { input, keys, .. } => {
-                let top = page.limit.map(|limit| limit.saturating_add(page.offset));
-                Self::Limit { input: Box::new(Self::Sort { input, keys, top }), page }
+                Self::Limit { input: Box::new(Self::Sort { input, keys, top: page.end() }), page }
             }
             plan => Self::Limit { input: Box::new(plan), page },
         }
@@ -218,13 +227,13 @@ impl Plan {
             | Self::Limit { input, .. } => input.row_identity(),
             Self::Join(join) => join.row_identity.clone(),
             Self::InnerJoins(joins) => joins.row_identity(),
-            Self::Numbers { .. } | Self::Rows { .. } | Self::Union { .. } | Self::Unnest { .. } => None,
+            Self::Numbers { .. } | Self::System { .. } | Self::Union { .. } | Self::Unnest { .. } => None,
         }
     }
 
     pub(crate) fn inputs_mut(&mut self) -> Vec<&mut Self> {
         match self {
-            Self::Scan(_) | Self::Numbers { .. } | Self::Rows { .. } => Vec::new(),
+            Self::Scan(_) | Self::Numbers { .. } | Self::System { .. } => Vec::new(),
             Self::Filter { input, .. }
             | Self::Compute { input, .. }
             | Self::Window { input, .. }
@@ -250,7 +259,9 @@ impl Plan {
     fn has_source(&self, wanted: SourceId) -> bool {
         match self {
             Self::Scan(scan) => scan.source == wanted,
-            Self::Numbers { source, .. } | Self::Rows { source, .. } | Self::Union { source, .. } => *source == wanted,
+            Self::Numbers { source, .. } | Self::System { source, .. } | Self::Union { source, .. } => {
+                *source == wanted
+            }
             Self::Aggregate(aggregation) => [aggregation.keys.source, aggregation.aggregates.source].contains(&wanted),
             Self::Compute { input, columns: Columns { source, .. } }
             | Self::Unnest { input, unnest: Unnest { source, .. } }

@@ -1,14 +1,10 @@
 //! Moves conditions down a plan, towards the indexes.
 
-use std::sync::Arc;
-
+use grainlog_index::ColumnId;
 use grainlog_types::Result;
 
-use super::{Page, Plan, Side};
-use crate::expr::{Expr, Members};
-
-/// So few keys always cost next to nothing.
-const FEW_KEYS: u64 = 4096;
+use super::{Paging, Plan, Side};
+use crate::expr::{Expr, SourceId};
 
 impl Plan {
     pub(crate) fn filter(mut self, condition: &Expr) -> Result<Self> {
@@ -65,7 +61,7 @@ impl Plan {
     /// Whether testing the condition within or below this step gives what testing it above does.
     fn lets_through(&self, condition: &Expr) -> bool {
         match self {
-            Self::Scan(scan) => scan.page == Page::default(),
+            Self::Scan(scan) => scan.page == Paging::default(),
             Self::Compute { columns, .. } => !condition.reads(columns.source),
             Self::Unnest { unnest, .. } => !condition.reads(unnest.source) && condition.is_movable(),
             Self::Sort { .. } | Self::Union { .. } | Self::InnerJoins(_) => true,
@@ -82,31 +78,27 @@ impl Plan {
         }
     }
 
-    /// Lets the table that gives `key` skip the rows in which it is none of `keys`. It is free to keep them.
-    pub(crate) fn prune_by(&mut self, key: &Expr, keys: &Arc<Members>) -> Result<()> {
+    /// Adds the scans, and their columns, that may skip a row if its `key` has no match in a join.
+    pub(crate) fn find_prunable(&mut self, key: &Expr, found: &mut Vec<(SourceId, ColumnId)>) -> Result<()> {
         match self {
-            Self::Filter { input, .. } => input.prune_by(key, keys),
+            Self::Filter { input, .. } => input.find_prunable(key, found),
             plan if key.can_fail() || !plan.lets_through(key) => Ok(()),
             Self::Scan(scan) => {
-                // With so many keys, sorting them costs more than the rows that they could save.
-                let is_worthwhile = keys.count() as u64 <= FEW_KEYS.max(scan.snapshot.rows() / 2);
-                if let Some(column) = scan.stored_column(key)?.filter(|_| is_worthwhile) {
-                    scan.join_filters.push((column, keys.clone()));
-                }
+                found.extend(scan.stored_column(key).map(|column| (scan.source, column)));
                 Ok(())
             }
             Self::Aggregate(aggregation) => {
                 let key = key.substitute(aggregation.keys.source, &aggregation.keys.items)?;
-                aggregation.input.prune_by(&key, keys)
+                aggregation.input.find_prunable(&key, found)
             }
             Self::Union { source, branches } => branches
                 .iter_mut()
-                .try_for_each(|(plan, columns)| plan.prune_by(&key.substitute(*source, columns)?, keys)),
+                .try_for_each(|(plan, columns)| plan.find_prunable(&key.substitute(*source, columns)?, found)),
             plan => plan
                 .inputs_mut()
                 .into_iter()
                 .filter(|input| input.gives(key))
-                .try_for_each(|input| input.prune_by(key, keys)),
+                .try_for_each(|input| input.find_prunable(key, found)),
         }
     }
 }

@@ -5,7 +5,7 @@
 
 use grainlog_types::{ColumnType, Result};
 
-use super::{Aggregation, Columns, Plan};
+use super::{Aggregation, Columns, Plan, Tables};
 use crate::aggregate::{Aggregate, is_scan_key};
 use crate::expr::{Expr, SourceId};
 
@@ -16,8 +16,8 @@ const MIN_EXPRESSIONS: usize = 2;
 
 impl Aggregation {
     /// The same groups, from such counts if that is quicker. `sources` are two that nothing else uses.
-    pub(crate) fn over_tallies(self, sources: [SourceId; 2]) -> Result<Self> {
-        let Some(column) = self.tallied_column()? else { return Ok(self) };
+    pub(crate) fn over_tallies(self, sources: [SourceId; 2], tables: &dyn Tables) -> Result<Self> {
+        let Some(column) = self.tallied_column(tables)? else { return Ok(self) };
         let (mut keys, mut counts) = (Columns::new(sources[0]), Columns::new(sources[1]));
         let outer_keys = self.keys.items.iter().map(|key| keys.add_expr(key.clone())).collect();
         let value = keys.add_expr(column.clone());
@@ -29,7 +29,7 @@ impl Aggregation {
         Ok(Self { input, keys: Columns { items: outer_keys, ..self.keys }, aggregates })
     }
 
-    fn tallied_column(&self) -> Result<Option<Expr>> {
+    fn tallied_column(&self, tables: &dyn Tables) -> Result<Option<Expr>> {
         let Plan::Scan(scan) = &self.input else { return Ok(None) };
         let aggregates = &self.aggregates.items;
         let inputs = || aggregates.iter().flat_map(|aggregate| &aggregate.inputs);
@@ -41,8 +41,8 @@ impl Aggregation {
             && inputs().filter(|input| input.as_call().is_some()).count() >= MIN_EXPRESSIONS
             && !inputs().any(reads_another);
         let has_few_values = || -> Result<bool> {
-            let Some(id) = scan.stored_column(column)? else { return Ok(false) };
-            Ok(scan.snapshot.estimate_distinct(id)? <= MAX_VALUES)
+            let Some(id) = scan.stored_column(column) else { return Ok(false) };
+            Ok(scan.snapshot(tables)?.estimate_distinct(id)? <= MAX_VALUES)
         };
         Ok((is_suited && has_few_values()?).then(|| column.clone()))
     }

@@ -1,11 +1,13 @@
 //! Calls of window functions.
 
+use serde::{Deserialize, Serialize};
+
 use super::SortKey;
 use crate::aggregate::Aggregate;
 use crate::expr::Expr;
 use crate::syntax::ast::Frame;
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct WindowCall {
     pub function: WindowFunction,
     pub partition_by: Vec<Expr>,
@@ -13,7 +15,7 @@ pub(crate) struct WindowCall {
     pub frame: Frame,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum WindowFunction {
     Aggregate(Aggregate),
     Ranking(Ranking),
@@ -26,7 +28,7 @@ pub(crate) enum WindowFunction {
     },
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Ranking {
     RowNumber,
     Rank,
@@ -37,6 +39,15 @@ pub(crate) enum Ranking {
 }
 
 impl WindowCall {
+    /// The function's.
+    pub(crate) fn inputs(&self) -> &[Expr] {
+        match &self.function {
+            WindowFunction::Aggregate(aggregate) => &aggregate.inputs,
+            WindowFunction::Ranking(_) => &[],
+            WindowFunction::Pick { inputs, .. } => inputs,
+        }
+    }
+
     /// The function's inputs, then the partition's keys, then the order's.
     pub(crate) fn expressions_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
         let inputs: &mut [Expr] = match &mut self.function {

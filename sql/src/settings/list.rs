@@ -1,13 +1,13 @@
 //! Every setting.
 
-use super::{Kind, Setting};
+use super::{Setting, SettingKind};
 
-const fn setting(name: &'static str, kind: Kind) -> Setting {
+const fn setting(name: &'static str, kind: SettingKind) -> Setting {
     Setting { name, kind }
 }
 
 pub(crate) const SETTINGS: &[Setting] = {
-    use Kind::*;
+    use SettingKind::*;
     &[
         setting(
             "use_skip_indexes",

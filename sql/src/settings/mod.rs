@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use grainlog_engine::ReadOptions;
 use grainlog_types::{Error, ErrorCode, Result};
+use serde::{Deserialize, Serialize};
 
 pub(crate) use list::SETTINGS;
 
@@ -45,7 +46,7 @@ impl Format {
 }
 
 /// What changes the work of a query, and never its answer.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Options {
     pub read: ReadOptions,
     pub use_join_cardinality: bool,
@@ -60,10 +61,10 @@ impl Default for Options {
 
 pub(crate) struct Setting {
     pub name: &'static str,
-    kind: Kind,
+    kind: SettingKind,
 }
 
-enum Kind {
+enum SettingKind {
     Switch(fn(&mut Options) -> &mut bool, &'static str),
     MaxThreads,
     Limit,
@@ -101,40 +102,46 @@ impl Settings {
         let Setting { name, kind } = setting;
         let wrong = |wanted: &str| bad_arguments(format!("The setting {name} takes {wanted}, not `{value}`"));
         match *kind {
-            Kind::Switch(field, _) => {
+            SettingKind::Switch(field, _) => {
                 *field(&mut self.options) =
                     number(value).filter(|flag| *flag <= 1).ok_or_else(|| wrong("0 or 1"))? == 1;
             }
-            Kind::MaxThreads if value.starts_with("auto") => self.options.read.max_threads = 0,
-            Kind::MaxThreads => {
+            SettingKind::MaxThreads if value.starts_with("auto") => self.options.read.max_threads = 0,
+            SettingKind::MaxThreads => {
                 let threads = number(value).filter(|threads| *threads <= MAX_THREADS);
                 self.options.read.max_threads = threads.ok_or_else(|| wrong(&format!("0 to {MAX_THREADS}")))? as usize;
             }
-            Kind::Limit => self.limit = number(value).ok_or_else(|| wrong("a whole number"))?,
-            Kind::MaxExecutionTime => {
+            SettingKind::Limit => self.limit = number(value).ok_or_else(|| wrong("a whole number"))?,
+            SettingKind::MaxExecutionTime => {
                 let seconds = value.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
                 self.max_execution_time = seconds.ok_or_else(|| wrong("a number of seconds"))?;
             }
-            Kind::MaxMemoryUsage => self.max_memory_usage = bytes(value).ok_or_else(|| wrong("a number of bytes"))?,
-            Kind::Readonly => match number(value).filter(|level| *level <= 2).ok_or_else(|| wrong("0, 1 or 2"))? {
+            SettingKind::MaxMemoryUsage => {
+                self.max_memory_usage = bytes(value).ok_or_else(|| wrong("a number of bytes"))?
+            }
+            SettingKind::Readonly => match number(value)
+                .filter(|level| *level <= 2)
+                .ok_or_else(|| wrong("0, 1 or 2"))?
+            {
                 0 if self.readonly != 0 => {
                     return Err(Error::new(ErrorCode::Readonly, "The setting readonly cannot be switched off again"));
                 }
                 level => self.readonly = level,
             },
-            Kind::TableFilters => {
+            SettingKind::TableFilters => {
                 let filters = Parser::new(value, &[]).whole_text_map();
                 self.table_filters = filters.map_err(|_| wrong("a map such as {'logs': 'status = 500'}"))?;
                 self.keep_text(name, value);
             }
-            Kind::Format(choices) => {
+            SettingKind::Format(choices) => {
                 let value = number(value).map_or_else(|| value.to_owned(), |number| number.to_string());
                 let choice = choices.iter().find(|choice| **choice == value);
                 self.keep_text(name, choice.ok_or_else(|| wrong(&format!("one of {choices:?}")))?);
             }
-            Kind::Tuning(_) => self.keep_text(name, value),
-            Kind::Fixed(only) if value == only || number(value).is_some_and(|value| Some(value) == number(only)) => {}
-            Kind::Fixed(only) => {
+            SettingKind::Tuning(_) => self.keep_text(name, value),
+            SettingKind::Fixed(only)
+                if value == only || number(value).is_some_and(|value| Some(value) == number(only)) => {}
+            SettingKind::Fixed(only) => {
                 let message = format!("The setting {name} = '{value}' is not implemented: it can only be '{only}'");
                 return Err(Error::new(ErrorCode::NotImplemented, message));
             }
@@ -144,13 +151,15 @@ impl Settings {
 
     pub(crate) fn value(&self, setting: &Setting) -> String {
         match setting.kind {
-            Kind::Switch(field, _) => u8::from(*field(&mut { self.options })).to_string(),
-            Kind::MaxThreads => self.options.read.max_threads.to_string(),
-            Kind::Limit => self.limit.to_string(),
-            Kind::MaxExecutionTime => self.max_execution_time.as_secs_f64().to_string(),
-            Kind::MaxMemoryUsage => self.max_memory_usage.to_string(),
-            Kind::Readonly => self.readonly.to_string(),
-            Kind::TableFilters | Kind::Format(_) | Kind::Tuning(_) | Kind::Fixed(_) => self.text(setting).to_owned(),
+            SettingKind::Switch(field, _) => u8::from(*field(&mut { self.options })).to_string(),
+            SettingKind::MaxThreads => self.options.read.max_threads.to_string(),
+            SettingKind::Limit => self.limit.to_string(),
+            SettingKind::MaxExecutionTime => self.max_execution_time.as_secs_f64().to_string(),
+            SettingKind::MaxMemoryUsage => self.max_memory_usage.to_string(),
+            SettingKind::Readonly => self.readonly.to_string(),
+            SettingKind::TableFilters | SettingKind::Format(_) | SettingKind::Tuning(_) | SettingKind::Fixed(_) => {
+                self.text(setting).to_owned()
+            }
         }
     }
 
@@ -161,8 +170,8 @@ impl Settings {
 
     fn text(&self, setting: &Setting) -> &str {
         let default = match setting.kind {
-            Kind::TableFilters => "{}",
-            Kind::Format(&[default, ..]) | Kind::Tuning(default) | Kind::Fixed(default) => default,
+            SettingKind::TableFilters => "{}",
+            SettingKind::Format(&[default, ..]) | SettingKind::Tuning(default) | SettingKind::Fixed(default) => default,
             _ => "",
         };
         self.texts.iter().find(|(name, _)| *name == setting.name).map_or(default, |(_, value)| value)
@@ -171,21 +180,21 @@ impl Settings {
 
 impl Setting {
     pub(crate) fn is_fixed(&self) -> bool {
-        matches!(self.kind, Kind::Fixed(_))
+        matches!(self.kind, SettingKind::Fixed(_))
     }
 
     pub(crate) fn description(&self) -> &'static str {
         match self.kind {
-            Kind::Switch(_, description) => description,
-            Kind::MaxThreads => "The most threads that work on a query. Zero means one for each core.",
-            Kind::Limit => "The most rows in a result. Zero means any number.",
-            Kind::MaxExecutionTime => "The seconds after which a query is stopped. Zero means never.",
-            Kind::MaxMemoryUsage => "The most bytes that a query may hold. Zero leaves only the server's limit.",
-            Kind::Readonly => "1 or 2 refuses every statement that writes, and cannot be undone.",
-            Kind::TableFilters => "For each table that it names, a condition on every read of that table.",
-            Kind::Format(_) => "Changes how a format is read or written.",
-            Kind::Tuning(_) => "Taken for the sake of ClickHouse's clients. It has no effect.",
-            Kind::Fixed(_) => "Only this value is implemented.",
+            SettingKind::Switch(_, description) => description,
+            SettingKind::MaxThreads => "The most threads that work on a query. Zero means one for each core.",
+            SettingKind::Limit => "The most rows in a result. Zero means any number.",
+            SettingKind::MaxExecutionTime => "The seconds after which a query is stopped. Zero means never.",
+            SettingKind::MaxMemoryUsage => "The most bytes that a query may hold. Zero leaves only the server's limit.",
+            SettingKind::Readonly => "1 or 2 refuses every statement that writes, and cannot be undone.",
+            SettingKind::TableFilters => "For each table that it names, a condition on every read of that table.",
+            SettingKind::Format(_) => "Changes how a format is read or written.",
+            SettingKind::Tuning(_) => "Taken for the sake of ClickHouse's clients. It has no effect.",
+            SettingKind::Fixed(_) => "Only this value is implemented.",
         }
     }
 }

@@ -2,26 +2,29 @@
 
 mod kill;
 mod removal;
+mod select;
 
 use grainlog_types::{Error, ErrorCode, Field, Result};
 
-use crate::bind::{Relation, bind_query, bind_source};
+use crate::bind::bind_source;
 use crate::context::Context;
 use crate::error::not_implemented;
-use crate::execute::{Blocks, once};
-use crate::expr::comma_separated;
+use crate::execute::{Blocks, Explain, once};
 use crate::insert::InsertTarget;
-use crate::syntax::ast::{InsertRows, NamePattern, Removal, SourceKind, Statement, TableName};
+use crate::syntax::ast::{InsertRows, NamePattern, Query, Removal, SourceKind, Statement, TableName};
 use crate::syntax::{Parser, quote_string};
 use crate::system::{self, Listing};
 use crate::table::{self, ColumnDescription};
 use crate::write::refuse_system;
-use crate::{Rights, Session, Written};
+use crate::{Rights, Written};
 
 pub(crate) enum Effect {
     Done(Written),
     Rows(Vec<Field>, Blocks),
     Insert(Box<InsertTarget>),
+    /// These two are for the session to obey.
+    Use(String),
+    Set(Vec<(String, String)>),
 }
 
 impl Statement {
@@ -74,22 +77,18 @@ impl Statement {
 }
 
 /// `parser` holds the rows of an `INSERT … VALUES`.
-pub(crate) fn run(
-    statement: Statement,
-    parser: &mut Parser<'_>,
-    context: &Context,
-    session: &mut Session,
-) -> Result<Effect> {
+pub(crate) fn run(statement: Statement, parser: &mut Parser<'_>, context: &Context) -> Result<Effect> {
     let engine = &context.database.engine;
     match statement {
-        Statement::Query(query) => return rows(bind_query(context, &query)?, context),
-        Statement::Explain { query, analyze } => return explain(bind_query(context, &query)?, analyze, context),
+        Statement::Query(query) => return rows(&query, context),
+        Statement::Explain { query, analyze } => return explain(&query, analyze, context),
         Statement::Insert { table, columns, rows } => {
             let writer = InsertTarget::new(context, &table, columns.as_deref())?;
             return match rows {
                 InsertRows::Values => writer.insert_values(parser, context).map(Effect::Done),
                 InsertRows::Query(query) => {
-                    writer.insert_result(bind_query(context, &query)?, context).map(Effect::Done)
+                    let (fields, blocks) = select::run(&query, context)?;
+                    writer.insert_result(&fields, blocks).map(Effect::Done)
                 }
                 InsertRows::Blocks => Ok(Effect::Insert(Box::new(writer))),
             };
@@ -129,7 +128,9 @@ pub(crate) fn run(
             unless(dropped, if_exists, &[ErrorCode::UnknownTable, ErrorCode::UnknownDatabase])?;
             context.database.writer.forget_dropped_tables();
         }
-        Statement::Alter { table, alterations } => table::alter(&table, &alterations, context)?,
+        Statement::Alter { table, alterations } => {
+            table::alter(&*context.table(&table)?, &alterations, &context.progress)?
+        }
         Statement::Remove { table, removal } => {
             let if_exists = matches!(removal, Removal::All { if_exists: true });
             let removed = removal::remove_rows(&table, &removal, context);
@@ -138,8 +139,8 @@ pub(crate) fn run(
             // ClickHouse's protocols have no other count of the rows that a statement has changed.
             return Ok(Effect::Done(Written { rows, bytes: 0 }));
         }
-        Statement::Use(name) => session.use_database(name)?,
-        Statement::Set(assignments) => session.set(&assignments)?,
+        Statement::Use(name) => return Ok(Effect::Use(name)),
+        Statement::Set(assignments) => return Ok(Effect::Set(assignments)),
         Statement::FlushTable(name) => context.table(&name)?.flush()?,
         // A query is in the log as soon as it ends, so nothing is ever waiting.
         Statement::FlushLogs => {}
@@ -159,18 +160,12 @@ fn unless<T: Default>(result: Result<T, impl Into<Error>>, is_excused: bool, cod
         .or_else(|error| if is_excused && codes.contains(&error.code) { Ok(T::default()) } else { Err(error) })
 }
 
-fn rows(relation: Relation, context: &Context) -> Result<Effect> {
-    Ok(Effect::Rows(relation.fields(), relation.run(context)?))
+fn rows(query: &Query, context: &Context) -> Result<Effect> {
+    select::run(query, context).map(|(fields, blocks)| Effect::Rows(fields, blocks))
 }
 
-fn explain(relation: Relation, analyze: bool, context: &Context) -> Result<Effect> {
-    let outputs = relation.expressions();
-    let mut lines = vec![format!("Output: {}", comma_separated(&outputs))];
-    lines.append(&mut if analyze {
-        context.executor().analyze(relation.plan, outputs)?
-    } else {
-        relation.plan.explain()?
-    });
+fn explain(query: &Query, analyze: bool, context: &Context) -> Result<Effect> {
+    let lines = select::explain(query, if analyze { Explain::Analyze } else { Explain::Steps }, context)?;
     Ok(listed(Listing::new(&lines).text("explain", String::clone)))
 }
 
@@ -194,7 +189,7 @@ fn show_names(table: &str, condition: &str, pattern: Option<NamePattern>, contex
     let pattern =
         pattern.map_or("1".to_owned(), |like| format!("{}(name, {})", like.function, quote_string(&like.pattern)));
     let sql = format!("SELECT name FROM system.{table} WHERE {condition} AND {pattern} ORDER BY name");
-    rows(bind_query(context, &Parser::new(&sql, &[]).query()?)?, context)
+    rows(&Parser::new(&sql, &[]).query()?, context)
 }
 
 fn show_create_table(name: &TableName, context: &Context) -> Result<Effect> {
@@ -211,7 +206,7 @@ fn describe(source: &SourceKind, context: &Context) -> Result<Effect> {
         SourceKind::Table(name) if context.database_of(name) != system::DATABASE => {
             table::describe_columns(&context.table(name)?.schema())?
         }
-        _ => bind_source(context, source)?.fields().into_iter().map(ColumnDescription::plain).collect(),
+        _ => bind_source(context, source)?.into_iter().map(ColumnDescription::plain).collect(),
     };
     let listing = Listing::new(&columns)
         .text("name", |column| &column.field.name)

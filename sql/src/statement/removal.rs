@@ -11,6 +11,7 @@ use crate::bind::{bind_filtered_table, evaluate_alone};
 use crate::context::Context;
 use crate::error::{bad_arguments, not_implemented};
 use crate::expr::Expr;
+use crate::plan::OpenScan;
 use crate::syntax::ast::{Literal, Partition, Removal, TableName};
 use crate::system;
 use crate::table::Definition;
@@ -26,7 +27,7 @@ pub(crate) fn remove_rows(name: &TableName, removal: &Removal, context: &Context
         Removal::All { .. } => Ok(table.truncate()?),
         Removal::Partition(partition) => drop_partition(&table, partition, context),
         Removal::Matching(condition) => {
-            bind_filtered_table(context, name, condition)?.delete(&table, &context.progress)
+            OpenScan::new(*bind_filtered_table(context, name, condition)?, context)?.delete(&table, &context.progress)
         }
     }
 }

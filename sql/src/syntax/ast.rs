@@ -1,5 +1,7 @@
 //! The syntax tree. Operators are calls, under ClickHouse's names for them.
 
+use serde::{Deserialize, Serialize};
+
 /// A setting's name, and its value as text.
 pub(crate) type Assignment = (String, String);
 
@@ -84,7 +86,7 @@ pub(crate) struct Window {
     pub frame: Option<Frame>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Frame {
     /// ROWS, as opposed to RANGE.
     pub by_rows: bool,
@@ -101,7 +103,7 @@ impl Frame {
 }
 
 /// An offset of `None` is UNBOUNDED.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum FrameBound {
     Preceding(Option<u32>),
     CurrentRow,
@@ -115,7 +117,7 @@ pub(crate) struct Order {
 }
 
 /// NaN sits between the numbers and NULL.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Direction {
     pub descending: bool,
     pub nulls_first: bool,

@@ -85,7 +85,7 @@ pub(super) fn columns(database: Option<&Database>) -> Result<Contents> {
         let described = match &table.snapshot {
             Some(snapshot) => describe_columns(snapshot.schema())?,
             None if table.database == DATABASE => {
-                super::contents(&table.name, None)?.0.into_iter().map(ColumnDescription::plain).collect()
+                super::fields(&table.name)?.into_iter().map(ColumnDescription::plain).collect()
             }
             None => Vec::new(),
         };

@@ -9,10 +9,10 @@ use grainlog_types::{Block, ErrorCode, Field, Result};
 pub(crate) use listing::Listing;
 pub(crate) use query_log::processes;
 
-use crate::context::Context;
 use crate::settings::{SETTINGS, Settings};
 pub(crate) use crate::write::REJECTED_LINES;
 use crate::write::{TableWriter, rejected_line_fields};
+use crate::{Database, User};
 
 pub(crate) const DATABASE: &str = grainlog_engine::SYSTEM_DATABASE;
 
@@ -30,38 +30,42 @@ pub(crate) const TABLES: &[&str] = &[
     "tables",
 ];
 
-/// `system.numbers` has no end, so a plan has a step of its own for it.
-pub(crate) const NUMBERS: &str = "numbers";
-
 type Contents = (Vec<Field>, Block);
 
-/// Every table but [`NUMBERS`], of which this gives only the column.
-pub(crate) fn read(table: &str, context: &Context) -> Result<Contents> {
-    contents(table, Some(context))
+/// Who reads a table, and on which server.
+#[derive(Clone, Copy)]
+pub(crate) struct Viewer<'a> {
+    pub database: &'a Database,
+    pub user: &'a User,
+    pub settings: &'a Settings,
 }
 
-/// Without a context, a table has its columns and no rows.
-fn contents(table: &str, context: Option<&Context>) -> Result<Contents> {
-    let database = context.map(|context| &*context.database);
+pub(crate) fn fields(table: &str) -> Result<Vec<Field>> {
+    Ok(contents(table, None)?.0)
+}
+
+/// `numbers` has no end, so a plan has a step of its own for it, and this gives none of its rows.
+pub(crate) fn rows(table: &str, viewer: Viewer<'_>) -> Result<Block> {
+    Ok(contents(table, Some(viewer))?.1)
+}
+
+/// Without a viewer, a table has its columns, and only the rows that are the same on every server.
+fn contents(table: &str, viewer: Option<Viewer<'_>>) -> Result<Contents> {
+    let database = viewer.map(|viewer| viewer.database);
     Ok(match table {
         "columns" => catalog::columns(database)?,
         "databases" => catalog::databases(database),
         "functions" => functions(),
-        NUMBERS => Listing::<u64>::new(&[]).count("number", |number| *number).finish(),
-        "one" => one(),
+        "numbers" => Listing::<u64>::new(&[]).count("number", |number| *number).finish(),
+        "one" => Listing::new(&[()]).flag("dummy", |_| false).finish(),
         "parts" => catalog::parts(database)?,
-        "processes" => processes(&context.map_or(Vec::new(), |it| it.database.processes.running(&it.user))),
-        "query_log" => query_log::finished(&context.map_or(Vec::new(), |it| it.database.processes.finished(&it.user))),
+        "processes" => processes(&viewer.map_or(Vec::new(), |it| it.database.processes.running(it.user))),
+        "query_log" => query_log::finished(&viewer.map_or(Vec::new(), |it| it.database.processes.finished(it.user))),
         REJECTED_LINES => rejected_lines(database.map(|database| &*database.writer))?,
-        "settings" => settings(context.map_or(&Settings::default(), |context| &context.settings)),
+        "settings" => settings(viewer.map_or(&Settings::default(), |viewer| viewer.settings)),
         "tables" => catalog::tables(database)?,
         _ => return Err(crate::error::unknown(ErrorCode::UnknownTable, "system table", table, TABLES.iter().copied())),
     })
-}
-
-/// What a SELECT with no FROM reads.
-pub(crate) fn one() -> Contents {
-    Listing::new(&[()]).flag("dummy", |_| false).finish()
 }
 
 fn rejected_lines(writer: Option<&TableWriter>) -> Result<Contents> {

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{Float64Type, Int32Type, UInt16Type};
-use datafusion_execution::memory_pool::MemoryPool;
 use grainlog_types::{ColumnType, Error};
 
 use super::listing::micros;
@@ -23,7 +22,7 @@ pub(crate) fn processes(running: &[Process]) -> Contents {
         .count("read_rows", |query| query.progress.counts().read_rows)
         .count("read_bytes", |query| query.progress.counts().read_bytes)
         .count("total_rows_approx", |query| query.progress.counts().total_rows)
-        .count("memory_usage", |query| query.memory.reserved() as u64)
+        .count("memory_usage", |query| query.memory.held() as u64)
         .text("query", |query| &query.start.text)
         .text("current_database", |query| &query.start.database)
         .finish()

@@ -7,13 +7,14 @@ use grainlog_engine::{ColumnRole, IndexKind, TableSchema};
 use grainlog_index::ColumnId;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
+use super::declare::obey_definition;
 use super::derived::{DerivedColumns, expression_text};
-use super::hidden::{bind_stored, column_holding, obey_definition};
-use super::{Definition, SEQ_NAME, ttl};
+use super::hidden::{bind_stored, column_holding};
+use super::{Definition, ttl};
 use crate::bind::bind_table_expression;
 use crate::error::{bad_arguments, not_implemented};
-use crate::expr::SourceId;
 use crate::limits;
+use crate::schema::SEQ_NAME;
 use crate::syntax::Parser;
 use crate::syntax::ast::{ColumnDeclaration, CreateTable, Key};
 
@@ -96,7 +97,7 @@ pub(super) fn refuse_taken_name(schema: &TableSchema, name: &str) -> Result<()> 
 pub(super) fn declared_type(column: &ColumnDeclaration, others: &Arc<TableSchema>) -> Result<ColumnType> {
     let ty = match (&column.ty, expression_text(&column.role)) {
         (Some(ty), _) => ty.clone(),
-        (None, Some(text)) => bind_table_expression(text, others, SourceId::default())?.expr.ty().clone(),
+        (None, Some(text)) => bind_table_expression(text, others)?.expr.ty().clone(),
         (None, None) => return Err(bad_arguments(format!("Column `{}` needs a type", column.name))),
     };
     limits::check_type(&ty).map(|()| ty)

@@ -6,7 +6,7 @@ use grainlog_engine::{ColumnRole, TableSchema};
 use grainlog_types::{Error, ErrorCode, Field, Result};
 use serde::{Deserialize, Serialize};
 
-use super::visible_columns;
+use crate::schema::visible_columns;
 use crate::syntax::ast::{ColumnDeclaration, CreateTable, IndexDeclaration, Key};
 use crate::syntax::{Parser, quote_name, quote_string};
 

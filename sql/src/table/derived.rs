@@ -12,27 +12,13 @@ use grainlog_types::{Block, ColumnType, Error, Result};
 
 use crate::bind::bind_table_expression;
 use crate::error::bad_arguments;
-use crate::expr::{Expr, Projection, SourceId};
+use crate::expr::Projection;
 
 pub(super) fn expression_text(role: &ColumnRole) -> Option<&str> {
     match role {
         ColumnRole::Plain => None,
         ColumnRole::Default(text) | ColumnRole::Materialized(text) | ColumnRole::Hidden(text) => Some(text),
     }
-}
-
-/// The expressions whose values a column is sure to hold, so that a query may read the column in their place.
-pub(crate) fn stored_expressions(schema: &Arc<TableSchema>, source: SourceId) -> Result<Vec<(Expr, ColumnId)>> {
-    let mut stored = Vec::new();
-    for column in &schema.columns {
-        let (ColumnRole::Materialized(text) | ColumnRole::Hidden(text)) = &column.role else { continue };
-        let bound = bind_table_expression(text, schema, source)?;
-        let ty = bound.expr.ty();
-        if bound.is_repeatable && ty.base() == column.ty.base() && ty.is_nullable() == column.ty.is_nullable() {
-            stored.push((bound.expr, column.id));
-        }
-    }
-    Ok(stored)
 }
 
 /// A table's derived columns, each after those that it reads.
@@ -54,7 +40,7 @@ impl DerivedColumns {
         for column in &schema.columns {
             let Some(text) = expression_text(&column.role) else { continue };
             let in_column = |error| about_column(&column.name, error);
-            let expr = bind_table_expression(text, schema, SourceId::default()).map_err(in_column)?.expr;
+            let expr = bind_table_expression(text, schema).map_err(in_column)?.expr;
             bind_cast(expr.ty(), &column.ty.clone().nullable()).map_err(in_column)?;
             waiting.push(Derived {
                 id: column.id,

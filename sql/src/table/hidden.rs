@@ -6,15 +6,13 @@ use grainlog_engine::{ColumnRole, TableSchema};
 use grainlog_index::ColumnId;
 use grainlog_types::Result;
 
-use super::index::declare_indexes;
-use super::ttl::declare_ttl;
-use super::{Definition, stored_expressions};
+use crate::bind::stored_expressions;
 use crate::bind::{TableExpression, bind_table_expression};
 use crate::error::bad_arguments;
-use crate::expr::{Expr, SourceId};
+use crate::expr::Expr;
 
 pub(super) fn bind_stored(schema: &Arc<TableSchema>, text: &str) -> Result<Expr> {
-    let TableExpression { expr, is_repeatable } = bind_table_expression(text, schema, SourceId::default())?;
+    let TableExpression { expr, is_repeatable } = bind_table_expression(text, schema)?;
     if !is_repeatable || expr.as_constant().is_some() {
         return Err(bad_arguments(format!(
             "A key, an index or a TTL must depend on a row's columns alone, and `{text}` does not"
@@ -28,21 +26,10 @@ pub(super) fn column_holding(schema: &mut Arc<TableSchema>, expr: &Expr, text: &
     if let Some(slot) = expr.as_slot() {
         return Ok(ColumnId(slot.column));
     }
-    Ok(match stored_expressions(schema, SourceId::default())?.iter().find(|(stored, _)| stored == expr) {
+    Ok(match stored_expressions(schema)?.iter().find(|(stored, _)| stored == expr) {
         Some((_, column)) => *column,
         None => {
             Arc::make_mut(schema).add_column(text, expr.ty().clone(), ColumnRole::Hidden(text.to_owned()), Vec::new())
         }
     })
-}
-
-/// Gives the schema the definition's indexes and TTL, and only the hidden columns that are then in use.
-pub(super) fn obey_definition(schema: &mut Arc<TableSchema>, definition: &Definition) -> Result<()> {
-    let mut used = declare_indexes(schema, &definition.indexes()?)?;
-    declare_ttl(schema, definition)?;
-    let schema = Arc::make_mut(schema);
-    used.extend(schema.partition_by.iter().chain(&schema.order_by).copied().chain(schema.ttl.map(|ttl| ttl.column)));
-    schema.columns.retain(|column| !matches!(column.role, ColumnRole::Hidden(_)) || used.contains(&column.id));
-    schema.definition = definition.to_stored()?;
-    Ok(())
 }

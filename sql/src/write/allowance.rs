@@ -142,7 +142,7 @@ impl Allowance {
 
     pub(super) fn take(&mut self, bytes: usize) -> Result<()> {
         match &mut self.payer {
-            Payer::Insert(memory) => memory.hold(bytes)?,
+            Payer::Insert(memory) => memory.hold_at_once(bytes)?,
             Payer::Request { memory, .. } if self.held_bytes + bytes > memory.limits.each => {
                 let message = format!("One write's rows may take at most {} MiB. Send fewer", memory.limits.each >> 20);
                 return Err(Error::new(ErrorCode::TooManyBytes, message));

@@ -11,7 +11,7 @@ use grainlog_types::Result;
 
 use super::allowance::Allowance;
 use super::{BoundTable, TableCounts, TableVersion, TableWriter, Written};
-use crate::columns::bytes_of;
+use crate::block_size::bytes_of;
 
 /// What a column of a batch takes however few its rows.
 const COLUMN_BYTES: usize = 256;
@@ -92,7 +92,7 @@ impl OpenWrite {
         if batch.block.rows == 0 {
             return Ok(());
         }
-        let bytes = bytes_of(&batch.block)?;
+        let bytes = bytes_of(&batch.block);
         self.allowance.take(bytes + COLUMN_BYTES * batch.columns.len())?;
         let versions = self.held.entry(version.name.clone()).or_default();
         let mut held = versions

@@ -8,7 +8,7 @@ use grainlog_types::text::{Style, ValueWriter};
 use grainlog_types::{ColumnType, Field, Result};
 
 use super::{BoundTable, OpenWrite, TableVersion};
-use crate::table::SEQ_NAME;
+use crate::schema::SEQ_NAME;
 
 impl HoldingCatalog for OpenWrite {
     type Table = TableVersion;

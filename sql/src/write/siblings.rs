@@ -7,7 +7,7 @@ use arrow::buffer::OffsetBuffer;
 use grainlog_engine::{Batch, ColumnRole, ColumnSchema, TableSchema};
 use grainlog_types::{ColumnType, Result};
 
-use crate::table::visible_columns;
+use crate::schema::visible_columns;
 
 /// The part of an array's name before the first dot, and the type of its elements.
 fn as_member(column: &ColumnSchema) -> Option<(&str, &ColumnType)> {

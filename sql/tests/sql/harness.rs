@@ -52,6 +52,12 @@ pub(crate) fn lines(rows: Rows) -> Result<Vec<String>> {
     Ok(lines)
 }
 
+#[track_caller]
+pub(crate) fn run_in(session: &mut Session, sql: &str) -> Vec<String> {
+    let Outcome::Rows(rows) = session.execute(query(sql), Arc::default()).unwrap() else { panic!("{sql} has no rows") };
+    lines(rows).unwrap()
+}
+
 impl Fixture {
     pub(crate) fn new() -> Self {
         Self::in_folder(TempDir::new().unwrap())
@@ -84,6 +90,21 @@ impl Fixture {
             Outcome::Done { .. } => Ok(Vec::new()),
             Outcome::Insert(_) => panic!("the statement waits for rows"),
         }
+    }
+
+    #[track_caller]
+    pub(crate) fn rows(&mut self, sql: &str) -> Rows {
+        let Outcome::Rows(rows) = self.start(query(sql)).unwrap() else { panic!("{sql} has no rows") };
+        rows
+    }
+
+    pub(crate) fn plan_bytes(&mut self, sql: &str) -> Result<Vec<u8>> {
+        Ok(bincode::serde::encode_to_vec(self.session.plan(&query(sql))?, bincode::config::standard()).unwrap())
+    }
+
+    pub(crate) fn run_plan(&mut self, bytes: &[u8]) -> Result<Vec<String>> {
+        let (plan, _) = bincode::serde::decode_from_slice(bytes, bincode::config::standard()).unwrap();
+        lines(self.session.execute_plan(plan, &Query::default(), Arc::default())?)
     }
 
     #[track_caller]

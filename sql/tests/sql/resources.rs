@@ -17,6 +17,9 @@ fn a_query_with_no_end_is_stopped_at_its_time_limit() {
         r"SELECT sum(match('a', concat('\\pL{5}', toString(number)))) FROM numbers()",
         "SELECT (SELECT max(number) FROM numbers())",
         "EXPLAIN ANALYZE SELECT count() FROM numbers() a JOIN numbers(3) b ON a.number = b.number",
+        "SELECT max(length(r)) FROM (SELECT groupArray(number) OVER (ORDER BY number) r FROM numbers(1000000))",
+        "SELECT count() FROM numbers(100000) a, numbers(100000000) b WHERE a.number + b.number = 0.5",
+        "SELECT number FROM numbers() ORDER BY -number LIMIT 1",
         "INSERT INTO t SELECT number FROM numbers() WHERE number = 1",
     ] {
         let error =
@@ -24,18 +27,14 @@ fn a_query_with_no_end_is_stopped_at_its_time_limit() {
         assert!(error.code == ErrorCode::TimeoutExceeded && error.message.contains("0.05 s"), "{sql}: {error}");
     }
     assert_eq!(fixture.run("SELECT count() FROM t SETTINGS max_execution_time = 1000"), ["0"]);
-    assert_eq!(fixture.run("SELECT count() FROM system.query_log WHERE exception_code = 159"), ["5"]);
+    assert_eq!(fixture.run("SELECT count() FROM system.query_log WHERE exception_code = 159"), ["8"]);
 }
 
 #[test]
-fn each_step_that_holds_rows_obeys_both_memory_limits() {
+fn each_step_that_cannot_spill_obeys_both_memory_limits() {
     let holders = [
-        "SELECT count() FROM numbers({}) GROUP BY number ORDER BY number LIMIT 1",
-        "SELECT uniq(number) FROM numbers({})",
         "SELECT quantile(number) FROM numbers({})",
-        "SELECT count() FROM (SELECT DISTINCT number FROM numbers({}))",
-        "SELECT sum(n) FROM (SELECT number AS n FROM numbers({}) ORDER BY -n LIMIT 1000000000000)",
-        "SELECT max(n) FROM (SELECT rank() OVER (ORDER BY number) AS n FROM numbers({}))",
+        "SELECT length(groupArray(number)) FROM numbers({}) GROUP BY number < 0",
         "SELECT count() FROM numbers({}) a JOIN numbers({}) b USING number",
         "SELECT 1 IN (SELECT number FROM numbers({}))",
     ];
@@ -98,20 +97,20 @@ fn the_limit_on_length_leaves_out_the_rows_of_an_insert() {
 }
 
 #[test]
-fn large_results_of_functions_count_as_memory() {
+fn large_results_of_functions_count_as_memory_unless_fewer_rows_at_a_time_will_do() {
     let mut fixture = Fixture::with(&[
         "CREATE TABLE t (n UInt64) ORDER BY n",
         "INSERT INTO t SELECT number FROM numbers(100)",
         "SET max_memory_usage = '10Mi'",
     ]);
     for sql in [
-        "SELECT repeat('x', {} + n), repeat('y', {} + n) FROM t",
-        "SELECT count() FROM t WHERE repeat('x', {} + n) < repeat('y', {} + n)",
-        "SELECT sum(repeat('x', {} + n) < repeat('y', {} + n)) FROM t",
-        "SELECT length(repeat(repeat('x', {}), 100))",
+        "SELECT length(s) FROM (SELECT repeat(repeat('x', 1000 + n), {}) AS s FROM t)",
+        "SELECT count() FROM t WHERE repeat(repeat('x', 1000 + n), {}) < repeat('y', n)",
+        "SELECT sum(repeat(repeat('x', 1000 + n), {}) < repeat('y', n)) FROM t",
+        "SELECT length(repeat(repeat('x', 1000), {}))",
     ] {
-        assert_eq!(fixture.error(&sql.replace("{}", "150000")).code, ErrorCode::MemoryLimitExceeded, "{sql}");
-        assert!(!fixture.run(&sql.replace("{}", "1000")).is_empty());
+        assert_eq!(fixture.error(&sql.replace("{}", "20000")).code, ErrorCode::MemoryLimitExceeded, "{sql}");
+        assert!(!fixture.run(&sql.replace("{}", "300")).is_empty());
     }
 }
 

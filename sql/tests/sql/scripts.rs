@@ -8,6 +8,10 @@ use grainlog_types::Field;
 
 use crate::harness::{Fixture, lines, pairs, query};
 
+fn shown(line: &str) -> &str {
+    if line.is_empty() { "(empty)" } else { line }
+}
+
 fn answer(fixture: &mut Fixture, query: Query, has_header: bool) -> Vec<String> {
     let answer = fixture.start(query).and_then(|outcome| {
         let Outcome::Rows(rows) = outcome else { return Ok(Vec::new()) };
@@ -16,7 +20,7 @@ fn answer(fixture: &mut Fixture, query: Query, has_header: bool) -> Vec<String> 
             parts.join("\t").replace('\\', "\\\\").replace('\'', "\\'")
         };
         let header = [line(|field| field.name.clone()), line(|field| field.ty.to_string())];
-        let body = lines(rows)?.into_iter().map(|line| if line.is_empty() { "(empty)".to_owned() } else { line });
+        let body = lines(rows)?.into_iter().map(|line| shown(&line).to_owned());
         Ok(header.into_iter().filter(|_| has_header).chain(body).collect())
     });
     answer.unwrap_or_else(|error| vec![format!("! {}", error.code.name()), error.message])
@@ -36,6 +40,14 @@ fn play(script: &str) {
             let compared = if got.first().is_some_and(|line| line.starts_with('!')) { &got[..1] } else { &got };
             if compared != expected {
                 differences.push(format!("{sql}\n  expected {expected:?}\n  got      {got:?}"));
+            }
+            // A plan must give the same once it has been through its serialised form.
+            if !got.first().is_some_and(|line| line.starts_with('!'))
+                && let Ok(plan) = fixture.plan_bytes(sql)
+                && let got = fixture.run_plan(&plan).unwrap_or_else(|error| vec![error.to_string()])
+                && !got.iter().map(|line| shown(line)).eq(expected[if mark == ">>" { 2 } else { 0 }..].iter().copied())
+            {
+                differences.push(format!("{sql}\n  expected {expected:?}\n  its stored plan gave {got:?}"));
             }
         }
         assert!(differences.is_empty(), "with {settings:?}:\n{}", differences.join("\n"));

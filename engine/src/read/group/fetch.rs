@@ -3,6 +3,7 @@
 use grainlog_index::{ColumnId, Domain, Scalar, Summary};
 
 use super::stretches::evaluate_by_stretches;
+use super::values::{Codes, Values};
 use super::{Computed, Input};
 use crate::codec::recode;
 use crate::column::{Coded, Column, NULL};
@@ -11,26 +12,6 @@ use crate::read::plan::{Plan, empty_columns};
 use crate::read::source::Source;
 use crate::segment::PageValues;
 use crate::{Error, Result};
-
-/// Which value of the column each row has. Each value is some row's.
-pub(super) enum Codes {
-    One,
-    Listed(Vec<u32>),
-    Rows,
-}
-
-pub(super) struct Values {
-    pub(super) column: Column,
-    pub(super) codes: Codes,
-}
-
-impl Values {
-    /// For values that were read, which are never `One`.
-    pub(super) fn into_rows(self) -> Column {
-        let Codes::Listed(codes) = self.codes else { return self.column };
-        self.column.take(&codes)
-    }
-}
 
 /// For each granule of a run, the input's value if its summary proves that it has only one. It may be empty.
 pub(super) fn constants(plan: &Plan, source: &Source, run: u32, input: &Input) -> Result<Vec<Option<Column>>> {

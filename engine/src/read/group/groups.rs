@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 use grainlog_index::{Domain, Scalar};
 use hashbrown::HashMap;
 
-use super::fetch::{Codes, Values};
+use super::values::{Codes, Values};
 use crate::codec::look_up;
 use crate::column::{Column, Interner};
 

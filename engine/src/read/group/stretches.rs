@@ -3,7 +3,7 @@
 //! Most short stretches of them lie within one bucket. Where a stretch's least and greatest value agree, the others
 //! need no evaluating.
 
-use super::fetch::{Codes, Values};
+use super::values::{Codes, Values};
 use crate::Result;
 use crate::column::Column;
 

@@ -12,8 +12,8 @@ use crate::Result;
 use crate::read::plan::Plan;
 use crate::segment::GranuleId;
 
-/// A node of the tree of summaries.
-pub(super) struct Place {
+/// A segment, a run or a granule: a place in the tree of summaries that the search may visit.
+pub(super) struct SummaryNode {
     pub(super) source: u32,
     pub(super) span: Span,
     /// No row here ranks better.
@@ -24,18 +24,17 @@ pub(super) struct Place {
 pub(super) enum Span {
     Segment,
     Run(u32),
-
     Granule { at: GranuleId, classification: Arc<Classification> },
 }
 
 struct Queued {
-    place: Place,
+    place: SummaryNode,
     is_best_first: bool,
 }
 
 impl Queued {
     fn key(&self) -> impl Ord {
-        let Place { source, span, best, .. } = &self.place;
+        let SummaryNode { source, span, best, .. } = &self.place;
         let at = match *span {
             Span::Segment => GranuleId::default(),
             Span::Run(run) => GranuleId { run, granule: 0 },
@@ -141,7 +140,7 @@ impl Frontier {
         self.k == 0 || (self.queue.is_empty() && self.candidates.is_empty())
     }
 
-    pub(super) fn push(&mut self, places: impl IntoIterator<Item = Place>) {
+    pub(super) fn push(&mut self, places: impl IntoIterator<Item = SummaryNode>) {
         let limit = self.threshold().map_or(u64::MAX, |threshold| threshold.coarse);
         for place in places {
             if place.best.coarse > limit {
@@ -156,7 +155,7 @@ impl Frontier {
     ///
     /// A place's whole rank takes a look at every key's summary, so `whole_rank` is asked for it only where the
     /// coarse one ties: with the threshold, or with the next place.
-    pub(super) fn pop(&mut self, whole_rank: impl Fn(&Place) -> Result<Rank>) -> Result<Option<Place>> {
+    pub(super) fn pop(&mut self, whole_rank: impl Fn(&SummaryNode) -> Result<Rank>) -> Result<Option<SummaryNode>> {
         while let Some(Queued { mut place, .. }) = self.queue.pop() {
             let next = self.queue.peek().map(|next| &next.place.best).filter(|_| self.is_best_first);
             let ties = self.threshold().into_iter().chain(next).any(|other| other.coarse == place.best.coarse);

@@ -8,12 +8,19 @@ use crate::column::{Column, Pick};
 use crate::parallel::{self, Start};
 use crate::read::filter::Granule;
 use crate::read::plan::{Plan, empty_columns};
+use crate::read::scan::BLOCK_BYTES;
 
 /// Few enough that a hundred scattered winners can be shared among threads.
 const GRANULES_PER_TASK: usize = 4;
 /// So many take longer to decode than a thread does to wake.
 const MANY_PAGES: usize = 64;
 const BLOCK_ROWS: usize = 16384;
+
+/// About what a winner's row takes, with all of its table's columns.
+pub(super) fn row_bytes(plan: &Plan, RowAddress { source, at, .. }: RowAddress) -> usize {
+    let (run, granule) = (&plan.sources[source as usize].segment.runs()[at.run as usize], at.granule as usize);
+    (run.granule_bytes[granule] / u64::from(run.granule_rows[granule])) as usize
+}
 
 /// The winners' rows, in the order given.
 pub(super) fn blocks(plan: &Plan, winners: &[RowAddress]) -> Result<Vec<Block>> {
@@ -22,7 +29,7 @@ pub(super) fn blocks(plan: &Plan, winners: &[RowAddress]) -> Result<Vec<Block>> 
     let granules: Vec<_> = stored.chunk_by(|(a, _), (b, _)| (a.source, a.at) == (b.source, b.at)).collect();
     let tasks: Vec<_> = granules.chunks(GRANULES_PER_TASK).collect();
 
-    let start = if granules.len() * plan.output.len() >= MANY_PAGES { Start::Together } else { Start::Alone };
+    let start = if granules.len() * plan.output.len() >= MANY_PAGES { Start::AtOnce } else { Start::Alone };
     let fetched = parallel::map(plan.threads, start, tasks.len(), |task| {
         let mut columns = empty_columns(&plan.output);
         for RowAddress { source, at, .. } in tasks[task].iter().map(|members| members[0].0) {
@@ -44,7 +51,9 @@ pub(super) fn blocks(plan: &Plan, winners: &[RowAddress]) -> Result<Vec<Block>> 
             picks[*position as usize] = Pick { source, row };
         }
     }
-    let blocks: Vec<_> = picks.chunks(BLOCK_ROWS).collect();
+    let bytes: usize = fetched.iter().flatten().map(|column| column.bytes_in(0..column.len())).sum();
+    let block_rows = (winners.len() / bytes.div_ceil(BLOCK_BYTES).max(1)).clamp(1, BLOCK_ROWS);
+    let blocks: Vec<_> = picks.chunks(block_rows).collect();
     parallel::map(plan.threads, Start::Alone, blocks.len(), |block| {
         let columns = plan.output.iter().enumerate().map(|(position, &(_, layout))| {
             let sources: Vec<_> = fetched.iter().map(|columns| Some(&columns[position])).collect();

@@ -10,13 +10,15 @@ use grainlog_types::Block;
 
 use self::rank::RowAddress;
 use self::search::Search;
+use super::memory::{Need, Reservation};
 use super::plan::Plan;
-use crate::Result;
+use super::scan::BLOCK_BYTES;
+use crate::{Error, Result};
 
 /// Winners are fetched in storage order, so a page is decoded once for each window that it has rows in. A larger
 /// window would decode less and hold more.
-const WINDOW_BYTES: u64 = 64 << 20;
-const MAX_WINDOW_ROWS: u64 = 1 << 18;
+const WINDOW_BYTES: usize = 64 << 20;
+const MAX_WINDOW_ROWS: usize = 1 << 18;
 
 pub(super) struct TopK {
     search: Search,
@@ -34,22 +36,28 @@ impl TopK {
         Ok(Self { search: Search::new(plan)?, winners: Default::default() })
     }
 
-    /// None at the end.
-    pub(super) fn next_blocks(&mut self) -> Result<Vec<Block>> {
+    pub(super) fn plan(&self) -> &Plan {
+        &self.search.plan
+    }
+
+    /// None at the end. `memory` is for the blocks.
+    pub(super) fn next_blocks(&mut self, memory: &mut Reservation) -> Result<Option<Vec<Block>>> {
         if self.winners.len() == 0 {
             self.winners = self.search.next_winners()?.into_iter();
         }
-        let (plan, winners) = (&self.search.plan, &mut self.winners);
-        let (mut window, mut bytes) = (Vec::new(), 0);
-        while bytes < WINDOW_BYTES
-            && let Some(winner) = winners.next()
-        {
-            let run = &plan.sources[winner.source as usize].segment.runs()[winner.at.run as usize];
-            let granule = winner.at.granule as usize;
-            bytes +=
-                (run.granule_bytes[granule] / u64::from(run.granule_rows[granule])).max(WINDOW_BYTES / MAX_WINDOW_ROWS);
+        let plan = &self.search.plan;
+        let (mut window, mut bytes, mut room) = (Vec::new(), 0, BLOCK_BYTES);
+        for winner in self.winners.by_ref() {
+            bytes += materialize::row_bytes(plan, winner).max(WINDOW_BYTES / MAX_WINDOW_ROWS);
             window.push(winner);
+            if bytes >= room {
+                room = 2 * bytes;
+                // Each value is held twice: as it was fetched, and in its place in the order.
+                if bytes >= WINDOW_BYTES || !memory.try_resize(2 * room, Need::Optional).map_err(Error::Condition)? {
+                    break;
+                }
+            }
         }
-        materialize::blocks(plan, &window)
+        (!window.is_empty()).then(|| materialize::blocks(plan, &window)).transpose()
     }
 }

@@ -7,24 +7,26 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use grainlog_index::{ColumnId, Damage, Order, Scalar, Summary, Verdict};
-use grainlog_types::{Block, ColumnType};
+use grainlog_types::{Block, ColumnType, ErrorCode};
 use parking_lot::Mutex;
 
 use super::candidates;
-use super::frontier::{Frontier, Guaranteed, Place, Span};
+use super::frontier::{Frontier, Guaranteed, Span, SummaryNode};
 use super::rank::{Keys, Rank, RowAddress};
 use crate::column::Column;
-
+use crate::read::memory::{Need, Reservation};
 use crate::read::plan::Plan;
 use crate::read::source::Source;
 use crate::segment::GranuleId;
-use crate::{Result, parallel};
+use crate::{Error, Result, parallel};
 
 pub(super) struct Search {
     pub(super) plan: Plan,
     keys: Keys,
     k: u64,
     frontier: Mutex<Frontier>,
+    /// For the frontier's candidates.
+    memory: Mutex<Reservation>,
 }
 
 /// Some matching rows of a granule, and the coarse rank that none of them is worse than.
@@ -36,8 +38,8 @@ struct Guarantee {
 
 impl Search {
     pub(super) fn new(plan: Plan) -> Result<Self> {
-        let search =
-            Self { keys: Keys::new(&plan)?, k: plan.rows_needed(), frontier: Mutex::new(Frontier::new(&plan)), plan };
+        let (frontier, memory) = (Mutex::new(Frontier::new(&plan)), Mutex::new(plan.progress.reservation()));
+        let search = Self { keys: Keys::new(&plan)?, k: plan.rows_needed(), frontier, memory, plan };
         for (source, number) in search.plan.sources.iter().zip(0..) {
             let place = search.place(number, Span::Segment, source.segment.granules()).map_err(source.damaged())?;
             search.frontier.lock().push([place]);
@@ -115,7 +117,7 @@ impl Search {
             )?;
             if !rows.is_empty() {
                 let grown = self.frontier.lock().offer(rows);
-                self.plan.progress.reserve(grown)?;
+                self.reserve(grown)?;
             }
             return Ok(true);
         }
@@ -127,6 +129,15 @@ impl Search {
             _ => self.expand_segment(place.source)?,
         }
         Ok(true)
+    }
+
+    /// A refusal is an error that tells the caller to sort some other way, as the candidates cannot go to disk.
+    fn reserve(&self, bytes: usize) -> Result<()> {
+        if bytes == 0 || self.memory.lock().try_grow(bytes, Need::Spillable).map_err(Error::Condition)? {
+            return Ok(());
+        }
+        let message = "The rows that may be among the first of this order do not fit in memory";
+        Err(Error::Condition(grainlog_types::Error::new(ErrorCode::MemoryLimitExceeded, message)))
     }
 
     fn source(&self, number: u32) -> &Source {
@@ -142,13 +153,13 @@ impl Search {
         }
     }
 
-    fn place(&self, source: u32, span: Span, granules: u64) -> Result<Place, Damage> {
+    fn place(&self, source: u32, span: Span, granules: u64) -> Result<SummaryNode, Damage> {
         let (column, order) = self.keys.first();
         let coarse = order.coarse_rank(order.best(&self.summary(source, &span, column)?));
-        Ok(Place { source, span, best: Rank { coarse, ..Rank::default() }, granules })
+        Ok(SummaryNode { source, span, best: Rank { coarse, ..Rank::default() }, granules })
     }
 
-    fn whole_rank(&self, place: &Place) -> Result<Rank, Damage> {
+    fn whole_rank(&self, place: &SummaryNode) -> Result<Rank, Damage> {
         let keys = self.keys.columns.iter().zip(&self.keys.orders);
         let best =
             keys.map(|(&(column, _), order)| Ok(order.best(&self.summary(place.source, &place.span, column)?)));
@@ -190,7 +201,7 @@ impl Search {
             }
             let at = GranuleId { run, granule: granule as u32 };
             let span = Span::Granule { at, classification: classification.clone() };
-            places.push(Place { source: number, span, best, granules: 1 });
+            places.push(SummaryNode { source: number, span, best, granules: 1 });
 
             let counted = counted_rows(summary, order);
             let rows = bounds.at_least.saturating_sub(summary.rows - counted.rows);

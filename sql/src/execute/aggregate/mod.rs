@@ -1,159 +1,216 @@
 //! GROUP BY: within the scan where the engine can, and otherwise partial results on several threads and then the
 //! final ones.
+//!
+//! An aggregate over distinct values, such as `uniqExact`, takes two groupings. The first has those values among its
+//! keys, so it can spill them, and the second counts what is left.
 
-use std::iter;
+mod groups;
+mod spilling;
+
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, UInt64Array};
-use arrow::datatypes::SchemaRef;
-use datafusion_physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
-use datafusion_physical_plan::ExecutionPlan;
-use datafusion_physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
-use grainlog_engine::ReadProgress;
+use arrow::array::{Array, ArrayRef, new_null_array};
+use arrow::datatypes::DataType;
+use datafusion_physical_expr::aggregate::AggregateFunctionExpr;
+use grainlog_engine::without_holding_the_pool;
 use grainlog_types::{Block, Result};
 
-use super::datafusion::{Operator, column, from_datafusion, run, schema_like, schema_of, source};
-use super::{Blocks, Executor, chain, deferred, map, once, parallel};
+use self::groups::{Feed, Grouping};
+use self::spilling::{FinalGroups, PartialGroups};
+use super::node::{Node, Transform, gathered, iterate, node, partitions, transform_node, types_in, types_of};
+use super::{Blocks, Executor, Resources, blocks_from, flat_map, holding, nothing, once};
 use crate::aggregate::{Aggregate, is_scan_key};
 use crate::expr::Expr;
-use crate::memory::QueryMemory;
-use crate::plan::{Aggregation, Plan, Scan};
+use crate::plan::{Aggregation, OpenScan, Plan};
 
-/// Aggregates blocks that hold the keys, and then each aggregate's inputs.
+/// The keys and the aggregates that are wanted of one GROUP BY.
 struct Aggregator {
-    keys: usize,
+    keys: Vec<Expr>,
     aggregates: Vec<Aggregate>,
-    memory: Arc<QueryMemory>,
+    /// For each wanted column, its position among the keys and then the aggregates.
+    outputs: Vec<usize>,
 }
 
-impl Executor {
-    pub(super) fn aggregate(&self, aggregation: Aggregation, wanted: Vec<Expr>) -> Result<Blocks> {
+impl Executor<'_> {
+    pub(super) fn aggregate(&self, aggregation: Aggregation, wanted: Vec<Expr>) -> Result<Node> {
         let Aggregation { input, keys, aggregates } = aggregation;
-        let mut aggregator = Aggregator { keys: keys.items.len(), aggregates: Vec::new(), memory: self.memory.clone() };
-        let mut positions = Vec::with_capacity(wanted.len());
+        let mut aggregator = Aggregator { keys: keys.items, aggregates: Vec::new(), outputs: Vec::new() };
         for slot in wanted.iter().filter_map(Expr::as_slot) {
             if slot.source == keys.source {
-                positions.push(slot.column as usize);
+                aggregator.outputs.push(slot.column as usize);
             } else {
-                positions.push(aggregator.keys + aggregator.aggregates.len());
+                aggregator.outputs.push(aggregator.keys.len() + aggregator.aggregates.len());
                 aggregator.aggregates.push(aggregates.items[slot.column as usize].clone());
             }
         }
-        let groups = match input {
-            Plan::Scan(scan) if aggregator.runs_in(&scan, &keys.items) => {
-                let progress = self.progress_within(&scan);
-                deferred(move || aggregator.run_in(&scan, keys.items, progress))
+        let (aggregator, types) = (Arc::new(aggregator), types_of(&wanted));
+        match input {
+            Plan::Scan(scan) if scan.can_group() && aggregator.runs_in_scan() => {
+                Ok(self.aggregate_in_scan(self.open(*scan)?, aggregator, types))
             }
-            input => self.aggregate_blocks(input, keys.items, aggregator)?,
-        };
-        Ok(map(groups, move |block| {
-            Ok(Block { columns: positions.iter().map(|&position| block.columns[position].clone()).collect(), ..block })
-        }))
-    }
-
-    fn aggregate_blocks(&self, input: Plan, mut inputs: Vec<Expr>, aggregator: Aggregator) -> Result<Blocks> {
-        inputs.extend(aggregator.aggregates.iter().flat_map(|aggregate| aggregate.inputs.iter().cloned()));
-        let sample = Block::new(inputs.iter().map(|input| input.ty().defaults(0)).collect());
-        let count = if aggregator.aggregates.iter().any(Aggregate::depends_on_order) { 1 } else { self.threads };
-        let streams = self.streams(input, inputs, count)?;
-        Ok(deferred(move || match sample.columns.is_empty() {
-            true => count_rows(streams, aggregator.aggregates.len()),
-            false => Arc::new(aggregator).run(&sample, streams),
-        }))
-    }
-}
-
-/// With no keys and no inputs, every aggregate is `count()`, and the blocks say how many rows they stand for.
-fn count_rows(streams: Vec<Blocks>, aggregates: usize) -> Result<Blocks> {
-    let total = |blocks: Blocks| blocks.map(|block| Ok(block?.rows)).sum::<Result<usize>>();
-    let totals = parallel::reduce_each(streams, |blocks| {
-        Ok(Box::new(iter::once(total(blocks).map(|rows| Block { columns: Vec::new(), rows }))))
-    })?;
-    let count: ArrayRef = Arc::new(UInt64Array::from_value(total(totals)? as u64, 1));
-    Ok(once(Block { columns: vec![count; aggregates], rows: 1 }))
-}
-
-impl Aggregator {
-    fn runs_in(&self, scan: &Scan, keys: &[Expr]) -> bool {
-        scan.can_group() && keys.iter().all(is_scan_key) && self.aggregates.iter().all(Aggregate::runs_in_scan)
-    }
-
-    fn run_in(&self, scan: &Scan, keys: Vec<Expr>, progress: Arc<ReadProgress>) -> Result<Blocks> {
-        let keys = keys.into_iter().map(|key| scan.input(key, &progress)).collect::<Result<Vec<_>>>()?;
-        let measures = self.aggregates.iter().map(|aggregate| aggregate.measures(|expr| scan.input(expr, &progress)));
-        let groups = scan.group(&keys, &measures.collect::<Result<Vec<_>>>()?.concat(), progress)?;
-        self.map_aggregates(&groups, |aggregate| aggregate.accumulators().len(), Aggregate::finish_measures).map(once)
-    }
-
-    fn run(self: Arc<Self>, sample: &Block, streams: Vec<Blocks>) -> Result<Blocks> {
-        let schema = schema_like(&self.prepare(sample, 0)?);
-        let accumulators = self.accumulators(&schema)?;
-        let operator = |mode, input: Operator| {
-            let keys = PhysicalGroupBy::new_single((0..self.keys).map(|key| (column(key), key.to_string())).collect());
-            let filters = vec![None; accumulators.len()];
-            AggregateExec::try_new(mode, keys, accumulators.clone(), filters, input, schema.clone())
-                .map_err(from_datafusion)
-        };
-        let over_rows = |mode, blocks| operator(mode, source(schema.clone(), self.prepare_each(blocks))?);
-        let results = if streams.len() == 1 {
-            run(&over_rows(AggregateMode::Single, chain(streams))?, &self.memory)?
-        } else {
-            let states = over_rows(AggregateMode::Partial, Box::new(iter::empty()))?.schema();
-            let states = schema_of(states.fields().iter().map(|field| field.data_type().clone()));
-            let partial = parallel::reduce_each(streams, |blocks| {
-                run(&over_rows(AggregateMode::Partial, blocks)?, &self.memory)
-            })?;
-            run(&operator(AggregateMode::Final, source(states, partial)?)?, &self.memory)?
-        };
-        Ok(map(results, move |block| self.finish(&block)))
-    }
-
-    fn accumulators(&self, schema: &SchemaRef) -> Result<Vec<Arc<AggregateFunctionExpr>>> {
-        let mut accumulators = Vec::new();
-        for (aggregate, position) in self.aggregates.iter().zip(self.keys..) {
-            for function in aggregate.accumulators() {
-                let builder = AggregateExprBuilder::new(function, vec![column(position)])
-                    .schema(schema.clone())
-                    .alias(format!("accumulator {}", accumulators.len()))
-                    .with_distinct(aggregate.is_distinct())
-                    .ignore_nulls();
-                accumulators.push(Arc::new(builder.build().map_err(from_datafusion)?));
-            }
+            input => self.aggregate_blocks(input, aggregator, types),
         }
-        Ok(accumulators)
     }
 
-    fn prepare_each(self: &Arc<Self>, blocks: Blocks) -> Blocks {
-        let (aggregator, mut rows) = (self.clone(), 0);
-        map(blocks, move |block| {
-            let first_row = rows;
-            rows += block.rows as u64;
-            aggregator.prepare(&block, first_row)
+    fn aggregate_in_scan(&self, scan: OpenScan, aggregator: Arc<Aggregator>, types: Vec<DataType>) -> Node {
+        let resources = Resources { progress: self.progress_within(&scan), ..self.resources.clone() };
+        node("GroupInScan", types, 1, Vec::new(), move |_, _| {
+            let groups = without_holding_the_pool(|| aggregator.group_in(&scan, &resources));
+            iterate(groups.unwrap_or_else(|error| Box::new([Err(error)].into_iter())), &resources)
         })
     }
 
+    fn aggregate_blocks(&self, input: Plan, aggregator: Arc<Aggregator>, types: Vec<DataType>) -> Result<Node> {
+        let inputs = aggregator.aggregates.iter().flat_map(|aggregate| &aggregate.inputs);
+        let inputs: Vec<_> = aggregator.keys.iter().chain(inputs).cloned().collect();
+        let prepared =
+            aggregator.prepare(&Block::new(inputs.iter().map(|input| input.ty().defaults(0)).collect()), 0)?;
+        let prepared = types_in(&prepared);
+        let count = if aggregator.aggregates.iter().any(Aggregate::depends_on_order) { 1 } else { self.threads };
+        let (rows, preparer) = (self.lower(input, inputs, count)?, aggregator.clone());
+        let mut rows = transform_node("PrepareAggregates", prepared.clone(), rows, &self.resources, move || {
+            let (aggregator, mut first_row) = (preparer.clone(), 0);
+            Ok(move |block: Block| {
+                first_row += block.rows as u64;
+                Ok(aggregator.lanes(aggregator.prepare(&block, first_row - block.rows as u64)?))
+            })
+        });
+        for mut grouping in aggregator.groupings(&prepared)? {
+            if partitions(&rows) > 1 {
+                let (partial, resources, shares) =
+                    (Arc::new(grouping.giving_states()), self.resources.clone(), partitions(&rows));
+                grouping = grouping.merging()?;
+                let types = partial.output_types()?;
+                let new_groups = move || PartialGroups::new(partial.clone(), shares, &resources);
+                rows = gathered(transform_node("PartialGroups", types, rows, &self.resources, new_groups));
+            }
+            let (types, grouping, resources) = (grouping.output_types()?, Arc::new(grouping), self.resources.clone());
+            let new_groups = move || FinalGroups::new(grouping.clone(), &resources);
+            rows = transform_node("FinalGroups", types, rows, &self.resources, new_groups);
+        }
+        Ok(self.each_block("FinishAggregates", types, rows, move |block| aggregator.finish(&block, Aggregate::finish)))
+    }
+}
+
+impl Aggregator {
+    fn runs_in_scan(&self) -> bool {
+        self.keys.iter().all(is_scan_key) && self.aggregates.iter().all(Aggregate::runs_in_scan)
+    }
+
+    fn group_in(self: &Arc<Self>, scan: &OpenScan, resources: &Resources) -> Result<Blocks> {
+        let (aggregator, input) = (self.clone(), |expr| scan.input(expr, &resources.progress));
+        let keys: Vec<_> = self.keys.iter().cloned().map(input).collect();
+        let measures = self.aggregates.iter().map(|aggregate| aggregate.measures(input)).collect::<Result<Vec<_>>>()?;
+        let mut reader = scan.group(&keys, &measures.concat(), &resources.progress)?;
+        let mut block = reader.next_block()?;
+        if reader.is_finished() {
+            let blocks = flat_map(once(block), move |block| aggregator.finish(&block, Aggregate::finish_measures));
+            return Ok(reader.into_reservations().into_iter().fold(blocks, holding));
+        }
+        // The engine's totals are what the accumulators' states would be, so those can merge and spill them.
+        let inputs = self.aggregates.iter().flat_map(|aggregate| &aggregate.inputs);
+        let no_rows = Block::new(self.keys.iter().chain(inputs).map(|input| input.ty().defaults(0)).collect());
+        let grouping = self.groupings(&types_in(&self.prepare(&no_rows, 0)?))?.remove(0).merging()?;
+        let mut groups = FinalGroups::new(Arc::new(grouping), resources)?;
+        loop {
+            let states = self.map_aggregates(&block, |it| it.accumulators().len(), Aggregate::states_of_measures);
+            drop(groups.push(states?)?);
+            if reader.is_finished() {
+                break;
+            }
+            drop(block);
+            block = reader.next_block()?;
+        }
+        drop((block, reader));
+        Ok(flat_map(groups.finish()?, move |block| aggregator.finish(&block, Aggregate::finish)))
+    }
+
+    /// Makes one column for each aggregate out of its inputs. Those of the aggregates over distinct values come first.
     fn prepare(&self, block: &Block, first_row: u64) -> Result<Block> {
-        let width = |aggregate: &Aggregate| aggregate.inputs.len();
-        self.map_aggregates(block, width, |aggregate, inputs| aggregate.prepare(inputs, block.rows, first_row))
+        let prepare =
+            |aggregate: &Aggregate, inputs: &[ArrayRef]| Ok(vec![aggregate.prepare(inputs, block.rows, first_row)?]);
+        let mut prepared = self.map_aggregates(block, |aggregate| aggregate.inputs.len(), prepare)?;
+        let values = prepared.columns.split_off(self.keys.len());
+        prepared.columns.extend(self.distinct_first().map(|position| values[position].clone()));
+        Ok(prepared)
     }
 
-    fn finish(&self, block: &Block) -> Result<Block> {
-        self.map_aggregates(block, |aggregate| aggregate.accumulators().len(), Aggregate::finish)
+    /// The positions of the aggregates, in the order of their prepared columns.
+    fn distinct_first(&self) -> impl Iterator<Item = usize> {
+        let those = |is_distinct| {
+            (0..self.aggregates.len()).filter(move |at| self.aggregates[*at].is_distinct() == is_distinct)
+        };
+        those(true).chain(those(false))
     }
 
-    /// Keeps the keys, and makes one column out of the `width` that each aggregate has after them.
+    fn distinct_count(&self) -> usize {
+        self.aggregates.iter().filter(|aggregate| aggregate.is_distinct()).count()
+    }
+
+    /// A prepared block once for each aggregate over distinct values, and once for all the others, with NULL in the
+    /// columns of the rest. Grouping by two sets of distinct values at once would count their pairs.
+    fn lanes(&self, block: Block) -> Blocks {
+        let (keys, plain) = (self.keys.len(), self.keys.len() + self.distinct_count());
+        let mut lanes: Vec<_> = (keys..plain).map(|at| at..at + 1).collect();
+        lanes.extend((plain < block.columns.len()).then_some(plain..block.columns.len()));
+        if lanes.len() <= 1 {
+            return once(block);
+        }
+        blocks_from(move || {
+            let Some(lane) = lanes.pop() else { return Ok(None) };
+            let columns = block.columns.iter().enumerate().map(|(at, column)| match at < keys || lane.contains(&at) {
+                true => column.clone(),
+                false => new_null_array(column.data_type(), block.rows),
+            });
+            Ok(Some(Block { columns: columns.collect(), rows: block.rows }))
+        })
+    }
+
+    /// The one or two groupings that take prepared blocks, of these types, to each accumulator's result.
+    fn groupings(&self, types: &[DataType]) -> Result<Vec<Grouping>> {
+        let (keys, plain) = (self.keys.len(), self.keys.len() + self.distinct_count());
+        let mut columns: Vec<_> = self.distinct_first().zip(keys..).collect();
+        columns.sort_unstable();
+        let mut all: Vec<(Arc<AggregateFunctionExpr>, usize)> = Vec::new();
+        for (position, column) in columns {
+            let functions = self.aggregates[position].functions(&types[column], false)?;
+            all.extend(functions.into_iter().map(|function| (function, column)));
+        }
+        let over_values =
+            |(function, column): &(Arc<AggregateFunctionExpr>, usize)| (function.clone(), Feed::Values(*column));
+        if plain == keys {
+            return Ok(vec![Grouping::new(types[..keys].to_vec(), all.iter().map(over_values).collect())]);
+        }
+        let others = all.iter().filter(|(_, column)| *column >= plain).map(over_values);
+        let first = Grouping::new(types[..plain].to_vec(), others.collect()).giving_states();
+        let mut states = first.merging()?.into_accumulators().into_iter();
+        let second = all.iter().filter_map(|fed| if fed.1 < plain { Some(over_values(fed)) } else { states.next() });
+        Ok(vec![first, Grouping::new(types[..keys].to_vec(), second.collect())])
+    }
+
+    /// The wanted columns, from the keys and each accumulator's result.
+    fn finish(&self, block: &Block, finish: fn(&Aggregate, &[ArrayRef]) -> Result<ArrayRef>) -> Result<Blocks> {
+        if block.rows == 0 {
+            return Ok(nothing());
+        }
+        let finish = |aggregate: &Aggregate, results: &[ArrayRef]| Ok(vec![finish(aggregate, results)?]);
+        let all = self.map_aggregates(block, |aggregate| aggregate.accumulators().len(), finish)?;
+        Ok(once(Block { columns: self.outputs.iter().map(|&at| all.columns[at].clone()).collect(), rows: all.rows }))
+    }
+
+    /// Keeps the keys, and changes the `width` columns that each aggregate has after them.
     fn map_aggregates(
         &self,
         block: &Block,
         width: impl Fn(&Aggregate) -> usize,
-        combine: impl Fn(&Aggregate, &[ArrayRef]) -> Result<ArrayRef>,
+        change: impl Fn(&Aggregate, &[ArrayRef]) -> Result<Vec<ArrayRef>>,
     ) -> Result<Block> {
-        let (keys, mut rest) = block.columns.split_at(self.keys);
+        let (keys, mut rest) = block.columns.split_at(self.keys.len());
         let mut columns = keys.to_vec();
         for aggregate in &self.aggregates {
             let own;
             (own, rest) = rest.split_at(width(aggregate));
-            columns.push(combine(aggregate, own)?);
+            columns.append(&mut change(aggregate, own)?);
         }
         Ok(Block { columns, rows: block.rows })
     }

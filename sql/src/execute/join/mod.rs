@@ -1,50 +1,41 @@
 //! The hash join. One side is read into a table first, and its keys prune the other, which then streams past it.
 //!
-//! It is not DataFusion's, whose threads wait for a shared table through a runtime, and which fills with NULL and gives
-//! only one side's columns from a semi join.
+//! It is not DataFusion's, which fills with NULL, gives only one side's columns from a semi join, and repeats a large
+//! value as often as a batch has rows.
 
+mod probe;
 mod table;
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use arrow::array::UInt32Array;
-use arrow::compute::take;
-use grainlog_engine::ReadProgress;
+use futures::{StreamExt, TryStreamExt, stream};
 use grainlog_types::{Block, ColumnType, Result};
+use tokio::sync::OnceCell;
 
+use self::probe::{Built, Origin, Pairing, Prober};
 use self::table::{JoinTable, Keys};
-use super::{Blocks, Executor, cut, types_of, whole};
-use crate::columns::{BLOCK_ROWS, true_rows};
+use super::node::{BlockStream, Node, node, partitions, read, transformed, types_of};
+use super::{Executor, Resources};
+use crate::block_size::{RowBytes, bytes_of};
+use crate::columns::{concat_blocks, take};
 use crate::expr::{Expr, Members, Projection};
-use crate::plan::{Join, JoinKey, JoinKind, Pairs, Plan, Side};
+use crate::plan::{Join, JoinFilter, Pairs, Plan, Side};
 
-/// Where a column comes from: a side, and a position in its blocks. They open with the keys.
-struct Origin {
-    is_built: bool,
-    position: usize,
-    ty: ColumnType,
+/// What the first partition to be pulled does for all of them.
+struct Builder {
+    pairing: Arc<Pairing>,
+    /// Of the build side's columns.
+    types: Vec<ColumnType>,
+    /// For each key, where to leave its values, if some scan of the probe side can use them.
+    filters: Vec<Option<JoinFilter>>,
+    probe_partitions: usize,
+    resources: Resources,
+    built: OnceCell<Result<Arc<Built>>>,
 }
 
-/// What the threads that probe share.
-struct Built {
-    kind: JoinKind,
-    side: Side,
-    keys: Vec<JoinKey>,
-    rows: Block,
-    table: JoinTable,
-    outputs: Vec<Origin>,
-    condition: Option<(Projection, ColumnType, Vec<Origin>)>,
-    /// Empty where nothing depends on it.
-    matched: Vec<AtomicBool>,
-    /// The last stream to end gives the built rows that matched nothing.
-    open_streams: AtomicUsize,
-    progress: Arc<ReadProgress>,
-}
-
-impl Executor {
-    pub(super) fn join(&self, join: Join, wanted: Vec<Expr>, count: usize) -> Result<Vec<Blocks>> {
+impl Executor<'_> {
+    pub(super) fn join(&self, join: Join, wanted: Vec<Expr>, count: usize) -> Result<Node> {
         let Join { kind, inputs: [left, right], keys, conditions, build: side, options, .. } = join;
         let (build, mut probe) = if side == Side::Left { (left, right) } else { (right, left) };
         let mut columns = [side, side.other()].map(|side| keys.iter().map(|key| key.sides[side].clone()).collect());
@@ -53,29 +44,36 @@ impl Executor {
             (!conditions.is_empty()).then(|| Expr::combine("and", conditions)).transpose()?.map(|condition| {
                 let (ty, projection) = (condition.ty().clone(), Projection::new(vec![condition]));
                 let inputs = origins(projection.inputs(), &build, &mut columns);
-                (projection, ty, inputs)
+                (projection.within(&self.resources.progress), ty, inputs)
             });
         let [build_columns, probe_columns] = columns;
-        let types = types_of(&build_columns);
-        let rows = whole(self.stream(build, build_columns)?, &types, &self.memory)?;
-        self.progress.reserve(rows.rows * JoinTable::BYTES_FOR_A_ROW)?;
-        let table = JoinTable::new(Keys::new(&keys, side, &rows.columns)?, rows.rows)?;
-        if options.enable_join_runtime_filters && !kind.keeps[side.other()] {
-            prune(&mut probe, &keys, side, &rows, &table)?;
-        }
+        let types = build_columns.iter().map(|column| column.ty().clone()).collect();
+        let build = self.lower_in_order(build, build_columns)?;
+        let pruning = keys.iter().filter(|_| options.enable_join_runtime_filters && !kind.keeps[side.other()]);
+        let filters =
+            pruning.map(|key| self.filter_for(&mut probe, &key.sides[side.other()])).collect::<Result<_>>()?;
         // Which row comes first must not depend on a race between threads.
         let is_racy = kind.pairs == Pairs::FirstFor(side) && outputs.iter().any(|origin| !origin.is_built);
-        let streams = self.streams(probe, probe_columns, if is_racy { 1 } else { count })?;
-        let marked_rows = if kind.keeps[side] || kind.settled_side() == Some(side) { rows.rows } else { 0 };
-        let matched = std::iter::repeat_with(AtomicBool::default).take(marked_rows).collect();
-        let (open_streams, progress) = (AtomicUsize::new(streams.len()), self.progress.clone());
-        let built =
-            Arc::new(Built { kind, side, keys, rows, table, outputs, condition, matched, open_streams, progress });
-        let probed = streams.into_iter().map(|blocks| {
-            let mut prober = Prober { built: built.clone(), blocks: Some(blocks), current: None };
-            cut(Box::new(std::iter::from_fn(move || prober.next_block().transpose())))
-        });
-        Ok(probed.collect())
+        let probe = self.lower(probe, probe_columns, if is_racy { 1 } else { count })?;
+        let (pairing, probe_partitions) =
+            (Arc::new(Pairing { kind, side, keys, outputs, condition }), partitions(&probe));
+        let (resources, built) = (self.resources.clone(), OnceCell::new());
+        let builder = Arc::new(Builder { pairing, types, filters, probe_partitions, resources, built });
+        Ok(node("Join", types_of(&wanted), probe_partitions, vec![build, probe], move |partition, inputs| {
+            let (builder, build, probe) = (builder.clone(), read(&inputs[0], 0), read(&inputs[1], partition));
+            let probed = stream::once(async move {
+                let built = builder.built.get_or_init(|| builder.build(build)).await.clone();
+                built.map(|built| transformed(probe, Prober(built), &builder.resources))
+            });
+            probed.try_flatten().boxed()
+        }))
+    }
+
+    fn filter_for(&self, probe: &mut Plan, key: &Expr) -> Result<Option<JoinFilter>> {
+        let (mut columns, filter) = (Vec::new(), JoinFilter::default());
+        probe.find_prunable(key, &mut columns)?;
+        self.join_filters.borrow_mut().extend(columns.iter().map(|&(source, column)| (source, column, filter.clone())));
+        Ok((!columns.is_empty()).then_some(filter))
     }
 }
 
@@ -93,117 +91,33 @@ fn origins(wanted: &[Expr], build: &Plan, [built, probed]: &mut [Vec<Expr>; 2]) 
     origins.collect()
 }
 
-fn prune(probe: &mut Plan, keys: &[JoinKey], built: Side, rows: &Block, table: &JoinTable) -> Result<()> {
-    let distinct = UInt32Array::from_iter_values(table.distinct_rows());
-    for (key, column) in keys.iter().zip(&rows.columns) {
-        let columns = vec![(key.sides[built].ty().clone(), take(column, &distinct, None)?)];
-        probe.prune_by(&key.sides[built.other()], &Arc::new(Members { columns, may_prune: true }))?;
-    }
-    Ok(())
-}
-
-struct Prober {
-    built: Arc<Built>,
-    /// None once they have ended.
-    blocks: Option<Blocks>,
-    current: Option<Probed>,
-}
-
-/// A block of the probe side. Its pairs are found a block at a time, as one row may match millions.
-struct Probed {
-    block: Block,
-    keys: Keys,
-    matched: Vec<bool>,
-    row: usize,
-    /// Where to go on in the chain of `row`.
-    resume_at: Option<u32>,
-}
-
-impl Prober {
-    /// It may be empty.
-    fn next_block(&mut self) -> Result<Option<Block>> {
-        let built = &*self.built;
-        built.progress.check_cancelled()?;
-        if let Some(probed) = self.current.as_mut().filter(|probed| probed.row < probed.block.rows) {
-            return built.next_pairs(probed).map(Some);
+impl Builder {
+    async fn build(&self, mut input: BlockStream) -> Result<Arc<Built>> {
+        let (Pairing { kind, side, keys, .. }, mut memory) = (&*self.pairing, self.resources.reservation());
+        let (mut blocks, mut bytes, mut rows) =
+            (vec![Block::new(self.types.iter().map(|ty| ty.defaults(0)).collect())], 0, 0);
+        while let Some(block) = input.try_next().await? {
+            (bytes, rows) = (bytes + bytes_of(&block), rows + block.rows);
+            // The blocks are copied into one, and the table and the filters then copy their keys.
+            memory.resize(2 * bytes + rows * JoinTable::BYTES_FOR_A_ROW)?;
+            blocks.push(block);
         }
-        if let Some(probed) = self.current.take().filter(|_| built.kind.keeps[built.side.other()]) {
-            return built.unmatched(&probed.block, false, probed.matched.iter().copied()).map(Some);
+        let rows = concat_blocks(&std::mem::take(&mut blocks))?;
+        let table = JoinTable::new(Keys::new(keys, *side, &rows.columns)?, rows.rows)?;
+        for (position, filter) in self.filters.iter().enumerate().filter_map(|(at, it)| Some((at, it.as_ref()?))) {
+            let values = take(&rows.columns[position..=position], table.distinct_rows().collect())?.columns.remove(0);
+            let columns = vec![(self.types[position].clone(), values)];
+            filter.get_or_init(|| Members { columns, may_prune: true, subquery: None });
         }
-        let Some(blocks) = &mut self.blocks else { return Ok(None) };
-        if let Some(block) = blocks.next().transpose()? {
-            let keys = Keys::new(&built.keys, built.side.other(), &block.columns)?;
-            self.current = Some(Probed { matched: vec![false; block.rows], block, keys, row: 0, resume_at: None });
-            return Ok(Some(Block::default()));
-        }
-        self.blocks = None;
-        let gives_the_rest = built.open_streams.fetch_sub(1, AcqRel) == 1 && built.kind.keeps[built.side];
-        let matched = built.matched.iter().map(|matched| matched.load(Relaxed));
-        gives_the_rest.then(|| built.unmatched(&built.rows, true, matched)).transpose()
-    }
-}
-
-impl Built {
-    fn next_pairs(&self, probed: &mut Probed) -> Result<Block> {
-        let mut pairs = self.candidates(probed);
-        if let Some((condition, ty, inputs)) = self.condition.as_ref().filter(|_| !pairs.is_empty()) {
-            let values = condition.apply(&self.gather(inputs, &probed.block, &pairs)?)?;
-            let passed = true_rows(&grainlog_functions::truth(&values.columns[0], ty)?);
-            pairs = passed.set_indices().map(|position| pairs[position]).collect();
-        }
-        pairs.retain(|&(probe_row, built_row)| {
-            let is_first_for_probed = !std::mem::replace(&mut probed.matched[probe_row as usize], true);
-            let mark = self.matched.get(built_row as usize);
-            let is_first_for_built = mark.is_some_and(|mark| !mark.load(Relaxed) && !mark.swap(true, Relaxed));
-            match self.kind.pairs {
-                Pairs::All => true,
-                Pairs::FirstFor(side) if side == self.side => is_first_for_built,
-                Pairs::FirstFor(_) => is_first_for_probed,
-                Pairs::None => false,
-            }
-        });
-        self.gather(&self.outputs, &probed.block, &pairs)
-    }
-
-    /// The next pairs with equal keys: a probed row, and a built one.
-    fn candidates(&self, probed: &mut Probed) -> Vec<(u32, u32)> {
-        // With nothing more to test, one match settles a probed row, or a whole chain of built ones.
-        let settled = self.kind.settled_side().filter(|_| self.condition.is_none());
-        let is_open = |first: &u32| settled != Some(self.side) || !self.matched[*first as usize].load(Relaxed);
-        let mut pairs = Vec::with_capacity(BLOCK_ROWS.min(probed.block.rows));
-        while probed.row < probed.block.rows {
-            let mut next =
-                probed.resume_at.take().or_else(|| self.table.first(&probed.keys, probed.row).filter(is_open));
-            while let Some(built_row) = next {
-                if pairs.len() == BLOCK_ROWS {
-                    probed.resume_at = next;
-                    return pairs;
-                }
-                pairs.push((probed.row as u32, built_row));
-                next = self.table.next(built_row).filter(|_| settled != Some(self.side.other()));
-            }
-            probed.row += 1;
-        }
-        pairs
-    }
-
-    fn gather(&self, origins: &[Origin], probed: &Block, pairs: &[(u32, u32)]) -> Result<Block> {
-        let (probe_rows, built_rows): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
-        let (probe_rows, built_rows) = (UInt32Array::from(probe_rows), UInt32Array::from(built_rows));
-        let columns = origins.iter().map(|origin| match origin.is_built {
-            true => take(&self.rows.columns[origin.position], &built_rows, None),
-            false => take(&probed.columns[origin.position], &probe_rows, None),
-        });
-        Ok(Block { columns: columns.collect::<Result<_, _>>()?, rows: pairs.len() })
-    }
-
-    /// One side's rows that matched nothing, with defaults for the other's.
-    fn unmatched(&self, block: &Block, is_built: bool, matched: impl Iterator<Item = bool>) -> Result<Block> {
-        let rows = UInt32Array::from_iter_values(matched.zip(0..).filter(|(matched, _)| !matched).map(|(_, row)| row));
-        let columns = self.outputs.iter().map(|origin| match origin.is_built == is_built {
-            true => take(&block.columns[origin.position], &rows, None),
-            false => Ok(origin.ty.defaults(rows.len())),
-        });
-        Ok(Block { columns: columns.collect::<Result<_, _>>()?, rows: rows.len() })
+        let marked_rows = if kind.keeps[*side] || kind.settled_side() == Some(*side) { rows.rows } else { 0 };
+        Ok(Arc::new(Built {
+            row_bytes: RowBytes::of(self.pairing.repeated_columns(&rows, true)),
+            matched: std::iter::repeat_with(AtomicBool::default).take(marked_rows).collect(),
+            open_partitions: AtomicUsize::new(self.probe_partitions),
+            pairing: self.pairing.clone(),
+            rows,
+            table,
+            _memory: memory,
+        }))
     }
 }

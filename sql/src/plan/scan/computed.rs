@@ -7,8 +7,8 @@ use grainlog_engine::{Computed, ReadProgress};
 use grainlog_index::ColumnId;
 use grainlog_types::{Block, ColumnType, Result};
 
+use super::time_range::is_time_bucket;
 use crate::expr::{Expr, Projection};
-use crate::plan::time_range::is_time_bucket;
 
 pub(super) struct ComputedExpr {
     projection: Projection,

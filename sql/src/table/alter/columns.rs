@@ -10,12 +10,12 @@ use super::Draft;
 use super::retype::{Retype, sibling_name};
 use crate::bind::bind_table_expression;
 use crate::error::unknown;
-use crate::expr::SourceId;
 use crate::limits;
+use crate::schema::{ordinary_columns, visible_columns};
 use crate::syntax::ast::{ColumnDeclaration, ColumnPlace};
+use crate::table::DerivedColumns;
 use crate::table::create::{declared_type, refuse_taken_name};
 use crate::table::derived::expression_text;
-use crate::table::{DerivedColumns, ordinary_columns, visible_columns};
 
 impl Draft {
     pub(super) fn has_column(&self, name: &str) -> bool {
@@ -113,7 +113,7 @@ impl Draft {
             let known = changed.len();
             for column in self.schema.clone().columns.iter() {
                 let (ColumnRole::Materialized(text) | ColumnRole::Hidden(text)) = &column.role else { continue };
-                let bound = bind_table_expression(text, &self.schema, SourceId::default())?;
+                let bound = bind_table_expression(text, &self.schema)?;
                 if bound.is_repeatable && !changed.contains(&column.id) && self.reads(text, &changed)? {
                     changed.push(column.id);
                     if matches!(column.role, ColumnRole::Hidden(_)) {
@@ -128,7 +128,7 @@ impl Draft {
     }
 
     fn reads(&self, text: &str, columns: &[ColumnId]) -> Result<bool> {
-        let expr = bind_table_expression(text, &self.schema, SourceId::default())?.expr;
+        let expr = bind_table_expression(text, &self.schema)?.expr;
         Ok(expr.find(&mut |node| node.as_slot().is_some_and(|slot| columns.contains(&ColumnId(slot.column)))).is_some())
     }
 

@@ -6,21 +6,19 @@ mod rewrite;
 
 use std::sync::Arc;
 
-use grainlog_engine::{ColumnRole, TableSchema};
+use grainlog_engine::{ColumnRole, ReadProgress, Table, TableSchema};
 use grainlog_index::ColumnId;
 use grainlog_types::Result;
 
 use self::rewrite::Rewrite;
-use super::hidden::obey_definition;
+use super::declare::obey_definition;
 use super::{Definition, DerivedColumns};
-use crate::context::Context;
 use crate::error::{bad_arguments, unknown};
-use crate::syntax::ast::{Alteration, TableName};
+use crate::syntax::ast::Alteration;
 
-pub(crate) fn alter(name: &TableName, alterations: &[Alteration], context: &Context) -> Result<()> {
-    let table = context.table(name)?;
-    let misfitting = retype::columns_with_misfits(&table.snapshot(), alterations, context)?;
-    table.migrate(&context.progress, |schema| {
+pub(crate) fn alter(table: &Table, alterations: &[Alteration], progress: &Arc<ReadProgress>) -> Result<()> {
+    let misfitting = retype::columns_with_misfits(&table.snapshot(), alterations, progress)?;
+    table.migrate(progress, |schema| {
         let mut draft = Draft {
             definition: Definition::stored_in(schema)?,
             schema: Arc::new(schema.clone()),

@@ -1,20 +1,22 @@
 //! A column's values under a new type. As in ingest, what does not fit is kept as text, in `<name>_str`.
 
+use std::sync::Arc;
+
 use arrow::array::{Array, ArrayRef, BooleanArray};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::kernels::cmp::not_distinct;
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::nullif;
-use grainlog_engine::{Batch, ColumnSchema, ReadOptions, ReadRequest, Snapshot};
+use grainlog_engine::{Batch, ColumnSchema, ReadOptions, ReadProgress, ReadRequest, Snapshot};
 use grainlog_functions::convert_exactly;
 use grainlog_index::{ColumnId, Predicate};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
-use crate::context::Context;
 use crate::expr::Expr;
+use crate::schema::visible_columns;
 use crate::syntax::ast::{Alteration, ColumnDeclaration};
 use crate::table::derived::{column_of, set_column};
-use crate::table::{DerivedColumns, about_column, visible_columns};
+use crate::table::{DerivedColumns, about_column};
 
 pub(super) fn sibling_name(name: &str) -> String {
     format!("{name}_str")
@@ -24,7 +26,7 @@ pub(super) fn sibling_name(name: &str) -> String {
 pub(super) fn columns_with_misfits(
     snapshot: &Snapshot,
     alterations: &[Alteration],
-    context: &Context,
+    progress: &Arc<ReadProgress>,
 ) -> Result<Vec<ColumnId>> {
     let mut found = Vec::new();
     for alteration in alterations {
@@ -35,7 +37,7 @@ pub(super) fn columns_with_misfits(
         let Some(old) = visible_columns(snapshot.schema()).find(is_retyped) else { continue };
         let (columns, predicate, options) = (vec![old.id], Predicate::Constant(Some(true)), ReadOptions::default());
         let request = ReadRequest { columns, predicate, order: Vec::new(), offset: 0, limit: None, options };
-        for block in snapshot.read(request, Vec::new(), context.progress.clone())? {
+        for block in snapshot.read(request, Vec::new(), progress.clone())? {
             let values = &block?.columns[0];
             let converted = convert_exactly(values, &old.ty, ty).map_err(|error| about_column(name, error))?;
             if converted.null_count() > values.null_count() {

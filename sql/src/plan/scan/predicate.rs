@@ -10,7 +10,7 @@ use grainlog_types::{Block, ColumnType, Result};
 
 use super::Scan;
 use super::time_range::TimeRange;
-use crate::expr::{Call, Expr, Kind, Projection};
+use crate::expr::{Call, Expr, ExprKind, Members, Projection};
 
 /// Each comparison, and the one that gives the same with its sides swapped.
 const MIRRORED: [(&str, &str); 6] = [
@@ -29,11 +29,14 @@ pub(super) struct PredicateBuilder<'a> {
 }
 
 impl<'a> PredicateBuilder<'a> {
-    pub(super) fn build(scan: &'a Scan) -> Result<(Predicate, Vec<Expr>)> {
+    pub(super) fn build<'m>(
+        scan: &'a Scan,
+        join_filters: impl Iterator<Item = (ColumnId, &'m Members)>,
+    ) -> Result<(Predicate, Vec<Expr>)> {
         let mut builder = Self { scan, opaque: Vec::new() };
         let mut conjuncts = builder.members("and", &scan.conditions)?;
-        for (column, keys) in &scan.join_filters {
-            conjuncts.extend(in_predicate(*column, scan.column(*column).ty(), &keys.columns)?);
+        for (column, keys) in join_filters {
+            conjuncts.extend(in_predicate(column, scan.column(column).ty(), &keys.columns)?);
         }
         let predicate = match conjuncts.len() {
             0 => Predicate::Constant(Some(true)),
@@ -93,11 +96,12 @@ impl<'a> PredicateBuilder<'a> {
     /// A constant, or a test of one stored column against constants.
     fn leaf(&self, condition: &Expr) -> Result<Option<Predicate>> {
         let call = match condition.kind() {
-            Kind::Constant(value) => {
+            ExprKind::Constant(value) => {
                 return Ok(Some(Predicate::Constant(truth(value, condition.ty())?.iter().next().flatten())));
             }
-            Kind::Column(..) => return self.test("notEquals", condition, &[Expr::zero()]),
-            Kind::Call(call) => call,
+            ExprKind::Column(..) => return self.test("notEquals", condition, &[Expr::zero()]),
+            ExprKind::Deferred(..) => return Ok(None),
+            ExprKind::Call(call) => call,
         };
         if let Some(members) = &call.members {
             let needle = &call.arguments[0];
@@ -131,7 +135,7 @@ impl<'a> PredicateBuilder<'a> {
             Some(("mapValues", [map])) => (map, NestedStrings::Value),
             _ => return Ok(None),
         };
-        self.map_column(map)?.map_or(Ok(None), |column| holding_predicate(function, column, &place, &arguments))
+        self.map_column(map).map_or(Ok(None), |column| holding_predicate(function, column, &place, &arguments))
     }
 
     /// The predicate that `on_column` makes for a value, restated for the column that the value comes from.
@@ -140,7 +144,7 @@ impl<'a> PredicateBuilder<'a> {
         value: &Expr,
         on_column: &dyn Fn(ColumnId) -> Result<Option<Predicate>>,
     ) -> Result<Option<Predicate>> {
-        if let Some(column) = self.scan.stored_column(value)? {
+        if let Some(column) = self.scan.stored_column(value) {
             return on_column(column);
         }
         let restated = |column, change: &dyn Fn(ColumnTest) -> Option<ColumnTest>| {
@@ -154,16 +158,16 @@ impl<'a> PredicateBuilder<'a> {
                     _ => None,
                 })
             }),
-            Some(("arrayElement", [map, key])) if let Some((column, key)) = self.map_column(map)?.zip(key.as_str()) => {
+            Some(("arrayElement", [map, key])) if let Some((column, key)) = self.map_column(map).zip(key.as_str()) => {
                 restated(column, &|test| Some(ColumnTest::Within(NestedStrings::Entry(key.into()), Box::new(test))))
             }
             _ => Ok(None),
         }
     }
 
-    fn map_column(&self, map: &Expr) -> Result<Option<ColumnId>> {
+    fn map_column(&self, map: &Expr) -> Option<ColumnId> {
         let is_suited = matches!(map.ty(), ColumnType::Map(..)) && map.ty().holds_only_strings();
-        if is_suited { self.scan.stored_column(map) } else { Ok(None) }
+        self.scan.stored_column(map).filter(|_| is_suited)
     }
 }
 

@@ -1,0 +1,114 @@
+//! What a reader is told of the work done, and how it stops that work.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, Weak};
+
+use parking_lot::Mutex;
+
+use super::fates::{Fate, Fates};
+use super::memory::{MemoryBudget, Reservation};
+use crate::{Error, Result};
+
+/// Counts the work of a query's reads while they run, and lets another thread stop them.
+#[derive(Debug, Default)]
+pub struct ReadProgress {
+    pub(crate) total_rows: AtomicU64,
+    pub(crate) read_rows: AtomicU64,
+    pub(crate) read_bytes: AtomicU64,
+    pub(crate) granules_total: AtomicU64,
+    pub(crate) granules_disqualified: AtomicU64,
+    pub(crate) granules_qualified: AtomicU64,
+    pub(crate) granules_pruned_by_threshold: AtomicU64,
+    pub(crate) granules_read: AtomicU64,
+    cancelled: AtomicBool,
+    budget: OnceLock<Weak<dyn MemoryBudget>>,
+    whole: Option<Arc<Self>>,
+    pub(super) fates: Option<Mutex<Vec<Arc<Fates>>>>,
+}
+
+/// The work that a query's reads have done.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ReadCounts {
+    /// The rows of the tables read.
+    pub total_rows: u64,
+    /// The rows of the granules read.
+    pub read_rows: u64,
+    /// The stored size of the pages decoded.
+    pub read_bytes: u64,
+    /// The sum of the next three.
+    pub granules_total: u64,
+    /// The indexes proved that no row matches.
+    pub granules_disqualified: u64,
+    /// The indexes proved that every row matches.
+    pub granules_qualified: u64,
+    /// Includes those that the query never needed to classify.
+    pub granules_ambivalent: u64,
+    /// They may hold matches, but none good enough for the top K.
+    pub granules_pruned_by_threshold: u64,
+    /// Some page of theirs was decoded.
+    pub granules_read: u64,
+}
+
+impl ReadProgress {
+    /// One that also keeps [`Self::granule_fates`], at a byte for each granule of each table read.
+    pub fn recording() -> Self {
+        Self { fates: Some(Mutex::default()), ..Self::default() }
+    }
+
+    /// Counts one of a query's reads apart from the others. It is cancelled with `whole`, and shares its memory.
+    pub fn part_of(whole: &Arc<Self>) -> Self {
+        Self { budget: whole.budget.clone(), whole: Some(whole.clone()), ..Self::default() }
+    }
+
+    /// Makes the reads reserve their memory from this budget. Only the first call counts.
+    pub fn count_memory_in(&self, budget: Weak<dyn MemoryBudget>) {
+        self.budget.get_or_init(|| budget);
+    }
+
+    /// An empty reservation of the query's memory.
+    pub fn reservation(&self) -> Reservation {
+        Reservation::new(self.budget.get().and_then(Weak::upgrade))
+    }
+
+    /// For each finished read, a list for each part by partition and age, and then for each chunk of rows in memory.
+    pub fn granule_fates(&self) -> Vec<Vec<Fate>> {
+        self.fates.as_ref().map(|all| all.lock().iter().map(|fates| fates.to_vec()).collect()).unwrap_or_default()
+    }
+
+    /// So far.
+    pub fn counts(&self) -> ReadCounts {
+        let granules_disqualified = self.granules_disqualified.load(Relaxed);
+        let granules_qualified = self.granules_qualified.load(Relaxed);
+        let granules_total = self.granules_total.load(Relaxed);
+        ReadCounts {
+            total_rows: self.total_rows.load(Relaxed),
+            read_rows: self.read_rows.load(Relaxed),
+            read_bytes: self.read_bytes.load(Relaxed),
+            granules_total,
+            granules_disqualified,
+            granules_qualified,
+            granules_ambivalent: granules_total.saturating_sub(granules_disqualified + granules_qualified),
+            granules_pruned_by_threshold: self.granules_pruned_by_threshold.load(Relaxed),
+            granules_read: self.granules_read.load(Relaxed),
+        }
+    }
+
+    /// Counts rows that came from somewhere other than a table, such as `numbers()`.
+    pub fn add_rows(&self, rows: u64, bytes: u64) {
+        self.read_rows.fetch_add(rows, Relaxed);
+        self.read_bytes.fetch_add(bytes, Relaxed);
+    }
+
+    /// Makes every read that shares this fail at its next granule.
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Relaxed);
+    }
+
+    /// Fails once [`Self::cancel`] has been called.
+    pub fn check_cancelled(&self) -> Result<()> {
+        if self.cancelled.load(Relaxed) {
+            return Err(Error::Cancelled);
+        }
+        self.whole.as_ref().map_or(Ok(()), |whole| whole.check_cancelled())
+    }
+}

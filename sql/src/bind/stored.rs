@@ -1,0 +1,65 @@
+//! The expressions of a table's own definition.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use grainlog_engine::{ColumnRole, TableSchema};
+use grainlog_index::ColumnId;
+use grainlog_types::Result;
+use parking_lot::Mutex;
+
+use super::Binder;
+use super::scope::Scope;
+use super::source::Source;
+use crate::expr::{Expr, SourceId};
+use crate::plan::StoredExpressions;
+use crate::syntax::Parser;
+
+pub(crate) struct TableExpression {
+    /// Its columns are those of the default [`SourceId`].
+    pub expr: Expr,
+    /// Whether a row always gives the same value, as it does not with `now()` or `rand()`.
+    pub is_repeatable: bool,
+}
+
+pub(crate) fn bind_table_expression(text: &str, schema: &Arc<TableSchema>) -> Result<TableExpression> {
+    let ast = Parser::new(text, &[]).whole_expression()?;
+    let mut binder = Binder::at_once(None);
+    let mut scope = Scope::new(vec![Source::unwritten_rows(schema.clone(), SourceId::default())]);
+    let expr = binder.expression(&ast, &mut scope)?;
+    Ok(TableExpression { is_repeatable: !binder.has_fixed_values && expr.is_deterministic(), expr })
+}
+
+/// The expressions whose values a column is sure to hold, so that a query may read the column in their place.
+pub(crate) fn stored_expressions(schema: &Arc<TableSchema>) -> Result<Vec<(Expr, ColumnId)>> {
+    let mut stored = Vec::new();
+    for column in &schema.columns {
+        let (ColumnRole::Materialized(text) | ColumnRole::Hidden(text)) = &column.role else { continue };
+        let bound = bind_table_expression(text, schema)?;
+        let ty = bound.expr.ty();
+        if bound.is_repeatable && ty.base() == column.ty.base() && ty.is_nullable() == column.ty.is_nullable() {
+            stored.push((bound.expr, column.id));
+        }
+    }
+    Ok(stored)
+}
+
+/// [`stored_expressions`] for each schema in use, since binding them costs a short query too much.
+///
+/// A schema is known by its address, which its weak reference keeps from being used again.
+#[derive(Default)]
+pub(crate) struct BoundSchemas(Mutex<HashMap<usize, (Weak<TableSchema>, StoredExpressions)>>);
+
+impl BoundSchemas {
+    pub(crate) fn stored_expressions(&self, schema: &Arc<TableSchema>) -> Result<StoredExpressions> {
+        let address = Arc::as_ptr(schema).addr();
+        if let Some((_, stored)) = self.0.lock().get(&address) {
+            return Ok(stored.clone());
+        }
+        let stored = StoredExpressions::from(stored_expressions(schema)?);
+        let mut known = self.0.lock();
+        known.retain(|_, (schema, _)| schema.strong_count() > 0);
+        known.insert(address, (Arc::downgrade(schema), stored.clone()));
+        Ok(stored)
+    }
+}

@@ -1,0 +1,166 @@
+//! The groups that are in memory: DataFusion's hash table of keys, and its accumulators.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::DataType;
+use datafusion_common::Result as DataFusionResult;
+use datafusion_expr::{Accumulator, EmitTo, GroupsAccumulator};
+use datafusion_physical_expr::GroupsAccumulatorAdapter;
+use datafusion_physical_expr::aggregate::AggregateFunctionExpr;
+use datafusion_physical_plan::aggregates::group_values::{GroupValues, new_group_values};
+use datafusion_physical_plan::aggregates::order::GroupOrdering;
+use grainlog_types::{Block, Result};
+
+use crate::block_encoding::schema_of;
+use crate::error::from_datafusion;
+
+/// The columns of a block that an accumulator takes.
+#[derive(Clone)]
+pub(super) enum Feed {
+    Values(usize),
+    /// What another accumulator of the same function had gathered.
+    States(Range<usize>),
+}
+
+/// What to group by and to total. Its blocks open with the keys.
+#[derive(Clone)]
+pub(super) struct Grouping {
+    keys: Vec<DataType>,
+    accumulators: Vec<(Arc<AggregateFunctionExpr>, Feed)>,
+    /// Whether it gives states for a later grouping to merge, and not results.
+    pub gives_states: bool,
+}
+
+impl Grouping {
+    pub(super) fn new(keys: Vec<DataType>, accumulators: Vec<(Arc<AggregateFunctionExpr>, Feed)>) -> Self {
+        Self { keys, accumulators, gives_states: false }
+    }
+
+    pub(super) fn key_count(&self) -> usize {
+        self.keys.len()
+    }
+
+    pub(super) fn giving_states(&self) -> Self {
+        Self { gives_states: true, ..self.clone() }
+    }
+
+    /// One that gives the same, from the states that this one would give.
+    pub(super) fn merging(&self) -> Result<Self> {
+        let (mut merging, mut next) = (self.clone(), self.keys.len());
+        for (function, feed) in &mut merging.accumulators {
+            let first = next;
+            next += function.state_fields().map_err(from_datafusion)?.len();
+            *feed = Feed::States(first..next);
+        }
+        Ok(merging)
+    }
+
+    pub(super) fn into_accumulators(self) -> Vec<(Arc<AggregateFunctionExpr>, Feed)> {
+        self.accumulators
+    }
+
+    pub(super) fn output_types(&self) -> Result<Vec<DataType>> {
+        let mut types = self.keys.clone();
+        for (function, _) in &self.accumulators {
+            let fields = if self.gives_states { function.state_fields() } else { Ok(vec![function.field()]) };
+            types.extend(fields.map_err(from_datafusion)?.iter().map(|field| field.data_type().clone()));
+        }
+        Ok(types)
+    }
+}
+
+pub(super) enum Groups {
+    /// With no keys there is one group, and its accumulators can total a whole column at once.
+    One(Vec<Box<dyn Accumulator>>),
+    Many {
+        keys: Box<dyn GroupValues>,
+        accumulators: Vec<Box<dyn GroupsAccumulator>>,
+        group_of_row: Vec<usize>,
+    },
+}
+
+impl Groups {
+    pub(super) fn new(grouping: &Grouping) -> Result<Self> {
+        let functions = grouping.accumulators.iter().map(|(function, _)| function.clone());
+        let for_many = |function: Arc<AggregateFunctionExpr>| match function.groups_accumulator_supported() {
+            true => function.create_groups_accumulator(),
+            false => Ok(Box::new(GroupsAccumulatorAdapter::new(move || function.create_accumulator())) as _),
+        };
+        let groups = || {
+            Ok(match &grouping.keys[..] {
+                [] => {
+                    Self::One(functions.map(|function| function.create_accumulator()).collect::<DataFusionResult<_>>()?)
+                }
+                keys => Self::Many {
+                    keys: new_group_values(schema_of(keys.to_vec()), &GroupOrdering::None)?,
+                    accumulators: functions.map(for_many).collect::<DataFusionResult<_>>()?,
+                    group_of_row: Vec::new(),
+                },
+            })
+        };
+        groups().map_err(from_datafusion)
+    }
+
+    pub(super) fn len(&self) -> usize {
+        if let Self::Many { keys, .. } = self { keys.len() } else { 1 }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        match self {
+            Self::One(accumulators) => accumulators.iter().map(|it| it.size()).sum(),
+            Self::Many { keys, accumulators, .. } => {
+                keys.size() + accumulators.iter().map(|it| it.size()).sum::<usize>()
+            }
+        }
+    }
+
+    pub(super) fn add(&mut self, grouping: &Grouping, block: &Block) -> Result<()> {
+        let (columns, feeds) = (&block.columns, grouping.accumulators.iter().map(|(_, feed)| feed));
+        let added = match self {
+            Self::One(accumulators) => accumulators.iter_mut().zip(feeds).try_for_each(|(it, feed)| match feed {
+                Feed::Values(at) => it.update_batch(&columns[*at..=*at]),
+                Feed::States(states) => it.merge_batch(&columns[states.clone()]),
+            }),
+            Self::Many { keys, accumulators, group_of_row } => {
+                keys.intern(&columns[..grouping.keys.len()], group_of_row).map_err(from_datafusion)?;
+                accumulators.iter_mut().zip(feeds).try_for_each(|(it, feed)| match feed {
+                    Feed::Values(at) => it.update_batch(&columns[*at..=*at], group_of_row, None, keys.len()),
+                    Feed::States(states) => it.merge_batch(&columns[states.clone()], group_of_row, keys.len()),
+                })
+            }
+        };
+        added.map_err(from_datafusion)
+    }
+
+    /// A row for each group: its keys, and then each accumulator's state or result.
+    pub(super) fn into_block(self, as_states: bool) -> Result<Block> {
+        let rows = self.len();
+        let columns = || -> DataFusionResult<Vec<ArrayRef>> {
+            let mut columns = Vec::new();
+            match self {
+                _ if rows == 0 => {}
+                Self::One(accumulators) => {
+                    for mut it in accumulators {
+                        for value in if as_states { it.state()? } else { vec![it.evaluate()?] } {
+                            columns.push(value.to_array()?);
+                        }
+                    }
+                }
+                Self::Many { mut keys, accumulators, .. } => {
+                    columns = keys.emit(EmitTo::All)?;
+                    for mut it in accumulators {
+                        columns.extend(if as_states {
+                            it.state(EmitTo::All)?
+                        } else {
+                            vec![it.evaluate(EmitTo::All)?]
+                        });
+                    }
+                }
+            }
+            Ok(columns)
+        };
+        Ok(Block { columns: columns().map_err(from_datafusion)?, rows })
+    }
+}

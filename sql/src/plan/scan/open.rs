@@ -1,0 +1,111 @@
+//! A scan with its table's rows at hand, ready to be put to the engine.
+
+use std::sync::{Arc, OnceLock};
+
+use grainlog_engine::{
+    Explanation, GroupReader, Input, Measure, OpaqueCondition, ReadProgress, ReadRequest, Reader, Snapshot, Table,
+};
+use grainlog_index::{ColumnId, MAX_RUN_GRANULES};
+use grainlog_types::Result;
+
+use super::computed::ComputedExpr;
+use super::predicate::{PredicateBuilder, opaque_condition};
+use super::{Scan, Tables};
+use crate::expr::{Expr, Members};
+use crate::plan::Paging;
+
+/// So few of a join's keys always cost next to nothing.
+const FEW_KEYS: u64 = 4096;
+
+/// The keys that a join will match a column against, so that no other row is needed. The join sets them once it has
+/// read its other side.
+pub(crate) type JoinFilter = Arc<OnceLock<Members>>;
+
+#[derive(Clone)]
+pub(crate) struct OpenScan {
+    pub scan: Scan,
+    snapshot: Snapshot,
+    pub join_filters: Vec<(ColumnId, JoinFilter)>,
+}
+
+impl OpenScan {
+    pub(crate) fn new(scan: Scan, tables: &dyn Tables) -> Result<Self> {
+        Ok(Self { snapshot: scan.snapshot(tables)?, scan, join_filters: Vec::new() })
+    }
+
+    /// How many full runs the table's rows would make.
+    pub(crate) fn full_runs(&self) -> u64 {
+        self.snapshot.rows() / (u64::from(self.scan.schema.granule_rows) * MAX_RUN_GRANULES as u64).max(1)
+    }
+
+    /// The same rows, all of them and in the order in which they are stored.
+    pub(crate) fn unordered(mut self) -> Self {
+        (self.scan.order, self.scan.page) = Default::default();
+        self
+    }
+
+    /// Each of `wanted` is a plain column.
+    pub(crate) fn read(&self, wanted: &[Expr], progress: &Arc<ReadProgress>) -> Result<Reader> {
+        let columns = wanted.iter().filter_map(Expr::as_slot).map(|slot| ColumnId(slot.column)).collect();
+        let (request, conditions) = self.request(columns, progress)?;
+        Ok(self.snapshot.read(request, conditions, progress.clone())?)
+    }
+
+    /// Removes the rows that pass the conditions from the table that this reads, and counts them.
+    pub(crate) fn delete(&self, table: &Table, progress: &Arc<ReadProgress>) -> Result<u64> {
+        let (request, conditions) = self.request(Vec::new(), progress)?;
+        Ok(table.delete(self.snapshot.schema(), request.predicate, conditions, progress)?)
+    }
+
+    pub(crate) fn input(&self, expr: Expr, progress: &Arc<ReadProgress>) -> Input {
+        let stored = self.scan.stored_column(&expr);
+        stored.map_or_else(|| Input::Computed(Arc::new(ComputedExpr::new(expr, progress))), Input::Column)
+    }
+
+    pub(crate) fn group(
+        &self,
+        keys: &[Input],
+        measures: &[Measure],
+        progress: &Arc<ReadProgress>,
+    ) -> Result<GroupReader> {
+        let (request, conditions) = self.request(Vec::new(), progress)?;
+        Ok(self.snapshot.group(request, conditions, progress.clone(), keys, measures)?)
+    }
+
+    pub(in crate::plan) fn explanation(&self) -> Result<Explanation> {
+        let (request, conditions) = self.request(Vec::new(), &Arc::default())?;
+        Ok(self.snapshot.explain(request, conditions)?)
+    }
+
+    /// The conditions that no index can serve.
+    pub(in crate::plan) fn opaque_conditions(&self) -> Result<Vec<Expr>> {
+        Ok(PredicateBuilder::build(&self.scan, self.useful_join_filters())?.1)
+    }
+
+    /// The rows that match, before any limit.
+    pub(in crate::plan) fn estimated_matches(&self) -> Result<u64> {
+        // A condition that fails on the sample may never meet that row in the query itself.
+        if self.scan.conditions.is_empty() || self.scan.conditions.iter().any(Expr::can_fail) {
+            return Ok(self.snapshot.rows());
+        }
+        let (request, conditions) = self.request(Vec::new(), &Arc::default())?;
+        Ok(self.snapshot.estimate_rows(request, conditions)?)
+    }
+
+    /// With very many keys, sorting them costs more than the rows that they could save.
+    pub(in crate::plan) fn useful_join_filters(&self) -> impl Iterator<Item = (ColumnId, &Members)> {
+        let known = self.join_filters.iter().filter_map(|(column, keys)| Some((*column, keys.get()?)));
+        known.filter(|(_, keys)| keys.count() as u64 <= FEW_KEYS.max(self.snapshot.rows() / 2))
+    }
+
+    fn request(
+        &self,
+        columns: Vec<ColumnId>,
+        progress: &Arc<ReadProgress>,
+    ) -> Result<(ReadRequest, Vec<Arc<dyn OpaqueCondition>>)> {
+        let (predicate, opaque) = PredicateBuilder::build(&self.scan, self.useful_join_filters())?;
+        let Scan { ref order, options, page: Paging { offset, limit }, .. } = self.scan;
+        let request = ReadRequest { columns, predicate, order: order.clone(), offset, limit, options };
+        Ok((request, opaque.into_iter().map(|condition| opaque_condition(condition, progress)).collect()))
+    }
+}
