@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{
     Array, ArrayRef, AsArray, DictionaryArray, Int8Array, Int32Array, ListArray, RecordBatch, RunArray, StringArray,
+    StructArray,
 };
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{self, Int32Type};
@@ -76,6 +77,19 @@ fn a_dictionary_or_a_run_that_repeats_a_large_value_gives_small_blocks() {
         let check = |column: &ArrayRef| assert!(column.as_string::<i64>().iter().all(|text| text == Some(&large)));
         assert_eq!(read_small_blocks(format, &bytes, check), ROWS, "{format}");
     }
+}
+
+#[test]
+fn runs_within_a_tuple_keep_their_rows_and_take_its_nulls() {
+    let runs = RunArray::<Int32Type>::try_new(&vec![2, 4].into(), &StringArray::from(vec!["a", "b"])).unwrap();
+    let member = datatypes::Field::new("r", runs.data_type().clone(), true);
+    let tuples =
+        StructArray::new(vec![member].into(), vec![Arc::new(runs)], Some(vec![true, false, true, true].into()));
+    let check = |column: &ArrayRef| {
+        let texts: Vec<_> = column.as_struct().column(0).as_string::<i64>().iter().collect();
+        assert_eq!(texts, [Some("a"), None, Some("b"), Some("b")]);
+    };
+    assert_eq!(read_small_blocks("ArrowStream", &arrow_stream(&batch(tuples)), check), 4);
 }
 
 #[test]

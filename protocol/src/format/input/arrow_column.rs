@@ -40,8 +40,7 @@ pub(super) fn import(column: &ArrayRef) -> Result<TypedColumn> {
             let bytes = uuids.iter().flat_map(|bytes| uuid_to_column(Uuid::from_bytes(*bytes))).collect();
             (ColumnType::Uuid, Arc::new(FixedSizeBinaryArray::try_new(16, bytes, column.nulls().cloned())?))
         }
-        DataType::Dictionary(..) => return import_dictionary(column),
-        DataType::RunEndEncoded(..) => return import_runs(column),
+        DataType::Dictionary(..) | DataType::RunEndEncoded(..) => return import(&written_out(column)?),
         DataType::List(_) => {
             let lists = column.as_list::<i32>();
             let (lengths, elements) = elements(column, lists.value_offsets());
@@ -58,7 +57,9 @@ pub(super) fn import(column: &ArrayRef) -> Result<TypedColumn> {
         }
         DataType::Struct(members) if !members.is_empty() => {
             let is_null = arrow::compute::is_null(column)?;
-            let members = column.as_struct().columns().iter().map(|member| import(&nullif(member, &is_null)?));
+            // A column of runs has no mask of its own that could take the NULLs.
+            let member = |member| import(&nullif(&written_out(member)?, &is_null)?);
+            let members = column.as_struct().columns().iter().map(member);
             return tuple_column(members.collect::<Result<_>>()?);
         }
         DataType::Binary => to_strings(column.as_binary::<i32>().iter()),
@@ -79,28 +80,24 @@ fn convert(column: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     Ok(cast_with_options(column, to, &CastOptions { safe: false, ..CastOptions::default() })?)
 }
 
-fn import_dictionary(column: &ArrayRef) -> Result<TypedColumn> {
-    let dictionary = column.as_any_dictionary();
-    import_repeated("A dictionary", dictionary.values(), dictionary.keys())
-}
-
-fn import_runs(column: &ArrayRef) -> Result<TypedColumn> {
+/// The values that a dictionary or a column of runs stands for. Any other column stays as it is.
+fn written_out(column: &ArrayRef) -> Result<ArrayRef> {
+    let repeat = |what: &str, values: &ArrayRef, positions: &dyn Array| match values.data_type() {
+        ty if ty.is_nested() || matches!(ty, DataType::Dictionary(..) | DataType::RunEndEncoded(..)) => {
+            Err(malformed(format!("{what} of {ty} is not supported")))
+        }
+        _ => Ok(take(values, positions, None)?),
+    };
+    if let Some(dictionary) = column.as_any_dictionary_opt() {
+        return repeat("A dictionary", dictionary.values(), dictionary.keys());
+    }
     downcast_run_array! {
         column => {
             let runs = (0..column.len()).map(|row| column.get_physical_index(row) as u64);
-            import_repeated("A run", column.values(), &UInt64Array::from_iter_values(runs))
+            repeat("A run", column.values(), &UInt64Array::from_iter_values(runs))
         }
-        other => Err(malformed(format!("Arrow's type {other} is not supported"))),
+        _ => Ok(column.clone()),
     }
-}
-
-/// Writes out the value at each of `positions`.
-fn import_repeated(what: &str, values: &ArrayRef, positions: &dyn Array) -> Result<TypedColumn> {
-    let ty = values.data_type();
-    if ty.is_nested() || matches!(ty, DataType::Dictionary(..) | DataType::RunEndEncoded(..)) {
-        return Err(malformed(format!("{what} of {ty} is not supported")));
-    }
-    import(&take(values, positions, None)?)
 }
 
 fn to_strings<'a>(values: impl Iterator<Item = Option<&'a [u8]>> + Clone) -> TypedColumn {
