@@ -51,6 +51,8 @@ interface Description {
   arrived: string;
   extent: [oldest: string, newest: string] | null;
   hasLastHour: boolean;
+  /** The SQL that selects `columns`. */
+  selectList: string;
   now: number;
   translation: Translation | Mistake;
 }

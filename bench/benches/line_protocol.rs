@@ -26,7 +26,11 @@ impl Catalog for Sink {
     type Table = usize;
 
     fn table(&mut self, _: &str, wanted: &[Field]) -> Result<usize> {
-        self.0.extend(wanted.iter().map(|field| Column { field: field.clone(), fill: Fill::TypeDefault }));
+        self.0.extend(wanted.iter().map(|field| Column {
+            field: field.clone(),
+            fill: Fill::TypeDefault,
+            time_rank: None,
+        }));
         Ok(self.0.len())
     }
 

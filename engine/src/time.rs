@@ -7,12 +7,9 @@ use grainlog_types::calendar::SECONDS_PER_DAY;
 use crate::column::{Column, ColumnLayout};
 use crate::part::Part;
 use crate::segment::Segment;
-use crate::{ColumnRole, ColumnSchema, Error, Result, TableSchema};
+use crate::{ColumnSchema, Error, Result, TableSchema};
 
 pub(crate) const NANOS_PER_SECOND: i128 = 1_000_000_000;
-
-/// What people call a row's own time, in any letter case.
-const USUAL_NAMES: [&str; 5] = ["ts", "timestamp", "@timestamp", "time", "event_time"];
 
 /// The first and the last of some rows' times, in whole seconds since 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,27 +52,27 @@ impl TimeColumn {
         Some(Self { id: column.id, layout: ColumnLayout::of(&column.ty), nanos_per_tick })
     }
 
-    /// The column that says when a row happened. A table may have other times, such as a birthday or a deadline, so
-    /// this goes by what the table is arranged and expired by, and only then by the order of its columns.
+    /// The column that says how old rows are: the best of the table's times by which it is safe to drop a partition.
     pub(crate) fn of_rows(schema: &TableSchema) -> Option<Self> {
-        let clues = |column: &ColumnSchema| {
-            let has_hours = !column.ty.is_date();
-            let is_in_partition = is_read_by(column, &schema.partition_by, schema);
-            // Ingest may add a Nullable `ts`, which the earlier rows lack.
-            let is_usual =
-                !column.ty.is_nullable() && USUAL_NAMES.iter().any(|name| column.name.eq_ignore_ascii_case(name));
-            [
-                has_hours && is_in_partition,
-                schema.ttl.is_some_and(|ttl| ttl.column == column.id && ttl.seconds > 0),
-                has_hours && is_usual,
-                has_hours && is_read_by(column, &schema.order_by, schema),
-                is_in_partition,
-                has_hours,
-            ]
+        let mut times = schema.ranked_times();
+        // By any other time, the partition that is being written could look like the oldest.
+        let decides_partition =
+            |column: &&ColumnSchema| !column.ty.is_date() && schema.key_reads(&schema.partition_by, column);
+        if times.iter().any(decides_partition) {
+            times.retain(decides_partition);
+        }
+        // Ingest may have added a Nullable `ts`, which the earlier rows lack. A table is not arranged by such a one.
+        let is_in_every_row = |column: &&&ColumnSchema| {
+            let clues = schema.time_clues(column);
+            !column.ty.is_nullable() || clues.is_in_partition || clues.starts_ttl || clues.is_in_key
         };
-        let times = schema.columns.iter().filter(|column| column.ty.is_temporal() && !is_hidden(column));
-        // Of equals, `max_by_key` takes the last.
-        times.rev().max_by_key(|column| clues(column)).or_else(|| partition_time(schema)).and_then(Self::new)
+        times
+            .iter()
+            .find(is_in_every_row)
+            .or(times.first())
+            .copied()
+            .or_else(|| partition_time(schema))
+            .and_then(Self::new)
     }
 
     /// The column whose time decides a row's partition, if one does.
@@ -123,34 +120,13 @@ impl TimeColumn {
 /// A visible column comes first: a hidden one, such as `toStartOfMonth(ts)`, is coarser.
 fn partition_time(schema: &TableSchema) -> Option<&ColumnSchema> {
     let times = schema.columns.iter().filter(|column| column.ty.is_temporal());
-    times.filter(|column| is_read_by(column, &schema.partition_by, schema)).min_by_key(|column| is_hidden(column))
-}
-
-fn is_hidden(column: &ColumnSchema) -> bool {
-    matches!(column.role, ColumnRole::Hidden(_))
-}
-
-/// Whether a column is part of a key, or is named as a whole word by the expression of one that is.
-fn is_read_by(column: &ColumnSchema, key: &[ColumnId], schema: &TableSchema) -> bool {
-    let is_in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
-    let is_named_in = |text: &str| {
-        text.match_indices(&column.name)
-            .any(|(at, name)| !text[..at].ends_with(is_in_word) && !text[at + name.len()..].starts_with(is_in_word))
-    };
-    key.iter().filter_map(|&id| schema.column(id)).any(|member| {
-        member.id == column.id
-            || match &member.role {
-                ColumnRole::Plain => false,
-                ColumnRole::Default(text) | ColumnRole::Materialized(text) | ColumnRole::Hidden(text) => {
-                    is_named_in(text)
-                }
-            }
-    })
+    times.filter(|column| schema.key_reads(&schema.partition_by, column)).min_by_key(|column| column.is_hidden())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ColumnRole;
 
     #[test]
     fn a_rows_time_is_what_its_table_is_arranged_by() -> grainlog_types::Result<()> {
@@ -163,6 +139,12 @@ mod tests {
             ("at DateTime, created_at DateTime", "toYYYYMM(`created_at`)", "created_at"),
             ("deadline DateTime, Timestamp DateTime64(9)", "service", "Timestamp"),
             ("day Date, ts Nullable(DateTime64(9))", "toYYYYMM(day)", "day"),
+            ("day Date, ts Nullable(DateTime64(9))", "service", "day"),
+            ("ts Nullable(DateTime64(9))", "service", "ts"),
+            ("deadline DateTime, ts Nullable(DateTime)", "toYYYYMM(ts)", "ts"),
+            ("deadline DateTime, day Date", "toYYYYMM(day)", "day"),
+            ("time DateTime, booked DateTime", "toYYYYMM(booked)", "booked"),
+            ("at DateTime, ts DateTime", "toYYYYMM(at)", "at"),
             ("began DateTime, ended DateTime", "service", "began"),
         ] {
             let mut schema = TableSchema::default();

@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 const MAGIC: [u8; 3] = *b"GLW";
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -69,7 +69,12 @@ pub(crate) struct TableAnswer {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct TableColumn(NamedType, #[serde(with = "FillForm")] Fill);
+pub(crate) struct TableColumn {
+    field: NamedType,
+    #[serde(with = "FillForm")]
+    fill: Fill,
+    time_rank: Option<usize>,
+}
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Fill")]
@@ -81,11 +86,11 @@ enum FillForm {
 
 impl TableColumn {
     pub(crate) fn of(column: &Column) -> Self {
-        Self(NamedType::of(&column.field), column.fill)
+        Self { field: NamedType::of(&column.field), fill: column.fill, time_rank: column.time_rank }
     }
 
     pub(crate) fn into_column(self) -> Result<Column> {
-        Ok(Column { field: self.0.into_field()?, fill: self.1 })
+        Ok(Column { field: self.field.into_field()?, fill: self.fill, time_rank: self.time_rank })
     }
 }
 

@@ -41,7 +41,10 @@ impl Catalog for Recorder {
     }
 
     fn columns(&self, (name, _): &Self::Table) -> Vec<Column> {
-        self.tables[name].iter().map(|field| Column { field: field.clone(), fill: Fill::TypeDefault }).collect()
+        self.tables[name]
+            .iter()
+            .map(|field| Column { field: field.clone(), fill: Fill::TypeDefault, time_rank: None })
+            .collect()
     }
 
     fn append(&mut self, table: &Self::Table, batches: Vec<Batch>) -> Result<()> {

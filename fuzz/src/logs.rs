@@ -49,7 +49,10 @@ impl Catalog for Stored {
     }
 
     fn columns(&self, count: &usize) -> Vec<Column> {
-        self.columns[..*count].iter().map(|field| Column { field: field.clone(), fill: Fill::TypeDefault }).collect()
+        self.columns[..*count]
+            .iter()
+            .map(|field| Column { field: field.clone(), fill: Fill::TypeDefault, time_rank: None })
+            .collect()
     }
 
     fn append(&mut self, _table: &usize, batches: Vec<Batch>) -> Result<()> {

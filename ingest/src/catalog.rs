@@ -43,6 +43,8 @@ pub struct Column {
     pub field: Field,
     /// What it holds where a row has no value for it.
     pub fill: Fill,
+    /// Its place in the [ranking](grainlog_types::main_columns::rank_times) of the table's dates and times, from 0.
+    pub time_rank: Option<usize>,
 }
 
 /// What a column holds for a row that gives it no value.

@@ -1,5 +1,7 @@
 //! The level of a line of plain text.
 
+pub(crate) use grainlog_types::main_columns::LEVEL_NAME as LEVEL;
+
 /// A level is sought this many words into a line: past a process id, a thread's name and a logger's.
 const WORDS_SEARCHED: usize = 6;
 
@@ -27,8 +29,6 @@ const NAMES: [&str; 22] = [
     "DBG",
     "INFORMATION",
 ];
-
-pub(crate) const LEVEL: &str = "level";
 
 pub(crate) fn is_upper_case_name(word: &str) -> bool {
     NAMES.contains(&word)

@@ -2,9 +2,10 @@
 
 use grainlog_types::Field;
 use grainlog_types::lexer::quote_string;
+use grainlog_types::main_columns::message_column;
 
 use crate::error::{SearchError, Span};
-use crate::field::{Subject, is_text, message_column};
+use crate::field::{Subject, is_text};
 use crate::sql::{Sql, like_pattern};
 use crate::syntax::Node;
 use crate::value::{Text, Value};

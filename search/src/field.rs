@@ -10,15 +10,6 @@ use uuid::Uuid;
 use crate::sql::{Sql, like_pattern};
 use crate::value::{Text, Value};
 
-/// In order of preference, in any letter case.
-const MESSAGE_NAMES: [&str; 8] = ["message", "msg", "_msg", "body", "log", "line", "content", "text"];
-
-/// The column that bare words search. If there is none, they search every text column.
-pub fn message_column(columns: &[Field]) -> Option<&Field> {
-    let named = |name| columns.iter().find(|column| is_text(&column.ty) && column.name.eq_ignore_ascii_case(name));
-    MESSAGE_NAMES.into_iter().find_map(named)
-}
-
 pub(crate) fn is_text(ty: &ColumnType) -> bool {
     *ty.base() == ColumnType::String
 }

@@ -23,7 +23,6 @@ mod value;
 use grainlog_types::Field;
 
 pub use crate::error::SearchError;
-pub use crate::field::message_column;
 pub use crate::text::Highlight;
 
 /// A search, translated for one table.

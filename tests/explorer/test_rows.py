@@ -37,6 +37,15 @@ def test_a_row_opens_and_columns_are_chosen(ui):
     assert ui.cells(".row > .line")[0] == expected
 
 
+def test_a_materialized_time_and_message_are_shown(ui, server, table):
+    columns = "n UInt32, ts DateTime MATERIALIZED toDateTime(n), message String MATERIALIZED concat('n', toString(n))"
+    with server.client() as client:
+        client.execute(f"CREATE TABLE {table} ({columns}) ORDER BY ()")
+        client.execute(f"INSERT INTO {table} (n) VALUES", [(6,), (5,)])
+    ui.open(table=table)
+    ui.shows(["n6", "n5"])
+
+
 def test_a_maps_entries_are_fields(ui, server, table):
     with server.client() as client:
         client.execute(f"CREATE TABLE {table} (Timestamp DateTime, Body String, attrs Map(String, String)) ORDER BY ()")

@@ -9,6 +9,7 @@ mod column_type;
 mod error;
 pub mod lexer;
 pub mod lossless;
+pub mod main_columns;
 mod physical_type;
 pub mod text;
 mod type_name;

@@ -1,5 +1,6 @@
 //! What a table is made of.
 
+mod main_columns;
 mod stored_form;
 
 use grainlog_index::ColumnId;
@@ -174,6 +175,10 @@ impl TableSchema {
 }
 
 impl ColumnSchema {
+    pub(crate) fn is_hidden(&self) -> bool {
+        matches!(self.role, ColumnRole::Hidden(_))
+    }
+
     fn validate(&self) -> Result<()> {
         let refuse = |why: String| Err(Error::Invalid(format!("Column `{}` {why}", self.name)));
         if holds_nothing(&self.ty) {

@@ -1,11 +1,11 @@
 //! Which of a row's keys is its time, and which its message.
 
+pub(crate) use grainlog_types::main_columns::MESSAGE_NAME as MESSAGE;
+
 use super::Draft;
 use crate::level::{self, LEVEL};
 use crate::row::{Span, Value};
 use crate::time::{Sender, Stamp, TimeReader, is_remote_epoch};
-
-pub(crate) const MESSAGE: &str = "message";
 
 /// Both lists are in order of preference, and match in any letter case.
 const MESSAGE_KEYS: [&str; 4] = [MESSAGE, "msg", "_msg", "log"];

@@ -1,13 +1,13 @@
 //! Which column each value of a row goes to.
 
 use foldhash::{HashMap, HashSet};
+use grainlog_types::main_columns::TIME_NAME;
 use grainlog_types::{ColumnType, Field};
 
 use super::convert::{Domain, Stored};
 use crate::row::{TIME_TYPE, extra_type};
 use crate::{Column, Fill, Row, SPILL_SUFFIX};
 
-const TIME_NAME: &str = "ts";
 const EXTRA_NAME: &str = "_extra";
 /// From this many columns on, a new key goes to the `_extra` map. A sender that puts ids in its keys would otherwise
 /// make every flush slower, and then be refused.
@@ -221,12 +221,11 @@ fn earlier_values(row: &Row<'_>) -> impl Iterator<Item = (String, Stored)> {
     earlier.map(|cell| (row.text(cell.key).to_owned(), Stored::text_of(cell)))
 }
 
-/// `ts` if it is a date or a time, or else the first date-time column, or else a `ts` of any other type.
+/// The best of the table's times that may be written and has hours. A column named `ts` will do with any type.
 fn time_column(columns: &[Column]) -> Option<usize> {
-    let first = |suits: fn(&Field) -> bool| {
-        columns.iter().position(|column| column.fill != Fill::AlwaysComputed && suits(&column.field))
+    let suits = |Column { field, fill, time_rank }: &Column| {
+        *fill != Fill::AlwaysComputed && (field.name == TIME_NAME || (time_rank.is_some() && !field.ty.is_date()))
     };
-    first(|field| field.name == TIME_NAME && field.ty.is_temporal())
-        .or_else(|| first(|field| matches!(field.ty.base(), ColumnType::DateTime(_) | ColumnType::DateTime64(..))))
-        .or_else(|| first(|field| field.name == TIME_NAME))
+    let suitable = columns.iter().enumerate().filter(|(_, column)| suits(column));
+    suitable.min_by_key(|(_, column)| column.time_rank.unwrap_or(usize::MAX)).map(|(position, _)| position)
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use grainlog_ingest::line_protocol::Parser;
 use grainlog_ingest::{Batch, Catalog, Column, Fill, RowWriter};
+use grainlog_types::main_columns::{TimeClues, rank_times};
 use grainlog_types::text::{Style, ValueWriter};
 use grainlog_types::{Error, ErrorCode, Field, Result};
 
@@ -49,14 +50,19 @@ impl Catalog for Memory {
         let table = self.tables.get_mut(name).expect("just made");
         for field in wanted {
             if table.columns.iter().all(|column| column.field.name != field.name) {
-                table.columns.push(Column { field: field.clone(), fill: Fill::TypeDefault });
+                table.columns.push(Column { field: field.clone(), fill: Fill::TypeDefault, time_rank: None });
             }
         }
         Ok(Version { name: name.to_owned(), id: table.id, width: table.columns.len() })
     }
 
     fn columns(&self, table: &Version) -> Vec<Column> {
-        self.tables[&table.name].columns.clone()
+        let mut columns = self.tables[&table.name].columns.clone();
+        let fields: Vec<_> = columns.iter().map(|column| column.field.clone()).collect();
+        for (rank, position) in rank_times(&fields, |_| TimeClues::default()).into_iter().enumerate() {
+            columns[position].time_rank = Some(rank);
+        }
+        columns
     }
 
     fn append(&mut self, version: &Version, batches: Vec<Batch>) -> Result<()> {
@@ -90,7 +96,7 @@ pub(crate) fn column(text: &str) -> Column {
         .find_map(|(suffix, fill)| Some((text.strip_suffix(suffix)?, fill)))
         .expect("the empty suffix");
     let (name, ty) = text.split_once(' ').expect("a name and a type");
-    Column { field: Field::new(name, ty.parse().expect("a type")), fill }
+    Column { field: Field::new(name, ty.parse().expect("a type")), fill, time_rank: None }
 }
 
 impl Table {
@@ -102,7 +108,7 @@ impl Table {
     pub(crate) fn values(&self, name: &str) -> Vec<String> {
         let position = self.columns.iter().position(|column| column.field.name == name);
         let position = position.unwrap_or_else(|| panic!("no column {name:?} among {:?}", self.declaration()));
-        let Column { field: Field { ty, .. }, fill } = &self.columns[position];
+        let Column { field: Field { ty, .. }, fill, .. } = &self.columns[position];
         let mut values = Vec::new();
         for Batch { columns, block } in &self.batches {
             let given = columns.iter().position(|&column| column == position).map(|at| block.columns[at].clone());

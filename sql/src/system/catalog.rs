@@ -2,6 +2,7 @@
 
 use arrow::datatypes::{UInt32Type, UInt64Type};
 use grainlog_engine::{PartInfo, Snapshot};
+use grainlog_types::main_columns::MainColumns;
 use grainlog_types::text::{Style, ValueWriter};
 use grainlog_types::{ColumnType, Result};
 
@@ -44,6 +45,7 @@ pub(super) fn tables(database: Option<&Database>) -> Result<Contents> {
         statement: String,
         rows: Option<u64>,
         bytes: Option<u64>,
+        main_columns: MainColumns,
     }
 
     let mut tables = Vec::new();
@@ -55,6 +57,7 @@ pub(super) fn tables(database: Option<&Database>) -> Result<Contents> {
                 rows: Some(snapshot.rows()),
                 // A damaged part must not keep every table from being listed. `system.parts` reports it.
                 bytes: snapshot.parts().ok().map(|parts| parts.iter().map(|part| part.bytes_on_disk).sum()),
+                main_columns: snapshot.schema().main_columns(),
             },
             None => Details::default(),
         };
@@ -74,7 +77,10 @@ pub(super) fn tables(database: Option<&Database>) -> Result<Contents> {
         })
         .number::<UInt64Type>("total_rows", ColumnType::UInt64.nullable(), |(_, details)| details.rows)
         .number::<UInt64Type>("total_bytes", ColumnType::UInt64.nullable(), |(_, details)| details.bytes)
-        .text("comment", |(_, details)| &details.definition.comment);
+        .text("comment", |(_, details)| &details.definition.comment)
+        .text("time_column", |(_, details)| details.main_columns.time.as_deref().unwrap_or_default())
+        .text("message_column", |(_, details)| details.main_columns.message.as_deref().unwrap_or_default())
+        .text("level_column", |(_, details)| details.main_columns.level.as_deref().unwrap_or_default());
     Ok(listing.finish())
 }
 

@@ -27,6 +27,7 @@ impl HoldingCatalog for OpenWrite {
     }
 
     fn columns(&self, version: &TableVersion) -> Vec<Column> {
+        let times = version.schema.ranked_times();
         let columns = version.schema.columns.iter().map(|column| Column {
             field: Field::new(&column.name, column.ty.clone()),
             fill: match column.role {
@@ -34,8 +35,10 @@ impl HoldingCatalog for OpenWrite {
                 ColumnRole::Default(_) => Fill::Expression,
                 ColumnRole::Materialized(_) | ColumnRole::Hidden(_) => Fill::AlwaysComputed,
             },
+            time_rank: times.iter().position(|time| time.id == column.id),
         });
-        let seq = Column { field: Field::new(SEQ_NAME, ColumnType::UInt64), fill: Fill::AlwaysComputed };
+        let seq =
+            Column { field: Field::new(SEQ_NAME, ColumnType::UInt64), fill: Fill::AlwaysComputed, time_rank: None };
         columns.chain([seq]).collect()
     }
 

@@ -9,9 +9,10 @@ use clap::builder::styling::Style;
 use grainlog_client::{Answer, Client, ConnectOptions};
 use grainlog_protocol::{Format, FormatOptions, ResultWriter, printable};
 use grainlog_search::{SearchError, translate};
-use grainlog_server::explorer::{ColumnRoles, TextRow, arrived_in, rows_as_text};
+use grainlog_server::explorer::{TextRow, arrived_in, line_columns, rows_as_text};
 use grainlog_types::Field;
-use grainlog_types::lexer::quote_name;
+use grainlog_types::lexer::{quote_name, quote_string};
+use grainlog_types::main_columns::MainColumns;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// While following, one query covers at most this many new rows, so that a burst needs little memory.
@@ -67,9 +68,13 @@ fn search(options: &SearchOptions) -> Result<()> {
     let mut client = options.server.connect().map_err(|error| anyhow!(error.message))?;
     let limit = options.limit;
     let table = quote_name(&options.table);
-    let fields = client.query(&format!("SELECT * FROM {table} LIMIT 0"))?.fields;
+    let asterisk = client.query(&format!("SELECT * FROM {table} LIMIT 0"))?.fields;
+    let main = main_columns(&mut client, &options.table)?;
+    let searched = line_columns(&main, &asterisk);
+    let fields = client.query(&format!("SELECT {searched} FROM {table} LIMIT 0"))?.fields;
+    let select = format!("SELECT {} FROM {table}", if options.json { "*" } else { &searched });
     let mut condition = translate(&options.query, &fields).map_err(|error| point_at(&error, &options.query))?.condition;
-    let time = ColumnRoles::of(&fields).time.as_deref().map(quote_name);
+    let time = main.time.as_deref().map(quote_name);
     if let Some(seconds) = options.since {
         let time = time.as_ref().context("--since needs a DateTime column, and the table has none")?;
         condition += &format!(" AND {time} >= now64(9) - INTERVAL {seconds} SECOND");
@@ -78,9 +83,9 @@ fn search(options: &SearchOptions) -> Result<()> {
     // Rows are followed by their order of arrival, so one that comes late, with an old time, is still printed once.
     let mut seen = rows_arrived(&mut client, &table)?;
     let order = time.map_or("_seq DESC".to_owned(), |time| format!("{time} DESC, _seq DESC"));
-    let latest = format!("SELECT * FROM {table} WHERE {condition} AND _seq < {seen} ORDER BY {order} LIMIT {limit}");
+    let latest = format!("{select} WHERE {condition} AND _seq < {seen} ORDER BY {order} LIMIT {limit}");
     let latest = client.query(&latest)?;
-    print(lines(&latest, options.json)?.iter().rev())?;
+    print(lines(&latest, &main, options.json)?.iter().rev())?;
     if !options.follow {
         if latest.blocks.iter().map(|block| block.rows).sum::<usize>() == limit as usize {
             eprintln!("These are the latest {limit} lines. --limit prints more.");
@@ -91,14 +96,26 @@ fn search(options: &SearchOptions) -> Result<()> {
         let arrived = rows_arrived(&mut client, &table)?.min(seen + FOLLOW_STEP);
         if arrived > seen {
             let new = format!("_seq >= {seen} AND _seq < {arrived}");
-            let answer = client.query(&format!("SELECT * FROM {table} WHERE {condition} AND {new} ORDER BY _seq"))?;
-            print(lines(&answer, options.json)?.iter())?;
+            let answer = client.query(&format!("{select} WHERE {condition} AND {new} ORDER BY _seq"))?;
+            print(lines(&answer, &main, options.json)?.iter())?;
         }
         if arrived < seen + FOLLOW_STEP {
             thread::sleep(POLL_INTERVAL);
         }
         seen = arrived;
     }
+}
+
+fn main_columns(client: &mut Client, table: &str) -> Result<MainColumns> {
+    let Answer { fields, blocks, .. } = client.query(&format!(
+        "SELECT time_column, message_column, level_column FROM system.tables \
+         WHERE database = currentDatabase() AND name = {}",
+        quote_string(table)
+    ))?;
+    let rows = rows_as_text(&fields, blocks.first().context("The table has just been dropped")?)?;
+    let mut names = rows.into_iter().flatten();
+    let mut next = || names.next().flatten().filter(|name| !name.is_empty());
+    Ok(MainColumns { time: next(), message: next(), level: next() })
 }
 
 fn rows_arrived(client: &mut Client, table: &str) -> Result<u64> {
@@ -117,7 +134,7 @@ fn print<'a>(lines: impl Iterator<Item = &'a String>) -> io::Result<()> {
     out.flush()
 }
 
-fn lines(Answer { fields, blocks, .. }: &Answer, as_json: bool) -> Result<Vec<String>> {
+fn lines(Answer { fields, blocks, .. }: &Answer, main: &MainColumns, as_json: bool) -> Result<Vec<String>> {
     if as_json {
         let mut bytes = Vec::new();
         let mut writer =
@@ -125,18 +142,18 @@ fn lines(Answer { fields, blocks, .. }: &Answer, as_json: bool) -> Result<Vec<St
         blocks.iter().try_for_each(|block| writer.write(block, &mut bytes))?;
         return Ok(String::from_utf8(bytes)?.lines().map(str::to_owned).collect());
     }
-    let (roles, is_styled) = (ColumnRoles::of(fields), io::stdout().is_terminal());
+    let is_styled = io::stdout().is_terminal();
     let mut lines = Vec::new();
     for block in blocks {
-        lines.extend(rows_as_text(fields, block)?.iter().map(|row| line(fields, row, &roles, is_styled)));
+        lines.extend(rows_as_text(fields, block)?.iter().map(|row| line(fields, row, main, is_styled)));
     }
     Ok(lines)
 }
 
 /// The time, the level and the message, and then the other fields as `name=value`.
-fn line(fields: &[Field], row: &TextRow, roles: &ColumnRoles, is_styled: bool) -> String {
+fn line(fields: &[Field], row: &TextRow, main: &MainColumns, is_styled: bool) -> String {
     let (dim, bold) = if is_styled { (Style::new().dimmed(), Style::new().bold()) } else { Default::default() };
-    let leading = [(&roles.time, dim), (&roles.level, bold), (&roles.message, Style::new())];
+    let leading = [(&main.time, dim), (&main.level, bold), (&main.message, Style::new())];
     let cells = fields.iter().zip(row).filter_map(|(field, cell)| Some((&field.name, cell.as_deref()?)));
     let mut pieces: Vec<_> = cells
         .map(|(name, value)| match leading.iter().position(|(role, _)| role.as_ref() == Some(name)) {

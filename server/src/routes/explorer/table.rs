@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
+use grainlog_engine::DEFAULT_DATABASE;
 use grainlog_search::{Highlight, translate};
 use grainlog_sql::Query;
 use grainlog_types::lexer::quote_name;
@@ -13,7 +14,7 @@ use serde_json::{Value, json};
 use super::caller::Caller;
 use super::column::ColumnHeading;
 use super::query::collect;
-use crate::explorer::{ColumnRoles, arrived_in};
+use crate::explorer::{ColumnRoles, arrived_in, line_columns};
 
 #[derive(Deserialize)]
 pub(super) struct TableQuestion {
@@ -26,6 +27,8 @@ pub(super) struct TableQuestion {
 #[serde(rename_all = "camelCase")]
 pub(super) struct TableDescription {
     columns: Vec<ColumnHeading>,
+    /// The SQL that selects `columns`.
+    select_list: String,
     #[serde(flatten)]
     roles: ColumnRoles,
     /// Every row so far has a `_seq` below this.
@@ -42,13 +45,18 @@ pub(super) fn describe(
     caller: &Caller,
     TableQuestion { database, table, query }: TableQuestion,
 ) -> Result<TableDescription> {
+    let database = if database.is_empty() { DEFAULT_DATABASE.to_owned() } else { database };
+    let stored = caller.database.engine().table(&database, &table).ok();
     let table = quote_name(&table);
     let read = |sql| caller.read(Query { sql, database: database.clone(), ..Query::default() }, &Arc::default());
     let first_row = |sql| read(sql).and_then(|rows| Ok(collect(rows, 1)?.0.pop()));
 
-    let fields = read(format!("SELECT * FROM {table} LIMIT 0"))?.fields().to_vec();
-    let roles = ColumnRoles::of(&fields);
-    let time = roles.time.as_deref().map(quote_name);
+    let fields_of = |list: &str| read(format!("SELECT {list} FROM {table} LIMIT 0")).map(|rows| rows.fields().to_vec());
+    let asterisk = fields_of("*")?;
+    let main = stored.map(|stored| stored.schema().main_columns()).unwrap_or_default();
+    let select_list = line_columns(&main, &asterisk);
+    let fields = fields_of(&select_list)?;
+    let time = main.time.as_deref().map(quote_name);
     let end = |direction| match &time {
         Some(time) => format!("(SELECT {time} FROM {table} ORDER BY {time} {direction} LIMIT 1)"),
         None => "NULL".to_owned(),
@@ -64,7 +72,8 @@ pub(super) fn describe(
     let last_hour = time.map(|time| format!("SELECT 1 FROM {table} WHERE {time} >= {from} AND {time} < {to} LIMIT 1"));
     Ok(TableDescription {
         columns: fields.iter().map(ColumnHeading::of).collect(),
-        roles,
+        select_list,
+        roles: ColumnRoles::new(main, &fields),
         arrived: ends.next(),
         extent: ends.next().zip(ends.next()),
         has_last_hour: last_hour.map(first_row).transpose()?.flatten().is_some(),

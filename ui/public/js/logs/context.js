@@ -49,7 +49,7 @@ export async function showContext(search, ignored = []) {
   dialog.ariaBusy = "true";
   try {
     const [entry] = /^\d{1,19}$/.test(seq)
-      ? await search.entries(`SELECT *, _seq ${search.from} WHERE _seq = ${seq}`, signal)
+      ? await search.entries(`${search.select} ${search.from} WHERE _seq = ${seq}`, signal)
       : [];
     if (!entry) throw new Error(`The table has no row number ${seq}. It may have expired or been deleted.`);
     await showAround(search, entry, ignored, signal);
@@ -81,7 +81,7 @@ async function showAround(search, entry, ignored, signal) {
       more.disabled = true;
       const conditions = where(...isSameSource, search.beyond(edge, direction));
       const found = await search.entries(
-        `SELECT *, _seq ${search.from}${conditions}\n${search.order(direction)} LIMIT ${STEP_ROWS}`,
+        `${search.select} ${search.from}${conditions}\n${search.order(direction)} LIMIT ${STEP_ROWS}`,
         signal,
       );
       edge = found.at(-1) ?? edge;

@@ -50,6 +50,8 @@ export class Search {
     this.highlights = highlights;
     this.range = resolveRange(state, table);
     this.from = `FROM ${quoteName(state.table)}`;
+    /** SELECT, for an `Entry`. */
+    this.select = `SELECT ${table.selectList}, _seq`;
     this.time = table.time === null ? "" : quoteName(table.time);
     const digits = Number(/DateTime64\((\d)/.exec(this.column(table.time)?.type ?? "")?.[1] ?? 0);
     /** The milliseconds from one time that the column can hold to the next, or 1 if it is finer. */
@@ -75,7 +77,7 @@ export class Search {
 
   /** The first page, as a person would write it. */
   get sql() {
-    return `SELECT * ${this.matches}\nORDER BY ${this.time || "_seq"} DESC LIMIT ${PAGE_ROWS}`;
+    return `SELECT ${this.table.selectList} ${this.matches}\nORDER BY ${this.time || "_seq"} DESC LIMIT ${PAGE_ROWS}`;
   }
 
   /**
@@ -90,7 +92,7 @@ export class Search {
       `_seq < ${this.table.arrived}`,
       last ? this.beyond(last, "DESC") : false,
     );
-    return `SELECT *, _seq ${this.from}${conditions}\n${this.order("DESC")} LIMIT ${PAGE_ROWS}`;
+    return `${this.select} ${this.from}${conditions}\n${this.order("DESC")} LIMIT ${PAGE_ROWS}`;
   }
 
   /**
@@ -107,14 +109,14 @@ export class Search {
     return column.type.includes("Nullable") ? `(${timed} OR ${this.time} IS NULL)` : timed;
   }
 
-  /** @param {string} sql Selects `*, _seq`. */
+  /** @param {string} sql Starts with `select`. */
   async entries(sql, signal = this.signal) {
     return entriesOf(await query(sql, signal));
   }
 }
 
 /**
- * @param {Answer} answer To `SELECT *, _seq`.
+ * @param {Answer} answer To a query that starts with a search's `select`.
  * @returns {Entry[]}
  */
 export function entriesOf({ columns, rows }) {

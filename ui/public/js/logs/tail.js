@@ -46,7 +46,7 @@ export async function tail(first, signal, show, report) {
       if (isPaused) continue;
       const search = await prepare(signal);
       const arrived = search.from + where(search.condition, `_seq >= ${seen}`, `_seq < ${search.table.arrived}`);
-      const newest = `SELECT *, _seq ${arrived} ORDER BY _seq DESC LIMIT ${MAX_ROWS_PER_POLL}`;
+      const newest = `${search.select} ${arrived} ORDER BY _seq DESC LIMIT ${MAX_ROWS_PER_POLL}`;
       const entries = seen === search.table.arrived ? [] : await search.entries(newest);
       const isFull = entries.length === MAX_ROWS_PER_POLL;
       const count = isFull ? Number((await query(`SELECT count() ${arrived}`, signal)).rows[0]?.[0]) : entries.length;
