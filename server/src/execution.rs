@@ -3,16 +3,13 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use grainlog_protocol::InputBlock;
-use grainlog_sql::{Insert, Rows};
+use grainlog_sql::Insert;
 use grainlog_types::{Block, Error, ErrorCode, Result};
 
 /// The stack of a thread that runs SQL, which recurses once for each level of a query's nesting.
 pub const STACK_BYTES: usize = 16 << 20;
 
 pub(crate) const TIME_ZONE: &str = "UTC";
-
-/// A result is encoded this many rows at a time, so that a huge block never has a huge copy.
-const ROWS_AT_A_TIME: usize = 1 << 16;
 
 /// Turns a panic into the error of the one query that met it. The panic's place is already on standard error.
 pub(crate) fn contain_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -29,33 +26,6 @@ pub(crate) fn write_block(insert: &mut Insert, InputBlock { fields, block, omitt
 
 pub(crate) fn size_in_memory(block: &Block) -> usize {
     block.columns.iter().map(|column| column.to_data().get_slice_memory_size().unwrap_or(0)).sum()
-}
-
-/// A result's blocks, none of them empty or huge.
-pub struct ResultBlocks {
-    rows: Rows,
-    unsent: Block,
-}
-
-impl ResultBlocks {
-    /// Nothing is read before the first call of [`Self::next_block`].
-    pub fn new(rows: Rows) -> Self {
-        Self { rows, unsent: Block::default() }
-    }
-
-    /// `None` once the result has ended.
-    pub fn next_block(&mut self) -> Result<Option<Block>> {
-        while self.unsent.rows == 0 {
-            let Some(block) = self.rows.next().transpose()? else { return Ok(None) };
-            self.unsent = block;
-        }
-        let block = std::mem::take(&mut self.unsent);
-        if block.rows <= ROWS_AT_A_TIME {
-            return Ok(Some(block));
-        }
-        self.unsent = block.slice(ROWS_AT_A_TIME, block.rows - ROWS_AT_A_TIME);
-        Ok(Some(block.slice(0, ROWS_AT_A_TIME)))
-    }
 }
 
 #[cfg(test)]

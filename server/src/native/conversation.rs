@@ -16,7 +16,7 @@ use grainlog_types::{Error, ErrorCode, Field, Result};
 
 use super::handshake::Login;
 use super::link::{Link, Pause};
-use crate::execution::{ResultBlocks, contain_panic, size_in_memory, write_block};
+use crate::execution::{contain_panic, size_in_memory, write_block};
 
 pub(super) struct Conversation<'a> {
     link: &'a Link,
@@ -125,9 +125,9 @@ impl<'a> Conversation<'a> {
         let discard = self.format(rows.format())? == Some(Format::NULL);
         let fields: Arc<[_]> = rows.fields().into();
         self.link.lock().stream(&ServerPacket::Data(Data::header(fields.clone())))?;
-        let mut blocks = ResultBlocks::new(rows);
         let mut info = ProfileInfo::default();
-        while let Some(block) = blocks.next_block()? {
+        for block in rows {
+            let block = block?;
             info.rows += block.rows as u64;
             info.blocks += 1;
             info.bytes += size_in_memory(&block) as u64;

@@ -12,7 +12,7 @@ use grainlog_client::describe_removal;
 use grainlog_engine::{DEFAULT_DATABASE, Engine, ReadCounts, ReadProgress};
 use grainlog_import::open_folder;
 use grainlog_protocol::{Format, FormatOptions, ResultWriter, Statistics, printable};
-use grainlog_server::{ResultBlocks, STACK_BYTES};
+use grainlog_server::STACK_BYTES;
 use grainlog_sql::{Outcome, Query, Rows};
 
 #[derive(clap::Args)]
@@ -81,9 +81,8 @@ fn print(rows: Rows, format: Option<Format>, progress: &ReadProgress, started: I
         true => out.write_all(printable(&String::from_utf8_lossy(&bytes), &['\n', '\t']).as_bytes()),
         false => out.write_all(&bytes),
     };
-    let mut blocks = ResultBlocks::new(rows);
-    while let Some(block) = blocks.next_block()? {
-        writer.write(&block, &mut pending)?;
+    for block in rows {
+        writer.write(&block?, &mut pending)?;
         show(std::mem::take(&mut pending))?;
     }
     let ReadCounts { read_rows, read_bytes, .. } = progress.counts();

@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 
 use super::caller::Caller;
 use super::column::ColumnHeading;
-use crate::execution::ResultBlocks;
 use crate::explorer::{TextRow, rows_as_text};
 
 /// A reply is held whole, here and in the page.
@@ -79,8 +78,9 @@ fn letter(fate: &Fate) -> char {
 /// Also gives whether rows were left out.
 pub(super) fn collect(result: Rows, max_rows: usize) -> Result<(Vec<TextRow>, bool)> {
     let fields = result.fields().to_vec();
-    let (mut blocks, mut rows, mut bytes) = (ResultBlocks::new(result), Vec::new(), 0);
-    while let Some(block) = blocks.next_block()? {
+    let (mut rows, mut bytes) = (Vec::new(), 0);
+    for block in result {
+        let block = block?;
         let wanted = block.slice(0, block.rows.min(max_rows - rows.len()));
         for row in rows_as_text(&fields, &wanted)? {
             bytes += row.iter().map(|cell| size_of_val(cell) + cell.as_ref().map_or(0, String::len)).sum::<usize>();

@@ -16,7 +16,7 @@ use grainlog_types::{Error, ErrorCode, Result};
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 
-use crate::execution::{ResultBlocks, TIME_ZONE, contain_panic};
+use crate::execution::{TIME_ZONE, contain_panic};
 use crate::http::{Compressor, ReplyEncoding, failure};
 
 /// A reply up to this size waits for the end of its query, so that its status and its summary are final.
@@ -89,8 +89,7 @@ pub(super) fn result(
     let mut bytes = Vec::new();
     let writer = ResultWriter::start(format, options, rows.fields(), &mut bytes)?;
     let compressor = reply_options.encoding.map(Compressor::new).transpose().map_err(network_error)?;
-    let mut encoder =
-        ResultEncoder { blocks: ResultBlocks::new(rows), writer, compressor, progress: progress.clone(), started };
+    let mut encoder = ResultEncoder { rows, writer, compressor, progress: progress.clone(), started };
     let body = match encoder.fill(&mut bytes, if reply_options.waits { MAX_WAITING_BYTES } else { BUFFER_BYTES })? {
         Filled::ToEnd => Body::from(encoder.compress(bytes, true)?),
         Filled::ToSize if reply_options.waits => {
@@ -113,7 +112,7 @@ fn summary(progress: &ReadProgress, written: Written) -> String {
 }
 
 struct ResultEncoder {
-    blocks: ResultBlocks,
+    rows: Rows,
     writer: ResultWriter,
     compressor: Option<Compressor>,
     progress: Arc<ReadProgress>,
@@ -129,7 +128,7 @@ impl ResultEncoder {
     /// Runs the query until it ends or `out` holds more than `size` bytes.
     fn fill(&mut self, out: &mut Vec<u8>, size: usize) -> Result<Filled> {
         while out.len() <= size {
-            let Some(block) = self.blocks.next_block()? else {
+            let Some(block) = self.rows.next().transpose()? else {
                 let ReadCounts { read_rows, read_bytes, .. } = self.progress.counts();
                 self.writer.finish(Statistics { elapsed: self.started.elapsed(), read_rows, read_bytes }, out)?;
                 return Ok(Filled::ToEnd);
