@@ -7,7 +7,7 @@ use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::compute::take;
 use grainlog_types::{ColumnType, Result};
 
-use crate::column::check_size;
+use crate::meter::check_size;
 
 /// The values of one argument for a block of rows.
 #[derive(Clone, Debug)]

@@ -17,6 +17,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use grainlog_engine::{MemoryBudget, Need, ReadProgress, without_holding_the_pool};
+use grainlog_functions::Meter;
 use grainlog_types::{Error, ErrorCode, Result};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -220,6 +221,15 @@ impl MemoryBudget for QueryMemory {
 
     fn working_room(&self) -> usize {
         self.most() / WORKING_ROOMS
+    }
+}
+
+/// For calls on constants, which are folded as a query is bound. What stays of their results is counted afterwards.
+pub(crate) struct FoldingMeter(pub Arc<QueryMemory>);
+
+impl Meter for FoldingMeter {
+    fn allow(&self, bytes: usize) -> Result<()> {
+        self.0.hold(bytes).map(|()| self.0.release(bytes))
     }
 }
 

@@ -1,15 +1,17 @@
 //! A client's statements, and the state that lasts between them.
 
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use grainlog_engine::{DEFAULT_DATABASE, ReadProgress};
+use grainlog_functions::metered;
 use grainlog_types::{Error, ErrorCode, Result};
 
 use crate::bind::bind_query;
 use crate::context::Context;
 use crate::error::{bad_arguments, not_implemented};
-use crate::memory::QueryMemory;
+use crate::memory::{FoldingMeter, QueryMemory};
 use crate::process::{NewQuery, RunningQuery};
 use crate::settings::{Format, Settings};
 use crate::statement::{self, Effect};
@@ -81,7 +83,8 @@ impl Session {
         let (mut context, mut running) = self.start(&query, progress);
         let (_working, mut parser) = (running.working(), Parser::new(&query.sql, &query.parameters));
         let started = self.admit(&query, &mut parser, &mut context, &mut running).and_then(|request| {
-            let effect = statement::run(request.statement, &mut parser, &context)?;
+            let meter = Rc::new(FoldingMeter(context.memory.clone()));
+            let effect = metered(meter, || statement::run(request.statement, &mut parser, &context))?;
             self.obey(&effect).map(|()| (effect, request.format))
         });
         let (effect, name) = match started {

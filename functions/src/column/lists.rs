@@ -8,9 +8,12 @@ use arrow::buffer::OffsetBuffer;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use super::unexpected;
+use crate::meter;
 
 /// The most array elements that one function may make for one block.
 const MAX_ITEMS: usize = 100_000_000;
+/// About: its value, and its position while it is picked.
+const BYTES_FOR_AN_ITEM: usize = 16;
 
 /// An Array column, or a Map column as arrays of (key, value) tuples. One value alone stands for every row.
 pub(crate) struct Lists {
@@ -49,7 +52,7 @@ pub(crate) fn check_items(items: usize) -> Result<()> {
         let message = format!("A function's result is too large: the limit is {MAX_ITEMS} array elements for a block");
         return Err(Error::new(ErrorCode::ArgumentOutOfBound, message));
     }
-    Ok(())
+    meter::ask(items * BYTES_FOR_AN_ITEM)
 }
 
 pub(crate) fn offsets(lengths: Vec<usize>) -> Result<OffsetBuffer<i32>> {

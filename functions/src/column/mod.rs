@@ -13,17 +13,6 @@ pub(crate) use nulls::{default_for_null, is_null_constant, pick, scatter, split_
 pub(crate) use numbers::{Floats, Integers, flag_column, flags, float_column, integer_column, integer_range};
 pub(crate) use texts::{Texts, TextsBuilder, strings, text_column, text_constant, uuid_column};
 
-/// The most bytes that one function may make for one block.
-const MAX_RESULT_BYTES: usize = 1 << 30;
-
-pub(crate) fn check_size(bytes: usize) -> Result<()> {
-    if bytes > MAX_RESULT_BYTES {
-        let message = "A function's result is too large: the limit is 1 GiB for a block of rows";
-        return Err(Error::new(ErrorCode::TooLargeStringSize, message));
-    }
-    Ok(())
-}
-
 /// A column that is not of the type that its function was bound to.
 fn unexpected(column: &dyn Array) -> Error {
     Error::new(ErrorCode::LogicalError, format!("A function did not expect a column of {}", column.data_type()))

@@ -7,7 +7,8 @@ use arrow::buffer::{Buffer, OffsetBuffer};
 use grainlog_types::{Result, StringColumn, uuid_to_column};
 use uuid::Uuid;
 
-use super::{check_size, unexpected};
+use super::unexpected;
+use crate::meter::check_size;
 
 pub(crate) fn strings(column: &dyn Array) -> Result<&StringColumn> {
     column.as_string_opt().ok_or_else(|| unexpected(column))

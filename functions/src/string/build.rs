@@ -6,9 +6,10 @@ use memchr::memmem;
 
 use crate::call::{ArgumentKind, Call};
 use crate::cast::to_text;
-use crate::column::{Integers, Lists, Texts, check_size, text_column};
+use crate::column::{Integers, Lists, Texts, text_column};
 use crate::definition::{Definition, define};
 use crate::function::{Function, Operand};
+use crate::meter::check_size;
 use crate::nested::{concat_lists, concat_tuples};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[

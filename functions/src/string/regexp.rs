@@ -7,9 +7,10 @@ use regex::bytes::Regex;
 use super::patterns::constant_regex;
 use super::split::splitting;
 use crate::call::{ArgumentKind, Call};
-use crate::column::{Texts, check_size, text_column};
+use crate::column::{Texts, text_column};
 use crate::definition::{Definition, define};
 use crate::function::Function;
+use crate::meter::check_size;
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("extract", extract),

@@ -1,12 +1,13 @@
 //! Evaluates expressions on blocks.
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
 use grainlog_engine::{ReadProgress, Reservation};
-use grainlog_functions::{Function, Operand, truth};
+use grainlog_functions::{Function, Meter, Operand, metered, truth};
 use grainlog_types::{Block, Error, ErrorCode, Result};
 
 use super::deferred::not_known;
@@ -31,11 +32,26 @@ pub(crate) struct Projection {
 struct Evaluation<'a> {
     projection: &'a Projection,
     block: &'a Block,
-    memory: &'a RefCell<Reservation>,
+    usage: &'a Usage,
+}
+
+/// The memory that the values of one block take.
+struct Usage {
     /// Of the results that are still in use.
-    held_bytes: &'a Cell<usize>,
+    held_bytes: Cell<usize>,
     /// Past this, the evaluation is given up, to be tried again on fewer rows.
     most_bytes: usize,
+    memory: RefCell<Reservation>,
+}
+
+impl Meter for Usage {
+    fn allow(&self, more: usize) -> Result<()> {
+        let bytes = self.held_bytes.get().saturating_add(more);
+        if bytes > self.most_bytes {
+            return Err(Error::new(ErrorCode::TooLargeStringSize, "The values are too large for one block"));
+        }
+        self.memory.borrow_mut().resize(bytes.saturating_sub(UNCOUNTED_BYTES))
+    }
 }
 
 impl Projection {
@@ -104,28 +120,26 @@ impl Projection {
     fn try_apply(&self, block: &Block) -> Result<Block> {
         let can_shrink = block.rows > 1 && self.progress.is_some();
         let most_bytes = if can_shrink { UNCOUNTED_BYTES } else { usize::MAX };
-        let (memory, held_bytes) = (&RefCell::new(self.reservation()), &Cell::new(0));
-        let evaluation = Evaluation { projection: self, block, memory, held_bytes, most_bytes };
+        let usage = Rc::new(Usage { held_bytes: Cell::new(0), most_bytes, memory: RefCell::new(self.reservation()) });
+        let evaluation = Evaluation { projection: self, block, usage: &usage };
         let columns = self.outputs.iter().map(|output| match evaluation.evaluate(output)? {
             Operand::Column(column) => Ok(column),
             Operand::Constant(value) => {
-                evaluation.hold(bytes_in(&value, 0..1).saturating_mul(block.rows))?;
-                Operand::Constant(value).into_column(block.rows)
+                let bytes = bytes_in(&value, 0..1).saturating_mul(block.rows);
+                usage.allow(bytes)?;
+                let column = Operand::Constant(value).into_column(block.rows)?;
+                evaluation.hold(bytes).map(|()| column)
             }
         });
-        Ok(Block { columns: columns.collect::<Result<_>>()?, rows: block.rows })
+        Ok(Block { columns: metered(usage.clone(), || columns.collect::<Result<_>>())?, rows: block.rows })
     }
 }
 
 impl Evaluation<'_> {
     fn hold(&self, bytes: usize) -> Result<()> {
-        let held = self.held_bytes.get().saturating_add(bytes);
-        self.held_bytes.set(held);
-        if held > self.most_bytes {
-            return Err(Error::new(ErrorCode::TooLargeStringSize, "The values are too large for one block"));
-        }
-        self.projection.progress.as_ref().map_or(Ok(()), |progress| progress.check_cancelled())?;
-        self.memory.borrow_mut().resize(held.saturating_sub(UNCOUNTED_BYTES))
+        self.usage.allow(bytes)?;
+        self.usage.held_bytes.update(|held| held + bytes);
+        Ok(self.projection.progress.as_ref().map_or(Ok(()), |progress| progress.check_cancelled())?)
     }
 
     fn input(&self, slot: Slot) -> Result<ArrayRef> {
@@ -141,7 +155,7 @@ impl Evaluation<'_> {
             ExprKind::Deferred(..) => return Err(not_known(expr)),
             ExprKind::Call(call) => call,
         };
-        let (mut operands, held_before) = (Vec::with_capacity(call.arguments.len()), self.held_bytes.get());
+        let (mut operands, held_before) = (Vec::with_capacity(call.arguments.len()), self.usage.held_bytes.get());
         if expr.can_fail() && matches!(call.name, "and" | "or" | "if" | "multiIf") {
             self.short_circuit(call, &mut operands)?;
         } else {
@@ -150,7 +164,7 @@ impl Evaluation<'_> {
             }
         }
         let result = self.call(&call.function, &operands)?;
-        self.held_bytes.set(held_before);
+        self.usage.held_bytes.set(held_before);
         self.hold(bytes_in(&result, 0..result.len())).map(|()| Operand::Column(result))
     }
 
