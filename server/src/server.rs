@@ -32,7 +32,7 @@ pub struct Server {
     maintenance: Maintenance,
     engine: Arc<Engine>,
     /// Kept until the runtime has gone, so that the last handle on it is never dropped within one of its tasks.
-    _database: Arc<Database>,
+    database: Arc<Database>,
 }
 
 impl Server {
@@ -76,18 +76,12 @@ impl Server {
         ];
         let line = StreamListener::start(line, LineProtocol, gate.port("line"), database.clone())?;
         let syslog = SyslogListener::start(&options.syslog, &gate, database.clone())?;
-        Ok(Self {
-            addresses,
-            gate,
-            runtime,
-            acceptors,
-            watcher,
-            line,
-            syslog,
-            maintenance,
-            engine,
-            _database: database,
-        })
+        Ok(Self { addresses, gate, runtime, acceptors, watcher, line, syslog, maintenance, engine, database })
+    }
+
+    /// What its listeners serve.
+    pub fn database(&self) -> &Database {
+        &self.database
     }
 
     /// Where it listens, with the port that the system chose in place of any 0.

@@ -45,6 +45,11 @@ impl Database {
         self.memory.limit.store(bytes, Relaxed);
     }
 
+    /// Has `trim` called whenever queries have freed a good part of their limit. Only the first call counts.
+    pub fn trim_freed_memory_with(&self, trim: fn()) {
+        self.memory.trim.get_or_init(|| trim);
+    }
+
     /// Sets what all running queries may spill to the data folder together. It is 32 GiB until then.
     pub fn limit_spill(&self, bytes: u64) {
         self.spill.limit.store(bytes, Relaxed);

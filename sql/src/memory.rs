@@ -13,7 +13,7 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use grainlog_engine::{MemoryBudget, Need, ReadProgress, without_holding_the_pool};
@@ -28,6 +28,8 @@ const COMMON_ROOMS: usize = 4;
 /// spilling makes, for a hash table while it doubles, and for the steps that cannot spill.
 const SPILLING_SHARES: usize = 2;
 const WORKING_ROOMS: usize = 16;
+/// An allocator keeps freed memory for a while, and cannot always use it again. This bounds that to a share of the limit.
+const TRIMS_FOR_THE_LIMIT: usize = 4;
 /// How often a waiting query looks whether it has been cancelled, and whether the turn is being used.
 const WAITING_ROUND: Duration = Duration::from_millis(25);
 /// A query loses the turn once it has been seen this often to make no use of it, as while its client reads slowly.
@@ -36,6 +38,8 @@ const IDLE_ROUNDS: usize = 40;
 /// What all queries hold together.
 pub(crate) struct ServerMemory {
     pub limit: AtomicUsize,
+    /// Asks the allocator to give freed memory back to the system.
+    pub trim: OnceLock<fn()>,
     ledger: Mutex<Ledger>,
     changed: Condvar,
 }
@@ -43,6 +47,7 @@ pub(crate) struct ServerMemory {
 #[derive(Default)]
 struct Ledger {
     held: usize,
+    freed_since_trim: usize,
     turn: Option<Turn>,
     /// A query is here once for each of its threads that waits.
     waiting: VecDeque<Arc<Account>>,
@@ -64,7 +69,12 @@ struct Account {
 
 impl Default for ServerMemory {
     fn default() -> Self {
-        Self { limit: DEFAULT_SERVER_BYTES.into(), ledger: Mutex::default(), changed: Condvar::new() }
+        Self {
+            limit: DEFAULT_SERVER_BYTES.into(),
+            trim: OnceLock::new(),
+            ledger: Mutex::default(),
+            changed: Condvar::new(),
+        }
     }
 }
 
@@ -217,6 +227,12 @@ impl MemoryBudget for QueryMemory {
         let mut ledger = self.server.ledger.lock();
         ledger.held -= bytes;
         self.account.held.fetch_sub(bytes, Relaxed);
+        ledger.freed_since_trim += bytes;
+        if ledger.freed_since_trim > self.server.limit.load(Relaxed) / TRIMS_FOR_THE_LIMIT {
+            ledger.freed_since_trim = 0;
+            drop(ledger);
+            self.server.trim.get().inspect(|trim| trim());
+        }
     }
 
     fn working_room(&self) -> usize {
@@ -235,8 +251,8 @@ impl Meter for FoldingMeter {
 
 impl Drop for QueryMemory {
     fn drop(&mut self) {
+        self.release(self.held());
         let mut ledger = self.server.ledger.lock();
-        ledger.held -= self.account.held.swap(0, Relaxed);
         if ledger.has_turn(&self.account) {
             ledger.turn = None;
             self.server.changed.notify_all();

@@ -4,6 +4,10 @@ use std::sync::Arc;
 
 use grainlog_types::Result;
 
+/// The blocks that pass between steps are not reserved, so their size follows the memory that there is.
+const MAX_BLOCK_BYTES: usize = 1 << 20;
+const BLOCKS_IN_WORKING_ROOM: usize = 64;
+
 /// What the asker would do without the memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Need {
@@ -82,6 +86,11 @@ impl Reservation {
     /// Gives back this many of its bytes.
     pub fn shrink_by(&mut self, bytes: usize) {
         self.shrink_to(self.bytes.saturating_sub(bytes));
+    }
+
+    /// The size at which a step that rows come from should end a block.
+    pub fn block_bytes(&self) -> usize {
+        (self.working_room() / BLOCKS_IN_WORKING_ROOM).clamp(1, MAX_BLOCK_BYTES)
     }
 
     /// See [`MemoryBudget::working_room`].

@@ -27,6 +27,8 @@ pub(super) struct Plan {
     pub(super) is_movable: Vec<bool>,
     pub(super) progress: Arc<ReadProgress>,
     pub(super) threads: usize,
+    /// A block ends with the granule or the row that takes it past this.
+    pub(super) block_bytes: usize,
 }
 
 impl Plan {
@@ -67,7 +69,7 @@ impl Plan {
             progress.granules_total.fetch_add(source.segment.granules(), Relaxed);
         }
         let (output, threads) = (schema.layouts(&request.columns)?, parallel::threads(request.options.max_threads));
-        let snapshot = snapshot.clone();
+        let (snapshot, block_bytes) = (snapshot.clone(), progress.reservation().block_bytes());
         Ok(Self {
             snapshot,
             schema,
@@ -80,6 +82,7 @@ impl Plan {
             is_movable,
             progress,
             threads,
+            block_bytes,
         })
     }
 

@@ -1,6 +1,6 @@
 //! Matching rows in storage order. The run is the unit of work.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use grainlog_index::{Classification, Domain, Verdict};
@@ -16,12 +16,11 @@ use crate::{Error, Result, parallel};
 
 /// Large enough that what follows pays little for each block, and small enough to stay in the cache.
 const BLOCK_ROWS: usize = 8192;
-/// A block ends with the granule that takes it past this.
-pub(super) const BLOCK_BYTES: usize = 1 << 20;
 /// Rows found are handed on after this long, so that a slow search shows its first matches early.
 const MAX_HOLD: Duration = Duration::from_millis(100);
 /// Enough to keep a thread busy for a few runs between one start and the next.
-const BLOCKS_AHEAD_FOR_A_THREAD: usize = 16;
+const ROWS_AHEAD_FOR_A_THREAD: usize = 16 * BLOCK_ROWS;
+const BYTES_AHEAD_FOR_A_THREAD: usize = 32 << 20;
 
 /// A queue of runs, which several readers may share.
 pub(super) struct Scan {
@@ -80,13 +79,14 @@ impl Scan {
     /// The blocks of the next few runs, in order, read on several threads. There are none if the queue is empty, or if
     /// `memory` has no room for a whole run. Of each run it reads only as far as its first `wanted` matches.
     pub(super) fn read_ahead(&self, threads: usize, wanted: u64, memory: &mut Reservation) -> Result<Vec<Block>> {
-        let enough_rows = wanted.min((threads * BLOCKS_AHEAD_FOR_A_THREAD * BLOCK_ROWS) as u64);
-        let enough_blocks = threads * BLOCKS_AHEAD_FOR_A_THREAD;
-        let (start, found, is_full) = (Instant::now(), AtomicU64::new(0), AtomicBool::new(false));
+        let enough_rows = wanted.min((threads * ROWS_AHEAD_FOR_A_THREAD) as u64);
+        let (start, found, found_bytes) = (Instant::now(), AtomicU64::new(0), AtomicUsize::new(0));
         let (memory, results) = (Mutex::new(memory), Mutex::new(Vec::new()));
         parallel::repeat(threads, || {
             let found_before = found.load(Relaxed);
-            if found_before >= enough_rows || is_full.load(Relaxed) || (found_before > 0 && start.elapsed() > MAX_HOLD)
+            if found_before >= enough_rows
+                || found_bytes.load(Relaxed) >= threads * BYTES_AHEAD_FOR_A_THREAD
+                || (found_before > 0 && start.elapsed() > MAX_HOLD)
             {
                 return Ok(false);
             }
@@ -100,9 +100,8 @@ impl Scan {
                 blocks.push((position, block));
             }
             memory.lock().shrink_by(reserved.saturating_sub(bytes));
-            let mut results = results.lock();
-            results.append(&mut blocks);
-            is_full.fetch_or(results.len() >= enough_blocks && !self.plan.output.is_empty(), Relaxed);
+            found_bytes.fetch_add(bytes, Relaxed);
+            results.lock().append(&mut blocks);
             Ok(found.load(Relaxed) < enough_rows && position + 1 < self.runs.len())
         })?;
         let mut results = results.into_inner();
@@ -131,7 +130,7 @@ impl Scan {
         let (mut columns, mut block_rows, mut bytes) = (empty_columns(&plan.output), 0, 0);
         while *next_granule < granules
             && (block_rows as u64) < wanted
-            && (columns.is_empty() || (block_rows < BLOCK_ROWS && bytes < BLOCK_BYTES))
+            && (columns.is_empty() || (block_rows < BLOCK_ROWS && bytes < plan.block_bytes))
         {
             let (number, wanted) = (*next_granule, wanted - block_rows as u64);
             *next_granule += 1;

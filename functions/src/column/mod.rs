@@ -6,7 +6,7 @@ mod numbers;
 mod texts;
 
 use arrow::array::Array;
-use grainlog_types::{Error, ErrorCode, Result};
+use grainlog_types::{Error, ErrorCode};
 
 pub(crate) use lists::{Lists, check_items, list_column, map_column, members, offsets, tuple_column};
 pub(crate) use nulls::{default_for_null, is_null_constant, pick, scatter, split_nulls, with_nulls};

@@ -19,7 +19,7 @@ pub(super) fn function(k: usize) -> Arc<AggregateUDF> {
         vec![DataType::LargeBinary],
         Arc::new(values.clone()),
         Volatility::Immutable,
-        Arc::new(move |_| Ok(Box::new(Counts { k, counts: HashMap::default() }))),
+        Arc::new(move |_| Ok(Box::new(Counts { k, counts: HashMap::default(), value_bytes: 0 }))),
         Arc::new(vec![values, counts]),
     ))
 }
@@ -28,11 +28,15 @@ pub(super) fn function(k: usize) -> Arc<AggregateUDF> {
 struct Counts {
     k: usize,
     counts: HashMap<Vec<u8>, u64, RandomState>,
+    /// Of the keys of `counts`.
+    value_bytes: usize,
 }
 
 impl Counts {
     fn add(&mut self, value: &[u8], count: u64) {
-        *self.counts.entry_ref(value).or_default() += count;
+        let known = self.counts.entry_ref(value).or_default();
+        self.value_bytes += if *known == 0 { value.len() } else { 0 };
+        *known += count;
     }
 }
 
@@ -50,7 +54,7 @@ impl Accumulator for Counts {
         for value in values[0].as_binary::<i64>().iter().flatten() {
             match self.counts.get_mut(value) {
                 Some(count) if *count > 1 => *count -= 1,
-                _ => _ = self.counts.remove(value),
+                _ => self.value_bytes -= self.counts.remove(value).map_or(0, |_| value.len()),
             }
         }
         Ok(())
@@ -85,6 +89,6 @@ impl Accumulator for Counts {
     }
 
     fn size(&self) -> usize {
-        size_of::<Self>() + self.counts.allocation_size()
+        size_of::<Self>() + self.counts.allocation_size() + self.value_bytes
     }
 }

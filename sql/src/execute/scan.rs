@@ -19,6 +19,8 @@ use crate::plan::{OpenScan, Paging, Scan};
 /// Fewer runs than this, or fewer numbers, do not repay a task of their own.
 const RUNS_FOR_A_PARTITION: u64 = 2;
 const NUMBERS_FOR_A_PARTITION: u64 = 4 * BLOCK_ROWS as u64;
+/// What is computed from a number mostly takes more than the number does.
+const BYTES_FOR_A_NUMBER: usize = 16;
 
 impl Executor<'_> {
     pub(super) fn open(&self, scan: Scan) -> Result<OpenScan> {
@@ -71,11 +73,12 @@ impl Executor<'_> {
         let count = (rows / NUMBERS_FOR_A_PARTITION).clamp(1, count as u64) as usize;
         let (is_wanted, resources, blocks_given) =
             (!wanted.is_empty(), self.resources.clone(), Arc::<AtomicU64>::default());
+        let block_rows = (resources.reservation().block_bytes() / BYTES_FOR_A_NUMBER).clamp(1024, BLOCK_ROWS) as u64;
         node("Numbers", types_of(wanted), count, Vec::new(), move |_, _| {
             let (progress, blocks_given) = (resources.progress.clone(), blocks_given.clone());
             let blocks = blocks_from(move || {
-                let offset = blocks_given.fetch_add(1, Relaxed).saturating_mul(BLOCK_ROWS as u64);
-                let rows = rows.saturating_sub(offset).min(BLOCK_ROWS as u64);
+                let offset = blocks_given.fetch_add(1, Relaxed).saturating_mul(block_rows);
+                let rows = rows.saturating_sub(offset).min(block_rows);
                 progress.add_rows(rows, rows * size_of::<u64>() as u64);
                 let numbers = is_wanted.then(|| row_numbers(start.wrapping_add(offset), rows as usize));
                 Ok((rows > 0).then(|| Block { columns: numbers.into_iter().collect(), rows: rows as usize }))

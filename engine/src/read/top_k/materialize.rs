@@ -8,7 +8,6 @@ use crate::column::{Column, Pick};
 use crate::parallel::{self, Start};
 use crate::read::filter::Granule;
 use crate::read::plan::{Plan, empty_columns};
-use crate::read::scan::BLOCK_BYTES;
 
 /// Few enough that a hundred scattered winners can be shared among threads.
 const GRANULES_PER_TASK: usize = 4;
@@ -52,7 +51,7 @@ pub(super) fn blocks(plan: &Plan, winners: &[RowAddress]) -> Result<Vec<Block>> 
         }
     }
     let bytes: usize = fetched.iter().flatten().map(|column| column.bytes_in(0..column.len())).sum();
-    let block_rows = (winners.len() / bytes.div_ceil(BLOCK_BYTES).max(1)).clamp(1, BLOCK_ROWS);
+    let block_rows = (winners.len() / bytes.div_ceil(plan.block_bytes).max(1)).clamp(1, BLOCK_ROWS);
     let blocks: Vec<_> = picks.chunks(block_rows).collect();
     parallel::map(plan.threads, Start::Alone, blocks.len(), |block| {
         let columns = plan.output.iter().enumerate().map(|(position, &(_, layout))| {

@@ -12,7 +12,6 @@ use self::rank::RowAddress;
 use self::search::Search;
 use super::memory::{Need, Reservation};
 use super::plan::Plan;
-use super::scan::BLOCK_BYTES;
 use crate::{Error, Result};
 
 /// Winners are fetched in storage order, so a page is decoded once for each window that it has rows in. A larger
@@ -46,7 +45,7 @@ impl TopK {
             self.winners = self.search.next_winners()?.into_iter();
         }
         let plan = &self.search.plan;
-        let (mut window, mut bytes, mut room) = (Vec::new(), 0, BLOCK_BYTES);
+        let (mut window, mut bytes, mut room) = (Vec::new(), 0, plan.block_bytes);
         for winner in self.winners.by_ref() {
             bytes += materialize::row_bytes(plan, winner).max(WINDOW_BYTES / MAX_WINDOW_ROWS);
             window.push(winner);

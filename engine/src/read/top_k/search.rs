@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use grainlog_index::{ColumnId, Damage, Order, Scalar, Summary, Verdict};
 use grainlog_types::{Block, ColumnType, ErrorCode};
@@ -14,11 +15,14 @@ use super::candidates;
 use super::frontier::{Frontier, Guaranteed, Span, SummaryNode};
 use super::rank::{Keys, Rank, RowAddress};
 use crate::column::Column;
+use crate::parallel::without_holding_the_pool;
 use crate::read::memory::{Need, Reservation};
 use crate::read::plan::Plan;
 use crate::read::source::Source;
 use crate::segment::GranuleId;
 use crate::{Error, Result, parallel};
+
+const BRIEFLY: Duration = Duration::from_micros(100);
 
 pub(super) struct Search {
     pub(super) plan: Plan,
@@ -133,7 +137,10 @@ impl Search {
 
     /// A refusal is an error that tells the caller to sort some other way, as the candidates cannot go to disk.
     fn reserve(&self, bytes: usize) -> Result<()> {
-        if bytes == 0 || self.memory.lock().try_grow(bytes, Need::Spillable).map_err(Error::Condition)? {
+        // Another thread may hold the lock for as long as it waits for memory.
+        let memory =
+            || self.memory.try_lock_for(BRIEFLY).unwrap_or_else(|| without_holding_the_pool(|| self.memory.lock()));
+        if bytes == 0 || memory().try_grow(bytes, Need::Spillable).map_err(Error::Condition)? {
             return Ok(());
         }
         let message = "The rows that may be among the first of this order do not fit in memory";

@@ -9,9 +9,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const PURGE_DELAY: c_int = 15;
 const PURGE_DELAY_MS: c_long = 5000;
 
-// SAFETY: these are the declarations in `mimalloc.h`. Each only touches a table of options, and checks its index.
+// SAFETY: these are the declarations in `mimalloc.h`. None takes a pointer, and those for options check their index.
 unsafe extern "C" {
     safe fn mi_option_set(option: c_int, value: c_long);
+    safe fn mi_collect(force: bool);
     #[cfg(test)]
     safe fn mi_option_get(option: c_int) -> c_long;
 }
@@ -20,6 +21,11 @@ unsafe extern "C" {
 /// as by default, the kernel would spend a tenth of the load's time clearing it again.
 pub(crate) fn keep_freed_memory_longer() {
     mi_option_set(PURGE_DELAY, PURGE_DELAY_MS);
+}
+
+/// Gives freed memory back to the system now. In that delay, queries that spill could free several times their limit.
+pub(crate) fn trim() {
+    mi_collect(true);
 }
 
 /// Each connection has a thread, and each thread a stack and a heap of its own. On huge pages these take over 1 MiB

@@ -22,6 +22,7 @@ pub(crate) fn run(options: &ServeOptions) -> Result<()> {
     // Registered first, so that a signal that comes as soon as a port answers still stops the server cleanly.
     let mut signals = Signals::new([SIGINT, SIGTERM]).context("Cannot catch signals")?;
     let server = Server::start(&options.server)?;
+    server.database().trim_freed_memory_with(crate::allocator::trim);
     // With nothing to reload, SIGHUP ends the process as usual, as when its terminal closes.
     if server.can_reload() {
         signals.add_signal(SIGHUP).context("Cannot catch signals")?;
