@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use grainlog_protocol::InputBlock;
 use grainlog_sql::Insert;
-use grainlog_types::{Block, Error, ErrorCode, Result};
+use grainlog_types::{Error, ErrorCode, Result};
 
 /// The stack of a thread that runs SQL, which recurses once for each level of a query's nesting.
 pub const STACK_BYTES: usize = 16 << 20;
@@ -22,10 +22,6 @@ pub(crate) fn contain_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 
 pub(crate) fn write_block(insert: &mut Insert, InputBlock { fields, block, omitted }: InputBlock) -> Result<()> {
     insert.write_sparse(&fields, block, &omitted)
-}
-
-pub(crate) fn size_in_memory(block: &Block) -> usize {
-    block.columns.iter().map(|column| column.to_data().get_slice_memory_size().unwrap_or(0)).sum()
 }
 
 #[cfg(test)]

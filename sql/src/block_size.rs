@@ -32,7 +32,8 @@ fn bytes_in_rows(columns: &[ArrayRef], rows: Range<usize>) -> usize {
     columns.iter().map(|column| bytes_in(column, rows.clone())).sum()
 }
 
-pub(crate) fn bytes_of(block: &Block) -> usize {
+/// What a block's rows take in memory, without whatever else shares their buffers.
+pub fn bytes_of(block: &Block) -> usize {
     bytes_in_rows(&block.columns, 0..block.rows)
 }
 

@@ -33,6 +33,7 @@ mod table;
 mod user;
 mod write;
 
+pub use block_size::bytes_of;
 pub use database::Database;
 pub use insert::Insert;
 pub use limits::MAX_QUERY_BYTES;

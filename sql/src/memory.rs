@@ -78,6 +78,12 @@ impl Default for ServerMemory {
     }
 }
 
+impl ServerMemory {
+    fn trim_now(&self) {
+        self.trim.get().inspect(|trim| trim());
+    }
+}
+
 impl Ledger {
     fn has_turn(&self, account: &Arc<Account>) -> bool {
         self.turn.as_ref().is_some_and(|turn| Arc::ptr_eq(&turn.account, account))
@@ -178,6 +184,8 @@ impl QueryMemory {
     /// Returns once this query may grow, by having the turn or because others have left room.
     fn wait_for_turn(&self, ledger: &mut MutexGuard<'_, Ledger>, bytes: usize) -> Result<()> {
         ledger.waiting.push_back(self.account.clone());
+        // An allocator also keeps freed memory for each thread, and this one will have no use for it.
+        MutexGuard::unlocked(ledger, || self.server.trim_now());
         let outcome = loop {
             ledger.take_turn(&self.account);
             if self.may_grow(ledger, bytes) {
@@ -231,7 +239,7 @@ impl MemoryBudget for QueryMemory {
         if ledger.freed_since_trim > self.server.limit.load(Relaxed) / TRIMS_FOR_THE_LIMIT {
             ledger.freed_since_trim = 0;
             drop(ledger);
-            self.server.trim.get().inspect(|trim| trim());
+            self.server.trim_now();
         }
     }
 

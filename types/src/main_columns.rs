@@ -67,18 +67,21 @@ pub fn rank_times(columns: &[Field], clues: impl Fn(usize) -> TimeClues) -> Vec<
     let mut times: Vec<_> = temporal.map(|position| (position, clues(position))).collect();
     let first_written = times.iter().find(|(position, clues)| !columns[*position].ty.is_date() && !clues.is_computed);
     let first_written = first_written.map(|(position, _)| *position);
+    // If ingest passed over such a column, every row would be from 1970, and expire at once.
+    let needs_a_time =
+        |clues: TimeClues| !clues.has_default && !clues.is_computed && (clues.is_in_partition || clues.starts_ttl);
+    let some_need_a_time =
+        times.iter().any(|&(position, clues)| !columns[position].ty.is_date() && needs_a_time(clues));
     // The sort is stable, so equals stay in the table's order.
     times.sort_by_key(|&(position, clues)| {
         let Field { name, ty } = &columns[position];
         let has_hours = !ty.is_date();
-        // If ingest passed over this column for a better name, every row would be from 1970, and expire at once.
-        let must_be_filled =
-            Some(position) == first_written && !clues.has_default && (clues.is_in_partition || clues.starts_ttl);
+        let must_be_filled = Some(position) == first_written && needs_a_time(clues);
         // A sender's key may add a Nullable column of any name, which must not take the place of the table's time.
         let usual_name = TIME_NAMES.iter().position(|usual| name.eq_ignore_ascii_case(usual));
         let usual_name = usual_name.filter(|_| has_hours && !ty.is_nullable());
         Reverse((
-            name == TIME_NAME,
+            name == TIME_NAME && !(ty.is_nullable() && some_need_a_time && !needs_a_time(clues)),
             must_be_filled,
             usual_name.map(Reverse),
             has_hours && clues.is_in_partition,

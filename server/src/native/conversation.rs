@@ -11,12 +11,12 @@ use grainlog_forward::WriteReceiver;
 use grainlog_protocol::{
     ClientPacket, Data, Format, Granules, PackedData, ProfileInfo, Progress, Query, Revision, ServerPacket, TableColumn,
 };
-use grainlog_sql::{Database, Insert, Outcome, Rights, Rows, Written};
+use grainlog_sql::{Database, Insert, Outcome, Rights, Rows, Written, bytes_of};
 use grainlog_types::{Error, ErrorCode, Field, Result};
 
 use super::handshake::Login;
 use super::link::{Link, Pause};
-use crate::execution::{contain_panic, size_in_memory, write_block};
+use crate::execution::{contain_panic, write_block};
 
 pub(super) struct Conversation<'a> {
     link: &'a Link,
@@ -130,7 +130,7 @@ impl<'a> Conversation<'a> {
             let block = block?;
             info.rows += block.rows as u64;
             info.blocks += 1;
-            info.bytes += size_in_memory(&block) as u64;
+            info.bytes += bytes_of(&block) as u64;
             if !discard {
                 self.link.lock().stream(&ServerPacket::Data(Data { fields: fields.clone(), block }))?;
             }

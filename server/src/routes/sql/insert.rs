@@ -4,10 +4,10 @@ use std::cell::Cell;
 use std::io::{self, BufRead, BufReader, Read};
 
 use grainlog_protocol::{Format, FormatOptions, read_rows};
-use grainlog_sql::{ATOMIC_INPUT_BYTES, Insert, Written};
+use grainlog_sql::{ATOMIC_INPUT_BYTES, Insert, Written, bytes_of};
 use grainlog_types::Result;
 
-use crate::execution::{size_in_memory, write_block};
+use crate::execution::write_block;
 
 /// In a format with dictionaries, a small body can stand for huge rows. It is kept whole only while its rows take at
 /// most this many times its size. No other format grows more: an empty string is one byte there, and eight in memory.
@@ -28,7 +28,7 @@ fn write_rows(insert: &mut Insert, rows: &mut dyn BufRead) -> Result<()> {
     let mut expanded = 0;
     read_rows(format, options, &columns, &mut BufReader::new(CountingReader { rows, taken: &taken }), &mut |block| {
         if format.has_dictionaries() {
-            expanded += size_in_memory(&block.block);
+            expanded += bytes_of(&block.block);
         }
         // Rows that leave most columns out take many times their size in memory, so the INSERT cannot tell by itself.
         insert.keep_whole(taken.get() <= ATOMIC_INPUT_BYTES && expanded <= taken.get() * MAX_ATOMIC_GROWTH);

@@ -35,6 +35,7 @@ fn a_rows_time_is_read_from_the_column_that_it_was_written_to() {
         ("signed_up DateTime, at DateTime", "PARTITION BY toYYYYMM(at) ORDER BY signed_up", "at"),
         ("signed_up DateTime, at DateTime", "ORDER BY at", "at"),
         ("at DateTime, time Nullable(DateTime)", "ORDER BY ()", "at"),
+        ("at DateTime, ts Nullable(DateTime)", "ORDER BY () TTL at + INTERVAL 18000 DAY", "at"),
         ("hour DateTime MATERIALIZED toStartOfHour(at), at DateTime", "ORDER BY hour", "at"),
         ("day Date", "PARTITION BY day ORDER BY ()", "ts"),
     ];
