@@ -109,8 +109,7 @@ fn read(criterion: &mut Criterion) {
         ("top_k_slowest", Predicate::Constant(Some(true)), Some(latency)),
     ] {
         for (label, is_on) in [("indexes_off", false), ("indexes_on", true)] {
-            let mut options = ReadOptions::default();
-            options.max_threads = 1;
+            let options = ReadOptions { max_threads: 1, ..ReadOptions::default() };
             options.use_skip_indexes = is_on;
             options.use_skip_indexes_for_top_k = is_on;
             options.use_top_k_dynamic_filtering = is_on;

@@ -1,6 +1,6 @@
-//! The one pool of threads for query work, with a thread for each core.
+//! The one pool of threads for query work, with a thread for each core but one.
 //!
-//! A query starts on its caller's thread. The pool runs the tasks of its plan, and helps with the engine's reads. No
+//! A query runs on its caller's thread. The pool runs its other partitions, and helps with the engine's reads. No
 //! task keeps a thread for long, so a short query never waits for the end of a long one.
 
 use std::cell::Cell;
@@ -26,7 +26,7 @@ pub fn query_pool() -> Result<&'static Handle> {
         return Ok(pool.handle());
     }
     let started = Builder::new_multi_thread()
-        .worker_threads(super::threads(0))
+        .worker_threads((super::threads(0) - 1).max(1))
         .max_blocking_threads(MAX_WAITING_THREADS)
         .thread_name("query")
         .thread_stack_size(STACK_BYTES)

@@ -1,13 +1,14 @@
 //! Runs plans.
 //!
 //! A filter, order and limit on one table goes straight to the engine. Any other plan is lowered to one of DataFusion's
-//! `ExecutionPlan`s, which the query's own thread pulls, and whose parallel parts are tasks of the engine's pool.
+//! `ExecutionPlan`s, which the query's own thread pulls with help from the engine's pool.
 //!
 //! The steps that hold rows are built from DataFusion's hash tables and accumulators, and are not its operators. Those
 //! bound a batch in rows alone, and cannot spill a window or a count of distinct values.
 
 mod aggregate;
 mod distinct;
+mod gather;
 mod join;
 mod node;
 mod query;

@@ -4,17 +4,18 @@ use std::fmt;
 use std::sync::{Arc, LazyLock};
 use std::task::Poll;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::DataType;
 use datafusion_common::DataFusionError;
 use datafusion_common::tree_node::TreeNodeRecursion;
 use datafusion_execution::{SendableRecordBatchStream, TaskContext};
 use datafusion_physical_expr::{EquivalenceProperties, Partitioning, PhysicalExpr};
-use datafusion_physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion_physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion_physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion_physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt, future};
+use futures::{Stream, StreamExt, TryStreamExt, future};
 use grainlog_engine::query_pool;
 use grainlog_types::{Block, Error, Result};
 
@@ -32,6 +33,7 @@ static CONTEXT: LazyLock<Arc<TaskContext>> = LazyLock::new(Arc::default);
 
 /// Starts one partition of a step, given the steps that feed it.
 type Start = dyn Fn(usize, &[Node]) -> BlockStream + Send + Sync;
+type Prepare = dyn Fn(&[Node]) -> BoxFuture<'static, ()> + Send + Sync;
 
 #[derive(Clone)]
 struct StepExec {
@@ -39,6 +41,7 @@ struct StepExec {
     inputs: Vec<Node>,
     properties: Arc<PlanProperties>,
     start: Arc<Start>,
+    prepare: Option<Arc<Prepare>>,
 }
 
 /// A step that gives columns of these types, in so many partitions. It runs once.
@@ -52,7 +55,7 @@ pub(super) fn node(
     let (columns, partitioning) =
         (EquivalenceProperties::new(schema_of(types)), Partitioning::UnknownPartitioning(partitions));
     let properties = Arc::new(PlanProperties::new(columns, partitioning, EmissionType::Both, Boundedness::Bounded));
-    Arc::new(StepExec { name, inputs, properties, start: Arc::new(start) })
+    Arc::new(StepExec { name, inputs, properties, start: Arc::new(start), prepare: None })
 }
 
 pub(super) fn types_of(exprs: &[Expr]) -> Vec<DataType> {
@@ -71,16 +74,36 @@ pub(super) fn partitions(node: &Node) -> usize {
     node.properties().partitioning.partition_count()
 }
 
-/// All partitions as one, in no order. If there are several, each runs as a task of the pool.
-pub(super) fn gathered(input: Node) -> Node {
-    if partitions(&input) == 1 { input } else { Arc::new(CoalescePartitionsExec::new(input)) }
+/// Gives one of our steps some work that all of its partitions need, and that the first to start would otherwise do.
+pub(super) fn with_preparation(
+    step: Node,
+    prepare: impl Fn(&[Node]) -> BoxFuture<'static, ()> + Send + Sync + 'static,
+) -> Node {
+    let Some(ours) = step.downcast_ref::<StepExec>() else { return step };
+    Arc::new(StepExec { prepare: Some(Arc::new(prepare)), ..ours.clone() })
 }
 
-/// A partition's blocks, none of them empty. It starts when the first is asked for.
-pub(super) fn read(node: &Node, partition: usize) -> BlockStream {
+/// Any error that it meets comes out of the step's partitions.
+pub(super) fn preparation(step: &Node) -> Option<BoxFuture<'static, ()>> {
+    let step = step.downcast_ref::<StepExec>()?;
+    step.prepare.as_ref().map(|prepare| prepare(&step.inputs))
+}
+
+/// A partition's batches. It starts when the first is asked for.
+pub(super) fn batches_of(node: &Node, partition: usize) -> BoxStream<'static, datafusion_common::Result<RecordBatch>> {
     let node = node.clone();
-    let batches = stream::once(future::lazy(move |_| node.execute(partition, CONTEXT.clone()))).try_flatten();
+    stream::once(future::lazy(move |_| node.execute(partition, CONTEXT.clone()))).try_flatten().boxed()
+}
+
+pub(super) fn from_batches(
+    batches: impl Stream<Item = datafusion_common::Result<RecordBatch>> + Send + 'static,
+) -> BlockStream {
     batches.map_ok(from_batch).map_err(from_datafusion).boxed()
+}
+
+/// A partition's blocks, none of them empty.
+pub(super) fn read(node: &Node, partition: usize) -> BlockStream {
+    from_batches(batches_of(node, partition))
 }
 
 /// Runs a plan of one partition on the thread that pulls its blocks.

@@ -70,6 +70,17 @@ impl ResultWriter {
         Ok(Self { family, options, fields: fields.to_vec(), rows: 0, table: HeldRows::default(), arrow })
     }
 
+    /// The most rows to give [`Self::write`] at once. A format may repeat the columns' names, however long, in each row.
+    pub fn rows_at_once(&self) -> usize {
+        let names: usize = self.fields.iter().map(|field| field.name.len()).sum();
+        match self.family {
+            FormatFamily::Json(_) | FormatFamily::JsonLines(_) | FormatFamily::Vertical => {
+                (BLOCK_BYTES / names.max(1)).max(1)
+            }
+            _ => usize::MAX,
+        }
+    }
+
     /// Writes the next rows. Tables and Parquet may hold them back until a later call.
     pub fn write(&mut self, block: &Block, out: &mut Vec<u8>) -> Result<()> {
         let (fields, options, earlier) = (&self.fields, &self.options, self.rows);

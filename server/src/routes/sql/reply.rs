@@ -12,7 +12,7 @@ use futures::{Stream, stream};
 use grainlog_engine::{ReadCounts, ReadProgress};
 use grainlog_protocol::{Format, FormatOptions, ResultWriter, Statistics, network_error};
 use grainlog_sql::{Rows, Written};
-use grainlog_types::{Error, ErrorCode, Result};
+use grainlog_types::{Block, Error, ErrorCode, Result};
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 
@@ -89,7 +89,8 @@ pub(super) fn result(
     let mut bytes = Vec::new();
     let writer = ResultWriter::start(format, options, rows.fields(), &mut bytes)?;
     let compressor = reply_options.encoding.map(Compressor::new).transpose().map_err(network_error)?;
-    let mut encoder = ResultEncoder { rows, writer, compressor, progress: progress.clone(), started };
+    let mut encoder =
+        ResultEncoder { rows, unwritten: Block::default(), writer, compressor, progress: progress.clone(), started };
     let body = match encoder.fill(&mut bytes, if reply_options.waits { MAX_WAITING_BYTES } else { BUFFER_BYTES })? {
         Filled::ToEnd => Body::from(encoder.compress(bytes, true)?),
         Filled::ToSize if reply_options.waits => {
@@ -113,6 +114,8 @@ fn summary(progress: &ReadProgress, written: Written) -> String {
 
 struct ResultEncoder {
     rows: Rows,
+    /// What is left of the last block.
+    unwritten: Block,
     writer: ResultWriter,
     compressor: Option<Compressor>,
     progress: Arc<ReadProgress>,
@@ -128,12 +131,19 @@ impl ResultEncoder {
     /// Runs the query until it ends or `out` holds more than `size` bytes.
     fn fill(&mut self, out: &mut Vec<u8>, size: usize) -> Result<Filled> {
         while out.len() <= size {
-            let Some(block) = self.rows.next().transpose()? else {
+            let left = Some(std::mem::take(&mut self.unwritten)).filter(|left| left.rows > 0);
+            let Some(block) = left.map(Ok).or_else(|| self.rows.next()).transpose()? else {
                 let ReadCounts { read_rows, read_bytes, .. } = self.progress.counts();
                 self.writer.finish(Statistics { elapsed: self.started.elapsed(), read_rows, read_bytes }, out)?;
                 return Ok(Filled::ToEnd);
             };
-            self.writer.write(&block, out)?;
+            match self.writer.rows_at_once() {
+                most if most < block.rows => {
+                    self.unwritten = block.slice(most, block.rows - most);
+                    self.writer.write(&block.slice(0, most), out)?;
+                }
+                _ => self.writer.write(&block, out)?,
+            }
         }
         Ok(Filled::ToSize)
     }

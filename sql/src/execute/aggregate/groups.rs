@@ -13,6 +13,7 @@ use datafusion_physical_plan::aggregates::group_values::{GroupValues, new_group_
 use datafusion_physical_plan::aggregates::order::GroupOrdering;
 use grainlog_types::{Block, Result};
 
+use super::integers::DistinctIntegers;
 use crate::block_encoding::schema_of;
 use crate::error::from_datafusion;
 
@@ -72,6 +73,7 @@ impl Grouping {
 }
 
 pub(super) enum Groups {
+    Integers(DistinctIntegers),
     /// With no keys there is one group, and its accumulators can total a whole column at once.
     One(Vec<Box<dyn Accumulator>>),
     Many {
@@ -93,6 +95,9 @@ impl Groups {
                 [] => {
                     Self::One(functions.map(|function| function.create_accumulator()).collect::<DataFusionResult<_>>()?)
                 }
+                [key] if key.is_integer() && grouping.accumulators.is_empty() => {
+                    Self::Integers(DistinctIntegers::new(key.clone()))
+                }
                 keys => Self::Many {
                     keys: new_group_values(schema_of(keys.to_vec()), &GroupOrdering::None)?,
                     accumulators: functions.map(for_many).collect::<DataFusionResult<_>>()?,
@@ -104,11 +109,16 @@ impl Groups {
     }
 
     pub(super) fn len(&self) -> usize {
-        if let Self::Many { keys, .. } = self { keys.len() } else { 1 }
+        match self {
+            Self::Integers(keys) => keys.len(),
+            Self::One(_) => 1,
+            Self::Many { keys, .. } => keys.len(),
+        }
     }
 
     pub(super) fn bytes(&self) -> usize {
         match self {
+            Self::Integers(keys) => keys.bytes(),
             Self::One(accumulators) => accumulators.iter().map(|it| it.size()).sum(),
             Self::Many { keys, accumulators, .. } => {
                 keys.size() + accumulators.iter().map(|it| it.size()).sum::<usize>()
@@ -119,6 +129,7 @@ impl Groups {
     pub(super) fn add(&mut self, grouping: &Grouping, block: &Block) -> Result<()> {
         let (columns, feeds) = (&block.columns, grouping.accumulators.iter().map(|(_, feed)| feed));
         let added = match self {
+            Self::Integers(keys) => return keys.add(&columns[0]),
             Self::One(accumulators) => accumulators.iter_mut().zip(feeds).try_for_each(|(it, feed)| match feed {
                 Feed::Values(at) => it.update_batch(&columns[*at..=*at]),
                 Feed::States(states) => it.merge_batch(&columns[states.clone()]),
@@ -137,30 +148,32 @@ impl Groups {
     /// A row for each group: its keys, and then each accumulator's state or result.
     pub(super) fn into_block(self, as_states: bool) -> Result<Block> {
         let rows = self.len();
-        let columns = || -> DataFusionResult<Vec<ArrayRef>> {
-            let mut columns = Vec::new();
-            match self {
-                _ if rows == 0 => {}
-                Self::One(accumulators) => {
-                    for mut it in accumulators {
-                        for value in if as_states { it.state()? } else { vec![it.evaluate()?] } {
-                            columns.push(value.to_array()?);
-                        }
-                    }
-                }
-                Self::Many { mut keys, accumulators, .. } => {
-                    columns = keys.emit(EmitTo::All)?;
-                    for mut it in accumulators {
-                        columns.extend(if as_states {
-                            it.state(EmitTo::All)?
-                        } else {
-                            vec![it.evaluate(EmitTo::All)?]
-                        });
-                    }
-                }
-            }
-            Ok(columns)
+        let columns = match self {
+            _ if rows == 0 => Ok(Vec::new()),
+            Self::Integers(keys) => Ok(vec![keys.into_column()?]),
+            Self::One(accumulators) => only_row(accumulators, as_states),
+            Self::Many { keys, accumulators, .. } => all_rows(keys, accumulators, as_states),
         };
-        Ok(Block { columns: columns().map_err(from_datafusion)?, rows })
+        Ok(Block { columns: columns.map_err(from_datafusion)?, rows })
     }
+}
+
+fn only_row(accumulators: Vec<Box<dyn Accumulator>>, as_states: bool) -> DataFusionResult<Vec<ArrayRef>> {
+    let mut values = Vec::new();
+    for mut accumulator in accumulators {
+        values.extend(if as_states { accumulator.state()? } else { vec![accumulator.evaluate()?] });
+    }
+    values.iter().map(|value| value.to_array()).collect()
+}
+
+fn all_rows(
+    mut keys: Box<dyn GroupValues>,
+    accumulators: Vec<Box<dyn GroupsAccumulator>>,
+    as_states: bool,
+) -> DataFusionResult<Vec<ArrayRef>> {
+    let mut columns = keys.emit(EmitTo::All)?;
+    for mut it in accumulators {
+        columns.extend(if as_states { it.state(EmitTo::All)? } else { vec![it.evaluate(EmitTo::All)?] });
+    }
+    Ok(columns)
 }

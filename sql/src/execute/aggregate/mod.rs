@@ -5,6 +5,7 @@
 //! keys, so it can spill them, and the second counts what is left.
 
 mod groups;
+mod integers;
 mod spilling;
 
 use std::sync::Arc;
@@ -17,7 +18,8 @@ use grainlog_types::{Block, Result};
 
 use self::groups::{Feed, Grouping};
 use self::spilling::{FinalGroups, PartialGroups};
-use super::node::{Node, Transform, gathered, iterate, node, partitions, transform_node, types_in, types_of};
+use super::gather::gathered;
+use super::node::{Node, Transform, iterate, node, partitions, transform_node, types_in, types_of};
 use super::{Blocks, Executor, Resources, blocks_from, flat_map, holding, nothing, once};
 use crate::aggregate::{Aggregate, is_scan_key};
 use crate::expr::Expr;
@@ -153,7 +155,8 @@ impl Aggregator {
         let (keys, plain) = (self.keys.len(), self.keys.len() + self.distinct_count());
         let mut lanes: Vec<_> = (keys..plain).map(|at| at..at + 1).collect();
         lanes.extend((plain < block.columns.len()).then_some(plain..block.columns.len()));
-        if lanes.len() <= 1 {
+        // The others can be totalled for each distinct value of just one, unless that would upset their order.
+        if plain <= keys + 1 && (lanes.len() <= 1 || !self.aggregates.iter().any(Aggregate::depends_on_order)) {
             return once(block);
         }
         blocks_from(move || {

@@ -9,20 +9,20 @@ mod table;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use grainlog_types::{Block, ColumnType, Result};
 use tokio::sync::OnceCell;
 
 use self::probe::{Built, Origin, Pairing, Prober};
 use self::table::{JoinTable, Keys};
-use super::node::{BlockStream, Node, node, partitions, read, transformed, types_of};
+use super::node::{BlockStream, Node, node, partitions, read, transformed, types_of, with_preparation};
 use super::{Executor, Resources};
 use crate::block_size::{RowBytes, bytes_of};
 use crate::columns::{concat_blocks, take};
 use crate::expr::{Expr, Members, Projection};
 use crate::plan::{Join, JoinFilter, Pairs, Plan, Side};
 
-/// What the first partition to be pulled does for all of them.
+/// Reads the build side, once for all partitions.
 struct Builder {
     pairing: Arc<Pairing>,
     /// Of the build side's columns.
@@ -59,14 +59,15 @@ impl Executor<'_> {
             (Arc::new(Pairing { kind, side, keys, outputs, condition }), partitions(&probe));
         let (resources, built) = (self.resources.clone(), OnceCell::new());
         let builder = Arc::new(Builder { pairing, types, filters, probe_partitions, resources, built });
-        Ok(node("Join", types_of(&wanted), probe_partitions, vec![build, probe], move |partition, inputs| {
-            let (builder, build, probe) = (builder.clone(), read(&inputs[0], 0), read(&inputs[1], partition));
+        let shared = builder.clone();
+        let join = node("Join", types_of(&wanted), probe_partitions, vec![build, probe], move |partition, inputs| {
+            let (builder, build, probe) = (builder.clone(), inputs[0].clone(), read(&inputs[1], partition));
             let probed = stream::once(async move {
-                let built = builder.built.get_or_init(|| builder.build(build)).await.clone();
-                built.map(|built| transformed(probe, Prober(built), &builder.resources))
+                builder.clone().built(build).await.map(|built| transformed(probe, Prober(built), &builder.resources))
             });
             probed.try_flatten().boxed()
-        }))
+        });
+        Ok(with_preparation(join, move |inputs| shared.clone().built(inputs[0].clone()).map(drop).boxed()))
     }
 
     fn filter_for(&self, probe: &mut Plan, key: &Expr) -> Result<Option<JoinFilter>> {
@@ -92,6 +93,10 @@ fn origins(wanted: &[Expr], build: &Plan, [built, probed]: &mut [Vec<Expr>; 2]) 
 }
 
 impl Builder {
+    async fn built(self: Arc<Self>, input: Node) -> Result<Arc<Built>> {
+        self.built.get_or_init(|| self.build(read(&input, 0))).await.clone()
+    }
+
     async fn build(&self, mut input: BlockStream) -> Result<Arc<Built>> {
         let (Pairing { kind, side, keys, .. }, mut memory) = (&*self.pairing, self.resources.reservation());
         let (mut blocks, mut bytes, mut rows) =

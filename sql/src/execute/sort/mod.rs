@@ -6,7 +6,8 @@ mod sorter;
 use grainlog_types::Result;
 
 pub(super) use self::sorter::Sorter;
-use super::node::{Node, gathered, partitions, transform_node, types_of};
+use super::gather::gathered;
+use super::node::{Node, partitions, transform_node, types_of};
 use super::{Executor, Resources};
 use crate::expr::Expr;
 use crate::plan::{Plan, SortKey};
