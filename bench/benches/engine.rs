@@ -109,10 +109,13 @@ fn read(criterion: &mut Criterion) {
         ("top_k_slowest", Predicate::Constant(Some(true)), Some(latency)),
     ] {
         for (label, is_on) in [("indexes_off", false), ("indexes_on", true)] {
-            let options = ReadOptions { max_threads: 1, ..ReadOptions::default() };
-            options.use_skip_indexes = is_on;
-            options.use_skip_indexes_for_top_k = is_on;
-            options.use_top_k_dynamic_filtering = is_on;
+            let options = ReadOptions {
+                max_threads: 1,
+                use_skip_indexes: is_on,
+                use_skip_indexes_for_top_k: is_on,
+                use_top_k_dynamic_filtering: is_on,
+                ..ReadOptions::default()
+            };
             // A filter only counts its rows, and a top-K fetches every column of its hundred.
             let request = ReadRequest {
                 columns: top_by.map_or(Vec::new(), |_| logs.columns.into()),

@@ -43,7 +43,7 @@ pub use folder::{Engine, Health, Retention};
 pub use limits::MAX_COLUMNS;
 pub use maintenance::Maintenance;
 pub use mark::{Mark, MarkChange};
-pub use parallel::{query_pool, without_holding_the_pool};
+pub use parallel::{run_beside_pool, wake_pool, without_holding_the_pool};
 pub use platform::{AppendFile, Clock, FileSystem, Mapping, Platform};
 pub use read::{
     Computed, Explanation, Fate, GroupReader, IndexStep, IndexUsed, Input, Measure, MemoryBudget, Need,

@@ -235,7 +235,8 @@ impl MemoryBudget for QueryMemory {
         let mut ledger = self.server.ledger.lock();
         ledger.held -= bytes;
         self.account.held.fetch_sub(bytes, Relaxed);
-        ledger.freed_since_trim += bytes;
+        // While nobody needs the turn there is memory to spare, and using freed pages again is quicker.
+        ledger.freed_since_trim += if ledger.turn.is_some() { bytes } else { 0 };
         if ledger.freed_since_trim > self.server.limit.load(Relaxed) / TRIMS_FOR_THE_LIMIT {
             ledger.freed_since_trim = 0;
             drop(ledger);

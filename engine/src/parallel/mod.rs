@@ -1,6 +1,7 @@
 //! Work that starts on the calling thread, and takes more threads only once it has proved long enough to repay them.
 
 mod offer;
+mod placement;
 mod pool;
 
 use std::num::NonZero;
@@ -11,7 +12,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use self::offer::StepLength;
-pub use self::pool::{query_pool, without_holding_the_pool};
+pub use self::placement::wake_pool;
+pub use self::pool::{run_beside_pool, without_holding_the_pool};
 use crate::Result;
 
 /// More than it costs to wake a thread, which the shortest reads would never repay.

@@ -10,11 +10,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
+use tokio::runtime::Handle;
 
-use super::pool::{query_pool, without_holding_the_pool};
+use super::placement::wake_pool;
+use super::pool::{STAY_AWAKE, query_pool, without_holding_the_pool};
 
-/// A query's steps follow each other closely, and a core that has gone to sleep is slow to wake.
-const STAY_AWAKE: Duration = Duration::from_micros(200);
 /// A helper lets the pool's other tasks run this often.
 const TURN: Duration = Duration::from_millis(2);
 
@@ -52,7 +52,9 @@ pub(super) fn share(helpers: usize, length: StepLength, step: Step<'_>) {
     // If the system has no thread to give, this one does all the work.
     if let Some(pool) = (helpers > 0).then(query_pool).and_then(Result::ok) {
         match length {
-            StepLength::Short => (0..post(&posted.0, helpers)).for_each(|_| _ = pool.spawn(help_with_short_steps())),
+            StepLength::Short => {
+                (0..post(&posted.0, helpers)).for_each(|_| _ = wake_pool(|| pool.spawn(help_with_short_steps())))
+            }
             StepLength::Long => {
                 for offer in std::iter::repeat_n(posted.0.clone(), helpers) {
                     pool.spawn_blocking(move || while offer.step() {});
@@ -89,13 +91,13 @@ async fn help_with_short_steps() {
     }
 }
 
-/// The oldest offer, if one comes soon.
+/// The oldest offer, if one comes soon, and before the pool has other work.
 fn seek() -> Option<Arc<Offer>> {
-    let began = Instant::now();
+    let (began, pool) = (Instant::now(), Handle::current().metrics());
     loop {
         let mut board = BOARD.lock();
         let offer = board.offers.pop_front();
-        if offer.is_some() || began.elapsed() > STAY_AWAKE {
+        if offer.is_some() || began.elapsed() > STAY_AWAKE || pool.global_queue_depth() > 0 {
             board.seeking -= 1;
             return offer;
         }

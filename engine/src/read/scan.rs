@@ -81,45 +81,51 @@ impl Scan {
     pub(super) fn read_ahead(&self, threads: usize, wanted: u64, memory: &mut Reservation) -> Result<Vec<Block>> {
         let enough_rows = wanted.min((threads * ROWS_AHEAD_FOR_A_THREAD) as u64);
         let (start, found, found_bytes) = (Instant::now(), AtomicU64::new(0), AtomicUsize::new(0));
-        let (memory, results) = (Mutex::new(memory), Mutex::new(Vec::new()));
+        let (memory, reserved, results) = (Mutex::new(memory), AtomicUsize::new(0), Mutex::new(Vec::new()));
+        // Most runs of a search give nothing, and must not each cost a turn at the query's lock.
+        let has_room = |bytes: usize| {
+            if bytes > reserved.load(Relaxed) && memory.lock().try_resize(bytes + bytes / 4, Need::Optional)? {
+                reserved.store(bytes + bytes / 4, Relaxed);
+            }
+            Ok(bytes <= reserved.load(Relaxed))
+        };
         parallel::repeat(threads, || {
-            let found_before = found.load(Relaxed);
-            if found_before >= enough_rows
-                || found_bytes.load(Relaxed) >= threads * BYTES_AHEAD_FOR_A_THREAD
-                || (found_before > 0 && start.elapsed() > MAX_HOLD)
-            {
+            let (found_before, bytes_before) = (found.load(Relaxed), found_bytes.load(Relaxed));
+            let has_enough = found_before >= enough_rows || bytes_before >= threads * BYTES_AHEAD_FOR_A_THREAD;
+            if has_enough || (found_before > 0 && start.elapsed() > MAX_HOLD) {
                 return Ok(false);
             }
             // Whatever was found before this run was claimed came from earlier runs.
             let mut wanted = wanted - found_before;
-            let Some((position, reserved)) = self.claim_within(wanted, &mut memory.lock())? else { return Ok(false) };
-            let (mut cursor, mut blocks, mut bytes) = (self.open(position)?, Vec::new(), 0);
-            while let Some((block, size)) = self.next_block(&mut cursor, wanted)? {
-                (wanted, bytes) = (wanted - block.rows as u64, bytes + size);
-                found.fetch_add(block.rows as u64, Relaxed);
-                blocks.push((position, block));
+            if !has_room(bytes_before + threads * self.bytes_of_next_run(wanted)).map_err(Error::Condition)? {
+                return Ok(false);
             }
-            memory.lock().shrink_by(reserved.saturating_sub(bytes));
-            found_bytes.fetch_add(bytes, Relaxed);
-            results.lock().append(&mut blocks);
+            let position = self.next.fetch_add(1, Relaxed);
+            let mut cursor = self.open(position)?;
+            while let Some((block, bytes)) = self.next_block(&mut cursor, wanted)? {
+                wanted -= block.rows as u64;
+                found.fetch_add(block.rows as u64, Relaxed);
+                found_bytes.fetch_add(bytes, Relaxed);
+                results.lock().push((position, block));
+            }
             Ok(found.load(Relaxed) < enough_rows && position + 1 < self.runs.len())
         })?;
+        memory.into_inner().shrink_to(found_bytes.into_inner());
         let mut results = results.into_inner();
         results.sort_by_key(|(position, _)| *position);
         Ok(results.into_iter().map(|(_, block)| block).collect())
     }
 
-    /// Claims the next run, if there is room for `wanted` of its rows. Gives its position and the bytes reserved.
-    fn claim_within(&self, wanted: u64, memory: &mut Reservation) -> Result<Option<(usize, usize)>> {
-        let Some((source, run)) = self.run_at(self.next.load(Relaxed)) else { return Ok(None) };
+    /// About the most that `wanted` rows of the next run can take.
+    fn bytes_of_next_run(&self, wanted: u64) -> usize {
+        let Some((source, run)) = self.run_at(self.next.load(Relaxed)) else { return 0 };
         let (run, output) = (&source.segment.runs()[run as usize], &self.plan.output);
+        let rows = u64::from(run.rows());
         let row_bytes = match output.iter().any(|(_, layout)| layout.domain == Domain::Bytes) {
-            true => run.granule_bytes.iter().sum::<u64>() / u64::from(run.rows().max(1)),
+            true => run.granule_bytes.iter().sum::<u64>() / rows.max(1),
             false => (output.len() * size_of::<u64>()) as u64,
         };
-        let bytes = (row_bytes * wanted.min(run.rows().into())) as usize;
-        let has_room = memory.try_grow(bytes, Need::Optional).map_err(Error::Condition)?;
-        Ok(has_room.then(|| (self.next.fetch_add(1, Relaxed), bytes)))
+        (row_bytes * wanted.min(rows)) as usize
     }
 
     /// The next block of a run, with at most `wanted` rows, and its bytes. At the run's end it takes the cursor away.
@@ -127,6 +133,10 @@ impl Scan {
         let Some(open) = cursor else { return Ok(None) };
         let ((source, run), RunCursor { classification, next_granule, .. }) = (self.run_of(open), open);
         let (plan, granules) = (&self.plan, source.granule_rows(run).len());
+        if classification.count(plan.condition.root(), Verdict::Disqualified) as usize == granules {
+            *cursor = None;
+            return Ok(None);
+        }
         let (mut columns, mut block_rows, mut bytes) = (empty_columns(&plan.output), 0, 0);
         while *next_granule < granules
             && (block_rows as u64) < wanted

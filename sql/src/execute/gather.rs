@@ -6,6 +6,7 @@
 use datafusion_physical_plan::stream::RecordBatchReceiverStreamBuilder;
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use grainlog_engine::wake_pool;
 
 use super::node::{Node, batches_of, column_types, from_batches, node, partitions, preparation, read};
 
@@ -18,14 +19,15 @@ pub(super) fn gathered(input: Node) -> Node {
             let mut others = RecordBatchReceiverStreamBuilder::new(input.schema(), partitions(&input));
             for partition in 1..partitions(&input) {
                 let (mut batches, sender) = (batches_of(&input, partition), others.tx());
-                others.spawn(async move {
+                let pass_on = async move {
                     while let Some(batch) = batches.try_next().await? {
                         if sender.send(Ok(batch)).await.is_err() {
                             break;
                         }
                     }
                     Ok(())
-                });
+                };
+                wake_pool(|| others.spawn(pass_on));
             }
             stream::select(from_batches(others.build()), read(&input, 0))
         });

@@ -81,7 +81,7 @@ impl<'a> Executor<'a> {
         plan.order_joins(self.tables)?;
         match plan {
             Plan::Scan(scan) if self.trace.is_none() => self.run_scan(*scan, outputs),
-            plan => node::pull(self.lower_in_order(plan, outputs)?),
+            plan => Ok(node::pull(&self.lower_in_order(plan, outputs)?)),
         }
     }
 
@@ -105,7 +105,7 @@ impl<'a> Executor<'a> {
     /// As [`Self::lower`], where each of `wanted` is a plain column.
     fn columns(&self, plan: Plan, wanted: Vec<Expr>, count: usize) -> Result<Node> {
         match plan {
-            Plan::Scan(scan) => self.scan(self.open(*scan)?, wanted, count),
+            Plan::Scan(scan) => Ok(self.scan(self.open(*scan)?, wanted, count)),
             Plan::Numbers { start, count: rows, .. } => Ok(self.numbers(start, rows, &wanted, count)),
             Plan::System { table, .. } => self.system_table(&table, &wanted),
             Plan::Filter { input, conditions } => self.filter(*input, conditions, wanted, count),
@@ -153,6 +153,11 @@ pub(crate) fn once(block: Block) -> Blocks {
 
 fn nothing() -> Blocks {
     Box::new(iter::empty())
+}
+
+/// Leaves an error for whoever reads the blocks.
+fn or_error(blocks: Result<Blocks>) -> Blocks {
+    blocks.unwrap_or_else(|error| Box::new(iter::once(Err(error))))
 }
 
 /// The blocks that `next` gives, up to its first error.

@@ -16,7 +16,7 @@ use datafusion_physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Plan
 use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt, future};
-use grainlog_engine::query_pool;
+use grainlog_engine::run_beside_pool;
 use grainlog_types::{Block, Error, Result};
 
 use super::{Blocks, Resources, blocks_from, nothing};
@@ -107,13 +107,9 @@ pub(super) fn read(node: &Node, partition: usize) -> BlockStream {
 }
 
 /// Runs a plan of one partition on the thread that pulls its blocks.
-pub(super) fn pull(root: Node) -> Result<Blocks> {
-    let (pool, mut blocks) = (query_pool()?, read(&root, 0));
-    Ok(blocks_from(move || {
-        let _spawns_on = pool.enter();
-        // This thread may be within another runtime, which would never get to renew a budget that ran out here.
-        futures::executor::block_on(tokio::task::unconstrained(blocks.try_next()))
-    }))
+pub(super) fn pull(root: &Node) -> Blocks {
+    let mut blocks = read(root, 0);
+    blocks_from(move || run_beside_pool(blocks.try_next())?)
 }
 
 /// Lets the pool's other tasks run before each block, and ends with an error once the query is cancelled.

@@ -1,7 +1,7 @@
 //! Runs a whole query: first its subqueries, and then its own plan with their results in place.
 
 use std::sync::Arc;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use grainlog_engine::MemoryBudget;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
@@ -67,7 +67,8 @@ impl Executor<'_> {
 
     /// A line for each step, with the subqueries after the query itself.
     pub(crate) fn explain(&self, query: QueryPlan, explain: Explain, now: SystemTime) -> Result<Vec<String>> {
-        let (QueryPlan { deferred, mut plan, mut outputs, .. }, started) = (query, Instant::now());
+        let QueryPlan { deferred, mut plan, mut outputs, .. } = query;
+        let mut total = Duration::ZERO;
         let (mut values, mut subqueries) = (Vec::new(), Vec::new());
         for value in deferred {
             let (Deferred::Scalar(plan, output) | Deferred::Set(plan, output)) = &value else {
@@ -80,7 +81,7 @@ impl Executor<'_> {
             let evaluate = |executor: &Executor<'_>| executor.evaluate(value, &values, now);
             let found = match explain {
                 Explain::Steps => self.describe(plan, &mut subqueries).and_then(|()| evaluate(self))?,
-                Explain::Analyze => self.measure(&mut subqueries, evaluate)?,
+                Explain::Analyze => self.measure(&mut subqueries, &mut total, evaluate)?,
             };
             values.push(found);
         }
@@ -89,8 +90,10 @@ impl Executor<'_> {
         match explain {
             Explain::Steps => self.describe(plan, &mut lines)?,
             Explain::Analyze => {
-                self.measure(&mut lines, |executor| executor.run_plan(plan, outputs)?.try_for_each(|it| it.map(drop)))?;
-                subqueries.push(format!("Total: {}", milliseconds(started.elapsed().as_nanos() as u64)));
+                self.measure(&mut lines, &mut total, |executor| {
+                    executor.run_plan(plan, outputs)?.try_for_each(|it| it.map(drop))
+                })?;
+                subqueries.push(format!("Total: {}", milliseconds(total.as_nanos() as u64)));
             }
         }
         lines.append(&mut subqueries);
@@ -102,9 +105,15 @@ impl Executor<'_> {
         plan.describe(1, self.tables, lines)
     }
 
-    fn measure<T>(&self, lines: &mut Vec<String>, run: impl FnOnce(&Executor<'_>) -> Result<T>) -> Result<T> {
-        let root = Arc::<Step>::default();
+    fn measure<T>(
+        &self,
+        lines: &mut Vec<String>,
+        total: &mut Duration,
+        run: impl FnOnce(&Executor<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let (root, started) = (Arc::<Step>::default(), Instant::now());
         let result = run(&Executor { trace: Some(root.clone()), ..self.clone() })?;
+        *total += started.elapsed();
         root.describe_inputs(1, &self.resources.progress, lines).map(|()| result)
     }
 }

@@ -1,16 +1,17 @@
 //! The steps that rows come from: a stored table, a system table and `numbers`.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 
-use grainlog_engine::{Reader, without_holding_the_pool};
+use futures::{FutureExt, future};
+use grainlog_engine::without_holding_the_pool;
 use grainlog_types::{Block, ErrorCode, Result};
 use parking_lot::Mutex;
 
-use super::node::{Node, iterate, node, types_of};
+use super::node::{Node, iterate, node, types_of, with_preparation};
 use super::sort::SortOrder;
 use super::streaming::{page_of, project};
-use super::{Blocks, Executor, Resources, blocks_from, flat_map, nothing, once};
+use super::{Blocks, Executor, Resources, blocks_from, flat_map, nothing, once, or_error};
 use crate::block_size::BLOCK_ROWS;
 use crate::columns::row_numbers;
 use crate::expr::{Expr, Projection};
@@ -38,27 +39,32 @@ impl Executor<'_> {
         Ok(flat_map(blocks, move |block| Ok(project(projection.clone(), block))))
     }
 
-    /// The table is read only once a partition is pulled, as a join above may have more to tell it by then.
-    pub(super) fn scan(&self, scan: OpenScan, wanted: Vec<Expr>, count: usize) -> Result<Node> {
-        let count =
-            if scan.scan.is_plain() { scan.full_runs() / RUNS_FOR_A_PARTITION } else { 1 }.clamp(1, count as u64);
-        let (types, resources) = (types_of(&wanted), self.resources.clone());
-        let readers = Mutex::<Option<Vec<Reader>>>::default();
-        let open = move |resources: &Resources| -> Result<Blocks> {
-            if count == 1 {
-                let mut blocks = read_in_order(scan.clone(), wanted.clone(), resources.clone())?;
-                return Ok(blocks_from(move || without_holding_the_pool(|| blocks.next().transpose())));
-            }
-            let mut readers = readers.lock();
-            if readers.is_none() {
-                *readers = Some(scan.read(&wanted, &resources.progress)?.split(count as usize));
-            }
-            let Some(mut reader) = readers.as_mut().and_then(Vec::pop) else { return Ok(nothing()) };
-            Ok(blocks_from(move || Ok(reader.step().transpose()?)))
-        };
-        Ok(node("Scan", types, count as usize, Vec::new(), move |_, _| {
-            iterate(open(&resources).unwrap_or_else(|error| Box::new([Err(error)].into_iter())), &resources)
-        }))
+    /// The table is read only once the step is pulled, as a join above may have more to tell it by then.
+    pub(super) fn scan(&self, scan: OpenScan, wanted: Vec<Expr>, count: usize) -> Node {
+        let shares = if scan.scan.is_plain() { scan.full_runs() / RUNS_FOR_A_PARTITION } else { 1 };
+        let (count, types, resources) =
+            (shares.clamp(1, count as u64) as usize, types_of(&wanted), self.resources.clone());
+        if count == 1 {
+            return node("Scan", types, 1, Vec::new(), move |_, _| {
+                let mut blocks = or_error(read_in_order(scan.clone(), wanted.clone(), resources.clone()));
+                iterate(blocks_from(move || without_holding_the_pool(|| blocks.next().transpose())), &resources)
+            });
+        }
+        let progress = resources.progress.clone();
+        let readers =
+            Arc::new(LazyLock::new(move || Mutex::new(scan.read(&wanted, &progress).map(|it| it.split(count)))));
+        let shared = readers.clone();
+        let step = node("Scan", types, count, Vec::new(), move |_, _| {
+            let blocks = readers.lock().as_mut().map_err(|error| error.clone()).map(|readers| match readers.pop() {
+                Some(mut reader) => blocks_from(move || Ok(reader.step().transpose()?)),
+                None => nothing(),
+            });
+            iterate(or_error(blocks), &resources)
+        });
+        with_preparation(step, move |_| {
+            LazyLock::force(&shared);
+            future::ready(()).boxed()
+        })
     }
 
     pub(super) fn system_table(&self, table: &str, wanted: &[Expr]) -> Result<Node> {

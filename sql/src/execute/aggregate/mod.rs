@@ -20,7 +20,7 @@ use self::groups::{Feed, Grouping};
 use self::spilling::{FinalGroups, PartialGroups};
 use super::gather::gathered;
 use super::node::{Node, Transform, iterate, node, partitions, transform_node, types_in, types_of};
-use super::{Blocks, Executor, Resources, blocks_from, flat_map, holding, nothing, once};
+use super::{Blocks, Executor, Resources, blocks_from, flat_map, holding, nothing, once, or_error};
 use crate::aggregate::{Aggregate, is_scan_key};
 use crate::expr::Expr;
 use crate::plan::{Aggregation, OpenScan, Plan};
@@ -58,7 +58,7 @@ impl Executor<'_> {
         let resources = Resources { progress: self.progress_within(&scan), ..self.resources.clone() };
         node("GroupInScan", types, 1, Vec::new(), move |_, _| {
             let groups = without_holding_the_pool(|| aggregator.group_in(&scan, &resources));
-            iterate(groups.unwrap_or_else(|error| Box::new([Err(error)].into_iter())), &resources)
+            iterate(or_error(groups), &resources)
         })
     }
 
