@@ -6,7 +6,7 @@ mod messages;
 use fastrand::Rng;
 
 pub use crate::event::Event;
-use crate::messages::{KINDS, Kind};
+use crate::messages::{KINDS, MessageKind};
 
 const DAY_MICROS: u64 = 86_400_000_000;
 const HOSTS_PER_SERVICE: u64 = 12;
@@ -35,7 +35,7 @@ pub struct Generator {
 impl Generator {
     /// `rows` events over the day that ends at `end_seconds` since 1970.
     pub fn new(rows: u64, seed: u64, end_seconds: i64) -> Self {
-        let add_up = |sum: &mut u32, kind: &Kind| {
+        let add_up = |sum: &mut u32, kind: &MessageKind| {
             *sum += kind.weight;
             Some(*sum)
         };

@@ -4,14 +4,14 @@ use fastrand::Rng;
 
 use crate::event::{Event, hex_digits};
 
-pub(crate) struct Kind {
+pub(crate) struct MessageKind {
     /// About how many of a million lines are of this kind.
     pub(crate) weight: u32,
     pub(crate) service: &'static str,
     pub(crate) level: &'static str,
     pub(crate) status: u16,
     pub(crate) typical_ms: u16,
-    /// `%` and a letter stand for a value: see [`Kind::write_message`].
+    /// `%` and a letter stand for a value: see [`MessageKind::write_message`].
     template: &'static str,
 }
 
@@ -22,12 +22,12 @@ const fn kind(
     status: u16,
     typical_ms: u16,
     template: &'static str,
-) -> Kind {
-    Kind { weight, service, level, status, typical_ms, template }
+) -> MessageKind {
+    MessageKind { weight, service, level, status, typical_ms, template }
 }
 
 #[rustfmt::skip]
-pub(crate) const KINDS: &[Kind] = &[
+pub(crate) const KINDS: &[MessageKind] = &[
     kind(150_000, "gateway", "info", 200, 18, "GET /products/%w/%i from %a answered in %m ms"),
     kind(60_000, "gateway", "info", 200, 25, "GET /search?q=%w+%w&page=%n from %a answered in %m ms"),
     kind(40_000, "gateway", "info", 304, 2, "GET /assets/%w.%h.js not modified"),
@@ -83,7 +83,7 @@ const WORDS: &[&str] = &[
     "mirror", "notebook", "oak", "pillow", "river", "rug", "scarf", "shelf", "silver", "teapot", "walnut", "wool",
 ];
 
-impl Kind {
+impl MessageKind {
     /// Writes the event's message from its other values.
     pub(crate) fn write_message(&self, event: &mut Event, random: &mut Rng) {
         let mut digits = itoa::Buffer::new();

@@ -1,7 +1,7 @@
 //! Which of a table's columns the page makes a log line of.
 
 use grainlog_types::main_columns::{MainColumns, first_named};
-use grainlog_types::{ColumnType, Field};
+use grainlog_types::{ColumnType, Field, TypeFamily};
 use serde::Serialize;
 
 /// Each list names one side of where a line comes from, in any letter case.
@@ -43,13 +43,13 @@ pub(crate) enum ValueKind {
 
 impl ValueKind {
     pub(crate) fn of(ty: &ColumnType) -> Self {
-        match ty.base() {
-            ColumnType::DateTime(_) | ColumnType::DateTime64(..) => Self::Time,
-            ColumnType::Date | ColumnType::Date32 => Self::Date,
-            ColumnType::String => Self::Text,
-            ty if ty.is_integer() || ty.is_float() => Self::Number,
-            ty if ty.is_nested() => Self::Nested,
-            _ => Self::Other,
+        match ty.family() {
+            TypeFamily::DateTime => Self::Time,
+            TypeFamily::Date => Self::Date,
+            TypeFamily::String => Self::Text,
+            TypeFamily::Integer | TypeFamily::Float => Self::Number,
+            TypeFamily::Nested => Self::Nested,
+            TypeFamily::Bool | TypeFamily::Uuid | TypeFamily::Nothing => Self::Other,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Too many peers, slow ones, and heavy ones.
 
+use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 
@@ -96,6 +97,31 @@ fn a_body_cannot_decompress_without_bound() {
     let gzip = gzip.finish().unwrap();
     let cut = request(&server, "POST /", "Content-Encoding: gzip\r\n", &gzip[..gzip.len() - 5]);
     cut.assert_error(400, 271, "decompress");
+}
+
+#[test]
+fn a_crash_leaves_nothing_of_what_a_query_has_spilled() {
+    let mut server = Server::start_with(&["--query-memory", "1MiB"]);
+    let names =
+        |server: &Server| -> BTreeSet<_> { server.data().read_dir().unwrap().map(|it| it.unwrap().path()).collect() };
+    let (before, _running) = (names(&server), start_post(&server, "", "", b"SELECT uniqExact(number) FROM numbers()"));
+    wait_until("it has spilled", || !request(&server, "GET /metrics", "", b"").text().contains("query_spill_bytes 0"));
+    server.kill();
+    assert_eq!(names(&server), before);
+}
+
+#[test]
+fn spilling_can_be_turned_off() {
+    let server = Server::start_with(&["--query-memory", "1MiB", "--max-spill", "0"]);
+    post(&server, "", "SELECT uniqExact(number) FROM numbers()").assert_error(503, 243, "--max-spill");
+}
+
+#[test]
+fn a_result_that_repeats_a_long_name_is_whole() {
+    let (server, name) = (Server::start(), "n".repeat(1 << 20));
+    let reply = post(&server, "", format!("SELECT number AS {name} FROM numbers(20) FORMAT JSONEachRow"));
+    let shortened = reply.text().replace(&name, "n").replace('"', "");
+    assert_eq!(shortened, (0..20).map(|number| format!("{{n:{number}}}\n")).collect::<String>());
 }
 
 #[test]

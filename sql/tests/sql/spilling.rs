@@ -75,6 +75,12 @@ fn random_windows_give_the_same_values_from_disk() {
 }
 
 #[test]
+fn many_calls_on_one_window_spill_together() {
+    let sums: Vec<_> = (0..20).map(|more| format!("sum(n + {more}) OVER ()")).collect();
+    assert!(agrees(&mut logs(), &format!("SELECT {} FROM t LIMIT 3", sums.join(", ")), 1));
+}
+
+#[test]
 fn spilling_stops_at_its_cap_and_leaves_nothing_behind() {
     let mut fixture = Fixture::new();
     let files = |fixture: &Fixture| std::fs::read_dir(fixture.database.engine().folder()).unwrap().count();

@@ -40,9 +40,9 @@ pub(in crate::execute) struct Sorter {
     threshold: Option<ArrayRef>,
     /// Each block from here on has the columns to give, and then all keys as bytes that compare in their order.
     unsorted: Vec<Block>,
+    unsorted_rows: usize,
     unsorted_bytes: usize,
     runs: Vec<Vec<Block>>,
-    run_bytes: usize,
     spilled: Vec<Vec<SpilledBlock>>,
     file: Option<Arc<SpillFile>>,
     memory: Reservation,
@@ -65,9 +65,9 @@ impl Sorter {
             top: top.and_then(|top| usize::try_from(top).ok()).unwrap_or(usize::MAX).max(1),
             threshold: None,
             unsorted: Vec::new(),
+            unsorted_rows: 0,
             unsorted_bytes: 0,
             runs: Vec::new(),
-            run_bytes: 0,
             spilled: Vec::new(),
             file: None,
             memory: resources.reservation(),
@@ -85,10 +85,9 @@ impl Sorter {
                 without_holding_the_pool(|| self.spill())?;
                 self.memory.resize(bytes)?;
             }
-            self.unsorted_bytes += bytes;
+            (self.unsorted_rows, self.unsorted_bytes) = (self.unsorted_rows + block.rows, self.unsorted_bytes + bytes);
             self.unsorted.push(block);
-            let may_fill_top = self.top < usize::MAX && rows_in(&self.unsorted) >= self.top;
-            if may_fill_top || self.unsorted_bytes >= 2 * run_bytes {
+            if self.unsorted_rows >= self.top || self.unsorted_bytes >= 2 * run_bytes {
                 self.make_run()?;
             }
         }
@@ -144,13 +143,12 @@ impl Sorter {
         }
         self.runs.extend((!run.is_empty()).then_some(run));
         // Merging as often as the rows double costs each row only a few copies.
-        let rows: usize = self.runs.iter().map(|run| rows_in(run)).sum();
+        let rows: usize = self.runs.iter().flatten().map(|block| block.rows).sum();
         if rows >= self.top && (self.threshold.is_none() || rows / 2 >= self.top) {
             self.keep_top()?;
         }
-        self.run_bytes = self.runs.iter().flatten().map(bytes_of).sum();
-        self.unsorted_bytes = 0;
-        self.memory.shrink_to(self.run_bytes);
+        (self.unsorted_rows, self.unsorted_bytes) = (0, 0);
+        self.memory.shrink_to(self.runs.iter().flatten().map(bytes_of).sum());
         Ok(())
     }
 
@@ -175,7 +173,6 @@ impl Sorter {
         self.make_run()?;
         let blocks = self.merge_runs(self.run_block_bytes());
         self.write_run(blocks)?;
-        self.run_bytes = 0;
         self.memory.shrink_to(0);
         Ok(())
     }
@@ -244,10 +241,6 @@ impl Transform for Sorter {
     fn finish(self) -> Result<Blocks> {
         self.sorted()
     }
-}
-
-fn rows_in(blocks: &[Block]) -> usize {
-    blocks.iter().map(|block| block.rows).sum()
 }
 
 /// The block and the row of each of the first `top` rows, in order.

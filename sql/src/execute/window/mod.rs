@@ -13,14 +13,14 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, UInt8Array};
 use arrow::compute::partition;
 use arrow::datatypes::DataType;
-use grainlog_engine::without_holding_the_pool;
+use grainlog_engine::{Reservation, without_holding_the_pool};
 use grainlog_types::{Block, Result};
 
 use self::frames::{NEW_PARTITION, NEW_PEERS, Walk};
 use self::spool::Spool;
 use super::node::{Node, Transform, column_types, transform_node};
 use super::sort::Sorter;
-use super::{Blocks, Executor, Resources, blocks_from, nothing};
+use super::{Blocks, Executor, Resources, blocks_from, holding, nothing};
 use crate::columns::concat;
 use crate::expr::Expr;
 use crate::ordering::sort_key;
@@ -101,6 +101,8 @@ struct SortedRows {
     /// For each call, what its function reads.
     inputs: Vec<Spool>,
     last_keys: Vec<ArrayRef>,
+    /// For all of the spools, so that many calls have no more claim to memory than one.
+    memory: Reservation,
     resources: Resources,
 }
 
@@ -112,7 +114,16 @@ impl Window {
         let (given, boundaries, resources) = (spool(), spool(), resources.clone());
         Self {
             sorter,
-            sorted: SortedRows { calls, width, given, boundaries, inputs, last_keys: Vec::new(), resources },
+            sorted: SortedRows {
+                calls,
+                width,
+                given,
+                boundaries,
+                inputs,
+                last_keys: Vec::new(),
+                memory: resources.reservation(),
+                resources,
+            },
         }
     }
 }
@@ -142,11 +153,11 @@ impl SortedRows {
             if let WindowFunction::Aggregate(aggregate) = &placed.call.function {
                 inputs = vec![aggregate.prepare(&inputs, block.rows, first_row)?];
             }
-            spool.add(Block { columns: inputs, rows: block.rows })?;
+            spool.add(Block { columns: inputs, rows: block.rows }, &mut self.memory)?;
         }
         let boundaries = self.boundaries_in(block)?;
-        self.boundaries.add(boundaries)?;
-        self.given.add(Block { columns: block.columns[..self.width].to_vec(), rows: block.rows })
+        self.boundaries.add(boundaries, &mut self.memory)?;
+        self.given.add(Block { columns: block.columns[..self.width].to_vec(), rows: block.rows }, &mut self.memory)
     }
 
     fn boundaries_in(&mut self, block: &Block) -> Result<Block> {
@@ -179,7 +190,7 @@ impl SortedRows {
             results.push((output, values::of_call(call, walk, &Arc::new(inputs), &self.resources)?, Block::default()));
         }
         let mut rows_given = Arc::new(self.given).cursor();
-        Ok(blocks_from(move || {
+        let blocks = blocks_from(move || {
             if next_row == rows {
                 return Ok(None);
             }
@@ -194,6 +205,7 @@ impl SortedRows {
             }
             next_row += block.rows;
             Ok(Some(block))
-        }))
+        });
+        Ok(holding(blocks, self.memory))
     }
 }

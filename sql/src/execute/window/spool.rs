@@ -14,7 +14,6 @@ pub(super) struct Spool {
     /// Each with the number of the row after its last.
     blocks: Vec<(usize, Stored)>,
     file: Option<Arc<SpillFile>>,
-    memory: Reservation,
     resources: Resources,
 }
 
@@ -25,17 +24,17 @@ enum Stored {
 
 impl Spool {
     pub(super) fn new(resources: &Resources) -> Self {
-        Self { blocks: Vec::new(), file: None, memory: resources.reservation(), resources: resources.clone() }
+        Self { blocks: Vec::new(), file: None, resources: resources.clone() }
     }
 
     pub(super) fn rows(&self) -> usize {
         self.blocks.last().map_or(0, |(end, _)| *end)
     }
 
-    /// The block is not empty.
-    pub(super) fn add(&mut self, block: Block) -> Result<()> {
+    /// The block is not empty. `memory` must last as long as the spool does.
+    pub(super) fn add(&mut self, block: Block, memory: &mut Reservation) -> Result<()> {
         let end = self.rows() + block.rows;
-        let stored = if self.memory.try_grow(bytes_of(&block), Need::Spillable)? {
+        let stored = if memory.try_grow(bytes_of(&block), Need::Spillable)? {
             Stored::InMemory(block)
         } else {
             let file = self.file.take().map_or_else(|| self.resources.spill.create_file(), Ok)?;

@@ -61,6 +61,7 @@ pub(super) fn over_frames(
             }
             let mut last_row = first_row;
             next = loop {
+                totals.resources.check_cancelled()?;
                 match walk.next_frame()? {
                     Some((row, same)) if same == frame => last_row = row,
                     other => break other,
