@@ -111,8 +111,8 @@ fn a_crash_leaves_nothing_of_what_a_query_has_spilled() {
 }
 
 #[test]
-fn spilling_can_be_turned_off() {
-    let server = Server::start_with(&["--query-memory", "1MiB", "--max-spill", "0"]);
+fn a_flag_caps_what_queries_spill() {
+    let server = Server::start_with(&["--query-memory", "1MiB", "--max-spill", "1KiB"]);
     post(&server, "", "SELECT uniqExact(number) FROM numbers()").assert_error(503, 243, "--max-spill");
 }
 
