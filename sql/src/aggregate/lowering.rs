@@ -51,6 +51,10 @@ impl Aggregate {
         self.distinct
     }
 
+    pub(crate) fn totals_distinct_floats(&self) -> bool {
+        self.distinct && matches!(self.kind, AggregateKind::Sum | AggregateKind::Avg) && self.inputs[0].ty().is_float()
+    }
+
     /// The column for the accumulators, with NULL in each row to pass over. `first_row` numbers the stream's rows.
     pub(crate) fn prepare(&self, inputs: &[ArrayRef], rows: usize, first_row: u64) -> Result<ArrayRef> {
         let (arguments, condition) = inputs.split_at(self.arguments().len());

@@ -16,13 +16,26 @@ use grainlog_types::{Block, Result};
 use super::integers::DistinctIntegers;
 use crate::block_encoding::schema_of;
 use crate::error::from_datafusion;
+use crate::ordering::floats_from_ranks;
 
 /// The columns of a block that an accumulator takes.
 #[derive(Clone)]
 pub(super) enum Feed {
     Values(usize),
+    /// Floats that were made integers, to be keys of an earlier grouping.
+    FloatRanks(usize),
     /// What another accumulator of the same function had gathered.
     States(Range<usize>),
+}
+
+impl Feed {
+    fn columns(&self, block: &Block) -> Result<Vec<ArrayRef>> {
+        Ok(match self {
+            Self::Values(at) => vec![block.columns[*at].clone()],
+            Self::FloatRanks(at) => vec![floats_from_ranks(&block.columns[*at], &DataType::Float64)?],
+            Self::States(states) => block.columns[states.clone()].to_vec(),
+        })
+    }
 }
 
 /// What to group by and to total. Its blocks open with the keys.
@@ -127,18 +140,21 @@ impl Groups {
     }
 
     pub(super) fn add(&mut self, grouping: &Grouping, block: &Block) -> Result<()> {
-        let (columns, feeds) = (&block.columns, grouping.accumulators.iter().map(|(_, feed)| feed));
+        let feeds = grouping.accumulators.iter().map(|(_, feed)| Ok((feed, feed.columns(block)?)));
+        let feeds = feeds.collect::<Result<Vec<_>>>()?;
         let added = match self {
-            Self::Integers(keys) => return keys.add(&columns[0]),
-            Self::One(accumulators) => accumulators.iter_mut().zip(feeds).try_for_each(|(it, feed)| match feed {
-                Feed::Values(at) => it.update_batch(&columns[*at..=*at]),
-                Feed::States(states) => it.merge_batch(&columns[states.clone()]),
-            }),
+            Self::Integers(keys) => return keys.add(&block.columns[0]),
+            Self::One(accumulators) => {
+                accumulators.iter_mut().zip(feeds).try_for_each(|(it, (feed, columns))| match feed {
+                    Feed::Values(_) | Feed::FloatRanks(_) => it.update_batch(&columns),
+                    Feed::States(_) => it.merge_batch(&columns),
+                })
+            }
             Self::Many { keys, accumulators, group_of_row } => {
-                keys.intern(&columns[..grouping.keys.len()], group_of_row).map_err(from_datafusion)?;
-                accumulators.iter_mut().zip(feeds).try_for_each(|(it, feed)| match feed {
-                    Feed::Values(at) => it.update_batch(&columns[*at..=*at], group_of_row, None, keys.len()),
-                    Feed::States(states) => it.merge_batch(&columns[states.clone()], group_of_row, keys.len()),
+                keys.intern(&block.columns[..grouping.keys.len()], group_of_row).map_err(from_datafusion)?;
+                accumulators.iter_mut().zip(feeds).try_for_each(|(it, (feed, columns))| match feed {
+                    Feed::Values(_) | Feed::FloatRanks(_) => it.update_batch(&columns, group_of_row, None, keys.len()),
+                    Feed::States(_) => it.merge_batch(&columns, group_of_row, keys.len()),
                 })
             }
         };

@@ -12,7 +12,6 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, new_null_array};
 use arrow::datatypes::DataType;
-use datafusion_physical_expr::aggregate::AggregateFunctionExpr;
 use grainlog_engine::without_holding_the_pool;
 use grainlog_types::{Block, Result};
 
@@ -23,7 +22,9 @@ use super::node::{Node, Transform, iterate, node, partitions, transform_node, ty
 use super::{Blocks, Executor, Resources, blocks_from, flat_map, holding, nothing, once, or_error};
 use crate::aggregate::{Aggregate, is_scan_key};
 use crate::expr::Expr;
+use crate::ordering::float_ranks;
 use crate::plan::{Aggregation, OpenScan, Plan};
+use crate::syntax::ast::Direction;
 
 /// The keys and the aggregates that are wanted of one GROUP BY.
 struct Aggregator {
@@ -129,8 +130,15 @@ impl Aggregator {
 
     /// Makes one column for each aggregate out of its inputs. Those of the aggregates over distinct values come first.
     fn prepare(&self, block: &Block, first_row: u64) -> Result<Block> {
-        let prepare =
-            |aggregate: &Aggregate, inputs: &[ArrayRef]| Ok(vec![aggregate.prepare(inputs, block.rows, first_row)?]);
+        let prepare = |aggregate: &Aggregate, inputs: &[ArrayRef]| {
+            let values = aggregate.prepare(inputs, block.rows, first_row)?;
+            // As keys, 0 and -0 would be one value, and to DISTINCT within an aggregate they are two.
+            Ok(vec![if aggregate.totals_distinct_floats() {
+                float_ranks(&values, Direction::default())?
+            } else {
+                values
+            }])
+        };
         let mut prepared = self.map_aggregates(block, |aggregate| aggregate.inputs.len(), prepare)?;
         let values = prepared.columns.split_off(self.keys.len());
         prepared.columns.extend(self.distinct_first().map(|position| values[position].clone()));
@@ -174,21 +182,23 @@ impl Aggregator {
         let (keys, plain) = (self.keys.len(), self.keys.len() + self.distinct_count());
         let mut columns: Vec<_> = self.distinct_first().zip(keys..).collect();
         columns.sort_unstable();
-        let mut all: Vec<(Arc<AggregateFunctionExpr>, usize)> = Vec::new();
+        let mut all = Vec::new();
         for (position, column) in columns {
-            let functions = self.aggregates[position].functions(&types[column], false)?;
-            all.extend(functions.into_iter().map(|function| (function, column)));
+            let aggregate = &self.aggregates[position];
+            let (ty, feed) = match aggregate.totals_distinct_floats() {
+                true => (&DataType::Float64, Feed::FloatRanks(column)),
+                false => (&types[column], Feed::Values(column)),
+            };
+            all.extend(aggregate.functions(ty, false)?.into_iter().map(|function| (column, (function, feed.clone()))));
         }
-        let over_values =
-            |(function, column): &(Arc<AggregateFunctionExpr>, usize)| (function.clone(), Feed::Values(*column));
+        let others = all.iter().filter(|(column, _)| *column >= plain).map(|(_, fed)| fed.clone());
+        let first = Grouping::new(types[..plain].to_vec(), others.collect());
         if plain == keys {
-            return Ok(vec![Grouping::new(types[..keys].to_vec(), all.iter().map(over_values).collect())]);
+            return Ok(vec![first]);
         }
-        let others = all.iter().filter(|(_, column)| *column >= plain).map(over_values);
-        let first = Grouping::new(types[..plain].to_vec(), others.collect()).giving_states();
         let mut states = first.merging()?.into_accumulators().into_iter();
-        let second = all.iter().filter_map(|fed| if fed.1 < plain { Some(over_values(fed)) } else { states.next() });
-        Ok(vec![first, Grouping::new(types[..keys].to_vec(), second.collect())])
+        let second = all.into_iter().filter_map(|(column, fed)| if column < plain { Some(fed) } else { states.next() });
+        Ok(vec![first.giving_states(), Grouping::new(types[..keys].to_vec(), second.collect())])
     }
 
     /// The wanted columns, from the keys and each accumulator's result.
