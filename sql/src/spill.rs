@@ -37,7 +37,11 @@ impl SpillSpace {
         self.written.load(Relaxed)
     }
 
-    pub(crate) fn create_file(self: &Arc<Self>) -> Result<Arc<SpillFile>> {
+    pub(crate) fn writer(self: &Arc<Self>) -> SpillWriter {
+        SpillWriter { space: self.clone(), file: None }
+    }
+
+    fn create_file(self: &Arc<Self>) -> Result<Arc<SpillFile>> {
         let file = tempfile::tempfile_in(&self.folder).map_err(|error| self.failure(error))?;
         Ok(Arc::new(SpillFile { space: self.clone(), file, length: 0.into() }))
     }
@@ -62,8 +66,23 @@ impl SpillSpace {
     }
 }
 
+/// Appends to one file, which it makes with the first block, since most queries spill none.
+pub(crate) struct SpillWriter {
+    space: Arc<SpillSpace>,
+    file: Option<Arc<SpillFile>>,
+}
+
+impl SpillWriter {
+    pub(crate) fn append(&mut self, block: &Block) -> Result<SpilledBlock> {
+        match &mut self.file {
+            Some(file) => file.append(block),
+            none => none.insert(self.space.create_file()?).append(block),
+        }
+    }
+}
+
 /// Blocks, end to end. It lasts as long as any [`SpilledBlock`] of it does.
-pub(crate) struct SpillFile {
+struct SpillFile {
     space: Arc<SpillSpace>,
     file: File,
     length: AtomicU64,
@@ -77,7 +96,7 @@ pub(crate) struct SpilledBlock {
 }
 
 impl SpillFile {
-    pub(crate) fn append(self: &Arc<Self>, block: &Block) -> Result<SpilledBlock> {
+    fn append(self: &Arc<Self>, block: &Block) -> Result<SpilledBlock> {
         let (bytes, space) = (encode(block)?, &self.space);
         let offset = self.length.fetch_add(bytes.len() as u64, Relaxed);
         space.held.fetch_add(bytes.len() as u64, Relaxed);

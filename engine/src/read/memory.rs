@@ -83,11 +83,6 @@ impl Reservation {
         }
     }
 
-    /// Gives back this many of its bytes.
-    pub fn shrink_by(&mut self, bytes: usize) {
-        self.shrink_to(self.bytes.saturating_sub(bytes));
-    }
-
     /// The size at which a step that rows come from should end a block.
     pub fn block_bytes(&self) -> usize {
         (self.working_room() / BLOCKS_IN_WORKING_ROOM).clamp(1, MAX_BLOCK_BYTES)

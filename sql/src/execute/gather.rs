@@ -1,7 +1,7 @@
 //! Runs a step's partitions side by side, and gives their blocks as one stream.
 //!
 //! The first partition runs on the thread that pulls, and the others as tasks of the pool. DataFusion's own operator
-//! spawns them all, and a query of a few milliseconds would then spend a tenth of them waiting for threads to wake.
+//! spawns them all, and a query of a few milliseconds would then have to wait for threads to wake.
 
 use datafusion_physical_plan::stream::RecordBatchReceiverStreamBuilder;
 use futures::future::BoxFuture;

@@ -170,16 +170,19 @@ fn blocks_from(mut next: impl FnMut() -> Result<Option<Block>> + Send + 'static)
     }))
 }
 
-/// Each block's own blocks, in turn.
-fn flat_map(mut blocks: Blocks, mut expand: impl FnMut(Block) -> Result<Blocks> + Send + 'static) -> Blocks {
+/// Each item's blocks, in turn.
+fn flat_map<T>(
+    mut items: impl Iterator<Item = Result<T>> + Send + 'static,
+    mut expand: impl FnMut(T) -> Result<Blocks> + Send + 'static,
+) -> Blocks {
     let mut current = nothing();
     blocks_from(move || {
         loop {
             if let Some(block) = current.next() {
                 return block.map(Some);
             }
-            let Some(block) = blocks.next().transpose()? else { return Ok(None) };
-            current = expand(block)?;
+            let Some(item) = items.next().transpose()? else { return Ok(None) };
+            current = expand(item)?;
         }
     })
 }

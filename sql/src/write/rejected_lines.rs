@@ -17,7 +17,7 @@ use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, Predicate};
 use grainlog_types::{Block, ColumnType, Field, Result, StringColumn};
 use parking_lot::Mutex;
 
-use crate::columns::concat;
+use crate::columns::concat_blocks;
 
 pub(crate) const REJECTED_LINES: &str = "rejected_lines";
 
@@ -107,8 +107,7 @@ impl RejectedLines {
         if let Some(table) = self.stored()? {
             blocks.extend(read_latest(&table, column_ids(&table))?.collect::<engine::Result<Vec<_>>>()?);
         }
-        let column = |at: usize| concat(&Vec::from_iter(blocks.iter().map(|block| block.columns[at].clone())));
-        Ok(Block::new((0..blocks[0].columns.len()).map(column).collect::<Result<_>>()?))
+        concat_blocks(&blocks)
     }
 
     /// `None` until the first line.

@@ -14,9 +14,9 @@ use crate::block_size::{BLOCK_BYTES, bytes_of, slices};
 use crate::columns::take;
 use crate::error::from_datafusion;
 use crate::execute::node::Transform;
-use crate::execute::{Blocks, Resources, blocks_from, holding, nothing, once};
+use crate::execute::{Blocks, Resources, flat_map, holding, nothing, once};
 use crate::ordering::sort_key;
-use crate::spill::{SpillFile, SpilledBlock};
+use crate::spill::{SpillWriter, SpilledBlock};
 use crate::syntax::ast::Direction;
 
 /// Rows are added this many at a time, so that the groups never run far ahead of their reservation.
@@ -79,23 +79,22 @@ pub(super) struct FinalGroups {
     groups: Groups,
     /// How often its rows have been shared out already.
     round: u64,
-    spilled: Option<(Arc<SpillFile>, Vec<Vec<SpilledBlock>>)>,
+    /// There are none until it first spills.
+    buckets: Vec<Vec<SpilledBlock>>,
+    file: SpillWriter,
     memory: Reservation,
     resources: Resources,
 }
 
 impl FinalGroups {
     pub(super) fn new(grouping: Arc<Grouping>, resources: &Resources) -> Result<Self> {
-        let (groups, memory) = (Groups::new(&grouping)?, resources.reservation());
-        Ok(Self { grouping, groups, round: 0, spilled: None, memory, resources: resources.clone() })
+        let (groups, file, memory) = (Groups::new(&grouping)?, resources.spill.writer(), resources.reservation());
+        Ok(Self { grouping, groups, round: 0, buckets: Vec::new(), file, memory, resources: resources.clone() })
     }
 
     fn spill(&mut self) -> Result<()> {
         let states = std::mem::replace(&mut self.groups, Groups::new(&self.grouping)?).into_block(true)?;
-        let (file, buckets) = match &mut self.spilled {
-            Some(spilled) => spilled,
-            none => none.insert((self.resources.spill.create_file()?, (0..BUCKETS).map(|_| Vec::new()).collect())),
-        };
+        self.buckets.resize_with(BUCKETS, Vec::new);
         for block in slices(states, usize::MAX, SHARED_OUT_BYTES) {
             self.resources.check_cancelled()?;
             // Keys that one group takes as equal, such as 0 and -0, must hash alike.
@@ -104,8 +103,8 @@ impl FinalGroups {
             create_hashes(&keys.collect::<Result<Vec<_>>>()?, &hasher, &mut hashes).map_err(from_datafusion)?;
             let mut rows = vec![Vec::new(); BUCKETS];
             hashes.iter().zip(0..).for_each(|(hash, row)| rows[bucket_of(*hash)].push(row));
-            for (bucket, rows) in buckets.iter_mut().zip(rows).filter(|(_, rows)| !rows.is_empty()) {
-                bucket.push(file.append(&take(&block.columns, rows)?)?);
+            for (bucket, rows) in self.buckets.iter_mut().zip(rows).filter(|(_, rows)| !rows.is_empty()) {
+                bucket.push(self.file.append(&take(&block.columns, rows)?)?);
             }
         }
         self.memory.shrink_to(0);
@@ -147,24 +146,17 @@ impl Transform for FinalGroups {
     }
 
     fn finish(mut self) -> Result<Blocks> {
-        if self.spilled.is_none() {
+        if self.buckets.is_empty() {
             self.memory.resize(self.groups.bytes())?;
             let block = self.groups.into_block(self.grouping.gives_states)?;
             self.memory.shrink_to(bytes_of(&block));
             return Ok(holding(once(block), self.memory));
         }
         without_holding_the_pool(|| self.spill())?;
-        let Self { grouping, round, spilled, resources, .. } = self;
-        let (merging, mut buckets, mut current) =
-            (Arc::new(grouping.merging()?), spilled.map(|it| it.1).unwrap_or_default(), nothing());
-        Ok(blocks_from(move || {
-            loop {
-                if let Some(block) = current.next() {
-                    return block.map(Some);
-                }
-                let Some(bucket) = buckets.pop() else { return Ok(None) };
-                current = without_holding_the_pool(|| Self::group_bucket(&merging, bucket, round + 1, &resources))?;
-            }
+        let Self { grouping, round, buckets, resources, .. } = self;
+        let merging = Arc::new(grouping.merging()?);
+        Ok(flat_map(buckets.into_iter().rev().map(Ok), move |bucket| {
+            without_holding_the_pool(|| Self::group_bucket(&merging, bucket, round + 1, &resources))
         }))
     }
 }

@@ -3,8 +3,6 @@
 //! Rows are sorted a few megabytes at a time, into runs. When the memory is full, the runs in it are merged into one
 //! on disk. At the end all runs are merged, in several passes if they are too many to read at once.
 
-use std::sync::Arc;
-
 use arrow::array::{Array, ArrayRef, Scalar};
 use arrow::compute::SortOptions;
 use arrow::compute::kernels::cmp::{gt, lt};
@@ -17,7 +15,7 @@ use crate::columns::{self, row_numbers, true_rows};
 use crate::execute::node::Transform;
 use crate::execute::{Blocks, Resources, holding, nothing};
 use crate::ordering::{encode, sort_key};
-use crate::spill::{SpillFile, SpilledBlock};
+use crate::spill::{SpillWriter, SpilledBlock};
 use crate::syntax::ast::Direction;
 
 /// Small enough to sort within the processor's cache, and between two looks at the time limit.
@@ -44,7 +42,7 @@ pub(in crate::execute) struct Sorter {
     unsorted_bytes: usize,
     runs: Vec<Vec<Block>>,
     spilled: Vec<Vec<SpilledBlock>>,
-    file: Option<Arc<SpillFile>>,
+    file: SpillWriter,
     memory: Reservation,
     resources: Resources,
 }
@@ -69,7 +67,7 @@ impl Sorter {
             unsorted_bytes: 0,
             runs: Vec::new(),
             spilled: Vec::new(),
-            file: None,
+            file: resources.spill.writer(),
             memory: resources.reservation(),
             resources: resources.clone(),
         }
@@ -131,9 +129,9 @@ impl Sorter {
         let order = first_rows(&blocks, self.top);
         let (mut rest, mut run) = (&order[..], Vec::new());
         while !rest.is_empty() {
-            let mut bytes = 0;
+            let (mut bytes, block_bytes) = (0, self.run_block_bytes());
             let fitting = rest.iter().take_while(|&&(block, row)| {
-                let has_room = bytes == 0 || bytes < self.run_block_bytes();
+                let has_room = bytes == 0 || bytes < block_bytes;
                 bytes += blocks[block].row_bytes(row);
                 has_room
             });
@@ -178,11 +176,7 @@ impl Sorter {
     }
 
     fn write_run(&mut self, blocks: Blocks) -> Result<()> {
-        let mut run = Vec::new();
-        for block in blocks {
-            let file = self.file.take().map_or_else(|| self.resources.spill.create_file(), Ok)?;
-            run.push(self.file.insert(file).append(&block?)?);
-        }
+        let run = blocks.map(|block| self.file.append(&block?)).collect::<Result<Vec<_>>>()?;
         self.spilled.extend((!run.is_empty()).then_some(run));
         Ok(())
     }
@@ -223,7 +217,7 @@ impl Sorter {
         self.spill()?;
         loop {
             // With a file for each pass, the disk that a run took is freed soon after the run has been merged.
-            self.file = None;
+            self.file = self.resources.spill.writer();
             let merged = self.merge_spilled(self.run_block_bytes())?;
             if self.spilled.is_empty() {
                 return Ok(merged);

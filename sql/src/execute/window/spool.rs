@@ -8,12 +8,12 @@ use grainlog_types::{Block, Result};
 
 use crate::block_size::bytes_of;
 use crate::execute::Resources;
-use crate::spill::{SpillFile, SpilledBlock};
+use crate::spill::{SpillWriter, SpilledBlock};
 
 pub(super) struct Spool {
     /// Each with the number of the row after its last.
     blocks: Vec<(usize, Stored)>,
-    file: Option<Arc<SpillFile>>,
+    file: SpillWriter,
     resources: Resources,
 }
 
@@ -24,7 +24,7 @@ enum Stored {
 
 impl Spool {
     pub(super) fn new(resources: &Resources) -> Self {
-        Self { blocks: Vec::new(), file: None, resources: resources.clone() }
+        Self { blocks: Vec::new(), file: resources.spill.writer(), resources: resources.clone() }
     }
 
     pub(super) fn rows(&self) -> usize {
@@ -37,8 +37,7 @@ impl Spool {
         let stored = if memory.try_grow(bytes_of(&block), Need::Spillable)? {
             Stored::InMemory(block)
         } else {
-            let file = self.file.take().map_or_else(|| self.resources.spill.create_file(), Ok)?;
-            Stored::OnDisk(self.file.insert(file).append(&block)?)
+            Stored::OnDisk(self.file.append(&block)?)
         };
         self.blocks.push((end, stored));
         Ok(())
