@@ -104,9 +104,16 @@ impl Call<'_> {
         })
     }
 
-    pub(crate) fn constant_text(&self, at: usize) -> Result<&str> {
+    pub(crate) fn constant_bytes(&self, at: usize) -> Result<&[u8]> {
         self.expect_kind(at, ArgumentKind::String)?;
         Ok(strings(self.constant(at)?)?.value(0))
+    }
+
+    /// For an argument that names or spells something, and so has no use for other bytes than UTF-8.
+    pub(crate) fn constant_text(&self, at: usize) -> Result<&str> {
+        str::from_utf8(self.constant_bytes(at)?).map_err(|_| {
+            Error::new(ErrorCode::BadArguments, format!("Argument {} of {} must be UTF-8", at + 1, self.name))
+        })
     }
 
     pub(crate) fn constant_integer(&self, at: usize) -> Result<i64> {

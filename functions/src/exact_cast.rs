@@ -39,7 +39,7 @@ fn keep(values: ArrayRef, fits: impl Fn(usize) -> bool) -> Result<ArrayRef> {
 }
 
 fn from_text(column: &ArrayRef, to: &ColumnType) -> Result<ArrayRef> {
-    let texts = strings(column)?.iter();
+    let texts = strings(column)?.iter().map(|text| str::from_utf8(text?).ok());
     let float = |text| lossless::float_from_text(text, Spelling::AnyNumber);
     match to.family() {
         TypeFamily::Integer => {

@@ -25,7 +25,7 @@ fn combine(low: u64, high: u64) -> u64 {
 
 fn hashes(column: &ArrayRef) -> Result<Vec<u64>> {
     Ok(match strings(column) {
-        Ok(texts) => (0..texts.len()).map(|row| naive_cityhash::cityhash64(texts.value(row).as_bytes())).collect(),
+        Ok(texts) => (0..texts.len()).map(|row| naive_cityhash::cityhash64(texts.value(row))).collect(),
         Err(_) => Integers::bits_of(column)?.iter().copied().map(hash_integer).collect(),
     })
 }

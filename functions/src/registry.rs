@@ -32,6 +32,7 @@ const FAMILIES: &[&[Definition]] = &[
     string::SLICES,
     string::SPLITS,
     string::TEMPLATES,
+    string::UTF8,
     time::FIELDS,
     time::FORMAT,
     time::SHIFTS,

@@ -31,7 +31,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert_eq!((inserted.rows, stored.rows.len()), (1 + rows.len(), 1 + rows.len()), "{stored:?}");
     for (row, cells) in (1..).zip(rows) {
         for ((cell, column), name) in cells.iter().zip(&inserted.columns).zip(["a", "b"]) {
-            assert_eq!(column.as_string::<i64>().value(row), *cell);
+            assert_eq!(column.as_binary::<i64>().value(row), cell.as_bytes());
             // Import drops padding and the CR of a line's end, and writes a boolean in lower case.
             let imported = stored.rows[row].get(name).map_or("", |text| text.trim_ascii());
             assert!(imported.eq_ignore_ascii_case(cell.replace("\r\n", "\n").trim_ascii()), "{stored:?}");

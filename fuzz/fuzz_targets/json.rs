@@ -28,8 +28,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         return;
     };
     let inserted = formats::read("JSONEachRow", &formats::fields(&[("k", "String")]), document.as_bytes()).unwrap();
-    let inserted: Vec<_> = inserted[0].block.columns[0].as_string::<i64>().iter().collect();
-    assert!(matches!(inserted[..], [only] if means(only, &value)), "{inserted:?}");
+    let inserted: Vec<_> = inserted[0].block.columns[0].as_binary::<i64>().iter().collect();
+    assert!(matches!(inserted[..], [only] if means(only.and_then(|text| str::from_utf8(text).ok()), &value)), "{inserted:?}");
 
     let stored = logs::store(&logs::parse(&document, options).unwrap());
     assert!(stored.rejected.is_empty() && stored.rows.len() == 1, "{stored:?}");

@@ -3,7 +3,6 @@
 //! A *varint* is an unsigned LEB128 number, and a *string* is a varint length and that many bytes. Numbers of fixed
 //! width are little-endian.
 
-use std::borrow::Cow;
 use std::io::{self, BufRead, ErrorKind};
 
 use grainlog_types::{Error, ErrorCode, Result};
@@ -155,11 +154,6 @@ impl<'a> Input<'a> {
         let length = self.count()?;
         self.items(length, 1)
     }
-}
-
-/// As [`String::from_utf8_lossy`], which is many times slower on valid text.
-pub(crate) fn to_text(bytes: &[u8]) -> Cow<'_, str> {
-    simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
 /// A count too large for this machine is also beyond every limit, so it may saturate.

@@ -18,7 +18,6 @@ pub(crate) fn bytes_in(column: &dyn Array, rows: Range<usize>) -> usize {
         bytes_in(items, offsets[rows.start] as usize..offsets[rows.end] as usize) + size_of::<i32>() * rows.len()
     };
     match column.data_type() {
-        DataType::LargeUtf8 => text(column.as_string::<i64>().value_offsets()),
         DataType::LargeBinary => text(column.as_binary::<i64>().value_offsets()),
         DataType::List(_) => items(column.as_list::<i32>().value_offsets(), column.as_list::<i32>().values()),
         DataType::Map(..) => items(column.as_map().value_offsets(), column.as_map().entries()),
@@ -50,7 +49,6 @@ impl RowBytes {
         let mut sizes = Self { fixed: 0, varying: Vec::new() };
         for column in columns.into_iter().filter(|column| !column.is_empty()) {
             match column.data_type() {
-                DataType::LargeUtf8 => sizes.add_text(column.as_string::<i64>().offsets().lengths()),
                 DataType::LargeBinary => sizes.add_text(column.as_binary::<i64>().offsets().lengths()),
                 ty if ty.is_nested() => sizes.add((0..column.len()).map(|row| bytes_in(column, row..row + 1))),
                 _ => sizes.fixed += bytes_in(column, 0..1),

@@ -22,7 +22,7 @@ impl ColumnType {
             PhysicalType::Float32 => DataType::Float32,
             PhysicalType::Float64 => DataType::Float64,
             PhysicalType::Bool => DataType::Boolean,
-            PhysicalType::String => DataType::LargeUtf8,
+            PhysicalType::String => DataType::LargeBinary,
             PhysicalType::FixedBytes(width) => DataType::FixedSizeBinary(width as i32),
             PhysicalType::Nothing => DataType::Null,
             PhysicalType::Array(item) => DataType::List(Self::arrow_item(item)),
@@ -80,7 +80,7 @@ mod tests {
     fn defaults_are_zero_empty_or_null() {
         let defaults = |name: &str| name.parse::<ColumnType>().unwrap().defaults(2);
         assert_eq!(defaults("Date").as_primitive::<UInt16Type>().iter().collect::<Vec<_>>(), [Some(0); 2]);
-        assert_eq!(defaults("String").as_string::<i64>().iter().collect::<Vec<_>>(), [Some(""); 2]);
+        assert_eq!(defaults("String").as_binary::<i64>().iter().collect::<Vec<_>>(), [Some(&b""[..]); 2]);
         assert_eq!(defaults("LowCardinality(Nullable(String))").null_count(), 2);
         let maps = defaults("Map(String, Array(UInt8))");
         assert_eq!((maps.null_count(), maps.as_map().value_offsets()), (0, &[0, 0, 0][..]));

@@ -1,14 +1,14 @@
 //! Rows in memory, held by column.
 
-use arrow::array::{Array, ArrayRef, LargeStringArray, LargeStringBuilder};
+use arrow::array::{Array, ArrayRef, LargeBinaryArray, LargeBinaryBuilder};
 use uuid::Uuid;
 
 use crate::ColumnType;
 
-/// A String column. Its offsets are 64 bits wide, so joining blocks can never overflow them.
-pub type StringColumn = LargeStringArray;
+/// A String column, whose values are any bytes. Its offsets are 64 bits wide, so joining blocks can never overflow them.
+pub type StringColumn = LargeBinaryArray;
 /// Builds a [`StringColumn`].
-pub type StringColumnBuilder = LargeStringBuilder;
+pub type StringColumnBuilder = LargeBinaryBuilder;
 
 /// The name and type of one column of a [`Block`].
 #[derive(Clone, Debug, PartialEq, Eq)]

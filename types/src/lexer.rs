@@ -2,7 +2,7 @@
 //!
 //! Tokens are cut one at a time, so that the rows after an INSERT are never held as tokens.
 
-use crate::text::unescape;
+use crate::text::{lossy, unescape};
 
 /// What a [`Token`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,25 +65,30 @@ impl Token<'_> {
         matches!(self.kind, TokenKind::Word | TokenKind::QuotedName)
     }
 
-    /// The content of a string or a name.
+    /// The content of a string or a name. An escape that gives bytes that are not UTF-8 becomes U+FFFD.
     pub fn unquoted(&self) -> String {
-        if !matches!(self.kind, TokenKind::String | TokenKind::QuotedName) {
-            return self.text.to_owned();
-        }
-        let quote = self.text.as_bytes()[0];
-        let inner = &self.text[1..self.text.len() - 1];
-        if memchr::memchr2(quote, b'\\', inner.as_bytes()).is_none() {
-            return inner.to_owned();
-        }
-        // A doubled quote becomes a backslash escape, so that one pass reads both kinds.
-        let mut escaped = inner.as_bytes().to_vec();
-        let mut at = 0;
-        while let Some(found) = escaped.get(at..).and_then(|rest| memchr::memchr2(quote, b'\\', rest)) {
-            escaped[at + found] = b'\\';
-            at += found + 2;
-        }
-        String::from_utf8_lossy(&unescape(&escaped)).into_owned()
+        String::from_utf8(self.unquoted_bytes()).unwrap_or_else(|error| lossy(error.as_bytes()).into_owned())
     }
+
+    /// The content of a string or a name, byte for byte.
+    pub fn unquoted_bytes(&self) -> Vec<u8> {
+        match self.kind {
+            TokenKind::String | TokenKind::QuotedName => content(self.text.as_bytes()),
+            _ => self.text.into(),
+        }
+    }
+}
+
+/// What lies between the quotes with which `quoted` starts and ends.
+fn content(quoted: &[u8]) -> Vec<u8> {
+    let (quote, mut escaped) = (quoted[0], quoted[1..quoted.len() - 1].to_vec());
+    // A doubled quote becomes a backslash escape, so that one pass reads both kinds.
+    let mut at = 0;
+    while let Some(found) = escaped.get(at..).and_then(|rest| memchr::memchr2(quote, b'\\', rest)) {
+        escaped[at + found] = b'\\';
+        at += found + 2;
+    }
+    if at == 0 { escaped } else { unescape(&escaped) }
 }
 
 /// The tokens of `sql`, without spaces, comments or its end.
@@ -103,9 +108,14 @@ pub fn tokens_and_blanks(sql: &str) -> impl Iterator<Item = Token<'_>> {
 }
 
 /// The content of `text`, if that is one string in single quotes and nothing else.
+pub fn unquote_bytes(text: &[u8]) -> Option<Vec<u8>> {
+    let is_string = text.starts_with(b"'") && quoted(text, TokenKind::String) == (TokenKind::String, text.len());
+    is_string.then(|| content(text))
+}
+
+/// As [`unquote_bytes`], if the content is UTF-8.
 pub fn unquote_string(text: &str) -> Option<String> {
-    let token = token_at(text, 0);
-    (token.kind == TokenKind::String && token.text.len() == text.len()).then(|| token.unquoted())
+    String::from_utf8(unquote_bytes(text.as_bytes())?).ok()
 }
 
 /// The first token at or after the byte `from`.
@@ -119,8 +129,8 @@ pub fn token_at(sql: &str, from: usize) -> Token<'_> {
     let (kind, length) = match rest.as_bytes() {
         [] => (TokenKind::End, 0),
         [b'/', b'*', ..] => (TokenKind::Unclosed("This comment is never closed"), rest.len()),
-        [b'\'', ..] => quoted(rest, TokenKind::String),
-        [b'`' | b'"', ..] => quoted(rest, TokenKind::QuotedName),
+        [b'\'', ..] => quoted(rest.as_bytes(), TokenKind::String),
+        [b'`' | b'"', ..] => quoted(rest.as_bytes(), TokenKind::QuotedName),
         // The digits in `pair.1.2` are positions, and not a fraction.
         [b'0'..=b'9', ..] if previous == Some(b'.') => (TokenKind::Number, word_length(rest)),
         [b'0'..=b'9', ..] => number(rest),
@@ -172,8 +182,7 @@ fn block_comment_length(text: &[u8]) -> Option<usize> {
     Some(at)
 }
 
-fn quoted(text: &str, kind: TokenKind) -> (TokenKind, usize) {
-    let bytes = text.as_bytes();
+fn quoted(bytes: &[u8], kind: TokenKind) -> (TokenKind, usize) {
     let quote = bytes[0];
     let mut at = 1;
     while let Some(found) = bytes.get(at..).and_then(|rest| memchr::memchr2(quote, b'\\', rest)) {
@@ -183,7 +192,7 @@ fn quoted(text: &str, kind: TokenKind) -> (TokenKind, usize) {
         }
         at += 2;
     }
-    (TokenKind::Unclosed("This quote is never closed"), text.len())
+    (TokenKind::Unclosed("This quote is never closed"), bytes.len())
 }
 
 fn number(text: &str) -> (TokenKind, usize) {

@@ -122,7 +122,9 @@ impl Names {
 fn fetch_rows<const COLUMNS: usize>(client: &mut Client, sql: &str) -> Result<Vec<[String; COLUMNS]>> {
     let mut rows = Vec::new();
     for block in client.query(sql)?.blocks {
-        let text = |column: usize, row| Some(block.columns.get(column)?.as_string_opt::<i64>()?.value(row).to_owned());
+        let text = |column: usize, row| {
+            Some(String::from_utf8_lossy(block.columns.get(column)?.as_binary_opt::<i64>()?.value(row)).into_owned())
+        };
         rows.extend((0..block.rows).map(|row| std::array::from_fn(|column| text(column, row).unwrap_or_default())));
     }
     Ok(rows)

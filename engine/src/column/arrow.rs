@@ -35,7 +35,7 @@ impl Column {
             PhysicalType::Float32 => column.words = words::<Float32Type>(array, |value| word::from_f64(value.into())),
             PhysicalType::Float64 => column.words = words::<Float64Type>(array, word::from_f64),
             PhysicalType::Bool => column.words = array.as_boolean().values().iter().map(u64::from).collect(),
-            PhysicalType::String => column.strings = strings(array.as_string()),
+            PhysicalType::String => column.strings = strings(array.as_binary()),
             PhysicalType::FixedBytes(_) => {
                 array.as_fixed_size_binary().iter().for_each(|value| column.strings.push(value.unwrap_or_default()));
             }
@@ -72,7 +72,7 @@ impl Column {
             PhysicalType::String => {
                 let Strings { offsets, data } = self.strings;
                 let text = StringColumn::try_new(OffsetBuffer::new(offsets.into()), data.into(), nulls);
-                Arc::new(text.map_err(|_| Damage("a String is not UTF-8"))?)
+                Arc::new(text.map_err(|_| Damage("a String ends beyond its bytes"))?)
             }
             PhysicalType::FixedBytes(size) => {
                 let is_valid = |row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
@@ -104,7 +104,7 @@ fn strings(array: &StringColumn) -> Strings {
     let mut strings = Strings::default();
     if array.null_count() > 0 {
         // Arrow lets any text lie under a NULL, and it must not reach the indexes.
-        array.iter().for_each(|value| strings.push(value.unwrap_or_default().as_bytes()));
+        array.iter().for_each(|value| strings.push(value.unwrap_or_default()));
     } else if let [first, .., last] = *array.value_offsets() {
         strings.offsets = array.value_offsets().iter().map(|offset| offset - first).collect();
         strings.data = array.value_data()[first as usize..last as usize].to_vec();

@@ -28,7 +28,7 @@ fn create(engine: &Engine, count: usize) -> Vec<Arc<Table>> {
 }
 
 fn batch(table: &Table, rows: usize) -> [Batch; 1] {
-    let messages = StringColumn::from(vec!["x".repeat(ROW_BYTES - 16); rows]);
+    let messages = StringColumn::from_iter_values(vec!["x".repeat(ROW_BYTES - 16); rows]);
     [Batch { columns: vec![table.schema().columns[0].id], block: Block::new(vec![Arc::new(messages)]) }]
 }
 

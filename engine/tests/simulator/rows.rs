@@ -83,7 +83,11 @@ impl Transform for Retype {
         let amounts = &block.columns[0];
         let numbers: Vec<i64> = match amounts.data_type() {
             DataType::Int64 => amounts.as_primitive::<Int64Type>().values().to_vec(),
-            _ => amounts.as_string::<i64>().iter().map(|text| text.unwrap().parse().unwrap()).collect(),
+            _ => amounts
+                .as_binary::<i64>()
+                .iter()
+                .map(|text| str::from_utf8(text.unwrap()).unwrap().parse().unwrap())
+                .collect(),
         };
         Ok(vec![numbers_as(self.to_text, numbers.into_iter())])
     }

@@ -3,7 +3,7 @@
 use arrow::array::{Array, ArrayRef, BooleanBufferBuilder};
 use arrow::buffer::NullBuffer;
 use grainlog_types::calendar::{NANOS_PER_SECOND, ticks_per_second};
-use grainlog_types::text::{parse_best_effort, parse_date};
+use grainlog_types::text::{lossy, parse_best_effort, parse_date};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result, Zone};
 use uuid::Uuid;
 
@@ -109,7 +109,8 @@ impl Parser<'_> {
     fn each<T: Default>(&mut self, code: ErrorCode, parse: impl Fn(&str) -> Result<T, Fault>) -> Result<Vec<T>> {
         let mut values = Vec::with_capacity(self.column.len());
         for text in strings(self.column)? {
-            let value = match text.map(|text| (text, parse(text))) {
+            let text = text.map(lossy);
+            let value = match text.as_deref().map(|text| (text, parse(text))) {
                 Some((text, Err(fault))) if self.strictness != Strictness::Null => {
                     return Err(self.error(code, text, &fault));
                 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use grainlog_types::lexer::unquote_string;
+use grainlog_types::lexer::unquote_bytes;
+use grainlog_types::text::lossy;
 use grainlog_types::{ColumnType, ErrorCode, Result, StringColumn};
 
 use super::{Purpose, cannot_parse, convert};
@@ -17,15 +18,15 @@ pub(super) fn parse(column: &ArrayRef, to: &ColumnType, purpose: Purpose) -> Res
 }
 
 /// Works down the type, one level of all the rows at a time, so the type bounds the depth and the text does not.
-fn parse_literals(literals: &[Option<&str>], to: &ColumnType, purpose: Purpose) -> Result<ArrayRef> {
-    let malformed = |text: &str| cannot_parse(ErrorCode::CannotParseText, text, to);
-    let items_within = |open: char, close: char| {
+fn parse_literals(literals: &[Option<&[u8]>], to: &ColumnType, purpose: Purpose) -> Result<ArrayRef> {
+    let malformed = |text: &[u8]| cannot_parse(ErrorCode::CannotParseText, &lossy(text), to);
+    let items_within = |open: &[u8], close: &[u8]| {
         let (mut lengths, mut items) = (Vec::new(), Vec::new());
         for literal in literals {
             let before = items.len();
             if let Some(text) = literal {
-                let inside = text.trim().strip_prefix(open).and_then(|rest| rest.strip_suffix(close));
-                items.extend(inside.and_then(|inside| split(inside, ',')).ok_or_else(|| malformed(text))?);
+                let inside = text.trim_ascii().strip_prefix(open).and_then(|rest| rest.strip_suffix(close));
+                items.extend(inside.and_then(|inside| split(inside, b',')).ok_or_else(|| malformed(text))?);
             }
             lengths.push(items.len() - before);
         }
@@ -33,13 +34,13 @@ fn parse_literals(literals: &[Option<&str>], to: &ColumnType, purpose: Purpose) 
     };
     match to {
         ColumnType::Array(item) => {
-            let (lengths, items) = items_within('[', ']')?;
+            let (lengths, items) = items_within(b"[", b"]")?;
             let items: Vec<_> = items.into_iter().map(unless_null).collect();
             list_column(item, offsets(lengths)?, parse_literals(&items, item, purpose)?)
         }
         ColumnType::Map(key, value) => {
-            let (lengths, entries) = items_within('{', '}')?;
-            let pair = |entry| match split(entry, ':').as_deref() {
+            let (lengths, entries) = items_within(b"{", b"}")?;
+            let pair = |entry| match split(entry, b':').as_deref() {
                 Some(&[key, value]) => Ok((unless_null(key), unless_null(value))),
                 _ => Err(malformed(entry)),
             };
@@ -52,7 +53,7 @@ fn parse_literals(literals: &[Option<&str>], to: &ColumnType, purpose: Purpose) 
             )
         }
         ColumnType::Tuple(types) => {
-            let (lengths, items) = items_within('(', ')')?;
+            let (lengths, items) = items_within(b"(", b")")?;
             let (mut items, mut members) = (items.into_iter(), vec![Vec::new(); types.len()]);
             for (literal, length) in literals.iter().zip(lengths) {
                 if let Some(text) = literal.filter(|_| length != types.len()) {
@@ -64,7 +65,7 @@ fn parse_literals(literals: &[Option<&str>], to: &ColumnType, purpose: Purpose) 
             tuple_column(types, columns.collect::<Result<_>>()?, literals.len())
         }
         _ => {
-            let text = |literal: &str| unquote(literal, to).ok_or_else(|| malformed(literal));
+            let text = |literal: &[u8]| unquote(literal, to).ok_or_else(|| malformed(literal));
             let texts = literals.iter().map(|literal| literal.map(text).transpose());
             let texts: ArrayRef = Arc::new(texts.collect::<Result<StringColumn>>()?);
             convert(&texts, &ColumnType::String.nullable(), to, purpose)
@@ -72,33 +73,33 @@ fn parse_literals(literals: &[Option<&str>], to: &ColumnType, purpose: Purpose) 
     }
 }
 
-fn unless_null(literal: &str) -> Option<&str> {
-    (!literal.eq_ignore_ascii_case("NULL")).then_some(literal)
+fn unless_null(literal: &[u8]) -> Option<&[u8]> {
+    (!literal.eq_ignore_ascii_case(b"NULL")).then_some(literal)
 }
 
 /// A String must be in quotes, and any other scalar may be.
-fn unquote(literal: &str, ty: &ColumnType) -> Option<String> {
-    if literal.starts_with('\'') {
-        unquote_string(literal)
+fn unquote(literal: &[u8], ty: &ColumnType) -> Option<Vec<u8>> {
+    if literal.starts_with(b"'") {
+        unquote_bytes(literal)
     } else {
         (*ty.base() != ColumnType::String).then(|| literal.to_owned())
     }
 }
 
 /// Cuts at each `separator` outside quotes and brackets. `None` if those do not close.
-fn split(text: &str, separator: char) -> Option<Vec<&str>> {
+fn split(text: &[u8], separator: u8) -> Option<Vec<&[u8]>> {
     let (mut depth, mut is_quoted, mut is_escaped) = (0i64, false, false);
-    let pieces = text.split(|c| {
+    let pieces = text.split(|&c| {
         match c {
             _ if is_escaped => is_escaped = false,
-            '\\' => is_escaped = is_quoted,
-            '\'' => is_quoted = !is_quoted,
-            '[' | '{' | '(' if !is_quoted => depth += 1,
-            ']' | '}' | ')' if !is_quoted => depth -= 1,
+            b'\\' => is_escaped = is_quoted,
+            b'\'' => is_quoted = !is_quoted,
+            b'[' | b'{' | b'(' if !is_quoted => depth += 1,
+            b']' | b'}' | b')' if !is_quoted => depth -= 1,
             _ => return c == separator && depth == 0 && !is_quoted,
         }
         false
     });
-    let pieces: Vec<_> = pieces.map(str::trim).collect();
-    (depth == 0 && !is_quoted).then(|| if pieces == [""] { Vec::new() } else { pieces })
+    let pieces: Vec<_> = pieces.map(<[u8]>::trim_ascii).collect();
+    (depth == 0 && !is_quoted).then(|| if pieces == [b""] { Vec::new() } else { pieces })
 }

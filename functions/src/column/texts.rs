@@ -11,7 +11,7 @@ use super::unexpected;
 use crate::meter::check_size;
 
 pub(crate) fn strings(column: &dyn Array) -> Result<&StringColumn> {
-    column.as_string_opt().ok_or_else(|| unexpected(column))
+    column.as_binary_opt().ok_or_else(|| unexpected(column))
 }
 
 /// A String column. One value alone stands for every row.
@@ -24,13 +24,8 @@ impl<'a> Texts<'a> {
     }
 
     #[inline]
-    pub(crate) fn text(self, row: usize) -> &'a str {
-        self.0.value(if self.0.len() == 1 { 0 } else { row })
-    }
-
-    #[inline]
     pub(crate) fn bytes(self, row: usize) -> &'a [u8] {
-        self.text(row).as_bytes()
+        self.0.value(if self.0.len() == 1 { 0 } else { row })
     }
 }
 
@@ -53,13 +48,8 @@ impl TextsBuilder {
         self.ends.push(self.bytes.len() as i64);
     }
 
-    /// Bytes that are not UTF-8, as after a cut within a character, become U+FFFD.
     pub(crate) fn finish(self) -> ArrayRef {
-        let (offsets, bytes) = (OffsetBuffer::new(self.ends.into()), Buffer::from_vec(self.bytes));
-        Arc::new(StringColumn::try_new(offsets.clone(), bytes.clone(), None).unwrap_or_else(|_| {
-            let values = offsets.windows(2).map(|ends| &bytes[ends[0] as usize..ends[1] as usize]);
-            StringColumn::from_iter_values(values.map(String::from_utf8_lossy))
-        }))
+        Arc::new(StringColumn::new(OffsetBuffer::new(self.ends.into()), Buffer::from_vec(self.bytes), None))
     }
 }
 
@@ -81,5 +71,5 @@ pub(crate) fn uuid_column(uuids: impl IntoIterator<Item = Uuid>) -> ArrayRef {
 }
 
 pub(crate) fn text_constant(text: &str) -> ArrayRef {
-    Arc::new(StringColumn::from(vec![text]))
+    Arc::new(StringColumn::from_iter_values([text]))
 }

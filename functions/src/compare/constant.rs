@@ -64,8 +64,8 @@ impl ConstantTest {
 
 /// Tests each value of a String or UUID column.
 pub(super) fn test_bytes(column: &ArrayRef, test: impl Fn(&[u8]) -> bool) -> ArrayRef {
-    match column.as_string_opt::<i64>() {
-        Some(texts) => flags(column.len(), |row| test(texts.value(row).as_bytes())),
+    match column.as_binary_opt::<i64>() {
+        Some(texts) => flags(column.len(), |row| test(texts.value(row))),
         None => {
             let uuids = column.as_fixed_size_binary();
             flags(column.len(), |row| test(uuids.value(row)))

@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 use arrow::array::{Array, AsArray};
 use grainlog_index::Literal;
 use grainlog_types::calendar::{NANOS_PER_SECOND, SECONDS_PER_DAY, WallClock, ticks_per_second};
-use grainlog_types::text::parse_best_effort;
+use grainlog_types::text::{lossy, parse_best_effort};
 use grainlog_types::{ColumnType, ErrorCode, Result, TypeFamily, uuid_to_column};
 use uuid::Uuid;
 
@@ -61,9 +61,10 @@ impl Floor {
     }
 
     /// As in ClickHouse, text is read as a value of the type, so a time loses any digits beyond the type's.
-    fn of_text(text: &str, ty: &ColumnType, clock: &WallClock) -> Result<Option<Self>> {
+    fn of_text(bytes: &[u8], ty: &ColumnType, clock: &WallClock) -> Result<Option<Self>> {
+        let text = &*lossy(bytes);
         let floor = match ty.family() {
-            TypeFamily::String => Some(Some(Self::at(Literal::Bytes(text.into())))),
+            TypeFamily::String => Some(Some(Self::at(Literal::Bytes(bytes.into())))),
             TypeFamily::Uuid => {
                 Uuid::try_parse(text).ok().map(|uuid| Some(Self::at(Literal::Bytes(uuid_to_column(uuid).into()))))
             }
@@ -94,7 +95,7 @@ pub(super) fn floors(ty: &ColumnType, constants: Side<'_>) -> Result<Vec<Option<
     let mut floors: Vec<_> = match source {
         _ if [ty, source].contains(&&ColumnType::Nothing) => rows.map(|_| None).collect(),
         ColumnType::String => {
-            let floor = |text: Option<&str>| text.map_or(Ok(None), |text| Floor::of_text(text, ty, &clock));
+            let floor = |text: Option<&[u8]>| text.map_or(Ok(None), |text| Floor::of_text(text, ty, &clock));
             strings(column)?.iter().map(floor).collect::<Result<_>>()?
         }
         ColumnType::Uuid if ty == source => {

@@ -4,6 +4,7 @@ mod typed;
 mod value;
 
 use arrow::array::ArrayRef;
+use grainlog_types::text::lossy;
 use grainlog_types::{ColumnType, Result};
 
 use crate::call::{ArgumentKind, Call};
@@ -52,9 +53,10 @@ fn at_path(
             Texts::of(step.array()).map(Step::Key).or_else(|_| Integers::of(step.array()).map(Step::Index))
         });
         let path = steps.collect::<Result<Vec<_>>>()?;
-        let find = |row| {
-            path.iter().try_fold(Json::parse(texts.text(row))?, |value, step| match step {
-                Step::Key(keys) => value.member(keys.text(row)),
+        let documents: Vec<_> = (0..rows).map(|row| lossy(texts.bytes(row))).collect();
+        let find = |row: usize| {
+            path.iter().try_fold(Json::parse(&documents[row])?, |value, step| match step {
+                Step::Key(keys) => value.member(&lossy(keys.bytes(row))),
                 Step::Index(indices) => value.nth(indices.saturated(row)),
             })
         };

@@ -35,22 +35,22 @@ fn concat(call: Call<'_>) -> Result<Function> {
     Ok(if are_all(|ty| matches!(ty, ColumnType::Tuple(_))) {
         concat_tuples(call)
     } else {
-        joining(types, 0, String::new())
+        joining(types, 0, Vec::new())
     })
 }
 
 fn concat_with_separator(call: Call<'_>) -> Result<Function> {
     call.expect_count(1..=usize::MAX)?;
-    Ok(joining(call.types(), 1, call.constant_text(0)?.to_owned()))
+    Ok(joining(call.types(), 1, call.constant_bytes(0)?.to_owned()))
 }
 
 /// Joins the text of the operands from `first` on.
-fn joining(types: Vec<ColumnType>, first: usize, separator: String) -> Function {
+fn joining(types: Vec<ColumnType>, first: usize, separator: Vec<u8>) -> Function {
     Function::new(ColumnType::String, move |operands, rows| {
         let columns = operands.iter().zip(&types).skip(first).map(|(operand, ty)| to_text(operand.array(), ty));
         let columns = columns.collect::<Result<Vec<_>>>()?;
         let parts = columns.iter().map(|column| Texts::of(column)).collect::<Result<Vec<_>>>()?;
-        text_column(rows, |row, out| join(parts.iter().map(|part| part.bytes(row)), separator.as_bytes(), out))
+        text_column(rows, |row, out| join(parts.iter().map(|part| part.bytes(row)), &separator, out))
     })
 }
 
@@ -69,14 +69,14 @@ fn join<'a>(parts: impl Iterator<Item = &'a [u8]>, separator: &[u8], out: &mut V
 fn array_string_concat(call: Call<'_>) -> Result<Function> {
     call.expect(&[ArgumentKind::Array], &[ArgumentKind::String])?;
     let item = crate::nested::item_type(call.ty(0));
-    let separator = if call.len() > 1 { call.constant_text(1)? } else { "" }.to_owned();
+    let separator = if call.len() > 1 { call.constant_bytes(1)? } else { b"" }.to_owned();
     Ok(Function::unary(ColumnType::String, move |column| {
         let lists = Lists::of(column)?;
         let (items, nulls) = (to_text(&lists.items, &item)?, lists.items.logical_nulls());
         let texts = Texts::of(&items)?;
         text_column(column.len(), |row, out| {
             let present = lists.range(row).filter(|&at| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(at)));
-            join(present.map(|at| texts.bytes(at)), separator.as_bytes(), out)
+            join(present.map(|at| texts.bytes(at)), &separator, out)
         })
     }))
 }
@@ -114,14 +114,14 @@ fn repeat(call: Call<'_>) -> Result<Function> {
 /// A text longer than the length is cut to it.
 fn pad(call: Call<'_>, is_on_left: bool) -> Result<Function> {
     call.expect(&[ArgumentKind::String, ArgumentKind::Integer], &[ArgumentKind::String])?;
-    let filler = if call.len() > 2 { call.constant_text(2)? } else { "" };
-    let filler = if filler.is_empty() { " " } else { filler }.to_owned();
+    let filler = if call.len() > 2 { call.constant_bytes(2)? } else { b"" };
+    let filler = if filler.is_empty() { b" " } else { filler }.to_owned();
     let function = Function::new(ColumnType::String, move |operands, rows| {
         let (texts, lengths) = (Texts::of(operands[0].array())?, counts(&operands[1], rows)?);
         check_size(lengths.iter().sum())?;
         text_column(rows, |row, out| {
             let text = texts.bytes(row).iter().copied().take(lengths[row]);
-            let padding = filler.bytes().cycle().take(lengths[row] - text.len());
+            let padding = filler.iter().copied().cycle().take(lengths[row] - text.len());
             if is_on_left {
                 out.extend(padding.chain(text))
             } else {

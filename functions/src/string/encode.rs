@@ -3,7 +3,7 @@
 use arrow::array::{Array, AsArray};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use grainlog_types::text::write_float;
+use grainlog_types::text::{lossy, write_float};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result, TypeFamily, uuid_from_column};
 
 use super::rewriting;
@@ -63,7 +63,7 @@ fn hex(call: Call<'_>) -> Result<Function> {
     call.expect_count(1..=1)?;
     let ty = call.ty(0).clone();
     match ty.family() {
-        TypeFamily::String => return rewriting(call, |text, out| write_hex(text.as_bytes(), out)),
+        TypeFamily::String => return rewriting(call, write_hex),
         TypeFamily::Nothing | TypeFamily::Nested => return Err(call.wrong_type(0, "a scalar")),
         TypeFamily::Integer
         | TypeFamily::Float
@@ -92,27 +92,21 @@ fn hex(call: Call<'_>) -> Result<Function> {
 }
 
 /// An odd digit at the start is a byte of its own.
-fn from_hex(text: &str) -> Option<Vec<u8>> {
+fn from_hex(text: &[u8]) -> Option<Vec<u8>> {
     let byte = |digits: &[u8]| {
         digits.iter().try_fold(0, |byte, &digit| Some(byte * 16 + char::from(digit).to_digit(16)? as u8))
     };
-    text.as_bytes().rchunks(2).rev().map(byte).collect()
+    text.rchunks(2).rev().map(byte).collect()
 }
 
-fn decoding(call: Call<'_>, notation: &'static str, decode: fn(&str) -> Option<Vec<u8>>) -> Result<Function> {
+fn decoding(call: Call<'_>, notation: &'static str, decode: fn(&[u8]) -> Option<Vec<u8>>) -> Result<Function> {
     call.expect(&[ArgumentKind::String], &[])?;
     let function = Function::unary(ColumnType::String, move |column| {
         let texts = Texts::of(column)?;
         text_column(column.len(), |row, out| {
-            let text = texts.text(row);
-            let invalid = || Error::new(ErrorCode::IncorrectData, format!("'{text:.100}' is not {notation}"));
-            // Bytes that are not UTF-8 are an error. With U+FFFD in their place, different values would compare as equal.
-            let not_text = |_| {
-                let message =
-                    format!("The bytes of {notation} '{text:.100}' are not UTF-8, and a String holds only UTF-8");
-                Error::new(ErrorCode::NotImplemented, message)
-            };
-            out.extend(String::from_utf8(decode(text).ok_or_else(invalid)?).map_err(not_text)?.bytes());
+            let text = texts.bytes(row);
+            let invalid = || Error::new(ErrorCode::IncorrectData, format!("'{:.100}' is not {notation}", lossy(text)));
+            out.extend(decode(text).ok_or_else(invalid)?);
             Ok(())
         })
     });

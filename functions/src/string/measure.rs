@@ -7,6 +7,7 @@ use grainlog_types::{ColumnType, Result};
 use memchr::memmem::Finder;
 
 use super::optional_integers;
+use super::utf8::{count_characters, rewrite_valid, skip_characters};
 use crate::call::{ArgumentKind, Call};
 use crate::column::{Lists, Texts, flags, integer_column, strings};
 use crate::definition::{Definition, define};
@@ -48,7 +49,7 @@ fn length_utf8(call: Call<'_>) -> Result<Function> {
     call.expect(&[ArgumentKind::String], &[])?;
     Ok(Function::unary(ColumnType::UInt64, |column| {
         let texts = Texts::of(column)?;
-        let lengths = (0..column.len()).map(|row| texts.text(row).chars().count() as i64);
+        let lengths = (0..column.len()).map(|row| count_characters(texts.bytes(row)) as i64);
         Ok(integer_column(lengths.collect(), &ColumnType::UInt64))
     }))
 }
@@ -67,15 +68,17 @@ fn emptiness(call: Call<'_>, wanted: bool) -> Result<Function> {
     }))
 }
 
-type Fold = fn(&str) -> Cow<'_, str>;
+type Fold = fn(&[u8]) -> Cow<'_, [u8]>;
 
-fn fold_ascii(text: &str) -> Cow<'_, str> {
+fn fold_ascii(text: &[u8]) -> Cow<'_, [u8]> {
     text.to_ascii_lowercase().into()
 }
 
 /// Lower case with exactly one character for each of the original, so that positions in both agree.
-fn fold_unicode(text: &str) -> Cow<'_, str> {
-    text.chars().map(|c| c.to_lowercase().next().unwrap_or(c)).collect()
+fn fold_unicode(text: &[u8]) -> Cow<'_, [u8]> {
+    let mut folded = Vec::with_capacity(text.len());
+    rewrite_valid(text, |text| text.chars().map(|c| c.to_lowercase().next().unwrap_or(c)).collect(), &mut folded);
+    folded.into()
 }
 
 /// For each row, what `measure` makes of a searcher for that row's needle. A constant needle is prepared once.
@@ -86,11 +89,11 @@ fn search(
     measure: impl Fn(usize, &Finder<'_>) -> usize,
 ) -> Result<ArrayRef> {
     let texts = Texts::of(needles.array())?;
-    let first = fold(texts.text(0));
-    let shared = Finder::new(first.as_bytes());
+    let first = fold(texts.bytes(0));
+    let shared = Finder::new(&first);
     let each = |row| match needles {
         Operand::Constant(_) => measure(row, &shared) as i64,
-        Operand::Column(_) => measure(row, &Finder::new(fold(texts.text(row)).as_bytes())) as i64,
+        Operand::Column(_) => measure(row, &Finder::new(&fold(texts.bytes(row)))) as i64,
     };
     Ok(integer_column((0..rows).map(each).collect(), &ColumnType::UInt64))
 }
@@ -101,14 +104,14 @@ fn position(call: Call<'_>, fold: Fold, counts_characters: bool) -> Result<Funct
     Ok(Function::new(ColumnType::UInt64, move |operands, rows| {
         let (texts, starts) = (Texts::of(operands[0].array())?, optional_integers(operands, 2)?);
         let find = |row, finder: &Finder<'_>| {
-            let text = fold(texts.text(row));
+            let text = fold(texts.bytes(row));
             let skipped = starts.as_ref().map_or(0, |starts| starts.saturated(row).max(1) as usize - 1);
             if !counts_characters {
-                return Some(skipped + finder.find(text.as_bytes().get(skipped..)?)?);
+                return Some(skipped + finder.find(text.get(skipped..)?)?);
             }
-            let start = text.char_indices().map(|(at, _)| at).chain([text.len()]).nth(skipped)?;
-            let found = start + finder.find(&text.as_bytes()[start..])?;
-            Some(skipped + text.get(start..found)?.chars().count())
+            let start = skip_characters(&text, skipped)?;
+            let found = start + finder.find(&text[start..])?;
+            Some(skipped + count_characters(&text[start..found]))
         };
         search(&operands[1], rows, fold, |row, finder| find(row, finder).map_or(0, |before| before + 1))
     }))

@@ -8,6 +8,7 @@ mod regexp;
 mod slice;
 mod split;
 mod template;
+mod utf8;
 
 use arrow::array::Array;
 use grainlog_types::{ColumnType, Result};
@@ -23,19 +24,20 @@ pub(crate) use regexp::FUNCTIONS as REGEXPS;
 pub(crate) use slice::FUNCTIONS as SLICES;
 pub(crate) use split::FUNCTIONS as SPLITS;
 pub(crate) use template::FUNCTIONS as TEMPLATES;
+pub(crate) use utf8::FUNCTIONS as UTF8;
 
 /// A function from one String to another, which `write` appends.
-fn rewriting(call: Call<'_>, write: fn(&str, &mut Vec<u8>)) -> Result<Function> {
+fn rewriting(call: Call<'_>, write: fn(&[u8], &mut Vec<u8>)) -> Result<Function> {
     call.expect(&[ArgumentKind::String], &[])?;
     Ok(rewrite_first(write))
 }
 
 /// As [`rewriting`], where any further arguments are constants that `write` has captured.
-fn rewrite_first(write: impl Fn(&str, &mut Vec<u8>) + Send + Sync + 'static) -> Function {
+fn rewrite_first(write: impl Fn(&[u8], &mut Vec<u8>) + Send + Sync + 'static) -> Function {
     Function::unary(ColumnType::String, move |column| {
         let texts = Texts::of(column)?;
         text_column(column.len(), |row, out| {
-            write(texts.text(row), out);
+            write(texts.bytes(row), out);
             Ok(())
         })
     })

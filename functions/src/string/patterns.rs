@@ -2,6 +2,7 @@
 
 use arrow::array::Array;
 use grainlog_index::{Pattern, PatternError, compile_regex, tokens};
+use grainlog_types::text::lossy;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 use regex::bytes::Regex;
 
@@ -43,6 +44,9 @@ pub(crate) enum Syntax {
 /// Patterns of which any or all must match. No pattern at all matches nothing.
 pub(crate) struct Matcher {
     pub(crate) patterns: Vec<Pattern>,
+    /// As in ClickHouse, a needle that is not UTF-8 makes each byte a character, in the needles and in the text.
+    /// The indexes know nothing of that.
+    pub(crate) is_latin1: bool,
     pub(crate) needs_all: bool,
     pub(crate) is_negated: bool,
 }
@@ -85,6 +89,12 @@ impl Syntax {
         let needles = if is_list { Lists::of(&column.slice(row, 1))?.items } else { column.slice(row, 1) };
         let needles: Vec<_> =
             if needles.is_empty() { Vec::new() } else { strings(&needles)?.iter().flatten().collect() };
+        let is_latin1 = needles.iter().any(|needle| str::from_utf8(needle).is_err());
+        let needles: Vec<_> = needles
+            .into_iter()
+            .map(|needle| if is_latin1 { from_latin1(needle).into() } else { lossy(needle) })
+            .collect();
+        let needles: Vec<&str> = needles.iter().map(AsRef::as_ref).collect();
         let needs_all = matches!(self, Self::Tokens { needs_all: true });
         let is_one_token = |needle: &&str| tokens(needle.as_bytes()).next() == Some(needle.as_bytes());
         let needles = match self {
@@ -99,7 +109,7 @@ impl Syntax {
         };
         let patterns = needles.into_iter().map(|needle| self.pattern(needle).map_err(pattern_error));
         let is_negated = matches!(self, Self::Like { is_negated: true, .. });
-        Ok(Matcher { patterns: patterns.collect::<Result<_>>()?, needs_all, is_negated })
+        Ok(Matcher { patterns: patterns.collect::<Result<_>>()?, is_latin1, needs_all, is_negated })
     }
 
     fn pattern(self, needle: &str) -> Result<Pattern, PatternError> {
@@ -118,11 +128,17 @@ impl Syntax {
 
 impl Matcher {
     fn matches(&self, text: &[u8]) -> bool {
+        let widened = self.is_latin1.then(|| from_latin1(text));
+        let text = widened.as_ref().map_or(text, String::as_bytes);
         let mut found = self.patterns.iter().map(|pattern| pattern.matches(text));
         let matches =
             if self.needs_all { found.len() > 0 && found.all(|found| found) } else { found.any(|found| found) };
         matches != self.is_negated
     }
+}
+
+fn from_latin1(bytes: &[u8]) -> String {
+    bytes.iter().copied().map(char::from).collect()
 }
 
 pub(super) fn constant_regex(call: Call<'_>, at: usize) -> Result<Regex> {

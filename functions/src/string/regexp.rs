@@ -75,8 +75,8 @@ enum Piece {
 }
 
 /// `\0` to `\9` stand for groups, and `\\` for a backslash.
-fn replacement(template: &str, regex: &Regex) -> Result<Vec<Piece>> {
-    let (mut pieces, mut rest) = (Vec::new(), template.as_bytes());
+fn replacement(template: &[u8], regex: &Regex) -> Result<Vec<Piece>> {
+    let (mut pieces, mut rest) = (Vec::new(), template);
     loop {
         let (piece, after) = match rest {
             [] => return Ok(pieces),
@@ -93,36 +93,32 @@ fn replacement(template: &str, regex: &Regex) -> Result<Vec<Piece>> {
 fn replace(call: Call<'_>, at_most: usize) -> Result<Function> {
     call.expect(&[ArgumentKind::String; 3], &[])?;
     let regex = constant_regex(call, 1)?;
-    let pieces = replacement(call.constant_text(2)?, &regex)?;
-    let at_most = if call.constant_text(1)?.is_empty() { 0 } else { at_most };
+    let pieces = replacement(call.constant_bytes(2)?, &regex)?;
+    let at_most = if call.constant_bytes(1)?.is_empty() { 0 } else { at_most };
     Ok(Function::unary(ColumnType::String, move |column| {
         let (texts, mut groups) = (Texts::of(column)?, regex.capture_locations());
         text_column(column.len(), |row, out| {
-            let (text, mut done, mut next, mut replaced) = (texts.text(row), 0, 0, 0);
+            let (text, mut done, mut next, mut replaced) = (texts.bytes(row), 0, 0, 0);
             // The regex's own iterator would pass over an empty match that directly follows another match.
             while replaced < at_most
                 && next <= text.len()
-                && let Some(found) = regex.captures_read_at(&mut groups, text.as_bytes(), next)
+                && let Some(found) = regex.captures_read_at(&mut groups, text, next)
             {
                 next = found.end() + usize::from(found.is_empty());
-                // A search of bytes also finds the empty string within a character.
-                if !text.is_char_boundary(found.start()) {
-                    continue;
-                }
-                out.extend_from_slice(&text.as_bytes()[done..found.start()]);
+                out.extend_from_slice(&text[done..found.start()]);
                 for piece in &pieces {
                     match *piece {
                         Piece::Byte(byte) => out.push(byte),
                         Piece::Group(group) => {
                             let (start, end) = groups.get(group).unwrap_or_default();
-                            out.extend_from_slice(&text.as_bytes()[start..end]);
+                            out.extend_from_slice(&text[start..end]);
                         }
                     }
                     check_size(out.len())?;
                 }
                 (done, replaced) = (found.end(), replaced + 1);
             }
-            out.extend_from_slice(&text.as_bytes()[done..]);
+            out.extend_from_slice(&text[done..]);
             Ok(())
         })
     }))

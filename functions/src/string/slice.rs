@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use grainlog_types::{ColumnType, Result};
 
+use super::utf8::{count_characters, skip_characters};
 use super::{optional_integers, rewrite_first, rewriting};
 use crate::call::{Argument, ArgumentKind, Call};
 use crate::column::{Integers, Texts, text_column};
@@ -18,23 +19,18 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
     define("leftUTF8", |call| end(call, true, left_span)),
     define("right", |call| end(call, false, right_span)).or(&["right"]),
     define("rightUTF8", |call| end(call, true, right_span)),
-    define("trimBoth", |call| trim(call, |text, cut| text.trim_matches(cut))).or(&["trim"]),
-    define("trimLeft", |call| trim(call, |text, cut| text.trim_start_matches(cut))).or(&["ltrim"]),
-    define("trimRight", |call| trim(call, |text, cut| text.trim_end_matches(cut))).or(&["rtrim"]),
-    define("lower", |call| rewriting(call, |text, out| out.extend(text.bytes().map(|byte| byte.to_ascii_lowercase()))))
+    define("trimBoth", |call| trim(call, |text, cut| trim_end(trim_start(text, cut), cut))).or(&["trim"]),
+    define("trimLeft", |call| trim(call, trim_start)).or(&["ltrim"]),
+    define("trimRight", |call| trim(call, trim_end)).or(&["rtrim"]),
+    define("lower", |call| rewriting(call, |text, out| out.extend(text.iter().map(u8::to_ascii_lowercase))))
         .or(&["lower", "lcase"]),
-    define("upper", |call| rewriting(call, |text, out| out.extend(text.bytes().map(|byte| byte.to_ascii_uppercase()))))
+    define("upper", |call| rewriting(call, |text, out| out.extend(text.iter().map(u8::to_ascii_uppercase))))
         .or(&["upper", "ucase"]),
-    define("lowerUTF8", |call| rewriting(call, |text, out| out.extend(text.to_lowercase().bytes()))),
-    define("upperUTF8", |call| rewriting(call, |text, out| out.extend(text.to_uppercase().bytes()))),
     define("reverse", |call| match call.arguments {
         [Argument { ty: ColumnType::Array(_), .. }] => array_reverse(call),
-        _ => rewriting(call, |text, out| out.extend(text.bytes().rev())),
+        _ => rewriting(call, |text, out| out.extend(text.iter().rev())),
     })
     .or(&["reverse"]),
-    define("reverseUTF8", |call| {
-        rewriting(call, |text, out| out.extend(text.chars().rev().collect::<String>().bytes()))
-    }),
 ];
 
 /// The part of a text of `size` units that a number and an optional length choose. It may reach beyond the text.
@@ -73,22 +69,30 @@ fn cutting(counts_characters: bool, span: Span) -> Function {
         let (texts, numbers) = (Texts::of(operands[0].array())?, Integers::of(operands[1].array())?);
         let lengths = optional_integers(operands, 2)?;
         text_column(rows, |row, out| {
-            let text = texts.text(row);
-            let size = if counts_characters { text.chars().count() } else { text.len() } as i64;
+            let text = texts.bytes(row);
+            let size = if counts_characters { count_characters(text) } else { text.len() } as i64;
             let span = span(size, numbers.saturated(row), lengths.as_ref().map(|lengths| lengths.saturated(row)));
             let [start, end] = [span.start, span.end].map(|at| match at.clamp(0, size) as usize {
-                at if counts_characters => text.char_indices().nth(at).map_or(text.len(), |(at, _)| at),
+                at if counts_characters => skip_characters(text, at).unwrap_or(text.len()),
                 at => at,
             });
-            out.extend_from_slice(text.as_bytes().get(start..end).unwrap_or_default());
+            out.extend_from_slice(text.get(start..end).unwrap_or_default());
             Ok(())
         })
     })
 }
 
-/// Cuts spaces, or any of the characters of a second argument.
-fn trim(call: Call<'_>, trim: for<'a> fn(&'a str, &[char]) -> &'a str) -> Result<Function> {
+/// Cuts spaces, or any of the bytes of a second argument.
+fn trim(call: Call<'_>, trim: for<'a> fn(&'a [u8], &[u8]) -> &'a [u8]) -> Result<Function> {
     call.expect(&[ArgumentKind::String], &[ArgumentKind::String])?;
-    let cut: Vec<_> = if call.len() > 1 { call.constant_text(1)? } else { " " }.chars().collect();
-    Ok(rewrite_first(move |text, out| out.extend_from_slice(trim(text, &cut).as_bytes())))
+    let cut = if call.len() > 1 { call.constant_bytes(1)? } else { b" " }.to_owned();
+    Ok(rewrite_first(move |text, out| out.extend_from_slice(trim(text, &cut))))
+}
+
+fn trim_start<'a>(text: &'a [u8], cut: &[u8]) -> &'a [u8] {
+    &text[text.iter().take_while(|byte| cut.contains(byte)).count()..]
+}
+
+fn trim_end<'a>(text: &'a [u8], cut: &[u8]) -> &'a [u8] {
+    &text[..text.iter().rposition(|byte| !cut.contains(byte)).map_or(0, |last| last + 1)]
 }

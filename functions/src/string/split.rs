@@ -44,7 +44,7 @@ fn most_pieces(call: Call<'_>) -> Result<usize> {
 
 fn split_by_char(call: Call<'_>) -> Result<Function> {
     most_pieces(call)?;
-    if call.constant_text(0)?.len() != 1 {
+    if call.constant_bytes(0)?.len() != 1 {
         let message = "The separator of splitByChar must be one byte: use splitByString for a longer one";
         return Err(Error::new(ErrorCode::BadArguments, message));
     }
@@ -53,7 +53,7 @@ fn split_by_char(call: Call<'_>) -> Result<Function> {
 
 /// An empty separator gives each byte.
 fn split_by_string(call: Call<'_>) -> Result<Function> {
-    let (most, finder) = (most_pieces(call)?, Finder::new(call.constant_text(0)?).into_owned());
+    let (most, finder) = (most_pieces(call)?, Finder::new(call.constant_bytes(0)?).into_owned());
     Ok(splitting(1, move |text, pieces| {
         if finder.needle().is_empty() {
             return text.chunks(1).take(most).for_each(|byte| pieces.push(byte));
@@ -68,7 +68,7 @@ fn split_by_string(call: Call<'_>) -> Result<Function> {
 
 fn split_by_regexp(call: Call<'_>) -> Result<Function> {
     let most = most_pieces(call)?;
-    if call.constant_text(0)?.is_empty() {
+    if call.constant_bytes(0)?.is_empty() {
         return split_by_string(call);
     }
     let regex = constant_regex(call, 0)?;

@@ -10,8 +10,8 @@ pub(crate) const FUNCTIONS: &[Definition] = &[define("logTemplate", |call| rewri
 const PLACEHOLDER: &[u8] = b"<*>";
 
 /// Replaces each token that holds a variable, such as a number or an id, by the same rule as storage.
-fn write_template(text: &str, out: &mut Vec<u8>) {
-    let (text, mut done) = (text.as_bytes(), 0);
+fn write_template(text: &[u8], out: &mut Vec<u8>) {
+    let mut done = 0;
     cut(text, &mut Vec::new(), &mut Vec::new(), |(VariableToken::Shaped(token) | VariableToken::Mixed(token))| {
         // Each token is a slice of the text, and they come in order.
         let start = token.as_ptr().addr() - text.as_ptr().addr();

@@ -33,13 +33,13 @@ pub(super) fn write(
     out: &mut Vec<u8>,
 ) {
     // Values are told apart by their bytes, which works alike for every type and keeps NaN and -0.
-    let strings = column.as_string_opt::<i64>();
+    let strings = column.as_binary_opt::<i64>();
     let mut packed = Vec::new();
     if strings.is_none() {
         write_values(column, ty.base(), &mut packed);
     }
     let width = packed.len() / column.len();
-    let value = |row| strings.map_or_else(|| &packed[row * width..][..width], |strings| strings.value(row).as_bytes());
+    let value = |row| strings.map_or_else(|| &packed[row * width..][..width], |strings| strings.value(row));
 
     // As in ClickHouse, the default value comes first, after the place of NULL.
     let default = vec![0; width];
@@ -91,7 +91,7 @@ pub(super) fn read(
         position => Err(malformed(format!("Position {position} is outside a dictionary of {size} values"))),
     };
     let positions: UInt32Array = input.items(rows, width)?.chunks_exact(width).map(position).collect::<Result<_>>()?;
-    if values.as_string_opt::<i64>().is_none() {
+    if values.as_binary_opt::<i64>().is_none() {
         return Ok(take(&values, &positions, None)?);
     }
     // A small block can name one long string many times over, so strings are written out later, some rows at a time.
@@ -102,7 +102,7 @@ pub(super) fn read(
 pub(crate) fn packed_text_bytes(column: &dyn Array) -> usize {
     match column.as_dictionary_opt::<UInt32Type>() {
         Some(dictionary) => {
-            let strings = dictionary.values().as_string::<i64>();
+            let strings = dictionary.values().as_binary::<i64>();
             dictionary.keys().iter().flatten().map(|position| strings.value_length(position as usize) as usize).sum()
         }
         None if column.data_type().is_nested() => {

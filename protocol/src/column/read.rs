@@ -12,7 +12,7 @@ use arrow::datatypes::{FieldRef, Fields};
 use grainlog_types::{ColumnType, PhysicalType, Result, StringColumnBuilder, any_number};
 
 use super::dictionary;
-use crate::wire::{Input, malformed, to_text};
+use crate::wire::{Input, malformed};
 
 pub(super) fn read_values(input: &mut Input, ty: &ColumnType, rows: usize) -> Result<ArrayRef> {
     if rows == 0 {
@@ -92,10 +92,7 @@ fn read_strings(input: &mut Input, rows: usize) -> Result<ArrayRef> {
         let length = input.count()?;
         bytes.clear();
         input.append_items(length, 1, &mut bytes)?;
-        let text = to_text(&bytes);
-        // U+FFFD takes three bytes in place of one.
-        input.spend(text.len().saturating_sub(length), 1)?;
-        strings.append_value(text);
+        strings.append_value(&bytes);
     }
     Ok(Arc::new(strings.finish()))
 }

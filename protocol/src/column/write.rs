@@ -25,8 +25,8 @@ pub(crate) fn write_values(column: &dyn Array, ty: &ColumnType, out: &mut Vec<u8
     match ty.physical() {
         PhysicalType::Bool => out.extend(column.as_boolean().values().iter().map(u8::from)),
         PhysicalType::String => {
-            let strings = column.as_string::<i64>();
-            (0..rows).for_each(|row| out.put_string(if strings.is_valid(row) { strings.value(row) } else { "" }));
+            let strings = column.as_binary::<i64>();
+            (0..rows).for_each(|row| out.put_string(if strings.is_valid(row) { strings.value(row) } else { b"" }));
         }
         PhysicalType::FixedBytes(_) if *ty == ColumnType::Uuid => {
             for bytes in column.as_fixed_size_binary().value_data().as_chunks().0 {

@@ -35,11 +35,11 @@ pub(super) fn write_events(granules: Option<Granules>, revision: Revision, out: 
     };
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() as u32;
     let columns: [(&str, ColumnType, &dyn Array); 6] = [
-        ("host_name", ColumnType::String, &StringColumn::from(vec![""; 2])),
+        ("host_name", ColumnType::String, &StringColumn::from_iter_values([""; 2])),
         ("current_time", ColumnType::DateTime(None), &UInt32Array::from_value(now, 2)),
         ("thread_id", ColumnType::UInt64, &UInt64Array::from_value(0, 2)),
         ("type", ColumnType::Int8, &Int8Array::from_value(INCREMENT, 2)),
-        ("name", ColumnType::String, &StringColumn::from(vec![GRANULES_READ, GRANULES_TOTAL])),
+        ("name", ColumnType::String, &StringColumn::from_iter_values([GRANULES_READ, GRANULES_TOTAL])),
         ("value", ColumnType::Int64, &Int64Array::from(vec![read as i64, total as i64])),
     ];
     write_block_head(columns.len(), 2, revision, out);
@@ -56,8 +56,8 @@ pub(super) fn read_events(source: &mut dyn BufRead, revision: Revision) -> Resul
         read_block(source, revision, |name| if name == KIND_TYPE { Ok(ColumnType::Int8) } else { name.parse() })?
             .unpack()?;
     let column = |name| Some(&data.block.columns[data.fields.iter().position(|field| field.name == name)?]);
-    let counter = |name| {
-        let row = column("name")?.as_string_opt::<i64>()?.iter().position(|event| event == Some(name))?;
+    let counter = |name: &str| {
+        let row = column("name")?.as_binary_opt::<i64>()?.iter().position(|event| event == Some(name.as_bytes()))?;
         column("value")?.as_primitive_opt::<Int64Type>()?.value(row).try_into().ok()
     };
     Ok(counter(GRANULES_READ).zip(counter(GRANULES_TOTAL)).map(|(read, total)| Granules { read, total }))

@@ -74,10 +74,10 @@ fn native_matches_clickhouse() {
 }
 
 #[test]
-fn bytes_that_are_not_utf8_are_replaced() {
+fn bytes_that_are_not_utf8_are_kept() {
     // Joined, the two strings would be a valid "é".
     let data = read_native(&native(&[2], "String", b"\x02a\xC3\x01\xA9")).unwrap();
-    assert_eq!(data.block.columns[0].as_string::<i64>(), &StringColumn::from(vec!["a\u{FFFD}", "\u{FFFD}"]));
+    assert_eq!(data.block.columns[0].as_binary::<i64>(), &StringColumn::from_iter_values([&b"a\xc3"[..], b"\xa9"]));
 }
 
 #[test]

@@ -65,8 +65,12 @@ fn a_dictionary_or_a_run_that_repeats_a_large_value_gives_small_blocks() {
     let runs = batch(RunArray::<Int32Type>::try_new(&Int32Array::from(vec![ROWS as i32]), &values).unwrap());
     let dictionary = batch(DictionaryArray::new(Int8Array::from(vec![0; ROWS]), Arc::new(values)));
     let fields = [Field::new("m", "LowCardinality(String)".parse().unwrap())];
-    let native =
-        write(Format::NATIVE, None, &fields, &Block::new(vec![Arc::new(StringColumn::from(vec![&*large; ROWS]))]));
+    let native = write(
+        Format::NATIVE,
+        None,
+        &fields,
+        &Block::new(vec![Arc::new(StringColumn::from_iter_values(vec![&*large; ROWS]))]),
+    );
     for (format, bytes) in [
         ("ArrowStream", arrow_stream(&dictionary)),
         ("ArrowStream", arrow_stream(&runs)),
@@ -74,7 +78,8 @@ fn a_dictionary_or_a_run_that_repeats_a_large_value_gives_small_blocks() {
         ("Native", native),
     ] {
         assert!(bytes.len() < 2 * large.len(), "{format}");
-        let check = |column: &ArrayRef| assert!(column.as_string::<i64>().iter().all(|text| text == Some(&large)));
+        let check =
+            |column: &ArrayRef| assert!(column.as_binary::<i64>().iter().all(|text| text == Some(large.as_bytes())));
         assert_eq!(read_small_blocks(format, &bytes, check), ROWS, "{format}");
     }
 }
@@ -86,8 +91,8 @@ fn runs_within_a_tuple_keep_their_rows_and_take_its_nulls() {
     let tuples =
         StructArray::new(vec![member].into(), vec![Arc::new(runs)], Some(vec![true, false, true, true].into()));
     let check = |column: &ArrayRef| {
-        let texts: Vec<_> = column.as_struct().column(0).as_string::<i64>().iter().collect();
-        assert_eq!(texts, [Some("a"), None, Some("b"), Some("b")]);
+        let texts: Vec<_> = column.as_struct().column(0).as_binary::<i64>().iter().collect();
+        assert_eq!(texts, [Some("a"), None, Some("b"), Some("b")].map(|text| text.map(str::as_bytes)));
     };
     assert_eq!(read_small_blocks("ArrowStream", &arrow_stream(&batch(tuples)), check), 4);
 }
@@ -124,7 +129,9 @@ fn shared_prefixes_that_grow_late_give_each_row_once() {
             parquet(&column, properties.set_dictionary_enabled(false).set_encoding(Encoding::DELTA_BYTE_ARRAY).build());
         let mut rows = 0..;
         let check = |column: &ArrayRef| {
-            assert!(column.as_string::<i64>().iter().zip(&mut rows).all(|(read, row)| read == Some(&text(row))));
+            assert!(
+                column.as_binary::<i64>().iter().zip(&mut rows).all(|(read, row)| read == Some(text(row).as_bytes()))
+            );
         };
         assert_eq!(read_small_blocks("Parquet", &bytes, check), SMALL_ROWS + ROWS);
     }
@@ -148,7 +155,7 @@ fn long_lists_among_empty_ones_give_each_row_once() {
 fn a_table_holds_back_little_text() {
     let (fields, mut out) = ([Field::new("m", ColumnType::String)], Vec::new());
     let mut writer = ResultWriter::start(Format::TABLE, FormatOptions::default(), &fields, &mut out).unwrap();
-    let block = Block::new(vec![Arc::new(StringColumn::from(vec![large()]))]);
+    let block = Block::new(vec![Arc::new(StringColumn::from_iter_values(vec![large()]))]);
     (0..20).for_each(|_| writer.write(&block, &mut out).unwrap());
     assert!(out.len() > 8 << 20);
 }
@@ -158,7 +165,7 @@ fn a_tall_value_is_not_padded_to_many_times_its_size() {
     let tall = "x".repeat(1000) + &"\n".repeat(500_000);
     let (fields, block) = (
         [Field::new("m".repeat(500), ColumnType::String)],
-        Block::new(vec![Arc::new(StringColumn::from(vec![&*tall]))]),
+        Block::new(vec![Arc::new(StringColumn::from_iter_values(vec![&*tall]))]),
     );
     for format in [Format::TABLE, Format::VERTICAL] {
         assert!((tall.len()..3 * tall.len()).contains(&write(format, None, &fields, &block).len()));

@@ -203,7 +203,7 @@ impl<'a> Binder<'a> {
         }
         match (call.name.as_str(), place) {
             ("toStartOfInterval", Some(1)) => {
-                arguments.insert(2, Expr::string(&unit.to_lowercase()));
+                arguments.insert(2, Expr::string(unit.to_lowercase()));
                 Expr::call("toStartOfInterval", arguments)
             }
             ("plus", Some(place)) => {

@@ -74,7 +74,7 @@ impl Binder<'_> {
                 clock(ClockValue::Ticks(digits as u8), ColumnType::DateTime64(digits as u8, zone(arguments.get(1))?))
             }
             ServerValue::DaysAgo(days) => clock(ClockValue::DaysAgo(days), ColumnType::Date),
-            ServerValue::Version => Expr::string(&format!("{}.{}.{}", VERSION.0, VERSION.1, VERSION.2)),
+            ServerValue::Version => Expr::string(format!("{}.{}.{}", VERSION.0, VERSION.1, VERSION.2)),
             ServerValue::Revision => {
                 Expr::constant(Arc::new(UInt32Array::from_value(REVISION as u32, 1)), ColumnType::UInt32)
             }

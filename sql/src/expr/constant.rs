@@ -41,7 +41,7 @@ impl Expr {
         }
     }
 
-    pub(crate) fn string(text: &str) -> Self {
+    pub(crate) fn string(text: impl AsRef<[u8]>) -> Self {
         Self::constant(Arc::new(StringColumn::from_iter_values([text])), ColumnType::String)
     }
 
@@ -54,7 +54,7 @@ impl Expr {
     }
 
     pub(crate) fn as_str(&self) -> Option<&str> {
-        self.as_constant()?.as_string_opt::<i64>()?.iter().next()?
+        str::from_utf8(self.as_constant()?.as_binary_opt::<i64>()?.iter().next()??).ok()
     }
 
     pub(crate) fn as_f64(&self) -> Option<f64> {

@@ -108,7 +108,7 @@ fn read_digits(digits: &str, ty: &ColumnType) -> Option<Expr> {
         let whole = scale_decimal(digits, 0).filter(|scaled| scaled.is_exact)?.whole;
         let integer = whole.try_into().map(Literal::Unsigned).or_else(|_| whole.try_into().map(Literal::Negative));
         // Only text reaches beyond 64 bits. As a float, a number just below the least Int64 would round up to it.
-        return Some(integer.map_or_else(|_| Expr::string(&whole.to_string()), |integer| Expr::literal(&integer)));
+        return Some(integer.map_or_else(|_| Expr::string(whole.to_string()), |integer| Expr::literal(&integer)));
     }
     let (ColumnType::DateTime(zone) | ColumnType::DateTime64(_, zone)) = *ty.base() else { return None };
     // Nine places reach only to the year 2262.

@@ -75,7 +75,7 @@ fn values_of_id(id: &str, key: &[&ColumnSchema]) -> Result<Vec<Expr>> {
     let pieces = id.split('-').filter(|_| id != "all").enumerate();
     let value = |(position, piece): (usize, &str)| match key.get(position) {
         Some(column) if column.ty.is_date() && piece.len() == 8 && piece.is_ascii() => {
-            Expr::string(&format!("{}-{}-{}", &piece[..4], &piece[4..6], &piece[6..]))
+            Expr::string(format!("{}-{}-{}", &piece[..4], &piece[4..6], &piece[6..]))
         }
         _ => Expr::string(piece),
     };

@@ -14,7 +14,7 @@ pub(crate) enum Literal {
     Float(f64),
     /// A float, and the digits that it was written with, which may be more than it holds.
     LongFloat(f64, String),
-    String(String),
+    String(Vec<u8>),
 }
 
 #[derive(Debug, PartialEq)]
@@ -55,7 +55,7 @@ impl Ast {
     }
 
     pub(crate) fn string(text: impl Into<String>) -> Self {
-        Self::Literal(Literal::String(text.into()))
+        Self::Literal(Literal::String(text.into().into_bytes()))
     }
 
     /// The arguments, if this is a call of `name`.

@@ -211,8 +211,8 @@ impl Parser<'_> {
         self.expect("}")?;
         let value = match text {
             "\\N" if ty.is_nullable() => Literal::Null,
-            _ if ty.is_nested() => Literal::String(text.to_owned()),
-            _ => Literal::String(String::from_utf8_lossy(&grainlog_types::text::unescape(text.as_bytes())).into()),
+            _ if ty.is_nested() => Literal::String(text.into()),
+            _ => Literal::String(grainlog_types::text::unescape(text.as_bytes())),
         };
         // A cast to Nullable would turn bad text into NULL, so the text is first read as the plain type.
         let value = match value {

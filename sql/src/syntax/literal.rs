@@ -18,7 +18,7 @@ impl Parser<'_> {
                 Literal::Float(if negative { f64::NEG_INFINITY } else { f64::INFINITY })
             }
             _ if negative => return Ok(None),
-            TokenKind::String => Literal::String(token.unquoted()),
+            TokenKind::String => Literal::String(token.unquoted_bytes()),
             TokenKind::Word if token.is("NULL") => Literal::Null,
             TokenKind::Word if token.is_any(&["true", "false"]) => Literal::Bool(token.is("true")),
             _ => return Ok(None),

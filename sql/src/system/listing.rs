@@ -19,7 +19,8 @@ impl<'a, R> Listing<'a, R> {
     }
 
     pub(crate) fn text<T: AsRef<str>>(self, name: &str, value: impl Fn(&'a R) -> T) -> Self {
-        let column = StringColumn::from_iter_values(self.records.iter().map(value));
+        let column =
+            StringColumn::from_iter_values(self.records.iter().map(|record| value(record).as_ref().to_owned()));
         self.column(name, ColumnType::String, Arc::new(column))
     }
 

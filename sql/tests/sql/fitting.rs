@@ -81,7 +81,7 @@ fn text_in_a_block_must_fit_and_mean_one_day() {
     ] {
         let mut fixture = table(ty);
         let Ok(Outcome::Insert(mut insert)) = fixture.start(query("INSERT INTO t FORMAT Native")) else { panic!() };
-        let block = Block::new(vec![Arc::new(StringColumn::from(vec![text]))]);
+        let block = Block::new(vec![Arc::new(StringColumn::from_iter_values([text]))]);
         let error = insert.write(&[Field::new("x", ColumnType::String)], block).unwrap_err();
         assert!(error.message.contains(says), "{error}");
     }

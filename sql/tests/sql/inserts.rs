@@ -16,7 +16,10 @@ fn start(fixture: &mut Fixture, sql: &str) -> Insert {
 }
 
 fn write_text(insert: &mut Insert, column: &str, value: &str) -> Result<()> {
-    insert.write(&[Field::new(column, ColumnType::String)], Block::new(vec![Arc::new(StringColumn::from(vec![value]))]))
+    insert.write(
+        &[Field::new(column, ColumnType::String)],
+        Block::new(vec![Arc::new(StringColumn::from_iter_values([value]))]),
+    )
 }
 
 #[test]

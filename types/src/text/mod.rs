@@ -3,6 +3,7 @@
 mod escape;
 mod number;
 mod parse_time;
+mod utf8;
 mod write_time;
 mod writer;
 
@@ -12,4 +13,5 @@ pub use parse_time::{
     DateOrder, LogTime, Stamp, TimeOfYear, TimePattern, parse_best_effort, parse_date, parse_instant, parse_log_epoch,
     parse_without_guessing,
 };
+pub use utf8::{lossy, write_valid};
 pub use writer::{Style, ValueWriter};

@@ -95,7 +95,7 @@ impl<'a> ValueWriter<'a> {
             ColumnType::Float32 => Values::Float32(numbers::<Float32Type>(column)?),
             ColumnType::Float64 => Values::Float64(numbers::<Float64Type>(column)?),
             ColumnType::Bool => Values::Bool(column.as_boolean_opt()?),
-            ColumnType::String => Values::String(column.as_string_opt()?),
+            ColumnType::String => Values::String(column.as_binary_opt()?),
             ColumnType::Date => Values::Date(numbers::<UInt16Type>(column)?),
             ColumnType::Date32 => Values::Date32(numbers::<Int32Type>(column)?),
             ColumnType::DateTime(_) => Values::DateTime(numbers::<UInt32Type>(column)?, clock()),
@@ -145,8 +145,8 @@ impl<'a> ValueWriter<'a> {
             Values::Float32(values) => write_float(values[row], out),
             Values::Float64(values) => write_float(values[row], out),
             Values::Bool(values) => out.extend_from_slice(if values.value(row) { b"true" } else { b"false" }),
-            Values::String(values) if self.style == Style::Raw => out.extend_from_slice(values.value(row).as_bytes()),
-            Values::String(values) => escape(values.value(row).as_bytes(), out),
+            Values::String(values) if self.style == Style::Raw => out.extend_from_slice(values.value(row)),
+            Values::String(values) => escape(values.value(row), out),
             Values::Date(days) => write_date(days[row].into(), out),
             Values::Date32(days) => write_date(i64::from(days[row]).clamp(FIRST_DAY, LAST_DAY), out),
             Values::DateTime(seconds, clock) => write_date_time(seconds[row].into(), clock, out),
@@ -198,7 +198,7 @@ mod tests {
 
     #[test]
     fn styles_differ_in_quotes_escapes_and_null() {
-        let column = StringColumn::from(vec![Some("it's\t"), None]);
+        let column = StringColumn::from_iter([Some("it's\t"), None]);
         let styles = [Style::Raw, Style::Escaped, Style::Quoted];
         assert_eq!(
             styles.map(|style| written(&column, "Nullable(String)", style)),

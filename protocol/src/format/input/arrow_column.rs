@@ -9,7 +9,7 @@ use grainlog_types::{ColumnType, Result, StringColumnBuilder, uuid_to_column};
 use uuid::Uuid;
 
 use super::text_column::{TypedColumn, list_column, map_column, tuple_column};
-use crate::wire::{malformed, to_text};
+use crate::wire::malformed;
 
 const NUMBERS: [ColumnType; 11] = {
     use ColumnType::*;
@@ -70,7 +70,7 @@ pub(super) fn import(column: &ArrayRef) -> Result<TypedColumn> {
             return Err(malformed(format!("Arrow's type {other} is not supported")));
         }
         // Decimals and times of day too.
-        _ => (ColumnType::String, convert(column, &DataType::LargeUtf8)?),
+        _ => (ColumnType::String, convert(&convert(column, &DataType::LargeUtf8)?, &DataType::LargeBinary)?),
     };
     Ok((if values.logical_null_count() > 0 { ty.nullable() } else { ty }, values))
 }
@@ -103,7 +103,7 @@ fn written_out(column: &ArrayRef) -> Result<ArrayRef> {
 fn to_strings<'a>(values: impl Iterator<Item = Option<&'a [u8]>> + Clone) -> TypedColumn {
     let (count, bytes) = (values.size_hint().0, values.clone().flatten().map(<[u8]>::len).sum());
     let mut strings = StringColumnBuilder::with_capacity(count, bytes);
-    values.for_each(|bytes| strings.append_option(bytes.map(to_text)));
+    values.for_each(|bytes| strings.append_option(bytes));
     (ColumnType::String, Arc::new(strings.finish()))
 }
 

@@ -10,7 +10,6 @@ use serde_json::value::RawValue;
 
 use super::text_column::TextColumn;
 use super::{cannot_parse, shorten};
-use crate::wire::to_text;
 
 pub(super) fn push(column: &mut TextColumn, ty: &ColumnType, value: &RawValue) -> Result<()> {
     match (column, ty, value.get().as_bytes()) {
@@ -26,7 +25,7 @@ pub(super) fn push(column: &mut TextColumn, ty: &ColumnType, value: &RawValue) -
             lengths.push(members.len());
             for (key, value) in members {
                 let TextColumn::Scalar(keys) = keys else { return Err(cannot_parse("A key in JSON cannot be nested")) };
-                keys.append_value(key);
+                keys.append_value(&*key);
                 push(values, ty, value)?;
             }
         }
@@ -47,7 +46,7 @@ fn push_scalar(texts: &mut StringColumnBuilder, ty: &ColumnType, value: &RawValu
         b"\"\"" | b"false" if is_number => texts.append_value("0"),
         b"true" if is_number => texts.append_value("1"),
         [b'"', ..] if !text.contains('\\') => texts.append_value(&text[1..text.len() - 1]),
-        [b'"', ..] => texts.append_value(parse::<Lossy>(value)?.0),
+        [b'"', ..] => texts.append_value(&*parse::<Lossy>(value)?.0),
         // With ten digits, a number is read as Unix seconds, and never as a year or a date.
         [b'0'..=b'9', ..] if ty.is_temporal() => match (text.parse::<u16>(), text.split_once('.')) {
             (Ok(days), _) if ty.is_date() => {
@@ -106,10 +105,10 @@ impl<'a> Visitor<'a> for Lossy<'a> {
     }
 
     fn visit_borrowed_bytes<E>(self, bytes: &'a [u8]) -> Result<Self, E> {
-        Ok(Self(to_text(bytes)))
+        Ok(Self(grainlog_types::text::lossy(bytes)))
     }
 
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self, E> {
-        Ok(Self(to_text(bytes).into_owned().into()))
+        Ok(Self(grainlog_types::text::lossy(bytes).into_owned().into()))
     }
 }

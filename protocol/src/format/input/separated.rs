@@ -159,7 +159,7 @@ fn push(column: &mut TextColumn, ty: &ColumnType, cells: &mut std::slice::Iter<C
         // The cell of an array, a map or a tuple is a literal, whose escapes are undone when that is parsed.
         (TextColumn::Scalar(texts), Some(Cell::Escaped(text))) if ty.is_nested() => texts.append_value(text),
         (TextColumn::Scalar(texts), Some(cell @ (Cell::Plain(_) | Cell::Escaped(_)))) => {
-            texts.append_value(cell.text())
+            texts.append_value(&*cell.text())
         }
         (column, _) => column.push_nulls(1),
     }

@@ -5,7 +5,7 @@ use std::io::{BufRead, Read};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use grainlog_types::{Error, ErrorCode, Result};
 
-use crate::wire::{network_error, to_text};
+use crate::wire::network_error;
 
 const READ_BYTES: usize = 256 << 10;
 const MAX_ROW_BYTES: usize = 64 << 20;
@@ -68,7 +68,7 @@ impl<'a> TextWindow<'a> {
         self.has_ended = (&mut self.source).take(wanted as u64).read_to_end(bytes).map_err(network_error)? < wanted;
         let held_back = bytes.iter().rev().take(4).position(|byte| !matches!(byte, 0x80..0xC0));
         let whole = bytes.len() - held_back.filter(|_| !self.has_ended).map_or(0, |continuations| continuations + 1);
-        self.window.push_str(&to_text(&bytes[..whole]));
+        self.window.push_str(&grainlog_types::text::lossy(&bytes[..whole]));
         bytes.drain(..whole);
         Ok(())
     }

@@ -14,7 +14,7 @@ pub(super) struct Cells<'a> {
 
 impl<'a> Cells<'a> {
     pub(super) fn new(column: &'a dyn Array, ty: &'a ColumnType, style: Style) -> Result<Self> {
-        let strings = column.as_string_opt().filter(|_| style == Style::Raw);
+        let strings = column.as_binary_opt().filter(|_| style == Style::Raw);
         Ok(Self { writer: ValueWriter::new(column, ty, style)?, nulls: column.logical_nulls(), strings })
     }
 
@@ -33,7 +33,7 @@ impl<'a> Cells<'a> {
     /// The text of a row that is not NULL, for a format that goes on to escape it. `scratch` saves an allocation for each value.
     pub(super) fn text<'s>(&'s self, row: usize, scratch: &'s mut Vec<u8>) -> &'s [u8] {
         if let Some(strings) = self.strings {
-            return strings.value(row).as_bytes();
+            return strings.value(row);
         }
         scratch.clear();
         self.write(row, scratch);

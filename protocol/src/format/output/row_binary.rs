@@ -41,7 +41,7 @@ impl<'a> Values<'a> {
     fn new(column: &'a dyn Array, ty: &ColumnType) -> Self {
         match ty.physical() {
             _ if ty.is_nullable() => Self::Nullable(column.logical_nulls(), Self::new(column, ty.base()).into()),
-            PhysicalType::String => Self::String(column.as_string()),
+            PhysicalType::String => Self::String(column.as_binary()),
             PhysicalType::Array(item) => {
                 let lists = column.as_list::<i32>();
                 Self::List(lists.value_offsets(), Self::new(lists.values(), item).into())

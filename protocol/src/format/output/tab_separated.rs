@@ -10,7 +10,7 @@ pub(super) const NULL: &[u8] = br"\N";
 pub(super) fn write_header(lines: Vec<Vec<String>>, style: Style, out: &mut Vec<u8>) -> Result<()> {
     for line in lines {
         let positions: Vec<usize> = (0..line.len()).collect();
-        let texts = StringColumn::from(line);
+        let texts = StringColumn::from_iter_values(line);
         let writer = ValueWriter::new(&texts, &ColumnType::String, style)?;
         write_lines(&positions, 1, b'\t', out, |position, _, out| writer.write(*position, out));
     }

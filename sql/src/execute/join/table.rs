@@ -36,9 +36,7 @@ impl Keys {
         let present = columns.iter().fold(None, |present, column| NullBuffer::union(present.as_ref(), column.nulls()));
         let bytes = match &columns[..] {
             [] => KeyBytes::Fixed { values: Buffer::default(), width: 0 },
-            [only] if *only.data_type() == DataType::LargeUtf8 => {
-                KeyBytes::Variable(only.as_string::<i64>().clone().into())
-            }
+            [only] if *only.data_type() == DataType::LargeBinary => KeyBytes::Variable(only.as_binary::<i64>().clone()),
             [only] if let Some(width) = only.data_type().primitive_width() => {
                 let data = only.to_data();
                 KeyBytes::Fixed { values: data.buffers()[0].slice(data.offset() * width), width }

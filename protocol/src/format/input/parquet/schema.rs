@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, FieldRef, Fields};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use grainlog_types::Result;
+use grainlog_types::text::lossy;
 use parquet::arrow::{ARROW_SCHEMA_META_KEY, parquet_to_arrow_schema};
 use parquet::basic::{ConvertedType, LogicalType, Repetition, TimeUnit, Type as PhysicalType};
 use parquet::file::metadata::KeyValue;
@@ -14,7 +15,7 @@ use super::thrift::Struct;
 use super::{FORMAT, damaged};
 use crate::format::input::arrow::{self as ipc, MAX_DEPTH, too_deep};
 use crate::format::input::guarded;
-use crate::wire::{Allowance, Limit, to_text};
+use crate::wire::{Allowance, Limit};
 
 // The fields of FileMetaData, KeyValue and SchemaElement.
 const SCHEMA: i64 = 2;
@@ -65,7 +66,7 @@ fn read_node<'a>(
     let name = element.binary(NAME).unwrap_or_default();
     let path_bytes = path_bytes + NAME_BYTES + name.len();
     memory.spend(1, NODE_BYTES + path_bytes)?;
-    let name = to_text(name);
+    let name = lossy(name);
     let repetition = match element.integer(REPETITION) {
         Some(1) => Repetition::OPTIONAL,
         Some(2) => Repetition::REPEATED,
@@ -130,7 +131,7 @@ fn arrow_hints(footer: Struct) -> Result<Vec<KeyValue>> {
     let bytes = BASE64_STANDARD.decode(text).map_err(|_| damaged("its Arrow schema is not Base64"))?;
     let has_frame = bytes.len() > 8 && bytes.starts_with(&ipc::CONTINUATION);
     ipc::verify_message(FORMAT, if has_frame { &bytes[8..] } else { &bytes })?;
-    Ok(vec![KeyValue::new(ARROW_SCHEMA_META_KEY.into(), to_text(text).into_owned())])
+    Ok(vec![KeyValue::new(ARROW_SCHEMA_META_KEY.into(), lossy(text).into_owned())])
 }
 
 /// A view points into its page, so a value that a dictionary repeats takes its memory only once. Every other type that
