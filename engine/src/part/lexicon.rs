@@ -64,7 +64,7 @@ impl LexiconBuilder {
     ) -> Result<(Option<Templated>, Option<Vec<u8>>), Damage> {
         self.granules += granules.len() as u32;
         let (values, rows) = (&column.values, column.codes.len());
-        let is_whole = values.len() <= rows / WHOLE_VALUE_USES;
+        let is_whole = values.len() <= rows / WHOLE_VALUE_USES && values.iter().all(template::can_be_whole);
         let (mut own, mut ids, mut variables) = (Interner::default(), Vec::new(), Strings::default());
         let (mut template, mut tokens) = (Vec::new(), VariableTokens::default());
         let mut has_uncut = false;

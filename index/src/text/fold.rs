@@ -5,7 +5,7 @@
 
 use super::variables::Variables;
 use super::{marker, template};
-use crate::Damage;
+use crate::{ByteReader, Damage};
 
 /// A bit for each of a template's first 64 variables.
 pub type Slots = u64;
@@ -53,7 +53,9 @@ impl<'a> Constants<'a> {
     /// `None` if another template would take more room than it saves.
     pub fn fold(self) -> Result<Option<Folded>, Damage> {
         let is_constant = |sharing: u32| sharing >= self.rows - self.rows / 8;
-        let constants = self.first.iter().enumerate().filter(|(_, (_, sharing))| is_constant(*sharing));
+        let constants = self.first.iter().enumerate().filter(|&(slot, &(variable, sharing))| {
+            is_constant(sharing) && can_be_spelled(self.markers[slot], variable)
+        });
         let saved: usize = constants.clone().map(|(_, (variable, sharing))| variable.len() * *sharing as usize).sum();
         if saved <= self.template.len() {
             return Ok(None);
@@ -81,6 +83,11 @@ impl Folded {
         let kept = Variables::new(&self.markers, variables).enumerate().filter(|(slot, _)| !has(self.slots, *slot));
         kept.for_each(|(_, variable)| out.extend_from_slice(variable));
     }
+}
+
+/// A template is UTF-8, and a mixed variable need not be.
+fn can_be_spelled(marker: u8, variable: &[u8]) -> bool {
+    marker != marker::MIXED || ByteReader::new(variable).bytes().is_ok_and(template::can_be_whole)
 }
 
 fn has(slots: Slots, slot: usize) -> bool {

@@ -15,9 +15,25 @@ const MAX_CHARACTERS: usize = 63;
 /// Text that a match must hold.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Piece<'a> {
-    pub(super) text: &'a str,
+    pub(super) text: &'a [u8],
     pub(super) at_start: bool,
     pub(super) at_end: bool,
+}
+
+impl<'a> Piece<'a> {
+    /// Its characters, with `None` for each stretch of bytes that is not UTF-8 in any text that holds the piece.
+    fn characters(self) -> impl Iterator<Item = Option<char>> + 'a {
+        // At a loose end, such bytes may be part of a character that goes on outside the piece.
+        let mut text = self.text;
+        while let (false, [0x80..0xc0, rest @ ..]) = (self.at_start, text) {
+            text = rest;
+        }
+        if let Some(last) = text.utf8_chunks().last().filter(|_| !self.at_end) {
+            text = &text[..text.len() - last.invalid().len()];
+        }
+        text.utf8_chunks()
+            .flat_map(|chunk| chunk.valid().chars().map(Some).chain(chunk.invalid().first().map(|_| None)))
+    }
 }
 
 pub(super) struct Fragment {
@@ -56,14 +72,16 @@ impl Fragment {
     pub(super) fn new(piece: Piece<'_>, ignore_case: bool) -> Self {
         let mut fragment =
             Self { by_byte: Box::new([0; 256]), by_wide_character: Vec::new(), accepting: 1, lasting: 0 };
-        let mut characters = piece.text.chars();
+        let mut characters = piece.characters();
         for character in characters.by_ref().take(MAX_CHARACTERS) {
             fragment.accepting <<= 1;
-            if ignore_case {
-                let cases = cases_of(character);
-                cases.iter().flat_map(|range| range.start()..=range.end()).for_each(|case| fragment.allow(case));
-            } else {
-                fragment.allow(character);
+            match character {
+                None => fragment.by_byte[usize::from(MIXED)] |= fragment.accepting,
+                Some(character) if ignore_case => {
+                    let cases = cases_of(character);
+                    cases.iter().flat_map(|range| range.start()..=range.end()).for_each(|case| fragment.allow(case));
+                }
+                Some(character) => fragment.allow(character),
             }
         }
         let at_end = piece.at_end && characters.next().is_none();
@@ -144,8 +162,9 @@ mod tests {
     #[test]
     fn a_variable_stands_for_its_own_class_of_characters() {
         let template = b"port \xf8 of \xf9, d\xc3\xa9j\xc3\xa0";
-        let finds = |text, ignore_case| {
-            Fragment::new(Piece { text, at_start: false, at_end: false }, ignore_case).may_match(template)
+        let finds = |text: &str, ignore_case| {
+            Fragment::new(Piece { text: text.as_bytes(), at_start: false, at_end: false }, ignore_case)
+                .may_match(template)
         };
         assert!(finds("rt 8080 of beef,", false) && finds("face", false) && finds("FACE, DÉJÀ", true));
         assert!(!finds("port http", false) && !finds("port  of", false) && !finds("FACE", false));

@@ -1,5 +1,7 @@
 //! Searching text: tokens, patterns, templates, and the token index that ties them together.
 
+#[cfg(test)]
+mod exactness;
 pub mod fold;
 mod fragment;
 mod marker;

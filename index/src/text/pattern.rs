@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::re2::regex_syntax_of;
 use super::template::has_variables;
-use super::tokenizer::{is_separator, is_token_byte};
+use super::tokenizer::is_token_byte;
 
 /// An alternation of 30,000 trace ids fits.
 const MAX_PATTERN_BYTES: usize = 1 << 20;
@@ -42,24 +42,26 @@ pub enum PatternError {
     TooLong(usize),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) enum Source {
     Token {
-        needle: String,
+        needle: Vec<u8>,
         ignore_case: bool,
     },
     Like {
-        pattern: String,
+        pattern: Vec<u8>,
         ignore_case: bool,
     },
     /// A LIKE of the text with its ASCII letters in lower case.
-    LoweredLike(String),
-    Regex(String),
+    LoweredLike(Vec<u8>),
+    Regex(Vec<u8>),
 }
 
 struct Compiled {
     source: Source,
     matcher: Matcher,
+    /// If not, its own bytes could be taken for a template's markers.
+    is_utf8: bool,
     /// Empty unless this is a LIKE.
     like: Vec<LikePiece>,
 }
@@ -77,32 +79,32 @@ enum Matcher {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum LikePiece {
-    Text(String),
+    Text(Vec<u8>),
     AnyCharacter,
     AnyText,
 }
 
 impl Pattern {
     /// `hasToken`, or `hasTokenCaseInsensitive`, which folds ASCII only. An empty needle matches nothing.
-    pub fn token(needle: &str, ignore_case: bool) -> Result<Self, PatternError> {
-        Source::Token { needle: needle.to_owned(), ignore_case }.try_into()
+    pub fn token(needle: impl AsRef<[u8]>, ignore_case: bool) -> Result<Self, PatternError> {
+        Source::Token { needle: needle.as_ref().into(), ignore_case }.try_into()
     }
 
-    /// `LIKE`, or `ILIKE`, which folds Unicode.
-    pub fn like(pattern: &str, ignore_case: bool) -> Result<Self, PatternError> {
-        Source::Like { pattern: pattern.to_owned(), ignore_case }.try_into()
+    /// `LIKE`, or `ILIKE`, which folds Unicode. `_` is one UTF-8 character, and `%` any bytes.
+    pub fn like(pattern: impl AsRef<[u8]>, ignore_case: bool) -> Result<Self, PatternError> {
+        Source::Like { pattern: pattern.as_ref().into(), ignore_case }.try_into()
     }
 
     /// `match`: an unanchored regular expression in RE2's syntax, in which `.` matches a newline too.
-    pub fn regex(pattern: &str) -> Result<Self, PatternError> {
-        Source::Regex(pattern.to_owned()).try_into()
+    pub fn regex(pattern: impl AsRef<[u8]>) -> Result<Self, PatternError> {
+        Source::Regex(pattern.as_ref().into()).try_into()
     }
 
     /// The pattern that matches a text just if this one matches its `lower`. A regular expression has none.
     pub fn before_lowering(&self) -> Option<Self> {
         match &self.0.source {
             // No capital is left in lower case.
-            Source::Token { needle, ignore_case: false } if needle.bytes().any(|byte| byte.is_ascii_uppercase()) => {
+            Source::Token { needle, ignore_case: false } if needle.iter().any(u8::is_ascii_uppercase) => {
                 Self::token("", false).ok()
             }
             Source::Token { needle, .. } => Self::token(needle, true).ok(),
@@ -143,32 +145,32 @@ impl Pattern {
     /// boundary, which takes a marker for a separator, looks at a neighbour that a variable could change.
     pub(crate) fn matches_every_filling(&self, template: &[u8]) -> bool {
         let (Source::Regex(source), Matcher::Regex(regex)) = (&self.0.source, &self.0.matcher) else {
-            return self.matches(template);
+            return self.0.is_utf8 && self.matches(template);
         };
-        let reach = usize::from(source.contains(r"\b") || source.contains(r"\B"));
+        let reach = usize::from(source.windows(2).any(|pair| matches!(pair, br"\b" | br"\B")));
         regex.find_iter(template).any(|found| {
             !has_variables(&template[found.start().saturating_sub(reach)..template.len().min(found.end() + reach)])
         })
     }
 
     /// Whether no variable can be part of a match, so that a template matches just if its texts do. A token with a
-    /// variable in it has a digit, or is all hex.
+    /// variable in it has a digit, is all hex, or is not UTF-8.
     pub(crate) fn ignores_variables(&self) -> bool {
         matches!(&self.0.source, Source::Token { needle, .. }
-            if !needle.bytes().any(|byte| byte.is_ascii_digit()) && !needle.bytes().all(|byte| byte.is_ascii_hexdigit()))
+            if self.0.is_utf8 && !needle.iter().any(u8::is_ascii_digit) && !needle.iter().all(u8::is_ascii_hexdigit))
     }
 
     /// Whether the pattern matches every text that has this term among its tokens.
     pub(super) fn matches_every_holder(&self, term: &[u8]) -> bool {
         let floats = matches!(&self.0.like[..], [LikePiece::AnyText, .., LikePiece::AnyText]);
-        (floats || matches!(self.0.source, Source::Token { .. })) && self.matches(term)
+        (floats || matches!(self.0.source, Source::Token { .. })) && self.0.is_utf8 && self.matches(term)
     }
 
     /// What every match starts with, and whether every text that starts so is a match.
     pub(crate) fn prefix(&self) -> (&[u8], bool) {
         match (&self.0.source, &self.0.like[..]) {
             (Source::Like { ignore_case: false, .. }, [LikePiece::Text(prefix), rest @ ..]) => {
-                (prefix.as_bytes(), rest == [LikePiece::AnyText])
+                (prefix, rest == [LikePiece::AnyText])
             }
             (_, pieces) => (b"", pieces == [LikePiece::AnyText]),
         }
@@ -189,13 +191,14 @@ impl TryFrom<Source> for Pattern {
     fn try_from(source: Source) -> Result<Self, PatternError> {
         let mut like = Vec::new();
         let matcher = match &source {
-            Source::Token { needle, .. } if needle.contains(is_separator) => {
+            Source::Token { needle, .. } if !needle.iter().all(|&byte| is_token_byte(byte)) => {
+                let needle = String::from_utf8_lossy(needle);
                 return Err(PatternError::NotOneToken(format!(
                     "The needle '{needle}' holds a separator, so it is not one token. \
                      Use hasAllTokens, which splits its needle, or LIKE"
                 )));
             }
-            Source::Token { needle, ignore_case: true } => Matcher::FoldedToken(needle.to_ascii_lowercase().into()),
+            Source::Token { needle, ignore_case: true } => Matcher::FoldedToken(needle.to_ascii_lowercase()),
             Source::Token { needle, .. } => Matcher::Token(Finder::new(needle).into_owned()),
             Source::Like { pattern, ignore_case } => {
                 like = parse_like(pattern)?;
@@ -215,7 +218,18 @@ impl TryFrom<Source> for Pattern {
             }
             Source::Regex(pattern) => Matcher::Regex(compile_regex(pattern)?),
         };
-        Ok(Self(Arc::new(Compiled { source, matcher, like })))
+        let is_utf8 = str::from_utf8(source.text()).is_ok();
+        Ok(Self(Arc::new(Compiled { source, matcher, is_utf8, like })))
+    }
+}
+
+impl Source {
+    fn text(&self) -> &[u8] {
+        let (Self::Token { needle: text, .. }
+        | Self::Like { pattern: text, .. }
+        | Self::LoweredLike(text)
+        | Self::Regex(text)) = self;
+        text
     }
 }
 
@@ -227,7 +241,15 @@ impl From<Pattern> for Source {
 
 impl fmt::Debug for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.source.fmt(f)
+        let function = match self.0.source {
+            Source::Token { ignore_case: false, .. } => "hasToken",
+            Source::Token { .. } => "hasTokenCaseInsensitive",
+            Source::Like { ignore_case: false, .. } => "like",
+            Source::Like { .. } => "ilike",
+            Source::LoweredLike(_) => "lowered like",
+            Source::Regex(_) => "match",
+        };
+        write!(f, "{function}('{}')", self.0.source.text().escape_ascii())
     }
 }
 
@@ -248,20 +270,21 @@ pub(super) fn folded_to_ascii(text: &[u8]) -> Vec<u8> {
 }
 
 /// The regular expression that [`Pattern::regex`] searches with, for callers that need its groups.
-pub fn compile_regex(pattern: &str) -> Result<Regex, PatternError> {
+pub fn compile_regex(pattern: impl AsRef<[u8]>) -> Result<Regex, PatternError> {
+    let pattern = pattern.as_ref();
     check_length(pattern)?;
     compile(&regex_syntax_of(pattern), pattern)
 }
 
-fn check_length(pattern: &str) -> Result<(), PatternError> {
+fn check_length(pattern: &[u8]) -> Result<(), PatternError> {
     if pattern.len() > MAX_PATTERN_BYTES { Err(PatternError::TooLong(pattern.len())) } else { Ok(()) }
 }
 
-fn compile(regex: &str, as_written: &str) -> Result<Regex, PatternError> {
+fn compile(regex: &str, as_written: &[u8]) -> Result<Regex, PatternError> {
     let limit = COMPILED_BYTES + COMPILED_BYTES_PER_BYTE * as_written.len();
     RegexBuilder::new(regex).size_limit(limit).build().map_err(|error| {
         // The lines before the last draw the rewritten pattern, which the user never wrote.
-        let error = error.to_string();
+        let (error, as_written) = (error.to_string(), String::from_utf8_lossy(as_written));
         let reason = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
         PatternError::BadRegex(format!(
             "Cannot compile the regular expression or pattern '{as_written:.200}': {reason}"
@@ -270,30 +293,31 @@ fn compile(regex: &str, as_written: &str) -> Result<Regex, PatternError> {
 }
 
 /// A backslash escapes `%`, `_` and itself. Before anything else it is an ordinary character.
-fn parse_like(pattern: &str) -> Result<Vec<LikePiece>, PatternError> {
+fn parse_like(pattern: &[u8]) -> Result<Vec<LikePiece>, PatternError> {
     check_length(pattern)?;
     let mut pieces = Vec::new();
-    let mut characters = pattern.chars().peekable();
-    while let Some(character) = characters.next() {
-        let literal = match character {
-            '%' | '_' => {
-                let wildcard = if character == '%' { LikePiece::AnyText } else { LikePiece::AnyCharacter };
-                if character == '_' || pieces.last() != Some(&wildcard) {
+    let mut bytes = pattern.iter().copied().peekable();
+    while let Some(byte) = bytes.next() {
+        let literal = match byte {
+            b'%' | b'_' => {
+                let wildcard = if byte == b'%' { LikePiece::AnyText } else { LikePiece::AnyCharacter };
+                if byte == b'_' || pieces.last() != Some(&wildcard) {
                     pieces.push(wildcard);
                 }
                 continue;
             }
-            '\\' if characters.peek().is_none() => {
+            b'\\' if bytes.peek().is_none() => {
+                let pattern = String::from_utf8_lossy(pattern);
                 return Err(PatternError::BadEscape(format!(
                     "The LIKE pattern '{pattern}' ends in an unfinished escape"
                 )));
             }
-            '\\' => characters.next_if(|next| matches!(next, '%' | '_' | '\\')).unwrap_or('\\'),
+            b'\\' => bytes.next_if(|next| matches!(next, b'%' | b'_' | b'\\')).unwrap_or(b'\\'),
             other => other,
         };
         match pieces.last_mut() {
             Some(LikePiece::Text(text)) => text.push(literal),
-            _ => pieces.push(LikePiece::Text(literal.into())),
+            _ => pieces.push(LikePiece::Text(vec![literal])),
         }
     }
     Ok(pieces)
@@ -306,7 +330,12 @@ fn like_as_regex(pieces: &[LikePiece], ignore_case: bool) -> String {
     regex += if is_open(pieces.first()) { "" } else { r"\A" };
     for (position, piece) in pieces.iter().enumerate() {
         match piece {
-            LikePiece::Text(text) => regex += &regex::escape(text),
+            LikePiece::Text(text) => {
+                for chunk in text.utf8_chunks() {
+                    regex += &regex::escape(chunk.valid());
+                    regex.extend(chunk.invalid().iter().map(|byte| format!(r"(?-u:\x{byte:02x})")));
+                }
+            }
             LikePiece::AnyCharacter => regex += ".",
             LikePiece::AnyText if position == 0 || position == pieces.len() - 1 => {}
             LikePiece::AnyText => regex += "(?-u:.)*",
@@ -361,7 +390,7 @@ mod tests {
         };
         for _ in 0..40 {
             let like = format!("%{}%", some(5, 3));
-            let regex = Regex::new(&like_as_regex(&parse_like(&like).unwrap(), true)).unwrap();
+            let regex = Regex::new(&like_as_regex(&parse_like(like.as_bytes()).unwrap(), true)).unwrap();
             let pattern = Pattern::like(&like, true).unwrap();
             for text in (0..200).map(|_| some(pieces.len(), 12)) {
                 assert_eq!(pattern.matches(text.as_bytes()), regex.is_match(text.as_bytes()), "{like} on {text}");
@@ -386,6 +415,19 @@ mod tests {
                 assert_eq!(pattern.matches(&template), pattern.matches(text.as_bytes()), "{pattern:?} on {text}");
             }
         }
+    }
+
+    #[test]
+    fn bytes_that_are_not_utf8_match_themselves() {
+        let like =
+            |pattern: &[u8], ignore_case, text: &[u8]| Pattern::like(pattern, ignore_case).unwrap().matches(text);
+        assert!(like(b"CAF\xe9%", true, b"caf\xe9 \xff") && !like(b"caf\xc9", true, b"caf\xe9"));
+        assert!(
+            like(b"\xc3%", false, "é".as_bytes()) && like(b"a%c", false, b"a\xf8c") && !like(b"a_c", false, b"a\xf8c")
+        );
+        assert!(Pattern::token(b"A\xff", true).unwrap().matches(b"- a\xff -"));
+        let regex = Pattern::regex(b"^[\xf0-\xff]+.\\Q\xe9.\\E$").unwrap();
+        assert!(regex.matches(b"\xf8\xff\x80\xe9.") && !regex.matches(b"\xe0\x80\xe9."));
     }
 
     #[test]

@@ -2,7 +2,17 @@
 
 /// Rewrites an RE2 pattern so that the `regex` crate reads it alike: `.` matches a newline, `\d`, `\w`, `\s` and `\b`
 /// are ASCII, `\Q…\E` quotes, a `{` that opens no repetition is literal, and a class has no nesting or set operators.
-pub(super) fn regex_syntax_of(pattern: &str) -> String {
+///
+/// A pattern that is not UTF-8 is matched byte by byte.
+pub(super) fn regex_syntax_of(pattern: &[u8]) -> String {
+    str::from_utf8(pattern).map(rewrite).unwrap_or_else(|_| {
+        let rewritten = rewrite(&pattern.iter().copied().map(char::from).collect::<String>());
+        let spell = |byte: char| if byte.is_ascii() { byte.into() } else { format!(r"\x{:02x}", u32::from(byte)) };
+        std::iter::once("(?-u)".into()).chain(rewritten.chars().map(spell)).collect::<String>()
+    })
+}
+
+fn rewrite(pattern: &str) -> String {
     let mut out = String::from("(?s)");
     let mut rest = pattern;
     // Where the open class's first member is: a `]` there is literal.
@@ -24,7 +34,7 @@ pub(super) fn regex_syntax_of(pattern: &str) -> String {
                     Some('S') => out.push_str(r"[^\t\n\f\r ]"),
                     Some('b') => out.push_str(r"(?-u:\b)"),
                     Some('B') => out.push_str(r"(?-u:\B)"),
-                    Some(literal @ ('<' | '>')) => out.push(literal),
+                    Some(literal @ ('<' | '>' | '\u{80}'..)) => out.push(literal),
                     Some('Q') => {
                         taken = through(r"\E");
                         let quoted = &rest[2..taken];

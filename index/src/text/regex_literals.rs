@@ -34,7 +34,7 @@ impl RegexLiterals {
     pub(super) fn pieces(&self) -> impl Iterator<Item = Piece<'_>> {
         let literals = self.pieces.iter().filter(|literal| !literal.text.is_empty());
         literals.map(|literal| Piece {
-            text: &literal.text,
+            text: literal.text.as_bytes(),
             at_start: literal.follows_bound,
             at_end: literal.precedes_bound,
         })
@@ -120,6 +120,7 @@ mod tests {
                 (Pattern::regex(&regex).unwrap(), RegexLiterals::of(&regex_syntax::parse(&regex).unwrap()));
             for text in texts.iter().filter(|text| pattern.matches(text.as_bytes())) {
                 let holds = |Piece { text: piece, at_start, at_end }| {
+                    let piece = str::from_utf8(piece).unwrap();
                     (0..text.len()).filter(|&at| text[at..].starts_with(piece)).any(|at| {
                         (!at_start || is_bound(text[..at].chars().last()) || piece.starts_with(is_separator))
                             && (!at_end

@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 
 use super::fragment::{Fragment, Piece};
 use super::marker::MIXED;
-use super::pattern::{LikePiece, Pattern, Source};
+use super::pattern::{LikePiece, Pattern, Source, folded_to_ascii};
 use super::re2::regex_syntax_of;
 use super::regex_literals::{MAX_ALTERNATIVES, RegexLiterals};
 use super::template::{self, VariableToken};
-use super::tokenizer::{is_separator, tokens};
+use super::tokenizer::{is_token_byte, tokens};
 use super::variables::StoredToken;
 use crate::Scalar;
 use crate::skip::hash;
@@ -33,7 +33,7 @@ pub(super) struct TokenNeed {
     pub(super) fragment: Fragment,
     /// If the whole token is known, its key in the bloom filter of variables.
     pub(super) variable_hash: Option<u64>,
-    /// The whole token is known to have no digit, so no mixed variable is it.
+    /// The whole token is known to be UTF-8 with no digit, so no mixed variable is it.
     is_word: bool,
     /// If enough is known to seek it among stored variables.
     stored: Option<StoredToken>,
@@ -45,7 +45,9 @@ impl TextSearch {
         let alternatives = match pattern.source() {
             Source::Token { needle, ignore_case } => {
                 let token = TokenNeed::new(Piece { text: needle, at_start: true, at_end: true }, *ignore_case);
-                let token = TokenNeed { stored: StoredToken::new(needle.as_bytes()), ..token };
+                // Only ASCII is folded here, which the hash allows for.
+                let token =
+                    TokenNeed { stored: StoredToken::new(needle), variable_hash: Some(token_hash(needle)), ..token };
                 vec![Alternative { pieces: Vec::new(), tokens: vec![token] }]
             }
             like @ (Source::Like { .. } | Source::LoweredLike(_)) => {
@@ -71,11 +73,8 @@ impl TextSearch {
         if members.len() > MAX_ALTERNATIVES {
             return None;
         }
-        let whole = |member| {
-            let text = str::from_utf8(member).ok()?;
-            Some(Alternative::new(&[Piece { text, at_start: true, at_end: true }], false))
-        };
-        Some(Self { alternatives: members.iter().map(|member| whole(member)).collect::<Option<_>>()?, pattern: None })
+        let whole = |text: &Vec<u8>| Alternative::new(&[Piece { text, at_start: true, at_end: true }], false);
+        Some(Self { alternatives: members.iter().map(whole).collect(), pattern: None })
     }
 
     /// The tokens that every match holds, and that can be sought among stored variables. Each has a bit of its own.
@@ -131,10 +130,10 @@ impl Alternative {
 
 impl TokenNeed {
     fn all_in(pieces: &[Piece<'_>], ignore_case: bool) -> Vec<Self> {
-        let mut tokens = Vec::new();
+        let (mut tokens, is_separator) = (Vec::new(), |byte: &&u8| !is_token_byte(**byte));
         for piece in pieces {
-            let last = piece.text.matches(is_separator).count();
-            tokens.extend(piece.text.split(is_separator).enumerate().map(|(position, text)| Piece {
+            let last = piece.text.iter().filter(is_separator).count();
+            tokens.extend(piece.text.split(|byte| is_separator(&byte)).enumerate().map(|(position, text)| Piece {
                 text,
                 at_start: piece.at_start || position > 0,
                 at_end: piece.at_end || position < last,
@@ -151,11 +150,11 @@ impl TokenNeed {
 
     fn new(token: Piece<'_>, ignore_case: bool) -> Self {
         let is_whole = token.at_start && token.at_end;
-        let variable_hash = (is_whole && token.text.is_ascii()).then(|| variable_hash(token.text.as_bytes()));
-        let is_word = is_whole && !has_digit(token.text);
+        let variable_hash = (is_whole && (token.text.is_ascii() || !ignore_case)).then(|| token_hash(token.text));
+        let is_word = is_whole && !has_digit(token.text) && template::can_be_whole(token.text);
         // Even where case is ignored, no character beyond ASCII can stand for a hex digit.
-        let is_number = is_whole && !is_word && token.text.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let stored = match token.text.as_bytes() {
+        let is_number = is_whole && !is_word && token.text.iter().all(u8::is_ascii_hexdigit);
+        let stored = match token.text {
             number if is_number => StoredToken::new(number),
             start if token.at_start => StoredToken::starting_with(start),
             _ => None,
@@ -168,8 +167,13 @@ impl TokenNeed {
     }
 }
 
-fn has_digit(text: &str) -> bool {
-    text.bytes().any(|byte| byte.is_ascii_digit())
+fn has_digit(text: &[u8]) -> bool {
+    text.iter().any(u8::is_ascii_digit)
+}
+
+/// Any token's key in the filter of variables. Where case is ignored, an ASCII needle matches a few other characters.
+pub(super) fn token_hash(token: &[u8]) -> u64 {
+    if token.is_ascii() { variable_hash(token) } else { variable_hash(&folded_to_ascii(token)) }
 }
 
 /// A shaped token's key in the filter of variables, and so part of the stored format. It is of letters and digits,

@@ -2,16 +2,17 @@
 //!
 //! A template is the text with each variable replaced by one marker byte that UTF-8 never uses. Only a token with a
 //! digit in it, or a group of a UUID, holds a variable, so a word stays in the template, where it is stored, indexed
-//! and tested once for all the rows that share it.
+//! and tested once for all the rows that share it. A token that is not UTF-8 is a variable too. So whatever bytes a text
+//! has, its template is UTF-8 and markers.
 //!
 //! | marker | stands for | stored as |
 //! | --- | --- | --- |
 //! | `F8` | 1 to 18 digits: a number, or the only digits of a token such as `ssh2` or `15ms` | a varint, in bijective base 10 so that leading zeros survive |
 //! | `F9`, `FA` | hex digits in lower or in upper case: a token, or what follows its `0x` | a varint count, then two digits to a byte |
-//! | `FB` | any other token that holds a digit | a varint length, then the bytes |
+//! | `FB` | any other token that holds a digit, or is not UTF-8 | a varint length, then the bytes |
 
 use super::marker::{DIGITS, EVERY_BYTE, LOWER_HEX, MAX_DIGITS, MIXED, UPPER_HEX, is_marker, markers_in_word};
-use super::tokenizer::is_token_byte;
+use super::tokenizer::{is_token_byte, token_around};
 pub use super::variables::fill;
 use super::variables::{put_digits, put_hex};
 use crate::put_bytes;
@@ -99,12 +100,42 @@ pub(crate) fn has_variables(template: &[u8]) -> bool {
     find_marker(template).is_some()
 }
 
-/// Appends the template of `text`, which is UTF-8, and its variables, and reports each token that holds one.
+/// Whether the text can be stored as its own template, with no variables.
+pub fn can_be_whole(text: &[u8]) -> bool {
+    first_stray_byte(text).is_none()
+}
+
+/// The first byte that is no part of a UTF-8 character.
+#[inline]
+fn first_stray_byte(text: &[u8]) -> Option<usize> {
+    if text.is_ascii() { None } else { str::from_utf8(text).err().map(|error| error.valid_up_to()) }
+}
+
+/// Appends the template of `text` and its variables, and reports each token that holds one.
 pub fn cut<'a>(
     text: &'a [u8],
     template: &mut Vec<u8>,
     variables: &mut Vec<u8>,
     mut report: impl FnMut(VariableToken<'a>),
+) {
+    let (mut rest, mut stray) = (text, first_stray_byte(text));
+    while let Some(position) = stray {
+        let token = token_around(rest, position);
+        cut_utf8(&rest[..token.start], template, variables, &mut report);
+        template.push(MIXED);
+        put_bytes(variables, &rest[token.clone()]);
+        report(VariableToken::Mixed(&rest[token.clone()]));
+        rest = &rest[token.end..];
+        stray = str::from_utf8(rest).err().map(|error| error.valid_up_to());
+    }
+    cut_utf8(rest, template, variables, &mut report);
+}
+
+fn cut_utf8<'a>(
+    text: &'a [u8],
+    template: &mut Vec<u8>,
+    variables: &mut Vec<u8>,
+    report: &mut impl FnMut(VariableToken<'a>),
 ) {
     let mut rest = text;
     while let Some(first_digit) = find_digit(rest) {

@@ -4,7 +4,7 @@
 //! would swamp a dictionary, so it knows only their shape, and the bloom filter tells one from another. A posting
 //! counts the rows of a granule that hold the term, which bounds a search from below as well as from above.
 //!
-//! A term that is too long, or that comes when the dictionary is full, is left out. Its rows are posted under the
+//! A term that is too long or is not UTF-8, or that comes when the dictionary is full, is left out. Its rows are posted under the
 //! **stand-in**, the marker of a mixed variable, which to a search is a shape that any token may have. Its hash goes to
 //! the bloom filter, so a search for a whole token still rules granules out, and only one for a piece must read them.
 //!
@@ -23,8 +23,7 @@ use tantivy_fst::raw::Fst;
 
 use super::fragment::Fragment;
 use super::marker::MIXED;
-use super::pattern::folded_to_ascii;
-use super::search::{TextSearch, TokenNeed, variable_hash};
+use super::search::{TextSearch, TokenNeed, token_hash, variable_hash};
 use super::template::{self, VariableToken};
 use super::tokens;
 use crate::skip::probe_bloom;
@@ -120,7 +119,7 @@ impl TermIndexBuilder {
         if term.len() <= MAX_TERM_BYTES && (self.memory < self.max_memory || self.ids.contains_key(term)) {
             return self.id(term);
         }
-        hashes.push(left_out_hash(term));
+        hashes.push(token_hash(term));
         self.id(STAND_IN)
     }
 
@@ -155,6 +154,10 @@ impl TermIndexBuilder {
     pub fn note_variable(&mut self, token: VariableToken<'_>, tokens: &mut VariableTokens) {
         match token {
             VariableToken::Shaped(token) => tokens.hashes.push(variable_hash(token)),
+            VariableToken::Mixed(token) if !template::can_be_whole(token) => {
+                tokens.hashes.push(token_hash(token));
+                tokens.mixed_terms.push(self.id(STAND_IN));
+            }
             VariableToken::Mixed(token) => tokens.mixed_terms.push(self.id_or_stand_in(token, &mut tokens.hashes)),
         }
     }
@@ -216,13 +219,6 @@ impl TermIndexBuilder {
         let dictionary = dictionary.into_inner().map_err(std::io::Error::other)?;
         Ok([&self.granules.to_le_bytes()[..], &(dictionary.len() as u64).to_le_bytes(), &dictionary, &lists].concat())
     }
-}
-
-/// The key in the filter of variables for a token that the dictionary leaves out.
-#[cold]
-fn left_out_hash(token: &[u8]) -> u64 {
-    // Only ASCII needles probe the filter, and where case is ignored such a one can match a few other characters.
-    if token.is_ascii() { variable_hash(token) } else { variable_hash(&folded_to_ascii(token)) }
 }
 
 /// A stored term index, read in place.
@@ -374,81 +370,5 @@ impl RunTerms<'_> {
         }
         bounds.iter_mut().zip(any).for_each(|(bounds, any)| bounds.tighten(any));
         Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{ColumnId, ColumnTest, Condition, Domain, Node, Predicate};
-
-    /// An index with one text in each granule, and its filter of variables.
-    fn index(texts: &[String], max_memory: usize) -> (Vec<u8>, Vec<u8>) {
-        let (mut builder, mut tokens) = (TermIndexBuilder::new(max_memory), VariableTokens::default());
-        for (value, text) in texts.iter().enumerate() {
-            let mut cut = Vec::new();
-            template::cut(text.as_bytes(), &mut cut, &mut Vec::new(), |token| {
-                builder.note_variable(token, &mut tokens)
-            });
-            tokens.end_value();
-            let terms = builder.terms_of(&cut);
-            builder.add_template(&terms, 1);
-            builder.add_variables(&tokens, value, 1);
-            builder.end_granule();
-        }
-        let variables = builder.end_run(100 * texts.len());
-        (builder.finish().unwrap(), variables)
-    }
-
-    fn bounds((terms, variables): &(Vec<u8>, Vec<u8>), granules: usize, pattern: &Pattern) -> Vec<RowBounds> {
-        let predicate = Predicate::Column(ColumnId(1), ColumnTest::Text(pattern.clone()));
-        let condition = Condition::bind(&predicate, &|_| Some(Domain::Bytes)).unwrap();
-        let [Node::Leaf(leaf)] = condition.nodes() else { panic!("one test is one leaf") };
-        let mut bounds = vec![RowBounds::unknown(1); granules];
-        if let Some(matches) = &TermIndex::open(Section::whole(terms)).unwrap().search(leaf).unwrap() {
-            let run = RunTerms { matches, first_granule: 0, variables: Some(Section::whole(variables)) };
-            run.tighten(&mut bounds).unwrap();
-        }
-        bounds
-    }
-
-    #[test]
-    fn terms_that_are_left_out_are_still_found() {
-        let mut random = fastrand::Rng::with_seed(1);
-        let (long, kelvins) = ("x".repeat(MAX_TERM_BYTES), "\u{212a}".repeat(MAX_TERM_BYTES / 2));
-        let pieces = ["disk", "K", "7", "x7k2", "é", "\u{17f}", "beef", &long, &kelvins, " ", " ", " ", "-"];
-        for max_memory in [0, 300, usize::MAX].repeat(4) {
-            let text = |_| (0..random.usize(1..6)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            let texts: Vec<String> = (0..16).map(text).collect();
-            let index = index(&texts, max_memory);
-            for token in texts.iter().flat_map(|text| text.split([' ', '-'])) {
-                let folded = String::from_utf8(folded_to_ascii(token.as_bytes())).unwrap();
-                let piece: String = token.chars().rev().take(5).collect::<Vec<_>>().into_iter().rev().collect();
-                let patterns = [
-                    Pattern::token(token, false),
-                    Pattern::token(&token.to_ascii_uppercase(), true),
-                    Pattern::like(&format!("%{piece}%"), false),
-                    Pattern::like(&format!("% {folded} %"), true),
-                    Pattern::regex(&format!("{piece}($|[ -])")),
-                ];
-                for pattern in patterns.map(Result::unwrap) {
-                    for (text, bounds) in texts.iter().zip(bounds(&index, texts.len(), &pattern)) {
-                        let matches = u32::from(pattern.matches(text.as_bytes()));
-                        assert!((bounds.at_least..=bounds.at_most).contains(&matches), "{pattern:?} on {text}");
-                    }
-                }
-            }
-        }
-    }
-
-    #[test]
-    fn a_long_token_stays_out_of_the_dictionary_and_a_search_for_a_token_still_prunes() {
-        let texts = ["x", "y7z8", "z"].map(|piece| piece.repeat(100_000));
-        let index = index(&texts, usize::MAX);
-        assert!(index.0.len() < 100);
-        let at_most = |needle: &str| -> Vec<_> {
-            bounds(&index, 3, &Pattern::token(needle, false).unwrap()).iter().map(|bounds| bounds.at_most).collect()
-        };
-        assert_eq!([&texts[0], &texts[1], "refused"].map(at_most), [[1, 0, 0], [0, 1, 0], [0, 0, 0]]);
     }
 }

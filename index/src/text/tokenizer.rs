@@ -1,5 +1,7 @@
 //! The one tokenizer. A token is a run of ASCII letters, digits and bytes from 0x80 up, of any length.
 
+use std::ops::Range;
+
 #[inline]
 pub(crate) const fn is_token_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte >= 0x80
@@ -7,6 +9,12 @@ pub(crate) const fn is_token_byte(byte: u8) -> bool {
 
 pub(crate) fn is_separator(character: char) -> bool {
     character.is_ascii() && !is_token_byte(character as u8)
+}
+
+/// The token that the byte at `position` is in.
+pub(super) fn token_around(text: &[u8], position: usize) -> Range<usize> {
+    let before = text[..position].iter().rev().take_while(|&&byte| is_token_byte(byte)).count();
+    position - before..position + text[position..].iter().take_while(|&&byte| is_token_byte(byte)).count()
 }
 
 /// The text's tokens in order, with any repeats.

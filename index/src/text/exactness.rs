@@ -1,0 +1,184 @@
+//! Templates, stored variables and the token index agree with a plain test of the text, whatever bytes it has.
+
+use fastrand::Rng;
+
+use super::fold::Constants;
+use super::{RunTerms, TermIndex, TermIndexBuilder, VariableTokens, template, tokens};
+use crate::{
+    ColumnId, ColumnTest, Comparison, Condition, Domain, Leaf, Literal, Node, Pattern, Predicate, RowBounds, Scalar,
+    Section, Verdict,
+};
+
+const WORDS: &[u8] = b"disk K s 7 007 4123 x7k2 beef BEEF1 0x 0x1f 1234567890123456789 10.0.0.7 255.1.01.9";
+const STRAY_BYTES: &[u8] = b"\xf8 \xf9 \xfb \xfc \xfe \xff \xc3 \xa9 \xe2\x84 \xed\xa0\x80 \0";
+const WIDE: &str = "é É \u{17f} \u{212a} 😀";
+const IDS: &[u8] = b"12345678-beef-4123-a71b-0123456789ab ABCDEFAB-0000-4123-BEEF-0123456789AB \
+    dGhlIHF1aWNr+disk/IGJyb3duIGZveCBqdW1wcw9/beef+K3zQ== eyJhbGciOiJ-disk_IUzI1NiIsInR5cCI6IkpXVCJ9";
+const SEPARATORS: &[u8] = b"    --./+_=\n";
+
+fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
+    choices[random.usize(..choices.len())]
+}
+
+fn any_text(random: &mut Rng) -> Vec<u8> {
+    let mut text = Vec::new();
+    for _ in 0..random.usize(..6) {
+        let kind = pick(random, &[WORDS, WORDS, WORDS, STRAY_BYTES, WIDE.as_bytes(), IDS]);
+        let piece = pick(random, &kind.split(|&byte| byte == b' ').collect::<Vec<_>>());
+        text.extend(piece.repeat(if random.u8(..30) == 0 { 70 } else { 1 }));
+        text.extend((random.u8(..4) > 0).then(|| pick(random, SEPARATORS)));
+    }
+    text
+}
+
+/// Made from the text, so that it matches that or nearly does.
+fn test_near(text: &[u8], random: &mut Rng) -> ColumnTest {
+    let start = random.usize(..=text.len()) * usize::from(random.u8(..3) > 0);
+    let mut piece: Vec<_> = text[start..].iter().copied().take(pick(random, &[1, 2, 3, 6, 12, 36, 90])).collect();
+    let mut token = pick(random, &tokens(text).chain([&b"4123"[..]]).collect::<Vec<_>>()).to_vec();
+    if random.u8(..4) == 0 {
+        (piece, token) = (piece.to_ascii_uppercase(), token.to_ascii_lowercase());
+    }
+    let pattern = match random.u8(..7) {
+        0 => return ColumnTest::Compare(Comparison::Equal, Literal::Bytes(text.to_vec())),
+        1 => return ColumnTest::In(vec![Literal::Bytes(text.to_vec()), Literal::Bytes(piece)]),
+        2 | 3 => Pattern::token(token, random.bool()),
+        4 => {
+            let before = pick(random, &["", "(?i)", "(^|[ .-])", r"\b", "(?i)(^|[ .-])"]);
+            let after = pick(random, &["", "($|[ .-])", ".", r"\b"]);
+            Pattern::regex([before.as_bytes(), br"\Q", &piece, br"\E", after.as_bytes()].concat())
+        }
+        _ => {
+            let [before, after] = [(); 2].map(|()| pick(random, &["", "%", "%", "%_"]).as_bytes());
+            Pattern::like([before, &piece, after].concat(), random.bool())
+        }
+    };
+    ColumnTest::Text(pattern.unwrap())
+}
+
+fn with_leaf(test: &ColumnTest, check: impl FnOnce(&Leaf)) {
+    let condition = Condition::bind(&Predicate::Column(ColumnId(1), test.clone()), &|_| Some(Domain::Bytes)).unwrap();
+    let [Node::Leaf(leaf)] = condition.nodes() else { panic!("one test is one leaf") };
+    check(leaf);
+}
+
+/// The text as it is cut, and with all folded that can be.
+fn stored_forms(text: &[u8]) -> Vec<(Vec<u8>, Vec<u8>)> {
+    let (mut cut, mut variables, mut left) = (Vec::new(), Vec::new(), Vec::new());
+    template::cut(text, &mut cut, &mut variables, |_| {});
+    let mut constants = Constants::new(&cut);
+    constants.add(&variables, 10_000);
+    let folded = constants.fold().unwrap().map(|folded| {
+        folded.put_variables(&variables, &mut left);
+        (folded.template, left)
+    });
+    folded.into_iter().chain([(cut, variables)]).collect()
+}
+
+#[test]
+fn a_template_and_its_variables_say_only_what_is_true_of_the_text() {
+    let (random, mut verdicts) = (&mut Rng::with_seed(1), [0; 3]);
+    for _ in 0..600 {
+        let texts = [(); 4].map(|()| any_text(random));
+        let test = test_near(&texts[0], random);
+        with_leaf(&test, |leaf| {
+            for text in &texts {
+                let (passes, case) = (leaf.passes(Some(Scalar::Bytes(text))), text.escape_ascii());
+                for (template, variables) in stored_forms(text) {
+                    let mut back = Vec::new();
+                    template::fill(&template, &variables, &mut back).unwrap();
+                    assert_eq!(&back, text);
+                    let verdict = leaf.on_template(&template);
+                    verdicts[verdict as usize] += 1;
+                    assert_ne!(
+                        verdict,
+                        if passes { Verdict::Disqualified } else { Verdict::Qualified },
+                        "{test:?} on {case}"
+                    );
+                    if let Some(holders) = leaf.variables_test(leaf.tokens_spelled_by(&template))
+                        && passes
+                        && verdict == Verdict::Ambivalent
+                    {
+                        assert_eq!(holders(&variables, &[variables.len() as u32]), [1], "{test:?} on {case}");
+                    }
+                }
+            }
+        });
+    }
+    assert!(verdicts.iter().all(|&count| count > 100), "{verdicts:?}");
+}
+
+/// With one text in each granule.
+struct Index {
+    terms: Vec<u8>,
+    variables: Vec<u8>,
+    granules: usize,
+}
+
+impl Index {
+    fn new(texts: &[Vec<u8>], max_memory: usize) -> Self {
+        let (mut builder, mut tokens) = (TermIndexBuilder::new(max_memory), VariableTokens::default());
+        for (value, text) in texts.iter().enumerate() {
+            let mut cut = Vec::new();
+            template::cut(text, &mut cut, &mut Vec::new(), |token| builder.note_variable(token, &mut tokens));
+            tokens.end_value();
+            let terms = builder.terms_of(&cut);
+            builder.add_template(&terms, 1);
+            builder.add_variables(&tokens, value, 1);
+            builder.end_granule();
+        }
+        Self { variables: builder.end_run(100 * texts.len()), terms: builder.finish().unwrap(), granules: texts.len() }
+    }
+
+    fn bounds(&self, leaf: &Leaf) -> Vec<RowBounds> {
+        let (mut bounds, variables) = (vec![RowBounds::unknown(1); self.granules], Section::whole(&self.variables));
+        if let Some(matches) = &TermIndex::open(Section::whole(&self.terms)).unwrap().search(leaf).unwrap() {
+            RunTerms { matches, first_granule: 0, variables: Some(variables) }.tighten(&mut bounds).unwrap();
+        }
+        if let Some(probes) = leaf.variable_probes() {
+            let hits = crate::skip::probe_bloom(variables, probes, u64::MAX).unwrap();
+            bounds.iter_mut().zip(0..).for_each(|(bounds, granule)| bounds.at_most &= (hits >> granule & 1) as u32);
+        }
+        bounds
+    }
+
+    /// The granules that a search must read.
+    fn left_by(&self, test: ColumnTest) -> Vec<usize> {
+        let mut left = Vec::new();
+        with_leaf(&test, |leaf| left.extend((0..).zip(self.bounds(leaf)).filter(|(_, bounds)| bounds.at_most > 0)));
+        left.into_iter().map(|(granule, _)| granule).collect()
+    }
+}
+
+#[test]
+fn the_token_index_bounds_every_search_even_with_its_dictionary_full() {
+    let (random, mut ruled_out) = (&mut Rng::with_seed(2), 0);
+    for max_memory in [0, 600, usize::MAX].repeat(8) {
+        let texts: Vec<_> = (0..random.usize(1..40)).map(|_| any_text(random)).collect();
+        let index = Index::new(&texts, max_memory);
+        for test in texts.iter().map(|text| test_near(text, random)) {
+            with_leaf(&test, |leaf| {
+                for (text, bounds) in texts.iter().zip(index.bounds(leaf)) {
+                    let matches = u32::from(leaf.passes(Some(Scalar::Bytes(text))));
+                    assert!(
+                        (bounds.at_least..=bounds.at_most).contains(&matches),
+                        "{test:?} on {}",
+                        text.escape_ascii()
+                    );
+                    ruled_out += usize::from(bounds.at_most == 0);
+                }
+            });
+        }
+    }
+    assert!(ruled_out > 1000, "{ruled_out}");
+}
+
+#[test]
+fn a_long_token_or_a_broken_one_stays_out_of_the_dictionary_and_a_search_for_it_still_prunes() {
+    let texts = [b"x".repeat(100_000), b"y7z8".repeat(100_000), "é".repeat(2000).into(), b"caf\xe9".into()];
+    let index = Index::new(&texts, usize::MAX);
+    assert!(index.terms.len() < 100);
+    let left_by = |needle: &[u8]| index.left_by(ColumnTest::Text(Pattern::token(needle, false).unwrap()));
+    assert_eq!(texts.each_ref().map(|text| left_by(text)), [[0], [1], [2], [3]]);
+    assert_eq!(left_by(b"refused"), []);
+}
