@@ -48,7 +48,7 @@ impl Logs {
     }
 
     fn write(&self, block: Block) {
-        let ticket = self.table.append(&[Batch { columns: self.columns.into(), block }]).expect("an append");
+        let ticket = self.table.append(&[Batch::dense(self.columns.into(), block)]).expect("an append");
         self.table.commit(ticket).expect("a commit");
     }
 

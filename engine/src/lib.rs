@@ -51,5 +51,5 @@ pub use read::{
 };
 pub use schema::{ColumnRole, ColumnSchema, IndexKind, TableSchema, Ttl};
 pub use snapshot::{PartInfo, Snapshot};
-pub use table::{Admitted, Appended, Batch, Once, Table, Ticket, Transform};
+pub use table::{Admitted, Appended, Batch, Once, SparseColumn, Table, Ticket, Transform};
 pub use time::TimeSpan;

@@ -66,7 +66,7 @@ fn create(folder: &TempDir, indexes: &[IndexKind], order_by: &[ColumnId]) -> Arc
 fn batch(rows: &[(i64, &str)]) -> [Batch; 1] {
     let ids = Int64Array::from_iter_values(rows.iter().map(|row| row.0));
     let texts = StringColumn::from_iter_values(rows.iter().map(|row| row.1));
-    [Batch { columns: vec![ID, TEXT], block: Block::new(vec![Arc::new(ids), Arc::new(texts)]) }]
+    [Batch::dense(vec![ID, TEXT], Block::new(vec![Arc::new(ids), Arc::new(texts)]))]
 }
 
 fn ids_where(table: &Table, predicate: Predicate) -> Vec<i64> {

@@ -1,5 +1,6 @@
 //! The first half of a write: all that could refuse it, done before any of it is stored.
 
+use arrow::array::ArrayRef;
 use grainlog_index::ColumnId;
 use grainlog_types::Block;
 
@@ -24,6 +25,19 @@ pub struct Batch {
     pub columns: Vec<ColumnId>,
     /// Each array has the Arrow type of its column.
     pub block: Block,
+    /// Further columns, which only some of the rows have.
+    pub sparse: Vec<SparseColumn>,
+}
+
+/// The values of a column that only some rows of a batch have. The others read NULL or the type's default.
+#[derive(Clone, Debug)]
+pub struct SparseColumn {
+    /// It is not among the batch's other columns.
+    pub column: ColumnId,
+    /// The rows that have a value, in rising order.
+    pub rows: Vec<u32>,
+    /// One for each of those rows, in the Arrow type of the column.
+    pub values: ArrayRef,
 }
 
 /// What keeps a write from being stored twice. A crash keeps it together with the rows, or neither.
@@ -103,6 +117,11 @@ impl Table {
 }
 
 impl Batch {
+    /// With a value in each of these columns for every row.
+    pub fn dense(columns: Vec<ColumnId>, block: Block) -> Self {
+        Self { columns, block, sparse: Vec::new() }
+    }
+
     fn to_rows(&self, schema: &TableSchema) -> Result<Rows> {
         let Block { columns: arrays, rows } = &self.block;
         let mut ids = self.columns.clone();
@@ -119,6 +138,12 @@ impl Batch {
             .iter()
             .zip(arrays)
             .map(|(&id, array)| Ok((id, Column::from_arrow(array, schema.column_type(id)?)?)));
-        Ok(Rows { len, columns: columns.collect::<Result<_>>()? })
+        let sparse = self.sparse.iter().map(|SparseColumn { column, rows, values }| {
+            let (values, layout) = (Column::from_arrow(values, schema.column_type(*column)?)?, schema.layout(*column)?);
+            let mut spread = Column::new(layout.domain);
+            (0..len).for_each(|row| spread.push(rows.binary_search(&row).map_or(layout.default, |at| values.get(at))));
+            Ok((*column, spread))
+        });
+        Ok(Rows { len, columns: columns.chain(sparse).collect::<Result<_>>()? })
     }
 }

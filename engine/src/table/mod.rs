@@ -32,7 +32,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-pub use admit::{Admitted, Batch, Once};
+pub use admit::{Admitted, Batch, Once, SparseColumn};
 pub(crate) use budget::UnflushedBudget;
 pub(crate) use evict::{Evictable, EvictableRows};
 pub(crate) use files::TableFile;

@@ -137,7 +137,7 @@ fn a_damaged_part_stops_neither_the_merges_nor_the_expiry_of_the_others() {
     let model = Model::new(schema);
     for time in [1, 2].into_iter().chain([4_000_000_000; 6]) {
         let block = Block::new(vec![Arc::new(Int64Array::from(vec![time]))]);
-        model.table.append(&[Batch { columns: vec![ColumnId(1)], block }]).and_then(|_| model.table.flush()).unwrap();
+        model.table.append(&[Batch::dense(vec![ColumnId(1)], block)]).and_then(|_| model.table.flush()).unwrap();
     }
     fs::File::create(model.table_folder().join("1.part")).unwrap();
     model.table.expire_if_due(&AtomicBool::new(false)).unwrap();

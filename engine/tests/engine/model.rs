@@ -142,7 +142,7 @@ pub(crate) fn batch(schema: &TableSchema, rows: &[Row]) -> Batch {
             _ => collect!(StringColumn, Text),
         }
     });
-    Batch { columns: columns.iter().map(|column| column.id).collect(), block: Block::new(arrays.collect()) }
+    Batch::dense(columns.iter().map(|column| column.id).collect(), Block::new(arrays.collect()))
 }
 
 pub(crate) fn read(table: &Table, request: ReadRequest) -> Result<(Vec<Row>, ReadCounts)> {

@@ -29,7 +29,7 @@ fn create(engine: &Engine, count: usize) -> Vec<Arc<Table>> {
 
 fn batch(table: &Table, rows: usize) -> [Batch; 1] {
     let messages = StringColumn::from_iter_values(vec!["x".repeat(ROW_BYTES - 16); rows]);
-    [Batch { columns: vec![table.schema().columns[0].id], block: Block::new(vec![Arc::new(messages)]) }]
+    [Batch::dense(vec![table.schema().columns[0].id], Block::new(vec![Arc::new(messages)]))]
 }
 
 fn insert(table: &Table, rows: usize) -> Result<()> {

@@ -57,7 +57,7 @@ pub(crate) fn batch(days: &[i64]) -> Batch {
         Int64Array::from_iter_values(days.iter().map(|_| random.i64(..))),
     ];
     let block = Block::new(columns.map(|column| Arc::new(column) as _).into());
-    Batch { columns: (1..=3).map(ColumnId).collect(), block }
+    Batch::dense((1..=3).map(ColumnId).collect(), block)
 }
 
 pub(crate) fn write(table: &Table, days: impl IntoIterator<Item = i64>) -> Result<()> {

@@ -33,7 +33,7 @@ fn columns_and_the_partitions_of_a_write_are_bounded() {
     let spread = |partitions: i64| {
         let block =
             Block::new(vec![Arc::new(Int64Array::from_iter_values((0..20_000i64).map(|row| row % partitions)))]);
-        table.append(&[Batch { columns: columns.clone(), block }])
+        table.append(&[Batch::dense(columns.clone(), block)])
     };
     assert!(matches!(spread(10_001), Err(Error::TooManyPartitions)));
     table.commit(spread(10_000).unwrap()).unwrap();

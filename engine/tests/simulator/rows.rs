@@ -103,7 +103,7 @@ fn numbers_as(is_text: bool, numbers: impl Iterator<Item = i64>) -> ArrayRef {
 
 pub(crate) fn batch(schema: &TableSchema, ids: &[i64]) -> Batch {
     let block = values(schema, ids, RowSet::MAX);
-    Batch { columns: schema.columns.iter().map(|column| column.id).collect(), block }
+    Batch::dense(schema.columns.iter().map(|column| column.id).collect(), block)
 }
 
 fn values(schema: &TableSchema, ids: &[i64], noted: RowSet) -> Block {

@@ -134,7 +134,7 @@ fn convert(
         *column =
             convert_for_insert(column, &field.ty, &target.ty).map_err(|error| about_column(&target.name, error))?;
     }
-    Ok((Batch { columns: targets.iter().map(|target| target.id).collect(), block }, defaulted))
+    Ok((Batch::dense(targets.iter().map(|target| target.id).collect(), block), defaulted))
 }
 
 /// A column that cannot hold NULL takes its DEFAULT in its place.

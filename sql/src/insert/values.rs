@@ -37,7 +37,7 @@ impl InsertTarget {
                 cells.push(cell, context).map_err(|error| about_column(&cells.column.name, error))?;
             }
         }
-        let mut batch = Batch { columns: Vec::new(), block: Block { columns: Vec::new(), rows } };
+        let mut batch = Batch::dense(Vec::new(), Block { columns: Vec::new(), rows });
         let mut defaulted = Vec::new();
         for Cells { column, values, defaulted: rows } in columns {
             batch.columns.push(column.id);

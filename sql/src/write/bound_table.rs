@@ -80,7 +80,7 @@ impl BoundTable {
         completed: &mut Vec<Batch>,
         failed: &mut Vec<FailedRow>,
     ) -> Result<()> {
-        match self.complete(Batch { columns: columns.to_vec(), block: block.clone() }, &[]) {
+        match self.complete(Batch::dense(columns.to_vec(), block.clone()), &[]) {
             Ok(batch) => completed.push(batch),
             Err(error) if !is_caused_by_a_value(error.code) || block.rows == 0 => return Err(error),
             Err(error) if block.rows == 1 => {

@@ -80,7 +80,7 @@ impl OpenWrite {
         batches: impl Iterator<Item = Batch>,
     ) -> Result<Vec<FailedRow>> {
         let (mut completed, mut failed, mut first) = (Vec::new(), Vec::new(), 0);
-        for Batch { columns, block } in batches {
+        for Batch { columns, block, .. } in batches {
             table.complete_each_row(&columns, &block, first, &mut completed, &mut failed)?;
             completed.drain(..).try_for_each(|batch| self.keep(&table.version, batch))?;
             first += block.rows;

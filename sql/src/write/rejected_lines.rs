@@ -72,7 +72,7 @@ impl RejectedLines {
             tracing::warn!("Cannot remove the oldest rejected lines. {error}");
         }
         let block = block_of(waiting);
-        let ticket = table.append(&[Batch { columns: column_ids(&table), block }])?;
+        let ticket = table.append(&[Batch::dense(column_ids(&table), block)])?;
         waiting.clear();
         *last_write = Some((table, ticket));
         Ok(())

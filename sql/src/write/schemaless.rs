@@ -46,6 +46,7 @@ impl HoldingCatalog for OpenWrite {
         let with_ids = |batch: &Batch| engine::Batch {
             columns: batch.columns.iter().map(|&position| version.schema.columns[position].id).collect(),
             block: batch.block.clone(),
+            sparse: Vec::new(),
         };
         self.hold_each(&BoundTable::new(version.clone())?, batches.iter().map(with_ids))
     }

@@ -56,7 +56,7 @@ impl Transform for Rewrite {
     }
 
     fn apply(&self, block: &Block) -> Result<Vec<ArrayRef>> {
-        let mut batch = Batch { columns: self.inputs.clone(), block: block.clone() };
+        let mut batch = Batch::dense(self.inputs.clone(), block.clone());
         for step in &self.steps {
             batch = match step {
                 Step::Retype(retype) => retype.apply(batch)?,
