@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use grainlog_index::Damage;
 
+use crate::disk::Disk;
 use crate::error::WriteFailure;
-use crate::stored::{self, Stored, v1};
+use crate::stored::{self, FORMAT_VERSION, v2};
 use crate::table::TableName;
 use crate::{Error, Platform, Result};
 
@@ -41,7 +42,7 @@ impl Catalog {
         if platform.list(folder)?.iter().any(|name| name == CATALOG_FILE) {
             // The last process may have died before it synced a rename that this one is about to rely on.
             platform.sync(folder)?;
-            return stored::load(platform, &path);
+            return stored::load::<v2::Catalog>(platform, &path).map(Self::from);
         }
         // A new catalog would name none of these, and they would be removed as leftovers.
         if !platform.list(&folder.join(TABLES_FOLDER))?.is_empty() {
@@ -50,8 +51,29 @@ impl Catalog {
         let catalog = Self { databases: [(DEFAULT_DATABASE.to_owned(), BTreeMap::new())].into(), next_table: 1 };
         // First, as no later start does this once there is a catalog.
         platform.sync_parents(folder)?;
-        stored::store(platform, folder, CATALOG_FILE, &catalog).map_err(WriteFailure::into_error)?;
+        catalog.store(platform, folder).map_err(WriteFailure::into_error)?;
         Ok(catalog)
+    }
+
+    pub(crate) fn parse(file: &[u8], path: &Path) -> Result<Self> {
+        stored::parse::<v2::Catalog>(file, path).map(Self::from)
+    }
+
+    pub(crate) fn store(&self, platform: &Platform, folder: &Path) -> Result<(), WriteFailure> {
+        stored::store(platform, folder, CATALOG_FILE, &v2::Catalog::from(self))
+    }
+
+    /// Comes before any other write to a folder. An older release then refuses the whole folder, where it might
+    /// otherwise take a newer log for a torn one.
+    pub(crate) fn upgrade(platform: &Platform, folder: &Path, disk: &Disk) -> Result<()> {
+        let path = folder.join(CATALOG_FILE);
+        let file = platform.read(&path)?;
+        if stored::sound_copy(&file, &path)?.0 == FORMAT_VERSION {
+            return Ok(());
+        }
+        let catalog = Self::parse(&file, &path)?;
+        let store = || disk.drop_reserve.spend_on(|| catalog.store(platform, folder));
+        disk.flush_reserve.lend_to(|| store().map_err(WriteFailure::into_error))
     }
 
     pub(crate) fn tables(&self) -> impl Iterator<Item = (TableName, TableId)> {
@@ -70,26 +92,18 @@ impl Catalog {
     }
 }
 
-impl Stored for Catalog {
-    type V1 = v1::Catalog;
-
-    fn to_v1(&self) -> Self::V1 {
+impl From<&Catalog> for v2::Catalog {
+    fn from(catalog: &Catalog) -> Self {
         let ids = |tables: &BTreeMap<String, TableId>| tables.iter().map(|(name, id)| (name.clone(), id.0)).collect();
-        let databases = self.databases.iter().map(|(name, tables)| (name.clone(), ids(tables))).collect();
-        v1::Catalog { databases, next_table: self.next_table }
-    }
-
-    fn from_v1(stored: Self::V1) -> Result<Self, Damage> {
-        let ids = |tables: BTreeMap<String, u64>| tables.into_iter().map(|(name, id)| (name, TableId(id))).collect();
-        let databases = stored.databases.into_iter().map(|(name, tables)| (name, ids(tables))).collect();
-        Ok(Self { databases, next_table: stored.next_table })
+        let databases = catalog.databases.iter().map(|(name, tables)| (name.clone(), ids(tables))).collect();
+        Self { databases, next_table: catalog.next_table }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn version_1_keeps_its_bytes() {
-        crate::stored::fixture::assert_written_as_in_v1::<super::Catalog>(&["data/catalog"]);
+impl From<v2::Catalog> for Catalog {
+    fn from(stored: v2::Catalog) -> Self {
+        let ids = |tables: BTreeMap<String, u64>| tables.into_iter().map(|(name, id)| (name, TableId(id))).collect();
+        let databases = stored.databases.into_iter().map(|(name, tables)| (name, ids(tables))).collect();
+        Self { databases, next_table: stored.next_table }
     }
 }

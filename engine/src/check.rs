@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::catalog::{CATALOG_FILE, DAMAGED_FOLDER, TableId};
+use crate::catalog::{CATALOG_FILE, Catalog, DAMAGED_FOLDER, TableId};
 use crate::disk::Disk;
 use crate::error::WriteFailure;
 use crate::image::FolderImage;
@@ -58,7 +58,7 @@ pub enum Loss {
         /// How many acknowledged rows they held.
         rows: u64,
     },
-    /// There is no going on: the manifest is lost, or something other than damage is in the way.
+    /// There is no going on: the manifest or a file of keys is lost, or something other than damage is in the way.
     Table,
 }
 
@@ -90,7 +90,7 @@ impl Checker<'_> {
         if let Err(error) = stored::check_copies(&catalog_file, &self.folder.join(CATALOG_FILE)) {
             let is_settled = self.aside.is_some();
             if is_settled {
-                stored::store(self.platform, self.folder, CATALOG_FILE, &catalog).map_err(WriteFailure::into_error)?;
+                catalog.store(self.platform, self.folder).map_err(WriteFailure::into_error)?;
             }
             self.report.findings.push(Finding { table: None, error, loss: Loss::Nothing, is_settled });
         }
@@ -119,6 +119,11 @@ impl Checker<'_> {
     ) -> Result<()> {
         let copies = stored::check_copies(&image.manifest_file, &image.folder.join(MANIFEST_FILE));
         flaws.extend(copies.err().map(|error| (error, Loss::Nothing)));
+        for (file, bytes) in &image.key_files {
+            flaws.extend(
+                stored::check_copies(bytes, &file.path(&image.folder)).err().map(|error| (error, Loss::Nothing)),
+            );
+        }
         for (listed, part) in &image.parts {
             self.report.parts += 1;
             match part.as_ref().map_err(Error::clone).and_then(|part| part.verify()) {
@@ -166,6 +171,7 @@ impl Checker<'_> {
             self.report.set_aside_in = Some(aside.to_owned());
         }
         let disk = Disk::new(platform, self.folder);
+        Catalog::upgrade(platform, self.folder, &disk)?;
         let budget = UnflushedBudget::new(DEFAULT_UNFLUSHED_BYTES, platform.clock.clone());
         Table::salvage(TableContext { platform: platform.clone(), disk, budget, folder, name: name.clone() }, &lost)
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::catalog::{CATALOG_FILE, Catalog, TableId};
 use crate::table::{TableImage, TableName};
-use crate::{Error, Platform, Result, stored};
+use crate::{Error, Platform, Result};
 
 pub(crate) struct FolderImage {
     pub(crate) catalog_file: Vec<u8>,
@@ -25,13 +25,13 @@ impl FolderImage {
         })?;
         let mut taken = BTreeMap::new();
         loop {
-            let catalog: Catalog = stored::parse(&catalog_file, &path)?;
+            let catalog = Catalog::parse(&catalog_file, &path)?;
             let take = |id: TableId| TableImage::take(platform, &id.folder(folder));
             let tables = catalog.tables().map(|(name, id)| (name, id, taken.remove(&id).unwrap_or_else(|| take(id))));
             let tables: Vec<_> = tables.collect();
             // A table that was dropped meanwhile has lost files, and that is no damage.
             let latest = platform.read(&path)?;
-            let named: Vec<_> = stored::parse::<Catalog>(&latest, &path)?.tables().map(|(_, id)| id).collect();
+            let named: Vec<_> = Catalog::parse(&latest, &path)?.tables().map(|(_, id)| id).collect();
             if tables.iter().all(|(_, id, _)| named.contains(id)) {
                 return Ok(Self { catalog_file, catalog, tables });
             }

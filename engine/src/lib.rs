@@ -40,7 +40,7 @@ pub use catalog::{DEFAULT_DATABASE, SYSTEM_DATABASE};
 pub use check::{Finding, Loss, Report, check, set_damage_aside};
 pub use error::{Error, Result};
 pub use folder::{Engine, Health, Retention};
-pub use limits::MAX_COLUMNS;
+pub use limits::{MAX_COLUMNS, MAX_KEYS};
 pub use maintenance::Maintenance;
 pub use mark::{Mark, MarkChange};
 pub use parallel::{run_beside_pool, wake_pool, without_holding_the_pool};
@@ -49,7 +49,7 @@ pub use read::{
     Computed, Explanation, Fate, GroupReader, IndexStep, IndexUsed, Input, Measure, MemoryBudget, Need,
     OpaqueCondition, ReadCounts, ReadOptions, ReadProgress, ReadRequest, Reader, Reservation, SortKey,
 };
-pub use schema::{ColumnRole, ColumnSchema, IndexKind, TableSchema, Ttl};
+pub use schema::{ColumnRole, ColumnSchema, Columns, IndexKind, SEQ_NAME, SHOWN_COLUMNS, TableSchema, Ttl};
 pub use snapshot::{PartInfo, Snapshot};
 pub use table::{Admitted, Appended, Batch, Once, SparseColumn, Table, Ticket, Transform};
 pub use time::TimeSpan;

@@ -1,16 +1,14 @@
 //! A stored table's columns, as SQL sees them.
 
+pub(crate) use grainlog_engine::SEQ_NAME;
 use grainlog_engine::{ColumnRole, ColumnSchema, TableSchema};
 use grainlog_index::ColumnId;
 use grainlog_types::ColumnType;
 
 use crate::expr::{Expr, Slot, SourceId};
 
-/// A row's number in order of arrival.
-pub(crate) const SEQ_NAME: &str = "_seq";
-
 pub(crate) fn visible_columns(schema: &TableSchema) -> impl Iterator<Item = &ColumnSchema> {
-    schema.columns.iter().filter(|column| !matches!(column.role, ColumnRole::Hidden(_)))
+    schema.columns.iter().filter(|column| !column.is_hidden())
 }
 
 /// The columns that `*` stands for, and that an INSERT may give.

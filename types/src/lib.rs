@@ -7,6 +7,7 @@ mod block;
 pub mod calendar;
 mod column_type;
 mod error;
+pub mod keys;
 pub mod lexer;
 pub mod lossless;
 pub mod main_columns;

@@ -107,6 +107,11 @@ pub fn first_named<'a>(columns: &'a [Field], names: &[&str], suits: impl Fn(&Col
     names.iter().find_map(named)
 }
 
+/// Whether a time, a message or a level is known by this name.
+pub fn has_usual_name(name: &str) -> bool {
+    TIME_NAMES.iter().chain(&MESSAGE_NAMES).chain(&LEVEL_NAMES).any(|usual| name.eq_ignore_ascii_case(usual))
+}
+
 fn is_text(ty: &ColumnType) -> bool {
     *ty.base() == ColumnType::String
 }

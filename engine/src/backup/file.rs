@@ -6,7 +6,7 @@ use grainlog_index::Damage;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::part::{Part, PartId};
-use crate::stored::{Stored, v1};
+use crate::stored::v2;
 use crate::table::TableFile;
 use crate::{Error, Platform, Result};
 
@@ -19,14 +19,15 @@ pub(super) struct BackedUpFile {
 
 pub(super) enum Content {
     Part(Part),
-    Log(Vec<u8>),
+    /// A file of keys, or of the log.
+    Bytes(Vec<u8>),
 }
 
 impl Content {
     fn hash(&self) -> u128 {
         match self {
             Self::Part(part) => part.fingerprint(),
-            Self::Log(bytes) => xxh3_128(bytes),
+            Self::Bytes(bytes) => xxh3_128(bytes),
         }
     }
 
@@ -37,7 +38,7 @@ impl Content {
     /// Syncs the file, though not its folder.
     pub(super) fn write_to(&self, platform: &Platform, path: &Path) -> Result<()> {
         match self {
-            Self::Log(bytes) => platform.write(path, bytes),
+            Self::Bytes(bytes) => platform.write(path, bytes),
             Self::Part(part) => {
                 let file = platform.files.create(path).map_err(Error::io("create", path))?;
                 part.copy(|piece| file.append(piece).map_err(Error::io("write", path)))?;
@@ -51,7 +52,7 @@ impl BackedUpFile {
     pub(super) fn new(file: TableFile, content: &Content) -> Self {
         let len = match content {
             Content::Part(part) => part.bytes_on_disk(),
-            Content::Log(bytes) => bytes.len() as u64,
+            Content::Bytes(bytes) => bytes.len() as u64,
         };
         Self { file, hash: content.hash(), len }
     }
@@ -69,7 +70,7 @@ impl BackedUpFile {
         let path = files_folder.join(self.name());
         let content = match self.file {
             TableFile::Part(id) => Content::Part(Part::open(platform, id, &path)?),
-            _ => Content::Log(platform.read(&path)?),
+            _ => Content::Bytes(platform.read(&path)?),
         };
         if content.hash() != self.hash {
             return Err(Error::damaged(&path)(Damage("it is not the file that was backed up")));
@@ -78,25 +79,26 @@ impl BackedUpFile {
     }
 }
 
-impl Stored for BackedUpFile {
-    type V1 = v1::BackedUpFile;
-
-    fn to_v1(&self) -> Self::V1 {
-        let Self { file, hash, len } = *self;
+impl From<&BackedUpFile> for v2::BackedUpFile {
+    fn from(&BackedUpFile { file, hash, len }: &BackedUpFile) -> Self {
         let file = match file {
-            TableFile::Wal(number) => v1::TableFile::Wal(number),
-            TableFile::Torn(number) => v1::TableFile::Torn(number),
-            TableFile::Part(PartId(id)) => v1::TableFile::Part(id),
+            TableFile::Keys(number) => v2::TableFile::Keys(number),
+            TableFile::Wal(number) => v2::TableFile::Wal(number),
+            TableFile::Torn(number) => v2::TableFile::Torn(number),
+            TableFile::Part(PartId(id)) => v2::TableFile::Part(id),
         };
-        v1::BackedUpFile { file, hash, len }
+        Self { file, hash, len }
     }
+}
 
-    fn from_v1(stored: Self::V1) -> Result<Self, Damage> {
-        let file = match stored.file {
-            v1::TableFile::Wal(number) => TableFile::Wal(number),
-            v1::TableFile::Torn(number) => TableFile::Torn(number),
-            v1::TableFile::Part(id) => TableFile::Part(PartId(id)),
+impl From<v2::BackedUpFile> for BackedUpFile {
+    fn from(v2::BackedUpFile { file, hash, len }: v2::BackedUpFile) -> Self {
+        let file = match file {
+            v2::TableFile::Keys(number) => TableFile::Keys(number),
+            v2::TableFile::Wal(number) => TableFile::Wal(number),
+            v2::TableFile::Torn(number) => TableFile::Torn(number),
+            v2::TableFile::Part(id) => TableFile::Part(PartId(id)),
         };
-        Ok(Self { file, hash: stored.hash, len: stored.len })
+        Self { file, hash, len }
     }
 }

@@ -3,7 +3,7 @@
 //! ```text
 //! lock
 //! <number>.backup    its listing: the catalog, and for each table its manifest and which files it has
-//! files/<hash>       a part or a file of the log, named by its content
+//! files/<hash>       a part, a file of keys or a file of the log, named by its content
 //! ```
 //!
 //! A backup exists once its listing does, which is written last.
@@ -15,11 +15,9 @@ mod take;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use grainlog_index::Damage;
-
 use self::file::BackedUpFile;
 use crate::catalog::{Catalog, TableId};
-use crate::stored::{self, Stored, v1};
+use crate::stored::{self, v2};
 use crate::{Error, Platform, Result};
 
 const FILES_FOLDER: &str = "files";
@@ -139,7 +137,7 @@ impl Backups {
     }
 
     fn listing(&self, number: u64) -> Result<Listing> {
-        stored::load(&self.platform, &self.path_of(number))
+        stored::load::<v2::Backup>(&self.platform, &self.path_of(number)).map(Listing::from)
     }
 
     fn path_of(&self, number: u64) -> PathBuf {
@@ -155,38 +153,27 @@ fn name_of(number: u64) -> String {
     format!("{number}{EXTENSION}")
 }
 
-impl Stored for Listing {
-    type V1 = v1::Backup;
-
-    fn to_v1(&self) -> Self::V1 {
-        let Self { taken_at, copied_bytes, ref catalog, ref tables } = *self;
-        v1::Backup { taken_at, copied_bytes, catalog: catalog.to_v1(), tables: tables.to_v1() }
-    }
-
-    fn from_v1(stored: Self::V1) -> Result<Self, Damage> {
-        let v1::Backup { taken_at, copied_bytes, catalog, tables } = stored;
-        Ok(Self { taken_at, copied_bytes, catalog: Stored::from_v1(catalog)?, tables: Stored::from_v1(tables)? })
-    }
-}
-
-impl Stored for BackedUpTable {
-    type V1 = v1::BackedUpTable;
-
-    fn to_v1(&self) -> Self::V1 {
-        let Self { id: TableId(id), rows, ref manifest_file, ref files } = *self;
-        v1::BackedUpTable { id, rows, manifest_file: manifest_file.clone(), files: files.to_v1() }
-    }
-
-    fn from_v1(stored: Self::V1) -> Result<Self, Damage> {
-        let v1::BackedUpTable { id, rows, manifest_file, files } = stored;
-        Ok(Self { id: TableId(id), rows, manifest_file, files: Stored::from_v1(files)? })
+impl From<&Listing> for v2::Backup {
+    fn from(listing: &Listing) -> Self {
+        let Listing { taken_at, copied_bytes, ref catalog, ref tables } = *listing;
+        let tables = tables.iter().map(|BackedUpTable { id, rows, manifest_file, files }| v2::BackedUpTable {
+            id: id.0,
+            rows: *rows,
+            manifest_file: manifest_file.clone(),
+            files: files.iter().map(Into::into).collect(),
+        });
+        Self { taken_at, copied_bytes, catalog: catalog.into(), tables: tables.collect() }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn version_1_keeps_its_bytes() {
-        crate::stored::fixture::assert_written_as_in_v1::<super::Listing>(&["backups/1.backup"]);
+impl From<v2::Backup> for Listing {
+    fn from(v2::Backup { taken_at, copied_bytes, catalog, tables }: v2::Backup) -> Self {
+        let tables = tables.into_iter().map(|v2::BackedUpTable { id, rows, manifest_file, files }| BackedUpTable {
+            id: TableId(id),
+            rows,
+            manifest_file,
+            files: files.into_iter().map(Into::into).collect(),
+        });
+        Self { taken_at, copied_bytes, catalog: catalog.into(), tables: tables.collect() }
     }
 }

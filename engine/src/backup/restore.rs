@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use super::{Backup, Backups, Listing};
-use crate::catalog::{CATALOG_FILE, TABLES_FOLDER};
+use crate::catalog::TABLES_FOLDER;
 use crate::error::WriteFailure;
 use crate::platform::{LOCK_FILE, LOST_AND_FOUND};
 use crate::table::MANIFEST_FILE;
-use crate::{Error, Result, stored};
+use crate::{Error, Result};
 
 impl Backups {
     /// Verifies and copies a backup, by default the newest, into a folder that is missing or empty.
@@ -31,7 +31,7 @@ impl Backups {
 
         self.copy_tables(&listing, data_folder).inspect_err(|_| platform.discard(&data_folder.join(TABLES_FOLDER)))?;
         // Last: a server refuses tables that have no catalog, so it never serves half a restore.
-        stored::store(platform, data_folder, CATALOG_FILE, &listing.catalog).map_err(WriteFailure::into_error)?;
+        listing.catalog.store(platform, data_folder).map_err(WriteFailure::into_error)?;
         Ok(listing.describe(number))
     }
 

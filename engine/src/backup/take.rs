@@ -8,8 +8,9 @@ use super::{BackedUpTable, Backup, Backups, EXTENSION, FILES_FOLDER, Listing, na
 use crate::error::WriteFailure;
 use crate::image::FolderImage;
 use crate::platform::{LOCK_FILE, LOST_AND_FOUND};
+use crate::stored::{self, v2};
 use crate::table::{TableFile, TableImage};
-use crate::{Error, Result, stored};
+use crate::{Error, Result};
 
 /// A file has this name until it is whole.
 const DRAFT_FILE: &str = "draft";
@@ -48,7 +49,8 @@ impl Backups {
         platform.sync(&self.files_folder())?;
         platform.sync_parents(&self.files_folder())?;
         let number = self.numbers()?.last().map_or(1, |last| last + 1);
-        stored::store(platform, &self.folder, &name_of(number), &listing).map_err(WriteFailure::into_error)?;
+        stored::store(platform, &self.folder, &name_of(number), &v2::Backup::from(&listing))
+            .map_err(WriteFailure::into_error)?;
         Ok(listing.describe(number))
     }
 
@@ -81,7 +83,8 @@ fn files_of(image: TableImage) -> Result<(u64, Vec<(TableFile, Content)>)> {
     let parts = image.parts.into_iter().map(|(listed, part)| Ok((TableFile::Part(listed.id), Content::Part(part?))));
     let log = image.log.into_iter().zip(sound_lengths).map(|((number, mut bytes), sound_len)| {
         bytes.truncate(sound_len);
-        Ok((TableFile::Wal(number), Content::Log(bytes)))
+        Ok((TableFile::Wal(number), Content::Bytes(bytes)))
     });
-    Ok((rows, parts.chain(log).collect::<Result<_>>()?))
+    let keys = image.key_files.into_iter().map(|(file, bytes)| Ok((file, Content::Bytes(bytes))));
+    Ok((rows, keys.chain(parts).chain(log).collect::<Result<_>>()?))
 }

@@ -37,7 +37,7 @@ impl DropReserve {
     }
 
     /// For a write that will free more room than it takes. If the disk is full, it gets the reserve and a second try.
-    pub(crate) fn spend_on(&self, write: impl Fn() -> Result<(), WriteFailure>) -> Result<(), WriteFailure> {
+    pub(crate) fn spend_on<T>(&self, write: impl Fn() -> Result<T, WriteFailure>) -> Result<T, WriteFailure> {
         match write() {
             Err(WriteFailure::Undone(error)) if error.is_disk_full() => {
                 let mut is_held = self.is_held.lock();

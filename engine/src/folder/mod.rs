@@ -28,7 +28,7 @@ use crate::error::WriteFailure;
 use crate::limits::{DEFAULT_UNFLUSHED_BYTES, MAX_DATABASES, MAX_TABLES};
 use crate::platform::LOCK_FILE;
 use crate::table::{TableContext, TableName, UnflushedBudget};
-use crate::{Error, Platform, Result, Table, TableSchema, stored};
+use crate::{Error, Platform, Result, Table, TableSchema};
 
 /// A data folder, locked for this process.
 pub struct Engine {
@@ -89,6 +89,7 @@ impl Engine {
             folder: folder.to_owned(),
             _lock: lock,
         };
+        Catalog::upgrade(&engine.platform, folder, &engine.disk)?;
         engine.open_tables_of_catalog()?;
         engine.disk.flush_reserve.fit();
         Ok(Arc::new(engine))
@@ -219,7 +220,7 @@ impl Engine {
         let mut catalog = self.state.read().catalog.clone();
         let created = edit(&mut catalog)?;
         let named: BTreeSet<_> = catalog.databases.values().flat_map(BTreeMap::values).collect();
-        let store = || stored::store(&self.platform, &self.folder, CATALOG_FILE, &catalog);
+        let store = || catalog.store(&self.platform, &self.folder);
         let stored = if created.is_none() { self.disk.drop_reserve.spend_on(store) } else { store() };
         if let Err(WriteFailure::InDoubt(error)) = &stored {
             // A restart may find these dropped, so they must acknowledge no more rows.

@@ -1,6 +1,8 @@
 //! A table's time, message and level columns. [`grainlog_types::main_columns`] has the rule, and this gives it what
 //! the schema knows.
 
+use std::sync::Arc;
+
 use grainlog_index::ColumnId;
 use grainlog_types::Field;
 use grainlog_types::main_columns::{MainColumns, TimeClues, rank_times};
@@ -8,18 +10,31 @@ use grainlog_types::main_columns::{MainColumns, TimeClues, rank_times};
 use super::{ColumnRole, ColumnSchema, TableSchema};
 
 impl TableSchema {
-    /// The columns that its rows are shown and searched by.
-    pub fn main_columns(&self) -> MainColumns {
-        let visible: Vec<_> = self.columns.iter().filter(|column| !column.is_hidden()).collect();
-        MainColumns::of(&fields_of(&visible), |position| self.time_clues(visible[position]))
+    /// The columns that its rows are shown and searched by, as the table recorded them when it last changed.
+    pub fn main_columns(&self) -> &MainColumns {
+        &self.main
     }
 
-    /// The dates and times that users see, the likeliest to say when a row happened first.
+    pub(crate) fn record_main_columns(&mut self) {
+        let visible: Vec<_> = self.main_candidates().filter(|column| !column.is_hidden()).collect();
+        self.main = Arc::new(MainColumns::of(&fields_of(&visible), |position| self.time_clues(visible[position])));
+    }
+
+    /// The dates and times that could say when a row happened, the likeliest first.
     pub fn ranked_times(&self) -> Vec<&ColumnSchema> {
-        let times = self.columns.iter().filter(|column| column.ty.is_temporal() && !column.is_hidden());
+        let times = self.main_candidates().filter(|column| column.ty.is_temporal() && !column.is_hidden());
         let times: Vec<_> = times.collect();
         let ranking = rank_times(&fields_of(&times), |position| self.time_clues(times[position]));
         ranking.into_iter().map(|position| times[position]).collect()
+    }
+
+    /// The declared columns and the few keys that could rank above them, in the table's order.
+    fn main_candidates(&self) -> impl Iterator<Item = &ColumnSchema> {
+        let mut positions = [self.columns.declared_positions(), self.columns.main_candidates()].concat();
+        positions.extend(self.ttl.and_then(|ttl| self.columns.position(ttl.column)));
+        positions.sort_unstable();
+        positions.dedup();
+        positions.into_iter().map(|position| &self.columns[position])
     }
 
     pub(crate) fn time_clues(&self, column: &ColumnSchema) -> TimeClues {
@@ -32,22 +47,9 @@ impl TableSchema {
         }
     }
 
-    /// Whether a column is part of a key, or is named as a whole word by the expression of one that is.
+    /// Whether a column is part of a key, or is named by the expression of one that is.
     pub(crate) fn key_reads(&self, key: &[ColumnId], column: &ColumnSchema) -> bool {
-        let is_in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
-        let is_named_in = |text: &str| {
-            text.match_indices(&column.name)
-                .any(|(at, name)| !text[..at].ends_with(is_in_word) && !text[at + name.len()..].starts_with(is_in_word))
-        };
-        key.iter().filter_map(|&id| self.column(id)).any(|member| {
-            member.id == column.id
-                || match &member.role {
-                    ColumnRole::Plain => false,
-                    ColumnRole::Default(text) | ColumnRole::Materialized(text) | ColumnRole::Hidden(text) => {
-                        is_named_in(text)
-                    }
-                }
-        })
+        key.iter().filter_map(|&id| self.column(id)).any(|member| member.id == column.id || member.may_read(column))
     }
 }
 

@@ -1,23 +1,33 @@
 //! What a table is made of.
 
+mod column;
+mod columns;
+mod keys;
 mod main_columns;
+mod shown;
 mod stored_form;
 
+use std::sync::Arc;
+
 use grainlog_index::ColumnId;
-use grainlog_types::{ColumnType, PhysicalType};
+use grainlog_types::ColumnType;
+use grainlog_types::main_columns::MainColumns;
 use serde::{Deserialize, Serialize};
 
+pub use self::column::{ColumnRole, ColumnSchema, IndexKind, SEQ_NAME};
+pub use self::columns::{Columns, SHOWN_COLUMNS};
+pub(crate) use self::stored_form::{keys_from_stored, keys_to_stored};
 use crate::column::ColumnLayout;
 use crate::{Error, MAX_COLUMNS, Result};
 
 /// Small enough that a scattered winner costs little, and large enough that statistics stay a small share of a part.
 const DEFAULT_GRANULE_ROWS: u32 = 1024;
 
-/// A table's columns, and how its rows are arranged and expired.
+/// A table's columns, and how its rows are arranged and expired. A copy is cheap, however many keys it has.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TableSchema {
     /// In the order that users see. [`ColumnId::SEQ`] is not listed.
-    pub columns: Vec<ColumnSchema>,
+    pub columns: Columns,
     /// Rows that differ in these columns share a part only if their times are far from the present.
     pub partition_by: Vec<ColumnId>,
     /// Parts are sorted by these columns, and then by `_seq`.
@@ -29,9 +39,11 @@ pub struct TableSchema {
     /// Kept for the caller, which may record here how the table was declared. The engine never reads it.
     pub definition: String,
     pub(crate) next_column: u32,
-    /// How many migrations have changed the table's rows since it was opened.
+    /// How many migrations and widenings the table has had since it was opened.
     #[serde(skip)]
     pub generation: usize,
+    #[serde(skip)]
+    main: Arc<MainColumns>,
 }
 
 /// A row expires at the time in `column` plus `seconds`. As in ClickHouse, an expiry of 0 means never, and so does NULL.
@@ -45,58 +57,10 @@ pub struct Ttl {
     pub whole_parts_only: bool,
 }
 
-/// One column of a table.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ColumnSchema {
-    /// Stored rows know the column by this, so it can be renamed.
-    pub id: ColumnId,
-    /// As users write it. A hidden column's is not shown.
-    pub name: String,
-    /// The type of its values.
-    pub ty: ColumnType,
-    /// Where its values come from.
-    pub role: ColumnRole,
-    /// Beyond these, every column has a minmax index.
-    pub indexes: Vec<IndexKind>,
-}
-
-/// Where a column's values come from. The caller computes each expression. The engine only looks in it for the names
-/// of time columns.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum ColumnRole {
-    /// Writers give them.
-    Plain,
-    /// The expression gives them wherever a writer does not.
-    Default(String),
-    /// The expression always gives them.
-    Materialized(String),
-    /// An expression of the partition, the key or an index. Users do not see it.
-    Hidden(String),
-}
-
-/// An index that a column may ask for.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum IndexKind {
-    /// The values of each granule that has at most this many. Zero means any number.
-    Set {
-        /// A granule with more distinct values than this is left out.
-        max_values: u32,
-    },
-    /// A bloom filter of each granule's values, for `=` and IN.
-    Bloom {
-        /// The share of granules that it fails to rule out for a value which they lack. Between 0 and 1.
-        false_positive_rate: f64,
-    },
-    /// For String columns.
-    Token,
-    /// Whichever of the others suit the data, chosen as each part is written.
-    Automatic,
-}
-
 impl Default for TableSchema {
     fn default() -> Self {
         Self {
-            columns: Vec::new(),
+            columns: Columns::default(),
             partition_by: Vec::new(),
             order_by: Vec::new(),
             granule_rows: DEFAULT_GRANULE_ROWS,
@@ -104,24 +68,61 @@ impl Default for TableSchema {
             definition: String::new(),
             next_column: ColumnId::SEQ.0 + 1,
             generation: 0,
+            main: Arc::default(),
         }
     }
 }
 
 impl TableSchema {
-    /// Adds a column after the others. Rows that lack it read NULL, or else its type's default.
+    /// Declares a column after the others. Rows that lack it read NULL, or else its type's default.
     pub fn add_column(&mut self, name: &str, ty: ColumnType, role: ColumnRole, indexes: Vec<IndexKind>) -> ColumnId {
         let id = ColumnId(self.next_column);
-        self.next_column += 1;
-        self.columns.push(ColumnSchema { id, name: name.to_owned(), ty, role, indexes });
+        self.push(ColumnSchema { id, name: name.to_owned(), ty, role, indexes, is_inferred: false });
         id
+    }
+
+    /// Adds a column that has its id already.
+    pub(crate) fn push(&mut self, column: ColumnSchema) {
+        self.next_column = self.next_column.max(column.id.0.saturating_add(1));
+        self.columns.push(column);
+    }
+
+    /// A key whose type or role changes is declared from then on.
+    pub fn change_column(&mut self, id: ColumnId, change: impl FnOnce(&mut ColumnSchema)) {
+        let Some(position) = self.columns.position(id) else { return };
+        let (old, mut column) = (&self.columns[position], self.columns[position].clone());
+        change(&mut column);
+        column.is_inferred &= (&column.ty, &column.role) == (&old.ty, &old.role);
+        self.columns.replace(position, column);
+    }
+
+    /// Does nothing if the table lacks it.
+    pub fn remove_column(&mut self, id: ColumnId) {
+        self.columns.rearrange(|columns| columns.retain(|column| column.id != id));
+    }
+
+    /// Puts a column just after another, or else first.
+    pub fn move_column(&mut self, id: ColumnId, after: Option<ColumnId>) {
+        self.columns.rearrange(|columns| {
+            let moved: Vec<_> = columns.extract_if(.., |column| column.id == id && after != Some(id)).collect();
+            let position = columns.iter().position(|column| Some(column.id) == after).map_or(0, |at| at + 1);
+            columns.splice(position..position, moved);
+        });
     }
 
     /// `None` for an id that the table lacks, and for `_seq`.
     pub fn column(&self, id: ColumnId) -> Option<&ColumnSchema> {
-        // Ids count up from 1, so the search seldom goes past its first guess.
-        let guess = self.columns.get((id.0 as usize).wrapping_sub(1));
-        guess.into_iter().chain(&self.columns).find(|column| column.id == id)
+        self.columns.position(id).map(|position| &self.columns[position])
+    }
+
+    /// Finds neither a hidden column nor `_seq`.
+    pub fn column_named(&self, name: &str) -> Option<&ColumnSchema> {
+        self.columns.named(name)
+    }
+
+    /// All but the keys, in order. Every column with an expression is among them, hidden ones too.
+    pub fn declared_columns(&self) -> impl Iterator<Item = &ColumnSchema> + Clone {
+        self.columns.declared_positions().iter().map(|&position| &self.columns[position])
     }
 
     pub(crate) fn column_type(&self, id: ColumnId) -> Result<&ColumnType> {
@@ -147,7 +148,7 @@ impl TableSchema {
 
     /// Whether rows stored under `older` still read the same.
     pub(crate) fn extends(&self, older: &Self) -> bool {
-        self.columns.starts_with(&older.columns) && self.is_arranged_as(older)
+        self.columns.iter().take(older.columns.len()).eq(older.columns.iter()) && self.is_arranged_as(older)
     }
 
     pub(crate) fn is_arranged_as(&self, other: &Self) -> bool {
@@ -158,8 +159,8 @@ impl TableSchema {
         if self.granule_rows == 0 {
             return Err(Error::Invalid("index_granularity must be at least 1".into()));
         }
-        if self.columns.len() > MAX_COLUMNS {
-            return Err(Error::Limit(format!("A table may have at most {MAX_COLUMNS} columns")));
+        if self.columns.declared_positions().len() > MAX_COLUMNS {
+            return Err(Error::Limit(format!("A table may have at most {MAX_COLUMNS} declared columns")));
         }
         if self.ttl.is_some_and(|ttl| self.column(ttl.column).is_none_or(|column| !column.ty.is_temporal())) {
             return Err(Error::Invalid("The table's TTL needs a column that is a date or a time".into()));
@@ -172,36 +173,4 @@ impl TableSchema {
         }
         self.columns.iter().try_for_each(ColumnSchema::validate)
     }
-}
-
-impl ColumnSchema {
-    pub(crate) fn is_hidden(&self) -> bool {
-        matches!(self.role, ColumnRole::Hidden(_))
-    }
-
-    fn validate(&self) -> Result<()> {
-        let refuse = |why: String| Err(Error::Invalid(format!("Column `{}` {why}", self.name)));
-        if holds_nothing(&self.ty) {
-            return refuse(format!("cannot have type {}", self.ty));
-        }
-        for index in &self.indexes {
-            match *index {
-                IndexKind::Token if self.ty.physical() != PhysicalType::String => {
-                    return refuse(format!("has type {}, but a text index needs a String", self.ty));
-                }
-                IndexKind::Bloom { false_positive_rate: rate } if !(rate > 0.0 && rate < 1.0) => {
-                    return refuse(format!("has a bloom filter with rate {rate}, which is not between 0 and 1"));
-                }
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Whether the type, or any type within it, has no values.
-fn holds_nothing(ty: &ColumnType) -> bool {
-    let physical = ty.physical();
-    matches!(physical, PhysicalType::Nothing | PhysicalType::Tuple([]))
-        || physical.members().into_iter().any(holds_nothing)
 }

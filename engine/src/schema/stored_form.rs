@@ -1,24 +1,37 @@
-//! A schema as a manifest holds it. The schema's own `Serialize` is for plans, which never outlive a release.
+//! A schema on the disk: a manifest has its declared columns, and files of keys and the log have the others. The
+//! schema's own `Serialize` is for plans, which never outlive a release.
+
+use std::sync::Arc;
 
 use grainlog_index::{ColumnId, Damage};
+use grainlog_types::ColumnType;
 
-use super::{ColumnRole, ColumnSchema, IndexKind, TableSchema, Ttl};
-use crate::stored::{Stored, v1};
+use super::{ColumnRole, ColumnSchema, Columns, IndexKind, TableSchema, Ttl};
+use crate::stored::v2;
 
-impl Stored for TableSchema {
-    type V1 = v1::TableSchema;
-
-    fn to_v1(&self) -> Self::V1 {
+impl TableSchema {
+    /// All but its keys.
+    pub(crate) fn to_stored(&self) -> v2::TableSchema {
         // Every field is named, so that a new one cannot be left out by mistake.
-        let Self { columns, partition_by, order_by, granule_rows, ttl, definition, next_column, generation: _ } = self;
+        let Self {
+            columns,
+            partition_by,
+            order_by,
+            granule_rows,
+            ttl,
+            definition,
+            next_column,
+            generation: _,
+            main: _,
+        } = self;
         let numbers = |ids: &[ColumnId]| ids.iter().map(|id| id.0).collect();
-        let ttl = ttl.map(|Ttl { column, seconds, whole_parts_only }| v1::Ttl {
+        let ttl = ttl.map(|Ttl { column, seconds, whole_parts_only }| v2::Ttl {
             column: column.0,
             seconds,
             whole_parts_only,
         });
-        v1::TableSchema {
-            columns: columns.to_v1(),
+        v2::TableSchema {
+            declared: columns.declared_positions().iter().map(|&at| (at as u32, (&columns[at]).into())).collect(),
             partition_by: numbers(partition_by),
             order_by: numbers(order_by),
             granule_rows: *granule_rows,
@@ -28,15 +41,22 @@ impl Stored for TableSchema {
         }
     }
 
-    fn from_v1(stored: Self::V1) -> Result<Self, Damage> {
+    /// `keys` are in order, and fill the places that the declared columns leave.
+    pub(crate) fn from_stored(stored: v2::TableSchema, keys: Vec<ColumnSchema>) -> Result<Self, Damage> {
+        let (mut columns, mut keys) = (Columns::default(), keys.into_iter());
+        for (position, declared) in stored.declared {
+            keys.by_ref().take((position as usize).saturating_sub(columns.len())).for_each(|key| columns.push(key));
+            columns.push(declared.try_into()?);
+        }
+        keys.for_each(|key| columns.push(key));
         let ids = |numbers: Vec<u32>| numbers.into_iter().map(ColumnId).collect();
-        let ttl = stored.ttl.map(|v1::Ttl { column, seconds, whole_parts_only }| Ttl {
+        let ttl = stored.ttl.map(|v2::Ttl { column, seconds, whole_parts_only }| Ttl {
             column: ColumnId(column),
             seconds,
             whole_parts_only,
         });
-        Ok(Self {
-            columns: Stored::from_v1(stored.columns)?,
+        let mut schema = Self {
+            columns,
             partition_by: ids(stored.partition_by),
             order_by: ids(stored.order_by),
             granule_rows: stored.granule_rows,
@@ -44,54 +64,93 @@ impl Stored for TableSchema {
             definition: stored.definition,
             next_column: stored.next_column,
             generation: 0,
-        })
+            main: Arc::default(),
+        };
+        schema.record_main_columns();
+        Ok(schema)
     }
 }
 
-impl Stored for ColumnSchema {
-    type V1 = v1::ColumnSchema;
+pub(crate) fn keys_to_stored<'a>(keys: impl IntoIterator<Item = &'a ColumnSchema>) -> v2::Keys {
+    let mut kinds: Vec<(&ColumnType, &[IndexKind])> = Vec::new();
+    let keys = keys.into_iter().map(|key| {
+        let kind = (&key.ty, &key.indexes[..]);
+        let known = kinds.iter().position(|known| *known == kind).unwrap_or_else(|| {
+            kinds.push(kind);
+            kinds.len() - 1
+        });
+        v2::Key { id: key.id.0, name: key.name.clone(), kind: known as u32 }
+    });
+    let keys = keys.collect();
+    let kinds = kinds.into_iter().map(|(ty, indexes)| v2::KeyKind {
+        type_name: ty.to_string(),
+        indexes: indexes.iter().map(Into::into).collect(),
+    });
+    v2::Keys { kinds: kinds.collect(), keys }
+}
 
-    fn to_v1(&self) -> Self::V1 {
-        let Self { id, name, ty, role, indexes } = self;
+pub(crate) fn keys_from_stored(v2::Keys { kinds, keys }: v2::Keys) -> Result<Vec<ColumnSchema>, Damage> {
+    let kinds = kinds.into_iter().map(|kind| {
+        Ok((parse_type(&kind.type_name)?, kind.indexes.into_iter().map(IndexKind::from).collect::<Vec<_>>()))
+    });
+    let kinds = kinds.collect::<Result<Vec<_>, Damage>>()?;
+    let keys = keys.into_iter().map(|key| {
+        let (ty, indexes) = kinds.get(key.kind as usize).ok_or(Damage::OUT_OF_BOUNDS)?.clone();
+        Ok(ColumnSchema::inferred(ColumnId(key.id), key.name, ty, indexes))
+    });
+    keys.collect()
+}
+
+fn parse_type(name: &str) -> Result<ColumnType, Damage> {
+    name.parse().map_err(|_| Damage("it has a column of an unknown type"))
+}
+
+impl From<&ColumnSchema> for v2::ColumnSchema {
+    fn from(ColumnSchema { id, name, ty, role, indexes, is_inferred: _ }: &ColumnSchema) -> Self {
         let role = match role {
-            ColumnRole::Plain => v1::ColumnRole::Plain,
-            ColumnRole::Default(text) => v1::ColumnRole::Default(text.clone()),
-            ColumnRole::Materialized(text) => v1::ColumnRole::Materialized(text.clone()),
-            ColumnRole::Hidden(text) => v1::ColumnRole::Hidden(text.clone()),
+            ColumnRole::Plain => v2::ColumnRole::Plain,
+            ColumnRole::Default(text) => v2::ColumnRole::Default(text.clone()),
+            ColumnRole::Materialized(text) => v2::ColumnRole::Materialized(text.clone()),
+            ColumnRole::Hidden(text) => v2::ColumnRole::Hidden(text.clone()),
         };
-        v1::ColumnSchema { id: id.0, name: name.clone(), type_name: ty.to_string(), role, indexes: indexes.to_v1() }
-    }
-
-    fn from_v1(stored: Self::V1) -> Result<Self, Damage> {
-        let ty = stored.type_name.parse().map_err(|_| Damage("it has a column of an unknown type"))?;
-        let role = match stored.role {
-            v1::ColumnRole::Plain => ColumnRole::Plain,
-            v1::ColumnRole::Default(text) => ColumnRole::Default(text),
-            v1::ColumnRole::Materialized(text) => ColumnRole::Materialized(text),
-            v1::ColumnRole::Hidden(text) => ColumnRole::Hidden(text),
-        };
-        Ok(Self { id: ColumnId(stored.id), name: stored.name, ty, role, indexes: Stored::from_v1(stored.indexes)? })
+        let indexes = indexes.iter().map(Into::into).collect();
+        Self { id: id.0, name: name.clone(), type_name: ty.to_string(), role, indexes }
     }
 }
 
-impl Stored for IndexKind {
-    type V1 = v1::IndexKind;
+impl TryFrom<v2::ColumnSchema> for ColumnSchema {
+    type Error = Damage;
 
-    fn to_v1(&self) -> Self::V1 {
-        match *self {
-            Self::Set { max_values } => v1::IndexKind::Set { max_values },
-            Self::Bloom { false_positive_rate } => v1::IndexKind::Bloom { false_positive_rate },
-            Self::Token => v1::IndexKind::Token,
-            Self::Automatic => v1::IndexKind::Automatic,
+    fn try_from(v2::ColumnSchema { id, name, type_name, role, indexes }: v2::ColumnSchema) -> Result<Self, Damage> {
+        let role = match role {
+            v2::ColumnRole::Plain => ColumnRole::Plain,
+            v2::ColumnRole::Default(text) => ColumnRole::Default(text),
+            v2::ColumnRole::Materialized(text) => ColumnRole::Materialized(text),
+            v2::ColumnRole::Hidden(text) => ColumnRole::Hidden(text),
+        };
+        let indexes = indexes.into_iter().map(Into::into).collect();
+        Ok(Self { id: ColumnId(id), name, ty: parse_type(&type_name)?, role, indexes, is_inferred: false })
+    }
+}
+
+impl From<&IndexKind> for v2::IndexKind {
+    fn from(kind: &IndexKind) -> Self {
+        match *kind {
+            IndexKind::Set { max_values } => Self::Set { max_values },
+            IndexKind::Bloom { false_positive_rate } => Self::Bloom { false_positive_rate },
+            IndexKind::Token => Self::Token,
+            IndexKind::Automatic => Self::Automatic,
         }
     }
+}
 
-    fn from_v1(stored: Self::V1) -> Result<Self, Damage> {
-        Ok(match stored {
-            v1::IndexKind::Set { max_values } => Self::Set { max_values },
-            v1::IndexKind::Bloom { false_positive_rate } => Self::Bloom { false_positive_rate },
-            v1::IndexKind::Token => Self::Token,
-            v1::IndexKind::Automatic => Self::Automatic,
-        })
+impl From<v2::IndexKind> for IndexKind {
+    fn from(stored: v2::IndexKind) -> Self {
+        match stored {
+            v2::IndexKind::Set { max_values } => Self::Set { max_values },
+            v2::IndexKind::Bloom { false_positive_rate } => Self::Bloom { false_positive_rate },
+            v2::IndexKind::Token => Self::Token,
+            v2::IndexKind::Automatic => Self::Automatic,
+        }
     }
 }

@@ -1,7 +1,7 @@
-//! Small structures on disk: the catalog, a manifest, a part's footer, or a backup's list of files.
+//! Small structures on disk: the catalog, a manifest, a file of keys, a part's footer, or a backup's list of files.
 //!
-//! The types that the engine works with are never written. Each converts to and from a frozen form in [`v1`], so it can
-//! gain a field or a variant, and old folders still open.
+//! The types that the engine works with are never written. Each converts to and from a frozen form in [`v2`], so it can
+//! gain a field or a variant, and old folders still open. What was written in [`v1`] is upgraded as it is read.
 //!
 //! ```text
 //! body: bincode, in its standard configuration
@@ -12,7 +12,9 @@
 
 #[cfg(test)]
 pub(crate) mod fixture;
+mod upgrade;
 pub(crate) mod v1;
+pub(crate) mod v2;
 
 use std::io;
 use std::path::Path;
@@ -25,12 +27,18 @@ use crate::error::WriteFailure;
 use crate::{Error, Platform, Result};
 
 /// Rises whenever an older release could not read what a newer one writes, in any file.
-const FORMAT_VERSION: u32 = 1;
+pub(crate) const FORMAT_VERSION: u32 = 2;
 const MAGIC: [u8; 8] = *b"GRAINLOG";
 const TRAILER_BYTES: usize = 24;
 const MALFORMED: Damage = Damage("its metadata is malformed");
 
-/// A type that is kept on the disk. A new format version adds a form here, and a way to read the old one stays.
+/// The newest form of a file that holds one structure.
+pub(crate) trait FileForm: Serialize + DeserializeOwned {
+    /// Reads a body of format version 1.
+    fn from_v1(body: &[u8]) -> Result<Self, Damage>;
+}
+
+/// A piece of a part's footer.
 pub(crate) trait Stored: Sized {
     /// Its form in version 1.
     type V1: Serialize + DeserializeOwned;
@@ -52,30 +60,41 @@ impl<T: Stored> Stored for Vec<T> {
     }
 }
 
-/// The structure in the newest version, with its trailer.
+/// A footer, with its trailer.
 pub(crate) fn encode(value: &impl Stored) -> io::Result<Vec<u8>> {
-    let mut bytes =
-        bincode::serde::encode_to_vec(value.to_v1(), bincode::config::standard()).map_err(io::Error::other)?;
-    bytes.extend((bytes.len() as u64).to_le_bytes());
-    bytes.extend(FORMAT_VERSION.to_le_bytes());
-    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-    bytes.extend(MAGIC);
-    Ok(bytes)
+    serialize(&value.to_v1()).map(|body| seal(body, 1))
 }
 
-/// Decodes the structure with which `file` ends, and returns what comes before it too.
+/// Decodes the footer with which `file` ends, and returns what comes before it too.
 pub(crate) fn decode<'a, T: Stored>(file: &'a [u8], path: &Path) -> Result<(&'a [u8], T)> {
-    let (before, version, body) = split(file).map_err(Error::damaged(path))?;
-    let value = match version {
-        0 => Err(MALFORMED),
-        1 => deserialize(body).and_then(T::from_v1),
-        _ => return Err(Error::NewerFormat { path: path.to_owned(), version }),
-    };
-    Ok((before, value.map_err(Error::damaged(path))?))
+    let (before, _, body) = unseal(file, path)?;
+    Ok((before, deserialize(body).and_then(T::from_v1).map_err(Error::damaged(path))?))
 }
 
-fn deserialize<T: DeserializeOwned>(body: &[u8]) -> Result<T, Damage> {
+pub(crate) fn serialize(form: &impl Serialize) -> io::Result<Vec<u8>> {
+    bincode::serde::encode_to_vec(form, bincode::config::standard()).map_err(io::Error::other)
+}
+
+pub(crate) fn deserialize<T: DeserializeOwned>(body: &[u8]) -> Result<T, Damage> {
     bincode::serde::decode_from_slice(body, bincode::config::standard()).map(|(form, _)| form).map_err(|_| MALFORMED)
+}
+
+/// Adds the trailer to a body.
+pub(crate) fn seal(mut body: Vec<u8>, version: u32) -> Vec<u8> {
+    body.extend((body.len() as u64).to_le_bytes());
+    body.extend(version.to_le_bytes());
+    body.extend(crc32fast::hash(&body).to_le_bytes());
+    body.extend(MAGIC);
+    body
+}
+
+/// Checks the trailer with which `file` ends. Returns what comes before the body, the format version, and the body.
+pub(crate) fn unseal<'a>(file: &'a [u8], path: &Path) -> Result<(&'a [u8], u32, &'a [u8])> {
+    match split(file).map_err(Error::damaged(path))? {
+        (_, 0, _) => Err(Error::damaged(path)(MALFORMED)),
+        (_, version, _) if version > FORMAT_VERSION => Err(Error::NewerFormat { path: path.to_owned(), version }),
+        known => Ok(known),
+    }
 }
 
 fn split(file: &[u8]) -> Result<(&[u8], u32, &[u8]), Damage> {
@@ -97,13 +116,20 @@ pub(crate) fn has_trailer(file: &[u8]) -> bool {
     file.ends_with(&MAGIC)
 }
 
-/// Decodes whichever copy in the file is sound.
-pub(crate) fn parse<T: Stored>(file: &[u8], path: &Path) -> Result<T> {
-    match decode(file, path) {
-        Err(damage @ Error::Damaged { .. }) => decode(&file[..file.len() / 2], path).map_err(|_| damage),
-        decoded => decoded,
+/// The format version and the body of whichever copy in the file is sound.
+pub(crate) fn sound_copy<'a>(file: &'a [u8], path: &Path) -> Result<(u32, &'a [u8])> {
+    match unseal(file, path) {
+        Err(damage @ Error::Damaged { .. }) => unseal(&file[..file.len() / 2], path).map_err(|_| damage),
+        unsealed => unsealed,
     }
-    .map(|(_, value)| value)
+    .map(|(_, version, body)| (version, body))
+}
+
+/// Decodes whichever copy in the file is sound.
+pub(crate) fn parse<T: FileForm>(file: &[u8], path: &Path) -> Result<T> {
+    let (version, body) = sound_copy(file, path)?;
+    let form = if version == FORMAT_VERSION { deserialize(body) } else { T::from_v1(body) };
+    form.map_err(Error::damaged(path))
 }
 
 /// An error if either copy in the file is damaged.
@@ -112,21 +138,31 @@ pub(crate) fn check_copies(file: &[u8], path: &Path) -> Result<()> {
     if first == second { Ok(()) } else { Err(Error::damaged(path)(Damage("one of its two copies is unreadable"))) }
 }
 
-pub(crate) fn load<T: Stored>(platform: &Platform, path: &Path) -> Result<T> {
+/// Reads a file, and warns if only one of its copies is sound.
+pub(crate) fn read(platform: &Platform, path: &Path) -> Result<Vec<u8>> {
     let file = platform.read(path)?;
-    let value = parse(&file, path)?;
     if let Err(damage) = check_copies(&file, path) {
+        sound_copy(&file, path)?;
         tracing::warn!("{damage}. The other is used");
     }
-    Ok(value)
+    Ok(file)
+}
+
+pub(crate) fn load<T: FileForm>(platform: &Platform, path: &Path) -> Result<T> {
+    parse(&read(platform, path)?, path)
+}
+
+/// Writes a file that nothing names yet, and syncs it, though not its folder.
+pub(crate) fn write(platform: &Platform, path: &Path, form: &impl FileForm) -> Result<()> {
+    let body = serialize(form).map_err(Error::io("encode", path))?;
+    platform.write(path, &seal(body, FORMAT_VERSION).repeat(2))
 }
 
 /// Replaces the file atomically and durably.
-pub(crate) fn store(platform: &Platform, folder: &Path, name: &str, value: &impl Stored) -> Result<(), WriteFailure> {
+pub(crate) fn store(platform: &Platform, folder: &Path, name: &str, form: &impl FileForm) -> Result<(), WriteFailure> {
     let path = folder.join(name);
     let draft = path.with_extension("new");
-    let copy = encode(value).map_err(Error::io("encode", &path));
-    copy.and_then(|copy| platform.write(&draft, &copy.repeat(2))).map_err(WriteFailure::Undone)?;
+    write(platform, &draft, form).map_err(WriteFailure::Undone)?;
     match platform.files.rename(&draft, &path).map_err(Error::io("replace", &path)) {
         // POSIX promises that a rename which fails has changed nothing, unless it met an I/O error.
         Err(error) if error.is_disk_full() => Err(WriteFailure::Undone(error)),

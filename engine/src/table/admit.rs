@@ -88,7 +88,7 @@ impl Table {
         }
         partition::check_spread(&admitted.rows, schema, now)?;
         let record = self.catch_up().and_then(|()| {
-            let record = Record::new(&admitted.rows, admitted.mark.as_ref());
+            let record = self.record(schema, &admitted.rows, admitted.mark.as_ref())?;
             self.claim_room(record.len(), schema).map(|claim| (record, claim))
         });
         admitted.record = Some(record.inspect_err(|error| self.disk.note_failure(error))?);
@@ -108,7 +108,11 @@ impl Table {
     fn claim_room(&self, record_bytes: u64, schema: &TableSchema) -> Result<Claim> {
         let claim = || {
             let is_first = self.log.lock().fresh_bytes == 0;
-            let fixed = if is_first { FLUSH_BYTES + FLUSH_BYTES_PER_COLUMN * schema.columns.len() as u64 } else { 0 };
+            let fixed = if is_first {
+                FLUSH_BYTES + FLUSH_BYTES_PER_COLUMN * schema.declared_columns().count() as u64
+            } else {
+                0
+            };
             self.disk.flush_reserve.claim(fixed + record_bytes * (1 + PART_BYTES_PER_LOG_BYTE))
         };
         // A flush frees the log, and most of the room that was kept for it.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Table;
+use super::history::SchemaChange;
 use super::manifest::Manifest;
 use super::migration::{Migration, Transform};
 use super::replace::Drafts;
@@ -14,24 +15,30 @@ impl Table {
     /// Runs `change` on a copy of the schema under the table's lock, and stores the result durably if it differs.
     /// It may only add columns: [`Self::migrate`] makes any other change.
     pub fn alter(&self, change: impl FnOnce(&mut TableSchema)) -> Result<Arc<TableSchema>> {
-        let mut manifest = self.manifest.lock();
+        let _admitting = self.admitting.lock();
         self.check_writable()?;
-        let mut schema = TableSchema::clone(&manifest.schema);
+        let before = self.schema();
+        let mut schema = TableSchema::clone(&before);
         change(&mut schema);
-        if schema != *manifest.schema {
+        if schema != *before {
             schema.validate()?;
-            if !schema.extends(&manifest.schema) {
+            if !schema.extends(&before) {
                 return Err(Error::Invalid("A table's columns, key and partition cannot be changed".into()));
             }
-            self.store_schema(&mut manifest, Arc::new(schema)).inspect_err(|error| self.disk.note_failure(error))?;
+            self.store_schema(schema).inspect_err(|error| self.disk.note_failure(error))?;
         }
-        Ok(manifest.schema.clone())
+        Ok(self.schema())
     }
 
-    fn store_schema(&self, manifest: &mut Manifest, schema: Arc<TableSchema>) -> Result<()> {
-        let changed = Manifest { schema, ..manifest.clone() };
-        changed.store(&self.platform, &self.folder).map_err(|failure| self.fail_if_in_doubt(failure))?;
-        *manifest = changed;
+    /// The caller holds `admitting`.
+    fn store_schema(&self, mut schema: TableSchema) -> Result<()> {
+        schema.record_main_columns();
+        let mut manifest = self.manifest.lock();
+        self.check_writable()?;
+        let changed = Manifest { schema: Arc::new(schema), ..manifest.clone() };
+        let stored = changed.store(&manifest.schema, &self.platform, &self.folder);
+        *manifest = stored.map_err(|failure| self.fail_if_in_doubt(failure))?;
+        *self.stored_schema.write() = manifest.schema.clone();
         self.publish(|version| version.schema = manifest.schema.clone());
         Ok(())
     }
@@ -39,28 +46,34 @@ impl Table {
     /// Runs `change` on a copy of the schema, and then stores that together with every part that it affects: all or
     /// nothing. A column whose type changes must be among the outputs of the transform that `change` returns.
     ///
-    /// Writers go on, but for a moment at the end. `change` runs under a lock, so it must not call the table.
+    /// Writers go on, but for a moment at each end. `change` runs under a lock, so it must not call the table.
     pub fn migrate(
         &self,
         progress: &Arc<ReadProgress>,
         change: impl FnOnce(&mut TableSchema) -> grainlog_types::Result<Option<Box<dyn Transform>>>,
     ) -> Result<()> {
         let _merging = self.interrupt_merges();
-        let mut manifest = self.manifest.lock();
+        let mut history = self.admitting.lock();
         self.check_writable()?;
-        let before = manifest.schema.clone();
+        let before = self.schema();
         let mut after = TableSchema::clone(&before);
         let transform = change(&mut after).map_err(Error::Condition)?.map(Arc::from);
-        let mut migration = Migration { before, after: Arc::new(after), transform };
+        let migration = Migration { before, after: Arc::new(after), transform };
         migration.validate()?;
         if !migration.affects(migration.before.columns.iter().map(|column| column.id)) {
-            return self.store_schema(&mut manifest, migration.after);
+            return self.store_schema(Arc::unwrap_or_clone(migration.after));
         }
         // Columns that writers add meanwhile must not take the ids of the new ones.
-        Arc::make_mut(&mut manifest.schema).next_column = migration.after.next_column;
-        Arc::make_mut(&mut migration.after).generation += 1;
-        drop(manifest);
+        self.publish(|version| Arc::make_mut(&mut version.schema).next_column = migration.after.next_column);
+        history.under_way = Some(migration.clone());
+        drop(history);
+        let outcome = self.rewrite_parts(migration, progress);
+        self.admitting.lock().under_way = None;
+        outcome.and_then(|()| self.erase_torn_writes())
+    }
 
+    /// The caller holds `merging`.
+    fn rewrite_parts(&self, mut migration: Migration, progress: &ReadProgress) -> Result<()> {
         let (mut replaced, mut drafts) = (Vec::<Arc<Part>>::new(), Drafts::new(self));
         let mut catch_up = |migration: &mut Migration| -> Result<()> {
             self.flush()?;
@@ -77,15 +90,14 @@ impl Table {
         };
         catch_up(&mut migration)?;
         // With writers held back, the log empties, and so it never holds rows of two schemas.
-        let mut migrations = self.admitting.lock();
+        let mut history = self.admitting.lock();
         catch_up(&mut migration)?;
         self.change_parts(&replaced, drafts, |manifest| {
             migration.rebase(&manifest.schema)?;
             manifest.schema = migration.after.clone();
             Ok(())
         })?;
-        migrations.push(migration);
-        drop(migrations);
-        self.erase_torn_writes()
+        history.changes.push(SchemaChange::Migration(migration));
+        Ok(())
     }
 }

@@ -82,11 +82,11 @@ impl Table {
         progress: &Arc<ReadProgress>,
     ) -> Result<u64> {
         let _merging = self.interrupt_merges();
-        if self.schema().generation != bound_to.generation {
-            return Err(Error::Invalid("The table was altered meanwhile. Run the statement again".into()));
-        }
         self.flush()?;
         let version = self.version();
+        if version.schema.generation != bound_to.generation {
+            return Err(Error::Invalid("The table was altered meanwhile. Run the statement again".into()));
+        }
         let unwanted =
             RowsToRemove { schema: version.schema.clone(), predicate, conditions, progress: progress.clone() };
         let removed = self.remove_rows(&version.parts, &unwanted, &|| progress.check_cancelled().is_err())?;

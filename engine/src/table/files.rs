@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! manifest
+//! <number>.keys
 //! <number>.wal
 //! <number>.torn
 //! <id>.part
@@ -14,6 +15,7 @@ use crate::{Platform, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum TableFile {
+    Keys(u64),
     Wal(u64),
     Torn(u64),
     Part(PartId),
@@ -29,6 +31,7 @@ impl TableFile {
 
     fn parse(name: &str) -> Option<Self> {
         match name.split_once('.')? {
+            (number, "keys") => number.parse().ok().map(Self::Keys),
             (number, "wal") => number.parse().ok().map(Self::Wal),
             (number, "torn") => number.parse().ok().map(Self::Torn),
             (id, "part") => id.parse().ok().map(PartId).map(Self::Part),
@@ -38,6 +41,7 @@ impl TableFile {
 
     pub(crate) fn path(self, folder: &Path) -> PathBuf {
         folder.join(match self {
+            Self::Keys(number) => format!("{number}.keys"),
             Self::Wal(number) => format!("{number}.wal"),
             Self::Torn(number) => format!("{number}.torn"),
             Self::Part(PartId(id)) => format!("{id}.part"),

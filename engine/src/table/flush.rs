@@ -94,7 +94,7 @@ impl Table {
         self.publish(|version| version.frozen_chunks = version.chunks.len());
         let version = self.version();
         drop(syncing);
-        if is_dropped.is_none() && first_wal == self.manifest.lock().first_wal {
+        if is_dropped.is_none() && first_wal == self.manifest.lock().first_wal && self.has_stored_all_keys() {
             return Ok(0);
         }
 

@@ -7,7 +7,7 @@ use super::files::TableFile;
 use super::manifest::{ListedPart, MANIFEST_FILE, Manifest};
 use crate::part::Part;
 use crate::wal::Replay;
-use crate::{Error, Platform, Result, stored};
+use crate::{Error, Platform, Result};
 
 /// A try fails only if the manifest is replaced within the moment that it takes to read the log.
 const MAX_TRIES: usize = 1000;
@@ -16,6 +16,7 @@ pub(crate) struct TableImage {
     pub(crate) folder: PathBuf,
     pub(crate) manifest_file: Vec<u8>,
     manifest: Manifest,
+    pub(crate) key_files: Vec<(TableFile, Vec<u8>)>,
     /// A part stays readable once it is open, even if a merge removes it.
     pub(crate) parts: Vec<(ListedPart, Result<Part>)>,
     /// The number and the bytes of each file.
@@ -29,12 +30,19 @@ impl TableImage {
         let mut opened = BTreeMap::new();
         for _ in 0..MAX_TRIES {
             let manifest_file = platform.read(&path)?;
-            let manifest: Manifest = stored::parse(&manifest_file, &path)?;
+            let mut key_files = Vec::new();
+            let read_keys = |file: TableFile| {
+                platform.read(&file.path(folder)).inspect(|bytes| key_files.push((file, bytes.clone())))
+            };
+            let manifest = match Manifest::parse(&manifest_file, folder, read_keys) {
+                Err(error) if error.is_missing_file() && platform.read(&path)? != manifest_file => continue,
+                parsed => parsed?,
+            };
             let mut open = |part: &ListedPart| opened.remove(&part.id).map_or_else(|| part.open(platform, folder), Ok);
             let parts: Vec<_> = manifest.parts.iter().map(|part| (*part, open(part))).collect();
             let log = read_log(platform, folder, manifest.first_wal);
             if platform.read(&path)? == manifest_file {
-                return Ok(Self { folder: folder.to_owned(), manifest_file, manifest, parts, log: log? });
+                return Ok(Self { folder: folder.to_owned(), manifest_file, manifest, key_files, parts, log: log? });
             }
             opened = parts.into_iter().filter_map(|(listed, part)| Some((listed.id, part.ok()?))).collect();
         }
@@ -43,10 +51,8 @@ impl TableImage {
 
     /// The log's records, and for each of its files the length that they take.
     pub(crate) fn replay(&self) -> Result<(Replay, Vec<usize>)> {
-        let mut replay = Replay::starting_at(self.manifest.first_wal_seq);
-        let read = |(number, bytes): &(u64, Vec<u8>)| {
-            replay.read(&TableFile::Wal(*number).path(&self.folder), bytes, &self.manifest.schema)
-        };
+        let mut replay = Replay::starting_at(self.manifest.first_wal_seq, &self.manifest.schema);
+        let read = |(number, bytes): &(u64, Vec<u8>)| replay.read(&TableFile::Wal(*number).path(&self.folder), bytes);
         let lengths = self.log.iter().map(read).collect::<Result<_>>()?;
         Ok((replay, lengths))
     }

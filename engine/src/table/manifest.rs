@@ -6,11 +6,12 @@ use std::sync::Arc;
 use grainlog_index::Damage;
 
 use super::files::TableFile;
+use super::key_files::KeyFiles;
 use super::marks::Marks;
 use crate::error::WriteFailure;
 use crate::part::{Part, PartId};
 use crate::segment::Segment;
-use crate::stored::{self, Stored, v1};
+use crate::stored::{self, v2};
 use crate::{Error, Mark, Platform, Result, TableSchema, TimeSpan};
 
 pub(crate) const MANIFEST_FILE: &str = "manifest";
@@ -18,7 +19,9 @@ pub(crate) const MANIFEST_FILE: &str = "manifest";
 /// Replaced whole and atomically, so a part and the end of the log that it covers are published together.
 #[derive(Clone)]
 pub(super) struct Manifest {
+    /// As it is on the disk. The table's own may have more keys, or wider ones.
     pub(super) schema: Arc<TableSchema>,
+    pub(super) key_files: KeyFiles,
     pub(super) parts: Vec<ListedPart>,
     /// The parts hold every row of the log files before this one.
     pub(super) first_wal: u64,
@@ -48,60 +51,63 @@ impl ListedPart {
 }
 
 impl Manifest {
-    pub(super) fn store(&self, platform: &Platform, folder: &Path) -> Result<(), WriteFailure> {
-        stored::store(platform, folder, MANIFEST_FILE, self)
+    pub(super) fn of_empty_table(schema: Arc<TableSchema>) -> Self {
+        let (key_files, parts, marks) = Default::default();
+        Self { schema, key_files, parts, first_wal: 1, first_wal_seq: 0, marks }
+    }
+
+    pub(super) fn load(platform: &Platform, folder: &Path) -> Result<Self> {
+        let file = stored::read(platform, &folder.join(MANIFEST_FILE))?;
+        Self::parse(&file, folder, |keys| stored::read(platform, &keys.path(folder)))
+    }
+
+    /// `read` gives the files of keys that it names.
+    pub(super) fn parse(file: &[u8], folder: &Path, read: impl FnMut(TableFile) -> Result<Vec<u8>>) -> Result<Self> {
+        let path = folder.join(MANIFEST_FILE);
+        let v2::Manifest { schema, key_files, parts, first_wal, first_wal_seq, marks } = stored::parse(file, &path)?;
+        let (key_files, keys) = KeyFiles::read(key_files, folder, read)?;
+        let schema = Arc::new(TableSchema::from_stored(schema, keys).map_err(Error::damaged(&path))?);
+        let marks = Marks(Arc::new(marks.into_iter().map(|v2::Mark { key, value }| Mark { key, value }).collect()));
+        let parts = parts.into_iter().map(ListedPart::from).collect();
+        Ok(Self { schema, key_files, parts, first_wal, first_wal_seq, marks })
+    }
+
+    /// Writes the keys in which the schema differs from `stored`, the one on the disk, and then the manifest that
+    /// names them. Returns the manifest as it then is.
+    pub(super) fn store(&self, stored: &TableSchema, platform: &Platform, folder: &Path) -> Result<Self, WriteFailure> {
+        let key_files = self.key_files.update(stored, &self.schema, platform, folder).map_err(WriteFailure::Undone)?;
+        let updated = Self { key_files, ..self.clone() };
+        let outcome = stored::store(platform, folder, MANIFEST_FILE, &v2::Manifest::from(&updated));
+        match outcome {
+            Ok(()) => self.key_files.discard_all_but(&updated.key_files, platform, folder),
+            Err(WriteFailure::Undone(_)) => updated.key_files.discard_all_but(&self.key_files, platform, folder),
+            Err(WriteFailure::InDoubt(_)) => {}
+        }
+        outcome.map(|()| updated)
     }
 }
 
-impl Stored for Manifest {
-    type V1 = v1::Manifest;
-
-    fn to_v1(&self) -> Self::V1 {
-        let Self { schema, parts, first_wal, first_wal_seq, marks: Marks(marks) } = self;
-        v1::Manifest {
-            schema: schema.to_v1(),
-            parts: parts.to_v1(),
+impl From<&Manifest> for v2::Manifest {
+    fn from(Manifest { schema, key_files, parts, first_wal, first_wal_seq, marks: Marks(marks) }: &Manifest) -> Self {
+        Self {
+            schema: schema.to_stored(),
+            key_files: key_files.to_stored(),
+            parts: parts.iter().map(Into::into).collect(),
             first_wal: *first_wal,
             first_wal_seq: *first_wal_seq,
-            marks: marks.iter().map(|mark| v1::Mark { key: mark.key, value: mark.value.clone() }).collect(),
+            marks: marks.iter().map(|mark| v2::Mark { key: mark.key, value: mark.value.clone() }).collect(),
         }
     }
+}
 
-    fn from_v1(stored: Self::V1) -> Result<Self, Damage> {
-        let marks = stored.marks.into_iter().map(|v1::Mark { key, value }| Mark { key, value });
-        Ok(Self {
-            schema: Arc::new(Stored::from_v1(stored.schema)?),
-            parts: Stored::from_v1(stored.parts)?,
-            first_wal: stored.first_wal,
-            first_wal_seq: stored.first_wal_seq,
-            marks: Marks(Arc::new(marks.collect())),
-        })
+impl From<&ListedPart> for v2::ListedPart {
+    fn from(&ListedPart { id: PartId(id), rows, times }: &ListedPart) -> Self {
+        Self { id, rows, times: times.map(|TimeSpan { first, last }| v2::TimeSpan { first, last }) }
     }
 }
 
-impl Stored for ListedPart {
-    type V1 = v1::ListedPart;
-
-    fn to_v1(&self) -> Self::V1 {
-        let Self { id: PartId(id), rows, times } = *self;
-        v1::ListedPart { id, rows, times: times.map(|TimeSpan { first, last }| v1::TimeSpan { first, last }) }
-    }
-
-    fn from_v1(stored: Self::V1) -> Result<Self, Damage> {
-        let times = stored.times.map(|v1::TimeSpan { first, last }| TimeSpan { first, last });
-        Ok(Self { id: PartId(stored.id), rows: stored.rows, times })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn version_1_keeps_its_bytes() {
-        crate::stored::fixture::assert_written_as_in_v1::<super::Manifest>(&[
-            "data/tables/1/manifest",
-            "data/tables/2/manifest",
-            "data/tables/3/manifest",
-            "data/tables/4/manifest",
-        ]);
+impl From<v2::ListedPart> for ListedPart {
+    fn from(v2::ListedPart { id, rows, times }: v2::ListedPart) -> Self {
+        Self { id: PartId(id), rows, times: times.map(|v2::TimeSpan { first, last }| TimeSpan { first, last }) }
     }
 }

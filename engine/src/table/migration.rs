@@ -47,8 +47,18 @@ impl Migration {
 
     /// Whether rows that are stored with these columns must be written again.
     pub(super) fn affects(&self, mut stored: impl Iterator<Item = ColumnId>) -> bool {
-        let indexes = |schema: &TableSchema, id| schema.column(id).map(|column| column.indexes.clone());
-        self.transform.is_some() || stored.any(|id| indexes(&self.before, id) != indexes(&self.after, id))
+        self.transform.is_some()
+            || stored.any(|id| {
+                self.before.column(id).map(|old| &old.indexes) != self.after.column(id).map(|new| &new.indexes)
+            })
+    }
+
+    /// Whether it reads or changes a key, or makes anything depend on it. Such a key must keep its type meanwhile.
+    pub(super) fn involves(&self, key: &ColumnSchema) -> bool {
+        self.transform.as_ref().is_some_and(|transform| transform.inputs().contains(&key.id))
+            || !self.keeps(key.id) && self.before.column(key.id).is_some()
+            || self.before.column(key.id) != self.after.column(key.id)
+            || self.after.depends_on(key)
     }
 
     /// The transform's outputs for some rows, whose columns `read` gives.
@@ -85,16 +95,19 @@ impl Migration {
         Ok(())
     }
 
-    /// Takes in the columns that writers have added since the migration began.
+    /// Takes in the columns that writers have added or widened since the migration began.
     pub(super) fn rebase(&mut self, current: &Arc<TableSchema>) -> Result<()> {
         let after = Arc::make_mut(&mut self.after);
-        for added in current.columns.iter().filter(|column| self.before.column(column.id).is_none()) {
-            if after.columns.iter().any(|column| column.name == added.name) {
-                return Err(Error::Invalid(format!("A writer has meanwhile added a column `{}`", added.name)));
+        for column in current.columns.iter() {
+            match self.before.column(column.id) {
+                Some(known) if known.ty == column.ty => {}
+                Some(_) => after.widen(column.id, &column.ty),
+                None if after.column_named(&column.name).is_none() => after.push(column.clone()),
+                None => return Err(Error::Invalid(format!("A writer has meanwhile added a column `{}`", column.name))),
             }
-            after.columns.push(added.clone());
         }
-        after.next_column = current.next_column;
+        (after.next_column, after.generation) = (current.next_column, current.generation + 1);
+        after.record_main_columns();
         self.before = current.clone();
         self.after.validate()
     }
@@ -102,7 +115,7 @@ impl Migration {
     pub(super) fn validate(&self) -> Result<()> {
         let Self { before, after, .. } = self;
         let refuse = |column: &ColumnSchema, why| Err(Error::Invalid(format!("Column `{}` {why}", column.name)));
-        for column in &before.columns {
+        for column in before.columns.iter() {
             let is_retyped = after.column(column.id).is_some_and(|new| {
                 new.ty.base() != column.ty.base() || new.ty.is_nullable() != column.ty.is_nullable()
             });

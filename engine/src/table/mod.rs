@@ -11,8 +11,11 @@ mod evict;
 mod expiry;
 mod files;
 mod flush;
+mod history;
 mod image;
 mod interleave;
+mod key_files;
+mod keys;
 mod manifest;
 mod marks;
 mod merge;
@@ -25,6 +28,7 @@ mod recovery;
 mod replace;
 mod rewrite;
 mod sort;
+mod widening;
 mod write;
 
 use std::fmt;
@@ -44,8 +48,8 @@ pub(crate) use recovery::TableContext;
 pub use write::{Appended, Ticket};
 
 use self::budget::Account;
+use self::history::SchemaHistory;
 use self::manifest::Manifest;
-use self::migration::Migration;
 use self::write::Log;
 use crate::disk::Disk;
 use crate::error::WriteFailure;
@@ -75,15 +79,16 @@ pub struct Table {
     unflushed: Account,
     /// Held by whatever replaces parts.
     merging: Mutex<()>,
-    /// Held while a write enters the log. It has every migration since the table was opened, in order, so a write that
-    /// was made for a schema of generation `n` goes through those from position `n` on.
-    admitting: Mutex<Vec<Migration>>,
+    /// Held while a write enters the log, and while the schema changes.
+    admitting: Mutex<SchemaHistory>,
     /// Held for the whole of a flush.
     flushing: Mutex<()>,
     /// Held across an fsync of the log. A writer that has waited for it either finds its rows synced, or does one
     /// fsync for everyone who has appended since.
     syncing: Mutex<()>,
     manifest: Mutex<Manifest>,
+    /// The manifest's schema, for writers, who must not wait while a manifest is stored.
+    stored_schema: RwLock<Arc<TableSchema>>,
     log: Mutex<Log>,
     version: RwLock<Arc<Version>>,
     /// Every row with a lower `_seq` is synced and visible.

@@ -9,7 +9,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::admit::PART_BYTES_PER_LOG_BYTE;
 use super::files::TableFile;
-use super::manifest::{MANIFEST_FILE, Manifest};
+use super::manifest::Manifest;
 use super::write::Log;
 use super::{Table, TableName, UnflushedBudget, Version};
 use crate::disk::Disk;
@@ -18,7 +18,7 @@ use crate::memtable::{self, Chunk};
 use crate::part::PartId;
 use crate::throttle::Throttle;
 use crate::wal::{Replay, Replayed};
-use crate::{Error, Platform, Result, TableSchema, stored};
+use crate::{Error, Platform, Result, TableSchema};
 
 /// What a table is given by its data folder: a name, a subfolder, and what all tables share.
 pub(crate) struct TableContext {
@@ -40,37 +40,39 @@ impl Table {
     pub(crate) fn create(context: TableContext, mut schema: TableSchema) -> Result<Arc<Self>> {
         let TableContext { platform, folder, .. } = &context;
         schema.generation = 0;
+        schema.record_main_columns();
         platform.create_folder(folder)?;
-        let (parts, marks) = Default::default();
-        let manifest = Manifest { schema: Arc::new(schema), parts, first_wal: 1, first_wal_seq: 0, marks };
-        manifest.store(platform, folder).map_err(WriteFailure::into_error)?;
+        let manifest = Manifest::of_empty_table(Arc::new(schema));
+        let manifest = manifest.store(&TableSchema::default(), platform, folder).map_err(WriteFailure::into_error)?;
         Self::recover(context, manifest, Gaps::Refused)
     }
 
     pub(crate) fn open(context: TableContext) -> Result<Arc<Self>> {
         // The last process may have died before it synced the manifest by which this one is about to remove files.
         context.platform.sync(&context.folder)?;
-        let manifest = stored::load(&context.platform, &context.folder.join(MANIFEST_FILE))?;
+        let manifest = Manifest::load(&context.platform, &context.folder)?;
         Self::recover(context, manifest, Gaps::Refused)
     }
 
     /// Gives up some parts, and whatever the log has lost. The log's whole records go to new parts.
     pub(crate) fn salvage(context: TableContext, lost: &[PartId]) -> Result<()> {
-        let mut manifest: Manifest = stored::load(&context.platform, &context.folder.join(MANIFEST_FILE))?;
+        let mut manifest = Manifest::load(&context.platform, &context.folder)?;
         manifest.parts.retain(|part| !lost.contains(&part.id));
-        manifest.store(&context.platform, &context.folder).map_err(WriteFailure::into_error)?;
+        // All keys are written anew, which mends a file that has lost one of its copies.
+        manifest.key_files.forget();
+        let stored = manifest.store(&TableSchema::default(), &context.platform, &context.folder);
+        let manifest = stored.map_err(WriteFailure::into_error)?;
         Self::recover(context, manifest, Gaps::Skipped)?.flush()
     }
 
     fn recover(context: TableContext, manifest: Manifest, gaps: Gaps) -> Result<Arc<Self>> {
         let TableContext { platform, disk, budget, folder, name } = context;
-        let schema = manifest.schema.clone();
         let listed: BTreeSet<_> = manifest.parts.iter().map(|part| part.id).collect();
         let parts = manifest.parts.iter().map(|part| part.open(&platform, &folder).map(Arc::new));
-        let mut version = Version::of_parts(schema.clone(), parts.collect::<Result<Vec<_>>>()?);
+        let parts = parts.collect::<Result<Vec<_>>>()?;
 
         let (mut next_wal, mut next_part, mut log_bytes) = (manifest.first_wal, 1, 0);
-        let (mut replay, mut torn) = (Replay::starting_at(manifest.first_wal_seq), Vec::new());
+        let (mut replay, mut torn) = (Replay::starting_at(manifest.first_wal_seq, &manifest.schema), Vec::new());
         for file in TableFile::list(&platform, &folder)? {
             let path = file.path(&folder);
             match file {
@@ -80,10 +82,11 @@ impl Table {
                     platform.sync(&path)?;
                     let mut bytes = platform.read(&path)?;
                     log_bytes += bytes.len() as u64;
-                    let rest = bytes.split_off(replay.read(&path, &bytes, &schema)?);
+                    let rest = bytes.split_off(replay.read(&path, &bytes)?);
                     torn.extend((!rest.is_empty()).then_some((TableFile::Torn(number), rest)));
                 }
-                TableFile::Wal(_) => platform.discard(&path),
+                TableFile::Keys(number) if manifest.key_files.lists(number) => {}
+                TableFile::Keys(_) | TableFile::Wal(_) => platform.discard(&path),
                 TableFile::Torn(_) => {}
                 TableFile::Part(id) => {
                     next_part = id.0 + 1;
@@ -105,6 +108,8 @@ impl Table {
                 next_seq
             }
         };
+        let schema = replay.schema();
+        let mut version = Version::of_parts(schema.clone(), parts);
         let (marks, receipts) = manifest.marks.clone().split();
         let mut later_marks = Vec::from_iter(receipts);
         for Replayed { mut first_seq, write, mark } in replay.records {
@@ -127,6 +132,7 @@ impl Table {
             admitting: Mutex::default(),
             flushing: Mutex::new(()),
             syncing: Mutex::new(()),
+            stored_schema: RwLock::new(manifest.schema.clone()),
             manifest: Mutex::new(manifest),
             log: Mutex::new(log),
             version: RwLock::new(Arc::new(version)),

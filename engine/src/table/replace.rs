@@ -56,7 +56,8 @@ impl Table {
         Ok(rows_in(parts))
     }
 
-    /// As [`Self::replace_parts`], together with a change to the schema or to where the log starts.
+    /// As [`Self::replace_parts`], together with a change to the schema or to where the log starts. To change the
+    /// schema, hold `admitting`.
     pub(super) fn change_parts(
         &self,
         old: &[Arc<Part>],
@@ -72,7 +73,9 @@ impl Table {
         let old: BTreeSet<_> = old.iter().map(|part| part.id).collect();
         let mut manifest = self.manifest.lock();
         self.check_writable()?;
-        let mut changed = manifest.clone();
+        // A new part may have any key that the table has by now.
+        let current = self.schema();
+        let mut changed = Manifest { schema: current.clone(), ..manifest.clone() };
         change(&mut changed)?;
         changed.parts.retain(|part| !old.contains(&part.id));
         for part in &new.parts {
@@ -80,18 +83,21 @@ impl Table {
             changed.parts.push(ListedPart { id: part.id, rows: part.rows(), times });
         }
 
-        let store = || changed.store(&self.platform, &self.folder);
+        let store = || changed.store(&manifest.schema, &self.platform, &self.folder);
         let stored = if only_drops { self.disk.drop_reserve.spend_on(store) } else { store() };
         if let Err(WriteFailure::Undone(error)) = stored {
             return Err(error);
         }
         // From here on the disk may hold the new manifest, so its files must stay.
         let new = std::mem::take(&mut new.parts);
-        stored.map_err(|failure| self.fail_if_in_doubt(failure))?;
+        let changed = stored.map_err(|failure| self.fail_if_in_doubt(failure))?;
         let covered = manifest.first_wal..changed.first_wal;
+        *self.stored_schema.write() = changed.schema.clone();
         *manifest = changed;
         self.publish(|version| {
-            version.schema = manifest.schema.clone();
+            if !Arc::ptr_eq(&manifest.schema, &current) {
+                version.schema = manifest.schema.clone();
+            }
             version.parts.retain(|part| !old.contains(&part.id));
             version.add_parts(new);
             if !covered.is_empty() {

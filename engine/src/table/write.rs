@@ -46,7 +46,7 @@ pub(super) struct Log {
     /// after a failed fsync the kernel's cache can show records that the disk will never get.
     pub(super) is_inherited: bool,
     /// In the file, and not yet synced or visible.
-    unsynced: Vec<Arc<Chunk>>,
+    pub(super) unsynced: Vec<Arc<Chunk>>,
     /// The memory of the rows that no flush has begun on.
     pub(super) fresh_bytes: usize,
     /// When the first of those rows came.
@@ -100,7 +100,7 @@ impl Log {
 
 impl Admitted<'_> {
     /// Writes the rows to the log as one record, so a crash keeps all of them or none. Rows that were made for an
-    /// earlier schema go through each migration since, just as if they had been stored before it.
+    /// earlier schema go through each change since, just as if they had been stored before it.
     pub fn append(self) -> Result<Appended> {
         let Self { table, schema, mut rows, once, mark, record, expired_rows } = self;
         // The commit of a repeat must wait for the write that it repeats.
@@ -108,10 +108,9 @@ impl Admitted<'_> {
         let Some((mut record, mut claim)) = record else { return nothing(&table.log.lock()) };
         let claimed_for_record = record.len();
 
-        let migrations = table.admitting.lock();
-        for missed in migrations.iter().skip(schema.generation) {
-            rows.iter_mut().try_for_each(|rows| missed.convert(rows))?;
-            record = Record::new(&rows, mark.as_ref());
+        let history = table.admitting.lock();
+        if table.bring_up_to_date(&history, schema, &mut rows)? {
+            record = table.record(&table.schema(), &rows, mark.as_ref())?;
         }
         let log = &mut *table.log.lock();
         table.check_writable()?;

@@ -10,6 +10,7 @@
 //! A crash can tear any record that was not yet synced, and keep later ones. So each header says which rows were synced
 //! when it was written: those before its "synced _seq". To miss one of them is damage, and any other may be torn.
 
+mod keys;
 mod replay;
 
 use std::path::{Path, PathBuf};
@@ -18,6 +19,7 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use grainlog_index::{ByteReader, ColumnId, Damage, Domain, put_varint};
 
+pub(crate) use self::keys::LoggedKeys;
 pub(crate) use self::replay::{Replay, Replayed};
 use crate::codec::words::{self, Words};
 use crate::codec::{self, NullMask};
@@ -38,13 +40,14 @@ pub(crate) struct Record {
 }
 
 impl Record {
-    pub(crate) fn new(write: &[Rows], mark: Option<&Mark>) -> Self {
+    pub(crate) fn new(keys: &LoggedKeys, write: &[Rows], mark: Option<&Mark>) -> Self {
         let columns = write.iter().flat_map(|rows| &rows.columns);
         // With room for all that frames the values, as a buffer that has to grow is held twice for a moment.
         let framed = columns.map(|(_, column)| column.bytes_in(0..column.len()) + column.len() / 8 + FRAMING_BYTES);
         let mark_bytes = mark.map_or(0, |mark| mark.value.len() + FRAMING_BYTES);
-        let mut bytes = Vec::with_capacity(HEADER_BYTES + framed.sum::<usize>() + mark_bytes);
+        let mut bytes = Vec::with_capacity(HEADER_BYTES + keys.bytes().len() + framed.sum::<usize>() + mark_bytes);
         bytes.resize(HEADER_BYTES, 0);
+        bytes.extend(keys.bytes());
         for rows in write {
             put_varint(&mut bytes, rows.len.into());
             put_varint(&mut bytes, rows.columns.len() as u64);
@@ -137,7 +140,7 @@ impl WalFile {
         if self.recorded_synced_seq.load(SeqCst) == synced_seq {
             return Ok(());
         }
-        self.append(&mut Record::new(&[], None), next_seq, synced_seq)
+        self.append(&mut Record::new(&LoggedKeys::default(), &[], None), next_seq, synced_seq)
     }
 
     pub(crate) fn sync(&self) -> Result<()> {

@@ -1,9 +1,11 @@
 //! Reading a table's log back, and telling a torn end from damage.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use grainlog_index::Damage;
 
+use super::keys::ReplayedSchema;
 use super::{HEADER_BYTES, Header, MAGIC, decode_payload};
 use crate::memtable::Rows;
 use crate::{Error, Mark, Result, TableSchema};
@@ -23,6 +25,7 @@ pub(crate) struct Replay {
     /// The `_seq` with which `records` end.
     pub(crate) next_seq: u64,
     synced_seq: u64,
+    schema: ReplayedSchema,
     /// The first place after `records` at which something else was found.
     flaw: Option<(PathBuf, Damage)>,
 }
@@ -34,12 +37,18 @@ impl Replayed {
 }
 
 impl Replay {
-    pub(crate) fn starting_at(first_seq: u64) -> Self {
-        Self { records: Vec::new(), stranded: Vec::new(), next_seq: first_seq, synced_seq: first_seq, flaw: None }
+    pub(crate) fn starting_at(first_seq: u64, stored: &Arc<TableSchema>) -> Self {
+        let (records, stranded, schema) = (Vec::new(), Vec::new(), ReplayedSchema::new(stored));
+        Self { records, stranded, next_seq: first_seq, synced_seq: first_seq, schema, flaw: None }
+    }
+
+    /// The stored schema, with the keys that the records have added or widened.
+    pub(crate) fn schema(&self) -> Arc<TableSchema> {
+        self.schema.finish()
     }
 
     /// Takes in the log's next file, and returns where the last of its `records` ends.
-    pub(crate) fn read(&mut self, path: &Path, bytes: &[u8], schema: &TableSchema) -> Result<usize> {
+    pub(crate) fn read(&mut self, path: &Path, bytes: &[u8]) -> Result<usize> {
         let (mut offset, mut sound_len) = (0, 0);
         while offset < bytes.len() {
             let mut flaw = Damage("a record that was synced does not match its checksum");
@@ -49,7 +58,9 @@ impl Replay {
                 let payload = rest.get(..header.payload_len as usize).unwrap_or(rest);
                 offset += HEADER_BYTES + payload.len();
                 if payload.len() as u64 == header.payload_len && crc32fast::hash(payload) == header.payload_checksum {
-                    let record = decode_payload(header.first_seq, payload, schema).map_err(Error::damaged(path))?;
+                    let rows = self.schema.take_keys(payload).map_err(Error::damaged(path))?;
+                    let record =
+                        decode_payload(header.first_seq, rows, &self.schema.current).map_err(Error::damaged(path))?;
                     if record.first_seq == self.next_seq {
                         self.next_seq += record.rows();
                         self.records.push(record);

@@ -6,6 +6,7 @@
 mod damage;
 mod forged;
 mod grouping;
+mod keys;
 mod lifecycle;
 mod marks;
 mod model;

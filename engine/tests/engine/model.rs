@@ -127,7 +127,7 @@ pub(crate) fn everything(table: &Table) -> ReadRequest {
 }
 
 pub(crate) fn batch(schema: &TableSchema, rows: &[Row]) -> Batch {
-    let columns = &schema.columns[..rows[0].len()];
+    let columns = schema.columns.iter().take(rows[0].len()).collect::<Vec<_>>();
     let arrays = columns.iter().enumerate().map(|(position, column)| {
         macro_rules! collect {
             ($array:ty, $variant:ident) => {{

@@ -15,6 +15,11 @@ const NUMBER: ColumnId = ColumnId(2);
 const MESSAGE: ColumnId = ColumnId(3);
 
 /// Two parts, and rows in memory.
+fn drop_last_column(schema: &mut TableSchema) -> grainlog_types::Result<Option<Box<dyn Transform>>> {
+    schema.remove_column(schema.columns[schema.columns.len() - 1].id);
+    Ok(None)
+}
+
 fn stored(schema: TableSchema) -> Model {
     let mut model = Model::new(schema);
     for start in [0, 500, 1000] {
@@ -64,7 +69,7 @@ impl Transform for NumberToText {
 
 fn retype(model: &Model, unlucky: i64) -> Result<(), Error> {
     model.table.migrate(&Arc::default(), |schema| {
-        schema.columns[1].ty = "Nullable(String)".parse().unwrap();
+        schema.change_column(ColumnId(2), |column| column.ty = "Nullable(String)".parse().unwrap());
         Ok(Some(Box::new(NumberToText(unlucky))))
     })
 }
@@ -97,7 +102,7 @@ fn what_is_deleted_leaves_every_file() {
     let removals: [fn(&Model); 3] = [
         |model| assert!(delete(model, refused()) > 0),
         |model| assert!(model.table.truncate().unwrap() > 0),
-        |model| model.table.migrate(&Arc::default(), |schema| Ok(schema.columns.pop().and(None))).unwrap(),
+        |model| model.table.migrate(&Arc::default(), drop_last_column).unwrap(),
     ];
     for remove in removals {
         let mut model = stored(model::log_schema(8));
@@ -151,7 +156,7 @@ fn a_migration_that_fails_or_is_cancelled_changes_nothing() {
     assert!(matches!(retype(&model, in_the_last_part), Err(Error::Condition(_))));
     let progress = Arc::new(ReadProgress::default());
     progress.cancel();
-    let cancelled = model.table.migrate(&progress, |schema| Ok(schema.columns.pop().and(None)));
+    let cancelled = model.table.migrate(&progress, drop_last_column);
     assert!(matches!(cancelled, Err(Error::Cancelled)));
     assert_eq!(files(&model.table_folder(), "part").len(), 3);
     model.verify();
@@ -161,8 +166,8 @@ fn a_migration_that_fails_or_is_cancelled_changes_nothing() {
 fn a_migration_may_not_change_what_stored_rows_mean() {
     let model = stored(model::log_schema(7));
     let changes: [fn(&mut TableSchema); 3] = [
-        |schema| drop(schema.columns.remove(0)),
-        |schema| schema.columns[1].ty = "Float64".parse().unwrap(),
+        |schema| schema.remove_column(ColumnId(1)),
+        |schema| schema.change_column(ColumnId(2), |column| column.ty = "Float64".parse().unwrap()),
         |schema| schema.order_by.clear(),
     ];
     for change in changes {
@@ -186,7 +191,7 @@ fn an_added_index_reaches_stored_parts_and_an_added_column_leaves_them_alone() {
     assert_eq!(files(&model.table_folder(), "part"), parts);
 
     let add_index = |schema: &mut TableSchema| {
-        schema.columns[2].indexes.push(IndexKind::Token);
+        schema.change_column(ColumnId(3), |column| column.indexes.push(IndexKind::Token));
         Ok(None)
     };
     model.table.migrate(&Arc::default(), add_index).unwrap();

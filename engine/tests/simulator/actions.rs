@@ -132,7 +132,7 @@ impl Subject {
                 return change(&|content| Content { noted: content.noted.or(Some(0)), ..content }, added);
             }
             Action::DropColumn if rows::has_note(&schema) => {
-                let dropped = table.migrate(&Arc::default(), |schema| Ok(schema.columns.pop().and(None)));
+                let dropped = table.migrate(&Arc::default(), rows::drop_note);
                 change(&|content| Content { noted: None, ..content }, dropped)?;
             }
             Action::Retype => {

@@ -53,6 +53,11 @@ pub(crate) fn add_note(schema: &mut TableSchema) {
     schema.add_column(NOTE, ColumnType::String.nullable(), ColumnRole::Plain, Vec::new());
 }
 
+pub(crate) fn drop_note(schema: &mut TableSchema) -> grainlog_types::Result<Option<Box<dyn Transform>>> {
+    schema.remove_column(schema.column_named(NOTE).unwrap().id);
+    Ok(None)
+}
+
 pub(crate) fn amount_is_text(schema: &TableSchema) -> bool {
     schema.column(AMOUNT).unwrap().ty == ColumnType::String
 }
@@ -64,8 +69,8 @@ pub(crate) struct Retype {
 
 impl Retype {
     pub(crate) fn change(self, schema: &mut TableSchema) -> Box<dyn Transform> {
-        let amount = schema.columns.iter_mut().find(|column| column.id == AMOUNT).unwrap();
-        amount.ty = if self.to_text { ColumnType::String } else { ColumnType::Int64 };
+        let ty = if self.to_text { ColumnType::String } else { ColumnType::Int64 };
+        schema.change_column(AMOUNT, |amount| amount.ty = ty);
         Box::new(self)
     }
 }

@@ -43,7 +43,7 @@ impl Source {
     pub(super) fn column(&self, name: &str) -> Option<Expr> {
         match &self.columns {
             SourceColumns::Table { schema, id, has_seq } => {
-                let named = visible_columns(schema).find(|column| column.name == name).map(|column| column.id);
+                let named = schema.column_named(name).map(|column| column.id);
                 let column = named.or((*has_seq && name == SEQ_NAME).then_some(ColumnId::SEQ))?;
                 Some(column_expr(schema, *id, column))
             }

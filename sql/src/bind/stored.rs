@@ -33,7 +33,7 @@ pub(crate) fn bind_table_expression(text: &str, schema: &Arc<TableSchema>) -> Re
 /// The expressions whose values a column is sure to hold, so that a query may read the column in their place.
 pub(crate) fn stored_expressions(schema: &Arc<TableSchema>) -> Result<Vec<(Expr, ColumnId)>> {
     let mut stored = Vec::new();
-    for column in &schema.columns {
+    for column in schema.declared_columns() {
         let (ColumnRole::Materialized(text) | ColumnRole::Hidden(text)) = &column.role else { continue };
         let bound = bind_table_expression(text, schema)?;
         let ty = bound.expr.ty();

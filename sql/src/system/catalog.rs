@@ -57,7 +57,7 @@ pub(super) fn tables(database: Option<&Database>) -> Result<Contents> {
                 rows: Some(snapshot.rows()),
                 // A damaged part must not keep every table from being listed. `system.parts` reports it.
                 bytes: snapshot.parts().ok().map(|parts| parts.iter().map(|part| part.bytes_on_disk).sum()),
-                main_columns: snapshot.schema().main_columns(),
+                main_columns: snapshot.schema().main_columns().clone(),
             },
             None => Details::default(),
         };

@@ -87,7 +87,7 @@ fn declared_columns(create: &CreateTable) -> Result<TableSchema> {
 }
 
 pub(super) fn refuse_taken_name(schema: &TableSchema, name: &str) -> Result<()> {
-    if name == SEQ_NAME || schema.columns.iter().any(|column| column.name == name) {
+    if name == SEQ_NAME || schema.column_named(name).is_some() {
         return Err(Error::new(ErrorCode::DuplicateColumn, format!("The table already has a column `{name}`")));
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use grainlog_engine::{ColumnRole, TableSchema};
+use grainlog_engine::TableSchema;
 use grainlog_types::Result;
 
 use super::Definition;
@@ -15,7 +15,8 @@ pub(super) fn obey_definition(schema: &mut Arc<TableSchema>, definition: &Defini
     declare_ttl(schema, definition)?;
     let schema = Arc::make_mut(schema);
     used.extend(schema.partition_by.iter().chain(&schema.order_by).copied().chain(schema.ttl.map(|ttl| ttl.column)));
-    schema.columns.retain(|column| !matches!(column.role, ColumnRole::Hidden(_)) || used.contains(&column.id));
+    let unused = schema.declared_columns().filter(|column| column.is_hidden() && !used.contains(&column.id));
+    unused.map(|column| column.id).collect::<Vec<_>>().into_iter().for_each(|id| schema.remove_column(id));
     schema.definition = definition.to_stored()?;
     Ok(())
 }

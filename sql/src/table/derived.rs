@@ -37,7 +37,7 @@ impl DerivedColumns {
     /// Binding fixes the value of `now()`, so it is done for each write.
     pub(crate) fn bind(schema: &Arc<TableSchema>) -> Result<Self> {
         let mut waiting = Vec::new();
-        for column in &schema.columns {
+        for column in schema.declared_columns() {
             let Some(text) = expression_text(&column.role) else { continue };
             let in_column = |error| about_column(&column.name, error);
             let expr = bind_table_expression(text, schema).map_err(in_column)?.expr;

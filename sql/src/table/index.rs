@@ -16,8 +16,9 @@ const DEFAULT_FALSE_POSITIVE_RATE: f64 = 0.025;
 
 /// Makes these the schema's only declared indexes. Gives the columns that they are on.
 pub(super) fn declare_indexes(schema: &mut Arc<TableSchema>, indexes: &[IndexDeclaration]) -> Result<Vec<ColumnId>> {
-    for column in &mut Arc::make_mut(schema).columns {
-        column.indexes.retain(|kind| *kind == IndexKind::Automatic);
+    let is_automatic = |kind: &IndexKind| *kind == IndexKind::Automatic;
+    for column in schema.clone().columns.iter().filter(|column| !column.indexes.iter().all(is_automatic)) {
+        Arc::make_mut(schema).change_column(column.id, |column| column.indexes.retain(is_automatic));
     }
     let mut indexed = Vec::new();
     for (position, index) in indexes.iter().enumerate() {
@@ -31,10 +32,9 @@ pub(super) fn declare_indexes(schema: &mut Arc<TableSchema>, indexes: &[IndexDec
                 Some(id) => id,
                 None => column_holding(schema, &expr, text)?,
             };
-            let column = Arc::make_mut(schema).columns.iter_mut().find(|column| column.id == id);
-            if let Some((column, kind)) = column.zip(kind).filter(|(column, kind)| !column.indexes.contains(kind)) {
-                column.indexes.push(kind);
-            }
+            Arc::make_mut(schema).change_column(id, |column| {
+                column.indexes.extend(kind.filter(|kind| !column.indexes.contains(kind)));
+            });
             indexed.push(id);
         }
     }

@@ -1,8 +1,6 @@
 //! The table writer as the `ingest` crate sees it: tables and columns are made as rows need them.
 
-use std::collections::HashSet;
-
-use grainlog_engine::{self as engine, ColumnRole, IndexKind, TableSchema};
+use grainlog_engine::{self as engine, ColumnRole};
 use grainlog_ingest::{Batch, Catalog, Column, FailedRow, Fill, HoldingCatalog, Rejection};
 use grainlog_types::text::{Style, ValueWriter};
 use grainlog_types::{ColumnType, Field, Result};
@@ -16,8 +14,7 @@ impl HoldingCatalog for OpenWrite {
     fn table(&mut self, name: &str, wanted: &[Field]) -> Result<TableVersion> {
         loop {
             let table = self.writer.log_table(&self.database, name)?;
-            let schema =
-                if wanted.is_empty() { Ok(table.schema()) } else { table.alter(|schema| add_columns(schema, wanted)) };
+            let schema = if wanted.is_empty() { Ok(table.schema()) } else { table.add_keys(wanted) };
             match schema {
                 // It was dropped just now, so the next turn makes it again.
                 Err(engine::Error::UnknownTable { .. }) => {}
@@ -109,14 +106,6 @@ impl Catalog for RowStream {
 
     fn flush_rejected(&mut self) -> Result<()> {
         self.0.store()
-    }
-}
-
-fn add_columns(schema: &mut TableSchema, wanted: &[Field]) {
-    let mut taken: HashSet<&str> = schema.columns.iter().map(|column| column.name.as_str()).chain([SEQ_NAME]).collect();
-    let missing: Vec<&Field> = wanted.iter().filter(|field| taken.insert(&field.name)).collect();
-    for Field { name, ty } in missing {
-        schema.add_column(name, ty.clone(), ColumnRole::Plain, vec![IndexKind::Automatic]);
     }
 }
 

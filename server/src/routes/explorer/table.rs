@@ -53,7 +53,7 @@ pub(super) fn describe(
 
     let fields_of = |list: &str| read(format!("SELECT {list} FROM {table} LIMIT 0")).map(|rows| rows.fields().to_vec());
     let asterisk = fields_of("*")?;
-    let main = stored.map(|stored| stored.schema().main_columns()).unwrap_or_default();
+    let main = stored.map(|stored| stored.schema().main_columns().clone()).unwrap_or_default();
     let select_list = line_columns(&main, &asterisk);
     let fields = fields_of(&select_list)?;
     let time = main.time.as_deref().map(quote_name);

@@ -19,19 +19,17 @@ use crate::table::derived::expression_text;
 
 impl Draft {
     pub(super) fn has_column(&self, name: &str) -> bool {
-        self.column(name).is_ok()
+        self.schema.column_named(name).is_some()
     }
 
     fn column(&self, name: &str) -> Result<ColumnSchema> {
         let known = || visible_columns(&self.schema);
         let missing = || unknown(ErrorCode::NoSuchColumnInTable, "column", name, known().map(|it| it.name.as_str()));
-        known().find(|column| column.name == name).cloned().ok_or_else(missing)
+        self.schema.column_named(name).cloned().ok_or_else(missing)
     }
 
     fn change(&mut self, id: ColumnId, change: impl FnOnce(&mut ColumnSchema)) {
-        if let Some(column) = Arc::make_mut(&mut self.schema).columns.iter_mut().find(|column| column.id == id) {
-            change(column);
-        }
+        Arc::make_mut(&mut self.schema).change_column(id, change);
     }
 
     /// It is indexed as a column that ingest adds is.
@@ -54,7 +52,7 @@ impl Draft {
             index.key.members.iter().map(|text| (format!("the index `{}`", index.name), text.as_str()))
         });
         let ttl = Some(("the TTL".to_owned(), self.definition.ttl.as_str())).filter(|(_, text)| !text.is_empty());
-        let columns = self.schema.columns.iter().filter_map(|column| match &column.role {
+        let columns = self.schema.declared_columns().filter_map(|column| match &column.role {
             // What is hidden for an index or the TTL is found before this.
             ColumnRole::Hidden(text) => Some(("the table's key or partition".to_owned(), text.as_str())),
             role => Some((format!("the column `{}`", column.name), expression_text(role)?)),
@@ -67,7 +65,7 @@ impl Draft {
         if ordinary_columns(&self.schema).all(|column| column.id == id) {
             return refuse("a table needs at least one column that an INSERT can give");
         }
-        Arc::make_mut(&mut self.schema).columns.retain(|column| column.id != id);
+        Arc::make_mut(&mut self.schema).remove_column(id);
         self.definition.forget_column(name);
         Ok(())
     }
@@ -79,6 +77,9 @@ impl Draft {
         let role = if declared.role == ColumnRole::Plain { old.role.clone() } else { declared.role.clone() };
         limits::check_type(&ty)?;
         self.change(old.id, |column| (column.ty, column.role) = (ty.clone(), role.clone()));
+        if declared.ty.is_some() {
+            self.change(old.id, ColumnSchema::declare);
+        }
         self.annotate(old.id, declared, place)?;
         let is_retyped = ty.base() != old.ty.base() || ty.is_nullable() != old.ty.is_nullable();
         // Queries read a MATERIALIZED column in place of its expression, so the two must never part.
@@ -89,7 +90,7 @@ impl Draft {
         } else {
             return Ok(());
         }
-        let sibling = self.column(&sibling_name(&old.name)).map(|sibling| sibling.id);
+        let sibling = self.schema.column_named(&sibling_name(&old.name)).map(|sibling| sibling.id);
         self.update_readers([old.id].into_iter().chain(sibling).collect())
     }
 
@@ -98,7 +99,7 @@ impl Draft {
         if !self.has_column(&name) && self.misfitting.contains(&old.id) {
             self.push_column(&name, ColumnType::String.nullable(), ColumnRole::Plain)?;
         }
-        let sibling = self.column(&name).ok().filter(|sibling| {
+        let sibling = self.schema.column_named(&name).filter(|sibling| {
             *sibling.ty.base() == ColumnType::String && sibling.ty.is_nullable() && sibling.role == ColumnRole::Plain
         });
         let default = DerivedColumns::bind(&self.schema)?.only(&[old.id]);
@@ -111,7 +112,7 @@ impl Draft {
         let given = changed.len();
         loop {
             let known = changed.len();
-            for column in self.schema.clone().columns.iter() {
+            for column in self.schema.clone().declared_columns() {
                 let (ColumnRole::Materialized(text) | ColumnRole::Hidden(text)) = &column.role else { continue };
                 let bound = bind_table_expression(text, &self.schema)?;
                 if bound.is_repeatable && !changed.contains(&column.id) && self.reads(text, &changed)? {
@@ -139,10 +140,7 @@ impl Draft {
             Some(ColumnPlace::First) => None,
             Some(ColumnPlace::After(name)) => Some(self.column(name)?.id),
         };
-        let columns = &mut Arc::make_mut(&mut self.schema).columns;
-        let moved: Vec<_> = columns.extract_if(.., |column| column.id == id && after != Some(id)).collect();
-        let position = columns.iter().position(|column| Some(column.id) == after).map_or(0, |at| at + 1);
-        columns.splice(position..position, moved);
+        Arc::make_mut(&mut self.schema).move_column(id, after);
         Ok(())
     }
 }

@@ -6,7 +6,7 @@ mod rewrite;
 
 use std::sync::Arc;
 
-use grainlog_engine::{ColumnRole, ReadProgress, Table, TableSchema};
+use grainlog_engine::{ReadProgress, Table, TableSchema};
 use grainlog_index::ColumnId;
 use grainlog_types::Result;
 
@@ -84,7 +84,7 @@ impl Draft {
     fn settle(&mut self) -> Result<()> {
         let before = self.schema.clone();
         obey_definition(&mut self.schema, &self.definition)?;
-        let hidden = self.schema.columns.iter().filter(|column| matches!(column.role, ColumnRole::Hidden(_)));
+        let hidden = self.schema.declared_columns().filter(|column| column.is_hidden());
         let added: Vec<_> = hidden.map(|column| column.id).filter(|&id| before.column(id).is_none()).collect();
         self.derive(&added)
     }

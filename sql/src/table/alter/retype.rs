@@ -10,16 +10,16 @@ use arrow::compute::nullif;
 use grainlog_engine::{Batch, ColumnSchema, ReadOptions, ReadProgress, ReadRequest, Snapshot};
 use grainlog_functions::convert_exactly;
 use grainlog_index::{ColumnId, Predicate};
+use grainlog_types::keys::SPILL_SUFFIX;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use crate::expr::Expr;
-use crate::schema::visible_columns;
 use crate::syntax::ast::{Alteration, ColumnDeclaration};
 use crate::table::derived::{column_of, set_column};
 use crate::table::{DerivedColumns, about_column};
 
 pub(super) fn sibling_name(name: &str) -> String {
-    format!("{name}_str")
+    format!("{name}{SPILL_SUFFIX}")
 }
 
 /// A sibling is added only if a value needs one, and the new schema is fixed before any part is written.
@@ -33,8 +33,8 @@ pub(super) fn columns_with_misfits(
         let Alteration::ModifyColumn { column: ColumnDeclaration { name, ty: Some(ty), .. }, .. } = alteration else {
             continue;
         };
-        let is_retyped = |old: &&ColumnSchema| old.name == *name && old.ty.base() != ty.base();
-        let Some(old) = visible_columns(snapshot.schema()).find(is_retyped) else { continue };
+        let is_retyped = |old: &&ColumnSchema| old.ty.base() != ty.base();
+        let Some(old) = snapshot.schema().column_named(name).filter(is_retyped) else { continue };
         let (columns, predicate, options) = (vec![old.id], Predicate::Constant(Some(true)), ReadOptions::default());
         let request = ReadRequest { columns, predicate, order: Vec::new(), offset: 0, limit: None, options };
         for block in snapshot.read(request, Vec::new(), progress.clone())? {

@@ -1,0 +1,48 @@
+//! The changes to a table's schema since it was opened, for writes that were made before some of them.
+
+use grainlog_index::{ColumnId, Domain};
+
+use super::Table;
+use super::migration::Migration;
+use super::widening::{Misfits, Obstacles};
+use crate::memtable::Rows;
+use crate::{Result, TableSchema};
+
+#[derive(Default)]
+pub(super) struct SchemaHistory {
+    /// A write that was made for a schema of generation `n` goes through those from position `n` on.
+    pub(super) changes: Vec<SchemaChange>,
+    /// A migration that is writing parts again, as it began.
+    pub(super) under_way: Option<Migration>,
+    pub(super) obstacles: Obstacles,
+}
+
+pub(super) enum SchemaChange {
+    Migration(Migration),
+    Widening(ColumnId, Domain),
+}
+
+impl Table {
+    /// Turns rows that were made for `schema` into rows of the current one. Returns whether any has changed.
+    pub(super) fn bring_up_to_date(
+        &self,
+        history: &SchemaHistory,
+        schema: &TableSchema,
+        write: &mut [Rows],
+    ) -> Result<bool> {
+        let mut has_changed = false;
+        for rows in write {
+            let mut misfits = Vec::new();
+            for missed in history.changes.iter().skip(schema.generation) {
+                match *missed {
+                    SchemaChange::Migration(ref migration) => migration.convert(rows)?,
+                    SchemaChange::Widening(id, _) if rows.column(id).is_none() => continue,
+                    SchemaChange::Widening(id, domain) => misfits.extend(Misfits::of_widening(rows, id, domain)),
+                }
+                has_changed = true;
+            }
+            misfits.into_iter().try_for_each(|misfits| self.keep_as_text(misfits, rows))?;
+        }
+        Ok(has_changed)
+    }
+}
