@@ -23,7 +23,9 @@ pub(crate) enum ArgumentKind {
     Any,
     /// A Bool too, as it is a UInt8 to ClickHouse.
     Integer,
+    /// An integer or a float.
     Number,
+    NumberOrDecimal,
     String,
     Array,
 }
@@ -34,6 +36,7 @@ impl ArgumentKind {
             Self::Any => true,
             Self::Integer => ty.is_integer() || *ty.base() == ColumnType::Bool,
             Self::Number => ty.is_float() || Self::Integer.includes(ty),
+            Self::NumberOrDecimal => ty.is_decimal() || Self::Number.includes(ty),
             Self::String => *ty.base() == ColumnType::String,
             Self::Array => matches!(ty, ColumnType::Array(_)),
         }
@@ -43,7 +46,7 @@ impl ArgumentKind {
         match self {
             Self::Any => "a value",
             Self::Integer => "an integer",
-            Self::Number => "a number",
+            Self::Number | Self::NumberOrDecimal => "a number",
             Self::String => "a String",
             Self::Array => "an Array",
         }
@@ -90,7 +93,11 @@ impl Call<'_> {
     }
 
     pub(crate) fn expect_kind(&self, at: usize, kind: ArgumentKind) -> Result<()> {
-        if kind.includes(self.ty(at)) { Ok(()) } else { Err(self.wrong_type(at, kind.description())) }
+        if kind.includes(self.ty(at)) {
+            return Ok(());
+        }
+        let is_wrong_number = matches!(kind, ArgumentKind::Number) && self.ty(at).is_decimal();
+        Err(self.wrong_type(at, if is_wrong_number { "an integer or a float" } else { kind.description() }))
     }
 
     pub(crate) fn wrong_type(&self, at: usize, wanted: &str) -> Error {

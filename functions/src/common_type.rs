@@ -1,9 +1,10 @@
 //! The least type that holds the values of several types.
 
+use grainlog_types::decimal::full_precision;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use crate::call::{Argument, ArgumentKind};
-use crate::column::Integers;
+use crate::column::{Integers, integer_range};
 use crate::number::{integer_type, width};
 
 /// ClickHouse's least supertype. It fails where no type holds every value exactly, as for Int64 and Float64.
@@ -69,6 +70,9 @@ fn supertype(types: &[&ColumnType]) -> Option<ColumnType> {
         }
         Some(_) if bases.iter().all(|ty| ty.is_temporal()) => finest_time(&bases)?,
         Some(_) if bases.iter().all(|ty| ArgumentKind::Number.includes(ty)) => widest_number(&bases)?,
+        Some(_) if bases.iter().all(|ty| ty.is_decimal() || ArgumentKind::Integer.includes(ty)) => {
+            widest_decimal(&bases)?
+        }
         Some(_) => return None,
     };
     if types.iter().any(|ty| ty.is_nullable()) {
@@ -90,6 +94,21 @@ fn finest_time(types: &[&ColumnType]) -> Option<ColumnType> {
         ColumnType::DateTime(zone) if types.contains(&&ColumnType::Date32) => ColumnType::DateTime64(0, *zone),
         finest => finest.clone(),
     })
+}
+
+/// As in ClickHouse, it has room for every integer, but not always for the whole digits of a Decimal of a lesser scale.
+fn widest_decimal(types: &[&ColumnType]) -> Option<ColumnType> {
+    let scale = types.iter().map(|ty| ty.scale()).max()?;
+    let digits = |ty: &&ColumnType| match ty {
+        ColumnType::Decimal(precision, _) => *precision,
+        ColumnType::Int32 if scale == 0 => 9,
+        ColumnType::Int64 if scale == 0 => 18,
+        ColumnType::Bool => scale + 3,
+        integer => scale + integer_range(integer).end().ilog10() as u8 + 1,
+    };
+    let precision = types.iter().map(digits).max()?;
+    let are_alike = types.iter().all(|ty| ty.is_decimal() && ty.scale() == scale && width(ty) == width(types[0]));
+    Some(ColumnType::Decimal(if are_alike { precision } else { full_precision(precision) }, scale))
 }
 
 fn widest_number(types: &[&ColumnType]) -> Option<ColumnType> {

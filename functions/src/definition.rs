@@ -67,7 +67,7 @@ pub(crate) fn keep_low_cardinality(function: Function, arguments: &[Argument]) -
     let result = function.result_type().clone();
     let fits = !result.is_nested()
         && !matches!(result, ColumnType::LowCardinality(_))
-        && !matches!(result.base(), ColumnType::DateTime64(..) | ColumnType::Nothing);
+        && !matches!(result.base(), ColumnType::DateTime64(..) | ColumnType::Decimal(..) | ColumnType::Nothing);
     if depends_on_one && fits { function.typed(ColumnType::LowCardinality(Box::new(result))) } else { function }
 }
 

@@ -5,7 +5,7 @@
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use grainlog_types::lossless::{self, Spelling};
-use grainlog_types::{ColumnType, Result, TypeFamily};
+use grainlog_types::{ColumnType, Result, TypeFamily, decimal};
 
 use crate::cast::{convert_for_insert, convert_or_null, to_text};
 use crate::column::{Integers, float_column, integer_column, integer_range, split_nulls, strings, with_nulls};
@@ -16,14 +16,15 @@ use crate::compare::{Side, partial_order};
 /// Arrays, maps and tuples cannot be NULL, so they convert as in an INSERT.
 pub fn convert_exactly(column: &ArrayRef, from: &ColumnType, to: &ColumnType) -> Result<ArrayRef> {
     let (from, to) = (from.base(), to.base());
-    let is_number = |ty: &ColumnType| ty.is_integer() || ty.is_float();
+    let as_text = || with_nulls(to_text(column, from)?, column.nulls());
     match (from, to) {
         _ if from.is_nested() || to.is_nested() => convert_for_insert(column, from, to),
         (ColumnType::Float32, ColumnType::Float64) | (_, ColumnType::String) => convert_or_null(column, from, to),
         _ if from == to => Ok(column.clone()),
-        (ColumnType::String, _) => from_text(column, to),
+        (ColumnType::String, _) => from_text(column, to, Spelling::AnyNumber),
         _ if from.is_integer() && to.is_float() => floats_from_integers(column, to),
-        _ if is_number(from) && is_number(to) => from_text(&with_nulls(to_text(column, from)?, column.nulls())?, to),
+        _ if from.is_decimal() && to.is_float() => from_text(&as_text()?, to, Spelling::Shortest),
+        _ if from.is_number() && to.is_number() => from_text(&as_text()?, to, Spelling::AnyNumber),
         _ => {
             let values = convert_or_null(column, from, to)?;
             let back = convert_or_null(&values, to, from)?;
@@ -38,9 +39,9 @@ fn keep(values: ArrayRef, fits: impl Fn(usize) -> bool) -> Result<ArrayRef> {
     with_nulls(values, Some(&NullBuffer::new(valid)))
 }
 
-fn from_text(column: &ArrayRef, to: &ColumnType) -> Result<ArrayRef> {
+fn from_text(column: &ArrayRef, to: &ColumnType, spelling: Spelling) -> Result<ArrayRef> {
     let texts = strings(column)?.iter().map(|text| str::from_utf8(text?).ok());
-    let float = |text| lossless::float_from_text(text, Spelling::AnyNumber);
+    let float = |text| lossless::float_from_text(text, spelling);
     match to.family() {
         TypeFamily::Integer => {
             let range = integer_range(to);
@@ -52,6 +53,9 @@ fn from_text(column: &ArrayRef, to: &ColumnType) -> Result<ArrayRef> {
             build(texts.map(|text| narrow(text?)), |values| float_column(values, to))
         }
         TypeFamily::Float => build(texts.map(|text| float(text?)), |values| float_column(values, to)),
+        TypeFamily::Decimal => {
+            build(texts.map(|text| lossless::decimal_from_text(text?, to)), |units| decimal::column(units, None, to))
+        }
         TypeFamily::Bool => {
             let truth = |text| lossless::bool_from_text(text).map(i64::from);
             build(texts.map(|text| truth(text?)), |values| integer_column(values, to))

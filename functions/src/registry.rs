@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
-use grainlog_types::{Error, ErrorCode, Result};
+use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use crate::call::Argument;
 use crate::definition::Definition;
@@ -67,6 +67,11 @@ pub fn bind(name: &str, arguments: &[Argument]) -> Result<Function> {
 }
 
 fn unknown_function(name: &str) -> Error {
+    if name.starts_with("toDecimal256")
+        && let Err(refusal) = "Decimal256(0)".parse::<ColumnType>()
+    {
+        return refusal;
+    }
     let wanted = name.to_lowercase();
     let distances = names().map(|known| (strsim::damerau_levenshtein(&known.to_lowercase(), &wanted), known));
     let hint = match distances.min() {

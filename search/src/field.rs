@@ -3,7 +3,7 @@
 use std::ops::Bound;
 
 use grainlog_types::lexer::{quote_name, quote_string};
-use grainlog_types::text::{parse_date, parse_instant};
+use grainlog_types::text::{parse_date, parse_instant, scale_decimal};
 use grainlog_types::{ColumnType, Field, TypeFamily};
 use uuid::Uuid;
 
@@ -116,7 +116,9 @@ fn literal(text: &str, ty: &ColumnType) -> Result<String, &'static str> {
         TypeFamily::Float if *ty.base() == ColumnType::Float32 => {
             number(text).map(|number| format!("toFloat32({number})")).ok_or("numbers")
         }
-        TypeFamily::Integer | TypeFamily::Float => number(text).ok_or("numbers"),
+        // A Decimal may have more digits than a float keeps.
+        TypeFamily::Decimal if scale_decimal(text, 0).is_some() => Ok(text.trim_start_matches('+').to_owned()),
+        TypeFamily::Integer | TypeFamily::Float | TypeFamily::Decimal => number(text).ok_or("numbers"),
         TypeFamily::Date | TypeFamily::DateTime => {
             parse_instant(text, ty.zone()).map(|_| quote_string(text)).ok_or("times such as 2026-03-01T10:00:00Z")
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayData, ArrayRef, StructArray, make_array, new_null_array};
 use arrow::datatypes::{DataType, Field, FieldRef, Fields};
 
-use crate::{ColumnType, PhysicalType};
+use crate::{ColumnType, PhysicalType, decimal};
 
 impl ColumnType {
     /// How a column of this type is held in memory. Dates and times are plain integers, as on the wire.
@@ -15,6 +15,7 @@ impl ColumnType {
             PhysicalType::Int16 => DataType::Int16,
             PhysicalType::Int32 => DataType::Int32,
             PhysicalType::Int64 => DataType::Int64,
+            PhysicalType::Int128 => decimal::INT128,
             PhysicalType::UInt8 => DataType::UInt8,
             PhysicalType::UInt16 => DataType::UInt16,
             PhysicalType::UInt32 => DataType::UInt32,

@@ -20,6 +20,8 @@ pub enum ColumnType {
     UInt64,
     Float32,
     Float64,
+    /// So many digits, of which so many follow the point. See [`decimal`](crate::decimal).
+    Decimal(u8, u8),
     Bool,
     String,
     /// Days since 1970-01-01.

@@ -6,6 +6,7 @@ mod arrow_type;
 mod block;
 pub mod calendar;
 mod column_type;
+pub mod decimal;
 mod error;
 pub mod keys;
 pub mod lexer;

@@ -3,8 +3,8 @@
 //! Ingest asks this of each value that meets a column of another type, and `ALTER … MODIFY COLUMN` of each stored
 //! value. Both keep what does not fit as text, in `<name>_str`. Each function gives `None` for such a value.
 
-use crate::Zone;
 use crate::text::{parse_instant, scale_decimal};
+use crate::{ColumnType, Zone};
 
 /// Which spellings of a float count as that float.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +26,13 @@ pub fn integer_from_text(text: &str) -> Option<i128> {
 /// The value of a number such as `2.5e3`, if it is whole. It is read from the digits, which a float may have rounded.
 pub fn integer_from_decimal(written: &str) -> Option<i128> {
     scale_decimal(written, 0).filter(|scaled| scaled.is_exact).map(|scaled| scaled.whole)
+}
+
+/// The units of the Decimal type `ty`, if it has room for every digit. `007` and `+1` are names, not amounts.
+pub fn decimal_from_text(text: &str, ty: &ColumnType) -> Option<i128> {
+    let is_name = matches!(text.strip_prefix('-').unwrap_or(text).as_bytes(), [b'0', b'0'..=b'9', ..] | [b'+', ..]);
+    let scaled = scale_decimal(text, ty.scale())?;
+    (!is_name && scaled.is_exact && ty.has_digits_for(scaled.whole)).then_some(scaled.whole)
 }
 
 /// Any integer up to 2^53 fits, and a larger one only if its low bits are zeros.

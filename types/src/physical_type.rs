@@ -14,6 +14,8 @@ pub enum PhysicalType<'a> {
     Int16,
     Int32,
     Int64,
+    /// The units of a Decimal of more than 18 digits.
+    Int128,
     UInt8,
     UInt16,
     UInt32,
@@ -43,6 +45,8 @@ pub enum TypeFamily {
     Integer,
     /// Float32 and Float64.
     Float,
+    /// Decimal, of any precision.
+    Decimal,
     /// Bool.
     Bool,
     /// String.
@@ -65,8 +69,9 @@ impl ColumnType {
         match self {
             Self::Int8 => PhysicalType::Int8,
             Self::Int16 => PhysicalType::Int16,
-            Self::Int32 | Self::Date32 => PhysicalType::Int32,
-            Self::Int64 | Self::DateTime64(..) => PhysicalType::Int64,
+            Self::Int32 | Self::Date32 | Self::Decimal(..=9, _) => PhysicalType::Int32,
+            Self::Int64 | Self::DateTime64(..) | Self::Decimal(10..=18, _) => PhysicalType::Int64,
+            Self::Decimal(19.., _) => PhysicalType::Int128,
             Self::UInt8 => PhysicalType::UInt8,
             Self::UInt16 | Self::Date => PhysicalType::UInt16,
             Self::UInt32 | Self::DateTime(_) => PhysicalType::UInt32,
@@ -90,6 +95,7 @@ impl ColumnType {
             Self::Int8 | Self::Int16 | Self::Int32 | Self::Int64 => TypeFamily::Integer,
             Self::UInt8 | Self::UInt16 | Self::UInt32 | Self::UInt64 => TypeFamily::Integer,
             Self::Float32 | Self::Float64 => TypeFamily::Float,
+            Self::Decimal(..) => TypeFamily::Decimal,
             Self::Bool => TypeFamily::Bool,
             Self::String => TypeFamily::String,
             Self::Date | Self::Date32 => TypeFamily::Date,
@@ -121,6 +127,16 @@ impl ColumnType {
         self.family() == TypeFamily::Float
     }
 
+    /// Whether this is a Decimal.
+    pub fn is_decimal(&self) -> bool {
+        self.family() == TypeFamily::Decimal
+    }
+
+    /// Whether this is an integer, a float or a Decimal.
+    pub fn is_number(&self) -> bool {
+        matches!(self.family(), TypeFamily::Integer | TypeFamily::Float | TypeFamily::Decimal)
+    }
+
     /// Whether this is a Date or a Date32.
     pub fn is_date(&self) -> bool {
         self.family() == TypeFamily::Date
@@ -148,6 +164,7 @@ impl<'a> PhysicalType<'a> {
             Self::Int16 | Self::UInt16 => Some(2),
             Self::Int32 | Self::UInt32 | Self::Float32 => Some(4),
             Self::Int64 | Self::UInt64 | Self::Float64 => Some(8),
+            Self::Int128 => Some(16),
             Self::FixedBytes(width) => Some(width),
             Self::String | Self::Array(_) | Self::Map(..) | Self::Tuple(_) => None,
         }
@@ -162,6 +179,7 @@ impl<'a> PhysicalType<'a> {
             Self::Int16 => signed(16),
             Self::Int32 => signed(32),
             Self::Int64 => signed(64),
+            Self::Int128 => Some((i128::MIN, i128::MAX)),
             Self::Bool => unsigned(1),
             Self::UInt8 => unsigned(8),
             Self::UInt16 => unsigned(16),
@@ -206,6 +224,7 @@ macro_rules! any_number {
             | $crate::PhysicalType::Int16
             | $crate::PhysicalType::Int32
             | $crate::PhysicalType::Int64
+            | $crate::PhysicalType::Int128
             | $crate::PhysicalType::UInt8
             | $crate::PhysicalType::UInt16
             | $crate::PhysicalType::UInt32

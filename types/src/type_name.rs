@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::decimal::{PRECISIONS, UNSUPPORTED_PRECISION};
 use crate::lexer::{tokens, unquote_string};
 use crate::{ColumnType, Error, ErrorCode, Result, Zone};
 
@@ -47,9 +48,18 @@ const ALIASES: [(&str, ColumnType); 14] = [
     ("timestamp", ColumnType::DateTime(None)),
 ];
 
+const DECIMAL_NAMES: [&str; 4] = ["Decimal", "dec", "numeric", "fixed"];
+const SIZED_DECIMALS: [(&str, u8); 4] = [
+    ("Decimal32", PRECISIONS[0]),
+    ("Decimal64", PRECISIONS[1]),
+    ("Decimal128", PRECISIONS[2]),
+    ("Decimal256", UNSUPPORTED_PRECISION),
+];
+
 impl fmt::Display for ColumnType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Decimal(precision, scale) => write!(f, "Decimal({precision}, {scale})"),
             Self::DateTime(None) => f.write_str("DateTime"),
             Self::DateTime(Some(zone)) => write!(f, "DateTime('{zone}')"),
             Self::DateTime64(precision, None) => write!(f, "DateTime64({precision})"),
@@ -110,7 +120,15 @@ fn parse(text: &str, depth: usize) -> Result<ColumnType> {
         Err(Error::new(ErrorCode::IllegalTypeOfArgument, format!("{inner} cannot be {what}")))
     };
     let is = |wanted: &str| name.eq_ignore_ascii_case(wanted);
+    let number = |digits: &str| digits.parse::<i64>().map_err(|_| unknown());
+    let is_decimal = DECIMAL_NAMES.into_iter().any(is);
     match (name, &arguments[..]) {
+        (_, []) if is_decimal => Ok(Decimal(10, 0)),
+        (_, [digits]) if is_decimal => ColumnType::decimal(number(digits)?, 0),
+        (_, [digits, scale]) if is_decimal => ColumnType::decimal(number(digits)?, number(scale)?),
+        (_, [scale]) if let Some((_, digits)) = SIZED_DECIMALS.into_iter().find(|(sized, _)| is(sized)) => {
+            ColumnType::decimal(digits.into(), number(scale)?)
+        }
         (_, []) if is("DateTime") => Ok(DateTime(None)),
         (_, [name]) if is("DateTime") && name.starts_with('\'') => Ok(DateTime(Some(zone(name)?))),
         (_, []) if is("DateTime64") => Ok(DateTime64(3, None)),
@@ -121,7 +139,9 @@ fn parse(text: &str, depth: usize) -> Result<ColumnType> {
             ty => Ok(Nullable(ty)),
         },
         ("LowCardinality", [text]) => match inner(text)? {
-            ty if ty.is_nested() || matches!(*ty, LowCardinality(_)) => illegal("inside LowCardinality", &ty),
+            ty if ty.is_nested() || ty.is_decimal() || matches!(*ty, LowCardinality(_)) => {
+                illegal("inside LowCardinality", &ty)
+            }
             ty => Ok(LowCardinality(ty)),
         },
         ("Array", [item]) => Ok(Array(inner(item)?)),
@@ -172,6 +192,7 @@ mod tests {
     fn names_round_trip() {
         for name in [
             "UUID",
+            "Decimal(38, 10)",
             "DateTime('Asia/Tokyo')",
             "DateTime64(9)",
             "Map(LowCardinality(String), Array(Nullable(DateTime64(3, 'UTC'))))",
@@ -185,7 +206,10 @@ mod tests {
     fn bad_names_say_what_is_wrong() {
         let deep = format!("{}UInt8{}", "Array(".repeat(99), ")".repeat(99));
         for (name, cause) in [
-            ("Decimal(9, 2)", "Decimal"),
+            ("Decimal256(2)", "Decimal256"),
+            ("Decimal(40, 2)", "at most 38"),
+            ("Decimal(5, 6)", "0 to 5"),
+            ("LowCardinality(Nullable(Decimal))", "inside LowCardinality"),
             ("DateTime64(12)", "0 to 9"),
             ("DateTime('Mars/Olympus')", "time zone"),
             ("DateTime('a,)')", "time zone 'a,)'"),

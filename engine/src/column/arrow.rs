@@ -5,11 +5,11 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, FixedSizeBinaryArray, NullArray, PrimitiveArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::{
-    ArrowPrimitiveType, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, UInt8Type, UInt16Type,
-    UInt32Type, UInt64Type,
+    ArrowPrimitiveType, Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, UInt8Type,
+    UInt16Type, UInt32Type, UInt64Type,
 };
 use grainlog_index::{Damage, word};
-use grainlog_types::{ColumnType, PhysicalType, StringColumn};
+use grainlog_types::{ColumnType, PhysicalType, StringColumn, decimal};
 
 use super::{Column, ColumnLayout, Strings, nested};
 use crate::{Error, Result};
@@ -28,6 +28,11 @@ impl Column {
             PhysicalType::Int16 => column.words = words::<Int16Type>(array, |value| word::from_i64(value.into())),
             PhysicalType::Int32 => column.words = words::<Int32Type>(array, |value| word::from_i64(value.into())),
             PhysicalType::Int64 => column.words = words::<Int64Type>(array, word::from_i64),
+            PhysicalType::Int128 => {
+                for units in array.as_primitive::<Decimal128Type>() {
+                    column.strings.push(units.map(decimal::to_sortable).as_ref().map_or(&[], |bytes| bytes));
+                }
+            }
             PhysicalType::UInt8 => column.words = words::<UInt8Type>(array, u64::from),
             PhysicalType::UInt16 => column.words = words::<UInt16Type>(array, u64::from),
             PhysicalType::UInt32 => column.words = words::<UInt32Type>(array, u64::from),
@@ -60,6 +65,13 @@ impl Column {
             PhysicalType::Int16 => numbers::<Int16Type>(words, nulls, |word| word as i16),
             PhysicalType::Int32 => numbers::<Int32Type>(words, nulls, |word| word as i32),
             PhysicalType::Int64 => numbers::<Int64Type>(words, nulls, word::to_i64),
+            PhysicalType::Int128 => {
+                let units = |(row, bytes): (usize, &[u8])| match &nulls {
+                    Some(nulls) if nulls.is_null(row) => Ok(0),
+                    _ => bytes.try_into().map(decimal::from_sortable).or(Err(Damage("a Decimal has the wrong length"))),
+                };
+                decimal::column(self.strings.iter().enumerate().map(units).collect::<Result<_, _>>()?, nulls, ty)
+            }
             PhysicalType::UInt8 => numbers::<UInt8Type>(words, nulls, |word| word as u8),
             PhysicalType::UInt16 => numbers::<UInt16Type>(words, nulls, |word| word as u16),
             PhysicalType::UInt32 => numbers::<UInt32Type>(words, nulls, |word| word as u32),

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 pub(crate) use coded::{Coded, NULL, Tally};
 use grainlog_index::{DistinctSketch, Domain, Scalar, Summary, word};
-use grainlog_types::{ColumnType, PhysicalType};
+use grainlog_types::{ColumnType, PhysicalType, decimal};
 pub(crate) use interner::Interner;
 
 /// The default of any type of a fixed width is the start of this.
@@ -89,6 +89,7 @@ impl ColumnLayout {
             }
             PhysicalType::Bool | PhysicalType::Nothing => (Domain::Unsigned, Scalar::Word(0)),
             PhysicalType::Float32 | PhysicalType::Float64 => (Domain::Float, Scalar::Word(word::from_f64(0.0))),
+            PhysicalType::Int128 => (Domain::Bytes, Scalar::Bytes(&const { decimal::to_sortable(0) })),
             PhysicalType::FixedBytes(width) => (Domain::Bytes, Scalar::Bytes(&ZEROS[..width])),
             PhysicalType::String | PhysicalType::Array(_) | PhysicalType::Map(..) | PhysicalType::Tuple(_) => {
                 (Domain::Bytes, Scalar::Bytes(&[]))

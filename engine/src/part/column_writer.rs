@@ -126,7 +126,7 @@ impl ColumnWriter {
         let is_sought_by_value = match self.ty.family() {
             TypeFamily::Integer | TypeFamily::Uuid | TypeFamily::Nested => true,
             TypeFamily::Float | TypeFamily::Date | TypeFamily::DateTime | TypeFamily::String => false,
-            TypeFamily::Bool | TypeFamily::Nothing => false,
+            TypeFamily::Decimal | TypeFamily::Bool | TypeFamily::Nothing => false,
         };
         let rate = rates.min_by(f64::total_cmp);
         // A filter of a nested value holds its strings, so it would be of no use for other items.

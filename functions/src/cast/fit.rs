@@ -6,17 +6,15 @@ use std::ops::RangeInclusive;
 
 use arrow::array::{Array, ArrayRef};
 use grainlog_types::calendar::{FIRST_DAY, LAST_DAY, LAST_SECOND, SECONDS_PER_DAY, WallClock, ticks_per_second};
-use grainlog_types::text::lossy;
 use grainlog_types::{ColumnType, Result};
 
-use super::{does_not_fit, seconds, tick_range, to_text};
+use super::{misfit, seconds, tick_range};
 use crate::call::ArgumentKind;
-use crate::column::{Floats, Integers, integer_range, strings};
+use crate::column::{Floats, Integers, integer_range};
 
 /// Fails on the first value that [`super::scalar::convert`] would wrap around, clamp, or rob of its fraction.
 pub(super) fn check(column: &ArrayRef, from: &ColumnType, to: &ColumnType) -> Result<()> {
-    let Some(row) = first_misfit(column, from, to)? else { return Ok(()) };
-    Err(does_not_fit(&lossy(strings(&to_text(&column.slice(row, 1), from)?)?.value(0)), to))
+    first_misfit(column, from, to)?.map_or(Ok(()), |row| Err(misfit(column, row, from, to)))
 }
 
 fn first_misfit(column: &ArrayRef, from: &ColumnType, to: &ColumnType) -> Result<Option<usize>> {

@@ -3,7 +3,8 @@
 use arrow::array::{Array, ArrayRef, BooleanBufferBuilder};
 use arrow::buffer::NullBuffer;
 use grainlog_types::calendar::{NANOS_PER_SECOND, ticks_per_second};
-use grainlog_types::text::{lossy, parse_best_effort, parse_date};
+use grainlog_types::decimal::{self, full_precision};
+use grainlog_types::text::{lossy, parse_best_effort, parse_date, scale_decimal};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result, Zone};
 use uuid::Uuid;
 
@@ -64,6 +65,16 @@ pub(super) fn parse(
         }
         ColumnType::Float64 => {
             float_column(parser.each(ErrorCode::CannotParseNumber, |text| float(text, text.parse().ok()))?, to)
+        }
+        ColumnType::Decimal(precision, scale) => {
+            // As in ClickHouse, a cast takes all the digits that the type's bits always hold.
+            let digits = if strictness == Strictness::Refuse { *precision } else { full_precision(*precision) };
+            let parse = |text: &str| match scale_decimal(text, *scale) {
+                Some(scaled) if ColumnType::Decimal(digits, *scale).has_digits_for(scaled.whole) => Ok(scaled.whole),
+                None if !text.contains(char::is_numeric) || text.parse::<f64>().is_err() => Err(Malformed),
+                _ => Err(OutOfRange),
+            };
+            decimal::column(parser.each(ErrorCode::CannotParseText, parse)?, None, to)
         }
         ColumnType::Date | ColumnType::Date32 => {
             integers(parser.each(ErrorCode::CannotParseDate, |text| time(parse_date(text).map(i128::from)))?)
@@ -127,6 +138,9 @@ impl Parser<'_> {
         let mut error = cannot_parse(code, text, self.to);
         match fault {
             Fault::OutOfRange if self.strictness == Strictness::Refuse => return does_not_fit(text, self.to),
+            Fault::OutOfRange if self.to.is_decimal() => {
+                return Error::new(ErrorCode::ArgumentOutOfBound, does_not_fit(text, self.to).message);
+            }
             Fault::Malformed
                 if code == ErrorCode::CannotParseDatetime && parse_best_effort(text, Zone::UTC).is_some() =>
             {

@@ -1,5 +1,6 @@
 //! Conversion between types: CAST, INSERT, and `toInt8`, `toDate` and their kin.
 
+mod decimal;
 mod fit;
 mod from_text;
 mod literal;
@@ -7,7 +8,7 @@ mod named;
 mod scalar;
 
 use arrow::array::{Array, ArrayRef};
-use grainlog_types::text::{Style, ValueWriter, parse_best_effort, parse_without_guessing};
+use grainlog_types::text::{Style, ValueWriter, lossy, parse_best_effort, parse_without_guessing};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result, TypeFamily};
 
 use crate::call::Argument;
@@ -99,10 +100,11 @@ fn conversion(from: &ColumnType, to: &ColumnType, purpose: Purpose) -> Result<Fu
         (ColumnType::DateTime64(from, _), ColumnType::DateTime64(to, _)) => to > from,
         (ColumnType::Date32, ColumnType::DateTime64(..)) => true,
         (from, to) => match from.family() {
+            _ if from.is_decimal() || to.is_decimal() => decimal::can_overflow(from, to),
             TypeFamily::Nested | TypeFamily::String => true,
             TypeFamily::Float => to.is_integer() || to.is_temporal(),
             TypeFamily::Integer | TypeFamily::Bool | TypeFamily::Date | TypeFamily::DateTime => false,
-            TypeFamily::Uuid | TypeFamily::Nothing => false,
+            TypeFamily::Decimal | TypeFamily::Uuid | TypeFamily::Nothing => false,
         },
     };
     let (from, to) = (from.clone(), to.clone());
@@ -122,7 +124,8 @@ fn convert(column: &ArrayRef, from: &ColumnType, to: &ColumnType, purpose: Purpo
     };
     let values = match (from.base(), to.base()) {
         (Nothing, _) => return Ok(to.defaults(column.len())),
-        (from, to) if from == to => column.clone(),
+        // A computed Decimal may have more digits than its type declares, which a table must not take.
+        (from, to) if from == to && (purpose != Purpose::Insert || !to.is_decimal()) => column.clone(),
         (from, String) => with_nulls(to_text(column, from)?, column.nulls())?,
         (String, base) if base.is_nested() => literal::parse(column, base, purpose)?,
         (String, base) => match purpose {
@@ -149,6 +152,9 @@ fn convert(column: &ArrayRef, from: &ColumnType, to: &ColumnType, purpose: Purpo
         }
         (Tuple(from), Tuple(to)) if from.len() == to.len() => {
             tuple_column(to, each(members(column)?, from, to)?, column.len())?
+        }
+        (from, to) if from.is_decimal() || to.is_decimal() => {
+            with_nulls(decimal::convert(column, from, to, purpose)?, column.nulls())?
         }
         (from, to) => {
             if purpose == Purpose::Insert {
@@ -178,6 +184,15 @@ fn cannot_convert(from: &ColumnType, to: &ColumnType) -> Error {
 
 pub(crate) fn cannot_parse(code: ErrorCode, text: &str, to: &ColumnType) -> Error {
     Error::new(code, format!("Cannot parse '{}' as {to}", excerpt(text)))
+}
+
+/// The error for a row whose value `to` cannot hold.
+fn misfit(column: &ArrayRef, row: usize, from: &ColumnType, to: &ColumnType) -> Error {
+    let mut text = Vec::new();
+    if let Ok(writer) = ValueWriter::new(column, from, Style::Raw) {
+        writer.write(row, &mut text);
+    }
+    does_not_fit(&lossy(&text), to)
 }
 
 fn does_not_fit(value: &str, to: &ColumnType) -> Error {

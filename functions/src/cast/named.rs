@@ -1,6 +1,7 @@
 //! The conversions that are called by name: `toUInt8`, `toDateTime64OrNull` and so on.
 
 use grainlog_types::calendar::WallClock;
+use grainlog_types::decimal::PRECISIONS;
 use grainlog_types::text::{parse_best_effort, parse_instant};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
@@ -35,6 +36,9 @@ pub(crate) const FUNCTIONS: &[Definition] = conversions! {
     "toUInt64" => ColumnType::UInt64,
     "toFloat32" => ColumnType::Float32,
     "toFloat64" => ColumnType::Float64,
+    "toDecimal32" => ColumnType::Decimal(PRECISIONS[0], 0),
+    "toDecimal64" => ColumnType::Decimal(PRECISIONS[1], 0),
+    "toDecimal128" => ColumnType::Decimal(PRECISIONS[2], 0),
     "toUUID" => ColumnType::Uuid,
     "toDate" => ColumnType::Date,
     "toDateTime" => ColumnType::DateTime(None),
@@ -52,7 +56,7 @@ pub(crate) const FUNCTIONS: &[Definition] = conversions! {
     define("toLowCardinality", to_low_cardinality).seeing_nulls(),
 };
 
-/// The type that a call converts to, with the precision and zone that its further arguments give.
+/// The type that a call converts to, with the precision, scale and zone that its further arguments give.
 fn target(call: Call<'_>, ty: ColumnType) -> Result<ColumnType> {
     let has_precision = call.len() > 1 && ArgumentKind::Integer.includes(call.ty(1));
     let ty = match ty {
@@ -66,6 +70,10 @@ fn target(call: Call<'_>, ty: ColumnType) -> Result<ColumnType> {
                     return Err(Error::new(ErrorCode::ArgumentOutOfBound, message));
                 }
             }
+        }
+        ColumnType::Decimal(precision, _) => {
+            call.expect_count(2..=2)?;
+            ColumnType::decimal(precision.into(), call.constant_integer(1)?)?
         }
         ColumnType::DateTime64(..) => call.expect(&[ArgumentKind::Any], &[ArgumentKind::Integer]).map(|()| ty)?,
         ColumnType::DateTime(_) => call.expect_count(1..=2).and_then(|()| call.zone(1)).map(ColumnType::DateTime)?,
@@ -117,7 +125,7 @@ fn or_zero(call: Call<'_>, ty: ColumnType, read_time: ReadTime) -> Result<Functi
 fn to_low_cardinality(call: Call<'_>) -> Result<Function> {
     call.expect(&[ArgumentKind::Any], &[])?;
     match call.ty(0).clone() {
-        ty if ty.is_nested() => Err(call.wrong_type(0, "a scalar")),
+        ty if ty.is_nested() || ty.is_decimal() => Err(call.wrong_type(0, "a scalar other than a Decimal")),
         ty @ ColumnType::LowCardinality(_) => Ok(Function::identity(ty)),
         ty => Ok(Function::identity(ColumnType::LowCardinality(Box::new(ty)))),
     }

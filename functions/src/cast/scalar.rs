@@ -4,7 +4,7 @@ use arrow::array::{Array, ArrayRef};
 use grainlog_types::calendar::{
     FIRST_DAY, FIRST_SECOND, LAST_DAY, LAST_SECOND, SECONDS_PER_DAY, WallClock, ticks_per_second,
 };
-use grainlog_types::text::{scale_decimal, write_float};
+use grainlog_types::text::scale_float;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use super::cannot_convert;
@@ -69,8 +69,7 @@ fn from_floats(column: &ArrayRef, to: &ColumnType) -> Result<Vec<i64>> {
     Ok(floats.iter().map(convert).collect())
 }
 
-/// Seconds as ticks, going by the digits that the float is written with. Multiplying would make 1.001 s 1,000 ms,
-/// because that float lies just below its digits. It saturates, and NaN gives 0.
+/// Seconds as ticks, going by the digits that the float is written with. It saturates, and NaN gives 0.
 pub(crate) fn decimal_ticks(seconds: f64, precision: u8) -> i128 {
     /// Any number of 15 digits reads back from its float.
     const EXACT_TICKS: f64 = 1e15;
@@ -79,10 +78,7 @@ pub(crate) fn decimal_ticks(seconds: f64, precision: u8) -> i128 {
     if nearest.abs() < EXACT_TICKS && nearest / per_second == seconds {
         return (nearest as i64).into();
     }
-    let mut text = Vec::with_capacity(24);
-    write_float(seconds, &mut text);
-    let scaled = str::from_utf8(&text).ok().and_then(|text| scale_decimal(text, precision));
-    scaled.map_or(nearest as i128, |scaled| scaled.whole)
+    scale_float(seconds, precision).map_or(nearest as i128, |scaled| scaled.whole)
 }
 
 /// The first and last tick of the years 0 to 9999, as far as a DateTime64 of this precision reaches.

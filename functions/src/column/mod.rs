@@ -4,6 +4,7 @@ mod lists;
 mod nulls;
 mod numbers;
 mod texts;
+mod units;
 
 use arrow::array::Array;
 use grainlog_types::{Error, ErrorCode};
@@ -12,6 +13,7 @@ pub(crate) use lists::{Lists, check_items, list_column, map_column, members, off
 pub(crate) use nulls::{default_for_null, is_null_constant, pick, scatter, split_nulls, with_nulls};
 pub(crate) use numbers::{Floats, Integers, flag_column, flags, float_column, integer_column, integer_range};
 pub(crate) use texts::{Texts, TextsBuilder, strings, text_column, text_constant, uuid_column};
+pub(crate) use units::Units;
 
 /// A column that is not of the type that its function was bound to.
 fn unexpected(column: &dyn Array) -> Error {

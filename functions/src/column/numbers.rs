@@ -125,7 +125,8 @@ pub(crate) fn integer_column(values: Vec<i64>, ty: &ColumnType) -> ArrayRef {
         PhysicalType::Float64 => narrow::<Float64Type>(values, |value| value as f64),
         PhysicalType::Int64 => narrow::<Int64Type>(values, |value| value),
         PhysicalType::Bool => flag_column(&BooleanBuffer::collect_bool(values.len(), |row| values[row] != 0), ty),
-        PhysicalType::String
+        PhysicalType::Int128
+        | PhysicalType::String
         | PhysicalType::FixedBytes(_)
         | PhysicalType::Nothing
         | PhysicalType::Array(_)

@@ -1,7 +1,9 @@
 //! A comparison of a scalar column with a constant, which is nearly every comparison.
 
 use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::datatypes::Decimal128Type;
 use grainlog_index::{Comparison, Literal};
+use grainlog_types::decimal::to_sortable;
 use grainlog_types::{ColumnType, Result};
 
 use super::floor::{Floor, floors};
@@ -62,14 +64,15 @@ impl ConstantTest {
     }
 }
 
-/// Tests each value of a String or UUID column.
+/// Tests each value of a String, UUID or Decimal128 column, as the bytes that the indexes know it by.
 pub(super) fn test_bytes(column: &ArrayRef, test: impl Fn(&[u8]) -> bool) -> ArrayRef {
-    match column.as_binary_opt::<i64>() {
-        Some(texts) => flags(column.len(), |row| test(texts.value(row))),
-        None => {
-            let uuids = column.as_fixed_size_binary();
-            flags(column.len(), |row| test(uuids.value(row)))
-        }
+    if let Some(texts) = column.as_binary_opt::<i64>() {
+        flags(column.len(), |row| test(texts.value(row)))
+    } else if let Some(units) = column.as_primitive_opt::<Decimal128Type>() {
+        flags(column.len(), |row| test(&to_sortable(units.value(row))))
+    } else {
+        let uuids = column.as_fixed_size_binary();
+        flags(column.len(), |row| test(uuids.value(row)))
     }
 }
 

@@ -6,15 +6,16 @@ use std::cmp::Ordering;
 use arrow::array::{Array, AsArray};
 use grainlog_index::Literal;
 use grainlog_types::calendar::{NANOS_PER_SECOND, SECONDS_PER_DAY, WallClock, ticks_per_second};
-use grainlog_types::text::{lossy, parse_best_effort};
-use grainlog_types::{ColumnType, ErrorCode, Result, TypeFamily, uuid_to_column};
+use grainlog_types::decimal::to_sortable;
+use grainlog_types::text::{Scaled, lossy, parse_best_effort, scale_decimal, scale_float};
+use grainlog_types::{ColumnType, ErrorCode, PhysicalType, Result, TypeFamily, uuid_to_column};
 use uuid::Uuid;
 
 use super::incomparable;
 use super::order::{Side, integer_against_float, nanos};
 use crate::call::ArgumentKind;
 use crate::cast::{cannot_parse, parse_bool};
-use crate::column::{Floats, Integers, strings};
+use crate::column::{Floats, Integers, Units, strings};
 
 /// Further from zero than any 64-bit integer, and far from the ends of an `i128`.
 const BEYOND_INTEGERS: f64 = 1e30;
@@ -48,6 +49,28 @@ impl Floor {
         Self { value: Literal::Float(floor), is_exact: order == Some(Ordering::Equal) }
     }
 
+    /// `scaled` is the constant in the units of `ty`, or `None` if it is too far from zero for 128 bits.
+    fn among_units(scaled: Option<Scaled>, is_negative: bool, ty: &ColumnType) -> Self {
+        let is_exact = scaled.is_some_and(|scaled| scaled.is_exact);
+        let floor = match scaled {
+            Some(scaled) => Some(scaled.whole - i128::from(is_negative && !is_exact)),
+            None => (!is_negative).then_some(i128::MAX),
+        };
+        let value = match ty.physical() {
+            // No bytes at all come before every value.
+            PhysicalType::Int128 => Literal::Bytes(floor.map(|floor| to_sortable(floor).into()).unwrap_or_default()),
+            _ => Literal::Int(floor.unwrap_or(i128::MIN).clamp(-1 << 99, 1 << 99)),
+        };
+        Self { value, is_exact }
+    }
+
+    fn of_decimal_among_floats(decimals: &Units, row: usize) -> Option<Self> {
+        let nearest: f64 = format!("{}e-{}", decimals.at(row), decimals.scale).parse().ok()?;
+        let order = decimals.against_float(row, nearest)?;
+        let floor = if order.is_lt() { nearest.next_down() } else { nearest };
+        Some(Self { value: Literal::Float(floor), is_exact: order.is_eq() })
+    }
+
     /// `clock` tells where a Date's day starts.
     fn among_times(nanos: i128, ty: &ColumnType, clock: &WallClock) -> Self {
         let per_tick = i128::from(NANOS_PER_SECOND / ticks_per_second(ty.precision()));
@@ -73,6 +96,8 @@ impl Floor {
                 text.parse::<f32>().ok().map(|value| Self::of_float(value.into()))
             }
             TypeFamily::Float => text.parse().ok().map(Self::of_float),
+            TypeFamily::Decimal => scale_decimal(text, ty.scale())
+                .map(|scaled| Some(Self::among_units(Some(Scaled { is_exact: true, ..scaled }), false, ty))),
             TypeFamily::Date | TypeFamily::DateTime => parse_best_effort(text, ty.zone()).map(|nanos| {
                 let floor = Self::among_times(nanos, ty, clock);
                 Some(if ty.is_date() { floor } else { Self::at(floor.value) })
@@ -101,6 +126,20 @@ pub(super) fn floors(ty: &ColumnType, constants: Side<'_>) -> Result<Vec<Option<
         ColumnType::Uuid if ty == source => {
             let uuids = column.as_fixed_size_binary();
             rows.map(|row| Some(Floor::at(Literal::Bytes(uuids.value(row).into())))).collect()
+        }
+        _ if ty.is_decimal() && source.is_float() => {
+            let floor = |&float: &f64| {
+                (!float.is_nan()).then(|| Floor::among_units(scale_float(float, ty.scale()), float < 0.0, ty))
+            };
+            Floats::of(column)?.0.iter().map(floor).collect()
+        }
+        ColumnType::Decimal(..) if ty.is_float() => {
+            let decimals = Units::of(column, source)?;
+            rows.map(|row| Floor::of_decimal_among_floats(&decimals, row)).collect()
+        }
+        _ if (ty.is_decimal() || source.is_decimal()) && Units::can_hold(ty) && Units::can_hold(source) => {
+            let units = Units::of(column, source)?;
+            rows.map(|row| Some(Floor::among_units(units.rescaled(row, ty.scale()), units.at(row) < 0, ty))).collect()
         }
         _ if is_number && source.is_float() => {
             let floor = if ty.is_float() { Floor::of_float } else { Floor::among_integers };

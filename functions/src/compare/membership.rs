@@ -3,7 +3,7 @@
 use arrow::array::{Array, ArrayRef};
 use foldhash::HashSet;
 use grainlog_index::Literal;
-use grainlog_types::{ColumnType, Result, TypeFamily};
+use grainlog_types::{ColumnType, PhysicalType, Result, TypeFamily};
 
 use super::constant::test_bytes;
 use super::floor::floors;
@@ -71,8 +71,9 @@ impl Set {
         }
         Ok(match ty.family() {
             TypeFamily::String | TypeFamily::Uuid => Self::Bytes(bytes),
+            TypeFamily::Decimal if ty.physical() == PhysicalType::Int128 => Self::Bytes(bytes),
             TypeFamily::Float => Self::Floats(floats),
-            TypeFamily::Integer | TypeFamily::Bool | TypeFamily::Date | TypeFamily::DateTime => {
+            TypeFamily::Integer | TypeFamily::Decimal | TypeFamily::Bool | TypeFamily::Date | TypeFamily::DateTime => {
                 Self::Integers(integers)
             }
             TypeFamily::Nothing | TypeFamily::Nested => Self::Integers(HashSet::default()),

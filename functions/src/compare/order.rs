@@ -9,7 +9,7 @@ use grainlog_types::{ColumnType, Result, Zone};
 use super::incomparable;
 use crate::call::ArgumentKind;
 use crate::cast::{decimal_ticks, seconds};
-use crate::column::{Floats, Integers, Lists, members, strings};
+use crate::column::{Floats, Integers, Lists, Units, members, strings};
 
 /// One side of a comparison: a column with its type.
 #[derive(Clone, Copy)]
@@ -34,6 +34,18 @@ pub(crate) fn partial_order(left: Side<'_>, right: Side<'_>) -> Result<Order<Opt
         (Uuid, Uuid) => {
             let (left, right) = (left.0.as_fixed_size_binary().clone(), right.0.as_fixed_size_binary().clone());
             Box::new(move |l, r| Some(left.value(l).cmp(right.value(r))))
+        }
+        (a, b) if a.is_decimal() && b.is_float() => {
+            let (left, right) = (Units::of(left.0, a)?, Floats::of(right.0)?);
+            Box::new(move |l, r| left.against_float(l, right.at(r)))
+        }
+        (a, b) if a.is_float() && b.is_decimal() => {
+            let order = partial_order(right, left)?;
+            Box::new(move |l, r| order(r, l).map(Ordering::reverse))
+        }
+        (a, b) if (a.is_decimal() || b.is_decimal()) && Units::can_hold(a) && Units::can_hold(b) => {
+            let (left, right) = (Units::of(left.0, a)?, Units::of(right.0, b)?);
+            Box::new(move |l, r| Some(left.against(l, &right, r)))
         }
         (a, b) if a.is_float() && b.is_float() => {
             let (left, right) = (Floats::of(left.0)?, Floats::of(right.0)?);

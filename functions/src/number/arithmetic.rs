@@ -2,29 +2,48 @@
 
 use arrow::array::ArrayRef;
 use grainlog_types::calendar::ticks_per_second;
-use grainlog_types::{ColumnType, Error, ErrorCode, Result};
+use grainlog_types::{ColumnType, Result};
 
-use super::{integer_type, is_signed, width};
+use super::decimal::{self, Operation, map_units, with_decimals_as_floats};
+use super::{illegal_division, integer_type, is_signed, width};
 use crate::call::{ArgumentKind, Call};
 use crate::column::{Floats, Integers, float_column, integer_column, integer_range};
 use crate::definition::{Definition, define};
 use crate::function::{Function, Operand};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
-    define("plus", plus),
-    define("minus", minus),
-    define("multiply", |call| widening(call, false, i64::wrapping_mul, |a, b| a * b)),
-    define("divide", |call| on_floats(call, |a, b| a / b)),
+    define("plus", |call| by_types(call, Operation::Add, false, plus)),
+    define("minus", |call| by_types(call, Operation::Subtract, false, minus)),
+    define("multiply", |call| by_types(call, Operation::Multiply, false, multiply)),
+    define("divide", |call| by_types(call, Operation::Divide, false, |call| on_floats(call, |a, b| a / b))),
     define("intDiv", |call| int_div(call, false)),
     define("intDivOrZero", |call| int_div(call, true)),
-    define("modulo", |call| modulo(call, false)).or(&["mod"]),
-    define("moduloOrZero", |call| modulo(call, true)),
-    define("positiveModulo", positive_modulo).or(&["positiveModulo", "positive_modulo", "pmod"]),
+    define("modulo", |call| by_types(call, Operation::Remainder, false, |call| modulo(call, false))).or(&["mod"]),
+    define("moduloOrZero", |call| by_types(call, Operation::Remainder, true, |call| modulo(call, true))),
+    define("positiveModulo", |call| by_types(call, Operation::PositiveRemainder, false, positive_modulo)).or(&[
+        "positiveModulo",
+        "positive_modulo",
+        "pmod",
+    ]),
     define("negate", negate),
     define("abs", abs).or(&["abs"]),
 ];
 
 const TWO_NUMBERS: &[ArgumentKind] = &[ArgumentKind::Number, ArgumentKind::Number];
+
+/// Decimals have their own arithmetic, unless they meet a float. `otherwise` binds the call for every other type.
+fn by_types(
+    call: Call<'_>,
+    operation: Operation,
+    or_zero: bool,
+    otherwise: impl FnOnce(Call<'_>) -> Result<Function>,
+) -> Result<Function> {
+    if decimal::is_exact(call) {
+        decimal::arithmetic(call, operation, or_zero)
+    } else {
+        with_decimals_as_floats(call, otherwise)
+    }
+}
 
 fn integers(operands: &[Operand]) -> Result<(Integers, Integers)> {
     Ok((Integers::of(operands[0].array())?, Integers::of(operands[1].array())?))
@@ -81,34 +100,21 @@ fn minus(call: Call<'_>) -> Result<Function> {
         (Date | Date32, Date | Date32) | (DateTime(_), DateTime(_)) => {
             Ok(on_integers(ColumnType::Int32, i64::wrapping_sub))
         }
-        (left @ (DateTime(_) | DateTime64(..)), right @ (DateTime(_) | DateTime64(..))) => {
-            Ok(seconds_between(left.precision(), right.precision()))
+        (DateTime(_) | DateTime64(..), DateTime(_) | DateTime64(..)) => {
+            decimal::arithmetic(call, Operation::Subtract, false)
         }
         _ => widening(call, true, i64::wrapping_sub, |a, b| a - b),
     }
+}
+
+fn multiply(call: Call<'_>) -> Result<Function> {
+    widening(call, false, i64::wrapping_mul, |a, b| a * b)
 }
 
 /// Moves a Date by days, or a time by whole seconds.
 fn shift(time: &ColumnType, sign: i64) -> Function {
     let step = sign * ticks_per_second(time.precision());
     on_integers(time.clone(), move |ticks, amount| ticks.wrapping_add(amount.wrapping_mul(step)))
-}
-
-/// ClickHouse gives a Decimal, which has no column type here. The subtraction is exact, and only its result is rounded.
-fn seconds_between(left: u8, right: u8) -> Function {
-    let finest = left.max(right);
-    let [left_factor, right_factor] = [left, right].map(|precision| i128::from(ticks_per_second(finest - precision)));
-    let per_second = ticks_per_second(finest) as f64;
-    Function::new(ColumnType::Float64, move |operands, rows| {
-        let (left, right) = integers(operands)?;
-        let ticks = (0..rows).map(|row| left.exact(row) * left_factor - right.exact(row) * right_factor);
-        Ok(float_column(ticks.map(|ticks| ticks as f64 / per_second).collect(), &ColumnType::Float64))
-    })
-}
-
-fn illegal_division(is_by_zero: bool) -> Error {
-    let message = if is_by_zero { "Division by zero" } else { "The result of a division does not fit its type" };
-    Error::new(ErrorCode::IllegalDivision, message)
 }
 
 /// Integer division or its remainder. Fails, or gives zero, on a zero divisor and on the least integer over -1.
@@ -142,9 +148,14 @@ fn dividing(
 }
 
 fn int_div(call: Call<'_>, or_zero: bool) -> Result<Function> {
+    call.expect_count(2..=2)?;
+    let result = integer_type(is_signed(call.ty(0)) || is_signed(call.ty(1)), width(call.ty(0)));
+    by_types(call, Operation::IntegerDivide, or_zero, |call| quotient(call, result, or_zero))
+}
+
+fn quotient(call: Call<'_>, result: ColumnType, or_zero: bool) -> Result<Function> {
     call.expect(TWO_NUMBERS, &[])?;
     let (left, right) = (call.ty(0), call.ty(1));
-    let result = integer_type(is_signed(left) || is_signed(right), width(left));
     if !left.is_float() && !right.is_float() {
         return Ok(dividing(call, result, or_zero, i64::wrapping_div, i128::wrapping_div));
     }
@@ -197,16 +208,18 @@ pub(super) fn map_integers(result: ColumnType, map: impl Fn(i64) -> i64 + Send +
 }
 
 fn negate(call: Call<'_>) -> Result<Function> {
-    call.expect(&[ArgumentKind::Number], &[])?;
+    call.expect(&[ArgumentKind::NumberOrDecimal], &[])?;
     Ok(match call.ty(0) {
+        ty if ty.is_decimal() => map_units(ty, |units, _| units.checked_neg()),
         ty if ty.is_float() => map_floats(ty.clone(), |value| -value),
         ty => map_integers(integer_type(true, width(ty) * if is_signed(ty) { 1 } else { 2 }), i64::wrapping_neg),
     })
 }
 
 fn abs(call: Call<'_>) -> Result<Function> {
-    call.expect(&[ArgumentKind::Number], &[])?;
+    call.expect(&[ArgumentKind::NumberOrDecimal], &[])?;
     Ok(match call.ty(0) {
+        ty if ty.is_decimal() => map_units(ty, |units, _| units.checked_abs()),
         ty if ty.is_float() => map_floats(ty.clone(), f64::abs),
         ColumnType::UInt64 => Function::identity(ColumnType::UInt64),
         ty => map_integers(integer_type(false, width(ty)), i64::wrapping_abs),

@@ -1,18 +1,20 @@
 //! Rounding, and the functions of a float.
 
+use grainlog_types::decimal::{MAX_PRECISION, power_of_ten};
 use grainlog_types::{ColumnType, Result};
 
 use super::arithmetic::{map_floats, on_floats};
+use super::decimal::{map_units, with_decimals_as_floats};
 use crate::call::{ArgumentKind, Call};
 use crate::column::{Floats, Integers, flags, float_column, integer_column};
 use crate::definition::{Definition, define};
 use crate::function::Function;
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
-    define("round", |call| round(call, f64::round_ties_even, |n, unit| (n + n.signum() * (unit / 2)) / unit))
-        .or(&["round"]),
+    define("round", |call| round(call, f64::round_ties_even, nearest_count)).or(&["round"]),
     define("floor", |call| round(call, f64::floor, i128::div_euclid)).or(&["floor"]),
-    define("ceil", |call| round(call, f64::ceil, |n, unit| -(-n).div_euclid(unit))).or(&["ceil", "ceiling"]),
+    define("ceil", |call| round(call, f64::ceil, |n, unit| n / unit + i128::from(n % unit > 0)))
+        .or(&["ceil", "ceiling"]),
     define("trunc", |call| round(call, f64::trunc, |n, unit| n / unit)).or(&["trunc", "truncate"]),
     define("sqrt", |call| real(call, f64::sqrt)).or(&["sqrt"]),
     define("cbrt", |call| real(call, f64::cbrt)),
@@ -24,18 +26,30 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
     define("log10", |call| real(call, f64::log10)).or(&["log10"]),
     define("sin", |call| real(call, f64::sin)).or(&["sin"]),
     define("cos", |call| real(call, f64::cos)).or(&["cos"]),
-    define("pow", |call| on_floats(call, f64::powf)).or(&["pow", "power"]),
+    define("pow", |call| with_decimals_as_floats(call, |call| on_floats(call, f64::powf))).or(&["pow", "power"]),
     define("pi", pi).or(&["pi"]),
-    define("sign", sign).or(&["sign"]),
+    define("sign", |call| with_decimals_as_floats(call, sign)).or(&["sign"]),
     define("isNaN", |call| classify(call, f64::is_nan)),
     define("isFinite", |call| classify(call, f64::is_finite)),
     define("isInfinite", |call| classify(call, f64::is_infinite)),
 ];
 
+/// A half goes away from zero.
+fn nearest_count(number: i128, unit: i128) -> i128 {
+    let rest = number % unit;
+    number / unit + if rest.abs() >= unit - rest.abs() { rest.signum() } else { 0 }
+}
+
 /// Rounds to a number of decimal places. `in_units` rounds an integer to a count of some power of ten.
 fn round(call: Call<'_>, to_whole: fn(f64) -> f64, in_units: fn(i128, i128) -> i128) -> Result<Function> {
-    call.expect(&[ArgumentKind::Number], &[ArgumentKind::Integer])?;
+    call.expect(&[ArgumentKind::NumberOrDecimal], &[ArgumentKind::Integer])?;
     let ty = call.ty(0).clone();
+    if let ColumnType::Decimal(_, scale) = ty {
+        return Ok(map_units(&ty, move |units, places| match i64::from(scale).saturating_sub(places).max(0) {
+            dropped if dropped > MAX_PRECISION.into() => Some(0),
+            dropped => in_units(units, power_of_ten(dropped as u8)).checked_mul(power_of_ten(dropped as u8)),
+        }));
+    }
     Ok(Function::new(ty.clone(), move |operands, rows| {
         let places = operands.get(1).map(|places| Integers::of(places.array())).transpose()?;
         let places = |row| places.as_ref().map_or(0, |places| places.saturated(row).clamp(-308, 308) as i32);
@@ -60,8 +74,8 @@ fn round(call: Call<'_>, to_whole: fn(f64) -> f64, in_units: fn(i128, i128) -> i
 }
 
 fn real(call: Call<'_>, function: fn(f64) -> f64) -> Result<Function> {
-    call.expect(&[ArgumentKind::Number], &[])?;
-    Ok(map_floats(ColumnType::Float64, function))
+    call.expect(&[ArgumentKind::NumberOrDecimal], &[])?;
+    with_decimals_as_floats(call, |_| Ok(map_floats(ColumnType::Float64, function)))
 }
 
 fn pi(call: Call<'_>) -> Result<Function> {

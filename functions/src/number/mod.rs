@@ -2,12 +2,14 @@
 
 mod arithmetic;
 mod bits;
+mod decimal;
 mod math;
 
-use grainlog_types::ColumnType;
+use grainlog_types::{ColumnType, Error, ErrorCode};
 
 pub(crate) use arithmetic::FUNCTIONS as ARITHMETIC;
 pub(crate) use bits::FUNCTIONS as BITS;
+pub(crate) use decimal::with_decimals_as_floats;
 pub(crate) use math::FUNCTIONS as MATH;
 
 /// The bytes of a number, date or time.
@@ -30,5 +32,10 @@ pub(crate) fn integer_type(is_signed: bool, width: usize) -> ColumnType {
 }
 
 fn is_signed(ty: &ColumnType) -> bool {
-    ty.is_signed_integer() || ty.is_float() || *ty == ColumnType::Date32
+    ty.is_signed_integer() || ty.is_float() || ty.is_decimal() || *ty == ColumnType::Date32
+}
+
+fn illegal_division(is_by_zero: bool) -> Error {
+    let message = if is_by_zero { "Division by zero" } else { "The result of a division does not fit its type" };
+    Error::new(ErrorCode::IllegalDivision, message)
 }

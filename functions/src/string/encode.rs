@@ -4,14 +4,14 @@ use arrow::array::{Array, AsArray};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use grainlog_types::text::{lossy, write_float};
-use grainlog_types::{ColumnType, Error, ErrorCode, Result, TypeFamily, uuid_from_column};
+use grainlog_types::{ColumnType, Error, ErrorCode, Result, TypeFamily, decimal, uuid_from_column};
 
 use super::rewriting;
 use crate::call::{ArgumentKind, Call};
 use crate::column::{Floats, Integers, Texts, text_column};
 use crate::definition::{Definition, define};
 use crate::function::Function;
-use crate::number::width;
+use crate::number::{width, with_decimals_as_floats};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("hex", hex).or(&["hex"]),
@@ -20,8 +20,10 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
         .or(&["to_base64"]),
     define("base64Decode", |call| decoding(call, "Base64", |text| BASE64_STANDARD.decode(text).ok()))
         .or(&["from_base64"]),
-    define("formatReadableSize", |call| readable(call, 1024.0, SIZE_UNITS)),
-    define("formatReadableQuantity", |call| readable(call, 1000.0, QUANTITY_UNITS)),
+    define("formatReadableSize", |call| with_decimals_as_floats(call, |call| readable(call, 1024.0, SIZE_UNITS))),
+    define("formatReadableQuantity", |call| {
+        with_decimals_as_floats(call, |call| readable(call, 1000.0, QUANTITY_UNITS))
+    }),
 ];
 
 const SIZE_UNITS: &[&str] = &[" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB", " ZiB", " YiB"];
@@ -58,7 +60,7 @@ fn write_hex(bytes: &[u8], out: &mut Vec<u8>) {
     );
 }
 
-/// An integer is written without its leading zero bytes, and a float or a DateTime64 as its bytes lie in memory.
+/// An integer is written without its leading zero bytes, and a float, a Decimal or a DateTime64 as its bytes lie in memory.
 fn hex(call: Call<'_>) -> Result<Function> {
     call.expect_count(1..=1)?;
     let ty = call.ty(0).clone();
@@ -67,6 +69,7 @@ fn hex(call: Call<'_>) -> Result<Function> {
         TypeFamily::Nothing | TypeFamily::Nested => return Err(call.wrong_type(0, "a scalar")),
         TypeFamily::Integer
         | TypeFamily::Float
+        | TypeFamily::Decimal
         | TypeFamily::Bool
         | TypeFamily::Date
         | TypeFamily::DateTime
@@ -82,6 +85,10 @@ fn hex(call: Call<'_>) -> Result<Function> {
         if let Some(uuids) = column.as_fixed_size_binary_opt() {
             let uuid = |row| uuid_from_column(uuids.value(row).try_into().unwrap_or_default());
             return each(&|row, out| write_hex(uuid(row).as_bytes(), out));
+        }
+        if ty.is_decimal() {
+            let units = decimal::units(column)?;
+            return each(&|row, out| write_hex(&units[row].to_le_bytes()[..width(&ty)], out));
         }
         let (bits, width) = (Integers::bits_of(column)?, width(&ty));
         if ty.is_float() || matches!(ty, ColumnType::DateTime64(..)) {

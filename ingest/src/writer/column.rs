@@ -7,7 +7,7 @@ use arrow::array::{
 };
 use arrow::buffer::{Buffer, NullBuffer};
 use arrow::datatypes as arrow_types;
-use grainlog_types::{ColumnType, PhysicalType, StringColumnBuilder, any_number};
+use grainlog_types::{ColumnType, PhysicalType, StringColumnBuilder, any_number, decimal};
 
 use super::convert::Stored;
 use crate::Row;
@@ -24,7 +24,8 @@ type TextMapBuilder = MapBuilder<StringColumnBuilder, StringColumnBuilder>;
 enum Values {
     /// Every number, time and boolean. They are narrowed once, at the end, so that a row needs no match on the type.
     Words(Vec<u64>, NullBufferBuilder),
-    Uuids(Vec<[u8; 16]>, NullBufferBuilder),
+    /// UUIDs and Decimals.
+    Wide(Vec<[u8; 16]>, NullBufferBuilder),
     Text(StringColumnBuilder),
     Extra(Box<TextMapBuilder>),
 }
@@ -32,9 +33,10 @@ enum Values {
 impl ColumnBuilder {
     pub(super) fn new(ty: &ColumnType) -> Self {
         let values = match ty.physical() {
+            _ if ty.is_decimal() => Values::Wide(Vec::new(), NullBufferBuilder::new(0)),
             any_number!() | PhysicalType::Bool => Values::Words(Vec::new(), NullBufferBuilder::new(0)),
             PhysicalType::String => Values::Text(StringColumnBuilder::with_capacity(0, 0)),
-            PhysicalType::FixedBytes(_) => Values::Uuids(Vec::new(), NullBufferBuilder::new(0)),
+            PhysicalType::FixedBytes(_) => Values::Wide(Vec::new(), NullBufferBuilder::new(0)),
             PhysicalType::Map(..) => {
                 Values::Extra(Box::new(MapBuilder::new(None, Default::default(), Default::default())))
             }
@@ -58,8 +60,8 @@ impl ColumnBuilder {
                 words.push(word);
                 nulls.append_non_null();
             }
-            (Values::Uuids(uuids, nulls), Stored::Uuid([first, second])) => {
-                uuids.push((u128::from(second) << 64 | u128::from(first)).to_le_bytes());
+            (Values::Wide(values, nulls), Stored::Wide([first, second])) => {
+                values.push((u128::from(second) << 64 | u128::from(first)).to_le_bytes());
                 nulls.append_non_null();
             }
             (Values::Text(texts), text) => return append_text(texts, text, row),
@@ -80,8 +82,8 @@ impl ColumnBuilder {
                 words.resize(rows, 0);
                 nulls
             }
-            Values::Uuids(uuids, nulls) => {
-                uuids.resize(rows, [0; 16]);
+            Values::Wide(values, nulls) => {
+                values.resize(rows, [0; 16]);
                 nulls
             }
         };
@@ -92,8 +94,11 @@ impl ColumnBuilder {
         self.pad_to(rows);
         match self.values {
             Values::Words(words, mut nulls) => narrow(words, nulls.finish(), ty.physical()),
-            Values::Uuids(uuids, mut nulls) => {
-                Arc::new(FixedSizeBinaryArray::new(16, Buffer::from_vec(uuids.into_flattened()), nulls.finish()))
+            Values::Wide(values, mut nulls) if ty.is_decimal() => {
+                decimal::column(values.into_iter().map(i128::from_le_bytes).collect(), nulls.finish(), ty)
+            }
+            Values::Wide(values, mut nulls) => {
+                Arc::new(FixedSizeBinaryArray::new(16, Buffer::from_vec(values.into_flattened()), nulls.finish()))
             }
             Values::Text(mut texts) => Arc::new(texts.finish()),
             Values::Extra(mut maps) => Arc::new(maps.finish()),
@@ -152,7 +157,8 @@ fn narrow(words: Vec<u64>, nulls: Option<NullBuffer>, ty: PhysicalType<'_>) -> A
         PhysicalType::Float64 => to::<arrow_types::Float64Type>(words, nulls, f64::from_bits),
         PhysicalType::Bool => Arc::new(BooleanArray::new(words.iter().map(|&word| word != 0).collect(), nulls)),
         PhysicalType::UInt64 => to::<arrow_types::UInt64Type>(words, nulls, |word| word),
-        PhysicalType::String
+        PhysicalType::Int128
+        | PhysicalType::String
         | PhysicalType::FixedBytes(_)
         | PhysicalType::Nothing
         | PhysicalType::Array(_)

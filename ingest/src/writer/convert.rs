@@ -21,6 +21,7 @@ pub(super) enum Domain {
         ticks: Bounds,
         zone: Zone,
     },
+    Decimal(u8, u8),
     Uuid,
     /// Arrays, maps and tuples, for which a row has no values.
     Empty,
@@ -41,8 +42,8 @@ pub(super) struct Bounds {
 pub(super) enum Stored {
     /// Any value of up to 64 bits, in the low bits.
     Word(u64),
-    /// The column's 16 bytes.
-    Uuid([u64; 2]),
+    /// The 16 bytes of a UUID, or of a Decimal's units, little-endian.
+    Wide([u64; 2]),
     /// Text from the row.
     Span(Span),
     /// The text `true`, or `false` for 0.
@@ -54,9 +55,9 @@ pub(super) enum Stored {
 }
 
 impl Stored {
-    fn uuid(bytes: [u8; 16]) -> Self {
+    fn wide(bytes: [u8; 16]) -> Self {
         let both = u128::from_le_bytes(bytes);
-        Self::Uuid([both as u64, (both >> 64) as u64])
+        Self::Wide([both as u64, (both >> 64) as u64])
     }
 
     #[inline]
@@ -102,6 +103,10 @@ impl Domain {
             TypeFamily::Integer => Self::Integer(bounds),
             TypeFamily::Float if *ty.base() == ColumnType::Float32 => Self::Float32,
             TypeFamily::Float => Self::Float64,
+            TypeFamily::Decimal => match *ty.base() {
+                ColumnType::Decimal(precision, scale) => Self::Decimal(precision, scale),
+                _ => Self::Empty,
+            },
             TypeFamily::Bool => Self::Bool,
             TypeFamily::Date => time(SECONDS_PER_DAY * NANOS_PER_SECOND),
             TypeFamily::DateTime => time(NANOS_PER_SECOND / ticks_per_second(ty.precision())),
@@ -145,6 +150,7 @@ impl Domain {
         match self {
             Self::Integer(bounds) => bounds.fit(number),
             _ if !Bounds::ANY_INTEGER.contain(number) => None,
+            Self::Decimal(..) => self.convert_text(itoa::Buffer::new().format(number)),
             Self::Float32 => lossless::narrow_float_from_integer(number).map(Stored::narrow_float),
             Self::Float64 => lossless::float_from_integer(number).map(Stored::float),
             Self::Text | Self::Bool | Self::Time { .. } | Self::Uuid | Self::Empty => None,
@@ -158,6 +164,7 @@ impl Domain {
                 lossless::narrow_float(lossless::float_as_written(number, written)?).map(Stored::narrow_float)
             }
             Self::Integer(bounds) => bounds.fit(lossless::integer_from_decimal(written)?),
+            Self::Decimal(..) => self.convert_text(written),
             Self::Text | Self::Bool | Self::Time { .. } | Self::Uuid | Self::Empty => None,
         }
     }
@@ -168,9 +175,13 @@ impl Domain {
             Self::Float32 | Self::Float64 => {
                 self.convert_float(lossless::float_from_text(text, Spelling::Shortest)?, text)
             }
+            Self::Decimal(precision, scale) => {
+                lossless::decimal_from_text(text, &ColumnType::Decimal(precision, scale))
+                    .map(|units| Stored::wide(units.to_le_bytes()))
+            }
             Self::Bool => lossless::bool_from_text(text).map(|truth| Stored::Word(truth.into())),
             Self::Time { zone, .. } => self.convert_time(lossless::nanos_from_text(text, zone)?),
-            Self::Uuid => Uuid::try_parse(text).ok().map(|uuid| Stored::uuid(uuid_to_column(uuid))),
+            Self::Uuid => Uuid::try_parse(text).ok().map(|uuid| Stored::wide(uuid_to_column(uuid))),
             Self::Text | Self::Empty => None,
         }
     }

@@ -47,7 +47,7 @@ impl ValueKind {
             TypeFamily::DateTime => Self::Time,
             TypeFamily::Date => Self::Date,
             TypeFamily::String => Self::Text,
-            TypeFamily::Integer | TypeFamily::Float => Self::Number,
+            TypeFamily::Integer | TypeFamily::Float | TypeFamily::Decimal => Self::Number,
             TypeFamily::Nested => Self::Nested,
             TypeFamily::Bool | TypeFamily::Uuid | TypeFamily::Nothing => Self::Other,
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, NullArray};
 use grainlog_engine::{Input, Measure};
-use grainlog_types::{ColumnType, Result};
+use grainlog_types::{ColumnType, PhysicalType, Result};
 
 use super::{Aggregate, AggregateKind};
 use crate::columns::default_for_null;
@@ -14,8 +14,12 @@ use crate::ordering::float_ranks;
 impl Aggregate {
     pub(crate) fn runs_in_scan(&self) -> bool {
         let is_total = match self.kind {
-            AggregateKind::Count | AggregateKind::Sum | AggregateKind::Avg => true,
-            AggregateKind::Min | AggregateKind::Max => *self.ty.base() != ColumnType::String,
+            AggregateKind::Count => true,
+            // The engine's totals have 64 bits.
+            AggregateKind::Sum | AggregateKind::Avg => !self.inputs[0].ty().is_decimal(),
+            AggregateKind::Min | AggregateKind::Max => {
+                !matches!(self.ty.physical(), PhysicalType::String | PhysicalType::Int128)
+            }
             _ => false,
         };
         let is_plain = |input: &Expr| input.is_deterministic() && is_scalar(input.ty());

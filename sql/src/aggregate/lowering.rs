@@ -10,6 +10,7 @@ use datafusion_expr::AggregateUDF;
 use datafusion_functions_aggregate::{array_agg, count, min_max, sum};
 use datafusion_physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
 use datafusion_physical_expr::expressions::Column;
+use grainlog_types::decimal::{MAX_PRECISION, power_of_ten};
 use grainlog_types::{ColumnType, Result};
 
 use super::{Aggregate, AggregateKind, quantile, top_k};
@@ -78,6 +79,9 @@ impl Aggregate {
                 ordering::float_ranks(&arguments[0], self.direction())?
             }
             AggregateKind::Sum | AggregateKind::Avg if ty.is_float() => cast(&arguments[0], &DataType::Float64)?,
+            AggregateKind::Sum | AggregateKind::Avg if ty.is_decimal() => {
+                cast(&arguments[0], &ColumnType::Decimal(MAX_PRECISION, 0).arrow_type())?
+            }
             AggregateKind::Sum | AggregateKind::Avg if ty.is_signed_integer() => cast(&arguments[0], &DataType::Int64)?,
             AggregateKind::Sum | AggregateKind::Avg => cast(&arguments[0], &DataType::UInt64)?,
             AggregateKind::Any | AggregateKind::AnyLast | AggregateKind::ArgMin | AggregateKind::ArgMax => {
@@ -140,9 +144,10 @@ impl Aggregate {
 
     fn average(&self, sums: &ArrayRef, counts: &ArrayRef) -> Result<ArrayRef> {
         let sums = cast(sums, &DataType::Float64)?;
+        let per_one = power_of_ten(self.inputs[0].ty().scale()) as f64;
         let of_no_rows = Some(f64::NAN).filter(|_| !self.ty.is_nullable());
         let pairs = sums.as_primitive::<Float64Type>().iter().zip(counts.as_primitive::<Int64Type>().values());
-        let averages = pairs.map(|(sum, count)| sum.map(|sum| sum / *count as f64).or(of_no_rows));
+        let averages = pairs.map(|(sum, count)| sum.map(|sum| sum / per_one / *count as f64).or(of_no_rows));
         Ok(Arc::new(averages.collect::<Float64Array>()))
     }
 

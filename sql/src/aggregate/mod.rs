@@ -8,6 +8,7 @@ mod lowering;
 mod quantile;
 mod top_k;
 
+use grainlog_types::decimal::MAX_PRECISION;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 use serde::{Deserialize, Serialize};
 
@@ -187,16 +188,17 @@ fn result_type(written: &str, kind: AggregateKind, arguments: &[Expr]) -> Result
     use ColumnType::{Array, Bool, Float64, Int64, Nothing, UInt64};
 
     let first = &arguments.first().map_or(Nothing, |argument| without_low_cardinality(argument.ty().base()));
-    let is_number = first.is_integer() || first.is_float() || *first == Bool;
+    let is_number = first.is_number() || *first == Bool;
     let ty = match kind {
         AggregateKind::Count => return Ok(UInt64),
         AggregateKind::Null => Nothing,
         AggregateKind::Sum if first.is_float() => Float64,
+        AggregateKind::Sum if first.is_decimal() => ColumnType::Decimal(MAX_PRECISION, first.scale()),
         AggregateKind::Sum if first.is_signed_integer() => Int64,
         AggregateKind::Sum if is_number => UInt64,
         AggregateKind::Avg if is_number => Float64,
         AggregateKind::Quantile { exact, several } if (is_number && *first != Bool) || first.is_temporal() => {
-            let item = if exact || first.is_temporal() { first.clone() } else { Float64 };
+            let item = if exact || first.is_temporal() || first.is_decimal() { first.clone() } else { Float64 };
             if several { Array(Box::new(item)) } else { item }
         }
         AggregateKind::Sum | AggregateKind::Avg | AggregateKind::Quantile { .. } => {

@@ -8,7 +8,7 @@ use arrow::array::{
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{ArrowNativeTypeOp, ArrowPrimitiveType, DataType, Float64Type, Int64Type};
-use grainlog_types::{ColumnType, Error, ErrorCode, Result};
+use grainlog_types::{ColumnType, Error, ErrorCode, Result, decimal};
 
 use crate::columns::default_for_null;
 
@@ -30,6 +30,7 @@ pub(super) fn finish(groups: &ListArray, levels: &[f64], exact: bool, ty: &Colum
     let mut quantiles = match item.base() {
         _ if exact => neighbours.lower,
         ColumnType::DateTime64(..) => interpolate_ticks(&neighbours),
+        ColumnType::Decimal(..) => interpolate_decimals(&neighbours, item)?,
         _ => interpolate(&neighbours)?,
     };
     // With no values, ClickHouse gives NaN, but for `quantilesExact`, which gives zeros.
@@ -69,7 +70,9 @@ fn neighbours<T: ArrowPrimitiveType>(
             fractions.push(place.fract());
         }
     }
-    let column = |values: Vec<Option<T::Native>>| Arc::new(PrimitiveArray::<T>::from_iter(values));
+    let column = |chosen: Vec<Option<T::Native>>| {
+        Arc::new(PrimitiveArray::<T>::from_iter(chosen).with_data_type(values.data_type().clone()))
+    };
     Neighbours { lower: column(lower), upper: column(upper), fractions }
 }
 
@@ -80,12 +83,16 @@ fn pair_at<T: ArrowNativeTypeOp>(values: &mut [T], position: usize) -> Option<(T
     Some((low, above.iter().copied().min_by(|a, b| a.compare(*b)).unwrap_or(low)))
 }
 
+fn between_floats(low: f64, high: f64, fraction: f64) -> f64 {
+    if fraction == 0.0 { low } else { low * (1.0 - fraction) + high * fraction }
+}
+
 fn interpolate(neighbours: &Neighbours) -> Result<ArrayRef> {
     let (lower, upper) = (cast(&neighbours.lower, &DataType::Float64)?, cast(&neighbours.upper, &DataType::Float64)?);
     let pairs = lower.as_primitive::<Float64Type>().iter().zip(upper.as_primitive::<Float64Type>().values());
-    let between = pairs.zip(&neighbours.fractions).map(|((low, high), &fraction)| {
-        low.map(|low| if fraction == 0.0 { low } else { low * (1.0 - fraction) + high * fraction })
-    });
+    let between = pairs
+        .zip(&neighbours.fractions)
+        .map(|((low, high), &fraction)| low.map(|low| between_floats(low, *high, fraction)));
     Ok(Arc::new(between.collect::<Float64Array>()))
 }
 
@@ -96,4 +103,18 @@ fn interpolate_ticks(neighbours: &Neighbours) -> ArrayRef {
         low.map(|low| low.saturating_add_unsigned((high.abs_diff(low) as f64 * fraction) as u64))
     });
     Arc::new(between.collect::<Int64Array>())
+}
+
+/// As ClickHouse does it, in floats, unless those would round the units themselves.
+fn interpolate_decimals(neighbours: &Neighbours, ty: &ColumnType) -> Result<ArrayRef> {
+    let (lower, upper) = (decimal::units(&neighbours.lower)?, decimal::units(&neighbours.upper)?);
+    let between = lower.iter().zip(&upper).zip(&neighbours.fractions).map(|((&low, &high), &fraction)| {
+        let units = if low.unsigned_abs().max(high.unsigned_abs()) < 1 << f64::MANTISSA_DIGITS {
+            between_floats(low as f64, high as f64, fraction) as i128
+        } else {
+            low.saturating_add_unsigned((high.abs_diff(low) as f64 * fraction) as u128)
+        };
+        units.max(low).min(high)
+    });
+    Ok(decimal::column(between.collect(), neighbours.lower.nulls().cloned(), ty))
 }

@@ -42,7 +42,14 @@ impl<'a> Binder<'a> {
                 self.conditional(name, arguments, scope)
             }
             (name, arguments) => {
-                let arguments = self.expressions(arguments, scope)?;
+                let casts_literal = name == "CAST" && arguments.first().is_some_and(is_literal);
+                let mut arguments = self.expressions(arguments, scope)?;
+                if casts_literal
+                    && let [value, ty] = &mut arguments[..]
+                    && let Some(ty) = ty.as_str()
+                {
+                    *value = value.literal_for(&ty.parse()?)?;
+                }
                 self.count_regexes(name, &arguments)?;
                 self.scalar_call(name, arguments, scope).and_then(|expr| self.count_memory_of(expr))
             }
@@ -241,4 +248,13 @@ impl<'a> Binder<'a> {
 fn is_about_a_value(error: &Error) -> bool {
     use ErrorCode::*;
     matches!(error.code, IllegalDivision | CannotParseText | CannotParseDate | CannotParseDatetime | CannotConvertType)
+}
+
+/// Whether it is a literal, or an array of them.
+fn is_literal(ast: &Ast) -> bool {
+    match ast {
+        Ast::Literal(_) => true,
+        Ast::Call(call) => call.name == "array" && call.arguments.iter().all(is_literal),
+        _ => false,
+    }
 }

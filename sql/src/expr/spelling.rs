@@ -1,11 +1,12 @@
 //! The digits of a literal that a float cannot hold.
 //!
 //! `1772971200.123456789` is a Float64, which keeps about 16 of its digits. So the constant remembers how it was
-//! written. Where it meets a time, an integer or a String, it is read again from those digits.
+//! written. Where it meets a time, an integer, a Decimal or a String, it is read again from those digits.
 
 use std::sync::Arc;
 
 use arrow::array::Int64Array;
+use grainlog_types::decimal::{self, MAX_PRECISION};
 use grainlog_types::text::scale_decimal;
 use grainlog_types::{ColumnType, Result};
 
@@ -22,7 +23,8 @@ const COMPARISONS: [&str; 8] = [
     "isDistinctFrom",
     "isNotDistinctFrom",
 ];
-const CONVERSIONS: [&str; 4] = ["toDateTime", "toDateTime64", "toInt64", "toUInt64"];
+const CONVERSIONS: [&str; 7] =
+    ["toDateTime", "toDateTime64", "toInt64", "toUInt64", "toDecimal32", "toDecimal64", "toDecimal128"];
 
 pub(super) enum Spelling {
     Digits(String),
@@ -72,6 +74,17 @@ impl Expr {
         self.read_again(ty, Self::as_written_beside)
     }
 
+    /// A literal, in the form to cast to `ty`. As in ClickHouse, that is text for a Decimal: the float 0.29 gives 0.28.
+    pub(crate) fn literal_for(&self, ty: &ColumnType) -> Result<Self> {
+        fn innermost(ty: &ColumnType) -> &ColumnType {
+            if let ColumnType::Array(item) = ty { innermost(item) } else { ty }
+        }
+        if innermost(self.ty()).is_float() && innermost(ty).is_decimal() {
+            return Ok(Self::string(self.as_written_for(ty)?.to_string()));
+        }
+        Ok(self.clone())
+    }
+
     fn read_again(&self, ty: &ColumnType, read_part: fn(&Self, &ColumnType) -> Result<Self>) -> Result<Self> {
         let (name, parts) = match self.0.spelling.as_deref() {
             None => return Ok(self.clone()),
@@ -109,6 +122,14 @@ fn read_digits(digits: &str, ty: &ColumnType) -> Option<Expr> {
         let integer = whole.try_into().map(Literal::Unsigned).or_else(|_| whole.try_into().map(Literal::Negative));
         // Only text reaches beyond 64 bits. As a float, a number just below the least Int64 would round up to it.
         return Some(integer.map_or_else(|_| Expr::string(whole.to_string()), |integer| Expr::literal(&integer)));
+    }
+    if ty.is_decimal() {
+        // The fewest places that lose nothing, or else the most that fit.
+        let mut readings = (0..=MAX_PRECISION).map_while(|places| Some((scale_decimal(digits, places)?, places)));
+        let (scaled, places) =
+            readings.clone().find(|(scaled, _)| scaled.is_exact).or_else(|| readings.by_ref().last())?;
+        let ty = ColumnType::Decimal(MAX_PRECISION, places);
+        return Some(Expr::constant(decimal::column(vec![scaled.whole], None, &ty), ty));
     }
     let (ColumnType::DateTime(zone) | ColumnType::DateTime64(_, zone)) = *ty.base() else { return None };
     // Nine places reach only to the year 2262.

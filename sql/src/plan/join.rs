@@ -2,6 +2,8 @@
 
 use std::ops::{Index, IndexMut};
 
+use grainlog_functions::bind_cast;
+use grainlog_types::decimal::MAX_PRECISION;
 use grainlog_types::{ColumnType, Result};
 use serde::{Deserialize, Serialize};
 
@@ -113,6 +115,7 @@ impl JoinKey {
             _ if types.iter().all(is_number) && types.iter().any(ColumnType::is_signed_integer) => KeyForm::Signed,
             _ if types.iter().all(is_number) => KeyForm::Unsigned,
             [left, right] if left == right => KeyForm::Common(left.clone()),
+            _ if types.iter().any(ColumnType::is_decimal) => KeyForm::Common(holding_both(&types)?),
             _ if types.iter().all(ColumnType::is_temporal) && types[0].is_date() == types[1].is_date() => {
                 KeyForm::Common(grainlog_functions::common_type(&types).ok()?)
             }
@@ -128,6 +131,14 @@ impl JoinKey {
         }
         Side::BOTH.into_iter().all(|side| inputs[side].gives(&self.sides[side])).then_some(self)
     }
+}
+
+/// The widest Decimal, if it is sure to hold every value of both types exactly.
+fn holding_both(types: &[ColumnType; 2]) -> Option<ColumnType> {
+    let scale = types[0].scale().max(types[1].scale());
+    let wide = ColumnType::Decimal(MAX_PRECISION, scale);
+    let fits = |ty: &ColumnType| ty.is_number() && bind_cast(ty, &wide).is_ok_and(|cast| !cast.can_fail());
+    types.iter().all(fits).then_some(wide)
 }
 
 impl Join {

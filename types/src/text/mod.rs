@@ -8,7 +8,7 @@ mod write_time;
 mod writer;
 
 pub use escape::unescape;
-pub use number::{Scaled, scale_decimal, write_float};
+pub use number::{Scaled, scale_decimal, scale_float, write_decimal, write_float};
 pub use parse_time::{
     DateOrder, LogTime, Stamp, TimeOfYear, TimePattern, parse_best_effort, parse_date, parse_instant, parse_log_epoch,
     parse_without_guessing,

@@ -24,6 +24,21 @@ pub fn write_float(value: impl ryu::Float + Display, out: &mut Vec<u8>) {
     }
 }
 
+/// Writes `units` × 10^-`scale`, without zeros at the end of its fraction.
+pub fn write_decimal(units: i128, scale: u8, out: &mut Vec<u8>) {
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(units.unsigned_abs());
+    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale.into()));
+    out.extend((units < 0).then_some(b'-'));
+    out.extend_from_slice(if whole.is_empty() { b"0" } else { whole.as_bytes() });
+    let significant = fraction.trim_end_matches('0');
+    if !significant.is_empty() {
+        out.push(b'.');
+        out.resize(out.len() + usize::from(scale) - fraction.len(), b'0');
+        out.extend_from_slice(significant.as_bytes());
+    }
+}
+
 /// A decimal number times a power of ten, cut towards zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Scaled {
@@ -52,6 +67,12 @@ pub fn scale_decimal(text: &str, places: u8) -> Option<Scaled> {
     }
     let whole = if mantissa.starts_with('-') { -whole } else { whole };
     Some(Scaled { whole, is_exact: digits.all(|digit| digit == b'0') })
+}
+
+/// As [`scale_decimal`], by the digits that the float is written with. Multiplying would make 1.001 × 1,000 less than
+/// 1,001, because that float lies just below its digits.
+pub fn scale_float(value: impl ryu::Float, places: u8) -> Option<Scaled> {
+    scale_decimal(ryu::Buffer::new().format(value), places)
 }
 
 #[cfg(test)]

@@ -3,17 +3,17 @@
 use std::ops::Range;
 
 use arrow::array::{Array, ArrowPrimitiveType, AsArray, BooleanArray, FixedSizeBinaryArray};
-use arrow::buffer::NullBuffer;
+use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::datatypes::{
     Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, UInt8Type, UInt16Type, UInt32Type, UInt64Type,
 };
 use uuid::fmt::Hyphenated;
 
 use super::escape::escape;
-use super::number::{write_float, write_integer};
+use super::number::{write_decimal, write_float, write_integer};
 use super::write_time::{write_date, write_date_time, write_date_time64};
 use crate::calendar::{FIRST_DAY, LAST_DAY, WallClock};
-use crate::{ColumnType, Error, ErrorCode, Result, StringColumn, TypeFamily, uuid_from_column};
+use crate::{ColumnType, Error, ErrorCode, Result, StringColumn, TypeFamily, decimal, uuid_from_column};
 
 /// How a value is set in its surroundings. Whatever is within an array, a map or a tuple is always `Quoted`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +45,7 @@ enum Values<'a> {
     UInt64(&'a [u64]),
     Float32(&'a [f32]),
     Float64(&'a [f64]),
+    Decimal(ScalarBuffer<i128>, u8),
     Bool(&'a BooleanArray),
     String(&'a StringColumn),
     Date(&'a [u16]),
@@ -94,6 +95,7 @@ impl<'a> ValueWriter<'a> {
             ColumnType::UInt64 => Values::UInt64(numbers::<UInt64Type>(column)?),
             ColumnType::Float32 => Values::Float32(numbers::<Float32Type>(column)?),
             ColumnType::Float64 => Values::Float64(numbers::<Float64Type>(column)?),
+            ColumnType::Decimal(_, scale) => Values::Decimal(decimal::units(column).ok()?, *scale),
             ColumnType::Bool => Values::Bool(column.as_boolean_opt()?),
             ColumnType::String => Values::String(column.as_binary_opt()?),
             ColumnType::Date => Values::Date(numbers::<UInt16Type>(column)?),
@@ -119,9 +121,8 @@ impl<'a> ValueWriter<'a> {
         };
         let is_text = match ty.family() {
             TypeFamily::String | TypeFamily::Date | TypeFamily::DateTime | TypeFamily::Uuid => true,
-            TypeFamily::Integer | TypeFamily::Float | TypeFamily::Bool | TypeFamily::Nothing | TypeFamily::Nested => {
-                false
-            }
+            TypeFamily::Integer | TypeFamily::Float | TypeFamily::Decimal => false,
+            TypeFamily::Bool | TypeFamily::Nothing | TypeFamily::Nested => false,
         };
         let nulls = column.nulls().filter(|nulls| nulls.null_count() > 0);
         Some(Self { values, nulls, style, has_quotes: is_text && style == Style::Quoted })
@@ -144,6 +145,7 @@ impl<'a> ValueWriter<'a> {
             Values::UInt64(values) => write_integer(values[row], out),
             Values::Float32(values) => write_float(values[row], out),
             Values::Float64(values) => write_float(values[row], out),
+            Values::Decimal(units, scale) => write_decimal(units[row], *scale, out),
             Values::Bool(values) => out.extend_from_slice(if values.value(row) { b"true" } else { b"false" }),
             Values::String(values) if self.style == Style::Raw => out.extend_from_slice(values.value(row)),
             Values::String(values) => escape(values.value(row), out),

@@ -41,7 +41,7 @@ pub(super) fn push(column: &mut TextColumn, ty: &ColumnType, value: &RawValue) -
 }
 
 fn push_scalar(texts: &mut StringColumnBuilder, ty: &ColumnType, value: &RawValue) -> Result<()> {
-    let (text, is_number) = (value.get(), ty.is_integer() || ty.is_float());
+    let (text, is_number) = (value.get(), ty.is_number());
     match text.as_bytes() {
         b"\"\"" | b"false" if is_number => texts.append_value("0"),
         b"true" if is_number => texts.append_value("1"),

@@ -151,9 +151,7 @@ fn push(column: &mut TextColumn, ty: &ColumnType, cells: &mut std::slice::Iter<C
         return members.iter_mut().zip(types).for_each(|(member, ty)| push(member, ty, cells));
     }
     match (column, cells.next()) {
-        (TextColumn::Scalar(texts), Some(Cell::Plain(text)))
-            if text.is_empty() && (ty.is_integer() || ty.is_float()) =>
-        {
+        (TextColumn::Scalar(texts), Some(Cell::Plain(text))) if text.is_empty() && ty.is_number() => {
             texts.append_value("0");
         }
         // The cell of an array, a map or a tuple is a literal, whose escapes are undone when that is parsed.

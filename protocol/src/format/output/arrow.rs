@@ -4,13 +4,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, FixedSizeBinaryArray, ListArray, MapArray, RecordBatch, StructArray, new_empty_array,
+    Array, ArrayRef, AsArray, Decimal128Array, FixedSizeBinaryArray, ListArray, MapArray, RecordBatch, StructArray,
+    new_empty_array,
 };
 use arrow::compute::cast;
 use arrow::datatypes::{self, DataType, Int64Type, Schema, SchemaRef, TimeUnit};
 use arrow::error::ArrowError;
 use arrow::ipc::writer::{FileWriter, StreamWriter};
 use grainlog_types::calendar::ticks_per_second;
+use grainlog_types::decimal::{self, MAX_PRECISION, PRECISIONS};
 use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result, uuid_from_column};
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::properties::WriterProperties;
@@ -104,6 +106,15 @@ fn export(column: &ArrayRef, ty: &ColumnType, is_parquet: bool) -> Result<ArrayR
     };
     Ok(match ty {
         ColumnType::String => cast(column, &DataType::Utf8)?,
+        ColumnType::Decimal(precision, scale) => {
+            let units = decimal::units(column).map_err(|error| ArrowError::CastError(error.message))?;
+            let decimals = Decimal128Array::new(units, column.nulls().cloned());
+            // Parquet gives these only the bytes that their precision needs, and would cut a longer value.
+            if is_parquet && (PRECISIONS[1] + 1..MAX_PRECISION).contains(precision) {
+                decimals.validate_decimal_precision(*precision)?;
+            }
+            Arc::new(decimals.with_precision_and_scale(*precision, *scale as i8)?)
+        }
         ColumnType::Date | ColumnType::Date32 => cast(&cast(column, &DataType::Int32)?, &DataType::Date32)?,
         ColumnType::DateTime(_) if is_parquet => timestamps(column, 0, ty, is_parquet)?,
         ColumnType::DateTime64(precision, _) => timestamps(column, *precision, ty, is_parquet)?,

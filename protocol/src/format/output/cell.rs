@@ -41,14 +41,10 @@ impl<'a> Cells<'a> {
     }
 }
 
-pub(super) fn is_number(ty: &ColumnType) -> bool {
-    ty.is_integer() || ty.is_float()
-}
-
 /// Whether CSV and JSON write values of this type with no quotes.
 pub(super) fn is_bare(ty: &ColumnType) -> bool {
     match ty.family() {
-        TypeFamily::Integer | TypeFamily::Float | TypeFamily::Bool => true,
+        TypeFamily::Integer | TypeFamily::Float | TypeFamily::Decimal | TypeFamily::Bool => true,
         TypeFamily::String | TypeFamily::Date | TypeFamily::DateTime | TypeFamily::Uuid => false,
         TypeFamily::Nothing | TypeFamily::Nested => false,
     }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use grainlog_types::text::Style;
 use grainlog_types::{Block, Field, Result};
 
-use super::cell::{Cells, is_number};
+use super::cell::Cells;
 
 /// Small capitals, as in ClickHouse, so that it cannot be taken for the string `NULL`.
 const NULL: &str = "ᴺᵁᴸᴸ";
@@ -33,7 +33,7 @@ pub(super) fn note(field: &Field, cell: &str) -> String {
     // Numbers of this size are hashes and ids, which get no note.
     const UNREAD: std::ops::RangeInclusive<f64> = 1e18..=u64::MAX as f64;
     let is_large = |number: &f64| {
-        is_number(&field.ty) && number.is_finite() && number.abs() > 1e6 && !UNREAD.contains(&number.abs())
+        field.ty.is_number() && number.is_finite() && number.abs() > 1e6 && !UNREAD.contains(&number.abs())
     };
     let Some(mut number) = cell.parse().ok().filter(is_large) else { return String::new() };
     let mut unit = "";

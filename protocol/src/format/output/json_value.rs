@@ -38,7 +38,7 @@ impl<'a> Values<'a> {
                 let members = column.as_struct().columns().iter().zip(members);
                 Self::Tuple(members.map(|(column, ty)| inner(column, ty)).collect::<Result<_>>()?)
             }
-            PhysicalType::Int64 | PhysicalType::UInt64 if options.quotes_64_bit_integers => {
+            PhysicalType::Int64 | PhysicalType::UInt64 if options.quotes_64_bit_integers && !ty.is_decimal() => {
                 Self::Quoted(Cells::new(column, ty, Style::Raw)?)
             }
             any_scalar!() if is_bare(ty) => Self::Bare(Cells::new(column, ty, Style::Raw)?),

@@ -6,7 +6,6 @@ use grainlog_types::{ColumnType, Field};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use super::cell::is_number;
 use super::display::{Row, note, printable};
 use crate::format::TableStyle;
 use crate::size::BLOCK_BYTES;
@@ -75,7 +74,7 @@ fn measure(field: &Field, rows: &[Row], index: usize) -> Column {
     let width = widest_value.max(name.width()).min(WIDEST);
     let wraps = field.ty.is_nested() || *field.ty.base() == ColumnType::String;
     let narrowest = width.min(NARROWEST_WRAP).max(if wraps { 0 } else { widest_value });
-    Column { name, width, narrowest, right_aligned: is_number(&field.ty) || field.ty.is_temporal() }
+    Column { name, width, narrowest, right_aligned: field.ty.is_number() || field.ty.is_temporal() }
 }
 
 /// About how many characters the rows take in the table.
