@@ -3,6 +3,8 @@
 use std::io::{self, ErrorKind, IsTerminal, Read};
 use std::sync::Arc;
 
+use grainlog_types::text::{Masked, mask};
+
 use super::report::{describe_removal, say};
 use super::runner::Runner;
 use super::{Failure, ShellOptions};
@@ -14,26 +16,28 @@ pub(super) fn run(options: &ShellOptions) -> Result<(), Failure> {
     // Ctrl-C ends the process, and the server takes the hang-up as a cancellation.
     let mut runner = Runner::new(options, Arc::default());
     if options.query.is_empty() {
-        return run_scripts(&[read_standard_input()?], &mut client, &mut runner);
+        let bytes = &read_standard_input()?;
+        return run_scripts(&[Masked { text: &mask(bytes), bytes }], &mut client, &mut runner);
     }
     runner.has_input = !io::stdin().is_terminal();
-    run_scripts(&options.query, &mut client, &mut runner)
+    let scripts: Vec<_> = options.query.iter().map(|script| Masked::plain(script)).collect();
+    run_scripts(&scripts, &mut client, &mut runner)
 }
 
-fn read_standard_input() -> Result<String, Failure> {
+fn read_standard_input() -> Result<Vec<u8>, Failure> {
     let mut bytes = Vec::new();
     io::stdin().read_to_end(&mut bytes).map_err(Failure::of_input)?;
     if let [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] = bytes[..] {
         return Err(Failure::Other("Standard input is UTF-16. Save the file as UTF-8.".into()));
     }
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    Ok(bytes)
 }
 
-fn run_scripts(scripts: &[String], client: &mut Client, runner: &mut Runner) -> Result<(), Failure> {
-    let line = |script: &str, statement: &Statement| script[..statement.start].matches('\n').count() + 1;
-    let mut rest = scripts.iter().flat_map(|script| statements(script).map(move |statement| (script, statement)));
+fn run_scripts(scripts: &[Masked<'_>], client: &mut Client, runner: &mut Runner) -> Result<(), Failure> {
+    let line = |script: Masked<'_>, statement: &Statement| script.text[..statement.start].matches('\n').count() + 1;
+    let mut rest = scripts.iter().flat_map(|&script| statements(script.text).map(move |statement| (script, statement)));
     while let Some((script, statement)) = rest.next() {
-        match runner.run(client, &statement) {
+        match runner.run(client, &statement, script) {
             Ok(summary) => {
                 if let Some(removal) = describe_removal(statement.sql, summary.progress.written_rows) {
                     say(format_args!("{removal}."));

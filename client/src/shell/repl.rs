@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use console::style;
 use grainlog_types::ErrorCode;
+use grainlog_types::text::Masked;
 use rustyline::error::ReadlineError;
 use rustyline::history::{FileHistory, History};
 use rustyline::{CompletionType, Config, Editor};
@@ -122,7 +123,7 @@ impl Session<'_> {
         self.runner.interrupted.store(false, Relaxed);
         for statement in statements(text) {
             self.reconnect_if_lost()?;
-            let summary = self.runner.run(&mut self.client, &statement).map_err(explain_loss)?;
+            let summary = self.runner.run(&mut self.client, &statement, Masked::plain(text)).map_err(explain_loss)?;
             if begins_with(statement.sql, &["SET", "USE"]) {
                 self.state.push(statement.sql.to_owned());
             }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use grainlog_protocol::{Format, FormatOptions};
+use grainlog_types::text::{Masked, escape_invalid};
 
 use super::printer::Printer;
 use super::{Failure, ShellOptions};
@@ -28,7 +29,13 @@ impl Runner {
         Self { default_format: options.default_format(), interrupted, has_input: false, settings: Vec::new() }
     }
 
-    pub(super) fn run(&mut self, client: &mut Client, statement: &Statement) -> Result<Summary, Failure> {
+    /// The statement is a piece of `script`.
+    pub(super) fn run(
+        &mut self,
+        client: &mut Client,
+        statement: &Statement,
+        script: Masked<'_>,
+    ) -> Result<Summary, Failure> {
         let mut options = FormatOptions::from_settings(|name| {
             let (_, value) = self.settings.iter().chain(&statement.settings).rfind(|(known, _)| known == name)?;
             Some(value.as_str()).filter(|value| !value.eq_ignore_ascii_case("DEFAULT"))
@@ -36,9 +43,9 @@ impl Runner {
         options.width = terminal_width();
         let format = statement.format.unwrap_or(self.default_format);
         let mut printer = Printer::new(format, options, &self.interrupted);
-        let mut sql = statement.sql.as_bytes().to_vec();
+        let mut sql = script.part(statement.sql).bytes.to_vec();
         match statement.rows {
-            Rows::Following(rows) => printer.insert_from(rows.as_bytes()),
+            Rows::Following(rows) => printer.insert_from(script.part(rows).bytes),
             // Values may hold expressions, which only the server can work out.
             Rows::Wanted if self.has_input && format == Format::VALUES => {
                 sql.push(b' ');
@@ -48,7 +55,7 @@ impl Runner {
             Rows::Wanted | Rows::None => {}
         }
         self.has_input &= statement.rows != Rows::Wanted;
-        let summary = printer.run(client, &String::from_utf8_lossy(&sql))?;
+        let summary = printer.run(client, &escape_invalid(&sql))?;
         if begins_with(statement.sql, &["SET"]) {
             self.settings.extend_from_slice(&statement.settings);
         }

@@ -4,7 +4,7 @@ mod typed;
 mod value;
 
 use arrow::array::ArrayRef;
-use grainlog_types::text::lossy;
+use grainlog_types::text::{Masked, mask};
 use grainlog_types::{ColumnType, Result};
 
 use crate::call::{ArgumentKind, Call};
@@ -53,10 +53,11 @@ fn at_path(
             Texts::of(step.array()).map(Step::Key).or_else(|_| Integers::of(step.array()).map(Step::Index))
         });
         let path = steps.collect::<Result<Vec<_>>>()?;
-        let documents: Vec<_> = (0..rows).map(|row| lossy(texts.bytes(row))).collect();
+        let documents: Vec<_> = (0..rows).map(|row| mask(texts.bytes(row))).collect();
         let find = |row: usize| {
-            path.iter().try_fold(Json::parse(&documents[row])?, |value, step| match step {
-                Step::Key(keys) => value.member(&lossy(keys.bytes(row))),
+            let document = Json::parse(Masked { text: &documents[row], bytes: texts.bytes(row) })?;
+            path.iter().try_fold(document, |value, step| match step {
+                Step::Key(keys) => value.member(keys.bytes(row)),
                 Step::Index(indices) => value.nth(indices.saturated(row)),
             })
         };

@@ -6,8 +6,8 @@ use arrow::array::{Array, ArrayRef};
 use arrow::buffer::NullBuffer;
 use arrow::compute::filter;
 use grainlog_types::calendar::{NANOS_PER_SECOND, ticks_per_second};
-use grainlog_types::text::{parse_best_effort, parse_instant, scale_decimal};
-use grainlog_types::{ColumnType, Error, ErrorCode, Result};
+use grainlog_types::text::{lossy, parse_best_effort, parse_instant, scale_decimal};
+use grainlog_types::{ColumnType, Error, ErrorCode, Result, decimal};
 
 use super::value::{Json, Scalar, is_integer, write_number};
 use crate::cast::{bind_cast, tick_range};
@@ -65,7 +65,7 @@ fn scalars(values: &[Json<'_>], ty: &ColumnType) -> Result<ArrayRef> {
             let write = |row: usize, out: &mut Vec<u8>| {
                 match values[row].scalar() {
                     Some(Scalar::Null) => {}
-                    Some(Scalar::String(text)) => out.extend_from_slice(text.as_bytes()),
+                    Some(Scalar::String(text)) => out.extend_from_slice(&text),
                     Some(Scalar::Number(number)) => write_number(number, out),
                     _ => values[row].write(out),
                 }
@@ -82,6 +82,10 @@ fn scalars(values: &[Json<'_>], ty: &ColumnType) -> Result<ArrayRef> {
             let range = integer_range(if base.is_integer() { base } else { &ColumnType::UInt8 });
             let (numbers, valid) = split_nulls(values.iter().map(|value| integer(value.scalar()?, &range)));
             (integer_column(numbers, base), valid)
+        }
+        base if base.is_decimal() => {
+            let (units, valid) = split_nulls(values.iter().map(|value| units(value.scalar()?, base)));
+            (decimal::column(units, None, base), valid)
         }
         base @ (ColumnType::DateTime(_) | ColumnType::DateTime64(..)) => {
             let (ticks, valid) = split_nulls(values.iter().map(|value| time(value.scalar()?, base)));
@@ -109,7 +113,7 @@ fn float(value: Scalar<'_>) -> Option<f64> {
         Scalar::Bool(truth) => Some(truth.into()),
         Scalar::Number("-0") => Some(0.0),
         Scalar::Number(number) => number.parse().ok(),
-        Scalar::String(text) => text.parse().ok(),
+        Scalar::String(text) => lossy(&text).parse().ok(),
     }
 }
 
@@ -119,18 +123,28 @@ fn integer(value: Scalar<'_>, range: &RangeInclusive<i128>) -> Option<i64> {
         Scalar::Null => return None,
         Scalar::Bool(truth) => return Some((*truth).into()),
         Scalar::Number(number) => *number,
-        Scalar::String(text) => text,
+        Scalar::String(text) => str::from_utf8(text).ok()?,
     };
     let scaled = scale_decimal(text, 0)?;
     let floor = scaled.whole - i128::from(!scaled.is_exact && text.starts_with('-'));
     range.contains(&floor).then_some(scaled.whole as i64)
 }
 
+/// Digits beyond the scale are dropped.
+fn units(value: Scalar<'_>, ty: &ColumnType) -> Option<i128> {
+    let scaled = match value {
+        Scalar::Null | Scalar::Bool(_) => return None,
+        Scalar::Number(number) => scale_decimal(number, ty.scale())?,
+        Scalar::String(text) => scale_decimal(&lossy(&text), ty.scale())?,
+    };
+    ty.has_digits_for(scaled.whole).then_some(scaled.whole)
+}
+
 /// A number is a Unix time in seconds, or in a finer unit if it is an integer with more than ten digits.
 fn time(value: Scalar<'_>, ty: &ColumnType) -> Option<i64> {
     let nanos = match value {
         Scalar::Null | Scalar::Bool(_) => return None,
-        Scalar::String(text) => parse_best_effort(&text, ty.zone())?,
+        Scalar::String(text) => parse_best_effort(&lossy(&text), ty.zone())?,
         Scalar::Number(number) if is_integer(number) && number.trim_start_matches('-').len() > 10 => {
             parse_instant(number, ty.zone())?
         }

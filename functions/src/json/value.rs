@@ -5,61 +5,63 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use grainlog_types::text::write_float;
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use grainlog_types::text::{Masked, json_string, write_float};
+use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-/// Valid JSON, with no space around it.
+/// Valid JSON, with no space around it. Its strings may hold any bytes.
 #[derive(Clone, Copy)]
-pub(super) struct Json<'a>(&'a str);
+pub(super) struct Json<'a>(Masked<'a>);
 
 pub(super) enum Scalar<'a> {
     Null,
     Bool(bool),
     /// As it was written.
     Number(&'a str),
-    String(Cow<'a, str>),
+    String(Cow<'a, [u8]>),
 }
 
 impl<'a> Json<'a> {
-    pub(super) const NULL: Self = Self("null");
+    pub(super) const NULL: Self = Self(Masked::plain("null"));
 
-    pub(super) fn parse(text: &'a str) -> Option<Self> {
-        serde_json::from_str(text).ok()
+    pub(super) fn parse(document: Masked<'a>) -> Option<Self> {
+        serde_json::from_str(document.text).ok().map(|value| Self(document).part(value))
+    }
+
+    fn part(self, value: &'a RawValue) -> Self {
+        Self(self.0.part(value.get()))
     }
 
     pub(super) fn is_null(self) -> bool {
-        self.0 == Self::NULL.0
+        self.0.text == Self::NULL.0.text
     }
 
     pub(super) fn is_bool(self) -> bool {
-        matches!(self.0, "true" | "false")
+        matches!(self.0.text, "true" | "false")
     }
 
     pub(super) fn is_array(self) -> bool {
-        self.0.starts_with('[')
+        self.0.text.starts_with('[')
     }
 
     pub(super) fn is_object(self) -> bool {
-        self.0.starts_with('{')
+        self.0.text.starts_with('{')
     }
 
     /// `None` for an array or an object.
     pub(super) fn scalar(self) -> Option<Scalar<'a>> {
-        Some(match self.0.as_bytes().first()? {
+        let Masked { text, bytes } = self.0;
+        Some(match bytes.first()? {
             b'[' | b'{' => return None,
             b'n' => Scalar::Null,
             first @ (b't' | b'f') => Scalar::Bool(*first == b't'),
-            b'"' if !self.0.contains('\\') => Scalar::String(self.0[1..self.0.len() - 1].into()),
-            b'"' => {
-                Scalar::String(serde_json::Deserializer::from_str(self.0).deserialize_bytes(Unescaped).ok()?.into())
-            }
-            _ => Scalar::Number(self.0),
+            b'"' => Scalar::String(json_string(self.0)?),
+            _ => Scalar::Number(text),
         })
     }
 
     /// The first member with this key.
-    pub(super) fn member(self, key: &str) -> Option<Self> {
+    pub(super) fn member(self, key: &[u8]) -> Option<Self> {
         let is_wanted = |(name, _): &(Self, Self)| matches!(name.scalar(), Some(Scalar::String(name)) if name == key);
         self.members().into_iter().find(is_wanted).map(|(_, value)| value)
     }
@@ -73,30 +75,30 @@ impl<'a> Json<'a> {
 
     /// Empty unless it is an array.
     pub(super) fn elements(self) -> Vec<Self> {
-        self.is_array().then(|| serde_json::from_str(self.0).ok()).flatten().unwrap_or_default()
+        let parse = || serde_json::from_str::<Vec<_>>(self.0.text).ok();
+        self.is_array().then(parse).flatten().into_iter().flatten().map(|value| self.part(value)).collect()
     }
 
-    /// An object's keys and values in their order, repeated keys included. Empty unless it is an object.
+    /// The keys and values in their order, repeated keys included. Empty unless it is an object.
     pub(super) fn members(self) -> Vec<(Self, Self)> {
-        let parse = || serde_json::Deserializer::from_str(self.0).deserialize_map(Members).ok();
+        let parse = || serde_json::Deserializer::from_str(self.0.text).deserialize_map(Members(self)).ok();
         self.is_object().then(parse).flatten().unwrap_or_default()
     }
 
     /// Writes it as ClickHouse does: without spaces, and each string and number in its plainest form.
     pub(super) fn write(self, out: &mut Vec<u8>) {
         // One pass over the tokens, so that deep nesting takes neither stack nor a pass for each level.
-        let mut rest = self.0;
+        let mut rest = self.0.text;
         while let Some(first) = rest.bytes().next() {
-            let mut tokens = serde_json::Deserializer::from_str(rest).into_iter::<Json<'_>>();
-            let scalar =
-                if matches!(first, b'"' | b'-' | b'0'..=b'9') { tokens.next().and_then(Result::ok) } else { None };
+            let mut tokens = serde_json::Deserializer::from_str(rest).into_iter().map(|it| Some(self.part(it.ok()?)));
+            let scalar = if matches!(first, b'"' | b'-' | b'0'..=b'9') { tokens.next().flatten() } else { None };
             match scalar.and_then(Json::scalar) {
                 Some(Scalar::String(text)) => write_string(&text, out),
-                Some(Scalar::Number(number)) if is_long_integer(number) => write_string(number, out),
+                Some(Scalar::Number(number)) if is_long_integer(number) => write_string(number.as_bytes(), out),
                 Some(Scalar::Number(number)) => write_number(number, out),
                 _ => out.extend(Some(first).filter(|byte| !byte.is_ascii_whitespace())),
             }
-            rest = rest.get(scalar.map_or(1, |scalar| scalar.0.len())..).unwrap_or_default();
+            rest = rest.get(scalar.map_or(1, |scalar| scalar.0.text.len())..).unwrap_or_default();
         }
     }
 }
@@ -124,32 +126,30 @@ pub(super) fn write_number(number: &str, out: &mut Vec<u8>) {
 }
 
 /// ClickHouse's escapes differ from serde's in the case of hex digits, and in the two separators of lines.
-fn write_string(text: &str, out: &mut Vec<u8>) {
+fn write_string(text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
-    for character in text.chars() {
-        match character {
-            '"' | '\\' => out.extend([b'\\', character as u8]),
-            '\u{8}' => out.extend(br"\b"),
-            '\u{c}' => out.extend(br"\f"),
-            '\n' => out.extend(br"\n"),
-            '\r' => out.extend(br"\r"),
-            '\t' => out.extend(br"\t"),
-            ..' ' | '\u{2028}' | '\u{2029}' => out.extend(format!(r"\u{:04X}", u32::from(character)).bytes()),
-            _ => out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
+    for chunk in text.utf8_chunks() {
+        for character in chunk.valid().chars() {
+            match character {
+                '"' | '\\' => out.extend([b'\\', character as u8]),
+                '\u{8}' => out.extend(br"\b"),
+                '\u{c}' => out.extend(br"\f"),
+                '\n' => out.extend(br"\n"),
+                '\r' => out.extend(br"\r"),
+                '\t' => out.extend(br"\t"),
+                ..' ' | '\u{2028}' | '\u{2029}' => out.extend(format!(r"\u{:04X}", u32::from(character)).bytes()),
+                _ => out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
+            }
         }
+        out.extend_from_slice(chunk.invalid());
     }
     out.push(b'"');
 }
 
-impl<'a> Deserialize<'a> for Json<'a> {
-    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-        <&RawValue>::deserialize(deserializer).map(|raw| Self(raw.get()))
-    }
-}
+/// Reads the members of this object.
+struct Members<'a>(Json<'a>);
 
-struct Members;
-
-impl<'a> Visitor<'a> for Members {
+impl<'a> Visitor<'a> for Members<'a> {
     type Value = Vec<(Json<'a>, Json<'a>)>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -157,21 +157,7 @@ impl<'a> Visitor<'a> for Members {
     }
 
     fn visit_map<A: MapAccess<'a>>(self, mut members: A) -> Result<Self::Value, A::Error> {
-        std::iter::from_fn(|| members.next_entry().transpose()).collect()
-    }
-}
-
-/// Reads a string as bytes, so that half of a surrogate pair, as a cut line may end in, is no error.
-struct Unescaped;
-
-impl Visitor<'_> for Unescaped {
-    type Value = String;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a string")
-    }
-
-    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
-        Ok(String::from_utf8_lossy(bytes).into_owned())
+        let members = std::iter::from_fn(|| members.next_entry().transpose());
+        members.map(|member| member.map(|(key, value)| (self.0.part(key), self.0.part(value)))).collect()
     }
 }

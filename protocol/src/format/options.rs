@@ -11,6 +11,9 @@ pub struct FormatOptions {
     pub revision: Option<Revision>,
     pub(super) csv_delimiter: u8,
     pub(super) quotes_64_bit_integers: bool,
+    /// Whether a String goes out as text, and not as binary.
+    pub(super) arrow_has_text: bool,
+    pub(super) parquet_has_text: bool,
     pub(super) skips_unknown_fields: bool,
     pub(super) uses_header: bool,
     /// Whether `{"a": {"b": 1}}` fills a column named `a.b`.
@@ -32,6 +35,8 @@ impl FormatOptions {
             revision: None,
             csv_delimiter: setting("format_csv_delimiter").and_then(|text| text.bytes().next()).unwrap_or(b','),
             quotes_64_bit_integers: switch("output_format_json_quote_64bit_integers", false),
+            arrow_has_text: switch("output_format_arrow_string_as_string", true),
+            parquet_has_text: switch("output_format_parquet_string_as_string", true),
             skips_unknown_fields: switch("input_format_skip_unknown_fields", true),
             uses_header: switch("input_format_with_names_use_header", true),
             imports_nested_json: switch("input_format_import_nested_json", false),

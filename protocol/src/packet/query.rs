@@ -1,5 +1,6 @@
 //! The Query packet.
 
+use grainlog_types::text::escape_invalid;
 use grainlog_types::{Error, ErrorCode, Result};
 
 use super::settings::{read_parameters, read_settings, write_parameters, write_settings};
@@ -55,7 +56,7 @@ impl Query {
             return Err(Error::new(ErrorCode::NotImplemented, format!("Query stage {stage} is not implemented")));
         }
         let compressed = input.varint()? != 0;
-        let sql = input.string()?;
+        let sql = escape_invalid(&input.bytes()?);
         let parameters = if revision >= Revision::PARAMETERS { read_parameters(input)? } else { Vec::new() };
         Ok(Self { id, sql, settings, parameters, compressed })
     }

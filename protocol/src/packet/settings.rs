@@ -1,7 +1,7 @@
 //! A query's settings and parameters: a name, flags and a value for each, up to an empty name.
 
 use grainlog_types::lexer::quote_string;
-use grainlog_types::text::unescape;
+use grainlog_types::text::{escape_invalid, unescape};
 use grainlog_types::{Error, ErrorCode, Result};
 
 use crate::Revision;
@@ -75,14 +75,14 @@ pub(super) fn read_parameters(input: &mut Input) -> Result<Vec<(String, String)>
         let escaped = literal.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')).ok_or_else(|| {
             Error::new(ErrorCode::CannotParseQuotedString, format!("The value of the parameter `{name}` is not quoted"))
         })?;
-        Ok(String::from_utf8_lossy(&unescape(escaped.as_bytes())).into_owned())
+        Ok(escape_invalid(&unescape(escaped.as_bytes())))
     })
 }
 
 /// Skips the flags. One of them asks that an unknown setting be refused, but some drivers set it on every setting.
 fn read_flagged_text(input: &mut Input) -> Result<String> {
     input.varint()?;
-    input.string()
+    Ok(escape_invalid(&input.bytes()?))
 }
 
 fn read_list(

@@ -3,6 +3,7 @@
 use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use futures::stream;
+use grainlog_types::text::escape_invalid;
 use grainlog_types::{Error, ErrorCode, Result};
 
 const MAX_FIELDS: usize = 10_000;
@@ -26,7 +27,7 @@ pub(crate) async fn fields(body: Vec<u8>, boundary: String) -> Result<Vec<(Strin
             return Err(Error::new(ErrorCode::TooManyBytes, format!("A form may have at most {MAX_FIELDS} fields")));
         }
         let name = field.name().unwrap_or_default().to_owned();
-        fields.push((name, String::from_utf8_lossy(&field.bytes().await.map_err(malformed)?).into_owned()));
+        fields.push((name, escape_invalid(&field.bytes().await.map_err(malformed)?)));
     }
     Ok(fields)
 }

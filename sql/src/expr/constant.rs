@@ -7,7 +7,7 @@ use arrow::array::{
     UInt8Array, UInt16Array, UInt32Array, UInt64Array,
 };
 use arrow::datatypes::{ArrowPrimitiveType, Float64Type, UInt64Type};
-use grainlog_types::text::{Style, ValueWriter};
+use grainlog_types::text::{Style, ValueWriter, escape_invalid};
 use grainlog_types::{ColumnType, StringColumn};
 
 use super::{Expr, ExprKind, Spelling};
@@ -54,7 +54,11 @@ impl Expr {
     }
 
     pub(crate) fn as_str(&self) -> Option<&str> {
-        str::from_utf8(self.as_constant()?.as_binary_opt::<i64>()?.iter().next()??).ok()
+        str::from_utf8(self.as_bytes()?).ok()
+    }
+
+    pub(crate) fn as_bytes(&self) -> Option<&[u8]> {
+        self.as_constant()?.as_binary_opt::<i64>()?.iter().next()?
     }
 
     pub(crate) fn as_f64(&self) -> Option<f64> {
@@ -84,5 +88,5 @@ pub(super) fn quoted(column: &ArrayRef, ty: &ColumnType) -> String {
     if let Ok(writer) = ValueWriter::new(column.as_ref(), ty, Style::Quoted) {
         writer.write(0, &mut text);
     }
-    String::from_utf8_lossy(&text).into_owned()
+    escape_invalid(&text)
 }

@@ -1,6 +1,7 @@
 //! Values as text, byte for byte as ClickHouse writes and reads them, and the times that logs write.
 
 mod escape;
+mod json;
 mod number;
 mod parse_time;
 mod utf8;
@@ -8,10 +9,11 @@ mod write_time;
 mod writer;
 
 pub use escape::unescape;
+pub use json::json_string;
 pub use number::{Scaled, scale_decimal, scale_float, write_decimal, write_float};
 pub use parse_time::{
     DateOrder, LogTime, Stamp, TimeOfYear, TimePattern, parse_best_effort, parse_date, parse_instant, parse_log_epoch,
     parse_without_guessing,
 };
-pub use utf8::{lossy, write_valid};
+pub use utf8::{Masked, escape_invalid, lossy, mask, write_valid};
 pub use writer::{Style, ValueWriter};

@@ -2,12 +2,13 @@
 
 use std::io::BufRead;
 
+use grainlog_types::text::Masked;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
-use super::json_value::{Members, parse, push};
+use super::json_value::{Members, key_text, parse, push};
 use super::text::TextWindow;
 use super::text_column::Nesting;
 use super::text_rows::TextRows;
@@ -62,7 +63,7 @@ struct Described {
 impl Reader<'_, '_, '_> {
     /// As in ClickHouse, FORMAT JSON also takes rows with no document around them.
     fn is_at_document(&mut self) -> Result<bool> {
-        self.text.parse(|text, is_all| {
+        self.text.parse_masked(|Masked { text, .. }, is_all| {
             let first_key = text.trim_start_matches('{').trim_start().get(..r#""meta""#.len());
             let is_document = matches!(first_key, Some(r#""meta""# | r#""data""#));
             Ok((is_all || text.trim_start().len() > 1024).then_some((0, is_document)))
@@ -106,16 +107,15 @@ impl Reader<'_, '_, '_> {
     fn read_rows(&mut self) -> Result<()> {
         while !matches!(self.text.peek_past(BETWEEN_VALUES)?, None | Some(b']' | b';')) {
             let (rows, positions) = (&mut self.rows, &self.positions);
-            let is_full = self.text.parse(|text, is_all| {
+            let is_full = self.text.parse_masked(|source, is_all| {
+                let text = source.text;
                 let bytes = match self.shape {
-                    JsonRow::Object => {
-                        first_value(text, is_all)?.map(|(bytes, row)| set_members(rows, "", row).map(|()| bytes))
-                    }
+                    JsonRow::Object => first_value(text, is_all)?
+                        .map(|(bytes, row)| set_members(rows, "", row, source).map(|()| bytes)),
                     JsonRow::Text => first_value(text, is_all)?
-                        .map(|(bytes, row)| set_items(rows, positions, vec![row]).map(|()| bytes)),
-                    JsonRow::Array => {
-                        first_value(text, is_all)?.map(|(bytes, row)| set_items(rows, positions, row).map(|()| bytes))
-                    }
+                        .map(|(bytes, row)| set_items(rows, positions, vec![row], source).map(|()| bytes)),
+                    JsonRow::Array => first_value(text, is_all)?
+                        .map(|(bytes, row)| set_items(rows, positions, row, source).map(|()| bytes)),
                 };
                 Ok(bytes.transpose()?.map(|bytes| (bytes, rows.end_row(bytes))))
             });
@@ -127,7 +127,7 @@ impl Reader<'_, '_, '_> {
     }
 
     fn value<T: DeserializeOwned>(&mut self) -> Result<T> {
-        self.text.parse(|text, is_all| first_value(text, is_all))
+        self.text.parse_masked(|source, is_all| first_value(source.text, is_all))
     }
 
     fn expect(&mut self, symbol: u8) -> Result<()> {
@@ -153,16 +153,17 @@ fn first_value<'a, T: Deserialize<'a>>(text: &'a str, is_all: bool) -> Result<Op
 }
 
 /// `prefix` is the path to a nested object, with a dot after each key.
-fn set_members(rows: &mut TextRows, prefix: &str, Members(members): Members) -> Result<()> {
+fn set_members(rows: &mut TextRows, prefix: &str, Members(members): Members, source: Masked<'_>) -> Result<()> {
     let columns = rows.target.columns;
     let mut next = 0;
     for (key, value) in members {
+        let key = key_text(source.part(key.get()))?;
         let name = if prefix.is_empty() { key } else { format!("{prefix}{key}").into() };
         // Keys often come in the columns' order, which saves hashing them.
         let guess = columns.get(next).filter(|column| column.name == name).map(|_| next);
         if let Some(position) = guess.or_else(|| rows.target.positions.get(&*name).copied()) {
             next = position + 1;
-            rows.set(position, |column| push(column, &columns[position].ty, value))?;
+            rows.set(position, |column| push(column, &columns[position].ty, source.part(value.get())))?;
             continue;
         }
         let is_within = |column: &str| column.strip_prefix(&*name).is_some_and(|rest| rest.starts_with('.'));
@@ -170,7 +171,7 @@ fn set_members(rows: &mut TextRows, prefix: &str, Members(members): Members) -> 
             && value.get().starts_with('{')
             && columns.iter().any(|column| is_within(&column.name))
         {
-            set_members(rows, &format!("{name}."), parse(value)?)?;
+            set_members(rows, &format!("{name}."), parse(value.get())?, source)?;
         } else {
             rows.target.find(&name)?;
         }
@@ -178,11 +179,18 @@ fn set_members(rows: &mut TextRows, prefix: &str, Members(members): Members) -> 
     Ok(())
 }
 
-fn set_items(rows: &mut TextRows, positions: &[Option<usize>], items: Vec<&RawValue>) -> Result<()> {
+fn set_items(
+    rows: &mut TextRows,
+    positions: &[Option<usize>],
+    items: Vec<&RawValue>,
+    source: Masked<'_>,
+) -> Result<()> {
     if items.len() != positions.len() {
         return Err(cannot_parse(format!("The number of values is {}, and not {}", items.len(), positions.len())));
     }
     let columns = rows.target.columns;
     let mut wanted = positions.iter().zip(items).filter_map(|(position, value)| Some(((*position)?, value)));
-    wanted.try_for_each(|(position, value)| rows.set(position, |column| push(column, &columns[position].ty, value)))
+    wanted.try_for_each(|(position, value)| {
+        rows.set(position, |column| push(column, &columns[position].ty, source.part(value.get())))
+    })
 }

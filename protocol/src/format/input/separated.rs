@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::io::BufRead;
 
-use grainlog_types::text::unescape;
+use grainlog_types::text::{lossy, unescape};
 use grainlog_types::{ColumnType, Result};
 use memchr::{memchr, memchr3};
 
@@ -19,17 +19,17 @@ use crate::format::{Format, FormatFamily, Header};
 enum Cell<'a> {
     Omitted,
     Null,
-    Plain(Cow<'a, str>),
+    Plain(Cow<'a, [u8]>),
     /// It holds a backslash.
-    Escaped(&'a str),
+    Escaped(&'a [u8]),
 }
 
 impl Cell<'_> {
-    fn text(&self) -> Cow<'_, str> {
+    fn text(&self) -> Cow<'_, [u8]> {
         match self {
-            Self::Omitted | Self::Null => "".into(),
+            Self::Omitted | Self::Null => Cow::default(),
             Self::Plain(text) => text.as_ref().into(),
-            Self::Escaped(text) => String::from_utf8_lossy(&unescape(text.as_bytes())).into_owned().into(),
+            Self::Escaped(text) => unescape(text).into(),
         }
     }
 }
@@ -87,7 +87,7 @@ impl Reader<'_> {
         let mut columns: Vec<_> = (0..target.columns.len()).map(|position| (Some(position), width(position))).collect();
         if self.text.peek_past(b"")?.is_some() {
             let names = self.next_row(|cells, bytes| {
-                let names: Vec<_> = cells.iter().map(|cell| cell.text().into_owned()).collect();
+                let names: Vec<_> = cells.iter().map(|cell| lossy(&cell.text()).into_owned()).collect();
                 let is_column = |name: &String| target.positions.contains_key(name.as_str());
                 let is_header = header != Header::None
                     || (names.iter().all(is_column)
@@ -157,15 +157,14 @@ fn push(column: &mut TextColumn, ty: &ColumnType, cells: &mut std::slice::Iter<C
         // The cell of an array, a map or a tuple is a literal, whose escapes are undone when that is parsed.
         (TextColumn::Scalar(texts), Some(Cell::Escaped(text))) if ty.is_nested() => texts.append_value(text),
         (TextColumn::Scalar(texts), Some(cell @ (Cell::Plain(_) | Cell::Escaped(_)))) => {
-            texts.append_value(&*cell.text())
+            texts.append_value(cell.text())
         }
         (column, _) => column.push_nulls(1),
     }
 }
 
 /// Returns the row's length, or `None` if it goes on past `text`.
-fn split_tabs<'a>(text: &'a str, is_all: bool, has_escapes: bool, cells: &mut Vec<Cell<'a>>) -> Option<usize> {
-    let bytes = text.as_bytes();
+fn split_tabs<'a>(bytes: &'a [u8], is_all: bool, has_escapes: bool, cells: &mut Vec<Cell<'a>>) -> Option<usize> {
     let (mut start, mut at, mut is_escaped) = (0, 0, false);
     loop {
         let found = bytes.get(at..).and_then(|rest| memchr3(b'\t', b'\n', b'\\', rest));
@@ -174,9 +173,9 @@ fn split_tabs<'a>(text: &'a str, is_all: bool, has_escapes: bool, cells: &mut Ve
             (at, is_escaped) = (end + 1 + usize::from(has_escapes), has_escapes);
             continue;
         }
-        let (cell, ends_row) = (&text[start..end], bytes.get(end) != Some(&b'\t'));
-        cells.push(match cell.strip_suffix('\r').filter(|_| ends_row).unwrap_or(cell) {
-            r"\N" => Cell::Null,
+        let (cell, ends_row) = (&bytes[start..end], bytes.get(end) != Some(&b'\t'));
+        cells.push(match cell.strip_suffix(b"\r").filter(|_| ends_row).unwrap_or(cell) {
+            br"\N" => Cell::Null,
             cell if is_escaped => Cell::Escaped(cell),
             cell => Cell::Plain(cell.into()),
         });
@@ -188,28 +187,29 @@ fn split_tabs<'a>(text: &'a str, is_all: bool, has_escapes: bool, cells: &mut Ve
 }
 
 /// As [`split_tabs`]. Spaces around a cell are not part of it.
-fn split_csv<'a>(text: &'a str, is_all: bool, delimiter: u8, cells: &mut Vec<Cell<'a>>) -> Result<Option<usize>> {
-    let is_padding = |c: char| matches!(c, ' ' | '\t') && c != char::from(delimiter);
+fn split_csv<'a>(text: &'a [u8], is_all: bool, delimiter: u8, cells: &mut Vec<Cell<'a>>) -> Result<Option<usize>> {
+    let is_content = |byte: &u8| !matches!(byte, b' ' | b'\t') || *byte == delimiter;
+    let trim_start = |text: &'a [u8]| &text[text.iter().position(is_content).unwrap_or(text.len())..];
+    let trim_end = |text: &'a [u8]| &text[..text.iter().rposition(is_content).map_or(0, |last| last + 1)];
     let mut rest = text;
     loop {
-        rest = rest.trim_start_matches(is_padding);
-        if let Some(quoted) = rest.strip_prefix('"') {
-            let Some(length) = quoted_length(quoted.as_bytes()) else {
+        rest = trim_start(rest);
+        if let Some(quoted) = rest.strip_prefix(b"\"") {
+            let Some(length) = quoted_length(quoted) else {
                 return if is_all { Err(cannot_parse("A quote is never closed")) } else { Ok(None) };
             };
-            let cell = &quoted[..length];
-            cells.push(Cell::Plain(if cell.contains('"') { cell.replace("\"\"", "\"").into() } else { cell.into() }));
-            rest = quoted[length + 1..].trim_start_matches(is_padding);
+            cells.push(Cell::Plain(undouble_quotes(&quoted[..length])));
+            rest = trim_start(&quoted[length + 1..]);
         } else {
-            let (cell, after) = rest.split_at(memchr3(delimiter, b'\n', b'\r', rest.as_bytes()).unwrap_or(rest.len()));
-            cells.push(match cell.trim_end_matches(is_padding) {
-                "" => Cell::Omitted,
-                r"\N" => Cell::Null,
+            let (cell, after) = rest.split_at(memchr3(delimiter, b'\n', b'\r', rest).unwrap_or(rest.len()));
+            cells.push(match trim_end(cell) {
+                b"" => Cell::Omitted,
+                br"\N" => Cell::Null,
                 cell => Cell::Plain(cell.into()),
             });
             rest = after;
         }
-        let ending = match rest.as_bytes() {
+        let ending = match rest {
             [] | [b'\r'] if !is_all => return Ok(None),
             [] => 0,
             [b'\r', b'\n', ..] => 2,
@@ -228,6 +228,19 @@ fn split_csv<'a>(text: &'a str, is_all: bool, delimiter: u8, cells: &mut Vec<Cel
         };
         return Ok(Some(text.len() - rest.len() + ending));
     }
+}
+
+/// Every quote in `cell` is one of a pair.
+fn undouble_quotes(cell: &[u8]) -> Cow<'_, [u8]> {
+    if memchr(b'"', cell).is_none() {
+        return cell.into();
+    }
+    let mut is_second = true;
+    let is_kept = |byte: &u8| {
+        is_second ^= *byte == b'"';
+        is_second
+    };
+    cell.iter().copied().filter(is_kept).collect()
 }
 
 /// The bytes before the first quote that is not doubled.

@@ -3,6 +3,7 @@
 use std::io::{BufRead, Read};
 
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+use grainlog_types::text::{Masked, mask};
 use grainlog_types::{Error, ErrorCode, Result};
 
 use crate::wire::network_error;
@@ -12,25 +13,40 @@ const MAX_ROW_BYTES: usize = 64 << 20;
 
 pub(super) struct TextWindow<'a> {
     source: DecodeReaderBytes<&'a mut dyn BufRead, Vec<u8>>,
-    window: String,
+    window: Vec<u8>,
+    /// The window's mask, once a parser has asked for it.
+    masked: Option<String>,
     start: usize,
-    /// The start of a character whose end has not been read yet.
-    unfinished: Vec<u8>,
     has_ended: bool,
 }
 
 impl<'a> TextWindow<'a> {
-    /// A byte order mark is obeyed and dropped. Bytes that are not UTF-8 become U+FFFD.
+    /// A byte order mark is obeyed and dropped. Otherwise the bytes stay as they are, UTF-8 or not.
     pub(super) fn new(source: &'a mut dyn BufRead) -> Self {
-        let source = DecodeReaderBytesBuilder::new().strip_bom(true).build(source);
-        Self { source, window: String::new(), start: 0, unfinished: Vec::new(), has_ended: false }
+        let source = DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(source);
+        Self { source, window: Vec::new(), masked: None, start: 0, has_ended: false }
     }
 
     /// `parse` is given the text in sight, and whether that is all. It returns how many bytes it has used and what it
     /// made of them, or `None` to be called again with more.
-    pub(super) fn parse<T>(&mut self, mut parse: impl FnMut(&str, bool) -> Result<Option<(usize, T)>>) -> Result<T> {
+    pub(super) fn parse<T>(&mut self, mut parse: impl FnMut(&[u8], bool) -> Result<Option<(usize, T)>>) -> Result<T> {
+        self.advance(|this| parse(&this.window[this.start..], this.has_ended))
+    }
+
+    /// As [`Self::parse`], for a parser that takes only UTF-8.
+    pub(super) fn parse_masked<T>(
+        &mut self,
+        mut parse: impl FnMut(Masked<'_>, bool) -> Result<Option<(usize, T)>>,
+    ) -> Result<T> {
+        self.advance(|this| {
+            let text = this.masked.get_or_insert_with(|| mask(&this.window).into_owned());
+            parse(Masked { text: &text[this.start..], bytes: &this.window[this.start..] }, this.has_ended)
+        })
+    }
+
+    fn advance<T>(&mut self, mut parse: impl FnMut(&mut Self) -> Result<Option<(usize, T)>>) -> Result<T> {
         loop {
-            match parse(&self.window[self.start..], self.has_ended)? {
+            match parse(self)? {
                 Some((used, parsed)) => {
                     self.start += used;
                     return Ok(parsed);
@@ -46,7 +62,7 @@ impl<'a> TextWindow<'a> {
     /// Passes over any of the bytes in `skipped`, and gives the next without taking it.
     pub(super) fn peek_past(&mut self, skipped: &[u8]) -> Result<Option<u8>> {
         loop {
-            let rest = &self.window.as_bytes()[self.start..];
+            let rest = &self.window[self.start..];
             let length = rest.iter().take_while(|byte| skipped.contains(byte)).count();
             self.start += length;
             if length < rest.len() || self.has_ended {
@@ -64,12 +80,9 @@ impl<'a> TextWindow<'a> {
             return Err(Error::new(ErrorCode::IncorrectData, message));
         }
         let wanted = READ_BYTES.max(self.window.len());
-        let bytes = &mut self.unfinished;
+        self.masked = None;
+        let bytes = &mut self.window;
         self.has_ended = (&mut self.source).take(wanted as u64).read_to_end(bytes).map_err(network_error)? < wanted;
-        let held_back = bytes.iter().rev().take(4).position(|byte| !matches!(byte, 0x80..0xC0));
-        let whole = bytes.len() - held_back.filter(|_| !self.has_ended).map_or(0, |continuations| continuations + 1);
-        self.window.push_str(&grainlog_types::text::lossy(&bytes[..whole]));
-        bytes.drain(..whole);
         Ok(())
     }
 }

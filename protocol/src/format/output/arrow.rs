@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, Decimal128Array, FixedSizeBinaryArray, ListArray, MapArray, RecordBatch, StructArray,
-    new_empty_array,
+    Array, ArrayRef, AsArray, Decimal128Array, FixedSizeBinaryArray, LargeStringArray, ListArray, MapArray,
+    RecordBatch, StructArray, new_empty_array,
 };
 use arrow::compute::cast;
 use arrow::datatypes::{self, DataType, Int64Type, Schema, SchemaRef, TimeUnit};
@@ -13,19 +13,27 @@ use arrow::error::ArrowError;
 use arrow::ipc::writer::{FileWriter, StreamWriter};
 use grainlog_types::calendar::ticks_per_second;
 use grainlog_types::decimal::{self, MAX_PRECISION, PRECISIONS};
-use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result, uuid_from_column};
+use grainlog_types::text::lossy;
+use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result, StringColumn, uuid_from_column};
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::properties::WriterProperties;
 
-use crate::format::FormatFamily;
+use crate::format::{FormatFamily, FormatOptions};
 
 /// Parquet holds a whole group of rows back, compressed.
 const ROW_GROUP_BYTES: usize = 32 << 20;
 
 pub(super) struct ArrowWriter {
     schema: SchemaRef,
-    is_parquet: bool,
+    dialect: Dialect,
     sink: Sink,
+}
+
+/// What decides the types besides the column's own.
+#[derive(Clone, Copy)]
+struct Dialect {
+    is_parquet: bool,
+    has_text: bool,
 }
 
 enum Sink {
@@ -36,13 +44,15 @@ enum Sink {
 
 impl ArrowWriter {
     /// `None` for any other kind of format.
-    pub(super) fn start(family: FormatFamily, fields: &[Field]) -> Result<Option<Self>> {
+    pub(super) fn start(family: FormatFamily, options: &FormatOptions, fields: &[Field]) -> Result<Option<Self>> {
         if !matches!(family, FormatFamily::ArrowFile | FormatFamily::ArrowStream | FormatFamily::Parquet) {
             return Ok(None);
         }
         let is_parquet = family == FormatFamily::Parquet;
+        let has_text = if is_parquet { options.parquet_has_text } else { options.arrow_has_text };
+        let dialect = Dialect { is_parquet, has_text };
         let describe = |Field { name, ty }: &Field| {
-            export(&new_empty_array(&ty.arrow_type()), ty, is_parquet).map(|column| field(name, &column, ty))
+            export(&new_empty_array(&ty.arrow_type()), ty, dialect).map(|column| field(name, &column, ty))
         };
         let schema = Arc::new(Schema::new(fields.iter().map(describe).collect::<Result<Vec<_>, _>>()?));
         let sink = match family {
@@ -54,13 +64,13 @@ impl ArrowWriter {
                 writer.map(|writer| Sink::Parquet(writer.into())).map_err(Into::into)
             }
         };
-        Ok(Some(Self { schema, is_parquet, sink: sink.map_err(cannot_write)? }))
+        Ok(Some(Self { schema, dialect, sink: sink.map_err(cannot_write)? }))
     }
 
     pub(super) fn write(&mut self, fields: &[Field], block: &Block, out: &mut Vec<u8>) -> Result<()> {
         let mut write = || {
             let columns = fields.iter().zip(&block.columns);
-            let columns = columns.map(|(field, column)| export(column, &field.ty, self.is_parquet));
+            let columns = columns.map(|(field, column)| export(column, &field.ty, self.dialect));
             let batch = RecordBatch::try_new(self.schema.clone(), columns.collect::<Result<_, _>>()?)?;
             out.append(match &mut self.sink {
                 Sink::File(writer) => writer.write(&batch).map(|()| writer.get_mut())?,
@@ -100,12 +110,14 @@ fn field(name: &str, exported: &ArrayRef, ty: &ColumnType) -> Arc<datatypes::Fie
     field.with_metadata(HashMap::from_iter(extension)).into()
 }
 
-fn export(column: &ArrayRef, ty: &ColumnType, is_parquet: bool) -> Result<ArrayRef, ArrowError> {
+fn export(column: &ArrayRef, ty: &ColumnType, dialect: Dialect) -> Result<ArrayRef, ArrowError> {
+    let Dialect { is_parquet, has_text } = dialect;
     let member = |name: &str, column: &ArrayRef, ty: &ColumnType| {
-        export(column, ty, is_parquet).map(|column| (field(name, &column, ty), column))
+        export(column, ty, dialect).map(|column| (field(name, &column, ty), column))
     };
     Ok(match ty {
-        ColumnType::String => cast(column, &DataType::Utf8)?,
+        ColumnType::String if has_text => cast(&as_text(column.as_binary()), &DataType::Utf8)?,
+        ColumnType::String => cast(column, &DataType::Binary)?,
         ColumnType::Decimal(precision, scale) => {
             let units = decimal::units(column).map_err(|error| ArrowError::CastError(error.message))?;
             let decimals = Decimal128Array::new(units, column.nulls().cloned());
@@ -140,12 +152,18 @@ fn export(column: &ArrayRef, ty: &ColumnType, is_parquet: bool) -> Result<ArrayR
             let members = members.map(|((column, ty), number)| member(&number.to_string(), column, ty));
             Arc::new(StructArray::from(members.collect::<Result<Vec<_>, _>>()?))
         }
-        ColumnType::Nullable(inner) | ColumnType::LowCardinality(inner) => export(column, inner, is_parquet)?,
+        ColumnType::Nullable(inner) | ColumnType::LowCardinality(inner) => export(column, inner, dialect)?,
         ColumnType::Int8 | ColumnType::Int16 | ColumnType::Int32 | ColumnType::Int64 => column.clone(),
         ColumnType::UInt8 | ColumnType::UInt16 | ColumnType::UInt32 | ColumnType::UInt64 => column.clone(),
         ColumnType::Float32 | ColumnType::Float64 | ColumnType::Bool | ColumnType::DateTime(_) => column.clone(),
         ColumnType::Nothing | ColumnType::Tuple(_) => column.clone(),
     })
+}
+
+/// Readers refuse a whole column of text for one byte that is not UTF-8, so such bytes become U+FFFD.
+fn as_text(strings: &StringColumn) -> LargeStringArray {
+    LargeStringArray::try_from_binary(strings.clone())
+        .unwrap_or_else(|_| strings.iter().map(|bytes| bytes.map(lossy)).collect())
 }
 
 /// In the coarsest unit that loses nothing. Parquet has no unit of seconds, and no zones.

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use grainlog_types::text::write_valid;
 use grainlog_types::{Block, Field, Result};
 
 use super::Statistics;
@@ -57,12 +58,16 @@ pub(super) fn write_document_rows(
         JsonRow::Object => (b": ", [b"\t\t{\n\t\t\t", b",\n\t\t\t", b"\n\t\t}"], Some(MEMBER_DEPTH)),
         _ => (b"", [b"\t\t[", b", ", b"]"], None),
     };
-    let mut members = Members::new(fields, block, colon, options)?;
+    let (mut members, start) = (Members::new(fields, block, colon, options)?, out.len());
     for row in 0..block.rows {
         if earlier + row > 0 {
             out.extend_from_slice(b",\n");
         }
         members.write(row, brackets, depth, out);
+    }
+    // As in ClickHouse, a document is always UTF-8, while rows on lines of their own keep a String's bytes.
+    if str::from_utf8(&out[start..]).is_err() {
+        write_valid(&out.split_off(start), out);
     }
     Ok(())
 }

@@ -66,7 +66,7 @@ impl ResultWriter {
             FormatFamily::RowBinary => row_binary::write_header(header.lines(fields), out),
             _ => {}
         }
-        let arrow = ArrowWriter::start(family, fields)?.map(Box::new);
+        let arrow = ArrowWriter::start(family, &options, fields)?.map(Box::new);
         Ok(Self { family, options, fields: fields.to_vec(), rows: 0, table: HeldRows::default(), arrow })
     }
 

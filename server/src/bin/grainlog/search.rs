@@ -140,7 +140,7 @@ fn lines(Answer { fields, blocks, .. }: &Answer, main: &MainColumns, as_json: bo
         let mut writer =
             ResultWriter::start(Format::named("JSONEachRow")?, FormatOptions::default(), fields, &mut bytes)?;
         blocks.iter().try_for_each(|block| writer.write(block, &mut bytes))?;
-        return Ok(String::from_utf8(bytes)?.lines().map(str::to_owned).collect());
+        return Ok(String::from_utf8_lossy(&bytes).lines().map(str::to_owned).collect());
     }
     let is_styled = io::stdout().is_terminal();
     let mut lines = Vec::new();

@@ -16,6 +16,7 @@ use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use grainlog_protocol::{Format, FormatOptions, network_error};
 use grainlog_sql::{Outcome, Query, insert_data_offset};
+use grainlog_types::text::escape_invalid;
 use grainlog_types::{Error, ErrorCode, Result};
 
 use self::insert::insert_rows;
@@ -87,7 +88,7 @@ fn run(
     if let [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] = text[..] {
         return Err(Error::new(ErrorCode::SyntaxError, "The SQL is UTF-16. Save the file as UTF-8"));
     }
-    let sql = String::from_utf8_lossy(&text).into_owned();
+    let sql = escape_invalid(&text);
     drop(text);
     let id = String::from_utf8_lossy(options.query_id.as_bytes()).into_owned();
     let query = Query { sql, id, settings, parameters, database, read_only };

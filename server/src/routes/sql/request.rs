@@ -1,12 +1,15 @@
 //! What a request's URL and headers ask for.
 
+use std::borrow::Cow;
 use std::str::FromStr;
 use std::time::Duration;
 
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method};
 use grainlog_protocol::{Format, Revision};
+use grainlog_types::text::escape_invalid;
 use grainlog_types::{Error, ErrorCode, Result};
+use percent_encoding::percent_decode_str;
 use uuid::Uuid;
 
 use super::reply::ReplyOptions;
@@ -38,9 +41,7 @@ impl StatementOptions {
     pub(super) fn parse(head: &Parts, form: Vec<(String, String)>) -> Result<Self> {
         let header =
             |name: &str| head.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
-        let mut url = UrlParameters(
-            form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().chain(form).collect(),
-        );
+        let mut url = UrlParameters(decode_query(head.uri.query().unwrap_or_default()).chain(form).collect());
         url.0.retain(|(key, _)| !IGNORED.iter().any(|names| names.contains(&key.as_str())));
 
         let mut either = |parameter, name| url.take(parameter).or_else(|| header(name)).unwrap_or_default();
@@ -78,6 +79,13 @@ impl StatementOptions {
             settings: url.0,
         })
     }
+}
+
+/// `form_urlencoded` would put U+FFFD in place of the bytes that a literal or a parameter may hold.
+fn decode_query(query: &str) -> impl Iterator<Item = (String, String)> {
+    let decode = |text: &str| escape_invalid(&Cow::from(percent_decode_str(&text.replace('+', " "))));
+    let pairs = query.split('&').filter(|pair| !pair.is_empty()).map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+    pairs.map(move |(name, value)| (decode(name), decode(value)))
 }
 
 /// The URL's parameters. Those that nothing takes are settings.

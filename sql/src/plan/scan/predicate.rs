@@ -158,7 +158,9 @@ impl<'a> PredicateBuilder<'a> {
                     _ => None,
                 })
             }),
-            Some(("arrayElement", [map, key])) if let Some((column, key)) = self.map_column(map).zip(key.as_str()) => {
+            Some(("arrayElement", [map, key]))
+                if let Some((column, key)) = self.map_column(map).zip(key.as_bytes()) =>
+            {
                 restated(column, &|test| Some(ColumnTest::Within(NestedStrings::Entry(key.into()), Box::new(test))))
             }
             _ => Ok(None),
