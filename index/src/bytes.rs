@@ -74,6 +74,17 @@ pub fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     out.extend_from_slice(bytes);
 }
 
+/// At least 57 bits from this one on, least significant first. Past the last byte there are zeros.
+#[inline]
+pub(crate) fn word_at_bit(bytes: &[u8], bit: usize) -> u64 {
+    let rest = bytes.get(bit / 8..).unwrap_or_default();
+    let word = match rest.first_chunk() {
+        Some(whole) => u64::from_le_bytes(*whole),
+        None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    };
+    word >> (bit % 8)
+}
+
 /// A cursor whose reads fail, and never panic, past the end. Fixed-width numbers are little-endian.
 #[derive(Clone, Copy)]
 pub struct ByteReader<'a>(&'a [u8]);

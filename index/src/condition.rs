@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use crate::text::TextSearch;
 use crate::value_test::{Lookup, ValueTest};
-use crate::{ColumnId, ColumnTest, Comparison, Domain, Predicate, Scalar, Verdict};
+use crate::{ColumnId, ColumnTest, Comparison, Domain, Predicate, Scalar, StoredToken, Verdict};
 
 /// A tree of tests that is ready both to classify granules and to filter rows.
 pub struct Condition {
@@ -198,7 +198,8 @@ impl Leaf {
 
     /// The verdict on all the values that a [template](crate::template) can stand for.
     pub fn on_template(&self, template: &[u8]) -> Verdict {
-        let ignores_variables = matches!(&self.test, ValueTest::Pattern(pattern) if pattern.ignores_variables());
+        let ignores_variables =
+            matches!(&self.test, ValueTest::Pattern(pattern) if pattern.ignores_variables(template));
         let passes = if ignores_variables || !crate::template::has_variables(template) {
             self.test.passes(Scalar::Bytes(template))
         } else if matches!(&self.test, ValueTest::Pattern(pattern) if pattern.matches_every_filling(template)) {
@@ -211,16 +212,14 @@ impl Leaf {
         if passes != self.negated { Verdict::Qualified } else { Verdict::Disqualified }
     }
 
-    /// A bit for each token that the leaf needs and the template itself holds. Those need not be among its variables.
-    pub fn tokens_spelled_by(&self, template: &[u8]) -> u8 {
-        self.text_search().map_or(0, |search| search.tokens_spelled_by(template))
+    /// Tokens that can be sought among stored variables. A value that lacks one gives [`Self::on_missing_token`].
+    pub fn stored_tokens(&self) -> impl Iterator<Item = &StoredToken> {
+        self.text_search().into_iter().flat_map(TextSearch::stored_tokens)
     }
 
-    /// For values whose templates are ambivalent: a test that flags those which may pass the leaf. It takes their stored
-    /// variables end to end, and where each value's stop. `spelled` has every bit that [`Self::tokens_spelled_by`] gives
-    /// for one of those templates.
-    pub fn variables_test(&self, spelled: u8) -> Option<impl Fn(&[u8], &[u32]) -> Vec<u8>> {
-        self.text_search().filter(|_| !self.negated)?.variables_test(spelled)
+    /// Whether a value passes if it lacks one of the [`Self::stored_tokens`].
+    pub fn on_missing_token(&self) -> bool {
+        self.negated
     }
 
     pub(crate) fn bloom_probes(&self) -> Option<&[u64]> {

@@ -27,7 +27,7 @@ pub use scalar::{Domain, Scalar, word};
 pub use sketch::DistinctSketch;
 pub use skip::{BloomBuilder, SetBuilder, Summary, SummaryTable, SummaryTableBuilder};
 pub use text::{
-    Pattern, PatternError, RunTerms, TemplateTerms, TermIndex, TermIndexBuilder, TermMatches, VariableTokens,
-    compile_regex, fold, template, tokens,
+    Pattern, PatternError, RunTerms, StoredToken, TemplateTerms, TermIndex, TermIndexBuilder, TermMatches, TokenForm,
+    TokenPlaces, VariableTokens, compile_regex, template, tokens,
 };
 pub use top_k::{KthMin, Order};

@@ -10,13 +10,15 @@
 mod packed;
 mod templates;
 pub(crate) mod text;
+mod text_filter;
 pub(crate) mod words;
 
 use std::ops::Range;
 
 use grainlog_index::{ByteReader, Damage, Domain};
 
-pub(crate) use self::templates::Templates;
+pub(crate) use self::templates::{Templates, TemplatesBuilder};
+pub(crate) use self::text_filter::TemplateFindings;
 use crate::column::Column;
 
 const NO_NULLS: u8 = 0;

@@ -1,10 +1,12 @@
-//! A page of strings: a list of entries, each a template and its variables or, in a plain page, just bytes.
+//! A page of strings: a list of entries, each a template and its fields or, in a plain page, just bytes.
 //!
 //! ```text
 //! flags u8
 //! if SHARED: the number of entries varint, and each row's entry, as words. Otherwise each row has an entry of its own.
 //! if TEMPLATED: each entry's template id, as words
-//! if PAYLOADS (the entries' variables, or their bytes):
+//! if PACKED: the entries' packed fields end to end, after their length in bytes varint. Then the number of entries that
+//!     have a payload varint. Their templates say which those are. Otherwise every entry has one, or none does.
+//! if PAYLOADS (the entries' loose fields, or their bytes):
 //!     the length of each payload, as words
 //!     their total varint, and the payloads end to end: as they are, as an LZ4 block, or as a Zstandard frame
 //! ```
@@ -13,7 +15,8 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::io;
 
-use grainlog_index::{ByteReader, Damage, put_varint, template};
+use grainlog_index::template::{PackedFields, RowFields};
+use grainlog_index::{ByteReader, Damage, put_bytes, put_varint};
 use lzzzz::lz4;
 use zstd::bulk::{Compressor, Decompressor};
 
@@ -26,6 +29,7 @@ const PAYLOADS: u8 = 2;
 const SHARED: u8 = 4;
 const LZ4: u8 = 8;
 const ZSTD: u8 = 16;
+const PACKED: u8 = 32;
 
 const ZSTD_LEVEL: i32 = 1;
 /// Below this, a frame's header and tables eat what it would save.
@@ -38,7 +42,8 @@ thread_local! {
     static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
 }
 
-/// Row `i` holds distinct value `positions[i]`. Each has a template id if any does, and likewise a payload.
+/// Row `i` holds distinct value `positions[i]`. Each has a template id if any does, and likewise a payload:
+/// its [`RowFields`] if it has a template, and otherwise its bytes.
 pub(crate) fn encode(ids: Option<&[u64]>, payloads: &[&[u8]], positions: &[u64], out: &mut Vec<u8>) -> io::Result<()> {
     let has_payloads = payloads.iter().any(|payload| !payload.is_empty());
     // A position for each row costs about a byte, and ids alone gain nothing from being shared.
@@ -57,11 +62,27 @@ pub(crate) fn encode(ids: Option<&[u64]>, payloads: &[&[u8]], positions: &[u64],
         out[flags] |= TEMPLATED;
         words::encode(&entries.clone().map(|entry| ids[entry]).collect::<Vec<_>>(), false, out);
     }
-    if has_payloads {
-        let lengths: Vec<_> = entries.clone().map(|entry| payloads[entry].len() as u64).collect();
+    if !has_payloads {
+        return Ok(());
+    }
+    let (mut packed, mut lengths, mut bytes) = (BitWriter::default(), Vec::with_capacity(entries.len()), Vec::new());
+    for payload in entries.map(|entry| payloads[entry]) {
+        let fields =
+            if ids.is_some() { RowFields::of(payload) } else { RowFields { loose: payload, ..RowFields::default() } };
+        packed.append(fields.packed, fields.bits);
+        lengths.push(fields.loose.len() as u64);
+        if !fields.loose.is_empty() {
+            bytes.extend_from_slice(fields.loose);
+        }
+    }
+    if ids.is_some() && (packed.bits > 0 || lengths.contains(&0)) {
+        out[flags] |= PACKED;
+        put_bytes(out, &packed.finish());
+        lengths.retain(|&length| length > 0);
+        put_varint(out, lengths.len() as u64);
+    }
+    if !bytes.is_empty() {
         words::encode(&lengths, false, out);
-        let mut bytes = Vec::with_capacity(lengths.iter().sum::<u64>() as usize);
-        entries.for_each(|entry| bytes.extend_from_slice(payloads[entry]));
         put_varint(out, bytes.len() as u64);
         let (compression, stored) = compress(bytes, ids.is_some())?;
         out[flags] |= PAYLOADS | compression;
@@ -70,7 +91,38 @@ pub(crate) fn encode(ids: Option<&[u64]>, payloads: &[&[u8]], positions: &[u64],
     Ok(())
 }
 
-/// Variables are packed already, so they gain only from repeats, and LZ4 gives a row of them back four times sooner.
+/// Strings of bits, end to end.
+#[derive(Default)]
+struct BitWriter {
+    bytes: Vec<u8>,
+    bits: usize,
+    /// The bits that do not yet make a byte.
+    pending: u16,
+}
+
+impl BitWriter {
+    /// The bits of the last byte that are past `bits` are zero.
+    #[inline]
+    fn append(&mut self, bytes: &[u8], bits: usize) {
+        let shift = self.bits % 8;
+        self.bytes.extend(bytes.iter().map(|&byte| {
+            let joined = self.pending | u16::from(byte) << shift;
+            self.pending = joined >> 8;
+            joined as u8
+        }));
+        self.bits += bits;
+        if self.bytes.len() > self.bits / 8 {
+            self.pending = self.bytes.pop().unwrap_or(0).into();
+        }
+    }
+
+    fn finish(mut self) -> Vec<u8> {
+        self.bytes.extend((!self.bits.is_multiple_of(8)).then_some(self.pending as u8));
+        self.bytes
+    }
+}
+
+/// Loose fields are dense already, so they gain only from repeats, and LZ4 gives a row of them back four times sooner.
 fn compress(bytes: Vec<u8>, are_variables: bool) -> io::Result<(u8, Vec<u8>)> {
     let (compression, compressed) = match are_variables {
         _ if bytes.len() < MIN_COMPRESSED_BYTES => return Ok((0, bytes)),
@@ -93,8 +145,18 @@ pub(crate) struct TextPage<'a> {
     entries: usize,
     positions: Option<Words<'a>>,
     ids: Option<Words<'a>>,
+    /// From the packed fields on.
     payloads: ByteReader<'a>,
     templates: Templates<'a>,
+}
+
+/// Where an entry's fields are.
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    pub(super) template: u32,
+    /// Its position among the payloads, or past them all if it has none.
+    pub(super) payload: u32,
+    pub(super) first_bit: usize,
 }
 
 impl<'a> TextPage<'a> {
@@ -108,17 +170,26 @@ impl<'a> TextPage<'a> {
         Ok(Self { flags, entries, positions, ids, payloads: reader, templates })
     }
 
-    pub(crate) fn templates(&self) -> &Templates<'a> {
+    pub(super) fn templates(&self) -> &Templates<'a> {
         &self.templates
+    }
+
+    pub(super) fn entries(&self) -> usize {
+        self.entries
+    }
+
+    /// The entry of each of `rows`. `None` if each row has its own.
+    pub(super) fn entries_of(&self, rows: &[u32]) -> Option<Vec<u32>> {
+        self.positions.map(|positions| positions.to_vec(rows))
     }
 
     /// Each row's template, if that is the whole of its value.
     fn whole_ids(&self) -> Option<Words<'a>> {
-        self.ids.filter(|_| self.flags & (PAYLOADS | SHARED) == 0)
+        self.ids.filter(|_| self.flags & (PACKED | PAYLOADS | SHARED) == 0)
     }
 
     /// For each of `rows`, which rise, the flag that `flag` gives its template's id. `None` if the page is plain.
-    pub(crate) fn template_flags(
+    pub(super) fn template_flags(
         &self,
         rows: &[u32],
         flag: impl FnOnce(&[u32]) -> Result<Vec<u8>, Damage>,
@@ -136,25 +207,6 @@ impl<'a> TextPage<'a> {
             true => flag(&look_up(&ids, &positions))?,
             false => look_up(&flag(&ids)?, &positions),
         }))
-    }
-
-    /// For each of `rows`, the flag that `test` gives its entry. It gets all payloads, and where each ends.
-    pub(crate) fn test_variables(
-        &self,
-        rows: &[u32],
-        test: impl Fn(&[u8], &[u32]) -> Vec<u8>,
-    ) -> Result<Vec<u8>, Damage> {
-        let (mut ends, bytes) = self.payloads(self.entries)?;
-        ends.resize(self.entries, 0);
-        ends.iter_mut().fold(0u32, |start, length| {
-            *length = length.saturating_add(start);
-            *length
-        });
-        let flags = test(&bytes, &ends);
-        Ok(match self.positions {
-            Some(positions) => look_up(&flags, &positions.to_vec(rows)),
-            None => look_up(&flags, rows),
-        })
     }
 
     /// Appends the values of `rows`, which rise.
@@ -181,7 +233,9 @@ impl<'a> TextPage<'a> {
             self.read_entries(&entries, &mut out.values)
         } else if let Some(ids) = self.whole_ids() {
             let ids = recode(&ids.to_vec(rows), self.templates.len(), first_code, &mut out.codes)?;
-            ids.into_iter().try_for_each(|id| self.templates.get(id.into()).map(|value| out.values.push(value)))
+            let mut buffer = Vec::new();
+            ids.into_iter()
+                .try_for_each(|id| self.templates.get(id, &mut buffer).map(|value| out.values.push(value.text)))
         } else {
             out.codes.extend(first_code..first_code + rows.len() as u32);
             self.read_entries(rows, &mut out.values)
@@ -189,33 +243,95 @@ impl<'a> TextPage<'a> {
     }
 
     /// `entries` rise.
+    pub(super) fn locate(&self, entries: &[u32]) -> Vec<Entry> {
+        let Some(ids) = self.ids.filter(|_| self.flags & PACKED != 0) else {
+            let ids = self.ids.map_or_else(|| vec![0; entries.len()], |ids| ids.to_vec(entries));
+            return entries
+                .iter()
+                .zip(ids)
+                .map(|(&payload, template)| Entry { template, payload, first_bit: 0 })
+                .collect();
+        };
+        // A row's template says how much it takes, so the page need not.
+        let ids: Vec<u32> = ids.first(entries.last().map_or(0, |&last| last as usize + 1));
+        let (mut first_bit, mut payloads) = (0, 0);
+        let mut pass = |template: u32| {
+            let (bits, has_payload) = self.templates.row_size(template);
+            let entry = Entry { template, payload: payloads | has_payload.wrapping_sub(1), first_bit };
+            (first_bit, payloads) = (first_bit + bits as usize, payloads + has_payload);
+            entry
+        };
+        if entries.len() * FEW_OF_THE_ENTRIES > ids.len() {
+            let all: Vec<_> = ids.iter().map(|&id| pass(id)).collect();
+            return if all.len() == entries.len() {
+                all
+            } else {
+                entries.iter().map(|&entry| all[entry as usize]).collect()
+            };
+        }
+        let mut passed = 0;
+        let locate = |&entry: &u32| {
+            ids[std::mem::replace(&mut passed, entry as usize + 1)..entry as usize].iter().for_each(|&id| _ = pass(id));
+            pass(ids[entry as usize])
+        };
+        entries.iter().map(locate).collect()
+    }
+
+    /// All entries' packed fields.
+    pub(super) fn packed(&self) -> &'a [u8] {
+        let mut reader = self.payloads;
+        if self.flags & PACKED == 0 { &[] } else { reader.bytes().unwrap_or_default() }
+    }
+
+    /// `entries` rise.
     fn read_entries(&self, entries: &[u32], out: &mut Strings) -> Result<(), Damage> {
-        let ids = self.ids.map(|ids| ids.to_vec::<u64>(entries));
-        let (lengths, bytes) = self.payloads(entries.last().map_or(0, |&last| last as usize + 1))?;
+        let (entries, packed, mut buffer) = (self.locate(entries), self.packed(), Vec::new());
+        let last = entries.iter().rfind(|entry| entry.payload != u32::MAX);
+        let (lengths, bytes) = self.payloads(last.map_or(0, |last| last.payload as usize + 1))?;
         let (mut payloads, mut passed) = (ByteReader::new(&bytes), 0);
-        for (position, &entry) in entries.iter().enumerate() {
+        for entry in entries {
             let mut payload = &[][..];
-            if let Some([skipped @ .., length]) = lengths.get(passed..=entry as usize) {
+            if let Some([skipped @ .., length]) = lengths.get(passed..entry.payload as usize + 1) {
                 payloads.take(skipped.iter().fold(0u32, |sum, &length| sum.wrapping_add(length)) as usize)?;
-                (payload, passed) = (payloads.take(*length as usize)?, entry as usize + 1);
+                (payload, passed) = (payloads.take(*length as usize)?, entry.payload as usize + 1);
             }
-            match &ids {
-                Some(ids) if payload.is_empty() => out.data.extend_from_slice(self.templates.get(ids[position])?),
-                Some(ids) => template::fill(self.templates.get(ids[position])?, payload, &mut out.data)?,
-                None => out.data.extend_from_slice(payload),
+            if self.ids.is_none() {
+                out.push(payload);
+                continue;
+            }
+            let template = self.templates.get(entry.template, &mut buffer)?;
+            match payload.is_empty() && template.fields.is_empty() {
+                true => out.data.extend_from_slice(template.text),
+                false => {
+                    template.fill(PackedFields { bytes: packed, first_bit: entry.first_bit }, payload, &mut out.data)?
+                }
             }
             out.end_string();
         }
         Ok(())
     }
 
+    /// Where each payload ends, and the bytes of all.
+    pub(super) fn all_payloads(&self) -> Result<(Vec<u32>, Cow<'a, [u8]>), Damage> {
+        let (mut ends, bytes) = self.payloads(self.entries)?;
+        ends.iter_mut().fold(0u32, |start, length| {
+            *length = length.saturating_add(start);
+            *length
+        });
+        Ok((ends, bytes))
+    }
+
     /// The lengths of the first `count` payloads, and the bytes of those at least. Both are empty if the page has none.
     fn payloads(&self, count: usize) -> Result<(Vec<u32>, Cow<'a, [u8]>), Damage> {
-        if self.flags & PAYLOADS == 0 {
+        if self.flags & PAYLOADS == 0 || count == 0 {
             return Ok(Default::default());
         }
-        let mut reader = self.payloads;
-        let lengths: Vec<u32> = Words::parse(&mut reader, self.entries)?.first(count);
+        let (mut reader, mut all) = (self.payloads, self.entries);
+        if self.flags & PACKED != 0 {
+            reader.bytes()?;
+            all = all.min(reader.size()?);
+        }
+        let lengths: Vec<u32> = Words::parse(&mut reader, all)?.first(count.min(all));
         let (len, stored) = (reader.varint()? as u32 as usize, reader.rest());
         let bytes = match self.flags & (LZ4 | ZSTD) {
             0 => Some(Cow::Borrowed(stored)),

@@ -6,11 +6,12 @@
 
 use std::io;
 
-use grainlog_index::fold::Constants;
+use grainlog_index::template::Template;
 use grainlog_index::{Damage, TermIndexBuilder, VariableTokens, template};
 
-use crate::codec::Templates;
-use crate::column::{Coded, Interner, Strings, Tally};
+use super::packing::{CutRun, Packer};
+use crate::codec::TemplatesBuilder;
+use crate::column::{Coded, Strings, Tally};
 
 /// A full lexicon is closed and another begun. That bounds a merge's memory, and the postings that one search reads.
 const MAX_BYTES: usize = 16 << 20;
@@ -26,7 +27,7 @@ const WHOLE_VALUE_USES: usize = 16;
 /// templates are a smaller fraction of its text.
 const PLAIN_COMPRESSION: usize = 5;
 
-/// The distinct values of a run as templates: each one's id and its variables.
+/// The distinct values of a run as templates: each one's id and its fields.
 pub(super) struct Templated {
     pub(super) ids: Vec<u32>,
     /// `None` if every value is a template of its own.
@@ -34,17 +35,16 @@ pub(super) struct Templated {
 }
 
 pub(super) struct LexiconBuilder {
-    templates: Interner,
+    templates: TemplatesBuilder,
+    packer: Packer,
     terms: Option<TermIndexBuilder>,
     granules: u32,
-    /// Folding is not worth its time in a part that will soon be merged.
-    folds: bool,
 }
 
 impl LexiconBuilder {
-    pub(super) fn new(with_terms: bool, folds: bool) -> Self {
+    pub(super) fn new(with_terms: bool, _is_merged: bool) -> Self {
         let terms = with_terms.then(|| TermIndexBuilder::new(MAX_TERM_INDEX_BYTES));
-        Self { templates: Interner::default(), terms, granules: 0, folds }
+        Self { templates: TemplatesBuilder::default(), packer: Packer::default(), terms, granules: 0 }
     }
 
     pub(super) fn granules(&self) -> u32 {
@@ -52,7 +52,8 @@ impl LexiconBuilder {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        let bytes = self.templates.strings().data.len() + self.terms.as_ref().map_or(0, TermIndexBuilder::memory);
+        let bytes =
+            self.templates.bytes().max(self.packer.bytes()) + self.terms.as_ref().map_or(0, TermIndexBuilder::memory);
         bytes >= MAX_BYTES || self.granules >= MAX_GRANULES
     }
 
@@ -65,9 +66,8 @@ impl LexiconBuilder {
         self.granules += granules.len() as u32;
         let (values, rows) = (&column.values, column.codes.len());
         let is_whole = values.len() <= rows / WHOLE_VALUE_USES && values.iter().all(template::can_be_whole);
-        let (mut own, mut ids, mut variables) = (Interner::default(), Vec::new(), Strings::default());
-        let (mut template, mut tokens) = (Vec::new(), VariableTokens::default());
-        let mut has_uncut = false;
+        let (mut cut, mut tokens) = (CutRun::default(), VariableTokens::default());
+        let (mut template, mut own_tokens, mut has_uncut) = (Vec::new(), Vec::new(), false);
         for value in values.iter() {
             template.clear();
             if value.len() > MAX_CUT_BYTES {
@@ -76,72 +76,44 @@ impl LexiconBuilder {
             } else if is_whole {
                 template.extend_from_slice(value);
             } else {
-                template::cut(value, &mut template, &mut variables.data, |token| {
-                    self.terms.iter_mut().for_each(|terms| terms.note_variable(token, &mut tokens));
-                });
+                template::cut(value, &mut template, &mut cut.variables.data, &mut own_tokens);
+                if let Some(terms) = &mut self.terms {
+                    own_tokens.iter().for_each(|&token| terms.note_variable(token, &mut tokens));
+                }
+                own_tokens.clear();
             }
-            variables.end_string();
+            cut.variables.end_string();
             tokens.end_value();
-            ids.push(own.intern(&template));
+            cut.ids.push(cut.templates.intern(&template));
         }
-        let own = own.strings();
+        let own = cut.templates.strings();
         let filter = self.terms.as_mut().map(|terms| {
-            index_granules(terms, own, &ids, &tokens, granules);
+            index_granules(terms, own, &cut.ids, &tokens, granules);
             terms.end_run(rows)
         });
-        let filter = filter.filter(|_| !is_whole);
-        drop(tokens);
+        drop((tokens, own_tokens));
+        if is_whole {
+            let ids = values.iter().map(|text| self.templates.add(Template { text, fields: &[] }));
+            return Ok(((!has_uncut).then(|| Templated { ids: ids.collect(), variables: None }), None));
+        }
 
-        let new_bytes: usize = own.iter().filter(|template| !self.templates.contains(template)).map(<[u8]>::len).sum();
-        let members = granules.iter().flat_map(|granule| &granule.members);
-        let plain_bytes: usize = members.map(|&(code, _)| values.get(code as usize).len()).sum();
-        if has_uncut || (!is_whole && new_bytes * PLAIN_COMPRESSION > plain_bytes) {
+        let new_bytes: usize = own.iter().filter(|template| !self.packer.knows(template)).map(<[u8]>::len).sum();
+        let (mut rows, mut plain_bytes) = (vec![0; values.len()], 0);
+        for &(code, count) in granules.iter().flat_map(|granule| &granule.members) {
+            rows[code as usize] += count;
+            plain_bytes += values.get(code as usize).len();
+        }
+        if has_uncut || new_bytes * PLAIN_COMPRESSION > plain_bytes {
             return Ok((None, filter));
         }
-        if self.folds && !is_whole {
-            return Ok((Some(self.fold(own, ids, &variables, granules)?), filter));
-        }
-        let shared_ids: Vec<_> = own.iter().map(|template| self.templates.intern(template)).collect();
-        ids.iter_mut().for_each(|id| *id = shared_ids[*id as usize]);
-        Ok((Some(Templated { ids, variables: (!is_whole).then_some(variables) }), filter))
-    }
-
-    /// `ids` are positions among `templates`. The term index has seen them as they were cut, so it holds no constant.
-    fn fold(
-        &mut self,
-        templates: &Strings,
-        mut ids: Vec<u32>,
-        variables: &Strings,
-        granules: &[Tally],
-    ) -> Result<Templated, Damage> {
-        let mut rows = vec![0; ids.len()];
-        granules.iter().flat_map(|granule| &granule.members).for_each(|&(code, count)| rows[code as usize] += count);
-        let mut constants: Vec<_> = templates.iter().map(Constants::new).collect();
-        let values = ids.iter().zip(variables.iter()).zip(rows);
-        let equal: Vec<_> =
-            values.map(|((&id, variables), rows)| constants[id as usize].add(variables, rows)).collect();
-        let folded = constants.into_iter().map(Constants::fold).collect::<Result<Vec<_>, _>>()?;
-
-        // For each template, its id in the lexicon as it was cut and as folded, once a value has needed that.
-        let (mut shared_ids, mut left) = (vec![[None; 2]; templates.len()], Strings::default());
-        for ((id, variables), equal) in ids.iter_mut().zip(variables.iter()).zip(equal) {
-            let folded = folded[*id as usize].as_ref().filter(|folded| folded.fits(equal));
-            match folded {
-                Some(folded) => folded.put_variables(variables, &mut left.data),
-                None => left.data.extend_from_slice(variables),
-            }
-            left.end_string();
-            let template = folded.map_or(templates.get(*id as usize), |folded| &folded.template);
-            let shared_id = &mut shared_ids[*id as usize][usize::from(folded.is_some())];
-            *id = *shared_id.get_or_insert_with(|| self.templates.intern(template));
-        }
-        Ok(Templated { ids, variables: Some(left) })
+        // The term index has seen the templates as they were cut, so it holds no constant that a layout folds.
+        let (ids, fields) = self.packer.pack(&cut, &rows, &mut self.templates);
+        Ok((Some(Templated { ids, variables: Some(fields) }), filter))
     }
 
     /// The templates, and the term index if there is one.
     pub(super) fn finish(self) -> io::Result<(Vec<u8>, Option<Vec<u8>>)> {
-        let templates = Templates::encode(self.templates.strings())?;
-        Ok((templates, self.terms.map(TermIndexBuilder::finish).transpose()?))
+        Ok((self.templates.finish()?, self.terms.map(TermIndexBuilder::finish).transpose()?))
     }
 }
 

@@ -11,6 +11,7 @@ mod column_writer;
 mod file;
 mod footer;
 mod lexicon;
+mod packing;
 mod run_values;
 mod writer;
 

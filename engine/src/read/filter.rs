@@ -3,11 +3,10 @@
 //! A filter narrows a list of rows, so each condition decodes only the rows that those before it have left, and a
 //! condition that the indexes settled for this granule is not evaluated at all.
 
-use std::sync::atomic::AtomicU8;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use grainlog_index::{Classification, ColumnId, Damage, Leaf, Node, Scalar, Verdict};
+use grainlog_index::{Classification, ColumnId, Damage, Leaf, Node, Verdict};
 
 use super::driver::Turn;
 use super::fates::Fate;
@@ -15,19 +14,11 @@ use super::plan::{Plan, empty_columns};
 use super::source::Source;
 use crate::Result;
 use crate::codec::NullMask;
-use crate::codec::Templates;
 use crate::codec::text::TextPage;
 use crate::codec::words::Words;
-use crate::column::{Coded, Column, ColumnLayout};
+use crate::column::{Column, ColumnLayout};
 use crate::segment::{GranuleId, Page, PageValues};
 use crate::vector::{self, retain_flagged};
-
-// A template's verdict, as its findings hold it. Only failure is zero.
-const FAILS: u8 = 0;
-const PASSES: u8 = 1;
-const DEPENDS: u8 = 2;
-const UNTESTED: u8 = 3;
-const FEW_TEMPLATES: usize = 16;
 
 pub(super) struct Granule<'a> {
     plan: &'a Plan,
@@ -208,82 +199,11 @@ impl<'a> Granule<'a> {
         Ok(())
     }
 
-    /// Tests each template once for the whole lexicon, and rebuilds the text only of rows that it leaves in doubt.
     fn retain_text(&self, node: usize, leaf: &Leaf, page: &TextPage<'_>, rows: &mut Vec<u32>) -> Result<(), Damage> {
-        let retain_by_text = |rows: &mut Vec<u32>| {
-            let mut coded = Coded::default();
-            page.read_coded(rows, &mut coded)?;
-            let passes: Vec<_> = coded.values.iter().map(|value| leaf.passes(Some(Scalar::Bytes(value)))).collect();
-            vector::retain(rows, &coded.codes, |code| passes[code as usize]);
-            Ok(())
-        };
-        let Some(lexicon) = self.source.segment.lexicon(leaf.column, self.at.run) else {
-            return retain_by_text(rows);
-        };
-        let templates = page.templates();
-        let findings = self.source.findings(node, self.plan.condition.nodes().len(), &lexicon);
-        let verdicts =
-            findings.templates.get_or_init(|| (0..templates.len()).map(|_| AtomicU8::new(UNTESTED)).collect());
-        let Some(by_row) =
-            page.template_flags(rows, |ids| verdicts_of(ids, leaf, templates, verdicts, &findings.spelled))?
-        else {
-            return retain_by_text(rows);
-        };
-        if memchr::memchr(DEPENDS, &by_row).is_none() {
-            retain_flagged(rows, &by_row);
-            return Ok(());
-        }
-        let mut in_doubt = rows.clone();
-        vector::retain(&mut in_doubt, &by_row, |verdict| verdict == DEPENDS);
-        vector::retain(rows, &by_row, |verdict| verdict == PASSES);
-        if let Some(test) = leaf.variables_test(findings.spelled.load(Relaxed)) {
-            let may_pass = page.test_variables(&in_doubt, test)?;
-            retain_flagged(&mut in_doubt, &may_pass);
-        }
-        if !in_doubt.is_empty() {
-            retain_by_text(&mut in_doubt)?;
-            // Both lists rise, and the sort merges them.
-            rows.append(&mut in_doubt);
-            rows.sort();
-        }
-        Ok(())
+        let (lexicon, nodes) =
+            (self.source.segment.lexicon(leaf.column, self.at.run), self.plan.condition.nodes().len());
+        page.retain(leaf, lexicon.map(|lexicon| &self.source.findings(node, nodes, &lexicon).templates), rows)
     }
-}
-
-/// The verdict on each of these templates, tested now if it is not among those `known`.
-fn verdicts_of(
-    ids: &[u32],
-    leaf: &Leaf,
-    templates: &Templates<'_>,
-    known: &[AtomicU8],
-    spelled: &AtomicU8,
-) -> Result<Vec<u8>, Damage> {
-    let so_far = |&id: &u32| known.get(id as usize).map_or(UNTESTED, |verdict| verdict.load(Acquire));
-    if known.len() <= FEW_TEMPLATES && known.len() < ids.len() {
-        // Two bits for each make a table that a vector's lanes can all look into at once.
-        let all = verdicts_of(&(0..known.len() as u32).collect::<Vec<_>>(), leaf, templates, known, spelled)?;
-        let table = all.iter().rev().fold(0, |table, &verdict| table << 2 | u32::from(verdict));
-        return Ok(vector::map(ids, |id| table.wrapping_shr(id.wrapping_mul(2)) as u8 & 3));
-    }
-    let mut verdicts: Vec<u8> = ids.iter().map(so_far).collect();
-    let mut next = 0;
-    while let Some(position) = memchr::memchr(UNTESTED, &verdicts[next..]).map(|found| next + found) {
-        let (id, template) = (ids[position], templates.get(ids[position].into())?);
-        verdicts[position] = match so_far(&id) {
-            UNTESTED => match leaf.on_template(template) {
-                Verdict::Disqualified => FAILS,
-                Verdict::Qualified => PASSES,
-                Verdict::Ambivalent => {
-                    spelled.fetch_or(leaf.tokens_spelled_by(template), Relaxed);
-                    DEPENDS
-                }
-            },
-            since_tested => since_tested,
-        };
-        known[id as usize].store(verdicts[position], Release);
-        next = position + 1;
-    }
-    Ok(verdicts)
 }
 
 fn retain_words(leaf: &Leaf, words: &Words<'_>, rows: &mut Vec<u32>) {

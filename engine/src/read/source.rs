@@ -1,7 +1,6 @@
 //! A segment as one read sees it: with defaults for the columns that it lacks, and with what the read has learnt of
 //! its lexicons. None of that outlives the read.
 
-use std::sync::atomic::AtomicU8;
 use std::sync::{Arc, OnceLock};
 
 use grainlog_index::{
@@ -9,6 +8,7 @@ use grainlog_index::{
 };
 
 use super::fates::Fates;
+use crate::codec::TemplateFindings;
 use crate::segment::{GranuleId, Lexicon, RunIndex, Segment};
 use crate::{Error, TableSchema};
 
@@ -24,10 +24,7 @@ pub(super) struct Source {
 #[derive(Default)]
 pub(super) struct Findings {
     terms: OnceLock<Result<Option<TermMatches>, Damage>>,
-    /// A verdict for each template, filled in as rows are met that use it.
-    pub(super) templates: OnceLock<Vec<AtomicU8>>,
-    /// The leaf's tokens that some ambivalent template spells. A template adds its own before its verdict is published.
-    pub(super) spelled: AtomicU8,
+    pub(super) templates: TemplateFindings,
 }
 
 impl Source {

@@ -162,7 +162,7 @@ pub(crate) fn value(column: &ArrayRef, row: usize) -> Value {
         DataType::UInt64 => Value::Int(column.as_primitive::<UInt64Type>().value(row) as i64),
         DataType::Int64 => Value::Int(column.as_primitive::<Int64Type>().value(row)),
         DataType::Float64 => Value::Float(column.as_primitive::<Float64Type>().value(row)),
-        _ => Value::Text(String::from_utf8(column.as_binary::<i64>().value(row).to_owned()).unwrap()),
+        _ => Value::Text(String::from_utf8_lossy(column.as_binary::<i64>().value(row)).into()),
     }
 }
 

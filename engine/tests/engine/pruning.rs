@@ -45,7 +45,7 @@ fn text_searches_read_only_granules_that_match() {
 }
 
 #[test]
-fn a_merge_folds_constants_into_templates_and_they_are_still_found() {
+fn constants_are_folded_into_templates_and_are_still_found() {
     let mut model =
         Model::new(model::schema(&[("Int64", &[]), ("Int64", &[]), ("String", &[IndexKind::Automatic])], &[1], 50));
     for rows in [0..2000, 2000..4000] {
@@ -53,10 +53,9 @@ fn a_merge_folds_constants_into_templates_and_they_are_still_found() {
         model.insert(rows.map(|row| vec![Value::Int(row), Value::Int(0), Value::Text(message(row))]).collect());
         model.table.flush().unwrap();
     }
-    let whole = || request(&[3], EVERY_ROW);
-    let flushed = counts(&model, whole()).read_bytes;
     model.table.optimize().unwrap();
-    assert!(counts(&model, whole()).read_bytes < flushed * 3 / 4);
+    // Only the first number varies, and it has 25 bits.
+    assert!(counts(&model, request(&[3], EVERY_ROW)).read_bytes < 4000 * 4);
     for token in ["ssh2", "ssh3", "22", "23", "0xfeedface1234", "7919"] {
         counts(&model, request(&[3], text(Pattern::token(token, false))));
     }

@@ -1,6 +1,6 @@
 //! A message's template: what is left when its numbers and ids are taken out.
 
-use grainlog_index::template::{VariableToken, cut};
+use grainlog_index::template::varying_tokens;
 
 use super::rewriting;
 use crate::definition::{Definition, define};
@@ -9,15 +9,13 @@ pub(crate) const FUNCTIONS: &[Definition] = &[define("logTemplate", |call| rewri
 
 const PLACEHOLDER: &[u8] = b"<*>";
 
-/// Replaces each token that holds a variable, such as a number or an id, by the same rule as storage.
+/// Replaces each token that is a number or an id, or holds one.
 fn write_template(text: &[u8], out: &mut Vec<u8>) {
     let mut done = 0;
-    cut(text, &mut Vec::new(), &mut Vec::new(), |(VariableToken::Shaped(token) | VariableToken::Mixed(token))| {
-        // Each token is a slice of the text, and they come in order.
-        let start = token.as_ptr().addr() - text.as_ptr().addr();
-        out.extend_from_slice(&text[done..start]);
+    for token in varying_tokens(text) {
+        out.extend_from_slice(&text[done..token.start]);
         out.extend_from_slice(PLACEHOLDER);
-        done = start + token.len();
-    });
+        done = token.end;
+    }
     out.extend_from_slice(&text[done..]);
 }

@@ -5,14 +5,14 @@
 //! block, which a probe reads in place.
 //!
 //! ```text
-//! blocks u32, slots in a block u32, bytes in a slot u8, slots for a key u8
-//! blocks × slots × mask of granules
+//! blocks u32, slots in a block u32, bits in a slot u8, slots for a key u8
+//! blocks × slots × mask of granules, with each block starting on a byte
 //! ```
 
 use hashbrown::HashSet;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::mask_from_bytes;
+use crate::bytes::word_at_bit;
 use crate::{ByteReader, Damage, Scalar, Section};
 
 const HEADER_BYTES: usize = 10;
@@ -45,11 +45,15 @@ pub(crate) fn hash(value: Scalar<'_>) -> u64 {
 struct Shape {
     blocks: usize,
     block_slots: usize,
-    slot_bytes: usize,
+    slot_bits: usize,
     key_slots: u8,
 }
 
 impl Shape {
+    fn block_bytes(&self) -> usize {
+        (self.block_slots * self.slot_bits).div_ceil(8)
+    }
+
     #[inline]
     fn block(&self, hash: u64) -> usize {
         (((hash >> 32) * self.blocks as u64) >> 32) as usize
@@ -135,30 +139,36 @@ impl BloomBuilder {
     fn finish_with_bits(self, bits_per_key: f64) -> Vec<u8> {
         let bits_per_key = bits_per_key.clamp(1.0, MAX_BITS_PER_KEY);
         let most_keys = self.granules().map(<[u64]>::len).max().unwrap_or(0);
-        let slot_bytes = self.granule_ends.len().div_ceil(8);
+        // One load must hold a slot, wherever in a byte it starts.
+        let slot_bits = Some(self.granule_ends.len()).filter(|&granules| granules <= 56).unwrap_or(64);
         // A few more keys' worth, because a tiny filter strays far from its expected rate.
-        let slots = (((most_keys + 2) as f64 * bits_per_key) as usize).min(MAX_FILTER_BYTES / slot_bytes.max(1));
+        let slots = (((most_keys + 2) as f64 * bits_per_key) as usize).min(MAX_FILTER_BYTES * 8 / slot_bits.max(1));
         let blocks = slots.div_ceil(MAX_BLOCK_SLOTS);
         let shape = Shape {
             blocks,
             block_slots: slots.div_ceil(blocks),
-            slot_bytes,
+            slot_bits,
             key_slots: (bits_per_key * 0.6).ceil() as u8,
         };
-        let block_bytes = shape.block_slots * slot_bytes;
+        let block_bytes = shape.block_bytes();
         let mut out = Vec::with_capacity(HEADER_BYTES + blocks * block_bytes);
         out.extend((blocks as u32).to_le_bytes());
         out.extend((shape.block_slots as u32).to_le_bytes());
-        out.extend([slot_bytes as u8, shape.key_slots]);
+        out.extend([slot_bits as u8, shape.key_slots]);
         out.resize(HEADER_BYTES + blocks * block_bytes, 0);
         for (granule, hashes) in self.granules().enumerate() {
-            let (masks, bit) = (&mut out[HEADER_BYTES + granule / 8..], 1 << (granule % 8));
+            let set = |block: &mut [u8], slot: usize| {
+                let bit = slot * slot_bits + granule;
+                block[bit / 8] |= 1 << (bit % 8);
+            };
             for &hash in hashes {
-                let block = &mut masks[shape.block(hash) * block_bytes..];
-                shape.slots(hash).for_each(|slot| block[slot * slot_bytes] |= bit);
+                let block = &mut out[HEADER_BYTES + shape.block(hash) * block_bytes..];
+                shape.slots(hash).for_each(|slot| set(block, slot));
             }
             if self.saturated.contains(&granule) {
-                masks.iter_mut().step_by(slot_bytes).for_each(|mask| *mask |= bit);
+                for block in out[HEADER_BYTES..].chunks_mut(block_bytes) {
+                    (0..shape.block_slots).for_each(|slot| set(block, slot));
+                }
             }
         }
         out
@@ -172,18 +182,18 @@ pub(crate) fn probe(filter: Section<'_>, hashes: &[u64], wanted: u64) -> Result<
     let shape = Shape {
         blocks: header.u32()? as usize,
         block_slots: header.u32()? as usize,
-        slot_bytes: header.u8()?.into(),
+        slot_bits: header.u8()?.into(),
         key_slots: header.u8()?,
     };
-    if !(1..=MAX_BLOCK_SLOTS).contains(&shape.block_slots) {
+    if !(1..=MAX_BLOCK_SLOTS).contains(&shape.block_slots) || !(1..=64).contains(&shape.slot_bits) {
         return Err(Damage("a bloom filter has an impossible shape"));
     }
-    let block_bytes = shape.block_slots * shape.slot_bytes;
+    let block_bytes = shape.block_bytes();
     let mut any = 0;
     for &hash in hashes {
         let block = filter.read(HEADER_BYTES + shape.block(hash) * block_bytes, block_bytes)?;
-        let slot = |slot: usize| mask_from_bytes(&block[slot * shape.slot_bytes..][..shape.slot_bytes]);
-        any |= shape.slots(hash).fold(u64::MAX, |all, position| all & slot(position));
+        let slot = |slot: usize| word_at_bit(block, slot * shape.slot_bits);
+        any |= shape.slots(hash).fold(u64::MAX >> (64 - shape.slot_bits), |all, position| all & slot(position));
         if any & wanted == wanted {
             break;
         }

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::fold::Constants;
+use super::template::{Layout, PackedFields, RowFields, Template};
 use super::{RunTerms, TermIndex, TermIndexBuilder, VariableTokens, template, tokens};
 use crate::{
     ColumnId, ColumnTest, Comparison, Condition, Domain, Leaf, Literal, Node, Pattern, Predicate, RowBounds, Scalar,
@@ -62,50 +62,71 @@ fn with_leaf(test: &ColumnTest, check: impl FnOnce(&Leaf)) {
     check(leaf);
 }
 
-/// The text as it is cut, and with all folded that can be.
-fn stored_forms(text: &[u8]) -> Vec<(Vec<u8>, Vec<u8>)> {
-    let (mut cut, mut variables, mut left) = (Vec::new(), Vec::new(), Vec::new());
-    template::cut(text, &mut cut, &mut variables, |_| {});
-    let mut constants = Constants::new(&cut);
-    constants.add(&variables, 10_000);
-    let folded = constants.fold().unwrap().map(|folded| {
-        folded.put_variables(&variables, &mut left);
-        (folded.template, left)
+/// The text with some of its digits changed, so that it mostly keeps its template.
+fn variant_of(text: &[u8], random: &mut Rng) -> Vec<u8> {
+    let (one_in, digits) = (pick(random, &[2, 10, 40]), pick(random, &[&b"01"[..], b"0123456789"]));
+    text.iter()
+        .map(|&byte| if byte.is_ascii_digit() && random.u8(..one_in) == 0 { pick(random, digits) } else { byte })
+        .collect()
+}
+
+fn cut(text: &[u8]) -> (Vec<u8>, Vec<u8>) {
+    let (mut template, mut variables) = (Vec::new(), Vec::new());
+    template::cut(text, &mut template, &mut variables, &mut Vec::new());
+    (template, variables)
+}
+
+/// Checks all that is said of one stored text, and returns the verdict on it.
+fn check(leaf: &Leaf, text: &[u8], template: Template<'_>, fields: &[u8], case: &dyn Fn() -> String) -> Verdict {
+    let (row, mut back) = (RowFields::of(fields), Vec::new());
+    let packed = PackedFields { bytes: row.packed, first_bit: 0 };
+    template.fill(packed, row.loose, &mut back).unwrap();
+    assert_eq!(back, text);
+    assert_eq!(template.row_size(), Ok((row.bits as u32, !row.loose.is_empty())));
+    assert_eq!(fields.is_empty(), !template::has_variables(template.text));
+    let has_tokens = leaf.stored_tokens().all(|token| {
+        let is_loose = |form| token.holders(form, row.loose, &[0, row.loose.len() as u32])[1];
+        token.places_in(template).unwrap().may_hold(packed, is_loose)
     });
-    folded.into_iter().chain([(cut, variables)]).collect()
+    let (passes, verdict) = (leaf.passes(Some(Scalar::Bytes(text))), leaf.on_template(template.text));
+    assert!(has_tokens || !passes, "{}", case());
+    assert_ne!(verdict, if passes { Verdict::Disqualified } else { Verdict::Qualified }, "{}", case());
+    if has_tokens { verdict } else { Verdict::Disqualified }
+}
+
+/// `GRAINLOG_SEEDS=2000` runs many more.
+fn seeds() -> impl Iterator<Item = Rng> {
+    (0..std::env::var("GRAINLOG_SEEDS").map_or(24, |seeds| seeds.parse().unwrap())).map(Rng::with_seed)
 }
 
 #[test]
-fn a_template_and_its_variables_say_only_what_is_true_of_the_text() {
-    let (random, mut verdicts) = (&mut Rng::with_seed(1), [0; 3]);
-    for _ in 0..600 {
-        let texts = [(); 4].map(|()| any_text(random));
-        let test = test_near(&texts[0], random);
+fn a_template_and_its_fields_say_only_what_is_true_of_the_text() {
+    let (mut verdicts, mut packed) = ([0; 3], 0);
+    for random in &mut seeds().flat_map(|mut random| (0..20).map(move |_| random.fork())).collect::<Vec<_>>() {
+        let first = any_text(random);
+        let mut texts: Vec<_> = (0..random.usize(1..8)).map(|_| variant_of(&first, random)).collect();
+        let (template, cuts) = (cut(&texts[0]).0, texts.iter().map(|text| cut(text)).collect::<Vec<_>>());
+        let rows = pick(random, &[5, 1000]);
+        let alike: Vec<_> = cuts.iter().filter(|cut| cut.0 == template).map(|cut| (&cut.1[..], rows)).collect();
+        let layout = Layout::choose(&template, alike.into_iter());
+        texts.extend([variant_of(&first, random), any_text(random)]);
+        let test = test_near(&texts[random.usize(..texts.len())], random);
         with_leaf(&test, |leaf| {
             for text in &texts {
-                let (passes, case) = (leaf.passes(Some(Scalar::Bytes(text))), text.escape_ascii());
-                for (template, variables) in stored_forms(text) {
-                    let mut back = Vec::new();
-                    template::fill(&template, &variables, &mut back).unwrap();
-                    assert_eq!(&back, text);
-                    let verdict = leaf.on_template(&template);
-                    verdicts[verdict as usize] += 1;
-                    assert_ne!(
-                        verdict,
-                        if passes { Verdict::Disqualified } else { Verdict::Qualified },
-                        "{test:?} on {case}"
-                    );
-                    if let Some(holders) = leaf.variables_test(leaf.tokens_spelled_by(&template))
-                        && passes
-                        && verdict == Verdict::Ambivalent
-                    {
-                        assert_eq!(holders(&variables, &[variables.len() as u32]), [1], "{test:?} on {case}");
-                    }
+                let case = || format!("{test:?} on {}", text.escape_ascii());
+                let ((own, variables), mut loose, mut fields) = (cut(text), Vec::new(), Vec::new());
+                RowFields::put_loose(&variables, &mut loose);
+                verdicts[check(leaf, text, Template { text: &own, fields: &[] }, &loose, &case) as usize] += 1;
+                if let Some(layout) =
+                    layout.as_ref().filter(|layout| own == template && layout.pack(&variables, &mut fields))
+                {
+                    check(leaf, text, layout.template(), &fields, &case);
+                    packed += 1;
                 }
             }
         });
     }
-    assert!(verdicts.iter().all(|&count| count > 100), "{verdicts:?}");
+    assert!(verdicts.iter().all(|&count| count > 100) && packed > 500, "{verdicts:?} {packed}");
 }
 
 /// With one text in each granule.
@@ -119,8 +140,9 @@ impl Index {
     fn new(texts: &[Vec<u8>], max_memory: usize) -> Self {
         let (mut builder, mut tokens) = (TermIndexBuilder::new(max_memory), VariableTokens::default());
         for (value, text) in texts.iter().enumerate() {
-            let mut cut = Vec::new();
-            template::cut(text, &mut cut, &mut Vec::new(), |token| builder.note_variable(token, &mut tokens));
+            let (mut cut, mut own) = (Vec::new(), Vec::new());
+            template::cut(text, &mut cut, &mut Vec::new(), &mut own);
+            own.into_iter().for_each(|token| builder.note_variable(token, &mut tokens));
             tokens.end_value();
             let terms = builder.terms_of(&cut);
             builder.add_template(&terms, 1);
@@ -152,8 +174,9 @@ impl Index {
 
 #[test]
 fn the_token_index_bounds_every_search_even_with_its_dictionary_full() {
-    let (random, mut ruled_out) = (&mut Rng::with_seed(2), 0);
-    for max_memory in [0, 600, usize::MAX].repeat(8) {
+    let mut ruled_out = 0;
+    for (mut random, max_memory) in seeds().zip([0, 600, usize::MAX].into_iter().cycle()) {
+        let random = &mut random;
         let texts: Vec<_> = (0..random.usize(1..40)).map(|_| any_text(random)).collect();
         let index = Index::new(&texts, max_memory);
         for test in texts.iter().map(|text| test_near(text, random)) {
@@ -181,4 +204,34 @@ fn a_long_token_or_a_broken_one_stays_out_of_the_dictionary_and_a_search_for_it_
     let left_by = |needle: &[u8]| index.left_by(ColumnTest::Text(Pattern::token(needle, false).unwrap()));
     assert_eq!(texts.each_ref().map(|text| left_by(text)), [[0], [1], [2], [3]]);
     assert_eq!(left_by(b"refused"), []);
+}
+
+#[test]
+fn ids_make_no_terms_and_a_search_for_one_still_prunes() {
+    let random = &mut Rng::with_seed(3);
+    let mut draw = |shape: &str, alphabet: &[u8]| -> Vec<u8> {
+        shape.bytes().map(|byte| if byte == b'x' { pick(random, alphabet) } else { byte }).collect()
+    };
+    let (uuid, base62) =
+        ("xxxxxxxx-xxxx-4xxx-axxx-xxxxxxxxxxxx", (0..128).filter(u8::is_ascii_alphanumeric).collect::<Vec<_>>());
+    for (before, shape, alphabet) in [
+        ("", uuid, &b"0123456789abcdef"[..]),
+        ("cart ", uuid, b"0123456789abcdef"),
+        ("", &"x".repeat(32), b"0123456789ABCDEF"),
+        ("key ", &format!("a1A{0}+{0}/{0}", "x".repeat(30)), &base62),
+    ] {
+        let ids: Vec<_> = (0..64).map(|_| draw(shape, alphabet)).collect();
+        let texts: Vec<_> = ids.iter().map(|id| [before.as_bytes(), id].concat()).collect();
+        let index = Index::new(&texts, usize::MAX);
+        assert!(index.terms.len() < 200, "{shape}");
+        let mut tests = vec![
+            ColumnTest::Compare(Comparison::Equal, Literal::Bytes(texts[7].clone())),
+            ColumnTest::Text(Pattern::token(tokens(&ids[7]).next().unwrap(), false).unwrap()),
+        ];
+        // A token at an end of the needle may be part of a longer one.
+        if tokens(&ids[7]).count() > 2 {
+            tests.push(ColumnTest::Text(Pattern::like([b"%", &ids[7][..], b"%"].concat(), true).unwrap()));
+        }
+        tests.into_iter().for_each(|test| assert_eq!(index.left_by(test), [7], "{shape}"));
+    }
 }

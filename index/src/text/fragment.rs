@@ -6,8 +6,9 @@
 
 use regex_syntax::hir::{ClassUnicode, ClassUnicodeRange};
 
-use super::marker::{DIGITS, LOWER_HEX, MIXED, UPPER_HEX};
+use super::marker::{BASE64, DIGITS, LOWER_HEX, LOWER_UUID, MIXED, UPPER_HEX, UPPER_UUID, UUID_GROUP};
 use super::tokenizer::is_separator;
+use super::uuid;
 
 /// One bit of the state is the start. Looking for only the head of a longer piece can add matches, never lose one.
 const MAX_CHARACTERS: usize = 63;
@@ -101,6 +102,10 @@ impl Fragment {
             (LOWER_HEX, matches!(character, '0'..='9' | 'a'..='f')),
             (UPPER_HEX, matches!(character, '0'..='9' | 'A'..='F')),
             (MIXED, !is_separator(character)),
+            (LOWER_UUID, matches!(character, '0'..='9' | 'a'..='f')),
+            (UPPER_UUID, matches!(character, '0'..='9' | 'A'..='F')),
+            (BASE64, character.is_ascii_alphanumeric() || matches!(character, '+' | '/' | '-' | '_')),
+            (UUID_GROUP, character.is_ascii_hexdigit()),
         ] {
             self.by_byte[usize::from(marker)] |= if may_hold { self.accepting } else { 0 };
         }
@@ -120,6 +125,13 @@ impl Fragment {
     #[inline]
     fn step(&self, seen: u64, leads_to: u64) -> u64 {
         (seen << 1 & leads_to) | (seen & self.lasting)
+    }
+
+    fn step_over_uuid(&self, seen: u64, digit_leads_to: u64) -> u64 {
+        uuid::GROUPS.into_iter().fold(seen, |seen, group| {
+            let seen = if group.start > 0 { self.step(seen, self.by_byte[usize::from(b'-')]) } else { seen };
+            group.fold(seen, |seen, _| self.step(seen, digit_leads_to))
+        })
     }
 
     pub(super) fn is_match(&self, state: State) -> bool {
@@ -143,6 +155,8 @@ impl Fragment {
                 let length = byte.leading_ones();
                 return State { character: u32::from(byte & 0x7f >> length), missing_bytes: length as u8 - 1, ..state };
             }
+            LOWER_UUID | UPPER_UUID => self.step_over_uuid(state.seen, leads_to),
+            UUID_GROUP => uuid::GROUPS[1].clone().fold(state.seen, |seen, _| self.step(seen, leads_to)),
             DIGITS.. => {
                 let mut seen = self.step(state.seen, leads_to);
                 while self.step(seen, leads_to) & !seen != 0 {

@@ -4,6 +4,11 @@ pub(super) const DIGITS: u8 = 0xf8;
 pub(super) const LOWER_HEX: u8 = 0xf9;
 pub(super) const UPPER_HEX: u8 = 0xfa;
 pub(super) const MIXED: u8 = 0xfb;
+pub(super) const LOWER_UUID: u8 = 0xfc;
+pub(super) const UPPER_UUID: u8 = 0xfd;
+pub(super) const BASE64: u8 = 0xfe;
+/// Only ever a term: one of the three short groups of a UUID that is a whole value.
+pub(super) const UUID_GROUP: u8 = 0xff;
 
 /// The most digits of a [`DIGITS`] variable, so that it fits a `u64` with its leading zeros.
 pub(super) const MAX_DIGITS: usize = 18;
@@ -19,6 +24,15 @@ pub(super) fn markers_in_word(word: u64) -> u64 {
 #[inline]
 pub(super) fn is_marker(byte: u8) -> bool {
     byte >= DIGITS
+}
+
+/// The marker for each group of a UUID. `None` for any other variable.
+pub(super) fn of_uuid_groups(marker: u8) -> Option<u8> {
+    match marker {
+        LOWER_UUID => Some(LOWER_HEX),
+        UPPER_UUID => Some(UPPER_HEX),
+        _ => None,
+    }
 }
 
 pub(super) fn markers(template: &[u8]) -> impl Iterator<Item = u8> {

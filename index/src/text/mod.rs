@@ -1,20 +1,25 @@
 //! Searching text: tokens, patterns, templates, and the token index that ties them together.
 
+mod base64;
 #[cfg(test)]
 mod exactness;
-pub mod fold;
+mod field;
 mod fragment;
+mod layout;
 mod marker;
 mod pattern;
 mod re2;
 mod regex_literals;
 mod search;
+mod stored_token;
 pub mod template;
 mod terms;
 mod tokenizer;
+mod uuid;
 mod variables;
 
 pub use pattern::{Pattern, PatternError, compile_regex};
 pub(crate) use search::{TextSearch, longest_variable_hash};
+pub use stored_token::{StoredToken, TokenForm, TokenPlaces};
 pub use terms::{RunTerms, TemplateTerms, TermIndex, TermIndexBuilder, TermMatches, VariableTokens};
 pub use tokenizer::tokens;

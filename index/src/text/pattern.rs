@@ -7,6 +7,7 @@ use memchr::memmem::Finder;
 use regex::bytes::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
+use super::marker::BASE64;
 use super::re2::regex_syntax_of;
 use super::template::has_variables;
 use super::tokenizer::is_token_byte;
@@ -153,11 +154,12 @@ impl Pattern {
         })
     }
 
-    /// Whether no variable can be part of a match, so that a template matches just if its texts do. A token with a
-    /// variable in it has a digit, is all hex, or is not UTF-8.
-    pub(crate) fn ignores_variables(&self) -> bool {
+    /// Whether no variable can be part of a match, so that the template matches just if its texts do. A token with a
+    /// variable in it has a digit, is all hex, is not UTF-8, or lies in base64.
+    pub(crate) fn ignores_variables(&self, template: &[u8]) -> bool {
         matches!(&self.0.source, Source::Token { needle, .. }
             if self.0.is_utf8 && !needle.iter().any(u8::is_ascii_digit) && !needle.iter().all(u8::is_ascii_hexdigit))
+            && !template.contains(&BASE64)
     }
 
     /// Whether the pattern matches every text that has this term among its tokens.
@@ -362,7 +364,7 @@ mod tests {
     fn a_regex_is_proved_on_a_template_only_if_it_matches_the_text() {
         let proves = |regex: &str, text: &str| {
             let (pattern, mut template) = (Pattern::regex(regex).unwrap(), Vec::new());
-            crate::template::cut(text.as_bytes(), &mut template, &mut Vec::new(), |_| {});
+            crate::template::cut(text.as_bytes(), &mut template, &mut Vec::new(), &mut Vec::new());
             let is_proved = pattern.matches_every_filling(&template);
             assert!(!is_proved || pattern.matches(text.as_bytes()), "{regex} on {text}");
             is_proved
@@ -405,12 +407,12 @@ mod tests {
         let needles = ["x", "g", "xg", "beef", "beefg", "xbeef", "é", "0x", "g0", ""];
         let patterns =
             needles.iter().flat_map(|needle| [false, true].map(|fold| Pattern::token(needle, fold).unwrap()));
-        let patterns: Vec<_> = patterns.filter(Pattern::ignores_variables).collect();
+        let patterns: Vec<_> = patterns.filter(|pattern| pattern.ignores_variables(b"")).collect();
         assert_eq!(patterns.len(), 12);
         for _ in 0..5000 {
             let text: String = (0..random.usize(..7)).map(|_| pieces[random.usize(..pieces.len())]).collect();
             let mut template = Vec::new();
-            crate::template::cut(text.as_bytes(), &mut template, &mut Vec::new(), |_| {});
+            crate::template::cut(text.as_bytes(), &mut template, &mut Vec::new(), &mut Vec::new());
             for pattern in &patterns {
                 assert_eq!(pattern.matches(&template), pattern.matches(text.as_bytes()), "{pattern:?} on {text}");
             }

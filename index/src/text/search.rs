@@ -3,13 +3,14 @@
 use std::cmp::Reverse;
 
 use super::fragment::{Fragment, Piece};
-use super::marker::MIXED;
+use super::marker::{self, MIXED};
 use super::pattern::{LikePiece, Pattern, Source, folded_to_ascii};
 use super::re2::regex_syntax_of;
 use super::regex_literals::{MAX_ALTERNATIVES, RegexLiterals};
+use super::stored_token::StoredToken;
 use super::template::{self, VariableToken};
 use super::tokenizer::{is_token_byte, tokens};
-use super::variables::StoredToken;
+use super::uuid;
 use crate::Scalar;
 use crate::skip::hash;
 
@@ -35,6 +36,8 @@ pub(super) struct TokenNeed {
     pub(super) variable_hash: Option<u64>,
     /// The whole token is known to be UTF-8 with no digit, so no mixed variable is it.
     is_word: bool,
+    /// If the token is sought within a whole UUID, the keys of that UUID's first and last group.
+    pub(super) uuid_hashes: Option<[u64; 2]>,
     /// If enough is known to seek it among stored variables.
     stored: Option<StoredToken>,
 }
@@ -77,28 +80,10 @@ impl TextSearch {
         Some(Self { alternatives: members.iter().map(whole).collect(), pattern: None })
     }
 
-    /// The tokens that every match holds, and that can be sought among stored variables. Each has a bit of its own.
-    fn stored_tokens(&self) -> impl Iterator<Item = (u8, &StoredToken)> {
+    /// The tokens that every match holds, and that can be sought among stored variables. The rarest come first.
+    pub(crate) fn stored_tokens(&self) -> impl Iterator<Item = &StoredToken> {
         let needs = if let [only] = &self.alternatives[..] { &only.tokens[..] } else { &[] };
-        needs.iter().enumerate().filter_map(|(position, need)| Some((1 << position, need.stored.as_ref()?)))
-    }
-
-    pub(crate) fn tokens_spelled_by(&self, template: &[u8]) -> u8 {
-        let spelled = self.stored_tokens().filter(|(_, stored)| tokens(template).any(|token| stored.is(token)));
-        spelled.fold(0, |bits, (bit, _)| bits | bit)
-    }
-
-    /// Flags the texts that may match, given their stored variables: those must hold each token that is not `spelled`.
-    pub(crate) fn variables_test(&self, spelled: u8) -> Option<impl Fn(&[u8], &[u32]) -> Vec<u8>> {
-        let mut sought: Vec<_> = self.stored_tokens().filter(|(bit, _)| spelled & bit == 0).collect();
-        let (_, last) = sought.pop()?;
-        Some(move |variables: &[u8], ends: &[u32]| {
-            let mut flags = last.holders(variables, ends);
-            for (_, token) in &sought {
-                flags.iter_mut().zip(token.holders(variables, ends)).for_each(|(flag, holds)| *flag &= holds);
-            }
-            flags
-        })
+        needs.iter().filter_map(|need| need.stored.as_ref())
     }
 
     pub(crate) fn may_match(&self, template: &[u8]) -> bool {
@@ -145,7 +130,11 @@ impl TokenNeed {
         tokens
             .sort_by_key(|token| Reverse((token.at_start && token.at_end && has_digit(token.text), token.text.len())));
         tokens.dedup();
-        tokens.into_iter().take(MAX_TOKENS).map(|token| Self::new(token, ignore_case)).collect()
+        // A value that is one UUID can hold a piece this long only by being it.
+        let uuid = pieces.iter().find_map(|piece| piece.text.get(..uuid::CHARACTERS));
+        let [first, .., last] = uuid::GROUPS;
+        let uuid_hashes = uuid.map(|uuid| [first, last].map(|group| variable_hash(&uuid[group])));
+        tokens.into_iter().take(MAX_TOKENS).map(|token| Self { uuid_hashes, ..Self::new(token, ignore_case) }).collect()
     }
 
     fn new(token: Piece<'_>, ignore_case: bool) -> Self {
@@ -153,17 +142,21 @@ impl TokenNeed {
         let variable_hash = (is_whole && (token.text.is_ascii() || !ignore_case)).then(|| token_hash(token.text));
         let is_word = is_whole && !has_digit(token.text) && template::can_be_whole(token.text);
         // Even where case is ignored, no character beyond ASCII can stand for a hex digit.
-        let is_number = is_whole && !is_word && token.text.iter().all(u8::is_ascii_hexdigit);
+        let is_variable = is_whole && !is_word && (!ignore_case || token.text.iter().all(u8::is_ascii_hexdigit));
         let stored = match token.text {
-            number if is_number => StoredToken::new(number),
+            whole if is_variable => StoredToken::new(whole),
             start if token.at_start => StoredToken::starting_with(start),
             _ => None,
         };
-        Self { fragment: Fragment::new(token, ignore_case), variable_hash, is_word, stored }
+        Self { fragment: Fragment::new(token, ignore_case), variable_hash, is_word, uuid_hashes: None, stored }
     }
 
     fn may_be(&self, token: &[u8]) -> bool {
-        if token == [MIXED] { !self.is_word } else { self.fragment.may_match(token) }
+        match *token {
+            [MIXED] => !self.is_word,
+            [marker] => self.fragment.may_match(&[marker::of_uuid_groups(marker).unwrap_or(marker)]),
+            _ => self.fragment.may_match(token),
+        }
     }
 }
 
@@ -188,10 +181,11 @@ pub(super) fn variable_hash(token: &[u8]) -> u64 {
 
 /// `None` if the text has no token that the filter of variables would hold.
 pub(crate) fn longest_variable_hash(text: &[u8]) -> Option<u64> {
-    let mut longest: &[u8] = &[];
-    template::cut(text, &mut Vec::new(), &mut Vec::new(), |token| match token {
-        VariableToken::Shaped(token) if token.len() > longest.len() => longest = token,
-        _ => {}
+    let mut tokens = Vec::new();
+    template::cut(text, &mut Vec::new(), &mut Vec::new(), &mut tokens);
+    let shaped = tokens.into_iter().filter_map(|token| match token {
+        VariableToken::Shaped(token) => Some(token),
+        VariableToken::Mixed(_) => None,
     });
-    (!longest.is_empty()).then(|| variable_hash(longest))
+    shaped.max_by_key(|token| token.len()).map(variable_hash)
 }

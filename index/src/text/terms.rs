@@ -4,6 +4,9 @@
 //! would swamp a dictionary, so it knows only their shape, and the bloom filter tells one from another. A posting
 //! counts the rows of a granule that hold the term, which bounds a search from below as well as from above.
 //!
+//! A value that is one UUID has only its first and last group in the filter. Its rows are also posted under a term for
+//! the three short groups, which a search for the whole UUID settles by the other two.
+//!
 //! A term that is too long or is not UTF-8, or that comes when the dictionary is full, is left out. Its rows are posted under the
 //! **stand-in**, the marker of a mixed variable, which to a search is a shape that any token may have. Its hash goes to
 //! the bloom filter, so a search for a whole token still rules granules out, and only one for a piece must read them.
@@ -11,7 +14,7 @@
 //! ```text
 //! granules u32, dictionary length u64
 //! dictionary: an FST from each term to the offset of its list
-//! lists: [length u32][a posting for each granule with the term]
+//! lists: [length varint][a posting for each granule with the term]. Terms that always go together share one.
 //! posting: twice its rows varint, plus 1 unless its granule follows the last one's; if so, granules since that varint
 //! ```
 
@@ -22,19 +25,20 @@ use tantivy_fst::MapBuilder;
 use tantivy_fst::raw::Fst;
 
 use super::fragment::Fragment;
-use super::marker::MIXED;
+use super::marker::{self, MIXED, UUID_GROUP};
 use super::search::{TextSearch, TokenNeed, token_hash, variable_hash};
 use super::template::{self, VariableToken};
 use super::tokens;
 use crate::skip::probe_bloom;
-use crate::{BloomBuilder, ByteReader, Damage, Pattern, RowBounds, Section, put_varint};
+use crate::{BloomBuilder, ByteReader, Damage, Pattern, RowBounds, Section, put_bytes, put_varint};
 
 const HEADER_BYTES: usize = 12;
 /// Far more than any writer gives an index. A search allocates for each granule, so a wrong count must not reach it.
 const MAX_GRANULES: usize = 1 << 20;
 const MALFORMED: Damage = Damage("a term dictionary is malformed");
-/// Building an FST takes about 90 bytes of memory for each byte of its longest term.
-const MAX_TERM_BYTES: usize = 1024;
+/// Longer tokens are data and not words. Each would take more than its own size, and slow every search for a piece.
+const MAX_TERM_BYTES: usize = 64;
+const MAX_LENGTH_BYTES: usize = 5;
 const STAND_IN: &[u8] = &[MIXED];
 
 /// Builds the term index of some consecutive runs, a granule at a time.
@@ -106,7 +110,13 @@ impl TermIndexBuilder {
         let mut terms = TemplateTerms::default();
         // A mixed variable is a term by its own text, which `note_variable` is given.
         for token in tokens(template).filter(|token| *token != [MIXED]) {
-            terms.ids.push(self.id_or_stand_in(token, &mut terms.hashes));
+            terms.ids.push(match marker::of_uuid_groups(token[0]) {
+                Some(groups) => self.id(&[groups]),
+                None => self.id_or_stand_in(token, &mut terms.hashes),
+            });
+        }
+        if matches!(*template, [only] if marker::of_uuid_groups(only).is_some()) {
+            terms.ids.push(self.id(&[UUID_GROUP]));
         }
         terms.ids.sort_unstable();
         terms.ids.dedup();
@@ -209,12 +219,14 @@ impl TermIndexBuilder {
     pub fn finish(self) -> std::io::Result<Vec<u8>> {
         let mut terms: Vec<_> = self.ids.into_iter().collect();
         terms.sort_unstable();
-        let (mut dictionary, mut lists) = (MapBuilder::memory(), Vec::new());
+        let (mut dictionary, mut lists, mut offsets) = (MapBuilder::memory(), Vec::new(), HashMap::new());
         for (term, id) in terms {
-            dictionary.insert(term, lists.len() as u64).map_err(std::io::Error::other)?;
-            let list = &self.terms[id as usize].list;
-            lists.extend((list.len() as u32).to_le_bytes());
-            lists.extend(list);
+            let offset = offsets.entry(&self.terms[id as usize].list).or_insert_with_key(|list| {
+                let offset = lists.len() as u64;
+                put_bytes(&mut lists, list);
+                offset
+            });
+            dictionary.insert(term, *offset).map_err(std::io::Error::other)?;
         }
         let dictionary = dictionary.into_inner().map_err(std::io::Error::other)?;
         Ok([&self.granules.to_le_bytes()[..], &(dictionary.len() as u64).to_le_bytes(), &dictionary, &lists].concat())
@@ -236,6 +248,7 @@ struct TokenCounts {
     /// Empty if no term matched.
     by_granule: Vec<Counts>,
     variable_hash: Option<u64>,
+    uuid_hashes: Option<[u64; 2]>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -246,6 +259,8 @@ struct Counts {
     spelled: u32,
     /// Rows with a term such as `ssh#`, which matches only if its variable has the right value.
     shaped: u32,
+    /// Rows that are one UUID, in whose short groups the token may be.
+    uuids: u32,
 }
 
 impl<'a> TermIndex<'a> {
@@ -279,21 +294,31 @@ impl<'a> TermIndex<'a> {
             let is_certain = pattern.is_some_and(|pattern| pattern.matches_every_holder(term));
             let is_shaped = template::has_variables(term);
             let start = self.lists_start.saturating_add(offset as usize);
-            let length = ByteReader::new(self.section.read(start, 4)?).u32()? as usize;
-            let mut list = ByteReader::new(self.section.read(start + 4, length)?);
+            let mut list = self.list(start)?;
             let mut granule = 0usize;
             while !list.rest().is_empty() {
                 let posting = list.varint()?;
                 granule = granule.saturating_add(if posting & 1 == 1 { list.size()? } else { 1 });
                 let rows = (posting >> 1) as u32;
                 let counts = by_granule.get_mut(granule).ok_or(Damage::OUT_OF_BOUNDS)?;
-                let sum = if is_shaped { &mut counts.shaped } else { &mut counts.spelled };
+                let sum = match is_shaped {
+                    true if term == [UUID_GROUP] => &mut counts.uuids,
+                    true => &mut counts.shaped,
+                    false => &mut counts.spelled,
+                };
                 *sum = sum.saturating_add(rows);
                 counts.certain = counts.certain.max(if is_certain { rows } else { 0 });
             }
             Ok(())
         })?;
-        Ok(TokenCounts { by_granule, variable_hash: need.variable_hash })
+        Ok(TokenCounts { by_granule, variable_hash: need.variable_hash, uuid_hashes: need.uuid_hashes })
+    }
+
+    fn list(&self, start: usize) -> Result<ByteReader<'a>, Damage> {
+        let head = self.section.read(start, self.section.len.saturating_sub(start).min(MAX_LENGTH_BYTES))?;
+        let mut reader = ByteReader::new(head);
+        let length = reader.size()?;
+        Ok(ByteReader::new(self.section.read(start + head.len() - reader.rest().len(), length)?))
     }
 
     /// Gives each matching term and the offset of its list, in no order. A substring's search visits every node, and
@@ -346,6 +371,12 @@ pub struct RunTerms<'a> {
 }
 
 impl RunTerms<'_> {
+    /// The mask of the granules that may hold all these variables.
+    fn holders(&self, hashes: impl IntoIterator<Item = u64>) -> Result<u64, Damage> {
+        let Some(filter) = self.variables else { return Ok(u64::MAX) };
+        hashes.into_iter().try_fold(u64::MAX, |all, hash| Ok(all & probe_bloom(filter, &[hash], u64::MAX)?))
+    }
+
     pub(crate) fn tighten(&self, bounds: &mut [RowBounds]) -> Result<(), Damage> {
         let mut any = vec![RowBounds::exactly(0); bounds.len()];
         for alternative in
@@ -355,15 +386,18 @@ impl RunTerms<'_> {
             for token in alternative {
                 let counts = token.by_granule.get(self.first_granule..).and_then(|rest| rest.get(..bounds.len()));
                 let counts = counts.ok_or(Damage::OUT_OF_BOUNDS)?;
-                let has_variable = match token.variable_hash.zip(self.variables) {
-                    Some((hash, filter)) if counts.iter().any(|counts| counts.shaped > 0) => {
-                        probe_bloom(filter, &[hash], u64::MAX)?
-                    }
-                    _ => u64::MAX,
-                };
+                let has_variable =
+                    self.holders(token.variable_hash.filter(|_| counts.iter().any(|counts| counts.shaped > 0)))?;
+                let has_uuid = self.holders(
+                    token.uuid_hashes.filter(|_| counts.iter().any(|counts| counts.uuids > 0)).into_iter().flatten(),
+                )?;
                 for (granule, (all, counts)) in all.iter_mut().zip(counts).enumerate() {
-                    let shaped = if has_variable >> granule & 1 == 1 { counts.shaped } else { 0 };
-                    all.tighten(RowBounds { at_least: counts.certain, at_most: counts.spelled.saturating_add(shaped) });
+                    let within = |mask: u64, rows: u32| if mask >> granule & 1 == 1 { rows } else { 0 };
+                    let variable = within(has_variable, counts.shaped).saturating_add(within(has_uuid, counts.uuids));
+                    all.tighten(RowBounds {
+                        at_least: counts.certain,
+                        at_most: counts.spelled.saturating_add(variable),
+                    });
                 }
             }
             any.iter_mut().zip(all).for_each(|(any, all)| *any = any.or(all, u32::MAX));

@@ -1,9 +1,11 @@
-//! The stored form of a [template](super::template)'s variables: writing it, reading it, and searching it as it is.
+//! A variable as [`cut`](super::template::cut) writes it: a varint **head** and then a **body** of bytes.
 
-use memchr::memmem::Finder;
-
-use super::marker::{DIGITS, LOWER_HEX, MAX_DIGITS, UPPER_HEX, is_marker, markers_in_word};
+use super::marker::{BASE64, DIGITS, LOWER_HEX, LOWER_UUID, UPPER_HEX, UPPER_UUID};
+use super::{base64, uuid};
 use crate::{ByteReader, Damage, put_varint};
+
+/// So that a hex number fits a `u64` with room to spare.
+const MAX_HEX_DIGITS: u64 = 14;
 
 const fn hex_pairs(digits: &[u8; 16]) -> [[u8; 2]; 256] {
     let (mut pairs, mut byte) = ([[0; 2]; 256], 0);
@@ -46,69 +48,161 @@ fn nibble(digit: u8) -> u8 {
 
 /// An odd last digit is left out.
 #[inline]
-fn packed_pairs(digits: &[u8]) -> impl Iterator<Item = u8> {
+pub(super) fn packed_pairs(digits: &[u8]) -> impl Iterator<Item = u8> {
     digits.as_chunks().0.iter().map(|&[high, low]| nibble(high) << 4 | nibble(low))
 }
 
-/// The inverse of [`cut`](super::template::cut): appends the text.
-///
-/// Pieces are a few bytes long. So eight are always appended and the surplus taken back, which needs no call.
-pub fn fill(mut template: &[u8], variables: &[u8], out: &mut Vec<u8>) -> Result<(), Damage> {
-    let mut variables = ByteReader::new(variables);
-    while let Some(marker) = copy_to_marker(&mut template, out) {
-        match marker {
-            DIGITS => fill_digits(variables.varint()?, out),
-            LOWER_HEX | UPPER_HEX => {
-                let pairs = if marker == LOWER_HEX { &LOWER_PAIRS } else { &UPPER_PAIRS };
-                let count = variables.size()?;
-                let (fours, rest) = variables.take(count.div_ceil(2))?.as_chunks();
-                for &[a, b, c, d] in fours {
-                    let pair = |byte: u8| u64::from(u16::from_le_bytes(pairs[usize::from(byte)]));
-                    out.extend_from_slice(&(pair(a) | pair(b) << 16 | pair(c) << 32 | pair(d) << 48).to_le_bytes());
-                }
-                rest.iter().for_each(|&byte| out.extend_from_slice(&pairs[usize::from(byte)]));
-                out.truncate(out.len() - count % 2);
+#[inline]
+pub(super) fn put_uuid(text: &[u8], out: &mut Vec<u8>) {
+    uuid::GROUPS.into_iter().for_each(|group| out.extend(packed_pairs(&text[group])));
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Variable<'a> {
+    pub(super) marker: u8,
+    /// A decimal number, or the length of anything else. A UUID has none.
+    pub(super) head: u64,
+    pub(super) body: &'a [u8],
+}
+
+/// A decimal or a hex variable.
+#[derive(Clone, Copy)]
+pub(super) struct Number {
+    value: u64,
+    pub(super) digits: u8,
+    /// Whether it has more digits than its value needs.
+    pub(super) is_padded: bool,
+}
+
+impl Number {
+    /// What a field with these least digits stores for it. `None` if that would be spelled otherwise.
+    #[inline]
+    pub(super) fn with_least_digits(self, least: u8) -> Option<u64> {
+        match least {
+            0 => Some(self.value + FIRST_NUMBERS[usize::from(self.digits)]),
+            _ => (self.digits == least || (self.digits > least && !self.is_padded)).then_some(self.value),
+        }
+    }
+}
+
+impl<'a> Variable<'a> {
+    #[inline(always)]
+    pub(super) fn read(marker: u8, bytes: &mut ByteReader<'a>) -> Result<Self, Damage> {
+        let head = if matches!(marker, LOWER_UUID | UPPER_UUID) { 0 } else { bytes.varint()? };
+        Self::read_after(marker, head, bytes)
+    }
+
+    /// With the bytes that were read.
+    #[inline(always)]
+    pub(super) fn read_with_bytes(marker: u8, bytes: &mut ByteReader<'a>) -> Result<(Self, &'a [u8]), Damage> {
+        let before = bytes.rest();
+        Ok((Self::read(marker, bytes)?, &before[..before.len() - bytes.rest().len()]))
+    }
+
+    #[inline(always)]
+    pub(super) fn read_after(marker: u8, head: u64, bytes: &mut ByteReader<'a>) -> Result<Self, Damage> {
+        let len = match marker {
+            DIGITS => 0,
+            LOWER_HEX | UPPER_HEX => head.div_ceil(2),
+            LOWER_UUID | UPPER_UUID => 16,
+            BASE64 => base64::stored_len(head),
+            _ => head,
+        };
+        Ok(Self { marker, head, body: bytes.take(len as usize)? })
+    }
+
+    pub(super) fn has_length(self) -> bool {
+        !matches!(self.marker, DIGITS | LOWER_UUID | UPPER_UUID)
+    }
+
+    #[inline(always)]
+    pub(super) fn number(self) -> Option<Number> {
+        let (value, digits, is_padded) = match self.marker {
+            DIGITS => {
+                let (value, digits) = value_and_digits(self.head);
+                (value, digits, digits > 1 && value < FIRST_NUMBERS[digits] - FIRST_NUMBERS[digits - 1])
             }
-            _ => out.extend_from_slice(variables.bytes()?),
+            LOWER_HEX | UPPER_HEX if self.head <= MAX_HEX_DIGITS => {
+                let value =
+                    self.body.iter().fold(0, |value, &byte| value << 8 | u64::from(byte)) >> (self.head % 2 * 4);
+                (value, self.head as usize, self.head > 1 && self.body[0] < 0x10)
+            }
+            _ => return None,
+        };
+        Some(Number { value, digits: digits as u8, is_padded })
+    }
+
+    /// Appends its text.
+    #[inline(always)]
+    pub(super) fn spell(self, out: &mut Vec<u8>) {
+        match self.marker {
+            DIGITS => {
+                let (value, digits) = value_and_digits(self.head);
+                spell_decimal(value, digits, out);
+            }
+            LOWER_HEX | UPPER_HEX => {
+                spell_pairs(self.marker == UPPER_HEX, self.body, out);
+                out.truncate(out.len() - self.head as usize % 2);
+            }
+            LOWER_UUID | UPPER_UUID => spell_uuid(self.marker == UPPER_UUID, self.body, out),
+            BASE64 => base64::spell(self.head, self.body, out),
+            _ => out.extend_from_slice(self.body),
         }
     }
-    Ok(())
+}
+
+/// In the marker's radix, with zeros before it up to `least_digits`.
+#[inline]
+pub(super) fn spell_number(marker: u8, value: u64, least_digits: u8, out: &mut Vec<u8>) {
+    let least = usize::from(least_digits);
+    if marker == DIGITS {
+        return spell_decimal(value, value.checked_ilog10().map_or(1, |log| log as usize + 1).max(least).min(20), out);
+    }
+    let digits = ((value | 1).ilog2() as usize / 4 + 1).max(least).min(16);
+    spell_pairs(marker == UPPER_HEX, &(value << (64 - 4 * digits)).to_be_bytes(), out);
+    out.truncate(out.len() - 16 + digits);
 }
 
 #[inline]
-fn copy_to_marker(template: &mut &[u8], out: &mut Vec<u8>) -> Option<u8> {
-    while let Some(word) = template.first_chunk::<8>() {
-        out.extend_from_slice(word);
-        let before = markers_in_word(u64::from_le_bytes(*word)).trailing_zeros() as usize / 8;
-        if let Some(&marker) = word.get(before) {
-            out.truncate(out.len() - word.len() + before);
-            *template = &template[before + 1..];
-            return Some(marker);
-        }
-        *template = &template[word.len()..];
+fn spell_pairs(is_upper: bool, bytes: &[u8], out: &mut Vec<u8>) {
+    let pairs = if is_upper { &UPPER_PAIRS } else { &LOWER_PAIRS };
+    let (fours, rest) = bytes.as_chunks();
+    for &[a, b, c, d] in fours {
+        let pair = |byte: u8| u64::from(u16::from_le_bytes(pairs[usize::from(byte)]));
+        out.extend_from_slice(&(pair(a) | pair(b) << 16 | pair(c) << 32 | pair(d) << 48).to_le_bytes());
     }
-    while let Some(&byte) = template.split_off_first() {
-        if is_marker(byte) {
-            return Some(byte);
-        }
-        out.push(byte);
+    rest.iter().for_each(|&byte| out.extend_from_slice(&pairs[usize::from(byte)]));
+}
+
+fn spell_uuid(is_upper: bool, bytes: &[u8], out: &mut Vec<u8>) {
+    const PLACES: [usize; 16] = [0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34];
+    let (pairs, mut text) = (if is_upper { &UPPER_PAIRS } else { &LOWER_PAIRS }, [b'-'; uuid::CHARACTERS]);
+    for (place, &byte) in PLACES.into_iter().zip(bytes.first_chunk::<16>().unwrap_or(&[0; 16])) {
+        text[place..place + 2].copy_from_slice(&pairs[usize::from(byte)]);
     }
-    None
+    out.extend_from_slice(&text);
+}
+
+/// The inverse of [`put_digits`].
+#[inline]
+fn value_and_digits(number: u64) -> (u64, usize) {
+    // 1233 / 4096 is the logarithm of 2, so this is its digits or a little more.
+    let most = ((u64::BITS - number.leading_zeros()) as usize * 1233 >> 12) + 1;
+    let digits = most - usize::from(number < FIRST_NUMBERS[most]);
+    let digits = digits - usize::from(number < FIRST_NUMBERS[digits]);
+    (number - FIRST_NUMBERS[digits], digits)
 }
 
 #[inline]
-fn fill_digits(number: u64, out: &mut Vec<u8>) {
+fn spell_decimal(value: u64, digits: usize, out: &mut Vec<u8>) {
     const EIGHT_DIGITS: u64 = 100_000_000;
-    let most = number.checked_ilog10().map_or(0, |log| log as usize + 1);
-    let count = most - usize::from(number < FIRST_NUMBERS[most]);
-    let value = number - FIRST_NUMBERS[count];
-    if count > 16 {
-        put_last_digits(value / EIGHT_DIGITS / EIGHT_DIGITS, count - 16, out);
+    if digits > 16 {
+        put_last_digits(value / EIGHT_DIGITS / EIGHT_DIGITS, digits - 16, out);
     }
-    if count > 8 {
-        put_last_digits(value / EIGHT_DIGITS % EIGHT_DIGITS, (count - 8).min(8), out);
+    if digits > 8 {
+        put_last_digits(value / EIGHT_DIGITS % EIGHT_DIGITS, (digits - 8).min(8), out);
     }
-    put_last_digits(value % EIGHT_DIGITS, count.min(8), out);
+    put_last_digits(value % EIGHT_DIGITS, digits.min(8), out);
 }
 
 /// The last `count` of a value's eight digits. It is halved three times, with all halves divided at once in one word.
@@ -123,141 +217,33 @@ fn put_last_digits(value: u64, count: usize, out: &mut Vec<u8>) {
     out.truncate(out.len() - 8 + count);
 }
 
-/// The stored bytes of each of a value's variables.
-#[derive(Clone)]
-pub(super) struct Variables<'m, 'a> {
-    markers: &'m [u8],
-    rest: &'a [u8],
-}
-
-impl<'m, 'a> Variables<'m, 'a> {
-    pub(super) fn new(markers: &'m [u8], variables: &'a [u8]) -> Self {
-        Self { markers, rest: variables }
-    }
-}
-
-impl<'a> Iterator for Variables<'_, 'a> {
-    type Item = &'a [u8];
-
-    #[inline]
-    fn next(&mut self) -> Option<&'a [u8]> {
-        let mut reader = ByteReader::new(self.rest);
-        let (marker, number) = (*self.markers.split_off_first()?, reader.varint().ok()? as usize);
-        let after_number = match marker {
-            DIGITS => 0,
-            LOWER_HEX | UPPER_HEX => number.div_ceil(2),
-            _ => number,
-        };
-        self.rest.split_off(..self.rest.len() - reader.rest().len() + after_number)
-    }
-}
-
-/// Every way in which one token, in any letter case, can lie among stored variables.
-pub(super) struct StoredToken {
-    packed: Vec<Finder<'static>>,
-    spelled: Vec<u8>,
-    is_whole: bool,
-}
-
-impl StoredToken {
-    /// `None` for the empty token.
-    pub(super) fn new(token: &[u8]) -> Option<Self> {
-        let form = |put: fn(&[u8], &mut Vec<u8>), text: &[u8]| {
-            let mut bytes = Vec::new();
-            put(text, &mut bytes);
-            Finder::new(&bytes).into_owned()
-        };
-        let mut packed = Vec::new();
-        let numbers: Vec<_> = token.split(|byte| !byte.is_ascii_digit()).filter(|digits| !digits.is_empty()).collect();
-        if let [digits] = numbers[..]
-            && digits.len() <= MAX_DIGITS
-        {
-            packed.push(form(put_digits, digits));
-        }
-        let hex = if let [b'0', b'x' | b'X', hex @ ..] = token { hex } else { token };
-        if hex.iter().all(u8::is_ascii_hexdigit) {
-            packed.push(form(put_hex, hex));
-        }
-        (!token.is_empty()).then(|| Self { packed, spelled: token.to_vec(), is_whole: true })
-    }
-
-    /// Any token that starts with two or more letters from A to F, which a hex id could hold. `None` for another start.
-    pub(super) fn starting_with(start: &[u8]) -> Option<Self> {
-        let is_hex_letters = start.iter().all(|byte| matches!(byte, b'a'..=b'f' | b'A'..=b'F'));
-        (start.len() >= 2 && is_hex_letters).then(|| {
-            let pairs: Vec<_> = packed_pairs(start).collect();
-            Self { packed: vec![Finder::new(&pairs).into_owned()], spelled: start.to_vec(), is_whole: false }
-        })
-    }
-
-    pub(super) fn is(&self, token: &[u8]) -> bool {
-        let compared = if self.is_whole { Some(token) } else { token.get(..self.spelled.len()) };
-        compared.is_some_and(|compared| compared.eq_ignore_ascii_case(&self.spelled))
-    }
-
-    /// A flag for each value whose variables may hold the token. They lie end to end, and each stops at its `ends`.
-    pub(super) fn holders(&self, variables: &[u8], ends: &[u32]) -> Vec<u8> {
-        let mut flags = vec![0; ends.len()];
-        // One search passes over many values, since each alone is too short for vectors.
-        let mut mark = |find: &dyn Fn(&[u8]) -> Option<usize>| {
-            let (mut start, mut value) = (0, 0);
-            while let Some(found) = variables.get(start..).and_then(find) {
-                value += ends[value..].iter().take_while(|&&end| end as usize <= start + found).count();
-                let Some(&end) = ends.get(value) else { return };
-                (flags[value], start) = (1, end as usize);
-            }
-        };
-        self.packed.iter().for_each(|form| mark(&|bytes| form.find(bytes)));
-        let first = self.spelled[0];
-        mark(&|bytes| {
-            memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), bytes)
-                .find(|&at| bytes.get(at..at + self.spelled.len()).is_some_and(|found| self.is(found)))
-        });
-        flags
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use super::super::template::{VariableToken, cut};
+    use super::super::marker::MAX_DIGITS;
     use super::*;
 
     #[test]
     fn numbers_of_every_length_come_back_with_their_zeros() {
         let mut random = fastrand::Rng::with_seed(1);
         for (length, kind) in (1..=MAX_DIGITS).flat_map(|length| (0..200).map(move |kind| (length, kind))) {
-            let digit = |_| [b'0', b'9'].get(kind).copied().unwrap_or_else(|| random.u8(b'0'..=b'9'));
-            let digits: Vec<_> = (0..length).map(digit).collect();
-            let (mut stored, mut back) = (Vec::new(), Vec::new());
-            put_digits(&digits, &mut stored);
-            fill(&[DIGITS], &stored, &mut back).unwrap();
-            assert_eq!(back, digits);
-        }
-        // No writer makes these, and they must not panic.
-        [0, u64::MAX].into_iter().for_each(|number| fill_digits(number, &mut Vec::new()));
-    }
-
-    #[test]
-    fn a_token_is_found_among_the_variables_in_any_case() {
-        let pieces =
-            ["0", "7", "1234567890", "0x", "0X", "a", "F", "g", " ", "é", " 12345678-beef-0000-4a1b-0123456789ab "];
-        let mut random = fastrand::Rng::with_seed(2);
-        for _ in 0..5000 {
-            let text: String = (0..random.usize(..8)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            let (mut variables, mut tokens) = (Vec::new(), Vec::new());
-            cut(text.as_bytes(), &mut Vec::new(), &mut variables, |token| tokens.push(token));
-            for VariableToken::Shaped(token) | VariableToken::Mixed(token) in tokens {
-                for needle in [token.to_ascii_lowercase(), token.to_ascii_uppercase()] {
-                    // A neighbour's bytes may join with these to look like the token.
-                    let before = &variables[..random.usize(..=variables.len())];
-                    let ends = [0, before.len(), before.len() + variables.len()].map(|end| end as u32);
-                    let flags = StoredToken::new(&needle).unwrap().holders(&[before, &variables].concat(), &ends);
-                    assert_eq!((flags[0], flags[2]), (0, 1), "{text}");
+            for (marker, radix, put) in [(DIGITS, 10, put_digits as fn(&[u8], &mut Vec<u8>)), (LOWER_HEX, 16, put_hex)]
+            {
+                let digit = |_| [b'0', b'9'].get(kind).copied().unwrap_or_else(|| random.digit(radix) as u8);
+                let digits: Vec<_> = (0..length).map(digit).collect();
+                let (mut stored, mut back) = (Vec::new(), Vec::new());
+                put(&digits, &mut stored);
+                let variable = Variable::read(marker, &mut ByteReader::new(&stored)).unwrap();
+                variable.spell(&mut back);
+                assert_eq!(back, digits);
+                for (least, number) in (1..=20).zip(std::iter::repeat(variable.number())) {
+                    let Some(number) = number else { continue };
+                    back.clear();
+                    spell_number(marker, number.value, least, &mut back);
+                    assert!(least > 16 || number.with_least_digits(least).is_some() == (back == digits));
                 }
             }
         }
-        let mut variables = Vec::new();
-        cut(b"order 1234567", &mut Vec::new(), &mut variables, |_| {});
-        assert_eq!(StoredToken::new(b"1234568").unwrap().holders(&variables, &[variables.len() as u32]), [0]);
+        // No writer makes these, and they must not panic.
+        [0, u64::MAX].into_iter().for_each(|head| Variable { marker: DIGITS, head, body: &[] }.spell(&mut Vec::new()));
     }
 }

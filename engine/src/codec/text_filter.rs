@@ -1,0 +1,160 @@
+//! Filtering a page of strings with as little of its text rebuilt as will do.
+//!
+//! Each template is tested once for the whole lexicon. Where that leaves doubt, the pattern's numbers and ids are sought
+//! among the rows' stored fields, and only the rows that have them all are rebuilt.
+
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use grainlog_index::template::{PackedFields, has_variables};
+use grainlog_index::{Damage, Leaf, Scalar, TokenForm, TokenPlaces, Verdict};
+
+use super::text::TextPage;
+use super::{Templates, look_up, recode};
+use crate::column::Coded;
+use crate::vector::{self, retain_flagged};
+
+// A template's verdict, as its findings hold it. Only failure is zero.
+const FAILS: u8 = 0;
+const PASSES: u8 = 1;
+const DEPENDS: u8 = 2;
+const UNTESTED: u8 = 3;
+const FEW_TEMPLATES: usize = 16;
+/// Rebuilding this many rows is as quick as seeking one more token in the page.
+const FEW_ENTRIES: usize = 4;
+
+/// What the templates of one lexicon say of one leaf, filled in as rows are met that use them.
+#[derive(Default)]
+pub(crate) struct TemplateFindings {
+    verdicts: OnceLock<Vec<AtomicU8>>,
+    /// For a template that leaves doubt, where each of the leaf's stored tokens can be. Set before its verdict is.
+    places: OnceLock<Vec<OnceLock<Box<[TokenPlaces]>>>>,
+}
+
+impl TextPage<'_> {
+    /// Keeps the rows, which rise, whose values pass. Without `findings`, each value is rebuilt and tested.
+    pub(crate) fn retain(
+        &self,
+        leaf: &Leaf,
+        findings: Option<&TemplateFindings>,
+        rows: &mut Vec<u32>,
+    ) -> Result<(), Damage> {
+        let Some(findings) = findings else { return self.retain_by_text(leaf, rows) };
+        let Some(by_row) = self.template_flags(rows, |ids| findings.verdicts_of(ids, leaf, self.templates()))? else {
+            return self.retain_by_text(leaf, rows);
+        };
+        if memchr::memchr(DEPENDS, &by_row).is_none() {
+            retain_flagged(rows, &by_row);
+            return Ok(());
+        }
+        let mut in_doubt = rows.clone();
+        vector::retain(&mut in_doubt, &by_row, |verdict| verdict == DEPENDS);
+        vector::retain(rows, &by_row, |verdict| verdict == PASSES);
+        if leaf.stored_tokens().next().is_some() {
+            let has_tokens = self.flag_holders(leaf, findings, &in_doubt)?;
+            if leaf.on_missing_token() {
+                rows.extend(in_doubt.iter().zip(&has_tokens).filter(|(_, has)| **has == 0).map(|(row, _)| row));
+            }
+            retain_flagged(&mut in_doubt, &has_tokens);
+        }
+        if !in_doubt.is_empty() {
+            self.retain_by_text(leaf, &mut in_doubt)?;
+        }
+        // Each list rises, and the sort merges them.
+        rows.append(&mut in_doubt);
+        rows.sort();
+        Ok(())
+    }
+
+    fn retain_by_text(&self, leaf: &Leaf, rows: &mut Vec<u32>) -> Result<(), Damage> {
+        let mut coded = Coded::default();
+        self.read_coded(rows, &mut coded)?;
+        let passes: Vec<_> = coded.values.iter().map(|value| leaf.passes(Some(Scalar::Bytes(value)))).collect();
+        vector::retain(rows, &coded.codes, |code| passes[code as usize]);
+        Ok(())
+    }
+
+    /// For each of `rows`, whether its fields may hold all the leaf's stored tokens.
+    fn flag_holders(&self, leaf: &Leaf, findings: &TemplateFindings, rows: &[u32]) -> Result<Vec<u8>, Damage> {
+        let mut codes = Vec::new();
+        let shared =
+            self.entries_of(rows).map(|entries| recode(&entries, self.entries(), 0, &mut codes)).transpose()?;
+        let entries = self.locate(shared.as_deref().unwrap_or(rows));
+        let all_places = findings.places.get().map_or(&[][..], Vec::as_slice);
+        let (mut left, mut loose) = ((0..entries.len() as u32).collect::<Vec<_>>(), None);
+        for (position, token) in leaf.stored_tokens().enumerate() {
+            if position > 0 && left.len() <= FEW_ENTRIES {
+                break;
+            }
+            // Loose fields are decompressed and searched only once a row needs that.
+            let mut holders = [const { None::<Vec<bool>> }; TokenForm::COUNT];
+            let mut holders_of = |form: TokenForm| match loose.get_or_insert_with(|| self.all_payloads()) {
+                Ok((ends, bytes)) => token.holders(form, bytes, ends),
+                Err(_) => Vec::new(),
+            };
+            let flags = left.iter().map(|&entry| {
+                let entry = entries[entry as usize];
+                let places = all_places.get(entry.template as usize).and_then(|places| places.get()?.get(position));
+                let is_loose = |form: TokenForm| {
+                    holders[form as usize].get_or_insert_with(|| holders_of(form)).get(entry.payload as usize)
+                        == Some(&true)
+                };
+                let packed = PackedFields { bytes: self.packed(), first_bit: entry.first_bit };
+                u8::from(places.is_none_or(|places| places.may_hold(packed, is_loose)))
+            });
+            let flags: Vec<_> = flags.collect();
+            retain_flagged(&mut left, &flags);
+        }
+        loose.transpose()?;
+        let mut flags = vec![0; entries.len()];
+        left.into_iter().for_each(|entry| flags[entry as usize] = 1);
+        Ok(if shared.is_some() { look_up(&flags, &codes) } else { flags })
+    }
+}
+
+impl TemplateFindings {
+    /// The verdict on each of these templates, tested now if it is not yet known.
+    fn verdicts_of(&self, ids: &[u32], leaf: &Leaf, templates: &Templates<'_>) -> Result<Vec<u8>, Damage> {
+        let known = self.verdicts.get_or_init(|| (0..templates.len()).map(|_| AtomicU8::new(UNTESTED)).collect());
+        let so_far = |&id: &u32| known.get(id as usize).map_or(UNTESTED, |verdict| verdict.load(Acquire));
+        if known.len() <= FEW_TEMPLATES && known.len() < ids.len() {
+            // Two bits for each make a table that a vector's lanes can all look into at once.
+            let all = self.verdicts_of(&(0..known.len() as u32).collect::<Vec<_>>(), leaf, templates)?;
+            let table = all.iter().rev().fold(0, |table, &verdict| table << 2 | u32::from(verdict));
+            return Ok(vector::map(ids, |id| table.wrapping_shr(id.wrapping_mul(2)) as u8 & 3));
+        }
+        let (mut verdicts, mut next, mut buffer) = (ids.iter().map(so_far).collect::<Vec<_>>(), 0, Vec::new());
+        while let Some(position) = memchr::memchr(UNTESTED, &verdicts[next..]).map(|found| next + found) {
+            let slot = known.get(ids[position] as usize).ok_or(Damage::OUT_OF_BOUNDS)?;
+            verdicts[position] = match slot.load(Acquire) {
+                UNTESTED => self.test(ids[position], leaf, templates, &mut buffer)?,
+                since_tested => since_tested,
+            };
+            slot.store(verdicts[position], Release);
+            next = position + 1;
+        }
+        Ok(verdicts)
+    }
+
+    fn test(&self, id: u32, leaf: &Leaf, templates: &Templates<'_>, buffer: &mut Vec<u8>) -> Result<u8, Damage> {
+        let (template, verdict_of) = (templates.get(id, buffer)?, |passes| if passes { PASSES } else { FAILS });
+        if templates.are_whole_values() || !has_variables(template.text) {
+            return Ok(verdict_of(leaf.passes(Some(Scalar::Bytes(template.text)))));
+        }
+        // Most templates have no place for a number or an id, which is sooner seen than that a pattern cannot match.
+        let places: Box<[_]> = leaf.stored_tokens().map(|token| token.places_in(template)).collect::<Result<_, _>>()?;
+        if places.iter().any(TokenPlaces::is_nowhere) {
+            return Ok(verdict_of(leaf.on_missing_token()));
+        }
+        let verdict = leaf.on_template(template.text);
+        if verdict != Verdict::Ambivalent {
+            return Ok(verdict_of(verdict == Verdict::Qualified));
+        }
+        if !places.is_empty() {
+            let all = self.places.get_or_init(|| (0..templates.len()).map(|_| OnceLock::new()).collect());
+            all.get(id as usize).ok_or(Damage::OUT_OF_BOUNDS)?.get_or_init(|| places);
+        }
+        Ok(DEPENDS)
+    }
+}

@@ -1,0 +1,196 @@
+//! A template as it is stored: its text, and a **field** for each of its variables, which says how rows keep that.
+//!
+//! A row's fields are of two sorts. **Packed** ones have a fixed number of bits, and lie end to end. **Loose** ones are
+//! whole bytes, as [`cut`](super::template::cut) writes them.
+//!
+//! ```text
+//! 0                                            loose. So is each variable after the last field.
+//! 1, head varint                               loose, less the length with which it starts, which is the same in all rows
+//! 2, count varint, stride varint, the values   packed: a position among these loose values, each `stride` bytes apart
+//! 3 + least digits, bits u8, base varint       packed: a number less the base, in its marker's radix
+//! ```
+
+use super::marker::{DIGITS, is_marker, markers, markers_in_word};
+use super::variables::{Number, Variable, spell_number};
+use crate::bytes::word_at_bit;
+use crate::{ByteReader, Damage, put_varint};
+
+const LOOSE: u8 = 0;
+const SIZED: u8 = 1;
+const TABLE: u8 = 2;
+const NUMBER: u8 = 3;
+/// One 8-byte load holds this many bits, wherever in a byte they start.
+pub(super) const MAX_FIELD_BITS: u32 = 56;
+
+/// What many rows share.
+#[derive(Clone, Copy, Default)]
+pub struct Template<'a> {
+    /// UTF-8, with a marker for each variable.
+    pub text: &'a [u8],
+    /// Empty if every variable is loose.
+    pub fields: &'a [u8],
+}
+
+/// The packed fields of one row, among those of others.
+#[derive(Clone, Copy, Default)]
+pub struct PackedFields<'a> {
+    /// Least significant bit first.
+    pub bytes: &'a [u8],
+    /// Where the row's own start.
+    pub first_bit: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Field<'a> {
+    Loose,
+    Sized { head: u64 },
+    Table { count: usize, stride: usize, values: &'a [u8] },
+    Number(NumberField),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct NumberField {
+    /// Zeros fill a shorter number up to this. If it is 0, the number is decimal in its stored form, which has its zeros.
+    pub(super) least_digits: u8,
+    pub(super) bits: u32,
+    pub(super) base: u64,
+}
+
+impl NumberField {
+    /// `None` if the field cannot hold the number.
+    #[inline]
+    pub(super) fn code(self, number: Number) -> Option<u64> {
+        number.with_least_digits(self.least_digits)?.checked_sub(self.base).filter(|code| code >> self.bits == 0)
+    }
+}
+
+/// The bits that a position among so many values takes.
+#[inline]
+pub(super) fn position_bits(count: usize) -> u32 {
+    usize::BITS - count.saturating_sub(1).leading_zeros()
+}
+
+impl<'a> Field<'a> {
+    #[inline(always)]
+    fn read(fields: &mut ByteReader<'a>) -> Result<Self, Damage> {
+        Ok(match fields.u8().unwrap_or(LOOSE) {
+            LOOSE => Self::Loose,
+            SIZED => Self::Sized { head: fields.varint()? },
+            TABLE => {
+                let (count, stride) = (fields.size()?, fields.size()?.max(1));
+                Self::Table { count, stride, values: fields.take(count.saturating_mul(stride))? }
+            }
+            tag => Self::Number(NumberField {
+                least_digits: tag - NUMBER,
+                bits: u32::from(fields.u8()?).min(MAX_FIELD_BITS),
+                base: fields.varint()?,
+            }),
+        })
+    }
+
+    pub(super) fn put(self, out: &mut Vec<u8>) {
+        match self {
+            Self::Loose => out.push(LOOSE),
+            Self::Sized { head } => {
+                out.push(SIZED);
+                put_varint(out, head);
+            }
+            Self::Table { count, stride, values } => {
+                out.push(TABLE);
+                put_varint(out, count as u64);
+                put_varint(out, stride as u64);
+                out.extend(values);
+            }
+            Self::Number(NumberField { least_digits, bits, base }) => {
+                out.extend([NUMBER + least_digits, bits as u8]);
+                put_varint(out, base);
+            }
+        }
+    }
+
+    /// `None` for a loose field.
+    pub(super) fn bits(self) -> Option<u32> {
+        match self {
+            Self::Loose | Self::Sized { .. } => None,
+            Self::Table { count, .. } => Some(position_bits(count)),
+            Self::Number(number) => Some(number.bits),
+        }
+    }
+}
+
+impl PackedFields<'_> {
+    /// The field of at most 56 bits that starts `offset` bits into the row. Past the last byte there are zeros.
+    #[inline]
+    pub fn get(self, offset: usize, bits: u32) -> u64 {
+        word_at_bit(self.bytes, self.first_bit + offset) & ((1 << bits) - 1)
+    }
+
+    #[inline]
+    fn take(&mut self, bits: u32) -> u64 {
+        let field = self.get(0, bits);
+        self.first_bit += bits as usize;
+        field
+    }
+}
+
+impl<'a> Template<'a> {
+    /// Each variable's marker and field.
+    pub(super) fn slots(self) -> impl Iterator<Item = Result<(u8, Field<'a>), Damage>> {
+        let mut fields = ByteReader::new(self.fields);
+        markers(self.text).map(move |marker| Ok((marker, Field::read(&mut fields)?)))
+    }
+
+    /// The bits of a row's packed fields, and whether it has loose ones.
+    pub fn row_size(self) -> Result<(u32, bool), Damage> {
+        self.slots().try_fold((0, false), |(all, has_loose), slot| {
+            Ok(slot?.1.bits().map_or((all, true), |bits| (all + bits, has_loose)))
+        })
+    }
+
+    /// Appends the text of the row that has these fields.
+    pub fn fill(self, mut packed: PackedFields<'_>, loose: &[u8], out: &mut Vec<u8>) -> Result<(), Damage> {
+        let (mut text, mut fields, mut loose) = (self.text, ByteReader::new(self.fields), ByteReader::new(loose));
+        while let Some(marker) = copy_to_marker(&mut text, out) {
+            let variable = match Field::read(&mut fields)? {
+                Field::Loose => Variable::read(marker, &mut loose)?,
+                Field::Sized { head } => Variable::read_after(marker, head, &mut loose)?,
+                Field::Table { count, stride, values } => {
+                    let value = values.get(packed.take(position_bits(count)) as usize * stride..);
+                    Variable::read(marker, &mut ByteReader::new(value.unwrap_or_default()))?
+                }
+                Field::Number(NumberField { least_digits, bits, base }) => {
+                    let number = base.wrapping_add(packed.take(bits));
+                    if least_digits > 0 {
+                        spell_number(marker, number, least_digits, out);
+                        continue;
+                    }
+                    Variable { marker: DIGITS, head: number, body: &[] }
+                }
+            };
+            variable.spell(out);
+        }
+        Ok(())
+    }
+}
+
+/// Pieces are a few bytes long. So eight are always appended and the surplus taken back, which needs no call.
+#[inline]
+fn copy_to_marker(template: &mut &[u8], out: &mut Vec<u8>) -> Option<u8> {
+    while let Some(word) = template.first_chunk::<8>() {
+        out.extend_from_slice(word);
+        let before = markers_in_word(u64::from_le_bytes(*word)).trailing_zeros() as usize / 8;
+        if let Some(&marker) = word.get(before) {
+            out.truncate(out.len() - word.len() + before);
+            *template = &template[before + 1..];
+            return Some(marker);
+        }
+        *template = &template[word.len()..];
+    }
+    while let Some(&byte) = template.split_off_first() {
+        if is_marker(byte) {
+            return Some(byte);
+        }
+        out.push(byte);
+    }
+    None
+}
