@@ -22,7 +22,7 @@ const COLUMNS: [(&str, &str); 11] = [
 #[rustfmt::skip]
 const WORDS: &[&str] = &[
     "AND", "OR", "NOT", "IS", "NULL", "LIKE", "ILIKE", "true", "false", "inf", "nan", "has", "hasTokenCaseInsensitive",
-    "logTemplate", "match", "notEmpty", "toDate", "toFloat32", "toFloat64OrNull", "toString",
+    "logTemplate", "mapValues", "match", "matchAnyElement", "notEmpty", "toDate", "toFloat32", "toFloat64OrNull", "toString",
 ];
 const SYMBOLS: &[&str] = &["(", ")", "[", "]", ",", "=", "<", "<=", ">", ">=", "-"];
 
@@ -48,7 +48,7 @@ libfuzzer_sys::fuzz_target!(|query: &str| {
                 assert!(is_expected, "{token:?} in {condition}");
             }
             assert!(depth == 0 && !condition.is_empty(), "{condition}");
-            assert!(search.highlights.iter().all(|mark| is_column(&mark.column) && !mark.text.is_empty()));
+            assert!(search.highlights.iter().all(|mark| mark.column.as_deref().is_none_or(is_column) && !mark.text.is_empty()));
         }
     }
 });

@@ -11,6 +11,10 @@ pub struct ColumnId(pub u32);
 impl ColumnId {
     /// `_seq`, a row's number in order of arrival: a UInt64 that every table has.
     pub const SEQ: Self = Self(0);
+    /// `_row`: a String with a JSON object of the keys that the row has.
+    pub const ROW: Self = Self(u32::MAX);
+    /// A Map from String to String of the row's keys that `*` does not show as columns.
+    pub const LATER_KEYS: Self = Self(u32::MAX - 1);
 }
 
 /// A condition in SQL's three-valued logic. A row matches when it is true.

@@ -15,7 +15,9 @@ mod size;
 mod wire;
 
 pub use block::{Data, PackedData};
-pub use format::{Format, FormatOptions, InputBlock, ResultWriter, Statistics, printable, read_rows};
+pub use format::{
+    Format, FormatOptions, InputBlock, ResultWriter, Statistics, printable, read_rows, read_rows_with_keys,
+};
 pub use frame::{FrameReader, write_frames};
 pub use packet::{
     ClientHello, ClientPacket, Codec, Granules, ProfileInfo, Progress, Query, ServerHello, ServerPacket, TableColumn,

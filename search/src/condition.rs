@@ -1,34 +1,36 @@
 //! Turns a query's tree into a condition on a table's columns.
 
-use grainlog_types::Field;
-use grainlog_types::lexer::quote_string;
-use grainlog_types::main_columns::message_column;
+use grainlog_types::lexer::{quote_name, quote_string};
+use grainlog_types::{ColumnType, Field, TypeFamily};
 
 use crate::error::{SearchError, Span};
-use crate::field::{Subject, is_text};
+use crate::field::Subject;
+use crate::fields::{Fields, is_text};
 use crate::sql::{Sql, like_pattern};
 use crate::syntax::Node;
 use crate::value::{Text, Value};
 use crate::{Highlight, Search};
 
-/// `*:word` searches every text column.
+/// `*:word` searches every field.
 const EVERY_FIELD: &str = "*";
+/// A regular expression is compiled for each column that it tests. Past this many, it tests whole rows instead.
+const MAX_REGEX_COLUMNS: usize = 200;
 /// `_pattern:"took <*> ms"` finds the messages of a template.
 const PATTERN_FIELD: &str = "_pattern";
 const PATTERN_VARIABLE: &str = "<*>";
 
-pub(crate) fn of(node: &Node<'_>, columns: &[Field]) -> Result<Search, SearchError> {
-    let mut translator = Translator { columns, highlights: Vec::new() };
+pub(crate) fn of(node: &Node<'_>, fields: &dyn Fields) -> Result<Search, SearchError> {
+    let mut translator = Translator { fields, highlights: Vec::new() };
     let condition = translator.node(node, 0)?.write();
     Ok(Search { condition, highlights: translator.highlights })
 }
 
 struct Translator<'a> {
-    columns: &'a [Field],
+    fields: &'a dyn Fields,
     highlights: Vec<Highlight>,
 }
 
-impl<'a> Translator<'a> {
+impl Translator<'_> {
     /// `negations` is the number of NOTs around the node.
     fn node(&mut self, node: &Node<'_>, negations: usize) -> Result<Sql, SearchError> {
         let mut each = |members: &[Node<'_>]| -> Result<_, _> {
@@ -45,76 +47,116 @@ impl<'a> Translator<'a> {
     fn term(&mut self, field: Option<Span<'_>>, span: Span<'_>, negations: usize) -> Result<Sql, SearchError> {
         let value = Value::parse(span, field.is_some())?;
         let name = field.map(|field| unescape(field.text()));
-        let message = message_column(self.columns);
-        let (subjects, is_free_text) = match (field, name.as_deref()) {
-            (None, _) | (_, Some(EVERY_FIELD)) if matches!(value, Value::Present) => return Ok(Sql::All(Vec::new())),
-            (_, Some(EVERY_FIELD)) => (self.text_subjects(None, span)?, true),
-            (Some(field), Some(name)) if name != PATTERN_FIELD => {
-                let subject = Subject::named(name, self.columns).ok_or_else(|| self.unknown_field(field, name))?;
-                let is_message = message.is_some_and(|message| message.name == subject.column);
-                (vec![self.holder(subject, &value)], is_message)
+        let message = self.fields.message();
+        let (subjects, is_free_text) = match (field, name.as_deref(), message) {
+            (None, ..) | (_, Some(EVERY_FIELD), _) if matches!(value, Value::Present) => {
+                return Ok(Sql::All(Vec::new()));
             }
-            _ => (self.text_subjects(message, span)?, true),
+            (_, Some(PATTERN_FIELD), message) => {
+                let texts = || self.fields.listed().into_iter().filter(|field| is_text(&field.ty)).collect();
+                (message.map_or_else(texts, |message| vec![message]).into_iter().map(Subject::of).collect(), true)
+            }
+            (_, Some(EVERY_FIELD), _) | (None, _, None) => return self.anywhere(&value, span, negations),
+            (Some(field), Some(name), message) => {
+                let holders = Subject::holders(name, self.fields);
+                let first = holders.first().ok_or_else(|| self.unknown_field(field, name))?;
+                let is_message = message.is_some_and(|message| message.name == first.column);
+                (holders, is_message)
+            }
+            (.., message) => (Vec::from_iter(message.map(Subject::of)), true),
         };
-        let mut tests = Vec::new();
-        for subject in subjects {
+        let time = subjects.first().map(|first| first.ty.clone()).filter(ColumnType::is_temporal);
+        let (mut tests, mut misfit) = (Vec::new(), None);
+        for mut subject in subjects {
+            // Compared as text, nearly anything would be later than any time.
+            if let Some(time) = time.as_ref().filter(|_| value.has_bounds() && is_text(&subject.ty)) {
+                subject = subject.read_as(time);
+            }
             let test = match &value {
-                Value::Text(text) if name.as_deref() == Some(PATTERN_FIELD) => {
-                    let template = text.pieces.join("*");
-                    let pattern = like_pattern(&template.split(PATTERN_VARIABLE).collect::<Vec<_>>());
-                    // LIKE is for the index, and alone would take any words for a variable.
-                    let exact = format!("logTemplate({}) = {}", subject.sql, quote_string(&template));
-                    Sql::All(vec![Sql::ColumnTest(format!("{} LIKE {pattern}", subject.sql)), Sql::ColumnTest(exact)])
+                Value::Text(text) if name.as_deref() == Some(PATTERN_FIELD) => Ok(has_template(&subject, text)),
+                value if is_free_text => {
+                    self.highlight(value, Some(&subject.column), negations);
+                    subject.holds(value)
                 }
-                Value::Text(text) if is_free_text => self.find(text, &subject, negations),
-                Value::Set(members) if is_free_text => {
-                    Sql::Any(members.iter().map(|text| self.find(&Text::quoted(text), &subject, negations)).collect())
-                }
-                value => subject.is(value).map_err(|holds| {
-                    span.error(format!("`{}` holds {holds}, and cannot be `{}`", subject.column, span.text()))
-                })?,
+                value => subject.is(value),
             };
-            // `-service:cron` keeps the rows that have no service, where SQL's NOT would drop them.
-            tests.push(match negations > 0 && subject.ty.is_nullable() {
-                true => Sql::All(vec![test, Sql::ColumnTest(format!("{} IS NOT NULL", subject.sql))]),
-                false => test,
-            });
+            match test {
+                Ok(test) => tests.push(subject.guarded(test, negations > 0)),
+                Err(holds) => {
+                    misfit.get_or_insert(format!(
+                        "`{}` holds {holds}, and cannot be `{}`",
+                        subject.column,
+                        span.text()
+                    ));
+                }
+            }
         }
-        Ok(Sql::Any(tests))
+        any_of(tests, span, misfit)
     }
 
-    fn find(&mut self, text: &Text, subject: &Subject<'_>, negations: usize) -> Sql {
-        if negations.is_multiple_of(2) {
-            self.highlights.extend(text.highlights(subject.column));
-        }
-        text.within(&subject.sql)
-    }
-
-    /// The one column, or else every text column.
-    fn text_subjects(&self, one: Option<&'a Field>, span: Span<'_>) -> Result<Vec<Subject<'a>>, SearchError> {
-        let subjects: Vec<_> = match one {
-            Some(column) => vec![Subject::of(column)],
-            None => self.columns.iter().filter(|column| is_text(&column.ty)).map(Subject::of).collect(),
+    /// Seeks a value within every text, in the values of every map of text, and as the whole of any other field.
+    fn anywhere(&mut self, value: &Value, span: Span<'_>, negations: usize) -> Result<Sql, SearchError> {
+        self.highlight(value, None, negations);
+        let fields = self.fields.listed();
+        let is_too_wide = value.needs_regex() && fields.iter().filter(|it| is_text(&it.ty)).count() > MAX_REGEX_COLUMNS;
+        let in_map = |map: &str| {
+            let regex = quote_string(&value.regex()?);
+            Some(Sql::ColumnTest(format!("matchAnyElement(mapValues({map}), {regex})")))
         };
-        if subjects.is_empty() {
-            return Err(span.error("The table has no text to search. Name a field, as in field:value"));
+        if let Some(row) = self.fields.whole_row().filter(|_| is_too_wide) {
+            let map = format!("JSONExtract({}, 'Map(String, String)')", quote_name(&row));
+            return any_of(Vec::from_iter(in_map(&map)), span, None);
         }
-        Ok(subjects)
+        let is_whole = matches!(value, Value::Set(_)) || matches!(value, Value::Text(text) if text.whole().is_some());
+        let test = |field: Field| {
+            let subject = Subject::of(field);
+            let test = match (&subject.ty, subject.ty.family()) {
+                (ColumnType::Map(_, values), _) if **values == ColumnType::String => in_map(&subject.sql),
+                (_, TypeFamily::String) => subject.holds(value).ok(),
+                (ty, _) if is_whole && !ty.is_temporal() && !ty.is_nested() => subject.is(value).ok(),
+                _ => None,
+            };
+            test.map(|test| subject.guarded(test, negations > 0))
+        };
+        any_of(fields.into_iter().filter_map(test).collect(), span, None)
     }
 
-    /// The column that would hold `value`. Ingest keeps a value that does not fit its column in `<name>_str`.
-    fn holder(&self, subject: Subject<'a>, value: &Value) -> Subject<'a> {
-        let sibling = Subject::named(&format!("{}_str", subject.column), self.columns);
-        sibling.filter(|_| matches!(value, Value::Text(_)) && subject.is(value).is_err()).unwrap_or(subject)
+    fn highlight(&mut self, value: &Value, column: Option<&str>, negations: usize) {
+        match value {
+            _ if !negations.is_multiple_of(2) => {}
+            Value::Text(text) => self.highlights.extend(text.highlights(column)),
+            Value::Set(members) => {
+                members.iter().for_each(|it| self.highlights.extend(Text::quoted(it).highlights(column)))
+            }
+            Value::Present | Value::Range(..) | Value::Regex(_) => {}
+        }
     }
 
     fn unknown_field(&self, field: Span<'_>, name: &str) -> SearchError {
-        let distances = self.columns.iter().map(|column| (strsim::osa_distance(name, &column.name), &column.name));
+        let distances = self.fields.listed().into_iter().map(|it| (strsim::osa_distance(name, &it.name), it.name));
         field.error(match distances.min().filter(|(distance, _)| *distance <= name.len().div_ceil(4)) {
             Some((_, nearest)) => format!("There is no field `{name}`. Did you mean `{nearest}`?"),
             None => format!("There is no field `{name}`. To search for this text, put it in quotes"),
         })
     }
+}
+
+/// With no test at all the term is a mistake, and `misfit` may say why.
+fn any_of(tests: Vec<Sql>, span: Span<'_>, misfit: Option<String>) -> Result<Sql, SearchError> {
+    if tests.is_empty() {
+        return Err(
+            span.error(misfit.as_deref().unwrap_or("The table has no text to search. Name a field, as in field:value"))
+        );
+    }
+    Ok(Sql::Any(tests))
+}
+
+fn has_template(subject: &Subject, text: &Text) -> Sql {
+    let template = text.pieces.join("*");
+    let pattern = like_pattern(&template.split(PATTERN_VARIABLE).collect::<Vec<_>>());
+    // LIKE is for the index, and alone would take any words for a variable.
+    let exact = format!("logTemplate({}) = {}", subject.sql, quote_string(&template));
+    Sql::All(vec![Sql::ColumnTest(format!("{} LIKE {pattern}", subject.sql)), Sql::ColumnTest(exact)])
 }
 
 /// In a field's name, a backslash makes any character ordinary.

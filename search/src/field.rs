@@ -2,42 +2,110 @@
 
 use std::ops::Bound;
 
+use grainlog_types::keys::SPILL_SUFFIX;
 use grainlog_types::lexer::{quote_name, quote_string};
 use grainlog_types::text::{parse_date, parse_instant, scale_decimal};
 use grainlog_types::{ColumnType, Field, TypeFamily};
 use uuid::Uuid;
 
+use crate::fields::{Fields, is_text};
 use crate::sql::{Sql, like_pattern};
 use crate::value::{Text, Value};
 
-pub(crate) fn is_text(ty: &ColumnType) -> bool {
-    *ty.base() == ColumnType::String
-}
-
 /// A column or a map's entry, with the SQL that reads it.
-#[derive(Clone)]
-pub(crate) struct Subject<'a> {
-    pub(crate) column: &'a str,
+pub(crate) struct Subject {
+    pub(crate) column: String,
     pub(crate) sql: String,
-    pub(crate) ty: &'a ColumnType,
+    pub(crate) ty: ColumnType,
+    /// The condition that a row has it at all, where few rows do. The indexes can answer that for any term.
+    presence: Option<String>,
+    /// Whether another place holds the values that do not suit this one.
+    may_spill: bool,
 }
 
-impl<'a> Subject<'a> {
-    pub(crate) fn of(column: &'a Field) -> Self {
-        Self { column: &column.name, sql: quote_name(&column.name), ty: &column.ty }
+impl Subject {
+    pub(crate) fn of(Field { name, ty }: Field) -> Self {
+        Self { sql: quote_name(&name), column: name, ty, presence: None, may_spill: false }
     }
 
-    /// The column of this name, or else of this name in another case, or else the entry `map.key`.
-    pub(crate) fn named(name: &str, columns: &'a [Field]) -> Option<Self> {
-        let entry = |column: &'a Field| {
-            let key = name.strip_prefix(column.name.as_str())?.strip_prefix('.')?;
-            let ColumnType::Map(keys, values) = &column.ty else { return None };
-            let sql = format!("{}[{}]", quote_name(&column.name), quote_string(key));
-            is_text(keys).then_some(Self { column: &column.name, sql, ty: values })
+    /// Every place that holds values of the field of this name, or else of this name in another case, or else the entry
+    /// `map.key`. Ingest keeps a value that does not fit its column in `<name>_str`, and one that has no column in a map.
+    pub(crate) fn holders(name: &str, fields: &dyn Fields) -> Vec<Self> {
+        let sibling_of = |name: &str| fields.named(&format!("{name}{SPILL_SUFFIX}"));
+        let in_any_case = || {
+            let sibling = || fields.named_in_any_case(&format!("{name}{SPILL_SUFFIX}"));
+            let stem = |sibling: Field| Some(sibling.name.strip_suffix(SPILL_SUFFIX)?.to_owned());
+            fields.named_in_any_case(name).map(|column| column.name).or_else(|| stem(sibling()?))
         };
-        let exact = columns.iter().find(|column| column.name == name);
-        let column = exact.or_else(|| columns.iter().find(|column| column.name.eq_ignore_ascii_case(name)));
-        column.map(Self::of).or_else(|| columns.iter().find_map(entry))
+        let is_exact = fields.named(name).or_else(|| sibling_of(name)).is_some();
+        let spelled = if is_exact { None } else { in_any_case() };
+        let mut key = spelled.clone().unwrap_or_else(|| name.to_owned());
+        let mut holders = Vec::from_iter(fields.named(&key).map(Self::of).or_else(|| Self::entry(name, fields)));
+        holders.extend(spelled.and_then(|_| Self::overflowing(name, fields)));
+        holders.extend(Self::overflowing(&key, fields));
+        // A value moves on to `<name>_str_str` if the sibling cannot take it.
+        loop {
+            let sibling = sibling_of(&key);
+            key.push_str(SPILL_SUFFIX);
+            holders.extend(Self::overflowing(&key, fields));
+            let Some(sibling) = sibling.map(Self::of) else { break };
+            let presence = sibling.ty.is_nullable().then(|| format!("{} IS NOT NULL", sibling.sql));
+            holders.extend(is_text(&sibling.ty).then_some(Self { presence, ..sibling }));
+        }
+        if let [first, _, ..] = &mut holders[..] {
+            first.may_spill = true;
+        }
+        holders
+    }
+
+    fn entry(name: &str, fields: &dyn Fields) -> Option<Self> {
+        name.match_indices('.').find_map(|(dot, _)| {
+            let Field { name: column, ty: ColumnType::Map(keys, values) } = fields.named(&name[..dot])? else {
+                return None;
+            };
+            let sql = format!("{}[{}]", quote_name(&column), quote_string(&name[dot + 1..]));
+            is_text(&keys).then_some(Self { column, sql, ty: *values, presence: None, may_spill: false })
+        })
+    }
+
+    fn overflowing(key: &str, fields: &dyn Fields) -> Option<Self> {
+        let (map, quoted) = (quote_name(&fields.overflow(key)?), quote_string(key));
+        let (sql, presence) = (format!("{map}[{quoted}]"), Some(format!("mapContains({map}, {quoted})")));
+        Some(Self { column: key.to_owned(), sql, ty: ColumnType::String, presence, may_spill: false })
+    }
+
+    /// This text as a time in the zone of `time`. What is no time is NULL.
+    pub(crate) fn read_as(self, time: &ColumnType) -> Self {
+        let zone = quote_string(time.zone().name());
+        let sql = format!("parseDateTime64BestEffortOrNull({}, 6, {zone})", self.sql);
+        Self { sql, ty: ColumnType::DateTime64(6, Some(time.zone())).nullable(), ..self }
+    }
+
+    /// A test of this, as it goes into the search. Under a NOT it must not be NULL: `-service:cron` keeps the rows that
+    /// have no service, where SQL's NOT would drop them.
+    pub(crate) fn guarded(&self, test: Sql, is_negated: bool) -> Sql {
+        let known = Some(format!("{} IS NOT NULL", self.sql)).filter(|_| is_negated && self.ty.is_nullable());
+        let known = known.filter(|known| Some(known) != self.presence.as_ref());
+        Sql::All(
+            self.presence
+                .clone()
+                .map(Sql::ColumnTest)
+                .into_iter()
+                .chain([test])
+                .chain(known.map(Sql::ColumnTest))
+                .collect(),
+        )
+    }
+
+    /// As [`Self::is`], but text may be anywhere within this.
+    pub(crate) fn holds(&self, value: &Value) -> Result<Sql, &'static str> {
+        match value {
+            Value::Text(text) => Ok(text.within(&self.sql)),
+            Value::Set(members) => {
+                Ok(Sql::Any(members.iter().map(|text| Text::quoted(text).within(&self.sql)).collect()))
+            }
+            Value::Present | Value::Range(..) | Value::Regex(_) => self.is(value),
+        }
     }
 
     /// The condition that the whole of this is the value. An error says what the field holds.
@@ -53,7 +121,7 @@ impl<'a> Subject<'a> {
             Value::Text(text) => self.equals(text)?,
             Value::Set(members) => {
                 let tests = members.iter().map(|member| self.equals(&Text::quoted(member)).map(Sql::ColumnTest));
-                return tests.collect::<Result<_, _>>().map(Sql::Any);
+                return tests.filter(|test| test.is_ok() || !self.may_spill).collect::<Result<_, _>>().map(Sql::Any);
             }
             Value::Range(Bound::Unbounded, Bound::Unbounded) => return self.is(&Value::Present),
             Value::Range(lower, upper) => return self.between(lower, upper),
@@ -62,7 +130,7 @@ impl<'a> Subject<'a> {
     }
 
     fn as_text(&self) -> String {
-        if is_text(self.ty) { self.sql.clone() } else { format!("toString({})", self.sql) }
+        if is_text(&self.ty) { self.sql.clone() } else { format!("toString({})", self.sql) }
     }
 
     fn equals(&self, text: &Text) -> Result<String, &'static str> {
@@ -89,10 +157,10 @@ impl<'a> Subject<'a> {
             Bound::Unbounded => None,
         });
         // Numbers that arrived as text would otherwise sort 99 after 500.
-        let is_numeric_text = is_text(self.ty) && limits.clone().all(|(_, limit)| number(limit).is_some());
+        let is_numeric_text = is_text(&self.ty) && limits.clone().all(|(_, limit)| number(limit).is_some());
         let (sql, ty) = match is_numeric_text {
             true => (format!("toFloat64OrNull({})", self.sql), &ColumnType::Float64),
-            false => (self.sql.clone(), self.ty),
+            false => (self.sql.clone(), &self.ty),
         };
         let tests =
             limits.map(|(operator, limit)| Ok(Sql::ColumnTest(format!("{sql} {operator} {}", literal(limit, ty)?))));

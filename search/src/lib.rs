@@ -3,7 +3,7 @@
 //! ```
 //! use grainlog_types::{ColumnType, Field};
 //!
-//! let columns = [Field::new("status", ColumnType::UInt16), Field::new("message", ColumnType::String)];
+//! let columns = vec![Field::new("status", ColumnType::UInt16), Field::new("message", ColumnType::String)];
 //! let search = grainlog_search::translate("refused status:>=500", &columns)?;
 //! assert_eq!(search.condition, "hasTokenCaseInsensitive(`message`, 'refused') AND `status` >= 500");
 //! # Ok::<(), grainlog_search::SearchError>(())
@@ -14,15 +14,15 @@
 mod condition;
 mod error;
 mod field;
+mod fields;
 mod scanner;
 mod sql;
 mod syntax;
 mod text;
 mod value;
 
-use grainlog_types::Field;
-
 pub use crate::error::SearchError;
+pub use crate::fields::Fields;
 pub use crate::text::Highlight;
 
 /// A search, translated for one table.
@@ -35,6 +35,6 @@ pub struct Search {
 }
 
 /// An empty query matches every row.
-pub fn translate(query: &str, columns: &[Field]) -> Result<Search, SearchError> {
-    condition::of(&syntax::parse(query)?, columns)
+pub fn translate(query: &str, fields: &dyn Fields) -> Result<Search, SearchError> {
+    condition::of(&syntax::parse(query)?, fields)
 }

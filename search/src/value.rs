@@ -38,6 +38,10 @@ impl Text {
 }
 
 impl Value {
+    pub(crate) fn has_bounds(&self) -> bool {
+        matches!(self, Self::Range(lower, upper) if (lower, upper) != (&Bound::Unbounded, &Bound::Unbounded))
+    }
+
     pub(crate) fn parse(span: Span<'_>, has_field: bool) -> Result<Self, SearchError> {
         let written = span.text();
         let is_quoted = written.starts_with(['"', '\'']);

@@ -68,8 +68,8 @@ impl Tables for Context {
         Ok(snapshot)
     }
 
-    fn system_rows(&self, table: &str) -> Result<Block> {
-        system::rows(table, Viewer { database: &self.database, user: &self.user, settings: &self.settings })
+    fn system_rows(&self, table: &str, about: Option<&str>) -> Result<Block> {
+        system::rows(table, Viewer { database: &self.database, user: &self.user, settings: &self.settings, about })
     }
 }
 

@@ -40,6 +40,7 @@ pub use limits::MAX_QUERY_BYTES;
 pub use plan::QueryPlan;
 pub use process::QueryCounts;
 pub use rows::Rows;
+pub use schema::{TableFields, row_name};
 pub use session::{Outcome, Query, Session};
 pub use syntax::insert_data_offset;
 pub use user::{Rights, User};

@@ -115,7 +115,7 @@ impl Session {
         });
         running.finish(bound.and_then(|bound| match bound.has_fixed_values {
             true => Err(not_implemented("Keeping a plan whose shape depends on the time or on a subquery's result")),
-            false => Ok(bound.plan),
+            false => Ok(bound.plan.without_unused_keys()),
         }))
     }
 

@@ -20,6 +20,9 @@ pub(super) const KEYWORDS: &[&str] = &[
 
 const BEFORE_A_TABLE: &[&str] = &["FROM", "JOIN", "INTO", "TABLE", "DESCRIBE", "EXISTS"];
 
+/// A table may have 100,000 keys, and nobody reads such a list.
+const MAX_CANDIDATES: usize = 500;
+
 /// What the server has a name for.
 #[derive(Default)]
 pub(super) struct Names {
@@ -68,6 +71,8 @@ impl Names {
         }
         words.sort_unstable();
         words.dedup();
+        // The first and the last have the prefix that all share, which is what the editor inserts.
+        words.drain(MAX_CANDIDATES.min(words.len()).saturating_sub(1)..words.len().saturating_sub(1));
         (start, words)
     }
 

@@ -1,6 +1,6 @@
 //! A table's columns, in a list whose copies share nearly all their memory.
 //!
-//! Each new key makes a new schema, and readers keep the old ones. So the list and its two lookup tables are cut into
+//! Each new key makes a new schema, and readers keep the old ones. So the list and its lookup tables are cut into
 //! pieces, and a change copies only the pieces that it touches.
 
 use std::fmt;
@@ -30,6 +30,8 @@ pub struct Columns {
     by_id: Positions,
     /// Leaves out the hidden columns.
     by_name: Positions,
+    /// By the name in lower case. It has only the first column of each.
+    by_lower_name: Positions,
     declared: Arc<Vec<usize>>,
     /// The inferred columns that could be the table's time, message or level.
     main_candidates: Arc<Vec<usize>>,
@@ -102,6 +104,11 @@ impl Columns {
         self.by_name.find(self.hasher.hash_one(name), |position| self[position].name == name).map(|at| &self[at])
     }
 
+    pub(super) fn named_in_any_case(&self, name: &str) -> Option<&ColumnSchema> {
+        let hash = self.hasher.hash_one(name.to_ascii_lowercase());
+        self.by_lower_name.find(hash, |position| self[position].name.eq_ignore_ascii_case(name)).map(|at| &self[at])
+    }
+
     pub(super) fn declared_positions(&self) -> &[usize] {
         &self.declared
     }
@@ -119,6 +126,9 @@ impl Columns {
         self.by_id.insert(self.hasher.hash_one(column.id), position);
         if !column.is_hidden() {
             self.by_name.insert(self.hasher.hash_one(column.name.as_str()), position);
+            if self.named_in_any_case(&column.name).is_none() {
+                self.by_lower_name.insert(self.hasher.hash_one(column.name.to_ascii_lowercase()), position);
+            }
         }
         let is_time = column.ty.is_temporal() && !column.ty.is_date();
         if !column.is_inferred() {

@@ -14,6 +14,16 @@ impl TableSchema {
         self.columns.iter().filter(|column| column.is_inferred())
     }
 
+    /// A copy with the declared columns, and no keys but these.
+    pub fn with_keys(&self, kept: impl Iterator<Item = ColumnId>) -> Self {
+        let mut positions: Vec<_> = kept.filter_map(|id| self.columns.position(id)).collect();
+        positions.extend(self.columns.declared_positions());
+        positions.sort_unstable();
+        positions.dedup();
+        let columns: Vec<_> = positions.into_iter().map(|position| self.columns[position].clone()).collect();
+        Self { columns: columns.into(), ..self.clone() }
+    }
+
     /// How many more keys the table takes.
     pub fn room_for_keys(&self) -> usize {
         MAX_KEYS.saturating_sub(self.columns.len() - self.columns.declared_positions().len())

@@ -120,6 +120,11 @@ impl TableSchema {
         self.columns.named(name)
     }
 
+    /// The first column whose name differs from this at most in the case of ASCII letters.
+    pub fn column_named_in_any_case(&self, name: &str) -> Option<&ColumnSchema> {
+        self.columns.named_in_any_case(name)
+    }
+
     /// All but the keys, in order. Every column with an expression is among them, hidden ones too.
     pub fn declared_columns(&self) -> impl Iterator<Item = &ColumnSchema> + Clone {
         self.columns.declared_positions().iter().map(|&position| &self.columns[position])

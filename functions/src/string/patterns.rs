@@ -24,6 +24,7 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
     define("match", bind).or(&["regexp_matches", "regexp_like"]),
     define("multiMatchAny", bind),
     define("multiSearchAny", bind),
+    define("matchAnyElement", match_any_element),
     define("startsWith", |call| affix(call, <[u8]>::starts_with)).or(&["starts_with"]),
     define("endsWith", |call| affix(call, <[u8]>::ends_with)).or(&["ends_with"]),
 ];
@@ -181,6 +182,20 @@ fn bind(call: Call<'_>) -> Result<Function> {
         Ok(integer_column(answers, &ColumnType::UInt8))
     });
     Ok(function.failing_if(true).slow())
+}
+
+/// Whether some String of an array matches a regular expression.
+fn match_any_element(call: Call<'_>) -> Result<Function> {
+    call.expect(&[ArgumentKind::Array, ArgumentKind::String], &[])?;
+    if !matches!(call.ty(0), ColumnType::Array(item) if **item == ColumnType::String) {
+        return Err(call.wrong_type(0, "an Array of Strings"));
+    }
+    let pattern = Pattern::regex(call.constant_text(1)?).map_err(pattern_error)?;
+    Ok(Function::unary(ColumnType::UInt8, move |column| {
+        let lists = Lists::of(column)?;
+        let texts = Texts::of(&lists.items)?;
+        Ok(flags(column.len(), |row| lists.range(row).any(|item| pattern.matches(texts.bytes(item)))))
+    }))
 }
 
 fn affix(call: Call<'_>, test: fn(&[u8], &[u8]) -> bool) -> Result<Function> {

@@ -6,7 +6,7 @@ mod output;
 
 use grainlog_types::{Error, ErrorCode, Result};
 
-pub use self::input::{InputBlock, read_rows};
+pub use self::input::{InputBlock, read_rows, read_rows_with_keys};
 pub use self::options::FormatOptions;
 pub use self::output::{ResultWriter, Statistics, printable};
 

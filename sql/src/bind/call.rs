@@ -6,7 +6,7 @@ use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use super::refusals::{not_an_aggregate, outside_select};
 use super::scope::Scope;
-use super::source::Source;
+use super::source::translate_search;
 use super::{Binder, server_values};
 use crate::aggregate::{Aggregate, AggregateName};
 use crate::error::{argument_count, bad_arguments, not_implemented};
@@ -93,6 +93,12 @@ impl<'a> Binder<'a> {
                 let ty = ty.as_str().ok_or_else(|| bad_arguments("The type of a CAST must be a constant string"))?;
                 value.clone().cast(&ty.parse()?)?
             }
+            (_, [map, key])
+                if !scope.groups_by_extra
+                    && let Some(entry) = self.lookup_in_extra(name, map, key)? =>
+            {
+                entry
+            }
             ("in" | "notIn", _) => return Err(argument_count(name, "2", arguments.len())),
             ("arrayJoin", [array]) => return self.array_join(array, scope),
             ("search", [query]) => return self.search(query, scope),
@@ -149,8 +155,7 @@ impl<'a> Binder<'a> {
     /// `search('…')` is the condition that the search language makes of its text, on the columns of FROM.
     fn search(&mut self, query: &Expr, scope: &mut Scope<'a>) -> Result<Expr> {
         let query = query.as_str().ok_or_else(|| bad_arguments("The argument of search must be a constant String"))?;
-        let fields: Vec<_> = scope.sources.iter().flat_map(Source::fields).collect();
-        self.condition_in_text(&grainlog_search::translate(query, &fields)?.condition, &mut scope.sources, "search")
+        self.condition_in_text(&translate_search(query, &scope.sources)?, &mut scope.sources, "search")
     }
 
     /// Constants are folded as they are bound. A branch that fails to fold is left out, if it is never taken.

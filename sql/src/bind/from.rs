@@ -66,6 +66,7 @@ impl<'a> Binder<'a> {
         } else {
             let table = FullTableName { database: database.to_owned(), table: name.table.clone() };
             let (schema, id) = (environment.snapshot(&table)?.schema().clone(), self.new_source());
+            self.tables.push((id, schema.clone()));
             let scan =
                 Scan::new(table, schema.clone(), environment.stored_expressions(&schema)?, id, self.options.read);
             (Plan::Scan(Box::new(scan)), Source::table(schema, id))
@@ -127,7 +128,7 @@ impl<'a> Binder<'a> {
             return Ok(self.numbers(0, u64::MAX));
         }
         let (source, outputs) = self.new_outputs(self.environment()?.system_fields(table)?);
-        Ok((Plan::System { source, table: table.to_owned() }, Source::outputs(outputs)))
+        Ok((Plan::System { source, table: table.to_owned(), about: None }, Source::outputs(outputs)))
     }
 
     /// A new source, and its columns.

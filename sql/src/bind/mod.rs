@@ -5,6 +5,7 @@ mod call;
 mod column_name;
 mod environment;
 mod expression;
+mod extra;
 mod from;
 mod join;
 mod membership;
@@ -16,10 +17,12 @@ mod source;
 mod stored;
 mod window;
 
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
+use grainlog_engine::TableSchema;
 use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result};
 
 pub(crate) use self::environment::Environment;
@@ -162,6 +165,8 @@ struct Binder<'a> {
     /// The WITH items of the queries around the current one, the nearest last.
     with: Vec<&'a With>,
     sources: u32,
+    /// The stored tables among the sources.
+    tables: Vec<(SourceId, Arc<TableSchema>)>,
     joins: usize,
     regexes: usize,
     subqueries_named: usize,
@@ -179,6 +184,7 @@ impl<'a> Binder<'a> {
             has_fixed_values: false,
             with: Vec::new(),
             sources: 0,
+            tables: Vec::new(),
             joins: 0,
             regexes: 0,
             subqueries_named: 0,
@@ -243,7 +249,8 @@ impl<'a> Binder<'a> {
         let ast = Parser::new(text, &[]).whole_expression()?;
         let mut scope = Scope::new(std::mem::take(sources));
         // The counts carry over, as it may hold a subquery that leads to the same text again.
-        let mut binder = Binder { with: Vec::new(), deferred: self.deferred.take(), ..*self };
+        let mut binder =
+            Binder { with: Vec::new(), deferred: self.deferred.take(), tables: self.tables.clone(), ..*self };
         let bound = binder.expression(&ast, &mut scope);
         (self.size, self.sources, *sources) = (binder.size, binder.sources, scope.sources);
         (self.deferred, self.has_fixed_values, self.regexes) =

@@ -21,6 +21,8 @@ pub(super) struct Scope<'a> {
     pub cycles: usize,
     /// None outside a SELECT, where no aggregate or window function may be.
     pub steps: Option<Steps<'a>>,
+    /// Whether GROUP BY names `_extra`, whose entries must then be taken from the map itself.
+    pub groups_by_extra: bool,
 }
 
 pub(super) struct Alias<'a> {
@@ -47,6 +49,7 @@ impl<'a> Scope<'a> {
             open_aliases: Vec::new(),
             cycles: 0,
             steps: None,
+            groups_by_extra: false,
         }
     }
 

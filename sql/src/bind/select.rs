@@ -1,5 +1,6 @@
 //! SELECT and UNION: their clauses, put in the order in which they apply.
 
+use grainlog_types::keys::EXTRA_NAME;
 use grainlog_types::{Error, ErrorCode, Field, Result};
 
 use super::assemble::Clauses;
@@ -71,6 +72,9 @@ impl<'a> Binder<'a> {
         self.with.extend(&select.with);
         let mut scope = Scope::new(Vec::new());
         declare_aliases(select, &mut scope)?;
+        let is_extra = |name: &String| name.starts_with(EXTRA_NAME);
+        scope.groups_by_extra =
+            select.group_by.iter().any(|key| matches!(key, Ast::Name(parts) if parts.iter().any(is_extra)));
         let plan = self.joined_sources(select, &mut scope)?;
         scope.steps = Some(Steps {
             aggregates: Columns::new(self.new_source()),

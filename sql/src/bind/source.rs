@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use grainlog_engine::TableSchema;
 use grainlog_index::ColumnId;
-use grainlog_types::Field;
+use grainlog_search::Fields;
+use grainlog_types::{Field, Result};
 
 use super::Output;
 use crate::expr::{Expr, SourceId};
-use crate::schema::{SEQ_NAME, column_expr, ordinary_columns, schema_column_expr, visible_columns};
+use crate::schema::{TableFields, asterisk, column_expr, field_of, readable_column};
 
 pub(super) struct Source {
     /// Each way to write it before a column's name. Its alias, or else its name, comes first.
@@ -21,19 +22,19 @@ enum SourceColumns {
     Table {
         schema: Arc<TableSchema>,
         id: SourceId,
-        has_seq: bool,
+        is_written: bool,
     },
     Outputs(Vec<Output>),
 }
 
 impl Source {
     pub(super) fn table(schema: Arc<TableSchema>, id: SourceId) -> Self {
-        Self { qualifiers: Vec::new(), columns: SourceColumns::Table { schema, id, has_seq: true } }
+        Self { qualifiers: Vec::new(), columns: SourceColumns::Table { schema, id, is_written: true } }
     }
 
-    /// A table's rows before they are written, and so before they have a `_seq`.
+    /// A table's rows before they are written, and so before they have a `_seq` or a `_row`.
     pub(super) fn unwritten_rows(schema: Arc<TableSchema>, id: SourceId) -> Self {
-        Self { qualifiers: Vec::new(), columns: SourceColumns::Table { schema, id, has_seq: false } }
+        Self { qualifiers: Vec::new(), columns: SourceColumns::Table { schema, id, is_written: false } }
     }
 
     pub(super) fn outputs(outputs: Vec<Output>) -> Self {
@@ -42,10 +43,9 @@ impl Source {
 
     pub(super) fn column(&self, name: &str) -> Option<Expr> {
         match &self.columns {
-            SourceColumns::Table { schema, id, has_seq } => {
-                let named = schema.column_named(name).map(|column| column.id);
-                let column = named.or((*has_seq && name == SEQ_NAME).then_some(ColumnId::SEQ))?;
-                Some(column_expr(schema, *id, column))
+            SourceColumns::Table { schema, id, is_written } => {
+                let is_there = |column: &ColumnId| *is_written || ![ColumnId::SEQ, ColumnId::ROW].contains(column);
+                readable_column(schema, name).filter(is_there).map(|column| column_expr(schema, *id, column))
             }
             SourceColumns::Outputs(outputs) => {
                 outputs.iter().find(|output| output.name == name).map(|output| output.expr.clone())
@@ -56,8 +56,8 @@ impl Source {
     /// What `*` stands for.
     pub(super) fn asterisk(&self) -> Vec<Output> {
         match &self.columns {
-            SourceColumns::Table { schema, id, .. } => ordinary_columns(schema)
-                .map(|column| Output { name: column.name.clone(), expr: schema_column_expr(column, *id) })
+            SourceColumns::Table { schema, id, .. } => asterisk(schema)
+                .map(|column| Output { name: field_of(schema, column).name, expr: column_expr(schema, *id, column) })
                 .collect(),
             SourceColumns::Outputs(outputs) => outputs.clone(),
         }
@@ -68,19 +68,51 @@ impl Source {
         if let SourceColumns::Outputs(outputs) = &mut self.columns { outputs } else { &mut [] }
     }
 
-    pub(super) fn fields(&self) -> Vec<Field> {
-        match &self.columns {
-            SourceColumns::Table { schema, .. } => {
-                visible_columns(schema).map(|column| Field::new(&column.name, column.ty.clone())).collect()
-            }
-            SourceColumns::Outputs(outputs) => outputs.iter().map(Output::field).collect(),
-        }
-    }
-
+    /// The names to suggest for one that is misspelled. A table may have too many keys to compare them all.
     pub(super) fn names(&self) -> Vec<&str> {
         match &self.columns {
-            SourceColumns::Table { schema, .. } => visible_columns(schema).map(|column| column.name.as_str()).collect(),
+            SourceColumns::Table { schema, .. } => schema.leading_columns().map(|column| &*column.name).collect(),
             SourceColumns::Outputs(outputs) => outputs.iter().map(|output| output.name.as_str()).collect(),
         }
+    }
+}
+
+/// The condition that the search language makes of a text, on the columns of FROM.
+pub(super) fn translate_search(query: &str, sources: &[Source]) -> Result<String> {
+    fn fields_of(source: &Source) -> Box<dyn Fields + '_> {
+        match &source.columns {
+            SourceColumns::Table { schema, .. } => Box::new(TableFields(schema)),
+            SourceColumns::Outputs(outputs) => Box::new(outputs.iter().map(Output::field).collect::<Vec<_>>()),
+        }
+    }
+    Ok(grainlog_search::translate(query, &Joined(sources.iter().map(fields_of).collect()))?.condition)
+}
+
+/// The fields of several sources. Where they share a name, the first has it.
+struct Joined<'a>(Vec<Box<dyn Fields + 'a>>);
+
+impl Fields for Joined<'_> {
+    fn named(&self, name: &str) -> Option<Field> {
+        self.0.iter().find_map(|source| source.named(name))
+    }
+
+    fn named_in_any_case(&self, name: &str) -> Option<Field> {
+        self.0.iter().find_map(|source| source.named_in_any_case(name))
+    }
+
+    fn listed(&self) -> Vec<Field> {
+        self.0.iter().flat_map(|source| source.listed()).collect()
+    }
+
+    fn message(&self) -> Option<Field> {
+        self.0.iter().filter_map(|source| source.message()).collect::<Vec<_>>().message()
+    }
+
+    fn overflow(&self, key: &str) -> Option<String> {
+        self.0.iter().find_map(|source| source.overflow(key))
+    }
+
+    fn whole_row(&self) -> Option<String> {
+        if let [only] = &self.0[..] { only.whole_row() } else { None }
     }
 }

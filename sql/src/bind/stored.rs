@@ -11,8 +11,10 @@ use parking_lot::Mutex;
 use super::Binder;
 use super::scope::Scope;
 use super::source::Source;
+use crate::error::bad_arguments;
 use crate::expr::{Expr, SourceId};
 use crate::plan::StoredExpressions;
+use crate::schema::column_expr;
 use crate::syntax::Parser;
 
 pub(crate) struct TableExpression {
@@ -24,9 +26,19 @@ pub(crate) struct TableExpression {
 
 pub(crate) fn bind_table_expression(text: &str, schema: &Arc<TableSchema>) -> Result<TableExpression> {
     let ast = Parser::new(text, &[]).whole_expression()?;
-    let mut binder = Binder::at_once(None);
+    let mut binder = Binder { tables: vec![(SourceId::default(), schema.clone())], ..Binder::at_once(None) };
     let mut scope = Scope::new(vec![Source::unwritten_rows(schema.clone(), SourceId::default())]);
     let expr = binder.expression(&ast, &mut scope)?;
+    // Rows have no map of their later keys until they are stored, so the whole of `_extra` is the stored map here.
+    let expr = expr.rewrite(&mut |node| {
+        Ok(match (node.as_slot().map(|slot| ColumnId(slot.column)), schema.extra_column()) {
+            (Some(ColumnId::LATER_KEYS), Some(stored)) => Some(column_expr(schema, SourceId::default(), stored)),
+            (Some(ColumnId::LATER_KEYS), None) => {
+                return Err(bad_arguments(format!("A table's expression can read only named entries of {node}")));
+            }
+            _ => None,
+        })
+    })?;
     Ok(TableExpression { is_repeatable: !binder.has_fixed_values && expr.is_deterministic(), expr })
 }
 

@@ -107,7 +107,7 @@ impl<'a> Executor<'a> {
         match plan {
             Plan::Scan(scan) => Ok(self.scan(self.open(*scan)?, wanted, count)),
             Plan::Numbers { start, count: rows, .. } => Ok(self.numbers(start, rows, &wanted, count)),
-            Plan::System { table, .. } => self.system_table(&table, &wanted),
+            Plan::System { table, about, .. } => self.system_table(&table, about.as_deref(), &wanted),
             Plan::Filter { input, conditions } => self.filter(*input, conditions, wanted, count),
             Plan::Compute { input, columns } => {
                 self.lower(*input, substituted(&wanted, columns.source, &columns.items)?, count)

@@ -67,8 +67,8 @@ impl Executor<'_> {
         })
     }
 
-    pub(super) fn system_table(&self, table: &str, wanted: &[Expr]) -> Result<Node> {
-        let (all, resources) = (self.tables.system_rows(table)?, self.resources.clone());
+    pub(super) fn system_table(&self, table: &str, about: Option<&str>, wanted: &[Expr]) -> Result<Node> {
+        let (all, resources) = (self.tables.system_rows(table, about)?, self.resources.clone());
         resources.progress.add_rows(all.rows as u64, 0);
         let columns = wanted.iter().filter_map(Expr::as_slot).map(|slot| all.columns[slot.column as usize].clone());
         let block = Block { columns: columns.collect(), rows: all.rows };

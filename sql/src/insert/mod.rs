@@ -10,7 +10,6 @@ use grainlog_types::{Block, Error, Field, Result};
 pub(crate) use target::InsertTarget;
 
 use crate::process::RunningQuery;
-use crate::schema::visible_columns;
 use crate::settings::Format;
 use crate::write::Written;
 
@@ -36,8 +35,21 @@ impl Insert {
 
     /// The columns of [`Self::fields`] and those that their DEFAULTs read, in the table's order.
     pub fn columns_with_inputs(&self) -> impl Iterator<Item = &ColumnSchema> {
-        let ids = self.target.table.with_inputs(self.target.columns.iter().map(|column| column.id).collect());
-        visible_columns(&self.target.table.version.schema).filter(move |column| ids.contains(&column.id))
+        let schema = &self.target.table.version.schema;
+        let mut ids = self.target.table.with_inputs(self.target.ids.iter().copied().collect());
+        ids.sort_by_cached_key(|&id| schema.columns.position(id));
+        ids.dedup();
+        ids.into_iter().filter_map(|id| schema.column(id)).filter(|column| !column.is_hidden())
+    }
+
+    /// Finds the keys that are not among [`Self::fields`], and that a block may hold all the same.
+    pub fn later_keys(&self) -> impl Fn(&str) -> Option<Field> + use<> {
+        let schema = self.target.takes_later_keys.then(|| self.target.table.version.schema.clone());
+        move |name| {
+            let schema = schema.as_ref()?;
+            let key = schema.column_named(name).filter(|key| schema.is_later_key(key.id))?;
+            Some(Field::new(name, key.ty.clone()))
+        }
     }
 
     /// The FORMAT that the rows come in. `None` after VALUES.
@@ -52,7 +64,8 @@ impl Insert {
 
     /// Whether a column has a DEFAULT expression.
     pub fn has_default(&self, column: &str) -> bool {
-        self.target.columns.iter().any(|known| known.name == column && matches!(known.role, ColumnRole::Default(_)))
+        let known = self.target.table.version.schema.column_named(column);
+        known.is_some_and(|known| self.target.ids.contains(&known.id) && matches!(known.role, ColumnRole::Default(_)))
     }
 
     /// While this is on, nothing is stored before [`Self::finish`], however much memory the rows take.

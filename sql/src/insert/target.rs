@@ -2,15 +2,16 @@
 
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::BooleanBuffer;
-use grainlog_engine::{Batch, ColumnRole, ColumnSchema};
+use foldhash::HashSet;
+use grainlog_engine::{Batch, ColumnRole, ColumnSchema, TableSchema};
 use grainlog_functions::convert_for_insert;
 use grainlog_index::ColumnId;
+use grainlog_types::keys::extra_type;
 use grainlog_types::{Block, Error, ErrorCode, Field, Result};
 
 use crate::context::Context;
-use crate::error::unknown;
 use crate::execute::Blocks;
-use crate::schema::{ordinary_columns, visible_columns};
+use crate::schema::{asterisk, unknown_column};
 use crate::syntax::ast::TableName;
 use crate::table::about_column;
 use crate::write::{BoundTable, OpenWrite, TableVersion, Written};
@@ -20,6 +21,10 @@ pub(crate) struct InsertTarget {
     pub(super) table: BoundTable,
     pub(super) columns: Vec<ColumnSchema>,
     fields: Vec<Field>,
+    /// The ids of `columns`.
+    pub(super) ids: HashSet<ColumnId>,
+    /// With no list of columns, rows that name their values may give later keys too.
+    pub(super) takes_later_keys: bool,
     write: OpenWrite,
     /// While this is on, nothing is stored in steps.
     pub(super) stays_whole: bool,
@@ -30,13 +35,20 @@ pub(crate) struct InsertTarget {
 impl InsertTarget {
     /// `names` is the INSERT's list of columns.
     pub(crate) fn new(context: &Context, name: &TableName, names: Option<&[String]>) -> Result<Self> {
-        let version = TableVersion::current(&name.table, context.table(name)?);
+        let table = context.table(name)?;
+        // `*` puts a row's later keys in `_extra`, so that must be able to take them back.
+        let (schema, extra_name) = (table.schema(), table.schema().extra_name());
+        if schema.has_later_keys() && names.is_none_or(|names| names.contains(&extra_name)) {
+            table.add_keys(&[Field::new(extra_name, extra_type())])?;
+        }
+        let version = TableVersion::current(&name.table, table);
         let schema = &version.schema;
         let columns: Vec<_> = match names {
-            Some(names) => {
-                find_columns(visible_columns(schema).collect(), names.iter())?.into_iter().cloned().collect()
+            Some(names) => find_columns(schema, names.iter(), |_| true)?.into_iter().cloned().collect(),
+            None => {
+                let stored = |id| if id == ColumnId::LATER_KEYS { schema.extra_column() } else { Some(id) };
+                asterisk(schema).filter_map(|id| schema.column(stored(id)?)).cloned().collect()
             }
-            None => ordinary_columns(schema).cloned().collect(),
         };
         if let Some(column) = columns.iter().find(|column| matches!(column.role, ColumnRole::Materialized(_))) {
             let message = format!("Column `{}` is MATERIALIZED, so an INSERT cannot give it", column.name);
@@ -45,7 +57,17 @@ impl InsertTarget {
         let fields = columns.iter().map(|column| Field::new(&column.name, column.ty.clone())).collect();
         let write = context.database.writer.open_insert(context.database_of(name), context.memory.clone());
         let table = BoundTable::new(version)?;
-        Ok(Self { table, columns, fields, write, stays_whole: false, stored: Written::default() })
+        let (ids, takes_later_keys) = (columns.iter().map(|column| column.id).collect(), names.is_none());
+        Ok(Self {
+            table,
+            columns,
+            fields,
+            ids,
+            takes_later_keys,
+            write,
+            stays_whole: false,
+            stored: Written::default(),
+        })
     }
 
     pub(super) fn fields(&self) -> &[Field] {
@@ -85,7 +107,9 @@ impl InsertTarget {
         {
             return Err(Error::new(ErrorCode::IncorrectData, "A block's columns do not match its fields"));
         }
-        let targets = find_columns(self.columns.iter().collect(), fields.iter().map(|field| &field.name))?;
+        let schema = &self.table.version.schema;
+        let is_given = |id| self.ids.contains(&id) || (self.takes_later_keys && schema.is_later_key(id));
+        let targets = find_columns(schema, fields.iter().map(|field| &field.name), is_given)?;
         let (batch, defaulted) = convert(targets, fields, block, omitted)?;
         self.hold(batch, &defaulted)
     }
@@ -143,23 +167,15 @@ pub(super) fn takes_default_for_null(column: &ColumnSchema) -> bool {
 }
 
 fn find_columns<'a, 'b>(
-    known: Vec<&'a ColumnSchema>,
+    schema: &'a TableSchema,
     names: impl Iterator<Item = &'b String>,
+    is_allowed: impl Fn(ColumnId) -> bool,
 ) -> Result<Vec<&'a ColumnSchema>> {
-    let mut found: Vec<&ColumnSchema> = Vec::new();
-    for name in names {
-        let Some(column) = known.iter().find(|column| column.name == *name) else {
-            return Err(unknown(
-                ErrorCode::NoSuchColumnInTable,
-                "column",
-                name,
-                known.iter().map(|column| &*column.name),
-            ));
-        };
-        if found.iter().any(|earlier| earlier.id == column.id) {
-            return Err(Error::new(ErrorCode::DuplicateColumn, format!("Column `{name}` is given twice")));
-        }
-        found.push(column);
-    }
-    Ok(found)
+    let mut seen = HashSet::default();
+    let find = |name: &String| match schema.column_named(name).filter(|column| is_allowed(column.id)) {
+        Some(column) if seen.insert(column.id) => Ok(column),
+        Some(_) => Err(Error::new(ErrorCode::DuplicateColumn, format!("Column `{name}` is given twice"))),
+        None => Err(unknown_column(schema, name)),
+    };
+    names.map(find).collect()
 }

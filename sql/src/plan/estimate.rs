@@ -33,7 +33,7 @@ impl Plan {
         Ok(match self {
             Self::Scan(scan) => scan.page.rows_of(OpenScan::new((**scan).clone(), tables)?.estimated_matches()? as f64),
             Self::Numbers { count, .. } => *count as f64,
-            Self::System { table, .. } => tables.system_rows(table)?.rows as f64,
+            Self::System { table, about, .. } => tables.system_rows(table, about.as_deref())?.rows as f64,
             Self::Filter { input, .. } => input.estimated_rows(tables)? * UNKNOWN_SELECTIVITY,
             Self::Compute { input, .. } | Self::Window { input, .. } | Self::Sort { input, .. } => {
                 input.estimated_rows(tables)?

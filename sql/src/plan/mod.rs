@@ -41,6 +41,8 @@ pub(crate) enum Plan {
     System {
         source: SourceId,
         table: String,
+        /// A filter above keeps only the rows about tables of this name, so no others need be made.
+        about: Option<String>,
     },
     /// Each condition is tested only where those before it hold.
     Filter {

@@ -4,7 +4,7 @@ use grainlog_index::ColumnId;
 use grainlog_types::Result;
 
 use super::{Paging, Plan, Side};
-use crate::expr::{Expr, SourceId};
+use crate::expr::{Expr, ExprKind, SourceId};
 
 impl Plan {
     pub(crate) fn filter(mut self, condition: &Expr) -> Result<Self> {
@@ -16,7 +16,20 @@ impl Plan {
         Ok(self)
     }
 
-    fn filter_conjunct(self, condition: Expr) -> Result<Self> {
+    /// Tells `system.columns` of a condition `table = 'name'`, since another table may have a great many.
+    fn note_table_name(&mut self, condition: &Expr) {
+        match (self, condition.as_call().map(|call| (call.name, &call.arguments[..]))) {
+            (Self::Filter { input, .. }, _) => input.note_table_name(condition),
+            (Self::System { source, about, .. }, Some(("equals", [column, name]))) if matches!(column.kind(), ExprKind::Column(slot, label) if slot.source == *source && label == "table") =>
+            {
+                *about = name.as_str().map(str::to_owned).or(about.take());
+            }
+            _ => {}
+        }
+    }
+
+    fn filter_conjunct(mut self, condition: Expr) -> Result<Self> {
+        self.note_table_name(&condition);
         let below = |input: Box<Self>, condition: Expr| input.filter_conjunct(condition).map(Box::new);
         Ok(match self {
             Self::Filter { input, mut conditions } => match input.lets_through(&condition) && !condition.can_fail() {

@@ -9,7 +9,7 @@ use grainlog_types::calendar::SECONDS_PER_DAY;
 use serde::{Deserialize, Serialize};
 
 use super::Plan;
-use crate::expr::Expr;
+use crate::expr::{Expr, Projection, Slot};
 
 /// What a query does, with no part of it done yet. It holds no table open, and can be serialised, kept and run again.
 ///
@@ -28,6 +28,27 @@ impl QueryPlan {
     pub fn fields(&self) -> Vec<Field> {
         self.names.iter().zip(&self.outputs).map(|(name, expr)| Field::new(name, expr.ty().clone())).collect()
     }
+
+    /// For a plan that is kept. It is then small however many keys its tables have, and outlives changes to the others.
+    pub(crate) fn without_unused_keys(mut self) -> Self {
+        forget_unused_keys(&mut self.plan, &self.outputs, Vec::new());
+        for value in &mut self.deferred {
+            if let Deferred::Scalar(plan, output) | Deferred::Set(plan, output) = value {
+                forget_unused_keys(plan, std::slice::from_ref(output), Vec::new());
+            }
+        }
+        self
+    }
+}
+
+/// `used` has the columns that the steps above read, beside those of `outputs`.
+fn forget_unused_keys(plan: &mut Plan, outputs: &[Expr], mut used: Vec<Slot>) {
+    let own: Vec<_> = plan.expressions_mut().into_iter().map(|expr| expr.clone()).collect();
+    used.extend(Projection::new([outputs, &own].concat()).input_slots());
+    if let Plan::Scan(scan) = plan {
+        scan.forget_other_keys(&used);
+    }
+    plan.inputs_mut().into_iter().for_each(|input| forget_unused_keys(input, &[], used.clone()));
 }
 
 /// A value that is found anew each time that the plan runs.

@@ -17,7 +17,7 @@ impl Plan {
     }
 
     /// Those of the top step alone.
-    fn expressions_mut(&mut self) -> Vec<&mut Expr> {
+    pub(super) fn expressions_mut(&mut self) -> Vec<&mut Expr> {
         match self {
             Self::Numbers { .. } | Self::System { .. } | Self::Limit { .. } => Vec::new(),
             Self::Scan(scan) => scan.conditions.iter_mut().collect(),

@@ -8,6 +8,7 @@ use grainlog_types::{ColumnType, Result};
 
 use super::{Contents, DATABASE, Listing, TABLES};
 use crate::Database;
+use crate::schema::row_name;
 use crate::table::{ColumnDescription, Definition, create_statement, describe_columns};
 
 struct TableEntry {
@@ -46,6 +47,7 @@ pub(super) fn tables(database: Option<&Database>) -> Result<Contents> {
         rows: Option<u64>,
         bytes: Option<u64>,
         main_columns: MainColumns,
+        row_column: String,
     }
 
     let mut tables = Vec::new();
@@ -58,6 +60,7 @@ pub(super) fn tables(database: Option<&Database>) -> Result<Contents> {
                 // A damaged part must not keep every table from being listed. `system.parts` reports it.
                 bytes: snapshot.parts().ok().map(|parts| parts.iter().map(|part| part.bytes_on_disk).sum()),
                 main_columns: snapshot.schema().main_columns().clone(),
+                row_column: row_name(snapshot.schema()),
             },
             None => Details::default(),
         };
@@ -80,12 +83,14 @@ pub(super) fn tables(database: Option<&Database>) -> Result<Contents> {
         .text("comment", |(_, details)| &details.definition.comment)
         .text("time_column", |(_, details)| details.main_columns.time.as_deref().unwrap_or_default())
         .text("message_column", |(_, details)| details.main_columns.message.as_deref().unwrap_or_default())
-        .text("level_column", |(_, details)| details.main_columns.level.as_deref().unwrap_or_default());
+        .text("level_column", |(_, details)| details.main_columns.level.as_deref().unwrap_or_default())
+        .text("row_column", |(_, details)| &details.row_column);
     Ok(listing.finish())
 }
 
-pub(super) fn columns(database: Option<&Database>) -> Result<Contents> {
-    let tables = entries(database);
+pub(super) fn columns(database: Option<&Database>, about: Option<&str>) -> Result<Contents> {
+    let mut tables = entries(database);
+    tables.retain(|table| about.is_none_or(|name| table.name == name));
     let mut columns = Vec::new();
     for table in &tables {
         let described = match &table.snapshot {

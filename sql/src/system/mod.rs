@@ -38,6 +38,8 @@ pub(crate) struct Viewer<'a> {
     pub database: &'a Database,
     pub user: &'a User,
     pub settings: &'a Settings,
+    /// The name of the only tables whose columns are wanted.
+    pub about: Option<&'a str>,
 }
 
 pub(crate) fn fields(table: &str) -> Result<Vec<Field>> {
@@ -53,7 +55,7 @@ pub(crate) fn rows(table: &str, viewer: Viewer<'_>) -> Result<Block> {
 fn contents(table: &str, viewer: Option<Viewer<'_>>) -> Result<Contents> {
     let database = viewer.map(|viewer| viewer.database);
     Ok(match table {
-        "columns" => catalog::columns(database)?,
+        "columns" => catalog::columns(database, viewer.and_then(|viewer| viewer.about))?,
         "databases" => catalog::databases(database),
         "functions" => functions(),
         "numbers" => Listing::<u64>::new(&[]).count("number", |number| *number).finish(),

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use grainlog_engine::{ColumnRole, TableSchema};
+use grainlog_engine::{ColumnRole, ColumnSchema, TableSchema};
+use grainlog_index::ColumnId;
 use grainlog_types::{Error, ErrorCode, Field, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::schema::visible_columns;
+use crate::schema::{field_of, shown_columns, visible_columns};
 use crate::syntax::ast::{ColumnDeclaration, CreateTable, IndexDeclaration, Key};
 use crate::syntax::{Parser, quote_name, quote_string};
 
@@ -21,7 +22,7 @@ pub(crate) struct Definition {
     pub(super) ttl: String,
     pub(super) indexes: Vec<String>,
     settings: BTreeMap<String, String>,
-    /// By the column's name. One that ingest added has none.
+    /// By the column's name.
     columns: BTreeMap<String, ColumnNotes>,
 }
 
@@ -63,6 +64,11 @@ impl Definition {
         if let Some(codec) = &column.codec {
             self.columns.entry(column.name.clone()).or_default().codec.clone_from(codec);
         }
+    }
+
+    fn describe(&self, column: &ColumnSchema) -> ColumnDescription {
+        let notes = self.columns.get(&column.name).cloned().unwrap_or_default();
+        ColumnDescription { field: Field::new(&column.name, column.ty.clone()), role: column.role.clone(), notes }
     }
 
     pub(super) fn forget_column(&mut self, name: &str) {
@@ -116,20 +122,18 @@ impl ColumnDescription {
     }
 }
 
+/// Every column that users see, with every key.
 pub(crate) fn describe_columns(schema: &TableSchema) -> Result<Vec<ColumnDescription>> {
     let definition = Definition::stored_in(schema)?;
-    let columns = visible_columns(schema).map(|column| ColumnDescription {
-        field: Field::new(&column.name, column.ty.clone()),
-        role: column.role.clone(),
-        notes: definition.columns.get(&column.name).cloned().unwrap_or_default(),
-    });
-    Ok(columns.collect())
+    Ok(visible_columns(schema).map(|column| definition.describe(column)).collect())
 }
 
-/// The statement that makes a table like this one, with the columns that it has now.
+/// The statement that makes a table which takes this one's rows as `*` gives them. So later keys are `_extra` in it.
 pub(crate) fn create_statement(database: &str, name: &str, schema: &TableSchema) -> Result<String> {
     let mut definition = Definition::stored_in(schema)?;
-    let mut elements: Vec<_> = describe_columns(schema)?.iter().map(ColumnDescription::declaration).collect();
+    let later = schema.has_later_keys().then(|| ColumnDescription::plain(field_of(schema, ColumnId::LATER_KEYS)));
+    let columns = shown_columns(schema).map(|column| definition.describe(column)).chain(later);
+    let mut elements: Vec<_> = columns.map(|column| column.declaration()).collect();
     elements.extend(definition.indexes.iter().map(|index| format!("INDEX {index}")));
     definition.settings.insert("index_granularity".to_owned(), schema.granule_rows.to_string());
     let settings = definition.settings.iter().map(|(name, value)| match value.parse::<u64>() {

@@ -7,8 +7,6 @@ use arrow::buffer::OffsetBuffer;
 use grainlog_engine::{Batch, ColumnRole, ColumnSchema, TableSchema};
 use grainlog_types::{ColumnType, Result};
 
-use crate::schema::visible_columns;
-
 /// The part of an array's name before the first dot, and the type of its elements.
 fn as_member(column: &ColumnSchema) -> Option<(&str, &ColumnType)> {
     let ColumnType::Array(item) = &column.ty else { return None };
@@ -17,7 +15,10 @@ fn as_member(column: &ColumnSchema) -> Option<(&str, &ColumnType)> {
 
 /// Adds each such array that the batch lacks, with one default for each element of a sibling that it has.
 pub(super) fn fill(schema: &TableSchema, mut batch: Batch) -> Result<Batch> {
-    let members = visible_columns(schema).filter_map(|column| Some((column, as_member(column)?)));
+    let members = schema
+        .declared_columns()
+        .filter(|column| !column.is_hidden())
+        .filter_map(|column| Some((column, as_member(column)?)));
     let mut given = foldhash::HashMap::default();
     let mut lacking = Vec::new();
     for (column, (family, item)) in members {

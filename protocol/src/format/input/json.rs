@@ -24,7 +24,7 @@ pub(super) fn read(format: Format, source: &mut dyn BufRead, target: &mut Target
     } else {
         JsonRow::Object
     };
-    if shape == JsonRow::Text && !matches!(target.columns, [column] if *column.ty.base() == ColumnType::String) {
+    if shape == JsonRow::Text && !matches!(&target.columns[..], [column] if *column.ty.base() == ColumnType::String) {
         return Err(Error::new(ErrorCode::BadArguments, "JSONAsString fills one String column. Name it in the INSERT"));
     }
     let positions = (0..target.columns.len()).map(Some).collect();
@@ -154,22 +154,21 @@ fn first_value<'a, T: Deserialize<'a>>(text: &'a str, is_all: bool) -> Result<Op
 
 /// `prefix` is the path to a nested object, with a dot after each key.
 fn set_members(rows: &mut TextRows, prefix: &str, Members(members): Members, source: Masked<'_>) -> Result<()> {
-    let columns = rows.target.columns;
     let mut next = 0;
     for (key, value) in members {
         let key = key_text(source.part(key.get()))?;
         let name = if prefix.is_empty() { key } else { format!("{prefix}{key}").into() };
         // Keys often come in the columns' order, which saves hashing them.
-        let guess = columns.get(next).filter(|column| column.name == name).map(|_| next);
-        if let Some(position) = guess.or_else(|| rows.target.positions.get(&*name).copied()) {
+        let guess = rows.target.columns.get(next).filter(|column| column.name == name).map(|_| next);
+        if let Some(position) = guess.or_else(|| rows.target.position(&name)) {
             next = position + 1;
-            rows.set(position, |column| push(column, &columns[position].ty, source.part(value.get())))?;
+            rows.set(position, |column, ty| push(column, ty, source.part(value.get())))?;
             continue;
         }
         let is_within = |column: &str| column.strip_prefix(&*name).is_some_and(|rest| rest.starts_with('.'));
         if rows.target.options.imports_nested_json
             && value.get().starts_with('{')
-            && columns.iter().any(|column| is_within(&column.name))
+            && rows.target.columns.iter().any(|column| is_within(&column.name))
         {
             set_members(rows, &format!("{name}."), parse(value.get())?, source)?;
         } else {
@@ -188,9 +187,6 @@ fn set_items(
     if items.len() != positions.len() {
         return Err(cannot_parse(format!("The number of values is {}, and not {}", items.len(), positions.len())));
     }
-    let columns = rows.target.columns;
     let mut wanted = positions.iter().zip(items).filter_map(|(position, value)| Some(((*position)?, value)));
-    wanted.try_for_each(|(position, value)| {
-        rows.set(position, |column| push(column, &columns[position].ty, source.part(value.get())))
-    })
+    wanted.try_for_each(|(position, value)| rows.set(position, |column, ty| push(column, ty, source.part(value.get()))))
 }

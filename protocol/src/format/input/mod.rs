@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use ::arrow::array::{ArrayRef, AsArray, BooleanArray};
 use ::arrow::buffer::BooleanBuffer;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result};
 
 use super::{Format, FormatFamily, FormatOptions};
@@ -78,8 +78,20 @@ pub fn read_rows(
     source: &mut dyn BufRead,
     sink: &mut dyn FnMut(InputBlock) -> Result<()>,
 ) -> Result<()> {
-    let positions = columns.iter().enumerate().map(|(position, column)| (column.name.as_str(), position)).collect();
-    let target = &mut Target { columns, positions, options, sink };
+    read_rows_with_keys(format, options, columns, &|_| None, source, sink)
+}
+
+/// As [`read_rows`]. Input that names its columns may also fill those that `find_key` knows.
+pub fn read_rows_with_keys(
+    format: Format,
+    options: FormatOptions,
+    columns: &[Field],
+    find_key: &dyn Fn(&str) -> Option<Field>,
+    source: &mut dyn BufRead,
+    sink: &mut dyn FnMut(InputBlock) -> Result<()>,
+) -> Result<()> {
+    let positions = columns.iter().enumerate().map(|(position, column)| (column.name.clone(), position)).collect();
+    let target = &mut Target { columns: columns.to_vec(), positions, find_key, options, sink };
     match format.family {
         FormatFamily::TabSeparated | FormatFamily::TabSeparatedRaw | FormatFamily::Csv => {
             separated::read(format, source, target)
@@ -112,36 +124,46 @@ fn has_more(source: &mut dyn BufRead) -> Result<bool> {
 
 /// The INSERT that the rows are for.
 struct Target<'a> {
-    columns: &'a [Field],
-    positions: HashMap<&'a str, usize>,
+    /// Those that it fills by position, and then the keys that the input has named so far.
+    columns: Vec<Field>,
+    positions: HashMap<String, usize>,
+    find_key: &'a dyn Fn(&str) -> Option<Field>,
     options: FormatOptions,
     sink: &'a mut dyn FnMut(InputBlock) -> Result<()>,
 }
 
 impl Target<'_> {
+    fn position(&mut self, name: &str) -> Option<usize> {
+        self.positions.get(name).copied().or_else(|| {
+            self.columns.push((self.find_key)(name)?);
+            self.positions.insert(name.to_owned(), self.columns.len() - 1);
+            Some(self.columns.len() - 1)
+        })
+    }
+
     /// The position of the column that the input calls `name`, or `None` if its values are to be skipped.
-    fn find(&self, name: &str) -> Result<Option<usize>> {
-        match self.positions.get(name) {
+    fn find(&mut self, name: &str) -> Result<Option<usize>> {
+        match self.position(name) {
             None if !self.options.skips_unknown_fields => {
                 Err(Error::new(ErrorCode::IncorrectData, format!("The INSERT has no column `{}`", shorten(name))))
             }
-            found => Ok(found.copied()),
+            found => Ok(found),
         }
     }
 
     /// Finds each of a header's names. If none is known, the header is missing or cut in the wrong places, and skipping
     /// would store rows that hold nothing.
-    fn find_all<'n>(&self, names: impl IntoIterator<Item = &'n str>) -> Result<Vec<Option<usize>>> {
-        let (mut found, mut first, mut is_taken) = (Vec::new(), None, vec![false; self.columns.len()]);
+    fn find_all<'n>(&mut self, names: impl IntoIterator<Item = &'n str>) -> Result<Vec<Option<usize>>> {
+        let (mut found, mut first, mut taken) = (Vec::new(), None, HashSet::default());
         for name in names {
             let position = self.find(name)?;
-            if position.is_some_and(|position| std::mem::replace(&mut is_taken[position], true)) {
+            if position.is_some_and(|position| !taken.insert(position)) {
                 return Err(Error::new(ErrorCode::DuplicateColumn, format!("Column `{name}` is given twice")));
             }
             first.get_or_insert(name);
             found.push(position);
         }
-        if !is_taken.contains(&true) {
+        if taken.is_empty() {
             let first = shorten(first.unwrap_or_default());
             let message = format!("None of the input's columns is in the INSERT. Its first is `{first}`");
             return Err(Error::new(ErrorCode::IncorrectData, message));

@@ -47,7 +47,7 @@ fn cut_short(error: Error) -> Error {
     }
 }
 
-fn read_header(header: Header, input: &mut Input, target: &Target) -> Result<Vec<Field>> {
+fn read_header(header: Header, input: &mut Input, target: &mut Target) -> Result<Vec<Field>> {
     if header == Header::None {
         return Ok(target.columns.to_vec());
     }

@@ -81,14 +81,15 @@ impl Reader<'_> {
 
     /// As in ClickHouse, a first row of the columns' names is a header even if the format promises none, unless all the
     /// columns are strings.
-    fn read_header(&mut self, header: Header, target: &Target) -> Result<CellMap> {
+    fn read_header(&mut self, header: Header, target: &mut Target) -> Result<CellMap> {
         let flattens = self.family == FormatFamily::Csv;
         let width = |position: usize| if flattens { leaves(&target.columns[position].ty) } else { 1 };
         let mut columns: Vec<_> = (0..target.columns.len()).map(|position| (Some(position), width(position))).collect();
         if self.text.peek_past(b"")?.is_some() {
             let names = self.next_row(|cells, bytes| {
                 let names: Vec<_> = cells.iter().map(|cell| lossy(&cell.text()).into_owned()).collect();
-                let is_column = |name: &String| target.positions.contains_key(name.as_str());
+                let is_column =
+                    |name: &String| target.positions.contains_key(name) || (target.find_key)(name).is_some();
                 let is_header = header != Header::None
                     || (names.iter().all(is_column)
                         && target.columns.iter().any(|column| *column.ty.base() != ColumnType::String));
@@ -98,7 +99,7 @@ impl Reader<'_> {
                 let (mut rest, mut joined) = (&names[..], Vec::new());
                 while let Some(name) = rest.first() {
                     let is_tuple =
-                        |name: &&str| target.positions.get(name).is_some_and(|position| width(*position) > 1);
+                        |name: &&str| target.positions.get(*name).is_some_and(|position| width(*position) > 1);
                     // A tuple `t` has the cells `t.1`, `t.2` and so on.
                     let tuple =
                         std::iter::successors(Some(name.as_str()), |name| name.strip_suffix(".1")).find(is_tuple);
@@ -131,13 +132,12 @@ impl CellMap {
         if cells.len() != self.cells {
             return Err(cannot_parse(format!("The number of values is {}, and not {}", cells.len(), self.cells)));
         }
-        let columns = rows.target.columns;
         for &(position, width) in &self.columns {
             let (own, rest) = cells.split_at(width);
             cells = rest;
             if let Some(position) = position.filter(|_| !matches!(own, [Cell::Omitted])) {
-                rows.set(position, |column| {
-                    push(column, &columns[position].ty, &mut own.iter());
+                rows.set(position, |column, ty| {
+                    push(column, ty, &mut own.iter());
                     Ok(())
                 })?;
             }

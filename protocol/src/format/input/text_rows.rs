@@ -1,7 +1,7 @@
 //! Gathers a text format's rows into blocks. A row costs nothing for the columns that it leaves out.
 
 use arrow::array::BooleanBufferBuilder;
-use grainlog_types::{Block, Error, Field, Result};
+use grainlog_types::{Block, ColumnType, Error, Field, Result};
 
 use super::text_column::{Nesting, TextColumn};
 use super::{BLOCK_BYTES, BLOCK_VALUES, InputBlock, Target};
@@ -10,6 +10,7 @@ pub(super) struct TextRows<'a, 'b> {
     pub(super) target: &'a mut Target<'b>,
     /// Each column, with a flag for each row that says whether the row leaves it out. Both end at the last row that has it.
     columns: Vec<(TextColumn, BooleanBufferBuilder)>,
+    nesting: Nesting,
     rows: usize,
     bytes: usize,
     sent_rows: usize,
@@ -17,8 +18,7 @@ pub(super) struct TextRows<'a, 'b> {
 
 impl<'a, 'b> TextRows<'a, 'b> {
     pub(super) fn new(target: &'a mut Target<'b>, nesting: Nesting) -> Self {
-        let start = |column: &Field| (TextColumn::new(&column.ty, nesting), BooleanBufferBuilder::new(0));
-        Self { columns: target.columns.iter().map(start).collect(), target, rows: 0, bytes: 0, sent_rows: 0 }
+        Self { columns: Vec::new(), target, nesting, rows: 0, bytes: 0, sent_rows: 0 }
     }
 
     /// The number of the row that is being read, from 1.
@@ -26,8 +26,18 @@ impl<'a, 'b> TextRows<'a, 'b> {
         self.sent_rows + self.rows + 1
     }
 
+    fn start_new_columns(&mut self) {
+        let start = |column: &Field| (TextColumn::new(&column.ty, self.nesting), BooleanBufferBuilder::new(0));
+        self.columns.extend(self.target.columns[self.columns.len()..].iter().map(start));
+    }
+
     /// `push` adds this row's value to the column at `position`. Of a column that a row gives twice, the first stays.
-    pub(super) fn set(&mut self, position: usize, push: impl FnOnce(&mut TextColumn) -> Result<()>) -> Result<()> {
+    pub(super) fn set(
+        &mut self,
+        position: usize,
+        push: impl FnOnce(&mut TextColumn, &ColumnType) -> Result<()>,
+    ) -> Result<()> {
+        self.start_new_columns();
         let (column, omitted) = &mut self.columns[position];
         let Some(gap) = self.rows.checked_sub(omitted.len()) else { return Ok(()) };
         if gap > 0 {
@@ -35,8 +45,8 @@ impl<'a, 'b> TextRows<'a, 'b> {
             omitted.append_n(gap, true);
         }
         omitted.append(false);
-        let name = &self.target.columns[position].name;
-        push(column).map_err(|error| Error::new(error.code, format!("Column `{name}`: {}", error.message)))
+        let Field { name, ty } = &self.target.columns[position];
+        push(column, ty).map_err(|error| Error::new(error.code, format!("Column `{name}`: {}", error.message)))
     }
 
     /// `bytes` is the row's size in the input. Returns whether the block is full, and should be sent.
@@ -51,6 +61,7 @@ impl<'a, 'b> TextRows<'a, 'b> {
         if rows == 0 {
             return Ok(());
         }
+        self.start_new_columns();
         (self.sent_rows, self.bytes) = (self.sent_rows + rows, 0);
         let (mut fields, mut columns, mut all_omitted) = (Vec::new(), Vec::new(), Vec::new());
         for (field, (column, omitted)) in self.target.columns.iter().zip(&mut self.columns) {

@@ -73,7 +73,8 @@ fn search(options: &SearchOptions) -> Result<()> {
     let searched = line_columns(&main, &asterisk);
     let fields = client.query(&format!("SELECT {searched} FROM {table} LIMIT 0"))?.fields;
     let select = format!("SELECT {} FROM {table}", if options.json { "*" } else { &searched });
-    let mut condition = translate(&options.query, &fields).map_err(|error| point_at(&error, &options.query))?.condition;
+    let mut condition =
+        translate(&options.query, &fields.to_vec()).map_err(|error| point_at(&error, &options.query))?.condition;
     let time = main.time.as_deref().map(quote_name);
     if let Some(seconds) = options.since {
         let time = time.as_ref().context("--since needs a DateTime column, and the table has none")?;

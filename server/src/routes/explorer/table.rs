@@ -84,7 +84,7 @@ pub(super) fn describe(
 
 /// A mistake in the query is an answer, since the page still has the table to show.
 fn translation(query: &str, fields: &[Field]) -> Value {
-    match translate(query, fields) {
+    match translate(query, &fields.to_vec()) {
         Ok(search) => {
             let highlights: Vec<_> = search.highlights.into_iter().map(highlight_as_json).collect();
             json!({ "condition": search.condition, "highlights": highlights })

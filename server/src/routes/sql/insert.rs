@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::io::{self, BufRead, BufReader, Read};
 
-use grainlog_protocol::{Format, FormatOptions, read_rows};
+use grainlog_protocol::{Format, FormatOptions, read_rows_with_keys};
 use grainlog_sql::{ATOMIC_INPUT_BYTES, Insert, Written, bytes_of};
 use grainlog_types::Result;
 
@@ -26,7 +26,8 @@ fn write_rows(insert: &mut Insert, rows: &mut dyn BufRead) -> Result<()> {
     let options = FormatOptions::from_settings(|name| Some(insert.setting(name)));
     let (columns, taken) = (insert.fields().to_vec(), Cell::new(0));
     let mut expanded = 0;
-    read_rows(format, options, &columns, &mut BufReader::new(CountingReader { rows, taken: &taken }), &mut |block| {
+    let mut source = BufReader::new(CountingReader { rows, taken: &taken });
+    read_rows_with_keys(format, options, &columns, &insert.later_keys(), &mut source, &mut |block| {
         if format.has_dictionaries() {
             expanded += bytes_of(&block.block);
         }

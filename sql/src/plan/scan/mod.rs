@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::open::{JoinFilter, OpenScan};
 use super::{Paging, SortKey};
-use crate::expr::{Expr, ExprKind, SourceId};
+use crate::expr::{Expr, ExprKind, Slot, SourceId};
 use crate::schema::column_expr;
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,8 +35,8 @@ pub(crate) trait Tables {
     /// The same one throughout a statement.
     fn snapshot(&self, name: &FullTableName) -> Result<Snapshot>;
 
-    /// All of a table of the database `system`.
-    fn system_rows(&self, table: &str) -> Result<Block>;
+    /// A table of the database `system`. It may leave out rows that are not `about` the table of that name.
+    fn system_rows(&self, table: &str, about: Option<&str>) -> Result<Block>;
 }
 
 /// The expressions whose values a hidden or MATERIALIZED column is sure to hold.
@@ -79,6 +79,12 @@ impl Scan {
         }
         let message = format!("The columns of {} have changed since the query was planned", self.table);
         Err(Error::new(ErrorCode::NoSuchColumnInTable, message))
+    }
+
+    /// Forgets the keys that it does not sort by, and that are not among `used`.
+    pub(super) fn forget_other_keys(&mut self, used: &[Slot]) {
+        let used = used.iter().filter(|slot| slot.source == self.source).map(|slot| ColumnId(slot.column));
+        self.schema = Arc::new(self.schema.with_keys(used.chain(self.order.iter().map(|key| key.column))));
     }
 
     /// The column that holds an expression's values: itself, or a hidden or MATERIALIZED one.

@@ -9,9 +9,8 @@ use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 use super::Draft;
 use super::retype::{Retype, sibling_name};
 use crate::bind::bind_table_expression;
-use crate::error::unknown;
 use crate::limits;
-use crate::schema::{ordinary_columns, visible_columns};
+use crate::schema::{asterisk, unknown_column};
 use crate::syntax::ast::{ColumnDeclaration, ColumnPlace};
 use crate::table::DerivedColumns;
 use crate::table::create::{declared_type, refuse_taken_name};
@@ -23,9 +22,7 @@ impl Draft {
     }
 
     fn column(&self, name: &str) -> Result<ColumnSchema> {
-        let known = || visible_columns(&self.schema);
-        let missing = || unknown(ErrorCode::NoSuchColumnInTable, "column", name, known().map(|it| it.name.as_str()));
-        self.schema.column_named(name).cloned().ok_or_else(missing)
+        self.schema.column_named(name).cloned().ok_or_else(|| unknown_column(&self.schema, name))
     }
 
     fn change(&mut self, id: ColumnId, change: impl FnOnce(&mut ColumnSchema)) {
@@ -62,7 +59,7 @@ impl Draft {
                 return refuse(&format!("{reader} reads it"));
             }
         }
-        if ordinary_columns(&self.schema).all(|column| column.id == id) {
+        if asterisk(&self.schema).all(|other| other == id) {
             return refuse("a table needs at least one column that an INSERT can give");
         }
         Arc::make_mut(&mut self.schema).remove_column(id);

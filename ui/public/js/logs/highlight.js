@@ -7,16 +7,16 @@ import { make } from "../dom.js";
  * @returns {(column: string, text: string) => (string | Node)[]}
  */
 export function highlighter(needles) {
-  /** @type {Map<string, RegExp>} */
+  /** @type {Map<string | null, RegExp>} */
   const patterns = new Map();
   // Where one needle starts another, the longer must be tried first.
   const longestFirst = needles.toSorted((a, b) => b.text.length - a.text.length);
   for (const column of new Set(needles.map((needle) => needle.column))) {
-    const sources = longestFirst.filter((needle) => needle.column === column).map(source);
+    const sources = longestFirst.filter((needle) => [column, null].includes(needle.column)).map(source);
     patterns.set(column, new RegExp(`(${sources.join("|")})`, "iu"));
   }
   return (column, text) => {
-    const pattern = patterns.get(column);
+    const pattern = patterns.get(column) ?? patterns.get(null);
     return pattern ? text.split(pattern).map((piece, at) => (at % 2 ? make("mark", {}, piece) : piece)) : [text];
   };
 }

@@ -49,7 +49,9 @@ fn check_data(folder: &Path, sets_aside: bool) -> Result<()> {
         say(&format!("The damaged files are now in {}.", folder.display()));
     }
     if report.findings.iter().any(|finding| finding.loss == Loss::Table) {
-        bail!("A table cannot be used. If its manifest is lost, restore a backup or drop the table");
+        bail!(
+            "A table cannot be used. If its manifest or a file of its keys is lost, restore a backup or drop the table"
+        );
     }
     if report.findings.iter().any(|finding| !finding.is_settled) {
         bail!("There is damage. Restore a backup, or stop the server and check again with --set-aside");
