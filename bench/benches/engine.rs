@@ -118,6 +118,7 @@ fn read(criterion: &mut Criterion) {
             };
             // A filter only counts its rows, and a top-K fetches every column of its hundred.
             let request = ReadRequest {
+                entries: Vec::new(),
                 columns: top_by.map_or(Vec::new(), |_| logs.columns.into()),
                 predicate: predicate.clone(),
                 order: Vec::from_iter(top_by.map(|column| SortKey { column, descending: true, nulls_first: false })),

@@ -19,6 +19,7 @@ mod limits;
 mod maintenance;
 mod mark;
 mod memtable;
+mod page;
 mod parallel;
 mod part;
 mod platform;
@@ -46,7 +47,7 @@ pub use mark::{Mark, MarkChange};
 pub use parallel::{run_beside_pool, wake_pool, without_holding_the_pool};
 pub use platform::{AppendFile, Clock, FileSystem, Mapping, Platform};
 pub use read::{
-    Computed, Explanation, Fate, GroupReader, IndexStep, IndexUsed, Input, Measure, MemoryBudget, Need,
+    Computed, Explanation, Fate, GroupReader, IndexStep, IndexUsed, Input, MapEntry, Measure, MemoryBudget, Need,
     OpaqueCondition, ReadCounts, ReadOptions, ReadProgress, ReadRequest, Reader, Reservation, SortKey,
 };
 pub use schema::{ColumnRole, ColumnSchema, Columns, IndexKind, SEQ_NAME, SHOWN_COLUMNS, TableSchema, Ttl};

@@ -3,13 +3,14 @@
 //! Logs arrive nearly in time order, so a chunk's granules prune well by time with no sorting. Summaries are made
 //! when a query first asks, so a bulk load that nobody watches pays nothing for them.
 
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use grainlog_index::{ColumnId, Damage, DistinctSketch, Domain, Summary, SummaryTable, SummaryTableBuilder};
 
-use crate::column::{Coded, Column, ColumnLayout, Pick};
-use crate::part::RunValues;
-use crate::segment::{GranuleId, Page, PageValues, Run, Segment, summarize};
+use crate::column::{Column, ColumnLayout, Drawing, Holders, Pick, Sparse, for_each_common};
+use crate::page::{Page, PageValues};
+use crate::segment::{GranuleId, LayoutOf, ListedSegment, Run, Segment, summarize};
 use crate::{Error, Result, TableSchema};
 
 /// Small writes are joined up to this size, which bounds both the number of chunks and the copy that a commit makes.
@@ -19,12 +20,20 @@ const MAX_JOINED_BYTES: usize = 1 << 20;
 /// The rows of one write, before they have numbers.
 pub(crate) struct Rows {
     pub(crate) len: u32,
-    pub(crate) columns: Vec<(ColumnId, Column)>,
+    pub(crate) columns: Vec<(ColumnId, Sparse)>,
 }
 
 impl Rows {
-    pub(crate) fn column(&self, id: ColumnId) -> Option<&Column> {
+    pub(crate) fn column(&self, id: ColumnId) -> Option<&Sparse> {
         self.columns.iter().find(|(given, _)| *given == id).map(|(_, column)| column)
+    }
+
+    /// With a value for each row, whether or not the rows have the column.
+    pub(crate) fn dense(&self, id: ColumnId, layout: ColumnLayout) -> Cow<'_, Column> {
+        match self.column(id) {
+            Some(column) => column.to_dense(self.len as usize, layout),
+            None => Cow::Owned(Column::of_defaults(layout, self.len as usize)),
+        }
     }
 }
 
@@ -39,10 +48,17 @@ pub(crate) struct Chunk {
 
 struct ChunkColumn {
     id: ColumnId,
-    values: Column,
-    /// The table of runs, and each run's table of granules.
-    summaries: OnceLock<(Vec<u8>, Vec<Vec<u8>>)>,
+    values: Sparse,
+    summaries: OnceLock<Box<Summaries>>,
     sketch: OnceLock<Box<DistinctSketch>>,
+}
+
+/// In their stored form.
+struct Summaries {
+    /// One for each run, and then one for the whole chunk.
+    runs: Vec<u8>,
+    /// Each run's table.
+    granules: Vec<Vec<u8>>,
 }
 
 impl Chunk {
@@ -52,7 +68,7 @@ impl Chunk {
             let mut seq = Column::new(Domain::Unsigned);
             seq.words.extend(*next_seq..*next_seq + u64::from(rows.len));
             *next_seq += u64::from(rows.len);
-            rows.columns.push((ColumnId::SEQ, seq));
+            rows.columns.push((ColumnId::SEQ, Sparse::dense(seq)));
             Arc::new(Self::new(rows, granule_rows))
         };
         write.into_iter().map(numbered).collect()
@@ -60,7 +76,7 @@ impl Chunk {
 
     fn new(Rows { len, mut columns }: Rows, granule_rows: u32) -> Self {
         columns.sort_unstable_by_key(|(id, _)| *id);
-        let bytes = columns.iter().map(|(_, column)| column.bytes_in(0..len as usize)).sum();
+        let bytes = columns.iter().map(|(_, column)| column.bytes()).sum();
         let columns = columns.into_iter().map(|(id, values)| ChunkColumn {
             id,
             values,
@@ -79,19 +95,17 @@ impl Chunk {
 
     /// The memory that each row takes.
     pub(crate) fn row_bytes(&self) -> Vec<u64> {
-        let mut sizes = vec![(self.columns.len() * size_of::<u64>()) as u64; self.rows as usize];
-        for strings in self.columns.iter().map(|column| &column.values.strings) {
-            let lengths = strings.ends().scan(0, |start, end| Some(end - std::mem::replace(start, end)));
-            sizes.iter_mut().zip(lengths).for_each(|(size, length)| *size += length);
-        }
+        let dense = self.columns().filter(|(_, column)| column.rows.is_none()).count();
+        let mut sizes = vec![(dense * size_of::<u64>()) as u64; self.rows as usize];
+        self.columns().for_each(|(_, column)| column.add_sizes_to(&mut sizes));
         sizes
     }
 
-    pub(crate) fn column_ids(&self) -> impl Iterator<Item = ColumnId> {
-        self.columns.iter().map(|column| column.id)
+    pub(crate) fn columns(&self) -> impl Iterator<Item = (ColumnId, &Sparse)> {
+        self.columns.iter().map(|column| (column.id, &column.values))
     }
 
-    pub(crate) fn column(&self, id: ColumnId) -> Option<&Column> {
+    pub(crate) fn column(&self, id: ColumnId) -> Option<&Sparse> {
         self.find(id).map(|column| &column.values)
     }
 
@@ -99,21 +113,35 @@ impl Chunk {
         self.columns.binary_search_by_key(&id, |column| column.id).ok().map(|position| &self.columns[position])
     }
 
-    fn summaries(&self, id: ColumnId) -> Option<&(Vec<u8>, Vec<Vec<u8>>)> {
-        let column = self.find(id)?;
-        Some(column.summaries.get_or_init(|| {
+    /// A chunk's rows are all taken to be of one size, so every run but the last is like the first.
+    fn first_row(&self, run: u32) -> usize {
+        run as usize * self.runs[0].rows() as usize
+    }
+
+    /// The table that `pick` takes from the column's summaries.
+    fn table<'a>(
+        &'a self,
+        id: ColumnId,
+        layout: ColumnLayout,
+        pick: impl FnOnce(&'a Summaries) -> &'a [u8],
+    ) -> Result<SummaryTable<'a>, Damage> {
+        let Some(ChunkColumn { values, summaries, .. }) = self.find(id) else {
+            return Ok(SummaryTable::constant(layout.default));
+        };
+        let summaries = summaries.get_or_init(|| {
             let (mut runs, mut whole, mut granules) = (SummaryTableBuilder::default(), Summary::default(), Vec::new());
             for run in &self.runs {
                 let start = whole.rows as usize;
-                let summaries = run.granules().map(|rows| column.values.summary(start + rows.start..start + rows.end));
-                let (table, summary) = summarize(summaries);
+                let spans = run.granules().map(|rows| start + rows.start..start + rows.end);
+                let (table, summary) = summarize(spans.map(|rows| values.summary(rows, layout.default)));
                 granules.push(table);
                 runs.push(&summary);
                 whole = whole.merge(summary);
             }
             runs.push(&whole);
-            (runs.finish(), granules)
-        }))
+            Box::new(Summaries { runs: runs.finish(), granules })
+        });
+        SummaryTable::open(pick(summaries), values.values.domain, layout.domain)
     }
 }
 
@@ -127,18 +155,21 @@ pub(crate) fn all_rows(chunks: &[Arc<Chunk>]) -> Vec<Pick> {
     chunks.iter().zip(0..).flat_map(|(chunk, source)| (0..chunk.rows).map(move |row| Pick { source, row })).collect()
 }
 
-pub(crate) fn gather(chunks: &[Arc<Chunk>], id: ColumnId, layout: ColumnLayout, picks: &[Pick]) -> Column {
-    Column::gather(layout, &chunks.iter().map(|chunk| chunk.column(id)).collect::<Vec<_>>(), picks)
+/// One column of every row of the chunks, in order.
+pub(crate) fn whole_column(chunks: &[Arc<Chunk>], id: ColumnId, layout: ColumnLayout) -> Column {
+    let mut whole = Column::new(layout.domain);
+    for chunk in chunks {
+        match chunk.column(id) {
+            Some(column) => whole.append(&column.to_dense(chunk.rows as usize, layout)),
+            None => whole.push_repeated(layout.default, chunk.rows as usize),
+        }
+    }
+    whole
 }
 
-pub(crate) fn gather_for_part(chunks: &[Arc<Chunk>], id: ColumnId, layout: ColumnLayout, picks: &[Pick]) -> RunValues {
-    if layout.domain != Domain::Bytes {
-        return RunValues::Words(gather(chunks, id, layout, picks));
-    }
-    let sources: Vec<_> = chunks.iter().map(|chunk| chunk.column(id)).collect();
-    let value =
-        |pick: &Pick| sources[pick.source as usize].map_or(layout.default, |source| source.get(pick.row as usize));
-    RunValues::Bytes(Coded::intern(picks.iter().map(value)))
+/// Each column that some chunk of the drawing has.
+pub(crate) fn holders<'a>(chunks: &'a [Arc<Chunk>], drawing: &Drawing) -> Vec<(ColumnId, Holders<&'a Sparse>)> {
+    drawing.holders(|source| chunks[source].columns())
 }
 
 /// Joins small chunks that follow each other into one.
@@ -159,10 +190,25 @@ pub(crate) fn join_small(chunks: Vec<Arc<Chunk>>, schema: &TableSchema) -> Resul
 }
 
 fn join(chunks: &[Arc<Chunk>], schema: &TableSchema) -> Result<Chunk> {
-    let ids: std::collections::BTreeSet<_> = chunks.iter().flat_map(|chunk| chunk.column_ids()).collect();
     let picks = all_rows(chunks);
-    let columns = ids.into_iter().map(|id| Ok((id, gather(chunks, id, schema.layout(id)?, &picks))));
+    let drawing = Drawing::new(&picks);
+    let columns = holders(chunks, &drawing).into_iter();
+    let columns = columns.map(|(id, holders)| Ok((id, drawing.gather(schema.layout(id)?, &holders))));
     Ok(Chunk::new(Rows { len: picks.len() as u32, columns: columns.collect::<Result<_>>()? }, schema.granule_rows))
+}
+
+impl ListedSegment for Chunk {
+    fn rows(&self) -> u32 {
+        self.rows
+    }
+
+    fn granules(&self) -> u64 {
+        self.runs.iter().map(|run| run.granule_rows.len() as u64).sum()
+    }
+
+    fn segment(&self) -> Result<&dyn Segment> {
+        Ok(self)
+    }
 }
 
 impl Segment for Chunk {
@@ -174,27 +220,26 @@ impl Segment for Chunk {
         &self.runs
     }
 
-    fn rows(&self) -> u32 {
-        self.rows
+    fn summary(&self, column: ColumnId, layout: ColumnLayout, run: Option<u32>) -> Result<Summary<'_>, Damage> {
+        let (span, rows) =
+            run.map_or((self.runs.len(), self.rows), |run| (run as usize, self.runs[run as usize].rows()));
+        self.table(column, layout, |summaries| &summaries.runs)?.get(span, rows)
     }
 
-    fn granules(&self) -> u64 {
-        self.runs.iter().map(|run| run.granule_rows.len() as u64).sum()
-    }
-
-    fn run_summaries(&self, column: ColumnId) -> Result<Option<SummaryTable<'_>>, Damage> {
-        self.summaries(column).map(|(runs, _)| SummaryTable::open(runs)).transpose()
-    }
-
-    fn granule_summaries(&self, column: ColumnId, run: u32) -> Result<Option<SummaryTable<'_>>, Damage> {
-        self.summaries(column).map(|(_, granules)| SummaryTable::open(&granules[run as usize])).transpose()
+    fn granule_summaries(
+        &self,
+        column: ColumnId,
+        layout: ColumnLayout,
+        run: u32,
+    ) -> Result<Option<SummaryTable<'_>>, Damage> {
+        self.table(column, layout, |summaries| &summaries.granules[run as usize]).map(Some)
     }
 
     fn sketch(&self, column: ColumnId) -> Result<Option<DistinctSketch>, Damage> {
         let Some(column) = self.find(column) else { return Ok(None) };
         let sketch = column.sketch.get_or_init(|| {
             let mut sketch = Box::default();
-            column.values.add_to(&mut sketch);
+            column.values.values.add_to(&mut sketch);
             sketch
         });
         Ok(Some(DistinctSketch::clone(sketch)))
@@ -202,10 +247,36 @@ impl Segment for Chunk {
 
     fn page(&self, column: ColumnId, layout: ColumnLayout, at: GranuleId) -> Result<Page<'_>, Damage> {
         let Some(column) = self.column(column) else { return Ok(Page::absent(layout)) };
-        // A chunk's rows are all taken to be of one size, so every run but the last is like the first.
-        let run_start = at.run as usize * self.runs[0].rows() as usize;
-        let rows = self.runs[at.run as usize].granules().nth(at.granule as usize).ok_or(Damage::OUT_OF_BOUNDS)?;
-        let stored_bytes = column.bytes_in(run_start + rows.start..run_start + rows.end);
-        Ok(Page { values: PageValues::Memory { column, first_row: run_start + rows.start }, stored_bytes })
+        let rows = self.runs[at.run as usize].granule(at.granule);
+        let first_row = self.first_row(at.run) + rows.start;
+        let positions = column.positions(first_row..first_row + rows.len());
+        let stored_bytes = column.values.bytes_in(positions.clone());
+        let mut values = PageValues::Memory { column: &column.values, first_row: positions.start };
+        if let Some(rows) = &column.rows {
+            let held = rows[positions].iter().map(|row| row - first_row as u32).collect();
+            values = PageValues::sparse((0, held), values, layout);
+        }
+        Ok(Page { values, stored_bytes })
+    }
+
+    fn common_columns(&self, _run: u32) -> Result<Vec<ColumnId>, Damage> {
+        Ok(self.columns().filter(|(_, column)| column.rows.is_none()).map(|(id, _)| id).collect())
+    }
+
+    fn rare_columns(&self, run: u32, rows: &[u32], wanted: &LayoutOf<'_>) -> Result<Vec<(ColumnId, Sparse)>, Damage> {
+        let first_row = self.first_row(run) as u32;
+        let rows: Vec<_> = rows.iter().map(|row| first_row + row).collect();
+        let read = |(id, column): (ColumnId, &Sparse)| {
+            let (mut places, mut positions) = (Vec::new(), Vec::new());
+            for_each_common(&rows, column.rows.as_ref()?, |place, position| {
+                places.push(place as u32);
+                positions.push(position as u32);
+            });
+            let layout = Some(id).filter(|_| !places.is_empty()).and_then(wanted)?;
+            let mut values = column.values.take(&positions);
+            values.widen(layout.domain);
+            Some((id, Sparse { rows: Some(places), values }))
+        };
+        Ok(self.columns().filter_map(read).collect())
     }
 }

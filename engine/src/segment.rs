@@ -5,14 +5,13 @@
 use std::ops::Range;
 
 use grainlog_index::{
-    ColumnId, Damage, DistinctSketch, MAX_RUN_GRANULES, Scalar, Section, Summary, SummaryTable, SummaryTableBuilder,
+    ColumnId, Damage, DistinctSketch, MAX_RUN_GRANULES, Section, Summary, SummaryTable, SummaryTableBuilder,
 };
 
-use crate::Error;
-use crate::codec::NullMask;
-use crate::codec::text::TextPage;
-use crate::codec::words::Words;
-use crate::column::{Coded, Column, ColumnLayout, NULL};
+use crate::codec::postings::Postings;
+use crate::column::{ColumnLayout, Sparse};
+use crate::page::{Page, PageValues};
+use crate::{Error, Result};
 
 /// The sizes at which a granule and a run end early, so that reading the one and writing the other take bounded memory.
 struct ByteLimits {
@@ -24,7 +23,7 @@ const USUAL_LIMITS: ByteLimits = ByteLimits { granule: 16 << 20, run: 48 << 20 }
 /// Long rows are nearly all text, which takes several times its size to encode. Their runs still have eight granules,
 /// since a bloom filter takes as much room for fewer.
 const LONG_ROW_LIMITS: ByteLimits = ByteLimits { granule: 2 << 20, run: 16 << 20 };
-/// Well over what the most columns that a table may have take by themselves.
+/// Well over what a row of a thousand numbers takes.
 const LONG_ROW_BYTES: u64 = 32 << 10;
 
 /// Up to 64 consecutive granules, which share their set and bloom indexes and are written together.
@@ -46,6 +45,12 @@ impl Run {
             *start += rows as usize;
             Some(*start - rows as usize..*start)
         })
+    }
+
+    /// The rows of one granule, counted from the start of the run.
+    pub(crate) fn granule(&self, granule: u32) -> Range<usize> {
+        let start = self.granule_rows[..granule as usize].iter().sum::<u32>() as usize;
+        start..start + self.granule_rows[granule as usize] as usize
     }
 
     /// Adds up to `rows` rows, in granules of `granule_rows`. Returns how many fit: fewer if the run is full.
@@ -92,7 +97,7 @@ pub(crate) struct GranuleId {
 }
 
 /// The optional sections of one column of one run. A footer lists them under these numbers.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum RunIndex {
     Set = 1,
     Bloom = 2,
@@ -109,112 +114,100 @@ pub(crate) struct Lexicon<'a> {
     pub(crate) first_granule: usize,
 }
 
-/// Wherever a method gives `None` for a column, the segment lacks it, and its rows read the column's default.
+/// The layout of each column that a reader wants.
+pub(crate) type LayoutOf<'a> = dyn Fn(ColumnId) -> Option<ColumnLayout> + 'a;
+
+/// How a segment holds one key of a Map.
+#[derive(Clone, Copy)]
+pub(crate) enum StoredEntry {
+    /// As a String column of its own.
+    Column(ColumnId),
+    /// No row has it.
+    Absent,
+    /// Only the Map itself can tell.
+    WithinMap,
+}
+
+/// All of one column's values in one run, where they are few. Testing them bounds the run's granules.
+pub(crate) enum ValueList<'a> {
+    /// Those of a rare key, with their rows within the run.
+    Rare { rows: Postings<'a>, values: PageValues<'a>, filter: Option<Section<'a>> },
+    /// A value for each combination of a group of columns, and for each combination a mask of its granules.
+    Combinations { values: PageValues<'a>, granules: &'a [[u8; 8]] },
+}
+
+/// A segment as far as it is known without reading any of it.
+pub(crate) trait ListedSegment: Send + Sync {
+    fn rows(&self) -> u32;
+
+    fn granules(&self) -> u64;
+
+    /// The summary of the whole segment, if it is at hand.
+    fn listed_summary(&self, _column: ColumnId) -> Option<Summary<'static>> {
+        None
+    }
+
+    /// Opens it, if need be.
+    fn segment(&self) -> Result<&dyn Segment>;
+
+    /// Of the whole segment.
+    fn whole_summary(&self, column: ColumnId, layout: ColumnLayout) -> Result<Summary<'_>> {
+        if let Some(listed) = self.listed_summary(column) {
+            return Ok(listed);
+        }
+        let segment = self.segment()?;
+        segment.summary(column, layout, None).map_err(|damage| segment.damaged(damage))
+    }
+}
+
+/// Rows that lack a column read its default. Values come in the domain of the layout that is given, which may be wider
+/// than the one that they were stored in.
 pub(crate) trait Segment: Send + Sync {
     /// The error for damage that was met in this segment.
     fn damaged(&self, damage: Damage) -> Error;
 
     fn runs(&self) -> &[Run];
 
-    fn rows(&self) -> u32;
+    /// Of one run, or of the whole segment.
+    fn summary(&self, column: ColumnId, layout: ColumnLayout, run: Option<u32>) -> Result<Summary<'_>, Damage>;
 
-    fn granules(&self) -> u64;
-
-    /// A summary for each run, and then one for the whole segment.
-    fn run_summaries(&self, column: ColumnId) -> Result<Option<SummaryTable<'_>>, Damage>;
-
-    fn granule_summaries(&self, column: ColumnId, run: u32) -> Result<Option<SummaryTable<'_>>, Damage>;
+    /// `None` for a rare key, whose values are too few to be worth a summary for each granule.
+    fn granule_summaries(
+        &self,
+        column: ColumnId,
+        layout: ColumnLayout,
+        run: u32,
+    ) -> Result<Option<SummaryTable<'_>>, Damage>;
 
     fn sketch(&self, column: ColumnId) -> Result<Option<DistinctSketch>, Damage>;
 
-    fn index(&self, _column: ColumnId, _run: u32, _kind: RunIndex) -> Option<Section<'_>> {
-        None
+    fn index(&self, _: ColumnId, _: ColumnLayout, _run: u32, _: RunIndex) -> Result<Option<Section<'_>>, Damage> {
+        Ok(None)
     }
 
-    fn lexicon(&self, _column: ColumnId, _run: u32) -> Option<Lexicon<'_>> {
-        None
+    fn lexicon(&self, _: ColumnId, _run: u32) -> Result<Option<Lexicon<'_>>, Damage> {
+        Ok(None)
+    }
+
+    fn value_list(&self, _: ColumnId, _: ColumnLayout, _run: u32) -> Result<Option<ValueList<'_>>, Damage> {
+        Ok(None)
+    }
+
+    fn entry(&self, _map: ColumnId, _key: &[u8]) -> Result<StoredEntry, Damage> {
+        Ok(StoredEntry::WithinMap)
     }
 
     fn page(&self, column: ColumnId, layout: ColumnLayout, at: GranuleId) -> Result<Page<'_>, Damage>;
 
+    /// The columns of a run that are not rare in it.
+    fn common_columns(&self, run: u32) -> Result<Vec<ColumnId>, Damage>;
+
+    /// The other wanted columns that some of `rows` have, with their values by position among those rows. The rows
+    /// rise, and count from the start of the run.
+    fn rare_columns(&self, run: u32, rows: &[u32], wanted: &LayoutOf<'_>) -> Result<Vec<(ColumnId, Sparse)>, Damage>;
+
     /// A hint that these pages will be read soon, so that the waits for them can overlap.
     fn prefetch(&self, _columns: &[(ColumnId, ColumnLayout)], _at: GranuleId) {}
-}
-
-/// One column of one granule, parsed and not yet decoded.
-pub(crate) struct Page<'a> {
-    pub(crate) values: PageValues<'a>,
-    pub(crate) stored_bytes: usize,
-}
-
-#[expect(clippy::large_enum_variant, reason = "a box would cost an allocation for each page read")]
-pub(crate) enum PageValues<'a> {
-    Constant(Option<Scalar<'static>>),
-    Memory { column: &'a Column, first_row: usize },
-    Words(NullMask<'a>, Words<'a>),
-    Text(NullMask<'a>, TextPage<'a>),
-}
-
-impl Page<'_> {
-    pub(crate) fn absent(layout: ColumnLayout) -> Self {
-        Self { values: PageValues::Constant(layout.default), stored_bytes: 0 }
-    }
-
-    /// As [`Self::read`], for a column of bytes.
-    pub(crate) fn read_coded(&self, rows: &[u32], out: &mut Coded) -> Result<(), Damage> {
-        let start = out.codes.len();
-        let mut add = |value: Option<Scalar<'_>>, rows: usize| {
-            out.codes.extend(std::iter::repeat_n(value.map_or(NULL, |_| out.next_code()), rows));
-            if let Some(Scalar::Bytes(bytes)) = value {
-                out.values.push(bytes);
-            }
-        };
-        match &self.values {
-            PageValues::Constant(value) => add(*value, rows.len()),
-            PageValues::Memory { column, first_row } => {
-                rows.iter().for_each(|&row| add(column.get(first_row + row as usize), 1))
-            }
-            PageValues::Words(..) => return Err(Damage("a page of words is in a column of bytes")),
-            PageValues::Text(nulls, page) if nulls.is_empty() => page.read_coded(rows, out)?,
-            PageValues::Text(nulls, page) => {
-                // Only what some row holds may be among the values, and a NULL's filler may not be.
-                page.read_coded(&rows.iter().copied().filter(|&row| !nulls.is_null(row)).collect::<Vec<_>>(), out)?;
-                let mut codes = out.codes.split_off(start).into_iter();
-                out.codes.extend(
-                    rows.iter().map(|&row| if nulls.is_null(row) { NULL } else { codes.next().unwrap_or(NULL) }),
-                );
-            }
-        }
-        Ok(())
-    }
-
-    /// Appends the values of `rows`, which rise.
-    pub(crate) fn read(&self, rows: &[u32], out: &mut Column) -> Result<(), Damage> {
-        let start = out.len();
-        let nulls = match &self.values {
-            PageValues::Constant(value) => {
-                rows.iter().for_each(|_| out.push(*value));
-                return Ok(());
-            }
-            PageValues::Memory { column, first_row } => {
-                rows.iter().for_each(|&row| out.push(column.get(first_row + row as usize)));
-                return Ok(());
-            }
-            PageValues::Words(nulls, words) => {
-                words.read(rows, &mut out.words);
-                nulls
-            }
-            PageValues::Text(nulls, page) => {
-                page.read(rows, &mut out.strings)?;
-                nulls
-            }
-        };
-        if !nulls.is_empty() {
-            let null_rows = rows.iter().zip(start..).filter(|&(&row, _)| nulls.is_null(row));
-            null_rows.for_each(|(_, position)| out.mark_null(position));
-        }
-        Ok(())
-    }
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use grainlog_types::Block;
 use crate::column::Column;
 use crate::part::Part;
 use crate::platform::any_mapping_has_failed;
-use crate::segment::{GranuleId, Segment};
+use crate::segment::{GranuleId, ListedSegment, Segment};
 use crate::version::Version;
 use crate::{Error, Result, TableSchema};
 
@@ -69,16 +69,18 @@ impl Snapshot {
         read
     }
 
-    pub(crate) fn segments(&self) -> impl Iterator<Item = Arc<dyn Segment>> {
-        let parts = self.0.parts.iter().map(|part| part.clone() as Arc<dyn Segment>);
-        parts.chain(self.0.chunks.iter().map(|chunk| chunk.clone() as Arc<dyn Segment>))
+    pub(crate) fn segments(&self) -> impl Iterator<Item = Arc<dyn ListedSegment>> {
+        let parts = self.0.parts.iter().map(|part| part.clone() as Arc<dyn ListedSegment>);
+        parts.chain(self.0.chunks.iter().map(|chunk| chunk.clone() as Arc<dyn ListedSegment>))
     }
 
     fn describe(&self, part: &Part) -> Result<PartInfo> {
+        let opened = part.open()?;
         let first_value = |&id| {
             let (ty, layout) = (self.schema().column_type(id)?, self.schema().layout(id)?);
             let mut column = Column::new(layout.domain);
-            let read = part.page(id, layout, GranuleId::default()).and_then(|page| page.read(&[0], &mut column));
+            let read =
+                opened.page(id, layout, GranuleId::default()).and_then(|page| page.values.read(&[0], &mut column));
             read.and_then(|()| column.into_arrow(ty)).map_err(Error::damaged(part.path()))
         };
         let columns = self.schema().partition_by.iter().map(first_value).collect::<Result<_>>()?;
@@ -89,7 +91,7 @@ impl Snapshot {
             rows: part.rows().into(),
             granules: part.granules(),
             bytes_on_disk: part.bytes_on_disk(),
-            uncompressed_bytes: part.runs().iter().flat_map(|run| &run.granule_bytes).sum(),
+            uncompressed_bytes: opened.runs().iter().flat_map(|run| &run.granule_bytes).sum(),
             level: part.level(),
         })
     }

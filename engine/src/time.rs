@@ -4,10 +4,10 @@ use grainlog_index::{ColumnId, ColumnTest, Comparison, Domain, Literal, Predicat
 use grainlog_types::ColumnType;
 use grainlog_types::calendar::SECONDS_PER_DAY;
 
-use crate::column::{Column, ColumnLayout};
+use crate::column::{ColumnLayout, Sparse};
 use crate::part::Part;
-use crate::segment::Segment;
-use crate::{ColumnSchema, Error, Result, TableSchema};
+use crate::segment::ListedSegment;
+use crate::{ColumnSchema, Result, TableSchema};
 
 pub(crate) const NANOS_PER_SECOND: i128 = 1_000_000_000;
 
@@ -87,20 +87,17 @@ impl TimeColumn {
     }
 
     /// A row's time in seconds since 1970. `values` is `None` for rows that lack the column.
-    pub(crate) fn seconds_at(self, values: Option<&Column>, row: usize) -> Option<i64> {
-        self.seconds(values.map_or(self.layout.default, |values| values.get(row)))
+    pub(crate) fn seconds_at(self, values: Option<&Sparse>, row: usize) -> Option<i64> {
+        self.seconds(values.map_or(self.layout.default, |values| values.get(row, self.layout)))
     }
 
-    fn seconds(self, value: Option<Scalar<'_>>) -> Option<i64> {
+    pub(crate) fn seconds(self, value: Option<Scalar<'_>>) -> Option<i64> {
         Some((self.ticks(value)? * self.nanos_per_tick).div_euclid(NANOS_PER_SECOND) as i64)
     }
 
     /// `None` if the part's rows have no time.
     pub(crate) fn span(self, part: &Part) -> Result<Option<TimeSpan>> {
-        let summary = part
-            .run_summaries(self.id)
-            .and_then(|summaries| summaries.map(|summaries| summaries.get(part.runs().len(), part.rows())).transpose());
-        let range = summary.map_err(Error::damaged(part.path()))?.and_then(|summary| summary.range);
+        let range = part.whole_summary(self.id, self.layout)?.range;
         let seconds = range.and_then(|(min, max)| self.seconds(Some(min)).zip(self.seconds(Some(max))));
         part.check_intact()?;
         Ok(seconds.map(|(first, last)| TimeSpan { first, last }))

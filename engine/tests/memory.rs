@@ -71,7 +71,7 @@ fn batch(rows: &[(i64, &str)]) -> [Batch; 1] {
 
 fn ids_where(table: &Table, predicate: Predicate) -> Vec<i64> {
     let options = ReadOptions::default();
-    let request = ReadRequest { columns: vec![ID], predicate, order: Vec::new(), offset: 0, limit: None, options };
+    let request = ReadRequest { options, ..ReadRequest::new(vec![ID], predicate) };
     let blocks = table.snapshot().read(request, Vec::new(), Arc::default()).unwrap().map(Result::unwrap);
     let mut ids: Vec<_> =
         blocks.flat_map(|block| block.columns[0].as_primitive::<Int64Type>().values().to_vec()).collect();
@@ -141,7 +141,7 @@ fn merges_and_deletes_do_not_hold_all_the_large_rows_at_once() {
     let is_small = Predicate::Column(ID, ColumnTest::Compare(Comparison::GreaterOrEqual, Literal::Int(1000)));
     let peak = peak_of(|| {
         table.optimize().unwrap();
-        table.delete(&table.schema(), is_small, Vec::new(), &Arc::default()).unwrap();
+        table.delete(&table.schema(), ReadRequest::new(Vec::new(), is_small), Vec::new(), &Arc::default()).unwrap();
     });
     println!("{} MiB", peak / MIB);
     assert!(peak < 256 * MIB);

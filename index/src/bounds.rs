@@ -21,6 +21,16 @@ pub struct RowBounds {
 }
 
 impl RowBounds {
+    /// For so many rows, of which it is known only whether some pass and whether some fail.
+    #[inline]
+    pub fn of_set(some_pass: bool, some_fail: bool, rows: u32) -> Self {
+        match (some_pass, some_fail) {
+            (false, _) => Self::exactly(0),
+            (true, false) => Self::exactly(rows),
+            (true, true) => Self { at_least: 1, at_most: rows.saturating_sub(1) },
+        }
+    }
+
     /// The number of matches is known.
     pub fn exactly(matches: u32) -> Self {
         Self { at_least: matches, at_most: matches }

@@ -14,25 +14,23 @@ pub trait RunIndexes {
     /// How many rows each granule has.
     fn granule_rows(&self) -> &[u32];
 
-    /// A column without them is never classified.
-    fn has_summaries(&self, _column: ColumnId) -> bool {
-        true
-    }
-
-    /// The column's minmax summary for the whole run.
-    fn run_summary(&self, column: ColumnId) -> Result<Summary<'_>, Damage>;
+    /// The column's minmax summary for the whole run. A column without one is never classified.
+    fn run_summary(&self, column: ColumnId) -> Result<Option<Summary<'_>>, Damage>;
 
     /// The column's minmax summary for each granule.
     fn granule_summaries(&self, column: ColumnId) -> Result<SummaryTable<'_>, Damage>;
 
+    /// The leaf's own bounds, if the run has so few values of its column that all can be tested.
+    fn by_listed_values(&self, node: usize, leaf: &Leaf) -> Result<Option<Vec<RowBounds>>, Damage>;
+
     /// The column's set index, if the run has one.
-    fn set(&self, column: ColumnId) -> Option<Section<'_>>;
+    fn set(&self, column: ColumnId) -> Result<Option<Section<'_>>, Damage>;
 
     /// The bloom filter of the column's values, if the run has one.
-    fn bloom(&self, column: ColumnId) -> Option<Section<'_>>;
+    fn bloom(&self, column: ColumnId) -> Result<Option<Section<'_>>, Damage>;
 
     /// The token index's filter of variables, if the run was cut into templates and variables.
-    fn variables(&self, column: ColumnId) -> Option<Section<'_>>;
+    fn variables(&self, column: ColumnId) -> Result<Option<Section<'_>>, Damage>;
 
     /// `node` is the leaf's id, under which to keep its matches: many runs share one term index.
     fn terms(&self, node: usize, leaf: &Leaf) -> Result<Option<RunTerms<'_>>, Damage>;
@@ -84,10 +82,10 @@ impl Condition {
     pub fn bound_span<'a>(
         &self,
         rows: u32,
-        summary: &dyn Fn(ColumnId) -> Result<Summary<'a>, Damage>,
+        summary: &dyn Fn(ColumnId) -> Result<Option<Summary<'a>>, Damage>,
     ) -> Result<RowBounds, Damage> {
-        let classification = self.combine(&[rows], &|_, leaf| Ok(vec![leaf.bound_by_summary(&summary(leaf.column)?)]));
-        Ok(classification?.bounds[0])
+        let bound = |leaf: &Leaf| Ok(summary(leaf.column)?.map(|summary| leaf.bound_by_summary(&summary)));
+        Ok(self.combine(&[rows], &|_, leaf| Ok(vec![bound(leaf)?.unwrap_or(RowBounds::unknown(rows))]))?.bounds[0])
     }
 
     /// Bounds each granule of a run, asking each index only while some granule is in doubt.
@@ -166,6 +164,12 @@ impl TermIndex<'_> {
 }
 
 impl Leaf {
+    /// Whether every value that a bloom filter holds passes the leaf, or none does. `None` if the filter cannot tell.
+    pub fn on_filtered_values(&self, filter: Section<'_>) -> Result<Option<bool>, Damage> {
+        let Some(probes) = self.bloom_probes() else { return Ok(None) };
+        Ok((probe_bloom(filter, probes, u64::MAX)? == 0).then_some(self.negated))
+    }
+
     fn bound_by_summary(&self, summary: &Summary<'_>) -> RowBounds {
         self.with_flags(self.bound_test(summary), summary.rows, summary.nulls)
     }
@@ -192,14 +196,14 @@ impl Leaf {
 
     fn bound_granules(&self, node: usize, run: &dyn RunIndexes) -> Result<Vec<RowBounds>, Damage> {
         let rows = run.granule_rows();
-        if !run.has_summaries(self.column) {
-            return Ok(each(rows, RowBounds::unknown));
-        }
-        let whole = run.run_summary(self.column)?;
+        let Some(whole) = run.run_summary(self.column)? else { return Ok(each(rows, RowBounds::unknown)) };
         match self.bound_by_summary(&whole).verdict(whole.rows) {
             Verdict::Disqualified => return Ok(each(rows, |_| RowBounds::exactly(0))),
             Verdict::Qualified => return Ok(each(rows, RowBounds::exactly)),
             Verdict::Ambivalent => {}
+        }
+        if let Some(bounds) = run.by_listed_values(node, self)? {
+            return Ok(bounds);
         }
 
         // The granules' own summaries are the dearest to walk, so they come last, and only where there is doubt.
@@ -213,16 +217,16 @@ impl Leaf {
         }
         let mut bounds = each(&values, RowBounds::unknown);
         let in_doubt = |bounds: &[RowBounds]| !bounds.iter().all(|bounds| bounds.is_exact());
-        if let Some(set) = run.set(self.column) {
+        if let Some(set) = run.set(self.column)? {
             probe_set(set.read_all()?, |value| self.test.passes(value), &values, &mut bounds)?;
         }
         let mut has_own_bloom = false;
-        if let Some(bloom) = run.bloom(self.column).filter(|_| in_doubt(&bounds))
+        if let Some(bloom) = run.bloom(self.column)?.filter(|_| in_doubt(&bounds))
             && let Some(probes) = self.bloom_probes()
         {
             rule_out_misses(bloom, probes, &mut bounds)?;
             has_own_bloom = true;
-        } else if let Some(variables) = run.variables(self.column).filter(|_| in_doubt(&bounds))
+        } else if let Some(variables) = run.variables(self.column)?.filter(|_| in_doubt(&bounds))
             && let Some(probes) = self.variable_probes()
         {
             rule_out_misses(variables, probes, &mut bounds)?;

@@ -25,9 +25,10 @@ pub use condition::{Condition, Cost, Leaf, Node};
 pub use predicate::{ColumnId, ColumnTest, Comparison, Literal, NestedStrings, Predicate};
 pub use scalar::{Domain, Scalar, word};
 pub use sketch::DistinctSketch;
-pub use skip::{BloomBuilder, SetBuilder, Summary, SummaryTable, SummaryTableBuilder};
+pub use skip::{BloomBuilder, SetBuilder, Summary, SummaryTable, SummaryTableBuilder, cut_bounds};
 pub use text::{
     Pattern, PatternError, RunTerms, StoredToken, TemplateTerms, TermIndex, TermIndexBuilder, TermMatches, TokenForm,
     TokenPlaces, VariableTokens, compile_regex, template, tokens,
 };
 pub use top_k::{KthMin, Order};
+pub use value_test::map_entries;

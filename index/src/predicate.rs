@@ -15,6 +15,26 @@ impl ColumnId {
     pub const ROW: Self = Self(u32::MAX);
     /// A Map from String to String of the row's keys that `*` does not show as columns.
     pub const LATER_KEYS: Self = Self(u32::MAX - 1);
+    /// A column that no row has.
+    pub const ABSENT: Self = Self(Self::FIRST_ENTRY - 1);
+    const FIRST_ENTRY: u32 = 1 << 31;
+
+    /// A String column that holds one key of a Map. A request numbers those that it reads, and a part those it stores.
+    pub fn of_entry(number: usize) -> Self {
+        Self(Self::FIRST_ENTRY + number as u32)
+    }
+
+    /// Whether it is worked out from a table's columns: the whole row, its later keys, or a Map's entry.
+    #[inline]
+    pub fn is_computed(self) -> bool {
+        self.0 >= Self::FIRST_ENTRY
+    }
+
+    /// The inverse of [`Self::of_entry`].
+    #[inline]
+    pub fn entry_number(self) -> Option<usize> {
+        (Self::FIRST_ENTRY..Self::LATER_KEYS.0).contains(&self.0).then(|| (self.0 - Self::FIRST_ENTRY) as usize)
+    }
 }
 
 /// A condition in SQL's three-valued logic. A row matches when it is true.
@@ -58,8 +78,6 @@ pub enum NestedStrings {
     Key,
     /// Each value of a Map.
     Value,
-    /// The value of a Map's first entry with this key. If there is none, the empty string.
-    Entry(Vec<u8>),
 }
 
 /// How a value must relate to a constant.

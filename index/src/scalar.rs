@@ -1,5 +1,7 @@
 //! The two forms of a value that indexes know: a 64-bit word, or bytes.
 
+use crate::Damage;
+
 /// One value that is not NULL. Within a column, the derived order is the order of the values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Scalar<'a> {
@@ -22,8 +24,32 @@ pub enum Domain {
     Bytes,
 }
 
+impl Scalar<'_> {
+    /// As [`word::widen`]. Bytes stay as they are.
+    #[inline]
+    pub fn widened(self, from: Domain, to: Domain) -> Self {
+        if let Self::Word(narrow) = self { Self::Word(word::widen(narrow, from, to)) } else { self }
+    }
+}
+
+impl Domain {
+    /// Fails unless values that were stored in this domain can be read in the other.
+    #[inline]
+    pub fn check_widens_to(self, wanted: Self) -> Result<(), Damage> {
+        let widens =
+            matches!((self, wanted), (Self::Unsigned, Self::Signed) | (Self::Unsigned | Self::Signed, Self::Float));
+        if self == wanted || widens {
+            Ok(())
+        } else {
+            Err(Damage("a column is stored with another type than its table's"))
+        }
+    }
+}
+
 /// Maps numbers to words that sort as the numbers do, so that one comparison serves every numeric type.
 pub mod word {
+    use super::Domain;
+
     const SIGN: u64 = 1 << 63;
 
     /// Every NaN. It lies above infinity, and so outside any range that a comparison selects.
@@ -56,6 +82,17 @@ pub mod word {
     #[inline]
     pub fn to_f64(word: u64) -> f64 {
         f64::from_bits(if word & SIGN == 0 { !word } else { word ^ SIGN })
+    }
+
+    /// The word of the same number in a wider domain. A column widens only if all its numbers stay exact there.
+    #[inline]
+    pub fn widen(word: u64, from: Domain, to: Domain) -> u64 {
+        match (from, to) {
+            (Domain::Unsigned, Domain::Signed) => from_i64(word as i64),
+            (Domain::Unsigned, Domain::Float) => from_f64(word as f64),
+            (Domain::Signed, Domain::Float) => from_f64(to_i64(word) as f64),
+            _ => word,
+        }
     }
 
     /// Makes the words of -0 and 0 equal, as the numbers are.

@@ -85,6 +85,11 @@ impl ColumnType {
         }
     }
 
+    /// Whether it is a Map from String to String, whose keys the engine stores apart.
+    pub fn is_map_of_strings(&self) -> bool {
+        matches!(self, Self::Map(..)) && self.holds_only_strings()
+    }
+
     /// The digits of a second that a DateTime64 has. Any other type has none.
     pub fn precision(&self) -> u8 {
         if let Self::DateTime64(precision, _) = self.base() { *precision } else { 0 }

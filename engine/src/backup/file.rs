@@ -5,7 +5,7 @@ use std::path::Path;
 use grainlog_index::Damage;
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::part::{Part, PartId};
+use crate::part::{OpenPart, PartId};
 use crate::stored::v2;
 use crate::table::TableFile;
 use crate::{Error, Platform, Result};
@@ -18,7 +18,7 @@ pub(super) struct BackedUpFile {
 }
 
 pub(super) enum Content {
-    Part(Part),
+    Part(OpenPart),
     /// A file of keys, or of the log.
     Bytes(Vec<u8>),
 }
@@ -69,7 +69,7 @@ impl BackedUpFile {
     pub(super) fn open(&self, platform: &Platform, files_folder: &Path) -> Result<Content> {
         let path = files_folder.join(self.name());
         let content = match self.file {
-            TableFile::Part(id) => Content::Part(Part::open(platform, id, &path)?),
+            TableFile::Part(_) => Content::Part(OpenPart::open(platform, &path, &Default::default())?),
             _ => Content::Bytes(platform.read(&path)?),
         };
         if content.hash() != self.hash {

@@ -170,6 +170,12 @@ impl<'a> TextPage<'a> {
         Ok(Self { flags, entries, positions, ids, payloads: reader, templates })
     }
 
+    /// A page in which each row's value is the whole of a template.
+    pub(crate) fn of_whole_values(ids: Words<'a>, rows: usize, templates: Templates<'a>) -> Self {
+        let payloads = ByteReader::new(&[]);
+        Self { flags: TEMPLATED, entries: rows, positions: None, ids: Some(ids), payloads, templates }
+    }
+
     pub(super) fn templates(&self) -> &Templates<'a> {
         &self.templates
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use grainlog_index::Scalar;
 
-use super::{Interner, Strings};
+use super::{Column, Interner, Strings};
 
 /// The code of a NULL.
 pub(crate) const NULL: u32 = u32::MAX;
@@ -21,6 +21,16 @@ impl Coded {
     /// The code that the next value to be ended will have.
     pub(crate) fn next_code(&self) -> u32 {
         self.values.len() as u32
+    }
+
+    /// Appends rows that all have one value.
+    #[inline]
+    pub(crate) fn push(&mut self, value: Option<Scalar<'_>>, rows: usize) {
+        let code = value.map_or(NULL, |_| self.next_code());
+        self.codes.extend(std::iter::repeat_n(code, rows));
+        if let Some(Scalar::Bytes(bytes)) = value {
+            self.values.push(bytes);
+        }
     }
 
     /// Each distinct value once.
@@ -45,11 +55,16 @@ impl Coded {
         Self { values: interner.into_strings(), codes }
     }
 
+    /// With each distinct value once.
+    pub(crate) fn of_column(column: &Column) -> Self {
+        Self::intern((0..column.len()).map(|row| column.get(row)))
+    }
+
     /// Draws rows from several sources into one column, with each distinct value once.
-    pub(crate) fn gather(sources: &[Coded], picks: &[super::Pick]) -> Self {
+    pub(crate) fn gather(sources: &[&Coded], picks: &[super::Pick]) -> Self {
         let mut interner = Interner::default();
         let mut recode =
-            |source: &Coded| (0..source.values.len()).map(|code| interner.intern(source.values.get(code))).collect();
+            |source: &&Coded| (0..source.values.len()).map(|code| interner.intern(source.values.get(code))).collect();
         let recoded: Vec<Vec<u32>> = sources.iter().map(&mut recode).collect();
         let codes = picks.iter().map(|pick| {
             let code = sources[pick.source as usize].codes[pick.row as usize];

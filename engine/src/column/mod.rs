@@ -2,15 +2,19 @@
 
 mod arrow;
 mod coded;
+mod drawing;
 mod interner;
 mod nested;
+mod sparse;
 
 use std::ops::Range;
 
 pub(crate) use coded::{Coded, NULL, Tally};
+pub(crate) use drawing::{Drawing, Holders};
 use grainlog_index::{DistinctSketch, Domain, Scalar, Summary, word};
 use grainlog_types::{ColumnType, PhysicalType, decimal};
 pub(crate) use interner::Interner;
+pub(crate) use sparse::{Sparse, for_each_common};
 
 /// The default of any type of a fixed width is the start of this.
 static ZEROS: [u8; PhysicalType::MAX_WIDTH] = [0; _];
@@ -121,6 +125,13 @@ impl Column {
         Self { domain, words: Vec::new(), strings: Strings::default(), nulls: Vec::new() }
     }
 
+    /// What `len` rows read that lack the column.
+    pub(crate) fn of_defaults(layout: ColumnLayout, len: usize) -> Self {
+        let mut column = Self::new(layout.domain);
+        column.push_repeated(layout.default, len);
+        column
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.words.len() + self.strings.len()
     }
@@ -165,6 +176,20 @@ impl Column {
         }
     }
 
+    /// As [`Self::get`], in a domain that may be wider than the column's.
+    #[inline]
+    pub(crate) fn get_as(&self, row: usize, domain: Domain) -> Option<Scalar<'_>> {
+        self.get(row).map(|value| value.widened(self.domain, domain))
+    }
+
+    /// Gives the same numbers the words of a wider domain.
+    pub(crate) fn widen(&mut self, domain: Domain) {
+        let from = std::mem::replace(&mut self.domain, domain);
+        if from != domain {
+            self.words.iter_mut().for_each(|narrow| *narrow = word::widen(*narrow, from, domain));
+        }
+    }
+
     /// The values of these rows, less the NULLs.
     pub(crate) fn values(&self, rows: Range<usize>) -> impl Iterator<Item = Scalar<'_>> {
         rows.filter_map(|row| self.get(row))
@@ -182,24 +207,61 @@ impl Column {
         }
     }
 
-    /// Draws rows from several sources into one column. A source that is `None` lacks the column.
-    pub(crate) fn gather(layout: ColumnLayout, sources: &[Option<&Column>], picks: &[Pick]) -> Self {
-        let mut column = Self::new(layout.domain);
-        let plain: Option<Vec<_>> = sources.iter().map(|source| source.filter(|source| !source.has_nulls())).collect();
-        match plain {
-            Some(sources) if layout.domain == Domain::Bytes => {
-                let value = |pick: &Pick| sources[pick.source as usize].strings.get(pick.row as usize);
-                column.strings.offsets.reserve(picks.len());
-                column.strings.data.reserve(picks.iter().map(|pick| value(pick).len()).sum());
-                picks.iter().for_each(|pick| column.strings.push(value(pick)));
+    pub(crate) fn push_repeated(&mut self, value: Option<Scalar<'_>>, count: usize) {
+        let (start, end) = (self.len(), self.len() + count);
+        match value {
+            _ if count == 0 => return,
+            Some(Scalar::Word(word)) => return self.words.resize(end, word),
+            Some(Scalar::Bytes(bytes)) => return (0..count).for_each(|_| self.strings.push(bytes)),
+            None if self.domain == Domain::Bytes => (0..count).for_each(|_| self.strings.end_string()),
+            None => self.words.resize(end, 0),
+        }
+        self.nulls.resize(start, false);
+        self.nulls.resize(end, true);
+    }
+
+    /// The other column is of the same domain.
+    pub(crate) fn append(&mut self, other: &Self) {
+        if other.has_nulls() {
+            self.nulls.resize(self.len(), false);
+            self.nulls.extend(&other.nulls);
+        }
+        self.words.extend(&other.words);
+        other.strings.iter().for_each(|value| self.strings.push(value));
+    }
+
+    /// Appends `len` rows. Those at `places`, which rise, get `values`, and the others the default.
+    pub(crate) fn append_spread(&mut self, values: &Self, places: &[u32], len: usize, default: Option<Scalar<'_>>) {
+        let start = self.len();
+        if places.len() == len {
+            return self.append(values);
+        }
+        if values.is_plain_words() && default.is_none() {
+            self.push_repeated(None, len);
+            for (&place, &word) in places.iter().zip(&values.words) {
+                (self.words[start + place as usize], self.nulls[start + place as usize]) = (word, false);
             }
-            Some(sources) => {
-                column.words.extend(picks.iter().map(|pick| sources[pick.source as usize].words[pick.row as usize]));
-            }
-            None => picks.iter().for_each(|pick| {
-                column
-                    .push(sources[pick.source as usize].map_or(layout.default, |source| source.get(pick.row as usize)));
-            }),
+            return self.nulls.truncate(self.nulls.iter().rposition(|&is_null| is_null).map_or(0, |last| last + 1));
+        }
+        for (position, &place) in places.iter().enumerate() {
+            self.push_repeated(default, start + place as usize - self.len());
+            self.push(values.get(position));
+        }
+        self.push_repeated(default, start + len - self.len());
+    }
+
+    /// Draws rows from several sources, which may be of narrower domains, into one column.
+    pub(crate) fn gather(domain: Domain, sources: &[&Column], picks: &[Pick]) -> Self {
+        let mut column = Self::new(domain);
+        if sources.iter().any(|source| source.has_nulls() || source.domain != domain) {
+            picks.iter().for_each(|pick| column.push(sources[pick.source as usize].get_as(pick.row as usize, domain)));
+        } else if domain == Domain::Bytes {
+            let value = |pick: &Pick| sources[pick.source as usize].strings.get(pick.row as usize);
+            column.strings.offsets.reserve(picks.len());
+            column.strings.data.reserve(picks.iter().map(|pick| value(pick).len()).sum());
+            picks.iter().for_each(|pick| column.strings.push(value(pick)));
+        } else {
+            column.words.extend(picks.iter().map(|pick| sources[pick.source as usize].words[pick.row as usize]));
         }
         column
     }

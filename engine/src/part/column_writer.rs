@@ -2,191 +2,234 @@
 
 use std::io;
 
-use grainlog_index::{
-    BloomBuilder, ColumnId, DistinctSketch, Scalar, SetBuilder, Summary, SummaryTable, SummaryTableBuilder,
-};
-use grainlog_types::{ColumnType, PhysicalType, TypeFamily};
+use grainlog_index::{ColumnId, DistinctSketch, Scalar, Summary, SummaryTable, SummaryTableBuilder};
+use grainlog_types::{ColumnType, PhysicalType};
 
 use super::file::FileWriter;
-use super::footer::{ColumnExtents, Extent, LexiconExtents, RunExtents, SKETCH};
+use super::footer::{ColumnEntry, Directory, LexiconExtents, RunEntry, RunExtents, SKETCH};
 use super::lexicon::LexiconBuilder;
 use super::run_values::{Granules, RunValues};
-use crate::IndexKind;
+use super::{pages, value_indexes};
+use crate::codec::{self, Templates, words};
+use crate::column::{ColumnLayout, Interner};
 use crate::segment::{Run, RunIndex, summarize};
+use crate::{IndexKind, stored};
 
-/// Past this many values in a granule, most granules hold any given one, and a set would seldom rule one out.
-const AUTOMATIC_SET_VALUES: usize = 32;
-/// Sizes and counts recur all over a table, so a search for one reads many granules however good the filter is.
-const COMMON_KEYS_RATE: f64 = 0.125;
+/// A grouped column's values are read whole, so their list is closed at this size and another begun.
+const MAX_GROUPED_VALUE_BYTES: usize = 256 << 10;
+
+/// What a run's pages are made of.
+pub(super) enum PageSource<'a> {
+    Values,
+    /// The keys of each Map, whose values are in other columns.
+    Shapes(RunValues),
+    /// The value at each of these rows, one for each combination of the run's group with this number.
+    Group {
+        number: u32,
+        samples: &'a [u32],
+    },
+}
 
 /// A run of one column, encoded and not yet in the file.
 pub(super) struct EncodedRun {
     pages: Vec<u8>,
-    summaries: Vec<u8>,
-    indexes: Vec<(RunIndex, Vec<u8>)>,
-    lexicon_granule: u32,
+    held_back: HeldBack,
     /// The memory that each granule takes once decoded.
     pub(super) granule_bytes: Vec<u64>,
 }
 
+/// What goes in the file beside the same of the column's other runs.
+struct HeldBack {
+    run: usize,
+    summaries: Vec<u8>,
+    indexes: Vec<(RunIndex, Vec<u8>)>,
+}
+
 pub(super) struct ColumnWriter {
+    id: ColumnId,
     ty: ColumnType,
     indexes: Vec<IndexKind>,
+    is_split: bool,
     is_merged: bool,
-    /// For a String column, from its next run on.
-    lexicon: Option<LexiconBuilder>,
+    /// For a String column, from its next run on: a lexicon for its own pages, and one of whole values for the runs in
+    /// which it is in a group. Each comes with its number.
+    lexicon: Option<(u32, LexiconBuilder)>,
+    grouped_values: Option<(u32, Interner)>,
+    /// Stops at the last run that has the column.
     run_summaries: SummaryTableBuilder,
     sketch: DistinctSketch,
-    extents: ColumnExtents,
+    held_back: Vec<HeldBack>,
+    directory: Directory,
 }
 
 impl ColumnWriter {
-    pub(super) fn new(id: ColumnId, ty: ColumnType, indexes: Vec<IndexKind>, is_merged: bool) -> Self {
-        let extents = ColumnExtents {
-            id,
-            summaries: Extent::default(),
-            runs: Vec::new(),
-            lexicons: Vec::new(),
-            statistics: Vec::new(),
-        };
+    pub(super) fn new(id: ColumnId, ty: ColumnType, indexes: Vec<IndexKind>, is_split: bool, is_merged: bool) -> Self {
+        let (lexicon, grouped_values, run_summaries, sketch, held_back, directory) = Default::default();
         Self {
+            id,
             ty,
             indexes,
+            is_split,
             is_merged,
-            lexicon: None,
-            run_summaries: SummaryTableBuilder::default(),
-            sketch: DistinctSketch::default(),
-            extents,
+            lexicon,
+            grouped_values,
+            run_summaries,
+            sketch,
+            held_back,
+            directory,
         }
     }
 
-    pub(super) fn id(&self) -> ColumnId {
-        self.extents.id
-    }
-
-    pub(super) fn encode(&mut self, values: &RunValues, run: &Run) -> io::Result<EncodedRun> {
-        let granules = Granules::new(values, run);
-        let numbers = 0..granules.rows.len();
-        let (summaries, whole) = summarize(numbers.clone().map(|granule| granules.summary(granule)));
+    /// `number` is the run's, in its part.
+    pub(super) fn encode(
+        &mut self,
+        values: &RunValues,
+        source: PageSource<'_>,
+        number: usize,
+        run: &Run,
+    ) -> io::Result<EncodedRun> {
+        let (layout, count) = (ColumnLayout::of(&self.ty), run.granule_rows.len());
+        let granules = Granules::new(values, layout, run);
+        let (summaries, whole) = summarize((0..count).map(|granule| granules.summary(granule)));
+        self.skip_runs_before(number);
         self.run_summaries.push(&whole);
         granules.add_to(&mut self.sketch);
-        let mut indexes = self.value_indexes(&granules, &whole);
-        let (mut templated, mut lexicon_granule) = (None, 0);
-        if let (PhysicalType::String, RunValues::Bytes(column)) = (self.ty.physical(), values) {
-            let with_terms = self.indexes.iter().any(|kind| matches!(kind, IndexKind::Token | IndexKind::Automatic));
-            let lexicon = self.lexicon.get_or_insert_with(|| LexiconBuilder::new(with_terms, self.is_merged));
-            lexicon_granule = lexicon.granules();
-            let variables;
-            (templated, variables) =
-                lexicon.add_run(column, &granules.tallies).map_err(|damage| io::Error::other(damage.0))?;
-            indexes.extend(variables.map(|filter| (RunIndex::Variables, filter)));
-        }
-
-        let mut pages = vec![0; (numbers.len() + 1) * size_of::<u32>()];
-        let mut offsets = vec![pages.len()];
-        for granule in numbers.clone() {
-            granules.encode_page(granule, templated.as_ref(), &mut pages)?;
-            offsets.push(pages.len());
-        }
-        for (slot, offset) in pages.as_chunks_mut().0.iter_mut().zip(offsets) {
-            *slot = u32::try_from(offset).map_err(io::Error::other)?.to_le_bytes();
-        }
-        let granule_bytes = numbers.map(|granule| granules.bytes(granule)).collect();
-        Ok(EncodedRun { pages, summaries, indexes, lexicon_granule, granule_bytes })
-    }
-
-    fn value_indexes(&self, granules: &Granules<'_>, whole: &Summary<'_>) -> Vec<(RunIndex, Vec<u8>)> {
-        // The summary of a run with one value already says it all.
-        if !self.ty.is_nested() && whole.range.is_none_or(|(min, max)| min == max) {
-            return Vec::new();
-        }
-        let automatic = self.indexes.contains(&IndexKind::Automatic);
-        let set_values = self.indexes.iter().filter_map(|kind| match *kind {
-            IndexKind::Set { max_values: 0 } => Some(usize::MAX),
-            IndexKind::Set { max_values } => Some(max_values as usize),
-            IndexKind::Automatic => Some(AUTOMATIC_SET_VALUES),
-            _ => None,
-        });
-        let rates = self.indexes.iter().filter_map(|kind| match *kind {
-            IndexKind::Bloom { false_positive_rate } => Some(false_positive_rate),
-            _ => None,
-        });
-
-        let (mut indexes, mut all_in_set) = (Vec::new(), false);
-        if let Some(max_values) = set_values.max().filter(|_| !self.ty.is_nested()) {
-            let mut set = SetBuilder::new(max_values);
-            all_in_set = true;
-            for granule in 0..granules.rows.len() {
-                all_in_set &= granules.all(granule, |value| set.add(value));
-                set.end_granule();
-            }
-            indexes.extend(set.finish().map(|set| (RunIndex::Set, set)));
-        }
-        // Times and floats are sought by range, and text has the token index.
-        let is_sought_by_value = match self.ty.family() {
-            TypeFamily::Integer | TypeFamily::Uuid | TypeFamily::Nested => true,
-            TypeFamily::Float | TypeFamily::Date | TypeFamily::DateTime | TypeFamily::String => false,
-            TypeFamily::Decimal | TypeFamily::Bool | TypeFamily::Nothing => false,
+        let mut extents = RunExtents::default();
+        let mut indexes = match source {
+            PageSource::Group { .. } => Vec::new(),
+            _ => value_indexes::build(&self.ty, &self.indexes, &granules, &whole),
         };
-        let rate = rates.min_by(f64::total_cmp);
-        // A filter of a nested value holds its strings, so it would be of no use for other items.
-        let can_be_probed = !self.ty.is_nested() || self.ty.holds_only_strings();
-        if can_be_probed && !all_in_set && (rate.is_some() || automatic && is_sought_by_value) {
-            let (mut bloom, physical) = (BloomBuilder::default(), self.ty.physical());
-            for granule in 0..granules.rows.len() {
-                granules.all(granule, |value| {
-                    match (physical, value) {
-                        (PhysicalType::Array(_), Scalar::Bytes(stored)) => bloom.add_items(stored),
-                        (PhysicalType::Map(..), Scalar::Bytes(stored)) => bloom.add_entries(stored),
-                        _ => bloom.add(value),
-                    }
-                    true
-                });
-                bloom.end_granule();
+        let pages = match source {
+            PageSource::Group { number, samples } => {
+                extents.group = Some(number);
+                self.encode_combinations(values, samples, &mut extents)
             }
-            indexes.push(match rate {
-                Some(rate) => (RunIndex::Bloom, bloom.finish(rate)),
-                None if bloom.has_common_keys() => (RunIndex::Bloom, bloom.finish(COMMON_KEYS_RATE)),
-                None => (RunIndex::Bloom, bloom.finish_automatic(whole.rows as usize)),
-            });
+            PageSource::Shapes(shapes) => {
+                let shapes = Granules::new(&shapes, layout, run);
+                pages::encode(count, |granule, out| shapes.encode_page(granule, None, out))?
+            }
+            PageSource::Values => {
+                let mut templated = None;
+                if let (PhysicalType::String, RunValues::Bytes(column)) = (self.ty.physical(), values) {
+                    let has_terms =
+                        self.indexes.iter().any(|kind| matches!(kind, IndexKind::Token | IndexKind::Automatic));
+                    let (number, lexicon) = self.lexicon.get_or_insert_with(|| {
+                        (reserve_lexicon(&mut self.directory), LexiconBuilder::new(has_terms, self.is_merged))
+                    });
+                    (extents.lexicon, extents.lexicon_granule) = (Some(*number), lexicon.granules());
+                    let variables;
+                    (templated, variables) =
+                        lexicon.add_run(column, &granules.tallies).map_err(|damage| io::Error::other(damage.0))?;
+                    indexes.extend(variables.map(|filter| (RunIndex::Variables, filter)));
+                }
+                pages::encode(count, |granule, out| granules.encode_page(granule, templated.as_ref(), out))?
+            }
+        };
+        self.directory.runs.push(Some(extents));
+        let granule_bytes = (0..count).map(|granule| granules.bytes(granule)).collect();
+        Ok(EncodedRun { pages, held_back: HeldBack { run: number, summaries, indexes }, granule_bytes })
+    }
+
+    fn skip_runs_before(&mut self, number: usize) {
+        while self.directory.runs.len() < number {
+            self.run_summaries.push(&Summary::constant(u32::MAX, None));
+            self.directory.runs.push(None);
         }
-        indexes
     }
 
-    pub(super) fn write(&mut self, run: &EncodedRun, file: &mut FileWriter) -> io::Result<()> {
-        self.extents.runs.push(RunExtents {
-            summaries: file.write(&run.summaries)?,
-            pages: file.write(&run.pages)?,
-            indexes: run
-                .indexes
-                .iter()
-                .map(|(kind, bytes)| Ok((*kind as u8, file.write(bytes)?)))
-                .collect::<io::Result<_>>()?,
-            lexicon: self.extents.lexicons.len() as u32,
-            lexicon_granule: run.lexicon_granule,
-        });
-        if self.lexicon.as_ref().is_some_and(LexiconBuilder::is_full) { self.close_lexicon(file) } else { Ok(()) }
+    /// A NULL mask, and a plain list of each combination's word or of its value's id.
+    fn encode_combinations(&mut self, values: &RunValues, samples: &[u32], extents: &mut RunExtents) -> Vec<u8> {
+        let mut word_of = |value| match value {
+            Scalar::Word(word) => word,
+            Scalar::Bytes(bytes) => {
+                let (number, interner) = self
+                    .grouped_values
+                    .get_or_insert_with(|| (reserve_lexicon(&mut self.directory), Interner::default()));
+                extents.lexicon = Some(*number);
+                interner.intern(bytes).into()
+            }
+        };
+        let found: Vec<_> = samples.iter().map(|&row| values.get(row as usize).map(&mut word_of)).collect();
+        let (filler, mut out) = (found.iter().flatten().next().copied().unwrap_or_default(), Vec::new());
+        codec::encode_nulls(found.iter().map(Option::is_none), &mut out);
+        words::encode_quickly(&found.iter().map(|word| word.unwrap_or(filler)).collect::<Vec<_>>(), &mut out);
+        out
     }
 
-    fn close_lexicon(&mut self, file: &mut FileWriter) -> io::Result<()> {
-        if let Some(lexicon) = self.lexicon.take() {
-            let (templates, terms) = lexicon.finish()?;
-            let (templates, terms) = (file.write(&templates)?, terms.map(|terms| file.write(&terms)).transpose()?);
-            self.extents.lexicons.push(LexiconExtents { templates, terms });
+    /// Writes the run's pages. Returns the size of what it holds back.
+    pub(super) fn write(
+        &mut self,
+        EncodedRun { pages, held_back, .. }: EncodedRun,
+        file: &mut FileWriter,
+    ) -> io::Result<usize> {
+        let written = file.write(&pages)?;
+        self.directory.runs[held_back.run].iter_mut().for_each(|run| run.pages = written);
+        let bytes = held_back.summaries.len() + held_back.indexes.iter().map(|(_, index)| index.len()).sum::<usize>();
+        self.held_back.push(held_back);
+        let lexicon = self.lexicon.take_if(|(_, lexicon)| lexicon.is_full());
+        let values = self.grouped_values.take_if(|(_, values)| values.strings().data.len() >= MAX_GROUPED_VALUE_BYTES);
+        self.write_lexicons(lexicon, values, file).map(|()| bytes)
+    }
+
+    /// All summaries, and then each kind of index.
+    pub(super) fn write_held_back(&mut self, file: &mut FileWriter) -> io::Result<()> {
+        let held_back = std::mem::take(&mut self.held_back);
+        for kind in [None, Some(RunIndex::Set), Some(RunIndex::Bloom), Some(RunIndex::Variables)] {
+            for HeldBack { run, summaries, indexes } in &held_back {
+                let Some(extents) = &mut self.directory.runs[*run] else { continue };
+                match indexes.iter().find(|(own, _)| Some(*own) == kind) {
+                    Some((kind, index)) => extents.indexes.push((*kind as u8, file.write(index)?)),
+                    None if kind.is_none() => extents.summaries = file.write(summaries)?,
+                    None => {}
+                }
+            }
         }
         Ok(())
     }
 
-    pub(super) fn finish(mut self, runs: &[Run], file: &mut FileWriter) -> io::Result<ColumnExtents> {
-        self.close_lexicon(file)?;
-        let so_far = self.run_summaries.finish();
-        let whole = SummaryTable::open(&so_far).and_then(|table| {
-            let mut runs = runs.iter().enumerate();
-            runs.try_fold(Summary::default(), |whole, (number, run)| Ok(whole.merge(table.get(number, run.rows())?)))
+    pub(super) fn close_lexicons(&mut self, file: &mut FileWriter) -> io::Result<()> {
+        let (lexicon, values) = (self.lexicon.take(), self.grouped_values.take());
+        self.write_lexicons(lexicon, values, file)
+    }
+
+    fn write_lexicons(
+        &mut self,
+        lexicon: Option<(u32, LexiconBuilder)>,
+        values: Option<(u32, Interner)>,
+        file: &mut FileWriter,
+    ) -> io::Result<()> {
+        let lexicon = lexicon.map(|(number, lexicon)| (number, lexicon.finish()));
+        let values =
+            values.map(|(number, values)| (number, Templates::encode(values.strings()).map(|all| (all, None))));
+        for (number, encoded) in lexicon.into_iter().chain(values) {
+            let (templates, terms) = encoded?;
+            let (templates, terms) = (file.write(&templates)?, terms.map(|terms| file.write(&terms)).transpose()?);
+            self.directory.lexicons[number as usize] = LexiconExtents { templates, terms };
+        }
+        Ok(())
+    }
+
+    /// For when the lexicons and all that was held back have been written.
+    pub(super) fn finish(mut self, runs: &[RunEntry], file: &mut FileWriter) -> io::Result<ColumnEntry> {
+        self.skip_runs_before(runs.len());
+        let (so_far, domain) = (self.run_summaries.finish(), ColumnLayout::of(&self.ty).domain);
+        let whole = SummaryTable::open(&so_far, domain, domain).and_then(|table| {
+            runs.iter().enumerate().try_fold(Summary::default(), |whole, (number, run)| {
+                let rows = run.granule_rows.iter().sum();
+                let summary = table.get(number, rows)?;
+                Ok(whole.merge(Summary { nulls: summary.nulls.min(rows), ..summary }))
+            })
         });
         self.run_summaries.push(&whole.map_err(|damage| io::Error::other(damage.0))?);
-        self.extents.summaries = file.write(&self.run_summaries.finish())?;
-        self.extents.statistics.push((SKETCH, file.write(self.sketch.bytes())?));
-        Ok(self.extents)
+        self.directory.summaries = file.write(&self.run_summaries.finish())?;
+        self.directory.statistics.push((SKETCH, file.write(self.sketch.bytes())?));
+        let directory = file.write(&stored::serialize(&self.directory)?)?;
+        Ok(ColumnEntry { id: self.id.0, domain: codec::encode_domain(domain), is_split: self.is_split, directory })
     }
+}
+
+/// The number of a new lexicon, whose place in the file is filled in when it is closed.
+fn reserve_lexicon(directory: &mut Directory) -> u32 {
+    directory.lexicons.push(LexiconExtents::default());
+    directory.lexicons.len() as u32 - 1
 }

@@ -17,10 +17,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use grainlog_index::{ByteReader, Damage, Storage};
 
 use super::footer::{Extent, Footer};
-use crate::{AppendFile, Error, Mapping, Platform, Result, stored};
+use crate::{AppendFile, Error, Mapping, Result, stored};
 
 /// A page of memory, so that verifying a read touches nothing that the read itself would not.
 const BLOCK_BYTES: usize = 4096;
+/// A first read of this many blocks asks the disk for all of them at once.
+const READ_AHEAD_BLOCKS: usize = 3;
 const WRITE_BYTES: usize = 1 << 20;
 /// How much of a part is in memory at once while all of it is verified or copied.
 const VERIFY_BYTES: usize = 32 << 20;
@@ -63,9 +65,15 @@ impl FileWriter {
 
     pub(super) fn finish(mut self, footer: &Footer) -> io::Result<()> {
         self.write_out(self.buffer.len())?;
-        self.file.append(&[self.checksums, stored::encode(footer)?].concat())?;
+        self.file
+            .append(&[self.checksums, stored::seal(stored::serialize(footer)?, stored::FORMAT_VERSION)].concat())?;
         self.file.sync()
     }
+}
+
+/// For a part's first damage: the query gets the error, but it is the operator who must act.
+pub(super) fn log_damage(error: &Error) {
+    tracing::error!("{error}. Run `grainlog check`");
 }
 
 pub(super) struct PartFile {
@@ -79,16 +87,15 @@ pub(super) struct PartFile {
 }
 
 impl PartFile {
-    pub(super) fn open(platform: &Platform, path: &Path) -> Result<(Self, Footer)> {
-        let mapping = platform.files.map(path).map_err(Error::io("open", path))?;
-        let (before, footer) = stored::decode::<Footer>(mapping.bytes(), path)?;
-        let data_len = footer.data_len as usize;
+    /// `before_footer` is the length of the data and its checksums together.
+    pub(super) fn new(path: &Path, mapping: Box<dyn Mapping>, data_len: u64, before_footer: usize) -> Result<Self> {
+        let data_len = data_len as usize;
         let blocks = data_len.div_ceil(BLOCK_BYTES);
-        if before.len().checked_sub(data_len) != Some(blocks * size_of::<u32>()) {
+        if before_footer.checked_sub(data_len) != Some(blocks * size_of::<u32>()) {
             return Err(Error::damaged(path)(Damage("it is not as long as its footer says")));
         }
         let verified = (0..blocks.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
-        Ok((Self { path: path.to_owned(), mapping, data_len, verified, is_damaged: AtomicBool::new(false) }, footer))
+        Ok(Self { path: path.to_owned(), mapping, data_len, verified, is_damaged: AtomicBool::new(false) })
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -102,6 +109,11 @@ impl PartFile {
     /// Verifies nothing, and so waits for nothing.
     pub(super) fn prefetch(&self, offset: usize) {
         self.mapping.bytes().get(offset..=offset).into_iter().for_each(crate::vector::prefetch);
+    }
+
+    /// Asks for bytes that will soon be read in order. The system reads nothing ahead by itself.
+    pub(super) fn read_ahead(&self, Extent { start, len }: Extent) {
+        self.mapping.read_ahead(start as usize..start.saturating_add(len) as usize);
     }
 
     pub(super) fn release_memory(&self) {
@@ -129,25 +141,26 @@ impl PartFile {
         self.is_damaged.load(Relaxed)
     }
 
-    /// Logs a part's first damage: the query gets the error, but it is the operator who must act.
     #[cold]
     fn report(&self, damage: Damage) -> Damage {
         if !self.is_damaged.swap(true, Relaxed) {
-            tracing::error!("{}. Run `grainlog check`", Error::damaged(&self.path)(damage));
+            log_damage(&Error::damaged(&self.path)(damage));
         }
         damage
     }
 
     /// A hash of the checksums and the footer, which between them depend on every byte.
     pub(super) fn fingerprint(&self) -> u128 {
+        self.mapping.read_ahead(self.data_len..self.mapping.bytes().len());
         xxhash_rust::xxh3::xxh3_128(&self.mapping.bytes()[self.data_len..])
     }
 
     pub(super) fn copy(&self, mut write: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        self.mapping
-            .bytes()
-            .chunks(VERIFY_BYTES)
-            .try_for_each(|piece| write(piece).inspect(|()| self.release_memory()))?;
+        for (piece, start) in self.mapping.bytes().chunks(VERIFY_BYTES).zip((0..).step_by(VERIFY_BYTES)) {
+            self.mapping.read_ahead(start..start + piece.len());
+            write(piece)?;
+            self.release_memory();
+        }
         self.check_intact().map_err(Error::damaged(&self.path))
     }
 
@@ -156,7 +169,7 @@ impl PartFile {
         let (mut block, end) = (range.start / BLOCK_BYTES, range.end.div_ceil(BLOCK_BYTES));
         while block < end {
             match (self.verified[block / 64].load(Relaxed) >> (block % 64)).trailing_ones() {
-                0 => self.verify(block)?,
+                0 => return self.verify_blocks(block..end),
                 verified => block += verified as usize,
             }
         }
@@ -164,6 +177,14 @@ impl PartFile {
     }
 
     #[cold]
+    fn verify_blocks(&self, blocks: Range<usize>) -> Result<(), Damage> {
+        if blocks.len() >= READ_AHEAD_BLOCKS {
+            self.mapping.read_ahead(blocks.start * BLOCK_BYTES..blocks.end * BLOCK_BYTES);
+        }
+        let is_verified = |block: &usize| self.verified[block / 64].load(Relaxed) >> (block % 64) & 1 == 1;
+        blocks.filter(|block| !is_verified(block)).try_for_each(|block| self.verify(block))
+    }
+
     fn verify(&self, block: usize) -> Result<(), Damage> {
         let (data, checksums) = self.mapping.bytes().split_at(self.data_len);
         let expected = ByteReader::new(&checksums[block * size_of::<u32>()..]).u32()?;

@@ -8,10 +8,11 @@ use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use memmap2::Mmap;
+use memmap2::{Advice, Mmap};
 
 use super::Mapping;
 
@@ -35,6 +36,8 @@ impl MappedFile {
         // writes to one again, and the folder's lock keeps other engines out. If the disk or another program breaks
         // that, the bytes stay readable, decoders take any bytes, and the result is thrown away.
         let mapping = unsafe { Mmap::map(file) }?;
+        // By default a fault reads megabytes around itself, where a lookup wants a few pages. Advice may fail harmlessly.
+        _ = mapping.advise(Advice::Random);
         mapped().insert(mapping.as_ptr().addr(), mapping.len());
         Ok(Self(mapping))
     }
@@ -43,6 +46,15 @@ impl MappedFile {
 impl Mapping for MappedFile {
     fn bytes(&self) -> &[u8] {
         &self.0
+    }
+
+    fn read_ahead(&self, range: Range<usize>) {
+        // Linux reads no more for one call than the device's read-ahead, which is at least this by default.
+        const STEP: usize = 128 << 10;
+        let end = range.end.min(self.0.len());
+        for start in (range.start..end).step_by(STEP) {
+            _ = self.0.advise_range(Advice::WillNeed, start, STEP.min(end - start));
+        }
     }
 
     fn release(&self) {

@@ -5,6 +5,7 @@ mod os;
 
 use std::any::Any;
 use std::io;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -85,6 +86,9 @@ pub trait AppendFile: Send + Sync {
 pub trait Mapping: Send + Sync {
     /// If the file is cut short or cannot be read, they turn to zeros, at least from there to the end.
     fn bytes(&self) -> &[u8];
+
+    /// Says that these bytes will be read soon. Of any others, only the pages that are touched come from the disk.
+    fn read_ahead(&self, _range: Range<usize>) {}
 
     /// Says that the bytes read so far need not stay in this process's memory. They can still be read.
     fn release(&self) {}

@@ -1,10 +1,14 @@
 //! Sizes for a planner: how many rows match, and how many distinct values a column has.
 
+use std::sync::Arc;
+
 use grainlog_index::{ColumnId, DistinctSketch, Scalar};
+use grainlog_types::ColumnType;
 
 use super::filter::Granule;
 use super::plan::Plan;
-use crate::segment::{GranuleId, Segment};
+use crate::column::ColumnLayout;
+use crate::segment::{GranuleId, ListedSegment};
 use crate::{Error, Result};
 
 /// An estimate costs at most this many classifications and filters, however large the table.
@@ -21,8 +25,11 @@ fn sample<T>(items: &[T], count: usize) -> impl Iterator<Item = &T> {
 pub(super) fn matching_rows(plan: &Plan) -> Result<u64> {
     let (mut runs, mut total_rows) = (Vec::new(), 0.0);
     for source in &plan.sources {
-        for (run, number) in source.segment.runs().iter().zip(0..) {
-            let bounds = plan.condition.bound_span(run.rows(), &|column| source.summary(column, Some(number)));
+        if plan.rules_out(source)? {
+            continue;
+        }
+        for (run, number) in source.runs()?.iter().zip(0..) {
+            let bounds = plan.condition.bound_span(run.rows(), &|column| source.stored_summary(column, Some(number)));
             if bounds.map_err(source.damaged())?.at_most > 0 {
                 runs.push((source, number));
                 total_rows += f64::from(run.rows());
@@ -60,18 +67,20 @@ pub(super) fn matching_rows(plan: &Plan) -> Result<u64> {
 }
 
 /// From the segments' sketches. Where one has none, an integer column's range bounds its values, or else its rows do.
-pub(super) fn distinct_values(segments: &[&dyn Segment], column: ColumnId, is_integer: bool) -> Result<u64> {
+pub(super) fn distinct_values(segments: &[Arc<dyn ListedSegment>], column: ColumnId, ty: &ColumnType) -> Result<u64> {
     let (mut sketch, mut rows, mut unsketched) = (DistinctSketch::default(), 0, 0u64);
-    for segment in segments {
-        rows += u64::from(segment.rows());
+    for listed in segments {
+        let segment = listed.segment()?;
+        rows += u64::from(listed.rows());
         let damaged = || |damage| segment.damaged(damage);
         if let Some(own) = segment.sketch(column).map_err(damaged())? {
             sketch.merge(&own);
-        } else if let Some(summaries) = segment.run_summaries(column).map_err(damaged())? {
-            let summary = summaries.get(segment.runs().len(), segment.rows()).map_err(damaged())?;
+        } else {
+            let summary = segment.summary(column, ColumnLayout::of(ty), None).map_err(damaged())?;
             unsketched += match summary.range {
-                Some((Scalar::Word(min), Scalar::Word(max))) if is_integer => {
-                    (max - min).saturating_add(1).min(summary.rows.into())
+                Some((min, max)) if min == max => 1,
+                Some((Scalar::Word(min), Scalar::Word(max))) if ty.is_integer() => {
+                    max.saturating_sub(min).saturating_add(1).min(summary.rows.into())
                 }
                 _ => summary.rows_in_range().into(),
             };

@@ -1,20 +1,23 @@
 //! What the indexes would do for a request, with no column data read.
 
-use grainlog_index::{ColumnId, Damage, Leaf, Node, RunIndexes, RunTerms, Section, Summary, SummaryTable, Verdict};
+use grainlog_index::{
+    ColumnId, Damage, Leaf, Node, RowBounds, RunIndexes, RunTerms, Section, Summary, SummaryTable, Verdict,
+};
 use grainlog_types::Block;
 
 use super::plan::Plan;
-use super::source::RunSource;
+use super::run_indexes::RunSource;
+use super::source::Source;
 use super::top_k;
 use crate::Result;
-use crate::segment::RunIndex;
+use crate::segment::{Lexicon, RunIndex};
 
 /// A kind of index, the cheapest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum IndexUsed {
     /// Each granule's least and greatest value.
     MinMax,
-    /// Each granule's distinct values.
+    /// Each granule's distinct values, or all values of a rare key.
     Set,
     /// A Bloom filter of each granule's values.
     Bloom,
@@ -50,23 +53,21 @@ pub struct Explanation {
 }
 
 pub(super) fn explain(plan: Plan) -> Result<Explanation> {
-    let runs =
-        || plan.sources.iter().flat_map(|source| (0..source.segment.runs().len() as u32).map(move |run| (source, run)));
     let mut explanation =
         Explanation { granules_total: plan.progress.counts().granules_total, ..Explanation::default() };
-    let mut allowed = Vec::new();
-    for (column, index) in indexes_of(&plan) {
+    let (runs, mut allowed) = (runs(&plan)?, Vec::new());
+    for (column, index) in indexes_of(&plan, &runs) {
         allowed.push((column, index));
         let mut granules_left = explanation.granules_total;
-        for (source, run) in runs() {
+        for &(source, run) in &runs {
             plan.progress.check_cancelled()?;
-            let limited = Limited { run: plan.indexes(source, run), allowed: &allowed };
+            let limited = Limited { run: RunSource { source, run }, allowed: &allowed };
             let classification = plan.condition.classify(&limited).map_err(source.damaged())?;
             granules_left -= u64::from(classification.count(plan.condition.root(), Verdict::Disqualified));
         }
         explanation.steps.push(IndexStep { column, index, granules_left });
     }
-    runs().try_for_each(|(source, run)| plan.classify(source, run).map(drop))?;
+    runs.into_iter().try_for_each(|(source, run)| plan.classify(source, run).map(drop))?;
     let counts = plan.progress.counts();
     (explanation.granules_qualified, explanation.granules_ambivalent) =
         (counts.granules_qualified, counts.granules_ambivalent);
@@ -76,18 +77,25 @@ pub(super) fn explain(plan: Plan) -> Result<Explanation> {
     Ok(explanation)
 }
 
+fn runs(plan: &Plan) -> Result<Vec<(&Source, u32)>> {
+    let mut runs = Vec::new();
+    for source in &plan.sources {
+        runs.extend((0..source.runs()?.len() as u32).map(|run| (source, run)));
+    }
+    Ok(runs)
+}
+
 /// The indexes that the table has and the condition can use, cheapest first.
-fn indexes_of(plan: &Plan) -> Vec<(ColumnId, IndexUsed)> {
+fn indexes_of(plan: &Plan, runs: &[(&Source, u32)]) -> Vec<(ColumnId, IndexUsed)> {
     let leaves =
         || plan.condition.nodes().iter().filter_map(|node| if let Node::Leaf(leaf) = node { Some(leaf) } else { None });
+    // Damage is left for the classification to report.
     let exists = |column, kind| {
-        let segments = plan.sources.iter().map(|source| &source.segment);
-        segments.flat_map(|segment| (0..segment.runs().len() as u32).map(move |run| (segment, run))).any(
-            |(segment, run)| match kind {
-                Some(kind) => segment.index(column, run, kind).is_some(),
-                None => segment.lexicon(column, run).is_some_and(|lexicon| lexicon.terms.is_some()),
-            },
-        )
+        runs.iter().any(|&(source, run)| match kind {
+            Some(RunIndex::Set) if matches!(source.value_list(column, run), Ok(Some(_))) => true,
+            Some(kind) => matches!(source.index(column, run, kind), Ok(Some(_))),
+            None => matches!(source.lexicon(column, run), Ok(Some(Lexicon { terms: Some(_), .. }))),
+        })
     };
     let mut indexes = Vec::new();
     for index in [IndexUsed::MinMax, IndexUsed::Set, IndexUsed::Bloom, IndexUsed::Token] {
@@ -123,28 +131,28 @@ impl RunIndexes for Limited<'_> {
         self.run.granule_rows()
     }
 
-    fn has_summaries(&self, column: ColumnId) -> bool {
-        self.allows(column, IndexUsed::MinMax)
-    }
-
-    fn run_summary(&self, column: ColumnId) -> Result<Summary<'_>, Damage> {
-        self.run.run_summary(column)
+    fn run_summary(&self, column: ColumnId) -> Result<Option<Summary<'_>>, Damage> {
+        Ok(self.run.run_summary(column)?.filter(|_| self.allows(column, IndexUsed::MinMax)))
     }
 
     fn granule_summaries(&self, column: ColumnId) -> Result<SummaryTable<'_>, Damage> {
         self.run.granule_summaries(column)
     }
 
-    fn set(&self, column: ColumnId) -> Option<Section<'_>> {
-        self.run.set(column).filter(|_| self.allows(column, IndexUsed::Set))
+    fn by_listed_values(&self, node: usize, leaf: &Leaf) -> Result<Option<Vec<RowBounds>>, Damage> {
+        if self.allows(leaf.column, IndexUsed::Set) { self.run.by_listed_values(node, leaf) } else { Ok(None) }
     }
 
-    fn bloom(&self, column: ColumnId) -> Option<Section<'_>> {
-        self.run.bloom(column).filter(|_| self.allows(column, IndexUsed::Bloom))
+    fn set(&self, column: ColumnId) -> Result<Option<Section<'_>>, Damage> {
+        Ok(self.run.set(column)?.filter(|_| self.allows(column, IndexUsed::Set)))
     }
 
-    fn variables(&self, column: ColumnId) -> Option<Section<'_>> {
-        self.run.variables(column).filter(|_| self.allows(column, IndexUsed::Token))
+    fn bloom(&self, column: ColumnId) -> Result<Option<Section<'_>>, Damage> {
+        Ok(self.run.bloom(column)?.filter(|_| self.allows(column, IndexUsed::Bloom)))
+    }
+
+    fn variables(&self, column: ColumnId) -> Result<Option<Section<'_>>, Damage> {
+        Ok(self.run.variables(column)?.filter(|_| self.allows(column, IndexUsed::Token)))
     }
 
     fn terms(&self, node: usize, leaf: &Leaf) -> Result<Option<RunTerms<'_>>, Damage> {

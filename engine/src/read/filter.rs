@@ -6,18 +6,17 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use grainlog_index::{Classification, ColumnId, Damage, Leaf, Node, Verdict};
+use grainlog_index::{Classification, ColumnId, Damage, Node, Verdict};
 
 use super::driver::Turn;
 use super::fates::Fate;
+use super::leaf_filter::LeafFilter;
 use super::plan::{Plan, empty_columns};
 use super::source::Source;
 use crate::Result;
-use crate::codec::NullMask;
-use crate::codec::text::TextPage;
-use crate::codec::words::Words;
-use crate::column::{Column, ColumnLayout};
-use crate::segment::{GranuleId, Page, PageValues};
+use crate::column::{Column, ColumnLayout, Sparse};
+use crate::page::PageValues;
+use crate::segment::{GranuleId, LayoutOf};
 use crate::vector::{self, retain_flagged};
 
 pub(super) struct Granule<'a> {
@@ -62,19 +61,15 @@ impl<'a> Granule<'a> {
         self.plan.progress.read_bytes.fetch_add(self.read_bytes.unwrap_or(0), Relaxed);
     }
 
-    fn page(&mut self, column: ColumnId, layout: ColumnLayout) -> Result<Page<'a>, Damage> {
-        let page = self.source.segment.page(column, layout, self.at)?;
-        *self.read_bytes.get_or_insert(0) += page.stored_bytes as u64;
-        Ok(page)
-    }
-
     pub(super) fn with_page<T>(
         &mut self,
         id: ColumnId,
         layout: ColumnLayout,
-        read: impl FnOnce(&Page<'_>) -> Result<T, Damage>,
+        read: impl FnOnce(&PageValues<'_>) -> Result<T, Damage>,
     ) -> Result<T> {
-        self.page(id, layout).and_then(|page| read(&page)).map_err(self.source.damaged())
+        let page = self.source.page(id, layout, self.at).map_err(self.source.damaged())?;
+        *self.read_bytes.get_or_insert(0) += page.stored_bytes as u64;
+        read(&page.values).map_err(self.source.damaged())
     }
 
     /// Appends the values of `rows` to the columns.
@@ -88,6 +83,13 @@ impl<'a> Granule<'a> {
             self.with_page(id, layout, |page| page.read(rows, out))?;
         }
         Ok(())
+    }
+
+    /// The wanted columns that `rows` have, with their values by position among those rows.
+    pub(super) fn read_whole_rows(&mut self, rows: &[u32], wanted: &LayoutOf<'_>) -> Result<Vec<(ColumnId, Sparse)>> {
+        let (columns, stored_bytes) = self.source.whole_rows(self.at, rows, wanted).map_err(self.source.damaged())?;
+        *self.read_bytes.get_or_insert(0) += stored_bytes as u64;
+        Ok(columns)
     }
 
     /// Keeps the rows that match the read's condition.
@@ -128,7 +130,8 @@ impl<'a> Granule<'a> {
             }
             Node::Leaf(leaf) => {
                 let layout = self.plan.schema.layout(leaf.column)?;
-                self.retain_by_leaf(node, leaf, layout, rows).map_err(self.source.damaged())
+                let filter = LeafFilter { source: self.source, run: self.at.run, node, leaf, layout };
+                self.with_page(leaf.column, layout, |page| filter.retain(page, rows))
             }
             &Node::Opaque { position, negated } => self.retain_by_opaque(position, negated, rows),
         }
@@ -172,56 +175,6 @@ impl<'a> Granule<'a> {
         retain_flagged(rows, &truth.iter().map(|truth| u8::from(truth == Some(!negated))).collect::<Vec<_>>());
         Ok(())
     }
-
-    fn retain_by_leaf(
-        &mut self,
-        node: usize,
-        leaf: &Leaf,
-        layout: ColumnLayout,
-        rows: &mut Vec<u32>,
-    ) -> Result<(), Damage> {
-        match self.page(leaf.column, layout)?.values {
-            PageValues::Constant(value) => rows.truncate(if leaf.passes(value) { rows.len() } else { 0 }),
-            PageValues::Memory { column, first_row } => {
-                rows.retain(|&row| leaf.passes(column.get(first_row + row as usize)))
-            }
-            PageValues::Words(nulls, words) => {
-                if retain_by_nulls(leaf, nulls, rows) {
-                    retain_words(leaf, &words, rows);
-                }
-            }
-            PageValues::Text(nulls, page) => {
-                if retain_by_nulls(leaf, nulls, rows) {
-                    self.retain_text(node, leaf, &page, rows)?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn retain_text(&self, node: usize, leaf: &Leaf, page: &TextPage<'_>, rows: &mut Vec<u32>) -> Result<(), Damage> {
-        let (lexicon, nodes) =
-            (self.source.segment.lexicon(leaf.column, self.at.run), self.plan.condition.nodes().len());
-        page.retain(leaf, lexicon.map(|lexicon| &self.source.findings(node, nodes, &lexicon).templates), rows)
-    }
-}
-
-fn retain_words(leaf: &Leaf, words: &Words<'_>, rows: &mut Vec<u32>) {
-    match leaf.word_range() {
-        Some((range, negated)) => words.retain_range(range, negated, rows),
-        None if leaf.tests_dictionaries() => words.retain(rows, |words, rows| leaf.retain_words(words, rows)),
-        None => leaf.retain_words(&words.to_vec(rows), rows),
-    }
-}
-
-/// Settles the rows that the NULL mask can. Returns whether the values of the rest must still be tested.
-fn retain_by_nulls(leaf: &Leaf, nulls: NullMask<'_>, rows: &mut Vec<u32>) -> bool {
-    let on_any_value = leaf.on_any_value();
-    if !nulls.is_empty() || on_any_value == Some(false) {
-        let (null_passes, value_may_pass) = (leaf.passes(None), on_any_value != Some(false));
-        rows.retain(|&row| if nulls.is_null(row) { null_passes } else { value_may_pass });
-    }
-    on_any_value.is_none() && !rows.is_empty()
 }
 
 /// Both lists rise, and `unwanted` is a subset of `rows`.

@@ -8,7 +8,8 @@ use grainlog_types::Block;
 
 use super::driver::Record;
 use super::fates::{Fate, Fates};
-use super::source::{RunSource, Source};
+use super::run_indexes::RunSource;
+use super::source::{ReadContext, Source};
 use super::{OpaqueCondition, ReadProgress, ReadRequest};
 use crate::column::{Column, ColumnLayout};
 use crate::{Error, Result, Snapshot, TableSchema, parallel};
@@ -58,15 +59,23 @@ impl Plan {
             });
         }
         let drivers = (0..is_movable.len()).map(|node| Record::new(condition.cost(node))).collect();
-        let mut sources: Vec<_> = snapshot.segments().map(|segment| Source::new(segment, schema.clone())).collect();
+        for entry in &request.entries {
+            let ty = schema.column_type(entry.map)?;
+            if !ty.is_map_of_strings() || entry.map.is_computed() {
+                return Err(Error::Invalid(format!("A column of type {ty} has no entries to read by themselves")));
+            }
+        }
+        let (entries, nodes) = (request.entries.clone(), is_movable.len());
+        let context = Arc::new(ReadContext { schema: schema.clone(), entries, nodes });
+        let mut sources: Vec<_> = snapshot.segments().map(|segment| Source::new(segment, context.clone())).collect();
         let untouched = if request.order.is_empty() { Fate::Ambivalent } else { Fate::PrunedByThreshold };
         for source in &mut sources {
             if let Some(recorded) = &progress.fates {
-                let granules = source.segment.runs().iter().map(|run| run.granule_rows.len());
+                let granules = source.runs()?.iter().map(|run| run.granule_rows.len());
                 recorded.lock().push(source.fates.insert(Arc::new(Fates::new(granules, untouched))).clone());
             }
-            progress.total_rows.fetch_add(source.segment.rows().into(), Relaxed);
-            progress.granules_total.fetch_add(source.segment.granules(), Relaxed);
+            progress.total_rows.fetch_add(source.rows().into(), Relaxed);
+            progress.granules_total.fetch_add(source.granules(), Relaxed);
         }
         let (output, threads) = (schema.layouts(&request.columns)?, parallel::threads(request.options.max_threads));
         let (snapshot, block_bytes) = (snapshot.clone(), progress.reservation().block_bytes());
@@ -101,17 +110,15 @@ impl Plan {
         if !self.request.options.use_skip_indexes {
             return Ok(false);
         }
-        let bounds = self.condition.bound_span(source.segment.rows(), &|column| source.summary(column, None));
-        let is_out = bounds.map_err(source.damaged())?.at_most == 0;
+        // What the manifest lists may spare opening the part.
+        let listed = self.condition.bound_span(source.rows(), &|column| Ok(source.listed_summary(column)));
+        let stored = || self.condition.bound_span(source.rows(), &|column| source.stored_summary(column, None));
+        let is_out = listed.map_err(source.damaged())?.at_most == 0 || stored().map_err(source.damaged())?.at_most == 0;
         if is_out {
             source.fates.iter().for_each(|fates| fates.disqualify_all());
-            self.progress.granules_disqualified.fetch_add(source.segment.granules(), Relaxed);
+            self.progress.granules_disqualified.fetch_add(source.granules(), Relaxed);
         }
         Ok(is_out)
-    }
-
-    pub(super) fn indexes<'a>(&self, source: &'a Source, run: u32) -> RunSource<'a> {
-        RunSource { source, run, nodes: self.condition.nodes().len() }
     }
 
     /// Classifies a run's granules, and counts them.
@@ -119,7 +126,7 @@ impl Plan {
         self.progress.check_cancelled()?;
         let granule_rows = source.granule_rows(run);
         let classification = match self.request.options.use_skip_indexes {
-            true => self.condition.classify(&self.indexes(source, run)),
+            true => self.condition.classify(&RunSource { source, run }),
             false => self.condition.classify_blind(granule_rows),
         };
         let classification = classification.map_err(source.damaged())?;

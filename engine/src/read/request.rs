@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 pub struct ReadRequest {
     /// What each block holds. With none, blocks only count rows.
     pub columns: Vec<ColumnId>,
+    /// The keys of Maps that the request names as columns: [`ColumnId::of_entry`] of a position here.
+    pub entries: Vec<MapEntry>,
     /// The rows to give.
     pub predicate: Predicate,
     /// No key may be an Array, a Map or a Tuple. Ties follow the table's key and then `_seq`, both reversed if the
@@ -21,6 +23,23 @@ pub struct ReadRequest {
     pub limit: Option<u64>,
     /// Which shortcuts to take.
     pub options: ReadOptions,
+}
+
+impl ReadRequest {
+    /// For all rows that match, in storage order.
+    pub fn new(columns: Vec<ColumnId>, predicate: Predicate) -> Self {
+        let (entries, order, offset, limit, options) = Default::default();
+        Self { columns, entries, predicate, order, offset, limit, options }
+    }
+}
+
+/// The value of a Map's first entry with some key, or else the empty string. Reading it reads no other key.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MapEntry {
+    /// A Map from String to String.
+    pub map: ColumnId,
+    /// Any bytes.
+    pub key: Vec<u8>,
 }
 
 /// NaN sits between the numbers and NULL, in either direction.

@@ -43,7 +43,7 @@ impl Scan {
         let mut runs = Vec::new();
         for (source, number) in plan.sources.iter().zip(0..) {
             if !plan.rules_out(source)? {
-                runs.extend((0..source.segment.runs().len() as u32).map(|run| (number, run)));
+                runs.extend((0..source.runs()?.len() as u32).map(|run| (number, run)));
             }
         }
         Ok(Self { plan, runs, next: AtomicUsize::new(0) })
@@ -119,11 +119,11 @@ impl Scan {
     /// About the most that `wanted` rows of the next run can take.
     fn bytes_of_next_run(&self, wanted: u64) -> usize {
         let Some((source, run)) = self.run_at(self.next.load(Relaxed)) else { return 0 };
-        let (run, output) = (&source.segment.runs()[run as usize], &self.plan.output);
-        let rows = u64::from(run.rows());
+        let (run, output) = (source.run(run), &self.plan.output);
+        let (rows, words) = (u64::from(run.rows()), (output.len() * size_of::<u64>()) as u64);
         let row_bytes = match output.iter().any(|(_, layout)| layout.domain == Domain::Bytes) {
-            true => run.granule_bytes.iter().sum::<u64>() / rows.max(1),
-            false => (output.len() * size_of::<u64>()) as u64,
+            true => (run.granule_bytes.iter().sum::<u64>() / rows.max(1)).max(words),
+            false => words,
         };
         (row_bytes * wanted.min(rows)) as usize
     }

@@ -47,7 +47,7 @@ impl Snapshot {
     /// About how many distinct values, other than NULL, the column has.
     pub fn estimate_distinct(&self, column: ColumnId) -> Result<u64> {
         let segments: Vec<_> = self.segments().collect();
-        let is_integer = self.schema().column_type(column)?.is_integer();
-        estimate::distinct_values(&segments.iter().map(|segment| &**segment).collect::<Vec<_>>(), column, is_integer)
+        let ty = self.schema().column_type(column)?;
+        estimate::distinct_values(&segments, column, ty)
     }
 }

@@ -1,55 +1,144 @@
-//! A segment as one read sees it: with defaults for the columns that it lacks, and with what the read has learnt of
-//! its lexicons. None of that outlives the read.
+//! A segment as one read sees it: with the columns that are worked out from others, and with what the read has learnt
+//! of its lexicons and summaries. None of that outlives the read.
 
 use std::sync::{Arc, OnceLock};
 
-use grainlog_index::{
-    ColumnId, Damage, Leaf, RunIndexes, RunTerms, Section, Summary, SummaryTable, TermIndex, TermMatches,
-};
+use grainlog_index::{ColumnId, Damage, Section, Summary, SummaryTable, SummaryTableBuilder, TermMatches, map_entries};
 
 use super::fates::Fates;
+use super::request::MapEntry;
+use super::whole_rows;
 use crate::codec::TemplateFindings;
-use crate::segment::{GranuleId, Lexicon, RunIndex, Segment};
+use crate::column::{Coded, Column, ColumnLayout, Sparse};
+use crate::page::{Page, PageValues};
+use crate::segment::{GranuleId, LayoutOf, Lexicon, ListedSegment, Run, RunIndex, Segment, StoredEntry, ValueList};
 use crate::{Error, TableSchema};
 
+/// What all sources of one read know of it.
+pub(super) struct ReadContext {
+    pub(super) schema: Arc<TableSchema>,
+    pub(super) entries: Vec<MapEntry>,
+    /// How many nodes the condition has.
+    pub(super) nodes: usize,
+}
+
 pub(super) struct Source {
-    pub(super) segment: Arc<dyn Segment>,
-    schema: Arc<TableSchema>,
+    segment: Arc<dyn ListedSegment>,
+    context: Arc<ReadContext>,
     /// For each node of the condition, and then for each lexicon of its column.
     findings: OnceLock<Vec<OnceLock<Vec<Findings>>>>,
+    /// For each of the read's entries.
+    stored_entries: OnceLock<Result<Vec<StoredEntry>, Damage>>,
+    measured: OnceLock<Box<MeasuredColumn>>,
     pub(super) fates: Option<Arc<Fates>>,
 }
 
 /// What one lexicon says of one leaf.
 #[derive(Default)]
 pub(super) struct Findings {
-    terms: OnceLock<Result<Option<TermMatches>, Damage>>,
+    pub(super) terms: OnceLock<Result<Option<TermMatches>, Damage>>,
     pub(super) templates: TemplateFindings,
 }
 
+/// Summaries that are not stored, and have been made from the values. A read needs them only for the few columns that
+/// it sorts or groups by, so these are a list, which threads can extend without a lock.
+struct MeasuredColumn {
+    id: ColumnId,
+    /// For each run, a table of its granules and then of itself.
+    runs: Vec<OnceLock<Result<Vec<u8>, Damage>>>,
+    next: OnceLock<Box<MeasuredColumn>>,
+}
+
 impl Source {
-    pub(super) fn new(segment: Arc<dyn Segment>, schema: Arc<TableSchema>) -> Self {
-        Self { segment, schema, findings: OnceLock::new(), fates: None }
+    pub(super) fn new(segment: Arc<dyn ListedSegment>, context: Arc<ReadContext>) -> Self {
+        let (findings, stored_entries, measured, fates) = Default::default();
+        Self { segment, context, findings, stored_entries, measured, fates }
     }
 
     pub(super) fn damaged(&self) -> impl FnOnce(Damage) -> Error {
-        |damage| self.segment.damaged(damage)
+        |damage| self.segment.segment().map_or_else(|failure| failure, |segment| segment.damaged(damage))
+    }
+
+    /// If the segment cannot be opened, [`Self::damaged`] says why.
+    #[inline]
+    fn segment(&self) -> Result<&dyn Segment, Damage> {
+        self.segment.segment().map_err(|_| Damage("it could not be opened"))
+    }
+
+    pub(super) fn rows(&self) -> u32 {
+        self.segment.rows()
+    }
+
+    pub(super) fn granules(&self) -> u64 {
+        self.segment.granules()
+    }
+
+    /// Opens the segment.
+    pub(super) fn runs(&self) -> Result<&[Run], Error> {
+        self.segment.segment().map(Segment::runs)
+    }
+
+    /// One of [`Self::runs`], which has opened the segment.
+    #[inline]
+    pub(super) fn run(&self, run: u32) -> &Run {
+        &self.runs().unwrap_or_default()[run as usize]
     }
 
     pub(super) fn granule_rows(&self, run: u32) -> &[u32] {
-        &self.segment.runs()[run as usize].granule_rows
+        &self.run(run).granule_rows
+    }
+
+    /// The summary of the whole segment, if it is at hand without opening that.
+    pub(super) fn listed_summary(&self, column: ColumnId) -> Option<Summary<'static>> {
+        self.segment.listed_summary(column)
+    }
+
+    pub(super) fn layout(&self, column: ColumnId) -> Result<ColumnLayout, Damage> {
+        self.context.schema.layout(column).map_err(|_| Damage("it is asked for a column that its table lacks"))
+    }
+
+    /// The segment's own id for a column of the read. `None` if it must be worked out from other columns.
+    #[inline]
+    fn stored(&self, column: ColumnId) -> Result<Option<ColumnId>, Damage> {
+        let Some(number) = column.entry_number() else {
+            return Ok(Some(column).filter(|_| !column.is_computed()));
+        };
+        let find = |entry: &MapEntry| self.segment()?.entry(entry.map, &entry.key);
+        let entries = self.stored_entries.get_or_init(|| self.context.entries.iter().map(find).collect());
+        Ok(match entries.as_ref().map_err(|damage| *damage)?.get(number) {
+            Some(StoredEntry::Column(id)) => Some(*id),
+            Some(StoredEntry::WithinMap) => None,
+            Some(StoredEntry::Absent) | None => Some(ColumnId::ABSENT),
+        })
+    }
+
+    /// Of one run, or of the whole segment. `None` if it would take reading the values.
+    pub(super) fn stored_summary(&self, column: ColumnId, run: Option<u32>) -> Result<Option<Summary<'_>>, Damage> {
+        if run.is_none()
+            && let Some(listed) = self.listed_summary(column)
+        {
+            return Ok(Some(listed));
+        }
+        self.stored(column)?.map(|id| self.segment()?.summary(id, self.layout(column)?, run)).transpose()
     }
 
     /// Of one run, or of the whole segment.
     pub(super) fn summary(&self, column: ColumnId, run: Option<u32>) -> Result<Summary<'_>, Damage> {
-        let runs = self.segment.runs();
-        let (span, rows) =
-            run.map_or((runs.len(), self.segment.rows()), |run| (run as usize, runs[run as usize].rows()));
-        self.or_default(column, self.segment.run_summaries(column)?).get(span, rows)
+        if let Some(stored) = self.stored_summary(column, run)? {
+            return Ok(stored);
+        }
+        run.map_or(0..self.segment()?.runs().len() as u32, |run| run..run + 1).try_fold(
+            Summary::default(),
+            |whole, number| {
+                let run = self.run(number);
+                Ok(whole.merge(self.measure(column, number)?.get(run.granule_rows.len(), run.rows())?))
+            },
+        )
     }
 
     pub(super) fn granule_summaries(&self, column: ColumnId, run: u32) -> Result<SummaryTable<'_>, Damage> {
-        Ok(self.or_default(column, self.segment.granule_summaries(column, run)?))
+        let stored = self.stored(column)?.map(|id| self.segment()?.granule_summaries(id, self.layout(column)?, run));
+        stored.transpose()?.flatten().map_or_else(|| self.measure(column, run), Ok)
     }
 
     pub(super) fn granule_summary(&self, column: ColumnId, at: GranuleId) -> Result<Summary<'_>, Damage> {
@@ -57,61 +146,98 @@ impl Source {
         self.granule_summaries(column, at.run)?.get(granule, self.granule_rows(at.run)[granule])
     }
 
-    fn or_default<'a>(&self, column: ColumnId, table: Option<SummaryTable<'a>>) -> SummaryTable<'a> {
-        match (table, self.schema.layout(column)) {
-            (Some(table), Ok(layout)) => table.in_domain(layout.domain),
-            (_, layout) => SummaryTable::constant(layout.ok().and_then(|layout| layout.default)),
+    fn measure(&self, id: ColumnId, run: u32) -> Result<SummaryTable<'_>, Damage> {
+        let runs = self.segment()?.runs();
+        let new = || {
+            Box::new(MeasuredColumn { id, runs: runs.iter().map(|_| OnceLock::new()).collect(), next: OnceLock::new() })
+        };
+        let mut column = self.measured.get_or_init(new);
+        while column.id != id {
+            column = column.next.get_or_init(new);
+        }
+        let layout = self.layout(id)?;
+        let table = column.runs[run as usize].get_or_init(|| self.summarize(id, layout, run));
+        SummaryTable::open(table.as_ref().map_err(|damage| *damage)?, layout.domain, layout.domain)
+    }
+
+    fn summarize(&self, id: ColumnId, layout: ColumnLayout, run: u32) -> Result<Vec<u8>, Damage> {
+        let (spans, mut values) = (self.run(run), Column::new(layout.domain));
+        let mut held = None;
+        if let Some(ValueList::Rare { rows, values: page, .. }) = self.value_list(id, run)? {
+            let (_, rows) = rows.within(0..spans.rows() as usize)?;
+            page.read(&Vec::from_iter(0..rows.len() as u32), &mut values)?;
+            held = Some(rows);
+        } else {
+            for (&rows, granule) in spans.granule_rows.iter().zip(0..) {
+                self.page(id, layout, GranuleId { run, granule })?
+                    .values
+                    .read(&Vec::from_iter(0..rows), &mut values)?;
+            }
+        }
+        let (column, mut table) = (Sparse { rows: held, values }, SummaryTableBuilder::default());
+        let summaries = spans.granules().map(|rows| column.summary(rows, layout.default));
+        let whole = summaries.inspect(|summary| table.push(summary)).fold(Summary::default(), Summary::merge);
+        table.push(&whole);
+        Ok(table.finish())
+    }
+
+    pub(super) fn index(&self, column: ColumnId, run: u32, kind: RunIndex) -> Result<Option<Section<'_>>, Damage> {
+        self.stored(column)?.map_or(Ok(None), |id| self.segment()?.index(id, self.layout(column)?, run, kind))
+    }
+
+    pub(super) fn lexicon(&self, column: ColumnId, run: u32) -> Result<Option<Lexicon<'_>>, Damage> {
+        self.stored(column)?.map_or(Ok(None), |id| self.segment()?.lexicon(id, run))
+    }
+
+    pub(super) fn value_list(&self, column: ColumnId, run: u32) -> Result<Option<ValueList<'_>>, Damage> {
+        self.stored(column)?.map_or(Ok(None), |id| self.segment()?.value_list(id, self.layout(column)?, run))
+    }
+
+    #[inline]
+    pub(super) fn page(&self, column: ColumnId, layout: ColumnLayout, at: GranuleId) -> Result<Page<'_>, Damage> {
+        match self.stored(column)? {
+            Some(id) => self.segment()?.page(id, layout, at),
+            None => self.computed_page(column, at),
         }
     }
 
-    pub(super) fn findings(&self, node: usize, nodes: usize, lexicon: &Lexicon<'_>) -> &Findings {
-        let by_node = self.findings.get_or_init(|| (0..nodes).map(|_| OnceLock::new()).collect());
-        &by_node[node].get_or_init(|| (0..lexicon.count).map(|_| Findings::default()).collect())[lexicon.number]
-    }
-}
-
-/// One run's indexes, for the classifier.
-pub(super) struct RunSource<'a> {
-    pub(super) source: &'a Source,
-    pub(super) run: u32,
-    /// How many nodes the condition has.
-    pub(super) nodes: usize,
-}
-
-impl RunIndexes for RunSource<'_> {
-    fn granule_rows(&self) -> &[u32] {
-        self.source.granule_rows(self.run)
-    }
-
-    fn run_summary(&self, column: ColumnId) -> Result<Summary<'_>, Damage> {
-        self.source.summary(column, Some(self.run))
-    }
-
-    fn granule_summaries(&self, column: ColumnId) -> Result<SummaryTable<'_>, Damage> {
-        self.source.granule_summaries(column, self.run)
-    }
-
-    fn set(&self, column: ColumnId) -> Option<Section<'_>> {
-        self.source.segment.index(column, self.run, RunIndex::Set)
-    }
-
-    fn bloom(&self, column: ColumnId) -> Option<Section<'_>> {
-        self.source.segment.index(column, self.run, RunIndex::Bloom)
-    }
-
-    fn variables(&self, column: ColumnId) -> Option<Section<'_>> {
-        self.source.segment.index(column, self.run, RunIndex::Variables)
-    }
-
-    fn terms(&self, node: usize, leaf: &Leaf) -> Result<Option<RunTerms<'_>>, Damage> {
-        let segment = &self.source.segment;
-        let Some(lexicon @ Lexicon { terms: Some(terms), first_granule, .. }) = segment.lexicon(leaf.column, self.run)
+    fn computed_page(&self, column: ColumnId, at: GranuleId) -> Result<Page<'_>, Damage> {
+        let Some(MapEntry { map, key }) = column.entry_number().and_then(|number| self.context.entries.get(number))
         else {
-            return Ok(None);
+            let read = move |rows: &[u32], out: &mut Column| {
+                whole_rows::append_as_text(self.segment()?, &self.context.schema, column, (at, rows), out)
+            };
+            return Ok(Page { values: PageValues::Computed(Box::new(read)), stored_bytes: 0 });
         };
-        let matches =
-            self.source.findings(node, self.nodes, &lexicon).terms.get_or_init(|| TermIndex::open(terms)?.search(leaf));
-        let matches = matches.as_ref().map_err(|damage| *damage)?.as_ref();
-        Ok(matches.map(|matches| RunTerms { matches, first_granule, variables: self.variables(leaf.column) }))
+        let Page { values: maps, stored_bytes } = self.segment()?.page(*map, self.layout(*map)?, at)?;
+        let read = move |rows: &[u32], out: &mut Column| {
+            let mut coded = Coded::default();
+            maps.read_coded(rows, &mut coded)?;
+            let value_in = |map| map_entries(map).find(|(own, _)| own == key).map_or(&[][..], |(_, value)| value);
+            let values: Vec<_> = coded.values.iter().map(value_in).collect();
+            coded.codes.iter().for_each(|&code| out.strings.push(values.get(code as usize).unwrap_or(&&[][..])));
+            Ok(())
+        };
+        Ok(Page { values: PageValues::Computed(Box::new(read)), stored_bytes })
+    }
+
+    /// As [`whole_rows::read`].
+    pub(super) fn whole_rows(
+        &self,
+        at: GranuleId,
+        rows: &[u32],
+        wanted: &LayoutOf<'_>,
+    ) -> Result<(Vec<(ColumnId, Sparse)>, usize), Damage> {
+        whole_rows::read(self.segment()?, at, rows, wanted)
+    }
+
+    /// As [`Segment::prefetch`]. A Map's entry has another id in the segment, which at worst wastes the hint.
+    pub(super) fn prefetch(&self, columns: &[(ColumnId, ColumnLayout)], at: GranuleId) {
+        self.segment().into_iter().for_each(|segment| segment.prefetch(columns, at));
+    }
+
+    pub(super) fn findings(&self, node: usize, lexicon: &Lexicon<'_>) -> &Findings {
+        let by_node = self.findings.get_or_init(|| (0..self.context.nodes).map(|_| OnceLock::new()).collect());
+        &by_node[node].get_or_init(|| (0..lexicon.count).map(|_| Findings::default()).collect())[lexicon.number]
     }
 }

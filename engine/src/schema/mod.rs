@@ -7,7 +7,7 @@ mod main_columns;
 mod shown;
 mod stored_form;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use grainlog_index::ColumnId;
 use grainlog_types::ColumnType;
@@ -22,6 +22,8 @@ use crate::{Error, MAX_COLUMNS, Result};
 
 /// Small enough that a scattered winner costs little, and large enough that statistics stay a small share of a part.
 const DEFAULT_GRANULE_ROWS: u32 = 1024;
+
+static LATER_KEYS_TYPE: LazyLock<ColumnType> = LazyLock::new(grainlog_types::keys::extra_type);
 
 /// A table's columns, and how its rows are arranged and expired. A copy is cheap, however many keys it has.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -134,6 +136,8 @@ impl TableSchema {
         match self.column(id) {
             Some(column) => Ok(&column.ty),
             None if id == ColumnId::SEQ => Ok(&ColumnType::UInt64),
+            None if id == ColumnId::LATER_KEYS => Ok(&LATER_KEYS_TYPE),
+            None if id.is_computed() => Ok(&ColumnType::String),
             None => Err(Error::Invalid(format!("The table has no column with id {}", id.0))),
         }
     }

@@ -10,8 +10,6 @@
 //!
 //! A file that is nothing else holds all this twice. Many rows hang on its few bytes, so one flaw must not cost them.
 
-#[cfg(test)]
-pub(crate) mod fixture;
 mod upgrade;
 pub(crate) mod v1;
 pub(crate) mod v2;
@@ -36,39 +34,6 @@ const MALFORMED: Damage = Damage("its metadata is malformed");
 pub(crate) trait FileForm: Serialize + DeserializeOwned {
     /// Reads a body of format version 1.
     fn from_v1(body: &[u8]) -> Result<Self, Damage>;
-}
-
-/// A piece of a part's footer.
-pub(crate) trait Stored: Sized {
-    /// Its form in version 1.
-    type V1: Serialize + DeserializeOwned;
-
-    fn to_v1(&self) -> Self::V1;
-
-    fn from_v1(stored: Self::V1) -> Result<Self, Damage>;
-}
-
-impl<T: Stored> Stored for Vec<T> {
-    type V1 = Vec<T::V1>;
-
-    fn to_v1(&self) -> Self::V1 {
-        self.iter().map(T::to_v1).collect()
-    }
-
-    fn from_v1(stored: Self::V1) -> Result<Self, Damage> {
-        stored.into_iter().map(T::from_v1).collect()
-    }
-}
-
-/// A footer, with its trailer.
-pub(crate) fn encode(value: &impl Stored) -> io::Result<Vec<u8>> {
-    serialize(&value.to_v1()).map(|body| seal(body, 1))
-}
-
-/// Decodes the footer with which `file` ends, and returns what comes before it too.
-pub(crate) fn decode<'a, T: Stored>(file: &'a [u8], path: &Path) -> Result<(&'a [u8], T)> {
-    let (before, _, body) = unseal(file, path)?;
-    Ok((before, deserialize(body).and_then(T::from_v1).map_err(Error::damaged(path))?))
 }
 
 pub(crate) fn serialize(form: &impl Serialize) -> io::Result<Vec<u8>> {

@@ -18,8 +18,21 @@ impl FileForm for v2::Manifest {
         let v1::TableSchema { columns, partition_by, order_by, granule_rows, ttl, definition, next_column } = schema;
         let declared = (0..).zip(columns).collect();
         let schema = v2::TableSchema { declared, partition_by, order_by, granule_rows, ttl, definition, next_column };
-        let parts = parts.into_iter().map(|v1::ListedPart { id, rows, times }| v2::ListedPart { id, rows, times });
-        Ok(Self { schema, key_files: v2::KeyFiles::default(), parts: parts.collect(), first_wal, first_wal_seq, marks })
+        let parts = parts.into_iter().map(|v1::ListedPart { id, rows, times }| v2::ListedPart {
+            id,
+            rows,
+            times,
+            listing: None,
+        });
+        Ok(Self {
+            schema,
+            key_files: v2::KeyFiles::default(),
+            parts: parts.collect(),
+            v1_domains: Vec::new(),
+            first_wal,
+            first_wal_seq,
+            marks,
+        })
     }
 }
 

@@ -13,6 +13,8 @@ pub(crate) struct Manifest {
     pub(crate) schema: TableSchema,
     pub(crate) key_files: KeyFiles,
     pub(crate) parts: Vec<ListedPart>,
+    /// Each column's id and its domain in the parts of version 1, while there are any.
+    pub(crate) v1_domains: Vec<(u32, u8)>,
     pub(crate) first_wal: u64,
     pub(crate) first_wal_seq: u64,
     pub(crate) marks: Vec<Mark>,
@@ -23,6 +25,28 @@ pub(crate) struct ListedPart {
     pub(crate) id: u64,
     pub(crate) rows: u32,
     pub(crate) times: Option<TimeSpan>,
+    /// `None` for a part of version 1 that has not been opened yet.
+    pub(crate) listing: Option<Listing>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Listing {
+    pub(crate) granules: u64,
+    pub(crate) bytes_on_disk: u64,
+    pub(crate) partition: Vec<u8>,
+    pub(crate) level: u32,
+    pub(crate) format_version: u32,
+    pub(crate) string_bytes: u64,
+    pub(crate) largest_granule_string_bytes: u64,
+    pub(crate) bounds: Vec<Bounds>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Bounds {
+    pub(crate) column: u32,
+    pub(crate) nulls: u32,
+    pub(crate) nans: u32,
+    pub(crate) range: Option<(u64, u64)>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use grainlog_types::Block;
 
 use super::receipts::Receipt;
 use super::{Table, expiry, partition};
-use crate::column::Column;
+use crate::column::{Column, Sparse};
 use crate::disk::Claim;
 use crate::limits::MAX_PARTS;
 use crate::memtable::Rows;
@@ -128,26 +128,29 @@ impl Batch {
 
     fn to_rows(&self, schema: &TableSchema) -> Result<Rows> {
         let Block { columns: arrays, rows } = &self.block;
-        let mut ids = self.columns.clone();
+        let mut ids: Vec<_> = self.columns.iter().copied().chain(self.sparse.iter().map(|own| own.column)).collect();
         ids.sort_unstable();
-        ids.dedup();
-        let is_rectangle = ids.len() == arrays.len()
+        let is_within = |own: &SparseColumn| {
+            own.rows.len() == own.values.len()
+                && own.rows.is_sorted_by(|a, b| a < b)
+                && own.rows.last().is_none_or(|&last| (last as usize) < *rows)
+        };
+        let is_sound = ids.is_sorted_by(|a, b| a < b)
+            && ids.iter().all(|&id| id != ColumnId::SEQ && !id.is_computed())
             && self.columns.len() == arrays.len()
-            && arrays.iter().all(|array| array.len() == *rows);
-        let len = u32::try_from(*rows).ok().filter(|_| is_rectangle && !ids.contains(&ColumnId::SEQ));
+            && arrays.iter().all(|array| array.len() == *rows)
+            && self.sparse.iter().all(is_within);
+        let len = u32::try_from(*rows).ok().filter(|_| is_sound);
         let len = len
             .ok_or_else(|| Error::Invalid("A batch must hold distinct columns of equal length, without _seq".into()))?;
-        let columns = self
-            .columns
-            .iter()
-            .zip(arrays)
-            .map(|(&id, array)| Ok((id, Column::from_arrow(array, schema.column_type(id)?)?)));
-        let sparse = self.sparse.iter().map(|SparseColumn { column, rows, values }| {
-            let (values, layout) = (Column::from_arrow(values, schema.column_type(*column)?)?, schema.layout(*column)?);
-            let mut spread = Column::new(layout.domain);
-            (0..len).for_each(|row| spread.push(rows.binary_search(&row).map_or(layout.default, |at| values.get(at))));
-            Ok((*column, spread))
+        let convert = |id, array| Column::from_arrow(array, schema.column_type(id)?);
+        let dense = self.columns.iter().zip(arrays).map(|(&id, array)| Ok((id, Sparse::compact(convert(id, array)?))));
+        let sparse = self.sparse.iter().map(|SparseColumn { column, rows: held, values }| {
+            Ok((
+                *column,
+                Sparse { rows: (held.len() < *rows).then(|| held.clone()), values: convert(*column, values)? },
+            ))
         });
-        Ok(Rows { len, columns: columns.chain(sparse).collect::<Result<_>>()? })
+        Ok(Rows { len, columns: dense.chain(sparse).collect::<Result<_>>()? })
     }
 }

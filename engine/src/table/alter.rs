@@ -79,10 +79,12 @@ impl Table {
             self.flush()?;
             let version = self.version();
             migration.rebase(&version.schema)?;
-            for part in version.parts.iter().filter(|part| migration.affects(part.column_ids())) {
-                if !replaced.iter().any(|done| done.id == part.id) {
+            for part in &version.parts {
+                if !replaced.iter().any(|done| done.id == part.id)
+                    && migration.affects(part.open()?.column_ids()?.into_iter())
+                {
                     let is_cancelled = || progress.check_cancelled().is_err();
-                    drafts.extend(self.rewrite_part(part, all_rows(part).map(Ok), migration, &is_cancelled)?);
+                    drafts.extend(self.rewrite_part(part, all_rows(part.open()?).map(Ok), migration, &is_cancelled)?);
                     replaced.push(part.clone());
                 }
             }

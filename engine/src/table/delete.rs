@@ -7,20 +7,22 @@ use arrow::datatypes::UInt64Type;
 use grainlog_index::{ColumnId, Predicate};
 use grainlog_types::Block;
 
+use super::copy::{Selection, read_column};
 use super::marks::Marks;
 use super::migration::Migration;
 use super::replace::Drafts;
-use super::rewrite::{Selection, all_rows, read_column};
+use super::rewrite::all_rows;
 use super::{Table, Version, partition};
 use crate::column::Column;
 use crate::part::{Part, PartitionTest};
-use crate::segment::Segment;
-use crate::{Error, OpaqueCondition, ReadOptions, ReadProgress, ReadRequest, Reader, Result, Snapshot, TableSchema};
+use crate::segment::ListedSegment;
+use crate::{Error, MapEntry, OpaqueCondition, ReadProgress, ReadRequest, Reader, Result, Snapshot, TableSchema};
 
 /// The condition that picks the rows to remove, with what it takes to evaluate it.
 pub(super) struct RowsToRemove {
     pub(super) schema: Arc<TableSchema>,
     pub(super) predicate: Predicate,
+    pub(super) entries: Vec<MapEntry>,
     pub(super) conditions: Vec<Arc<dyn OpaqueCondition>>,
     pub(super) progress: Arc<ReadProgress>,
 }
@@ -73,11 +75,11 @@ impl Table {
     }
 
     /// Removes the rows that match, all or none, and returns how many they were. Rows appended meanwhile may stay.
-    /// The predicate is one that could read a snapshot with the schema `bound_to`.
+    /// The request could read a snapshot with the schema `bound_to`, and only its condition counts.
     pub fn delete(
         &self,
         bound_to: &TableSchema,
-        predicate: Predicate,
+        ReadRequest { predicate, entries, .. }: ReadRequest,
         conditions: Vec<Arc<dyn OpaqueCondition>>,
         progress: &Arc<ReadProgress>,
     ) -> Result<u64> {
@@ -88,7 +90,7 @@ impl Table {
             return Err(Error::Invalid("The table was altered meanwhile. Run the statement again".into()));
         }
         let unwanted =
-            RowsToRemove { schema: version.schema.clone(), predicate, conditions, progress: progress.clone() };
+            RowsToRemove { schema: version.schema.clone(), predicate, entries, conditions, progress: progress.clone() };
         let removed = self.remove_rows(&version.parts, &unwanted, &|| progress.check_cancelled().is_err())?;
         self.erase_torn_writes()?;
         Ok(removed)
@@ -122,7 +124,13 @@ impl Table {
 
 impl RowsToRemove {
     pub(super) fn matching(schema: &Arc<TableSchema>, predicate: Predicate) -> Self {
-        Self { schema: schema.clone(), predicate, conditions: Vec::new(), progress: Arc::default() }
+        Self {
+            schema: schema.clone(),
+            predicate,
+            entries: Vec::new(),
+            conditions: Vec::new(),
+            progress: Arc::default(),
+        }
     }
 
     /// How many rows of the part are to go, up to `limit`.
@@ -135,6 +143,7 @@ impl RowsToRemove {
         let layout = self.schema.layout(ColumnId::SEQ)?;
         let mut blocks = self.read(part, vec![ColumnId::SEQ], None)?;
         let mut upcoming = Vec::new().into_iter();
+        let part = part.open()?;
         Ok(all_rows(part).map(move |granule| {
             let numbers = read_column(part, ColumnId::SEQ, layout, std::slice::from_ref(&granule))?.words;
             let mut kept = Vec::new();
@@ -155,8 +164,8 @@ impl RowsToRemove {
     }
 
     fn read(&self, part: &Arc<Part>, columns: Vec<ColumnId>, limit: Option<u64>) -> Result<Reader> {
-        let (predicate, options) = (self.predicate.clone(), ReadOptions::default());
-        let request = ReadRequest { columns, predicate, order: Vec::new(), offset: 0, limit, options };
+        let request =
+            ReadRequest { entries: self.entries.clone(), limit, ..ReadRequest::new(columns, self.predicate.clone()) };
         let version = Version::of_parts(self.schema.clone(), [part.clone()]);
         Snapshot::new(Arc::new(version)).read(request, self.conditions.clone(), self.progress.clone())
     }

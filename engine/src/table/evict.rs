@@ -9,7 +9,7 @@ use super::{Table, Version};
 use crate::column::Column;
 use crate::part::{MIXED_FUTURE, MIXED_PAST, Part, PartId};
 use crate::time::{TimeColumn, TimeSpan};
-use crate::{ReadOptions, ReadRequest, Result, Snapshot, SortKey, TableSchema};
+use crate::{ReadRequest, Result, Snapshot, SortKey, TableSchema};
 
 /// Mixed parts may span years. So their span of time is cut into this many slices, and the oldest one is dropped.
 const MIXED_SLICES: i64 = 32;
@@ -105,15 +105,9 @@ fn newest_until(
         return Ok(Some(span.last));
     }
     let column = time.id;
-    let request = ReadRequest {
-        columns: vec![column],
-        predicate: time.until(now),
-        order: vec![SortKey { column, descending: true, nulls_first: false }],
-        offset: 0,
-        limit: Some(1),
-        options: ReadOptions::default(),
-    };
+    let order = vec![SortKey { column, descending: true, nulls_first: false }];
+    let request = ReadRequest { order, limit: Some(1), ..ReadRequest::new(vec![column], time.until(now)) };
     let snapshot = Snapshot::new(Arc::new(Version::of_parts(schema.clone(), parts.iter().cloned())));
     let Some(newest) = snapshot.read(request, Vec::new(), Arc::default())?.next().transpose()? else { return Ok(None) };
-    Ok(time.seconds_at(Some(&Column::from_arrow(&newest.columns[0], schema.column_type(column)?)?), 0))
+    Ok(time.seconds(Column::from_arrow(&newest.columns[0], schema.column_type(column)?)?.get(0)))
 }

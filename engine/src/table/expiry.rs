@@ -10,7 +10,7 @@ use super::Table;
 use super::delete::RowsToRemove;
 use crate::memtable::Rows;
 use crate::part::Part;
-use crate::segment::Segment;
+use crate::segment::ListedSegment;
 use crate::time::{NANOS_PER_SECOND, TimeColumn};
 use crate::{Result, TableSchema};
 
@@ -114,7 +114,7 @@ pub(super) fn count_expired(write: &[Rows], schema: &TableSchema, now: Duration)
     let Some(Deadline { time, latest_tick, spares_zero }) = Deadline::at(now, schema) else { return 0 };
     let values = write.iter().flat_map(|rows| {
         let column = rows.column(time.id);
-        (0..rows.len as usize).map(move |row| column.map_or(time.layout.default, |column| column.get(row)))
+        (0..rows.len as usize).map(move |row| column.map_or(time.layout.default, |column| column.get(row, time.layout)))
     });
     let ticks = values.filter_map(|value| time.ticks(value));
     ticks.filter(|&tick| tick <= latest_tick && !(spares_zero && tick == 0)).count() as u64

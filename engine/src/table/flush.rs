@@ -9,9 +9,9 @@ use super::budget::RECHECK_AFTER;
 use super::mixed::{self, PartRows};
 use super::replace::{Drafts, rows_in};
 use super::{Table, Version, partition, sort};
-use crate::column::Pick;
-use crate::part::PartitionTest;
-use crate::segment::{Run, Segment};
+use crate::column::{Drawing, Pick};
+use crate::part::{PartitionTest, RunValues};
+use crate::segment::{ListedSegment, Run};
 use crate::{Result, memtable, parallel};
 
 const MAX_AGE: Duration = Duration::from_secs(30);
@@ -128,14 +128,12 @@ impl Table {
     fn write_parts(&self, version: &Version, is_dropped: &PartitionTest<'_>) -> Result<Drafts<'_>> {
         let Version { schema, chunks, .. } = version;
         let arrived = memtable::all_rows(chunks);
-        let keys = |ids: &[ColumnId], picks: &[Pick]| {
-            ids.iter()
-                .map(|&id| Ok(memtable::gather(chunks, id, schema.layout(id)?, picks)))
-                .collect::<Result<Vec<_>>>()
+        let keys = |ids: &[ColumnId]| {
+            ids.iter().map(|&id| Ok(memtable::whole_column(chunks, id, schema.layout(id)?))).collect::<Result<Vec<_>>>()
         };
         let mut order: Vec<_> = (0..arrived.len() as u32).collect();
         let mut groups: Vec<_> = std::iter::once(0..order.len()).collect();
-        let partition_keys = keys(&schema.partition_by, &arrived)?;
+        let partition_keys = keys(&schema.partition_by)?;
         sort::refine(&mut order, &mut groups, &partition_keys);
         let partitions = groups.into_iter().filter(|rows| !rows.is_empty());
         let named = partitions
@@ -145,7 +143,7 @@ impl Table {
         mixed::mix(&mut partitions, &mut order, &arrived, version, self.platform.clock.since_epoch());
         // The sort is stable and chunks are in order of arrival, so ties end up in the order of `_seq`.
         let mut groups = partitions.iter().map(|part| part.rows.clone()).collect();
-        sort::refine(&mut order, &mut groups, &keys(&schema.order_by, &arrived)?);
+        sort::refine(&mut order, &mut groups, &keys(&schema.order_by)?);
 
         // Each row's own size, since sorting may bring the few large ones together.
         let row_bytes: Vec<_> = chunks.iter().map(|chunk| chunk.row_bytes()).collect();
@@ -153,16 +151,18 @@ impl Table {
         let mut parts = Drafts::new(self);
         for PartRows { partition, rows } in partitions {
             let picks: Vec<_> = order[rows].iter().map(|&row| arrived[row as usize]).collect();
-            let columns = chunks.iter().flat_map(|chunk| chunk.column_ids()).collect();
-            let part = self.write_part(schema, (partition, 0), columns, |writer| {
+            let part = self.write_part(schema, partition, 0, |writer| {
                 let mut rest = &picks[..];
                 while !rest.is_empty() {
                     self.check_writable()?;
                     let mut run = Run::default();
                     let fits = |pick: &&Pick| run.extend(1, bytes_of(pick), schema.granule_rows) == 1;
                     let (taken, after) = rest.split_at(rest.iter().take_while(fits).count());
-                    let values = |id, layout| Ok(memtable::gather_for_part(chunks, id, layout, taken));
-                    writer.write_run(run, self.flush_threads(), values)?;
+                    let drawing = Drawing::new(taken);
+                    let columns = memtable::holders(chunks, &drawing);
+                    writer.write_run(run, self.flush_threads(), &columns, |_, layout, holders| {
+                        Ok(RunValues::gather(&drawing, layout, holders))
+                    })?;
                     rest = after;
                 }
                 Ok(())

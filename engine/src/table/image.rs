@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::files::TableFile;
 use super::manifest::{ListedPart, MANIFEST_FILE, Manifest};
-use crate::part::Part;
+use crate::part::OpenPart;
 use crate::wal::Replay;
 use crate::{Error, Platform, Result};
 
@@ -18,7 +18,7 @@ pub(crate) struct TableImage {
     manifest: Manifest,
     pub(crate) key_files: Vec<(TableFile, Vec<u8>)>,
     /// A part stays readable once it is open, even if a merge removes it.
-    pub(crate) parts: Vec<(ListedPart, Result<Part>)>,
+    pub(crate) parts: Vec<(ListedPart, Result<OpenPart>)>,
     /// The number and the bytes of each file.
     pub(crate) log: Vec<(u64, Vec<u8>)>,
 }
@@ -38,8 +38,10 @@ impl TableImage {
                 Err(error) if error.is_missing_file() && platform.read(&path)? != manifest_file => continue,
                 parsed => parsed?,
             };
-            let mut open = |part: &ListedPart| opened.remove(&part.id).map_or_else(|| part.open(platform, folder), Ok);
-            let parts: Vec<_> = manifest.parts.iter().map(|part| (*part, open(part))).collect();
+            let mut open = |part: &ListedPart| {
+                opened.remove(&part.id).map_or_else(|| manifest.open_part(part, platform, folder), Ok)
+            };
+            let parts: Vec<_> = manifest.parts.iter().map(|part| (part.clone(), open(part))).collect();
             let log = read_log(platform, folder, manifest.first_wal);
             if platform.read(&path)? == manifest_file {
                 return Ok(Self { folder: folder.to_owned(), manifest_file, manifest, key_files, parts, log: log? });

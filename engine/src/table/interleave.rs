@@ -1,14 +1,14 @@
 //! The rows of several sorted parts, in one order, holding a run of the result at a time.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use grainlog_index::{ColumnId, Damage, Domain, Order};
+use grainlog_index::{Domain, Order};
 
-use crate::column::{Coded, Column, ColumnLayout, NULL, Pick, Strings};
-use crate::part::{Part, PartWriter, RunValues};
-use crate::segment::{GranuleId, Page, Run, Segment};
-use crate::{Error, Result, TableSchema, parallel};
+use super::copy::{self, Taken, read_coded, read_column};
+use crate::column::{Coded, NULL, Pick, Strings};
+use crate::part::{OpenPart, Part, PartWriter};
+use crate::segment::{GranuleId, Run, Segment};
+use crate::{Result, TableSchema};
 
 /// A run is filled by the average size of each granule's rows. That misleads if sorting brings the few long rows of many
 /// granules together, so rows are measured one by one wherever a granule of each input could hold more than this.
@@ -22,7 +22,8 @@ pub(super) fn interleave(
     may_go_on: impl Fn() -> Result<()>,
 ) -> Result<()> {
     let measured_from = MAX_UNMEASURED_BYTES / inputs.len() as u64;
-    let mut cursors = inputs.iter().map(|part| Cursor::new(part, schema, measured_from)).collect::<Result<Vec<_>>>()?;
+    let mut cursors =
+        inputs.iter().map(|part| Cursor::new(part.open()?, schema, measured_from)).collect::<Result<Vec<_>>>()?;
     while !cursors.is_empty() {
         may_go_on()?;
         merge_run(&mut cursors, schema, writer)?;
@@ -33,88 +34,42 @@ pub(super) fn interleave(
 }
 
 /// Decides the next run's rows from the keys alone, and then reads every column in that order.
-fn merge_run(cursors: &mut [Cursor<'_>], schema: &TableSchema, writer: &mut PartWriter<'_>) -> Result<()> {
+fn merge_run<'a>(cursors: &mut [Cursor<'a>], schema: &TableSchema, writer: &mut PartWriter<'_>) -> Result<()> {
     let (mut run, mut picks) = (Run::default(), Vec::new());
-    let mut taken: Vec<Taken> = cursors.iter().map(|_| Taken::default()).collect();
+    // What each run of an input gives. For each cursor, the latest of those and how many rows it has so far.
+    let (mut taken, mut latest) = (Vec::<Taken<'a>>::new(), vec![None::<(usize, u32)>; cursors.len()]);
     // The cursors that have rows left, with the one whose next row comes first at the end.
     let mut waiting: Vec<_> = (0..cursors.len()).collect();
     waiting.sort_by(|&a, &b| cursors[b].head().cmp(&cursors[a].head()));
     while let Some(source) = waiting.pop() {
         let rival = waiting.last().and_then(|&rival| cursors[rival].head());
-        let (cursor, taken) = (&cursors[source], &mut taken[source]);
+        let cursor = &cursors[source];
         let rows = cursor.add_to(&mut run, cursor.rows_before(rival), schema.granule_rows);
         if rows == 0 {
             break;
         }
-        picks.extend((taken.rows..taken.rows + rows).map(|row| Pick { source: source as u32, row }));
-        taken.add(cursor.at, cursor.row..cursor.row + rows);
+        let same_run = latest[source].filter(|&(number, _)| taken[number].selections[0].0.run == cursor.at.run);
+        let (number, so_far) = same_run.unwrap_or_else(|| {
+            taken.push(Taken { part: cursor.part, selections: Vec::new() });
+            (taken.len() - 1, 0)
+        });
+        latest[source] = Some((number, so_far + rows));
+        picks.extend((so_far..so_far + rows).map(|row| Pick { source: number as u32, row }));
+        match taken[number].selections.last_mut() {
+            Some((at, own)) if *at == cursor.at => own.extend(cursor.row..cursor.row + rows),
+            _ => taken[number].selections.push((cursor.at, Vec::from_iter(cursor.row..cursor.row + rows))),
+        }
         cursors[source].advance(rows, schema)?;
         if let head @ Some(_) = cursors[source].head() {
             waiting.insert(waiting.partition_point(|&other| cursors[other].head() > head), source);
         }
     }
-    writer.write_run(run, parallel::threads(0), |id, layout| {
-        let inputs = cursors.iter().zip(&taken).map(|(cursor, taken)| (cursor.part, &taken.granules[..]));
-        if layout.domain == Domain::Bytes {
-            let sources = inputs.map(|(part, granules)| read_coded(part, id, layout, granules));
-            return Ok(RunValues::Bytes(Coded::gather(&sources.collect::<Result<Vec<_>>>()?, &picks)));
-        }
-        let sources =
-            inputs.map(|(part, granules)| read_column(part, id, layout, granules)).collect::<Result<Vec<_>>>()?;
-        Ok(RunValues::Words(Column::gather(layout, &sources.iter().map(Some).collect::<Vec<_>>(), &picks)))
-    })
-}
-
-/// The consecutive rows that one input gives to one run.
-#[derive(Default)]
-struct Taken {
-    granules: Vec<(GranuleId, Range<u32>)>,
-    rows: u32,
-}
-
-impl Taken {
-    fn add(&mut self, at: GranuleId, rows: Range<u32>) {
-        self.rows += rows.len() as u32;
-        match self.granules.last_mut() {
-            Some((last, so_far)) if *last == at => so_far.end = rows.end,
-            _ => self.granules.push((at, rows)),
-        }
-    }
-}
-
-fn read<T>(
-    part: &Part,
-    id: ColumnId,
-    layout: ColumnLayout,
-    granules: &[(GranuleId, Range<u32>)],
-    mut out: T,
-    decode: impl Fn(&Page<'_>, &[u32], &mut T) -> Result<(), Damage>,
-) -> Result<T> {
-    for (at, rows) in granules {
-        let rows: Vec<_> = rows.clone().collect();
-        part.page(id, layout, *at)
-            .and_then(|page| decode(&page, &rows, &mut out))
-            .map_err(Error::damaged(part.path()))?;
-    }
-    Ok(out)
-}
-
-fn read_column(
-    part: &Part,
-    id: ColumnId,
-    layout: ColumnLayout,
-    granules: &[(GranuleId, Range<u32>)],
-) -> Result<Column> {
-    read(part, id, layout, granules, Column::new(layout.domain), |page, rows, out| page.read(rows, out))
-}
-
-fn read_coded(part: &Part, id: ColumnId, layout: ColumnLayout, granules: &[(GranuleId, Range<u32>)]) -> Result<Coded> {
-    read(part, id, layout, granules, Coded::default(), |page, rows, out| page.read_coded(rows, out))
+    copy::write_run(writer, run, (&taken, &picks), &|id| schema.layout(id).ok(), &[])
 }
 
 /// How far the merge has come in one input: a granule, and a row of it.
 struct Cursor<'a> {
-    part: &'a Part,
+    part: &'a OpenPart,
     at: GranuleId,
     row: u32,
     /// The sort key of each of the granule's rows, encoded to compare as bytes. Empty past the end of the part.
@@ -131,7 +86,7 @@ enum RowBytes {
 }
 
 impl<'a> Cursor<'a> {
-    fn new(part: &'a Part, schema: &TableSchema, measured_from: u64) -> Result<Self> {
+    fn new(part: &'a OpenPart, schema: &TableSchema, measured_from: u64) -> Result<Self> {
         let (at, sort_keys, row_bytes) = (GranuleId::default(), Strings::default(), RowBytes::Average(0));
         let mut cursor = Self { part, at, row: 0, sort_keys, row_bytes, measured_from };
         cursor.load(schema)?;
@@ -178,12 +133,12 @@ impl<'a> Cursor<'a> {
         let Some(run) = self.part.runs().get(self.at.run as usize) else { return Ok(()) };
         let rows = run.granule_rows[self.at.granule as usize];
         let bytes = run.granule_bytes[self.at.granule as usize];
-        self.row_bytes = match bytes.saturating_sub(self.part.fixed_bytes(rows)) > self.measured_from {
+        self.row_bytes = match bytes.saturating_sub(self.part.fixed_bytes(self.at.run, rows)) > self.measured_from {
             true => RowBytes::Each(self.measure(rows, schema)?),
             false => RowBytes::Average(bytes / u64::from(rows)),
         };
-        let keys =
-            schema.sort_columns().map(|id| read_column(self.part, id, schema.layout(id)?, &[(self.at, 0..rows)]));
+        let all = [(self.at, Vec::from_iter(0..rows))];
+        let keys = schema.sort_columns().map(|id| read_column(self.part, id, schema.layout(id)?, &all));
         let keys = keys.collect::<Result<Vec<_>>>()?;
         for row in 0..rows as usize {
             keys.iter().for_each(|key| Order::ascending(key.domain).encode(key.get(row), &mut self.sort_keys.data));
@@ -194,15 +149,16 @@ impl<'a> Cursor<'a> {
 
     /// The memory that each of the granule's `rows` takes.
     fn measure(&self, rows: u32, schema: &TableSchema) -> Result<Vec<u64>> {
-        let mut sizes = vec![self.part.fixed_bytes(1); rows as usize];
-        for id in self.part.column_ids() {
-            let layout = schema.layout(id)?;
-            if layout.domain == Domain::Bytes {
-                let Coded { values, codes } = read_coded(self.part, id, layout, &[(self.at, 0..rows)])?;
-                let present = sizes.iter_mut().zip(codes).filter(|(_, code)| *code != NULL);
-                present.for_each(|(size, code)| *size += values.get(code as usize).len() as u64);
-            }
+        let mut sizes = vec![self.part.fixed_bytes(self.at.run, 1); rows as usize];
+        let all = Taken { part: self.part, selections: vec![(self.at, Vec::from_iter(0..rows))] };
+        let (common, rare) =
+            all.columns(&|id| schema.layout(id).ok().filter(|layout| layout.domain == Domain::Bytes))?;
+        for id in common {
+            let Coded { values, codes } = read_coded(self.part, id, schema.layout(id)?, &all.selections)?;
+            let present = sizes.iter_mut().zip(codes).filter(|(_, code)| *code != NULL);
+            present.for_each(|(size, code)| *size += values.get(code as usize).len() as u64);
         }
+        rare.iter().for_each(|(_, column)| column.add_sizes_to(&mut sizes));
         Ok(sizes)
     }
 }

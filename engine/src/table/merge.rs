@@ -7,16 +7,20 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::interleave::interleave;
+use super::migration::Migration;
+use super::rewrite::all_rows;
 use super::{Table, merge_policy};
 use crate::limits::MAX_PARTS;
 use crate::part::Part;
-use crate::segment::Segment;
+use crate::segment::ListedSegment;
 use crate::{Error, Result, parallel};
 
 /// A table counts as busy for this long after a write.
 const BUSY_FOR: Duration = Duration::from_secs(3);
 /// With this many parts waiting to be merged in one partition, writers merge before they write.
 const MAX_PARTITION_PARTS: usize = 300;
+/// After upgrading old parts for this long, a table lets other merges have their turn.
+const UPGRADE_TURN: Duration = Duration::from_secs(2);
 /// Some steps of a merge use one core, so with parts this large a forced merge works on several partitions at once.
 const OVERLAPPED_ROWS: u32 = 1 << 16;
 const OVERLAPPED_MERGES: usize = 3;
@@ -34,7 +38,9 @@ impl Table {
         parallel::repeat_on_all(threads, || {
             let next = partitions.lock().pop();
             next.map_or(Ok(false), |parts| self.merge_to_one(parts).map(|()| true))
-        })
+        })?;
+        while self.upgrade_a_part(&|| false)? {}
+        Ok(())
     }
 
     fn merge_to_one(&self, mut parts: Vec<Arc<Part>>) -> Result<()> {
@@ -51,13 +57,28 @@ impl Table {
         }
     }
 
-    /// Merges once in each partition that is due, unless `stop` is set first.
+    /// Merges once in each partition that is due, and then upgrades old parts for a while, unless `stop` is set first.
     pub fn merge_if_due(&self, stop: &AtomicBool) -> Result<()> {
         let Some(_merging) = self.merging.try_lock() else { return Ok(()) };
         let last_write = self.log.lock().last_write;
         let is_busy = self.platform.clock.elapsed() - last_write < BUSY_FOR;
         let gives_way = || self.must_give_way(stop);
-        self.merge_due(is_busy, 0, &gives_way)
+        self.merge_due(is_busy, 0, &gives_way)?;
+        let start = self.platform.clock.elapsed();
+        while self.upgrade_a_part(&gives_way)? && self.platform.clock.elapsed() - start < UPGRADE_TURN {}
+        Ok(())
+    }
+
+    /// Writes a part of an earlier format version again, and puts the copy in its place as a merge would. Returns false
+    /// if there is none. The last partition, which is mostly the newest, comes first. The caller holds `merging`.
+    fn upgrade_a_part(&self, gives_way: &dyn Fn() -> bool) -> Result<bool> {
+        let version = self.version();
+        let Some(part) = version.parts.iter().rfind(|part| part.is_outdated() && !part.is_damaged()) else {
+            return Ok(false);
+        };
+        let copy =
+            self.rewrite_part(part, all_rows(part.open()?).map(Ok), &Migration::unchanged(&version.schema), gives_way)?;
+        self.replace_parts(std::slice::from_ref(part), Vec::from_iter(copy)).map(|()| true)
     }
 
     /// Back-pressure. The writer waits for the merge under way, and then does one itself.
@@ -116,8 +137,7 @@ impl Table {
     ) -> Result<Arc<Part>> {
         let schema = self.schema();
         let level = inputs.iter().map(|part| part.level() + 1).max().unwrap_or_default();
-        let columns = inputs.iter().flat_map(|part| part.column_ids()).collect();
-        let merged = self.write_part(&schema, (partition.to_vec(), level), columns, |writer| {
+        let merged = self.write_part(&schema, partition.to_vec(), level, |writer| {
             interleave(inputs, &schema, writer, || {
                 self.check_writable()?;
                 if gives_way() { Err(Error::Cancelled) } else { Ok(()) }

@@ -1,7 +1,7 @@
 //! Which parts of a partition to merge.
 
 use crate::part::Part;
-use crate::segment::Segment;
+use crate::segment::ListedSegment;
 
 /// Each input holds a decoded granule of its keys, and reads a granule twice for each run written.
 pub(super) const MAX_INPUTS: usize = 64;

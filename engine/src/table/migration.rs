@@ -6,7 +6,7 @@ use arrow::array::ArrayRef;
 use grainlog_index::{ColumnId, Damage};
 use grainlog_types::Block;
 
-use crate::column::{Column, ColumnLayout};
+use crate::column::{Column, ColumnLayout, Sparse};
 use crate::memtable::Rows;
 use crate::{ColumnSchema, Error, Result, TableSchema};
 
@@ -66,7 +66,7 @@ impl Migration {
         &self,
         rows: u32,
         read: impl Fn(ColumnId, ColumnLayout) -> Result<Column>,
-    ) -> Result<Vec<(ColumnId, Column)>> {
+    ) -> Result<Vec<(ColumnId, Sparse)>> {
         let Some(transform) = &self.transform else { return Ok(Vec::new()) };
         let inputs = transform.inputs().iter().map(|&id| {
             let input = read(id, self.before.layout(id)?)?.into_arrow(self.before.column_type(id)?);
@@ -78,18 +78,14 @@ impl Migration {
             return Err(Error::Invalid("A transform must give each of its outputs for each row".into()));
         }
         let outputs = self.outputs().iter().zip(outputs);
-        outputs.map(|(&id, output)| Ok((id, Column::from_arrow(&output, self.after.column_type(id)?)?))).collect()
+        outputs
+            .map(|(&id, output)| Ok((id, Sparse::compact(Column::from_arrow(&output, self.after.column_type(id)?)?))))
+            .collect()
     }
 
     /// For rows that a writer had prepared before the migration, and brings after it.
     pub(super) fn convert(&self, rows: &mut Rows) -> Result<()> {
-        let computed = self.compute(rows.len, |id, layout| {
-            Ok(rows.column(id).cloned().unwrap_or_else(|| {
-                let mut absent = Column::new(layout.domain);
-                (0..rows.len).for_each(|_| absent.push(layout.default));
-                absent
-            }))
-        })?;
+        let computed = self.compute(rows.len, |id, layout| Ok(rows.dense(id, layout).into_owned()))?;
         rows.columns.retain(|(id, _)| self.keeps(*id));
         rows.columns.extend(computed);
         Ok(())

@@ -8,16 +8,17 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::copy::read_column;
 use super::era::{Era, SUBSTANTIAL_ROWS};
 use super::migration::Migration;
 use super::replace::{Drafts, rows_in};
-use super::rewrite::{all_rows, read_column};
+use super::rewrite::all_rows;
 use super::{Table, Version, merge_policy, partition};
 use crate::Result;
 use crate::column::Pick;
 use crate::limits::MAX_PARTS;
 use crate::part::{MIXED_FUTURE, MIXED_PAST, Part, PartitionTest};
-use crate::segment::Segment;
+use crate::segment::ListedSegment;
 use crate::time::TimeColumn;
 
 /// A table with this many parts gathers the small ones that are far from the present.
@@ -100,9 +101,10 @@ impl Table {
     ) -> Result<Vec<Arc<Part>>> {
         let (key, mut replaced) = (version.schema.layouts(&version.schema.partition_by)?, Vec::new());
         for part in version.parts.iter().filter(|part| part.is_mixed() && !is_dropped(part.partition())) {
+            let opened = part.open()?;
             let kept = || {
-                all_rows(part).map(|mut granule| {
-                    let read = |&(id, layout)| read_column(part, id, layout, std::slice::from_ref(&granule));
+                all_rows(opened).map(|mut granule| {
+                    let read = |&(id, layout)| read_column(opened, id, layout, std::slice::from_ref(&granule));
                     let columns = key.iter().map(read).collect::<Result<Vec<_>>>()?;
                     granule.1.retain(|&row| !is_dropped(&partition::key(&columns, row as usize)));
                     Ok(granule)

@@ -5,6 +5,7 @@
 mod admit;
 mod alter;
 mod budget;
+mod copy;
 mod delete;
 mod era;
 mod evict;
@@ -121,6 +122,7 @@ impl Table {
         drop((self.merging.lock(), self.flushing.lock(), self.syncing.lock(), self.manifest.lock(), self.log.lock()));
         self.log.lock().flush_claim = self.disk.flush_reserve.owe(0);
         self.unflushed.close();
+        self.version().parts.iter().for_each(|part| part.keep_readable());
     }
 
     fn version(&self) -> Arc<Version> {

@@ -25,8 +25,10 @@ pub(super) fn check_spread(write: &[Rows], schema: &TableSchema, now: Duration) 
         return Ok(());
     }
     let (mut seen, time) = (HashSet::default(), TimeColumn::of_partitions(schema));
+    let layouts = schema.layouts(&schema.partition_by)?;
     for rows in write {
-        let columns: Vec<_> = schema.partition_by.iter().filter_map(|&id| rows.column(id)).collect();
+        let dense: Vec<_> = layouts.iter().map(|&(id, layout)| rows.dense(id, layout)).collect();
+        let columns: Vec<&Column> = dense.iter().map(AsRef::as_ref).collect();
         let can_be_mixed = |row| {
             let seconds = time.and_then(|time| time.seconds_at(rows.column(time.id), row));
             seconds.is_some_and(|seconds| Era::of(seconds, now) != Era::Present)

@@ -65,11 +65,10 @@ impl Table {
         Self::recover(context, manifest, Gaps::Skipped)?.flush()
     }
 
-    fn recover(context: TableContext, manifest: Manifest, gaps: Gaps) -> Result<Arc<Self>> {
+    fn recover(context: TableContext, mut manifest: Manifest, gaps: Gaps) -> Result<Arc<Self>> {
         let TableContext { platform, disk, budget, folder, name } = context;
-        let listed: BTreeSet<_> = manifest.parts.iter().map(|part| part.id).collect();
-        let parts = manifest.parts.iter().map(|part| part.open(&platform, &folder).map(Arc::new));
-        let parts = parts.collect::<Result<Vec<_>>>()?;
+        let mut unseen: BTreeSet<_> = manifest.parts.iter().map(|part| part.id).collect();
+        let parts = manifest.list_parts(&platform, &folder)?;
 
         let (mut next_wal, mut next_part, mut log_bytes) = (manifest.first_wal, 1, 0);
         let (mut replay, mut torn) = (Replay::starting_at(manifest.first_wal_seq, &manifest.schema), Vec::new());
@@ -90,12 +89,14 @@ impl Table {
                 TableFile::Torn(_) => {}
                 TableFile::Part(id) => {
                     next_part = id.0 + 1;
-                    if !listed.contains(&id) {
+                    if !unseen.remove(&id) {
                         platform.discard(&path);
                     }
                 }
             }
         }
+        // A file that is missing is reported now, though any other damage waits for a query to meet it.
+        parts.iter().filter(|part| unseen.contains(&part.id)).try_for_each(|part| part.open().map(drop))?;
         let next_seq = match replay.check() {
             Ok(()) => {
                 torn.into_iter().for_each(|(file, bytes)| set_aside(&platform, &file.path(&folder), &bytes));

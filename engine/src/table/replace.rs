@@ -4,15 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use grainlog_index::ColumnId;
-
 use super::Table;
 use super::files::TableFile;
-use super::manifest::{ListedPart, Manifest};
+use super::manifest::{ListedPart, Manifest, bounded_columns};
 use crate::error::WriteFailure;
 use crate::part::{Part, PartId, PartSpec, PartWriter};
-use crate::segment::Segment;
-use crate::{Result, TableSchema, TimeSpan};
+use crate::segment::ListedSegment;
+use crate::{Result, TableSchema};
 
 pub(super) fn rows_in(parts: &[Arc<Part>]) -> u64 {
     parts.iter().map(|part| u64::from(part.rows())).sum()
@@ -70,7 +68,7 @@ impl Table {
             // A manifest must never outlast the name of a part that it lists.
             self.platform.sync(&self.folder)?;
         }
-        let old: BTreeSet<_> = old.iter().map(|part| part.id).collect();
+        let (replaced, old): (_, BTreeSet<_>) = (old, old.iter().map(|part| part.id).collect());
         let mut manifest = self.manifest.lock();
         self.check_writable()?;
         // A new part may have any key that the table has by now.
@@ -79,8 +77,7 @@ impl Table {
         change(&mut changed)?;
         changed.parts.retain(|part| !old.contains(&part.id));
         for part in &new.parts {
-            let times = TimeSpan::of(part, &changed.schema)?;
-            changed.parts.push(ListedPart { id: part.id, rows: part.rows(), times });
+            changed.parts.push(ListedPart::of(part, &changed.schema)?);
         }
 
         let store = || changed.store(&manifest.schema, &self.platform, &self.folder);
@@ -105,7 +102,7 @@ impl Table {
             }
         });
         drop(manifest);
-        // A snapshot that still reads an old part has it mapped, and the mapping outlives the name.
+        replaced.iter().for_each(|part| part.keep_readable());
         old.into_iter().map(TableFile::Part).chain(covered.map(TableFile::Wal)).for_each(|file| self.discard(file));
         Ok(())
     }
@@ -121,16 +118,16 @@ impl Table {
     pub(super) fn write_part(
         &self,
         schema: &TableSchema,
-        (partition, level): (Vec<u8>, u32),
-        columns: BTreeSet<ColumnId>,
+        partition: Vec<u8>,
+        level: u32,
         fill: impl FnOnce(&mut PartWriter<'_>) -> Result<()>,
     ) -> Result<Arc<Part>> {
         let id = PartId(self.next_part.fetch_add(1, Relaxed));
         let path = TableFile::Part(id).path(&self.folder);
-        let spec = PartSpec { id, path: path.clone(), partition, level, columns };
+        let spec = PartSpec { path: path.clone(), partition, level };
         let written = PartWriter::create(&self.platform, schema, spec).and_then(|mut writer| {
             fill(&mut writer)?;
-            writer.finish()
+            Part::opened(&self.platform, id, writer.finish()?, &bounded_columns(schema))
         });
         written.map(Arc::new).inspect_err(|_| self.platform.discard(&path))
     }

@@ -10,9 +10,9 @@ use grainlog_types::{ColumnType, Field};
 
 use super::Table;
 use super::history::SchemaChange;
-use crate::column::{Column, ColumnLayout};
+use crate::column::{Column, ColumnLayout, Sparse};
 use crate::memtable::Rows;
-use crate::segment::Segment;
+use crate::segment::ListedSegment;
 use crate::{ColumnSchema, Result, TableSchema};
 
 /// A Float64 holds every integer up to this size.
@@ -20,7 +20,7 @@ const MAX_EXACT_FLOAT: i128 = 1 << 53;
 
 /// For each widening that was refused, the segment with a value in its way. The refusal holds while that exists.
 #[derive(Default)]
-pub(super) struct Obstacles(HashMap<(ColumnId, ColumnType), Weak<dyn Segment>>);
+pub(super) struct Obstacles(HashMap<(ColumnId, ColumnType), Weak<dyn ListedSegment>>);
 
 impl Table {
     /// Gives a key a wider type of number, if nothing depends on its type and every value that it has stays exact.
@@ -54,11 +54,11 @@ impl Table {
     }
 
     /// Every row that has been appended, committed or not.
-    fn all_segments(&self) -> Vec<Arc<dyn Segment>> {
+    fn all_segments(&self) -> Vec<Arc<dyn ListedSegment>> {
         // While their fsync lasts, rows are neither in the log's list nor in the memtable.
         let _syncing = self.syncing.lock();
         let unsynced = self.log.lock().unsynced.clone();
-        self.snapshot().segments().chain(unsynced.into_iter().map(|chunk| chunk as Arc<dyn Segment>)).collect()
+        self.snapshot().segments().chain(unsynced.into_iter().map(|chunk| chunk as Arc<dyn ListedSegment>)).collect()
     }
 
     /// Puts each value in the first of `<key>_str`, `<key>_str_str` and so forth that can take it, as ingest does.
@@ -83,13 +83,13 @@ impl Table {
             let Some(sibling) = schema.column_named(&name).filter(takes_text) else { continue };
             let mut joined = Column::new(Domain::Bytes);
             for (row, value) in values.iter_mut().enumerate() {
-                match rows.column(sibling.id).and_then(|own| own.get(row)) {
+                match rows.column(sibling.id).and_then(|own| own.get(row, ColumnLayout::of(&text))) {
                     None => joined.push(value.take().as_deref().map(|text| Scalar::Bytes(text.as_bytes()))),
                     own => joined.push(own),
                 }
             }
             rows.columns.retain(|(id, _)| *id != sibling.id);
-            rows.columns.push((sibling.id, joined));
+            rows.columns.push((sibling.id, Sparse::compact(joined)));
         }
         Ok(())
     }
@@ -105,25 +105,23 @@ impl Misfits {
     /// Widens a column of rows that were made before their key was widened, and takes out what would not stay exact.
     pub(super) fn of_widening(rows: &mut Rows, key: ColumnId, to: Domain) -> Option<Self> {
         let (_, column) = rows.columns.iter_mut().find(|(id, _)| *id == key)?;
-        let (mut wide, mut values) = (Column::new(to), Vec::new());
-        for number in (0..column.len()).map(|row| column.get(row).and_then(|value| integer(value, column.domain))) {
+        let (mut wide, mut values, narrow) = (Column::new(to), vec![None; rows.len as usize], &column.values);
+        for position in 0..narrow.len() {
+            let number = narrow.get(position).and_then(|value| integer(value, narrow.domain));
             let exact = number.and_then(|number| exact_word(number, to));
             wide.push(exact.map(Scalar::Word));
-            values.push(number.filter(|_| exact.is_none()).map(|number| number.to_string()));
+            values[column.row_of(position)] = number.filter(|_| exact.is_none()).map(|number| number.to_string());
         }
-        *column = wide;
+        column.values = wide;
         Some(Self { key, values })
     }
 }
 
 /// Judges by the segment's summary. One that cannot be read could hold anything.
-fn stays_exact(segment: &dyn Segment, key: &ColumnSchema, to: Domain) -> bool {
-    let whole = segment.run_summaries(key.id).and_then(|summaries| {
-        summaries.map(|summaries| summaries.get(segment.runs().len(), segment.rows())).transpose()
-    });
-    let domain = ColumnLayout::of(&key.ty).domain;
-    let fits = |bound| integer(bound, domain).and_then(|number| exact_word(number, to)).is_some();
-    whole.is_ok_and(|whole| whole.and_then(|whole| whole.range).is_none_or(|(min, max)| fits(min) && fits(max)))
+fn stays_exact(segment: &dyn ListedSegment, key: &ColumnSchema, to: Domain) -> bool {
+    let layout = ColumnLayout::of(&key.ty);
+    let fits = |bound| integer(bound, layout.domain).and_then(|number| exact_word(number, to)).is_some();
+    segment.whole_summary(key.id, layout).is_ok_and(|whole| whole.range.is_none_or(|(min, max)| fits(min) && fits(max)))
 }
 
 fn integer(value: Scalar<'_>, domain: Domain) -> Option<i128> {

@@ -2,10 +2,13 @@
 //!
 //! ```text
 //! header: "GWAL", payload length u64, first _seq u64, synced _seq u64, CRC-32 of the payload u32, CRC-32 of these u32
-//! payload: to its end, [rows varint, columns varint, and for each column: id varint, then a page]
+//! payload: to its end, [rows varint, columns varint, and each column]
 //!          or a mark, as [0, key u128, length varint, value]
-//! page: NULLs as in a part; then words as in a part, or where each string ends as words and then the strings
+//! column: its id + 2^32 varint; its domain u8; if only some rows have it, those rows as a part's page lists them;
+//!         NULLs as in a part; then words as in a part, or where each string ends as words and then the strings
 //! ```
+//!
+//! In format version 1 a column is its bare id and then its NULLs and values, which are of the type in the manifest.
 //!
 //! A crash can tear any record that was not yet synced, and keep later ones. So each header says which rows were synced
 //! when it was written: those before its "synced _seq". To miss one of them is damage, and any other may be torn.
@@ -23,13 +26,15 @@ pub(crate) use self::keys::LoggedKeys;
 pub(crate) use self::replay::{Replay, Replayed};
 use crate::codec::words::{self, Words};
 use crate::codec::{self, NullMask};
-use crate::column::Column;
+use crate::column::{Column, Sparse};
 use crate::error::WriteFailure;
 use crate::memtable::Rows;
 use crate::{AppendFile, Error, Mark, Platform, Result, TableSchema};
 
 const MAGIC: [u8; 4] = *b"GWAL";
 const HEADER_BYTES: usize = 36;
+/// Added to a column's id in every record since format version 1.
+const HAS_DOMAIN: u64 = 1 << 32;
 /// More than a column or a mark takes beside its values.
 const FRAMING_BYTES: usize = 48;
 
@@ -43,7 +48,7 @@ impl Record {
     pub(crate) fn new(keys: &LoggedKeys, write: &[Rows], mark: Option<&Mark>) -> Self {
         let columns = write.iter().flat_map(|rows| &rows.columns);
         // With room for all that frames the values, as a buffer that has to grow is held twice for a moment.
-        let framed = columns.map(|(_, column)| column.bytes_in(0..column.len()) + column.len() / 8 + FRAMING_BYTES);
+        let framed = columns.map(|(_, column)| column.bytes() + column.values.len() / 8 + FRAMING_BYTES);
         let mark_bytes = mark.map_or(0, |mark| mark.value.len() + FRAMING_BYTES);
         let mut bytes = Vec::with_capacity(HEADER_BYTES + keys.bytes().len() + framed.sum::<usize>() + mark_bytes);
         bytes.resize(HEADER_BYTES, 0);
@@ -52,8 +57,10 @@ impl Record {
             put_varint(&mut bytes, rows.len.into());
             put_varint(&mut bytes, rows.columns.len() as u64);
             for (id, column) in &rows.columns {
-                put_varint(&mut bytes, id.0.into());
-                encode_column(column, &mut bytes);
+                put_varint(&mut bytes, u64::from(id.0) + HAS_DOMAIN);
+                bytes.push(codec::encode_domain(column.values.domain));
+                column.rows.iter().for_each(|held| codec::encode_listed_rows(held, rows.len as usize, &mut bytes));
+                encode_column(&column.values, &mut bytes);
             }
         }
         if let Some(Mark { key, value }) = mark {
@@ -82,13 +89,13 @@ fn encode_column(column: &Column, out: &mut Vec<u8>) {
     }
 }
 
-fn decode_column(reader: &mut ByteReader<'_>, domain: Domain, rows: &[u32]) -> Result<Column, Damage> {
+fn decode_column(reader: &mut ByteReader<'_>, domain: Domain, len: usize) -> Result<Column, Damage> {
     let mut column = Column::new(domain);
-    let Some(nulls) = NullMask::decode(reader, rows.len())? else {
-        rows.iter().for_each(|_| column.push(None));
+    let Some(nulls) = NullMask::decode(reader, len)? else {
+        column.push_repeated(None, len);
         return Ok(column);
     };
-    let words: Vec<u64> = Words::parse(reader, rows.len())?.to_vec(rows);
+    let words: Vec<u64> = Words::parse(reader, len)?.first(len);
     if domain == Domain::Bytes {
         for end in words {
             column.strings.push(reader.take((end as usize).wrapping_sub(column.strings.data.len()))?);
@@ -96,7 +103,7 @@ fn decode_column(reader: &mut ByteReader<'_>, domain: Domain, rows: &[u32]) -> R
     } else {
         column.words = words;
     }
-    rows.iter().filter(|&&row| nulls.is_null(row)).for_each(|&row| column.mark_null(row as usize));
+    (0..len).filter(|&row| nulls.is_null(row as u32)).for_each(|row| column.mark_null(row));
     Ok(column)
 }
 
@@ -179,11 +186,16 @@ fn decode_payload(first_seq: u64, payload: &[u8], schema: &TableSchema) -> Resul
             mark = Some(Mark { key, value: reader.take(length as usize)?.to_vec() });
             continue;
         }
-        let rows: Vec<_> = (0..len).collect();
         let columns = (0..reader.varint()?).map(|_| {
-            let id = ColumnId(reader.varint()? as u32);
+            let tagged_id = reader.varint()?;
+            let id = ColumnId(tagged_id as u32);
             let layout = schema.layout(id).map_err(|_| Damage("a record names a column that its table lacks"))?;
-            Ok((id, decode_column(&mut reader, layout.domain, &rows)?))
+            let domain = if tagged_id < HAS_DOMAIN { layout.domain } else { codec::decode_domain(reader.u8()?) };
+            domain.check_widens_to(layout.domain)?;
+            let listed = codec::decode_listed_rows(&mut reader, len as usize)?;
+            let rows = listed.map(|listed| listed.within(0..len as usize)).transpose()?.map(|(_, rows)| rows);
+            let values = decode_column(&mut reader, domain, rows.as_ref().map_or(len as usize, Vec::len))?;
+            Ok((id, Sparse { rows, values }))
         });
         write.push(Rows { len, columns: columns.collect::<Result<_, _>>()? });
     }

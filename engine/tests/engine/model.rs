@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array, Int64Array};
 use arrow::datatypes::{DataType, Float64Type, Int64Type, UInt64Type};
 use grainlog_engine::{
-    Batch, ColumnRole, Engine, IndexKind, OpaqueCondition, ReadCounts, ReadOptions, ReadProgress, ReadRequest, Result,
+    Batch, ColumnRole, Engine, IndexKind, OpaqueCondition, ReadCounts, ReadProgress, ReadRequest, Result,
     SortKey, Table, TableSchema,
 };
 use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, Predicate};
@@ -49,7 +49,7 @@ pub(crate) fn schema(columns: &[(&str, &[IndexKind])], order_by: &[u32], granule
 
 pub(crate) fn request(columns: &[u32], predicate: Predicate) -> ReadRequest {
     let columns = columns.iter().copied().map(ColumnId).collect();
-    ReadRequest { columns, predicate, order: Vec::new(), offset: 0, limit: None, options: ReadOptions::default() }
+    ReadRequest::new(columns, predicate)
 }
 
 pub(crate) fn key(column: u32, descending: bool) -> SortKey {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Int64Array};
 use arrow::datatypes::Int64Type;
-use grainlog_engine::{ColumnRole, Error, IndexKind, ReadProgress, TableSchema, Transform};
+use grainlog_engine::{ColumnRole, Error, IndexKind, ReadProgress, ReadRequest, TableSchema, Transform};
 use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, Pattern, Predicate};
 use grainlog_types::{Block, ErrorCode, StringColumn};
 
@@ -38,7 +38,10 @@ fn refused() -> Predicate {
 }
 
 fn delete(model: &Model, predicate: Predicate) -> u64 {
-    model.table.delete(&model.table.schema(), predicate, vec![Arc::new(IsEven)], &Arc::default()).unwrap()
+    model
+        .table
+        .delete(&model.table.schema(), ReadRequest::new(Vec::new(), predicate), vec![Arc::new(IsEven)], &Arc::default())
+        .unwrap()
 }
 
 fn disk_holds(model: &Model, text: &str) -> bool {

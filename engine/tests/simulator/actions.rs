@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use arrow::array::Int64Array;
 use fastrand::Rng;
-use grainlog_engine::{DEFAULT_DATABASE, Engine, Result, Table, Ticket};
+use grainlog_engine::{DEFAULT_DATABASE, Engine, ReadRequest, Result, Table, Ticket};
 use grainlog_index::{ColumnTest, Literal, Predicate};
 use grainlog_types::Block;
 use parking_lot::{Mutex, MutexGuard};
@@ -144,7 +144,8 @@ impl Subject {
                 let ids: Vec<_> = (0..self.state().next_id).filter(|_| self.below(3) == 0).collect();
                 let members = ids.iter().map(|&id| Literal::Int(id.into())).collect();
                 let predicate = Predicate::Column(rows::ID, ColumnTest::In(members));
-                let deleted = table.delete(&schema, predicate, Vec::new(), &Arc::default());
+                let deleted =
+                    table.delete(&schema, ReadRequest::new(Vec::new(), predicate), Vec::new(), &Arc::default());
                 remove(rows_where(|id| ids.contains(&id)), deleted.map(drop))?;
             }
             Action::DropPartition => {

@@ -75,6 +75,7 @@ pub(crate) fn drop_day(table: &Table, day: i64) -> Result<u64> {
 /// Each row's day, as the table's key orders them.
 pub(crate) fn read(table: &Table) -> Vec<i64> {
     let request = ReadRequest {
+        entries: Vec::new(),
         columns: vec![TIME],
         predicate: Predicate::Constant(Some(true)),
         order: vec![SortKey { column: TIME, descending: false, nulls_first: false }],

@@ -133,6 +133,7 @@ pub(crate) fn observe(table: &Table) -> Result<Content, String> {
     let schema = snapshot.schema();
     let options = ReadOptions { max_threads: 1, ..ReadOptions::default() };
     let request = ReadRequest {
+        entries: Vec::new(),
         columns: schema.columns.iter().map(|column| column.id).collect(),
         predicate: Predicate::Constant(Some(true)),
         order: vec![SortKey { column: ColumnId::SEQ, descending: false, nulls_first: false }],

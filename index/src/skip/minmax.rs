@@ -8,6 +8,9 @@
 //! the bytes of all bounds: for a column of bytes, min and max are each [offset u32, length u32] into these
 //! ```
 
+use std::borrow::Cow;
+use std::ops::Range;
+
 use crate::{ByteReader, Damage, Domain, Scalar, word};
 
 const HEADER_BYTES: usize = 5;
@@ -59,6 +62,22 @@ impl<'a> Summary<'a> {
         Self { rows, nulls: rows - count, nans: 0, range: Some((Scalar::Bytes(min), Scalar::Bytes(max))) }
     }
 
+    /// Of rows that all have one value, which is not NaN, or are all NULL.
+    pub fn constant(rows: u32, value: Option<Scalar<'a>>) -> Self {
+        Self {
+            rows,
+            nulls: if value.is_none() { rows } else { 0 },
+            nans: 0,
+            range: value.zip(value).filter(|_| rows > 0),
+        }
+    }
+
+    /// The same summary, in a domain that may be wider.
+    #[inline]
+    pub fn widened(self, from: Domain, to: Domain) -> Self {
+        Self { range: self.range.map(|(min, max)| (min.widened(from, to), max.widened(from, to))), ..self }
+    }
+
     /// The summary of both spans together.
     pub fn merge(self, other: Self) -> Self {
         let range = match (self.range, other.range) {
@@ -74,38 +93,51 @@ impl<'a> Summary<'a> {
     }
 }
 
+/// A short string that is at or below `min`, and one that is at or above `max`. They are equal only if those are.
+pub fn cut_bounds<'a>(min: &'a [u8], max: &'a [u8]) -> [Cow<'a, [u8]>; 2] {
+    // The upper bound is cut where it has a byte that can be raised.
+    let upper = match max.iter().skip(MAX_BOUND_BYTES).position(|&byte| byte < 0xff) {
+        Some(past) => Cow::Owned([&max[..MAX_BOUND_BYTES + past], &[0xff]].concat()),
+        None => Cow::Borrowed(max),
+    };
+    [Cow::Borrowed(&min[..min.len().min(MAX_BOUND_BYTES)]), upper]
+}
+
 /// Builds the bytes of a [`SummaryTable`].
 #[derive(Default)]
 pub struct SummaryTableBuilder {
     entries: Vec<u8>,
     bounds: Vec<u8>,
     is_bytes: bool,
+    /// Where the last min and max are in `bounds`. Neighbouring spans often have the same.
+    last_bounds: [Range<usize>; 2],
 }
 
 impl SummaryTableBuilder {
     /// Adds the summary of the next span.
     pub fn push(&mut self, summary: &Summary<'_>) {
-        let (min, max) = summary.range.unwrap_or((Scalar::Word(0), Scalar::Word(0)));
-        for (bound, is_max) in [(min, false), (max, true)] {
-            let stored = match bound {
-                Scalar::Word(word) => word,
-                Scalar::Bytes(bytes) => self.store_bound(bytes, is_max),
-            };
-            self.entries.extend(stored.to_le_bytes());
-        }
+        let stored = match summary.range {
+            Some((Scalar::Word(min), Scalar::Word(max))) => [min, max],
+            Some((Scalar::Bytes(min), Scalar::Bytes(max))) => {
+                let [min, max] = cut_bounds(min, max);
+                [self.store_bound(&min, 0), self.store_bound(&max, 1)]
+            }
+            _ => [0; 2],
+        };
+        self.entries.extend(stored.into_iter().flat_map(u64::to_le_bytes));
         self.entries.extend(summary.nulls.to_le_bytes());
         self.entries.extend(summary.nans.to_le_bytes());
     }
 
-    fn store_bound(&mut self, bytes: &[u8], is_max: bool) -> u64 {
+    fn store_bound(&mut self, bytes: &[u8], end: usize) -> u64 {
         self.is_bytes = true;
-        let start = self.bounds.len();
-        self.bounds.extend(bytes.iter().take(MAX_BOUND_BYTES));
-        if is_max && bytes.len() > MAX_BOUND_BYTES {
-            // Only text is both this long and compared, and no text holds this byte.
-            self.bounds.push(0xff);
-        }
-        start as u64 | ((self.bounds.len() - start) as u64) << 32
+        let known = self.last_bounds.iter().find(|&last| self.bounds[last.clone()] == *bytes).cloned();
+        let place = known.unwrap_or_else(|| {
+            self.bounds.extend(bytes);
+            self.bounds.len() - bytes.len()..self.bounds.len()
+        });
+        self.last_bounds[end] = place.clone();
+        place.start as u64 | (place.len() as u64) << 32
     }
 
     /// The table so far. More spans may still be pushed.
@@ -121,19 +153,19 @@ pub struct SummaryTable<'a>(Entries<'a>);
 
 #[derive(Clone, Copy)]
 enum Entries<'a> {
-    Stored { entries: &'a [[u8; ENTRY_BYTES]], bounds: Option<&'a [u8]> },
+    Stored { entries: &'a [[u8; ENTRY_BYTES]], bounds: Option<&'a [u8]>, stored: Domain, wanted: Domain },
     Constant(Option<Scalar<'a>>),
 }
 
 impl<'a> SummaryTable<'a> {
-    /// Reads only the header.
+    /// Reads only the header. The table is of a column of the `stored` domain, and gives bounds of the `wanted` one.
     #[inline]
-    pub fn open(bytes: &'a [u8]) -> Result<Self, Damage> {
-        let mut header = ByteReader::new(bytes);
-        let (count, is_bytes) = (header.u32()? as usize, header.u8()? != 0);
-        let split = bytes[HEADER_BYTES..].split_at_checked(count.saturating_mul(ENTRY_BYTES));
-        let (entries, bounds) = split.ok_or(Damage::OUT_OF_BOUNDS)?;
-        Ok(Self(Entries::Stored { entries: entries.as_chunks().0, bounds: is_bytes.then_some(bounds) }))
+    pub fn open(bytes: &'a [u8], stored: Domain, wanted: Domain) -> Result<Self, Damage> {
+        stored.check_widens_to(wanted)?;
+        let mut reader = ByteReader::new(bytes);
+        let count = ByteReader::new(reader.take(HEADER_BYTES)?).u32()? as usize;
+        let entries = reader.take(count.saturating_mul(ENTRY_BYTES))?.as_chunks().0;
+        Ok(Self(Entries::Stored { entries, bounds: (stored == Domain::Bytes).then(|| reader.rest()), stored, wanted }))
     }
 
     /// For a column that holds one value, which is not NaN, or only NULL.
@@ -141,30 +173,20 @@ impl<'a> SummaryTable<'a> {
         Self(Entries::Constant(value))
     }
 
-    /// Gives only bounds of this domain, whatever the stored header says.
-    pub fn in_domain(mut self, domain: Domain) -> Self {
-        if let Entries::Stored { bounds, .. } = &mut self.0 {
-            *bounds = (domain == Domain::Bytes).then(|| bounds.unwrap_or_default());
-        }
-        self
-    }
-
     /// The caller knows how many rows each span has, so they are not stored again.
     #[inline]
     pub fn get(&self, span: usize, rows: u32) -> Result<Summary<'a>, Damage> {
-        let (entries, bounds) = match self.0 {
-            Entries::Stored { entries, bounds } => (entries, bounds),
-            Entries::Constant(value) => {
-                let nulls = if value.is_none() { rows } else { 0 };
-                return Ok(Summary { rows, nulls, nans: 0, range: value.zip(value) });
-            }
+        let (entries, bounds, from, to) = match self.0 {
+            Entries::Stored { entries, bounds, stored, wanted } => (entries, bounds, stored, wanted),
+            Entries::Constant(value) => return Ok(Summary::constant(rows, value)),
         };
         let mut entry = ByteReader::new(entries.get(span).ok_or(Damage::OUT_OF_BOUNDS)?);
         let (min, max) = (entry.u64()?, entry.u64()?);
         let mut summary = Summary { rows, nulls: entry.u32()?, nans: entry.u32()?, range: None };
         if summary.rows_in_range() > 0 {
             let bound = |stored: u64| match bounds {
-                None => Ok(Scalar::Word(stored)),
+                None if from == to => Ok(Scalar::Word(stored)),
+                None => Ok(Scalar::Word(word::widen(stored, from, to))),
                 Some(bounds) => {
                     let bytes =
                         bounds.get(stored as u32 as usize..).and_then(|rest| rest.get(..(stored >> 32) as usize));
@@ -189,15 +211,17 @@ mod tests {
     }
 
     #[test]
-    fn a_long_string_lies_strictly_within_its_stored_bounds() {
-        let long = "é".repeat(100);
+    fn a_long_string_of_any_bytes_lies_within_its_stored_bounds() {
+        let longs = ["é".repeat(100).into_bytes(), [vec![0xff; 70], vec![7; 9]].concat(), vec![0xff; 99]];
         let mut builder = SummaryTableBuilder::default();
         builder.push(&Summary::of_bytes(1, [].into_iter()));
-        builder.push(&Summary::of_bytes(1, [long.as_bytes()].into_iter()));
+        longs.iter().for_each(|long| builder.push(&Summary::of_bytes(1, [&long[..]].into_iter())));
         let bytes = builder.finish();
-        let table = SummaryTable::open(&bytes).unwrap();
+        let table = SummaryTable::open(&bytes, Domain::Bytes, Domain::Bytes).unwrap();
         assert_eq!(table.get(0, 1).unwrap().range, None);
-        let (min, max) = table.get(1, 1).unwrap().range.unwrap();
-        assert!(min < Scalar::Bytes(long.as_bytes()) && Scalar::Bytes(long.as_bytes()) < max);
+        for (long, span) in longs.iter().zip(1..) {
+            let (min, max) = table.get(span, 1).unwrap().range.unwrap();
+            assert!(min < Scalar::Bytes(long) && Scalar::Bytes(long) <= max);
+        }
     }
 }

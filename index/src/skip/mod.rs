@@ -6,7 +6,7 @@ mod set;
 
 pub use bloom::BloomBuilder;
 pub(crate) use bloom::{GOLDEN, hash, probe as probe_bloom};
-pub use minmax::{Summary, SummaryTable, SummaryTableBuilder};
+pub use minmax::{Summary, SummaryTable, SummaryTableBuilder, cut_bounds};
 pub use set::SetBuilder;
 pub(crate) use set::probe as probe_set;
 

@@ -101,11 +101,7 @@ pub(crate) fn probe(
     for (granule, (bounds, &values)) in bounds.iter_mut().zip(values).enumerate() {
         let holds = |mask: u64| mask >> granule & 1 == 1;
         if holds(complete) {
-            bounds.tighten(match (holds(some_pass), holds(some_fail)) {
-                (false, _) => RowBounds::exactly(0),
-                (true, false) => RowBounds::exactly(values),
-                (true, true) => RowBounds { at_least: 1, at_most: values.saturating_sub(1) },
-            });
+            bounds.tighten(RowBounds::of_set(holds(some_pass), holds(some_fail), values));
         }
     }
     Ok(())

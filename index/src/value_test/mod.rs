@@ -8,6 +8,7 @@ mod words;
 use std::ops::{Bound, RangeBounds};
 
 pub(crate) use lookup::Lookup;
+pub use within::map_entries;
 pub(crate) use words::WordSet;
 
 use self::within::Within;

@@ -1,8 +1,7 @@
 //! Tests of what an Array of Strings, or a Map from String to String, holds.
 //!
 //! Such a value is stored as a count and then its strings, each after its length, with a Map's keys and values by turns.
-//! A bloom filter on it has each item, or each key, each value and each pair. A pair rules out far more than its halves
-//! do, as a value such as `1` turns up under many keys.
+//! A bloom filter on it has each item, or each key and each value.
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -26,7 +25,8 @@ fn strings(stored: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || reader.bytes().ok().filter(|_| has_count))
 }
 
-fn entries(stored: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+/// The keys and values of a stored Map from String to String.
+pub fn map_entries(stored: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     let mut strings = strings(stored);
     std::iter::from_fn(move || strings.next().zip(strings.next()))
 }
@@ -44,11 +44,8 @@ impl Within {
     pub(super) fn passes(&self, stored: &[u8]) -> bool {
         match &self.place {
             NestedStrings::Item => strings(stored).any(|item| self.takes(item)),
-            NestedStrings::Key => entries(stored).any(|(key, _)| self.takes(key)),
-            NestedStrings::Value => entries(stored).any(|(_, value)| self.takes(value)),
-            NestedStrings::Entry(wanted) => {
-                self.takes(entries(stored).find(|(key, _)| key == wanted).map_or(&[], |(_, value)| value))
-            }
+            NestedStrings::Key => map_entries(stored).any(|(key, _)| self.takes(key)),
+            NestedStrings::Value => map_entries(stored).any(|(_, value)| self.takes(value)),
         }
     }
 
@@ -62,10 +59,6 @@ impl Within {
             NestedStrings::Item => ITEM,
             NestedStrings::Key => KEY,
             NestedStrings::Value => VALUE,
-            // A row that lacks the key passes, and left nothing in the filter.
-            NestedStrings::Entry(_) if self.takes(b"") => return None,
-            NestedStrings::Entry(key) if members.is_none() => return Some(vec![xxh3_64_with_seed(key, KEY)]),
-            NestedStrings::Entry(key) => xxh3_64_with_seed(key, KEY),
         };
         Some(members?.iter().map(|member| xxh3_64_with_seed(member, seed)).collect())
     }
@@ -79,11 +72,9 @@ impl BloomBuilder {
 
     /// Adds what a stored Map from String to String holds.
     pub fn add_entries(&mut self, stored: &[u8]) {
-        for (key, value) in entries(stored) {
-            let key = xxh3_64_with_seed(key, KEY);
-            self.add_hash(key);
+        for (key, value) in map_entries(stored) {
+            self.add_hash(xxh3_64_with_seed(key, KEY));
             self.add_hash(xxh3_64_with_seed(value, VALUE));
-            self.add_hash(xxh3_64_with_seed(value, key));
         }
     }
 }

@@ -79,6 +79,7 @@ impl<'a> Executor<'a> {
     /// The rows in order, with a column for each expression, of a plan that has its values. No block is empty.
     fn run_plan(&self, mut plan: Plan, outputs: Vec<Expr>) -> Result<Blocks> {
         plan.order_joins(self.tables)?;
+        let outputs = plan.with_entry_columns(outputs)?;
         match plan {
             Plan::Scan(scan) if self.trace.is_none() => self.run_scan(*scan, outputs),
             plan => Ok(node::pull(&self.lower_in_order(plan, outputs)?)),
@@ -91,7 +92,8 @@ impl<'a> Executor<'a> {
     }
 
     /// At most `count` partitions that share the plan's rows. A plan whose order matters gives one.
-    fn lower(&self, plan: Plan, outputs: Vec<Expr>, count: usize) -> Result<Node> {
+    fn lower(&self, mut plan: Plan, outputs: Vec<Expr>, count: usize) -> Result<Node> {
+        let outputs = plan.with_entry_columns(outputs)?;
         let projection = Projection::new(outputs.clone()).within(&self.resources.progress);
         let wanted = projection.inputs().to_vec();
         let is_plain = wanted == outputs;

@@ -253,6 +253,16 @@ impl Plan {
         }
     }
 
+    /// Expressions over this plan, with each `map['key']` as a column that its scan then reads in place of the Map.
+    pub(crate) fn with_entry_columns(&mut self, expressions: Vec<Expr>) -> Result<Vec<Expr>> {
+        match self {
+            Self::Scan(scan) => expressions.iter().map(|expr| scan.with_entry_columns(expr)).collect(),
+            plan => {
+                plan.inputs_mut().into_iter().try_fold(expressions, |so_far, input| input.with_entry_columns(so_far))
+            }
+        }
+    }
+
     /// Whether this plan has every column that the expression reads.
     pub(crate) fn gives(&self, expr: &Expr) -> bool {
         expr.find_column(|source| !self.has_source(source)).is_none()

@@ -155,6 +155,7 @@ fn column_ids(table: &Table) -> Vec<ColumnId> {
 fn read_latest(table: &Table, columns: Vec<ColumnId>) -> engine::Result<Reader> {
     let snapshot = table.snapshot();
     let request = ReadRequest {
+        entries: Vec::new(),
         columns,
         predicate: Predicate::Constant(Some(true)),
         order: vec![SortKey { column: ColumnId::SEQ, descending: false, nulls_first: false }],
@@ -169,5 +170,5 @@ fn trim(table: &Table) -> engine::Result<()> {
     let Some(kept) = read_latest(table, vec![ColumnId::SEQ])?.next().transpose()? else { return Ok(()) };
     let first_kept = Literal::Int(kept.columns[0].as_primitive::<UInt64Type>().value(0).into());
     let is_older = Predicate::Column(ColumnId::SEQ, ColumnTest::Compare(Comparison::Less, first_kept));
-    table.delete(&table.schema(), is_older, Vec::new(), &Arc::default()).map(drop)
+    table.delete(&table.schema(), ReadRequest::new(Vec::new(), is_older), Vec::new(), &Arc::default()).map(drop)
 }

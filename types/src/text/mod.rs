@@ -1,15 +1,19 @@
 //! Values as text, byte for byte as ClickHouse writes and reads them, and the times that logs write.
 
+mod cells;
 mod escape;
 mod json;
+mod json_writer;
 mod number;
 mod parse_time;
 mod utf8;
 mod write_time;
 mod writer;
 
+pub use cells::{Cells, is_bare, write_list};
 pub use escape::unescape;
 pub use json::json_string;
+pub use json_writer::{JsonWriter, write_json_string};
 pub use number::{Scaled, scale_decimal, scale_float, write_decimal, write_float};
 pub use parse_time::{
     DateOrder, LogTime, Stamp, TimeOfYear, TimePattern, parse_best_effort, parse_date, parse_instant, parse_log_epoch,

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use grainlog_index::{ByteReader, Damage, word};
+use grainlog_index::{ByteReader, Damage, Domain, word};
 
 use super::{CONSTANT, DECIMAL, DICTIONARY, PLAIN, POWERS_OF_TEN, RISING, WANDERING, decimal_word};
 use crate::codec::packed::Packed;
@@ -52,6 +52,38 @@ impl<'a> Words<'a> {
             _ => return Err(Damage("a page has an unknown encoding")),
         };
         Ok(Self { base, step, body, decimal_power })
+    }
+
+    /// For what [`super::encode_numbers`] wrote.
+    pub(crate) fn parse_numbers(reader: &mut ByteReader<'a>, len: usize) -> Result<Self, Damage> {
+        Ok(Self { base: 0, step: 1, body: Body::Plain(Packed::parse(reader, len)?), decimal_power: None })
+    }
+
+    /// The list that has, for each of `positions`, this one's word there. Both must be plain.
+    pub(crate) fn at_positions(self, positions: Self) -> Result<Self, Damage> {
+        let (Body::Plain(distinct), Body::Plain(positions)) = (self.body, positions.body) else {
+            return Err(Damage("a page has an unknown encoding"));
+        };
+        Ok(Self { body: Body::Dictionary { distinct, positions }, ..self })
+    }
+
+    /// The same numbers in a domain that may be wider. Only the header changes: a float is a decimal with no digits.
+    #[inline]
+    pub(crate) fn widened(mut self, from: Domain, to: Domain) -> Self {
+        if from != to {
+            self.base = word::widen(self.base, from, Domain::Signed);
+            self.decimal_power = (to == Domain::Float).then_some(1.0);
+        }
+        self
+    }
+
+    /// One word, which takes no time to speak of if the list is plain.
+    #[inline]
+    pub(crate) fn get(&self, position: usize) -> u64 {
+        match self.body {
+            Body::Plain(packed) => self.word_of(packed.get(position)).unwrap_or_default(),
+            _ => self.to_vec(&[position as u32])[0],
+        }
     }
 
     /// Appends the words of `rows`, which rise and lie within the list.

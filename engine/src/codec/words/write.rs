@@ -74,6 +74,11 @@ pub(crate) fn encode_quickly(words: &[u64], out: &mut Vec<u8>) {
     packed::encode_unpatched(&words.iter().map(|word| word - base).collect::<Vec<_>>(), out);
 }
 
+/// Small numbers with no header, of which any one can be read at once. [`super::Words::parse_numbers`] reads them.
+pub(crate) fn encode_numbers(numbers: &[u64], out: &mut Vec<u8>) {
+    packed::encode_unpatched(numbers, out);
+}
+
 /// The least and the greatest.
 fn ends(words: &[u64]) -> (u64, u64) {
     vector::widely(

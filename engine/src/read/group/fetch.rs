@@ -7,10 +7,10 @@ use super::values::{Codes, Values};
 use super::{Computed, Input};
 use crate::codec::recode;
 use crate::column::{Coded, Column, NULL};
+use crate::page::PageValues;
 use crate::read::filter::Granule;
 use crate::read::plan::{Plan, empty_columns};
 use crate::read::source::Source;
-use crate::segment::PageValues;
 use crate::{Error, Result};
 
 /// For each granule of a run, the input's value if its summary proves that it has only one. It may be empty.
@@ -87,7 +87,7 @@ fn evaluate(
 fn column_values(plan: &Plan, granule: &mut Granule<'_>, id: ColumnId, rows: &[u32]) -> Result<Values> {
     let layout = plan.schema.layout(id)?;
     let mut column = Column::new(layout.domain);
-    let codes = granule.with_page(id, layout, |page| match &page.values {
+    let codes = granule.with_page(id, layout, |page| match page {
         _ if layout.domain == Domain::Bytes => {
             let mut coded = Coded::default();
             page.read_coded(rows, &mut coded)?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use grainlog_index::{ColumnId, Scalar, Summary};
+use grainlog_index::{ColumnId, Domain, Scalar, Summary};
 use grainlog_types::{Block, ColumnType};
 
 use super::groups::Key;
@@ -62,7 +62,10 @@ impl Input {
     pub(super) fn as_key(&self, scan: &Scan) -> Result<Key> {
         const MAX_DENSE_WORDS: u64 = 1 << 22;
         let (plan, mut whole) = (&scan.plan, Summary::default());
-        if let Self::Column(id) = *self {
+        let domain = ColumnLayout::of(self.ty(plan)?).domain;
+        if let Self::Column(id) = *self
+            && domain != Domain::Bytes
+        {
             for source in &plan.sources {
                 whole.range = whole.merge(source.summary(id, None).map_err(source.damaged())?).range;
             }
@@ -74,7 +77,7 @@ impl Input {
             Some((Scalar::Word(min), Scalar::Word(max))) if max.wrapping_sub(min) < widest => Some(min..=max),
             _ => None,
         };
-        Ok(Key { domain: ColumnLayout::of(self.ty(plan)?).domain, dense })
+        Ok(Key { domain, dense })
     }
 }
 

@@ -7,10 +7,11 @@ use grainlog_index::{Classification, Damage, Domain, Order, Scalar, Verdict};
 
 use super::rank::{Keys, Rank, RowAddress};
 use crate::column::{Coded, Column};
+use crate::page::PageValues;
 use crate::read::filter::Granule;
 use crate::read::plan::{Plan, empty_columns};
 use crate::read::source::Source;
-use crate::segment::{GranuleId, Page, PageValues};
+use crate::segment::GranuleId;
 use crate::{Result, vector};
 
 pub(super) fn of_granule(
@@ -22,7 +23,7 @@ pub(super) fn of_granule(
 ) -> Result<Vec<(Rank, RowAddress)>> {
     let source = &plan.sources[number as usize];
     let mut granule = Granule::new(plan, source, at)?;
-    source.segment.prefetch(&keys.columns, at);
+    source.prefetch(&keys.columns, at);
     let mut rows = granule.all_rows();
     let Pivot { key, limit, is_cutting } = Pivot::find(keys, source, at, threshold).map_err(source.damaged())?;
 
@@ -94,7 +95,7 @@ fn cut(keys: &Keys, key: usize, limit: u64, granule: &mut Granule<'_>, rows: &mu
         return Ok(());
     }
     granule.with_page(id, layout, |page| {
-        match &page.values {
+        match page {
             PageValues::Words(nulls, words) if nulls.is_empty() => {
                 words.retain_range(order.words_up_to(limit), false, rows);
             }
@@ -112,7 +113,7 @@ fn coarse_ranks(keys: &Keys, key: usize, granule: &mut Granule<'_>, rows: &[u32]
     granule.with_page(id, layout, |page| ranks_in(page, keys.orders[key], rows))
 }
 
-fn ranks_in(page: &Page<'_>, order: Order, rows: &[u32]) -> Result<Vec<u64>, Damage> {
+fn ranks_in(page: &PageValues<'_>, order: Order, rows: &[u32]) -> Result<Vec<u64>, Damage> {
     if order.domain == Domain::Bytes {
         let mut coded = Coded::default();
         page.read_coded(rows, &mut coded)?;

@@ -1,63 +1,117 @@
 //! Late materialisation: the requested columns, for the winners alone.
 
-use grainlog_types::Block;
+use arrow::array::ArrayRef;
+use foldhash::HashMap;
+use grainlog_index::ColumnId;
+use grainlog_types::{Block, ColumnType};
 
 use super::rank::RowAddress;
 use crate::Result;
-use crate::column::{Column, Pick};
+use crate::column::{Column, ColumnLayout, Drawing, Pick, Sparse};
 use crate::parallel::{self, Start};
 use crate::read::filter::Granule;
-use crate::read::plan::{Plan, empty_columns};
+use crate::read::plan::{Plan, empty_columns, unreadable};
 
 /// Few enough that a hundred scattered winners can be shared among threads.
 const GRANULES_PER_TASK: usize = 4;
 /// So many take longer to decode than a thread does to wake.
 const MANY_PAGES: usize = 64;
 const BLOCK_ROWS: usize = 16384;
+/// With more columns than this, most are likely to be rare keys. It is then cheaper to ask the rows which they have.
+const FEW_COLUMNS: usize = 48;
 
 /// About what a winner's row takes, with all of its table's columns.
 pub(super) fn row_bytes(plan: &Plan, RowAddress { source, at, .. }: RowAddress) -> usize {
-    let (run, granule) = (&plan.sources[source as usize].segment.runs()[at.run as usize], at.granule as usize);
-    (run.granule_bytes[granule] / u64::from(run.granule_rows[granule])) as usize
+    let (run, granule) = (plan.sources[source as usize].run(at.run), at.granule as usize);
+    let stored = (run.granule_bytes[granule] / u64::from(run.granule_rows[granule])) as usize;
+    stored.max(plan.output.len() * size_of::<u64>())
 }
+
+/// The winners in one granule, in its order, each with its position in the answer.
+type Members<'a> = &'a [(RowAddress, u32)];
 
 /// The winners' rows, in the order given.
 pub(super) fn blocks(plan: &Plan, winners: &[RowAddress]) -> Result<Vec<Block>> {
     let mut stored: Vec<(RowAddress, u32)> = winners.iter().copied().zip(0..).collect();
     stored.sort_by_key(|(address, _)| address.storage_order());
     let granules: Vec<_> = stored.chunk_by(|(a, _), (b, _)| (a.source, a.at) == (b.source, b.at)).collect();
-    let tasks: Vec<_> = granules.chunks(GRANULES_PER_TASK).collect();
-
     let start = if granules.len() * plan.output.len() >= MANY_PAGES { Start::AtOnce } else { Start::Alone };
-    let fetched = parallel::map(plan.threads, start, tasks.len(), |task| {
-        let mut columns = empty_columns(&plan.output);
-        for RowAddress { source, at, .. } in tasks[task].iter().map(|members| members[0].0) {
-            plan.sources[source as usize].segment.prefetch(&plan.output, at);
-        }
-        for members in tasks[task] {
-            let RowAddress { source, at, .. } = members[0].0;
-            let rows: Vec<_> = members.iter().map(|(address, _)| address.row).collect();
-            let mut granule = Granule::new(plan, &plan.sources[source as usize], at)?;
-            granule.read(&plan.output, &rows, &mut columns)?;
-            granule.finish_again();
-        }
-        Ok(columns)
-    })?;
+    if plan.output.len() > FEW_COLUMNS { by_rows(plan, &granules, start) } else { by_columns(plan, &granules, start) }
+}
 
-    let mut picks = vec![Pick::default(); winners.len()];
+fn rows_of(members: Members<'_>) -> Vec<u32> {
+    members.iter().map(|(address, _)| address.row).collect()
+}
+
+/// For each block, where each of its rows is among the tasks' results, which take `bytes` in all.
+fn picks_by_block(plan: &Plan, tasks: &[&[Members<'_>]], bytes: usize) -> Vec<Vec<Pick>> {
+    let mut picks = vec![Pick::default(); tasks.iter().copied().flatten().map(|members| members.len()).sum()];
     for (task, source) in tasks.iter().zip(0..) {
         for ((_, position), row) in task.iter().copied().flatten().zip(0..) {
             picks[*position as usize] = Pick { source, row };
         }
     }
-    let bytes: usize = fetched.iter().flatten().map(|column| column.bytes_in(0..column.len())).sum();
-    let block_rows = (winners.len() / bytes.div_ceil(plan.block_bytes).max(1)).clamp(1, BLOCK_ROWS);
-    let blocks: Vec<_> = picks.chunks(block_rows).collect();
+    let block_rows = (picks.len() / bytes.div_ceil(plan.block_bytes).max(1)).clamp(1, BLOCK_ROWS);
+    picks.chunks(block_rows).map(<[_]>::to_vec).collect()
+}
+
+fn by_columns(plan: &Plan, granules: &[Members<'_>], start: Start) -> Result<Vec<Block>> {
+    let tasks: Vec<_> = granules.chunks(GRANULES_PER_TASK).collect();
+    let fetched = parallel::map(plan.threads, start, tasks.len(), |task| {
+        let mut columns = empty_columns(&plan.output);
+        for RowAddress { source, at, .. } in tasks[task].iter().map(|members| members[0].0) {
+            plan.sources[source as usize].prefetch(&plan.output, at);
+        }
+        for members in tasks[task] {
+            let RowAddress { source, at, .. } = members[0].0;
+            let mut granule = Granule::new(plan, &plan.sources[source as usize], at)?;
+            granule.read(&plan.output, &rows_of(members), &mut columns)?;
+            granule.finish_again();
+        }
+        Ok(columns)
+    })?;
+    let blocks =
+        picks_by_block(plan, &tasks, fetched.iter().flatten().map(|column| column.bytes_in(0..column.len())).sum());
     parallel::map(plan.threads, Start::Alone, blocks.len(), |block| {
         let columns = plan.output.iter().enumerate().map(|(position, &(_, layout))| {
-            let sources: Vec<_> = fetched.iter().map(|columns| Some(&columns[position])).collect();
-            Column::gather(layout, &sources, blocks[block])
+            let sources: Vec<_> = fetched.iter().map(|columns| &columns[position]).collect();
+            Column::gather(layout.domain, &sources, &blocks[block])
         });
         plan.to_block(&plan.request.columns, columns.collect(), blocks[block].len())
+    })
+}
+
+fn by_rows(plan: &Plan, granules: &[Members<'_>], start: Start) -> Result<Vec<Block>> {
+    let layouts: HashMap<_, _> = plan.output.iter().copied().collect();
+    // No row lists these among its keys.
+    let computed: Vec<_> =
+        layouts.iter().filter(|(id, _)| id.is_computed()).map(|(&id, &layout)| (id, layout)).collect();
+    let fetched = parallel::map(plan.threads, start, granules.len(), |task| {
+        let (RowAddress { source, at, .. }, rows) = (granules[task][0].0, rows_of(granules[task]));
+        let (source, mut values) = (&plan.sources[source as usize], empty_columns(&computed));
+        let mut granule = Granule::new(plan, source, at)?;
+        granule.read(&computed, &rows, &mut values)?;
+        let mut columns = granule.read_whole_rows(&rows, &|id| layouts.get(&id).copied())?;
+        granule.finish_again();
+        columns.extend(computed.iter().map(|(id, _)| *id).zip(values.into_iter().map(Sparse::dense)));
+        Ok(columns)
+    })?;
+    let cells = granules.iter().map(|members| members.len()).sum::<usize>() * plan.output.len();
+    let text: usize = fetched.iter().flatten().map(|(_, column)| column.values.strings.data.len()).sum();
+    let blocks = picks_by_block(plan, &granules.chunks(1).collect::<Vec<_>>(), cells * size_of::<u64>() + text);
+    parallel::map(plan.threads, Start::Alone, blocks.len(), |block| {
+        let (drawing, rows) = (Drawing::new(&blocks[block]), blocks[block].len());
+        let held = drawing.holders(|source| fetched[source].iter().map(|(id, column)| (*id, column)));
+        // The columns that no winner has share one array for each type.
+        let mut absent = HashMap::<&ColumnType, ArrayRef>::default();
+        let array = |&(id, layout): &(ColumnId, ColumnLayout)| {
+            let ty = plan.schema.column_type(id)?;
+            let Ok(position) = held.binary_search_by_key(&id, |(id, _)| *id) else {
+                return Ok(absent.entry(ty).or_insert_with(|| ty.defaults(rows)).clone());
+            };
+            let column = drawing.gather(layout, &held[position].1);
+            column.into_dense(rows, layout).into_arrow(ty).map_err(unreadable)
+        };
+        Ok(Block { columns: plan.output.iter().map(array).collect::<Result<_>>()?, rows })
     })
 }

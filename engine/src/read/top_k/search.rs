@@ -45,7 +45,7 @@ impl Search {
         let (frontier, memory) = (Mutex::new(Frontier::new(&plan)), Mutex::new(plan.progress.reservation()));
         let search = Self { keys: Keys::new(&plan)?, k: plan.rows_needed(), frontier, memory, plan };
         for (source, number) in search.plan.sources.iter().zip(0..) {
-            let place = search.place(number, Span::Segment, source.segment.granules()).map_err(source.damaged())?;
+            let place = search.place(number, Span::Segment, source.granules()).map_err(source.damaged())?;
             search.frontier.lock().push([place]);
         }
         Ok(search)
@@ -72,7 +72,7 @@ impl Search {
     pub(super) fn kth_min(mut self) -> Result<Option<(Block, u64)>> {
         self.frontier.get_mut().prune_queue();
         for (source, number) in self.plan.sources.iter().zip(0..) {
-            (0..source.segment.runs().len() as u32).try_for_each(|run| self.expand_run(number, run, u64::MAX))?;
+            (0..source.runs()?.len() as u32).try_for_each(|run| self.expand_run(number, run, u64::MAX))?;
         }
         let mut frontier = self.frontier.lock();
         let Some(&(_, source, at)) = frontier.kth_min.get() else { return Ok(None) };
@@ -176,7 +176,7 @@ impl Search {
     fn expand_segment(&self, number: u32) -> Result<()> {
         let source = self.source(number);
         if !self.plan.rules_out(source)? {
-            let runs = source.segment.runs().iter().zip(0..);
+            let runs = source.runs()?.iter().zip(0..);
             let places = runs.map(|(run, id)| self.place(number, Span::Run(id), run.granule_rows.len() as u64));
             let places = places.collect::<Result<Vec<_>, _>>().map_err(source.damaged())?;
             self.frontier.lock().push(places);

@@ -1,10 +1,10 @@
 //! CSV as ClickHouse writes it: all but numbers and Bool in quotes, and each member of a tuple in its own column.
 
 use arrow::array::{Array, AsArray};
-use grainlog_types::text::Style;
+use grainlog_types::text::{Cells, Style, is_bare};
 use grainlog_types::{Block, ColumnType, Field, Result};
 
-use super::cell::{Cells, is_bare, write_lines};
+use super::cell::write_lines;
 use super::tab_separated::NULL;
 use crate::format::Header;
 

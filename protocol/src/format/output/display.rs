@@ -2,10 +2,8 @@
 
 use std::borrow::Cow;
 
-use grainlog_types::text::Style;
+use grainlog_types::text::{Cells, Style};
 use grainlog_types::{Block, Field, Result};
-
-use super::cell::Cells;
 
 /// Small capitals, as in ClickHouse, so that it cannot be taken for the string `NULL`.
 const NULL: &str = "ᴺᵁᴸᴸ";

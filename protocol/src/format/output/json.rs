@@ -2,20 +2,18 @@
 
 use std::io::Write;
 
-use grainlog_types::text::write_valid;
 use grainlog_types::{Block, Field, Result};
 
 use super::Statistics;
-use super::cell::write_list;
-use super::json_value::{Values, write_string};
 use crate::format::{FormatOptions, JsonRow};
+use grainlog_types::text::{JsonWriter, write_json_string, write_list, write_valid};
 
 /// The depth of a row's members in a document.
 const MEMBER_DEPTH: usize = 3;
 
 pub(super) fn write_header(lines: Vec<Vec<String>>, out: &mut Vec<u8>) {
     for line in lines {
-        write_list([b"[", b", ", b"]\n"], line, out, |text, out| write_string(text.as_bytes(), out));
+        write_list([b"[", b", ", b"]\n"], line, out, |text, out| write_json_string(text.as_bytes(), out));
     }
 }
 
@@ -38,9 +36,9 @@ pub(super) fn write_lines(
 pub(super) fn open_document(fields: &[Field], out: &mut Vec<u8>) {
     write_list([b"{\n\t\"meta\":\n\t[\n", b",\n", b"\n\t],\n\n\t\"data\":\n\t[\n"], fields, out, |field, out| {
         out.extend_from_slice(b"\t\t{\n\t\t\t\"name\": ");
-        write_string(field.name.as_bytes(), out);
+        write_json_string(field.name.as_bytes(), out);
         out.extend_from_slice(b",\n\t\t\t\"type\": ");
-        write_string(field.ty.to_string().as_bytes(), out);
+        write_json_string(field.ty.to_string().as_bytes(), out);
         out.extend_from_slice(b"\n\t\t}");
     });
 }
@@ -84,7 +82,7 @@ pub(super) fn close_document(rows: usize, statistics: Statistics, out: &mut Vec<
 
 /// A block's columns, each with the text that comes before its value.
 struct Members<'a> {
-    columns: Vec<(Vec<u8>, Values<'a>)>,
+    columns: Vec<(Vec<u8>, JsonWriter<'a>)>,
     scratch: Vec<u8>,
 }
 
@@ -95,10 +93,10 @@ impl<'a> Members<'a> {
         for (field, column) in fields.iter().zip(&block.columns) {
             let mut key = Vec::new();
             if !colon.is_empty() {
-                write_string(field.name.as_bytes(), &mut key);
+                write_json_string(field.name.as_bytes(), &mut key);
                 key.extend_from_slice(colon);
             }
-            columns.push((key, Values::new(column, &field.ty, options)?));
+            columns.push((key, JsonWriter::new(column, &field.ty, options.quotes_64_bit_integers)?));
         }
         Ok(Self { columns, scratch: Vec::new() })
     }

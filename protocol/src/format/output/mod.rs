@@ -5,7 +5,6 @@ mod cell;
 mod csv;
 mod display;
 mod json;
-mod json_value;
 mod row_binary;
 mod tab_separated;
 mod table;
@@ -13,11 +12,10 @@ mod vertical;
 
 use std::time::Duration;
 
-use grainlog_types::text::Style;
+use grainlog_types::text::{Cells, Style, write_list};
 use grainlog_types::{Block, Error, ErrorCode, Field, Result};
 
 use self::arrow::ArrowWriter;
-use self::cell::{Cells, write_list};
 use self::display::Row;
 pub use self::display::printable;
 use super::{Format, FormatFamily, FormatOptions, Header, JsonRow};

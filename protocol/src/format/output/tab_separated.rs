@@ -1,9 +1,9 @@
 //! TabSeparated and its variants.
 
-use grainlog_types::text::{Style, ValueWriter};
+use grainlog_types::text::{Cells, Style, ValueWriter};
 use grainlog_types::{Block, ColumnType, Field, Result, StringColumn};
 
-use super::cell::{Cells, write_lines};
+use super::cell::write_lines;
 
 pub(super) const NULL: &[u8] = br"\N";
 

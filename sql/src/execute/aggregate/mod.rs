@@ -8,6 +8,7 @@ mod groups;
 mod integers;
 mod spilling;
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, new_null_array};
@@ -101,10 +102,11 @@ impl Aggregator {
     }
 
     fn group_in(self: &Arc<Self>, scan: &OpenScan, resources: &Resources) -> Result<Blocks> {
-        let (aggregator, input) = (self.clone(), |expr| scan.input(expr, &resources.progress));
+        let scan = RefCell::new(scan.clone());
+        let (aggregator, input) = (self.clone(), |expr| scan.borrow_mut().input(expr, &resources.progress));
         let keys: Vec<_> = self.keys.iter().cloned().map(input).collect();
         let measures = self.aggregates.iter().map(|aggregate| aggregate.measures(input)).collect::<Result<Vec<_>>>()?;
-        let mut reader = scan.group(&keys, &measures.concat(), &resources.progress)?;
+        let mut reader = scan.borrow().group(&keys, &measures.concat(), &resources.progress)?;
         let mut block = reader.next_block()?;
         if reader.is_finished() {
             let blocks = flat_map(once(block), move |block| aggregator.finish(&block, Aggregate::finish_measures));

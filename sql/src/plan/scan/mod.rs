@@ -1,6 +1,7 @@
 //! The part of a plan that the engine runs: a filter, an order and a limit on one table.
 
 mod computed;
+mod entries;
 mod open;
 mod predicate;
 mod time_range;
@@ -8,7 +9,7 @@ mod time_range;
 use std::fmt;
 use std::sync::Arc;
 
-use grainlog_engine::{ReadOptions, Snapshot, TableSchema};
+use grainlog_engine::{MapEntry, ReadOptions, Snapshot, TableSchema};
 use grainlog_index::ColumnId;
 use grainlog_types::{Block, Error, ErrorCode, Result};
 use serde::{Deserialize, Serialize};
@@ -16,7 +17,6 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::open::{JoinFilter, OpenScan};
 use super::{Paging, SortKey};
 use crate::expr::{Expr, ExprKind, Slot, SourceId};
-use crate::schema::column_expr;
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct FullTableName {
@@ -53,6 +53,8 @@ pub(crate) struct Scan {
     pub(super) conditions: Vec<Expr>,
     order: Vec<grainlog_engine::SortKey>,
     pub page: Paging,
+    /// The keys of its Maps that are read as columns.
+    entries: Vec<MapEntry>,
 }
 
 impl Scan {
@@ -63,8 +65,8 @@ impl Scan {
         source: SourceId,
         options: ReadOptions,
     ) -> Self {
-        let (conditions, order, page) = Default::default();
-        Self { table, schema, stored, source, options, conditions, order, page }
+        let (conditions, order, page, entries) = Default::default();
+        Self { table, schema, stored, source, options, conditions, order, page, entries }
     }
 
     /// The table's rows as they are now. Its columns must be what they were, though it may have gained more.
@@ -102,7 +104,8 @@ impl Scan {
             return false;
         }
         let order = keys.iter().map(|SortKey { expr, direction }| {
-            let column = self.stored_column(expr).filter(|_| !expr.ty().is_nested())?;
+            let expr = self.with_indexed_columns(expr).ok()?;
+            let column = self.stored_column(&expr).filter(|_| !expr.ty().is_nested())?;
             Some(grainlog_engine::SortKey {
                 column,
                 descending: direction.descending,
@@ -131,10 +134,6 @@ impl Scan {
     /// Whether [`OpenScan::group`] would see the same rows as [`OpenScan::read`].
     pub(crate) fn can_group(&self) -> bool {
         self.page == Paging::default()
-    }
-
-    pub(super) fn column(&self, id: ColumnId) -> Expr {
-        column_expr(&self.schema, self.source, id)
     }
 
     pub(crate) fn row_identity(&self) -> Vec<Expr> {

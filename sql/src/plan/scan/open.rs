@@ -29,7 +29,9 @@ pub(crate) struct OpenScan {
 }
 
 impl OpenScan {
-    pub(crate) fn new(scan: Scan, tables: &dyn Tables) -> Result<Self> {
+    pub(crate) fn new(mut scan: Scan, tables: &dyn Tables) -> Result<Self> {
+        let conditions = std::mem::take(&mut scan.conditions);
+        scan.conditions = conditions.iter().map(|it| scan.with_indexed_columns(it)).collect::<Result<_>>()?;
         Ok(Self { snapshot: scan.snapshot(tables)?, scan, join_filters: Vec::new() })
     }
 
@@ -54,10 +56,11 @@ impl OpenScan {
     /// Removes the rows that pass the conditions from the table that this reads, and counts them.
     pub(crate) fn delete(&self, table: &Table, progress: &Arc<ReadProgress>) -> Result<u64> {
         let (request, conditions) = self.request(Vec::new(), progress)?;
-        Ok(table.delete(self.snapshot.schema(), request.predicate, conditions, progress)?)
+        Ok(table.delete(self.snapshot.schema(), request, conditions, progress)?)
     }
 
-    pub(crate) fn input(&self, expr: Expr, progress: &Arc<ReadProgress>) -> Input {
+    pub(crate) fn input(&mut self, expr: Expr, progress: &Arc<ReadProgress>) -> Input {
+        let expr = self.scan.with_indexed_columns(&expr).unwrap_or(expr);
         let stored = self.scan.stored_column(&expr);
         stored.map_or_else(|| Input::Computed(Arc::new(ComputedExpr::new(expr, progress))), Input::Column)
     }
@@ -104,8 +107,9 @@ impl OpenScan {
         progress: &Arc<ReadProgress>,
     ) -> Result<(ReadRequest, Vec<Arc<dyn OpaqueCondition>>)> {
         let (predicate, opaque) = PredicateBuilder::build(&self.scan, self.useful_join_filters())?;
-        let Scan { ref order, options, page: Paging { offset, limit }, .. } = self.scan;
-        let request = ReadRequest { columns, predicate, order: order.clone(), offset, limit, options };
+        let Scan { ref order, ref entries, options, page: Paging { offset, limit }, .. } = self.scan;
+        let request =
+            ReadRequest { columns, entries: entries.clone(), predicate, order: order.clone(), offset, limit, options };
         Ok((request, opaque.into_iter().map(|condition| opaque_condition(condition, progress)).collect()))
     }
 }

@@ -158,18 +158,12 @@ impl<'a> PredicateBuilder<'a> {
                     _ => None,
                 })
             }),
-            Some(("arrayElement", [map, key]))
-                if let Some((column, key)) = self.map_column(map).zip(key.as_bytes()) =>
-            {
-                restated(column, &|test| Some(ColumnTest::Within(NestedStrings::Entry(key.into()), Box::new(test))))
-            }
             _ => Ok(None),
         }
     }
 
     fn map_column(&self, map: &Expr) -> Option<ColumnId> {
-        let is_suited = matches!(map.ty(), ColumnType::Map(..)) && map.ty().holds_only_strings();
-        self.scan.stored_column(map).filter(|_| is_suited)
+        self.scan.stored_column(map).filter(|_| map.ty().is_map_of_strings())
     }
 }
 

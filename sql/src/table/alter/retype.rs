@@ -36,7 +36,7 @@ pub(super) fn columns_with_misfits(
         let is_retyped = |old: &&ColumnSchema| old.ty.base() != ty.base();
         let Some(old) = snapshot.schema().column_named(name).filter(is_retyped) else { continue };
         let (columns, predicate, options) = (vec![old.id], Predicate::Constant(Some(true)), ReadOptions::default());
-        let request = ReadRequest { columns, predicate, order: Vec::new(), offset: 0, limit: None, options };
+        let request = ReadRequest { options, ..ReadRequest::new(columns, predicate) };
         for block in snapshot.read(request, Vec::new(), progress.clone())? {
             let values = &block?.columns[0];
             let converted = convert_exactly(values, &old.ty, ty).map_err(|error| about_column(name, error))?;

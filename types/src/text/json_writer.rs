@@ -3,17 +3,33 @@
 use std::io::Write;
 use std::iter::repeat_n;
 
+use super::Style;
+use crate::{ColumnType, PhysicalType, Result, any_scalar};
 use arrow::array::{Array, AsArray};
-use grainlog_types::text::Style;
-use grainlog_types::{ColumnType, PhysicalType, Result, any_scalar};
 
-use super::cell::{Cells, is_bare, write_list};
-use crate::format::FormatOptions;
+use super::cells::{Cells, is_bare, write_list};
 
 /// The bytes tested at once: one vector register on any x86-64 or ARM.
 const LANE: usize = 16;
 
-pub(super) enum Values<'a> {
+/// Writes the rows of one column.
+pub struct JsonWriter<'a>(Values<'a>);
+
+impl<'a> JsonWriter<'a> {
+    /// Fails unless the array is of the type. Some readers need 64-bit integers in quotes, or they round them.
+    pub fn new(column: &'a dyn Array, ty: &'a ColumnType, quotes_64_bit_integers: bool) -> Result<Self> {
+        Values::new(column, ty, quotes_64_bit_integers).map(Self)
+    }
+
+    /// With a `depth`, each item is on a line of its own and one tab deeper, except in an array of scalars. `scratch`
+    /// saves an allocation for each value.
+    #[inline]
+    pub fn write(&self, row: usize, depth: Option<usize>, scratch: &mut Vec<u8>, out: &mut Vec<u8>) {
+        self.0.write(row, depth, scratch, out);
+    }
+}
+
+enum Values<'a> {
     Bare(Cells<'a>),
     Quoted(Cells<'a>),
     Array { offsets: &'a [i32], items: Box<Self> },
@@ -22,8 +38,8 @@ pub(super) enum Values<'a> {
 }
 
 impl<'a> Values<'a> {
-    pub(super) fn new(column: &'a dyn Array, ty: &'a ColumnType, options: &FormatOptions) -> Result<Self> {
-        let inner = |column: &'a dyn Array, ty: &'a ColumnType| Self::new(column, ty, options);
+    fn new(column: &'a dyn Array, ty: &'a ColumnType, quotes_64_bit_integers: bool) -> Result<Self> {
+        let inner = |column: &'a dyn Array, ty: &'a ColumnType| Self::new(column, ty, quotes_64_bit_integers);
         Ok(match ty.physical() {
             PhysicalType::Array(item) => {
                 let lists = column.as_list::<i32>();
@@ -38,7 +54,7 @@ impl<'a> Values<'a> {
                 let members = column.as_struct().columns().iter().zip(members);
                 Self::Tuple(members.map(|(column, ty)| inner(column, ty)).collect::<Result<_>>()?)
             }
-            PhysicalType::Int64 | PhysicalType::UInt64 if options.quotes_64_bit_integers && !ty.is_decimal() => {
+            PhysicalType::Int64 | PhysicalType::UInt64 if quotes_64_bit_integers && !ty.is_decimal() => {
                 Self::Quoted(Cells::new(column, ty, Style::Raw)?)
             }
             any_scalar!() if is_bare(ty) => Self::Bare(Cells::new(column, ty, Style::Raw)?),
@@ -46,8 +62,7 @@ impl<'a> Values<'a> {
         })
     }
 
-    /// With a `depth`, each item is on a line of its own and one tab deeper, except in an array of scalars.
-    pub(super) fn write(&self, row: usize, depth: Option<usize>, scratch: &mut Vec<u8>, out: &mut Vec<u8>) {
+    fn write(&self, row: usize, depth: Option<usize>, scratch: &mut Vec<u8>, out: &mut Vec<u8>) {
         let elements = |offsets: &[i32]| offsets[row] as usize..offsets[row + 1] as usize;
         let deeper = depth.map(|depth| depth + 1);
         match self {
@@ -60,14 +75,14 @@ impl<'a> Values<'a> {
                     out.splice(start.., *b"null");
                 }
             }
-            Self::Quoted(cells) => write_string(cells.text(row, scratch), out),
+            Self::Quoted(cells) => write_json_string(cells.text(row, scratch), out),
             Self::Array { offsets, items } => {
                 let depth = depth.filter(|_| !matches!(**items, Self::Bare(_) | Self::Quoted(_)));
                 let deeper = deeper.filter(|_| depth.is_some());
                 write_items(b"[]", elements(offsets), depth, out, |item, out| items.write(item, deeper, scratch, out));
             }
             Self::Map { offsets, keys, values } => write_items(b"{}", elements(offsets), depth, out, |entry, out| {
-                write_string(keys.text(entry, scratch), out);
+                write_json_string(keys.text(entry, scratch), out);
                 out.extend_from_slice(if depth.is_some() { b": " } else { b":" });
                 values.write(entry, deeper, scratch, out);
             }),
@@ -97,7 +112,7 @@ fn write_items<T>(
 }
 
 /// Beyond what JSON requires, ClickHouse escapes `/` and the two line separators, so that a page can embed the text.
-pub(super) fn write_string(mut text: &[u8], out: &mut Vec<u8>) {
+pub fn write_json_string(mut text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
     while let Some(plain) = first_to_escape(text) {
         out.extend_from_slice(&text[..plain]);

@@ -1,0 +1,39 @@
+//! A section that holds a page for each granule of a run.
+//!
+//! ```text
+//! a u32 offset for each page, and one for their end
+//! the pages
+//! ```
+
+use std::io;
+
+use grainlog_index::{ByteReader, Damage, Section};
+
+/// `encode` appends the page of one granule.
+pub(super) fn encode(
+    granules: usize,
+    mut encode: impl FnMut(usize, &mut Vec<u8>) -> io::Result<()>,
+) -> io::Result<Vec<u8>> {
+    let mut section = vec![0; (granules + 1) * size_of::<u32>()];
+    let mut offsets = vec![section.len()];
+    for granule in 0..granules {
+        encode(granule, &mut section)?;
+        offsets.push(section.len());
+    }
+    for (slot, offset) in section.as_chunks_mut().0.iter_mut().zip(offsets) {
+        *slot = u32::try_from(offset).map_err(io::Error::other)?.to_le_bytes();
+    }
+    Ok(section)
+}
+
+/// Where in the section a page's offset is.
+pub(super) fn offset_position(granule: u32) -> usize {
+    granule as usize * size_of::<u32>()
+}
+
+#[inline]
+pub(super) fn page(section: Section<'_>, granule: u32) -> Result<&[u8], Damage> {
+    let mut offsets = ByteReader::new(section.read(offset_position(granule), 2 * size_of::<u32>())?);
+    let (start, end) = (offsets.u32()?, offsets.u32()?);
+    section.read(start as usize, end.checked_sub(start).ok_or(Damage::OUT_OF_BOUNDS)? as usize)
+}

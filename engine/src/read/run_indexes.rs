@@ -1,0 +1,112 @@
+//! One run's indexes, for the classifier.
+
+use grainlog_index::{
+    ColumnId, Damage, Leaf, RowBounds, RunIndexes, RunTerms, Section, Summary, SummaryTable, TermIndex,
+};
+
+use super::leaf_filter::LeafFilter;
+use super::source::Source;
+use crate::codec::postings::Postings;
+use crate::page::PageValues;
+use crate::segment::{Lexicon, RunIndex, ValueList};
+
+pub(super) struct RunSource<'a> {
+    pub(super) source: &'a Source,
+    pub(super) run: u32,
+}
+
+impl RunSource<'_> {
+    /// Tests every value of a rare key, so each granule's count is exact.
+    fn count_rare(
+        &self,
+        filter: &LeafFilter<'_>,
+        (rows, values): (Postings<'_>, PageValues<'_>),
+        bloom: Option<Section<'_>>,
+    ) -> Result<Vec<RowBounds>, Damage> {
+        let (leaf, run) = (filter.leaf, self.source.run(self.run));
+        let default_passes = leaf.passes(filter.layout.default);
+        let settled = bloom.map(|bloom| leaf.on_filtered_values(bloom)).transpose()?.flatten();
+        let mut passing = Vec::from_iter(0..if settled == Some(false) { 0 } else { rows.len() as u32 });
+        if settled.is_none() {
+            filter.retain(&values, &mut passing)?;
+        }
+        let needs_rows = passing.len() != if default_passes { rows.len() } else { 0 };
+        let held = if needs_rows { rows.within(0..run.rows() as usize)?.1 } else { Vec::new() };
+        let mut first_value = 0;
+        let count = |span: std::ops::Range<usize>| {
+            let end = held.partition_point(|&row| (row as usize) < span.end) as u32;
+            let values = std::mem::replace(&mut first_value, end)..end;
+            let passed =
+                passing.partition_point(|&at| at < values.end) - passing.partition_point(|&at| at < values.start);
+            RowBounds::exactly((passed + if default_passes { span.len() - values.len() } else { 0 }) as u32)
+        };
+        Ok(run.granules().map(count).collect())
+    }
+
+    /// As a set index does, from the granules in which the passing and the failing combinations are.
+    fn bound_combinations(
+        &self,
+        filter: &LeafFilter<'_>,
+        values: &PageValues<'_>,
+        granules: &[[u8; 8]],
+    ) -> Result<Vec<RowBounds>, Damage> {
+        let mut passing = Vec::from_iter(0..granules.len() as u32);
+        filter.retain(values, &mut passing)?;
+        let (mut some_pass, mut some_fail, mut passing) = (0, 0, passing.into_iter().peekable());
+        for (mask, combination) in granules.iter().zip(0..) {
+            let passes = passing.next_if_eq(&combination).is_some();
+            *(if passes { &mut some_pass } else { &mut some_fail }) |= u64::from_le_bytes(*mask);
+        }
+        let bound =
+            |(granule, &rows)| RowBounds::of_set(some_pass >> granule & 1 == 1, some_fail >> granule & 1 == 1, rows);
+        Ok(self.granule_rows().iter().enumerate().map(bound).collect())
+    }
+}
+
+impl RunIndexes for RunSource<'_> {
+    fn granule_rows(&self) -> &[u32] {
+        self.source.granule_rows(self.run)
+    }
+
+    fn run_summary(&self, column: ColumnId) -> Result<Option<Summary<'_>>, Damage> {
+        self.source.stored_summary(column, Some(self.run))
+    }
+
+    fn granule_summaries(&self, column: ColumnId) -> Result<SummaryTable<'_>, Damage> {
+        self.source.granule_summaries(column, self.run)
+    }
+
+    fn by_listed_values(&self, node: usize, leaf: &Leaf) -> Result<Option<Vec<RowBounds>>, Damage> {
+        let Some(list) = self.source.value_list(leaf.column, self.run)? else { return Ok(None) };
+        let (source, layout) = (self.source, self.source.layout(leaf.column)?);
+        let filter = LeafFilter { source, run: self.run, node, leaf, layout };
+        match list {
+            ValueList::Rare { rows, values, filter: bloom } => self.count_rare(&filter, (rows, values), bloom),
+            ValueList::Combinations { values, granules } => self.bound_combinations(&filter, &values, granules),
+        }
+        .map(Some)
+    }
+
+    fn set(&self, column: ColumnId) -> Result<Option<Section<'_>>, Damage> {
+        self.source.index(column, self.run, RunIndex::Set)
+    }
+
+    fn bloom(&self, column: ColumnId) -> Result<Option<Section<'_>>, Damage> {
+        self.source.index(column, self.run, RunIndex::Bloom)
+    }
+
+    fn variables(&self, column: ColumnId) -> Result<Option<Section<'_>>, Damage> {
+        self.source.index(column, self.run, RunIndex::Variables)
+    }
+
+    fn terms(&self, node: usize, leaf: &Leaf) -> Result<Option<RunTerms<'_>>, Damage> {
+        let Some(lexicon @ Lexicon { terms: Some(terms), first_granule, .. }) =
+            self.source.lexicon(leaf.column, self.run)?
+        else {
+            return Ok(None);
+        };
+        let matches = self.source.findings(node, &lexicon).terms.get_or_init(|| TermIndex::open(terms)?.search(leaf));
+        let Some(matches) = matches.as_ref().map_err(|damage| *damage)? else { return Ok(None) };
+        Ok(Some(RunTerms { matches, first_granule, variables: self.variables(leaf.column)? }))
+    }
+}
