@@ -24,6 +24,7 @@ pub(super) struct ReadContext {
 
 pub(super) struct Source {
     segment: Arc<dyn ListedSegment>,
+    failure_to_open: OnceLock<Error>,
     context: Arc<ReadContext>,
     /// For each node of the condition, and then for each lexicon of its column.
     findings: OnceLock<Vec<OnceLock<Vec<Findings>>>>,
@@ -51,18 +52,24 @@ struct MeasuredColumn {
 
 impl Source {
     pub(super) fn new(segment: Arc<dyn ListedSegment>, context: Arc<ReadContext>) -> Self {
-        let (findings, stored_entries, measured, fates) = Default::default();
-        Self { segment, context, findings, stored_entries, measured, fates }
+        let (failure_to_open, findings, stored_entries, measured, fates) = Default::default();
+        Self { segment, failure_to_open, context, findings, stored_entries, measured, fates }
     }
 
     pub(super) fn damaged(&self) -> impl FnOnce(Damage) -> Error {
-        |damage| self.segment.segment().map_or_else(|failure| failure, |segment| segment.damaged(damage))
+        |damage| match self.failure_to_open.get() {
+            Some(failure) => failure.clone(),
+            None => self.segment.segment().map_or_else(|failure| failure, |segment| segment.damaged(damage)),
+        }
     }
 
-    /// If the segment cannot be opened, [`Self::damaged`] says why.
+    /// If the segment cannot be opened, [`Self::damaged`] gives the true cause, which need not be damage.
     #[inline]
     fn segment(&self) -> Result<&dyn Segment, Damage> {
-        self.segment.segment().map_err(|_| Damage("it could not be opened"))
+        self.segment.segment().map_err(|failure| {
+            _ = self.failure_to_open.set(failure);
+            Damage("it could not be opened")
+        })
     }
 
     pub(super) fn rows(&self) -> u32 {

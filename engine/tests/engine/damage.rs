@@ -75,7 +75,8 @@ fn a_part_in_the_place_of_another_is_noticed() {
         model.insert(model::log_rows(rows));
         model.table.flush().unwrap();
     }
-    let error = model.reopen(|folder| _ = fs::copy(folder.join("2.part"), folder.join("1.part"))).err().unwrap();
+    let model = model.reopen(|folder| _ = fs::copy(folder.join("2.part"), folder.join("1.part"))).unwrap();
+    let error = model::read(&model.table, model::everything(&model.table)).unwrap_err();
     assert!(matches!(&error, Error::Damaged { path, .. } if path.ends_with("1.part")), "{error}");
 }
 

@@ -14,3 +14,4 @@ mod plain_scan;
 mod pruning;
 mod recovery;
 mod rewrites;
+mod wide;

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array, Int64Array};
 use arrow::datatypes::{DataType, Float64Type, Int64Type, UInt64Type};
 use grainlog_engine::{
-    Batch, ColumnRole, Engine, IndexKind, OpaqueCondition, ReadCounts, ReadProgress, ReadRequest, Result,
-    SortKey, Table, TableSchema,
+    Batch, ColumnRole, Engine, IndexKind, OpaqueCondition, ReadCounts, ReadProgress, ReadRequest, Result, SortKey,
+    Table, TableSchema,
 };
 use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, Predicate};
 use grainlog_types::{Block, ColumnType, StringColumn};

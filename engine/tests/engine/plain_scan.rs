@@ -3,6 +3,7 @@
 use fastrand::Rng;
 use grainlog_engine::{ColumnRole, IndexKind, ReadRequest, SortKey};
 use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, Pattern, Predicate};
+use grainlog_types::ColumnType;
 
 use crate::model::{self, Model, Row, Value};
 
@@ -135,19 +136,25 @@ fn pattern(random: &mut Rng, text: &str) -> Pattern {
     .unwrap()
 }
 
-pub(crate) fn predicate(random: &mut Rng, rows: &[Row], depth: u8) -> Predicate {
+/// The columns of [`table`] to test, each as often as it should be.
+pub(crate) const TESTED: [u32; 8] = [1, 2, 3, 4, 5, 5, 5, 6];
+
+pub(crate) fn predicate(random: &mut Rng, model: &Model, columns: &[u32], depth: u8) -> Predicate {
     if depth > 0 && random.bool() {
-        let mut children: Vec<_> = (0..random.u8(1..4)).map(|_| predicate(random, rows, depth - 1)).collect();
+        let mut children: Vec<_> = (0..random.u8(1..4)).map(|_| predicate(random, model, columns, depth - 1)).collect();
         return match random.u8(..3) {
             0 => Predicate::And(children),
             1 => Predicate::Or(children),
             _ => Predicate::Not(Box::new(children.remove(0))),
         };
     }
-    let column = pick(random, &[1, 2, 3, 4, 5, 5, 5, 6]);
-    let literal = |random: &mut Rng| match rows[random.usize(..rows.len())].get(column) {
+    let column = ColumnId(pick(random, columns));
+    let is_text = *model.table.schema().column(column).unwrap().ty.base() == ColumnType::String;
+    let held: Vec<_> =
+        model.rows.iter().filter_map(|row| row.get(column.0 as usize)).filter(|value| **value != Value::Null).collect();
+    let literal = |random: &mut Rng| match held.get(random.usize(..=held.len() + held.len() / 8)).copied() {
         Some(Value::Text(text)) => Literal::Bytes(text.clone().into()),
-        _ if matches!(column, 2 | 5) => Literal::Bytes(b"b".into()),
+        _ if is_text => Literal::Bytes(b"b".into()),
         Some(&Value::Int(value)) if random.bool() => Literal::Int(value.into()),
         Some(&Value::Float(value)) => Literal::Float(value),
         _ => pick(random, &[Literal::Float(20.5), Literal::Float(404.0), Literal::Int(0), Literal::Int(1 << 70)]),
@@ -162,12 +169,16 @@ pub(crate) fn predicate(random: &mut Rng, rows: &[Row], depth: u8) -> Predicate 
             ColumnTest::Compare(pick(random, &[Equal, NotEqual, Less, LessOrEqual, Greater, GreaterOrEqual]), literal)
         }
     };
-    Predicate::Column(ColumnId(column as u32), test)
+    Predicate::Column(column, test)
 }
 
 fn check(model: &Model, random: &mut Rng, seed: u64) {
-    let predicate = if random.u8(..8) == 0 { model::EVERY_ROW } else { predicate(random, &model.rows, 3) };
-    let mut request = model::request(&[0, 5, 4, 6], predicate);
+    let predicate = if random.u8(..8) == 0 { model::EVERY_ROW } else { predicate(random, model, &TESTED, 3) };
+    check_request(model, model::request(&[0, 5, 4, 6], predicate), &[0, 1, 2, 3, 4, 5, 6], random, seed);
+}
+
+/// Reads with random switches, and either a random order by some of the `keys` or none. `_seq` must be the first column.
+pub(crate) fn check_request(model: &Model, mut request: ReadRequest, keys: &[u32], random: &mut Rng, seed: u64) {
     request.options.use_skip_indexes = random.u8(..5) > 0;
     request.options.use_skip_indexes_for_top_k = random.u8(..4) > 0;
     request.options.use_top_k_dynamic_filtering = random.bool();
@@ -179,7 +190,7 @@ fn check(model: &Model, random: &mut Rng, seed: u64) {
     let (offset, limit) = (pick(random, &[0, 0, 0, 1, 9, 500]), pick(random, &[1, 1, 2, 5, 17, 100, u64::MAX]));
 
     if random.bool() {
-        let key = |_| SortKey { nulls_first: random.u8(..4) == 0, ..model::key(random.u32(..7), random.bool()) };
+        let key = |_| SortKey { nulls_first: random.u8(..4) == 0, ..model::key(pick(random, keys), random.bool()) };
         request.order = (0..3).map(key).collect();
         request.order.truncate(random.usize(1..4));
         (request.offset, request.limit) = (offset, Some(limit));

@@ -40,6 +40,8 @@ pub(crate) struct State {
 
     pub(crate) steps_to_live: Option<u32>,
     pub(crate) is_dead: bool,
+    /// Set while the schedule itself looks at a table, which may open its parts. That is no step of the process.
+    pub(crate) is_observing: bool,
     pub(crate) failure_rate: f32,
     /// Whether an I/O error has been given since the process started.
     pub(crate) has_failed: bool,
@@ -66,6 +68,7 @@ impl Machine {
             steps: DefaultHasher::new(),
             steps_to_live: None,
             is_dead: false,
+            is_observing: false,
             failure_rate: 0.0,
             has_failed: false,
             cache_is_ahead: false,
@@ -150,6 +153,9 @@ impl State {
     }
 
     fn step(&mut self, action: &str, path: &Path) -> io::Result<()> {
+        if self.is_observing {
+            return Ok(());
+        }
         if self.is_dead {
             return Err(io::Error::other("the process is dead"));
         }

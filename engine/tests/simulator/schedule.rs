@@ -101,7 +101,7 @@ impl Schedule {
         self.attempt(|| subject.act(action, engine, &table))?;
         // Reads go on whatever has failed.
         if self.below(8) == 0 {
-            subject.state().model.allows(observe(engine, subject.name)?)?;
+            subject.state().model.allows(self.observe(engine, subject.name)?)?;
         }
         Ok(())
     }
@@ -132,7 +132,10 @@ impl Schedule {
         self.machine.state().reboot(true);
         let engine =
             Engine::open_on(self.machine.platform(), Path::new(RESTORED)).map_err(|error| error.to_string())?;
-        self.subjects.iter().zip(models).try_for_each(|(subject, model)| model.allows(observe(&engine, subject.name)?))
+        self.subjects
+            .iter()
+            .zip(models)
+            .try_for_each(|(subject, model)| model.allows(self.observe(&engine, subject.name)?))
     }
 
     /// Starts processes until one has opened every table.
@@ -154,7 +157,7 @@ impl Schedule {
                     for subject in &self.subjects {
                         let mut state = subject.state();
                         state.tickets.clear();
-                        state.model.recover(observe(&engine, subject.name)?, cache_is_ahead)?;
+                        state.model.recover(self.observe(&engine, subject.name)?, cache_is_ahead)?;
                     }
                     return Ok(engine);
                 }
@@ -181,12 +184,15 @@ impl Schedule {
         self.machine.state().reboot(true);
         self.recover(false).map(drop)
     }
-}
 
-pub(crate) fn observe(engine: &Engine, name: &str) -> Verdict<Option<Content>> {
-    match engine.table(DEFAULT_DATABASE, name) {
-        Ok(table) => rows::observe(&table).map(Some),
-        Err(Error::UnknownTable { .. }) => Ok(None),
-        Err(error) => Err(error.to_string()),
+    fn observe(&self, engine: &Engine, name: &str) -> Verdict<Option<Content>> {
+        self.machine.state().is_observing = true;
+        let content = match engine.table(DEFAULT_DATABASE, name) {
+            Ok(table) => rows::observe(&table).map(Some),
+            Err(Error::UnknownTable { .. }) => Ok(None),
+            Err(error) => Err(error.to_string()),
+        };
+        self.machine.state().is_observing = false;
+        content
     }
 }
