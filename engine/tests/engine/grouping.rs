@@ -11,7 +11,7 @@ use grainlog_index::ColumnId;
 use grainlog_types::{Block, ColumnType};
 
 use crate::model::{self, IsEven, Model, Row, Value};
-use crate::plain_scan::{pick, predicate, table};
+use crate::plain_scan::{TESTED, pick, predicate, table};
 
 /// The first column, rounded down to a multiple of this.
 struct Bucket(i64);
@@ -79,8 +79,7 @@ fn every_grouping_is_that_of_a_plain_scan() {
         let random = &mut Rng::with_seed(seed);
         let model = table(random);
         for _ in 0..50 {
-            let predicate =
-                if random.bool() { model::EVERY_ROW } else { predicate(random, &model, &plain_scan::TESTED, 2) };
+            let predicate = if random.bool() { model::EVERY_ROW } else { predicate(random, &model, &TESTED, 2) };
             let mut request = model::request(&[0, 1, 2, 3, 4, 5, 6], predicate);
             request.options.use_skip_indexes = random.u8(..5) > 0;
             let keys: Vec<u32> = (0..random.u8(..4)).map(|_| random.u32(..7)).collect();
