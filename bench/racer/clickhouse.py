@@ -38,7 +38,7 @@ class ClickHouse:
 def run_clickhouse(data: Path) -> Iterator[ClickHouse]:
     with closing(Session(str(data))) as session:  # type: ignore[no-untyped-call]
         engine = ClickHouse(session, data)
-        engine.query("CREATE DATABASE race")
+        engine.query("CREATE DATABASE IF NOT EXISTS race")
         engine.query("USE race")
         engine.query("SET session_timezone = 'UTC'")
         # Grainlog remembers nothing from one query to the next, so neither may ClickHouse.

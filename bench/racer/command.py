@@ -28,7 +28,7 @@ def option_parser(command: str, description: str | None, rows: int) -> argparse.
     parser.add_argument("--runs", type=positive, default=9, help="timed runs of each query (%(default)s)")
     parser.add_argument("--seed", type=positive, default=1, help="fixes all that is drawn at random (%(default)s)")
     parser.add_argument("--binary", type=Path, help="a grainlog to measure, in place of a release build")
-    parser.add_argument("--generator", type=Path, help="a build of the write_logs example, likewise")
+    parser.add_argument("--generator", type=Path, help="a build of the example that writes the logs, likewise")
     return parser
 
 

@@ -32,3 +32,9 @@ def peak_memory_bytes(engine: Engine) -> int:
     """The highest resident set of the engine's process so far, with the pages of mapped files."""
     status = dict(line.split(":", 1) for line in Path(f"/proc/{engine.process_id}/status").read_text().splitlines())
     return int(status["VmHWM"].removesuffix("kB")) * 1024
+
+
+def disk_read_bytes(engine: Engine) -> int:
+    """What the engine's process has had fetched from disks so far, with what the system read ahead."""
+    counts = dict(line.split(": ") for line in Path(f"/proc/{engine.process_id}/io").read_text().splitlines())
+    return int(counts["read_bytes"])

@@ -57,6 +57,13 @@ class Grainlog:
             self._connection.sock.sendfile(rows)
         self._reply_to(sql)
 
+    def ingest(self, json_lines: bytes) -> None:
+        self._connection.request("POST", "/ingest", json_lines, {"Content-Type": "application/x-ndjson"})
+        response = self._connection.getresponse()
+        receipt = response.read()
+        if response.status != http.HTTPStatus.OK or json.loads(receipt)["rejected"]:
+            raise RaceError(f"Grainlog does not take all rows: {receipt[:500].decode()}")
+
     def _reply_to(self, sql: str) -> Reply:
         response = self._connection.getresponse()
         body = response.read()

@@ -31,8 +31,10 @@ class Timing:
         return self.their_seconds / self.our_seconds
 
 
-def time_load(engine: Engine, table: str, files: LogFiles, rows: int) -> Load:
-    engine.query(table)
+def time_load(engine: Engine, table: str | None, files: LogFiles, rows: int) -> Load:
+    """With no statement for the table, the load makes it."""
+    if table:
+        engine.query(table)
     start = time.perf_counter()
     engine.load(files)
     visible = time.perf_counter()

@@ -2,11 +2,13 @@
 
 mod event;
 mod messages;
+mod wide;
 
 use fastrand::Rng;
 
 pub use crate::event::Event;
 use crate::messages::{KINDS, MessageKind};
+pub use crate::wide::WideGenerator;
 
 const DAY_MICROS: u64 = 86_400_000_000;
 const HOSTS_PER_SERVICE: u64 = 12;
