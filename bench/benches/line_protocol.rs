@@ -6,9 +6,9 @@ use std::hint::black_box;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use grainlog_ingest::line_protocol::Parser;
-use grainlog_ingest::{Batch, Catalog, Column, Fill, Row, RowWriter};
+use grainlog_ingest::memory::Memory;
+use grainlog_ingest::{Row, RowWriter};
 use grainlog_sample::Generator;
-use grainlog_types::{Field, Result};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -17,36 +17,6 @@ const ROWS: u64 = 100_000;
 /// The server's sizes for a lone sender.
 const READ_BYTES: usize = 256 << 10;
 const BATCH_BYTES: usize = 2 << 20;
-
-/// One table, which forgets its rows.
-#[derive(Default)]
-struct Sink(Vec<Column>);
-
-impl Catalog for Sink {
-    type Table = usize;
-
-    fn table(&mut self, _: &str, wanted: &[Field]) -> Result<usize> {
-        self.0.extend(wanted.iter().map(|field| Column {
-            field: field.clone(),
-            fill: Fill::TypeDefault,
-            time_rank: None,
-        }));
-        Ok(self.0.len())
-    }
-
-    fn columns(&self, _: &usize) -> Vec<Column> {
-        self.0.clone()
-    }
-
-    fn append(&mut self, _: &usize, batches: Vec<Batch>) -> Result<()> {
-        black_box(batches);
-        Ok(())
-    }
-
-    fn reject(&mut self, reason: &str, _: &[u8]) {
-        panic!("{reason}");
-    }
-}
 
 fn for_each_row(mut lines: &[u8], mut visit: impl FnMut(Row<'_>)) {
     let mut parser = Parser::default();
@@ -64,12 +34,13 @@ fn line_protocol(criterion: &mut Criterion) {
     group.throughput(Throughput::Elements(ROWS));
     group.bench_function("parse", |bencher| bencher.iter(|| for_each_row(&lines, |row| _ = black_box(row))));
     group.bench_function("parse_to_columns", |bencher| {
-        let mut writer = RowWriter::new(Sink::default());
+        let mut writer = RowWriter::new(Memory::default());
         bencher.iter(|| {
             for_each_row(&lines, |row| {
-                writer.write(&row).expect("the sink takes every row");
+                writer.write(&row).expect("memory takes every row");
                 if writer.pending_bytes() >= BATCH_BYTES {
-                    writer.flush().expect("the sink takes every row");
+                    writer.flush().expect("memory takes every row");
+                    writer.catalog().tables.values_mut().for_each(|table| table.batches.clear());
                 }
             });
         });

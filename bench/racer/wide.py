@@ -121,7 +121,9 @@ def main() -> None:
             arguments = [generator.resolve(), options.rows, options.seed, int(END.timestamp())]
             subprocess.run([str(argument) for argument in arguments], stdout=file, check=True)
         with run_grainlog(binary, folder / "grainlog") as server, run_clickhouse(folder / "clickhouse") as peer:
-            ours = Contestant(server.name, server.process_id, server.query, for_grainlog, lambda sent: ship(server, sent))
+            ours = Contestant(
+                server.name, server.process_id, server.query, for_grainlog, lambda sent: ship(server, sent)
+            )
             theirs = Contestant(peer.name, peer.process_id, peer.query, for_clickhouse, peer.load)
             lookup = race(options, files, ours, theirs)
         race_cold(binary, folder, lookup)

@@ -6,8 +6,7 @@ from datetime import timedelta
 
 from .workload import END, Query
 
-# ClickHouse keeps each path up to this many in files of its own, in every part. The default of 1,024 runs out of file
-# handles here.
+# ClickHouse gives this many of the commonest paths files of their own, in every part. The other paths share a few.
 CLICKHOUSE_TABLE = """
 CREATE TABLE logs (
     ts DateTime64(9, 'UTC'),
@@ -56,7 +55,9 @@ FAMILIES = {
     ],
     "search": [
         LOOKUP,
-        Query("one customer", "SELECT ts, message FROM logs WHERE Int64(ctx.request.customer) = {customer} ORDER BY ts"),
+        Query(
+            "one customer", "SELECT ts, message FROM logs WHERE Int64(ctx.request.customer) = {customer} ORDER BY ts"
+        ),
         Query(
             "a word in a zone",
             "SELECT count() FROM logs WHERE hasToken(message, '{word}') AND String(ctx.host.zone) = 'south-a'",

@@ -5,8 +5,10 @@
 //!
 //! | request | the receiver | and answers with |
 //! | --- | --- | --- |
-//! | table | finds or makes a table, and adds the columns that the sender wants | the table's columns |
-//! | hold | computes the table's expressions on some blocks, and keeps them in memory | the rows on which one failed |
+//! | table | finds or makes a table, and adds the columns that the sender wants | a number for the table as it is |
+//! | widen | gives a number column a type that the sender needs, if it can | the same |
+//! | columns | looks up the sender's keys, which may be few of the table's | their columns |
+//! | hold | computes the table's expressions on a batch, and keeps it in memory | the rows on which one failed |
 //! | store | stores all that it holds, with the marks and the rejected lines, and commits | counts for the summary |
 //!
 //! Nothing is stored before the last of them, so a connection that breaks in the middle of a write doubles no row.

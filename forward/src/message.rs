@@ -1,7 +1,7 @@
 //! The bytes of a request and of its answer. Each travels as one Import packet.
 //!
 //! ```text
-//! request: "GLW", the VERSION as one byte, a Request in bincode, and then a Data packet for each block that it announces
+//! request: "GLW", the VERSION as one byte, a Request in bincode, and then a Data packet for each column that it announces
 //! answer:  in bincode, the type that the request's variant names
 //! ```
 //!
@@ -12,14 +12,14 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 
 use bincode::config::{Config, standard};
-use grainlog_ingest::{Column, Fill};
+use grainlog_ingest::{Column, ColumnOrigin};
 use grainlog_protocol::{ClientPacket, Codec, Data};
-use grainlog_types::{Error, ErrorCode, Field, Result};
+use grainlog_types::{ColumnType, Error, ErrorCode, Field, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 const MAGIC: [u8; 3] = *b"GLW";
-const VERSION: u8 = 2;
+const VERSION: u8 = 3;
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -41,8 +41,12 @@ pub(crate) struct Opening {
 pub(crate) enum Step {
     /// Answered with a [`TableAnswer`].
     Table { name: String, wanted: Vec<NamedType> },
+    /// Answered with an `Option<TableAnswer>`: none if it is refused, and the same version if it is done.
+    Widen { table: TableName, to: NamedType },
+    /// Answered with an `Option<TableColumn>` for each name.
+    Columns { table: TableName, names: Vec<String> },
     /// Answered with `Vec<(usize, String)>`: the number of each row that failed, and why.
-    Hold { table: String, version: u64, blocks: Vec<BlockHead> },
+    Hold { table: TableName, rows: usize, columns: Vec<ColumnHead> },
     /// Each mark comes with the value that it replaces. Answered with a [`Receipt`].
     Store { marks: Vec<(TableMark, Option<Vec<u8>>)>, rejected: Vec<RejectedLine> },
 }
@@ -57,50 +61,60 @@ impl NamedType {
     }
 
     pub(crate) fn into_field(self) -> Result<Field> {
-        Ok(Field { ty: self.1.parse().map_err(|error: Error| unreadable(error.message))?, name: self.0 })
+        Ok(Field { ty: parse_type(&self.1)?, name: self.0 })
     }
+}
+
+fn parse_type(text: &str) -> Result<ColumnType> {
+    text.parse().map_err(|error: Error| unreadable(error.message))
+}
+
+/// A table that the sender has asked for in this write.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct TableName {
+    pub(crate) name: String,
+    /// It stays the same as long as keys are only added, or widened by the sender.
+    pub(crate) version: u64,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct TableAnswer {
-    /// Stands for the table as it is now, until the write ends.
     pub(crate) version: u64,
-    pub(crate) columns: Vec<TableColumn>,
+    pub(crate) time_column: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct TableColumn {
-    field: NamedType,
-    #[serde(with = "FillForm")]
-    fill: Fill,
-    time_rank: Option<usize>,
+    id: u32,
+    ty: String,
+    #[serde(with = "OriginForm")]
+    origin: ColumnOrigin,
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(remote = "Fill")]
-enum FillForm {
-    TypeDefault,
-    Expression,
-    AlwaysComputed,
+#[serde(remote = "ColumnOrigin")]
+enum OriginForm {
+    Inferred,
+    Declared,
+    Computed,
 }
 
 impl TableColumn {
     pub(crate) fn of(column: &Column) -> Self {
-        Self { field: NamedType::of(&column.field), fill: column.fill, time_rank: column.time_rank }
+        Self { id: column.id, ty: column.ty.to_string(), origin: column.origin }
     }
 
     pub(crate) fn into_column(self) -> Result<Column> {
-        Ok(Column { field: self.field.into_field()?, fill: self.fill, time_rank: self.time_rank })
+        Ok(Column { id: self.id, ty: parse_type(&self.ty)?, origin: self.origin })
     }
 }
 
-/// What a Native block does not say of itself.
+/// One column of a batch. Its values follow as a Native block of their own, as few rows may have one.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct BlockHead {
-    /// The position of each of its columns in the [`TableAnswer`].
-    pub(crate) columns: Vec<usize>,
-    /// Rows may have no values at all, and a Native block with no columns has no rows.
-    pub(crate) rows: usize,
+pub(crate) struct ColumnHead {
+    pub(crate) id: u32,
+    /// As [`grainlog_ingest::BatchColumn::rows`].
+    pub(crate) rows: Option<Vec<u32>>,
 }
 
 #[derive(Serialize, Deserialize)]

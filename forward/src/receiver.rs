@@ -1,25 +1,28 @@
 //! The side that has the tables. It trusts nothing that a request says.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use grainlog_engine::{Mark, MarkChange};
-use grainlog_ingest::{Batch, Column, Fill, HoldingCatalog, is_type_of_new_column};
+use grainlog_ingest::{
+    Batch, BatchColumn, Column, ColumnOrigin, HoldingCatalog, TableState, Tables, Widening, is_type_of_new_column,
+};
 use grainlog_protocol::Data;
 use grainlog_sql::{OpenWrite, TableVersion, TableWriter};
-use grainlog_types::{Block, Field, Result};
+use grainlog_types::Result;
 
 use crate::message::{
-    BlockHead, NamedType, Opening, Receipt, RejectedLine, Request, Step, TableAnswer, TableColumn, TableMark, encode,
-    read_block, unreadable,
+    ColumnHead, NamedType, Opening, Receipt, RejectedLine, Request, Step, TableAnswer, TableColumn, TableMark,
+    TableName, encode, read_block, unreadable,
 };
 
 /// A table keeps its marks in its manifest, which is written again at every flush.
 const MAX_MARK_BYTES: usize = 128;
 /// Rows with no values cost their sender nothing, and the table's expressions still make columns for them.
-const MAX_EMPTY_ROWS: usize = 8 << 20;
-/// A block may decode to far more than its bytes, so the writer gets to count them whenever they take this much.
-const PART_BYTES: usize = 8 << 20;
+const MAX_BATCH_ROWS: usize = 1 << 20;
+/// A block may decode to far more than its bytes, and the writer counts a batch only when it has all of it. A sender's
+/// batches take about 8 MiB.
+const MAX_BATCH_BYTES: usize = 256 << 20;
 
 /// Answers the requests of one connection.
 pub struct WriteReceiver {
@@ -29,10 +32,17 @@ pub struct WriteReceiver {
 
 struct UnfinishedWrite {
     write: OpenWrite,
-    /// By name, the last two versions of each table with their numbers. A sender that learns of a new version hands
-    /// over its rows for the one before, and needs no older one.
-    tables: HashMap<String, Vec<(u64, TableVersion)>>,
+    /// By name, the last two versions of each table. A sender that learns of a new version hands over its rows for the
+    /// one before, and needs no older one.
+    tables: HashMap<String, Vec<KnownTable>>,
     version_count: u64,
+}
+
+struct KnownTable {
+    version: u64,
+    table: TableVersion,
+    /// Those that the sender has asked for, by id.
+    columns: HashMap<u32, Column>,
 }
 
 impl WriteReceiver {
@@ -75,10 +85,12 @@ impl WriteReceiver {
         let mut write = opened.or(earlier).ok_or_else(|| unreadable("its write has ended"))?;
         match step {
             Step::Table { name, wanted } => encode(&self.unfinished.insert(write).table(name, wanted)?),
-            Step::Hold { table, version, blocks: heads } => {
-                let failed = write.hold(&table, version, heads, blocks)?;
-                self.unfinished = Some(write);
-                encode(&failed)
+            Step::Widen { table, to } => encode(&write.widen(table, to)?).inspect(|_| self.unfinished = Some(write)),
+            Step::Columns { table, names } => {
+                encode(&write.columns(&table, &names)?).inspect(|_| self.unfinished = Some(write))
+            }
+            Step::Hold { table, rows, columns } => {
+                encode(&write.hold(&table, rows, columns, blocks)?).inspect(|_| self.unfinished = Some(write))
             }
             Step::Store { marks, rejected } => encode(&write.store(marks, &rejected)?),
         }
@@ -93,39 +105,71 @@ impl UnfinishedWrite {
             return Err(unreadable("it asks for a column of a type that ingest does not make"));
         }
         let table = self.write.table(&name, &wanted)?;
-        let columns = self.write.columns(&table).iter().map(TableColumn::of).collect();
+        Ok(self.note(name, table))
+    }
+
+    fn widen(&mut self, name: TableName, to: NamedType) -> Result<Option<TableAnswer>> {
+        let (known, to) = (known(&mut self.tables, &name)?, to.into_field()?);
+        Ok(match self.write.widen(&known.table, &to)? {
+            Widening::Refused => None,
+            Widening::Overtaken(table) => Some(self.note(name.name, table)),
+            Widening::Done(table) => {
+                known.columns.extend(self.write.column(&table, &to.name)?.map(|column| (column.id, column)));
+                known.table = table;
+                Some(TableAnswer { version: known.version, time_column: known.table.time_column() })
+            }
+        })
+    }
+
+    /// Remembers the latest state of a table.
+    fn note(&mut self, name: String, table: TableVersion) -> TableAnswer {
+        let time_column = table.time_column();
         let known = self.tables.entry(name).or_default();
-        if let Some((version, _)) = known.last().filter(|(_, latest)| *latest == table) {
-            return Ok(TableAnswer { version: *version, columns });
+        if let Some(latest) = known.last_mut().filter(|latest| table.extends(&latest.table)) {
+            latest.table = table;
+            return TableAnswer { version: latest.version, time_column };
         }
         self.version_count += 1;
         known.drain(..known.len().saturating_sub(1));
-        known.push((self.version_count, table));
-        Ok(TableAnswer { version: self.version_count, columns })
+        known.push(KnownTable { version: self.version_count, table, columns: HashMap::new() });
+        TableAnswer { version: self.version_count, time_column }
+    }
+
+    fn columns(&mut self, name: &TableName, names: &[String]) -> Result<Vec<Option<TableColumn>>> {
+        let KnownTable { table, columns, .. } = known(&mut self.tables, name)?;
+        let find = |name: &String| {
+            let found = self.write.column(table, name)?;
+            let answer = found.as_ref().map(TableColumn::of);
+            columns.extend(found.map(|column| (column.id, column)));
+            Ok(answer)
+        };
+        names.iter().map(find).collect()
     }
 
     fn hold(
         &mut self,
-        name: &str,
-        version: u64,
-        heads: Vec<BlockHead>,
+        name: &TableName,
+        rows: usize,
+        heads: Vec<ColumnHead>,
         mut blocks: &[u8],
     ) -> Result<Vec<(usize, String)>> {
-        let known = self.tables.get(name).into_iter().flatten().find(|(known, _)| *known == version);
-        let (_, table) = known.ok_or_else(|| unreadable("its table is not one that it asked for"))?;
-        let columns = self.write.columns(table);
-        let (mut heads, mut failed, mut first) = (heads.into_iter().peekable(), Vec::new(), 0);
-        while heads.peek().is_some() {
-            let (mut part, mut bytes) = (Vec::new(), 0);
-            while let Some(head) = heads.next_if(|_| bytes < PART_BYTES) {
-                let batch = checked_batch(head, read_block(&mut blocks)?, &columns)?;
-                bytes += batch.block.columns.iter().map(|column| column.get_array_memory_size()).sum::<usize>();
-                part.push(batch);
+        let known = known(&mut self.tables, name)?;
+        let (mut columns, mut ids, mut bytes) = (Vec::new(), HashSet::new(), 0);
+        for head in heads {
+            let given = checked_column(head, read_block(&mut blocks)?, rows, &known.columns);
+            let given = given.filter(|given| ids.insert(given.column.id));
+            let given = given.ok_or_else(|| unreadable("a block does not match its table"))?;
+            bytes += given.values.get_array_memory_size();
+            columns.push(given);
+            if bytes > MAX_BATCH_BYTES {
+                break;
             }
-            failed.extend(self.write.hold(table, &part)?.into_iter().map(|row| (first + row.number, row.reason)));
-            first += part.iter().map(|batch| batch.block.rows).sum::<usize>();
         }
-        Ok(failed)
+        if rows > MAX_BATCH_ROWS || bytes > MAX_BATCH_BYTES {
+            return Err(unreadable("its batch is too large"));
+        }
+        let failed = self.write.hold(&known.table, Batch { rows, columns })?;
+        Ok(failed.into_iter().map(|row| (row.number, row.reason)).collect())
     }
 
     fn store(mut self, marks: Vec<(TableMark, Option<Vec<u8>>)>, rejected: &[RejectedLine]) -> Result<Receipt> {
@@ -144,15 +188,27 @@ impl UnfinishedWrite {
     }
 }
 
-fn checked_batch(head: BlockHead, Data { fields, block }: Data, columns: &[Column]) -> Result<Batch> {
-    let suits = |(position, field): (&usize, &Field)| {
-        columns.get(*position).is_some_and(|column| column.fill != Fill::AlwaysComputed && column.field == *field)
-    };
-    let has_its_rows = if fields.is_empty() { head.rows <= MAX_EMPTY_ROWS } else { head.rows == block.rows };
-    if !has_its_rows || head.columns.len() != fields.len() || !head.columns.iter().zip(&*fields).all(suits) {
-        return Err(unreadable("a block does not match its table"));
-    }
-    Ok(Batch { columns: head.columns, block: Block { columns: block.columns, rows: head.rows } })
+fn known<'a>(tables: &'a mut HashMap<String, Vec<KnownTable>>, name: &TableName) -> Result<&'a mut KnownTable> {
+    let known = tables.get_mut(&name.name).into_iter().flatten().find(|known| known.version == name.version);
+    known.ok_or_else(|| unreadable("its table is not one that it asked for"))
+}
+
+/// `None` unless the values suit one of `columns`, and a batch of so many rows.
+fn checked_column(
+    head: ColumnHead,
+    data: Data,
+    batch_rows: usize,
+    columns: &HashMap<u32, Column>,
+) -> Option<BatchColumn> {
+    let ([field], [values]) = (&*data.fields, &*data.block.columns) else { return None };
+    let column = columns.get(&head.id).filter(|column| column.origin != ColumnOrigin::Computed)?;
+    let has_its_rows = head.rows.as_ref().map_or(values.len() == batch_rows, |rows| {
+        rows.len() == values.len()
+            && rows.is_sorted_by(|row, next| row < next)
+            && rows.last().is_none_or(|last| (*last as usize) < batch_rows)
+    });
+    let suits = has_its_rows && values.null_count() == 0 && column.ty == field.ty;
+    suits.then(|| BatchColumn { column: column.clone(), rows: head.rows, values: values.clone() })
 }
 
 #[cfg(test)]
@@ -160,7 +216,7 @@ mod tests {
     use arrow::array::{ArrayRef, Int64Array};
     use grainlog_engine::Engine;
     use grainlog_sql::Database;
-    use grainlog_types::ColumnType;
+    use grainlog_types::{Block, ColumnType, Field};
 
     use super::*;
     use crate::message::decode;
@@ -178,33 +234,40 @@ mod tests {
             Self { receiver: WriteReceiver::new(database.writer().clone()), database, _folder: folder }
         }
 
-        /// Begins a write to the table `t`, and gives the position of its column `n`.
-        fn begin(&mut self, ty: ColumnType) -> Result<usize> {
-            let opening = Some(Opening { database: "default".into(), source: "test".into() });
-            let step = Step::Table { name: "t".into(), wanted: vec![NamedType::of(&Field::new("n", ty))] };
-            let answer: TableAnswer = decode(&self.receiver.answer(&Request::Write { opening, step }.to_bytes([])?)?)?;
-            // The last is `_seq`.
-            Ok(answer.columns.len() - 2)
+        fn ask(&mut self, step: Step, blocks: Vec<Data>) -> Result<Vec<u8>> {
+            self.receiver.answer(&Request::Write { opening: None, step }.to_bytes(blocks)?)
         }
 
-        fn hold(&mut self, position: usize, ty: ColumnType) -> Result<Vec<u8>> {
+        /// Begins a write to the table `t`, and gives the id of its column `n`.
+        fn begin(&mut self, ty: ColumnType) -> Result<u32> {
+            let opening = Some(Opening { database: "default".into(), source: "test".into() });
+            let step = Step::Table { name: "t".into(), wanted: vec![NamedType::of(&Field::new("n", ty))] };
+            self.receiver.answer(&Request::Write { opening, step }.to_bytes([])?)?;
+            let step = Step::Columns { table: table(), names: vec!["n".into(), "_seq".into()] };
+            let mut columns: Vec<Option<TableColumn>> = decode(&self.ask(step, Vec::new())?)?;
+            Ok(columns.remove(0).unwrap().into_column()?.id)
+        }
+
+        /// Two values, for a batch of two rows.
+        fn hold(&mut self, id: u32, ty: ColumnType, rows: Option<Vec<u32>>) -> Result<Vec<u8>> {
             let values: ArrayRef = Arc::new(Int64Array::from(vec![1, 2]));
-            let data = Data { fields: [Field::new("n", ty)].into(), block: Block::new(vec![values]) };
-            let blocks = vec![BlockHead { columns: vec![position], rows: 2 }];
-            let step = Step::Hold { table: "t".into(), version: 1, blocks };
-            self.receiver.answer(&Request::Write { opening: None, step }.to_bytes([data])?)
+            let data = Data { fields: [Field::new("", ty)].into(), block: Block::new(vec![values]) };
+            self.ask(Step::Hold { table: table(), rows: 2, columns: vec![ColumnHead { id, rows }] }, vec![data])
         }
 
         fn store(&mut self, key: u128) -> Result<Vec<u8>> {
             let marks = vec![(TableMark { table: "t".into(), key, value: vec![1] }, None)];
-            let step = Step::Store { marks, rejected: Vec::new() };
-            self.receiver.answer(&Request::Write { opening: None, step }.to_bytes([])?)
+            self.ask(Step::Store { marks, rejected: Vec::new() }, Vec::new())
         }
 
         fn rows_and_marks(&self) -> (u64, usize) {
             let table = self.database.engine().table("default", "t").unwrap();
             (table.snapshot().rows(), table.marks(|_| true).len())
         }
+    }
+
+    fn table() -> TableName {
+        TableName { name: "t".into(), version: 1 }
     }
 
     fn number() -> ColumnType {
@@ -215,8 +278,8 @@ mod tests {
     fn only_a_write_that_reaches_its_end_is_stored() -> Result<()> {
         let mut fixture = Fixture::new();
         for _ in 0..2 {
-            let position = fixture.begin(number())?;
-            fixture.hold(position, number())?;
+            let id = fixture.begin(number())?;
+            fixture.hold(id, number(), None)?;
         }
         assert_eq!(fixture.rows_and_marks(), (0, 0));
         fixture.store(7)?;
@@ -228,10 +291,13 @@ mod tests {
     #[test]
     fn a_block_that_does_not_match_its_table_ends_the_write() -> Result<()> {
         let mut fixture = Fixture::new();
-        for (offset, ty) in [(0, ColumnType::Int64), (1, number()), (1000, number())] {
-            let position = fixture.begin(number())?;
-            fixture.hold(position, number())?;
-            assert!(fixture.hold(position + offset, ty).unwrap_err().message.contains("does not match"));
+        let n = fixture.begin(number())?;
+        let wrong_rows = [vec![0], vec![1, 1], vec![1, 0], vec![0, 2]].map(|rows| (n, number(), Some(rows)));
+        let wrong_columns = [(n, ColumnType::Int64), (0, number()), (1000, number())].map(|(id, ty)| (id, ty, None));
+        for (wrong_id, ty, rows) in wrong_columns.into_iter().chain(wrong_rows) {
+            let id = fixture.begin(number())?;
+            fixture.hold(id, number(), None)?;
+            assert!(fixture.hold(wrong_id, ty, rows).unwrap_err().message.contains("does not match"));
             assert!(fixture.store(7).unwrap_err().message.contains("has ended"));
         }
         assert_eq!(fixture.rows_and_marks(), (0, 0));

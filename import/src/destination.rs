@@ -9,7 +9,7 @@ use anyhow::{Context, anyhow};
 use grainlog_client::{Client, ConnectOptions};
 use grainlog_engine::{self as engine, Engine, Maintenance, Mark, MarkChange};
 use grainlog_forward::{ForwardedWrite, Receipt, read_marks};
-use grainlog_ingest::{HoldingCatalog, Records, Rejection, arrival_time};
+use grainlog_ingest::{Records, Rejection, Tables, arrival_time};
 use grainlog_sql::Database;
 use grainlog_types::{ErrorCode, Result};
 use parking_lot::Mutex;

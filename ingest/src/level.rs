@@ -1,4 +1,4 @@
-//! The level of a line of plain text.
+//! The level that a line of plain text states, or that a number stands for.
 
 pub(crate) use grainlog_types::main_columns::LEVEL_NAME as LEVEL;
 
@@ -29,6 +29,27 @@ const NAMES: [&str; 22] = [
     "DBG",
     "INFORMATION",
 ];
+
+/// By their numbers in RFC 5424, under the names that rsyslog and `logger` use.
+pub(crate) const SYSLOG_NAMES: [&str; 8] = ["emerg", "alert", "crit", "err", "warning", "notice", "info", "debug"];
+/// Pino and Bunyan number these 10, 20 and so forth.
+const PINO_NAMES: [&str; 6] = ["trace", "debug", "info", "warn", "error", "fatal"];
+
+/// The name of a number on syslog's scale or on Pino's.
+#[inline]
+pub(crate) fn of_number(written: &str) -> Option<&'static str> {
+    let whole = match written.as_bytes() {
+        [b'0'..=b'9', ..] => written.split_once('.').map_or(Some(written), |(whole, fraction)| {
+            (!fraction.is_empty() && fraction.bytes().all(|digit| digit == b'0')).then_some(whole)
+        })?,
+        _ => return None,
+    };
+    match *whole.as_bytes() {
+        [digit @ b'0'..=b'7'] => Some(SYSLOG_NAMES[usize::from(digit - b'0')]),
+        [tens @ b'1'..=b'6', b'0'] => Some(PINO_NAMES[usize::from(tens - b'1')]),
+        _ => None,
+    }
+}
 
 pub(crate) fn is_upper_case_name(word: &str) -> bool {
     NAMES.contains(&word)

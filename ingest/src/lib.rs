@@ -12,6 +12,7 @@ mod json;
 mod level;
 mod limits;
 pub mod line_protocol;
+pub mod memory;
 pub mod push;
 mod records;
 mod row;
@@ -20,7 +21,7 @@ pub mod time;
 mod timeline;
 mod writer;
 
-pub use catalog::{Batch, Catalog, Column, DEFAULT_TABLE, Fill, SPILL_SUFFIX};
+pub use catalog::{Batch, BatchColumn, Catalog, Column, ColumnOrigin, DEFAULT_TABLE, TableState, Tables, Widening};
 pub use records::{FailedRow, HoldingCatalog, Records, Rejection};
 pub use row::{Row, arrival_time, is_type_of_new_column};
 pub use timeline::{Timeline, YearSurvey};

@@ -3,21 +3,21 @@
 use std::ops::Range;
 
 use chrono::Utc;
+use grainlog_types::keys::extra_type;
+use grainlog_types::main_columns::{LEVEL_NAME, MESSAGE_NAME};
 use grainlog_types::{ColumnType, Zone};
 
 /// The type of a time in a column that was made on the fly.
 pub(crate) const TIME_TYPE: ColumnType = ColumnType::DateTime64(9, Some(Zone::UTC));
+
+/// What many logs write where they have no value.
+const PLACEHOLDER: &str = "-";
 
 const CACHE_LINE_BYTES: usize = 64;
 
 /// The present, in nanoseconds since 1970: the time of a row that arrives now and states none.
 pub fn arrival_time() -> i64 {
     Utc::now().timestamp_nanos_opt().unwrap_or_default()
-}
-
-/// The type of `_extra`, which has the values that got no column.
-pub(crate) fn extra_type() -> ColumnType {
-    ColumnType::Map(Box::new(ColumnType::String), Box::new(ColumnType::String))
 }
 
 /// Whether a column that is made on the fly can have this type.
@@ -67,6 +67,35 @@ impl<'a> Row<'a> {
     #[inline]
     pub(crate) fn text(&self, span: Span) -> &'a str {
         &self.text[span.range()]
+    }
+
+    /// As [`Self::text`], with no check that the span holds whole characters.
+    #[inline]
+    pub(crate) fn bytes(&self, span: Span) -> &'a [u8] {
+        &self.text.as_bytes()[span.range()]
+    }
+
+    /// The value whose type a new column would take for this cell. `None` if the cell decides no type.
+    #[inline]
+    pub(crate) fn deciding_value(&self, cell: &Cell) -> Option<Value> {
+        let has_key = |name: &str| self.bytes(cell.key) == name.as_bytes();
+        match cell.value {
+            Value::Tag => Some(Value::Tag),
+            _ if has_key(LEVEL_NAME) => Some(Value::Text),
+            _ if self.bytes(cell.written) == PLACEHOLDER.as_bytes() && !has_key(MESSAGE_NAME) => None,
+            value => Some(value),
+        }
+    }
+
+    /// The number in text that is a plain decimal, such as `-10.50`. With a plus, an exponent or a leading zero, text
+    /// is more likely a name.
+    pub(crate) fn quoted_number(&self, cell: &Cell) -> Option<Value> {
+        let written = Some(self.bytes(cell.written)).filter(|_| matches!(cell.value, Value::Tag | Value::Text))?;
+        let mut parts = written.strip_prefix(b"-").unwrap_or(written).splitn(2, |byte| *byte == b'.');
+        let is_digits = |part: &[u8]| !part.is_empty() && part.iter().all(u8::is_ascii_digit);
+        let (whole, fraction) = (parts.next()?, parts.next());
+        let is_plain = is_digits(whole) && (whole.len() == 1 || whole[0] != b'0') && fraction.is_none_or(is_digits);
+        is_plain.then(|| Value::of_number(written, fraction.is_none()))?.filter(|value| value.is_number())
     }
 }
 
@@ -141,6 +170,10 @@ impl Value {
             _ if written.eq_ignore_ascii_case("false") => Self::Bool(false),
             _ => Self::Text,
         }
+    }
+
+    pub(crate) fn is_number(self) -> bool {
+        matches!(self, Self::Signed(_) | Self::Unsigned(_) | Self::Float(_))
     }
 
     /// The type of the column that a new key with this value adds.

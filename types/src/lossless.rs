@@ -3,8 +3,14 @@
 //! Ingest asks this of each value that meets a column of another type, and `ALTER … MODIFY COLUMN` of each stored
 //! value. Both keep what does not fit as text, in `<name>_str`. Each function gives `None` for such a value.
 
+use arrow::array::{Array, AsArray};
+use arrow::datatypes::{Int64Type, UInt64Type};
+
 use crate::text::{parse_instant, scale_decimal};
 use crate::{ColumnType, Zone};
+
+/// A Float64 holds every integer up to this size.
+pub const MAX_EXACT_FLOAT: i128 = 1 << 53;
 
 /// Which spellings of a float count as that float.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +46,22 @@ pub fn decimal_from_text(text: &str, ty: &ColumnType) -> Option<i128> {
 pub fn float_from_integer(number: i128) -> Option<f64> {
     let float = number as f64;
     (float as i128 == number && number != i128::MAX).then_some(float)
+}
+
+/// Whether a column of integers that has this one may widen to Int64, UInt64 or Float64. A float holds some larger
+/// integers too, but a column is judged by its bounds.
+#[inline]
+pub fn holds_integer(ty: &ColumnType, number: i128) -> bool {
+    let (min, max) = ty.physical().integer_range().unwrap_or((-MAX_EXACT_FLOAT, MAX_EXACT_FLOAT));
+    (min..=max).contains(&number)
+}
+
+/// As [`holds_integer`], for all of a column of Int64 or UInt64. It is false for any other column.
+pub fn holds_integers(ty: &ColumnType, column: &dyn Array) -> bool {
+    let holds = |number: i128| holds_integer(ty, number);
+    let signed = column.as_primitive_opt::<Int64Type>().map(|all| all.iter().flatten().map(i128::from).all(holds));
+    let unsigned = column.as_primitive_opt::<UInt64Type>().map(|all| all.iter().flatten().map(i128::from).all(holds));
+    signed.or(unsigned).unwrap_or(false)
 }
 
 /// As [`float_from_integer`], for a Float32.

@@ -52,8 +52,9 @@ pub enum Once<'a> {
 /// A write that is within its table's limits, and has its room on the disk. Dropping it stores nothing.
 pub struct Admitted<'a> {
     pub(super) table: &'a Table,
-    pub(super) schema: &'a TableSchema,
     pub(super) rows: Vec<Rows>,
+    /// That of the schema which each of `rows` was made for.
+    pub(super) generations: Vec<usize>,
     pub(super) once: Option<Once<'a>>,
     /// `once` in the form that the log stores.
     pub(super) mark: Option<Mark>,
@@ -69,20 +70,32 @@ impl Table {
     /// The result holds no lock and none of the budget, so a request may admit to many tables before it appends.
     pub fn admit<'a>(
         &'a self,
-        schema: &'a TableSchema,
+        schema: &TableSchema,
         batches: &[Batch],
         once: Option<Once<'a>>,
     ) -> Result<Admitted<'a>> {
+        self.admit_each(&Vec::from_iter(batches.iter().map(|batch| (schema, batch))), once)
+    }
+
+    /// As [`Self::admit`], for batches that were each made for a schema of their own. They are still one record.
+    pub fn admit_each<'a>(
+        &'a self,
+        batches: &[(&TableSchema, &Batch)],
+        once: Option<Once<'a>>,
+    ) -> Result<Admitted<'a>> {
         self.check_writable()?;
-        let rows = batches.iter().filter(|batch| batch.block.rows > 0).map(|batch| batch.to_rows(schema));
-        let rows = rows.collect::<Result<Vec<_>>>()?;
+        let batches = batches.iter().filter(|(_, batch)| batch.block.rows > 0);
+        let rows = batches.clone().map(|(schema, batch)| batch.to_rows(schema)).collect::<Result<Vec<_>>>()?;
+        let generations = batches.clone().map(|(schema, _)| schema.generation).collect();
+        // It has the keys of all of them. If it has changed any of their columns, `append` makes the record again.
+        let schema = &*self.schema();
         let now = self.platform.clock.since_epoch();
         let mark = match once {
             Some(Once::ByMark(change)) => Some(change.mark.clone()),
             Some(Once::ByDigest(digest)) if !rows.is_empty() => Some(Receipt::new(digest, now).to_mark()),
             _ => None,
         };
-        let mut admitted = Admitted { table: self, schema, rows, once, mark, record: None, expired_rows: 0 };
+        let mut admitted = Admitted { table: self, rows, generations, once, mark, record: None, expired_rows: 0 };
         if (admitted.rows.is_empty() && admitted.mark.is_none()) || self.log.lock().has_taken(once, now) {
             return Ok(admitted);
         }
@@ -92,7 +105,10 @@ impl Table {
             self.claim_room(record.len(), schema).map(|claim| (record, claim))
         });
         admitted.record = Some(record.inspect_err(|error| self.disk.note_failure(error))?);
-        admitted.expired_rows = expiry::count_expired(&admitted.rows, schema, now);
+        let expired = |((schema, _), rows): (&(&TableSchema, _), _)| {
+            expiry::count_expired(std::slice::from_ref(rows), schema, now)
+        };
+        admitted.expired_rows = batches.zip(&admitted.rows).map(expired).sum();
         Ok(admitted)
     }
 

@@ -5,8 +5,8 @@ use grainlog_index::{ColumnId, Domain};
 use super::Table;
 use super::migration::Migration;
 use super::widening::{Misfits, Obstacles};
+use crate::Result;
 use crate::memtable::Rows;
-use crate::{Result, TableSchema};
 
 #[derive(Default)]
 pub(super) struct SchemaHistory {
@@ -23,17 +23,17 @@ pub(super) enum SchemaChange {
 }
 
 impl Table {
-    /// Turns rows that were made for `schema` into rows of the current one. Returns whether any has changed.
+    /// Turns rows that were made for schemas of these generations into rows of the current one. Returns whether any has changed.
     pub(super) fn bring_up_to_date(
         &self,
         history: &SchemaHistory,
-        schema: &TableSchema,
+        generations: &[usize],
         write: &mut [Rows],
     ) -> Result<bool> {
         let mut has_changed = false;
-        for rows in write {
+        for (rows, &generation) in write.iter_mut().zip(generations) {
             let mut misfits = Vec::new();
-            for missed in history.changes.iter().skip(schema.generation) {
+            for missed in history.changes.iter().skip(generation) {
                 match *missed {
                     SchemaChange::Migration(ref migration) => migration.convert(rows)?,
                     SchemaChange::Widening(id, _) if rows.column(id).is_none() => continue,

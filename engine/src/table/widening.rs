@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 use foldhash::HashMap;
 use grainlog_index::{ColumnId, Domain, Scalar, word};
 use grainlog_types::keys::SPILL_SUFFIX;
+use grainlog_types::lossless::MAX_EXACT_FLOAT;
 use grainlog_types::{ColumnType, Field};
 
 use super::Table;
@@ -14,9 +15,6 @@ use crate::column::{Column, ColumnLayout, Sparse};
 use crate::memtable::Rows;
 use crate::segment::ListedSegment;
 use crate::{ColumnSchema, Result, TableSchema};
-
-/// A Float64 holds every integer up to this size.
-const MAX_EXACT_FLOAT: i128 = 1 << 53;
 
 /// For each widening that was refused, the segment with a value in its way. The refusal holds while that exists.
 #[derive(Default)]

@@ -102,15 +102,17 @@ impl Admitted<'_> {
     /// Writes the rows to the log as one record, so a crash keeps all of them or none. Rows that were made for an
     /// earlier schema go through each change since, just as if they had been stored before it.
     pub fn append(self) -> Result<Appended> {
-        let Self { table, schema, mut rows, once, mark, record, expired_rows } = self;
+        let Self { table, mut rows, generations, once, mark, record, expired_rows } = self;
         // The commit of a repeat must wait for the write that it repeats.
         let nothing = |log: &Log| Ok(Appended { ticket: Ticket(log.next_seq), rows: 0, expired_rows: 0 });
         let Some((mut record, mut claim)) = record else { return nothing(&table.log.lock()) };
         let claimed_for_record = record.len();
 
         let history = table.admitting.lock();
-        if table.bring_up_to_date(&history, schema, &mut rows)? {
-            record = table.record(&table.schema(), &rows, mark.as_ref())?;
+        let has_changed = table.bring_up_to_date(&history, &generations, &mut rows)?;
+        let schema = table.schema();
+        if has_changed {
+            record = table.record(&schema, &rows, mark.as_ref())?;
         }
         let log = &mut *table.log.lock();
         table.check_writable()?;

@@ -1,32 +1,25 @@
 //! Turns records into batches for a catalog that holds them, so that they can be stored in one step later.
 
-use std::cell::OnceCell;
+use std::cell::LazyCell;
 use std::collections::HashMap;
 
 use grainlog_types::{Field, Result};
 
-use super::survey::Survey;
 use super::{Records, Rejection};
-use crate::{Batch, Catalog, Column, RowWriter};
+use crate::{Batch, Catalog, Column, RowWriter, TableState, Tables, Widening};
 
 /// Rows are handed over in parts of this size, so that the catalog can count their memory as it grows. They may take
 /// far more than their records, which keep what they share only once.
 const PART_BYTES: usize = 8 << 20;
 
-/// Where tables are found, and where rows wait until their sender has them stored. Unlike a [`Catalog`], it leaves the
+/// Where rows wait until their sender has them stored. Unlike a [`Catalog`], it leaves the
 /// rows that it cannot take to its caller, who still has their lines.
-pub trait HoldingCatalog {
-    /// As [`Catalog::Table`].
-    type Table: PartialEq;
+pub trait HoldingCatalog: Tables {
+    /// These rows are about to be handed over. A catalog for which each question is costly can ask for their keys at once.
+    fn expect(&mut self, _records: &Records) {}
 
-    /// As [`Catalog::table`].
-    fn table(&mut self, name: &str, wanted: &[Field]) -> Result<Self::Table>;
-
-    /// As [`Catalog::columns`].
-    fn columns(&self, table: &Self::Table) -> Vec<Column>;
-
-    /// Keeps rows, in order. Returns those that the table cannot take, also in order.
-    fn hold(&mut self, table: &Self::Table, batches: &[Batch]) -> Result<Vec<FailedRow>>;
+    /// Keeps rows. Returns those that the table cannot take, in order.
+    fn hold(&mut self, table: &Self::Table, batch: Batch) -> Result<Vec<FailedRow>>;
 
     /// Records input that gave no row.
     fn reject(&mut self, rejection: &Rejection);
@@ -45,13 +38,15 @@ impl Records {
     /// Has the catalog hold the rows, with the tables and columns that they need, and record all that gave no row.
     /// Returns those, in order. A row with no time takes `arrival`, in nanoseconds since 1970.
     pub fn hand_to(&self, catalog: &mut impl HoldingCatalog, arrival: i64) -> Result<Vec<Rejection>> {
-        let (survey, handed, failed) = Default::default();
-        let mut writer = RowWriter::new(Handover { catalog, records: self, survey, handed, failed, refusal: None });
+        catalog.expect(self);
+        let survey = LazyCell::new(|| self.survey());
+        let (handed, failed) = Default::default();
+        let mut writer = RowWriter::new(Handover { catalog, handed, failed, refusal: None });
         writer.note_arrival(arrival);
         let mut refused = Vec::new();
         for (number, row) in self.rows().enumerate() {
             row.warm();
-            writer.write(&row)?;
+            writer.write_among(&row, || survey.columns(row.table))?;
             refused.extend(writer.catalog().refusal.take().map(|reason| (number, reason)));
             if writer.pending_bytes() >= PART_BYTES {
                 writer.flush()?;
@@ -88,11 +83,9 @@ impl Records {
     }
 }
 
-/// Stands between the writer and the catalog, to choose new columns' types from all rows and to note which rows fail.
+/// Stands between the writer and the catalog, to note which rows fail.
 struct Handover<'a, C> {
     catalog: &'a mut C,
-    records: &'a Records,
-    survey: OnceCell<Survey<'a>>,
     /// How many rows each table has been handed.
     handed: HashMap<String, usize>,
     /// Why rows failed, by their table and their number within it.
@@ -101,24 +94,41 @@ struct Handover<'a, C> {
     refusal: Option<String>,
 }
 
-impl<C: HoldingCatalog> Catalog for Handover<'_, C> {
-    type Table = (String, C::Table);
+#[derive(PartialEq)]
+struct NamedTable<T>(String, T);
+
+impl<T: TableState> TableState for NamedTable<T> {
+    fn extends(&self, earlier: &Self) -> bool {
+        self.1.extends(&earlier.1)
+    }
+
+    fn time_column(&self) -> Option<String> {
+        self.1.time_column()
+    }
+}
+
+impl<C: HoldingCatalog> Tables for Handover<'_, C> {
+    type Table = NamedTable<C::Table>;
 
     fn table(&mut self, name: &str, wanted: &[Field]) -> Result<Self::Table> {
-        let widen = |field| self.survey.get_or_init(|| self.records.survey()).widen(name, field);
-        let wanted: Vec<_> = wanted.iter().map(widen).collect();
-        Ok((name.to_owned(), self.catalog.table(name, &wanted)?))
+        Ok(NamedTable(name.to_owned(), self.catalog.table(name, wanted)?))
     }
 
-    fn columns(&self, (_, table): &Self::Table) -> Vec<Column> {
-        self.catalog.columns(table)
+    fn column(&mut self, NamedTable(_, table): &Self::Table, name: &str) -> Result<Option<Column>> {
+        self.catalog.column(table, name)
     }
 
-    fn append(&mut self, (name, table): &Self::Table, batches: Vec<Batch>) -> Result<()> {
+    fn widen(&mut self, NamedTable(name, table): &Self::Table, to: &Field) -> Result<Widening<Self::Table>> {
+        Ok(self.catalog.widen(table, to)?.map(|table| NamedTable(name.clone(), table)))
+    }
+}
+
+impl<C: HoldingCatalog> Catalog for Handover<'_, C> {
+    fn append(&mut self, NamedTable(name, table): &Self::Table, batch: Batch) -> Result<()> {
         let handed = self.handed.entry(name.clone()).or_default();
-        let failed = self.catalog.hold(table, &batches)?;
-        self.failed.extend(failed.into_iter().map(|row| ((name.clone(), *handed + row.number), row.reason)));
-        *handed += batches.iter().map(|batch| batch.block.rows).sum::<usize>();
+        let first = std::mem::replace(handed, *handed + batch.rows);
+        let failed = self.catalog.hold(table, batch)?;
+        self.failed.extend(failed.into_iter().map(|row| ((name.clone(), first + row.number), row.reason)));
         Ok(())
     }
 

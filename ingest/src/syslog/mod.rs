@@ -9,13 +9,12 @@ mod structured;
 pub use self::frames::Frames;
 pub(crate) use self::origin::Origin;
 use crate::Records;
-use crate::level::LEVEL;
+use crate::level::{LEVEL, SYSLOG_NAMES};
 use crate::records::{Draft, MESSAGE};
 use crate::row::Value;
 use crate::time::{Stamp, TimeOptions, TimeReader};
 
 /// By their numbers in RFC 5424, under the names that rsyslog and `logger` use.
-const SEVERITIES: [&str; 8] = ["emerg", "alert", "crit", "err", "warning", "notice", "info", "debug"];
 const FACILITIES: [&str; 24] = [
     "kern", "user", "mail", "daemon", "auth", "syslog", "lpr", "news", "uucp", "cron", "authpriv", "ftp", "ntp",
     "audit", "alert", "clock", "local0", "local1", "local2", "local3", "local4", "local5", "local6", "local7",
@@ -38,7 +37,7 @@ pub(crate) fn add_row(text: &str, position: usize, times: &TimeReader<'_>, recor
     };
     let modern = rest.strip_prefix("1 ").and_then(|rest| read_modern(rest, times, &mut draft));
     let stamp = modern.unwrap_or_else(|| read_traditional(rest, true, times, &mut draft));
-    draft.add(LEVEL, SEVERITIES[priority % 8], Value::Tag);
+    draft.add(LEVEL, SYSLOG_NAMES[priority % 8], Value::Tag);
     draft.add("facility", FACILITIES[priority / 8], Value::Tag);
     draft.finish(stamp);
 }

@@ -5,13 +5,15 @@ use grainlog_types::lossless::{self, Spelling};
 use grainlog_types::{ColumnType, TypeFamily, Zone, uuid_to_column};
 use uuid::Uuid;
 
-use crate::Row;
 use crate::row::{Cell, Span, Value};
+use crate::{Row, level};
 
 /// The values that a column can hold.
 #[derive(Clone, Copy)]
 pub(super) enum Domain {
     Text,
+    /// Text, in which a level's number becomes its name.
+    Level,
     Integer(Bounds),
     Float32,
     Float64,
@@ -23,7 +25,7 @@ pub(super) enum Domain {
     },
     Decimal(u8, u8),
     Uuid,
-    /// Arrays, maps and tuples, for which a row has no values.
+    /// No value of a row: an array, a map, a tuple, or a column that keys may not write.
     Empty,
 }
 
@@ -46,8 +48,8 @@ pub(super) enum Stored {
     Wide([u64; 2]),
     /// Text from the row.
     Span(Span),
-    /// The text `true`, or `false` for 0.
-    Truth(u64),
+    /// Text that stands for a boolean or a level.
+    Name(&'static str),
     /// A number's decimal text.
     Digits(i64),
     /// The map of the keys that have no column.
@@ -73,7 +75,7 @@ impl Stored {
     #[inline]
     pub(super) fn text_of(cell: &Cell) -> Self {
         match cell.value {
-            Value::Bool(truth) => Self::Truth(truth.into()),
+            Value::Bool(truth) => Self::Name(if truth { "true" } else { "false" }),
             _ => Self::Span(cell.written),
         }
     }
@@ -120,6 +122,9 @@ impl Domain {
     pub(super) fn convert(self, cell: &Cell, row: &Row<'_>) -> Option<Stored> {
         match (self, cell.value) {
             (Self::Text, _) => Some(Stored::text_of(cell)),
+            (Self::Level, _) => {
+                Some(level::of_number(row.text(cell.written)).map_or_else(|| Stored::text_of(cell), Stored::Name))
+            }
             (_, Value::Signed(number) | Value::Unsigned(number)) => self.convert_integer(number),
             (Self::Float64, Value::Float(number)) if number.is_finite() => Some(Stored::float(number)),
             (_, Value::Float(number)) => self.convert_float(number, row.text(cell.written)),
@@ -128,6 +133,11 @@ impl Domain {
             (Self::Bool, Value::Bool(truth)) => Some(Stored::Word(truth.into())),
             (_, Value::Bool(_) | Value::Code) => None,
         }
+    }
+
+    /// For a number column that ingest made: a quoted decimal that would read back in another spelling.
+    pub(super) fn convert_quoted(self, cell: &Cell, row: &Row<'_>) -> Option<Stored> {
+        self.convert(&Cell { value: row.quoted_number(cell)?, ..*cell }, row)
     }
 
     /// A row's own time, which may lose the digits that the column lacks. Another type takes it as nanoseconds.
@@ -146,14 +156,14 @@ impl Domain {
     }
 
     #[inline]
-    fn convert_integer(self, number: i128) -> Option<Stored> {
+    pub(super) fn convert_integer(self, number: i128) -> Option<Stored> {
         match self {
             Self::Integer(bounds) => bounds.fit(number),
             _ if !Bounds::ANY_INTEGER.contain(number) => None,
             Self::Decimal(..) => self.convert_text(itoa::Buffer::new().format(number)),
             Self::Float32 => lossless::narrow_float_from_integer(number).map(Stored::narrow_float),
             Self::Float64 => lossless::float_from_integer(number).map(Stored::float),
-            Self::Text | Self::Bool | Self::Time { .. } | Self::Uuid | Self::Empty => None,
+            Self::Text | Self::Level | Self::Bool | Self::Time { .. } | Self::Uuid | Self::Empty => None,
         }
     }
 
@@ -165,7 +175,7 @@ impl Domain {
             }
             Self::Integer(bounds) => bounds.fit(lossless::integer_from_decimal(written)?),
             Self::Decimal(..) => self.convert_text(written),
-            Self::Text | Self::Bool | Self::Time { .. } | Self::Uuid | Self::Empty => None,
+            Self::Text | Self::Level | Self::Bool | Self::Time { .. } | Self::Uuid | Self::Empty => None,
         }
     }
 
@@ -182,7 +192,7 @@ impl Domain {
             Self::Bool => lossless::bool_from_text(text).map(|truth| Stored::Word(truth.into())),
             Self::Time { zone, .. } => self.convert_time(lossless::nanos_from_text(text, zone)?),
             Self::Uuid => Uuid::try_parse(text).ok().map(|uuid| Stored::wide(uuid_to_column(uuid))),
-            Self::Text | Self::Empty => None,
+            Self::Text | Self::Level | Self::Empty => None,
         }
     }
 }

@@ -1,231 +1,216 @@
 //! Which column each value of a row goes to.
 
-use foldhash::{HashMap, HashSet};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use grainlog_types::keys::{EXTRA_NAME, extra_type};
 use grainlog_types::main_columns::TIME_NAME;
-use grainlog_types::{ColumnType, Field};
+use grainlog_types::{ColumnType, Field, Result};
 
 use super::convert::{Domain, Stored};
-use crate::row::{TIME_TYPE, extra_type};
-use crate::{Column, Fill, Row, SPILL_SUFFIX};
+use super::keys::{KeyNumber, Keys, LookUp};
+use crate::row::{Cell, TIME_TYPE};
+use crate::{Column, ColumnOrigin, Row, TableState};
 
-const EXTRA_NAME: &str = "_extra";
-/// From this many columns on, a new key goes to the `_extra` map. A sender that puts ids in its keys would otherwise
-/// make every flush slower, and then be refused.
-const MAX_COLUMNS: usize = 1000;
-
-/// A table's columns, arranged for finding them by key.
+/// Places one row at a time. It knows only the keys that it has met, however many the table has.
+#[derive(Default)]
 pub(super) struct ColumnFinder {
-    slots: Vec<Slot>,
-    positions: HashMap<String, usize>,
-    time: Option<usize>,
-    /// The guess for the first key that is looked up in a row.
-    first: usize,
+    keys: Keys,
+    /// The time column, with the times that it takes. `None` if the table has no place for a time.
+    time: Option<(KeyNumber, Domain)>,
+    /// Whether the table has had no room for a column.
+    is_full: bool,
     /// Counts the calls of `place`, so that no claim ever needs clearing.
     turn: u64,
-    /// The row's values that their own columns cannot take, as text.
+    placements: Vec<Placement>,
+    /// The row's values that go to their keys' siblings, as text.
     misfits: Vec<Placement>,
     /// The row's values for which the table has no column left, each with its key and as text.
-    extra: Vec<(String, Stored)>,
+    extra: Vec<(Arc<str>, Stored)>,
+    pub(super) needs: Needs,
 }
 
-struct Slot {
-    column: Column,
-    domain: Domain,
-    /// False for a computed column and for the time column: a key of such a name goes to the sibling.
-    takes_keys: bool,
-    /// The slot that was looked up after this one last time. Lines repeat their keys, so this spares most hashing.
-    successor: usize,
-    /// The position of `<key>_str`, once a misfit has found it.
-    sibling: Option<usize>,
-    /// The last turn in which a value claimed this column.
-    claimed: u64,
-}
-
-/// A value that is ready for the column at a position.
+/// A value that is ready for the column of a key.
 #[derive(Clone, Copy)]
 pub(super) struct Placement {
-    pub(super) column: usize,
+    pub(super) key: KeyNumber,
     pub(super) value: Stored,
 }
 
-impl ColumnFinder {
-    pub(super) fn new(columns: Vec<Column>) -> Self {
-        let time = time_column(&columns);
-        let positions = columns.iter().enumerate().rev().map(|(at, column)| (column.field.name.clone(), at)).collect();
-        let slot = |(at, column): (usize, Column)| Slot {
-            domain: Domain::of(&column.field.ty),
-            takes_keys: column.fill != Fill::AlwaysComputed && time != Some(at),
-            successor: 0,
-            sibling: None,
-            claimed: 0,
-            column,
-        };
-        let slots = columns.into_iter().enumerate().map(slot).collect();
-        Self { slots, positions, time, first: 0, turn: 0, misfits: Vec::new(), extra: Vec::new() }
-    }
+/// What the table must gain before a row can be placed.
+#[derive(Default)]
+pub(super) struct Needs {
+    /// A column without which the row must be rejected. The table adds it even if it has no room for keys.
+    pub(super) essential: Option<Field>,
+    /// Whether one of the row's own keys has no column, be it only for want of a type.
+    pub(super) has_new_key: bool,
+    pub(super) columns: Vec<Field>,
+    pub(super) widenings: Vec<(KeyNumber, ColumnType)>,
+}
 
-    pub(super) fn width(&self) -> usize {
-        self.slots.len()
-    }
-
+impl Needs {
     #[inline]
-    pub(super) fn column(&self, position: usize) -> &Column {
-        &self.slots[position].column
-    }
-
-    /// What [`Stored::Extra`] stands for in the row that was last placed.
-    pub(super) fn extra(&self) -> &[(String, Stored)] {
-        &self.extra
-    }
-
-    /// Fills `placements` with at most one value for each column. If it returns any columns, the row cannot be placed
-    /// until the table has them.
-    pub(super) fn place(&mut self, row: &Row<'_>, time: i64, placements: &mut Vec<Placement>) -> Vec<Field> {
-        self.turn += 1;
-        self.misfits.clear();
-        self.extra.clear();
-        placements.clear();
-        let mut new_keys = Vec::new();
-        let (mut previous, mut has_repeats) = (None, false);
-        // Backwards, so that of a repeated key the last value claims the column.
-        for cell in row.cells.iter().rev() {
-            let key = row.text(cell.key);
-            let Some(column) = self.find(key, previous) else {
-                if self.slots.len() < MAX_COLUMNS {
-                    new_keys.push(Field::new(key, cell.value.column_type()));
-                } else {
-                    self.extra.push((key.to_owned(), Stored::text_of(cell)));
-                }
-                continue;
-            };
-            previous = Some(column);
-            let slot = &mut self.slots[column];
-            if !slot.claim(self.turn) {
-                has_repeats = true;
-                continue;
-            }
-            match slot.domain.convert(cell, row).filter(|_| slot.takes_keys) {
-                Some(value) => placements.push(Placement { column, value }),
-                None => self.misfits.push(Placement { column, value: Stored::text_of(cell) }),
-            }
-        }
-        let has_time_column = self.place_time(time, row.time.is_some(), placements);
-        let new_siblings = if self.misfits.is_empty() { Vec::new() } else { self.place_misfits(placements) };
-        if has_time_column && new_keys.is_empty() && new_siblings.is_empty() {
-            let is_placed = self.extra.is_empty() && !has_repeats;
-            return if is_placed { Vec::new() } else { self.place_extra(row, has_repeats, placements) };
-        }
-        let new_time = (!has_time_column).then(|| Field::new(TIME_NAME, TIME_TYPE.nullable()));
-        let mut names: HashSet<String> = new_time.iter().map(|field| field.name.clone()).collect();
-        new_keys.retain(|field| names.insert(field.name.clone()));
-        let new_siblings = new_siblings.into_iter().filter(|field| names.insert(field.name.clone()));
-        let room = MAX_COLUMNS.saturating_sub(self.slots.len());
-        new_time.into_iter().chain(new_keys.into_iter().rev().chain(new_siblings).take(room)).collect()
-    }
-
-    /// Returns the map's column if that is missing. Where `_extra` is something else, it is `_extra_2` and so forth.
-    #[cold]
-    fn place_extra(&mut self, row: &Row<'_>, has_repeats: bool, placements: &mut Vec<Placement>) -> Vec<Field> {
-        // They were gathered backwards, so the first of a repeated key is its last value.
-        let (mut seen, gathered) = (HashSet::default(), self.extra.len());
-        self.extra.retain(|(key, _)| seen.insert(key.clone()));
-        self.extra.reverse();
-        if row.keeps_repeats && (has_repeats || self.extra.len() < gathered) {
-            self.extra.extend(earlier_values(row));
-        }
-        if self.extra.is_empty() {
-            return Vec::new();
-        }
-        let ty = extra_type();
-        let mut name = EXTRA_NAME.to_owned();
-        for number in 2.. {
-            let Some(&column) = self.positions.get(&name) else { break };
-            if self.slots[column].takes_keys && self.slots[column].column.field.ty == ty {
-                placements.push(Placement { column, value: Stored::Extra });
-                return Vec::new();
-            }
-            name = format!("{EXTRA_NAME}_{number}");
-        }
-        vec![Field::new(name, ty)]
-    }
-
-    /// False if the table has no place for a time, and needs one.
-    #[inline]
-    fn place_time(&mut self, time: i64, is_stated: bool, placements: &mut Vec<Placement>) -> bool {
-        // A table whose only `ts` is computed has no time column, but it has the sibling.
-        let Some(column) = self.time.or_else(|| self.positions.get(TIME_NAME).copied()) else { return false };
-        match self.time.and_then(|_| self.slots[column].domain.cut_time(time)) {
-            Some(value) => placements.push(Placement { column, value }),
-            None if is_stated => self.misfits.push(Placement { column, value: Stored::Digits(time) }),
-            None => {}
-        }
-        true
-    }
-
-    /// Puts each misfit in `<key>_str`. Where that is no String, or the row has its own value for it, the misfit moves
-    /// on to `<key>_str_str` and so forth. Returns the siblings that are missing.
-    fn place_misfits(&mut self, placements: &mut Vec<Placement>) -> Vec<Field> {
-        let (mut missing, has_room) = (Vec::new(), self.slots.len() < MAX_COLUMNS);
-        for &Placement { mut column, value } in self.misfits.iter().rev() {
-            loop {
-                let slot = &mut self.slots[column];
-                let name = || format!("{}{SPILL_SUFFIX}", slot.column.field.name);
-                let Some(sibling) = slot.sibling.or_else(|| self.positions.get(&name()).copied()) else {
-                    if has_room {
-                        missing.push(Field::new(name(), ColumnType::String.nullable()));
-                    } else {
-                        let mut key = name();
-                        while self.extra.iter().any(|(taken, _)| *taken == key) {
-                            key.push_str(SPILL_SUFFIX);
-                        }
-                        self.extra.push((key, value));
-                    }
-                    break;
-                };
-                slot.sibling = Some(sibling);
-                column = sibling;
-                let slot = &mut self.slots[column];
-                if slot.takes_keys && matches!(slot.domain, Domain::Text) && slot.claim(self.turn) {
-                    placements.push(Placement { column, value });
-                    break;
-                }
-            }
-        }
-        missing
-    }
-
-    #[inline]
-    fn find(&mut self, key: &str, previous: Option<usize>) -> Option<usize> {
-        let guess = previous.map_or(self.first, |previous| self.slots[previous].successor);
-        if self.slots.get(guess).is_some_and(|slot| slot.column.field.name == key) {
-            return Some(guess);
-        }
-        let found = *self.positions.get(key)?;
-        *previous.map_or(&mut self.first, |previous| &mut self.slots[previous].successor) = found;
-        Some(found)
+    pub(super) fn are_met(&self) -> bool {
+        self.essential.is_none() && self.columns.is_empty() && self.widenings.is_empty()
     }
 }
 
-impl Slot {
-    /// False if another value of this turn's row has the column already.
+impl ColumnFinder {
     #[inline]
-    fn claim(&mut self, turn: u64) -> bool {
-        std::mem::replace(&mut self.claimed, turn) != turn
+    pub(super) fn keys(&self) -> &Keys {
+        &self.keys
+    }
+
+    /// At most one value for each column, from the row that was last placed.
+    #[inline]
+    pub(super) fn placements(&self) -> &[Placement] {
+        &self.placements
+    }
+
+    /// What [`Stored::Extra`] stands for in that row.
+    #[inline]
+    pub(super) fn extra(&self) -> &[(Arc<str>, Stored)] {
+        &self.extra
+    }
+
+    /// Takes the table's own time column, or else a `ts` of any type. A key of that name then goes to the sibling.
+    pub(super) fn find_time(&mut self, table: &impl TableState, look_up: &mut LookUp<'_>) -> Result<()> {
+        if self.time.is_none() {
+            let key = self.keys.named(table.time_column().as_deref().unwrap_or(TIME_NAME), look_up)?;
+            let has_column = self.keys[key].column.is_some();
+            self.time = has_column.then(|| (key, std::mem::replace(&mut self.keys[key].domain, Domain::Empty)));
+        }
+        Ok(())
+    }
+
+    /// Learns what became of columns that the table was asked for. Returns whether it has them all.
+    pub(super) fn note_added(&mut self, wanted: &[Field], look_up: &mut LookUp<'_>) -> Result<bool> {
+        let mut has_all = true;
+        for field in wanted {
+            if let Some(key) = self.keys.known(&field.name).filter(|&key| self.keys[key].column.is_none()) {
+                self.keys[key].set_column(look_up(&field.name)?);
+                has_all &= self.keys[key].column.is_some();
+            }
+        }
+        self.is_full |= !has_all;
+        Ok(has_all)
+    }
+
+    pub(super) fn note_widened(&mut self, key: KeyNumber, ty: ColumnType) {
+        let widened = self.keys[key].column.take().map(|column| Column { ty, ..column });
+        self.keys[key].set_column(widened);
+    }
+
+    /// Fills [`Self::placements`], which are complete only if [`Self::needs`] are then met.
+    #[inline]
+    pub(super) fn place(&mut self, row: &Row<'_>, time: i64, look_up: &mut LookUp<'_>) -> Result<()> {
+        self.turn += 1;
+        self.placements.clear();
+        self.misfits.clear();
+        self.extra.clear();
+        self.needs.has_new_key = false;
+        let Some((time_key, times)) = self.time else {
+            self.needs.essential = Some(Field::new(TIME_NAME, TIME_TYPE.nullable()));
+            return Ok(());
+        };
+        let (mut previous, mut has_repeats) = (None, false);
+        // Backwards, so that of a repeated key the last value claims the column.
+        for cell in row.cells.iter().rev() {
+            let number = self.keys.find(row, cell.key, previous, look_up)?;
+            previous = Some(number);
+            let key = &mut self.keys[number];
+            if !key.claim(self.turn) {
+                has_repeats = true;
+                continue;
+            }
+            match key.domain.convert(cell, row) {
+                Some(value) => self.placements.push(Placement { key: number, value }),
+                None => self.place_unfit(number, cell, row),
+            }
+        }
+        self.needs.columns.reverse();
+        match times.cut_time(time) {
+            Some(value) => self.placements.push(Placement { key: time_key, value }),
+            None if row.time.is_some() => self.misfits.push(Placement { key: time_key, value: Stored::Digits(time) }),
+            None => {}
+        }
+        while let Some(misfit) = self.misfits.pop() {
+            self.place_in_sibling(misfit, look_up)?;
+        }
+        let keeps_earlier = has_repeats && row.keeps_repeats;
+        if keeps_earlier || !self.extra.is_empty() { self.place_extra(row, keeps_earlier, look_up) } else { Ok(()) }
+    }
+
+    /// For a value whose key has no column, or one that does not take it as it is.
+    #[cold]
+    fn place_unfit(&mut self, number: KeyNumber, cell: &Cell, row: &Row<'_>) {
+        let (key, text) = (&mut self.keys[number], Stored::text_of(cell));
+        if key.column.is_none() {
+            if self.is_full {
+                return self.extra.push((key.name.clone(), text));
+            }
+            self.needs.has_new_key = true;
+            if let Some(value) = row.deciding_value(cell) {
+                return self.needs.columns.push(Field::new(&*key.name, value.column_type()));
+            }
+        } else if key.is_inferred_number() {
+            if let Some(value) = key.domain.convert_quoted(cell, row) {
+                self.placements.push(Placement { key: number, value });
+            } else if let Some(ty) = key.next_wider_type(cell, row) {
+                return self.needs.widenings.push((number, ty));
+            }
+        }
+        self.misfits.push(Placement { key: number, value: text });
+    }
+
+    /// Puts a misfit in `<key>_str`. Where that is no String, or the row has its own value for it, the misfit moves on
+    /// to `<key>_str_str` and so forth.
+    fn place_in_sibling(&mut self, Placement { mut key, value }: Placement, look_up: &mut LookUp<'_>) -> Result<()> {
+        loop {
+            key = self.keys.sibling_of(key, look_up)?;
+            let sibling = &mut self.keys[key];
+            let is_missing = sibling.column.is_none();
+            if !(is_missing || matches!(sibling.domain, Domain::Text)) || !sibling.claim(self.turn) {
+                continue;
+            }
+            match is_missing {
+                false => self.placements.push(Placement { key, value }),
+                true if self.is_full => self.extra.push((sibling.name.clone(), value)),
+                true => self.needs.columns.push(Field::new(&*sibling.name, ColumnType::String.nullable())),
+            }
+            return Ok(());
+        }
+    }
+
+    /// Where `_extra` is something else than the map, that is `_extra_2` and so forth.
+    #[cold]
+    fn place_extra(&mut self, row: &Row<'_>, keeps_earlier: bool, look_up: &mut LookUp<'_>) -> Result<()> {
+        self.extra.reverse();
+        if keeps_earlier {
+            self.extra.extend(earlier_values(row));
+        }
+        // The row's keys come first, as one of them may be named `_extra`.
+        if self.extra.is_empty() || !self.needs.are_met() {
+            return Ok(());
+        }
+        let (ty, mut name) = (extra_type(), EXTRA_NAME.to_owned());
+        for number in 2.. {
+            let key = self.keys.named(&name, look_up)?;
+            let Some(column) = &self.keys[key].column else { break };
+            if column.origin != ColumnOrigin::Computed && column.ty == ty {
+                self.placements.push(Placement { key, value: Stored::Extra });
+                return Ok(());
+            }
+            name = format!("{EXTRA_NAME}_{number}");
+        }
+        self.needs.essential = Some(Field::new(name, ty));
+        Ok(())
     }
 }
 
 /// The values of repeated keys that differ from their key's last one.
-fn earlier_values(row: &Row<'_>) -> impl Iterator<Item = (String, Stored)> {
+fn earlier_values(row: &Row<'_>) -> impl Iterator<Item = (Arc<str>, Stored)> {
     let last: HashMap<_, _> = row.cells.iter().map(|cell| (row.text(cell.key), row.text(cell.written))).collect();
     let earlier = row.cells.iter().filter(move |cell| last.get(row.text(cell.key)) != Some(&row.text(cell.written)));
-    earlier.map(|cell| (row.text(cell.key).to_owned(), Stored::text_of(cell)))
-}
-
-/// The best of the table's times that may be written and has hours. A column named `ts` will do with any type.
-fn time_column(columns: &[Column]) -> Option<usize> {
-    let suits = |Column { field, fill, time_rank }: &Column| {
-        *fill != Fill::AlwaysComputed && (field.name == TIME_NAME || (time_rank.is_some() && !field.ty.is_date()))
-    };
-    let suitable = columns.iter().enumerate().filter(|(_, column)| suits(column));
-    suitable.min_by_key(|(_, column)| column.time_rank.unwrap_or(usize::MAX)).map(|(position, _)| position)
+    earlier.map(|cell| (row.text(cell.key).into(), Stored::text_of(cell)))
 }

@@ -4,12 +4,13 @@ mod batch;
 mod column;
 mod convert;
 mod finder;
+mod keys;
+mod table;
 
 use foldhash::HashMap;
-use grainlog_types::{ErrorCode, Field, Result};
+use grainlog_types::{Field, Result};
 
-use self::batch::Batches;
-use self::finder::{ColumnFinder, Placement};
+use self::table::{Attempt, OpenTable, refusal};
 use crate::{Catalog, Row};
 
 /// Gathers one source's rows by table, and makes tables and columns as they are needed.
@@ -17,11 +18,11 @@ use crate::{Catalog, Row};
 /// After an error, some of the rows that it was given are not stored.
 pub struct RowWriter<C: Catalog> {
     catalog: C,
-    tables: Vec<OpenTable<C::Table>>,
+    /// Each with the number of the last arrival since which the catalog has confirmed it.
+    tables: Vec<(OpenTable<C::Table>, u64)>,
     positions: HashMap<String, usize>,
     /// The position of the last row's table, which is nearly always the next row's.
     latest: usize,
-    placements: Vec<Placement>,
     arrival: Arrival,
     pending_bytes: usize,
 }
@@ -32,15 +33,6 @@ struct Arrival {
     time: i64,
 }
 
-struct OpenTable<T> {
-    name: String,
-    table: T,
-    /// The number of the last arrival since which the catalog has confirmed `table`.
-    confirmed: u64,
-    finder: ColumnFinder,
-    batches: Batches,
-}
-
 impl<C: Catalog> RowWriter<C> {
     /// With no rows yet.
     pub fn new(catalog: C) -> Self {
@@ -49,7 +41,6 @@ impl<C: Catalog> RowWriter<C> {
             tables: Vec::new(),
             positions: HashMap::default(),
             latest: 0,
-            placements: Vec::new(),
             arrival: Arrival::default(),
             pending_bytes: 0,
         }
@@ -68,21 +59,32 @@ impl<C: Catalog> RowWriter<C> {
 
     /// Adds a row. One whose table or columns cannot be made is rejected, which is no error.
     pub fn write(&mut self, row: &Row<'_>) -> Result<()> {
-        let mut found = self.confirmed_position(row.table);
-        let mut wanted = Vec::new();
+        self.write_among(row, Vec::new)
+    }
+
+    /// As [`Self::write`], for a row that is one of many. At its table's first new key, `columns_ahead` is asked for the
+    /// columns of all those rows, which are then added in one step.
+    #[inline]
+    pub(crate) fn write_among(&mut self, row: &Row<'_>, columns_ahead: impl Fn() -> Vec<Field>) -> Result<()> {
+        let time = row.time.unwrap_or(self.arrival.time);
+        let Some(position) = self.confirmed_position(row.table).map_or_else(|| self.look_up(row), |at| Ok(Some(at)))?
+        else {
+            return Ok(());
+        };
+        self.latest = position;
         loop {
-            if let Some(position) = found {
-                let OpenTable { finder, batches, .. } = &mut self.tables[position];
-                wanted = finder.place(row, row.time.unwrap_or(self.arrival.time), &mut self.placements);
-                if wanted.is_empty() {
-                    self.pending_bytes += batches.push(finder, row, &self.placements);
-                    self.latest = position;
+            let (open, _) = &mut self.tables[position];
+            let bytes_before = open.bytes();
+            let attempt = open.try_add(row, time, &columns_ahead, &mut self.catalog)?;
+            self.pending_bytes += open.bytes() - bytes_before;
+            match attempt {
+                Attempt::Added => return Ok(()),
+                Attempt::TryAgain => {}
+                Attempt::Replaced(table) => self.open(position, row.table, table)?,
+                Attempt::Refused(reason) => {
+                    self.catalog.reject(&reason, row.source);
                     return Ok(());
                 }
-            }
-            found = self.look_up(row, &wanted)?;
-            if found.is_none() {
-                return Ok(());
             }
         }
     }
@@ -96,57 +98,45 @@ impl<C: Catalog> RowWriter<C> {
     pub fn flush(&mut self) -> Result<()> {
         self.pending_bytes = 0;
         self.positions.clear();
-        self.placements = Vec::new();
         self.catalog.flush_rejected()?;
-        self.tables.drain(..).try_for_each(|open| open.close(&mut self.catalog))
+        self.tables.drain(..).try_for_each(|(open, _)| open.close(&mut self.catalog))
     }
 
     fn confirmed_position(&self, name: &str) -> Option<usize> {
-        let is_latest = self.tables.get(self.latest).is_some_and(|open| open.name == name);
+        let is_latest = self.tables.get(self.latest).is_some_and(|(open, _)| open.name == name);
         let position = if is_latest { self.latest } else { *self.positions.get(name)? };
-        (self.tables[position].confirmed == self.arrival.number).then_some(position)
+        (self.tables[position].1 == self.arrival.number).then_some(position)
     }
 
     /// The position of the row's table as the catalog now has it, or `None` if that has rejected the row.
     #[cold]
-    fn look_up(&mut self, row: &Row<'_>, wanted: &[Field]) -> Result<Option<usize>> {
-        let mut found = self.catalog.table(row.table, wanted);
-        // Other writers may have taken the room since the finder was made, and a fresh finder would ask for less.
-        if found.as_ref().is_err_and(|error| error.code == ErrorCode::LimitExceeded) && !wanted.is_empty() {
-            let current = self.catalog.table(row.table, &[])?;
-            if self.tables.iter().all(|open| open.table != current) {
-                found = Ok(current);
-            }
-        }
-        let table = match found {
-            Err(error) if matches!(error.code, ErrorCode::BadArguments | ErrorCode::LimitExceeded) => {
-                self.catalog.reject(&error.message, row.source);
+    fn look_up(&mut self, row: &Row<'_>) -> Result<Option<usize>> {
+        let table = match self.catalog.table(row.table, &[]) {
+            Ok(table) => table,
+            Err(error) => {
+                self.catalog.reject(&refusal(error)?, row.source);
                 return Ok(None);
             }
-            other => other?,
         };
-        let confirmed = self.arrival.number;
-        let position = *self.positions.entry(row.table.to_owned()).or_insert(self.tables.len());
-        if let Some(open) = self.tables.get_mut(position).filter(|open| open.table == table) {
-            open.confirmed = confirmed;
-            return Ok(Some(position));
-        }
-        let finder = ColumnFinder::new(self.catalog.columns(&table));
-        let fresh = OpenTable { name: row.table.to_owned(), table, confirmed, batches: Batches::new(&finder), finder };
-        match self.tables.get_mut(position) {
-            Some(open) => {
-                self.pending_bytes -= open.batches.bytes();
-                std::mem::replace(open, fresh).close(&mut self.catalog)?;
-            }
-            None => self.tables.push(fresh),
+        let position = self.positions.get(row.table).copied().unwrap_or(self.tables.len());
+        match self.tables.get_mut(position).filter(|(open, _)| open.is_made_for(&table)) {
+            Some((_, confirmed)) => *confirmed = self.arrival.number,
+            None => self.open(position, row.table, table)?,
         }
         Ok(Some(position))
     }
-}
 
-impl<T> OpenTable<T> {
-    fn close(self, catalog: &mut impl Catalog<Table = T>) -> Result<()> {
-        let batches = self.batches.finish(&self.finder);
-        if batches.is_empty() { Ok(()) } else { catalog.append(&self.table, batches) }
+    /// Starts a batch at a position, and hands over any that was there.
+    fn open(&mut self, position: usize, name: &str, table: C::Table) -> Result<()> {
+        let fresh = (OpenTable::new(name, table, &mut self.catalog)?, self.arrival.number);
+        self.pending_bytes += fresh.0.bytes();
+        let Some(place) = self.tables.get_mut(position) else {
+            self.positions.insert(name.to_owned(), position);
+            self.tables.push(fresh);
+            return Ok(());
+        };
+        let (earlier, _) = std::mem::replace(place, fresh);
+        self.pending_bytes -= earlier.bytes();
+        earlier.close(&mut self.catalog)
     }
 }

@@ -1,11 +1,14 @@
 //! How keys find and make their columns.
 
-use crate::memory::{Stream, column, ingest};
+use grainlog_ingest::Tables;
+use grainlog_types::{ColumnType, Field};
+
+use crate::memory::{Contents, Rejected, Stream, declared, ingest};
 
 #[test]
 fn new_columns_of_a_line_are_added_together_in_its_order() {
     let memory = ingest("t n=1i\nt,z=a y=1i,n=\"x\",x=t\nt,z=b y=2i,n=\"y\",x=f\n");
-    let names: Vec<_> = memory.tables["t"].columns.iter().map(|column| &*column.field.name).collect();
+    let names: Vec<_> = memory.tables["t"].columns.iter().map(|column| &*column.0).collect();
     assert_eq!(names, ["ts", "n", "z", "y", "x", "n_str"]);
     assert_eq!(memory.alterations, 2);
 }
@@ -41,7 +44,7 @@ fn a_key_never_writes_a_computed_column_or_the_time() {
     let columns = ["at DateTime", "m String COMPUTED", "m_str String COMPUTED"];
     let memory = Stream::to_table(&columns).send("t m=\"x\",at=1000000t 2000000000").end();
     let values = ["m", "m_str", "m_str_str", "at", "at_str"].map(|name| memory.tables["t"].values(name).concat());
-    assert_eq!(values, ["DEFAULT", "DEFAULT", "x", "1970-01-01 00:00:02", "1000000"]);
+    assert_eq!(values, ["NULL", "NULL", "x", "1970-01-01 00:00:02", "1000000"]);
 }
 
 #[test]
@@ -61,24 +64,11 @@ fn the_time_goes_to_ts_or_the_first_date_time() {
 }
 
 #[test]
-fn missing_columns_take_their_defaults_in_order_of_arrival() {
-    let columns = ["ts DateTime", "n UInt8", "s String", "u UUID", "a UInt8 DEFAULT", "b Nullable(UInt8) DEFAULT"];
-    let lines = "t a=1i,s=\"x\"\nt a=2i,n=2i\nt b=3i\nt n=4i\nt a=5i,b=5i\nt a=600i,b=6i\n";
-    let memory = Stream::to_table(&columns).send(lines).end();
-    let table = &memory.tables["t"];
-    assert_eq!(table.values("n"), ["0", "2", "0", "4", "0", "0"]);
-    assert_eq!(table.values("s"), ["x", "", "", "", "", ""]);
-    assert_eq!(table.values("a"), ["1", "2", "DEFAULT", "DEFAULT", "5", "DEFAULT"]);
-    assert_eq!(table.values("b"), ["DEFAULT", "DEFAULT", "3", "DEFAULT", "5", "6"]);
-    assert_eq!(table.batches[0].block.rows, 2);
-}
-
-#[test]
 fn a_key_that_another_writer_adds_first_keeps_that_type() {
     let mut stream = Stream::new();
     stream.parser.read_from(&mut &b"t a=1i\nt n=\"x\"\n"[..], 0).unwrap();
     stream.writer.write(&stream.parser.next_line().unwrap().unwrap()).unwrap();
-    stream.writer.catalog().tables.get_mut("t").unwrap().columns.push(column("n Nullable(Int64)"));
+    stream.writer.catalog().table("t", &[Field::new("n", ColumnType::Int64.nullable())]).unwrap();
     stream.writer.write(&stream.parser.next_line().unwrap().unwrap()).unwrap();
     let memory = stream.end();
     assert_eq!(memory.tables["t"].values("n"), ["NULL", "NULL"]);
@@ -88,25 +78,38 @@ fn a_key_that_another_writer_adds_first_keeps_that_type() {
 #[test]
 fn rows_that_arrive_after_a_drop_go_to_the_new_table() {
     let mut stream = Stream::new();
-    stream.send("t n=1i\n").writer.catalog().declare("t", &["n String", "ts DateTime"]);
+    stream.send("t n=1i\n").writer.catalog().declare("t", declared(&["n String", "ts DateTime"]));
     assert_eq!(stream.send("t n=2i\n").end().tables["t"].values("n"), ["2"]);
 }
 
 #[test]
-fn a_row_of_a_wide_sparse_table_does_not_pay_for_every_column() {
-    let (width, rows) = (2000, 6000);
-    let columns: Vec<_> = (0..width).map(|n| format!("k{n} Nullable(Int64)")).collect();
+fn a_row_of_a_wide_sparse_table_pays_only_for_its_own_keys() {
+    let (width, rows) = (2000, 600);
+    let columns: Vec<_> = (0..width).map(|n| format!("k{n} Nullable(Int64)")).chain(["ts DateTime".into()]).collect();
     let mut stream = Stream::to_table(&columns.iter().map(String::as_str).collect::<Vec<_>>());
-    let memory = stream.send((0..rows).map(|row| format!("t k{}={row}i\n", row % width)).collect::<String>()).end();
+    let memory = stream.send((0..rows).map(|row| format!("t k{}={row}i\n", row % 50)).collect::<String>()).end();
     let table = &memory.tables["t"];
-    let cells: usize = table.batches.iter().map(|batch| batch.block.rows * batch.columns.len()).sum();
-    assert!(cells < rows * width / 10, "{cells} cells");
-    let expected = (0..rows).map(|row| if row % width == 7 { row.to_string() } else { "NULL".to_owned() });
+    let values: usize = table.batches.iter().flat_map(|batch| &batch.columns).map(|given| given.values.len()).sum();
+    assert_eq!((values, memory.look_ups), (2 * rows, 51));
+    let expected = (0..rows).map(|row| if row % 50 == 7 { row.to_string() } else { "NULL".to_owned() });
     assert_eq!(table.values("k7"), expected.collect::<Vec<_>>());
 }
 
 #[test]
+fn new_keys_and_wider_types_leave_the_batch_open() {
+    let memory = ingest((0..100).map(|key| format!("t k{key}=1i\nt k{key}=1.5\n")).collect::<String>());
+    assert_eq!(memory.tables["t"].batches.len(), 1);
+    assert_eq!(memory.tables["t"].values("k1")[..5], ["NULL", "NULL", "1", "1.5", "NULL"]);
+    assert!(memory.look_ups <= 1 + 3 * 100, "{} look-ups", memory.look_ups);
+}
+
+#[test]
 fn keys_past_the_column_limit_go_to_one_map() {
+    let ingest = |lines: String| {
+        let mut stream = Stream::new();
+        stream.writer.catalog().max_keys = Some(1000);
+        stream.send(lines).end()
+    };
     let wide: Vec<_> = (1..=1001).map(|key| format!("k{key}={key}i")).collect();
     let lines =
         format!("t {}\nt k1=1i\nt,tag=a k1=t,k2=\"x\",k2_str=\"y\",late=1.50,_extra=7i,tag=\"b\"\n", wide.join(","));
@@ -114,7 +117,7 @@ fn keys_past_the_column_limit_go_to_one_map() {
     assert_eq!(table.declaration()[999..], ["k999 Nullable(Int64)", "_extra Map(String, String)"]);
     assert_eq!(table.values("k1"), ["1", "1", "NULL"]);
     let last = "{'_extra_str':'7','k2_str_str':'x','k1_str':'true','k2_str':'y','late':'1.50','tag':'b'}";
-    assert_eq!(table.values("_extra"), ["{'k1000':'1000','k1001':'1001'}", "{}", last]);
+    assert_eq!(table.values("_extra"), ["{'k1000':'1000','k1001':'1001'}", "NULL", last]);
 
     let table = &ingest(format!("t _extra=1i,{}\n", wide.join(","))).tables["t"];
     assert_eq!((table.values("_extra"), table.values("_extra_2").len()), (vec!["1".to_owned()], 1));

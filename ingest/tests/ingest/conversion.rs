@@ -1,6 +1,6 @@
 //! A value goes to its column if nothing is lost, and otherwise to `<key>_str`.
 
-use crate::memory::Stream;
+use crate::memory::{Contents, Stream};
 
 /// Each case is a value as written, and what its column or else its sibling reads.
 fn check(ty: &str, fitting: &[(&str, &str)], misfits: &[(&str, &str)]) {
@@ -122,6 +122,6 @@ fn uuids_take_their_text() {
 #[test]
 fn nested_columns_take_nothing() {
     let memory = Stream::to_table(&["ts DateTime", "v Array(UInt8)"]).send("t v=\"[1]\"").end();
-    assert_eq!(memory.tables["t"].values("v"), ["[]"]);
+    assert_eq!(memory.tables["t"].values("v"), ["NULL"]);
     assert_eq!(memory.tables["t"].values("v_str"), ["[1]"]);
 }

@@ -7,7 +7,7 @@ use grainlog_ingest::time::TimeOptions;
 use grainlog_ingest::{Records, RowWriter};
 use serde_json::{Map, Value};
 
-use crate::memory::Memory;
+use crate::memory::{Contents, Memory};
 
 /// The format, its header, and some records.
 const SAMPLES: [(Format, &str, &[&str]); 11] = [
@@ -53,9 +53,8 @@ fn outcome(feed: impl FnOnce(&mut dyn FnMut(&Records))) -> (Vec<(String, Vec<Str
     });
     writer.flush().expect("memory takes any row");
     let tables = writer.catalog().tables.values();
-    let columns = tables.flat_map(|table| {
-        table.columns.iter().map(|column| (column.field.name.clone(), table.values(&column.field.name)))
-    });
+    let columns =
+        tables.flat_map(|table| table.columns.iter().map(|column| (column.0.clone(), table.values(&column.0))));
     (columns.collect(), rejected)
 }
 

@@ -2,6 +2,7 @@
 
 mod columns;
 mod conversion;
+mod drift;
 mod files;
 mod memory;
 mod properties;

@@ -1,136 +1,58 @@
-//! A catalog in memory, and ways to feed it and to read it back.
-
-use std::collections::BTreeMap;
+//! Ways to feed a catalog in memory, and to read it back.
 
 use grainlog_ingest::line_protocol::Parser;
-use grainlog_ingest::{Batch, Catalog, Column, Fill, RowWriter};
-use grainlog_types::main_columns::{TimeClues, rank_times};
-use grainlog_types::text::{Style, ValueWriter};
-use grainlog_types::{Error, ErrorCode, Field, Result};
+pub(crate) use grainlog_ingest::memory::Memory;
+use grainlog_ingest::memory::Table;
+use grainlog_ingest::{Catalog, ColumnOrigin, RowWriter};
+use grainlog_types::{Error, ErrorCode, Field};
 
 /// 2001-09-09 01:46:40 UTC.
 pub(crate) const ARRIVAL: i64 = 1_000_000_000_000_000_000;
 
-#[derive(Default)]
-pub(crate) struct Memory {
-    pub(crate) tables: BTreeMap<String, Table>,
-    /// The reason and the line.
-    pub(crate) rejected: Vec<(String, Vec<u8>)>,
-    pub(crate) alterations: usize,
-    created: usize,
+/// Each is `name Type`, and may end in ` COMPUTED`.
+pub(crate) fn declared(columns: &[&str]) -> Vec<(Field, ColumnOrigin)> {
+    let column = |text: &&str| {
+        let (text, origin) = text
+            .strip_suffix(" COMPUTED")
+            .map_or((*text, ColumnOrigin::Declared), |text| (text, ColumnOrigin::Computed));
+        let (name, ty) = text.split_once(' ').expect("a name and a type");
+        (Field::new(name, ty.parse().expect("a type")), origin)
+    };
+    columns.iter().map(column).collect()
 }
 
-pub(crate) struct Table {
-    id: usize,
-    pub(crate) columns: Vec<Column>,
-    pub(crate) batches: Vec<Batch>,
+pub(crate) trait Rejected {
+    fn rejected_lines(&self) -> Vec<String>;
 }
 
-#[derive(PartialEq)]
-pub(crate) struct Version {
-    name: String,
-    id: usize,
-    width: usize,
-}
-
-impl Catalog for Memory {
-    type Table = Version;
-
-    fn table(&mut self, name: &str, wanted: &[Field]) -> Result<Version> {
-        if name == "forbidden" {
-            return Err(Error::new(ErrorCode::BadArguments, "No table may have that name"));
-        }
-        if name == "one_too_many" {
-            return Err(Error::new(ErrorCode::LimitExceeded, "There are too many tables"));
-        }
-        if !self.tables.contains_key(name) {
-            self.declare(name, &["ts DateTime64(9, 'UTC')"]);
-        }
-        self.alterations += usize::from(!wanted.is_empty());
-        let table = self.tables.get_mut(name).expect("just made");
-        for field in wanted {
-            if table.columns.iter().all(|column| column.field.name != field.name) {
-                table.columns.push(Column { field: field.clone(), fill: Fill::TypeDefault, time_rank: None });
-            }
-        }
-        Ok(Version { name: name.to_owned(), id: table.id, width: table.columns.len() })
-    }
-
-    fn columns(&self, table: &Version) -> Vec<Column> {
-        let mut columns = self.tables[&table.name].columns.clone();
-        let fields: Vec<_> = columns.iter().map(|column| column.field.clone()).collect();
-        for (rank, position) in rank_times(&fields, |_| TimeClues::default()).into_iter().enumerate() {
-            columns[position].time_rank = Some(rank);
-        }
-        columns
-    }
-
-    fn append(&mut self, version: &Version, batches: Vec<Batch>) -> Result<()> {
-        if let Some(table) = self.tables.get_mut(&version.name).filter(|table| table.id == version.id) {
-            table.batches.extend(batches);
-        }
-        Ok(())
-    }
-
-    fn reject(&mut self, reason: &str, line: &[u8]) {
-        self.rejected.push((reason.to_owned(), line.to_vec()));
-    }
-}
-
-impl Memory {
-    /// Makes a table, in place of any of that name. A column is `name Type`, and may end in ` DEFAULT` or ` COMPUTED`.
-    pub(crate) fn declare(&mut self, name: &str, columns: &[&str]) {
-        self.created += 1;
-        let columns = columns.iter().map(|text| column(text)).collect();
-        self.tables.insert(name.to_owned(), Table { id: self.created, columns, batches: Vec::new() });
-    }
-
-    pub(crate) fn rejected_lines(&self) -> Vec<String> {
+impl Rejected for Memory {
+    fn rejected_lines(&self) -> Vec<String> {
         self.rejected.iter().map(|(_, line)| String::from_utf8_lossy(line).into_owned()).collect()
     }
 }
 
-pub(crate) fn column(text: &str) -> Column {
-    let (text, fill) = [(" DEFAULT", Fill::Expression), (" COMPUTED", Fill::AlwaysComputed), ("", Fill::TypeDefault)]
-        .into_iter()
-        .find_map(|(suffix, fill)| Some((text.strip_suffix(suffix)?, fill)))
-        .expect("the empty suffix");
-    let (name, ty) = text.split_once(' ').expect("a name and a type");
-    Column { field: Field::new(name, ty.parse().expect("a type")), fill, time_rank: None }
+pub(crate) trait Contents {
+    fn declaration(&self) -> Vec<String>;
+
+    /// A column's values as text, with `NULL` for each row that gave it none.
+    fn values(&self, name: &str) -> Vec<String>;
 }
 
-impl Table {
-    pub(crate) fn declaration(&self) -> Vec<String> {
-        self.columns.iter().map(|column| format!("{} {}", column.field.name, column.field.ty)).collect()
+impl Contents for Table {
+    fn declaration(&self) -> Vec<String> {
+        self.columns.iter().map(|(name, column)| format!("{name} {}", column.ty)).collect()
     }
 
-    /// A column's values as text. `NULL` is NULL, and `DEFAULT` is left to the column's expression.
-    pub(crate) fn values(&self, name: &str) -> Vec<String> {
-        let position = self.columns.iter().position(|column| column.field.name == name);
-        let position = position.unwrap_or_else(|| panic!("no column {name:?} among {:?}", self.declaration()));
-        let Column { field: Field { ty, .. }, fill, .. } = &self.columns[position];
-        let mut values = Vec::new();
-        for Batch { columns, block } in &self.batches {
-            let given = columns.iter().position(|&column| column == position).map(|at| block.columns[at].clone());
-            if given.is_none() && *fill != Fill::TypeDefault {
-                values.resize(values.len() + block.rows, "DEFAULT".to_owned());
-                continue;
+    fn values(&self, name: &str) -> Vec<String> {
+        assert!(self.columns.iter().any(|column| column.0 == name), "no {name:?} among {:?}", self.declaration());
+        for batch in &self.batches {
+            for given in &batch.columns {
+                let count = given.rows.as_ref().map_or(batch.rows, Vec::len);
+                assert_eq!((given.values.len(), given.values.data_type()), (count, &given.column.ty.arrow_type()));
+                assert!(given.rows.iter().all(|rows| rows.is_sorted_by(|row, next| row < next)));
             }
-            let array = given.unwrap_or_else(|| ty.defaults(block.rows));
-            assert_eq!((array.len(), array.data_type()), (block.rows, &ty.arrow_type()));
-            assert!(ty.is_nullable() || array.null_count() == 0);
-            let writer = ValueWriter::new(&*array, ty, Style::Raw).expect("a writer");
-            values.extend((0..block.rows).map(|row| {
-                let mut text = Vec::new();
-                if array.is_null(row) {
-                    text.extend(b"NULL")
-                } else {
-                    writer.write(row, &mut text)
-                }
-                String::from_utf8(text).expect("UTF-8")
-            }));
         }
-        values
+        self.rows().expect("values as text").iter_mut().map(|row| row.remove(name).unwrap_or("NULL".into())).collect()
     }
 }
 
@@ -142,13 +64,18 @@ pub(crate) struct Stream {
 
 impl Stream {
     pub(crate) fn new() -> Self {
-        Self { parser: Parser::default(), writer: RowWriter::new(Memory::default()) }
+        let mut memory = Memory::default();
+        memory.refused_names.extend([
+            ("forbidden".into(), Error::new(ErrorCode::BadArguments, "No table may have that name")),
+            ("one_too_many".into(), Error::new(ErrorCode::LimitExceeded, "There are too many tables")),
+        ]);
+        Self { parser: Parser::default(), writer: RowWriter::new(memory) }
     }
 
     /// A stream to a catalog in which the table `t` is declared.
     pub(crate) fn to_table(columns: &[&str]) -> Self {
         let mut stream = Self::new();
-        stream.writer.catalog().declare("t", columns);
+        stream.writer.catalog().declare("t", declared(columns));
         stream
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 
-use crate::memory::{Memory, Stream, ingest};
+use crate::memory::{Contents, Memory, Rejected, Stream, ingest};
 
 const AWKWARD: [&str; 14] = ["a", "b", "7", " ", ",", "=", "\\", "\"", "\n", "\r", "\t", "#", "é", "🌾"];
 
@@ -39,7 +39,7 @@ fn ingest_in_pieces(random: &mut Rng, mut bytes: &[u8]) -> Memory {
 /// Every table's declaration and values.
 fn contents(memory: &Memory) -> BTreeMap<(&str, String), Vec<String>> {
     let columns = memory.tables.iter().flat_map(|(name, table)| {
-        let values = table.columns.iter().map(|column| table.values(&column.field.name));
+        let values = table.columns.iter().map(|column| table.values(&column.0));
         table.declaration().into_iter().map(|column| (name.as_str(), column)).zip(values)
     });
     columns.collect()

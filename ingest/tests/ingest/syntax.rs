@@ -1,6 +1,6 @@
 //! What is a line, and what is a bad one.
 
-use crate::memory::{Stream, ingest};
+use crate::memory::{Contents, Rejected, Stream, ingest};
 
 const MIB: usize = 1 << 20;
 

@@ -8,7 +8,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use grainlog_client::Client;
 use grainlog_forward::ForwardedWrite;
-use grainlog_ingest::HoldingCatalog;
+use grainlog_ingest::Tables;
 use grainlog_types::ErrorCode;
 
 use crate::harness::{ENDLESS, PATIENCE, Server, wait_for_endless, wait_until};

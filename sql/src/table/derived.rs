@@ -72,12 +72,12 @@ impl DerivedColumns {
         self.0.is_empty()
     }
 
-    pub(super) fn ids(&self) -> impl Iterator<Item = ColumnId> {
+    pub(crate) fn ids(&self) -> impl Iterator<Item = ColumnId> {
         self.0.iter().map(|column| column.id)
     }
 
     /// The columns that the expressions read.
-    pub(super) fn inputs(&self) -> impl Iterator<Item = ColumnId> {
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = ColumnId> {
         self.0.iter().flat_map(|column| column.projection.input_slots()).map(|slot| ColumnId(slot.column))
     }
 

@@ -1,15 +1,18 @@
 //! The table that rows are made for, and the columns that it adds to them.
 
-use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
-use grainlog_engine::{Batch, Table, TableSchema};
+use foldhash::HashSet;
+use grainlog_engine::{Batch, ColumnRole, ColumnSchema, Table, TableSchema};
 use grainlog_index::ColumnId;
-use grainlog_ingest::{FailedRow, SPILL_SUFFIX};
-use grainlog_types::{Block, ErrorCode, Result};
+use grainlog_ingest::{FailedRow, TableState};
+use grainlog_types::main_columns::TIME_NAME;
+use grainlog_types::{ErrorCode, Result};
 
-use super::siblings;
+use super::{siblings, sparse};
+use crate::columns::concat_blocks;
 use crate::table::DerivedColumns;
 
 /// A table as it was at one moment. An ALTER may have changed it by the time that rows made for it are stored.
@@ -24,21 +27,19 @@ impl TableVersion {
     pub(crate) fn current(name: &str, table: Arc<Table>) -> Self {
         Self { name: name.to_owned(), schema: table.schema(), table }
     }
+}
 
-    /// Whether batches that were made for `earlier` suit this version too.
-    pub(super) fn extends(&self, earlier: &Self) -> bool {
+impl TableState for TableVersion {
+    fn extends(&self, earlier: &Self) -> bool {
         Arc::ptr_eq(&self.table, &earlier.table) && self.schema.generation == earlier.schema.generation
     }
 
-    /// Adds to `counts` the values that the batch has in each `<key>_str`, which did not fit the column `<key>`.
-    pub(super) fn count_spilled(&self, batch: &Batch, counts: &mut BTreeMap<String, u64>) {
-        for (id, values) in batch.columns.iter().zip(&batch.block.columns) {
-            let Some(column) = self.schema.column(*id) else { continue };
-            let Some(key) = column.name.strip_suffix(SPILL_SUFFIX) else { continue };
-            if self.schema.columns.iter().any(|column| column.name == key) {
-                *counts.entry(column.name.clone()).or_default() += (values.len() - values.null_count()) as u64;
-            }
-        }
+    /// The best of the table's times that may be written, and has hours or is named `ts`.
+    fn time_column(&self) -> Option<String> {
+        let suits = |column: &&ColumnSchema| {
+            !matches!(column.role, ColumnRole::Materialized(_)) && (column.name == TIME_NAME || !column.ty.is_date())
+        };
+        self.schema.ranked_times().into_iter().find(suits).map(|column| column.name.clone())
     }
 }
 
@@ -70,28 +71,46 @@ impl BoundTable {
         self.derived.fill(siblings::fill(&self.version.schema, batch)?, defaulted)
     }
 
-    /// As [`Self::complete`], but a row on which an expression fails costs no other. Such rows are found by halving, and
-    /// numbered from `first`.
-    pub(super) fn complete_each_row(
+    /// As [`Self::complete`], but a row on which an expression fails is left out, and costs no other. Gives no batch if
+    /// that leaves no row.
+    pub(super) fn complete_each_row(&self, batch: grainlog_ingest::Batch) -> Result<(Option<Batch>, Vec<FailedRow>)> {
+        let involved: HashSet<_> = self.derived.ids().chain(self.derived.inputs()).collect();
+        let (Batch { columns, block, mut sparse }, lacking) = sparse::arrange(batch, |id| involved.contains(&id))?;
+        let (mut completed, mut failed) = (Vec::new(), Vec::new());
+        let rows = 0..block.rows;
+        self.complete_halves(&Batch::dense(columns, block), &lacking, rows, &mut completed, &mut failed)?;
+        if failed.is_empty() {
+            return Ok((completed.pop().map(|dense| Batch { sparse, ..dense }), failed));
+        }
+        let Some(columns) = completed.first().map(|piece| piece.columns.clone()) else { return Ok((None, failed)) };
+        let block = concat_blocks(&Vec::from_iter(completed.into_iter().map(|piece| piece.block)))?;
+        sparse = sparse.into_iter().map(|column| sparse::without_rows(column, &failed)).collect::<Result<_>>()?;
+        sparse.retain(|column| !column.rows.is_empty());
+        Ok((Some(Batch { columns, block, sparse }), failed))
+    }
+
+    /// Completes some of a dense batch's rows, and finds those that fail by halving.
+    fn complete_halves(
         &self,
-        columns: &[ColumnId],
-        block: &Block,
-        first: usize,
+        batch: &Batch,
+        defaulted: &[(ColumnId, BooleanBuffer)],
+        rows: Range<usize>,
         completed: &mut Vec<Batch>,
         failed: &mut Vec<FailedRow>,
     ) -> Result<()> {
-        match self.complete(Batch::dense(columns.to_vec(), block.clone()), &[]) {
-            Ok(batch) => completed.push(batch),
-            Err(error) if !is_caused_by_a_value(error.code) || block.rows == 0 => return Err(error),
-            Err(error) if block.rows == 1 => {
+        let piece = Batch::dense(batch.columns.clone(), batch.block.slice(rows.start, rows.len()));
+        let masks: Vec<_> = defaulted.iter().map(|(id, mask)| (*id, mask.slice(rows.start, rows.len()))).collect();
+        match self.complete(piece, &masks) {
+            Ok(piece) => completed.push(piece),
+            Err(error) if !is_caused_by_a_value(error.code) || rows.is_empty() => return Err(error),
+            Err(error) if rows.len() == 1 => {
                 let reason = format!("An expression of the table fails on this row: {}", error.message);
-                failed.push(FailedRow { number: first, reason });
+                failed.push(FailedRow { number: rows.start, reason });
             }
             Err(_) => {
-                let half = block.rows / 2;
-                self.complete_each_row(columns, &block.slice(0, half), first, completed, failed)?;
-                let rest = block.slice(half, block.rows - half);
-                self.complete_each_row(columns, &rest, first + half, completed, failed)?;
+                let middle = rows.start + rows.len() / 2;
+                self.complete_halves(batch, defaulted, rows.start..middle, completed, failed)?;
+                self.complete_halves(batch, defaulted, middle..rows.end, completed, failed)?;
             }
         }
         Ok(())

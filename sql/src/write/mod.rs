@@ -2,7 +2,7 @@
 //!
 //! A sender opens an [`OpenWrite`], whose rows go through three steps.
 //!
-//! 1. **Hold.** The table's expressions are computed (`bound_table`), and the rows wait in memory (`allowance`).
+//! 1. **Hold.** The table's expressions are computed (`bound_table`), and the rows wait in memory (`held`, `allowance`).
 //! 2. **Store.** Every table admits its rows, and only then is each table's share appended to its log, as one record.
 //! 3. **Commit.** The logs are fsynced, and the rows become visible.
 //!
@@ -12,10 +12,12 @@
 mod allowance;
 mod bound_table;
 mod counters;
+mod held;
 mod open_write;
 mod rejected_lines;
 mod schemaless;
 mod siblings;
+mod sparse;
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;

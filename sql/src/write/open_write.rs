@@ -7,14 +7,11 @@ use arrow::buffer::BooleanBuffer;
 use grainlog_engine::{self as engine, Batch, DEFAULT_DATABASE, MarkChange, Once, Table, Ticket};
 use grainlog_index::ColumnId;
 use grainlog_ingest::FailedRow;
-use grainlog_types::Result;
+use grainlog_types::{ColumnType, Result};
 
 use super::allowance::Allowance;
+use super::held::{HeldRows, memory_of};
 use super::{BoundTable, TableCounts, TableVersion, TableWriter, Written};
-use crate::block_size::bytes_of;
-
-/// What a column of a batch takes however few its rows.
-const COLUMN_BYTES: usize = 256;
 
 /// One sender's write to the tables of one database. Rows that it still holds when it is dropped are not stored.
 pub struct OpenWrite {
@@ -23,7 +20,7 @@ pub struct OpenWrite {
     /// Names the sender in `system.rejected_lines`.
     source: String,
     allowance: Allowance,
-    /// By the table's name. A table has several only if it was replaced or migrated in between.
+    /// By the table's name. A table has several only if it was dropped and made again in between.
     held: BTreeMap<String, Vec<HeldRows>>,
     /// The last append to each table. A long-lived sender must not keep a dropped table's memory and files.
     uncommitted: HashMap<String, (Weak<Table>, Ticket)>,
@@ -31,20 +28,6 @@ pub struct OpenWrite {
     has_rejected: bool,
     stored: Written,
     expired_rows: u64,
-}
-
-/// Complete batches for one table, which go to its log as one record.
-struct HeldRows {
-    version: TableVersion,
-    batches: Vec<Batch>,
-    size: Written,
-    spilled: BTreeMap<String, u64>,
-}
-
-impl HeldRows {
-    fn none(version: TableVersion) -> Self {
-        Self { version, batches: Vec::new(), size: Written::default(), spilled: BTreeMap::new() }
-    }
 }
 
 impl OpenWrite {
@@ -73,41 +56,33 @@ impl OpenWrite {
         self.keep(&table.version, table.complete(batch, defaulted)?)
     }
 
-    /// Holds the batches' rows, but for those on which an expression of the table fails.
-    pub(super) fn hold_each(
-        &mut self,
-        table: &BoundTable,
-        batches: impl Iterator<Item = Batch>,
-    ) -> Result<Vec<FailedRow>> {
-        let (mut completed, mut failed, mut first) = (Vec::new(), Vec::new(), 0);
-        for Batch { columns, block, .. } in batches {
-            table.complete_each_row(&columns, &block, first, &mut completed, &mut failed)?;
-            completed.drain(..).try_for_each(|batch| self.keep(&table.version, batch))?;
-            first += block.rows;
-        }
-        Ok(failed)
+    /// Holds the batch's rows, but for those on which an expression of the table fails.
+    pub(super) fn hold_each(&mut self, table: &BoundTable, batch: grainlog_ingest::Batch) -> Result<Vec<FailedRow>> {
+        let (completed, failed) = table.complete_each_row(batch)?;
+        completed.map_or(Ok(()), |batch| self.keep(&table.version, batch)).map(|()| failed)
     }
 
     fn keep(&mut self, version: &TableVersion, batch: Batch) -> Result<()> {
         if batch.block.rows == 0 {
             return Ok(());
         }
-        let bytes = bytes_of(&batch.block);
-        self.allowance.take(bytes + COLUMN_BYTES * batch.columns.len())?;
-        let versions = self.held.entry(version.name.clone()).or_default();
-        let mut held = versions
-            .pop_if(|earlier| version.extends(&earlier.version))
-            .unwrap_or_else(|| HeldRows::none(version.clone()));
-        // The later schema has any columns that were added in between.
-        held.version = version.clone();
-        held.size += Written { rows: batch.block.rows as u64, bytes: bytes as u64 };
-        // An INSERT names its columns itself, so nothing of it has spilled.
+        self.allowance.take(memory_of(&batch))?;
+        let tables = self.held.entry(version.name.clone()).or_default();
+        let earlier = tables.pop_if(|earlier| Arc::ptr_eq(&earlier.table, &version.table));
+        let mut held = earlier.unwrap_or_else(|| HeldRows::none(version.table.clone()));
+        // An INSERT names its columns itself, so nothing of it spills or widens.
         if !self.allowance.is_insert() {
-            version.count_spilled(&batch, &mut held.spilled);
+            held.note_keys(&version.schema, &batch);
         }
-        held.batches.push(batch);
-        versions.push(held);
+        held.push(&version.schema, batch);
+        tables.push(held);
         Ok(())
+    }
+
+    /// Whether each value that is held for a key is exact in another type of number.
+    pub(super) fn stays_exact(&self, version: &TableVersion, id: ColumnId, ty: &ColumnType) -> bool {
+        let mut tables = self.held.get(&version.name).into_iter().flatten();
+        tables.all(|held| !Arc::ptr_eq(&held.table, &version.table) || held.stays_exact(id, ty))
     }
 
     /// How much a sender that can be stored in steps should gather for the next.
@@ -152,7 +127,7 @@ impl OpenWrite {
                 && let Ok(table) = self.writer.engine.table(&self.database, name)
             {
                 super::refuse_system(&self.database)?;
-                self.held.insert(name.clone(), vec![HeldRows::none(TableVersion::current(name, table))]);
+                self.held.insert(name.clone(), vec![HeldRows::none(table)]);
             }
         }
         self.store_with(|table| marks.get(table).map(Once::ByMark))
@@ -164,42 +139,46 @@ impl OpenWrite {
     }
 
     fn store_with<'m>(&mut self, once_for: impl Fn(&str) -> Option<Once<'m>>) -> Result<()> {
-        let mut records = Vec::new();
-        for (name, versions) in std::mem::take(&mut self.held) {
-            let count = versions.len();
-            // A mark says that all rows before it are stored, so it goes with the table's last record.
-            let once = |number| once_for(&name).filter(|_| number == count);
-            records.extend(versions.into_iter().zip(1..).map(|(held, number)| (held, once(number))));
-        }
-        let appended = self.append(&mut records);
+        let held = std::mem::take(&mut self.held);
+        let appended = self.append(held, once_for);
         self.allowance.give_back();
         appended
     }
 
-    fn append(&mut self, records: &mut [(HeldRows, Option<Once<'_>>)]) -> Result<()> {
+    fn append<'m>(
+        &mut self,
+        mut held: BTreeMap<String, Vec<HeldRows>>,
+        once_for: impl Fn(&str) -> Option<Once<'m>>,
+    ) -> Result<()> {
         let mut admitted = Vec::new();
-        for (HeldRows { version, batches, size, spilled }, once) in records {
-            let version = &*version;
-            // The engine makes its own copy, so ours is freed at once.
-            let record = version.table.admit(&version.schema, &std::mem::take(batches), *once);
-            admitted.push((version, *size, spilled.values().sum(), self.unless_dropped(record)?));
+        for (name, tables) in &mut held {
+            let count = tables.len();
+            for (held, number) in tables.iter_mut().zip(1..) {
+                // The engine makes its own copy, so ours is freed at once.
+                let batches = held.take_batches();
+                let batches: Vec<_> = batches.iter().map(|(schema, batch)| (&**schema, batch)).collect();
+                // The earlier tables of this name have been dropped.
+                let record = held.table.admit_each(&batches, once_for(name).filter(|_| number == count));
+                admitted.push((name, &*held, self.unless_dropped(record)?));
+            }
         }
         // Before the rows, whose mark would keep a sender from reading these lines again.
         if self.has_rejected {
             self.writer.rejected_lines.append()?;
         }
-        for (version, size, spilled_values, record) in admitted {
+        for (name, HeldRows { table, size, spilled, .. }, record) in admitted {
             let appended = record.map(|record| self.unless_dropped(record.append())).transpose()?.flatten();
             let Some(appended) = appended else {
-                self.stored += size;
+                self.stored += *size;
                 continue;
             };
-            self.uncommitted.insert(version.name.clone(), (Arc::downgrade(&version.table), appended.ticket));
+            self.uncommitted.insert(name.clone(), (Arc::downgrade(table), appended.ticket));
             if appended.rows > 0 {
                 let (written_rows, expired_rows) = (appended.rows, appended.expired_rows);
+                let spilled_values = spilled.values().sum();
                 let counts = TableCounts { written_rows, spilled_values, expired_rows, rejected_lines: 0 };
-                self.writer.counters.add(&self.database, &version.name, counts);
-                self.stored += size;
+                self.writer.counters.add(&self.database, name, counts);
+                self.stored += *size;
                 self.expired_rows += expired_rows;
             }
         }

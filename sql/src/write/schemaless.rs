@@ -1,14 +1,14 @@
 //! The table writer as the `ingest` crate sees it: tables and columns are made as rows need them.
 
-use grainlog_engine::{self as engine, ColumnRole};
-use grainlog_ingest::{Batch, Catalog, Column, FailedRow, Fill, HoldingCatalog, Rejection};
+use grainlog_engine::{self as engine, ColumnRole, SEQ_NAME};
+use grainlog_index::ColumnId;
+use grainlog_ingest::{Batch, Catalog, Column, ColumnOrigin, FailedRow, HoldingCatalog, Rejection, Tables, Widening};
 use grainlog_types::text::{Style, ValueWriter};
 use grainlog_types::{ColumnType, Field, Result};
 
 use super::{BoundTable, OpenWrite, TableVersion};
-use crate::schema::SEQ_NAME;
 
-impl HoldingCatalog for OpenWrite {
+impl Tables for OpenWrite {
     type Table = TableVersion;
 
     fn table(&mut self, name: &str, wanted: &[Field]) -> Result<TableVersion> {
@@ -23,29 +23,42 @@ impl HoldingCatalog for OpenWrite {
         }
     }
 
-    fn columns(&self, version: &TableVersion) -> Vec<Column> {
-        let times = version.schema.ranked_times();
-        let columns = version.schema.columns.iter().map(|column| Column {
-            field: Field::new(&column.name, column.ty.clone()),
-            fill: match column.role {
-                ColumnRole::Plain => Fill::TypeDefault,
-                ColumnRole::Default(_) => Fill::Expression,
-                ColumnRole::Materialized(_) | ColumnRole::Hidden(_) => Fill::AlwaysComputed,
-            },
-            time_rank: times.iter().position(|time| time.id == column.id),
-        });
-        let seq =
-            Column { field: Field::new(SEQ_NAME, ColumnType::UInt64), fill: Fill::AlwaysComputed, time_rank: None };
-        columns.chain([seq]).collect()
+    fn column(&mut self, version: &TableVersion, name: &str) -> Result<Option<Column>> {
+        let seq = || Column { id: ColumnId::SEQ.0, ty: ColumnType::UInt64, origin: ColumnOrigin::Computed };
+        let Some(column) = version.schema.column_named(name) else { return Ok((name == SEQ_NAME).then(seq)) };
+        let origin = match column.role {
+            ColumnRole::Materialized(_) | ColumnRole::Hidden(_) => ColumnOrigin::Computed,
+            _ if column.is_inferred() => ColumnOrigin::Inferred,
+            ColumnRole::Plain | ColumnRole::Default(_) => ColumnOrigin::Declared,
+        };
+        Ok(Some(Column { id: column.id.0, ty: column.ty.clone(), origin }))
     }
 
-    fn hold(&mut self, version: &TableVersion, batches: &[Batch]) -> Result<Vec<FailedRow>> {
-        let with_ids = |batch: &Batch| engine::Batch {
-            columns: batch.columns.iter().map(|&position| version.schema.columns[position].id).collect(),
-            block: batch.block.clone(),
-            sparse: Vec::new(),
+    fn widen(&mut self, version: &TableVersion, to: &Field) -> Result<Widening<TableVersion>> {
+        let Some(id) = version.schema.column_named(&to.name).map(|key| key.id) else { return Ok(Widening::Refused) };
+        let widened = match self.stays_exact(version, id, &to.ty) {
+            true => version.table.widen(id, to.ty.clone()),
+            false => Ok(version.table.schema()),
         };
-        self.hold_each(&BoundTable::new(version.clone())?, batches.iter().map(with_ids))
+        let schema = match widened {
+            // The rows go with the table.
+            Err(engine::Error::UnknownTable { .. }) => return Ok(Widening::Refused),
+            schema => schema?,
+        };
+        let is_widened = schema.column(id).is_some_and(|key| key.is_inferred() && key.ty == to.ty);
+        let changes = schema.generation - version.schema.generation;
+        let later = TableVersion { schema, ..version.clone() };
+        Ok(match changes {
+            0 => Widening::Refused,
+            1 if is_widened => Widening::Done(later),
+            _ => Widening::Overtaken(later),
+        })
+    }
+}
+
+impl HoldingCatalog for OpenWrite {
+    fn hold(&mut self, version: &TableVersion, batch: Batch) -> Result<Vec<FailedRow>> {
+        self.hold_each(&BoundTable::new(version.clone())?, batch)
     }
 
     fn reject(&mut self, rejection: &Rejection) {
@@ -77,25 +90,27 @@ impl RowStream {
     }
 }
 
-impl Catalog for RowStream {
+impl Tables for RowStream {
     type Table = TableVersion;
 
     fn table(&mut self, name: &str, wanted: &[Field]) -> Result<TableVersion> {
         self.0.table(name, wanted)
     }
 
-    fn columns(&self, version: &TableVersion) -> Vec<Column> {
-        self.0.columns(version)
+    fn column(&mut self, version: &TableVersion, name: &str) -> Result<Option<Column>> {
+        self.0.column(version, name)
     }
 
-    fn append(&mut self, version: &TableVersion, batches: Vec<Batch>) -> Result<()> {
-        let mut failed = self.0.hold(version, &batches)?.into_iter().peekable();
-        let mut first = 0;
-        for batch in batches {
-            while let Some(row) = failed.next_if(|row| row.number < first + batch.block.rows) {
-                self.reject_line(&version.name, &row.reason, &describe_row(version, &batch, row.number - first)?);
-            }
-            first += batch.block.rows;
+    fn widen(&mut self, version: &TableVersion, to: &Field) -> Result<Widening<TableVersion>> {
+        self.0.widen(version, to)
+    }
+}
+
+impl Catalog for RowStream {
+    fn append(&mut self, version: &TableVersion, batch: Batch) -> Result<()> {
+        let failed = self.0.hold(version, batch.clone())?;
+        for (row, line) in failed.iter().zip(describe_rows(version, &batch, &failed)?) {
+            self.reject_line(&version.name, &row.reason, &line);
         }
         self.0.store()
     }
@@ -109,17 +124,21 @@ impl Catalog for RowStream {
     }
 }
 
-/// A row as `table column=value,…`, as the line that it came from is gone by now.
-fn describe_row(version: &TableVersion, batch: &Batch, row: usize) -> Result<Vec<u8>> {
-    let mut values: Vec<_> = batch.columns.iter().zip(&batch.block.columns).collect();
-    values.sort_by_key(|(position, _)| **position);
-    let mut text = version.name.clone().into_bytes();
-    let mut separator = b' ';
-    for (&position, array) in values.into_iter().filter(|(_, array)| array.is_valid(row)) {
-        let column = &version.schema.columns[position];
-        text.push(std::mem::replace(&mut separator, b','));
-        text.extend(column.name.bytes().chain(*b"="));
-        ValueWriter::new(array.as_ref(), &column.ty, Style::Quoted)?.write(row, &mut text);
+/// Each row as `table column=value,…`, as the line that it came from is gone by now.
+fn describe_rows(version: &TableVersion, batch: &Batch, rows: &[FailedRow]) -> Result<Vec<Vec<u8>>> {
+    let mut lines = vec![version.name.clone().into_bytes(); rows.len()];
+    let mut columns: Vec<_> = batch.columns.iter().filter(|_| !rows.is_empty()).collect();
+    columns.sort_by_key(|given| version.schema.columns.position(ColumnId(given.column.id)));
+    for given in columns {
+        let Some(column) = version.schema.column(ColumnId(given.column.id)) else { continue };
+        let writer = ValueWriter::new(&given.values, &column.ty, Style::Quoted)?;
+        for at in 0..given.values.len() {
+            let Ok(found) = rows.binary_search_by_key(&given.row_of(at), |row| row.number) else { continue };
+            let line = &mut lines[found];
+            line.push(if line.len() == version.name.len() { b' ' } else { b',' });
+            line.extend(column.name.bytes().chain(*b"="));
+            writer.write(at, line);
+        }
     }
-    Ok(text)
+    Ok(lines)
 }

@@ -55,13 +55,12 @@ fn an_array_is_kept_as_its_text() {
 #[test]
 fn long_ids_keep_every_digit() {
     let content = "{\"id\":9007199254740995,\"big\":18446744073709551000,\"huge\":18446744073709551616}\n{\"id\":18446744073709551000}\n";
-    let expected =
-        ["9007199254740995|NULL|18446744073709551000|18446744073709551616", "NULL|18446744073709551000|NULL|NULL"];
+    let expected = ["9007199254740995|18446744073709551000|18446744073709551616", "18446744073709551000|NULL|NULL"];
     let scratch = Scratch::of(content, &[]);
-    assert_eq!(scratch.rows("id, id_str, big, huge"), expected);
+    assert_eq!(scratch.rows("id, big, huge"), expected);
     assert_eq!(
         scratch.rows("toTypeName(id), toTypeName(big), toTypeName(huge)")[0],
-        "Nullable(Int64)|Nullable(UInt64)|Nullable(String)"
+        "Nullable(UInt64)|Nullable(UInt64)|Nullable(String)"
     );
 }
 

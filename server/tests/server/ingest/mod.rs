@@ -5,6 +5,7 @@ mod command;
 mod elasticsearch;
 mod follow;
 mod formats;
+mod keys;
 mod main_columns;
 mod requests;
 mod resume;

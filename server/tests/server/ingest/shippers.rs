@@ -67,7 +67,7 @@ fn influxs_routes_have_precisions_and_partial_writes() {
         partial["error"].as_str().unwrap(),
         &["partial write: unable to parse 'logs n=two'", "line 2", "dropped=1"],
     );
-    assert_eq!(rows(&server, "n, n_str")[9..], ["2|NULL", "NULL|2.5"]);
+    assert_eq!(rows(&server, "n")[9..], ["2", "2.5"]);
     let overflow = answer(&post(&server, "/api/v2/write?precision=s", "", "logs n=1i 1772359200000000000"), 400);
     assert_says(&overflow.to_string(), &["\"code\":\"invalid\"", "precision"]);
     assert_says(post(&server, "/write?precision=d", "", "").text(), &["ns, us, ms"]);
