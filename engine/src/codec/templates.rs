@@ -152,11 +152,12 @@ impl<'a> Templates<'a> {
         self.kind == WHOLE_VALUES
     }
 
-    /// The bits that a row of the template packs, and 1 if it has loose fields too.
+    /// What rows of these templates take: the bits that they pack, and how many of them have loose fields.
     #[inline]
-    pub(super) fn row_size(&self, id: u32) -> (u32, u32) {
-        let size = self.row_sizes.get(id as usize).map_or(0, |size| u32::from(u16::from_le_bytes(*size)));
-        (size >> 1, size & 1)
+    pub(super) fn size_of_rows(&self, ids: &[u32]) -> (usize, u32) {
+        let size = |&id: &u32| self.row_sizes.get(id as usize).map_or(0, |size| usize::from(u16::from_le_bytes(*size)));
+        let (sizes, loose) = ids.iter().map(size).fold((0, 0), |(sizes, loose), size| (sizes + size, loose + size % 2));
+        ((sizes - loose) / 2, loose as u32)
     }
 
     /// A text that is stored in pieces is put together in `buffer`.

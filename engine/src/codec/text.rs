@@ -36,6 +36,8 @@ const ZSTD_LEVEL: i32 = 1;
 const MIN_COMPRESSED_BYTES: usize = 128;
 /// If a page has this many entries for each row that is wanted, fetching those rows' ids beats unpacking them all.
 const FEW_OF_THE_ENTRIES: usize = 32;
+/// Once one entry in this many is wanted, locating them all beats passing over the others.
+const DENSE_ENTRIES: usize = 8;
 
 thread_local! {
     static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::default();
@@ -260,25 +262,25 @@ impl<'a> TextPage<'a> {
         };
         // A row's template says how much it takes, so the page need not.
         let ids: Vec<u32> = ids.first(entries.last().map_or(0, |&last| last as usize + 1));
-        let (mut first_bit, mut payloads) = (0, 0);
-        let mut pass = |template: u32| {
-            let (bits, has_payload) = self.templates.row_size(template);
-            let entry = Entry { template, payload: payloads | has_payload.wrapping_sub(1), first_bit };
-            (first_bit, payloads) = (first_bit + bits as usize, payloads + has_payload);
-            entry
+        let (templates, first) = (self.templates, entries.first().map_or(0, |&first| first as usize));
+        let pass = |passed: &mut (usize, u32), ids: &[u32]| {
+            let (bits, payloads) = templates.size_of_rows(ids);
+            *passed = (passed.0 + bits, passed.1 + payloads);
         };
-        if entries.len() * FEW_OF_THE_ENTRIES > ids.len() {
-            let all: Vec<_> = ids.iter().map(|&id| pass(id)).collect();
-            return if all.len() == entries.len() {
-                all
-            } else {
-                entries.iter().map(|&entry| all[entry as usize]).collect()
-            };
+        let entry = |passed: &mut (usize, u32), template: u32| {
+            let (first_bit, payload) = *passed;
+            pass(passed, &[template]);
+            Entry { template, payload: if passed.1 > payload { payload } else { u32::MAX }, first_bit }
+        };
+        let (mut passed, mut next) = (templates.size_of_rows(&ids[..first]), first);
+        if entries.len() * DENSE_ENTRIES > ids.len() - first {
+            let all: Vec<_> = ids[first..].iter().map(move |&id| entry(&mut passed, id)).collect();
+            let pick = |&wanted: &u32| all[wanted as usize - first];
+            return if all.len() == entries.len() { all } else { entries.iter().map(pick).collect() };
         }
-        let mut passed = 0;
-        let locate = |&entry: &u32| {
-            ids[std::mem::replace(&mut passed, entry as usize + 1)..entry as usize].iter().for_each(|&id| _ = pass(id));
-            pass(ids[entry as usize])
+        let locate = move |&wanted: &u32| {
+            pass(&mut passed, &ids[std::mem::replace(&mut next, wanted as usize + 1)..wanted as usize]);
+            entry(&mut passed, ids[wanted as usize])
         };
         entries.iter().map(locate).collect()
     }

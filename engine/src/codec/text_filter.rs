@@ -8,9 +8,9 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use grainlog_index::template::{PackedFields, has_variables};
-use grainlog_index::{Damage, Leaf, Scalar, TokenForm, TokenPlaces, Verdict};
+use grainlog_index::{Damage, Leaf, Scalar, TokenPlaces, Verdict};
 
-use super::text::TextPage;
+use super::text::{Entry, TextPage};
 use super::{Templates, look_up, recode};
 use crate::column::Coded;
 use crate::vector::{self, retain_flagged};
@@ -20,6 +20,8 @@ const FAILS: u8 = 0;
 const PASSES: u8 = 1;
 const DEPENDS: u8 = 2;
 const UNTESTED: u8 = 3;
+/// Set among an entry's forms if it may hold a token whatever its loose fields are.
+const MAY_HOLD: u8 = 0x80;
 const FEW_TEMPLATES: usize = 16;
 /// Rebuilding this many rows is as quick as seeking one more token in the page.
 const FEW_ENTRIES: usize = 4;
@@ -82,31 +84,32 @@ impl TextPage<'_> {
             self.entries_of(rows).map(|entries| recode(&entries, self.entries(), 0, &mut codes)).transpose()?;
         let entries = self.locate(shared.as_deref().unwrap_or(rows));
         let all_places = findings.places.get().map_or(&[][..], Vec::as_slice);
-        let (mut left, mut loose) = ((0..entries.len() as u32).collect::<Vec<_>>(), None);
+        let (mut left, mut loose, anywhere) = ((0..entries.len() as u32).collect::<Vec<_>>(), None, TokenPlaces::ANYWHERE);
         for (position, token) in leaf.stored_tokens().enumerate() {
             if position > 0 && left.len() <= FEW_ENTRIES {
                 break;
             }
-            // Loose fields are decompressed and searched only once a row needs that.
-            let mut holders = [const { None::<Vec<bool>> }; TokenForm::COUNT];
-            let mut holders_of = |form: TokenForm| match loose.get_or_insert_with(|| self.all_payloads()) {
-                Ok((ends, bytes)) => token.holders(form, bytes, ends),
-                Err(_) => Vec::new(),
-            };
+            let (packed, mut all_forms) = (self.packed(), 0);
             let flags = left.iter().map(|&entry| {
-                let entry = entries[entry as usize];
-                let places = all_places.get(entry.template as usize).and_then(|places| places.get()?.get(position));
-                let is_loose = |form: TokenForm| {
-                    holders[form as usize].get_or_insert_with(|| holders_of(form)).get(entry.payload as usize)
-                        == Some(&true)
-                };
-                let packed = PackedFields { bytes: self.packed(), first_bit: entry.first_bit };
-                u8::from(places.is_none_or(|places| places.may_hold(packed, is_loose)))
+                let Entry { template, first_bit, .. } = entries[entry as usize];
+                let places = all_places.get(template as usize).and_then(|places| places.get()?.get(position));
+                let places = places.unwrap_or(&anywhere);
+                all_forms |= places.loose_forms();
+                places.loose_forms() | (u8::from(places.is_in(PackedFields { bytes: packed, first_bit })) * MAY_HOLD)
             });
-            let flags: Vec<_> = flags.collect();
+            let mut flags: Vec<_> = flags.collect();
+            if all_forms != 0 {
+                let (ends, bytes) = match &mut loose {
+                    Some(loose) => loose,
+                    None => loose.insert(self.all_payloads()?),
+                };
+                let held = token.forms_held(all_forms, bytes, ends);
+                for (flag, &entry) in flags.iter_mut().zip(&left) {
+                    *flag &= MAY_HOLD | held.get(entries[entry as usize].payload as usize).map_or(0, |&forms| forms);
+                }
+            }
             retain_flagged(&mut left, &flags);
         }
-        loose.transpose()?;
         let mut flags = vec![0; entries.len()];
         left.into_iter().for_each(|entry| flags[entry as usize] = 1);
         Ok(if shared.is_some() { look_up(&flags, &codes) } else { flags })
@@ -142,14 +145,13 @@ impl TemplateFindings {
         if templates.are_whole_values() || !has_variables(template.text) {
             return Ok(verdict_of(leaf.passes(Some(Scalar::Bytes(template.text)))));
         }
-        // Most templates have no place for a number or an id, which is sooner seen than that a pattern cannot match.
-        let places: Box<[_]> = leaf.stored_tokens().map(|token| token.places_in(template)).collect::<Result<_, _>>()?;
-        if places.iter().any(TokenPlaces::is_nowhere) {
-            return Ok(verdict_of(leaf.on_missing_token()));
-        }
         let verdict = leaf.on_template(template.text);
         if verdict != Verdict::Ambivalent {
             return Ok(verdict_of(verdict == Verdict::Qualified));
+        }
+        let places: Box<[_]> = leaf.stored_tokens().map(|token| token.places_in(template)).collect::<Result<_, _>>()?;
+        if places.iter().any(TokenPlaces::is_nowhere) {
+            return Ok(verdict_of(leaf.on_missing_token()));
         }
         if !places.is_empty() {
             let all = self.places.get_or_init(|| (0..templates.len()).map(|_| OnceLock::new()).collect());

@@ -85,8 +85,9 @@ fn check(leaf: &Leaf, text: &[u8], template: Template<'_>, fields: &[u8], case: 
     assert_eq!(template.row_size(), Ok((row.bits as u32, !row.loose.is_empty())));
     assert_eq!(fields.is_empty(), !template::has_variables(template.text));
     let has_tokens = leaf.stored_tokens().all(|token| {
-        let is_loose = |form| token.holders(form, row.loose, &[0, row.loose.len() as u32])[1];
-        token.places_in(template).unwrap().may_hold(packed, is_loose)
+        let places = token.places_in(template).unwrap();
+        let is_loose = token.forms_held(places.loose_forms(), row.loose, &[0, row.loose.len() as u32])[1] != 0;
+        !places.is_nowhere() && (places.is_in(packed) || is_loose)
     });
     let (passes, verdict) = (leaf.passes(Some(Scalar::Bytes(text))), leaf.on_template(template.text));
     assert!(has_tokens || !passes, "{}", case());

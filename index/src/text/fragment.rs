@@ -114,6 +114,10 @@ impl Fragment {
     pub(super) fn may_match(&self, template: &[u8]) -> bool {
         let mut state = Self::START;
         for &byte in template {
+            // Most bytes do not start the piece, and passing over those waits on no earlier step.
+            if state.seen == self.lasting & 1 && byte.is_ascii() && self.by_byte[usize::from(byte)] & 2 == 0 {
+                continue;
+            }
             state = self.accept(state, byte);
             if !state.can_match() || state.seen & self.accepting & self.lasting != 0 {
                 break;

@@ -163,10 +163,9 @@ impl Layout {
     #[inline]
     fn try_to_pack(&self, variables: &[u8], out: &mut Vec<u8>) -> Option<()> {
         put_varint(out, self.bits.into());
-        // The fields are written a word at a time, so the loose bytes wait until the last word has been.
-        let (mut at, end) = (out.len(), out.len() + self.bits.div_ceil(8) as usize);
-        out.resize(end + size_of::<u64>(), 0);
-        let (mut rest, mut pending, mut filled) = (ByteReader::new(variables), 0u64, 0);
+        let mut at = out.len();
+        out.extend(std::iter::repeat_n(0, self.bits.div_ceil(8) as usize));
+        let (mut rest, mut pending, mut filled) = (ByteReader::new(variables), 0u128, 0);
         for (marker, slot) in &self.slots {
             let (variable, stored) = Variable::read_with_bytes(*marker, &mut rest).ok()?;
             let (code, bits) = match slot {
@@ -183,14 +182,14 @@ impl Layout {
                 }
                 Slot::Constant(_) | Slot::Sized { .. } => return None,
             };
-            (pending, filled) = (pending | code << filled, filled + bits);
-            out[at..at + size_of::<u64>()].copy_from_slice(&pending.to_le_bytes());
-            (at, pending, filled) = (at + filled as usize / 8, pending >> (filled & !7), filled % 8);
+            (pending, filled) = (pending | u128::from(code) << filled, filled + bits);
+            if filled >= u64::BITS {
+                out[at..at + size_of::<u64>()].copy_from_slice(&(pending as u64).to_le_bytes());
+                (at, pending, filled) = (at + size_of::<u64>(), pending >> u64::BITS, filled - u64::BITS);
+            }
         }
-        if out.len() > end + size_of::<u64>() {
-            out.copy_within(end + size_of::<u64>().., end);
-        }
-        out.truncate(out.len() - size_of::<u64>());
+        let last = &mut out[at..at + filled.div_ceil(8) as usize];
+        last.iter_mut().zip((0..).step_by(8)).for_each(|(byte, shift)| *byte = (pending as u64 >> shift) as u8);
         if !rest.rest().is_empty() {
             out.extend_from_slice(rest.rest());
         }

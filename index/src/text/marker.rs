@@ -35,6 +35,19 @@ pub(super) fn of_uuid_groups(marker: u8) -> Option<u8> {
     }
 }
 
-pub(super) fn markers(template: &[u8]) -> impl Iterator<Item = u8> {
-    template.iter().copied().filter(|&byte| is_marker(byte))
+/// The first byte for which `is_wanted` holds. `wanted_in_word` sets the top bit of each such byte among eight.
+#[inline]
+pub(super) fn find(text: &[u8], wanted_in_word: impl Fn(u64) -> u64, is_wanted: impl Fn(u8) -> bool) -> Option<usize> {
+    let (words, rest) = text.as_chunks::<8>();
+    for (position, word) in words.iter().enumerate() {
+        let found = wanted_in_word(u64::from_le_bytes(*word)) & (0x80 * EVERY_BYTE);
+        if found != 0 {
+            return Some(position * 8 + found.trailing_zeros() as usize / 8);
+        }
+    }
+    rest.iter().position(|&byte| is_wanted(byte)).map(|position| words.len() * 8 + position)
+}
+
+pub(super) fn markers(mut template: &[u8]) -> impl Iterator<Item = u8> {
+    std::iter::from_fn(move || template.split_off(..=find(template, markers_in_word, is_marker)?)?.last().copied())
 }

@@ -20,6 +20,6 @@ mod variables;
 
 pub use pattern::{Pattern, PatternError, compile_regex};
 pub(crate) use search::{TextSearch, longest_variable_hash};
-pub use stored_token::{StoredToken, TokenForm, TokenPlaces};
+pub use stored_token::{StoredToken, TokenPlaces};
 pub use terms::{RunTerms, TemplateTerms, TermIndex, TermIndexBuilder, TermMatches, VariableTokens};
 pub use tokenizer::tokens;

@@ -4,13 +4,13 @@ use memchr::memmem::Finder;
 
 use super::field::{Field, PackedFields, Template, position_bits};
 use super::marker::{BASE64, DIGITS, MAX_DIGITS, MIXED};
-use super::tokenizer::tokens;
+use super::tokenizer::is_token_byte;
 use super::variables::{Number, Variable, packed_pairs, put_digits, put_hex};
 use crate::{ByteReader, Damage};
 
 /// The ways in which a variable's bytes can hold a token.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum TokenForm {
+enum TokenForm {
     /// Its only digits are a number.
     Decimal,
     /// Two hex digits to a byte.
@@ -20,8 +20,11 @@ pub enum TokenForm {
 }
 
 impl TokenForm {
-    /// How many there are.
-    pub const COUNT: usize = 3;
+    const ALL: [Self; 3] = [Self::Decimal, Self::Hex, Self::Spelled];
+
+    fn bit(self) -> u8 {
+        1 << self as u8
+    }
 }
 
 /// One token, in any letter case, or any token with a certain start.
@@ -38,13 +41,29 @@ struct Digits {
 }
 
 /// Where the rows of one template can have a token.
-#[derive(Default)]
 pub struct TokenPlaces {
-    /// The template spells it, or has a variable in which it cannot be sought.
-    is_anywhere: bool,
-    /// The offset and the bits of a packed field, and a code with which that holds the token.
-    codes: Vec<(u32, u32, u64)>,
-    loose_forms: [bool; TokenForm::COUNT],
+    /// Nearly every template needs no more than these, and trying them all costs less than a branch does.
+    first: [Probe; 2],
+    more: Vec<Probe>,
+    loose_forms: u8,
+}
+
+/// A packed field, and a code with which it holds the token.
+#[derive(Clone, Copy, PartialEq)]
+struct Probe {
+    offset: u32,
+    bits: u32,
+    code: u64,
+}
+
+impl Probe {
+    const ALWAYS: Self = Self { offset: 0, bits: 0, code: 0 };
+    const NEVER: Self = Self { offset: 0, bits: 0, code: 1 };
+
+    #[inline]
+    fn hits(self, packed: PackedFields<'_>) -> bool {
+        packed.get(self.offset as usize, self.bits) == self.code
+    }
 }
 
 impl Digits {
@@ -88,76 +107,93 @@ impl StoredToken {
 
     /// Where the template's rows can have the token.
     pub fn places_in(&self, template: Template<'_>) -> Result<TokenPlaces, Damage> {
-        let anywhere = || Ok(TokenPlaces { is_anywhere: true, ..TokenPlaces::default() });
-        if tokens(template.text).any(|token| self.is(token)) {
-            return anywhere();
+        let is_bound = |position: usize| template.text.get(position).is_none_or(|&byte| !is_token_byte(byte));
+        let mut starts = self.occurrences(template.text).filter(|at| is_bound(at.wrapping_sub(1)));
+        let is_spelled = starts.any(|at| !self.is_whole || is_bound(at + self.spelled.len()));
+        if is_spelled {
+            return Ok(TokenPlaces::ANYWHERE);
         }
-        let (mut places, mut next_offset) = (TokenPlaces::default(), 0u32);
+        let (mut probes, mut loose_forms, mut next_offset) = (Vec::new(), 0, 0u32);
         for slot in template.slots() {
             let ((marker, field), offset) = (slot?, next_offset);
             next_offset = offset.wrapping_add(field.bits().unwrap_or(0));
             let (form, number) = match (marker, &self.decimal, &self.hex) {
-                (BASE64, ..) => return anywhere(),
+                (BASE64, ..) => return Ok(TokenPlaces::ANYWHERE),
                 (MIXED, ..) => (TokenForm::Spelled, None),
                 (DIGITS, Some(digits), _) => (TokenForm::Decimal, digits.number),
                 (DIGITS, None, _) | (_, _, None) => continue,
                 (_, _, Some(digits)) => (TokenForm::Hex, digits.number),
             };
             match field {
-                Field::Loose | Field::Sized { .. } => places.loose_forms[form as usize] = true,
-                Field::Number(_) if !self.is_whole => return anywhere(),
-                Field::Number(field) => places
-                    .codes
-                    .extend(number.and_then(|number| field.code(number)).map(|code| (offset, field.bits, code))),
+                Field::Loose | Field::Sized { .. } => loose_forms |= form.bit(),
+                Field::Number(_) if !self.is_whole => return Ok(TokenPlaces::ANYWHERE),
+                Field::Number(field) => {
+                    let code = number.and_then(|number| field.code(number));
+                    probes.extend(code.map(|code| Probe { offset, bits: field.bits, code }));
+                }
                 Field::Table { count, stride, values } => {
                     // A number starts its entry, and elsewhere its few bytes would often turn up by chance.
                     let holds =
                         |value: &[u8]| self.find(form, value).is_some_and(|at| at == 0 || form != TokenForm::Decimal);
                     let codes = values.chunks(stride).zip(0..).filter(|(value, _)| holds(value));
-                    places.codes.extend(codes.map(|(_, code)| (offset, position_bits(count), code)));
+                    probes.extend(codes.map(|(_, code)| Probe { offset, bits: position_bits(count), code }));
                 }
             }
         }
-        Ok(places)
+        let first = [(); 2].map(|()| probes.pop().unwrap_or(Probe::NEVER));
+        Ok(TokenPlaces { first, more: probes, loose_forms })
+    }
+
+    /// Where the token's own bytes start, in any case.
+    fn occurrences(&self, bytes: &[u8]) -> impl Iterator<Item = usize> {
+        let first = self.spelled[0];
+        memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), bytes)
+            .filter(move |&at| bytes.get(at..at + self.spelled.len()).is_some_and(|found| self.is(found)))
     }
 
     fn find(&self, form: TokenForm, bytes: &[u8]) -> Option<usize> {
         match form {
             TokenForm::Decimal => self.decimal.as_ref()?.bytes.find(bytes),
             TokenForm::Hex => self.hex.as_ref()?.bytes.find(bytes),
-            TokenForm::Spelled => {
-                let first = self.spelled[0];
-                memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), bytes)
-                    .find(|&at| bytes.get(at..at + self.spelled.len()).is_some_and(|found| self.is(found)))
-            }
+            TokenForm::Spelled => self.occurrences(bytes).next(),
         }
     }
 
-    /// Whether each row's loose fields may hold the token in this form. They lie end to end, and each stops at its `ends`.
-    pub fn holders(&self, form: TokenForm, loose: &[u8], ends: &[u32]) -> Vec<bool> {
-        let (mut flags, mut start, mut row) = (vec![false; ends.len()], 0, 0);
-        // One search passes over many rows, since each alone is too short for vectors.
-        while let Some(found) = loose.get(start..).and_then(|rest| self.find(form, rest)) {
-            row += ends[row..].iter().take_while(|&&end| end as usize <= start + found).count();
-            let Some(&end) = ends.get(row) else { break };
-            (flags[row], start) = (true, end as usize);
+    /// For each row, those of the [`TokenPlaces::loose_forms`] in which its loose fields may hold the token. The fields
+    /// lie end to end, and each row's stop at its `ends`.
+    pub fn forms_held(&self, forms: u8, loose: &[u8], ends: &[u32]) -> Vec<u8> {
+        let mut held = vec![0; ends.len()];
+        for form in TokenForm::ALL.into_iter().filter(|form| forms & form.bit() != 0) {
+            // One search passes over many rows, since each alone is too short for vectors.
+            let (mut start, mut row) = (0, 0);
+            while let Some(found) = loose.get(start..).and_then(|rest| self.find(form, rest)) {
+                row += ends[row..].iter().take_while(|&&end| end as usize <= start + found).count();
+                let Some(&end) = ends.get(row) else { break };
+                (held[row], start) = (held[row] | form.bit(), end as usize);
+            }
         }
-        flags
+        held
     }
 }
 
 impl TokenPlaces {
+    /// For a template that spells the token, or has a variable in which it cannot be sought.
+    pub const ANYWHERE: Self = Self { first: [Probe::ALWAYS; 2], more: Vec::new(), loose_forms: 0 };
+
     /// Whether no row of the template has the token.
     pub fn is_nowhere(&self) -> bool {
-        !self.is_anywhere && self.codes.is_empty() && self.loose_forms == [false; _]
+        self.first[0] == Probe::NEVER && self.loose_forms == 0
     }
 
-    /// Whether a row may have the token. `is_loose` says if it is among [`StoredToken::holders`].
+    /// Whether a row may have the token, whatever its loose fields hold.
     #[inline]
-    pub fn may_hold(&self, packed: PackedFields<'_>, mut is_loose: impl FnMut(TokenForm) -> bool) -> bool {
-        let forms = [TokenForm::Decimal, TokenForm::Hex, TokenForm::Spelled];
-        self.is_anywhere
-            || self.codes.iter().any(|&(offset, bits, code)| packed.get(offset as usize, bits) == code)
-            || forms.into_iter().any(|form| self.loose_forms[form as usize] && is_loose(form))
+    pub fn is_in(&self, packed: PackedFields<'_>) -> bool {
+        self.first[0].hits(packed) | self.first[1].hits(packed) | self.more.iter().any(|probe| probe.hits(packed))
+    }
+
+    /// A bit for each way in which a row's loose fields can hold the token.
+    #[inline]
+    pub fn loose_forms(&self) -> u8 {
+        self.loose_forms
     }
 }

@@ -19,7 +19,7 @@ use std::ops::Range;
 
 pub use super::field::{PackedFields, Template};
 pub use super::layout::{Layout, RowFields};
-use super::marker::{BASE64, DIGITS, EVERY_BYTE, LOWER_HEX, MAX_DIGITS, MIXED, UPPER_HEX, is_marker, markers_in_word};
+use super::marker::{BASE64, DIGITS, EVERY_BYTE, LOWER_HEX, MAX_DIGITS, MIXED, UPPER_HEX, find, markers};
 use super::tokenizer::{is_token_byte, token_around, tokens};
 use super::variables::{put_digits, put_hex, put_uuid};
 use super::{base64, uuid};
@@ -79,19 +79,6 @@ fn token_end(text: &[u8], mut end: usize, class: &mut u8) -> usize {
     end
 }
 
-/// The first byte for which `is_wanted` holds. `wanted_in_word` sets the top bit of each such byte among eight.
-#[inline]
-fn find(text: &[u8], wanted_in_word: impl Fn(u64) -> u64, is_wanted: impl Fn(u8) -> bool) -> Option<usize> {
-    let (words, rest) = text.as_chunks::<8>();
-    for (position, word) in words.iter().enumerate() {
-        let found = wanted_in_word(u64::from_le_bytes(*word)) & (0x80 * EVERY_BYTE);
-        if found != 0 {
-            return Some(position * 8 + found.trailing_zeros() as usize / 8);
-        }
-    }
-    rest.iter().position(|&byte| is_wanted(byte)).map(|position| words.len() * 8 + position)
-}
-
 #[inline]
 fn find_digit(text: &[u8]) -> Option<usize> {
     let digits = |word: u64| {
@@ -101,14 +88,9 @@ fn find_digit(text: &[u8]) -> Option<usize> {
     find(text, digits, |byte| byte.is_ascii_digit())
 }
 
-#[inline]
-fn find_marker(template: &[u8]) -> Option<usize> {
-    find(template, markers_in_word, is_marker)
-}
-
 /// Whether the template holds a marker.
 pub fn has_variables(template: &[u8]) -> bool {
-    find_marker(template).is_some()
+    markers(template).next().is_some()
 }
 
 /// Whether the text can be stored as its own template, with no variables.

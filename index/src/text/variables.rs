@@ -6,6 +6,7 @@ use crate::{ByteReader, Damage, put_varint};
 
 /// So that a hex number fits a `u64` with room to spare.
 const MAX_HEX_DIGITS: u64 = 14;
+const EIGHT_DIGITS: u64 = 100_000_000;
 
 const fn hex_pairs(digits: &[u8; 16]) -> [[u8; 2]; 256] {
     let (mut pairs, mut byte) = ([[0; 2]; 256], 0);
@@ -27,6 +28,20 @@ static FIRST_NUMBERS: [u64; 21] = {
         digits += 1;
     }
     firsts
+};
+
+/// For the least number with so many leading zeros: the first of its length, the first of the next, and its digits.
+static BY_LEADING_ZEROS: [[u64; 3]; 65] = {
+    let (mut table, mut zeros) = ([[0; 3]; 65], 0);
+    while zeros < table.len() {
+        let mut digits = 0;
+        while FIRST_NUMBERS[digits + 1] <= (1u64 << 63).unbounded_shr(zeros as u32) {
+            digits += 1;
+        }
+        table[zeros] = [FIRST_NUMBERS[digits], FIRST_NUMBERS[digits + 1], digits as u64];
+        zeros += 1;
+    }
+    table
 };
 
 #[inline]
@@ -152,9 +167,18 @@ impl<'a> Variable<'a> {
 }
 
 /// In the marker's radix, with zeros before it up to `least_digits`.
-#[inline]
+#[inline(always)]
 pub(super) fn spell_number(marker: u8, value: u64, least_digits: u8, out: &mut Vec<u8>) {
     let least = usize::from(least_digits);
+    if marker == DIGITS && value < EIGHT_DIGITS && least <= 8 {
+        let digits = eight_digits(value);
+        return put_last_digits(digits, least.max(8 - digits.trailing_zeros() as usize / 8), out);
+    }
+    spell_long_number(marker, value, least, out);
+}
+
+#[inline(never)]
+fn spell_long_number(marker: u8, value: u64, least: usize, out: &mut Vec<u8>) {
     if marker == DIGITS {
         return spell_decimal(value, value.checked_ilog10().map_or(1, |log| log as usize + 1).max(least).min(20), out);
     }
@@ -186,33 +210,35 @@ fn spell_uuid(is_upper: bool, bytes: &[u8], out: &mut Vec<u8>) {
 /// The inverse of [`put_digits`].
 #[inline]
 fn value_and_digits(number: u64) -> (u64, usize) {
-    // 1233 / 4096 is the logarithm of 2, so this is its digits or a little more.
-    let most = ((u64::BITS - number.leading_zeros()) as usize * 1233 >> 12) + 1;
-    let digits = most - usize::from(number < FIRST_NUMBERS[most]);
-    let digits = digits - usize::from(number < FIRST_NUMBERS[digits]);
-    (number - FIRST_NUMBERS[digits], digits)
+    // Numbers of one length in bits differ by one digit at most.
+    let [first, next, digits] = BY_LEADING_ZEROS[number.leading_zeros() as usize];
+    (number - std::hint::select_unpredictable(number < next, first, next), digits as usize + usize::from(number >= next))
 }
 
-#[inline]
+#[inline(always)]
 fn spell_decimal(value: u64, digits: usize, out: &mut Vec<u8>) {
-    const EIGHT_DIGITS: u64 = 100_000_000;
     if digits > 16 {
-        put_last_digits(value / EIGHT_DIGITS / EIGHT_DIGITS, digits - 16, out);
+        put_last_digits(eight_digits(value / EIGHT_DIGITS / EIGHT_DIGITS), digits - 16, out);
     }
     if digits > 8 {
-        put_last_digits(value / EIGHT_DIGITS % EIGHT_DIGITS, (digits - 8).min(8), out);
+        put_last_digits(eight_digits(value / EIGHT_DIGITS % EIGHT_DIGITS), (digits - 8).min(8), out);
     }
-    put_last_digits(value % EIGHT_DIGITS, digits.min(8), out);
+    put_last_digits(eight_digits(value % EIGHT_DIGITS), digits.min(8), out);
 }
 
-/// The last `count` of a value's eight digits. It is halved three times, with all halves divided at once in one word.
-#[inline]
-fn put_last_digits(value: u64, count: usize, out: &mut Vec<u8>) {
+/// A value's eight digits, one in each byte. It is halved three times, with all halves divided at once in one word.
+#[inline(always)]
+fn eight_digits(value: u64) -> u64 {
     let fours = (value / 10_000) | (value % 10_000) << 32;
     let hundreds = (fours * 10_486) >> 20 & 0x0000_007f_0000_007f;
     let twos = hundreds | (fours - 100 * hundreds) << 16;
     let tens = (twos * 103) >> 10 & 0x000f_000f_000f_000f;
-    let digits = (tens | (twos - 10 * tens) << 8) + u64::from_le_bytes([b'0'; 8]);
+    tens | (twos - 10 * tens) << 8
+}
+
+#[inline(always)]
+fn put_last_digits(digits: u64, count: usize, out: &mut Vec<u8>) {
+    let digits = digits + u64::from_le_bytes([b'0'; 8]);
     out.extend_from_slice(&digits.unbounded_shr(8 * (8 - count as u32)).to_le_bytes());
     out.truncate(out.len() - 8 + count);
 }
