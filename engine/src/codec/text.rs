@@ -20,6 +20,7 @@ use grainlog_index::{ByteReader, Damage, put_bytes, put_varint};
 use lzzzz::lz4;
 use zstd::bulk::{Compressor, Decompressor};
 
+use super::packed::bits_in;
 use super::words::{self, Words};
 use super::{Templates, look_up, recode};
 use crate::column::{Coded, Strings};
@@ -48,8 +49,8 @@ thread_local! {
 /// its [`RowFields`] if it has a template, and otherwise its bytes.
 pub(crate) fn encode(ids: Option<&[u64]>, payloads: &[&[u8]], positions: &[u64], out: &mut Vec<u8>) -> io::Result<()> {
     let has_payloads = payloads.iter().any(|payload| !payload.is_empty());
-    // A position for each row costs about a byte, and ids alone gain nothing from being shared.
-    let is_shared = has_payloads && payloads.len() * 3 <= positions.len() * 2;
+    // Ids alone gain nothing from being shared.
+    let is_shared = has_payloads && gains_from_sharing(ids, payloads, positions.len());
     let own: Vec<_> = (0..if is_shared { payloads.len() as u64 } else { 0 }).collect();
     let entries = (if is_shared { &own } else { positions }).iter().map(|&entry| entry as usize);
 
@@ -91,6 +92,18 @@ pub(crate) fn encode(ids: Option<&[u64]>, payloads: &[&[u8]], positions: &[u64],
         out.extend(stored);
     }
     Ok(())
+}
+
+/// Whether to store each distinct value once, and a position for each row.
+fn gains_from_sharing(ids: Option<&[u64]>, payloads: &[&[u8]], rows: usize) -> bool {
+    // A few repeats are left to compression.
+    payloads.len() * 3 <= rows * 2
+        && ids.is_none_or(|ids| {
+            let id_bits = bits_in(ids.iter().fold(0, |all, id| all | id ^ ids[0])) as usize;
+            let bits = payloads.iter().map(|payload| RowFields::of(payload)).map(|row| id_bits + row.bits + 8 * row.loose.len());
+            let saved_bits = bits.sum::<usize>() * (rows - payloads.len()) / payloads.len();
+            saved_bits >= rows * payloads.len().ilog2() as usize
+        })
 }
 
 /// Strings of bits, end to end.

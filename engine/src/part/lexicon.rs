@@ -9,7 +9,7 @@ use std::io;
 use grainlog_index::template::Template;
 use grainlog_index::{Damage, TermIndexBuilder, VariableTokens, template};
 
-use super::packing::{CutRun, Packer};
+use super::packing::{CutRun, Packer, Uses, pack_as_ids};
 use crate::codec::TemplatesBuilder;
 use crate::column::{Coded, Strings, Tally};
 
@@ -39,12 +39,14 @@ pub(super) struct LexiconBuilder {
     packer: Packer,
     terms: Option<TermIndexBuilder>,
     granules: u32,
+    /// Such a table is large, and no other run needs it. A page is read with all its lexicon's templates.
+    has_id_table: bool,
 }
 
 impl LexiconBuilder {
     pub(super) fn new(with_terms: bool, _is_merged: bool) -> Self {
         let terms = with_terms.then(|| TermIndexBuilder::new(MAX_TERM_INDEX_BYTES));
-        Self { templates: TemplatesBuilder::default(), packer: Packer::default(), terms, granules: 0 }
+        Self { templates: TemplatesBuilder::default(), packer: Packer::default(), terms, granules: 0, has_id_table: false }
     }
 
     pub(super) fn granules(&self) -> u32 {
@@ -54,7 +56,7 @@ impl LexiconBuilder {
     pub(super) fn is_full(&self) -> bool {
         let bytes =
             self.templates.bytes().max(self.packer.bytes()) + self.terms.as_ref().map_or(0, TermIndexBuilder::memory);
-        bytes >= MAX_BYTES || self.granules >= MAX_GRANULES
+        bytes >= MAX_BYTES || self.granules >= MAX_GRANULES || self.has_id_table
     }
 
     /// Returns the run as templates unless it is better left plain, and the filter of its variables if it has one.
@@ -98,16 +100,19 @@ impl LexiconBuilder {
         }
 
         let new_bytes: usize = own.iter().filter(|template| !self.packer.knows(template)).map(<[u8]>::len).sum();
-        let (mut rows, mut plain_bytes) = (vec![0; values.len()], 0);
+        let (mut uses, mut plain_bytes) = (vec![Uses::default(); values.len()], 0);
         for &(code, count) in granules.iter().flat_map(|granule| &granule.members) {
-            rows[code as usize] += count;
+            let uses = &mut uses[code as usize];
+            (uses.rows, uses.pages) = (uses.rows + count, uses.pages + 1);
             plain_bytes += values.get(code as usize).len();
         }
         if has_uncut || new_bytes * PLAIN_COMPRESSION > plain_bytes {
             return Ok((None, filter));
         }
         // The term index has seen the templates as they were cut, so it holds no constant that a layout folds.
-        let (ids, fields) = self.packer.pack(&cut, &rows, &mut self.templates);
+        let as_ids = pack_as_ids(&cut, &uses, &mut self.templates);
+        self.has_id_table |= as_ids.is_some();
+        let (ids, fields) = as_ids.unwrap_or_else(|| self.packer.pack(&cut, &uses, &mut self.templates));
         Ok((Some(Templated { ids, variables: Some(fields) }), filter))
     }
 

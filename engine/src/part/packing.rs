@@ -5,7 +5,7 @@
 
 use std::cmp::Reverse;
 
-use grainlog_index::template::{Layout, RowFields, Template};
+use grainlog_index::template::{IdTable, Layout, RowFields, Template};
 
 use crate::codec::TemplatesBuilder;
 use crate::column::{Interner, Strings};
@@ -22,6 +22,13 @@ pub(super) struct CutRun {
     /// Each value's position among `templates`.
     pub(super) ids: Vec<u32>,
     pub(super) variables: Strings,
+}
+
+/// How often a run has one of its distinct values.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Uses {
+    pub(super) rows: u32,
+    pub(super) pages: u32,
 }
 
 #[derive(Default)]
@@ -48,15 +55,15 @@ impl Packer {
         self.cut.strings().data.len()
     }
 
-    /// Returns each value's id among the `stored` templates, and its [`RowFields`]. `rows` counts each value's rows.
-    pub(super) fn pack(&mut self, run: &CutRun, rows: &[u32], stored: &mut TemplatesBuilder) -> (Vec<u32>, Strings) {
+    /// Returns each value's id among the `stored` templates, and its [`RowFields`].
+    pub(super) fn pack(&mut self, run: &CutRun, uses: &[Uses], stored: &mut TemplatesBuilder) -> (Vec<u32>, Strings) {
         let templates = run.templates.strings();
         let numbers: Vec<_> = templates.iter().map(|template| self.cut.intern(template) as usize).collect();
         self.layouts.resize_with(self.cut.len(), || None);
         let mut layouts: Vec<_> = numbers.iter().map(|&number| self.layouts[number].take()).collect();
 
         let first = layouts.iter().any(Option::is_some).then(|| pack_values(run, &layouts, |_| None));
-        let is_new = choose_layouts(run, rows, first.as_ref().map_or(&[], |first| &first.fits), &mut layouts);
+        let is_new = choose_layouts(run, uses, first.as_ref().map_or(&[], |first| &first.fits), &mut layouts);
         let packed = match first {
             Some(first) if !is_new.contains(&true) => first,
             first => pack_values(run, &layouts, |value| {
@@ -67,11 +74,11 @@ impl Packer {
 
         // Each template can be stored in two forms. The commonest get the lowest ids, which a page packs in fewer bits.
         let forms = run.ids.iter().zip(&packed.fits).map(|(&id, &fits)| 2 * id as usize + usize::from(fits));
-        let mut uses = vec![0; 2 * templates.len()];
-        forms.clone().for_each(|form| uses[form] += 1);
-        let mut used: Vec<_> = (0..uses.len()).filter(|&form| uses[form] > 0).collect();
-        used.sort_by_key(|&form| Reverse(uses[form]));
-        let mut ids = vec![0; uses.len()];
+        let mut counts = vec![0; 2 * templates.len()];
+        forms.clone().for_each(|form| counts[form] += 1);
+        let mut used: Vec<_> = (0..counts.len()).filter(|&form| counts[form] > 0).collect();
+        used.sort_by_key(|&form| Reverse(counts[form]));
+        let mut ids = vec![0; counts.len()];
         for form in used {
             ids[form] = stored.add(match &layouts[form / 2] {
                 Some(layout) if form % 2 == 1 => layout.template(),
@@ -81,6 +88,35 @@ impl Packer {
         numbers.into_iter().zip(layouts).for_each(|(number, layout)| self.layouts[number] = layout);
         (forms.map(|form| ids[form]).collect(), packed.fields)
     }
+}
+
+/// As [`Packer::pack`], for a run of ids that would take a quarter less in one [`IdTable`] than in its pages.
+pub(super) fn pack_as_ids(run: &CutRun, uses: &[Uses], stored: &mut TemplatesBuilder) -> Option<(Vec<u32>, Strings)> {
+    let templates = run.templates.strings();
+    let values = || run.ids.iter().zip(run.variables.iter()).zip(uses).map(|((&id, bytes), uses)| (id, bytes, uses));
+    let pays = |wanted: u32| {
+        let (mut once, mut in_pages, mut rows) = (0, 0, 0);
+        for (_, bytes, uses) in values().filter(|&(id, ..)| id == wanted) {
+            (once, in_pages, rows) = (once + bytes.len(), in_pages + bytes.len() * uses.pages as usize, rows + uses.rows);
+        }
+        let positions = rows as usize * (run.ids.len().ilog2() as usize + 1) / 8;
+        once * 4 > run.variables.data.len() * 3 && (once + positions) * 4 < in_pages * 3
+    };
+    let wanted = (0..templates.len() as u32).find(|&id| templates.get(id as usize).len() == 1 && pays(id))?;
+    let own = values().filter(|&(id, ..)| id == wanted).map(|(_, bytes, _)| bytes);
+    let table = IdTable::new(templates.get(wanted as usize), own)?;
+    let add = |(text, id)| stored.add(if id == wanted { table.template() } else { Template { text, fields: &[] } });
+    let ids: Vec<_> = templates.iter().zip(0..).map(add).collect();
+    let (mut fields, mut position) = (Strings::default(), 0);
+    for (id, bytes, _) in values() {
+        match id == wanted {
+            true => table.pack(position, &mut fields.data),
+            false => RowFields::put_loose(bytes, &mut fields.data),
+        }
+        position += u32::from(id == wanted);
+        fields.end_string();
+    }
+    Some((run.ids.iter().map(|&id| ids[id as usize]).collect(), fields))
 }
 
 /// `done` gives the outcome for a value that need not be packed again.
@@ -107,11 +143,11 @@ fn pack_values<'a>(
 }
 
 /// Gives a new layout to each template with many values that do not fit, and says which those are.
-fn choose_layouts(run: &CutRun, rows: &[u32], fits: &[bool], layouts: &mut [Option<Box<Layout>>]) -> Vec<bool> {
+fn choose_layouts(run: &CutRun, uses: &[Uses], fits: &[bool], layouts: &mut [Option<Box<Layout>>]) -> Vec<bool> {
     let (mut all, mut misfits) = (vec![0; layouts.len()], vec![0; layouts.len()]);
     for (value, &id) in run.ids.iter().enumerate() {
-        all[id as usize] += rows[value];
-        misfits[id as usize] += if fits.get(value) == Some(&true) { 0 } else { rows[value] };
+        all[id as usize] += uses[value].rows;
+        misfits[id as usize] += if fits.get(value) == Some(&true) { 0 } else { uses[value].rows };
     }
     let is_due = |(all, misfits): (u32, u32)| misfits >= MIN_LAYOUT_ROWS && misfits > all / ROWS_FOR_A_MISFIT;
     let mut members: Vec<_> = all.into_iter().zip(misfits).map(|rows| is_due(rows).then(Vec::new)).collect();
@@ -120,7 +156,7 @@ fn choose_layouts(run: &CutRun, rows: &[u32], fits: &[bool], layouts: &mut [Opti
     }
     let templates = run.templates.strings().iter().zip(members).zip(layouts);
     let choose = |((template, members), layout): ((&[u8], Option<Vec<u32>>), &mut Option<Box<Layout>>)| {
-        let value = |value: u32| (run.variables.get(value as usize), rows[value as usize]);
+        let value = |value: u32| (run.variables.get(value as usize), uses[value as usize].rows);
         let chosen = members.and_then(|members| Layout::choose(template, members.into_iter().map(value)));
         chosen.map(|chosen| *layout = Some(Box::new(chosen))).is_some()
     };

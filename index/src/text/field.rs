@@ -1,13 +1,15 @@
 //! A template as it is stored: its text, and a **field** for each of its variables, which says how rows keep that.
 //!
 //! A row's fields are of two sorts. **Packed** ones have a fixed number of bits, and lie end to end. **Loose** ones are
-//! whole bytes, as [`cut`](super::template::cut) writes them.
+//! whole bytes, as [`cut`](super::template::cut) writes them. A field is a tag u8, and then mostly varints:
 //!
 //! ```text
-//! 0                                            loose. So is each variable after the last field.
-//! 1, head varint                               loose, less the length with which it starts, which is the same in all rows
-//! 2, count varint, stride varint, the values   packed: a position among these loose values, each `stride` bytes apart
-//! 3 + least digits, bits u8, base varint       packed: a number less the base, in its marker's radix
+//! 0                          loose. So is each variable after the last field.
+//! 1, head                    loose, less the length with which it starts, which is the same in all rows
+//! 2, count, stride, head,    packed: a position among these loose values, each `stride` bytes apart. Unless `head` is 0,
+//!     the values                 it is their length, which they leave out.
+//! 3 + least digits,          packed: a number less the base, in its marker's radix
+//!     bits u8, base
 //! ```
 
 use super::marker::{DIGITS, is_marker, markers, markers_in_word};
@@ -44,7 +46,7 @@ pub struct PackedFields<'a> {
 pub(super) enum Field<'a> {
     Loose,
     Sized { head: u64 },
-    Table { count: usize, stride: usize, values: &'a [u8] },
+    Table { count: usize, stride: usize, head: u64, values: &'a [u8] },
     Number(NumberField),
 }
 
@@ -77,8 +79,8 @@ impl<'a> Field<'a> {
             LOOSE => Self::Loose,
             SIZED => Self::Sized { head: fields.varint()? },
             TABLE => {
-                let (count, stride) = (fields.size()?, fields.size()?.max(1));
-                Self::Table { count, stride, values: fields.take(count.saturating_mul(stride))? }
+                let (count, stride, head) = (fields.size()?, fields.size()?.max(1), fields.varint()?);
+                Self::Table { count, stride, head, values: fields.take(count.saturating_mul(stride))? }
             }
             tag => Self::Number(NumberField {
                 least_digits: tag - NUMBER,
@@ -88,6 +90,19 @@ impl<'a> Field<'a> {
         })
     }
 
+    /// A table of these variables, each with its stored bytes. It borrows `values`, which starts empty.
+    pub(super) fn table(variables: &[(Variable<'_>, &[u8])], values: &'a mut Vec<u8>) -> Self {
+        let head = variables.first().filter(|(first, _)| first.has_length()).map_or(0, |(first, _)| first.head);
+        let head = if variables.iter().all(|(variable, _)| variable.head == head) { head } else { 0 };
+        let kept = variables.iter().map(|&(variable, stored)| if head == 0 { stored } else { variable.body });
+        let stride = kept.clone().map(<[u8]>::len).max().unwrap_or(0);
+        for value in kept {
+            values.extend_from_slice(value);
+            values.resize(values.len() + stride - value.len(), 0);
+        }
+        Self::Table { count: variables.len(), stride, head, values }
+    }
+
     pub(super) fn put(self, out: &mut Vec<u8>) {
         match self {
             Self::Loose => out.push(LOOSE),
@@ -95,10 +110,11 @@ impl<'a> Field<'a> {
                 out.push(SIZED);
                 put_varint(out, head);
             }
-            Self::Table { count, stride, values } => {
+            Self::Table { count, stride, head, values } => {
                 out.push(TABLE);
                 put_varint(out, count as u64);
                 put_varint(out, stride as u64);
+                put_varint(out, head);
                 out.extend(values);
             }
             Self::Number(NumberField { least_digits, bits, base }) => {
@@ -154,9 +170,10 @@ impl<'a> Template<'a> {
             let variable = match Field::read(&mut fields)? {
                 Field::Loose => Variable::read(marker, &mut loose)?,
                 Field::Sized { head } => Variable::read_after(marker, head, &mut loose)?,
-                Field::Table { count, stride, values } => {
+                Field::Table { count, stride, head, values } => {
                     let value = values.get(packed.take(position_bits(count)) as usize * stride..);
-                    Variable::read(marker, &mut ByteReader::new(value.unwrap_or_default()))?
+                    let value = &mut ByteReader::new(value.unwrap_or_default());
+                    if head == 0 { Variable::read(marker, value)? } else { Variable::read_after(marker, head, value)? }
                 }
                 Field::Number(NumberField { least_digits, bits, base }) => {
                     let number = base.wrapping_add(packed.take(bits));

@@ -132,10 +132,9 @@ impl Layout {
         }
         let mut values = Vec::new();
         // Looking a value up costs a writer more than a subtraction does, so a table must save a bit in each row.
-        if let Some((distinct, stride, table_bits)) = table(samples, rows, bits.saturating_sub(rows)) {
-            distinct.iter().for_each(|value| values.extend(value.iter().chain(std::iter::repeat(&0)).take(stride)));
-            let codes = distinct.iter().map(|value| value.to_vec()).zip(0..).collect();
-            field = Field::Table { count: distinct.len(), stride, values: &values };
+        if let Some((distinct, table_bits)) = table(samples, rows, bits.saturating_sub(rows)) {
+            let codes = distinct.iter().map(|(_, stored)| stored.to_vec()).zip(0..).collect();
+            field = Field::table(&distinct, &mut values);
             (bits, slot) = (table_bits, Slot::Table { codes, bits: position_bits(distinct.len()) });
         }
         field.put(&mut self.fields);
@@ -219,22 +218,22 @@ fn number_field(samples: &[Sample<'_>]) -> Option<NumberField> {
     Some(NumberField { least_digits, bits, base: min.saturating_sub(((1 << bits) - 1 - (max - min)) / 2) })
 }
 
-/// The distinct values, the length of the longest, and the bits that table and rows take, if those are under `bits_to_beat`.
-fn table<'a>(samples: &[Sample<'a>], rows: u64, bits_to_beat: u64) -> Option<(Vec<&'a [u8]>, usize, u64)> {
+/// The distinct values, and the bits that table and rows take, if those are under `bits_to_beat`.
+fn table<'a>(samples: &[Sample<'a>], rows: u64, bits_to_beat: u64) -> Option<(Vec<(Variable<'a>, &'a [u8])>, u64)> {
     let sampled_rows: u64 = samples.iter().map(|sample| sample.rows).sum();
     let most = MAX_TABLE_VALUES.min((sampled_rows / ROWS_FOR_A_TABLE_VALUE) as usize);
     let (mut seen, mut distinct, mut stride, mut bits) = (hashbrown::HashSet::new(), Vec::new(), 0, 0);
     for sample in samples {
         if seen.insert(sample.stored) {
-            distinct.push(sample.stored);
+            distinct.push((sample.variable, sample.stored));
             stride = stride.max(sample.stored.len());
             bits = rows * u64::from(position_bits(distinct.len())) + 8 * (distinct.len() * stride) as u64;
             (distinct.len() <= most && bits < bits_to_beat).then_some(())?;
         }
     }
+    distinct.sort_unstable_by_key(|&(_, stored)| stored);
     // With one value the field would have no bits, and a row with no fields is taken for its template's text.
-    distinct.sort_unstable();
-    (distinct.len() > 1).then_some((distinct, stride, bits))
+    (distinct.len() > 1).then_some((distinct, bits))
 }
 
 #[cfg(test)]

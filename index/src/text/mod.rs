@@ -5,6 +5,7 @@ mod base64;
 mod exactness;
 mod field;
 mod fragment;
+mod id_table;
 mod layout;
 mod marker;
 mod pattern;

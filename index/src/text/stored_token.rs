@@ -8,6 +8,9 @@ use super::tokenizer::is_token_byte;
 use super::variables::{Number, Variable, packed_pairs, put_digits, put_hex};
 use crate::{ByteReader, Damage};
 
+/// Rebuilding a row's text costs less than trying more than this.
+const MAX_PROBES: usize = 32;
+
 /// The ways in which a variable's bytes can hold a token.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum TokenForm {
@@ -131,12 +134,18 @@ impl StoredToken {
                     let code = number.and_then(|number| field.code(number));
                     probes.extend(code.map(|code| Probe { offset, bits: field.bits, code }));
                 }
-                Field::Table { count, stride, values } => {
-                    // A number starts its entry, and elsewhere its few bytes would often turn up by chance.
-                    let holds =
-                        |value: &[u8]| self.find(form, value).is_some_and(|at| at == 0 || form != TokenForm::Decimal);
-                    let codes = values.chunks(stride).zip(0..).filter(|(value, _)| holds(value));
-                    probes.extend(codes.map(|(_, code)| Probe { offset, bits: position_bits(count), code }));
+                Field::Table { count, stride, values, .. } => {
+                    let mut start = 0;
+                    while let Some(at) = values.get(start..).and_then(|rest| self.find(form, rest)).map(|at| start + at) {
+                        // A number starts its entry, and elsewhere its few bytes would often turn up by chance.
+                        if form != TokenForm::Decimal || at % stride == 0 {
+                            probes.push(Probe { offset, bits: position_bits(count), code: (at / stride) as u64 });
+                        }
+                        start = (at / stride + 1) * stride;
+                    }
+                    if probes.len() > MAX_PROBES {
+                        return Ok(TokenPlaces::ANYWHERE);
+                    }
                 }
             }
         }
@@ -188,6 +197,9 @@ impl TokenPlaces {
     /// Whether a row may have the token, whatever its loose fields hold.
     #[inline]
     pub fn is_in(&self, packed: PackedFields<'_>) -> bool {
+        if packed.bytes.is_empty() {
+            return self.first[0].code == 0;
+        }
         self.first[0].hits(packed) | self.first[1].hits(packed) | self.more.iter().any(|probe| probe.hits(packed))
     }
 

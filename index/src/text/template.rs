@@ -18,6 +18,7 @@
 use std::ops::Range;
 
 pub use super::field::{PackedFields, Template};
+pub use super::id_table::IdTable;
 pub use super::layout::{Layout, RowFields};
 use super::marker::{BASE64, DIGITS, EVERY_BYTE, LOWER_HEX, MAX_DIGITS, MIXED, UPPER_HEX, find, markers};
 use super::tokenizer::{is_token_byte, token_around, tokens};
