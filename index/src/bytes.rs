@@ -74,22 +74,15 @@ pub fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     out.extend_from_slice(bytes);
 }
 
-/// The eight bytes from this one on, as a number. Past the last byte there are zeros.
-#[inline(always)]
-fn word_at(bytes: &[u8], position: usize) -> u64 {
-    let Some(last) = bytes.len().checked_sub(size_of::<u64>()) else {
-        return bytes.iter().skip(position).rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
-    };
-    // Near the end, the last eight are shifted down, which takes no branch.
-    let start = position.min(last);
-    let word = bytes[start..].first_chunk().map_or(0, |whole| u64::from_le_bytes(*whole));
-    word.unbounded_shr(8 * (position - start).min(8) as u32)
-}
-
-/// At least 57 bits from this one on, least significant first.
+/// At least 57 bits from this one on, least significant first. Past the last byte there are zeros.
 #[inline(always)]
 pub(crate) fn word_at_bit(bytes: &[u8], bit: usize) -> u64 {
-    word_at(bytes, bit / 8) >> (bit % 8)
+    #[cold]
+    fn near_the_end(bytes: &[u8], start: usize) -> u64 {
+        bytes.iter().skip(start).rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
+    }
+    let whole = bytes.get(bit / 8..bit / 8 + size_of::<u64>()).and_then(<[u8]>::first_chunk);
+    whole.map_or_else(|| near_the_end(bytes, bit / 8), |whole| u64::from_le_bytes(*whole)) >> (bit % 8)
 }
 
 /// A cursor whose reads fail, and never panic, past the end. Fixed-width numbers are little-endian.

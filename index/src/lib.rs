@@ -27,8 +27,8 @@ pub use scalar::{Domain, Scalar, word};
 pub use sketch::DistinctSketch;
 pub use skip::{BloomBuilder, SetBuilder, Summary, SummaryTable, SummaryTableBuilder, cut_bounds};
 pub use text::{
-    Pattern, PatternError, RunTerms, StoredToken, TemplateTerms, TermIndex, TermIndexBuilder, TermMatches,
-    TokenPlaces, VariableTokens, compile_regex, template, tokens,
+    Pattern, PatternError, RunTerms, StoredToken, TemplateTerms, TermIndex, TermIndexBuilder, TermMatches, TokenPlaces,
+    VariableTokens, compile_regex, template, tokens,
 };
 pub use top_k::{KthMin, Order};
 pub use value_test::map_entries;

@@ -11,6 +11,7 @@
 
 mod packed;
 pub(crate) mod postings;
+mod template_text;
 mod templates;
 pub(crate) mod text;
 mod text_filter;

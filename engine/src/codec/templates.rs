@@ -7,46 +7,42 @@
 //! 2, templates with fields:
 //!     pieces u32, where each template and then each piece ends u32
 //!     for each template u16: twice the bits that a row packs, plus 1 if it has loose fields
-//!     for each template: twice the length of its fields varint, plus 1 if it is in pieces; its fields; and then its
-//!         text, or the number of each piece varint
+//!     for each template: four times the length of its fields, plus the form of its text, varint; its fields; and its
+//!         text, as `template_text` has it
 //!     the pieces' text
 //! ```
-//!
-//! Stack traces and other long texts seldom repeat whole, but their lines do. So those are stored once, as **pieces**.
 
 use std::io;
 
 use grainlog_index::template::{Template, has_variables};
 use grainlog_index::{ByteReader, Damage, put_bytes, put_varint};
 
+use super::template_text::{EDIT, PIECES, TextForm, WHOLE};
 use crate::column::{Interner, Strings};
 
 const KIND_SHIFT: u32 = 30;
 const WHOLE_VALUES: u32 = 1;
 const WITH_FIELDS: u32 = 2;
 
-/// A shorter template is read in place, as it would gain little from pieces.
-const MIN_BYTES_IN_PIECES: usize = 160;
-/// A piece ends with its line, or else at the first space or comma after this many bytes.
-const LONG_PIECE_BYTES: usize = 80;
-/// About what it takes to list a piece and refer to it.
-const PIECE_OVERHEAD_BYTES: usize = 6;
-
 /// The distinct templates of a lexicon that is being written.
 #[derive(Default)]
 pub(crate) struct TemplatesBuilder {
     /// Each is the length of its fields, its fields, and its text.
     entries: Interner,
+    uses: Vec<u32>,
     entry: Vec<u8>,
 }
 
 impl TemplatesBuilder {
-    /// Returns its id.
-    pub(crate) fn add(&mut self, template: Template<'_>) -> u32 {
+    /// Notes that so many more values use it, and returns its id.
+    pub(crate) fn add(&mut self, template: Template<'_>, uses: u32) -> u32 {
         self.entry.clear();
         put_bytes(&mut self.entry, template.fields);
         self.entry.extend_from_slice(template.text);
-        self.entries.intern(&self.entry)
+        let id = self.entries.intern(&self.entry);
+        self.uses.resize(self.entries.len(), 0);
+        self.uses[id as usize] = self.uses[id as usize].saturating_add(uses);
+        id
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -64,49 +60,19 @@ impl TemplatesBuilder {
             return Templates::encode(&stored);
         }
         let (mut sizes, mut pieces) = (Vec::new(), Interner::default());
-        for (template, is_in_pieces) in templates.iter().zip(gain_from_pieces(&templates)) {
+        let texts: Vec<_> = templates.iter().map(|template| template.text).collect();
+        for (template, form) in templates.iter().zip(TextForm::choose(&texts, &self.uses)) {
             let (bits, has_loose) = template.row_size().map_err(|damage| io::Error::other(damage.0))?;
             sizes.extend(u16::try_from(bits << 1 | u32::from(has_loose)).map_err(io::Error::other)?.to_le_bytes());
-            put_varint(&mut stored.data, (template.fields.len() as u64) << 1 | u64::from(is_in_pieces));
+            put_varint(&mut stored.data, (template.fields.len() as u64) << 2 | u64::from(form.tag()));
             stored.data.extend(template.fields);
-            match is_in_pieces {
-                true => {
-                    pieces_of(template.text).for_each(|piece| put_varint(&mut stored.data, pieces.intern(piece).into()))
-                }
-                false => stored.data.extend(template.text),
-            }
+            form.put(template.text, &mut pieces, &mut stored.data);
             stored.end_string();
         }
         pieces.strings().iter().for_each(|piece| stored.push(piece));
         let counts = [WITH_FIELDS << KIND_SHIFT | templates.len() as u32, pieces.len() as u32].map(u32::to_le_bytes);
         Ok([counts.as_flattened(), &ends_of(&stored)?, &sizes, &stored.data].concat())
     }
-}
-
-fn pieces_of(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let mut rest = text;
-    std::iter::from_fn(move || {
-        let line = memchr::memchr(b'\n', &rest[..rest.len().min(LONG_PIECE_BYTES)]);
-        let clause = || Some(LONG_PIECE_BYTES + memchr::memchr3(b'\n', b' ', b',', rest.get(LONG_PIECE_BYTES..)?)?);
-        rest.split_off(..line.or_else(clause).map_or(rest.len(), |last| last + 1)).filter(|piece| !piece.is_empty())
-    })
-}
-
-/// For each template, whether its share of the pieces that it would use is under half its size.
-fn gain_from_pieces(templates: &[Template<'_>]) -> Vec<bool> {
-    let (mut pieces, mut uses) = (Interner::default(), Vec::<usize>::new());
-    let mut piece_ids = |template: &Template<'_>| -> Vec<usize> {
-        let text = if template.text.len() < MIN_BYTES_IN_PIECES { &[] } else { template.text };
-        pieces_of(text).map(|piece| pieces.intern(piece) as usize).collect()
-    };
-    let ids: Vec<_> = templates.iter().map(&mut piece_ids).collect();
-    uses.resize(pieces.len(), 0);
-    ids.iter().flatten().for_each(|&id| uses[id] += 1);
-    let share = |&id: &usize| (pieces.strings().get(id).len() + PIECE_OVERHEAD_BYTES) / uses[id] + 1;
-    let gains = |(ids, template): (&Vec<usize>, &Template<'_>)| {
-        !ids.is_empty() && 2 * ids.iter().map(share).sum::<usize>() < template.text.len()
-    };
-    ids.iter().zip(templates).map(gains).collect()
 }
 
 fn ends_of(strings: &Strings) -> io::Result<Vec<u8>> {
@@ -160,23 +126,46 @@ impl<'a> Templates<'a> {
         ((sizes - loose) / 2, loose as u32)
     }
 
-    /// A text that is stored in pieces is put together in `buffer`.
+    /// A text that is not stored whole is put together in `buffer`.
     #[inline]
     pub(super) fn get<'b>(&self, id: u32, buffer: &'b mut Vec<u8>) -> Result<Template<'b>, Damage>
     where
         'a: 'b,
     {
-        let mut entry = ByteReader::new(self.entry(id as usize)?);
-        let head = if self.kind == WITH_FIELDS { entry.size()? } else { 0 };
-        let fields = entry.take(head >> 1)?;
-        if head & 1 == 0 {
-            return Ok(Template { text: entry.rest(), fields });
+        let (form, stored) = self.stored(id as usize)?;
+        if form == WHOLE {
+            return Ok(stored);
         }
         buffer.clear();
-        while !entry.rest().is_empty() {
-            buffer.extend_from_slice(self.entry(entry.size()?.saturating_add(self.len()))?);
+        self.put_together(form, ByteReader::new(stored.text), buffer)?;
+        Ok(Template { text: buffer, ..stored })
+    }
+
+    #[inline(never)]
+    fn put_together(&self, form: u8, mut stored: ByteReader<'_>, out: &mut Vec<u8>) -> Result<(), Damage> {
+        match form {
+            PIECES => {
+                while !stored.rest().is_empty() {
+                    out.extend_from_slice(self.entry(stored.size()?.saturating_add(self.len()))?);
+                }
+            }
+            EDIT => {
+                let base = self.stored(stored.size()?)?.1.text;
+                let (start, end) = (base.get(..stored.size()?), base.len().checked_sub(stored.size()?));
+                let (start, end) = start.zip(end).ok_or(Damage::OUT_OF_BOUNDS)?;
+                [start, stored.rest(), &base[end..]].into_iter().for_each(|part| out.extend_from_slice(part));
+            }
+            _ => return Err(Damage("a template has an unknown form")),
         }
-        Ok(Template { text: buffer, fields })
+        Ok(())
+    }
+
+    /// The form of a template's text, and the template with its text in that form.
+    #[inline]
+    fn stored(&self, id: usize) -> Result<(u8, Template<'a>), Damage> {
+        let mut entry = ByteReader::new(self.entry(id)?);
+        let head = if self.kind == WITH_FIELDS { entry.size()? } else { WHOLE.into() };
+        Ok((head as u8 % 4, Template { fields: entry.take(head >> 2)?, text: entry.rest() }))
     }
 
     #[inline]
@@ -191,19 +180,40 @@ impl<'a> Templates<'a> {
 mod tests {
     use super::*;
 
-    #[test]
-    fn lines_that_long_templates_share_are_stored_once() {
-        let random = &mut fastrand::Rng::with_seed(1);
-        let frame = |_| {
-            [format!("\tat shop.Handler{}.handle(Handler.java:", random.alphabetic()).as_bytes(), b"\xf8)\n"].concat()
-        };
-        let frames: Vec<_> = (0..3000).map(frame).collect();
-        let texts: Vec<_> = frames.chunks(30).chain(frames.chunks(1).take(1)).map(<[_]>::concat).collect();
+    /// Their stored size, after checking that they come back.
+    fn round_trip(texts: &[Vec<u8>]) -> usize {
         let mut builder = TemplatesBuilder::default();
-        let ids: Vec<_> = texts.iter().map(|text| builder.add(Template { text, fields: &[] })).collect();
-        let (whole, stored) = (builder.bytes(), builder.finish().unwrap());
-        assert!(stored.len() * 10 < whole);
+        let ids: Vec<_> = texts.iter().map(|text| builder.add(Template { text, fields: &[] }, 1)).collect();
+        let stored = builder.finish().unwrap();
         let templates = Templates::open(&stored).unwrap();
-        assert!(ids.iter().zip(&texts).all(|(&id, text)| templates.get(id, &mut Vec::new()).unwrap().text == text));
+        assert!(ids.iter().zip(texts).all(|(&id, text)| templates.get(id, &mut Vec::new()).unwrap().text == text));
+        stored.len()
+    }
+
+    #[test]
+    fn what_templates_share_is_stored_once() {
+        let random = &mut fastrand::Rng::with_seed(1);
+        let mut line = |before: &str, letters: usize, after: &str| {
+            let name: String = (0..letters).map(|_| random.lowercase()).collect();
+            [before.as_bytes(), name.as_bytes(), after.as_bytes(), b"\xf8)\n"].concat()
+        };
+        let traces: Vec<Vec<u8>> = (0..100)
+            .map(|_| (0..30).flat_map(|_| line("\tat shop.Handler", 1, ".handle(Handler.java:")).collect())
+            .collect();
+        assert!(round_trip(&traces) * 10 < traces.concat().len());
+        let logins: Vec<_> =
+            (0..100).map(|_| line("no such account as ", 6, " is known to the directory (attempt ")).collect();
+        assert!(round_trip(&logins) * 3 < logins.concat().len());
+        round_trip(&[traces, logins, vec![Vec::new(), b"no such account as ".to_vec()]].concat());
+    }
+
+    #[test]
+    fn whole_values_may_be_any_bytes() {
+        let mut values = Strings::default();
+        [&b""[..], b"\xf8\x01", b"\xff"].into_iter().for_each(|value| values.push(value));
+        let stored = Templates::encode(&values).unwrap();
+        let templates = Templates::open(&stored).unwrap();
+        assert!(templates.are_whole_values());
+        assert!(values.iter().zip(0..).all(|(value, id)| templates.get(id, &mut Vec::new()).unwrap().text == value));
     }
 }

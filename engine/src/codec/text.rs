@@ -100,7 +100,10 @@ fn gains_from_sharing(ids: Option<&[u64]>, payloads: &[&[u8]], rows: usize) -> b
     payloads.len() * 3 <= rows * 2
         && ids.is_none_or(|ids| {
             let id_bits = bits_in(ids.iter().fold(0, |all, id| all | id ^ ids[0])) as usize;
-            let bits = payloads.iter().map(|payload| RowFields::of(payload)).map(|row| id_bits + row.bits + 8 * row.loose.len());
+            let bits = payloads
+                .iter()
+                .map(|payload| RowFields::of(payload))
+                .map(|row| id_bits + row.bits + 8 * row.loose.len());
             let saved_bits = bits.sum::<usize>() * (rows - payloads.len()) / payloads.len();
             saved_bits >= rows * payloads.len().ilog2() as usize
         })

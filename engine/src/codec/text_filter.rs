@@ -84,20 +84,21 @@ impl TextPage<'_> {
             self.entries_of(rows).map(|entries| recode(&entries, self.entries(), 0, &mut codes)).transpose()?;
         let entries = self.locate(shared.as_deref().unwrap_or(rows));
         let all_places = findings.places.get().map_or(&[][..], Vec::as_slice);
-        let (mut left, mut loose, anywhere) = ((0..entries.len() as u32).collect::<Vec<_>>(), None, TokenPlaces::ANYWHERE);
+        let (mut left, mut loose, anywhere) =
+            ((0..entries.len() as u32).collect::<Vec<_>>(), None, TokenPlaces::ANYWHERE);
         for (position, token) in leaf.stored_tokens().enumerate() {
             if position > 0 && left.len() <= FEW_ENTRIES {
                 break;
             }
-            let (packed, mut all_forms) = (self.packed(), 0);
-            let flags = left.iter().map(|&entry| {
+            let (packed, mut all_forms, mut flags) = (self.packed(), 0, vec![0; left.len()]);
+            for (flag, &entry) in flags.iter_mut().zip(&left) {
                 let Entry { template, first_bit, .. } = entries[entry as usize];
                 let places = all_places.get(template as usize).and_then(|places| places.get()?.get(position));
                 let places = places.unwrap_or(&anywhere);
                 all_forms |= places.loose_forms();
-                places.loose_forms() | (u8::from(places.is_in(PackedFields { bytes: packed, first_bit })) * MAY_HOLD)
-            });
-            let mut flags: Vec<_> = flags.collect();
+                *flag = places.loose_forms()
+                    | (u8::from(places.is_in(PackedFields { bytes: packed, first_bit })) * MAY_HOLD);
+            }
             if all_forms != 0 {
                 let (ends, bytes) = match &mut loose {
                     Some(loose) => loose,

@@ -46,7 +46,13 @@ pub(super) struct LexiconBuilder {
 impl LexiconBuilder {
     pub(super) fn new(with_terms: bool, _is_merged: bool) -> Self {
         let terms = with_terms.then(|| TermIndexBuilder::new(MAX_TERM_INDEX_BYTES));
-        Self { templates: TemplatesBuilder::default(), packer: Packer::default(), terms, granules: 0, has_id_table: false }
+        Self {
+            templates: TemplatesBuilder::default(),
+            packer: Packer::default(),
+            terms,
+            granules: 0,
+            has_id_table: false,
+        }
     }
 
     pub(super) fn granules(&self) -> u32 {
@@ -95,7 +101,7 @@ impl LexiconBuilder {
         });
         drop((tokens, own_tokens));
         if is_whole {
-            let ids = values.iter().map(|text| self.templates.add(Template { text, fields: &[] }));
+            let ids = values.iter().map(|text| self.templates.add(Template { text, fields: &[] }, u32::MAX));
             return Ok(((!has_uncut).then(|| Templated { ids: ids.collect(), variables: None }), None));
         }
 

@@ -80,10 +80,9 @@ impl Packer {
         used.sort_by_key(|&form| Reverse(counts[form]));
         let mut ids = vec![0; counts.len()];
         for form in used {
-            ids[form] = stored.add(match &layouts[form / 2] {
-                Some(layout) if form % 2 == 1 => layout.template(),
-                _ => Template { text: templates.get(form / 2), fields: &[] },
-            });
+            let layout = layouts[form / 2].as_ref().filter(|_| form % 2 == 1);
+            let as_cut = Template { text: templates.get(form / 2), fields: &[] };
+            ids[form] = stored.add(layout.map_or(as_cut, |layout| layout.template()), counts[form]);
         }
         numbers.into_iter().zip(layouts).for_each(|(number, layout)| self.layouts[number] = layout);
         (forms.map(|form| ids[form]).collect(), packed.fields)
@@ -97,7 +96,8 @@ pub(super) fn pack_as_ids(run: &CutRun, uses: &[Uses], stored: &mut TemplatesBui
     let pays = |wanted: u32| {
         let (mut once, mut in_pages, mut rows) = (0, 0, 0);
         for (_, bytes, uses) in values().filter(|&(id, ..)| id == wanted) {
-            (once, in_pages, rows) = (once + bytes.len(), in_pages + bytes.len() * uses.pages as usize, rows + uses.rows);
+            (once, in_pages, rows) =
+                (once + bytes.len(), in_pages + bytes.len() * uses.pages as usize, rows + uses.rows);
         }
         let positions = rows as usize * (run.ids.len().ilog2() as usize + 1) / 8;
         once * 4 > run.variables.data.len() * 3 && (once + positions) * 4 < in_pages * 3
@@ -105,7 +105,7 @@ pub(super) fn pack_as_ids(run: &CutRun, uses: &[Uses], stored: &mut TemplatesBui
     let wanted = (0..templates.len() as u32).find(|&id| templates.get(id as usize).len() == 1 && pays(id))?;
     let own = values().filter(|&(id, ..)| id == wanted).map(|(_, bytes, _)| bytes);
     let table = IdTable::new(templates.get(wanted as usize), own)?;
-    let add = |(text, id)| stored.add(if id == wanted { table.template() } else { Template { text, fields: &[] } });
+    let add = |(text, id)| stored.add(if id == wanted { table.template() } else { Template { text, fields: &[] } }, 1);
     let ids: Vec<_> = templates.iter().zip(0..).map(add).collect();
     let (mut fields, mut position) = (Strings::default(), 0);
     for (id, bytes, _) in values() {

@@ -5,17 +5,19 @@
 //! block, which a probe reads in place.
 //!
 //! ```text
-//! blocks u32, slots in a block u32, bits in a slot u8, slots for a key u8
+//! blocks u32, slots in a block u32, bits in a slot u8, slots for a key u8, mask of granules that every probe hits u64
 //! blocks × slots × mask of granules, with each block starting on a byte
+//! the small keys, if there are any, as `small_keys` has them
 //! ```
 
 use hashbrown::HashSet;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::small_keys::{self, SMALL_KEYS};
 use crate::bytes::word_at_bit;
 use crate::{ByteReader, Damage, Scalar, Section};
 
-const HEADER_BYTES: usize = 10;
+const HEADER_BYTES: usize = 18;
 /// A full run's block is then 4 KiB, so a probe faults in and verifies two pages at most.
 const MAX_BLOCK_SLOTS: usize = 512;
 /// Beyond this a block's uneven load, not its size, sets the rate of false hits.
@@ -78,7 +80,9 @@ pub struct BloomBuilder {
     /// By the low bits of a hash, its latest position in `hashes`, plus one.
     recent: Vec<u32>,
     /// The granules that every probe hits.
-    saturated: Vec<usize>,
+    saturated: u64,
+    /// The granules that hold each small key. Empty until there is one.
+    small: Vec<u64>,
 }
 
 impl BloomBuilder {
@@ -90,6 +94,11 @@ impl BloomBuilder {
 
     #[inline]
     pub(crate) fn add_hash(&mut self, hash: u64) {
+        if hash < SMALL_KEYS as u64 {
+            self.small.resize(SMALL_KEYS, 0);
+            self.small[hash as usize] |= self.open_granule();
+            return;
+        }
         if self.recent.is_empty() {
             self.recent.resize(RECENT_HASHES, 0);
         }
@@ -103,7 +112,12 @@ impl BloomBuilder {
 
     /// Makes every probe hit the open granule.
     pub(crate) fn add_everything(&mut self) {
-        self.saturated.push(self.granule_ends.len());
+        self.saturated |= self.open_granule();
+    }
+
+    #[inline]
+    fn open_granule(&self) -> u64 {
+        1 << (self.granule_ends.len() % 64)
     }
 
     /// Closes the open granule, and opens the next.
@@ -127,22 +141,26 @@ impl BloomBuilder {
     /// The filter with at most this rate of false hits in any granule.
     pub fn finish(self, false_positive_rate: f64) -> Vec<u8> {
         // The textbook size, and a tenth more for keeping each key within a block.
-        self.finish_with_bits(1.1 * -false_positive_rate.log2() / std::f64::consts::LN_2)
+        let most_keys = self.granules().map(<[u64]>::len).max().unwrap_or(0);
+        self.finish_with_bits(most_keys, 1.1 * -false_positive_rate.log2() / std::f64::consts::LN_2)
     }
 
     /// A filter for no stated rate. Values that repeat a lot, as ids do, can each afford more bits.
     pub fn finish_automatic(self, rows: usize) -> Vec<u8> {
         let bits_per_key = (6.0 * rows as f64 / self.hashes.len().max(1) as f64).clamp(10.0, 20.0);
-        self.finish_with_bits(bits_per_key)
+        // False hits grow as about the fourth power of a granule's keys. So with this mean of them, the granules have
+        // the rate of these bits on average, and a few full ones do not make all the filters large.
+        let powers: f64 = self.granules().map(|hashes| (hashes.len() as f64).powi(4)).sum();
+        let keys = (powers / self.granule_ends.len().max(1) as f64).sqrt().sqrt();
+        self.finish_with_bits(keys as usize, bits_per_key)
     }
 
-    fn finish_with_bits(self, bits_per_key: f64) -> Vec<u8> {
+    fn finish_with_bits(self, granule_keys: usize, bits_per_key: f64) -> Vec<u8> {
         let bits_per_key = bits_per_key.clamp(1.0, MAX_BITS_PER_KEY);
-        let most_keys = self.granules().map(<[u64]>::len).max().unwrap_or(0);
         // One load must hold a slot, wherever in a byte it starts.
         let slot_bits = Some(self.granule_ends.len()).filter(|&granules| granules <= 56).unwrap_or(64);
         // A few more keys' worth, because a tiny filter strays far from its expected rate.
-        let slots = (((most_keys + 2) as f64 * bits_per_key) as usize).min(MAX_FILTER_BYTES * 8 / slot_bits.max(1));
+        let slots = (((granule_keys + 2) as f64 * bits_per_key) as usize).min(MAX_FILTER_BYTES * 8 / slot_bits.max(1));
         let blocks = slots.div_ceil(MAX_BLOCK_SLOTS);
         let shape = Shape {
             blocks,
@@ -155,22 +173,18 @@ impl BloomBuilder {
         out.extend((blocks as u32).to_le_bytes());
         out.extend((shape.block_slots as u32).to_le_bytes());
         out.extend([slot_bits as u8, shape.key_slots]);
+        out.extend(self.saturated.to_le_bytes());
         out.resize(HEADER_BYTES + blocks * block_bytes, 0);
         for (granule, hashes) in self.granules().enumerate() {
-            let set = |block: &mut [u8], slot: usize| {
-                let bit = slot * slot_bits + granule;
-                block[bit / 8] |= 1 << (bit % 8);
-            };
             for &hash in hashes {
                 let block = &mut out[HEADER_BYTES + shape.block(hash) * block_bytes..];
-                shape.slots(hash).for_each(|slot| set(block, slot));
-            }
-            if self.saturated.contains(&granule) {
-                for block in out[HEADER_BYTES..].chunks_mut(block_bytes) {
-                    (0..shape.block_slots).for_each(|slot| set(block, slot));
-                }
+                shape
+                    .slots(hash)
+                    .map(|slot| slot * slot_bits + granule)
+                    .for_each(|bit| block[bit / 8] |= 1 << (bit % 8));
             }
         }
+        small_keys::put(&self.small, slot_bits, &mut out);
         out
     }
 }
@@ -189,11 +203,15 @@ pub(crate) fn probe(filter: Section<'_>, hashes: &[u64], wanted: u64) -> Result<
         return Err(Damage("a bloom filter has an impossible shape"));
     }
     let block_bytes = shape.block_bytes();
-    let mut any = 0;
+    let (mut any, granules) = (header.u64()?, u64::MAX >> (64 - shape.slot_bits));
     for &hash in hashes {
-        let block = filter.read(HEADER_BYTES + shape.block(hash) * block_bytes, block_bytes)?;
-        let slot = |slot: usize| word_at_bit(block, slot * shape.slot_bits);
-        any |= shape.slots(hash).fold(u64::MAX >> (64 - shape.slot_bits), |all, position| all & slot(position));
+        if hash < SMALL_KEYS as u64 {
+            let start = HEADER_BYTES + shape.blocks * block_bytes;
+            any |= granules & small_keys::get(filter, start, shape.slot_bits, hash as usize)?;
+        } else {
+            let block = filter.read(HEADER_BYTES + shape.block(hash) * block_bytes, block_bytes)?;
+            any |= shape.slots(hash).fold(granules, |all, slot| all & word_at_bit(block, slot * shape.slot_bits));
+        }
         if any & wanted == wanted {
             break;
         }
@@ -216,6 +234,23 @@ mod tests {
         assert_eq!(filter.len(), HEADER_BYTES + MAX_FILTER_BYTES);
         let hits = |key| probe(Section::whole(&filter), &[hash(Scalar::Word(key))], u64::MAX).unwrap();
         assert_eq!([7, 199_999, u64::MAX].map(hits), [1 << 63 | 1, 1 << 63 | 1, 1 << 63]);
+    }
+
+    #[test]
+    fn small_keys_are_exact() {
+        let holds = |granule: u64, key: u64| (key * 7 + granule).is_multiple_of(11) && key % 5 > 0;
+        for granules in [1, 3, 13, 56, 57, 64] {
+            let mut builder = BloomBuilder::default();
+            for granule in 0..granules {
+                (0..SMALL_KEYS as u64).filter(|&key| holds(granule, key)).for_each(|key| builder.add_hash(key));
+                builder.end_granule();
+            }
+            let filter = builder.finish(0.1);
+            for key in 0..SMALL_KEYS as u64 {
+                let mask = (0..granules).map(|granule| u64::from(holds(granule, key)) << granule).sum();
+                assert_eq!(probe(Section::whole(&filter), &[key], u64::MAX), Ok(mask));
+            }
+        }
     }
 
     #[test]

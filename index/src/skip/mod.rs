@@ -3,6 +3,7 @@
 mod bloom;
 mod minmax;
 mod set;
+mod small_keys;
 
 pub use bloom::BloomBuilder;
 pub(crate) use bloom::{GOLDEN, hash, probe as probe_bloom};

@@ -22,7 +22,7 @@ const SIZED: u8 = 1;
 const TABLE: u8 = 2;
 const NUMBER: u8 = 3;
 /// One 8-byte load holds this many bits, wherever in a byte they start.
-pub(super) const MAX_FIELD_BITS: u32 = 56;
+const MAX_FIELD_BITS: u32 = 56;
 
 /// What many rows share.
 #[derive(Clone, Copy, Default)]

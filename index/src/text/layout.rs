@@ -6,7 +6,7 @@
 
 use hashbrown::HashMap;
 
-use super::field::{Field, MAX_FIELD_BITS, NumberField, Template, position_bits};
+use super::field::{Field, NumberField, Template, position_bits};
 use super::marker::{self, DIGITS, MIXED};
 use super::template::can_be_whole;
 use super::variables::{Number, Variable};
@@ -19,10 +19,10 @@ const SAMPLED_VALUES: usize = 1024;
 /// A variable is folded unless more than one row in this many has another value.
 const ROWS_FOR_AN_EXCEPTION: u64 = 64;
 /// A table is for values that recur all through a run. Those that recur in nearby rows are left to the page.
-const ROWS_FOR_A_TABLE_VALUE: u64 = 6;
+const ROWS_FOR_A_TABLE_VALUE: u64 = 4;
 const MAX_TABLE_VALUES: usize = 256;
 /// A wider number is likely an id that nearby rows repeat, which a page finds only among loose bytes.
-const MAX_NUMBER_BITS: u32 = 40;
+const MAX_NUMBER_BITS: u32 = 32;
 /// About what the length of a row's loose bytes adds for each variable among them.
 const LOOSE_PENALTY_BITS: u64 = 3;
 
@@ -102,7 +102,7 @@ impl Layout {
             saved_bits += layout.add_slot(&samples, step as u64);
         }
         // The rows that do not fit need the template as it was cut, so this one may be a second copy.
-        (saved_bits / 8 > layout.text.len() as u64 / 2).then_some(layout)
+        (saved_bits / 8 > (layout.text.len() + layout.fields.len()) as u64).then_some(layout)
     }
 
     /// Gives the marker that ends the text its cheapest field, and returns the bits saved. A sample stands for `step` values.
@@ -212,8 +212,7 @@ fn number_field(samples: &[Sample<'_>]) -> Option<NumberField> {
     };
     let padded = numbers.iter().find(|number| number.is_padded).map_or(1, |number| number.digits);
     let (least_digits, min, max) = ends(padded).or_else(|| ends(0).filter(|_| samples[0].variable.marker == DIGITS))?;
-    let bits =
-        Some(u64::BITS - (max - min).leading_zeros()).filter(|&bits| bits <= MAX_NUMBER_BITS.min(MAX_FIELD_BITS))?;
+    let bits = Some(u64::BITS - (max - min).leading_zeros()).filter(|&bits| bits <= MAX_NUMBER_BITS)?;
     // What the bits hold beyond the range seen is shared between its ends, for the values still to come.
     Some(NumberField { least_digits, bits, base: min.saturating_sub(((1 << bits) - 1 - (max - min)) / 2) })
 }

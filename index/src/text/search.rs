@@ -11,6 +11,7 @@ use super::stored_token::StoredToken;
 use super::template::{self, VariableToken};
 use super::tokenizer::{is_token_byte, tokens};
 use super::uuid;
+use super::variables::decimal_head;
 use crate::Scalar;
 use crate::skip::hash;
 
@@ -173,6 +174,10 @@ pub(super) fn token_hash(token: &[u8]) -> u64 {
 /// which one bit puts in lower case, so that one filter serves searches that mind case and those that do not.
 #[inline]
 pub(super) fn variable_hash(token: &[u8]) -> u64 {
+    if token.len() <= 3 && token.iter().all(u8::is_ascii_digit) {
+        // The filter is exact for keys this small.
+        return decimal_head(token);
+    }
     let (words, rest) = token.as_chunks();
     let last = rest.iter().fold(0, |word, &byte| word << 8 | u64::from(byte | 0x20));
     let words = words.iter().map(|word| u64::from_le_bytes(*word) | u64::from_le_bytes([0x20; 8]));

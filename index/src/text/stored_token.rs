@@ -136,7 +136,8 @@ impl StoredToken {
                 }
                 Field::Table { count, stride, values, .. } => {
                     let mut start = 0;
-                    while let Some(at) = values.get(start..).and_then(|rest| self.find(form, rest)).map(|at| start + at) {
+                    while let Some(at) = values.get(start..).and_then(|rest| self.find(form, rest)).map(|at| start + at)
+                    {
                         // A number starts its entry, and elsewhere its few bytes would often turn up by chance.
                         if form != TokenForm::Decimal || at % stride == 0 {
                             probes.push(Probe { offset, bits: position_bits(count), code: (at / stride) as u64 });

@@ -44,9 +44,15 @@ static BY_LEADING_ZEROS: [[u64; 3]; 65] = {
     table
 };
 
+/// The digits in bijective base 10, in which leading zeros count.
+#[inline]
+pub(super) fn decimal_head(digits: &[u8]) -> u64 {
+    digits.iter().fold(0, |number, digit| number * 10 + u64::from(digit - b'0') + 1)
+}
+
 #[inline]
 pub(super) fn put_digits(digits: &[u8], out: &mut Vec<u8>) {
-    put_varint(out, digits.iter().fold(0, |number, digit| number * 10 + u64::from(digit - b'0') + 1));
+    put_varint(out, decimal_head(digits));
 }
 
 #[inline]
@@ -207,12 +213,15 @@ fn spell_uuid(is_upper: bool, bytes: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(&text);
 }
 
-/// The inverse of [`put_digits`].
+/// The inverse of [`decimal_head`].
 #[inline]
 fn value_and_digits(number: u64) -> (u64, usize) {
     // Numbers of one length in bits differ by one digit at most.
     let [first, next, digits] = BY_LEADING_ZEROS[number.leading_zeros() as usize];
-    (number - std::hint::select_unpredictable(number < next, first, next), digits as usize + usize::from(number >= next))
+    (
+        number - std::hint::select_unpredictable(number < next, first, next),
+        digits as usize + usize::from(number >= next),
+    )
 }
 
 #[inline(always)]
