@@ -50,7 +50,6 @@ pub(super) struct ColumnWriter {
     ty: ColumnType,
     indexes: Vec<IndexKind>,
     is_split: bool,
-    is_merged: bool,
     /// For a String column, from its next run on: a lexicon for its own pages, and one of whole values for the runs in
     /// which it is in a group. Each comes with its number.
     lexicon: Option<(u32, LexiconBuilder)>,
@@ -63,21 +62,9 @@ pub(super) struct ColumnWriter {
 }
 
 impl ColumnWriter {
-    pub(super) fn new(id: ColumnId, ty: ColumnType, indexes: Vec<IndexKind>, is_split: bool, is_merged: bool) -> Self {
+    pub(super) fn new(id: ColumnId, ty: ColumnType, indexes: Vec<IndexKind>, is_split: bool) -> Self {
         let (lexicon, grouped_values, run_summaries, sketch, held_back, directory) = Default::default();
-        Self {
-            id,
-            ty,
-            indexes,
-            is_split,
-            is_merged,
-            lexicon,
-            grouped_values,
-            run_summaries,
-            sketch,
-            held_back,
-            directory,
-        }
+        Self { id, ty, indexes, is_split, lexicon, grouped_values, run_summaries, sketch, held_back, directory }
     }
 
     /// `number` is the run's, in its part.
@@ -113,13 +100,12 @@ impl ColumnWriter {
                 if let (PhysicalType::String, RunValues::Bytes(column)) = (self.ty.physical(), values) {
                     let has_terms =
                         self.indexes.iter().any(|kind| matches!(kind, IndexKind::Token | IndexKind::Automatic));
-                    let (number, lexicon) = self.lexicon.get_or_insert_with(|| {
-                        (reserve_lexicon(&mut self.directory), LexiconBuilder::new(has_terms, self.is_merged))
-                    });
+                    let (number, lexicon) = self
+                        .lexicon
+                        .get_or_insert_with(|| (reserve_lexicon(&mut self.directory), LexiconBuilder::new(has_terms)));
                     (extents.lexicon, extents.lexicon_granule) = (Some(*number), lexicon.granules());
                     let variables;
-                    (templated, variables) =
-                        lexicon.add_run(column, &granules.tallies).map_err(|damage| io::Error::other(damage.0))?;
+                    (templated, variables) = lexicon.add_run(column, &granules.tallies);
                     indexes.extend(variables.map(|filter| (RunIndex::Variables, filter)));
                 }
                 pages::encode(count, |granule, out| granules.encode_page(granule, templated.as_ref(), out))?

@@ -7,7 +7,7 @@
 use std::io;
 
 use grainlog_index::template::Template;
-use grainlog_index::{Damage, TermIndexBuilder, VariableTokens, template};
+use grainlog_index::{TermIndexBuilder, VariableTokens, template};
 
 use super::packing::{CutRun, Packer, Uses, pack_as_ids};
 use crate::codec::TemplatesBuilder;
@@ -44,7 +44,7 @@ pub(super) struct LexiconBuilder {
 }
 
 impl LexiconBuilder {
-    pub(super) fn new(with_terms: bool, _is_merged: bool) -> Self {
+    pub(super) fn new(with_terms: bool) -> Self {
         let terms = with_terms.then(|| TermIndexBuilder::new(MAX_TERM_INDEX_BYTES));
         Self {
             templates: TemplatesBuilder::default(),
@@ -61,16 +61,12 @@ impl LexiconBuilder {
 
     pub(super) fn is_full(&self) -> bool {
         let bytes =
-            self.templates.bytes().max(self.packer.bytes()) + self.terms.as_ref().map_or(0, TermIndexBuilder::memory);
+            self.templates.bytes().max(self.packer.memory()) + self.terms.as_ref().map_or(0, TermIndexBuilder::memory);
         bytes >= MAX_BYTES || self.granules >= MAX_GRANULES || self.has_id_table
     }
 
     /// Returns the run as templates unless it is better left plain, and the filter of its variables if it has one.
-    pub(super) fn add_run(
-        &mut self,
-        column: &Coded,
-        granules: &[Tally],
-    ) -> Result<(Option<Templated>, Option<Vec<u8>>), Damage> {
+    pub(super) fn add_run(&mut self, column: &Coded, granules: &[Tally]) -> (Option<Templated>, Option<Vec<u8>>) {
         self.granules += granules.len() as u32;
         let (values, rows) = (&column.values, column.codes.len());
         let is_whole = values.len() <= rows / WHOLE_VALUE_USES && values.iter().all(template::can_be_whole);
@@ -102,7 +98,7 @@ impl LexiconBuilder {
         drop((tokens, own_tokens));
         if is_whole {
             let ids = values.iter().map(|text| self.templates.add(Template { text, fields: &[] }, u32::MAX));
-            return Ok(((!has_uncut).then(|| Templated { ids: ids.collect(), variables: None }), None));
+            return ((!has_uncut).then(|| Templated { ids: ids.collect(), variables: None }), None);
         }
 
         let new_bytes: usize = own.iter().filter(|template| !self.packer.knows(template)).map(<[u8]>::len).sum();
@@ -113,13 +109,13 @@ impl LexiconBuilder {
             plain_bytes += values.get(code as usize).len();
         }
         if has_uncut || new_bytes * PLAIN_COMPRESSION > plain_bytes {
-            return Ok((None, filter));
+            return (None, filter);
         }
         // The term index has seen the templates as they were cut, so it holds no constant that a layout folds.
         let as_ids = pack_as_ids(&cut, &uses, &mut self.templates);
         self.has_id_table |= as_ids.is_some();
         let (ids, fields) = as_ids.unwrap_or_else(|| self.packer.pack(&cut, &uses, &mut self.templates));
-        Ok((Some(Templated { ids, variables: Some(fields) }), filter))
+        (Some(Templated { ids, variables: Some(fields) }), filter)
     }
 
     /// The templates, and the term index if there is one.
@@ -148,5 +144,179 @@ fn index_granules(
             }
         }
         terms.end_granule();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+    use grainlog_index::{
+        ByteReader, ColumnId, ColumnTest, Comparison, Condition, Domain, Literal, Node, Pattern, Predicate, Scalar,
+    };
+
+    use super::*;
+    use crate::codec::text::{self, TextPage};
+    use crate::codec::{TemplateFindings, Templates};
+
+    const PAGE_ROWS: usize = 128;
+
+    /// One lexicon's templates, and each page with its rows.
+    struct Stored<'a> {
+        templates: Vec<u8>,
+        pages: Vec<(Vec<u8>, &'a [Vec<u8>])>,
+    }
+
+    fn store(rows: &[Vec<u8>], run_pages: usize) -> Stored<'_> {
+        let (mut lexicon, mut pages) = (LexiconBuilder::new(true), Vec::new());
+        for run in rows.chunks(run_pages * PAGE_ROWS) {
+            let column = Coded::intern(run.iter().map(|value| Some(Scalar::Bytes(value))));
+            let spans = (0..run.len()).step_by(PAGE_ROWS).map(|start| start..run.len().min(start + PAGE_ROWS));
+            let tallies = column.tally(spans);
+            let templated = lexicon.add_run(&column, &tallies).0;
+            let payloads = templated.as_ref().map_or(Some(&column.values), |templated| templated.variables.as_ref());
+            for (tally, rows) in tallies.iter().zip(run.chunks(PAGE_ROWS)) {
+                let (codes, mut page) = (tally.members.iter().map(|&(code, _)| code as usize), Vec::new());
+                let ids: Option<Vec<_>> =
+                    templated.as_ref().map(|all| codes.clone().map(|code| all.ids[code].into()).collect());
+                let payloads: Vec<_> = codes.filter_map(|code| Some(payloads?.get(code))).collect();
+                text::encode(ids.as_deref(), &payloads, &tally.positions, &mut page).unwrap();
+                pages.push((page, rows));
+            }
+        }
+        Stored { templates: lexicon.finish().unwrap().0, pages }
+    }
+
+    impl Stored<'_> {
+        fn bytes(&self) -> usize {
+            self.templates.len() + self.pages.iter().map(|(page, _)| page.len()).sum::<usize>()
+        }
+
+        /// Some rows of each page come back, and are filtered as their values are.
+        fn check(&self, predicate: &Predicate, random: &mut Rng) {
+            let condition = Condition::bind(predicate, &|_| Some(Domain::Bytes)).unwrap();
+            let [Node::Leaf(leaf)] = condition.nodes() else { panic!("one test is one leaf") };
+            let (templates, findings) = (Templates::open(&self.templates).unwrap(), TemplateFindings::default());
+            for (page, values) in &self.pages {
+                let page = TextPage::parse(ByteReader::new(page), values.len(), templates).unwrap();
+                let (one_in, mut read) = ([1, 1, 3, 40][random.usize(..4)], Strings::default());
+                let mut rows: Vec<_> = (0..values.len() as u32).filter(|_| random.u8(..one_in) == 0).collect();
+                page.read(&rows, &mut read).unwrap();
+                assert!(read.iter().eq(rows.iter().map(|&row| &values[row as usize])));
+                let passes = |&row: &u32| leaf.passes(Some(Scalar::Bytes(&values[row as usize])));
+                let passing: Vec<_> = rows.iter().copied().filter(passes).collect();
+                page.retain(leaf, Some(&findings), &mut rows).unwrap();
+                assert_eq!(rows, passing, "{predicate:?}");
+            }
+        }
+    }
+
+    /// `#` becomes a digit, `@` a hex digit, `*` a character of base64, `?` any byte, and `$` a number that drifts.
+    fn draw(shape: &[u8], drift: usize, random: &mut Rng) -> Vec<u8> {
+        let expand = |&byte: &u8| match byte {
+            b'#' => vec![random.digit(10) as u8],
+            b'@' => vec![random.digit(16) as u8],
+            b'*' => vec![if random.u8(..32) == 0 { b'/' } else { random.alphanumeric() as u8 }],
+            b'?' => vec![random.u8(..)],
+            b'$' => (drift + random.usize(..40)).to_string().into(),
+            other => vec![other],
+        };
+        shape.iter().flat_map(expand).collect()
+    }
+
+    const UUID: &[u8] = b"@@@@@@@@-@@@@-4@@@-a@@@-@@@@@@@@@@@@";
+
+    /// Each value is used about `uses` times, within `spread` rows.
+    fn rows(shapes: &[&[u8]], count: usize, (uses, spread): (usize, usize), random: &mut Rng) -> Vec<Vec<u8>> {
+        let value = |row: usize| {
+            let number = (row + random.usize(..spread)) / uses;
+            let random = &mut Rng::with_seed(number as u64);
+            draw(shapes[random.usize(..shapes.len())], number, random)
+        };
+        (0..count).map(value).collect()
+    }
+
+    #[test]
+    fn pages_of_any_bytes_come_back_and_are_filtered_as_their_values_are() {
+        let shapes: [&[u8]; 11] = [
+            UUID,
+            b"@@@@@@@@@@@@@@@@",
+            b"",
+            b"ssh2 from 10.0.#.$ took #.## ms",
+            b"ssh2 gave #0# to x#k, 0x@@@ at ##:0#",
+            b"key=******************************== for ###############",
+            b"caf\xe9 \xf8# of ??",
+            b"\xff\xfb",
+            b"beef @@@@ and @@@@@@@@-@@@@-4@@@-a@@@-@@@@@@@@@@@@ disk",
+            b"disk full",
+            b"????????",
+        ];
+        for seed in 0..std::env::var("GRAINLOG_SEEDS").map_or(30, |seeds| seeds.parse().unwrap()) {
+            let random = &mut Rng::with_seed(seed);
+            let shapes: Vec<_> = (0..random.usize(1..5)).map(|_| shapes[random.usize(..shapes.len())]).collect();
+            let repeats = [(1, 1), (4, 1), (4, 400), (40, 1)][random.usize(..4)];
+            let rows = rows(&shapes, random.usize(1..1200), repeats, random);
+            let stored = store(&rows, random.usize(1..9));
+            for _ in 0..8 {
+                let text = &rows[random.usize(..rows.len())];
+                let tokens: Vec<_> = grainlog_index::tokens(text).chain([&b"7"[..]]).collect();
+                let piece = text[random.usize(..=text.len())..].iter().take(12).filter(|&&byte| byte != b'\\');
+                let like: Vec<_> = b"%".iter().chain(piece).chain(b"%").copied().collect();
+                let test = match random.u8(..3) {
+                    0 => ColumnTest::Compare(Comparison::Equal, Literal::Bytes(text.clone())),
+                    1 => ColumnTest::Text(Pattern::token(tokens[random.usize(..tokens.len())], random.bool()).unwrap()),
+                    _ => ColumnTest::Text(Pattern::like(like, random.bool()).unwrap()),
+                };
+                let test = Predicate::Column(ColumnId(1), test);
+                stored.check(&if random.u8(..4) == 0 { Predicate::Not(Box::new(test)) } else { test }, random);
+            }
+        }
+    }
+
+    #[test]
+    fn no_changed_byte_of_a_page_or_a_template_causes_a_panic() {
+        let random = &mut Rng::with_seed(1);
+        let rows = rows(
+            &[UUID, b"from 10.0.#.$ at 0x@@@ for x#k#", b"key ************************ ###############"],
+            100,
+            (2, 1),
+            random,
+        );
+        let Stored { templates, pages } = store(&rows, 1);
+        let test = Predicate::Column(ColumnId(1), ColumnTest::Text(Pattern::token("17", false).unwrap()));
+        let condition = Condition::bind(&test, &|_| Some(Domain::Bytes)).unwrap();
+        let [Node::Leaf(leaf)] = condition.nodes() else { panic!("one test is one leaf") };
+        let read = |[templates, page]: &[Vec<u8>; 2]| {
+            let page = TextPage::parse(ByteReader::new(page), rows.len(), Templates::open(templates)?)?;
+            let mut all: Vec<_> = (0..rows.len() as u32).collect();
+            let (one, every) = (page.read(&[77], &mut Strings::default()), page.read(&all, &mut Strings::default()));
+            page.retain(leaf, Some(&TemplateFindings::default()), &mut all).and(one).and(every)
+        };
+        let refusals = (0..1500).filter(|round| {
+            let mut stored = [templates.clone(), pages[0].0.clone()];
+            let at = random.usize(..stored[round % 2].len().min(300));
+            stored[round % 2][at] = [0, 0xff, random.u8(..8), random.u8(..)][random.usize(..4)];
+            read(&stored).is_err()
+        });
+        assert!(refusals.count() > 0);
+    }
+
+    #[test]
+    fn ids_take_little_more_than_their_bytes() {
+        let (random, base64) = (&mut Rng::with_seed(1), [b'*'; 200]);
+        let every_row = Predicate::Column(ColumnId(1), ColumnTest::Text(Pattern::like("%", false).unwrap()));
+        for (shape, repeats, most_bytes) in [
+            (UUID, (1, 1), 16.3),
+            (UUID, (4, 1), 4.5),
+            // These recur in other pages than their own.
+            (UUID, (8, 1000), 4.0),
+            (b"from 10.##.1##.$", (1, 1), 3.5),
+            (&base64, (1, 1), 151.5),
+        ] {
+            let rows = rows(&[shape], 4096, repeats, random);
+            let stored = store(&rows, 64);
+            stored.check(&every_row, random);
+            let bytes = stored.bytes() as f64 / rows.len() as f64;
+            assert!(bytes < most_bytes, "{bytes} for {}", shape.escape_ascii());
+        }
     }
 }

@@ -36,6 +36,8 @@ pub(super) struct Packer {
     /// Every template that was cut for the lexicon, and the layout that each has now.
     cut: Interner,
     layouts: Vec<Option<Box<Layout>>>,
+    /// Of all the layouts that there have been.
+    layout_memory: usize,
 }
 
 /// A run's values with their fields.
@@ -50,9 +52,9 @@ impl Packer {
         self.cut.contains(template)
     }
 
-    /// The size of the templates as they were cut.
-    pub(super) fn bytes(&self) -> usize {
-        self.cut.strings().data.len()
+    /// About how many bytes it holds.
+    pub(super) fn memory(&self) -> usize {
+        self.cut.strings().data.len() + self.layout_memory
     }
 
     /// Returns each value's id among the `stored` templates, and its [`RowFields`].
@@ -64,6 +66,9 @@ impl Packer {
 
         let first = layouts.iter().any(Option::is_some).then(|| pack_values(run, &layouts, |_| None));
         let is_new = choose_layouts(run, uses, first.as_ref().map_or(&[], |first| &first.fits), &mut layouts);
+        let new_layouts =
+            layouts.iter().zip(&is_new).filter_map(|(layout, &is_new)| layout.as_ref().filter(|_| is_new));
+        self.layout_memory += new_layouts.map(|layout| layout.memory()).sum::<usize>();
         let packed = match first {
             Some(first) if !is_new.contains(&true) => first,
             first => pack_values(run, &layouts, |value| {
@@ -154,11 +159,11 @@ fn choose_layouts(run: &CutRun, uses: &[Uses], fits: &[bool], layouts: &mut [Opt
     for (&id, value) in run.ids.iter().zip(0u32..) {
         members[id as usize].iter_mut().for_each(|members| members.push(value));
     }
-    let templates = run.templates.strings().iter().zip(members).zip(layouts);
-    let choose = |((template, members), layout): ((&[u8], Option<Vec<u32>>), &mut Option<Box<Layout>>)| {
-        let value = |value: u32| (run.variables.get(value as usize), uses[value as usize].rows);
-        let chosen = members.and_then(|members| Layout::choose(template, members.into_iter().map(value)));
-        chosen.map(|chosen| *layout = Some(Box::new(chosen))).is_some()
-    };
-    templates.map(choose).collect()
+    let value = |value: u32| (run.variables.get(value as usize), uses[value as usize].rows);
+    let templates = run.templates.strings().iter().zip(members);
+    let chosen = templates.map(|(template, members)| Layout::choose(template, members?.into_iter().map(value)));
+    chosen
+        .zip(layouts)
+        .map(|(chosen, layout)| chosen.map(|chosen| *layout = Some(Box::new(chosen))).is_some())
+        .collect()
 }

@@ -148,7 +148,7 @@ impl<'a> PartWriter<'a> {
                     Some(column) => column.indexes.clone(),
                     None => Vec::from_iter(id.entry_number().map(|_| IndexKind::Automatic)),
                 };
-                Mutex::new(ColumnWriter::new(*id, ty.clone(), indexes, shapes.is_some(), self.spec.level > 0))
+                Mutex::new(ColumnWriter::new(*id, ty.clone(), indexes, shapes.is_some()))
             });
         }
         let groups = groups::find(&candidates, run);

@@ -11,7 +11,7 @@ const FLOATS: [f64; 8] = [0.0, -0.0, 0.5, -2.25, 1e9, f64::INFINITY, f64::NEG_IN
 const CODES: [i64; 7] = [i64::MIN, -7, 0, 200, 404, 500, i64::MAX];
 const TAGS: [&str; 5] = ["", "api", "api\0", "a-long-shared-prefix-1", "a-long-shared-prefix-2"];
 /// `#` becomes digits and `@` hex digits.
-const SHAPES: [&str; 14] = [
+const SHAPES: [&str; 16] = [
     "disk full on sda#",
     "Disk FULL",
     "req_id=@ took #ms",
@@ -21,6 +21,8 @@ const SHAPES: [&str; 14] = [
     "session 0x@ face beef",
     "id 1234abcd-beef-0000-4a1b-0123456789a@1",
     "job deadbee1-face-4444-abcd-0123456789ab",
+    "1234abcd-@-4444-abcd-0123456789ab",
+    "key dGhl#IHF1aWNr+disk/IGJyb3duIGZveCBq@== full",
     "100% of #",
     "",
     "#",

@@ -147,7 +147,7 @@ impl BloomBuilder {
 
     /// A filter for no stated rate. Values that repeat a lot, as ids do, can each afford more bits.
     pub fn finish_automatic(self, rows: usize) -> Vec<u8> {
-        let bits_per_key = (6.0 * rows as f64 / self.hashes.len().max(1) as f64).clamp(10.0, 20.0);
+        let bits_per_key = (6.0 * rows as f64 / self.hashes.len().max(1) as f64).clamp(11.0, 20.0);
         // False hits grow as about the fourth power of a granule's keys. So with this mean of them, the granules have
         // the rate of these bits on average, and a few full ones do not make all the filters large.
         let powers: f64 = self.granules().map(|hashes| (hashes.len() as f64).powi(4)).sum();
@@ -238,7 +238,7 @@ mod tests {
 
     #[test]
     fn small_keys_are_exact() {
-        let holds = |granule: u64, key: u64| (key * 7 + granule).is_multiple_of(11) && key % 5 > 0;
+        let holds = |granule: u64, key: u64| (key * 7 + granule).is_multiple_of(11) && !key.is_multiple_of(5);
         for granules in [1, 3, 13, 56, 57, 64] {
             let mut builder = BloomBuilder::default();
             for granule in 0..granules {

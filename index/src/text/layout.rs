@@ -133,6 +133,7 @@ impl Layout {
         let mut values = Vec::new();
         // Looking a value up costs a writer more than a subtraction does, so a table must save a bit in each row.
         if let Some((distinct, table_bits)) = table(samples, rows, bits.saturating_sub(rows)) {
+            let distinct: Vec<_> = distinct.iter().map(|sample| (sample.variable, sample.stored)).collect();
             let codes = distinct.iter().map(|(_, stored)| stored.to_vec()).zip(0..).collect();
             field = Field::table(&distinct, &mut values);
             (bits, slot) = (table_bits, Slot::Table { codes, bits: position_bits(distinct.len()) });
@@ -141,6 +142,13 @@ impl Layout {
         self.bits += field.bits().unwrap_or(0);
         self.slots.push((variable.marker, slot));
         loose_bits - bits
+    }
+
+    /// About how many bytes it holds.
+    pub fn memory(&self) -> usize {
+        let entries =
+            self.slots.iter().map(|(_, slot)| if let Slot::Table { codes, .. } = slot { 1 + codes.len() } else { 1 });
+        self.text.len() + 2 * self.fields.len() + entries.sum::<usize>() * size_of::<Slot>()
     }
 
     /// What to store in place of the template as it was cut.
@@ -218,19 +226,19 @@ fn number_field(samples: &[Sample<'_>]) -> Option<NumberField> {
 }
 
 /// The distinct values, and the bits that table and rows take, if those are under `bits_to_beat`.
-fn table<'a>(samples: &[Sample<'a>], rows: u64, bits_to_beat: u64) -> Option<(Vec<(Variable<'a>, &'a [u8])>, u64)> {
+fn table<'a>(samples: &[Sample<'a>], rows: u64, bits_to_beat: u64) -> Option<(Vec<Sample<'a>>, u64)> {
     let sampled_rows: u64 = samples.iter().map(|sample| sample.rows).sum();
     let most = MAX_TABLE_VALUES.min((sampled_rows / ROWS_FOR_A_TABLE_VALUE) as usize);
     let (mut seen, mut distinct, mut stride, mut bits) = (hashbrown::HashSet::new(), Vec::new(), 0, 0);
     for sample in samples {
         if seen.insert(sample.stored) {
-            distinct.push((sample.variable, sample.stored));
+            distinct.push(*sample);
             stride = stride.max(sample.stored.len());
             bits = rows * u64::from(position_bits(distinct.len())) + 8 * (distinct.len() * stride) as u64;
             (distinct.len() <= most && bits < bits_to_beat).then_some(())?;
         }
     }
-    distinct.sort_unstable_by_key(|&(_, stored)| stored);
+    distinct.sort_unstable_by_key(|sample| sample.stored);
     // With one value the field would have no bits, and a row with no fields is taken for its template's text.
     (distinct.len() > 1).then_some((distinct, bits))
 }

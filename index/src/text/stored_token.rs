@@ -111,9 +111,9 @@ impl StoredToken {
     /// Where the template's rows can have the token.
     pub fn places_in(&self, template: Template<'_>) -> Result<TokenPlaces, Damage> {
         let is_bound = |position: usize| template.text.get(position).is_none_or(|&byte| !is_token_byte(byte));
-        let mut starts = self.occurrences(template.text).filter(|at| is_bound(at.wrapping_sub(1)));
-        let is_spelled = starts.any(|at| !self.is_whole || is_bound(at + self.spelled.len()));
-        if is_spelled {
+        let stands_alone =
+            |at: usize| is_bound(at.wrapping_sub(1)) && (!self.is_whole || is_bound(at + self.spelled.len()));
+        if self.find_spelled(template.text, stands_alone).is_some() {
             return Ok(TokenPlaces::ANYWHERE);
         }
         let (mut probes, mut loose_forms, mut next_offset) = (Vec::new(), 0, 0u32);
@@ -154,18 +154,18 @@ impl StoredToken {
         Ok(TokenPlaces { first, more: probes, loose_forms })
     }
 
-    /// Where the token's own bytes start, in any case.
-    fn occurrences(&self, bytes: &[u8]) -> impl Iterator<Item = usize> {
+    /// The first of the wanted places at which the token's own bytes start, in any case.
+    fn find_spelled(&self, bytes: &[u8], is_wanted: impl Fn(usize) -> bool) -> Option<usize> {
         let first = self.spelled[0];
         memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), bytes)
-            .filter(move |&at| bytes.get(at..at + self.spelled.len()).is_some_and(|found| self.is(found)))
+            .find(|&at| is_wanted(at) && bytes.get(at..at + self.spelled.len()).is_some_and(|found| self.is(found)))
     }
 
     fn find(&self, form: TokenForm, bytes: &[u8]) -> Option<usize> {
         match form {
             TokenForm::Decimal => self.decimal.as_ref()?.bytes.find(bytes),
             TokenForm::Hex => self.hex.as_ref()?.bytes.find(bytes),
-            TokenForm::Spelled => self.occurrences(bytes).next(),
+            TokenForm::Spelled => self.find_spelled(bytes, |_| true),
         }
     }
 

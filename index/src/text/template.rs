@@ -147,14 +147,15 @@ struct Cut<'o, 'a> {
 impl<'a> Cut<'_, 'a> {
     #[inline]
     fn put_utf8(&mut self, mut text: &'a [u8]) {
+        let mut judged = 0;
         loop {
             let before = self.lengths();
-            let Some(encoded) = self.put_until_base64(text, true) else { return };
+            let Some(encoded) = self.put_until_base64(text, Some(&mut judged)) else { return };
             // Base64 is known only once some of it has been read, and perhaps cut.
             self.go_back_to(before);
-            self.put_until_base64(&text[..encoded.start], false);
+            self.put_until_base64(&text[..encoded.start], None);
             self.put_base64(&text[encoded.clone()]);
-            text = &text[encoded.end..];
+            (text, judged) = (&text[encoded.end..], judged.saturating_sub(encoded.end));
         }
     }
 
@@ -169,8 +170,10 @@ impl<'a> Cut<'_, 'a> {
     }
 
     /// Cuts all the text, unless it seeks base64 and finds some. Then it says where.
-    fn put_until_base64(&mut self, text: &'a [u8], seeks_base64: bool) -> Option<Range<usize>> {
-        let (mut done, mut judged) = (0, 0);
+    ///
+    /// It does so if given `judged`: the end of the last stretch that was no base64, which is not looked at again.
+    fn put_until_base64(&mut self, text: &'a [u8], mut judged: Option<&mut usize>) -> Option<Range<usize>> {
+        let mut done = 0;
         while let Some(first_digit) = find_digit(&text[done..]).map(|found| done + found) {
             let (mut start, mut class) = (first_digit, u8::MAX);
             while let Some(before @ 1..) = text[..start].last().map(|&byte| CLASSES[usize::from(byte)]) {
@@ -184,14 +187,16 @@ impl<'a> Cut<'_, 'a> {
                 continue;
             }
             let token = &text[start..end];
-            if class & (IS_LOWER_HEX | IS_UPPER_HEX | IS_ASCII) == IS_ASCII && seeks_base64 && !token.starts_with(b"0x")
+            if class & (IS_LOWER_HEX | IS_UPPER_HEX | IS_ASCII) == IS_ASCII
+                && let Some(judged) = judged.as_deref_mut()
+                && !token.starts_with(b"0x")
             {
-                if class & (IS_NO_CAPITAL | IS_NO_SMALL_LETTER) == 0 && start >= judged {
+                if class & (IS_NO_CAPITAL | IS_NO_SMALL_LETTER) == 0 && start >= *judged {
                     let stretch = base64::stretch_around(text, start..end);
                     if base64::looks_encoded(&text[stretch.clone()]) {
                         return Some(stretch);
                     }
-                    judged = stretch.end;
+                    *judged = stretch.end;
                 }
                 if base64::is_random_id(token) {
                     return Some(start..end);
@@ -228,7 +233,7 @@ impl<'a> Cut<'_, 'a> {
             self.tokens.extend(tokens(encoded).map(VariableToken::Shaped));
         } else {
             self.go_back_to(before);
-            self.put_until_base64(encoded, false);
+            self.put_until_base64(encoded, None);
         }
     }
 }
