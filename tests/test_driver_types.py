@@ -2,6 +2,7 @@
 
 import math
 from datetime import UTC, date, datetime
+from decimal import Decimal
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
@@ -19,6 +20,11 @@ CASES = [
     *((f"UInt{bits}", [2**bits - 2, 0, 1], str(2**bits - 2)) for bits in (8, 16, 32, 64)),
     ("Float32", [1.5, -math.inf, 0.0], "1.5"),
     ("Float64", [0.1, math.inf, -1e308], "0.1"),
+    ("Decimal(9, 2)", [Decimal("-0.05"), Decimal("9999999.99"), Decimal(0)], "-0.05"),
+    ("Decimal(18, 9)", [Decimal("1.5"), Decimal("-123456789.123456789")], "1.5"),
+    ("Nullable(Decimal(38, 4))", [Decimal("-1234567890123456789012.3456"), None], "-1234567890123456789012.3456"),
+    ("Array(Decimal(20, 1))", [[Decimal("0.1"), Decimal(-2)], []], "[0.1,-2]"),
+    ("String", ["a", b"\xff\x00\xfe", b"\xc3"], "a"),
     ("Bool", [True, False], "true"),
     ("String", ["naïve 日本語 🌾", "", "a\0b\n'\\", "x" * 70_000], "naïve 日本語 🌾"),
     ("Date32", [date(2024, 2, 29), date(1900, 1, 1), date(2299, 12, 31)], "2024-02-29"),

@@ -73,6 +73,8 @@ fn supertype(types: &[&ColumnType]) -> Option<ColumnType> {
         Some(_) if bases.iter().all(|ty| ty.is_decimal() || ArgumentKind::Integer.includes(ty)) => {
             widest_decimal(&bases)?
         }
+        // ClickHouse gives a Variant. Here a float decides, as it does in arithmetic.
+        Some(_) if bases.iter().all(|ty| ArgumentKind::NumberOrDecimal.includes(ty)) => ColumnType::Float64,
         Some(_) => return None,
     };
     if types.iter().any(|ty| ty.is_nullable()) {

@@ -14,7 +14,6 @@ use crate::compare::{EQUALS, Side, total_order};
 use crate::definition::{Definition, define};
 use crate::function::{Function, Operand};
 use crate::logic::{expect_condition, truth};
-use crate::number::with_decimals_as_floats;
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("if", |call| call.expect_count(3..=3).and_then(|()| multi_if(call))).or(&["if"]).raw(),
@@ -134,9 +133,6 @@ fn extreme(call: Call<'_>, wanted: Ordering) -> Result<Function> {
             } else {
                 ColumnType::UInt64
             }
-        }
-        Err(_) if types.iter().any(ColumnType::is_decimal) && types.iter().any(ColumnType::is_float) => {
-            return with_decimals_as_floats(call, |call| extreme(call, wanted));
         }
         Err(error) => return Err(error),
     };

@@ -40,8 +40,10 @@ fn by_types(
 ) -> Result<Function> {
     if decimal::is_exact(call) {
         decimal::arithmetic(call, operation, or_zero)
-    } else {
+    } else if call.types().iter().any(ColumnType::is_float) {
         with_decimals_as_floats(call, otherwise)
+    } else {
+        otherwise(call)
     }
 }
 

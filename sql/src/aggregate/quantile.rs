@@ -112,9 +112,15 @@ fn interpolate_decimals(neighbours: &Neighbours, ty: &ColumnType) -> Result<Arra
         let units = if low.unsigned_abs().max(high.unsigned_abs()) < 1 << f64::MANTISSA_DIGITS {
             between_floats(low as f64, high as f64, fraction) as i128
         } else {
-            low.saturating_add_unsigned((high.abs_diff(low) as f64 * fraction) as u128)
+            low.saturating_add_unsigned(share(high.abs_diff(low), fraction))
         };
         units.max(low).min(high)
     });
     Ok(decimal::column(between.collect(), neighbours.lower.nulls().cloned(), ty))
+}
+
+/// `whole` times a fraction below 1, in halves of 64 bits so that nothing overflows.
+fn share(whole: u128, fraction: f64) -> u128 {
+    let numerator = (fraction * 2f64.powi(64)) as u128;
+    (whole >> 64) * numerator + ((u128::from(whole as u64) * numerator) >> 64)
 }

@@ -3,6 +3,7 @@
 
 mod alter;
 mod drift;
+mod exact_values;
 mod fitting;
 mod functions;
 mod harness;

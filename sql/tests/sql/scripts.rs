@@ -64,6 +64,6 @@ macro_rules! scripts {
 }
 
 scripts!(
-    aggregates, alter, array_join, conditions, digits, inserts, joins, ordering, removal, scoping, syntax, tallies,
-    windows
+    aggregates, alter, array_join, bytes, conditions, decimals, digits, inserts, joins, ordering, removal, scoping,
+    syntax, tallies, windows
 );
