@@ -151,6 +151,37 @@ def test_what_clickhouse_writes_is_read_back(server, clickhouse, table, name):
     assert server.post(f"SELECT * FROM {table} ORDER BY id") == thrice
 
 
+BYTES = r"SELECT 'a\xff\n\"\xe2\x82' AS s, ['\xc3', '\xa9'] AS a, map('\xfe', '\\\xfd') AS m"
+
+
+@pytest.mark.parametrize("name", [*EXACT, "Native", *ARROW_READERS])
+def test_bytes_that_are_not_utf8_go_out_and_come_in_as_in_clickhouse(server, clickhouse, table, name):
+    data = clickhouse(BYTES, name)
+    if name not in ARROW_READERS:
+        assert without_statistics(server.post(BYTES, default_format=name)) == without_statistics(data)
+    if name not in ["JSON", "JSONCompact"]:
+        create(server, table, "s String, a Array(String), m Map(String, String)")
+        server.post(f"INSERT INTO {table} FORMAT {name}", data)
+        run_client(server, f"INSERT INTO {table} FORMAT {name}", data)
+        assert server.post(f"SELECT * FROM {table}") == clickhouse(BYTES) * 2
+
+
+@pytest.mark.parametrize("name", ARROW_READERS)
+def test_arrow_and_parquet_are_valid_text_or_exact_bytes(server, name):
+    sql, read = r"SELECT arrayJoin(['é', 'a\xff', NULL]) AS s", ARROW_READERS[name]
+    assert read(server.post(sql, default_format=name))["s"].to_pylist() == ["é", "a\ufffd", None]
+    setting = {f"output_format_{name.removesuffix('Stream').lower()}_string_as_string": 0}
+    assert read(server.post(sql, default_format=name, **setting))["s"].to_pylist() == ["é".encode(), b"a\xff", None]
+
+
+def test_raw_bytes_in_a_statement_a_parameter_or_a_script_are_kept(server, table):
+    assert server.post(b"SELECT hex('\xff\\\xfe'), hex({p:String})", param_p=b"\xfd") == b"FF5CFE\tFD\n"
+    create(server, table, "s String")
+    script = f"INSERT INTO {table} VALUES ('\xfe'); INSERT INTO {table} FORMAT CSV\n\xff\n".encode("latin-1")
+    subprocess.run([BINARY, "client", "--port", str(server.native)], input=script, timeout=PATIENCE, check=True)
+    assert server.post(f"SELECT hex(s) FROM {table} ORDER BY s") == b"FE\nFF\n"
+
+
 def test_a_table_moves_over_with_its_own_statement_and_a_pipe(server, clickhouse):
     columns = "ts DateTime64(9) CODEC(Delta, ZSTD), s String DEFAULT 'x', INDEX i s TYPE bloom_filter GRANULARITY 4"
     clickhouse(f"CREATE TABLE moved ({columns}) ENGINE = MergeTree PARTITION BY toDate(ts) ORDER BY ts")
@@ -191,10 +222,10 @@ def test_loosely_written_rows_mean_what_they_do_in_clickhouse(server, clickhouse
 @pytest.mark.parametrize(
     ("name", "data"),
     [
-        ("TSV", b"\xef\xbb\xbf1\t\xc3\xa9\r\n\r\n2\t\xff\r\n\r\n"),
+        ("TSV", b"\xef\xbb\xbf1\t\xc3\xa9\r\n\r\n2\t\xef\xbf\xbd\r\n\r\n"),
         ("TSVWithNames", "\ufeffn\ts\r\n1\té\r\n2\t\ufffd".encode("utf-16-le")),
-        ("CSV", b"n,s\r1,\xc3\xa9\r2,\xff\r\r"),
-        ("JSONEachRow", b'\xef\xbb\xbf{"n": 1, "s": "\\u00E9"}\r\n\r\n{\n  "n": 2,\n  "s": "\xff"\n}'),
+        ("CSV", b"n,s\r1,\xc3\xa9\r2,\xef\xbf\xbd\r\r"),
+        ("JSONEachRow", b'\xef\xbb\xbf{"n": 1, "s": "\\u00E9"}\r\n\r\n{\n  "n": 2,\n  "s": "\\ufffd"\n}'),
     ],
 )
 def test_a_file_as_it_was_saved_reads_as_a_clean_one(server, table, name, data):
@@ -232,9 +263,9 @@ def test_any_arrow_type_that_fits_is_converted(server, table):
         unknown=pa.array([None, None], pa.month_day_nano_interval()),
     )
     server.post(f"INSERT INTO {table} FORMAT ArrowStream", data)
-    assert server.post(f"SELECT * FROM {table} ORDER BY _seq").decode().splitlines() == [
-        "1\tx\t\ufffd\t[1,0]\t1970-01-01 00:00:01\t1970-01-02",
-        "0\t\t\t[]\t1970-01-01 00:00:00\t1970-01-01",
+    assert server.post(f"SELECT * FROM {table} ORDER BY _seq").splitlines() == [
+        b"1\tx\t\xff\t[1,0]\t1970-01-01 00:00:01\t1970-01-02",
+        b"0\t\t\t[]\t1970-01-01 00:00:00\t1970-01-01",
     ]
 
 

@@ -102,7 +102,7 @@ def test_arrows_own_types_are_kept(server, table):
         "broken": pa.array([b"a\xff"]).view(pa.string()),
     }
     server.post(f"INSERT INTO {table} FORMAT Parquet", parquet(pa.table(rows)))
-    assert server.post(f"SELECT * FROM {table}").decode() == "1970-01-02\tapi\t[1,2]\ta\ufffd\n"
+    assert server.post(f"SELECT * FROM {table}") == b"1970-01-02\tapi\t[1,2]\ta\xff\n"
 
 
 def test_a_file_with_no_rows_stores_none(server, table):

@@ -102,7 +102,7 @@ impl Environment for Context {
         system::fields(table)
     }
 
-    fn stored_expressions(&self, schema: &Arc<TableSchema>) -> Result<StoredExpressions> {
+    fn stored_expressions(&self, schema: &Arc<TableSchema>) -> StoredExpressions {
         self.database.bound_schemas.stored_expressions(schema)
     }
 

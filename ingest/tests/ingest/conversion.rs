@@ -62,6 +62,16 @@ fn integers_take_whole_decimals_and_plain_digits() {
 }
 
 #[test]
+fn decimals_take_what_they_have_the_digits_for() {
+    for ty in ["Decimal(5, 2)", "Decimal(18, 2)", "Decimal(30, 2)"] {
+        let fitting = [("5i", "5"), ("-0.29", "-0.29"), ("\"10.50\"", "10.5"), ("1e2", "100")];
+        check(ty, &fitting, &[("0.291", "0.291"), ("1e28", "1e28"), ("\"007\"", "007"), ("NaN", "NaN"), ("t", "true")]);
+    }
+    let long = "12345678901234567890123.45";
+    check("Decimal(30, 2)", &[(long, long)], &[]);
+}
+
+#[test]
 fn floats_take_what_reads_back_the_same() {
     check(
         "Float64",

@@ -28,7 +28,7 @@ pub(crate) trait Environment: Tables {
     /// The columns of a table of the database `system`.
     fn system_fields(&self, table: &str) -> Result<Vec<Field>>;
 
-    fn stored_expressions(&self, schema: &Arc<TableSchema>) -> Result<StoredExpressions>;
+    fn stored_expressions(&self, schema: &Arc<TableSchema>) -> StoredExpressions;
 
     /// Finds a value now, for a query whose shape depends on it.
     fn evaluate(&self, deferred: Deferred) -> Result<DeferredValue>;

@@ -67,8 +67,7 @@ impl<'a> Binder<'a> {
             let table = FullTableName { database: database.to_owned(), table: name.table.clone() };
             let (schema, id) = (environment.snapshot(&table)?.schema().clone(), self.new_source());
             self.tables.push((id, schema.clone()));
-            let scan =
-                Scan::new(table, schema.clone(), environment.stored_expressions(&schema)?, id, self.options.read);
+            let scan = Scan::new(table, schema.clone(), environment.stored_expressions(&schema), id, self.options.read);
             (Plan::Scan(Box::new(scan)), Source::table(schema, id))
         };
         source.qualifiers.push(vec![database.to_owned(), name.table.clone()]);

@@ -43,17 +43,18 @@ pub(crate) fn bind_table_expression(text: &str, schema: &Arc<TableSchema>) -> Re
 }
 
 /// The expressions whose values a column is sure to hold, so that a query may read the column in their place.
-pub(crate) fn stored_expressions(schema: &Arc<TableSchema>) -> Result<Vec<(Expr, ColumnId)>> {
+pub(crate) fn stored_expressions(schema: &Arc<TableSchema>) -> Vec<(Expr, ColumnId)> {
     let mut stored = Vec::new();
     for column in schema.declared_columns() {
         let (ColumnRole::Materialized(text) | ColumnRole::Hidden(text)) = &column.role else { continue };
-        let bound = bind_table_expression(text, schema)?;
+        // An expression that an earlier release took may no longer bind. That stops writes, but the rows stay readable.
+        let Ok(bound) = bind_table_expression(text, schema) else { continue };
         let ty = bound.expr.ty();
         if bound.is_repeatable && ty.base() == column.ty.base() && ty.is_nullable() == column.ty.is_nullable() {
             stored.push((bound.expr, column.id));
         }
     }
-    Ok(stored)
+    stored
 }
 
 /// [`stored_expressions`] for each schema in use, since binding them costs a short query too much.
@@ -63,15 +64,15 @@ pub(crate) fn stored_expressions(schema: &Arc<TableSchema>) -> Result<Vec<(Expr,
 pub(crate) struct BoundSchemas(Mutex<HashMap<usize, (Weak<TableSchema>, StoredExpressions)>>);
 
 impl BoundSchemas {
-    pub(crate) fn stored_expressions(&self, schema: &Arc<TableSchema>) -> Result<StoredExpressions> {
+    pub(crate) fn stored_expressions(&self, schema: &Arc<TableSchema>) -> StoredExpressions {
         let address = Arc::as_ptr(schema).addr();
         if let Some((_, stored)) = self.0.lock().get(&address) {
-            return Ok(stored.clone());
+            return stored.clone();
         }
-        let stored = StoredExpressions::from(stored_expressions(schema)?);
+        let stored = StoredExpressions::from(stored_expressions(schema));
         let mut known = self.0.lock();
         known.retain(|_, (schema, _)| schema.strong_count() > 0);
         known.insert(address, (Arc::downgrade(schema), stored.clone()));
-        Ok(stored)
+        stored
     }
 }

@@ -26,7 +26,7 @@ pub(super) fn column_holding(schema: &mut Arc<TableSchema>, expr: &Expr, text: &
     if let Some(slot) = expr.as_slot() {
         return Ok(ColumnId(slot.column));
     }
-    Ok(match stored_expressions(schema)?.iter().find(|(stored, _)| stored == expr) {
+    Ok(match stored_expressions(schema).iter().find(|(stored, _)| stored == expr) {
         Some((_, column)) => *column,
         None => {
             Arc::make_mut(schema).add_column(text, expr.ty().clone(), ColumnRole::Hidden(text.to_owned()), Vec::new())

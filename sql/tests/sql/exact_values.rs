@@ -8,7 +8,7 @@ use crate::harness::{Fixture, pick, query};
 const TABLE: &str = "CREATE TABLE t (a Decimal32(2), b Nullable(Decimal64(3)), c Decimal128(20),
     d Nullable(Decimal(20, 1)), i Int16, f Float64, s String, INDEX x b TYPE set(3), INDEX y c TYPE bloom_filter,
     INDEX z s TYPE text(tokenizer = 'splitByNonAlpha')) PARTITION BY d > 0 ORDER BY (c, s)
-    SETTINGS index_granularity = 4, allow_nullable_key = 1";
+    SETTINGS index_granularity = 4";
 const VALUES: &[&str] = &["0", "0.29", "-0.29", "0.3", "-0.3", "1", "-1", "1.25", "300"];
 const CONSTANTS: &[&str] = &[
     "0",
