@@ -76,7 +76,7 @@ def test_types_that_only_expressions_have(client):
     ]
 
 
-def test_bytes_that_are_not_utf8_are_replaced(client, table):
+def test_bytes_that_are_not_utf8_are_kept(client, table):
     client.execute(f"CREATE TABLE {table} (s String, tag LowCardinality(String)) ENGINE = MergeTree ORDER BY s")
     client.execute(f"INSERT INTO {table} VALUES", [(b"a\xffb", b"\xc3")], settings={"strings_as_bytes": True})
-    assert client.execute(f"SELECT * FROM {table}") == [("a\ufffdb", "\ufffd")]
+    assert client.execute(f"SELECT * FROM {table}") == [(b"a\xffb", b"\xc3")]

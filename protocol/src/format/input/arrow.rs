@@ -9,7 +9,7 @@ use std::io::{self, BufRead, Read};
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::buffer::Buffer;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, FieldRef, Fields, Schema, SchemaRef};
 use arrow::error::ArrowError;
 use arrow::ipc::convert::fb_to_schema;
 use arrow::ipc::reader::{read_dictionary, read_record_batch};
@@ -96,7 +96,8 @@ impl Stream {
         let version = &message.version();
         guarded(FORMAT, || match (self.schema.clone(), message.header_as_schema(), batch, dictionary) {
             (None, Some(schema), ..) => {
-                self.schema = Some(fb_to_schema(schema).into());
+                let fields: Fields = fb_to_schema(schema).fields().iter().map(with_binary).collect();
+                self.schema = Some(Schema::new(fields).into());
                 Ok(None)
             }
             (Some(schema), _, Some(batch), _) => {
@@ -121,6 +122,28 @@ impl Stream {
         }
         Ok(u32::from_le_bytes(input.fixed()?) as usize)
     }
+}
+
+/// ClickHouse writes any bytes as text, which the library would refuse. Binary has the same layout, and takes them.
+fn with_binary(field: &FieldRef) -> FieldRef {
+    fn convert(ty: &DataType) -> DataType {
+        use DataType::*;
+
+        match ty {
+            Utf8 => Binary,
+            LargeUtf8 => LargeBinary,
+            Utf8View => BinaryView,
+            Dictionary(keys, values) => Dictionary(keys.clone(), convert(values).into()),
+            RunEndEncoded(ends, values) => RunEndEncoded(ends.clone(), with_binary(values)),
+            List(item) => List(with_binary(item)),
+            LargeList(item) => LargeList(with_binary(item)),
+            FixedSizeList(item, length) => FixedSizeList(with_binary(item), *length),
+            Map(entries, is_sorted) => Map(with_binary(entries), *is_sorted),
+            Struct(members) => Struct(members.iter().map(with_binary).collect()),
+            other => other.clone(),
+        }
+    }
+    field.as_ref().clone().with_data_type(convert(field.data_type())).into()
 }
 
 /// A flatbuffer may point to one table or string many times, so its size does not bound that of the schema it holds.
