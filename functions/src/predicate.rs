@@ -51,10 +51,7 @@ pub fn to_predicate(
         }));
     }
     let Some(syntax) = syntax else { return Ok(None) };
-    let Matcher { patterns, is_latin1: false, needs_all, is_negated } = syntax.compile(Side(value, value_type), 0)?
-    else {
-        return Ok(None);
-    };
+    let Matcher { patterns, needs_all, is_negated } = syntax.compile(Side(value, value_type), 0)?;
     let mut tests: Vec<_> = patterns.into_iter().map(|pattern| test(ColumnTest::Text(pattern))).collect();
     let predicate = match tests.len() {
         0 | 1 => tests.pop().unwrap_or_else(never),

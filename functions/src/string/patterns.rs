@@ -2,7 +2,6 @@
 
 use arrow::array::Array;
 use grainlog_index::{Pattern, PatternError, compile_regex, tokens};
-use grainlog_types::text::lossy;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 use regex::bytes::Regex;
 
@@ -45,9 +44,6 @@ pub(crate) enum Syntax {
 /// Patterns of which any or all must match. No pattern at all matches nothing.
 pub(crate) struct Matcher {
     pub(crate) patterns: Vec<Pattern>,
-    /// As in ClickHouse, a needle that is not UTF-8 makes each byte a character, in the needles and in the text.
-    /// The indexes know nothing of that.
-    pub(crate) is_latin1: bool,
     pub(crate) needs_all: bool,
     pub(crate) is_negated: bool,
 }
@@ -90,47 +86,40 @@ impl Syntax {
         let needles = if is_list { Lists::of(&column.slice(row, 1))?.items } else { column.slice(row, 1) };
         let needles: Vec<_> =
             if needles.is_empty() { Vec::new() } else { strings(&needles)?.iter().flatten().collect() };
-        let is_latin1 = needles.iter().any(|needle| str::from_utf8(needle).is_err());
-        let needles: Vec<_> = needles
-            .into_iter()
-            .map(|needle| if is_latin1 { from_latin1(needle).into() } else { lossy(needle) })
-            .collect();
-        let needles: Vec<&str> = needles.iter().map(AsRef::as_ref).collect();
         let needs_all = matches!(self, Self::Tokens { needs_all: true });
-        let is_one_token = |needle: &&str| tokens(needle.as_bytes()).next() == Some(needle.as_bytes());
+        let is_one_token = |needle: &&[u8]| tokens(needle).next() == Some(*needle);
         let needles = match self {
             // A list holds whole tokens, so an element with a separator in it is in no text.
             Self::Tokens { .. } if is_list && needs_all && !needles.iter().all(is_one_token) => Vec::new(),
             Self::Tokens { .. } if is_list => needles.into_iter().filter(is_one_token).collect(),
-            Self::Tokens { .. } => {
-                let words = needles.iter().flat_map(|needle| tokens(needle.as_bytes()));
-                words.filter_map(|word| str::from_utf8(word).ok()).collect()
-            }
+            Self::Tokens { .. } => needles.into_iter().flat_map(tokens).collect(),
             _ => needles,
         };
         let patterns = needles.into_iter().map(|needle| self.pattern(needle).map_err(pattern_error));
         let is_negated = matches!(self, Self::Like { is_negated: true, .. });
-        Ok(Matcher { patterns: patterns.collect::<Result<_>>()?, is_latin1, needs_all, is_negated })
+        Ok(Matcher { patterns: patterns.collect::<Result<_>>()?, needs_all, is_negated })
     }
 
-    fn pattern(self, needle: &str) -> Result<Pattern, PatternError> {
-        let literal = || needle.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_");
+    fn pattern(self, needle: &[u8]) -> Result<Pattern, PatternError> {
+        let between = |before: &[u8], after: &[u8]| {
+            let escaped = |&byte: &u8| br"\%_".contains(&byte).then_some(b'\\').into_iter().chain([byte]);
+            let literal: Vec<_> = needle.iter().flat_map(escaped).collect();
+            Pattern::like([before, &literal, after].concat(), false)
+        };
         match self {
             Self::Token { ignores_case } => Pattern::token(needle, ignores_case),
             Self::Tokens { .. } => Pattern::token(needle, false),
             Self::Like { ignores_case, .. } => Pattern::like(needle, ignores_case),
             Self::Regex | Self::AnyRegex => Pattern::regex(needle),
-            Self::AnySubstring => Pattern::like(&format!("%{}%", literal()), false),
-            Self::Prefix => Pattern::like(&format!("{}%", literal()), false),
-            Self::Suffix => Pattern::like(&format!("%{}", literal()), false),
+            Self::AnySubstring => between(b"%", b"%"),
+            Self::Prefix => between(b"", b"%"),
+            Self::Suffix => between(b"%", b""),
         }
     }
 }
 
 impl Matcher {
     fn matches(&self, text: &[u8]) -> bool {
-        let widened = self.is_latin1.then(|| from_latin1(text));
-        let text = widened.as_ref().map_or(text, String::as_bytes);
         let mut found = self.patterns.iter().map(|pattern| pattern.matches(text));
         let matches =
             if self.needs_all { found.len() > 0 && found.all(|found| found) } else { found.any(|found| found) };
@@ -138,12 +127,8 @@ impl Matcher {
     }
 }
 
-fn from_latin1(bytes: &[u8]) -> String {
-    bytes.iter().copied().map(char::from).collect()
-}
-
 pub(super) fn constant_regex(call: Call<'_>, at: usize) -> Result<Regex> {
-    compile_regex(call.constant_text(at)?).map_err(pattern_error)
+    compile_regex(call.constant_bytes(at)?).map_err(pattern_error)
 }
 
 fn pattern_error(error: PatternError) -> Error {

@@ -212,7 +212,7 @@ impl Expr {
         if call.name == "toTypeName"
             && let [argument] = &call.arguments[..]
         {
-            return Ok(Self::string(&argument.ty().to_string()));
+            return Ok(Self::string(argument.ty().to_string()));
         }
         let Some(operands) = constants.collect::<Option<Vec<_>>>().filter(|_| call.function.is_deterministic()) else {
             return Self::unfolded(call);
