@@ -125,12 +125,12 @@ fn pattern(random: &mut Rng, text: &str) -> Pattern {
                 if ignore_case { "(?i)" } else { "" },
                 pick(random, &[["(", "|TOKEN )"], ["(^|[ .=-])", "($|[ .=-])"]]),
             );
-            Pattern::regex(&format!("{flags}{before}{piece}{}", after.replace("TOKEN", &token)))
+            Pattern::regex(format!("{flags}{before}{piece}{}", after.replace("TOKEN", &token)))
         }
         _ => {
             let piece = piece.replacen(pick(random, &['e', '1', '~', '~']), pick(random, &["_", "%"]), 1);
             Pattern::like(
-                &format!("{}{piece}{}", pick(random, &["", "%", "%"]), pick(random, &["", "%", "%"])),
+                format!("{}{piece}{}", pick(random, &["", "%", "%"]), pick(random, &["", "%", "%"])),
                 ignore_case,
             )
         }

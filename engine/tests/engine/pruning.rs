@@ -87,9 +87,9 @@ fn an_address_is_found_whichever_of_its_numbers_are_folded() {
     for constant in (0..16).cycle().take(48) {
         let address = address(&mut random, constant).to_lowercase();
         let regex = address.replace('.', r"\.");
-        counts(&model, request(&[1], text(Pattern::like(&format!("% {address} %"), random.bool()))));
+        counts(&model, request(&[1], text(Pattern::like(format!("% {address} %"), random.bool()))));
         counts(&model, request(&[1], text(Pattern::regex(&regex))));
-        counts(&model, request(&[1], text(Pattern::regex(&format!("(?i)(^|[ .]){regex}($|[ .])")))));
+        counts(&model, request(&[1], text(Pattern::regex(format!("(?i)(^|[ .]){regex}($|[ .])")))));
     }
 }
 
@@ -119,9 +119,9 @@ fn a_start_of_hex_letters_is_found_in_words_and_in_every_kind_of_variable() {
     }
     for start in ["f", "fa", "fac", "FAC", "face", "face "] {
         for ignore_case in [false, true] {
-            counts(&model, request(&[1], text(Pattern::like(&format!("% {start}%"), ignore_case))));
+            counts(&model, request(&[1], text(Pattern::like(format!("% {start}%"), ignore_case))));
         }
-        counts(&model, request(&[1], text(Pattern::regex(&format!("(?i)(^|[ -]){start}")))));
+        counts(&model, request(&[1], text(Pattern::regex(format!("(?i)(^|[ -]){start}")))));
     }
 }
 
@@ -130,7 +130,7 @@ fn an_id_or_a_number_is_found_through_a_bloom_filter() {
     let model = logs();
     let hex = format!("{:08x}", 4321u32.wrapping_mul(2_654_435_761));
     let id = text(Pattern::token(&hex, false));
-    let bounded = text(Pattern::regex(&format!(r"(^|[ =]){hex}($|\s)")));
+    let bounded = text(Pattern::regex(format!(r"(^|[ =]){hex}($|\s)")));
     for predicate in
         [id, bounded, Predicate::Column(ColumnId(2), ColumnTest::Compare(Comparison::Equal, Literal::Int(7919)))]
     {
