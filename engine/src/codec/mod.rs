@@ -14,7 +14,6 @@ pub(crate) mod postings;
 mod template_text;
 mod templates;
 pub(crate) mod text;
-mod text_filter;
 pub(crate) mod words;
 
 use std::cmp::Ordering;
@@ -24,7 +23,7 @@ use grainlog_index::{ByteReader, Damage, Domain};
 
 use self::postings::Postings;
 pub(crate) use self::templates::{Templates, TemplatesBuilder};
-pub(crate) use self::text_filter::TemplateFindings;
+pub(crate) use self::text::TemplateFindings;
 use crate::column::Column;
 
 const NO_NULLS: u8 = 0;

@@ -23,7 +23,7 @@ const MAX_TERM_INDEX_BYTES: usize = 3 * MAX_BYTES;
 const MAX_CUT_BYTES: usize = 4 << 20;
 /// Values are kept whole if each is used this often, on average.
 const WHOLE_VALUE_USES: usize = 16;
-/// Plain pages compress to about this fraction, and templates are not compressed. So a run is cut only if its new
+/// Plain pages compress to about this fraction, and templates often not at all. So a run is cut only if its new
 /// templates are a smaller fraction of its text.
 const PLAIN_COMPRESSION: usize = 5;
 

@@ -7,8 +7,7 @@
 use hashbrown::HashMap;
 
 use super::field::{Field, NumberField, Template, position_bits};
-use super::marker::{self, DIGITS, MIXED};
-use super::template::can_be_whole;
+use super::marker::{self, DIGITS, MIXED, can_be_whole};
 use super::variables::{Number, Variable};
 use crate::{ByteReader, put_varint};
 

@@ -51,3 +51,14 @@ pub(super) fn find(text: &[u8], wanted_in_word: impl Fn(u64) -> u64, is_wanted: 
 pub(super) fn markers(mut template: &[u8]) -> impl Iterator<Item = u8> {
     std::iter::from_fn(move || template.split_off(..=find(template, markers_in_word, is_marker)?)?.last().copied())
 }
+
+/// Whether the text can be stored as its own template, with no variables.
+pub fn can_be_whole(text: &[u8]) -> bool {
+    first_stray_byte(text).is_none()
+}
+
+/// The first byte that is no part of a UTF-8 character.
+#[inline]
+pub(super) fn first_stray_byte(text: &[u8]) -> Option<usize> {
+    if text.is_ascii() { None } else { str::from_utf8(text).err().map(|error| error.valid_up_to()) }
+}

@@ -1,9 +1,9 @@
 //! Text as a template and its variables.
 //!
 //! A template is the text with each variable replaced by one marker byte that UTF-8 never uses. Only a token with a
-//! digit in it, or part of a UUID or of base64, holds a variable, so a word stays in the template, where it is stored, indexed
-//! and tested once for all the rows that share it. A token that is not UTF-8 is a variable too. So whatever bytes a text
-//! has, its template is UTF-8 and markers.
+//! digit in it, or part of a UUID or of base64, holds a variable. So a word stays in the template, where it is stored,
+//! indexed and tested once for all the rows that share it. A token that is not UTF-8 is a variable too, so whatever bytes
+//! a text has, its template is UTF-8 and markers.
 //!
 //! | marker | stands for | stored as |
 //! | --- | --- | --- |
@@ -20,7 +20,10 @@ use std::ops::Range;
 pub use super::field::{PackedFields, Template};
 pub use super::id_table::IdTable;
 pub use super::layout::{Layout, RowFields};
-use super::marker::{BASE64, DIGITS, EVERY_BYTE, LOWER_HEX, MAX_DIGITS, MIXED, UPPER_HEX, find, markers};
+pub use super::marker::can_be_whole;
+use super::marker::{
+    BASE64, DIGITS, EVERY_BYTE, LOWER_HEX, MAX_DIGITS, MIXED, UPPER_HEX, find, first_stray_byte, markers,
+};
 use super::tokenizer::{is_token_byte, token_around, tokens};
 use super::variables::{put_digits, put_hex, put_uuid};
 use super::{base64, uuid};
@@ -94,17 +97,6 @@ pub fn has_variables(template: &[u8]) -> bool {
     markers(template).next().is_some()
 }
 
-/// Whether the text can be stored as its own template, with no variables.
-pub fn can_be_whole(text: &[u8]) -> bool {
-    first_stray_byte(text).is_none()
-}
-
-/// The first byte that is no part of a UTF-8 character.
-#[inline]
-fn first_stray_byte(text: &[u8]) -> Option<usize> {
-    if text.is_ascii() { None } else { str::from_utf8(text).err().map(|error| error.valid_up_to()) }
-}
-
 /// Appends the template of `text`, its variables, and the tokens of those that the token index must be told of.
 pub fn cut<'a>(text: &'a [u8], template: &mut Vec<u8>, variables: &mut Vec<u8>, tokens: &mut Vec<VariableToken<'a>>) {
     let mut out = Cut { template, variables, tokens };
@@ -169,9 +161,9 @@ impl<'a> Cut<'_, 'a> {
         self.tokens.truncate(tokens);
     }
 
-    /// Cuts all the text, unless it seeks base64 and finds some. Then it says where.
+    /// Cuts the text. If given `judged`, it stops at the first base64 and says where that is.
     ///
-    /// It does so if given `judged`: the end of the last stretch that was no base64, which is not looked at again.
+    /// `judged` is the end of the last stretch that turned out not to be base64, so that none is examined twice.
     fn put_until_base64(&mut self, text: &'a [u8], mut judged: Option<&mut usize>) -> Option<Range<usize>> {
         let mut done = 0;
         while let Some(first_digit) = find_digit(&text[done..]).map(|found| done + found) {

@@ -1,15 +1,15 @@
 //! The token index: a term dictionary with postings, and a bloom filter of variables for each run.
 //!
-//! A term is a token of a template, such as `refused` or `ssh#`, or the whole of a mixed variable. Numbers and hex ids
+//! A term is a token of a template, such as `refused` or `ssh#`, or the whole of a mixed variable. Numbers and ids
 //! would swamp a dictionary, so it knows only their shape, and the bloom filter tells one from another. A posting
 //! counts the rows of a granule that hold the term, which bounds a search from below as well as from above.
 //!
 //! A value that is one UUID has only its first and last group in the filter. Its rows are also posted under a term for
 //! the three short groups, which a search for the whole UUID settles by the other two.
 //!
-//! A term that is too long or is not UTF-8, or that comes when the dictionary is full, is left out. Its rows are posted under the
-//! **stand-in**, the marker of a mixed variable, which to a search is a shape that any token may have. Its hash goes to
-//! the bloom filter, so a search for a whole token still rules granules out, and only one for a piece must read them.
+//! A term that is too long or is not UTF-8, or that comes when the dictionary is full, is left out. Its rows are posted
+//! under the **stand-in**, the marker of a mixed variable, which to a search is a shape that any token may have. Its hash
+//! goes to the bloom filter, so a search for a whole token still rules granules out, and only one for a piece reads them.
 //!
 //! ```text
 //! granules u32, dictionary length u64

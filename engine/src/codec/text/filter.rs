@@ -10,8 +10,8 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use grainlog_index::template::{PackedFields, has_variables};
 use grainlog_index::{Damage, Leaf, Scalar, TokenPlaces, Verdict};
 
-use super::text::{Entry, TextPage};
-use super::{Templates, look_up, recode};
+use super::read::{Entry, TextPage};
+use crate::codec::{Templates, look_up, recode};
 use crate::column::Coded;
 use crate::vector::{self, retain_flagged};
 
