@@ -15,6 +15,8 @@ mod scalar;
 mod sketch;
 mod skip;
 mod text;
+#[cfg(test)]
+mod text_exactness;
 mod top_k;
 mod value_test;
 

@@ -1,8 +1,6 @@
 //! Searching text: tokens, patterns, templates, and the token index that ties them together.
 
 mod base64;
-#[cfg(test)]
-mod exactness;
 mod field;
 mod fragment;
 mod id_table;

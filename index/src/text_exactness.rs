@@ -2,11 +2,10 @@
 
 use fastrand::Rng;
 
-use super::template::{Layout, PackedFields, RowFields, Template};
-use super::{RunTerms, TermIndex, TermIndexBuilder, VariableTokens, template, tokens};
+use crate::template::{Layout, PackedFields, RowFields, Template};
 use crate::{
-    ColumnId, ColumnTest, Comparison, Condition, Domain, Leaf, Literal, Node, Pattern, Predicate, RowBounds, Scalar,
-    Section, Verdict,
+    ColumnId, ColumnTest, Comparison, Condition, Domain, Leaf, Literal, Node, Pattern, Predicate, RowBounds, RunTerms,
+    Scalar, Section, TermIndex, TermIndexBuilder, VariableTokens, Verdict, template, tokens,
 };
 
 const WORDS: &[u8] = b"disk K s 7 007 4123 x7k2 beef BEEF1 0x 0x1f 1234567890123456789 10.0.0.7 255.1.01.9";
