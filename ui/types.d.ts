@@ -11,9 +11,18 @@ interface Column {
   kind: "time" | "date" | "number" | "text" | "nested" | "other";
 }
 
+/** One key of a log line. */
+interface LineField {
+  name: string;
+  text: string;
+  kind: Column["kind"];
+}
+
 interface Answer {
   columns: Column[];
   rows: Cell[][];
+  /** In place of `rows`, if asked for. */
+  lines: LineField[][];
   isCutShort: boolean;
   milliseconds: number;
   granulesRead: number;
@@ -23,7 +32,8 @@ interface Answer {
 }
 
 interface Needle {
-  column: string;
+  /** `null` is every column. */
+  column: string | null;
   text: string;
   startsWord: boolean;
   endsWord: boolean;
@@ -42,7 +52,9 @@ interface Mistake {
 }
 
 interface Description {
+  /** The first columns, and those that have a role. */
   columns: Column[];
+  hasMoreColumns: boolean;
   time: string | null;
   message: string | null;
   level: string | null;
@@ -51,8 +63,10 @@ interface Description {
   arrived: string;
   extent: [oldest: string, newest: string] | null;
   hasLastHour: boolean;
-  /** The SQL that selects `columns`. */
+  /** The SQL that selects a row as a person would want it. */
   selectList: string;
+  /** The SQL that selects a row as a line. */
+  lineList: string;
   now: number;
   translation: Translation | Mistake;
 }

@@ -15,3 +15,4 @@ mod pruning;
 mod recovery;
 mod rewrites;
 mod wide;
+mod widening;

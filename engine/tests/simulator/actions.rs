@@ -7,9 +7,10 @@ use arrow::array::Int64Array;
 use fastrand::Rng;
 use grainlog_engine::{DEFAULT_DATABASE, Engine, ReadRequest, Result, Table, Ticket};
 use grainlog_index::{ColumnTest, Literal, Predicate};
-use grainlog_types::Block;
+use grainlog_types::{Block, ColumnType};
 use parking_lot::{Mutex, MutexGuard};
 
+use crate::keys;
 use crate::machine::{Machine, Moment};
 use crate::model::Model;
 use crate::rows::{self, Content, Retype, RowSet, rows_where};
@@ -17,6 +18,8 @@ use crate::rows::{self, Content, Retype, RowSet, rows_where};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Action {
     Append,
+    /// Its key widens between the making of its batch and the write.
+    AppendLate,
     Commit,
     Flush,
     Merge,
@@ -31,8 +34,9 @@ pub(crate) enum Action {
     DropTable,
 }
 
-const WEIGHTS: [(Action, usize); 13] = [
-    (Action::Append, 16),
+const WEIGHTS: [(Action, usize); 14] = [
+    (Action::Append, 14),
+    (Action::AppendLate, 2),
     (Action::Commit, 10),
     (Action::Flush, 4),
     (Action::Merge, 2),
@@ -86,7 +90,8 @@ impl Subject {
 
     pub(crate) fn create(&self, engine: &Engine) -> Result<Arc<Table>> {
         self.machine.state().note(&format!("Create {}", self.name));
-        let schema = rows::schema(self.has_ttl, [2, 1024][self.below(2)]);
+        let mut schema = rows::schema(self.has_ttl, [2, 1024][self.below(2)]);
+        schema.definition = keys::HAS_KEYS.to_owned();
         let created = engine.create_table(DEFAULT_DATABASE, self.name, schema);
         self.state().tickets.clear();
         self.state().model.change(created.is_ok(), |_| Some(Content::default()));
@@ -108,7 +113,7 @@ impl Subject {
             |others: &'static [Action], step: &dyn Fn() -> Result<()>| self.beside(others, engine, table, step);
         // The arms that do not return commit all that came before them.
         match action {
-            Action::Append => return self.append(table),
+            Action::Append | Action::AppendLate => return self.append(table, action == Action::AppendLate),
             Action::Commit => {
                 let tickets = self.state().tickets.clone();
                 let Some(&(ticket, writes)) = tickets.iter().rev().nth(self.below(4) / 3) else { return Ok(()) };
@@ -171,16 +176,24 @@ impl Subject {
     }
 
     /// A write that is refused is never stored, so the model hears only of the others.
-    fn append(&self, table: &Table) -> Result<()> {
+    fn append(&self, table: &Table, is_late: bool) -> Result<()> {
         let first = self.state().next_id;
         let ids: Vec<_> = (first..RowSet::BITS.into()).take(1 + self.below(3)).collect();
         if ids.is_empty() {
             return Ok(());
         }
         self.state().next_id += ids.len() as i64;
-        let schema = table.schema();
-        let batches: Vec<_> = ids.chunks(2).map(|ids| rows::batch(&schema, ids)).collect();
-        let ticket = table.append(&batches)?;
+        let schema = keys::prepare(table, &ids)?;
+        let batch = |ids| {
+            let mut batch = rows::batch(&schema, ids);
+            keys::add_to(&mut batch, &schema, ids);
+            batch
+        };
+        let admitted = table.admit(&schema, &ids.chunks(2).map(batch).collect::<Vec<_>>(), None)?;
+        if is_late {
+            table.widen(schema.column_named(&keys::name_of(first)).unwrap().id, ColumnType::Float64)?;
+        }
+        let ticket = admitted.append()?.ticket;
         let state = &mut *self.state();
         state.model.append(rows_where(|id| ids.contains(&id)), rows::has_note(&schema));
         state.tickets.push((ticket, state.model.writes));
@@ -229,8 +242,11 @@ impl Subject {
                 Moment::WritingPart => others,
                 Moment::Reading => &[],
             };
-            // A writer that finds no room flushes, and so would wait for this step.
-            let would_wait = |action: &&Action| **action == Action::Append && subject.machine.state().may_fill_up();
+            // A writer that finds no room flushes, and one that widens a key waits for the log's fsync.
+            let next_id = subject.state().next_id;
+            let widens = (next_id..next_id + 3).any(|id| keys::needs_widening(&table.schema(), id));
+            let waits = subject.machine.state().may_fill_up() || (widens && matches!(moment, Moment::SyncingLog));
+            let would_wait = |action: &&Action| **action == Action::Append && waits;
             if let Some(&action) =
                 actions.get(subject.below(2 * actions.len().max(1))).filter(|action| !would_wait(action))
             {

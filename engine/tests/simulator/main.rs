@@ -10,6 +10,7 @@ mod budget;
 mod cap;
 mod days;
 mod full_disk;
+mod keys;
 mod limits;
 mod log_groups;
 mod machine;
@@ -64,9 +65,10 @@ fn a_seed_takes_the_same_steps_each_time() {
 #[test]
 fn each_removed_fsync_is_caught() {
     type Removed = fn(&Path) -> bool;
-    let removals: [(&str, Removed); 8] = [
+    let removals: [(&str, Removed); 9] = [
         ("the log", |path| path.extension().is_some_and(|extension| extension == "wal")),
         ("a part", |path| path.extension().is_some_and(|extension| extension == "part")),
+        ("a file of keys", |path| path.extension().is_some_and(|extension| extension == "keys")),
         ("a manifest", |path| path.ends_with("manifest.new")),
         ("the catalog", |path| path.ends_with("catalog.new")),
         ("a table's folder", |path| path.parent().is_some_and(|parent| parent.ends_with("tables"))),

@@ -8,6 +8,8 @@ use grainlog_engine::{Batch, ColumnRole, ReadOptions, ReadRequest, SortKey, Tabl
 use grainlog_index::{ColumnId, Predicate};
 use grainlog_types::{Block, ColumnType, StringColumn};
 
+use crate::keys;
+
 /// A bit for each id.
 pub(crate) type RowSet = u128;
 
@@ -108,7 +110,7 @@ fn numbers_as(is_text: bool, numbers: impl Iterator<Item = i64>) -> ArrayRef {
 
 pub(crate) fn batch(schema: &TableSchema, ids: &[i64]) -> Batch {
     let block = values(schema, ids, RowSet::MAX);
-    Batch::dense(schema.columns.iter().map(|column| column.id).collect(), block)
+    Batch::dense(schema.declared_columns().map(|column| column.id).collect(), block)
 }
 
 fn values(schema: &TableSchema, ids: &[i64], noted: RowSet) -> Block {
@@ -131,10 +133,10 @@ fn values(schema: &TableSchema, ids: &[i64], noted: RowSet) -> Block {
 pub(crate) fn observe(table: &Table) -> Result<Content, String> {
     let snapshot = table.snapshot();
     let schema = snapshot.schema();
+    let keys: Vec<_> = schema.columns.iter().filter(|column| column.is_inferred()).collect();
     let options = ReadOptions { max_threads: 1, ..ReadOptions::default() };
     let request = ReadRequest {
-        entries: Vec::new(),
-        columns: schema.columns.iter().map(|column| column.id).collect(),
+        columns: schema.declared_columns().chain(keys.iter().copied()).map(|column| column.id).collect(),
         predicate: Predicate::Constant(Some(true)),
         order: vec![SortKey { column: ColumnId::SEQ, descending: false, nulls_first: false }],
         offset: 0,
@@ -143,7 +145,8 @@ pub(crate) fn observe(table: &Table) -> Result<Content, String> {
     };
     let (mut rows, mut noted): (RowSet, RowSet) = (0, 0);
     for block in snapshot.read(request, Vec::new(), Arc::default()).map_err(|error| error.to_string())? {
-        let block = block.map_err(|error| error.to_string())?;
+        let mut block = block.map_err(|error| error.to_string())?;
+        let key_columns = block.columns.split_off(block.columns.len() - keys.len());
         let ids = block.columns[1].as_primitive::<Int64Type>().values();
         for (row, &id) in ids.iter().enumerate() {
             if rows >> id != 0 {
@@ -151,6 +154,9 @@ pub(crate) fn observe(table: &Table) -> Result<Content, String> {
             }
             rows |= 1 << id;
             noted |= RowSet::from(block.columns.get(4).is_some_and(|notes| notes.is_valid(row))) << id;
+        }
+        if schema.definition == keys::HAS_KEYS {
+            keys::verify(&keys, &key_columns, ids)?;
         }
         if block.columns != values(schema, ids, noted).columns {
             return Err(format!("Some values have changed: {block:?}"));

@@ -1,7 +1,8 @@
 //! Which of a table's columns the page makes a log line of.
 
-use grainlog_types::main_columns::{MainColumns, first_named};
-use grainlog_types::{ColumnType, Field, TypeFamily};
+use grainlog_engine::{ColumnSchema, TableSchema};
+use grainlog_types::main_columns::MainColumns;
+use grainlog_types::{ColumnType, TypeFamily};
 use serde::Serialize;
 
 /// Each list names one side of where a line comes from, in any letter case.
@@ -22,10 +23,16 @@ pub(crate) struct ColumnRoles {
 }
 
 impl ColumnRoles {
-    pub(crate) fn new(MainColumns { time, message, level }: MainColumns, fields: &[Field]) -> Self {
-        let is_text = |ty: &ColumnType| ValueKind::of(ty) == ValueKind::Text;
-        let sources = SOURCE_NAMES.iter().filter_map(|names| first_named(fields, names, is_text));
-        Self { time, message, level, sources: sources.map(|field| field.name.clone()).collect() }
+    pub(crate) fn new(schema: &TableSchema) -> Self {
+        let MainColumns { time, message, level } = schema.main_columns().clone();
+        let is_text = |column: &&ColumnSchema| ValueKind::of(&column.ty) == ValueKind::Text;
+        let named = |name: &&str| schema.column_named_in_any_case(name).filter(is_text);
+        let sources = SOURCE_NAMES.iter().filter_map(|names| names.iter().find_map(named));
+        Self { time, message, level, sources: sources.map(|column| column.name.clone()).collect() }
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
+        [&self.time, &self.level, &self.message].into_iter().flatten().chain(&self.sources)
     }
 }
 

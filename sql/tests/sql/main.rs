@@ -10,6 +10,7 @@ mod harness;
 mod inserts;
 mod join_model;
 mod joins;
+mod keys;
 mod limits;
 mod nested_indexes;
 mod plain_scan;

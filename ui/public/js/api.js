@@ -79,8 +79,12 @@ async function ask(path, question, signal) {
  * @param {string} sql @param {AbortSignal} signal
  * @returns {Promise<Answer>}
  */
-export async function query(sql, signal, { maxRows = 1_000_000, withGranules = false, database = state().db } = {}) {
-  const question = { sql, database, switchedOff: withGranules ? state().off : [], maxRows, withGranules };
+export async function query(
+  sql,
+  signal,
+  { maxRows = 1_000_000, withGranules = false, asLines = false, database = state().db } = {},
+) {
+  const question = { sql, database, switchedOff: withGranules ? state().off : [], maxRows, withGranules, asLines };
   return ask("/ui/api/query", question, signal);
 }
 
@@ -90,6 +94,19 @@ export async function query(sql, signal, { maxRows = 1_000_000, withGranules = f
  */
 export async function describe(database, table, query, signal) {
   return ask("/ui/api/table", { database, table, query }, signal);
+}
+
+/**
+ * The columns of the URL's table whose names hold this piece, in any letter case. A description lists only the first.
+ * @param {Description} description @param {string} piece @param {AbortSignal} signal
+ * @returns {Promise<Column[]>}
+ */
+export async function findColumns({ columns, hasMoreColumns }, piece, signal) {
+  const listed = columns.filter(({ name }) => name.toLowerCase().includes(piece.toLowerCase()));
+  if (!hasMoreColumns || !piece) return listed;
+  /** @type {Column[]} */
+  const found = await ask("/ui/api/fields", { database: state().db, table: state().table, piece }, signal);
+  return [...found, ...listed.filter(({ name }) => found.every((column) => column.name !== name))];
 }
 
 /**

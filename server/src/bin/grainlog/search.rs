@@ -7,9 +7,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use clap::builder::styling::Style;
 use grainlog_client::{Answer, Client, ConnectOptions};
-use grainlog_protocol::{Format, FormatOptions, ResultWriter, printable};
+use grainlog_protocol::printable;
 use grainlog_search::{SearchError, translate};
-use grainlog_server::explorer::{TextRow, arrived_in, line_columns, rows_as_text};
+use grainlog_server::explorer::{LineField, TextRow, arrived_in, line_columns, lines_of, rows_as_text};
 use grainlog_types::Field;
 use grainlog_types::lexer::{quote_name, quote_string};
 use grainlog_types::main_columns::MainColumns;
@@ -69,12 +69,17 @@ fn search(options: &SearchOptions) -> Result<()> {
     let limit = options.limit;
     let table = quote_name(&options.table);
     let asterisk = client.query(&format!("SELECT * FROM {table} LIMIT 0"))?.fields;
-    let main = main_columns(&mut client, &options.table)?;
-    let searched = line_columns(&main, &asterisk);
-    let fields = client.query(&format!("SELECT {searched} FROM {table} LIMIT 0"))?.fields;
-    let select = format!("SELECT {} FROM {table}", if options.json { "*" } else { &searched });
-    let mut condition =
-        translate(&options.query, &fields.to_vec()).map_err(|error| point_at(&error, &options.query))?.condition;
+    let (main, row) = line_roles(&mut client, &options.table)?;
+    let time_field =
+        main.time.as_deref().map(|time| client.query(&format!("SELECT {} FROM {table} LIMIT 0", quote_name(time))));
+    let mut fields = time_field.transpose()?.map_or(Vec::new(), |answer| answer.fields.to_vec());
+    fields.extend(asterisk.iter().filter(|field| Some(&field.name) != main.time.as_ref()).cloned());
+    let select = format!("SELECT {} FROM {table}", line_columns(&row, if options.json { &[] } else { &fields }));
+    // The server translates it, as only the server has all of a table's keys at hand.
+    let mut condition = format!("search({})", quote_string(&options.query));
+    if let Err(error) = client.query(&format!("SELECT 1 FROM {table} WHERE {condition} LIMIT 0")) {
+        return Err(find_mistake(&mut client, &table, &options.query).unwrap_or_else(|| error.into()));
+    }
     let time = main.time.as_deref().map(quote_name);
     if let Some(seconds) = options.since {
         let time = time.as_ref().context("--since needs a DateTime column, and the table has none")?;
@@ -107,21 +112,36 @@ fn search(options: &SearchOptions) -> Result<()> {
     }
 }
 
-fn main_columns(client: &mut Client, table: &str) -> Result<MainColumns> {
-    let Answer { fields, blocks, .. } = client.query(&format!(
-        "SELECT time_column, message_column, level_column FROM system.tables \
+/// The table's main columns, and the name of its `_row`.
+fn line_roles(client: &mut Client, table: &str) -> Result<(MainColumns, String)> {
+    let sql = format!(
+        "SELECT time_column, message_column, level_column, row_column FROM system.tables \
          WHERE database = currentDatabase() AND name = {}",
         quote_string(table)
-    ))?;
-    let rows = rows_as_text(&fields, blocks.first().context("The table has just been dropped")?)?;
-    let mut names = rows.into_iter().flatten();
+    );
+    let mut names = text_rows(&client.query(&sql)?)?.into_iter().flatten();
     let mut next = || names.next().flatten().filter(|name| !name.is_empty());
-    Ok(MainColumns { time: next(), message: next(), level: next() })
+    Ok((
+        MainColumns { time: next(), message: next(), level: next() },
+        next().context("The table has just been dropped")?,
+    ))
+}
+
+fn text_rows(Answer { fields, blocks, .. }: &Answer) -> Result<Vec<TextRow>> {
+    Ok(blocks.iter().map(|block| rows_as_text(fields, block)).collect::<Result<Vec<_>, _>>()?.concat())
 }
 
 fn rows_arrived(client: &mut Client, table: &str) -> Result<u64> {
     let answer = client.query(&format!("SELECT {}", arrived_in(table)))?;
     Ok(answer.to_tab_separated()?.trim().parse()?)
+}
+
+/// Translates a search that the server has refused, to show where its mistake is.
+fn find_mistake(client: &mut Client, table: &str, query: &str) -> Option<anyhow::Error> {
+    let columns = text_rows(&client.query(&format!("DESCRIBE {table}")).ok()?).ok()?;
+    let field =
+        |column: &TextRow| Some(Field::new(column.first()?.as_deref()?, column.get(1)?.as_deref()?.parse().ok()?));
+    translate(query, &columns.iter().filter_map(field).collect::<Vec<_>>()).err().map(|error| point_at(&error, query))
 }
 
 fn point_at(error: &SearchError, query: &str) -> anyhow::Error {
@@ -135,27 +155,23 @@ fn print<'a>(lines: impl Iterator<Item = &'a String>) -> io::Result<()> {
     out.flush()
 }
 
-fn lines(Answer { fields, blocks, .. }: &Answer, main: &MainColumns, as_json: bool) -> Result<Vec<String>> {
+fn lines(answer: &Answer, main: &MainColumns, as_json: bool) -> Result<Vec<String>> {
     if as_json {
-        let mut bytes = Vec::new();
-        let mut writer =
-            ResultWriter::start(Format::named("JSONEachRow")?, FormatOptions::default(), fields, &mut bytes)?;
-        blocks.iter().try_for_each(|block| writer.write(block, &mut bytes))?;
-        return Ok(String::from_utf8_lossy(&bytes).lines().map(str::to_owned).collect());
+        return Ok(text_rows(answer)?.into_iter().flatten().flatten().collect());
     }
     let is_styled = io::stdout().is_terminal();
     let mut lines = Vec::new();
-    for block in blocks {
-        lines.extend(rows_as_text(fields, block)?.iter().map(|row| line(fields, row, main, is_styled)));
+    for block in &answer.blocks {
+        lines.extend(lines_of(&answer.fields, block)?.iter().map(|fields| line(fields, main, is_styled)));
     }
     Ok(lines)
 }
 
 /// The time, the level and the message, and then the other fields as `name=value`.
-fn line(fields: &[Field], row: &TextRow, main: &MainColumns, is_styled: bool) -> String {
+fn line(fields: &[LineField], main: &MainColumns, is_styled: bool) -> String {
     let (dim, bold) = if is_styled { (Style::new().dimmed(), Style::new().bold()) } else { Default::default() };
     let leading = [(&main.time, dim), (&main.level, bold), (&main.message, Style::new())];
-    let cells = fields.iter().zip(row).filter_map(|(field, cell)| Some((&field.name, cell.as_deref()?)));
+    let cells = fields.iter().map(|field| (&field.name, field.text.as_str()));
     let mut pieces: Vec<_> = cells
         .map(|(name, value)| match leading.iter().position(|(role, _)| role.as_ref() == Some(name)) {
             Some(place) => (place, leading[place].1, value.to_owned()),

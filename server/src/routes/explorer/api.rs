@@ -13,12 +13,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::caller::Caller;
-use super::{query, table};
+use super::{fields, query, table};
 use crate::execution::contain_panic;
 use crate::http::{body, failure};
 
 pub(super) fn routes(database: Arc<Database>) -> Router {
     Router::new()
+        .route("/ui/api/fields", endpoint(fields::find))
         .route("/ui/api/query", endpoint(query::run))
         .route("/ui/api/table", endpoint(table::describe))
         .with_state(database)

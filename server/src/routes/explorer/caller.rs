@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use grainlog_engine::ReadProgress;
+use grainlog_engine::{DEFAULT_DATABASE, ReadProgress, TableSchema};
 use grainlog_sql::{Database, Outcome, Query, Rows};
+use grainlog_types::lexer::quote_name;
 use grainlog_types::{Error, ErrorCode, Result};
 
 use crate::access::User;
@@ -17,6 +18,15 @@ pub(super) struct Caller {
 }
 
 impl Caller {
+    /// An empty `database` is the default one.
+    pub(super) fn schema(&self, database: &str, table: &str) -> Result<Arc<TableSchema>> {
+        let database = if database.is_empty() { DEFAULT_DATABASE } else { database };
+        // A query checks the user's rights, and says best what is wrong with a name.
+        let sql = format!("SELECT _seq FROM {} LIMIT 0", quote_name(table));
+        self.read(Query { sql, database: database.to_owned(), ..Query::default() }, &Arc::default())?;
+        Ok(self.database.engine().table(database, table)?.schema())
+    }
+
     /// It never writes, whatever the user may do, because opening a link runs the link's SQL.
     /// The query is cancelled if the page hangs up.
     pub(super) fn read(&self, query: Query, progress: &Arc<ReadProgress>) -> Result<Rows> {

@@ -4,6 +4,7 @@ mod api;
 mod assets;
 mod caller;
 mod column;
+mod fields;
 mod query;
 mod table;
 

@@ -5,12 +5,12 @@ use std::time::Instant;
 
 use grainlog_engine::{Fate, ReadProgress};
 use grainlog_sql::{Query, Rows};
-use grainlog_types::{Error, ErrorCode, Result};
+use grainlog_types::{Block, Error, ErrorCode, Field, Result};
 use serde::{Deserialize, Serialize};
 
 use super::caller::Caller;
 use super::column::ColumnHeading;
-use crate::explorer::{TextRow, rows_as_text};
+use crate::explorer::{LineField, TextRow, lines_of, rows_as_text};
 
 /// A reply is held whole, here and in the page.
 const MAX_ROWS: usize = 1_000_000;
@@ -25,6 +25,9 @@ pub(super) struct QueryQuestion {
     switched_off: Vec<String>,
     max_rows: usize,
     with_granules: bool,
+    /// The query selects a table's line list, and the answer is to have lines in place of rows.
+    #[serde(default)]
+    as_lines: bool,
 }
 
 #[derive(Serialize)]
@@ -32,6 +35,7 @@ pub(super) struct QueryQuestion {
 pub(super) struct QueryAnswer {
     columns: Vec<ColumnHeading>,
     rows: Vec<TextRow>,
+    lines: Vec<Vec<LineField>>,
     is_cut_short: bool,
     milliseconds: f64,
     granules_read: u64,
@@ -41,7 +45,7 @@ pub(super) struct QueryAnswer {
 }
 
 pub(super) fn run(caller: &Caller, question: QueryQuestion) -> Result<QueryAnswer> {
-    let QueryQuestion { sql, database, switched_off, max_rows, with_granules } = question;
+    let QueryQuestion { sql, database, switched_off, max_rows, with_granules, as_lines } = question;
     let settings = switched_off.into_iter().map(|name| (name, "0".to_owned())).collect();
     let progress = Arc::new(if with_granules { ReadProgress::recording() } else { ReadProgress::default() });
     let started = Instant::now();
@@ -51,12 +55,20 @@ pub(super) fn run(caller: &Caller, question: QueryQuestion) -> Result<QueryAnswe
         return Err(Error::new(ErrorCode::BadArguments, message));
     }
     let columns = result.fields().iter().map(ColumnHeading::of).collect();
-    let (rows, is_cut_short) = collect(result, max_rows.min(MAX_ROWS))?;
+    let (mut rows, mut lines) = (Vec::new(), Vec::new());
+    let is_cut_short;
+    if as_lines {
+        let bytes_of = |field: &LineField| size_of_val(field) + field.name.len() + field.text.len();
+        (lines, is_cut_short) = collect(result, max_rows, lines_of, bytes_of)?;
+    } else {
+        (rows, is_cut_short) = text_rows(result, max_rows)?;
+    }
     let milliseconds = started.elapsed().as_secs_f64() * 1000.0;
     let counts = progress.counts();
     Ok(QueryAnswer {
         columns,
         rows,
+        lines,
         is_cut_short,
         milliseconds,
         granules_read: counts.granules_read,
@@ -76,14 +88,25 @@ fn letter(fate: &Fate) -> char {
 }
 
 /// Also gives whether rows were left out.
-pub(super) fn collect(result: Rows, max_rows: usize) -> Result<(Vec<TextRow>, bool)> {
+pub(super) fn text_rows(result: Rows, max_rows: usize) -> Result<(Vec<TextRow>, bool)> {
+    collect(result, max_rows, rows_as_text, |cell| size_of_val(cell) + cell.as_ref().map_or(0, String::len))
+}
+
+/// `split` makes rows of a block, and `bytes_of` gives the memory that one of their cells takes.
+fn collect<Cell>(
+    result: Rows,
+    max_rows: usize,
+    split: impl Fn(&[Field], &Block) -> Result<Vec<Vec<Cell>>>,
+    bytes_of: impl Fn(&Cell) -> usize,
+) -> Result<(Vec<Vec<Cell>>, bool)> {
+    let max_rows = max_rows.min(MAX_ROWS);
     let fields = result.fields().to_vec();
     let (mut rows, mut bytes) = (Vec::new(), 0);
     for block in result {
         let block = block?;
         let wanted = block.slice(0, block.rows.min(max_rows - rows.len()));
-        for row in rows_as_text(&fields, &wanted)? {
-            bytes += row.iter().map(|cell| size_of_val(cell) + cell.as_ref().map_or(0, String::len)).sum::<usize>();
+        for row in split(&fields, &wanted)? {
+            bytes += row.iter().map(&bytes_of).sum::<usize>();
             if bytes > MAX_BYTES {
                 return Ok((rows, true));
             }

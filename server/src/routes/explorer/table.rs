@@ -3,18 +3,22 @@
 use std::sync::Arc;
 
 use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
-use grainlog_engine::DEFAULT_DATABASE;
+use grainlog_engine::{ColumnRole, DEFAULT_DATABASE, TableSchema};
 use grainlog_search::{Highlight, translate};
-use grainlog_sql::Query;
+use grainlog_sql::{Query, TableFields, row_name};
 use grainlog_types::lexer::quote_name;
+use grainlog_types::main_columns::MainColumns;
 use grainlog_types::{Field, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::caller::Caller;
 use super::column::ColumnHeading;
-use super::query::collect;
+use super::query::text_rows;
 use crate::explorer::{ColumnRoles, arrived_in, line_columns};
+
+/// The page asks for any other column by its name.
+const MAX_LISTED_COLUMNS: usize = 200;
 
 #[derive(Deserialize)]
 pub(super) struct TableQuestion {
@@ -26,9 +30,13 @@ pub(super) struct TableQuestion {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct TableDescription {
+    /// The first columns, and those that have a role.
     columns: Vec<ColumnHeading>,
-    /// The SQL that selects `columns`.
+    has_more_columns: bool,
+    /// The SQL that selects a row as a person would want it.
     select_list: String,
+    /// The SQL that selects a row as a line.
+    line_list: String,
     #[serde(flatten)]
     roles: ColumnRoles,
     /// Every row so far has a `_seq` below this.
@@ -46,17 +54,22 @@ pub(super) fn describe(
     TableQuestion { database, table, query }: TableQuestion,
 ) -> Result<TableDescription> {
     let database = if database.is_empty() { DEFAULT_DATABASE.to_owned() } else { database };
-    let stored = caller.database.engine().table(&database, &table).ok();
+    let schema = caller.schema(&database, &table)?;
     let table = quote_name(&table);
     let read = |sql| caller.read(Query { sql, database: database.clone(), ..Query::default() }, &Arc::default());
-    let first_row = |sql| read(sql).and_then(|rows| Ok(collect(rows, 1)?.0.pop()));
+    let first_row = |sql| read(sql).and_then(|rows| Ok(text_rows(rows, 1)?.0.pop()));
 
-    let fields_of = |list: &str| read(format!("SELECT {list} FROM {table} LIMIT 0")).map(|rows| rows.fields().to_vec());
-    let asterisk = fields_of("*")?;
-    let main = stored.map(|stored| stored.schema().main_columns().clone()).unwrap_or_default();
-    let select_list = line_columns(&main, &asterisk);
-    let fields = fields_of(&select_list)?;
-    let time = main.time.as_deref().map(quote_name);
+    let roles = ColumnRoles::new(&schema);
+    let mut visible = schema.columns.iter().filter(|column| !column.is_hidden());
+    let mut listed: Vec<_> = visible.by_ref().take(MAX_LISTED_COLUMNS).collect();
+    let has_more_columns = visible.next().is_some();
+    for column in roles.names().filter_map(|name| schema.column_named(name)) {
+        if listed.iter().all(|known| known.id != column.id) {
+            listed.push(column);
+        }
+    }
+    let fields: Vec<_> = listed.iter().map(|column| Field::new(&column.name, column.ty.clone())).collect();
+    let time = schema.main_columns().time.as_deref().map(quote_name);
     let end = |direction| match &time {
         Some(time) => format!("(SELECT {time} FROM {table} ORDER BY {time} {direction} LIMIT 1)"),
         None => "NULL".to_owned(),
@@ -72,19 +85,35 @@ pub(super) fn describe(
     let last_hour = time.map(|time| format!("SELECT 1 FROM {table} WHERE {time} >= {from} AND {time} < {to} LIMIT 1"));
     Ok(TableDescription {
         columns: fields.iter().map(ColumnHeading::of).collect(),
-        select_list,
-        roles: ColumnRoles::new(main, &fields),
+        has_more_columns,
+        select_list: select_list(&schema, has_more_columns),
+        line_list: line_columns(&row_name(&schema), &fields),
+        roles,
         arrived: ends.next(),
         extent: ends.next().zip(ends.next()),
         has_last_hour: last_hour.map(first_row).transpose()?.flatten().is_some(),
         now: now.timestamp_millis(),
-        translation: translation(&query, &fields),
+        translation: translation(&query, &schema),
     })
 }
 
+/// `*`, and any main column that it leaves out for being `MATERIALIZED`. In a wide table it is `_row` instead.
+fn select_list(schema: &TableSchema, is_wide: bool) -> String {
+    let MainColumns { time, message, level } = schema.main_columns();
+    let main = [time, level, message].into_iter().flatten().filter_map(|name| schema.column_named(name));
+    let named = main.filter(|column| is_wide || matches!(column.role, ColumnRole::Materialized(_)));
+    let mut list: Vec<_> = named.map(|column| quote_name(&column.name)).collect();
+    if is_wide {
+        list.push(row_name(schema))
+    } else {
+        list.insert(0, "*".to_owned())
+    }
+    list.join(", ")
+}
+
 /// A mistake in the query is an answer, since the page still has the table to show.
-fn translation(query: &str, fields: &[Field]) -> Value {
-    match translate(query, &fields.to_vec()) {
+fn translation(query: &str, schema: &TableSchema) -> Value {
+    match translate(query, &TableFields(schema)) {
         Ok(search) => {
             let highlights: Vec<_> = search.highlights.into_iter().map(highlight_as_json).collect();
             json!({ "condition": search.condition, "highlights": highlights })

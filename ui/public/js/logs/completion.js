@@ -1,6 +1,6 @@
 // What could follow the text that is being typed: a field's name, or one of its values.
 
-import { query, sleep } from "../api.js";
+import { findColumns, query, sleep } from "../api.js";
 import { formatCount, printable } from "../format.js";
 import { quoteName, quoteText, where } from "../quote.js";
 import { fieldName, valueOf } from "./terms.js";
@@ -29,7 +29,9 @@ export async function completions(search, typed, signal) {
   const [, name, value] = TYPING.exec(typed) ?? [];
   if (name === undefined) return [];
   const wanted = unescape(name).toLowerCase();
-  const { columns, message } = search.table;
+  const { hasMoreColumns, message } = search.table;
+  if (hasMoreColumns) await sleep(PAUSE_MILLISECONDS, signal);
+  const columns = await findColumns(search.table, wanted, signal);
   if (value === undefined) {
     const fields = columns.filter((column) =>
       column.name
@@ -45,7 +47,9 @@ export async function completions(search, typed, signal) {
     }));
   }
 
-  const column = search.column(unescape(name)) ?? columns.find((column) => column.name.toLowerCase() === wanted);
+  const column =
+    columns.find((column) => column.name === unescape(name)) ??
+    columns.find((column) => column.name.toLowerCase() === wanted);
   if (!column || column.name === message || ["time", "nested"].includes(column.kind) || /^[<>[{/]/.test(value))
     return [];
   await sleep(PAUSE_MILLISECONDS, signal);

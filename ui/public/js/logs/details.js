@@ -30,11 +30,10 @@ function spread(column, value) {
 }
 
 /** @param {import("./search.js").Search} search @param {import("./search.js").Entry} entry */
-export function details(search, { seq, cells }) {
+export function details(search, { seq, fields: own }) {
   const highlight = highlighter(search.highlights);
-  const present = [...cells].flatMap(([name, value]) =>
-    value === null ? [] : spread(search.column(name) ?? { name, type: "", kind: "text" }, value),
-  );
+  const present = own.flatMap(({ name, text, kind }) => spread(search.column(name) ?? { name, type: "", kind }, text));
+  const keys = new Set(own.map(({ name }) => name));
   const fields = present.map(({ column, value }) => {
     const { name, type, kind } = column;
     const filters = kind !== "nested" && value.length <= MAX_FILTER_LENGTH ? filterButtons(column, value) : [];
@@ -42,7 +41,7 @@ export function details(search, { seq, cells }) {
     return make(
       "tr",
       {},
-      make("td", { className: "tools" }, ...filters, search.column(name) && columnButton(search.table, name)),
+      make("td", { className: "tools" }, ...filters, keys.has(name) && columnButton(search.table, name)),
       make("th", { scope: "row", title: type }, printable(name)),
       make("td", { className: "value" }, ...highlight(name, text)),
     );

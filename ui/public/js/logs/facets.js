@@ -1,6 +1,6 @@
 // The table's fields, each with the values that are most common among the search's rows.
 
-import { query } from "../api.js";
+import { Latest, findColumns, query } from "../api.js";
 import { button, byId, fill, make, setBusy } from "../dom.js";
 import { formatCount, formatShare, isPath, printable } from "../format.js";
 import { messageOf } from "../notices.js";
@@ -55,12 +55,12 @@ class Facet {
     const sql = `SELECT ${name}, count() ${search.matches}\nGROUP BY 1 ORDER BY 2 DESC, 1 LIMIT ${this.limit + 1}`;
     try {
       const { rows } = await query(sql, search.signal);
-      const more = () => {
+      const showMore = () => {
         this.limit += MORE_VALUES;
         this.load();
       };
       const values = [...tally(rows.slice(0, this.limit))].map(([value, count]) => this.#value(value, count, total));
-      fill(this.values, ...values, rows.length > this.limit && button("More", more, "more"));
+      fill(this.values, ...values, rows.length > this.limit && button("More", showMore, "more"));
     } catch (error) {
       if (!search.signal.aborted) fill(this.values, make("p", { className: "failure" }, messageOf(error)));
     }
@@ -102,6 +102,12 @@ function tally(rows) {
 /** @type {Facet[]} */
 let facets = [];
 let facetsTable = "";
+/** @type {Description | undefined} */
+let described;
+/** The columns that the filter has found beyond those that the table lists. @type {Column[]} */
+let found = [];
+const lookups = new Latest();
+const more = make("p", { className: "dim" }, "The table has more fields. Type a name to find one.");
 /** @type {{ search: Search, total: number } | undefined} */
 let current;
 
@@ -109,13 +115,16 @@ let current;
 export function showFields(table) {
   const name = JSON.stringify([state().db, state().table]);
   const known = name === facetsTable ? facets : [];
+  if (name !== facetsTable) found = [];
+  described = table;
   const leading = [table.level, ...table.sources];
   /** @param {Column} column */
   const rank = ({ name, type }) =>
     leading.includes(name)
       ? leading.indexOf(name)
       : leading.length + Number(!type.startsWith("LowCardinality") && !/^(.*[._])?status(.?code)?$/i.test(name));
-  const columns = table.columns.toSorted((a, b) => rank(a) - rank(b));
+  const unlisted = found.filter(({ name }) => table.columns.every((column) => column.name !== name));
+  const columns = [...table.columns.toSorted((a, b) => rank(a) - rank(b)), ...unlisted];
   facetsTable = name;
   facets = columns.map(
     (column, at) =>
@@ -124,9 +133,9 @@ export function showFields(table) {
   );
   for (const facet of facets) fill(facet.tool, columnButton(table, facet.column.name));
   if (facets.length !== known.length || facets.some((facet, at) => facet !== known[at])) {
-    fill(holder, ...facets.map((facet) => facet.element));
-    applyFilter();
+    fill(holder, ...facets.map((facet) => facet.element), more);
   }
+  applyFilter();
 }
 
 /** One at a time, so that they leave the server's cores to the next search. @param {Search} search @param {number} total */
@@ -140,9 +149,19 @@ export async function loadFacets(search, total) {
 function applyFilter() {
   const wanted = filter.value.trim().toLowerCase();
   for (const { element, column } of facets) element.hidden = !column.name.toLowerCase().includes(wanted);
+  more.hidden = !described?.hasMoreColumns || wanted !== "";
 }
 
-filter.oninput = applyFilter;
+filter.oninput = async () => {
+  applyFilter();
+  if (!described?.hasMoreColumns) return;
+  const [signal, table] = [lookups.start(), facetsTable];
+  // What makes this fail makes the search fail too, which says why.
+  const columns = await findColumns(described, filter.value.trim(), signal).catch(() => found);
+  if (signal.aborted || table !== facetsTable) return;
+  found = columns;
+  showFields(described);
+};
 byId("show-fields").onclick = () => {
   byId("show-fields").ariaExpanded = String(byId("fields").classList.toggle("open"));
 };

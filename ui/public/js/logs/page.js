@@ -157,7 +157,7 @@ async function loadView(search, signal) {
     fill(holder, content);
     return showWork(answer);
   }
-  const answer = await query(search.pageSql(), signal, { withGranules: wanted === "granules" });
+  const answer = await query(search.pageSql(), signal, { withGranules: wanted === "granules", asLines: true });
   if (wanted === "granules") {
     view = new GranulesView(holder, answer, { withJoins: false });
   } else {

@@ -135,9 +135,7 @@ export class RowList {
 
   /** What a row with no message holds in the columns that are not shown. @param {Entry} entry */
   #others({ cells }) {
-    const others = [...cells].filter(
-      ([name, value]) => value !== null && !this.#columns.some(({ column }) => column.name === name),
-    );
+    const others = [...cells].filter(([name]) => !this.#columns.some(({ column }) => column.name === name));
     return printable(others.map(([name, value]) => `${name}=${value}`).join(" "));
   }
 }

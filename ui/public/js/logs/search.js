@@ -8,7 +8,10 @@ import { resolveRange } from "./range.js";
 
 export const PAGE_ROWS = 100;
 
-/** A row. `seq` is its number in order of arrival. @typedef {{ seq: string, cells: Map<string, Cell> }} Entry */
+/**
+ * A row, with the keys that it has. `seq` is its number in order of arrival.
+ * @typedef {{ seq: string, fields: LineField[], cells: Map<string, string> }} Entry
+ */
 
 export class SearchMistake extends Error {
   /** @param {string} query @param {Mistake} mistake @param {Search} unfiltered The same table and range. */
@@ -51,7 +54,7 @@ export class Search {
     this.range = resolveRange(state, table);
     this.from = `FROM ${quoteName(state.table)}`;
     /** SELECT, for an `Entry`. */
-    this.select = `SELECT ${table.selectList}, _seq`;
+    this.select = `SELECT ${table.lineList}, _seq`;
     this.time = table.time === null ? "" : quoteName(table.time);
     const digits = Number(/DateTime64\((\d)/.exec(this.column(table.time)?.type ?? "")?.[1] ?? 0);
     /** The milliseconds from one time that the column can hold to the next, or 1 if it is finer. */
@@ -111,7 +114,7 @@ export class Search {
 
   /** @param {string} sql Starts with `select`. */
   async entries(sql, signal = this.signal) {
-    return entriesOf(await query(sql, signal));
+    return entriesOf(await query(sql, signal, { asLines: true }));
   }
 }
 
@@ -119,10 +122,9 @@ export class Search {
  * @param {Answer} answer To a query that starts with a search's `select`.
  * @returns {Entry[]}
  */
-export function entriesOf({ columns, rows }) {
-  const names = columns.slice(0, -1).map((column) => column.name);
-  return rows.map((row) => ({
-    seq: String(row.at(-1)),
-    cells: new Map(names.map((name, at) => [name, row[at] ?? null])),
-  }));
+export function entriesOf({ lines }) {
+  return lines.map((line) => {
+    const fields = line.slice(0, -1);
+    return { seq: String(line.at(-1)?.text), fields, cells: new Map(fields.map(({ name, text }) => [name, text])) };
+  });
 }

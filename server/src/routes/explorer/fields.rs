@@ -1,0 +1,35 @@
+//! Finding a table's columns by a piece of their name, where it has too many to send them all.
+
+use grainlog_types::{Field, Result};
+use serde::Deserialize;
+
+use super::caller::Caller;
+use super::column::ColumnHeading;
+
+const MAX_FOUND: usize = 100;
+
+#[derive(Deserialize)]
+pub(super) struct FieldsQuestion {
+    database: String,
+    table: String,
+    /// In any letter case.
+    piece: String,
+}
+
+/// A name that is just the piece comes first, and then those that start with it.
+pub(super) fn find(
+    caller: &Caller,
+    FieldsQuestion { database, table, piece }: FieldsQuestion,
+) -> Result<Vec<ColumnHeading>> {
+    let (schema, piece) = (caller.schema(&database, &table)?, piece.to_lowercase());
+    let visible = schema.columns.iter().filter(|column| !column.is_hidden());
+    let mut found: Vec<_> = visible
+        .filter_map(|column| {
+            let name = column.name.to_lowercase();
+            Some(((name != piece, name.find(&piece)? > 0), column))
+        })
+        .collect();
+    found.sort_by_key(|(rank, _)| *rank);
+    let fields = found.iter().take(MAX_FOUND).map(|(_, column)| Field::new(&column.name, column.ty.clone()));
+    Ok(fields.map(|field| ColumnHeading::of(&field)).collect())
+}
