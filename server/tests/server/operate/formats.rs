@@ -77,6 +77,9 @@ fn every_released_format_opens_with_every_row() {
         let rows = fs::read_to_string(version.join("rows.sql")).unwrap();
         assert!(succeeds(&["check", "--data", text(&version.join("data"))]).ends_with("no damage.\n"));
         let server = serve(|data| copy_folder(&version.join("data"), data));
+        // The format version in its trailer is what keeps an older release out.
+        let catalog = fs::read(server.data().join("catalog")).unwrap();
+        assert_eq!(catalog[catalog.len() - 16], 2);
         verify(&server, &rows);
         import(&server, &version);
         // Old parts merge with new ones.
