@@ -103,10 +103,12 @@ impl Translator<'_> {
             let regex = quote_string(&value.regex()?);
             Some(Sql::ColumnTest(format!("matchAnyElement(mapValues({map}), {regex})")))
         };
-        if let Some(row) = self.fields.whole_row().filter(|_| is_too_wide) {
-            let map = format!("JSONExtract({}, 'Map(String, String)')", quote_name(&row));
-            return any_of(Vec::from_iter(in_map(&map)), span, None);
-        }
+        let (in_row, fields) = match self.fields.whole_row().filter(|_| is_too_wide) {
+            Some((row, others)) => {
+                (in_map(&format!("JSONExtract({}, 'Map(String, String)')", quote_name(&row))), others)
+            }
+            None => (None, fields),
+        };
         let is_whole = matches!(value, Value::Set(_)) || matches!(value, Value::Text(text) if text.whole().is_some());
         let test = |field: Field| {
             let subject = Subject::of(field);
@@ -118,7 +120,7 @@ impl Translator<'_> {
             };
             test.map(|test| subject.guarded(test, negations > 0))
         };
-        any_of(fields.into_iter().filter_map(test).collect(), span, None)
+        any_of(fields.into_iter().filter_map(test).chain(in_row).collect(), span, None)
     }
 
     fn highlight(&mut self, value: &Value, column: Option<&str>, negations: usize) {

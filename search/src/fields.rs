@@ -21,8 +21,8 @@ pub trait Fields {
     /// The name of the map of text that may have this key's values, from when it had no column.
     fn overflow(&self, key: &str) -> Option<String>;
 
-    /// The name of the column that has each row as a JSON object.
-    fn whole_row(&self) -> Option<String> {
+    /// The name of the column that has each row as a JSON object, and the columns that this leaves out.
+    fn whole_row(&self) -> Option<(String, Vec<Field>)> {
         None
     }
 }

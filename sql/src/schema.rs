@@ -1,7 +1,7 @@
 //! A stored table's columns, as SQL sees them.
 
 pub(crate) use grainlog_engine::SEQ_NAME;
-use grainlog_engine::{ColumnRole, ColumnSchema, TableSchema};
+use grainlog_engine::{ColumnSchema, TableSchema};
 use grainlog_index::ColumnId;
 use grainlog_search::Fields;
 use grainlog_types::keys::{ROW_NAME, extra_type};
@@ -26,7 +26,7 @@ pub(crate) fn shown_columns(schema: &TableSchema) -> impl Iterator<Item = &Colum
 
 /// What `*` stands for, and an INSERT gives if it names no columns.
 pub(crate) fn asterisk(schema: &TableSchema) -> impl Iterator<Item = ColumnId> {
-    let ordinary = shown_columns(schema).filter(|column| !matches!(column.role, ColumnRole::Materialized(_)));
+    let ordinary = shown_columns(schema).filter(|column| column.is_ordinary());
     ordinary.map(|column| column.id).chain(schema.has_later_keys().then_some(ColumnId::LATER_KEYS))
 }
 
@@ -102,7 +102,8 @@ impl Fields for TableFields<'_> {
         Some(if schema.has_later_keys() { overflow_name(schema) } else { schema.extra_name() })
     }
 
-    fn whole_row(&self) -> Option<String> {
-        Some(row_name(self.0))
+    fn whole_row(&self) -> Option<(String, Vec<Field>)> {
+        let computed = self.0.declared_columns().filter(|column| !column.is_ordinary() && !column.is_hidden());
+        Some((row_name(self.0), computed.map(|column| field_of(self.0, column.id)).collect()))
     }
 }

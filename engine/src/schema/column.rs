@@ -80,6 +80,11 @@ impl ColumnSchema {
         matches!(self.role, ColumnRole::Hidden(_))
     }
 
+    /// Whether writers may give its values. Only such columns are in `*` and in `_row`.
+    pub fn is_ordinary(&self) -> bool {
+        matches!(self.role, ColumnRole::Plain | ColumnRole::Default(_))
+    }
+
     /// The text of its DEFAULT, or of what else computes it.
     pub fn expression(&self) -> Option<&str> {
         match &self.role {
@@ -100,9 +105,7 @@ impl ColumnSchema {
 
     /// Whether it has the name and the type of a table's stored map of keys.
     pub(super) fn could_be_extra(&self) -> bool {
-        self.name.starts_with(EXTRA_NAME)
-            && matches!(self.role, ColumnRole::Plain | ColumnRole::Default(_))
-            && self.ty == extra_type()
+        self.name.starts_with(EXTRA_NAME) && self.is_ordinary() && self.ty == extra_type()
     }
 
     /// Whether it is a key that could widen to `ty`, if its values allow.

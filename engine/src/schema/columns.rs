@@ -14,7 +14,7 @@ use grainlog_types::main_columns::has_usual_name;
 use hashbrown::HashTable;
 use serde::{Deserialize, Serialize};
 
-use super::column::{ColumnRole, ColumnSchema};
+use super::column::ColumnSchema;
 
 /// How many of a table's columns `*` shows before it puts keys in `_extra`.
 pub const SHOWN_COLUMNS: usize = 1000;
@@ -137,7 +137,7 @@ impl Columns {
             Arc::make_mut(&mut self.main_candidates).push(position);
             self.has_inferred_time |= is_time;
         }
-        if matches!(column.role, ColumnRole::Plain | ColumnRole::Default(_)) && !column.could_be_extra() {
+        if column.is_ordinary() && !column.could_be_extra() {
             self.counted += 1;
             if self.counted > SHOWN_COLUMNS && column.is_inferred() {
                 self.first_later_key.get_or_insert(position);

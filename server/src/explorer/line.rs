@@ -4,6 +4,7 @@ use std::fmt;
 
 use grainlog_types::keys::{EXTRA_NAME, extra_type};
 use grainlog_types::lexer::quote_name;
+use grainlog_types::main_columns::MainColumns;
 use grainlog_types::{Block, Error, ErrorCode, Field, Result};
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserializer, Serialize};
@@ -22,13 +23,19 @@ pub struct LineField {
     kind: ValueKind,
 }
 
-/// SQL for what [`lines_of`] needs: the column `row`, and those among `fields` whose JSON is not their text. A time
-/// lacks its zone there, and a collection is spelled otherwise than in SQL.
-pub fn line_columns(row: &str, fields: &[Field]) -> String {
+/// Each is read for every row, whether or not the row has it.
+const MAX_OWN_COLUMNS: usize = 32;
+
+/// SQL for what [`lines_of`] needs: the column `row`, the `main` columns, which it lacks if they are MATERIALIZED, and
+/// those among `fields` that JSON cannot spell. It has no zone for a time, no NaN, and its own form of a collection.
+pub fn line_columns(row: &str, main: &MainColumns, fields: &[Field]) -> String {
     let is_spread = |field: &Field| field.name.starts_with(EXTRA_NAME) && field.ty == extra_type();
-    let differs = |field: &&Field| matches!(ValueKind::of(&field.ty), ValueKind::Time | ValueKind::Nested);
-    let own = fields.iter().filter(differs).filter(|field| !is_spread(field)).map(|field| field.name.as_str());
-    [row].into_iter().chain(own).map(quote_name).collect::<Vec<_>>().join(", ")
+    let differs =
+        |field: &&Field| field.ty.is_float() || matches!(ValueKind::of(&field.ty), ValueKind::Time | ValueKind::Nested);
+    let main: Vec<_> = [&main.time, &main.level, &main.message].into_iter().flatten().collect();
+    let own = fields.iter().filter(differs).filter(|field| !is_spread(field) && !main.contains(&&field.name));
+    let names = main.iter().copied().chain(own.map(|field| &field.name).take(MAX_OWN_COLUMNS));
+    names.fold(quote_name(row), |list, name| format!("{list}, {}", quote_name(name)))
 }
 
 /// The block starts with [`line_columns`]. Any column that `_row` lacks, such as `_seq`, ends each line.
@@ -62,12 +69,8 @@ impl<'de> Visitor<'de> for Members {
     }
 
     fn visit_map<M: MapAccess<'de>>(self, mut members: M) -> Result<Self::Value, M::Error> {
-        let (mut line, mut names) = (Vec::new(), std::collections::HashSet::new());
-        while let Some((mut name, value)) = members.next_entry::<String, &RawValue>()? {
-            // The earlier value of a key that its sender repeated, which the stored map keeps.
-            while !names.insert(name.clone()) {
-                name = format!("{EXTRA_NAME}.{name}");
-            }
+        let mut line = Vec::new();
+        while let Some((name, value)) = members.next_entry::<String, &RawValue>()? {
             let json = value.get();
             let (text, kind) = match json.as_bytes().first() {
                 Some(b'"') => (serde_json::from_str(json).map_err(serde::de::Error::custom)?, ValueKind::Text),

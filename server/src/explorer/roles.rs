@@ -25,7 +25,7 @@ pub(crate) struct ColumnRoles {
 impl ColumnRoles {
     pub(crate) fn new(schema: &TableSchema) -> Self {
         let MainColumns { time, message, level } = schema.main_columns().clone();
-        let is_text = |column: &&ColumnSchema| ValueKind::of(&column.ty) == ValueKind::Text;
+        let is_text = |column: &&ColumnSchema| column.is_ordinary() && ValueKind::of(&column.ty) == ValueKind::Text;
         let named = |name: &&str| schema.column_named_in_any_case(name).filter(is_text);
         let sources = SOURCE_NAMES.iter().filter_map(|names| names.iter().find_map(named));
         Self { time, message, level, sources: sources.map(|column| column.name.clone()).collect() }

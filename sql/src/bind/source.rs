@@ -112,7 +112,7 @@ impl Fields for Joined<'_> {
         self.0.iter().find_map(|source| source.overflow(key))
     }
 
-    fn whole_row(&self) -> Option<String> {
+    fn whole_row(&self) -> Option<(String, Vec<Field>)> {
         if let [only] = &self.0[..] { only.whole_row() } else { None }
     }
 }

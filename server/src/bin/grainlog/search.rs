@@ -70,11 +70,8 @@ fn search(options: &SearchOptions) -> Result<()> {
     let table = quote_name(&options.table);
     let asterisk = client.query(&format!("SELECT * FROM {table} LIMIT 0"))?.fields;
     let (main, row) = line_roles(&mut client, &options.table)?;
-    let time_field =
-        main.time.as_deref().map(|time| client.query(&format!("SELECT {} FROM {table} LIMIT 0", quote_name(time))));
-    let mut fields = time_field.transpose()?.map_or(Vec::new(), |answer| answer.fields.to_vec());
-    fields.extend(asterisk.iter().filter(|field| Some(&field.name) != main.time.as_ref()).cloned());
-    let select = format!("SELECT {} FROM {table}", line_columns(&row, if options.json { &[] } else { &fields }));
+    let columns = if options.json { quote_name(&row) } else { line_columns(&row, &main, &asterisk) };
+    let select = format!("SELECT {columns} FROM {table}");
     // The server translates it, as only the server has all of a table's keys at hand.
     let mut condition = format!("search({})", quote_string(&options.query));
     if let Err(error) = client.query(&format!("SELECT 1 FROM {table} WHERE {condition} LIMIT 0")) {

@@ -22,7 +22,7 @@ pub(super) fn find(
     FieldsQuestion { database, table, piece }: FieldsQuestion,
 ) -> Result<Vec<ColumnHeading>> {
     let (schema, piece) = (caller.schema(&database, &table)?, piece.to_lowercase());
-    let visible = schema.columns.iter().filter(|column| !column.is_hidden());
+    let visible = schema.columns.iter().filter(|column| column.is_ordinary());
     let mut found: Vec<_> = visible
         .filter_map(|column| {
             let name = column.name.to_lowercase();

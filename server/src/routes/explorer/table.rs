@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
-use grainlog_engine::{ColumnRole, DEFAULT_DATABASE, TableSchema};
+use grainlog_engine::{DEFAULT_DATABASE, TableSchema};
 use grainlog_search::{Highlight, translate};
 use grainlog_sql::{Query, TableFields, row_name};
 use grainlog_types::lexer::quote_name;
@@ -60,7 +60,7 @@ pub(super) fn describe(
     let first_row = |sql| read(sql).and_then(|rows| Ok(text_rows(rows, 1)?.0.pop()));
 
     let roles = ColumnRoles::new(&schema);
-    let mut visible = schema.columns.iter().filter(|column| !column.is_hidden());
+    let mut visible = schema.columns.iter().filter(|column| column.is_ordinary());
     let mut listed: Vec<_> = visible.by_ref().take(MAX_LISTED_COLUMNS).collect();
     let has_more_columns = visible.next().is_some();
     for column in roles.names().filter_map(|name| schema.column_named(name)) {
@@ -69,6 +69,7 @@ pub(super) fn describe(
         }
     }
     let fields: Vec<_> = listed.iter().map(|column| Field::new(&column.name, column.ty.clone())).collect();
+    let line_list = line_columns(&row_name(&schema), schema.main_columns(), &fields);
     let time = schema.main_columns().time.as_deref().map(quote_name);
     let end = |direction| match &time {
         Some(time) => format!("(SELECT {time} FROM {table} ORDER BY {time} {direction} LIMIT 1)"),
@@ -87,7 +88,7 @@ pub(super) fn describe(
         columns: fields.iter().map(ColumnHeading::of).collect(),
         has_more_columns,
         select_list: select_list(&schema, has_more_columns),
-        line_list: line_columns(&row_name(&schema), &fields),
+        line_list,
         roles,
         arrived: ends.next(),
         extent: ends.next().zip(ends.next()),
@@ -101,7 +102,7 @@ pub(super) fn describe(
 fn select_list(schema: &TableSchema, is_wide: bool) -> String {
     let MainColumns { time, message, level } = schema.main_columns();
     let main = [time, level, message].into_iter().flatten().filter_map(|name| schema.column_named(name));
-    let named = main.filter(|column| is_wide || matches!(column.role, ColumnRole::Materialized(_)));
+    let named = main.filter(|column| is_wide || !column.is_ordinary());
     let mut list: Vec<_> = named.map(|column| quote_name(&column.name)).collect();
     if is_wide {
         list.push(row_name(schema))
