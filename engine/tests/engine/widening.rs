@@ -79,7 +79,7 @@ fn a_value_that_would_change_is_in_the_way_until_it_is_gone() {
             assert!(Arc::ptr_eq(&model.table.widen(KEY, to.clone()).unwrap(), &schema));
         }
         let large = Predicate::Column(KEY, ColumnTest::Compare(Comparison::Greater, Literal::Int(1)));
-        model.table.delete(&schema, large, Vec::new(), &Arc::default()).unwrap();
+        model.table.delete(&schema, model::request(&[], large), Vec::new(), &Arc::default()).unwrap();
         assert_eq!(widened(&model.table, to.clone()), to);
     }
 }

@@ -137,6 +137,7 @@ pub(crate) fn observe(table: &Table) -> Result<Content, String> {
     let options = ReadOptions { max_threads: 1, ..ReadOptions::default() };
     let request = ReadRequest {
         columns: schema.declared_columns().chain(keys.iter().copied()).map(|column| column.id).collect(),
+        entries: Vec::new(),
         predicate: Predicate::Constant(Some(true)),
         order: vec![SortKey { column: ColumnId::SEQ, descending: false, nulls_first: false }],
         offset: 0,
