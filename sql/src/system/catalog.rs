@@ -3,7 +3,7 @@
 use arrow::datatypes::{UInt32Type, UInt64Type};
 use grainlog_engine::{PartInfo, Snapshot};
 use grainlog_types::main_columns::MainColumns;
-use grainlog_types::text::{Style, ValueWriter};
+use grainlog_types::text::{Style, ValueWriter, escape_invalid};
 use grainlog_types::{ColumnType, Result};
 
 use super::{Contents, DATABASE, Listing, TABLES};
@@ -149,7 +149,7 @@ fn partition_name(snapshot: &Snapshot, part: &PartInfo) -> Result<String> {
     for (column, value) in schema.partition_by.iter().filter_map(|id| schema.column(*id)).zip(&partition.columns) {
         let mut text = Vec::new();
         ValueWriter::new(value.as_ref(), &column.ty, style)?.write(0, &mut text);
-        values.push(String::from_utf8_lossy(&text).into_owned());
+        values.push(escape_invalid(&text));
     }
     Ok(match &values[..] {
         [] => "tuple()".to_owned(),

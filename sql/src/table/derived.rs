@@ -41,6 +41,7 @@ impl DerivedColumns {
             let Some(text) = expression_text(&column.role) else { continue };
             let in_column = |error| about_column(&column.name, error);
             let expr = bind_table_expression(text, schema).map_err(in_column)?.expr;
+            let expr = if expr.as_constant().is_some() { expr.literal_for(&column.ty)? } else { expr };
             bind_cast(expr.ty(), &column.ty.clone().nullable()).map_err(in_column)?;
             waiting.push(Derived {
                 id: column.id,

@@ -88,11 +88,12 @@ fn indexes_agree_with_a_comparison_of_each_row() {
 #[test]
 fn no_digit_is_lost_where_clickhouse_loses_one() {
     let mut fixture = Fixture::with(&[
-        "CREATE TABLE t (price Decimal(9, 2), long Decimal(38, 10)) ORDER BY price",
-        "INSERT INTO t SELECT materialize(0.29), '123456789012345678.0123456789'",
+        "CREATE TABLE t (price Decimal(9, 2), long Decimal(38, 10), fee Decimal(9, 2) DEFAULT 1.15) ORDER BY price",
+        "INSERT INTO t (price, long) SELECT materialize(0.29), '123456789012345678.0123456789'",
     ]);
     for (expression, expected) in [
         ("price", "0.29"),
+        ("fee", "1.15"),
         ("price IN (0.29)", "1"),
         ("long = 123456789012345678.0123456789", "1"),
         ("long = 123456789012345678.0123456788", "0"),
@@ -119,6 +120,16 @@ fn no_digit_is_lost_where_clickhouse_loses_one() {
         });
         assert_eq!(outcome.map_err(|error| error.code), Err(code), "{sql}");
     }
+}
+
+#[test]
+fn partitions_that_are_not_utf8_have_their_own_names() {
+    let mut fixture = Fixture::with(&[
+        "CREATE TABLE t (s String) PARTITION BY s ORDER BY s",
+        r"INSERT INTO t VALUES ('\xfe'), ('\xff')",
+        "SYSTEM FLUSH TABLE t",
+    ]);
+    assert_eq!(fixture.run("SELECT partition FROM system.parts WHERE table = 't' ORDER BY 1"), [r"\\xFE", r"\\xFF"]);
 }
 
 #[test]
