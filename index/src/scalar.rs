@@ -37,7 +37,7 @@ impl Domain {
     #[inline]
     pub fn check_widens_to(self, wanted: Self) -> Result<(), Damage> {
         let widens =
-            matches!((self, wanted), (Self::Unsigned, Self::Signed) | (Self::Unsigned | Self::Signed, Self::Float));
+            matches!((self, wanted), (Self::Unsigned | Self::Signed, Self::Unsigned | Self::Signed | Self::Float));
         if self == wanted || widens {
             Ok(())
         } else {
@@ -89,6 +89,7 @@ pub mod word {
     pub fn widen(word: u64, from: Domain, to: Domain) -> u64 {
         match (from, to) {
             (Domain::Unsigned, Domain::Signed) => from_i64(word as i64),
+            (Domain::Signed, Domain::Unsigned) => to_i64(word) as u64,
             (Domain::Unsigned, Domain::Float) => from_f64(word as f64),
             (Domain::Signed, Domain::Float) => from_f64(to_i64(word) as f64),
             _ => word,

@@ -115,6 +115,11 @@ impl ColumnSchema {
         self.is_inferred && matches!((self.ty.base(), ty.base()), (UInt64, Int64 | Float64) | (Int64, Float64))
     }
 
+    /// Whether it is a key of Int64, and `ty` is UInt64.
+    pub(crate) fn could_lose_sign(&self, ty: &ColumnType) -> bool {
+        self.is_inferred && (self.ty.base(), ty.base()) == (&ColumnType::Int64, &ColumnType::UInt64)
+    }
+
     pub(super) fn validate(&self) -> Result<()> {
         let refuse = |why: String| Err(Error::Invalid(format!("Column `{}` {why}", self.name)));
         if holds_nothing(&self.ty) {

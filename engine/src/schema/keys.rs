@@ -51,9 +51,13 @@ impl TableSchema {
 
     /// Gives a key the wider type, if it is narrower. It stays Nullable, or not.
     pub(crate) fn widen(&mut self, id: ColumnId, to: &ColumnType) {
-        let Some(position) = self.columns.position(id).filter(|&at| self.columns[at].is_narrower_than(to)) else {
-            return;
-        };
+        if self.column(id).is_some_and(|key| key.is_narrower_than(to)) {
+            self.set_number_type(id, to);
+        }
+    }
+
+    pub(crate) fn set_number_type(&mut self, id: ColumnId, to: &ColumnType) {
+        let Some(position) = self.columns.position(id) else { return };
         let mut key = self.columns[position].clone();
         key.ty = if key.ty.is_nullable() { to.base().clone().nullable() } else { to.base().clone() };
         self.columns.replace(position, key);

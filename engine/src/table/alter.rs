@@ -31,7 +31,7 @@ impl Table {
     }
 
     /// The caller holds `admitting`.
-    fn store_schema(&self, mut schema: TableSchema) -> Result<()> {
+    pub(super) fn store_schema(&self, mut schema: TableSchema) -> Result<()> {
         schema.record_main_columns();
         let mut manifest = self.manifest.lock();
         self.check_writable()?;

@@ -1,4 +1,4 @@
-//! Widening a key from UInt64 to Int64 to Float64. Only the schema changes: rows keep the form that they were stored
+//! Widening a key from UInt64 to Int64 to Float64, or from Int64 to UInt64. Only the schema changes: rows keep the form that they were stored
 //! in, and are widened as they are read. So every stored value must be exact in the wider type.
 
 use std::sync::{Arc, Weak};
@@ -31,9 +31,11 @@ impl Table {
         let history = &mut *self.admitting.lock();
         self.check_writable()?;
         let (before, widening) = (self.schema(), (id, to.base().clone()));
-        let Some(key) = before.column(id).filter(|key| key.is_narrower_than(&to)) else { return Ok(before) };
+        let Some(key) = before.column(id).filter(|key| key.is_narrower_than(&to) || key.could_lose_sign(&to)) else {
+            return Ok(before);
+        };
         if history.obstacles.0.get(&widening).is_some_and(|obstacle| obstacle.strong_count() > 0)
-            || history.under_way.as_ref().is_some_and(|migration| migration.involves(key))
+            || history.under_way.as_ref().is_some_and(|migration| migration.involves(key) || key.could_lose_sign(&to))
             || before.depends_on(key)
         {
             return Ok(before);
@@ -45,10 +47,17 @@ impl Table {
         }
         self.keep_room_for([key].into_iter())?;
         let mut schema = TableSchema::clone(&before);
-        schema.widen(id, &to);
+        schema.set_number_type(id, &to);
         schema.generation += 1;
+        if key.could_lose_sign(&to) {
+            // A replay takes a record's Int64 for the wider type, and would undo this. So no earlier record may be left.
+            self.flush()?;
+            self.store_schema(schema).inspect_err(|error| self.disk.note_failure(error))?;
+        } else {
+            self.publish_keys(schema);
+        }
         history.changes.push(SchemaChange::Widening(id, domain));
-        Ok(self.publish_keys(schema))
+        Ok(self.schema())
     }
 
     /// Every row that has been appended, committed or not.
@@ -132,6 +141,7 @@ fn integer(value: Scalar<'_>, domain: Domain) -> Option<i128> {
 
 fn exact_word(number: i128, domain: Domain) -> Option<u64> {
     match domain {
+        Domain::Unsigned => u64::try_from(number).ok(),
         Domain::Signed => i64::try_from(number).ok().map(word::from_i64),
         Domain::Float if number.abs() <= MAX_EXACT_FLOAT => Some(word::from_f64(number as f64)),
         _ => None,

@@ -81,6 +81,41 @@ fn expressions_see_sparse_keys_and_a_row_that_fails_takes_only_its_own() {
     assert_eq!(fixture.run("SELECT d, q, a, b, c FROM t ORDER BY _seq"), rows);
 }
 
+#[test]
+fn a_key_with_no_negative_value_takes_integers_beyond_int64() {
+    const KEYS: [&str; 4] = ["every", "rare", "of_pod", "constant"];
+    let row = |n: u64| {
+        let rare = if n.is_multiple_of(97) { format!(",\"rare\":{}", n * n) } else { String::new() };
+        format!("{{\"every\":{},\"pod\":\"p{}\",\"of_pod\":{},\"constant\":7{rare}}}\n", n * 1000, n % 9, n % 9 * 7919)
+    };
+    let answers = |fixture: &mut Fixture| {
+        let conditions = ["= 7", "< 9410", "> 15838", "IN (0, 7919, 9409, 3000)", "BETWEEN 5 AND 400000"];
+        let queries = KEYS.iter().flat_map(|key| {
+            let totals =
+                conditions.map(|test| format!("SELECT count(), sum({key}) FROM t WHERE pod != '' AND {key} {test}"));
+            totals.into_iter().chain([format!("SELECT {key} FROM t WHERE pod != '' ORDER BY {key} DESC LIMIT 5")])
+        });
+        queries.map(|sql| fixture.run(&sql)).collect::<Vec<_>>()
+    };
+    let all = |value: &str| format!("{{{}}}", KEYS.map(|key| format!("\"{key}\":{value}")).join(","));
+    let mut fixture = Fixture::new();
+    send(&fixture, &(0..3000).map(row).collect::<String>());
+    let expected = answers(&mut fixture);
+    let mut slow = open(&fixture);
+    hand(&mut slow, &[all("-1"), all("2")].join("\n"));
+    send(&fixture, &all("18446744073709551615"));
+    finish(slow);
+    for step in ["SELECT 1", "SYSTEM FLUSH TABLE t", "OPTIMIZE TABLE t FINAL"] {
+        fixture.run(step);
+        fixture = fixture.reopen();
+        assert_eq!(answers(&mut fixture), expected, "after {step}");
+        for key in KEYS {
+            let later = fixture.run(&format!("SELECT {key}, {key}_str FROM t WHERE pod IS NULL ORDER BY _seq"));
+            assert_eq!(later, ["18446744073709551615\t\\N", "\\N\t-1", "2\t\\N"], "after {step}");
+        }
+    }
+}
+
 const KEYS: [&str; 3] = ["a", "b", "c"];
 /// As it is sent, and as its column and its sibling must read.
 const VALUES: [(&str, &str); 7] = [

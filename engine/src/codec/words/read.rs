@@ -71,7 +71,7 @@ impl<'a> Words<'a> {
     #[inline]
     pub(crate) fn widened(mut self, from: Domain, to: Domain) -> Self {
         if from != to {
-            self.base = word::widen(self.base, from, Domain::Signed);
+            self.base = word::widen(self.base, from, if to == Domain::Float { Domain::Signed } else { to });
             self.decimal_power = (to == Domain::Float).then_some(1.0);
         }
         self

@@ -48,3 +48,17 @@ fn thousands_of_keys_each_get_a_column_and_widen() {
         assert_eq!(tidy(&sums), ["5000|0.5|2400.5|4998.5|2"], "{route}");
     });
 }
+
+#[test]
+fn keys_past_a_hundred_thousand_are_kept_in_the_map() {
+    let row = |first: usize| {
+        let members: Vec<_> = (first..first + 100).map(|key| format!("\"k{key}\":{key}")).collect();
+        format!("{{{}}}\n", members.join(","))
+    };
+    let texts = [(0..100_100).step_by(100).map(row).collect(), "{\"k5\":\"five\",\"k6\":6.5,\"late\":1}\n".into()];
+    by_each_route(&texts, false, |server, route| {
+        let sql =
+            "SELECT sum(k99998), sum(k6), max(_extra['k100099']), max(_extra['k5_str']), max(_extra['late']) FROM logs";
+        assert_eq!(tidy(&server.sql(sql)), ["99998|12.5|100099|five|1"], "{route}");
+    });
+}
