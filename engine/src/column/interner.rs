@@ -42,6 +42,12 @@ impl Interner {
         found.map(|&(id, _)| id)
     }
 
+    /// Takes the next number for no string at all. The list has an empty one in its place.
+    pub(crate) fn skip_id(&mut self) -> u32 {
+        self.strings.end_string();
+        self.len() as u32 - 1
+    }
+
     #[inline]
     pub(crate) fn intern(&mut self, value: &[u8]) -> u32 {
         let hash = self.hasher.hash_one(value) as u32;

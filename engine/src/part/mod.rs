@@ -22,6 +22,7 @@ mod pages;
 mod rare_keys;
 mod rare_values;
 mod read;
+mod read_ahead;
 mod run_values;
 mod v1;
 mod value_indexes;

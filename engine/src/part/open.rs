@@ -2,12 +2,12 @@
 
 use std::path::Path;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU32;
 
 use grainlog_index::Damage;
 
 use super::file::PartFile;
 use super::footer::{Directory, Footer};
+use super::read_ahead::ReadAhead;
 use super::v1::{self, V1Domains};
 use crate::segment::Run;
 use crate::{Error, Platform, Result, stored};
@@ -27,14 +27,14 @@ pub(crate) struct OpenPart {
 pub(super) struct OpenColumn {
     pub(super) directory: Directory,
     pub(super) has_every_run: bool,
-    /// For each run, the second until which its pages need not be read ahead again.
-    pub(super) read_ahead_until: Vec<AtomicU32>,
+    /// For each run.
+    pub(super) read_ahead: Vec<ReadAhead>,
 }
 
 impl OpenColumn {
     pub(super) fn new(directory: Directory) -> Self {
-        let read_ahead_until = directory.runs.iter().map(|_| AtomicU32::new(0)).collect();
-        Self { has_every_run: directory.runs.iter().all(Option::is_some), read_ahead_until, directory }
+        let read_ahead = directory.runs.iter().map(|_| ReadAhead::default()).collect();
+        Self { has_every_run: directory.runs.iter().all(Option::is_some), read_ahead, directory }
     }
 }
 

@@ -1,8 +1,6 @@
 //! A part as a segment. In each run a column has pages, or is in a group, or is rare, or is absent.
 
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
 
 use grainlog_index::{ByteReader, ColumnId, Damage, DistinctSketch, Domain, Section, Summary, SummaryTable};
 use grainlog_types::ColumnType;
@@ -13,6 +11,7 @@ use super::open::{OpenColumn, OpenPart};
 use super::pages;
 use super::rare_keys::RareKeys;
 use super::rare_values::RareValues;
+use super::read_ahead::SCANNING_GRANULE;
 use crate::codec::text::TextPage;
 use crate::codec::words::Words;
 use crate::codec::{self, NullMask, Templates};
@@ -23,10 +22,6 @@ use crate::{Error, stored, vector};
 
 /// Enough to parse a page by. The rest is fetched once it is opened.
 const PAGE_HEAD_BYTES: usize = 256;
-/// A read of this granule is most likely a scan's, which will want the rest of the run's pages.
-const SCANNING_GRANULE: u32 = 2;
-/// Asking the system to read ahead costs a call even if it has the bytes, which it is taken to keep for this long.
-const READ_AHEAD_SECONDS: u32 = 30;
 
 /// A column that has pages in some run.
 #[derive(Clone, Copy)]
@@ -119,14 +114,8 @@ impl OpenPart {
 
     #[inline]
     fn stored_page(&self, column: Paged<'_>, section: Extent, at: GranuleId) -> Result<&[u8], Damage> {
-        if at.granule == SCANNING_GRANULE {
-            static START: OnceLock<Instant> = OnceLock::new();
-            let now = START.get_or_init(Instant::now).elapsed().as_secs() as u32;
-            let until = &column.column.read_ahead_until[at.run as usize];
-            if until.load(Relaxed) <= now {
-                until.store(now + READ_AHEAD_SECONDS, Relaxed);
-                self.file.read_ahead(section);
-            }
+        if at.granule <= SCANNING_GRANULE {
+            column.column.read_ahead[at.run as usize].note_read(at.granule, || self.file.read_ahead(section));
         }
         let stored = pages::page(self.section(section), at.granule)?;
         vector::prefetch(stored);

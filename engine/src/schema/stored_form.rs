@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use grainlog_index::{ColumnId, Damage};
 use grainlog_types::ColumnType;
+use grainlog_types::main_columns::TIME_NAME;
 
 use super::{ColumnRole, ColumnSchema, Columns, IndexKind, TableSchema, Ttl};
 use crate::stored::v2;
@@ -68,6 +69,22 @@ impl TableSchema {
         };
         schema.record_main_columns();
         Ok(schema)
+    }
+
+    /// For a schema of format version 1, which stored a column that ingest made just as one that ALTER added. A table
+    /// that ingest made starts with its time alone, and in such a table they are nearly always ingest's.
+    pub(crate) fn infer_keys_of_version_1(&mut self) {
+        let may_be_key =
+            |column: &ColumnSchema| column.role == ColumnRole::Plain && column.indexes.contains(&IndexKind::Automatic);
+        let first = self.columns.iter().filter(|column| !column.is_hidden() && column.indexes.is_empty());
+        if first.map(|column| column.name.as_str()).eq([TIME_NAME]) {
+            self.columns.rearrange(|columns| {
+                columns
+                    .iter_mut()
+                    .for_each(|column| column.is_inferred = may_be_key(column) && column.ty.is_nullable());
+            });
+            self.record_main_columns();
+        }
     }
 }
 

@@ -11,8 +11,6 @@ impl FileForm for v2::Catalog {
 }
 
 impl FileForm for v2::Manifest {
-    /// Version 1 stored a column that ingest made just as one that ALTER added. So all count as declared, and none
-    /// changes its type unasked.
     fn from_v1(body: &[u8]) -> Result<Self, Damage> {
         let v1::Manifest { schema, parts, first_wal, first_wal_seq, marks } = deserialize(body)?;
         let v1::TableSchema { columns, partition_by, order_by, granule_rows, ttl, definition, next_column } = schema;

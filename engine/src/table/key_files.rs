@@ -76,6 +76,10 @@ impl KeyFiles {
         platform: &Platform,
         folder: &Path,
     ) -> Result<Self> {
+        // The keys of format version 1 are in no file yet.
+        if self.files.is_empty() {
+            return self.followed_by(0, current.keys().collect(), platform, folder);
+        }
         if std::ptr::eq(stored, current) {
             return Ok(self.clone());
         }

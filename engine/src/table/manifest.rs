@@ -79,7 +79,11 @@ impl Manifest {
         let v2::Manifest { schema, key_files, parts, v1_domains, first_wal, first_wal_seq, marks } =
             stored::parse(file, &path)?;
         let (key_files, keys) = KeyFiles::read(key_files, folder, read)?;
-        let schema = Arc::new(TableSchema::from_stored(schema, keys).map_err(Error::damaged(&path))?);
+        let mut schema = TableSchema::from_stored(schema, keys).map_err(Error::damaged(&path))?;
+        if stored::sound_copy(file, &path)?.0 == 1 {
+            schema.infer_keys_of_version_1();
+        }
+        let schema = Arc::new(schema);
         let marks = Marks(Arc::new(marks.into_iter().map(|v2::Mark { key, value }| Mark { key, value }).collect()));
         let parts: Vec<_> = parts.into_iter().map(ListedPart::from).collect();
         let mut v1_domains: BTreeMap<_, _> =

@@ -19,6 +19,7 @@ mod repeats;
 mod rows;
 mod schedule;
 mod storage;
+mod upgrade;
 mod wrong_clocks;
 
 use std::path::Path;

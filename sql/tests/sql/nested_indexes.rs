@@ -108,3 +108,60 @@ fn each_of_them_reads_only_the_granule_that_matches() {
         assert!(read <= 3, "{condition} read {read} of 250 granules");
     }
 }
+
+#[test]
+fn a_map_comes_back_as_it_was_written_whichever_way_its_keys_are_stored() {
+    let mut fixture =
+        Fixture::with(&["CREATE TABLE t (n UInt64, m Map(String, String)) ORDER BY n SETTINGS index_granularity = 32"]);
+    // Keys that a pod determines, a common one, rare ones, an empty value, a repeated key, and one too long for a column.
+    let rows = "(SELECT number AS n, toString(cityHash64(n) % 20) AS pod, multiIf(
+        n % 97 = 0, map(),
+        n % 89 = 0, map('twice', '1', repeat('long', 99), pod, 'twice', '2', '', 'no name', 'empty', ''),
+        n % 2 = 0, map(concat('k', toString(n % 300)), toString(n), 'pod', pod, 'node', concat('n', pod), 'ip', hex(pod)),
+        map('pod', pod, 'ip', hex(pod), 'node', concat('n', pod), 'took', toString(n * 7 % 1000))) AS m FROM numbers(5000))";
+    let queries = [
+        "SELECT n, m FROM $ ORDER BY n",
+        "SELECT n, m['twice'], m['empty'], m[''], m[repeat('long', 99)], m['k8'], m['none'] FROM $ ORDER BY n",
+        "SELECT m['node'] AS node, count(), max(m['took']), uniqExact(m['k8']) FROM $ GROUP BY node ORDER BY node",
+        "SELECT n, m['took'] FROM $ WHERE m['pod'] = '7' AND m['k8'] = '' ORDER BY m['took'] DESC, n LIMIT 9",
+        "SELECT n FROM $ ORDER BY m['k8'] DESC, n LIMIT 30",
+        "SELECT m['pod'], count() FROM $ WHERE n % 2 = 1 GROUP BY m ORDER BY 2 DESC, 1 LIMIT 5",
+        "SELECT number, m['pod'] FROM numbers(3) AS a LEFT JOIN $ AS b ON number * 4000 + 1 = n ORDER BY number",
+    ];
+    for step in ["n % 3 = 0", "SYSTEM FLUSH TABLE t", "n % 3 > 0", "OPTIMIZE TABLE t FINAL"] {
+        let is_insert = step.starts_with('n');
+        fixture.run(&if is_insert {
+            format!("INSERT INTO t SELECT n, m FROM {rows} WHERE {step}")
+        } else {
+            step.into()
+        });
+        let stored = format!("(SELECT n, m FROM {rows} WHERE n IN (SELECT n FROM t))");
+        for query in queries {
+            assert_eq!(fixture.run(&query.replace('$', "t")), fixture.run(&query.replace('$', &stored)), "{query}");
+        }
+    }
+    fixture.run("DELETE FROM t WHERE m['pod'] != '3'");
+    assert_eq!(fixture.run("SELECT DISTINCT m['node'] FROM t"), ["n3"]);
+}
+
+#[test]
+fn one_key_of_a_map_is_read_without_the_others() {
+    let mut fixture = Fixture::with(&[
+        "CREATE TABLE t (n UInt64, m Map(String, String)) ORDER BY n",
+        "INSERT INTO t SELECT number, map('small', toString(number % 3), 'large', hex(cityHash64(number))) FROM numbers(20000)",
+        "SYSTEM FLUSH TABLE t",
+    ]);
+    let mut read = |sql: &str| {
+        fixture.run(sql);
+        fixture.logged(sql, "read_bytes").parse::<u64>().unwrap()
+    };
+    let large = read("SELECT m['large'] FROM t");
+    for sql in [
+        "SELECT m['small'] FROM t",
+        "SELECT count() FROM t WHERE length(m['small']) = 1",
+        "SELECT m['small'], count() FROM t GROUP BY 1",
+        "SELECT uniqExact(m['small']) FROM t",
+    ] {
+        assert!(read(sql) * 10 < large, "{sql}");
+    }
+}

@@ -47,18 +47,16 @@ impl Groups {
     pub(super) fn bytes(&self) -> usize {
         const HASHED_BYTES: usize = 24;
         let of_key = |key: &Dictionary| {
-            2 * key.values.bytes_in(0..key.values.len()) + size_of_val(&key.table[..]) + HASHED_BYTES * key.words.len()
+            // A list that grows is held twice for a moment.
+            let values = key.values.bytes_in(0..key.values.len()) + key.strings.strings().data.len();
+            2 * values + size_of_val(&key.table[..]) + HASHED_BYTES * (key.words.len() + key.strings.len())
         };
         let of_pairs = |pairs: &Pairs| size_of_val(&pairs.members[..]) + HASHED_BYTES * pairs.others.len();
         self.keys.iter().map(of_key).chain(self.pairs.iter().map(of_pairs)).sum()
     }
 
     pub(super) fn len(&self) -> usize {
-        self.pairs
-            .last()
-            .map(|pairs| pairs.members.len())
-            .or(self.keys.first().map(|key| key.values.len()))
-            .unwrap_or(1)
+        self.pairs.last().map(|pairs| pairs.members.len()).or(self.keys.first().map(Dictionary::len)).unwrap_or(1)
     }
 
     pub(super) fn ids(&mut self, keys: &[Values]) -> Ids {
@@ -87,7 +85,7 @@ impl Groups {
     pub(super) fn into_keys(mut self) -> Vec<Column> {
         let mut ids: Option<Vec<u32>> = None;
         let mut columns = Vec::new();
-        while let Some(key) = self.keys.pop() {
+        while let Some(values) = self.keys.pop().map(Dictionary::into_values) {
             columns.push(match (self.pairs.pop(), ids.take()) {
                 (Some(Pairs { members, .. }), wanted) => {
                     let (firsts, seconds): (Vec<_>, Vec<_>) = match wanted {
@@ -95,10 +93,10 @@ impl Groups {
                         None => members.into_iter().unzip(),
                     };
                     ids = Some(firsts);
-                    key.values.take(&seconds)
+                    values.take(&seconds)
                 }
-                (None, Some(wanted)) => key.values.take(&wanted),
-                (None, None) => key.values,
+                (None, Some(wanted)) => values.take(&wanted),
+                (None, None) => values,
             });
         }
         columns.reverse();
@@ -108,13 +106,13 @@ impl Groups {
 
 /// One key's distinct values.
 struct Dictionary {
+    /// Its words. Strings stay in the interner until the end, so that they are held once.
     values: Column,
     /// For each word from `first` on, its number plus one.
     table: Vec<u32>,
     first: u64,
     words: HashMap<u64, u32>,
     strings: Interner,
-    /// A string's number is the interner's, plus one if it came after the NULL.
     null: Option<u32>,
 }
 
@@ -130,10 +128,25 @@ impl Dictionary {
         }
     }
 
+    fn len(&self) -> usize {
+        self.values.len() + self.strings.len()
+    }
+
+    fn into_values(mut self) -> Column {
+        if self.values.domain == Domain::Bytes {
+            self.values.strings = self.strings.into_strings();
+            self.null.into_iter().for_each(|null| self.values.mark_null(null as usize));
+        }
+        self.values
+    }
+
     #[inline]
     fn id(&mut self, value: Option<Scalar<'_>>) -> u32 {
         let next = self.values.len() as u32;
         let id = match value {
+            None if self.values.domain == Domain::Bytes => {
+                return *self.null.get_or_insert_with(|| self.strings.skip_id());
+            }
             None => *self.null.get_or_insert(next),
             Some(Scalar::Word(word)) => match self.table.get_mut(word.wrapping_sub(self.first) as usize) {
                 Some(slot @ 0) => {
@@ -143,10 +156,7 @@ impl Dictionary {
                 Some(slot) => *slot - 1,
                 None => *self.words.entry(word).or_insert(next),
             },
-            Some(Scalar::Bytes(bytes)) => {
-                let id = self.strings.intern(bytes);
-                id + u32::from(self.null.is_some_and(|null| null <= id))
-            }
+            Some(Scalar::Bytes(bytes)) => return self.strings.intern(bytes),
         };
         if id == next {
             self.values.push(value);
