@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array, Int64Array};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array, Int64Array, LargeBinaryBuilder, MapBuilder};
 use arrow::datatypes::{DataType, Float64Type, Int64Type, UInt64Type};
 use grainlog_engine::{
     Batch, ColumnRole, Engine, IndexKind, OpaqueCondition, ReadCounts, ReadProgress, ReadRequest, Result, SortKey,
@@ -139,10 +139,24 @@ pub(crate) fn batch(schema: &TableSchema, rows: &[Row]) -> Batch {
         match column.ty.base() {
             ColumnType::Int64 => collect!(Int64Array, Int),
             ColumnType::Float64 => collect!(Float64Array, Float),
+            ColumnType::Map(..) => maps(collect!(StringColumn, Text).as_binary()),
             _ => collect!(StringColumn, Text),
         }
     });
     Batch::dense(columns.iter().map(|column| column.id).collect(), Block::new(arrays.collect()))
+}
+
+/// Each text is the entries of a Map of Strings, as in `a=1,b=2`.
+fn maps(texts: &StringColumn) -> ArrayRef {
+    let mut maps = MapBuilder::new(None, LargeBinaryBuilder::new(), LargeBinaryBuilder::new());
+    for text in texts.iter().map(|text| str::from_utf8(text.unwrap()).unwrap()) {
+        for (key, value) in text.split(',').filter_map(|entry| entry.split_once('=')) {
+            maps.keys().append_value(key);
+            maps.values().append_value(value);
+        }
+        maps.append(true).unwrap();
+    }
+    Arc::new(maps.finish())
 }
 
 pub(crate) fn read(table: &Table, request: ReadRequest) -> Result<(Vec<Row>, ReadCounts)> {

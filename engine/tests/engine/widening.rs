@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow::array::{ArrayRef, Float64Array, Int64Array, UInt64Array};
-use grainlog_engine::{Batch, ColumnRole, Table, TableSchema, Transform};
+use grainlog_engine::{Batch, ColumnRole, ReadRequest, Table, TableSchema, Transform};
 use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, Predicate};
 use grainlog_types::ColumnType::{self, Float64, Int64, UInt64};
 use grainlog_types::{Block, Field};
@@ -35,8 +35,7 @@ fn widened(table: &Table, to: ColumnType) -> ColumnType {
 /// In order of arrival.
 fn values(table: &Table, name: &str) -> Vec<Value> {
     let column = table.schema().column_named(name).unwrap().id;
-    let rows = model::read(table, model::everything(table)).unwrap().0;
-    rows.into_iter().map(|mut row| row.swap_remove(column.0 as usize)).collect()
+    model::read(table, ReadRequest { columns: vec![column], ..model::everything(table) }).unwrap().0.concat()
 }
 
 #[test]

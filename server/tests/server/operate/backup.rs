@@ -56,7 +56,8 @@ fn a_later_backup_copies_only_what_is_new_and_old_ones_can_go() {
     assert!(back_up(&[]).ends_with("Copied 0 B.\n"));
     write(&server, 2);
     back_up(&[]);
-    assert_eq!(stored_files(backups.path()).len(), 2);
+    // Two parts, and the file of keys.
+    assert_eq!(stored_files(backups.path()).len(), 3);
 
     // The new part has the name of one that is backed up.
     server.sql("TRUNCATE TABLE logs");
@@ -64,7 +65,7 @@ fn a_later_backup_copies_only_what_is_new_and_old_ones_can_go() {
     write(&server, 3);
     assert!(data.join("tables/1/1.part").exists());
     assert!(back_up(&["--keep", "1"]).ends_with("Removed 3 older backups.\n"));
-    assert_eq!(stored_files(backups.path()).len(), 1);
+    assert_eq!(stored_files(backups.path()).len(), 2);
     assert!(succeeds(&["restore", "--from", to, "--list"]).starts_with("backup 4 of "));
     assert_eq!(restored(backups.path(), &[]).sql("SELECT count(), toDate(min(ts)) FROM logs"), "50\t2026-03-03\n");
 }

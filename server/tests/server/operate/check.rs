@@ -32,10 +32,16 @@ fn damaged_parts_are_set_aside_with_their_times() {
     server.kill();
     let data = server.data().to_owned();
     flip_bit(&data.join("tables/1/2.part"), |len| len - 30);
+    server.restart();
+    let count_of = |day: u32| format!("SELECT count() FROM logs WHERE toDate(ts) = '2026-03-0{day}'");
+    let error = server.client().query(&count_of(2)).err().unwrap();
+    assert!(error.message.contains("2.part is damaged"), "{error}");
+    assert_eq!(server.sql(&count_of(1)), "100\n");
+    server.kill();
     fs::remove_file(data.join("tables/1/3.part")).unwrap();
     server.restart();
-    let error = server.client().query("SELECT count() FROM logs").err().unwrap();
-    assert!(error.message.contains("2.part is damaged"), "{error}");
+    let error = server.client().query(&count_of(1)).err().unwrap();
+    assert!(error.message.contains("3.part: No such file"), "{error}");
     assert_eq!(server.sql("SELECT count() FROM other"), "5\n");
     server.kill();
 
