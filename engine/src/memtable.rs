@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use grainlog_index::{ColumnId, Damage, DistinctSketch, Domain, Summary, SummaryTable, SummaryTableBuilder};
 
-use crate::column::{Column, ColumnLayout, Drawing, Holders, Pick, Sparse, for_each_common};
+use crate::column::{Column, ColumnLayout, Drawing, Holders, Pick, Sparse, SparseColumns, for_each_common};
 use crate::page::{Page, PageValues};
 use crate::segment::{GranuleId, LayoutOf, ListedSegment, Run, Segment, summarize};
 use crate::{Error, Result, TableSchema};
@@ -20,7 +20,7 @@ const MAX_JOINED_BYTES: usize = 1 << 20;
 /// The rows of one write, before they have numbers.
 pub(crate) struct Rows {
     pub(crate) len: u32,
-    pub(crate) columns: Vec<(ColumnId, Sparse)>,
+    pub(crate) columns: SparseColumns,
 }
 
 impl Rows {
@@ -263,7 +263,7 @@ impl Segment for Chunk {
         Ok(self.columns().filter(|(_, column)| column.rows.is_none()).map(|(id, _)| id).collect())
     }
 
-    fn rare_columns(&self, run: u32, rows: &[u32], wanted: &LayoutOf<'_>) -> Result<Vec<(ColumnId, Sparse)>, Damage> {
+    fn rare_columns(&self, run: u32, rows: &[u32], wanted: &LayoutOf<'_>) -> Result<SparseColumns, Damage> {
         let first_row = self.first_row(run) as u32;
         let rows: Vec<_> = rows.iter().map(|row| first_row + row).collect();
         let read = |(id, column): (ColumnId, &Sparse)| {

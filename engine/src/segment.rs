@@ -9,7 +9,7 @@ use grainlog_index::{
 };
 
 use crate::codec::postings::Postings;
-use crate::column::{ColumnLayout, Sparse};
+use crate::column::{ColumnLayout, SparseColumns};
 use crate::page::{Page, PageValues};
 use crate::{Error, Result};
 
@@ -204,7 +204,7 @@ pub(crate) trait Segment: Send + Sync {
 
     /// The other wanted columns that some of `rows` have, with their values by position among those rows. The rows
     /// rise, and count from the start of the run.
-    fn rare_columns(&self, run: u32, rows: &[u32], wanted: &LayoutOf<'_>) -> Result<Vec<(ColumnId, Sparse)>, Damage>;
+    fn rare_columns(&self, run: u32, rows: &[u32], wanted: &LayoutOf<'_>) -> Result<SparseColumns, Damage>;
 
     /// A hint that these pages will be read soon, so that the waits for them can overlap.
     fn prefetch(&self, _columns: &[(ColumnId, ColumnLayout)], _at: GranuleId) {}

@@ -18,7 +18,7 @@ pub(super) struct BackedUpFile {
 }
 
 pub(super) enum Content {
-    Part(OpenPart),
+    Part(Box<OpenPart>),
     /// A file of keys, or of the log.
     Bytes(Vec<u8>),
 }
@@ -69,7 +69,7 @@ impl BackedUpFile {
     pub(super) fn open(&self, platform: &Platform, files_folder: &Path) -> Result<Content> {
         let path = files_folder.join(self.name());
         let content = match self.file {
-            TableFile::Part(_) => Content::Part(OpenPart::open(platform, &path, &Default::default())?),
+            TableFile::Part(_) => Content::Part(OpenPart::open(platform, &path, &Default::default())?.into()),
             _ => Content::Bytes(platform.read(&path)?),
         };
         if content.hash() != self.hash {

@@ -80,7 +80,8 @@ fn files_of(image: TableImage) -> Result<(u64, Vec<(TableFile, Content)>)> {
     let (replay, sound_lengths) = image.replay()?;
     replay.check()?;
     let rows = image.rows_with(&replay);
-    let parts = image.parts.into_iter().map(|(listed, part)| Ok((TableFile::Part(listed.id), Content::Part(part?))));
+    let parts =
+        image.parts.into_iter().map(|(listed, part)| Ok((TableFile::Part(listed.id), Content::Part(part?.into()))));
     let log = image.log.into_iter().zip(sound_lengths).map(|((number, mut bytes), sound_len)| {
         bytes.truncate(sound_len);
         Ok((TableFile::Wal(number), Content::Bytes(bytes)))

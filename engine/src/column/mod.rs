@@ -14,7 +14,7 @@ pub(crate) use drawing::{Drawing, Holders};
 use grainlog_index::{DistinctSketch, Domain, Scalar, Summary, word};
 use grainlog_types::{ColumnType, PhysicalType, decimal};
 pub(crate) use interner::Interner;
-pub(crate) use sparse::{Sparse, for_each_common};
+pub(crate) use sparse::{Sparse, SparseColumns, for_each_common};
 
 /// The default of any type of a fixed width is the start of this.
 static ZEROS: [u8; PhysicalType::MAX_WIDTH] = [0; _];

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use grainlog_index::{Scalar, Summary};
+use grainlog_index::{ColumnId, Scalar, Summary};
 
 use super::{Column, ColumnLayout};
 
@@ -14,6 +14,8 @@ pub(crate) struct Sparse<V = Column> {
     pub(crate) rows: Option<Vec<u32>>,
     pub(crate) values: V,
 }
+
+pub(crate) type SparseColumns = Vec<(ColumnId, Sparse)>;
 
 impl<V> Sparse<V> {
     pub(crate) fn dense(values: V) -> Self {

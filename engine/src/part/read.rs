@@ -15,7 +15,7 @@ use super::read_ahead::SCANNING_GRANULE;
 use crate::codec::text::TextPage;
 use crate::codec::words::Words;
 use crate::codec::{self, NullMask, Templates};
-use crate::column::{Coded, Column, ColumnLayout, Sparse, for_each_common};
+use crate::column::{Coded, Column, ColumnLayout, Sparse, SparseColumns, for_each_common};
 use crate::page::{Page, PageValues, SparsePage};
 use crate::segment::{GranuleId, LayoutOf, Lexicon, Run, RunIndex, Segment, StoredEntry, ValueList};
 use crate::{Error, stored, vector};
@@ -331,7 +331,7 @@ impl Segment for OpenPart {
         Ok(ids)
     }
 
-    fn rare_columns(&self, run: u32, rows: &[u32], wanted: &LayoutOf<'_>) -> Result<Vec<(ColumnId, Sparse)>, Damage> {
+    fn rare_columns(&self, run: u32, rows: &[u32], wanted: &LayoutOf<'_>) -> Result<SparseColumns, Damage> {
         let (Some(keys), Some(&first), Some(&last)) = (self.rare_keys(run)?, rows.first(), rows.last()) else {
             return Ok(Vec::new());
         };

@@ -14,7 +14,7 @@ use super::leaf_filter::LeafFilter;
 use super::plan::{Plan, empty_columns};
 use super::source::Source;
 use crate::Result;
-use crate::column::{Column, ColumnLayout, Sparse};
+use crate::column::{Column, ColumnLayout, SparseColumns};
 use crate::page::PageValues;
 use crate::segment::{GranuleId, LayoutOf};
 use crate::vector::{self, retain_flagged};
@@ -86,7 +86,7 @@ impl<'a> Granule<'a> {
     }
 
     /// The wanted columns that `rows` have, with their values by position among those rows.
-    pub(super) fn read_whole_rows(&mut self, rows: &[u32], wanted: &LayoutOf<'_>) -> Result<Vec<(ColumnId, Sparse)>> {
+    pub(super) fn read_whole_rows(&mut self, rows: &[u32], wanted: &LayoutOf<'_>) -> Result<SparseColumns> {
         let (columns, stored_bytes) = self.source.whole_rows(self.at, rows, wanted).map_err(self.source.damaged())?;
         *self.read_bytes.get_or_insert(0) += stored_bytes as u64;
         Ok(columns)

@@ -9,7 +9,7 @@ use super::fates::Fates;
 use super::request::MapEntry;
 use super::whole_rows;
 use crate::codec::TemplateFindings;
-use crate::column::{Coded, Column, ColumnLayout, Sparse};
+use crate::column::{Coded, Column, ColumnLayout, Sparse, SparseColumns};
 use crate::page::{Page, PageValues};
 use crate::segment::{GranuleId, LayoutOf, Lexicon, ListedSegment, Run, RunIndex, Segment, StoredEntry, ValueList};
 use crate::{Error, TableSchema};
@@ -234,7 +234,7 @@ impl Source {
         at: GranuleId,
         rows: &[u32],
         wanted: &LayoutOf<'_>,
-    ) -> Result<(Vec<(ColumnId, Sparse)>, usize), Damage> {
+    ) -> Result<(SparseColumns, usize), Damage> {
         whole_rows::read(self.segment()?, at, rows, wanted)
     }
 

@@ -6,7 +6,7 @@ use arrow::array::ArrayRef;
 use grainlog_index::{ColumnId, Damage, map_entries, put_bytes, put_varint};
 use grainlog_types::text::{JsonWriter, Style, ValueWriter, write_json_string};
 
-use crate::column::{Column, ColumnLayout, Sparse};
+use crate::column::{Column, ColumnLayout, Sparse, SparseColumns};
 use crate::segment::{GranuleId, LayoutOf, Segment};
 use crate::{ColumnRole, ColumnSchema, TableSchema};
 
@@ -19,7 +19,7 @@ pub(super) fn read(
     at: GranuleId,
     rows: &[u32],
     wanted: &LayoutOf<'_>,
-) -> Result<(Vec<(ColumnId, Sparse)>, usize), Damage> {
+) -> Result<(SparseColumns, usize), Damage> {
     let first = segment.runs()[at.run as usize].granule(at.granule).start as u32;
     let mut columns = segment.rare_columns(at.run, &rows.iter().map(|row| first + row).collect::<Vec<_>>(), wanted)?;
     let mut stored_bytes = columns.iter().map(|(_, column)| column.values.bytes_in(0..column.values.len())).sum();

@@ -2,7 +2,7 @@
 
 use grainlog_index::{ColumnId, Damage, Domain};
 
-use crate::column::{Coded, Column, ColumnLayout, Drawing, Pick, Sparse};
+use crate::column::{Coded, Column, ColumnLayout, Drawing, Pick, Sparse, SparseColumns};
 use crate::page::PageValues;
 use crate::part::{OpenPart, PartWriter, RunValues};
 use crate::segment::{GranuleId, LayoutOf, Run, Segment};
@@ -29,7 +29,7 @@ impl Taken<'_> {
     }
 
     /// The ids of its common columns, and the values of its rare ones.
-    pub(super) fn columns(&self, wanted: &LayoutOf<'_>) -> Result<(Vec<ColumnId>, Vec<(ColumnId, Sparse)>)> {
+    pub(super) fn columns(&self, wanted: &LayoutOf<'_>) -> Result<(Vec<ColumnId>, SparseColumns)> {
         let Some(&(GranuleId { run, .. }, _)) = self.selections.first() else { return Ok(Default::default()) };
         let within_run = self.selections.iter().flat_map(|(at, rows)| {
             let first = self.part.runs()[run as usize].granule(at.granule).start as u32;

@@ -6,7 +6,7 @@ use arrow::array::ArrayRef;
 use grainlog_index::{ColumnId, Damage};
 use grainlog_types::Block;
 
-use crate::column::{Column, ColumnLayout, Sparse};
+use crate::column::{Column, ColumnLayout, Sparse, SparseColumns};
 use crate::memtable::Rows;
 use crate::{ColumnSchema, Error, Result, TableSchema};
 
@@ -66,7 +66,7 @@ impl Migration {
         &self,
         rows: u32,
         read: impl Fn(ColumnId, ColumnLayout) -> Result<Column>,
-    ) -> Result<Vec<(ColumnId, Sparse)>> {
+    ) -> Result<SparseColumns> {
         let Some(transform) = &self.transform else { return Ok(Vec::new()) };
         let inputs = transform.inputs().iter().map(|&id| {
             let input = read(id, self.before.layout(id)?)?.into_arrow(self.before.column_type(id)?);
