@@ -60,7 +60,9 @@ def owner(modules, here, path):
         return here
     if rest[0] == "super" or (*here, rest[0]) in modules:
         return owner(modules, here, rest)
-    imported = [source for source, name in imports_of(modules[here]) if name == rest[0]]
+    # An indented import is that of a function or an inline module, and not the file's own.
+    own_code = re.sub(r"^ +use [^;]+;", "", modules[here], flags=re.MULTILINE)
+    imported = [source for source, name in imports_of(own_code) if name == rest[0]]
     return owner(modules, here, imported[0]) if imported else here
 
 

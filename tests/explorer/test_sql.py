@@ -100,7 +100,7 @@ def test_the_granule_map_draws_what_the_engine_recorded_and_obeys_the_switches(u
         ui.open(table=table, q="n:<800", view="granules")
         [logged] = client.execute(
             "SELECT granules_disqualified, granules_pruned_by_threshold, granules_read FROM system.query_log "
-            f"WHERE query LIKE 'SELECT *, _seq FROM `{table}`%'"
+            f"WHERE query LIKE 'SELECT %_row%, _seq FROM `{table}`%'"
         )
     shown = fates(ui)
     assert (shown["Disqualified"], shown["Pruned by the threshold"], shown["Read"]) == logged

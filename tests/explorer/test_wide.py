@@ -57,7 +57,7 @@ def test_any_key_is_found_by_typing_its_name(ui, wide):
     expect(ui.page.get_by_role("region", name="key29999")).to_contain_text("value1499")
 
     ui.box.press_sequentially("key2888")
-    ui.page.get_by_role("option", name="key28887:").click()
+    ui.page.get_by_role("option", name="key28883:").click()
     expect(ui.page.get_by_role("option", name="value1444")).to_be_visible()
 
 

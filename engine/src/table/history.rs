@@ -1,12 +1,17 @@
 //! The changes to a table's schema since it was opened, for writes that were made before some of them.
 
+use std::sync::Weak;
+
+use foldhash::HashMap;
 use grainlog_index::{ColumnId, Domain};
+use grainlog_types::ColumnType;
 
 use super::Table;
 use super::migration::Migration;
-use super::widening::{Misfits, Obstacles};
+use super::misfits::Misfits;
 use crate::Result;
 use crate::memtable::Rows;
+use crate::segment::ListedSegment;
 
 #[derive(Default)]
 pub(super) struct SchemaHistory {
@@ -14,7 +19,8 @@ pub(super) struct SchemaHistory {
     pub(super) changes: Vec<SchemaChange>,
     /// A migration that is writing parts again, as it began.
     pub(super) under_way: Option<Migration>,
-    pub(super) obstacles: Obstacles,
+    /// For each widening that was refused, the segment with a value in its way. The refusal holds while that exists.
+    pub(super) obstacles: HashMap<(ColumnId, ColumnType), Weak<dyn ListedSegment>>,
 }
 
 pub(super) enum SchemaChange {

@@ -22,6 +22,7 @@ mod marks;
 mod merge;
 mod merge_policy;
 mod migration;
+mod misfits;
 mod mixed;
 mod partition;
 mod receipts;
