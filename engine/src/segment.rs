@@ -102,6 +102,8 @@ pub(crate) enum RunIndex {
     Set = 1,
     Bloom = 2,
     Variables = 3,
+    /// A Map's `Bloom` holds its keys, and this filter its values.
+    MapValues = 4,
 }
 
 /// The templates and the term index that some runs of a String column share.

@@ -26,8 +26,8 @@ pub trait RunIndexes {
     /// The column's set index, if the run has one.
     fn set(&self, column: ColumnId) -> Result<Option<Section<'_>>, Damage>;
 
-    /// The bloom filter of the column's values, if the run has one.
-    fn bloom(&self, column: ColumnId) -> Result<Option<Section<'_>>, Damage>;
+    /// The bloom filter of what the leaf tests, if the run has one.
+    fn bloom(&self, leaf: &Leaf) -> Result<Option<Section<'_>>, Damage>;
 
     /// The token index's filter of variables, if the run was cut into templates and variables.
     fn variables(&self, column: ColumnId) -> Result<Option<Section<'_>>, Damage>;
@@ -221,7 +221,7 @@ impl Leaf {
             probe_set(set.read_all()?, |value| self.test.passes(value), &values, &mut bounds)?;
         }
         let mut has_own_bloom = false;
-        if let Some(bloom) = run.bloom(self.column)?.filter(|_| in_doubt(&bounds))
+        if let Some(bloom) = run.bloom(self)?.filter(|_| in_doubt(&bounds))
             && let Some(probes) = self.bloom_probes()
         {
             rule_out_misses(bloom, probes, &mut bounds)?;

@@ -191,6 +191,17 @@ impl Leaf {
         set.single_range().map(|(low, high)| (low..=high, self.negated))
     }
 
+    /// The one string that passes, if there is just one.
+    pub fn sought_string(&self) -> Option<&[u8]> {
+        let ValueTest::Members(members) = &self.test else { return None };
+        members.first().filter(|_| members.len() == 1 && !self.negated).map(Vec::as_slice)
+    }
+
+    /// Whether it tests a Map's values, which have a bloom filter apart from its keys'.
+    pub fn tests_map_values(&self) -> bool {
+        matches!(&self.test, ValueTest::Within(within) if within.is_of_map_values())
+    }
+
     /// Keeps the rows whose word passes. `words[i]` belongs to `rows[i]`, and none is NULL.
     pub fn retain_words(&self, words: &[u64], rows: &mut Vec<u32>) {
         self.lookup().retain(&self.test, self.negated, words, rows);

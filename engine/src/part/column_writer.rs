@@ -160,7 +160,8 @@ impl ColumnWriter {
     /// All summaries, and then each kind of index.
     pub(super) fn write_held_back(&mut self, file: &mut FileWriter) -> io::Result<()> {
         let held_back = std::mem::take(&mut self.held_back);
-        for kind in [None, Some(RunIndex::Set), Some(RunIndex::Bloom), Some(RunIndex::Variables)] {
+        let kinds = [RunIndex::Set, RunIndex::Bloom, RunIndex::Variables, RunIndex::MapValues];
+        for kind in std::iter::once(None).chain(kinds.map(Some)) {
             for HeldBack { run, summaries, indexes } in &held_back {
                 let Some(extents) = &mut self.directory.runs[*run] else { continue };
                 match indexes.iter().find(|(own, _)| Some(*own) == kind) {

@@ -5,6 +5,8 @@
 
 use std::cmp::Reverse;
 
+use grainlog_index::Scalar;
+
 use super::run_values::RunValues;
 use crate::column::Sparse;
 use crate::segment::Run;
@@ -15,7 +17,8 @@ const ROWS_PER_COMBINATION: usize = 16;
 const MAX_COMBINATIONS: usize = 4096;
 /// A search tests each value of a group, as it does a set's.
 const MAX_VALUE_BYTES: usize = 1024;
-/// Two columns would save too little to be worth the exact counts of their own token indexes.
+/// Two columns would save too little to be worth the exact counts of their own token indexes, unless one is a copy of
+/// the other, as a MATERIALIZED column is of a Map's entry.
 const MIN_MEMBERS: usize = 3;
 /// A column whose value lasts for longer than this many rows has cheap pages of its own.
 const MAX_ROWS_PER_CHANGE: usize = 64;
@@ -67,7 +70,10 @@ pub(super) fn find(columns: &[Option<&Sparse<RunValues>>], run: &Run) -> Vec<Gro
                 group.members.push(position);
             }
         }
-        if group.members.len() >= MIN_MEMBERS && group.is_spread_over(run) {
+        let is_copy =
+            |other: &Sparse<RunValues>| group.samples.iter().all(|&row| value_at(other, row) == value_at(column, row));
+        let has_copy = group.members[1..].iter().any(|&member| free[member].is_some_and(is_copy));
+        if (group.members.len() >= MIN_MEMBERS || has_copy) && group.complete(run) {
             group.members.iter().for_each(|&member| free[member] = None);
             groups.push(group);
         }
@@ -83,6 +89,11 @@ fn identities(column: &Sparse<RunValues>, rows: usize) -> impl Iterator<Item = O
         next += usize::from(is_held);
         if is_held { column.values.identity(next - 1) } else { None }
     })
+}
+
+fn value_at(column: &Sparse<RunValues>, row: u32) -> Option<Scalar<'_>> {
+    let position = column.rows.as_ref().map_or(Ok(row as usize), |held| held.binary_search(&row));
+    column.values.get(position.ok()?)
 }
 
 impl Group {
@@ -126,8 +137,14 @@ impl Group {
         true
     }
 
-    /// Also makes the masks.
-    fn is_spread_over(&mut self, run: &Run) -> bool {
+    /// Gives the commonest combinations the lowest codes, which a page packs in fewer bits, and makes the masks. Returns
+    /// whether the combinations are spread over the run.
+    fn complete(&mut self, run: &Run) -> bool {
+        let (mut counts, mut renamed) = (vec![0u32; self.samples.len()], vec![0; self.samples.len()]);
+        self.codes.iter().for_each(|&code| counts[code as usize] += 1);
+        self.samples.sort_by_key(|&row| Reverse(counts[self.codes[row as usize] as usize]));
+        self.samples.iter().zip(0..).for_each(|(&row, code)| renamed[self.codes[row as usize] as usize] = code);
+        self.codes.iter_mut().for_each(|code| *code = renamed[*code as usize]);
         self.granules = vec![0; self.samples.len()];
         for (granule, rows) in run.granules().enumerate() {
             self.codes[rows].iter().for_each(|&code| self.granules[code as usize] |= 1 << granule);

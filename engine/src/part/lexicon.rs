@@ -11,6 +11,7 @@ use grainlog_index::{TermIndexBuilder, VariableTokens, template};
 
 use super::packing::{CutRun, Packer, Uses, pack_as_ids};
 use crate::codec::TemplatesBuilder;
+use crate::codec::text::Numeral;
 use crate::column::{Coded, Strings, Tally};
 
 /// A full lexicon is closed and another begun. That bounds a merge's memory, and the postings that one search reads.
@@ -114,6 +115,10 @@ impl LexiconBuilder {
         // The term index has seen the templates as they were cut, so it holds no constant that a layout folds.
         let as_ids = pack_as_ids(&cut, &uses, &mut self.templates);
         self.has_id_table |= as_ids.is_some();
+        // A plain page holds these as numbers, whose encodings follow their spread better than a template's field.
+        if as_ids.is_none() && values.iter().all(|value| Numeral::parse(value).is_some()) {
+            return (None, filter);
+        }
         let (ids, fields) = as_ids.unwrap_or_else(|| self.packer.pack(&cut, &uses, &mut self.templates));
         (Some(Templated { ids, variables: Some(fields) }), filter)
     }
@@ -237,7 +242,10 @@ mod tests {
 
     #[test]
     fn pages_of_any_bytes_come_back_and_are_filtered_as_their_values_are() {
-        let shapes: [&[u8]; 11] = [
+        let shapes: [&[u8]; 14] = [
+            b"$",
+            b"-$.#1",
+            b"0.0#",
             UUID,
             b"@@@@@@@@@@@@@@@@",
             b"",
@@ -310,6 +318,7 @@ mod tests {
             // These recur in other pages than their own.
             (UUID, (8, 1000), 4.0),
             (b"from 10.##.1##.$", (1, 1), 3.5),
+            (b"$.#", (1, 1), 1.5),
             (&base64, (1, 1), 151.5),
         ] {
             let rows = rows(&[shape], 4096, repeats, random);

@@ -1,6 +1,6 @@
 //! Choosing and building the set and the bloom filter of one run of one column.
 
-use grainlog_index::{BloomBuilder, Scalar, SetBuilder, Summary};
+use grainlog_index::{BloomBuilder, Scalar, SetBuilder, Summary, map_entries};
 use grainlog_types::{ColumnType, PhysicalType, TypeFamily};
 
 use super::run_values::Granules;
@@ -55,23 +55,39 @@ pub(super) fn build(
     // A filter of a nested value holds its strings, so it would be of no use for other items.
     let can_be_probed = !ty.is_nested() || ty.holds_only_strings();
     if can_be_probed && !all_in_set && (rate.is_some() || automatic && is_sought_by_value) {
-        let (mut bloom, physical) = (BloomBuilder::default(), ty.physical());
-        for granule in 0..granules.rows.len() {
-            granules.all(granule, |value| {
-                match (physical, value) {
-                    (PhysicalType::Array(_), Scalar::Bytes(stored)) => bloom.add_items(stored),
-                    (PhysicalType::Map(..), Scalar::Bytes(stored)) => bloom.add_entries(stored),
-                    _ => bloom.add(value),
-                }
-                true
-            });
-            bloom.end_granule();
-        }
-        indexes.push(match rate {
-            Some(rate) => (RunIndex::Bloom, bloom.finish(rate)),
-            None if bloom.has_common_keys() => (RunIndex::Bloom, bloom.finish(COMMON_KEYS_RATE)),
-            None => (RunIndex::Bloom, bloom.finish_automatic(whole.rows as usize)),
-        });
+        let filter_of = |kind: RunIndex| {
+            let mut bloom = BloomBuilder::default();
+            for granule in 0..granules.rows.len() {
+                granules.all(granule, |value| {
+                    add_to_filter(&mut bloom, ty.physical(), kind, value);
+                    true
+                });
+                bloom.end_granule();
+            }
+            // A key's own column serves a search that names it, so this filter is only for those that name none.
+            if kind == RunIndex::MapValues {
+                bloom.merge_if_smaller(whole.rows as usize);
+            }
+            match rate {
+                Some(rate) => (kind, bloom.finish(rate)),
+                None if bloom.has_common_keys() => (kind, bloom.finish(COMMON_KEYS_RATE)),
+                None => (kind, bloom.finish_automatic(whole.rows as usize)),
+            }
+        };
+        indexes.push(filter_of(RunIndex::Bloom));
+        indexes.extend(matches!(ty.physical(), PhysicalType::Map(..)).then(|| filter_of(RunIndex::MapValues)));
     }
     indexes
+}
+
+#[inline(always)]
+fn add_to_filter(bloom: &mut BloomBuilder, ty: PhysicalType<'_>, kind: RunIndex, value: Scalar<'_>) {
+    match (ty, value) {
+        (PhysicalType::Array(_), Scalar::Bytes(stored)) => bloom.add_items(stored),
+        (PhysicalType::Map(..), Scalar::Bytes(stored)) => {
+            let strings = map_entries(stored).map(|(key, value)| if kind == RunIndex::Bloom { key } else { value });
+            strings.for_each(|string| bloom.add(Scalar::Bytes(string)));
+        }
+        _ => bloom.add(value),
+    }
 }

@@ -226,7 +226,7 @@ fn rare_bytes(keys: &[(ColumnId, EncodedValues)], run: &Run) -> Vec<u64> {
 fn write_group(group: &Group, run: &Run, file: &mut FileWriter) -> io::Result<GroupExtents> {
     let codes = pages::encode(run.granule_rows.len(), |granule, out| {
         let codes: Vec<_> = group.codes[run.granule(granule as u32)].iter().copied().map(u64::from).collect();
-        words::encode_numbers(&codes, out);
+        words::encode_skewed_numbers(&codes, out);
         Ok(())
     })?;
     let masks: Vec<_> = group.granules.iter().flat_map(|mask| mask.to_le_bytes()).collect();

@@ -147,8 +147,8 @@ impl RunIndexes for Limited<'_> {
         Ok(self.run.set(column)?.filter(|_| self.allows(column, IndexUsed::Set)))
     }
 
-    fn bloom(&self, column: ColumnId) -> Result<Option<Section<'_>>, Damage> {
-        Ok(self.run.bloom(column)?.filter(|_| self.allows(column, IndexUsed::Bloom)))
+    fn bloom(&self, leaf: &Leaf) -> Result<Option<Section<'_>>, Damage> {
+        Ok(self.run.bloom(leaf)?.filter(|_| self.allows(leaf.column, IndexUsed::Bloom)))
     }
 
     fn variables(&self, column: ColumnId) -> Result<Option<Section<'_>>, Damage> {

@@ -91,8 +91,9 @@ impl RunIndexes for RunSource<'_> {
         self.source.index(column, self.run, RunIndex::Set)
     }
 
-    fn bloom(&self, column: ColumnId) -> Result<Option<Section<'_>>, Damage> {
-        self.source.index(column, self.run, RunIndex::Bloom)
+    fn bloom(&self, leaf: &Leaf) -> Result<Option<Section<'_>>, Damage> {
+        let kind = if leaf.tests_map_values() { RunIndex::MapValues } else { RunIndex::Bloom };
+        self.source.index(leaf.column, self.run, kind)
     }
 
     fn variables(&self, column: ColumnId) -> Result<Option<Section<'_>>, Damage> {

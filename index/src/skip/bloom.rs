@@ -2,7 +2,7 @@
 //!
 //! The filters are all of one size, and slot `i` holds bit `i` of each. So the AND of a key's slots is the mask of the
 //! granules that may hold it, and a lookup costs the same for 64 granules as for one. All of a key's slots lie in one
-//! block, which a probe reads in place.
+//! block, which a probe reads in place. A slot of one bit stands for all of the run's granules.
 //!
 //! ```text
 //! blocks u32, slots in a block u32, bits in a slot u8, slots for a key u8, mask of granules that every probe hits u64
@@ -25,6 +25,9 @@ const MAX_BITS_PER_KEY: f64 = 40.0;
 /// Every granule's filter is as large as the fullest one needs, so a single huge row could make 64 huge filters. Past
 /// this size for all of them, the fullest just give more false hits.
 const MAX_FILTER_BYTES: usize = 32 << 20;
+
+/// A filter with one key for so many rows takes too little room to be worth making coarser.
+const ROWS_PER_CHEAP_KEY: usize = 4;
 
 /// 2^64 over the golden ratio: multiplying by it spreads the low bits of a word into the high ones.
 pub(crate) const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -138,6 +141,19 @@ impl BloomBuilder {
         first.iter().filter(|hash| last.contains(hash)).count() * 8 > first.len()
     }
 
+    /// Makes one filter of all the granules, if theirs would be large and that saves a third. The rate of false hits is
+    /// the same, but a true one costs a search the whole run of `rows`.
+    pub fn merge_if_smaller(&mut self, rows: usize) {
+        if self.hashes.len() * ROWS_PER_CHEAP_KEY < rows || !self.small.is_empty() || self.saturated != 0 {
+            return;
+        }
+        let distinct: HashSet<_> = self.hashes.iter().copied().collect();
+        if distinct.len() * 3 <= self.hashes.len() * 2 {
+            self.granule_ends = vec![distinct.len()];
+            self.hashes = distinct.into_iter().collect();
+        }
+    }
+
     /// The filter with at most this rate of false hits in any granule.
     pub fn finish(self, false_positive_rate: f64) -> Vec<u8> {
         // The textbook size, and a tenth more for keeping each key within a block.
@@ -212,11 +228,11 @@ pub(crate) fn probe(filter: Section<'_>, hashes: &[u64], wanted: u64) -> Result<
             let block = filter.read(HEADER_BYTES + shape.block(hash) * block_bytes, block_bytes)?;
             any |= shape.slots(hash).fold(granules, |all, slot| all & word_at_bit(block, slot * shape.slot_bits));
         }
-        if any & wanted == wanted {
+        if any & wanted & granules == wanted & granules && any != 0 {
             break;
         }
     }
-    Ok(any)
+    Ok(if shape.slot_bits == 1 && any != 0 { u64::MAX } else { any })
 }
 
 #[cfg(test)]
@@ -237,9 +253,26 @@ mod tests {
     }
 
     #[test]
+    fn granules_that_share_their_keys_can_share_a_filter() {
+        let build = |step: u64| {
+            let mut builder = BloomBuilder::default();
+            for granule in 0..10 {
+                (0..1000).for_each(|key| builder.add(Scalar::Word(granule * step + key)));
+                builder.end_granule();
+            }
+            builder.merge_if_smaller(10_000);
+            builder.finish(0.0001)
+        };
+        let (shared, apart) = (build(10), build(1000));
+        assert!(shared.len() * 8 < apart.len());
+        let hits = |filter, key| probe(Section::whole(filter), &[7777, hash(Scalar::Word(key))], 1 << 9).unwrap();
+        assert_eq!([hits(&shared, 1089), hits(&shared, 1090), hits(&apart, 1089)], [u64::MAX, 0, 1 << 1]);
+    }
+
+    #[test]
     fn small_keys_are_exact() {
         let holds = |granule: u64, key: u64| (key * 7 + granule).is_multiple_of(11) && !key.is_multiple_of(5);
-        for granules in [1, 3, 13, 56, 57, 64] {
+        for granules in [2, 3, 13, 56, 57, 64] {
             let mut builder = BloomBuilder::default();
             for granule in 0..granules {
                 (0..SMALL_KEYS as u64).filter(|&key| holds(granule, key)).for_each(|key| builder.add_hash(key));

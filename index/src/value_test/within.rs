@@ -1,17 +1,10 @@
 //! Tests of what an Array of Strings, or a Map from String to String, holds.
 //!
 //! Such a value is stored as a count and then its strings, each after its length, with a Map's keys and values by turns.
-//! A bloom filter on it has each item, or each key and each value.
+//! An Array's bloom filter has each item. A Map has one of its keys, and another of its values.
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
-
-use super::{MAX_BLOOM_PROBES, ValueTest};
+use super::ValueTest;
 use crate::{BloomBuilder, ByteReader, ColumnTest, Comparison, Domain, NestedStrings, Scalar};
-
-// Seeds that keep the places' hashes apart. They are part of the stored format.
-const ITEM: u64 = 0;
-const KEY: u64 = 1;
-const VALUE: u64 = 2;
 
 pub(crate) struct Within {
     place: NestedStrings,
@@ -51,30 +44,17 @@ impl Within {
 
     /// Hashes of which the filter has one for each row that passes.
     pub(super) fn bloom_probes(&self) -> Option<Vec<u64>> {
-        let members = match &self.test {
-            ValueTest::Members(members) if !self.is_inverted && members.len() <= MAX_BLOOM_PROBES => Some(members),
-            _ => None,
-        };
-        let seed = match &self.place {
-            NestedStrings::Item => ITEM,
-            NestedStrings::Key => KEY,
-            NestedStrings::Value => VALUE,
-        };
-        Some(members?.iter().map(|member| xxh3_64_with_seed(member, seed)).collect())
+        self.test.bloom_probes().filter(|_| !self.is_inverted)
+    }
+
+    pub(crate) fn is_of_map_values(&self) -> bool {
+        matches!(self.place, NestedStrings::Value)
     }
 }
 
 impl BloomBuilder {
     /// Adds what a stored Array of Strings holds.
     pub fn add_items(&mut self, stored: &[u8]) {
-        strings(stored).for_each(|item| self.add_hash(xxh3_64_with_seed(item, ITEM)));
-    }
-
-    /// Adds what a stored Map from String to String holds.
-    pub fn add_entries(&mut self, stored: &[u8]) {
-        for (key, value) in map_entries(stored) {
-            self.add_hash(xxh3_64_with_seed(key, KEY));
-            self.add_hash(xxh3_64_with_seed(value, VALUE));
-        }
+        strings(stored).for_each(|item| self.add(Scalar::Bytes(item)));
     }
 }

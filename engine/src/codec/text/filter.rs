@@ -42,6 +42,10 @@ impl TextPage<'_> {
         findings: Option<&TemplateFindings>,
         rows: &mut Vec<u32>,
     ) -> Result<(), Damage> {
+        if let Some((numerals, sought)) = self.numerals()?.zip(leaf.sought_string()) {
+            numerals.retain_equal(sought, rows);
+            return Ok(());
+        }
         let Some(findings) = findings else { return self.retain_by_text(leaf, rows) };
         let Some(by_row) = self.template_flags(rows, |ids| findings.verdicts_of(ids, leaf, self.templates()))? else {
             return self.retain_by_text(leaf, rows);

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! flags u8
+//! if NUMERALS: the rest is as `numerals` has it
 //! if SHARED: the number of entries varint, and each row's entry, as words. Otherwise each row has an entry of its own.
 //! if TEMPLATED: each entry's template id, as words
 //! if PACKED: the entries' packed fields end to end, after their length in bytes varint. Then the number of entries that
@@ -12,10 +13,12 @@
 //! ```
 
 mod filter;
+mod numerals;
 mod read;
 mod write;
 
 pub(crate) use filter::TemplateFindings;
+pub(crate) use numerals::Numeral;
 pub(crate) use read::TextPage;
 pub(crate) use write::encode;
 
@@ -25,3 +28,4 @@ const SHARED: u8 = 4;
 const LZ4: u8 = 8;
 const ZSTD: u8 = 16;
 const PACKED: u8 = 32;
+const NUMERALS: u8 = 64;

@@ -8,7 +8,8 @@ use grainlog_index::{ByteReader, Damage};
 use lzzzz::lz4;
 use zstd::bulk::Decompressor;
 
-use super::{LZ4, PACKED, PAYLOADS, SHARED, TEMPLATED, ZSTD};
+use super::numerals::Numerals;
+use super::{LZ4, NUMERALS, PACKED, PAYLOADS, SHARED, TEMPLATED, ZSTD};
 use crate::codec::words::Words;
 use crate::codec::{Templates, look_up, recode};
 use crate::column::{Coded, Strings};
@@ -64,6 +65,11 @@ impl<'a> TextPage<'a> {
 
     pub(super) fn entries(&self) -> usize {
         self.entries
+    }
+
+    /// `None` unless the page holds numerals.
+    pub(super) fn numerals(&self) -> Result<Option<Numerals<'a>>, Damage> {
+        (self.flags & NUMERALS != 0).then(|| Numerals::parse(self.payloads, self.entries)).transpose()
     }
 
     /// The entry of each of `rows`. `None` if each row has its own.
@@ -173,6 +179,10 @@ impl<'a> TextPage<'a> {
 
     /// `entries` rise.
     fn read_entries(&self, entries: &[u32], out: &mut Strings) -> Result<(), Damage> {
+        if let Some(numerals) = self.numerals()? {
+            numerals.read(entries, out);
+            return Ok(());
+        }
         let (entries, packed, mut buffer) = (self.locate(entries), self.packed(), Vec::new());
         let last = entries.iter().rfind(|entry| entry.payload != u32::MAX);
         let (lengths, bytes) = self.payloads(last.map_or(0, |last| last.payload as usize + 1))?;

@@ -8,7 +8,8 @@ use grainlog_index::{put_bytes, put_varint};
 use lzzzz::lz4;
 use zstd::bulk::Compressor;
 
-use super::{LZ4, PACKED, PAYLOADS, SHARED, TEMPLATED, ZSTD};
+use super::numerals::{self, Numeral};
+use super::{LZ4, NUMERALS, PACKED, PAYLOADS, SHARED, TEMPLATED, ZSTD};
 use crate::codec::packed::bits_in;
 use crate::codec::words;
 
@@ -24,6 +25,14 @@ thread_local! {
 /// its [`RowFields`] if it has a template, and otherwise its bytes.
 pub(crate) fn encode(ids: Option<&[u64]>, payloads: &[&[u8]], positions: &[u64], out: &mut Vec<u8>) -> io::Result<()> {
     let has_payloads = payloads.iter().any(|payload| !payload.is_empty());
+    if ids.is_none()
+        && has_payloads
+        && let Some(numerals) = payloads.iter().map(|text| Numeral::parse(text)).collect::<Option<Vec<_>>>()
+    {
+        out.push(NUMERALS);
+        numerals::encode(&numerals, positions, out);
+        return Ok(());
+    }
     // Ids alone gain nothing from being shared.
     let is_shared = has_payloads && gains_from_sharing(ids, payloads, positions.len());
     let own: Vec<_> = (0..if is_shared { payloads.len() as u64 } else { 0 }).collect();

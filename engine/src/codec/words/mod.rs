@@ -14,7 +14,7 @@ mod write;
 
 use grainlog_index::word;
 pub(crate) use read::Words;
-pub(crate) use write::{encode, encode_numbers, encode_quickly};
+pub(crate) use write::{encode, encode_numbers, encode_quickly, encode_skewed_numbers};
 
 const CONSTANT: u8 = 0;
 const PLAIN: u8 = 1;

@@ -79,6 +79,11 @@ pub(crate) fn encode_numbers(numbers: &[u64], out: &mut Vec<u8>) {
     packed::encode_unpatched(numbers, out);
 }
 
+/// As [`encode_numbers`], with the few large ones patched. Reading one alone then takes a search.
+pub(crate) fn encode_skewed_numbers(numbers: &[u64], out: &mut Vec<u8>) {
+    packed::encode(numbers, packed::choose(numbers), out);
+}
+
 /// The least and the greatest.
 fn ends(words: &[u64]) -> (u64, u64) {
     vector::widely(
