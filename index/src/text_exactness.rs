@@ -149,7 +149,11 @@ impl Index {
             builder.add_variables(&tokens, value, 1);
             builder.end_granule();
         }
-        Self { variables: builder.end_run(100 * texts.len()), terms: builder.finish().unwrap(), granules: texts.len() }
+        Self {
+            variables: builder.end_run().finish_automatic(100 * texts.len()),
+            terms: builder.finish().unwrap(),
+            granules: texts.len(),
+        }
     }
 
     fn bounds(&self, leaf: &Leaf) -> Vec<RowBounds> {

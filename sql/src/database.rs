@@ -45,8 +45,8 @@ impl Database {
         self.memory.limit.store(bytes, Relaxed);
     }
 
-    /// Has `trim` called whenever heavy queries have freed a good part of their limit, and on each thread that is about to wait for
-    /// memory. Only the first call counts.
+    /// Has `trim` called whenever heavy queries have freed a good part of their limit, on each thread that is about to
+    /// wait for memory, and after OPTIMIZE. Only the first call counts.
     pub fn trim_freed_memory_with(&self, trim: fn()) {
         self.memory.trim.get_or_init(|| trim);
     }

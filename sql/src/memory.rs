@@ -79,7 +79,7 @@ impl Default for ServerMemory {
 }
 
 impl ServerMemory {
-    fn trim_now(&self) {
+    pub(crate) fn trim_now(&self) {
         self.trim.get().inspect(|trim| trim());
     }
 }

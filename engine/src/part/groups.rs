@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use grainlog_index::Scalar;
 
 use super::run_values::RunValues;
-use crate::column::Sparse;
+use crate::column::{NULL, Sparse};
 use crate::segment::Run;
 
 /// Each combination must serve this many rows on average.
@@ -47,7 +47,8 @@ pub(super) fn find(columns: &[Option<&Sparse<RunValues>>], run: &Run) -> Vec<Gro
             coded.values.len() < limit && coded.values.iter().all(|value| value.len() <= MAX_VALUE_BYTES)
         }
     };
-    let mut free: Vec<_> = columns.iter().map(|column| column.filter(can_join)).collect();
+    let mut free: Vec<_> =
+        columns.iter().map(|column| column.filter(can_join).filter(|column| changes_often(column, rows))).collect();
     // Only strings lead, as their codes are at hand. The one with the most values is the likeliest to determine others.
     let distinct = |(position, column): (usize, &Option<&Sparse<RunValues>>)| match &column.as_ref()?.values {
         RunValues::Bytes(coded) => Some((Reverse(coded.values.len()), position)),
@@ -61,10 +62,7 @@ pub(super) fn find(columns: &[Option<&Sparse<RunValues>>], run: &Run) -> Vec<Gro
         let Some(column) = free[leader].filter(|_| tried < MAX_LEADERS_TRIED) else { continue };
         tried += 1;
         let mut group = Group { members: vec![leader], codes: Vec::new(), samples: Vec::new(), granules: Vec::new() };
-        if !group.start(column, values, rows) {
-            free[leader] = None;
-            continue;
-        }
+        group.start(column, values, rows);
         for (position, column) in free.iter().enumerate().filter(|(position, _)| *position != leader) {
             if column.is_some_and(|column| group.try_add(column, limit)) {
                 group.members.push(position);
@@ -91,14 +89,22 @@ fn identities(column: &Sparse<RunValues>, rows: usize) -> impl Iterator<Item = O
     })
 }
 
+fn changes_often(column: &Sparse<RunValues>, rows: usize) -> bool {
+    let mut previous = None;
+    let mut changes = identities(column, rows).filter(|&value| std::mem::replace(&mut previous, value) != value);
+    let is_constant = column.rows.is_none()
+        && matches!(&column.values, RunValues::Bytes(coded) if coded.values.len() == 1 && !coded.codes.contains(&NULL));
+    !is_constant && changes.nth(rows / MAX_ROWS_PER_CHANGE).is_some()
+}
+
 fn value_at(column: &Sparse<RunValues>, row: u32) -> Option<Scalar<'_>> {
     let position = column.rows.as_ref().map_or(Ok(row as usize), |held| held.binary_search(&row));
     column.values.get(position.ok()?)
 }
 
 impl Group {
-    /// Makes a combination of each of the leader's values. Returns whether it changes often enough to lead.
-    fn start(&mut self, leader: &Sparse<RunValues>, values: usize, rows: usize) -> bool {
+    /// Makes a combination of each of the leader's values.
+    fn start(&mut self, leader: &Sparse<RunValues>, values: usize, rows: usize) {
         let mut code_of = vec![None; values + 1];
         for (identity, row) in identities(leader, rows).zip(0..) {
             self.codes.push(*code_of[identity.map_or(values, |code| code as usize)].get_or_insert_with(|| {
@@ -106,7 +112,6 @@ impl Group {
                 self.samples.len() as u32 - 1
             }));
         }
-        self.codes.windows(2).filter(|pair| pair[0] != pair[1]).count() * MAX_ROWS_PER_CHANGE >= rows
     }
 
     /// Takes in a column that the combinations determine, or nearly do: a pod may change its address, or get its labels
@@ -115,9 +120,8 @@ impl Group {
         let (rows, known) = (self.codes.len(), self.samples.len());
         let most_added = (known / 4).min(limit.saturating_sub(known));
         let (mut usual, mut added) = (vec![None; known], foldhash::HashMap::default());
-        let (mut moved, mut samples, mut previous, mut changes) = (Vec::new(), Vec::new(), None, 0);
+        let (mut moved, mut samples) = (Vec::new(), Vec::new());
         for ((value, &code), row) in identities(column, rows).zip(&self.codes).zip(0u32..) {
-            changes += usize::from(std::mem::replace(&mut previous, value) != value);
             if *usual[code as usize].get_or_insert(value) != value {
                 let new_code = *added.entry((code, value)).or_insert_with(|| {
                     samples.push(row);
@@ -128,9 +132,6 @@ impl Group {
                 }
                 moved.push((row, new_code));
             }
-        }
-        if changes * MAX_ROWS_PER_CHANGE < rows {
-            return false;
         }
         moved.into_iter().for_each(|(row, code)| self.codes[row as usize] = code);
         self.samples.extend(samples);

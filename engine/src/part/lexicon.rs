@@ -27,6 +27,8 @@ const WHOLE_VALUE_USES: usize = 16;
 /// Plain pages compress to about this fraction, and templates often not at all. So a run is cut only if its new
 /// templates are a smaller fraction of its text.
 const PLAIN_COMPRESSION: usize = 5;
+/// A page of numerals is searched as fast as one of numbers, so a false hit of its filter costs little.
+const SMALL_NUMBERS_RATE: f64 = 0.03;
 
 /// The distinct values of a run as templates: each one's id and its fields.
 pub(super) struct Templated {
@@ -94,7 +96,12 @@ impl LexiconBuilder {
         let own = cut.templates.strings();
         let filter = self.terms.as_mut().map(|terms| {
             index_granules(terms, own, &cut.ids, &tokens, granules);
-            terms.end_run(rows)
+            let are_small_numbers = values.iter().all(|value| Numeral::parse(value).is_some_and(Numeral::is_small));
+            if are_small_numbers {
+                terms.end_run().finish(SMALL_NUMBERS_RATE)
+            } else {
+                terms.end_run().finish_automatic(rows)
+            }
         });
         drop((tokens, own_tokens));
         if is_whole {

@@ -4,17 +4,21 @@
 //! is stored as any other column is, so reading one key touches no other.
 //!
 //! ```text
-//! shape: for each entry, its key's number + 1 as a varint; or 0, and then the key and the value, each after its length
+//! shape: for each entry, a varint: one more than the zigzag distance of its key's number from that of the key before
+//!        or 0, and then the key and the value, each after its length
 //! names: count varint; the numbers in the order of their names; where each name ends. Both lists are plain numbers.
 //!        then the names: a Map's id u32 and a key
 //! ```
+
+use std::mem::replace;
 
 use grainlog_index::{ByteReader, ColumnId, Damage, Domain, map_entries, put_bytes, put_varint};
 
 use super::run_values::RunValues;
 use crate::codec::search;
 use crate::codec::words::{self, Words};
-use crate::column::{Coded, Column, Interner, Sparse};
+use crate::column::{Coded, Column, Interner, Sparse, Strings};
+use crate::zigzag::{unzigzag, zigzag};
 
 /// Keys past these limits, and a key's second entry in one row, stay within the shape.
 const MAX_NAMES: usize = 1 << 17;
@@ -26,7 +30,8 @@ fn name_of(map: ColumnId, key: &[u8], name: &mut Vec<u8>) {
     name.extend(key);
 }
 
-/// Numbers the keys of a part's Maps as they are met.
+/// Numbers the keys of a part's Maps. Those that one run brings are numbered in the order of their names, as keys with
+/// one prefix tend to come together, and the distances between them are then short.
 #[derive(Default)]
 pub(super) struct MapSplitter {
     names: Interner,
@@ -35,8 +40,8 @@ pub(super) struct MapSplitter {
 
 /// One key's column in the making.
 #[derive(Default)]
-struct EntryColumn {
-    number: u32,
+struct EntryColumn<'a> {
+    key: &'a [u8],
     values: Interner,
     rows: Vec<u32>,
     codes: Vec<u32>,
@@ -47,33 +52,32 @@ struct EntryColumn {
 impl MapSplitter {
     /// One run of a Map as its shapes, and a column for each key. An empty value is left to the column's default.
     pub(super) fn split(&mut self, map: ColumnId, maps: &Coded) -> (Coded, Vec<(ColumnId, Sparse<RunValues>)>) {
-        let (mut columns, mut slots) = (Vec::<EntryColumn>::new(), foldhash::HashMap::default());
+        let (mut columns, mut slots) = (Vec::<EntryColumn<'_>>::new(), foldhash::HashMap::default());
+        // Until the keys have their numbers, a shape has each one's position among `columns`.
         let (mut shapes, mut shape, mut name) = (Interner::default(), Vec::new(), Vec::new());
         // For each distinct Map: its shape's code, and its stretch of `cells`.
-        let (mut parts, mut cells) = (Vec::new(), Vec::new());
+        let (mut parts, mut cells, mut names) = (Vec::new(), Vec::new(), self.names.len());
         for (stored, number) in maps.values.iter().zip(1..) {
             let first_cell = cells.len();
             shape.clear();
             for (key, value) in map_entries(stored) {
                 let slot = *slots.entry(key).or_insert_with(|| {
                     name_of(map, key, &mut name);
-                    let has_name =
-                        key.len() <= MAX_KEY_BYTES && (self.names.len() < MAX_NAMES || self.names.contains(&name));
+                    let is_known = self.names.contains(&name);
+                    let has_name = is_known || key.len() <= MAX_KEY_BYTES && names < MAX_NAMES;
                     self.has_unnamed |= !has_name;
                     has_name.then(|| {
-                        columns.push(EntryColumn { number: self.names.intern(&name), ..EntryColumn::default() });
+                        names += usize::from(!is_known);
+                        columns.push(EntryColumn { key, ..EntryColumn::default() });
                         columns.len() - 1
                     })
                 });
-                match slot.filter(|&slot| std::mem::replace(&mut columns[slot].last_map, number) != number) {
+                match slot.filter(|&slot| replace(&mut columns[slot].last_map, number) != number) {
                     Some(slot) => {
-                        put_varint(&mut shape, u64::from(columns[slot].number) + 1);
+                        put_varint(&mut shape, slot as u64 + 1);
                         cells.extend((!value.is_empty()).then(|| (slot as u32, columns[slot].values.intern(value))));
                     }
-                    None => {
-                        shape.push(0);
-                        [key, value].into_iter().for_each(|text| put_bytes(&mut shape, text));
-                    }
+                    None => put_spelled([key, value], &mut shape),
                 }
             }
             parts.push((shapes.intern(&shape), first_cell..cells.len()));
@@ -87,11 +91,24 @@ impl MapSplitter {
                 columns[slot as usize].codes.push(code);
             }
         }
-        let finish = |EntryColumn { number, values, rows, codes, .. }| {
+        let numbers = self.number(map, &columns);
+        let finish = |(EntryColumn { values, rows, codes, .. }, &number)| {
             let values = RunValues::Bytes(Coded { values: values.into_strings(), codes });
             (ColumnId::of_entry(number as usize), Sparse { rows: Some(rows), values })
         };
-        (Coded { values: shapes.into_strings(), codes }, columns.into_iter().map(finish).collect())
+        let shapes = Coded { values: with_numbers(shapes.strings(), &numbers), codes };
+        (shapes, columns.into_iter().zip(&numbers).map(finish).collect())
+    }
+
+    /// The number of each column's key.
+    fn number(&mut self, map: ColumnId, columns: &[EntryColumn<'_>]) -> Vec<u32> {
+        let (mut slots, mut numbers, mut name) = (Vec::from_iter(0..columns.len()), vec![0; columns.len()], Vec::new());
+        slots.sort_unstable_by_key(|&slot| columns[slot].key);
+        for slot in slots {
+            name_of(map, columns[slot].key, &mut name);
+            numbers[slot] = self.names.intern(&name);
+        }
+        numbers
     }
 
     /// The section of names, which is empty if there are none.
@@ -107,6 +124,27 @@ impl MapSplitter {
         }
         out
     }
+}
+
+fn put_spelled(entry: [&[u8]; 2], shape: &mut Vec<u8>) {
+    shape.push(0);
+    entry.into_iter().for_each(|text| put_bytes(shape, text));
+}
+
+/// The shapes as they are stored, from those that have each key's position among `numbers`.
+fn with_numbers(shapes: &Strings, numbers: &[u32]) -> Strings {
+    let mut stored = Strings::default();
+    for shape in shapes.iter() {
+        let (mut reader, mut previous) = (ByteReader::new(shape), 0);
+        while let Ok(position) = reader.size() {
+            match position.checked_sub(1).map(|slot| i64::from(numbers[slot])) {
+                Some(number) => put_varint(&mut stored.data, zigzag(number - replace(&mut previous, number)) + 1),
+                None => put_spelled([(); 2].map(|()| reader.bytes().unwrap_or_default()), &mut stored.data),
+            }
+        }
+        stored.end_string();
+    }
+    stored
 }
 
 /// The keys of a part's Maps.
@@ -150,15 +188,18 @@ impl<'a> EntryNames<'a> {
     ) -> Result<(), Damage> {
         let (mut slots, mut keys) = (foldhash::HashMap::default(), Vec::<KeyRows<'_>>::new());
         let mut parse = |shape| {
-            let (mut reader, mut entries) = (ByteReader::new(shape), Vec::new());
+            let (mut reader, mut entries, mut number) = (ByteReader::new(shape), Vec::new(), 0usize);
             while !reader.rest().is_empty() {
-                entries.push(match reader.size()?.checked_sub(1) {
+                entries.push(match reader.varint()?.checked_sub(1) {
                     None => ShapeEntry::Spelled([reader.bytes()?, reader.bytes()?]),
-                    Some(number) => ShapeEntry::Named(*slots.entry(number).or_insert_with(|| {
-                        let key = self.name(number).and_then(|name| name.get(size_of::<u32>()..));
-                        keys.push(KeyRows { number, key, rows: Vec::new() });
-                        keys.len() - 1
-                    })),
+                    Some(distance) => {
+                        number = number.wrapping_add_signed(unzigzag(distance) as isize);
+                        ShapeEntry::Named(*slots.entry(number).or_insert_with(|| {
+                            let key = self.name(number).and_then(|name| name.get(size_of::<u32>()..));
+                            keys.push(KeyRows { number, key, rows: Vec::new() });
+                            keys.len() - 1
+                        }))
+                    }
                 });
             }
             Ok(entries)
@@ -186,7 +227,7 @@ impl<'a> EntryNames<'a> {
                     ShapeEntry::Spelled(texts) => texts,
                     ShapeEntry::Named(slot) => {
                         let (key, next) = &mut cursors[slot];
-                        [*key, values.strings.get(std::mem::replace(next, *next + 1))]
+                        [*key, values.strings.get(replace(next, *next + 1))]
                     }
                 };
                 texts.into_iter().for_each(|text| put_bytes(&mut out.strings.data, text));

@@ -76,8 +76,7 @@ pub(super) fn encode(column: &Sparse<RunValues>, rows: usize) -> io::Result<Opti
         let (min, max) = (distinct.iter().min(), distinct.iter().max());
         put_varint(&mut out, 0);
         min.zip(max).into_iter().flat_map(|(min, max)| cut_bounds(min, max)).for_each(|end| put_bytes(&mut out, &end));
-        let is_small = |numeral: Numeral| numeral.digits.unsigned_abs() < MIN_FILTERED_SPAN;
-        if !distinct.iter().all(|value| Numeral::parse(value).is_some_and(is_small)) {
+        if !distinct.iter().all(|value| Numeral::parse(value).is_some_and(Numeral::is_small)) {
             put_filter(&distinct.iter().map(|value| Scalar::Bytes(value)).collect::<Vec<_>>(), &mut out);
         }
         let codes: Vec<_> = positions.iter().map(|&position| coded.codes[position].into()).collect();

@@ -206,8 +206,8 @@ impl TermIndexBuilder {
     }
 
     /// The bloom filter of the variables since the last run ended.
-    pub fn end_run(&mut self, rows: usize) -> Vec<u8> {
-        std::mem::take(&mut self.variables).finish_automatic(rows)
+    pub fn end_run(&mut self) -> BloomBuilder {
+        std::mem::take(&mut self.variables)
     }
 
     /// About how many bytes the builder holds.

@@ -148,6 +148,8 @@ pub(crate) fn run(statement: Statement, parser: &mut Parser<'_>, context: &Conte
             let table = context.table(&name)?;
             table.expire()?;
             table.optimize()?;
+            // The allocator would keep what the merges have freed, and a large query would add its own to that.
+            context.database.memory.trim_now();
         }
     }
     Ok(Effect::Done(Written::default()))

@@ -18,7 +18,7 @@ const MAX_DIGITS: usize = 18;
 #[derive(Clone, Copy)]
 pub(crate) struct Numeral {
     form: u64,
-    pub(crate) digits: i64,
+    digits: i64,
 }
 
 impl Numeral {
@@ -40,6 +40,11 @@ impl Numeral {
         let size = whole.iter().chain(decimals).try_fold(0, add)?;
         let digits = if unsigned.len() < text.len() { Some(-size).filter(|_| size > 0)? } else { size };
         Some(Self { form: decimals.len() as u64 + 1, digits })
+    }
+
+    /// Whether it has too few digits to be an id that turns up in one place only.
+    pub(crate) fn is_small(self) -> bool {
+        self.digits.unsigned_abs() < 1 << 24
     }
 
     fn spell(self, out: &mut Vec<u8>) {
