@@ -50,6 +50,7 @@ pub enum ColumnType {
 
 impl ColumnType {
     /// The type within any `LowCardinality` and `Nullable`.
+    #[inline]
     pub fn base(&self) -> &Self {
         match self {
             Self::Nullable(inner) | Self::LowCardinality(inner) => inner.base(),

@@ -65,6 +65,7 @@ pub enum TypeFamily {
 
 impl ColumnType {
     /// How the values are held. `Nullable` and `LowCardinality` make no difference to it.
+    #[inline]
     pub fn physical(&self) -> PhysicalType<'_> {
         match self {
             Self::Int8 => PhysicalType::Int8,

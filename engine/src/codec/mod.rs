@@ -154,6 +154,7 @@ pub(crate) fn search(count: usize, compare: impl Fn(usize) -> Ordering) -> Optio
 }
 
 /// A position past the table, which no writer makes, gives the default.
+#[inline]
 pub(crate) fn look_up<T: Copy + Default>(table: &[T], positions: &[u32]) -> Vec<T> {
     positions.iter().map(|&position| table.get(position as usize).copied().unwrap_or_default()).collect()
 }

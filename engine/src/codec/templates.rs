@@ -127,7 +127,7 @@ impl<'a> Templates<'a> {
     }
 
     /// A text that is not stored whole is put together in `buffer`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn get<'b>(&self, id: u32, buffer: &'b mut Vec<u8>) -> Result<Template<'b>, Damage>
     where
         'a: 'b,
@@ -161,7 +161,7 @@ impl<'a> Templates<'a> {
     }
 
     /// The form of a template's text, and the template with its text in that form.
-    #[inline]
+    #[inline(always)]
     fn stored(&self, id: usize) -> Result<(u8, Template<'a>), Damage> {
         let mut entry = ByteReader::new(self.entry(id)?);
         let head = if self.kind == WITH_FIELDS { entry.size()? } else { WHOLE.into() };

@@ -83,6 +83,7 @@ pub(crate) struct ColumnLayout {
 }
 
 impl ColumnLayout {
+    #[inline]
     pub(crate) fn of(ty: &ColumnType) -> Self {
         let (domain, zero) = match ty.physical() {
             PhysicalType::Int8 | PhysicalType::Int16 | PhysicalType::Int32 | PhysicalType::Int64 => {

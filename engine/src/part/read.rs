@@ -49,9 +49,14 @@ impl OpenPart {
         sections.iter().find(|(stored, _)| *stored == kind).map(|&(_, extent)| self.section(extent))
     }
 
-    #[inline]
+    #[inline(always)]
     fn paged(&self, id: ColumnId) -> Result<Option<Paged<'_>>, Damage> {
-        let found = self.footer.columns.binary_search_by_key(&id.0, |column| column.id);
+        let (columns, guess) = (&self.footer.columns, id.0 as usize);
+        // Ids count up from 0, so this is right unless an earlier column is rare or dropped.
+        let found = match columns.get(guess) {
+            Some(column) if column.id == id.0 => Ok(guess),
+            _ => columns.binary_search_by_key(&id.0, |column| column.id),
+        };
         found.ok().map(|position| self.paged_at(position)).transpose()
     }
 
@@ -72,7 +77,7 @@ impl OpenPart {
     }
 
     /// `None` unless the column has pages in this run, or is in one of its groups.
-    #[inline]
+    #[inline(always)]
     fn paged_run(&self, id: ColumnId, run: u32) -> Result<Option<(Paged<'_>, &RunExtents)>, Damage> {
         Ok(self.paged(id)?.and_then(|column| Some((column, column.run(run)?))))
     }
@@ -112,7 +117,7 @@ impl OpenPart {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn stored_page(&self, column: Paged<'_>, section: Extent, at: GranuleId) -> Result<&[u8], Damage> {
         if at.granule <= SCANNING_GRANULE {
             column.column.read_ahead[at.run as usize].note_read(at.granule, || self.file.read_ahead(section));
@@ -124,7 +129,7 @@ impl OpenPart {
         Ok(stored)
     }
 
-    #[inline]
+    #[inline(always)]
     fn own_page<'a>(
         &'a self,
         (column, run): (Paged<'a>, &RunExtents),

@@ -100,6 +100,7 @@ impl Source {
         self.segment.listed_summary(column)
     }
 
+    #[inline]
     pub(super) fn layout(&self, column: ColumnId) -> Result<ColumnLayout, Damage> {
         self.context.schema.layout(column).map_err(|_| Damage("it is asked for a column that its table lacks"))
     }

@@ -93,6 +93,7 @@ impl Columns {
     }
 
     /// Where a column is in the table's order.
+    #[inline]
     pub fn position(&self, id: ColumnId) -> Option<usize> {
         let has_id = |position| self.get(position).is_some_and(|column| column.id == id);
         // Ids count up from 1, so this is right until a column is dropped or moved.

@@ -132,6 +132,7 @@ impl TableSchema {
         self.columns.declared_positions().iter().map(|&position| &self.columns[position])
     }
 
+    #[inline]
     pub(crate) fn column_type(&self, id: ColumnId) -> Result<&ColumnType> {
         match self.column(id) {
             Some(column) => Ok(&column.ty),
@@ -142,6 +143,7 @@ impl TableSchema {
         }
     }
 
+    #[inline]
     pub(crate) fn layout(&self, id: ColumnId) -> Result<ColumnLayout> {
         self.column_type(id).map(ColumnLayout::of)
     }

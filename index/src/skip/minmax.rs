@@ -174,7 +174,7 @@ impl<'a> SummaryTable<'a> {
     }
 
     /// The caller knows how many rows each span has, so they are not stored again.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, span: usize, rows: u32) -> Result<Summary<'a>, Damage> {
         let (entries, bounds, from, to) = match self.0 {
             Entries::Stored { entries, bounds, stored, wanted } => (entries, bounds, stored, wanted),

@@ -23,7 +23,7 @@ impl Order {
     }
 
     /// Appends the value's rank. No rank is a prefix of another, so the ranks of several keys can be joined.
-    #[inline]
+    #[inline(always)]
     pub fn encode(self, value: Option<Scalar<'_>>, out: &mut Vec<u8>) {
         let (null_class, value_class) = if self.nulls_first { (0, 2) } else { (2, 0) };
         match value {

@@ -33,6 +33,12 @@ struct Queued {
 }
 
 impl Queued {
+    /// Apart from `cmp`, so that the heap's loops hold only the comparison that nearly always settles it.
+    #[inline(never)]
+    fn break_tie(&self, other: &Self) -> Ordering {
+        self.key().cmp(&other.key())
+    }
+
     fn key(&self) -> impl Ord {
         let SummaryNode { source, span, best, .. } = &self.place;
         let at = match *span {
@@ -49,12 +55,13 @@ impl Ord for Queued {
     fn cmp(&self, other: &Self) -> Ordering {
         match other.place.best.coarse.cmp(&self.place.best.coarse) {
             settled if settled.is_ne() && self.is_best_first => settled,
-            _ => self.key().cmp(&other.key()),
+            _ => self.break_tie(other),
         }
     }
 }
 
 impl PartialOrd for Queued {
+    #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
