@@ -4,7 +4,7 @@
 //! flags u8, with the domain in the low two bits
 //! the rows that have a value, as `codec::postings` has them
 //! if CONSTANT: the value
-//! otherwise: the count of NaNs varint, and a min and a max
+//! otherwise: unless they are a few words, the count of NaNs varint, and a min and a max
 //!            if FILTERED: a length varint, and a bloom filter of the values
 //!            the values, as `codec::words` or `codec::text` has them
 //!
@@ -38,6 +38,8 @@ const ALWAYS_RARE_VALUES: usize = 64;
 const MAX_VALUES: usize = 8192;
 const MAX_BYTES: usize = 16 << 10;
 
+/// So few words are summarized about as soon as a stored summary is read, and it would be half of their size.
+const MAX_UNSUMMARIZED_WORDS: usize = 16;
 /// Fewer values are tested sooner than a filter is probed.
 const MIN_FILTERED_VALUES: usize = 64;
 /// Whole numbers that span this much are likely to be ids, and so to be sought one at a time.
@@ -84,8 +86,10 @@ pub(super) fn encode(column: &Sparse<RunValues>, rows: usize) -> io::Result<Opti
     } else if let RunValues::Words(all) = &column.values {
         let words: Vec<_> = positions.iter().map(|&position| all.words[position]).collect();
         let summary = Summary::of_words(count as u32, domain, words.iter().copied());
-        put_varint(&mut out, summary.nans.into());
-        if let Some((min @ Scalar::Word(least), max @ Scalar::Word(greatest))) = summary.range {
+        if count > MAX_UNSUMMARIZED_WORDS
+            && let Some((min @ Scalar::Word(least), max @ Scalar::Word(greatest))) = summary.range
+        {
+            put_varint(&mut out, summary.nans.into());
             [min, max].into_iter().for_each(|end| put_value(end, domain, &mut out));
             if domain != Domain::Float && greatest - least >= MIN_FILTERED_SPAN {
                 put_filter(&values, &mut out);
@@ -153,6 +157,10 @@ impl<'a> RareValues<'a> {
                 Summary { rows: count, nans: count, ..Summary::default() }
             }
             Some(_) => Summary::constant(count, constant),
+            None if stored != Domain::Bytes && rows.len() <= MAX_UNSUMMARIZED_WORDS => {
+                let words: Vec<u64> = Words::parse(&mut { reader }, rows.len())?.first(rows.len());
+                Summary::of_words(count, stored, words.iter().copied())
+            }
             None => {
                 let nans = count.min(reader.varint()? as u32);
                 let range = Some((read_value(&mut reader, stored)?, read_value(&mut reader, stored)?));

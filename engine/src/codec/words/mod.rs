@@ -8,6 +8,9 @@
 //! 4 dictionary  base u64, step varint, count varint, packed distinct x, packed positions among them
 //! 5 decimal     digits u8, then a list of the signed words n    each float is n / 10^digits
 //! ```
+//!
+//! The number of the encoding is one byte. If it has the flag `NEAR_ZERO`, the u64 after it is a varint instead. With
+//! `NEAR_SIGNED_ZERO` it is the zigzag varint of the signed number that the word stands for.
 
 mod read;
 mod write;
@@ -22,6 +25,9 @@ const RISING: u8 = 2;
 const WANDERING: u8 = 3;
 const DICTIONARY: u8 = 4;
 const DECIMAL: u8 = 5;
+const NEAR_ZERO: u8 = 0x40;
+const NEAR_SIGNED_ZERO: u8 = 0x80;
+const FLAGS: u8 = NEAR_ZERO | NEAR_SIGNED_ZERO;
 
 const POWERS_OF_TEN: [f64; 10] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9];
 
@@ -62,7 +68,7 @@ mod tests {
         let mut check = |encoding, bits_per_row: usize, is_float, word: &dyn Fn(u64, u64) -> u64| {
             let words: Vec<_> = (0..1024).map(|row| word(row, random.u64(..))).collect();
             let bytes = round_trip(&words, is_float, random);
-            assert_eq!(bytes[0], encoding);
+            assert_eq!(bytes[0] & !FLAGS, encoding);
             assert!(bytes.len() * 8 <= 1024 * bits_per_row, "{encoding} takes {} bytes", bytes.len());
         };
         check(CONSTANT, 1, false, &|_, _| 7);
@@ -89,6 +95,14 @@ mod tests {
             round_trip(&words, is_float, random);
             words.sort_unstable();
             round_trip(&words, is_float, random);
+        }
+    }
+
+    #[test]
+    fn a_short_list_of_small_numbers_takes_a_few_bytes() {
+        let random = &mut fastrand::Rng::with_seed(3);
+        for words in [[3, 9], [-3, 9].map(word::from_i64), [word::from_i64(70); 2]] {
+            assert!(round_trip(&words, false, random).len() <= 6);
         }
     }
 }

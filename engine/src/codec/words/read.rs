@@ -4,7 +4,10 @@ use std::ops::RangeInclusive;
 
 use grainlog_index::{ByteReader, Damage, Domain, word};
 
-use super::{CONSTANT, DECIMAL, DICTIONARY, PLAIN, POWERS_OF_TEN, RISING, WANDERING, decimal_word};
+use super::{
+    CONSTANT, DECIMAL, DICTIONARY, FLAGS, NEAR_SIGNED_ZERO, NEAR_ZERO, PLAIN, POWERS_OF_TEN, RISING, WANDERING,
+    decimal_word,
+};
 use crate::codec::packed::Packed;
 use crate::vector::{self, Lane};
 use crate::zigzag::unzigzag;
@@ -39,7 +42,12 @@ impl<'a> Words<'a> {
             decimal_power = Some(*POWERS_OF_TEN.get(usize::from(reader.u8()?)).ok_or(Damage::OUT_OF_BOUNDS)?);
             encoding = reader.u8()?;
         }
-        let base = reader.u64()?;
+        let base = match encoding & FLAGS {
+            NEAR_ZERO => reader.varint()?,
+            NEAR_SIGNED_ZERO => word::from_i64(unzigzag(reader.varint()?)),
+            _ => reader.u64()?,
+        };
+        encoding &= !FLAGS;
         let step = if encoding == CONSTANT { 0 } else { reader.varint()? };
         let body = match encoding {
             CONSTANT => Body::Constant,

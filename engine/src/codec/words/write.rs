@@ -2,7 +2,9 @@
 
 use grainlog_index::{put_varint, word};
 
-use super::{CONSTANT, DECIMAL, DICTIONARY, PLAIN, POWERS_OF_TEN, RISING, WANDERING, decimal_word};
+use super::{
+    CONSTANT, DECIMAL, DICTIONARY, NEAR_SIGNED_ZERO, NEAR_ZERO, PLAIN, POWERS_OF_TEN, RISING, WANDERING, decimal_word,
+};
 use crate::codec::packed;
 use crate::vector;
 use crate::zigzag::zigzag;
@@ -12,8 +14,7 @@ const GAPS_SAMPLED: usize = 64;
 pub(crate) fn encode(words: &[u64], is_float: bool, out: &mut Vec<u8>) {
     let (base, max) = ends(words);
     if base >= max {
-        out.push(CONSTANT);
-        return out.extend(max.to_le_bytes());
+        return put_head(CONSTANT, max, out);
     }
     if is_float && let Some((digits, integers)) = as_decimals(words) {
         out.extend([DECIMAL, digits]);
@@ -47,8 +48,7 @@ pub(crate) fn encode(words: &[u64], is_float: bool, out: &mut Vec<u8>) {
     // Gaps can be read only from the start, so they must save an eighth to be worth it.
     let gaps_bits = if gaps.is_empty() { usize::MAX } else { by_gaps.bits + by_gaps.bits / 8 };
     let mut header = |encoding: u8| {
-        out.push(encoding);
-        out.extend(base.to_le_bytes());
+        put_head(encoding, base, out);
         put_varint(out, step);
     };
     if let Some((distinct, positions)) = dictionary(&scaled, plain.bits.min(gaps_bits)) {
@@ -68,8 +68,7 @@ pub(crate) fn encode(words: &[u64], is_float: bool, out: &mut Vec<u8>) {
 /// Plain, with no search for anything smaller: for bytes that are soon deleted.
 pub(crate) fn encode_quickly(words: &[u64], out: &mut Vec<u8>) {
     let (base, _) = ends(words);
-    out.push(PLAIN);
-    out.extend(base.to_le_bytes());
+    put_head(PLAIN, base, out);
     put_varint(out, 1);
     packed::encode_unpatched(&words.iter().map(|word| word - base).collect::<Vec<_>>(), out);
 }
@@ -82,6 +81,22 @@ pub(crate) fn encode_numbers(numbers: &[u64], out: &mut Vec<u8>) {
 /// As [`encode_numbers`], with the few large ones patched. Reading one alone then takes a search.
 pub(crate) fn encode_skewed_numbers(numbers: &[u64], out: &mut Vec<u8>) {
     packed::encode(numbers, packed::choose(numbers), out);
+}
+
+/// A rare key's list is often shorter than a whole word.
+fn put_head(encoding: u8, base: u64, out: &mut Vec<u8>) {
+    const MAX_SHORT: u64 = 1 << 28;
+    let forms = [(NEAR_ZERO, base), (NEAR_SIGNED_ZERO, zigzag(word::to_i64(base)))];
+    match forms.into_iter().find(|&(_, number)| number < MAX_SHORT) {
+        Some((flag, number)) => {
+            out.push(encoding | flag);
+            put_varint(out, number);
+        }
+        None => {
+            out.push(encoding);
+            out.extend(base.to_le_bytes());
+        }
+    }
 }
 
 /// The least and the greatest.
