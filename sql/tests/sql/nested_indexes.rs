@@ -165,3 +165,34 @@ fn one_key_of_a_map_is_read_without_the_others() {
         assert!(read(sql) * 10 < large, "{sql}");
     }
 }
+
+#[test]
+fn numerals_in_a_map_keep_their_spelling_and_are_found_by_it() {
+    let mut fixture =
+        Fixture::with(&["CREATE TABLE t (n UInt64, m Map(String, String), copy String MATERIALIZED m['pod'],
+        INDEX v mapValues(m) TYPE bloom_filter) ORDER BY n SETTINGS index_granularity = 256"]);
+    // The values recur all through the run, so they share one filter. Some keys have a spelling that is no numeral's.
+    let rows = "(SELECT number AS n, cityHash64(n) % 1500 AS x, map(
+        'size', if(x % 9 = 0, '', toString(x - 700)), 'took', concat(toString(x % 400), ['', '.0', '.50'][x % 3 + 1]),
+        'pod', concat('pod-', toString(x % 30)), 'odd', if(n = 77, '007', toString(x)),
+        concat('rare', toString(n % 40)), concat(if(n = 80, '+', ''), toString(x / 4))) AS m FROM numbers(6000))";
+    fixture.run(&format!("INSERT INTO t SELECT n, m FROM {rows}"));
+    fixture.run("SYSTEM FLUSH TABLE t");
+    let mut check = |query: String| {
+        let found = fixture.run(&query.replace('$', "t"));
+        assert_eq!(found, fixture.run(&query.replace('$', rows).replace("copy", "m['pod']")), "{query}");
+        found.len()
+    };
+    assert_eq!(check("SELECT m, copy FROM $ ORDER BY n".into()), 6000);
+    assert!(check("SELECT n FROM $ WHERE copy = 'pod-7' ORDER BY n DESC LIMIT 150".into()) > 100);
+    for value in ["", "7", "7.0", "7.5", "7.50", "-7", "007", "70", "pod-7"] {
+        let values = format!("has(mapValues(m), '{value}')");
+        let of_key = |key| ["=", "!=", "<"].map(|comparison| format!("m['{key}'] {comparison} '{value}'"));
+        let tokens = ["took", "rare1"].map(|key| format!("m['{key}'] LIKE '%{value}'"));
+        for condition in
+            ["size", "took", "odd", "rare0", "rare1"].into_iter().flat_map(of_key).chain(tokens).chain([values])
+        {
+            check(format!("SELECT count(), sum(n) FROM $ WHERE {condition}"));
+        }
+    }
+}
