@@ -92,6 +92,9 @@ pub(super) struct Frontier {
     queue: BinaryHeap<Queued>,
     /// Places taken from the queue whose children have yet to join it.
     pub(super) expanding: usize,
+    /// The first run often settles the answer. Until it has been classified, a second thread would only open a part that
+    /// may not be needed.
+    pub(super) has_classified_a_run: bool,
     pub(super) kth_min: KthMin<Guaranteed>,
     /// Holds the best K rows seen, among others.
     candidates: Vec<(Rank, RowAddress)>,
@@ -116,6 +119,7 @@ impl Frontier {
             is_dynamic: options.use_top_k_dynamic_filtering || in_order,
             queue: BinaryHeap::new(),
             expanding: 0,
+            has_classified_a_run: false,
             kth_min: KthMin::new(k),
             candidates: Vec::new(),
             most_candidates: 0,
@@ -158,11 +162,14 @@ impl Frontier {
         }
     }
 
-    /// The next place that may hold a winner.
+    /// The next place that may hold a winner. While some are expanding, `None` is not the end.
     ///
     /// A place's whole rank takes a look at every key's summary, so `whole_rank` is asked for it only where the
     /// coarse one ties: with the threshold, or with the next place.
     pub(super) fn pop(&mut self, whole_rank: impl Fn(&SummaryNode) -> Result<Rank>) -> Result<Option<SummaryNode>> {
+        if self.expanding > 0 && !self.has_classified_a_run {
+            return Ok(None);
+        }
         while let Some(Queued { mut place, .. }) = self.queue.pop() {
             let next = self.queue.peek().map(|next| &next.place.best).filter(|_| self.is_best_first);
             let ties = self.threshold().into_iter().chain(next).any(|other| other.coarse == place.best.coarse);

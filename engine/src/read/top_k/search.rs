@@ -126,11 +126,15 @@ impl Search {
             return Ok(true);
         }
         frontier.expanding += 1;
+        let is_first_run = !frontier.has_classified_a_run && matches!(place.span, Span::Run(_));
         drop(frontier);
         let _expanding = Expanding(&self.frontier);
         match place.span {
             Span::Run(run) => self.expand_run(place.source, run, threshold.map_or(u64::MAX, |rank| rank.coarse))?,
             _ => self.expand_segment(place.source)?,
+        }
+        if is_first_run {
+            self.frontier.lock().has_classified_a_run = true;
         }
         Ok(true)
     }
