@@ -56,7 +56,7 @@ impl Catalog {
     }
 
     pub(crate) fn parse(file: &[u8], path: &Path) -> Result<Self> {
-        stored::parse::<v2::Catalog>(file, path).map(Self::from)
+        stored::parse::<v2::Catalog>(file, path).map(|(_, form)| Self::from(form))
     }
 
     pub(crate) fn store(&self, platform: &Platform, folder: &Path) -> Result<(), WriteFailure> {

@@ -32,6 +32,12 @@ impl<V> Sparse<V> {
         self.rows.as_ref().map_or(position, |rows| rows[position] as usize)
     }
 
+    /// The inverse of [`Self::row_of`]. `None` if the row has no value.
+    #[inline]
+    pub(crate) fn position_of(&self, row: usize) -> Option<usize> {
+        self.rows.as_ref().map_or(Some(row), |rows| rows.binary_search(&(row as u32)).ok())
+    }
+
     /// Where the values of these rows are.
     pub(crate) fn positions(&self, span: Range<usize>) -> Range<usize> {
         let Some(rows) = &self.rows else { return span };
@@ -68,8 +74,7 @@ impl Sparse {
     }
 
     pub(crate) fn get(&self, row: usize, layout: ColumnLayout) -> Option<Scalar<'_>> {
-        let position = self.rows.as_ref().map_or(Ok(row), |rows| rows.binary_search(&(row as u32)));
-        position.map_or(layout.default, |position| self.values.get_as(position, layout.domain))
+        self.position_of(row).map_or(layout.default, |position| self.values.get_as(position, layout.domain))
     }
 
     /// With a value for each of `len` rows.

@@ -98,8 +98,7 @@ fn changes_often(column: &Sparse<RunValues>, rows: usize) -> bool {
 }
 
 fn value_at(column: &Sparse<RunValues>, row: u32) -> Option<Scalar<'_>> {
-    let position = column.rows.as_ref().map_or(Ok(row as usize), |held| held.binary_search(&row));
-    column.values.get(position.ok()?)
+    column.values.get(column.position_of(row as usize)?)
 }
 
 impl Group {

@@ -96,8 +96,7 @@ impl LexiconBuilder {
         let own = cut.templates.strings();
         let filter = self.terms.as_mut().map(|terms| {
             index_granules(terms, own, &cut.ids, &tokens, granules);
-            let are_small_numbers = values.iter().all(|value| Numeral::parse(value).is_some_and(Numeral::is_small));
-            if are_small_numbers {
+            if Numeral::are_all_small(values) {
                 terms.end_run().finish(SMALL_NUMBERS_RATE)
             } else {
                 terms.end_run().finish_automatic(rows)

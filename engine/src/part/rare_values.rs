@@ -78,15 +78,15 @@ pub(super) fn encode(column: &Sparse<RunValues>, rows: usize) -> io::Result<Opti
         let (min, max) = (distinct.iter().min(), distinct.iter().max());
         put_varint(&mut out, 0);
         min.zip(max).into_iter().flat_map(|(min, max)| cut_bounds(min, max)).for_each(|end| put_bytes(&mut out, &end));
-        if !distinct.iter().all(|value| Numeral::parse(value).is_some_and(Numeral::is_small)) {
+        if !Numeral::are_all_small(&coded.values) {
             put_filter(&distinct.iter().map(|value| Scalar::Bytes(value)).collect::<Vec<_>>(), &mut out);
         }
         let codes: Vec<_> = positions.iter().map(|&position| coded.codes[position].into()).collect();
         text::encode(None, &distinct, &codes, &mut out)?;
     } else if let RunValues::Words(all) = &column.values {
         let words: Vec<_> = positions.iter().map(|&position| all.words[position]).collect();
-        let summary = Summary::of_words(count as u32, domain, words.iter().copied());
         if count > MAX_UNSUMMARIZED_WORDS
+            && let summary = Summary::of_words(count as u32, domain, words.iter().copied())
             && let Some((min @ Scalar::Word(least), max @ Scalar::Word(greatest))) = summary.range
         {
             put_varint(&mut out, summary.nans.into());

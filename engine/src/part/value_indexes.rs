@@ -55,11 +55,12 @@ pub(super) fn build(
     // A filter of a nested value holds its strings, so it would be of no use for other items.
     let can_be_probed = !ty.is_nested() || ty.holds_only_strings();
     if can_be_probed && !all_in_set && (rate.is_some() || automatic && is_sought_by_value) {
+        let physical = ty.physical();
         let filter_of = |kind: RunIndex| {
             let mut bloom = BloomBuilder::default();
             for granule in 0..granules.rows.len() {
                 granules.all(granule, |value| {
-                    add_to_filter(&mut bloom, ty.physical(), kind, value);
+                    add_to_filter(&mut bloom, physical, kind, value);
                     true
                 });
                 bloom.end_granule();
@@ -75,7 +76,7 @@ pub(super) fn build(
             }
         };
         indexes.push(filter_of(RunIndex::Bloom));
-        indexes.extend(matches!(ty.physical(), PhysicalType::Map(..)).then(|| filter_of(RunIndex::MapValues)));
+        indexes.extend(matches!(physical, PhysicalType::Map(..)).then(|| filter_of(RunIndex::MapValues)));
     }
     indexes
 }

@@ -8,7 +8,7 @@ use grainlog_types::text::{JsonWriter, Style, ValueWriter, write_json_string};
 
 use crate::column::{Column, ColumnLayout, Sparse, SparseColumns};
 use crate::segment::{GranuleId, LayoutOf, Segment};
-use crate::{ColumnRole, ColumnSchema, TableSchema};
+use crate::{ColumnSchema, TableSchema};
 
 const UNWRITABLE: Damage = Damage("a value does not fit its type");
 
@@ -48,7 +48,7 @@ pub(super) fn append_as_text(
 ) -> Result<(), Damage> {
     let extra_column = schema.extra_column();
     let is_wanted = |column: &&ColumnSchema| match which {
-        ColumnId::ROW => matches!(column.role, ColumnRole::Plain | ColumnRole::Default(_)),
+        ColumnId::ROW => column.is_ordinary(),
         _ => schema.is_later_key(column.id) || extra_column == Some(column.id),
     };
     let wanted = |id| schema.column(id).filter(is_wanted).map(|column| ColumnLayout::of(&column.ty));

@@ -90,11 +90,11 @@ pub(crate) fn sound_copy<'a>(file: &'a [u8], path: &Path) -> Result<(u32, &'a [u
     .map(|(_, version, body)| (version, body))
 }
 
-/// Decodes whichever copy in the file is sound.
-pub(crate) fn parse<T: FileForm>(file: &[u8], path: &Path) -> Result<T> {
+/// Decodes whichever copy in the file is sound, and gives the format version that it was written in.
+pub(crate) fn parse<T: FileForm>(file: &[u8], path: &Path) -> Result<(u32, T)> {
     let (version, body) = sound_copy(file, path)?;
     let form = if version == FORMAT_VERSION { deserialize(body) } else { T::from_v1(body) };
-    form.map_err(Error::damaged(path))
+    Ok((version, form.map_err(Error::damaged(path))?))
 }
 
 /// An error if either copy in the file is damaged.
@@ -114,7 +114,7 @@ pub(crate) fn read(platform: &Platform, path: &Path) -> Result<Vec<u8>> {
 }
 
 pub(crate) fn load<T: FileForm>(platform: &Platform, path: &Path) -> Result<T> {
-    parse(&read(platform, path)?, path)
+    parse(&read(platform, path)?, path).map(|(_, form)| form)
 }
 
 /// Writes a file that nothing names yet, and syncs it, though not its folder.

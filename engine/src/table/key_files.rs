@@ -37,7 +37,7 @@ impl KeyFiles {
         let (mut files, mut all, mut positions) = (Vec::new(), Vec::new(), HashMap::default());
         for v2::ListedKeyFile { number, keys: count } in listing.files {
             let path = TableFile::Keys(number).path(folder);
-            let keys = stored::parse(&read(TableFile::Keys(number))?, &path)?;
+            let (_, keys) = stored::parse(&read(TableFile::Keys(number))?, &path)?;
             let keys = keys_from_stored(keys).map_err(Error::damaged(&path))?;
             if keys.len() != count as usize {
                 return Err(Error::damaged(&path)(Damage("it does not have the keys that the manifest says")));

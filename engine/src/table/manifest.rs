@@ -76,11 +76,11 @@ impl Manifest {
     /// `read` gives the files of keys that it names.
     pub(super) fn parse(file: &[u8], folder: &Path, read: impl FnMut(TableFile) -> Result<Vec<u8>>) -> Result<Self> {
         let path = folder.join(MANIFEST_FILE);
-        let v2::Manifest { schema, key_files, parts, v1_domains, first_wal, first_wal_seq, marks } =
+        let (version, v2::Manifest { schema, key_files, parts, v1_domains, first_wal, first_wal_seq, marks }) =
             stored::parse(file, &path)?;
         let (key_files, keys) = KeyFiles::read(key_files, folder, read)?;
         let mut schema = TableSchema::from_stored(schema, keys).map_err(Error::damaged(&path))?;
-        if stored::sound_copy(file, &path)?.0 == 1 {
+        if version == 1 {
             schema.infer_keys_of_version_1();
         }
         let schema = Arc::new(schema);

@@ -220,6 +220,7 @@ pub(crate) fn probe(filter: Section<'_>, hashes: &[u64], wanted: u64) -> Result<
     }
     let block_bytes = shape.block_bytes();
     let (mut any, granules) = (header.u64()?, u64::MAX >> (64 - shape.slot_bits));
+    let is_for_whole_run = shape.slot_bits == 1;
     for &hash in hashes {
         if hash < SMALL_KEYS as u64 {
             let start = HEADER_BYTES + shape.blocks * block_bytes;
@@ -228,11 +229,14 @@ pub(crate) fn probe(filter: Section<'_>, hashes: &[u64], wanted: u64) -> Result<
             let block = filter.read(HEADER_BYTES + shape.block(hash) * block_bytes, block_bytes)?;
             any |= shape.slots(hash).fold(granules, |all, slot| all & word_at_bit(block, slot * shape.slot_bits));
         }
-        if any & wanted & granules == wanted & granules && any != 0 {
+        if is_for_whole_run && any != 0 {
+            return Ok(u64::MAX);
+        }
+        if any & wanted == wanted {
             break;
         }
     }
-    Ok(if shape.slot_bits == 1 && any != 0 { u64::MAX } else { any })
+    Ok(any)
 }
 
 #[cfg(test)]
@@ -272,7 +276,7 @@ mod tests {
     #[test]
     fn small_keys_are_exact() {
         let holds = |granule: u64, key: u64| (key * 7 + granule).is_multiple_of(11) && !key.is_multiple_of(5);
-        for granules in [2, 3, 13, 56, 57, 64] {
+        for granules in [1, 2, 3, 13, 56, 57, 64] {
             let mut builder = BloomBuilder::default();
             for granule in 0..granules {
                 (0..SMALL_KEYS as u64).filter(|&key| holds(granule, key)).for_each(|key| builder.add_hash(key));
@@ -280,7 +284,9 @@ mod tests {
             }
             let filter = builder.finish(0.1);
             for key in 0..SMALL_KEYS as u64 {
-                let mask = (0..granules).map(|granule| u64::from(holds(granule, key)) << granule).sum();
+                let mask: u64 = (0..granules).map(|granule| u64::from(holds(granule, key)) << granule).sum();
+                // A slot of one bit stands for every granule.
+                let mask = if granules == 1 { mask * u64::MAX } else { mask };
                 assert_eq!(probe(Section::whole(&filter), &[key], u64::MAX), Ok(mask));
             }
         }

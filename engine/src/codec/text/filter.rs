@@ -42,7 +42,9 @@ impl TextPage<'_> {
         findings: Option<&TemplateFindings>,
         rows: &mut Vec<u32>,
     ) -> Result<(), Damage> {
-        if let Some((numerals, sought)) = self.numerals()?.zip(leaf.sought_string()) {
+        if let Some(sought) = leaf.sought_string()
+            && let Some(numerals) = self.numerals()?
+        {
             numerals.retain_equal(sought, rows);
             return Ok(());
         }

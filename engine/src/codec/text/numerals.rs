@@ -42,9 +42,9 @@ impl Numeral {
         Some(Self { form: decimals.len() as u64 + 1, digits })
     }
 
-    /// Whether it has too few digits to be an id that turns up in one place only.
-    pub(crate) fn is_small(self) -> bool {
-        self.digits.unsigned_abs() < 1 << 24
+    /// Whether they are all numerals with too few digits to be ids that turn up in one place only.
+    pub(crate) fn are_all_small(texts: &Strings) -> bool {
+        texts.iter().all(|text| Self::parse(text).is_some_and(|numeral| numeral.digits.unsigned_abs() < 1 << 24))
     }
 
     fn spell(self, out: &mut Vec<u8>) {
