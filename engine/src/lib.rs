@@ -47,8 +47,9 @@ pub use mark::{Mark, MarkChange};
 pub use parallel::{run_beside_pool, wake_pool, without_holding_the_pool};
 pub use platform::{AppendFile, Clock, FileSystem, Mapping, Platform};
 pub use read::{
-    Computed, Explanation, Fate, GroupReader, IndexStep, IndexUsed, Input, MapEntry, Measure, MemoryBudget, Need,
-    OpaqueCondition, ReadCounts, ReadOptions, ReadProgress, ReadRequest, Reader, Reservation, SortKey,
+    Choice, Computed, Explanation, Fate, Fold, Folding, GroupReader, IndexStep, IndexUsed, Input, MapEntry, Measure,
+    MemoryBudget, Need, OpaqueCondition, ReadCounts, ReadOptions, ReadProgress, ReadRequest, Reader, Reservation,
+    SortKey,
 };
 pub use schema::{ColumnRole, ColumnSchema, Columns, IndexKind, SEQ_NAME, SHOWN_COLUMNS, TableSchema, Ttl};
 pub use snapshot::{PartInfo, Snapshot};

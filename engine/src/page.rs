@@ -2,10 +2,11 @@
 
 use grainlog_index::{Damage, Domain, Scalar};
 
-use crate::codec::NullMask;
 use crate::codec::text::TextPage;
 use crate::codec::words::Words;
+use crate::codec::{NullMask, Templates};
 use crate::column::{Coded, Column, ColumnLayout, NULL, for_each_common};
+use crate::vector;
 
 pub(crate) struct Page<'a> {
     pub(crate) values: PageValues<'a>,
@@ -41,7 +42,61 @@ pub(crate) struct SparsePage<'a> {
     pub(crate) default: Option<Scalar<'static>>,
 }
 
-impl SparsePage<'_> {
+/// Some rows of a page whose values are in a short list.
+pub(crate) struct Numbered<'a> {
+    /// Each row's position in the list. The position just past its end is for a row with no value of its own.
+    pub(crate) numbers: Vec<u32>,
+    pub(crate) list: List<'a>,
+    /// What such a row reads.
+    default: Option<Scalar<'static>>,
+}
+
+/// Some of its values may be no row's.
+pub(crate) enum List<'a> {
+    /// The page's own.
+    Words(Vec<u64>),
+    /// Those of all pages of a lexicon.
+    Templates(Templates<'a>),
+}
+
+impl List<'_> {
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::Words(words) => words.len(),
+            Self::Templates(templates) => templates.len(),
+        }
+    }
+}
+
+impl Numbered<'_> {
+    /// Appends the values that these numbers stand for.
+    pub(crate) fn read(&self, numbers: &[u32], out: &mut Column) -> Result<(), Damage> {
+        numbers.chunk_by(|a, b| (*a.max(b) as usize) < self.list.len()).try_for_each(|numbers| {
+            match &self.list {
+                _ if numbers[0] as usize >= self.list.len() => out.push(self.default),
+                List::Words(words) => out.words.extend(numbers.iter().map(|&number| words[number as usize])),
+                List::Templates(templates) => templates.read_whole(numbers, &mut out.strings)?,
+            }
+            Ok(())
+        })
+    }
+}
+
+impl<'a> SparsePage<'a> {
+    fn numbered(&self, rows: &[u32]) -> Option<Numbered<'a>> {
+        // With NULLs among its values, a row could lack one in two ways.
+        if !matches!(&self.values, PageValues::Words(nulls, _) | PageValues::Text(nulls, _) if nulls.is_empty()) {
+            return None;
+        }
+        let (positions, values) = self.find(rows);
+        let Numbered { mut numbers, list, .. } = self.values.numbered(&values)?;
+        if positions.len() < rows.len() {
+            let held = std::mem::replace(&mut numbers, vec![list.len() as u32; rows.len()]);
+            positions.into_iter().zip(held).for_each(|(position, number)| numbers[position as usize] = number);
+        }
+        Some(Numbered { numbers, list, default: self.default })
+    }
+
     /// The positions among `wanted` of the rows that have a value, and where in `values` each has it.
     pub(crate) fn find(&self, wanted: &[u32]) -> (Vec<u32>, Vec<u32>) {
         let most = wanted.len().min(self.rows.len());
@@ -67,6 +122,50 @@ impl<'a> PageValues<'a> {
             return Self::Constant(layout.default);
         }
         Self::Sparse(Box::new(SparsePage { rows, first_value: Some(first), values, default: layout.default }))
+    }
+
+    /// `None` unless the page takes its values from a list that is shared, or is much shorter than `rows`.
+    pub(crate) fn numbered(&self, rows: &[u32]) -> Option<Numbered<'a>> {
+        const ROWS_PER_WORD: usize = 4;
+        let (nulls, list, mut numbers) = match self {
+            Self::Words(nulls, words) => {
+                let (distinct, numbers) = words.numbered(rows, rows.len() / ROWS_PER_WORD)?;
+                (nulls, List::Words(distinct), numbers)
+            }
+            Self::Text(nulls, page) => (nulls, List::Templates(*page.templates()), page.whole_ids()?.to_vec(rows)),
+            Self::Sparse(page) => return page.numbered(rows),
+            Self::Constant(_) | Self::Memory { .. } | Self::Computed(_) => return None,
+        };
+        if !nulls.is_empty() {
+            let null_rows = numbers.iter_mut().zip(rows).filter(|&(_, &row)| nulls.is_null(row));
+            null_rows.for_each(|(number, _)| *number = list.len() as u32);
+        }
+        Some(Numbered { numbers, list, default: None })
+    }
+
+    /// The positions among `rows` of those that are not NULL, with no value read if that can be helped.
+    pub(crate) fn present(&self, rows: &[u32], domain: Domain) -> Result<Vec<u32>, Damage> {
+        let mut positions = vector::numbers_below(rows.len());
+        match self {
+            Self::Constant(value) => positions.truncate(if value.is_some() { rows.len() } else { 0 }),
+            Self::Memory { column, first_row } => {
+                vector::retain(&mut positions, rows, |row| !column.is_null(first_row + row as usize));
+            }
+            Self::Words(nulls, _) | Self::Text(nulls, _) if nulls.is_empty() => {}
+            Self::Words(nulls, _) | Self::Text(nulls, _) => {
+                vector::retain(&mut positions, rows, |row| !nulls.is_null(row))
+            }
+            Self::Sparse(page) if page.default.is_none() => {
+                let (held, values) = page.find(rows);
+                positions = page.values.present(&values, domain)?.iter().map(|&at| held[at as usize]).collect();
+            }
+            Self::Sparse(_) | Self::Computed(_) => {
+                let mut column = Column::new(domain);
+                self.read(rows, &mut column)?;
+                positions = column.present_rows();
+            }
+        }
+        Ok(positions)
     }
 
     /// As [`Self::read`], for a column of bytes.

@@ -32,11 +32,17 @@ pub(crate) struct Run {
     pub(crate) granule_rows: Vec<u32>,
     /// The memory that each granule takes once decoded.
     pub(crate) granule_bytes: Vec<u64>,
+    rows: u32,
 }
 
 impl Run {
+    pub(crate) fn new(granule_rows: Vec<u32>, granule_bytes: Vec<u64>) -> Self {
+        let rows = granule_rows.iter().fold(0u32, |sum, &rows| sum.saturating_add(rows));
+        Self { granule_rows, granule_bytes, rows }
+    }
+
     pub(crate) fn rows(&self) -> u32 {
-        self.granule_rows.iter().sum()
+        self.rows
     }
 
     /// The rows of each granule, counted from the start of the run.
@@ -78,6 +84,7 @@ impl Run {
                 }
             }
         }
+        self.rows += added;
         added
     }
 }
@@ -172,6 +179,11 @@ pub(crate) trait Segment: Send + Sync {
 
     /// Of one run, or of the whole segment.
     fn summary(&self, column: ColumnId, layout: ColumnLayout, run: Option<u32>) -> Result<Summary<'_>, Damage>;
+
+    /// The summaries of all runs, if they are at hand as one table.
+    fn run_summaries(&self, _: ColumnId, _: ColumnLayout) -> Result<Option<SummaryTable<'_>>, Damage> {
+        Ok(None)
+    }
 
     /// `None` for a rare key, whose values are too few to be worth a summary for each granule.
     fn granule_summaries(

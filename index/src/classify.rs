@@ -1,5 +1,7 @@
 //! The one classifier: from the indexes of a run of granules to a verdict on each.
 
+use std::ops::Range;
+
 use crate::skip::{probe_bloom, probe_set};
 use crate::{
     ColumnId, Condition, Damage, Leaf, Node, RowBounds, RunTerms, Section, Summary, SummaryTable, TermIndex,
@@ -88,6 +90,32 @@ impl Condition {
         Ok(self.combine(&[rows], &|_, leaf| Ok(vec![bound(leaf)?.unwrap_or(RowBounds::unknown(rows))]))?.bounds[0])
     }
 
+    /// Keeps the spans, such as a part's runs, that may hold a match. `retain` does so for one leaf, given its node.
+    pub fn retain_possible(&self, spans: &mut Vec<u32>, retain: &RetainSpans<'_>) -> Result<(), Damage> {
+        self.retain_possible_under(self.root(), spans, retain)
+    }
+
+    fn retain_possible_under(&self, node: usize, spans: &mut Vec<u32>, retain: &RetainSpans<'_>) -> Result<(), Damage> {
+        match &self.nodes()[node] {
+            _ if spans.is_empty() => {}
+            Node::Leaf(leaf) => retain(node, leaf, spans)?,
+            Node::Opaque { .. } => {}
+            Node::And(children) => {
+                children.iter().try_for_each(|&child| self.retain_possible_under(child, spans, retain))?;
+            }
+            Node::Or(children) => {
+                let mut ruled_out = spans.clone();
+                for &child in children {
+                    let mut possible = ruled_out.clone();
+                    self.retain_possible_under(child, &mut possible, retain)?;
+                    ruled_out.retain(|span| possible.binary_search(span).is_err());
+                }
+                spans.retain(|span| ruled_out.binary_search(span).is_err());
+            }
+        }
+        Ok(())
+    }
+
     /// Bounds each granule of a run, asking each index only while some granule is in doubt.
     pub fn classify(&self, run: &dyn RunIndexes) -> Result<Classification, Damage> {
         self.combine(run.granule_rows(), &|node, leaf| leaf.bound_granules(node, run))
@@ -139,6 +167,8 @@ impl Condition {
     }
 }
 
+/// Keeps the spans, whose numbers rise, in which some row may pass a leaf.
+type RetainSpans<'a> = dyn Fn(usize, &Leaf, &mut Vec<u32>) -> Result<(), Damage> + 'a;
 type BoundLeaf<'a> = dyn Fn(usize, &Leaf) -> Result<Vec<RowBounds>, Damage> + 'a;
 
 fn each(rows: &[u32], bound: impl Fn(u32) -> RowBounds) -> Vec<RowBounds> {
@@ -170,7 +200,14 @@ impl Leaf {
         Ok((probe_bloom(filter, probes, u64::MAX)? == 0).then_some(self.negated))
     }
 
-    fn bound_by_summary(&self, summary: &Summary<'_>) -> RowBounds {
+    /// Whether no row of these granules of a term index can pass, going by its terms alone.
+    pub fn is_ruled_out_by(&self, matches: &TermMatches, granules: Range<usize>) -> bool {
+        !self.negated && matches.rule_out(granules)
+    }
+
+    /// How many rows of the summary's span can pass.
+    #[inline]
+    pub fn bound_by_summary(&self, summary: &Summary<'_>) -> RowBounds {
         self.with_flags(self.bound_test(summary), summary.rows, summary.nulls)
     }
 

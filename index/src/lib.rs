@@ -32,5 +32,5 @@ pub use text::{
     Pattern, PatternError, RunTerms, StoredToken, TemplateTerms, TermIndex, TermIndexBuilder, TermMatches, TokenPlaces,
     VariableTokens, compile_regex, template, tokens,
 };
-pub use top_k::{KthMin, Order};
+pub use top_k::{KthMin, Order, RankedKey};
 pub use value_test::map_entries;

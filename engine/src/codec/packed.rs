@@ -10,14 +10,18 @@
 use std::hint::select_unpredictable;
 
 use grainlog_index::{ByteReader, Damage, put_varint};
+use smallvec::{SmallVec, smallvec};
 
-use crate::vector::{self, Lane};
+use crate::vector::{self, Lane, NumberTest};
 
 /// Up to this width, one 8-byte load holds a number wherever in a byte it starts.
 const MAX_UNALIGNED_WIDTH: u32 = 56;
 /// A patch is slower to read than a packed number, so it must save this many bits more to be chosen.
 const PATCH_PENALTY_BITS: usize = 24;
 const PATCHES_AT_A_TIME: usize = 64;
+
+/// A bit for each number. Those of a usual granule need no allocation.
+type Marks = SmallVec<[u8; 128]>;
 
 #[inline]
 pub(super) fn bits_in(value: u64) -> u32 {
@@ -176,6 +180,28 @@ impl<'a> Bits<'a> {
         }
     }
 
+    /// Marks those of the first `count` numbers that pass. They have fewer than 32 bits.
+    fn mark(&self, test: NumberTest, count: usize) -> Marks {
+        let mut marks: Marks = smallvec![0; count.div_ceil(8)];
+        if test.may_pass_within(0..1 << self.width) {
+            let done = vector::mark(self.bytes, self.width as usize, test, &mut marks);
+            self.mark_from(done, test, &mut marks);
+            marks.last_mut().into_iter().for_each(|last| *last &= u8::MAX >> (count.next_multiple_of(8) - count));
+        }
+        marks
+    }
+
+    /// With no vectors, after `done` bytes of marks.
+    fn mark_from(&self, done: usize, test: NumberTest, marks: &mut [u8]) {
+        if done < marks.len() {
+            let mut numbers = vec![0u32; 8 * (marks.len() - done)];
+            self.skip(8 * done).unpack_from(0, &mut numbers);
+            for (marks, eight) in marks[done..].iter_mut().zip(numbers.as_chunks::<8>().0) {
+                *marks = eight.iter().rev().fold(0, |marks, &number| marks << 1 | u8::from(test.passes(number)));
+            }
+        }
+    }
+
     /// `count` is a multiple of eight.
     fn skip(&self, count: usize) -> Self {
         let bytes = self.bytes.get(count / 8 * self.width as usize..).unwrap_or_default();
@@ -255,17 +281,61 @@ impl<'a> Packed<'a> {
     /// Reads the first `out.len()` numbers.
     pub(super) fn unpack<L: Lane>(&self, out: &mut [L]) {
         self.low.unpack(out);
+        self.each_patch(|position, high: L| {
+            let Some(value) = out.get_mut(position) else { return false };
+            *value = L::cut((*value).into() | high.into() << self.low.width);
+            true
+        });
+    }
+
+    /// Gives `visit` each patch's position and high bits, until it returns false.
+    #[inline(always)]
+    fn each_patch<L: Lane>(&self, mut visit: impl FnMut(usize, L) -> bool) {
         let patches = self.positions.len as usize;
         for first in (0..patches).step_by(PATCHES_AT_A_TIME) {
             let (mut positions, mut highs) = ([0u32; PATCHES_AT_A_TIME], [L::default(); PATCHES_AT_A_TIME]);
             let count = PATCHES_AT_A_TIME.min(patches - first);
             self.positions.skip(first).unpack(&mut positions[..count.next_multiple_of(8)]);
             self.highs.skip(first).unpack(&mut highs[..count.next_multiple_of(8)]);
-            for (&position, high) in positions[..count].iter().zip(highs) {
-                let Some(value) = out.get_mut(position as usize) else { return };
-                *value = L::cut((*value).into() | high.into() << self.low.width);
+            if !positions[..count].iter().zip(highs).all(|(&position, high)| visit(position as usize, high)) {
+                return;
             }
         }
+    }
+
+    /// Keeps `rows[i]` if the number at position `i` passes, with none of them unpacked to memory. They have fewer than
+    /// 32 bits.
+    pub(super) fn retain_first(&self, test: NumberTest, rows: &mut Vec<u32>) {
+        let (count, width) = (rows.len(), self.low.width);
+        let mut marks = self.low.mark(test, count);
+        let bytes = &mut marks[..];
+        let mut set = |position: usize, passes: bool| {
+            if position < count {
+                bytes[position / 8] = bytes[position / 8] & !(1 << (position % 8)) | u8::from(passes) << (position % 8);
+            }
+            position < count
+        };
+        let whole = |position: usize, high: u32| self.low.get(position) as u32 | high << width;
+        match test {
+            _ if self.positions.len == 0 => {}
+            // Only patched numbers can pass, as when a rare status is sought, and their high bits nearly settle which.
+            NumberTest::Range { first, count: span @ 1.., negated: false } if first >> width > 0 => {
+                let (first, last) = (first >> width, first.saturating_add(span - 1) >> width);
+                let likely = NumberTest::Range { first, count: last - first + 1, negated: false };
+                let mut patches = vector::numbers_below(self.positions.len as usize);
+                let likely = self.highs.mark(likely, patches.len());
+                vector::retain_marked(&mut patches, &likely);
+                for patch in patches.into_iter().map(|patch| patch as usize) {
+                    let position = (self.positions.get(patch) as usize).min(count);
+                    set(position, test.passes(whole(position, self.highs.get(patch) as u32)));
+                }
+            }
+            _ if !test.may_pass_within(1 << width..1 << self.max_width()) => {
+                self.each_patch(|position, _: u32| set(position, false));
+            }
+            _ => self.each_patch(|position, high| set(position, test.passes(whole(position, high)))),
+        }
+        vector::retain_marked(rows, &marks);
     }
 }
 
@@ -289,6 +359,34 @@ mod tests {
             bits.unpack(&mut narrow);
             assert_eq!((&wide, &portable), (&expected, &expected), "{len} of {width} bits");
             assert!(narrow.iter().zip(&expected).all(|(&narrow, &value)| narrow == value as u32));
+        }
+    }
+
+    #[test]
+    fn packed_numbers_are_filtered_as_they_are_with_vectors_and_without() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..4000 {
+            let (usual, widest) = (random.u32(..8), [3, 5, 12, 31][random.usize(..4)]);
+            let number = |random: &mut fastrand::Rng| {
+                let bits = if random.u8(..12) == 0 { widest } else { usual.min(widest) };
+                random.u32(..1 << bits)
+            };
+            let values: Vec<_> = (0..random.usize(1..300)).map(|_| u64::from(number(&mut random))).collect();
+            let first = values[random.usize(..values.len())] as u32;
+            let test = match random.bool() {
+                true => NumberTest::Bits(random.u32(..) & random.u32(..)),
+                false => NumberTest::Range { first, count: number(&mut random), negated: random.u8(..4) == 0 },
+            };
+            let mut bytes = Vec::new();
+            encode(&values, choose(&values), &mut bytes);
+            let packed = Packed::parse(&mut ByteReader::new(&bytes), values.len()).unwrap();
+            let all = Vec::from_iter(0..random.u32(1..=values.len() as u32));
+            let mut kept = all.clone();
+            packed.retain_first(test, &mut kept);
+            assert!(kept.into_iter().eq(all.into_iter().filter(|&row| test.passes(values[row as usize] as u32))));
+            let mut portable = vec![0; values.len() / 8];
+            packed.low.mark_from(0, test, &mut portable);
+            assert_eq!(portable, packed.low.mark(test, values.len() / 8 * 8)[..]);
         }
     }
 }

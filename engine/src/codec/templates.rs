@@ -113,6 +113,17 @@ impl<'a> Templates<'a> {
         self.count as usize
     }
 
+    /// The same for every page of one lexicon, and for no other's while both are held.
+    pub(crate) fn identity(&self) -> usize {
+        self.ends.as_ptr().addr()
+    }
+
+    /// Appends templates that are each the whole of a value.
+    pub(crate) fn read_whole(&self, ids: &[u32], out: &mut Strings) -> Result<(), Damage> {
+        let mut buffer = Vec::new();
+        ids.iter().try_for_each(|&id| self.get(id, &mut buffer).map(|value| out.push(value.text)))
+    }
+
     /// If so, no byte of them is a marker.
     pub(super) fn are_whole_values(&self) -> bool {
         self.kind == WHOLE_VALUES

@@ -83,6 +83,7 @@ impl Column {
             }
             PhysicalType::String => {
                 let Strings { offsets, data } = self.strings;
+                let offsets = if offsets.is_empty() { vec![0] } else { offsets };
                 let text = StringColumn::try_new(OffsetBuffer::new(offsets.into()), data.into(), nulls);
                 Arc::new(text.map_err(|_| Damage("a String ends beyond its bytes"))?)
             }

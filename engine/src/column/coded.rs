@@ -34,38 +34,24 @@ impl Coded {
     }
 
     /// Each distinct value once.
-    pub(crate) fn intern<'a>(mut values: impl ExactSizeIterator<Item = Option<Scalar<'a>>>) -> Self {
-        const CACHE_LINE: usize = 64;
-        let (mut interner, mut codes) = (Interner::default(), Vec::with_capacity(values.len()));
-        let mut batch = Vec::new();
-        while values.len() > 0 {
-            // The values lie scattered. Touching a batch of them before hashing any lets their cache misses overlap.
-            batch.extend(values.by_ref().take(64));
-            std::hint::black_box(batch.iter().fold(0, |all, value| match value {
-                Some(Scalar::Bytes(bytes @ [first, .., last])) => {
-                    all ^ first ^ last ^ bytes[CACHE_LINE.min(bytes.len() - 1)]
-                }
-                _ => all,
-            }));
-            codes.extend(batch.drain(..).map(|value| match value {
-                Some(Scalar::Bytes(bytes)) => interner.intern(bytes),
-                _ => NULL,
-            }));
-        }
+    pub(crate) fn intern<'a>(rows: usize, value: impl Fn(usize) -> Option<&'a [u8]>) -> Self {
+        let (mut interner, mut codes) = (Interner::default(), Vec::new());
+        interner.intern_all(rows, value, &mut codes);
         Self { values: interner.into_strings(), codes }
     }
 
     /// With each distinct value once.
     pub(crate) fn of_column(column: &Column) -> Self {
-        Self::intern((0..column.len()).map(|row| column.get(row)))
+        Self::intern(column.len(), |row| column.bytes(row))
     }
 
     /// Draws rows from several sources into one column, with each distinct value once.
     pub(crate) fn gather(sources: &[&Coded], picks: &[super::Pick]) -> Self {
         let mut interner = Interner::default();
-        let mut recode =
-            |source: &&Coded| (0..source.values.len()).map(|code| interner.intern(source.values.get(code))).collect();
-        let recoded: Vec<Vec<u32>> = sources.iter().map(&mut recode).collect();
+        let mut recoded = vec![Vec::new(); sources.len()];
+        for (Coded { values, .. }, codes) in sources.iter().zip(&mut recoded) {
+            interner.intern_all(values.len(), |code| Some(values.get(code)), codes);
+        }
         let codes = picks.iter().map(|pick| {
             let code = sources[pick.source as usize].codes[pick.row as usize];
             recoded[pick.source as usize].get(code as usize).copied().unwrap_or(NULL)

@@ -6,6 +6,7 @@ mod drawing;
 mod interner;
 mod nested;
 mod sparse;
+mod strings;
 
 use std::ops::Range;
 
@@ -15,64 +16,12 @@ use grainlog_index::{DistinctSketch, Domain, Scalar, Summary, word};
 use grainlog_types::{ColumnType, PhysicalType, decimal};
 pub(crate) use interner::Interner;
 pub(crate) use sparse::{Sparse, SparseColumns, for_each_common};
+pub(crate) use strings::Strings;
+
+use crate::vector;
 
 /// The default of any type of a fixed width is the start of this.
 static ZEROS: [u8; PhysicalType::MAX_WIDTH] = [0; _];
-
-/// Byte strings, end to end.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Strings {
-    /// One more than there are strings, from zero. Signed, so that Arrow can take them with no copy.
-    offsets: Vec<i64>,
-    /// Callers write a string here, and then call [`Self::end_string`].
-    pub(crate) data: Vec<u8>,
-}
-
-impl Default for Strings {
-    fn default() -> Self {
-        Self { offsets: vec![0], data: Vec::new() }
-    }
-}
-
-impl Strings {
-    pub(crate) fn len(&self) -> usize {
-        self.offsets.len() - 1
-    }
-
-    #[inline]
-    pub(crate) fn get(&self, position: usize) -> &[u8] {
-        &self.data[self.offsets[position] as usize..self.offsets[position + 1] as usize]
-    }
-
-    pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
-        (0..self.len()).map(|position| self.get(position))
-    }
-
-    /// Where each string ends in `data`.
-    pub(crate) fn ends(&self) -> impl Iterator<Item = u64> {
-        self.offsets[1..].iter().map(|&end| end as u64)
-    }
-
-    #[inline]
-    pub(crate) fn end_string(&mut self) {
-        self.offsets.push(self.data.len() as i64);
-    }
-
-    #[inline]
-    pub(crate) fn push(&mut self, bytes: &[u8]) {
-        self.data.extend_from_slice(bytes);
-        self.end_string();
-    }
-
-    pub(crate) fn clear(&mut self) {
-        self.offsets.truncate(1);
-        self.data.clear();
-    }
-
-    pub(crate) fn bytes_in(&self, rows: Range<usize>) -> usize {
-        (self.offsets[rows.end] - self.offsets[rows.start]) as usize
-    }
-}
 
 /// What the engine needs to know of a type.
 #[derive(Clone, Copy, Debug)]
@@ -126,6 +75,10 @@ impl Column {
         Self { domain, words: Vec::new(), strings: Strings::default(), nulls: Vec::new() }
     }
 
+    pub(crate) fn of_strings(strings: Strings) -> Self {
+        Self { strings, ..Self::new(Domain::Bytes) }
+    }
+
     /// What `len` rows read that lack the column.
     pub(crate) fn of_defaults(layout: ColumnLayout, len: usize) -> Self {
         let mut column = Self::new(layout.domain);
@@ -177,6 +130,12 @@ impl Column {
         }
     }
 
+    /// As [`Self::get`], for a column of bytes.
+    #[inline]
+    pub(crate) fn bytes(&self, row: usize) -> Option<&[u8]> {
+        (!self.is_null(row)).then(|| self.strings.get(row))
+    }
+
     /// As [`Self::get`], in a domain that may be wider than the column's.
     #[inline]
     pub(crate) fn get_as(&self, row: usize, domain: Domain) -> Option<Scalar<'_>> {
@@ -213,7 +172,10 @@ impl Column {
         match value {
             _ if count == 0 => return,
             Some(Scalar::Word(word)) => return self.words.resize(end, word),
-            Some(Scalar::Bytes(bytes)) => return (0..count).for_each(|_| self.strings.push(bytes)),
+            Some(Scalar::Bytes(bytes)) => {
+                self.strings.reserve(count, count * bytes.len());
+                return (0..count).for_each(|_| self.strings.push(bytes));
+            }
             None if self.domain == Domain::Bytes => (0..count).for_each(|_| self.strings.end_string()),
             None => self.words.resize(end, 0),
         }
@@ -228,7 +190,7 @@ impl Column {
             self.nulls.extend(&other.nulls);
         }
         self.words.extend(&other.words);
-        other.strings.iter().for_each(|value| self.strings.push(value));
+        self.strings.append(&other.strings);
     }
 
     /// Appends `len` rows. Those at `places`, which rise, get `values`, and the others the default.
@@ -258,9 +220,10 @@ impl Column {
             picks.iter().for_each(|pick| column.push(sources[pick.source as usize].get_as(pick.row as usize, domain)));
         } else if domain == Domain::Bytes {
             let value = |pick: &Pick| sources[pick.source as usize].strings.get(pick.row as usize);
-            column.strings.offsets.reserve(picks.len());
-            column.strings.data.reserve(picks.iter().map(|pick| value(pick).len()).sum());
-            picks.iter().for_each(|pick| column.strings.push(value(pick)));
+            column.strings.reserve(picks.len(), picks.iter().map(|pick| value(pick).len()).sum());
+            for &Pick { source, row } in picks {
+                column.strings.push_from(&sources[source as usize].strings, row as usize);
+            }
         } else {
             column.words.extend(picks.iter().map(|pick| sources[pick.source as usize].words[pick.row as usize]));
         }
@@ -268,12 +231,37 @@ impl Column {
     }
 
     pub(crate) fn take(&self, rows: &[u32]) -> Self {
-        let mut column = Self::new(self.domain);
-        match self.is_plain_words() {
-            true => column.words.extend(rows.iter().map(|&row| self.words[row as usize])),
-            false => rows.iter().for_each(|&row| column.push(self.get(row as usize))),
+        let mut column = Self { nulls: self.nulls_at(rows), ..Self::new(self.domain) };
+        match self.domain {
+            Domain::Bytes => rows.iter().for_each(|&row| column.strings.push_from(&self.strings, row as usize)),
+            _ => column.words.extend(rows.iter().map(|&row| self.words[row as usize])),
         }
         column
+    }
+
+    /// As [`Self::take`], in place, for rows that rise.
+    pub(crate) fn keep(&mut self, rows: &[u32]) {
+        match self.domain {
+            _ if rows.len() == self.len() => {}
+            Domain::Bytes => {
+                self.nulls = self.nulls_at(rows);
+                self.strings.keep(rows);
+            }
+            _ => *self = self.take(rows),
+        }
+    }
+
+    fn nulls_at(&self, rows: &[u32]) -> Vec<bool> {
+        let last = self.has_nulls().then(|| rows.iter().rposition(|&row| self.is_null(row as usize))).flatten();
+        rows[..last.map_or(0, |last| last + 1)].iter().map(|&row| self.is_null(row as usize)).collect()
+    }
+
+    /// The rows that are not NULL.
+    pub(crate) fn present_rows(&self) -> Vec<u32> {
+        let mut rows = vector::numbers_below(self.nulls.len());
+        vector::retain(&mut rows, &self.nulls, |is_null| !is_null);
+        rows.extend(self.nulls.len() as u32..self.len() as u32);
+        rows
     }
 
     pub(crate) fn add_to(&self, sketch: &mut DistinctSketch) {

@@ -180,7 +180,7 @@ mod tests {
     fn store(rows: &[Vec<u8>], run_pages: usize) -> Stored<'_> {
         let (mut lexicon, mut pages) = (LexiconBuilder::new(true), Vec::new());
         for run in rows.chunks(run_pages * PAGE_ROWS) {
-            let column = Coded::intern(run.iter().map(|value| Some(Scalar::Bytes(value))));
+            let column = Coded::intern(run.len(), |row| Some(&run[row]));
             let spans = (0..run.len()).step_by(PAGE_ROWS).map(|start| start..run.len().min(start + PAGE_ROWS));
             let tallies = column.tally(spans);
             let templated = lexicon.add_run(&column, &tallies).0;

@@ -1,5 +1,6 @@
 //! A part whose footer has been read.
 
+use std::mem::take;
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -59,10 +60,8 @@ impl OpenPart {
         let file = PartFile::new(path, mapping, footer.data_len, before_footer)?;
         let mut columns: Vec<_> = directories.into_iter().map(OpenColumn::new).map(OnceLock::from).collect();
         columns.resize_with(footer.columns.len(), OnceLock::new);
-        let runs = footer.runs.iter_mut().map(|run| Run {
-            granule_rows: std::mem::take(&mut run.granule_rows),
-            granule_bytes: std::mem::take(&mut run.granule_bytes),
-        });
+        let runs =
+            footer.runs.iter_mut().map(|run| Run::new(take(&mut run.granule_rows), take(&mut run.granule_bytes)));
         let runs = runs.collect();
         Ok(Self { file, footer, runs, columns, rows, format_version })
     }

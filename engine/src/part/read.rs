@@ -254,6 +254,11 @@ impl Segment for OpenPart {
         Ok(held.merge(Summary::constant(rows - held.rows, layout.default)))
     }
 
+    fn run_summaries(&self, id: ColumnId, layout: ColumnLayout) -> Result<Option<SummaryTable<'_>>, Damage> {
+        let paged = self.paged(id)?.filter(|column| column.column.has_every_run);
+        paged.map(|column| self.summaries(column.column.directory.summaries, column, layout)).transpose()
+    }
+
     fn granule_summaries(
         &self,
         id: ColumnId,

@@ -23,8 +23,8 @@ impl RunValues {
             return drawing.gather(layout, holders).map(Self::Words);
         }
         drawing.places(holders).map(|picks| {
-            let values = picks.iter().map(|pick| holders[pick.source as usize].1.values.get(pick.row as usize));
-            Self::Bytes(Coded::intern(values))
+            let value = |at: usize| holders[picks[at].source as usize].1.values.bytes(picks[at].row as usize);
+            Self::Bytes(Coded::intern(picks.len(), value))
         })
     }
 

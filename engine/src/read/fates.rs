@@ -35,6 +35,10 @@ impl Fates {
         Self { run_starts, by_granule: Mutex::new(by_granule) }
     }
 
+    pub(super) fn disqualify_run(&self, run: u32, granules: usize) {
+        self.by_granule.lock()[self.run_starts[run as usize]..][..granules].fill(Fate::Disqualified);
+    }
+
     pub(super) fn disqualify_all(&self) {
         self.by_granule.lock().fill(Fate::Disqualified);
     }

@@ -6,7 +6,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use grainlog_index::{Classification, ColumnId, Damage, Node, Verdict};
+use grainlog_index::{Classification, ColumnId, Damage, Node, Summary, Verdict};
 
 use super::driver::Turn;
 use super::fates::Fate;
@@ -18,6 +18,9 @@ use crate::column::{Column, ColumnLayout, SparseColumns};
 use crate::page::PageValues;
 use crate::segment::{GranuleId, LayoutOf};
 use crate::vector::{self, retain_flagged};
+
+/// The rows that one branch of an OR has passed are kept from the next once they are one in this many.
+const ROWS_PER_SPARED_ROW: usize = 8;
 
 pub(super) struct Granule<'a> {
     plan: &'a Plan,
@@ -38,12 +41,7 @@ impl<'a> Granule<'a> {
     }
 
     pub(super) fn all_rows(&self) -> Vec<u32> {
-        let mut rows = Vec::with_capacity(self.len() as usize);
-        vector::widely(
-            #[inline(always)]
-            || rows.extend(0..self.len()),
-        );
-        rows
+        vector::numbers_below(self.len() as usize)
     }
 
     /// Counts the granule as read, if any page of it was.
@@ -61,11 +59,20 @@ impl<'a> Granule<'a> {
         self.plan.progress.read_bytes.fetch_add(self.read_bytes.unwrap_or(0), Relaxed);
     }
 
+    pub(super) fn source(&self) -> &'a Source {
+        self.source
+    }
+
+    pub(super) fn summary(&self, id: ColumnId) -> Result<Summary<'a>> {
+        self.source.granule_summary(id, self.at).map_err(self.source.damaged())
+    }
+
+    #[inline]
     pub(super) fn with_page<T>(
         &mut self,
         id: ColumnId,
         layout: ColumnLayout,
-        read: impl FnOnce(&PageValues<'_>) -> Result<T, Damage>,
+        read: impl FnOnce(&PageValues<'a>) -> Result<T, Damage>,
     ) -> Result<T> {
         let page = self.source.page(id, layout, self.at).map_err(self.source.damaged())?;
         *self.read_bytes.get_or_insert(0) += page.stored_bytes as u64;
@@ -117,14 +124,16 @@ impl<'a> Granule<'a> {
                 let open =
                     children.iter().filter(|&&child| classification.verdict(child, granule) != Verdict::Disqualified);
                 for &child in open {
-                    remove(rows, &passing[settled..]);
-                    settled = passing.len();
+                    // A whole granule is filtered faster than one with a few gaps, but a guard must come first.
+                    if !self.plan.is_movable[child] || (passing.len() - settled) * ROWS_PER_SPARED_ROW > rows.len() {
+                        remove(rows, settle(&mut passing, settled));
+                        settled = passing.len();
+                    }
                     let mut own = rows.clone();
                     self.retain(child, classification, &mut own)?;
                     passing.append(&mut own);
                 }
-                // Each child's rows rise already, and the sort merges such stretches.
-                passing.sort();
+                settle(&mut passing, 0);
                 *rows = passing;
                 Ok(())
             }
@@ -177,8 +186,19 @@ impl<'a> Granule<'a> {
     }
 }
 
+/// Puts the rows from `start` on in order, each once. They are stretches that rise already, which the sort merges.
+fn settle(rows: &mut Vec<u32>, start: usize) -> &[u32] {
+    if !rows[start..].is_sorted_by(|a, b| a < b) {
+        let mut own = rows.split_off(start);
+        own.sort();
+        own.dedup();
+        rows.append(&mut own);
+    }
+    &rows[start..]
+}
+
 /// Both lists rise, and `unwanted` is a subset of `rows`.
-fn remove(rows: &mut Vec<u32>, unwanted: &[u32]) {
+pub(super) fn remove(rows: &mut Vec<u32>, unwanted: &[u32]) {
     // The stretches between unwanted rows move down whole.
     let (mut kept, mut next) = (0, 0);
     for row in unwanted {

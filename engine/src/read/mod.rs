@@ -21,7 +21,7 @@ mod whole_rows;
 
 pub use explain::{Explanation, IndexStep, IndexUsed};
 pub use fates::Fate;
-pub use group::{Computed, GroupReader, Input, Measure};
+pub use group::{Choice, Computed, Fold, Folding, GroupReader, Input, Measure};
 pub use memory::{MemoryBudget, Need, Reservation};
 pub use progress::{ReadCounts, ReadProgress};
 pub use reader::Reader;

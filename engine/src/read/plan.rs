@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use grainlog_index::{Classification, ColumnId, Condition, Damage, Node, Verdict};
+use grainlog_index::{Classification, ColumnId, Condition, Damage, Leaf, Node, Verdict};
 use grainlog_types::Block;
 
 use super::driver::Record;
 use super::fates::{Fate, Fates};
-use super::run_indexes::RunSource;
+use super::run_indexes::{self, RunSource};
 use super::source::{ReadContext, Source};
 use super::{OpaqueCondition, ReadProgress, ReadRequest};
 use crate::column::{Column, ColumnLayout};
@@ -119,6 +119,31 @@ impl Plan {
             self.progress.granules_disqualified.fetch_add(source.granules(), Relaxed);
         }
         Ok(is_out)
+    }
+
+    /// The runs that their summaries leave in doubt, all judged in one pass. The granules of the others are counted.
+    ///
+    /// `asks_terms` is for a caller that would otherwise classify the runs one after another, on one thread.
+    pub(super) fn possible_runs(&self, source: &Source, asks_terms: bool) -> Result<Vec<u32>> {
+        if self.rules_out(source)? {
+            return Ok(Vec::new());
+        }
+        let all = source.runs()?;
+        let mut runs = Vec::from_iter(0..all.len() as u32);
+        if self.request.options.use_skip_indexes {
+            let retain = |node, leaf: &Leaf, runs: &mut Vec<u32>| {
+                run_indexes::retain_by_summaries(source, leaf, runs)?;
+                if asks_terms { run_indexes::retain_by_terms(source, node, leaf, runs) } else { Ok(()) }
+            };
+            self.condition.retain_possible(&mut runs, &retain).map_err(source.damaged())?;
+        }
+        let (mut kept, mut granules) = (runs.iter().peekable(), 0);
+        for (run, number) in all.iter().zip(0..).filter(|(_, number)| kept.next_if_eq(&number).is_none()) {
+            source.fates.iter().for_each(|fates| fates.disqualify_run(number, run.granule_rows.len()));
+            granules += run.granule_rows.len() as u64;
+        }
+        self.progress.granules_disqualified.fetch_add(granules, Relaxed);
+        Ok(runs)
     }
 
     /// Classifies a run's granules, and counts them.

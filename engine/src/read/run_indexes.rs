@@ -15,6 +15,33 @@ pub(super) struct RunSource<'a> {
     pub(super) run: u32,
 }
 
+/// Drops the runs in which no row can pass the leaf, going by one table of their summaries.
+pub(super) fn retain_by_summaries(source: &Source, leaf: &Leaf, runs: &mut Vec<u32>) -> Result<(), Damage> {
+    let Some(table) = source.run_summaries(leaf.column)? else { return Ok(()) };
+    try_retain(runs, |run| Ok(leaf.bound_by_summary(&table.get(run as usize, source.run(run).rows())?).at_most > 0))
+}
+
+/// Likewise by the term index, if all runs share one. With several, a search might never have reached the others.
+pub(super) fn retain_by_terms(source: &Source, node: usize, leaf: &Leaf, runs: &mut Vec<u32>) -> Result<(), Damage> {
+    let Some(&first) = runs.first() else { return Ok(()) };
+    let has_bloom = leaf.can_use_bloom() && RunSource { source, run: first }.bloom(leaf)?.is_some();
+    if has_bloom || source.lexicon(leaf.column, first)?.is_none_or(|lexicon| lexicon.count > 1) {
+        return Ok(());
+    }
+    try_retain(runs, |run| {
+        let indexes = RunSource { source, run };
+        let Some(terms) = indexes.terms(node, leaf)? else { return Ok(true) };
+        let granules = terms.first_granule..terms.first_granule + source.granule_rows(run).len();
+        Ok(!leaf.is_ruled_out_by(terms.matches, granules))
+    })
+}
+
+fn try_retain(runs: &mut Vec<u32>, keeps: impl Fn(u32) -> Result<bool, Damage>) -> Result<(), Damage> {
+    let mut outcome = Ok(());
+    runs.retain(|&run| keeps(run).map_err(|damage| outcome = Err(damage)).unwrap_or(true));
+    outcome
+}
+
 impl RunSource<'_> {
     /// Tests every value of a rare key, so each granule's count is exact.
     fn count_rare(

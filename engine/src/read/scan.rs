@@ -33,7 +33,7 @@ pub(super) struct Scan {
 /// How far one thread has read in a run.
 pub(super) struct RunCursor {
     /// The run's, in the queue.
-    position: usize,
+    pub(super) position: usize,
     pub(super) classification: Classification,
     pub(super) next_granule: usize,
 }
@@ -42,9 +42,7 @@ impl Scan {
     pub(super) fn new(plan: Plan) -> Result<Self> {
         let mut runs = Vec::new();
         for (source, number) in plan.sources.iter().zip(0..) {
-            if !plan.rules_out(source)? {
-                runs.extend((0..source.runs()?.len() as u32).map(|run| (number, run)));
-            }
+            runs.extend(plan.possible_runs(source, false)?.into_iter().map(|run| (number, run)));
         }
         Ok(Self { plan, runs, next: AtomicUsize::new(0) })
     }
@@ -57,7 +55,7 @@ impl Scan {
         self.next.load(Relaxed) < self.runs.len()
     }
 
-    fn run_at(&self, position: usize) -> Option<(&Source, u32)> {
+    pub(super) fn run_at(&self, position: usize) -> Option<(&Source, u32)> {
         self.runs.get(position).map(|&(source, run)| (&self.plan.sources[source as usize], run))
     }
 

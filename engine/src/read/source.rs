@@ -130,6 +130,11 @@ impl Source {
         self.stored(column)?.map(|id| self.segment()?.summary(id, self.layout(column)?, run)).transpose()
     }
 
+    /// As [`Segment::run_summaries`].
+    pub(super) fn run_summaries(&self, column: ColumnId) -> Result<Option<SummaryTable<'_>>, Damage> {
+        self.stored(column)?.map_or(Ok(None), |id| self.segment()?.run_summaries(id, self.layout(column)?))
+    }
+
     /// Of one run, or of the whole segment.
     pub(super) fn summary(&self, column: ColumnId, run: Option<u32>) -> Result<Summary<'_>, Damage> {
         if let Some(stored) = self.stored_summary(column, run)? {

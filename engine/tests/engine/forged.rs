@@ -39,7 +39,7 @@ fn forge(model: Model, chosen: impl Fn(&[u8]) -> Vec<(usize, u8)>, drawn: usize,
             let blocks = table.snapshot().read((*request).clone(), Vec::new(), Arc::default());
             blocks.and_then(Iterator::collect::<Result<Vec<_>>>).is_err()
         };
-        usize::from(groups.and_then(|mut groups| groups.next_block()).is_err()) + requests.iter().filter(fails).count()
+        usize::from(groups.and_then(|mut groups| groups.next_batch()).is_err()) + requests.iter().filter(fails).count()
     };
     assert_eq!(failures(&table), 0);
     drop((engine, table));

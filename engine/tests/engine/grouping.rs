@@ -41,14 +41,15 @@ fn groups(model: &Model, request: ReadRequest, keys: &[Input], measures: &[Measu
     let progress = Arc::new(ReadProgress::default());
     let (snapshot, opaque) = (model.table.snapshot(), vec![Arc::new(IsEven) as _]);
     let mut reader = snapshot.group(request, opaque, progress.clone(), keys, measures).unwrap();
-    let block = reader.next_block().unwrap();
+    let blocks = reader.next_batch().unwrap();
     assert!(reader.is_finished());
-    let row = |row| {
+    let row = |(block, row): (&Block, usize)| {
         let values: Row = block.columns.iter().map(|column| model::value(column, row)).collect();
         (format!("{:?}", &values[..keys.len()]), values[keys.len()..].to_vec())
     };
-    let groups: BTreeMap<_, _> = (0..block.rows).map(row).collect();
-    assert_eq!(groups.len(), block.rows);
+    let rows = || blocks.iter().flat_map(|block| (0..block.rows).map(move |row| (block, row)));
+    let groups: BTreeMap<_, _> = rows().map(row).collect();
+    assert_eq!(groups.len(), rows().count());
     (groups, progress.counts().granules_read)
 }
 

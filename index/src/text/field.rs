@@ -12,8 +12,10 @@
 //!     bits u8, base
 //! ```
 
-use super::marker::{DIGITS, is_marker, markers, markers_in_word};
-use super::variables::{Number, Variable, spell_number};
+use std::ops::Range;
+
+use super::marker::{DIGITS, MAX_DIGITS, markers, markers_in_word};
+use super::variables::{FIRST_NUMBERS, Number, Variable, spell_number};
 use crate::bytes::word_at_bit;
 use crate::{ByteReader, Damage, put_varint};
 
@@ -63,6 +65,15 @@ impl NumberField {
     #[inline]
     pub(super) fn code(self, number: Number) -> Option<u64> {
         number.with_least_digits(self.least_digits)?.checked_sub(self.base).filter(|code| code >> self.bits == 0)
+    }
+
+    /// The codes of a decimal field whose numbers begin with the digits of `start`, which is not 0.
+    pub(super) fn codes_starting_with(self, start: u64) -> impl Iterator<Item = Range<u64>> {
+        let by_length = (start.ilog10() as usize + 1..=MAX_DIGITS).zip(0..).map(move |(digits, more)| {
+            let first = start * 10u64.pow(more) + if self.least_digits == 0 { FIRST_NUMBERS[digits] } else { 0 };
+            first.saturating_sub(self.base)..(first + 10u64.pow(more)).saturating_sub(self.base).min(1 << self.bits)
+        });
+        by_length.filter(|codes| !codes.is_empty())
     }
 }
 
@@ -165,8 +176,9 @@ impl<'a> Template<'a> {
 
     /// Appends the text of the row that has these fields.
     pub fn fill(self, mut packed: PackedFields<'_>, loose: &[u8], out: &mut Vec<u8>) -> Result<(), Damage> {
-        let (mut text, mut fields, mut loose) = (self.text, ByteReader::new(self.fields), ByteReader::new(loose));
-        while let Some(marker) = copy_to_marker(&mut text, out) {
+        let (mut text, mut fields, mut loose) =
+            (FixedText::new(self.text), ByteReader::new(self.fields), ByteReader::new(loose));
+        while let Some(marker) = text.copy_to_marker(out) {
             let variable = match Field::read(&mut fields)? {
                 Field::Loose => Variable::read(marker, &mut loose)?,
                 Field::Sized { head } => Variable::read_after(marker, head, &mut loose)?,
@@ -190,24 +202,47 @@ impl<'a> Template<'a> {
     }
 }
 
-/// Pieces are a few bytes long. So eight are always appended and the surplus taken back, which needs no call.
-#[inline]
-fn copy_to_marker(template: &mut &[u8], out: &mut Vec<u8>) -> Option<u8> {
-    while let Some(word) = template.first_chunk::<8>() {
-        out.extend_from_slice(word);
-        let before = markers_in_word(u64::from_le_bytes(*word)).trailing_zeros() as usize / 8;
-        if let Some(&marker) = word.get(before) {
-            out.truncate(out.len() - word.len() + before);
-            *template = &template[before + 1..];
-            return Some(marker);
+/// Few pieces between two variables are longer.
+const WINDOW: usize = 32;
+
+/// What is left to copy of a template's text.
+///
+/// The next row has another template, so the processor cannot guess where a piece ends. A whole window is therefore
+/// always copied and the surplus taken back, with no branch on its length.
+struct FixedText<'a> {
+    rest: &'a [u8],
+    /// The last window of the text, and then markers.
+    tail: [u8; 2 * WINDOW],
+}
+
+impl<'a> FixedText<'a> {
+    #[inline(always)]
+    fn new(text: &'a [u8]) -> Self {
+        let mut tail = [DIGITS; 2 * WINDOW];
+        match text.last_chunk::<WINDOW>() {
+            Some(last) => tail[..WINDOW].copy_from_slice(last),
+            None => tail[WINDOW - text.len()..WINDOW].copy_from_slice(text),
         }
-        *template = &template[word.len()..];
+        Self { rest: text, tail }
     }
-    while let Some(&byte) = template.split_off_first() {
-        if is_marker(byte) {
-            return Some(byte);
+
+    #[inline(always)]
+    fn copy_to_marker(&mut self, out: &mut Vec<u8>) -> Option<u8> {
+        // Multiplying by this gathers the top bits of a word's bytes in its top byte.
+        const GATHER: u64 = 0x0002_0408_1020_4081;
+        loop {
+            let source = if self.rest.len() < WINDOW { &self.tail[WINDOW - self.rest.len()..] } else { self.rest };
+            let window = source.first_chunk::<WINDOW>()?;
+            let in_word =
+                |word: &[u8; 8]| (markers_in_word(u64::from_le_bytes(*word)).wrapping_mul(GATHER) >> 56) as u32;
+            let markers = window.as_chunks().0.iter().rev().fold(0, |markers, word| markers << 8 | in_word(word));
+            let before = markers.trailing_zeros() as usize;
+            out.extend_from_slice(window);
+            out.truncate(out.len() - WINDOW + before);
+            self.rest = self.rest.get(before..)?;
+            if markers != 0 {
+                return self.rest.split_off_first().copied();
+            }
         }
-        out.push(byte);
     }
-    None
 }

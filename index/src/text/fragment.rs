@@ -44,6 +44,33 @@ pub(super) struct Fragment {
     accepting: u64,
     /// The start state if the piece may begin anywhere, and the accepting one if it may end anywhere.
     lasting: u64,
+    landmark: Option<Landmark>,
+}
+
+/// Three bytes of a piece, of which the middle one can be in no variable. Vectors look for them many times faster than
+/// the automaton runs, and most templates lack them.
+#[derive(Clone, Copy)]
+struct Landmark([u8; 3]);
+
+impl Landmark {
+    fn of(piece: &[u8]) -> Option<Self> {
+        let is_fixed = |byte: u8| is_separator(byte.into()) && !is_base64_sign(byte.into());
+        let all = piece.windows(3).filter(|three| three.is_ascii() && is_fixed(three[1]));
+        all.min_by_key(|three| three[1] == b' ').map(|three| Self([three[0], three[1], three[2]]))
+    }
+
+    fn may_be_in(self, template: &[u8]) -> bool {
+        let Self([before, middle, after]) = self;
+        // Beyond ASCII lie the markers, and the characters that fold to a letter.
+        let fits = |byte: u8, wanted: u8| (byte >= 0x80) | (byte | 0x20 == wanted | 0x20);
+        let [_, _, afters @ ..] = template else { return false };
+        let threes = template.iter().zip(&template[1..]).zip(afters);
+        threes.fold(0, |found, ((&a, &b), &c)| found | u8::from(fits(a, before) & (b == middle) & fits(c, after))) != 0
+    }
+}
+
+fn is_base64_sign(character: char) -> bool {
+    matches!(character, '+' | '/' | '-' | '_')
 }
 
 #[derive(Clone, Copy)]
@@ -71,8 +98,8 @@ impl Fragment {
     pub(super) const START: State = State { seen: 1, character: 0, missing_bytes: 0 };
 
     pub(super) fn new(piece: Piece<'_>, ignore_case: bool) -> Self {
-        let mut fragment =
-            Self { by_byte: Box::new([0; 256]), by_wide_character: Vec::new(), accepting: 1, lasting: 0 };
+        let (by_byte, landmark) = (Box::new([0; 256]), Landmark::of(piece.text));
+        let mut fragment = Self { by_byte, by_wide_character: Vec::new(), accepting: 1, lasting: 0, landmark };
         let mut characters = piece.characters();
         for character in characters.by_ref().take(MAX_CHARACTERS) {
             fragment.accepting <<= 1;
@@ -104,7 +131,7 @@ impl Fragment {
             (MIXED, !is_separator(character)),
             (LOWER_UUID, matches!(character, '0'..='9' | 'a'..='f')),
             (UPPER_UUID, matches!(character, '0'..='9' | 'A'..='F')),
-            (BASE64, character.is_ascii_alphanumeric() || matches!(character, '+' | '/' | '-' | '_')),
+            (BASE64, character.is_ascii_alphanumeric() || is_base64_sign(character)),
             (UUID_GROUP, character.is_ascii_hexdigit()),
         ] {
             self.by_byte[usize::from(marker)] |= if may_hold { self.accepting } else { 0 };
@@ -112,6 +139,9 @@ impl Fragment {
     }
 
     pub(super) fn may_match(&self, template: &[u8]) -> bool {
+        if self.landmark.is_some_and(|landmark| !landmark.may_be_in(template)) {
+            return false;
+        }
         let mut state = Self::START;
         for &byte in template {
             // Most bytes do not start the piece, and passing over those waits on no earlier step.

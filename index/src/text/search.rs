@@ -127,6 +127,10 @@ impl TokenNeed {
         }
         // A lone character of a token rules out too little to be worth every posting that it would read.
         tokens.retain(|token| token.text.len() > usize::from(!(token.at_start && token.at_end)));
+        // The end of a number or an id could be that of any variable, and seeking it would walk the whole dictionary.
+        if tokens.iter().any(|token| token.at_start) {
+            tokens.retain(|token| token.at_start || !is_number_or_id(token.text));
+        }
         // A number or an id is rarer than a word, and a long token than a short one.
         tokens
             .sort_by_key(|token| Reverse((token.at_start && token.at_end && has_digit(token.text), token.text.len())));
@@ -163,6 +167,10 @@ impl TokenNeed {
 
 fn has_digit(text: &[u8]) -> bool {
     text.iter().any(u8::is_ascii_digit)
+}
+
+fn is_number_or_id(text: &[u8]) -> bool {
+    has_digit(text) && text.iter().all(u8::is_ascii_hexdigit)
 }
 
 /// Any token's key in the filter of variables. Where case is ignored, an ASCII needle matches a few other characters.

@@ -36,6 +36,8 @@ pub struct StoredToken {
     hex: Option<Digits>,
     spelled: Vec<u8>,
     is_whole: bool,
+    /// For a start that is all digits, their value.
+    leading_number: Option<u64>,
 }
 
 struct Digits {
@@ -51,21 +53,26 @@ pub struct TokenPlaces {
     loose_forms: u8,
 }
 
-/// A packed field, and a code with which it holds the token.
+/// A packed field, and the codes with which it holds the token.
 #[derive(Clone, Copy, PartialEq)]
 struct Probe {
     offset: u32,
     bits: u32,
-    code: u64,
+    first_code: u64,
+    codes: u64,
 }
 
 impl Probe {
-    const ALWAYS: Self = Self { offset: 0, bits: 0, code: 0 };
-    const NEVER: Self = Self { offset: 0, bits: 0, code: 1 };
+    const ALWAYS: Self = Self::for_code(0, 0, 0);
+    const NEVER: Self = Self::for_code(0, 0, 1);
+
+    const fn for_code(offset: u32, bits: u32, code: u64) -> Self {
+        Self { offset, bits, first_code: code, codes: 1 }
+    }
 
     #[inline]
     fn hits(self, packed: PackedFields<'_>) -> bool {
-        packed.get(self.offset as usize, self.bits) == self.code
+        packed.get(self.offset as usize, self.bits).wrapping_sub(self.first_code) < self.codes
     }
 }
 
@@ -91,15 +98,25 @@ impl StoredToken {
         let hex = Some(if let [b'0', b'x' | b'X', hex @ ..] = token { hex } else { token });
         let hex = hex.filter(|hex| !hex.is_empty() && hex.iter().all(u8::is_ascii_hexdigit));
         let hex = hex.and_then(|hex| Digits::new(super::marker::LOWER_HEX, put_hex, hex));
-        (!token.is_empty()).then(|| Self { decimal, hex, spelled: token.to_vec(), is_whole: true })
+        (!token.is_empty()).then(|| Self {
+            decimal,
+            hex,
+            spelled: token.to_vec(),
+            is_whole: true,
+            leading_number: None,
+        })
     }
 
-    /// Any token that starts with two or more letters from A to F, which a hex id could hold. `None` for another start.
+    /// Any token that starts with a number, or with two or more letters from A to F, which a hex id could hold. `None`
+    /// for another start.
     pub(super) fn starting_with(start: &[u8]) -> Option<Self> {
-        let is_hex_letters = start.iter().all(|byte| matches!(byte, b'a'..=b'f' | b'A'..=b'F'));
-        (start.len() >= 2 && is_hex_letters).then(|| {
-            let bytes = Finder::new(&packed_pairs(start).collect::<Vec<_>>()).into_owned();
-            Self { decimal: None, hex: Some(Digits { bytes, number: None }), spelled: start.to_vec(), is_whole: false }
+        let is_hex_letters = start.len() >= 2 && start.iter().all(|byte| matches!(byte, b'a'..=b'f' | b'A'..=b'F'));
+        let is_number = matches!(start, [b'1'..=b'9', ..]) && start.iter().all(u8::is_ascii_digit);
+        let leading_number = str::from_utf8(start).ok().filter(|_| is_number).and_then(|digits| digits.parse().ok());
+        (is_hex_letters || leading_number.is_some()).then(|| {
+            let bytes = || Finder::new(&packed_pairs(start).collect::<Vec<_>>()).into_owned();
+            let hex = is_hex_letters.then(|| Digits { bytes: bytes(), number: None });
+            Self { decimal: None, hex, spelled: start.to_vec(), is_whole: false, leading_number }
         })
     }
 
@@ -120,6 +137,18 @@ impl StoredToken {
         for slot in template.slots() {
             let ((marker, field), offset) = (slot?, next_offset);
             next_offset = offset.wrapping_add(field.bits().unwrap_or(0));
+            if let Some(start) = self.leading_number.filter(|_| marker != MIXED) {
+                let (DIGITS, Field::Number(field), ..MAX_PROBES) = (marker, field, probes.len()) else {
+                    return Ok(TokenPlaces::ANYWHERE);
+                };
+                probes.extend(field.codes_starting_with(start).map(|codes| Probe {
+                    offset,
+                    bits: field.bits,
+                    first_code: codes.start,
+                    codes: codes.end - codes.start,
+                }));
+                continue;
+            }
             let (form, number) = match (marker, &self.decimal, &self.hex) {
                 (BASE64, ..) => return Ok(TokenPlaces::ANYWHERE),
                 (MIXED, ..) => (TokenForm::Spelled, None),
@@ -132,7 +161,7 @@ impl StoredToken {
                 Field::Number(_) if !self.is_whole => return Ok(TokenPlaces::ANYWHERE),
                 Field::Number(field) => {
                     let code = number.and_then(|number| field.code(number));
-                    probes.extend(code.map(|code| Probe { offset, bits: field.bits, code }));
+                    probes.extend(code.map(|code| Probe::for_code(offset, field.bits, code)));
                 }
                 Field::Table { count, stride, values, .. } => {
                     let mut start = 0;
@@ -140,7 +169,7 @@ impl StoredToken {
                     {
                         // A number starts its entry, and elsewhere its few bytes would often turn up by chance.
                         if form != TokenForm::Decimal || at % stride == 0 {
-                            probes.push(Probe { offset, bits: position_bits(count), code: (at / stride) as u64 });
+                            probes.push(Probe::for_code(offset, position_bits(count), (at / stride) as u64));
                         }
                         start = (at / stride + 1) * stride;
                     }
@@ -199,7 +228,7 @@ impl TokenPlaces {
     #[inline]
     pub fn is_in(&self, packed: PackedFields<'_>) -> bool {
         if packed.bytes.is_empty() {
-            return self.first[0].code == 0;
+            return self.first[0].first_code == 0;
         }
         self.first[0].hits(packed) | self.first[1].hits(packed) | self.more.iter().any(|probe| probe.hits(packed))
     }

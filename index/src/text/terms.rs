@@ -18,6 +18,7 @@
 //! posting: twice its rows varint, plus 1 unless its granule follows the last one's; if so, granules since that varint
 //! ```
 
+use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 
 use hashbrown::HashMap;
@@ -243,6 +244,18 @@ pub struct TermIndex<'a> {
 
 /// What one term index says of one leaf: for each alternative of its search, the counts for each token needed.
 pub struct TermMatches(Vec<Vec<TokenCounts>>);
+
+impl TermMatches {
+    /// Whether each alternative needs a token that none of these granules has a term for.
+    pub(crate) fn rule_out(&self, granules: Range<usize>) -> bool {
+        let is_absent = |token: &TokenCounts| {
+            let is_zero = |counts: &Counts| counts.spelled | counts.shaped | counts.uuids == 0;
+            token.by_granule.is_empty()
+                || token.by_granule.get(granules.clone()).is_some_and(|own| own.iter().all(is_zero))
+        };
+        self.0.iter().all(|tokens| tokens.iter().any(is_absent))
+    }
+}
 
 struct TokenCounts {
     /// Empty if no term matched.

@@ -21,7 +21,7 @@ static LOWER_PAIRS: [[u8; 2]; 256] = hex_pairs(b"0123456789abcdef");
 static UPPER_PAIRS: [[u8; 2]; 256] = hex_pairs(b"0123456789ABCDEF");
 
 /// 1, 11, 111 and so on: what the bijective number of that many zeros is.
-static FIRST_NUMBERS: [u64; 21] = {
+pub(super) static FIRST_NUMBERS: [u64; 21] = {
     let (mut firsts, mut digits) = ([0; 21], 1);
     while digits < firsts.len() {
         firsts[digits] = firsts[digits - 1] * 10 + 1;

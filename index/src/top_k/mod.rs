@@ -4,4 +4,4 @@ mod kth_min;
 mod order;
 
 pub use kth_min::KthMin;
-pub use order::Order;
+pub use order::{Order, RankedKey};

@@ -1,6 +1,7 @@
 //! The one comparator. A value's **rank** is a byte string that compares as the value does under one sort key, so that
 //! a lower rank always comes first. Its **coarse rank** is a single word that keeps that order, but may tie.
 
+use std::cmp::Ordering;
 use std::ops::RangeInclusive;
 
 use crate::{Domain, Scalar, Summary, word};
@@ -14,6 +15,15 @@ pub struct Order {
     pub descending: bool,
     /// Whether NULL, and then NaN, come before the other values, in either direction.
     pub nulls_first: bool,
+}
+
+/// One key of a rank, in the form that values are quickest to compare with.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum RankedKey {
+    /// The coarse rank of a word, of NaN or of NULL.
+    Coarse(u64),
+    /// A whole string.
+    Bytes(Vec<u8>),
 }
 
 impl Order {
@@ -63,18 +73,38 @@ impl Order {
         }
     }
 
-    /// The coarse rank of the value whose rank `encoded` starts with.
-    pub fn coarse_of_encoded(self, encoded: &[u8]) -> u64 {
-        let Some(rest) = encoded.strip_prefix(&[if self.nulls_first { 2 } else { 0 }]) else {
-            return self.coarse_null();
-        };
-        if self.domain != Domain::Bytes {
-            return rest.first_chunk().map_or(u64::MAX, |rank| u64::from_be_bytes(*rank));
+    /// Takes the first key off a rank that [`Self::encode`] wrote.
+    pub fn take_key(self, encoded: &mut &[u8]) -> RankedKey {
+        if encoded.split_off_first() != Some(&if self.nulls_first { 2 } else { 0 }) {
+            return RankedKey::Coarse(self.coarse_null());
         }
-        let mut bytes = rest.iter().map(|byte| byte ^ self.flip() as u8);
+        if self.domain != Domain::Bytes {
+            let word = encoded.split_off(..size_of::<u64>()).and_then(<[u8]>::first_chunk);
+            return RankedKey::Coarse(word.map_or(u64::MAX, |rank| u64::from_be_bytes(*rank)));
+        }
+        let mut next = || encoded.split_off_first().map(|byte| byte ^ self.flip() as u8);
         // A zero is followed by 1 if it is a byte of the value, and by 0 if it ends it.
-        let value = std::iter::from_fn(|| bytes.next().filter(|&byte| byte != 0 || bytes.next() == Some(1)));
-        self.coarse_rank(Some(Scalar::Bytes(&value.take(size_of::<u64>()).collect::<Vec<_>>())))
+        RankedKey::Bytes(std::iter::from_fn(|| next().filter(|&byte| byte != 0 || next() == Some(1))).collect())
+    }
+
+    /// `Less` if the value ranks better than the key, and `Greater` if worse. See [`Self::is_exact`] for `Equal`.
+    #[inline]
+    pub fn compare(self, value: Option<Scalar<'_>>, key: &RankedKey) -> Ordering {
+        match (value, key) {
+            (_, RankedKey::Coarse(rank)) => self.coarse_rank(value).cmp(rank),
+            (Some(Scalar::Bytes(bytes)), RankedKey::Bytes(other)) if self.descending => other[..].cmp(bytes),
+            (Some(Scalar::Bytes(bytes)), RankedKey::Bytes(other)) => bytes.cmp(other),
+            _ if self.nulls_first => Ordering::Less,
+            _ => Ordering::Greater,
+        }
+    }
+
+    /// Whether the values that compare as equal to the key all tie. NULL, NaN and the last word share a coarse rank.
+    pub fn is_exact(self, key: &RankedKey) -> bool {
+        match key {
+            RankedKey::Coarse(rank) => self.domain != Domain::Bytes && *rank != self.coarse_null(),
+            RankedKey::Bytes(_) => true,
+        }
     }
 
     /// As [`Self::coarse_rank`], for a word.
@@ -87,7 +117,8 @@ impl Order {
     pub fn words_up_to(self, limit: u64) -> RangeInclusive<u64> {
         match self.descending {
             // The word of -0 is one below that of 0, with which it ties.
-            true => (!limit).saturating_sub(1)..=u64::MAX,
+            true if self.domain == Domain::Float && !limit == word::from_f64(0.0) => !limit - 1..=u64::MAX,
+            true => !limit..=u64::MAX,
             false if self.domain == Domain::Float && self.nulls_first => 0..=word::NAN,
             false => 0..=limit,
         }
@@ -138,7 +169,16 @@ mod tests {
             bytes
         };
         assert!(values.iter().map(rank).is_sorted_by(|a, b| a < b && !b.starts_with(a)), "{order:?}");
-        assert!(values.iter().all(|value| order.coarse_of_encoded(&rank(value)) == order.coarse_rank(*value)));
+        for (value, position) in values.iter().zip(0..) {
+            let two_keys = [rank(value), vec![7]].concat();
+            let mut rest = &two_keys[..];
+            let key = order.take_key(&mut rest);
+            assert_eq!(rest, [7]);
+            for (&other, other_position) in values.iter().zip(0..) {
+                let found = order.compare(other, &key);
+                assert!(found == Ord::cmp(&other_position, &position) || (found.is_eq() && !order.is_exact(&key)));
+            }
+        }
         assert!(values.iter().map(|&value| order.coarse_rank(value)).is_sorted(), "{order:?}");
     }
 

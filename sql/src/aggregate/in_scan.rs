@@ -3,44 +3,86 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, NullArray};
-use grainlog_engine::{Input, Measure};
+use grainlog_engine::{Choice, Input, Measure};
 use grainlog_types::{ColumnType, PhysicalType, Result};
 
+use super::fold::SketchFold;
 use super::{Aggregate, AggregateKind};
 use crate::columns::default_for_null;
-use crate::expr::Expr;
+use crate::expr::{Expr, Projection};
 use crate::ordering::float_ranks;
 
+/// A scan, which makes what the engine needs of expressions over its table.
+pub(crate) trait ScanInputs {
+    fn input(&mut self, expr: Expr) -> Input;
+
+    fn projection(&mut self, exprs: &[Expr]) -> Projection;
+}
+
 impl Aggregate {
+    /// If it [`Self::depends_on_order`], that must be the order in which the rows are stored.
     pub(crate) fn runs_in_scan(&self) -> bool {
-        let is_total = match self.kind {
+        let is_plain = |input: &Expr| input.is_deterministic() && is_scalar(input.ty());
+        let is_possible = match (self.kind, self.arguments()) {
+            _ if self.estimates => true,
+            (AggregateKind::Count, [_]) => true,
+            (AggregateKind::Quantile { .. }, [value]) => is_word(value.ty()),
+            (
+                AggregateKind::Any | AggregateKind::AnyLast | AggregateKind::ArgMin | AggregateKind::ArgMax,
+                [value, key @ ..],
+            ) => {
+                // The engine reads the value of the chosen row alone, and so must know of the others without reading them.
+                let is_known = value.as_slot().is_some() || !(value.ty().is_nullable() || value.can_fail());
+                is_known && key.iter().all(|key| is_word(key.ty()))
+            }
+            _ => self.is_total(),
+        };
+        is_possible && self.inputs.iter().all(is_plain)
+    }
+
+    /// Whether it is a count, a sum or an extreme, which the engine can hand on unfinished when the memory is full.
+    pub(crate) fn is_total(&self) -> bool {
+        match self.kind {
+            _ if self.distinct => false,
             AggregateKind::Count => true,
             // The engine's totals have 64 bits.
             AggregateKind::Sum | AggregateKind::Avg => !self.inputs[0].ty().is_decimal(),
-            AggregateKind::Min | AggregateKind::Max => {
-                !matches!(self.ty.physical(), PhysicalType::String | PhysicalType::Int128)
-            }
+            AggregateKind::Min | AggregateKind::Max => is_word(&self.ty),
             _ => false,
-        };
-        let is_plain = |input: &Expr| input.is_deterministic() && is_scalar(input.ty());
-        is_total && !self.distinct && self.inputs.iter().all(is_plain)
+        }
     }
 
     /// One for each of [`Self::accumulators`].
-    pub(crate) fn measures(&self, input: impl Fn(Expr) -> Input) -> Result<Vec<Measure>> {
-        let mut value = self.arguments().first().cloned();
-        if let Some(condition) = self.inputs.last().filter(|_| self.conditional) {
-            let null = Expr::constant(Arc::new(NullArray::new(1)), ColumnType::Nothing.nullable());
-            value = Some(Expr::call("if", vec![condition.clone(), value.unwrap_or_else(Expr::zero), null])?);
+    pub(crate) fn measures(&self, scan: &mut impl ScanInputs) -> Result<Vec<Measure>> {
+        if self.estimates {
+            let inputs = scan.projection(&self.inputs);
+            return Ok(vec![Measure::Folded(Arc::new(SketchFold::new(self.clone(), inputs)?))]);
         }
-        let Some(value) = value.map(input) else { return Ok(vec![Measure::Rows]) };
+        let (value, key) = (self.arguments().first(), self.arguments().get(1));
+        if self.depends_on_order() {
+            let key = self.where_passed(key)?.map(|key| scan.input(key));
+            let (is_greatest, is_last) = (self.kind == AggregateKind::ArgMax, self.kind == AggregateKind::AnyLast);
+            return Ok(vec![Measure::Chosen(scan.input(self.inputs[0].clone()), Choice { key, is_greatest, is_last })]);
+        }
+        let Some(value) = self.where_passed(value)?.map(|value| scan.input(value)) else {
+            return Ok(vec![Measure::Rows]);
+        };
         Ok(match self.kind {
             AggregateKind::Sum => vec![Measure::Sum(value)],
             AggregateKind::Avg => vec![Measure::Sum(value.clone()), Measure::Count(value)],
             AggregateKind::Min => vec![Measure::Min(value)],
             AggregateKind::Max => vec![Measure::Max(value)],
+            AggregateKind::Quantile { .. } => vec![Measure::Values(value)],
+            _ if self.distinct => vec![Measure::Distinct(value)],
             _ => vec![Measure::Count(value)],
         })
+    }
+
+    /// The value, and NULL in the rows that fail the condition of -If. With no value, zero stands in for one there.
+    fn where_passed(&self, value: Option<&Expr>) -> Result<Option<Expr>> {
+        let Some(condition) = self.inputs.last().filter(|_| self.conditional) else { return Ok(value.cloned()) };
+        let null = Expr::constant(Arc::new(NullArray::new(1)), ColumnType::Nothing.nullable());
+        Expr::call("if", vec![condition.clone(), value.cloned().unwrap_or_else(Expr::zero), null]).map(Some)
     }
 
     pub(crate) fn count_rows() -> Self {
@@ -50,6 +92,7 @@ impl Aggregate {
             distinct: false,
             inputs,
             conditional: false,
+            estimates: false,
             parameters,
             ty: ColumnType::UInt64,
         }
@@ -57,7 +100,8 @@ impl Aggregate {
 
     /// A sum of floats would round otherwise than it does row by row.
     pub(crate) fn can_be_weighted(&self) -> bool {
-        self.runs_in_scan() && matches!(self.kind, AggregateKind::Count | AggregateKind::Sum) && self.ty.is_integer()
+        let is_additive = matches!(self.kind, AggregateKind::Count | AggregateKind::Sum) && self.ty.is_integer();
+        is_additive && self.is_total() && self.runs_in_scan()
     }
 
     /// The same total, over rows that each stand for `rows` of the original ones. `restate` moves an input to them.
@@ -89,7 +133,10 @@ impl Aggregate {
     /// As [`Self::finish`], for the results of [`Self::measures`].
     pub(crate) fn finish_measures(&self, results: &[ArrayRef]) -> Result<ArrayRef> {
         match self.kind {
-            AggregateKind::Min | AggregateKind::Max => default_for_null(results[0].clone(), &self.ty),
+            _ if self.estimates => self.finish(results),
+            kind if self.depends_on_order() || matches!(kind, AggregateKind::Min | AggregateKind::Max) => {
+                default_for_null(results[0].clone(), &self.ty)
+            }
             _ => self.finish(results),
         }
     }
@@ -98,6 +145,11 @@ impl Aggregate {
 /// The engine tells groups apart by their bits, which would part `-0.0` from `0.0`.
 pub(crate) fn is_scan_key(key: &Expr) -> bool {
     key.is_deterministic() && is_scalar(key.ty()) && !key.ty().is_float()
+}
+
+/// Whether the engine holds its values in 64 bits.
+fn is_word(ty: &ColumnType) -> bool {
+    !matches!(ty.physical(), PhysicalType::String | PhysicalType::Int128 | PhysicalType::FixedBytes(_))
 }
 
 fn is_scalar(ty: &ColumnType) -> bool {

@@ -13,6 +13,7 @@ use datafusion_physical_expr::expressions::Column;
 use grainlog_types::decimal::{MAX_PRECISION, power_of_ten};
 use grainlog_types::{ColumnType, Result};
 
+use super::sketch::{self, Frequent, Parameters, Quantiles, Uniq};
 use super::{Aggregate, AggregateKind, quantile, top_k};
 use crate::block_encoding::schema_of;
 use crate::columns::{default_for_null, row_numbers, scatter, true_rows};
@@ -20,10 +21,21 @@ use crate::error::from_datafusion;
 use crate::ordering;
 use crate::syntax::ast::Direction;
 
+pub(super) fn bind_function(
+    function: Arc<AggregateUDF>,
+    input: &DataType,
+    distinct: bool,
+) -> Result<Arc<AggregateFunctionExpr>> {
+    let builder = AggregateExprBuilder::new(function, vec![Arc::new(Column::new("0", 0))]);
+    let builder = builder.schema(schema_of([input.clone()])).alias("").with_distinct(distinct).ignore_nulls();
+    builder.build().map(Arc::new).map_err(from_datafusion)
+}
+
 impl Aggregate {
     /// The functions to run over the prepared column. Each must pass over NULLs.
     pub(crate) fn accumulators(&self) -> Vec<Arc<AggregateUDF>> {
         match self.kind {
+            _ if self.estimates => vec![self.sketch(false)],
             AggregateKind::Count | AggregateKind::Null => vec![count::count_udaf()],
             AggregateKind::Sum => vec![sum::sum_udaf()],
             AggregateKind::Avg => vec![sum::sum_udaf(), count::count_udaf()],
@@ -38,18 +50,31 @@ impl Aggregate {
         }
     }
 
-    /// [`Self::accumulators`], bound to the type of the prepared column. Without `distinct`, that has no repeats.
-    pub(crate) fn functions(&self, input: &DataType, distinct: bool) -> Result<Vec<Arc<AggregateFunctionExpr>>> {
-        let bound = self.accumulators().into_iter().map(|function| {
-            let builder = AggregateExprBuilder::new(function, vec![Arc::new(Column::new("0", 0))]);
-            let builder = builder.schema(schema_of([input.clone()])).alias("").with_distinct(distinct).ignore_nulls();
-            builder.build().map(Arc::new).map_err(from_datafusion)
-        });
-        bound.collect()
+    /// With `refuses_order`, it fails as if for lack of memory once its result would depend on the order of the rows.
+    pub(super) fn sketch(&self, refuses_order: bool) -> Arc<AggregateUDF> {
+        let is_whole = self.inputs[0].ty().is_integer();
+        let parameters = Parameters { values: self.parameters.clone(), is_whole, refuses_order };
+        match self.kind {
+            AggregateKind::Quantile { .. } => sketch::function::<Quantiles>(parameters),
+            AggregateKind::TopK => sketch::function::<Frequent>(parameters),
+            _ => sketch::function::<Uniq>(parameters),
+        }
     }
 
+    /// [`Self::accumulators`], bound to the type of the prepared column. Without `distinct`, that has no repeats.
+    pub(crate) fn functions(&self, input: &DataType, distinct: bool) -> Result<Vec<Arc<AggregateFunctionExpr>>> {
+        self.accumulators().into_iter().map(|function| bind_function(function, input, distinct)).collect()
+    }
+
+    /// The type of what [`Self::prepare`] gives.
+    pub(crate) fn prepared_type(&self) -> Result<DataType> {
+        let no_rows: Vec<_> = self.inputs.iter().map(|input| input.ty().defaults(0)).collect();
+        Ok(self.prepare(&no_rows, 0, 0)?.data_type().clone())
+    }
+
+    /// Whether its accumulators must see each value once.
     pub(crate) fn is_distinct(&self) -> bool {
-        self.distinct
+        self.distinct && !self.estimates
     }
 
     pub(crate) fn totals_distinct_floats(&self) -> bool {
@@ -88,8 +113,10 @@ impl Aggregate {
                 ordering::encode(&self.contest(arguments, first_row)?)?
             }
             AggregateKind::TopK => ordering::encode(&[(arguments[0].clone(), SortOptions::default())])?,
+            AggregateKind::Quantile { .. } if self.estimates => cast(&arguments[0], &DataType::Float64)?,
             _ => arguments[0].clone(),
         };
+        let values = if self.estimates && self.kind == AggregateKind::Count { Uniq::hashes(values)? } else { values };
         match kept {
             Some(kept) if kept.null_count() > values.null_count() => {
                 Ok(nullif(&values, &BooleanArray::new(!kept.inner(), None))?)
@@ -130,6 +157,9 @@ impl Aggregate {
                 let samples: Vec<_> = self.arguments().iter().map(|argument| argument.ty().defaults(0)).collect();
                 let winners = ordering::decode(result, &self.contest(&samples, 0)?)?;
                 scatter(&winners[winners.len() - 1], arrow::compute::is_not_null(result)?.values(), &self.ty)
+            }
+            AggregateKind::Quantile { .. } if self.estimates => {
+                quantile::shape(result.as_fixed_size_list().values(), self.parameters.len(), false, &self.ty)
             }
             AggregateKind::Quantile { exact, .. } => {
                 quantile::finish(result.as_list(), &self.parameters, exact, &self.ty)

@@ -1,18 +1,20 @@
 //! Aggregate functions: their names, arguments and types, as ClickHouse has them.
 //!
-//! Only `topK` has an accumulator of its own. The others prepare one column for DataFusion's `count`, `sum`, `min`,
-//! `max` or `array_agg`, and finish what those give. So each works with any grouping, and over a window.
+//! Each prepares one column for an accumulator, and finishes what that gives. So each works with any grouping, and over a
+//! window. Most use DataFusion's `count`, `sum`, `min`, `max` or `array_agg`, and those that estimate a `sketch`.
 
+mod fold;
 mod in_scan;
 mod lowering;
 mod quantile;
+mod sketch;
 mod top_k;
 
 use grainlog_types::decimal::MAX_PRECISION;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::in_scan::is_scan_key;
+pub(crate) use self::in_scan::{ScanInputs, is_scan_key};
 use crate::error::{argument_count, bad_arguments, not_implemented};
 use crate::expr::Expr;
 use crate::limits;
@@ -38,6 +40,9 @@ enum AggregateKind {
     Null,
 }
 
+/// The one count of distinct values that may estimate.
+const UNIQ: &str = "uniq";
+
 /// Each name, whether its letter case is free, what it computes, and whether over distinct values.
 const FUNCTIONS: &[(&str, bool, AggregateKind, bool)] = &[
     ("count", true, AggregateKind::Count, false),
@@ -50,7 +55,7 @@ const FUNCTIONS: &[(&str, bool, AggregateKind, bool)] = &[
     ("first_value", true, AggregateKind::Any, false),
     ("anyLast", false, AggregateKind::AnyLast, false),
     ("last_value", true, AggregateKind::AnyLast, false),
-    ("uniq", false, AggregateKind::Count, true),
+    (UNIQ, false, AggregateKind::Count, true),
     ("uniqExact", false, AggregateKind::Count, true),
     ("argMin", false, AggregateKind::ArgMin, false),
     ("argMax", false, AggregateKind::ArgMax, false),
@@ -75,6 +80,7 @@ pub(crate) struct AggregateName {
     kind: AggregateKind,
     distinct: bool,
     conditional: bool,
+    is_uniq: bool,
 }
 
 impl AggregateName {
@@ -84,7 +90,12 @@ impl AggregateName {
         let (written_distinct, conditional, named_distinct) = (strip("Distinct"), strip("If"), strip("Distinct"));
         let is_named = |known: &str, any_case: bool| known == name || (any_case && known.eq_ignore_ascii_case(name));
         let &(_, _, kind, distinct) = FUNCTIONS.iter().find(|(known, any_case, ..)| is_named(known, *any_case))?;
-        Some(Self { kind, distinct: distinct || written_distinct || named_distinct, conditional })
+        Some(Self {
+            kind,
+            distinct: distinct || written_distinct || named_distinct,
+            conditional,
+            is_uniq: name == UNIQ,
+        })
     }
 }
 
@@ -96,6 +107,8 @@ pub(crate) struct Aggregate {
     /// The arguments, and then the condition of -If.
     pub inputs: Vec<Expr>,
     conditional: bool,
+    /// Whether it keeps a sketch of bounded size once the values are many.
+    estimates: bool,
     /// The levels of a quantile, or the most items of an array.
     parameters: Vec<f64>,
     pub ty: ColumnType,
@@ -103,7 +116,7 @@ pub(crate) struct Aggregate {
 
 impl Aggregate {
     pub(crate) fn bind(written: &str, name: AggregateName, parameters: &[Expr], mut inputs: Vec<Expr>) -> Result<Self> {
-        let AggregateName { mut kind, distinct, conditional } = name;
+        let AggregateName { mut kind, distinct, conditional, is_uniq } = name;
         let count = check_inputs(written, name, &inputs)?;
         let parameters = check_parameters(written, kind, parameters)?;
         if distinct && !matches!(kind, AggregateKind::Count | AggregateKind::Sum | AggregateKind::Avg) {
@@ -128,7 +141,19 @@ impl Aggregate {
             }
             _ => {}
         }
-        Ok(Self { kind, distinct, inputs, conditional, parameters, ty })
+        let first = inputs.first().map_or(&ColumnType::Nothing, |input| input.ty().base());
+        let estimates = match kind {
+            AggregateKind::Count => is_uniq && *first != ColumnType::Nothing,
+            // An error that is a share of the value would be days in a time.
+            AggregateKind::Quantile { exact, .. } => !exact && !first.is_temporal() && !first.is_decimal(),
+            kind => kind == AggregateKind::TopK,
+        };
+        Ok(Self { kind, distinct, inputs, conditional, estimates, parameters, ty })
+    }
+
+    /// For a window, as no sketch can give back the rows that leave a frame.
+    pub(crate) fn without_sketch(self) -> Self {
+        Self { estimates: false, ..self }
     }
 
     /// Such a function reads its rows as one stream, so that the number of threads cannot change its answer.
@@ -140,6 +165,7 @@ impl Aggregate {
                 | AggregateKind::ArgMin
                 | AggregateKind::ArgMax
                 | AggregateKind::GroupArray
+                | AggregateKind::TopK
         )
     }
 

@@ -27,12 +27,18 @@ pub(super) fn finish(groups: &ListArray, levels: &[f64], exact: bool, ty: &Colum
         other => return Err(Error::new(ErrorCode::LogicalError, format!("A quantile of {other}"))),
     );
     let item = if let ColumnType::Array(item) = ty { item } else { ty };
-    let mut quantiles = match item.base() {
+    let quantiles = match item.base() {
         _ if exact => neighbours.lower,
         ColumnType::DateTime64(..) => interpolate_ticks(&neighbours),
         ColumnType::Decimal(..) => interpolate_decimals(&neighbours, item)?,
         _ => interpolate(&neighbours)?,
     };
+    shape(&quantiles, levels.len(), exact, ty)
+}
+
+/// The result, from the quantile of each group at each of so many `levels`, which is NULL if it has no values.
+pub(super) fn shape(quantiles: &ArrayRef, levels: usize, exact: bool, ty: &ColumnType) -> Result<ArrayRef> {
+    let (item, mut quantiles) = (if let ColumnType::Array(item) = ty { item } else { ty }, quantiles.clone());
     // With no values, ClickHouse gives NaN, but for `quantilesExact`, which gives zeros.
     if item.is_float() && !item.is_nullable() && !(exact && ty.is_nested()) {
         let floats = cast(&quantiles, &DataType::Float64)?;
@@ -43,7 +49,7 @@ pub(super) fn finish(groups: &ListArray, levels: &[f64], exact: bool, ty: &Colum
     if !ty.is_nested() {
         return Ok(quantiles);
     }
-    let offsets = OffsetBuffer::from_repeated_length(levels.len(), groups.len());
+    let offsets = OffsetBuffer::from_repeated_length(levels, quantiles.len() / levels);
     Ok(Arc::new(ListArray::try_new(ColumnType::arrow_item(item), offsets, quantiles, None)?))
 }
 
@@ -74,6 +80,12 @@ fn neighbours<T: ArrowPrimitiveType>(
         Arc::new(PrimitiveArray::<T>::from_iter(chosen).with_data_type(values.data_type().clone()))
     };
     Neighbours { lower: column(lower), upper: column(upper), fractions }
+}
+
+/// What [`finish`] gives for one group of floats, of which none is NaN.
+pub(super) fn interpolated(values: &mut [f64], level: f64) -> Option<f64> {
+    let place = level * values.len().saturating_sub(1) as f64;
+    pair_at(values, place as usize).map(|(low, high)| between_floats(low, high, place.fract()))
 }
 
 /// The value at a position in sorted order, and the next. Past the end, the last stands in.

@@ -1,26 +1,36 @@
-//! The accumulator of `topK`. It counts every distinct value, so its answer is exact in whatever order rows come.
+//! The accumulator of `topK` over a window. It counts every distinct value, so that rows can leave it again.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, LargeBinaryArray, UInt64Array};
-use arrow::datatypes::{DataType, UInt64Type};
+use arrow::array::{ArrayRef, AsArray, LargeBinaryArray};
+use arrow::datatypes::DataType;
 use datafusion_common::utils::SingleRowListArrayBuilder;
-use datafusion_common::{Result, ScalarValue};
+use datafusion_common::{Result, ScalarValue, internal_err};
 use datafusion_expr::{Accumulator, AggregateUDF, Volatility, create_udaf};
 use foldhash::fast::RandomState;
 use hashbrown::HashMap;
 
-/// Takes values as bytes that keep their order, and gives the `k` most frequent. Of equally frequent ones, the least wins.
+/// The first `k` by their counts. Of equally frequent ones, the least wins.
+pub(super) fn most_frequent<T: Ord>(counts: impl Iterator<Item = (T, u64)>, k: usize) -> impl Iterator<Item = T> {
+    let mut ranked: Vec<_> = counts.map(|(value, count)| (Reverse(count), value)).collect();
+    if ranked.len() > k {
+        ranked.select_nth_unstable(k);
+        ranked.truncate(k);
+    }
+    ranked.sort_unstable();
+    ranked.into_iter().map(|(_, value)| value)
+}
+
+/// Takes values as bytes that keep their order, and gives the `k` most frequent.
 pub(super) fn function(k: usize) -> Arc<AggregateUDF> {
-    let [values, counts] = [DataType::LargeBinary, DataType::UInt64].map(|item| DataType::new_list(item, true));
     Arc::new(create_udaf(
         "topK",
         vec![DataType::LargeBinary],
-        Arc::new(values.clone()),
+        Arc::new(DataType::new_list(DataType::LargeBinary, true)),
         Volatility::Immutable,
         Arc::new(move |_| Ok(Box::new(Counts { k, counts: HashMap::default(), value_bytes: 0 }))),
-        Arc::new(vec![values, counts]),
+        Arc::default(),
     ))
 }
 
@@ -32,21 +42,13 @@ struct Counts {
     value_bytes: usize,
 }
 
-impl Counts {
-    fn add(&mut self, value: &[u8], count: u64) {
-        let known = self.counts.entry_ref(value).or_default();
-        self.value_bytes += if *known == 0 { value.len() } else { 0 };
-        *known += count;
-    }
-}
-
-fn list(items: ArrayRef) -> ScalarValue {
-    SingleRowListArrayBuilder::new(items).build_list_scalar()
-}
-
 impl Accumulator for Counts {
     fn update_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
-        values[0].as_binary::<i64>().iter().flatten().for_each(|value| self.add(value, 1));
+        for value in values[0].as_binary::<i64>().iter().flatten() {
+            let known = self.counts.entry_ref(value).or_default();
+            self.value_bytes += if *known == 0 { value.len() } else { 0 };
+            *known += 1;
+        }
         Ok(())
     }
 
@@ -65,27 +67,16 @@ impl Accumulator for Counts {
     }
 
     fn state(&mut self) -> Result<Vec<ScalarValue>> {
-        let values = LargeBinaryArray::from_iter_values(self.counts.keys());
-        Ok(vec![list(Arc::new(values)), list(Arc::new(UInt64Array::from_iter_values(self.counts.values().copied())))])
+        internal_err!("A window's totals are never merged")
     }
 
-    fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
-        let [values, counts] = [0, 1].map(|state| states[state].as_list::<i32>().iter().flatten());
-        for (values, counts) in values.zip(counts) {
-            let counted = values.as_binary::<i64>().iter().flatten().zip(counts.as_primitive::<UInt64Type>().values());
-            counted.for_each(|(value, count)| self.add(value, *count));
-        }
-        Ok(())
+    fn merge_batch(&mut self, _: &[ArrayRef]) -> Result<()> {
+        self.state().map(drop)
     }
 
     fn evaluate(&mut self) -> Result<ScalarValue> {
-        let mut ranked: Vec<_> = self.counts.iter().map(|(value, count)| (Reverse(*count), value)).collect();
-        if ranked.len() > self.k {
-            ranked.select_nth_unstable(self.k);
-            ranked.truncate(self.k);
-        }
-        ranked.sort_unstable();
-        Ok(list(Arc::new(LargeBinaryArray::from_iter_values(ranked.into_iter().map(|(_, value)| value)))))
+        let values = most_frequent(self.counts.iter().map(|(value, &count)| (value, count)), self.k);
+        Ok(SingleRowListArrayBuilder::new(Arc::new(LargeBinaryArray::from_iter_values(values))).build_list_scalar())
     }
 
     fn size(&self) -> usize {

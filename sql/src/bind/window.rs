@@ -57,7 +57,7 @@ impl<'a> Binder<'a> {
         let kind = find(&call.name).filter(|_| call.parameters.is_empty());
         let function = match (kind, AggregateName::parse(&call.name)) {
             (Some(kind), _) => window_function(&call.name, kind, &self.expressions(&call.arguments, scope)?)?,
-            (None, Some(name)) => WindowFunction::Aggregate(self.aggregate(call, name, scope)?),
+            (None, Some(name)) => WindowFunction::Aggregate(self.aggregate(call, name, scope)?.without_sketch()),
             (None, None) => return Err(not_an_aggregate(&call.name)),
         };
         let mut bound =

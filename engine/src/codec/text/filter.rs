@@ -11,6 +11,7 @@ use grainlog_index::template::{PackedFields, has_variables};
 use grainlog_index::{Damage, Leaf, Scalar, TokenPlaces, Verdict};
 
 use super::read::{Entry, TextPage};
+use crate::codec::words::Words;
 use crate::codec::{Templates, look_up, recode};
 use crate::column::Coded;
 use crate::vector::{self, retain_flagged};
@@ -49,6 +50,9 @@ impl TextPage<'_> {
             return Ok(());
         }
         let Some(findings) = findings else { return self.retain_by_text(leaf, rows) };
+        if let Some(ids) = self.whole_ids() {
+            return self.retain_whole_values(ids, |ids| findings.verdicts_of(ids, leaf, self.templates()), rows);
+        }
         let Some(by_row) = self.template_flags(rows, |ids| findings.verdicts_of(ids, leaf, self.templates()))? else {
             return self.retain_by_text(leaf, rows);
         };
@@ -56,9 +60,15 @@ impl TextPage<'_> {
             retain_flagged(rows, &by_row);
             return Ok(());
         }
-        let mut in_doubt = rows.clone();
-        vector::retain(&mut in_doubt, &by_row, |verdict| verdict == DEPENDS);
-        vector::retain(rows, &by_row, |verdict| verdict == PASSES);
+        let mut in_doubt = Vec::new();
+        if memchr::memchr(PASSES, &by_row).is_none() {
+            std::mem::swap(rows, &mut in_doubt);
+            retain_flagged(&mut in_doubt, &by_row);
+        } else {
+            in_doubt.clone_from(rows);
+            vector::retain(&mut in_doubt, &by_row, |verdict| verdict == DEPENDS);
+            vector::retain(rows, &by_row, |verdict| verdict == PASSES);
+        }
         if leaf.stored_tokens().next().is_some() {
             let has_tokens = self.flag_holders(leaf, findings, &in_doubt)?;
             if leaf.on_missing_token() {
@@ -75,10 +85,44 @@ impl TextPage<'_> {
         Ok(())
     }
 
+    /// Keeps the rows, which rise, whose values pass a test that no index knows.
+    pub(crate) fn retain_where(&self, passes: impl Fn(&[u8]) -> bool, rows: &mut Vec<u32>) -> Result<(), Damage> {
+        let templates = self.templates();
+        let Some(ids) = self.whole_ids().filter(|_| templates.len() <= rows.len()) else {
+            return self.retain_rebuilt(passes, rows);
+        };
+        let mut buffer = Vec::new();
+        let all = (0..templates.len() as u32).map(|id| Ok(passes(templates.get(id, &mut buffer)?.text).into()));
+        let all = all.collect::<Result<Vec<u8>, _>>()?;
+        self.retain_whole_values(ids, |ids| Ok(look_up(&all, ids)), rows)
+    }
+
+    /// `flag` says which of some templates pass.
+    fn retain_whole_values(
+        &self,
+        ids: Words<'_>,
+        flag: impl Fn(&[u32]) -> Result<Vec<u8>, Damage>,
+        rows: &mut Vec<u32>,
+    ) -> Result<(), Damage> {
+        let (last, mut outcome) = (self.templates().len().saturating_sub(1) as u64, Ok(()));
+        ids.retain(rows, |ids, rows| {
+            // Narrow ids are tried for all that they could be, and some of those are no template's.
+            match flag(&ids.iter().map(|&id| id.min(last) as u32).collect::<Vec<_>>()) {
+                Ok(flags) => retain_flagged(rows, &flags),
+                Err(damage) => outcome = Err(damage),
+            }
+        });
+        outcome
+    }
+
     fn retain_by_text(&self, leaf: &Leaf, rows: &mut Vec<u32>) -> Result<(), Damage> {
+        self.retain_rebuilt(|value| leaf.passes(Some(Scalar::Bytes(value))), rows)
+    }
+
+    fn retain_rebuilt(&self, passes: impl Fn(&[u8]) -> bool, rows: &mut Vec<u32>) -> Result<(), Damage> {
         let mut coded = Coded::default();
         self.read_coded(rows, &mut coded)?;
-        let passes: Vec<_> = coded.values.iter().map(|value| leaf.passes(Some(Scalar::Bytes(value)))).collect();
+        let passes: Vec<_> = coded.values.iter().map(passes).collect();
         vector::retain(rows, &coded.codes, |code| passes[code as usize]);
         Ok(())
     }

@@ -59,7 +59,7 @@ impl<'a> TextPage<'a> {
         Self { flags: TEMPLATED, entries: rows, positions: None, ids: Some(ids), payloads, templates }
     }
 
-    pub(super) fn templates(&self) -> &Templates<'a> {
+    pub(crate) fn templates(&self) -> &Templates<'a> {
         &self.templates
     }
 
@@ -78,7 +78,7 @@ impl<'a> TextPage<'a> {
     }
 
     /// Each row's template, if that is the whole of its value.
-    fn whole_ids(&self) -> Option<Words<'a>> {
+    pub(crate) fn whole_ids(&self) -> Option<Words<'a>> {
         self.ids.filter(|_| self.flags & (PACKED | PAYLOADS | SHARED) == 0)
     }
 
@@ -105,9 +105,12 @@ impl<'a> TextPage<'a> {
 
     /// Appends the values of `rows`, which rise.
     pub(crate) fn read(&self, rows: &[u32], out: &mut Strings) -> Result<(), Damage> {
-        let Some(positions) = self.positions else { return self.read_entries(rows, out) };
+        let has_few_values = self.whole_ids().is_some() && rows.len() > self.templates.len();
+        if self.positions.is_none() && !has_few_values {
+            return self.read_entries(rows, out);
+        }
         // A scattered winner has no repeats to look for.
-        if let [_] = rows
+        if let ([_], Some(positions)) = (rows, self.positions)
             && let [entry] = positions.to_vec::<u32>(rows)[..]
             && (entry as usize) < self.entries
         {
@@ -115,7 +118,7 @@ impl<'a> TextPage<'a> {
         }
         let mut coded = Coded::default();
         self.read_coded(rows, &mut coded)?;
-        coded.codes.iter().for_each(|&code| out.push(coded.values.get(code as usize)));
+        out.push_repeats(coded.values, &coded.codes);
         Ok(())
     }
 
@@ -127,9 +130,7 @@ impl<'a> TextPage<'a> {
             self.read_entries(&entries, &mut out.values)
         } else if let Some(ids) = self.whole_ids() {
             let ids = recode(&ids.to_vec(rows), self.templates.len(), first_code, &mut out.codes)?;
-            let mut buffer = Vec::new();
-            ids.into_iter()
-                .try_for_each(|id| self.templates.get(id, &mut buffer).map(|value| out.values.push(value.text)))
+            self.templates.read_whole(&ids, &mut out.values)
         } else {
             out.codes.extend(first_code..first_code + rows.len() as u32);
             self.read_entries(rows, &mut out.values)

@@ -9,13 +9,14 @@ use super::{
     decimal_word,
 };
 use crate::codec::packed::Packed;
-use crate::vector::{self, Lane};
+use crate::vector::{self, Lane, NumberTest};
 use crate::zigzag::unzigzag;
 
 /// Fetching one word costs about as much as unpacking this many.
 const FETCH_COST: usize = 16;
 /// Finding where a range lies among packed numbers costs about as much as decoding this many.
 const RANGE_SEARCH_COST: usize = 128;
+const NARROW_BITS: usize = 5;
 
 /// A parsed list, of which nothing is unpacked yet.
 #[derive(Clone, Copy)]
@@ -180,9 +181,7 @@ impl<'a> Words<'a> {
                 };
                 let first = first_above(&|word| word < *range.start());
                 let count = first_above(&|word| word <= *range.end()).saturating_sub(first);
-                let mut numbers = Vec::<u32>::new();
-                select(&packed, Wanted::Listed(rows), &mut numbers);
-                vector::retain(rows, &numbers, |number| (number.wrapping_sub(first) < count) != negated);
+                retain_numbers(&packed, NumberTest::Range { first, count, negated }, rows);
             }
             Body::Gaps { gaps, is_rising: true } => {
                 let mut numbers = Vec::<u64>::new();
@@ -210,30 +209,70 @@ impl<'a> Words<'a> {
 
     /// Filters rows with `keep`, which is given rows and their words. If the list is a dictionary of fewer words than
     /// there are rows, it is given those instead.
-    pub(crate) fn retain(&self, rows: &mut Vec<u32>, keep: impl Fn(&[u64], &mut Vec<u32>)) {
-        let Some((distinct, positions)) = self.dictionary(rows.len()) else { return keep(&self.to_vec(rows), rows) };
-        let mut passing: Vec<_> = (0..distinct.len() as u32).collect();
+    pub(crate) fn retain(&self, rows: &mut Vec<u32>, mut keep: impl FnMut(&[u64], &mut Vec<u32>)) {
+        let Some(Dictionary { distinct, positions }) = self.dictionary(rows.len()) else {
+            return keep(&self.to_vec(rows), rows);
+        };
+        let mut passing = vector::numbers_below(distinct.len());
         keep(&distinct, &mut passing);
-        if passing.is_empty() {
-            rows.clear();
-        } else if distinct.len() <= 32 {
-            let passes = passing.iter().fold(0u32, |bits, position| bits | 1 << position);
-            let positions: Vec<u32> = positions.to_vec(rows);
-            vector::retain(rows, &positions, |position| passes.wrapping_shr(position) & 1 == 1);
-        } else if passing.len() < distinct.len() {
-            let mut passes = vec![false; distinct.len()];
+        let (Some(&first), Some(&last)) = (passing.first(), passing.last()) else { return rows.clear() };
+        if passing.len() == distinct.len() {
+            return;
+        }
+        if last - first + 1 == passing.len() as u32 {
+            retain_numbers(&positions, NumberTest::Range { first, count: last - first + 1, negated: false }, rows);
+        } else if last < u32::BITS {
+            retain_numbers(&positions, NumberTest::Bits(passing.iter().map(|position| 1 << position).sum()), rows);
+        } else {
+            let (mut passes, mut numbers) = (vec![false; distinct.len()], Vec::<u32>::new());
             passing.into_iter().for_each(|position| passes[position as usize] = true);
-            let positions: Vec<u32> = positions.to_vec(rows);
-            vector::retain(rows, &positions, |position| passes.get(position as usize) == Some(&true));
+            select(&positions, Wanted::Listed(rows), &mut numbers);
+            vector::retain(rows, &numbers, |position| passes.get(position as usize) == Some(&true));
         }
     }
 
-    /// The distinct words, if the list is a dictionary of at most `limit`, and each row's position among them.
-    pub(crate) fn dictionary(&self, limit: usize) -> Option<(Vec<u64>, Self)> {
-        let Body::Dictionary { distinct, positions } = self.body else { return None };
-        let positions = Self { base: 0, step: 1, body: Body::Plain(positions), decimal_power: None };
-        (distinct.len() <= limit)
-            .then(|| (Self { body: Body::Plain(distinct), ..*self }.first(distinct.len()), positions))
+    /// If the list is a dictionary of at most `limit` words, those and the position of each of `rows` among them. Some
+    /// of the words may be no row's.
+    pub(crate) fn numbered(&self, rows: &[u32], limit: usize) -> Option<(Vec<u64>, Vec<u32>)> {
+        let (Dictionary { distinct, positions }, mut numbers) = (self.dictionary(limit)?, Vec::new());
+        select(&positions, Wanted::Listed(rows), &mut numbers);
+        Some((distinct, numbers))
+    }
+
+    /// Very narrow numbers count as positions among all that they could be.
+    fn dictionary(&self, limit: usize) -> Option<Dictionary<'a>> {
+        match self.body {
+            Body::Dictionary { distinct, positions } if distinct.len() <= limit => Some(Dictionary {
+                distinct: Self { body: Body::Plain(distinct), ..*self }.first(distinct.len()),
+                positions,
+            }),
+            Body::Plain(positions) if positions.max_width() <= NARROW_BITS && 1 << positions.max_width() <= limit => {
+                let distinct = (0..1 << positions.max_width()).map_while(|number| self.word_of(number)).collect();
+                Some(Dictionary { distinct, positions })
+            }
+            _ => None,
+        }
+    }
+}
+
+struct Dictionary<'a> {
+    distinct: Vec<u64>,
+    positions: Packed<'a>,
+}
+
+/// Keeps the rows, which rise, whose stored number passes.
+fn retain_numbers(packed: &Packed<'_>, test: NumberTest, rows: &mut Vec<u32>) {
+    if packed.max_width() < 32 && rows.last().is_some_and(|&last| last as usize + 1 == rows.len()) {
+        return packed.retain_first(test, rows);
+    }
+    let mut numbers = Vec::<u32>::new();
+    select(packed, Wanted::Listed(rows), &mut numbers);
+    // Each arm gets a loop with no choice left in it.
+    match test {
+        NumberTest::Range { first, count, negated } => {
+            vector::retain(rows, &numbers, |number| NumberTest::Range { first, count, negated }.passes(number));
+        }
+        NumberTest::Bits(bits) => vector::retain(rows, &numbers, |number| NumberTest::Bits(bits).passes(number)),
     }
 }
 

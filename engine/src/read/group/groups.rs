@@ -3,6 +3,7 @@
 //! Each key's values are numbered alone. Then the first two numbers make a pair that is numbered in turn, that and
 //! the third another, and so on. So no key is ever hashed for each row when its page has codes.
 
+use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
 use grainlog_index::{Domain, Scalar};
@@ -21,6 +22,33 @@ const TABLE_SECONDS: u32 = 32;
 pub(super) enum Ids {
     One(u32),
     Each(Vec<u32>),
+}
+
+impl Ids {
+    pub(super) fn new(ids: Vec<u32>) -> Self {
+        match ids[..] {
+            [only] => Self::One(only),
+            [first, .., last] if first == last && ids.iter().fold(true, |all, &id| all & (id == first)) => {
+                Self::One(first)
+            }
+            _ => Self::Each(ids),
+        }
+    }
+
+    /// Those of the first `rows`.
+    pub(super) fn each(&self, rows: usize) -> Cow<'_, [u32]> {
+        match self {
+            Self::One(id) => vec![*id; rows].into(),
+            Self::Each(ids) => ids.into(),
+        }
+    }
+
+    pub(super) fn take(&self, rows: &[u32]) -> Self {
+        match self {
+            Self::One(id) => Self::One(*id),
+            Self::Each(ids) => Self::Each(look_up(ids, rows)),
+        }
+    }
 }
 
 pub(super) struct Key {
@@ -48,8 +76,8 @@ impl Groups {
         const HASHED_BYTES: usize = 24;
         let of_key = |key: &Dictionary| {
             // A list that grows is held twice for a moment.
-            let values = key.values.bytes_in(0..key.values.len()) + key.strings.strings().data.len();
-            2 * values + size_of_val(&key.table[..]) + HASHED_BYTES * (key.words.len() + key.strings.len())
+            let values = 2 * size_of_val(&key.values.words[..]);
+            values + size_of_val(&key.table[..]) + HASHED_BYTES * key.words.len() + key.strings.bytes()
         };
         let of_pairs = |pairs: &Pairs| size_of_val(&pairs.members[..]) + HASHED_BYTES * pairs.others.len();
         self.keys.iter().map(of_key).chain(self.pairs.iter().map(of_pairs)).sum()
@@ -59,8 +87,23 @@ impl Groups {
         self.pairs.last().map(|pairs| pairs.members.len()).or(self.keys.first().map(Dictionary::len)).unwrap_or(1)
     }
 
-    pub(super) fn ids(&mut self, keys: &[Values]) -> Ids {
-        let mut by_key = self.keys.iter_mut().zip(keys).map(|(dictionary, values)| dictionary.ids(values));
+    /// The numbers of one key's values.
+    pub(super) fn key_ids(&mut self, key: usize, values: &Values<'_>) -> Ids {
+        let ids = self.value_ids(key, &values.column);
+        match &values.codes {
+            Codes::Listed(codes) if ids.len() > 1 => Ids::new(look_up(&ids, codes)),
+            Codes::Listed(_) | Codes::Rows => Ids::new(ids),
+        }
+    }
+
+    /// A number for each of the values.
+    pub(super) fn value_ids(&mut self, key: usize, values: &Column) -> Vec<u32> {
+        self.keys[key].ids(values)
+    }
+
+    /// The groups of rows that have these numbers in each key.
+    pub(super) fn ids(&mut self, by_key: Vec<Ids>) -> Ids {
+        let mut by_key = by_key.into_iter();
         let first = by_key.next().unwrap_or(Ids::One(0));
         by_key.zip(&mut self.pairs).fold(first, |firsts, (seconds, pairs)| {
             Ids::Each(match (firsts, seconds) {
@@ -168,6 +211,9 @@ impl Dictionary {
         // A first pass with no branch on what it finds lets the cache misses overlap.
         let known = |word: &u64| self.table.get(word.wrapping_sub(self.first) as usize).map_or(0, |&slot| slot);
         let mut ids: Vec<_> = words.iter().map(|word| known(word).wrapping_sub(1)).collect();
+        if !ids.contains(&UNSET) {
+            return ids;
+        }
         let mut previous = None;
         for (id, &word) in ids.iter_mut().zip(words).filter(|(id, _)| **id == UNSET) {
             *id = match previous {
@@ -179,16 +225,18 @@ impl Dictionary {
         ids
     }
 
-    fn ids(&mut self, Values { column, codes }: &Values) -> Ids {
-        let ids = match column.is_plain_words() {
-            true => self.word_ids(&column.words),
-            false => (0..column.len()).map(|position| self.id(column.get(position))).collect(),
-        };
-        match codes {
-            _ if ids.len() == 1 => Ids::One(ids[0]),
-            Codes::Listed(codes) => Ids::Each(look_up(&ids, codes)),
-            Codes::One | Codes::Rows => Ids::Each(ids),
+    fn ids(&mut self, column: &Column) -> Vec<u32> {
+        let mut ids = Vec::new();
+        match column.domain {
+            Domain::Bytes => self.strings.intern_all(column.len(), |position| column.bytes(position), &mut ids),
+            _ if column.has_nulls() => ids.extend((0..column.len()).map(|position| self.id(column.get(position)))),
+            _ => ids = self.word_ids(&column.words),
         }
+        if column.domain == Domain::Bytes && column.has_nulls() {
+            let null = self.id(None);
+            ids.iter_mut().filter(|id| **id == UNSET).for_each(|id| *id = null);
+        }
+        ids
     }
 }
 

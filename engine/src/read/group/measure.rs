@@ -27,6 +27,33 @@ pub trait Computed: Send + Sync {
     fn evaluate(&self, block: &Block) -> grainlog_types::Result<ArrayRef>;
 }
 
+/// A total that only the caller can take. It must not depend on the order of the rows, or on how they are shared out.
+pub trait Fold: Send + Sync {
+    /// The columns that it reads.
+    fn columns(&self) -> &[ColumnId];
+
+    /// One thread's share, with no rows yet.
+    fn start(&self) -> grainlog_types::Result<Box<dyn Folding>>;
+}
+
+/// A [`Fold`] under way. Groups are numbered from zero, and `count` is how many there are by now.
+pub trait Folding: Send {
+    /// Takes a block of [`Fold::columns`], and the group of each of its rows.
+    fn add(&mut self, block: &Block, groups: &[u32], count: usize) -> grainlog_types::Result<()>;
+
+    /// About how much memory it takes.
+    fn bytes(&self) -> usize;
+
+    /// A row for each of its `count` groups, for [`Self::merge`].
+    fn into_states(self: Box<Self>, count: usize) -> grainlog_types::Result<Vec<ArrayRef>>;
+
+    /// Takes another share's states, and the group of each.
+    fn merge(&mut self, states: &[ArrayRef], groups: &[u32], count: usize) -> grainlog_types::Result<()>;
+
+    /// Each group's result.
+    fn finish(self: Box<Self>, count: usize) -> grainlog_types::Result<ArrayRef>;
+}
+
 /// A key to group by, or the values to total.
 #[derive(Clone)]
 pub enum Input {
@@ -49,6 +76,25 @@ pub enum Measure {
     Min(Input),
     /// As `Min`.
     Max(Input),
+    /// The number of distinct values, which differ if their bits do.
+    Distinct(Input),
+    /// All the numbers or times, as a list in no order.
+    Values(Input),
+    /// The value in one row of the group. Only that row's is read, so one that is computed must never be NULL, or fail.
+    Chosen(Input, Choice),
+    /// Whatever the caller makes of the rows.
+    Folded(Arc<dyn Fold>),
+}
+
+/// Which row of a group to choose. It passes over those in which its key, a number or a time, is NULL.
+#[derive(Clone)]
+pub struct Choice {
+    /// With none, all rows tie.
+    pub key: Option<Input>,
+    /// Whether the greatest key wins, and not the least. NaN loses either way.
+    pub is_greatest: bool,
+    /// Whether the last in storage order wins a tie, and not the first.
+    pub is_last: bool,
 }
 
 impl Input {
@@ -56,6 +102,14 @@ impl Input {
         match self {
             Self::Column(id) => plan.schema.column_type(*id),
             Self::Computed(computed) => Ok(computed.result_type()),
+        }
+    }
+
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Column(a), Self::Column(b)) => a == b,
+            (Self::Computed(a), Self::Computed(b)) => Arc::ptr_eq(a, b),
+            _ => false,
         }
     }
 
@@ -82,10 +136,11 @@ impl Input {
 }
 
 impl Measure {
-    pub(super) fn input(&self) -> Option<&Input> {
+    /// Whether its results over some rows, and over the others, are enough to give that over all.
+    pub fn can_be_combined(&self) -> bool {
         match self {
-            Self::Rows => None,
-            Self::Count(input) | Self::Sum(input) | Self::Min(input) | Self::Max(input) => Some(input),
+            Self::Rows | Self::Count(_) | Self::Sum(_) | Self::Min(_) | Self::Max(_) => true,
+            Self::Distinct(_) | Self::Values(_) | Self::Chosen(..) | Self::Folded(_) => false,
         }
     }
 }

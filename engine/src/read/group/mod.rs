@@ -1,26 +1,31 @@
-//! GROUP BY within the scan, for counts, sums, minima and maxima.
+//! GROUP BY within the scan.
 //!
 //! A key that a granule's summary shows to be constant is not read, and a page that lists its distinct values is
 //! grouped by their codes. Where the indexes also know how many rows match, a count decodes nothing at all.
 
+mod chosen;
+mod distinct;
 mod fetch;
+mod gathered;
 mod groups;
+mod lists;
 mod measure;
 mod stretches;
 mod totals;
+mod union;
 mod values;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use grainlog_index::{Classification, Verdict};
-use grainlog_types::{Block, ColumnType};
+use grainlog_types::Block;
 use parking_lot::Mutex;
 
-use self::groups::{Groups, Key};
-pub use self::measure::{Computed, Input, Measure};
-use self::totals::Totals;
-use self::values::{Codes, Values};
+use self::fetch::{Fetched, Memo, Reading};
+use self::gathered::{Gathered, GroupedRows, out_of_memory};
+use self::groups::{Groups, Ids, Key};
+pub use self::measure::{Choice, Computed, Fold, Folding, Input, Measure};
+use self::union::Union;
 use super::filter::Granule;
 use super::memory::{Need, Reservation};
 use super::plan::{Plan, unreadable};
@@ -32,13 +37,13 @@ use crate::{Error, Result, parallel};
 
 /// Gives the keys and then the measures, with a row for each group, in no order. With no keys there is always a group.
 ///
-/// If the groups fit in memory, they come as one block. Otherwise each block totals some of the rows, and a group may
-/// be in several.
+/// If the groups fit in memory, they come as one batch of blocks. Otherwise each batch totals some of the rows, and a
+/// group may be in several. That is an error of the memory limit, unless every measure [`Measure::can_be_combined`].
 pub struct GroupReader {
     grouping: Grouping,
     /// The runs that a thread left when the memory was full.
     unfinished: Mutex<Vec<RunCursor>>,
-    /// For the block that was given last.
+    /// For the batch that was given last.
     memory: Vec<Reservation>,
 }
 
@@ -52,7 +57,9 @@ struct Grouping {
 /// What one thread has gathered.
 struct Partial {
     groups: Groups,
-    totals: Vec<Totals>,
+    /// One for each key.
+    memos: Vec<Memo>,
+    measures: Vec<Gathered>,
     memory: Reservation,
     reserved: usize,
 }
@@ -65,22 +72,23 @@ impl GroupReader {
         Ok(Self { grouping, unfinished: Mutex::default(), memory: Vec::new() })
     }
 
-    /// Whether the blocks so far have covered every row.
+    /// Whether the batches so far have covered every row.
     pub fn is_finished(&self) -> bool {
         !self.grouping.scan.has_unclaimed_runs() && self.unfinished.lock().is_empty()
     }
 
-    /// Reads until the rows end or the memory is full.
-    pub fn next_block(&mut self) -> Result<Block> {
+    /// Reads until the rows end or the memory is full. Each group is in one of the blocks.
+    pub fn next_batch(&mut self) -> Result<Vec<Block>> {
         self.memory.clear();
-        let block = self.gather().and_then(|mut partials| {
+        let blocks = self.gather().and_then(|mut partials| {
+            let mut memory = self.grouping.plan().progress.reservation();
             self.memory = partials.iter_mut().map(|partial| std::mem::take(&mut partial.memory)).collect();
-            self.grouping.merge(partials)
+            self.grouping.merge(partials, &mut memory).inspect(|_| self.memory.push(memory))
         });
-        self.grouping.scan.plan.vouch_for(block)
+        self.grouping.scan.plan.vouch_for(blocks)
     }
 
-    /// Ends the read, and gives the memory that its last block still needs.
+    /// Ends the read, and gives the memory that its last batch still needs.
     pub fn into_reservations(self) -> Vec<Reservation> {
         self.memory
     }
@@ -99,6 +107,9 @@ impl GroupReader {
             let taken = idle.lock().pop();
             let mut partial = taken.map_or_else(|| grouping.start(), Ok)?;
             if !grouping.add_run(&mut cursor, &mut partial)? {
+                if !grouping.measures.iter().all(Measure::can_be_combined) {
+                    return Err(out_of_memory());
+                }
                 is_full.store(true, Relaxed);
                 unfinished.lock().push(cursor);
             }
@@ -112,7 +123,8 @@ impl GroupReader {
 impl Partial {
     /// Keeps the reservation a little ahead of the groups. Returns false if there is no room for more.
     fn reserve_ahead(&mut self) -> Result<bool> {
-        let bytes = self.groups.bytes() + self.groups.len() * self.totals.len() * Totals::GROUP_BYTES;
+        let memos = self.memos.iter().map(Memo::bytes);
+        let bytes = self.groups.bytes() + self.measures.iter().map(Gathered::bytes).chain(memos).sum::<usize>();
         if bytes + bytes / 16 <= self.reserved {
             return Ok(true);
         }
@@ -126,42 +138,60 @@ impl Grouping {
         &self.scan.plan
     }
 
-    fn merge(&self, mut partials: Vec<Partial>) -> Result<Block> {
-        partials.sort_by_key(|partial| partial.groups.len());
-        let Partial { mut groups, mut totals, .. } = partials.pop().map_or_else(|| self.start(), Ok)?;
-        for other in partials {
-            let keys = other.groups.into_keys().into_iter().map(|column| Values { column, codes: Codes::Rows });
-            let ids = groups.ids(&keys.collect::<Vec<_>>());
-            totals.iter_mut().zip(other.totals).for_each(|(totals, other)| totals.merge(other, &ids, groups.len()));
+    /// Each partial keeps the keys that no larger one has, as a block of their own, so none is copied to another.
+    fn merge(&self, mut partials: Vec<Partial>, memory: &mut Reservation) -> Result<Vec<Block>> {
+        partials.sort_by_key(|partial| std::cmp::Reverse(partial.groups.len()));
+        let (mut keys, mut gathered) = (Vec::new(), Vec::new());
+        for Partial { groups, measures, .. } in partials {
+            keys.push((groups.len(), groups.into_keys()));
+            gathered.push(measures);
         }
-        let rows = groups.len();
-        let keys = self.keys.iter().zip(groups.into_keys());
-        let keys = keys.map(|(key, column)| column.into_arrow(key.ty(self.plan())?).map_err(unreadable));
-        let totals = totals.into_iter().map(|totals| totals.finish(rows).map_err(unreadable));
-        Ok(Block { columns: keys.chain(totals).collect::<Result<_>>()?, rows })
+        let lists: Vec<_> = keys.iter().map(|(rows, columns)| (&columns[..], *rows)).collect();
+        let Union { ids, firsts } = Union::of(&lists, self.plan().threads)?;
+        let groups = firsts.iter().map(Vec::len).sum();
+        // The first partial's groups keep their numbers.
+        let mut all = gathered.remove(0);
+        for (measures, ids) in gathered.into_iter().zip(&ids[1..]) {
+            all.iter_mut().zip(measures).try_for_each(|(all, other)| all.merge(other, ids, groups))?;
+        }
+        let results = all.into_iter().zip(&self.measures).map(|(all, it)| all.finish(it, &self.scan, groups, memory));
+        let (results, mut start) = (Block { columns: results.collect::<Result<_>>()?, rows: groups }, 0);
+        let block = |((_, columns), firsts): ((usize, Vec<Column>), Vec<u32>)| {
+            let keys = self.keys.iter().zip(columns).map(|(key, mut column)| {
+                column.keep(&firsts);
+                column.into_arrow(key.ty(self.plan())?).map_err(unreadable)
+            });
+            start += firsts.len();
+            let results = results.slice(start - firsts.len(), firsts.len()).columns.into_iter().map(Ok);
+            Ok(Block { columns: keys.chain(results).collect::<Result<_>>()?, rows: firsts.len() })
+        };
+        keys.into_iter().zip(firsts).filter(|(_, firsts)| !firsts.is_empty()).map(block).collect()
     }
 
     fn start(&self) -> Result<Partial> {
-        let totals = self.measures.iter().map(|measure| {
-            let ty = measure.input().map_or(Ok(&ColumnType::UInt64), |input| input.ty(self.plan()))?;
-            Totals::new(measure, ty)
-                .ok_or_else(|| Error::Invalid(format!("The engine cannot total values of type {ty}")))
-        });
+        let measures =
+            self.measures.iter().map(|measure| Gathered::new(measure, self.plan())).collect::<Result<_>>()?;
         let (groups, memory) = (Groups::new(&self.key_kinds), self.plan().progress.reservation());
-        Ok(Partial { groups, totals: totals.collect::<Result<_>>()?, memory, reserved: 0 })
+        let memos = self.keys.iter().map(|_| Memo::default()).collect();
+        Ok(Partial { groups, memos, measures, memory, reserved: 0 })
+    }
+
+    fn only_counts_rows(&self) -> bool {
+        self.measures.iter().all(|measure| matches!(measure, Measure::Rows))
     }
 
     /// Returns false if it stopped early, for lack of memory.
     fn add_run(&self, cursor: &mut RunCursor, partial: &mut Partial) -> Result<bool> {
         let (source, run) = self.scan.run_of(cursor);
-        let RunCursor { classification, next_granule, .. } = cursor;
+        let RunCursor { position, classification, next_granule } = cursor;
         let granules = source.granule_rows(run).len();
         if classification.count(self.plan().condition.root(), Verdict::Disqualified) as usize == granules {
             return Ok(true);
         }
         let constants = self.keys.iter().map(|key| fetch::constants(self.plan(), source, run, key));
         let mut constants = constants.collect::<Result<Vec<_>>>()?;
-        let only_counts = self.keys.is_empty() && self.measures.iter().all(|measure| measure.input().is_none());
+        let only_counts = self.keys.is_empty() && self.only_counts_rows();
+        let can_grow = !self.keys.is_empty() || !self.measures.iter().all(Measure::can_be_combined);
         let mut known_rows = 0;
         for granule in (*next_granule..granules).filter(|&granule| classification.bounds(granule).at_most > 0) {
             if only_counts && classification.bounds(granule).is_exact() {
@@ -170,22 +200,19 @@ impl Grouping {
             }
             let constants = constants.iter_mut().map(|by_granule| by_granule.get_mut(granule).and_then(Option::take));
             let at = GranuleId { run, granule: granule as u32 };
-            self.add_granule(source, at, classification, constants.collect(), partial)?;
-            if !self.keys.is_empty() && !partial.reserve_ahead()? {
+            self.add_granule((source, *position), at, classification, constants.collect(), partial)?;
+            if can_grow && !partial.reserve_ahead()? {
                 *next_granule = granule + 1;
                 return Ok(false);
             }
         }
-        for totals in partial.totals.iter_mut().filter(|_| only_counts) {
-            totals.grow(1);
-            totals.add_rows(&partial.groups.ids(&[]), known_rows);
-        }
+        partial.measures.iter_mut().filter(|_| only_counts).for_each(|count| count.add_count(known_rows));
         Ok(true)
     }
 
     fn add_granule(
         &self,
-        source: &Source,
+        (source, run_position): (&Source, usize),
         at: GranuleId,
         classification: &Classification,
         constants: Vec<Option<Column>>,
@@ -208,7 +235,7 @@ impl Grouping {
             .measures
             .iter()
             .zip(&summaries)
-            .any(|(measure, summary)| measure.input().is_some() && summary.is_none());
+            .any(|(measure, summary)| !matches!(measure, Measure::Rows) && summary.is_none());
 
         let (mut rows, mut matches) = (Vec::new(), bounds.at_most as usize);
         if needs_values || !is_one_group || !bounds.is_exact() {
@@ -217,38 +244,44 @@ impl Grouping {
             matches = rows.len();
         }
         if matches > 0 {
-            let keys = self.keys.iter().zip(constants).map(|(key, constant)| match constant {
-                Some(column) => Ok(Values { column, codes: Codes::One }),
-                None => fetch::values(self.plan(), &mut granule, key, &rows),
-            });
-            let ids = partial.groups.ids(&keys.collect::<Result<Vec<_>>>()?);
-            // Measures of one column, as an average's sum and count are, share its decoding.
-            let mut last_read: Option<(&Input, Column)> = None;
-            for ((measure, totals), summary) in self.measures.iter().zip(&mut partial.totals).zip(summaries) {
-                totals.grow(partial.groups.len());
-                match (measure.input(), summary) {
-                    (None, _) => totals.add_rows(&ids, matches),
-                    (_, Some(summary)) => totals.add_summary(&ids, &summary),
-                    (Some(input), None) => {
-                        let column = match last_read.take().filter(|(last, _)| is_same(last, input)) {
-                            Some((_, column)) => column,
-                            None => fetch::values(self.plan(), &mut granule, input, &rows)?.into_rows(),
-                        };
-                        totals.add_values(&ids, &column);
-                        last_read = Some((input, column));
-                    }
-                }
+            let (ids, tallies) = self.group_rows(&mut granule, &rows, constants, partial)?;
+            let (plan, place, groups) = (self.plan(), chosen::place_of(run_position, at.granule), partial.groups.len());
+            let (granule, rows, count) = (&mut granule, &rows[..], matches);
+            let mut grouped = GroupedRows { plan, granule, place, rows, count, ids, tallies, groups, last_read: None };
+            for ((measure, gathered), summary) in self.measures.iter().zip(&mut partial.measures).zip(summaries) {
+                gathered.add(measure, &mut grouped, summary)?;
             }
         }
         granule.finish();
         Ok(())
     }
-}
 
-fn is_same(a: &Input, b: &Input) -> bool {
-    match (a, b) {
-        (Input::Column(a), Input::Column(b)) => a == b,
-        (Input::Computed(a), Input::Computed(b)) => Arc::ptr_eq(a, b),
-        _ => false,
+    /// The group of each row. If rows are only counted and one key varies, that of each of its values, with its count.
+    fn group_rows(
+        &self,
+        granule: &mut Granule<'_>,
+        rows: &[u32],
+        constants: Vec<Option<Column>>,
+        Partial { groups, memos, .. }: &mut Partial,
+    ) -> Result<(Ids, Option<Vec<u32>>)> {
+        let may_tally = self.only_counts_rows() && constants.iter().filter(|it| it.is_none()).count() == 1;
+        let (mut by_key, mut tallies) = (Vec::with_capacity(self.keys.len()), None);
+        for (key, (input, constant)) in self.keys.iter().zip(constants).enumerate() {
+            if let Some(constant) = constant {
+                by_key.push(Ids::new(groups.value_ids(key, &constant)));
+                continue;
+            }
+            let mut reading = Reading { plan: self.plan(), granule, input };
+            by_key.push(match reading.fetch(rows, true)? {
+                Fetched::Values(values) => groups.key_ids(key, &values),
+                Fetched::Numbered(numbered) => {
+                    let distinct;
+                    (distinct, tallies) = may_tally.then(|| fetch::tally(&numbered)).flatten().unzip();
+                    let numbers = distinct.as_ref().unwrap_or(&numbered.numbers);
+                    Ids::new(reading.ids((&numbered, numbers), &mut memos[key], |new| groups.value_ids(key, new))?)
+                }
+            });
+        }
+        Ok((groups.ids(by_key), tallies))
     }
 }

@@ -4,18 +4,28 @@
 //! need no evaluating.
 
 use super::values::{Codes, Values};
-use crate::Result;
 use crate::column::Column;
+use crate::{Result, vector};
 
 /// Longer ones more often cross from one bucket to the next, and shorter ones save less.
 const STRETCH_ROWS: usize = 32;
 
 /// `column` holds plain words.
-pub(super) fn evaluate_by_stretches(column: &Column, evaluate: impl Fn(Column) -> Result<Column>) -> Result<Values> {
+pub(super) fn evaluate_by_stretches(
+    column: &Column,
+    evaluate: impl Fn(Column) -> Result<Column>,
+) -> Result<Values<'static>> {
     let (mut ends, mut mixed) = (Column::new(column.domain), Column::new(column.domain));
-    ends.words.extend(column.words.chunks(STRETCH_ROWS).flat_map(|words| {
-        words.iter().fold([u64::MAX, 0], |[least, greatest], &word| [least.min(word), greatest.max(word)])
-    }));
+    ends.words.resize(2 * column.len().div_ceil(STRETCH_ROWS), 0);
+    vector::widely(
+        #[inline(always)]
+        || {
+            for (words, ends) in column.words.chunks(STRETCH_ROWS).zip(ends.words.as_chunks_mut().0) {
+                *ends =
+                    words.iter().fold([u64::MAX, 0], |[least, greatest], &word| [least.min(word), greatest.max(word)]);
+            }
+        },
+    );
     let ends = evaluate(ends)?;
     let stretches = || {
         let numbered = column.words.chunks(STRETCH_ROWS).enumerate();
@@ -38,5 +48,5 @@ pub(super) fn evaluate_by_stretches(column: &Column, evaluate: impl Fn(Column) -
             None => codes.extend(mixed_rows.by_ref().take(words.len()).map(|row| code_of(mixed.get(row)))),
         }
     }
-    Ok(Values { column: values, codes: Codes::Listed(codes) })
+    Ok(Values::new(values, Codes::Listed(codes)))
 }

@@ -1,4 +1,4 @@
-//! One measure's running result for each group.
+//! A count, a sum, a minimum or a maximum for each group.
 
 use arrow::array::ArrayRef;
 use grainlog_index::{Damage, Domain, Scalar, Summary, word};
@@ -7,6 +7,10 @@ use grainlog_types::ColumnType;
 use super::Measure;
 use super::groups::Ids;
 use crate::column::{Column, ColumnLayout};
+use crate::vector;
+
+/// A sum of floats cannot be reordered by the compiler, so this many are taken side by side.
+const LANES: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Operation {
@@ -24,8 +28,8 @@ pub(super) struct Totals {
     operation: Operation,
     result_type: ColumnType,
     totals: Vec<u64>,
-    /// Whether each group has had a value.
-    seen: Vec<bool>,
+    /// Whether each group has had a value. `None` while every row has had one, which spares a write for each.
+    seen: Option<Vec<bool>>,
 }
 
 /// Runs `$body` with `$lift`, from a value's word to a total, and `$combine` for two totals, as closures of their own
@@ -55,12 +59,12 @@ macro_rules! with_operation {
 }
 
 impl Totals {
-    pub(super) const GROUP_BYTES: usize = size_of::<u64>() + size_of::<bool>();
     /// `None` if the measure cannot be taken of this type.
     pub(super) fn new(measure: &Measure, ty: &ColumnType) -> Option<Self> {
         let (operation, result_type) = match (measure, ColumnLayout::of(ty).domain) {
             (Measure::Rows | Measure::Count(_), _) => (Operation::Count, ColumnType::Int64),
             (_, Domain::Bytes) => return None,
+            (Measure::Distinct(_) | Measure::Values(_) | Measure::Chosen(..) | Measure::Folded(_), _) => return None,
             (Measure::Sum(_), Domain::Signed) => (Operation::SumSigned, ColumnType::Int64),
             (Measure::Sum(_), Domain::Unsigned) => (Operation::SumUnsigned, ColumnType::UInt64),
             (Measure::Sum(_), Domain::Float) => (Operation::SumFloat, ColumnType::Float64),
@@ -68,86 +72,134 @@ impl Totals {
             (Measure::Max(_), Domain::Float) => (Operation::MaxFloat, ty.clone()),
             (Measure::Max(_), _) => (Operation::Max, ty.clone()),
         };
-        Some(Self { operation, result_type, totals: Vec::new(), seen: Vec::new() })
+        Some(Self { operation, result_type, totals: Vec::new(), seen: None })
     }
 
-    pub(super) fn grow(&mut self, groups: usize) {
+    pub(super) fn bytes(&self) -> usize {
+        self.totals.len() * (size_of::<u64>() + size_of::<bool>())
+    }
+
+    pub(super) fn counts(&self) -> bool {
+        self.operation == Operation::Count
+    }
+
+    fn grow(&mut self, groups: usize) {
         self.totals.resize(groups, if self.operation == Operation::Min { u64::MAX } else { 0 });
-        self.seen.resize(groups, false);
+        self.seen.iter_mut().for_each(|seen| seen.resize(groups, false));
     }
 
-    /// For a count.
-    pub(super) fn add_rows(&mut self, ids: &Ids, rows: usize) {
+    /// For when a group may get no value. All that there are so far have had one.
+    fn note_a_gap(&mut self) {
+        if !self.counts() {
+            self.seen.get_or_insert_with(|| vec![true; self.totals.len()]);
+        }
+    }
+
+    /// For a count. There are `groups` by now.
+    pub(super) fn add_rows(&mut self, ids: &Ids, rows: usize, groups: usize) {
+        self.grow(groups);
         match ids {
             Ids::One(id) => self.totals[*id as usize] += rows as u64,
             Ids::Each(ids) => ids.iter().for_each(|&id| self.totals[id as usize] += 1),
         }
     }
 
+    /// For a count, where each id stands for so many rows.
+    pub(super) fn add_tallies(&mut self, ids: &Ids, rows: &[u32], groups: usize) {
+        self.grow(groups);
+        ids.each(rows.len()).iter().zip(rows).for_each(|(&id, &rows)| self.totals[id as usize] += u64::from(rows));
+    }
+
     /// For a count, a minimum or a maximum of a whole granule that is all in one group.
-    pub(super) fn add_summary(&mut self, ids: &Ids, summary: &Summary<'_>) {
-        if self.operation == Operation::Count {
-            return self.add_rows(ids, (summary.rows - summary.nulls) as usize);
+    pub(super) fn add_summary(&mut self, ids: &Ids, summary: &Summary<'_>, groups: usize) {
+        if self.counts() {
+            return self.add_rows(ids, (summary.rows - summary.nulls) as usize, groups);
         }
         let mut ends = Column::new(Domain::Unsigned);
         if let Some((Scalar::Word(min), Scalar::Word(max))) = summary.range {
             ends.words.extend([min, max]);
         }
         ends.words.extend((summary.nans > 0).then_some(word::NAN));
-        self.add_values(ids, &ends);
+        self.add_values(ids, &ends, groups);
     }
 
-    pub(super) fn add_values(&mut self, ids: &Ids, values: &Column) {
-        if !values.is_plain_words() {
-            let present = || (0..values.len()).filter(|&row| !values.is_null(row));
-            let words: Vec<_> = present().map(|row| values.words.get(row).copied().unwrap_or_default()).collect();
-            match ids {
-                Ids::One(_) => self.add_words(ids, &words),
-                Ids::Each(ids) => self.add_words(&Ids::Each(present().map(|row| ids[row]).collect()), &words),
+    /// For all but a count.
+    pub(super) fn add_values(&mut self, ids: &Ids, values: &Column, groups: usize) {
+        if values.has_nulls() || values.len() == 0 {
+            self.note_a_gap();
+            let present = values.present_rows();
+            return self.add_words(&ids.take(&present), &values.take(&present).words, groups);
+        }
+        self.add_words(ids, &values.words, groups);
+    }
+
+    fn add_words(&mut self, ids: &Ids, words: &[u64], groups: usize) {
+        self.grow(groups);
+        if words.is_empty() {
+            return;
+        }
+        let (totals, nothing) = (&mut self.totals[..], if self.operation == Operation::Min { u64::MAX } else { 0 });
+        with_operation!(self.operation, |lift, combine| match ids {
+            &Ids::One(id) => {
+                let (eights, rest) = words.as_chunks::<LANES>();
+                let lanes = vector::widely(
+                    #[inline(always)]
+                    || {
+                        let mut lanes = [nothing; LANES];
+                        for eight in eights {
+                            lanes.iter_mut().zip(eight).for_each(|(lane, &word)| *lane = combine(*lane, lift(word)));
+                        }
+                        lanes
+                    },
+                );
+                totals[id as usize] =
+                    lanes.into_iter().chain(rest.iter().map(|&word| lift(word))).fold(totals[id as usize], combine);
             }
-        } else {
-            self.add_words(ids, &values.words);
+            Ids::Each(ids) => {
+                ids.iter()
+                    .zip(words)
+                    .for_each(|(&id, &word)| totals[id as usize] = combine(totals[id as usize], lift(word)));
+            }
+        });
+        if let Some(seen) = &mut self.seen {
+            ids.each(1).iter().for_each(|&id| seen[id as usize] = true);
         }
     }
 
-    fn add_words(&mut self, ids: &Ids, words: &[u64]) {
-        let (totals, seen) = (&mut self.totals, &mut self.seen);
-        with_operation!(self.operation, |lift, combine| match ids {
-            &Ids::One(id) => {
-                totals[id as usize] = words.iter().fold(totals[id as usize], |total, &word| combine(total, lift(word)));
-                seen[id as usize] |= !words.is_empty();
-            }
-            Ids::Each(ids) => ids.iter().zip(words).for_each(|(&id, &word)| {
-                totals[id as usize] = combine(totals[id as usize], lift(word));
-                seen[id as usize] = true;
-            }),
+    /// `ids` says which of these groups each of the other's is. Its new ones follow these.
+    pub(super) fn merge(&mut self, other: Self, ids: &[u32]) {
+        if other.seen.is_some() || other.totals.len() < ids.len() {
+            self.note_a_gap();
+        }
+        self.grow(ids.iter().max().map_or(0, |&last| last as usize + 1).max(self.totals.len()));
+        let (totals, pairs) = (&mut self.totals[..], ids.iter().zip(&other.totals));
+        with_operation!(self.operation, |_lift, combine| {
+            pairs.for_each(|(&id, &total)| totals[id as usize] = combine(totals[id as usize], total));
         });
-    }
-
-    /// `ids` says which of these `groups` each of the other's groups is.
-    pub(super) fn merge(&mut self, other: Self, ids: &Ids, groups: usize) {
-        self.grow(groups);
-        for (position, (total, seen)) in other.totals.into_iter().zip(other.seen).enumerate() {
-            let id = match ids {
-                Ids::One(id) => *id,
-                Ids::Each(ids) => ids[position],
-            } as usize;
-            self.totals[id] = with_operation!(self.operation, |_lift, combine| combine(self.totals[id], total));
-            self.seen[id] |= seen;
+        if let Some(seen) = &mut self.seen {
+            for (position, &id) in ids[..other.totals.len()].iter().enumerate() {
+                seen[id as usize] |= other.seen.as_ref().is_none_or(|seen| seen[position]);
+            }
         }
     }
 
     pub(super) fn finish(mut self, groups: usize) -> Result<ArrayRef, Damage> {
+        if self.totals.len() < groups {
+            self.note_a_gap();
+        }
         self.grow(groups);
         let mut column = Column::new(ColumnLayout::of(&self.result_type).domain);
-        for (total, seen) in self.totals.into_iter().zip(self.seen) {
-            let word = match self.operation {
-                Operation::Count | Operation::SumSigned => word::from_i64(total as i64),
-                Operation::SumFloat => word::from_f64(f64::from_bits(total)),
-                Operation::MaxFloat => total.wrapping_sub(1),
-                Operation::SumUnsigned | Operation::Min | Operation::Max => total,
-            };
-            column.push((seen || self.operation == Operation::Count).then_some(Scalar::Word(word)));
+        column.words = self.totals;
+        let words = column.words.iter_mut();
+        match self.operation {
+            Operation::Count | Operation::SumSigned => words.for_each(|total| *total = word::from_i64(*total as i64)),
+            Operation::SumFloat => words.for_each(|total| *total = word::from_f64(f64::from_bits(*total))),
+            Operation::MaxFloat => words.for_each(|total| *total = total.wrapping_sub(1)),
+            Operation::SumUnsigned | Operation::Min | Operation::Max => {}
+        }
+        for (group, _) in self.seen.into_iter().flatten().enumerate().filter(|(_, seen)| !seen) {
+            column.words[group] = 0;
+            column.mark_null(group);
         }
         column.into_arrow(&self.result_type)
     }

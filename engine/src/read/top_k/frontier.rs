@@ -2,78 +2,108 @@
 
 use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
-use std::ops::Range;
+use std::collections::binary_heap::PeekMut;
 use std::sync::Arc;
 
 use grainlog_index::{Classification, KthMin};
 
-use super::rank::{Rank, RowAddress};
+use super::contest::{Contest, Entrants, RowAddress};
+use super::rank::{Keys, Rank, Threshold};
 use crate::Result;
+use crate::column::Strings;
 use crate::read::plan::Plan;
 use crate::segment::GranuleId;
 
 /// A segment, a run or a granule: a place in the tree of summaries that the search may visit.
-pub(super) struct SummaryNode {
-    pub(super) source: u32,
-    pub(super) span: Span,
-    /// No row here ranks better.
-    pub(super) best: Rank,
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    /// No row here has a better coarse rank.
+    pub(super) coarse: u64,
+    /// Among its parent's children.
+    pub(super) number: u32,
     pub(super) granules: u64,
 }
 
-pub(super) enum Span {
-    Segment,
-    Run(u32),
-    Granule { at: GranuleId, classification: Arc<Classification> },
+/// What some places are the children of.
+#[derive(Clone)]
+pub(super) enum Parent {
+    Table,
+    Segment { source: u32 },
+    Run { source: u32, run: u32, classification: Arc<Classification> },
 }
 
-struct Queued {
-    place: SummaryNode,
+/// The children of one parent that are still to visit. They wait in the queue as one, so that it stays short and the
+/// work of ordering them is done outside its lock.
+pub(super) struct Siblings {
+    parent: Parent,
+    /// The next to visit is the last. Each has the position of its best whole rank.
+    places: Vec<(Place, u32)>,
+    /// Empty if the coarse ranks tell the places apart.
+    ranks: Strings,
     is_best_first: bool,
 }
 
-impl Queued {
-    /// Apart from `cmp`, so that the heap's loops hold only the comparison that nearly always settles it.
-    #[inline(never)]
-    fn break_tie(&self, other: &Self) -> Ordering {
-        self.key().cmp(&other.key())
+impl Siblings {
+    /// The places are in the order of their numbers, and `ranks` has one for each or none.
+    pub(super) fn new(parent: Parent, places: Vec<Place>, ranks: Strings, is_best_first: bool) -> Self {
+        let mut places: Vec<_> = places.into_iter().zip(0..).collect();
+        if is_best_first {
+            places.sort_by(|a, b| {
+                a.0.coarse.cmp(&b.0.coarse).then_with(|| whole_rank(&ranks, a.1).cmp(whole_rank(&ranks, b.1)))
+            });
+        }
+        places.reverse();
+        Self { parent, places, ranks, is_best_first }
     }
 
-    fn key(&self) -> impl Ord {
-        let SummaryNode { source, span, best, .. } = &self.place;
-        let at = match *span {
-            Span::Segment => GranuleId::default(),
-            Span::Run(run) => GranuleId { run, granule: 0 },
-            Span::Granule { at, .. } => at,
-        };
-        Reverse((self.is_best_first.then_some(best), *source, at))
-    }
-}
-
-impl Ord for Queued {
+    /// No row of the next place ranks better.
     #[inline]
-    fn cmp(&self, other: &Self) -> Ordering {
-        match other.place.best.coarse.cmp(&self.place.best.coarse) {
-            settled if settled.is_ne() && self.is_best_first => settled,
-            _ => self.break_tie(other),
+    fn best(&self) -> Rank<&[u8]> {
+        let (coarse, rank) = self.places.last().map_or((u64::MAX, u32::MAX), |(place, rank)| (place.coarse, *rank));
+        Rank { coarse, bytes: whole_rank(&self.ranks, rank) }
+    }
+
+    /// Where the next place starts in the table.
+    fn start(&self) -> (u32, u32, u32) {
+        let number = self.places.last().map_or(0, |(place, _)| place.number);
+        match self.parent {
+            Parent::Table => (number, 0, 0),
+            Parent::Segment { source } => (source, number, 0),
+            Parent::Run { source, run, .. } => (source, run, number),
         }
     }
+
+    fn granules(&self) -> u64 {
+        self.places.iter().map(|(place, _)| place.granules).sum()
+    }
 }
 
-impl PartialOrd for Queued {
-    #[inline]
+#[inline]
+fn whole_rank(ranks: &Strings, position: u32) -> &[u8] {
+    // A slice that was always empty points nowhere, and `memcmp`'s masked load from there is very slow.
+    if (position as usize) < ranks.len() { ranks.get(position as usize) } else { &[0][..0] }
+}
+
+impl Ord for Siblings {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let key = |it| Reverse(self.is_best_first.then(|| Self::best(it)));
+        key(self).cmp(&key(other)).then_with(|| other.start().cmp(&self.start()))
+    }
+}
+
+impl PartialOrd for Siblings {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl PartialEq for Queued {
+impl PartialEq for Siblings {
     fn eq(&self, other: &Self) -> bool {
         self.cmp(other).is_eq()
     }
 }
 
-impl Eq for Queued {}
+impl Eq for Siblings {}
 
 /// Candidates are handed on in batches of about this many, so a long sorted read streams in bounded memory.
 const BATCH_ROWS: usize = 1 << 17;
@@ -87,9 +117,9 @@ pub(super) struct Frontier {
     k: usize,
     offset: usize,
     batch_rows: usize,
-    is_best_first: bool,
+    pub(super) is_best_first: bool,
     is_dynamic: bool,
-    queue: BinaryHeap<Queued>,
+    queue: BinaryHeap<Box<Siblings>>,
     /// Places taken from the queue whose children have yet to join it.
     pub(super) expanding: usize,
     /// The first run often settles the answer. Until it has been classified, a second thread would only open a part that
@@ -97,10 +127,12 @@ pub(super) struct Frontier {
     pub(super) has_classified_a_run: bool,
     pub(super) kth_min: KthMin<Guaranteed>,
     /// Holds the best K rows seen, among others.
-    candidates: Vec<(Rank, RowAddress)>,
-    most_candidates: usize,
-    /// The K-th best row when the candidates were last cut to K.
-    kth_row: Option<Rank>,
+    pub(super) contest: Contest,
+    most_bytes: usize,
+    /// Whether the candidates have ever been cut to K.
+    has_k_rows: bool,
+    /// The better of the k-th min, and the K-th best row when the candidates were last cut.
+    pub(super) threshold: Option<Arc<Threshold>>,
     pub(super) pruned_granules: u64,
 }
 
@@ -121,127 +153,104 @@ impl Frontier {
             expanding: 0,
             has_classified_a_run: false,
             kth_min: KthMin::new(k),
-            candidates: Vec::new(),
-            most_candidates: 0,
-            kth_row: None,
+            contest: Contest::default(),
+            most_bytes: 0,
+            has_k_rows: false,
+            threshold: None,
             pruned_granules: 0,
         }
     }
 
-    /// No winner ranks worse than this.
-    pub(super) fn threshold(&self) -> Option<&Rank> {
-        self.kth_min
-            .get()
-            .map(|(rank, ..)| rank)
-            .into_iter()
-            .chain(self.kth_row.as_ref().filter(|_| self.is_dynamic))
-            .min()
+    fn tighten(&mut self, rank: Rank, keys: &Keys) {
+        if self.threshold.as_ref().is_none_or(|threshold| rank < threshold.rank) {
+            self.threshold = Some(Arc::new(keys.threshold(rank)));
+        }
+    }
+
+    /// Counts rows that are sure to match, towards the k-th min.
+    pub(super) fn guarantee(&mut self, guarantees: Vec<(Guaranteed, u32)>, keys: &Keys) {
+        guarantees.into_iter().for_each(|(worst, rows)| self.kth_min.guarantee(worst, rows));
+        if let Some((rank, ..)) = self.kth_min.get() {
+            self.tighten(rank.clone(), keys);
+        }
     }
 
     /// Whether to stop and look for candidates that can be handed on.
     pub(super) fn has_batch(&self) -> bool {
-        self.is_best_first && self.candidates.len() >= self.batch_rows
+        self.is_best_first && self.contest.len() >= self.batch_rows
     }
 
     pub(super) fn prune_queue(&mut self) {
-        self.pruned_granules += self.queue.drain().map(|worse| worse.place.granules).sum::<u64>();
+        self.pruned_granules += self.queue.drain().map(|worse| worse.granules()).sum::<u64>();
     }
 
     pub(super) fn is_finished(&self) -> bool {
-        self.k == 0 || (self.queue.is_empty() && self.candidates.is_empty())
+        self.k == 0 || (self.queue.is_empty() && self.contest.len() == 0)
     }
 
-    pub(super) fn push(&mut self, places: impl IntoIterator<Item = SummaryNode>) {
-        let limit = self.threshold().map_or(u64::MAX, |threshold| threshold.coarse);
-        for place in places {
-            if place.best.coarse > limit {
-                self.pruned_granules += place.granules;
-            } else {
-                self.queue.push(Queued { place, is_best_first: self.is_best_first });
-            }
+    pub(super) fn push(&mut self, siblings: Siblings) {
+        if !siblings.places.is_empty() {
+            self.queue.push(Box::new(siblings));
         }
     }
 
     /// The next place that may hold a winner. While some are expanding, `None` is not the end.
-    ///
-    /// A place's whole rank takes a look at every key's summary, so `whole_rank` is asked for it only where the
-    /// coarse one ties: with the threshold, or with the next place.
-    pub(super) fn pop(&mut self, whole_rank: impl Fn(&SummaryNode) -> Result<Rank>) -> Result<Option<SummaryNode>> {
+    pub(super) fn pop(&mut self) -> Option<(Parent, u32)> {
         if self.expanding > 0 && !self.has_classified_a_run {
-            return Ok(None);
+            return None;
         }
-        while let Some(Queued { mut place, .. }) = self.queue.pop() {
-            let next = self.queue.peek().map(|next| &next.place.best).filter(|_| self.is_best_first);
-            let ties = self.threshold().into_iter().chain(next).any(|other| other.coarse == place.best.coarse);
-            if ties && place.best.bytes.is_empty() {
-                place.best = whole_rank(&place)?;
-                self.push([place]);
-            } else if self.threshold().is_none_or(|threshold| place.best <= *threshold) {
-                return Ok(Some(place));
+        loop {
+            let mut siblings = self.queue.peek_mut()?;
+            let may_win = self.threshold.as_ref().is_none_or(|threshold| siblings.best() <= threshold.rank.borrowed());
+            let ((place, _), parent) = (siblings.places.pop()?, siblings.parent.clone());
+            if siblings.places.is_empty() {
+                PeekMut::pop(siblings);
             } else {
-                self.pruned_granules += place.granules;
-                if self.is_best_first {
-                    self.prune_queue();
-                }
+                drop(siblings);
+            }
+            if may_win {
+                return Some((parent, place.number));
+            }
+            self.pruned_granules += place.granules;
+            if self.is_best_first {
+                self.prune_queue();
             }
         }
-        Ok(None)
     }
 
     /// Returns by how many bytes the candidates are now more than they have ever been.
-    pub(super) fn offer(&mut self, mut rows: Vec<(Rank, RowAddress)>) -> usize {
-        let spilled = rows.first().filter(|(rank, _)| rank.bytes.spilled()).map_or(0, |(rank, _)| rank.bytes.len());
-        self.candidates.append(&mut rows);
-        let added = self.candidates.len().saturating_sub(self.most_candidates);
-        self.most_candidates += added;
+    pub(super) fn offer(&mut self, entrants: Entrants, reader @ (_, keys): (&Plan, &Keys)) -> Result<usize> {
+        self.contest.add(entrants);
+        let added = self.contest.bytes().saturating_sub(self.most_bytes);
+        self.most_bytes += added;
         // Selecting takes time in proportion to K, so it waits for a share of K in new rows. The first does not, unless
         // K is large and the k-th min already bounds the search.
-        let is_bounded = self.kth_row.is_some() || self.k >= LARGE_K && self.kth_min.get().is_some();
-        let spare = if is_bounded { self.k / 8 + 1 } else { 0 };
-        if self.candidates.len() >= self.k.saturating_add(spare) {
-            self.keep_k();
+        let is_bounded = self.has_k_rows || self.k >= LARGE_K && self.kth_min.get().is_some();
+        let spare = if is_bounded { self.k / 4 + 1 } else { 0 };
+        if self.contest.len() >= self.k.saturating_add(spare) {
+            let kth = self.contest.keep_best(self.k, reader)?;
+            self.has_k_rows = true;
+            if self.is_dynamic {
+                self.tighten(kth, keys);
+            }
         }
-        added * (size_of::<(Rank, RowAddress)>() + spilled)
-    }
-
-    fn keep_k(&mut self) {
-        let (_, (kth, _), _) = self.candidates.select_nth_unstable_by(self.k - 1, |a, b| a.0.cmp(&b.0));
-        self.kth_row = Some(kth.clone());
-        self.candidates.truncate(self.k);
+        Ok(added)
     }
 
     /// The next winners in order: the candidates that no place still queued can beat. No thread may be at work.
-    pub(super) fn take_winners(&mut self) -> Vec<RowAddress> {
-        let settled = match self.queue.peek() {
-            None => std::mem::take(&mut self.candidates),
-            Some(next) => self.candidates.extract_if(.., |(rank, _)| *rank < next.place.best).collect(),
+    pub(super) fn take_winners(&mut self, reader: (&Plan, &Keys)) -> Result<Vec<RowAddress>> {
+        let Self { k, offset, queue, contest, .. } = self;
+        let page = |settled: usize| {
+            let page = settled.min(*offset)..settled.min(*k);
+            (*k, *offset) = (*k - page.end, *offset - page.start);
+            page
         };
+        let winners = contest.take(queue.peek().map(|next| next.best()), page, reader)?;
         // Where granules overlap widely little settles, and looking again must wait for as much work again.
-        self.batch_rows = BATCH_ROWS.max(2 * self.candidates.len());
-        let page = self.offset.min(settled.len())..self.k.min(settled.len());
-        (self.k, self.offset) = (self.k - page.end, self.offset - page.start);
+        self.batch_rows = BATCH_ROWS.max(2 * self.contest.len());
         if self.k == 0 {
             self.prune_queue();
         }
-        sorted_page(&settled, page)
+        Ok(winners)
     }
-}
-
-/// The rows that would be at these positions if all were sorted.
-fn sorted_page(rows: &[(Rank, RowAddress)], page: Range<usize>) -> Vec<RowAddress> {
-    if page.is_empty() {
-        return Vec::new();
-    }
-    // Sorting small pairs moves far fewer bytes than sorting the rows would.
-    let mut order: Vec<_> = rows.iter().enumerate().map(|(position, (rank, _))| (rank.coarse, position)).collect();
-    let by_rank = |a: &(u64, usize), b: &(u64, usize)| a.0.cmp(&b.0).then_with(|| rows[a.1].0.cmp(&rows[b.1].0));
-    if page.len() > order.len() / 2 {
-        // This sort finds the stretches that are in order already, which selecting would scramble.
-        order.sort_by(by_rank);
-    } else {
-        order.select_nth_unstable_by(page.end - 1, by_rank);
-        order[..page.end].select_nth_unstable_by(page.start, by_rank);
-        order[page.clone()].sort_unstable_by(by_rank);
-    }
-    order[page].iter().map(|&(_, position)| rows[position].1).collect()
 }

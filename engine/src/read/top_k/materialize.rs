@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use grainlog_index::ColumnId;
 use grainlog_types::{Block, ColumnType};
 
-use super::rank::RowAddress;
+use super::contest::{ReadGranule, RowAddress, by_granule};
 use crate::Result;
 use crate::column::{Column, ColumnLayout, Drawing, Pick, Sparse};
 use crate::parallel::{self, Start};
@@ -20,34 +20,35 @@ const BLOCK_ROWS: usize = 16384;
 /// With more columns than this, most are likely to be rare keys. It is then cheaper to ask the rows which they have.
 const FEW_COLUMNS: usize = 48;
 
-/// About what a winner's row takes, with all of its table's columns.
-pub(super) fn row_bytes(plan: &Plan, RowAddress { source, at, .. }: RowAddress) -> usize {
-    let (run, granule) = (plan.sources[source as usize].run(at.run), at.granule as usize);
-    let stored = (run.granule_bytes[granule] / u64::from(run.granule_rows[granule])) as usize;
-    stored.max(plan.output.len() * size_of::<u64>())
+/// The winners in one granule.
+struct Members<'a> {
+    granule: &'a ReadGranule,
+    /// Each one's row, in rising order, and its position in the answer.
+    winners: &'a [(u32, u32)],
 }
 
-/// The winners in one granule, in its order, each with its position in the answer.
-type Members<'a> = &'a [(RowAddress, u32)];
+impl Members<'_> {
+    fn rows(&self) -> Vec<u32> {
+        self.winners.iter().map(|&(row, _)| row).collect()
+    }
+}
 
 /// The winners' rows, in the order given.
-pub(super) fn blocks(plan: &Plan, winners: &[RowAddress]) -> Result<Vec<Block>> {
-    let mut stored: Vec<(RowAddress, u32)> = winners.iter().copied().zip(0..).collect();
-    stored.sort_by_key(|(address, _)| address.storage_order());
-    let granules: Vec<_> = stored.chunk_by(|(a, _), (b, _)| (a.source, a.at) == (b.source, b.at)).collect();
+pub(super) fn blocks(plan: &Plan, granules: &[ReadGranule], winners: &[RowAddress]) -> Result<Vec<Block>> {
+    let (rows, spans) = by_granule(winners);
+    let members =
+        spans.into_iter().map(|(granule, span)| Members { granule: &granules[granule], winners: &rows[span] });
+    let mut granules: Vec<_> = members.collect();
+    granules.sort_unstable_by_key(|members| (members.granule.source, members.granule.at));
     let start = if granules.len() * plan.output.len() >= MANY_PAGES { Start::AtOnce } else { Start::Alone };
     if plan.output.len() > FEW_COLUMNS { by_rows(plan, &granules, start) } else { by_columns(plan, &granules, start) }
 }
 
-fn rows_of(members: Members<'_>) -> Vec<u32> {
-    members.iter().map(|(address, _)| address.row).collect()
-}
-
 /// For each block, where each of its rows is among the tasks' results, which take `bytes` in all.
 fn picks_by_block(plan: &Plan, tasks: &[&[Members<'_>]], bytes: usize) -> Vec<Vec<Pick>> {
-    let mut picks = vec![Pick::default(); tasks.iter().copied().flatten().map(|members| members.len()).sum()];
+    let mut picks = vec![Pick::default(); tasks.iter().copied().flatten().map(|members| members.winners.len()).sum()];
     for (task, source) in tasks.iter().zip(0..) {
-        for ((_, position), row) in task.iter().copied().flatten().zip(0..) {
+        for ((_, position), row) in task.iter().flat_map(|members| members.winners).zip(0..) {
             picks[*position as usize] = Pick { source, row };
         }
     }
@@ -59,13 +60,13 @@ fn by_columns(plan: &Plan, granules: &[Members<'_>], start: Start) -> Result<Vec
     let tasks: Vec<_> = granules.chunks(GRANULES_PER_TASK).collect();
     let fetched = parallel::map(plan.threads, start, tasks.len(), |task| {
         let mut columns = empty_columns(&plan.output);
-        for RowAddress { source, at, .. } in tasks[task].iter().map(|members| members[0].0) {
+        for &ReadGranule { source, at, .. } in tasks[task].iter().map(|members| members.granule) {
             plan.sources[source as usize].prefetch(&plan.output, at);
         }
         for members in tasks[task] {
-            let RowAddress { source, at, .. } = members[0].0;
+            let ReadGranule { source, at, .. } = *members.granule;
             let mut granule = Granule::new(plan, &plan.sources[source as usize], at)?;
-            granule.read(&plan.output, &rows_of(members), &mut columns)?;
+            granule.read(&plan.output, &members.rows(), &mut columns)?;
             granule.finish_again();
         }
         Ok(columns)
@@ -87,7 +88,7 @@ fn by_rows(plan: &Plan, granules: &[Members<'_>], start: Start) -> Result<Vec<Bl
     let computed: Vec<_> =
         layouts.iter().filter(|(id, _)| id.is_computed()).map(|(&id, &layout)| (id, layout)).collect();
     let fetched = parallel::map(plan.threads, start, granules.len(), |task| {
-        let (RowAddress { source, at, .. }, rows) = (granules[task][0].0, rows_of(granules[task]));
+        let (&ReadGranule { source, at, .. }, rows) = (granules[task].granule, granules[task].rows());
         let (source, mut values) = (&plan.sources[source as usize], empty_columns(&computed));
         let mut granule = Granule::new(plan, source, at)?;
         granule.read(&computed, &rows, &mut values)?;
@@ -96,7 +97,7 @@ fn by_rows(plan: &Plan, granules: &[Members<'_>], start: Start) -> Result<Vec<Bl
         columns.extend(computed.iter().map(|(id, _)| *id).zip(values.into_iter().map(Sparse::dense)));
         Ok(columns)
     })?;
-    let cells = granules.iter().map(|members| members.len()).sum::<usize>() * plan.output.len();
+    let cells = granules.iter().map(|members| members.winners.len()).sum::<usize>() * plan.output.len();
     let text: usize = fetched.iter().flatten().map(|(_, column)| column.values.strings.data.len()).sum();
     let blocks = picks_by_block(plan, &granules.chunks(1).collect::<Vec<_>>(), cells * size_of::<u64>() + text);
     parallel::map(plan.threads, Start::Alone, blocks.len(), |block| {

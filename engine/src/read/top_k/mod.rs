@@ -1,6 +1,8 @@
 //! The first K rows under an order: find where they are from the keys alone, and only then read their other columns.
 
 mod candidates;
+mod contest;
+mod cut;
 mod frontier;
 mod materialize;
 mod rank;
@@ -8,7 +10,7 @@ mod search;
 
 use grainlog_types::Block;
 
-use self::rank::RowAddress;
+use self::contest::RowAddress;
 use self::search::Search;
 use super::memory::{Need, Reservation};
 use super::plan::Plan;
@@ -21,8 +23,10 @@ const MAX_WINDOW_ROWS: usize = 1 << 18;
 
 pub(super) struct TopK {
     search: Search,
-    /// Found and not yet given, in order.
-    winners: std::vec::IntoIter<RowAddress>,
+    /// The latest that were found, in order.
+    winners: Vec<RowAddress>,
+    /// How many of them have been given.
+    given: usize,
 }
 
 /// For EXPLAIN. See [`Search::kth_min`].
@@ -32,7 +36,7 @@ pub(super) fn kth_min(plan: Plan) -> Result<Option<(Block, u64)>> {
 
 impl TopK {
     pub(super) fn new(plan: Plan) -> Result<Self> {
-        Ok(Self { search: Search::new(plan)?, winners: Default::default() })
+        Ok(Self { search: Search::new(plan)?, winners: Vec::new(), given: 0 })
     }
 
     pub(super) fn plan(&self) -> &Plan {
@@ -41,14 +45,14 @@ impl TopK {
 
     /// None at the end. `memory` is for the blocks.
     pub(super) fn next_blocks(&mut self, memory: &mut Reservation) -> Result<Option<Vec<Block>>> {
-        if self.winners.len() == 0 {
-            self.winners = self.search.next_winners()?.into_iter();
+        if self.given == self.winners.len() {
+            (self.winners, self.given) = (self.search.next_winners()?, 0);
         }
-        let plan = &self.search.plan;
-        let (mut window, mut bytes, mut room) = (Vec::new(), 0, plan.block_bytes);
-        for winner in self.winners.by_ref() {
-            bytes += materialize::row_bytes(plan, winner).max(WINDOW_BYTES / MAX_WINDOW_ROWS);
-            window.push(winner);
+        let (plan, granules) = self.search.findings();
+        let (start, mut bytes, mut room) = (self.given, 0, plan.block_bytes);
+        for winner in &self.winners[start..] {
+            bytes += granules[winner.granule as usize].row_bytes.max(WINDOW_BYTES / MAX_WINDOW_ROWS);
+            self.given += 1;
             if bytes >= room {
                 room = 2 * bytes;
                 // Each value is held twice: as it was fetched, and in its place in the order.
@@ -57,6 +61,7 @@ impl TopK {
                 }
             }
         }
-        (!window.is_empty()).then(|| materialize::blocks(plan, &window)).transpose()
+        let window = &self.winners[start..self.given];
+        (!window.is_empty()).then(|| materialize::blocks(plan, granules, window)).transpose()
     }
 }

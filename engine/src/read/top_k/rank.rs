@@ -1,38 +1,50 @@
 //! A row's whole place in the order, tie-breakers included, so that no two rows are equal.
 
-use grainlog_index::{ColumnId, Order, Scalar};
+use grainlog_index::{ColumnId, Damage, Domain, Order, RankedKey, Scalar};
 use smallvec::SmallVec;
 
-use crate::column::{Column, ColumnLayout, Strings};
+use crate::column::{Coded, Column, ColumnLayout, Strings};
+use crate::page::PageValues;
+use crate::read::filter::Granule;
 use crate::read::plan::Plan;
-use crate::segment::GranuleId;
 use crate::{Error, Result};
 
 /// Enough for a few numbers and a short name or two.
 const INLINE_BYTES: usize = 48;
+/// What [`Order::encode`] writes for a word.
+const WORD_RANK_BYTES: usize = 9;
 
 /// Lower is better. `coarse` comes from the first key, and settles most comparisons without a look at `bytes`.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Rank {
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Rank<B = SmallVec<[u8; INLINE_BYTES]>> {
     pub(super) coarse: u64,
     /// Empty while only `coarse` is known, which is then the best that the rank could be.
-    pub(super) bytes: SmallVec<[u8; INLINE_BYTES]>,
+    pub(super) bytes: B,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct RowAddress {
-    pub(super) source: u32,
-    pub(super) at: GranuleId,
-    pub(super) row: u32,
-}
+impl Rank {
+    /// No whole rank starts with this.
+    const AFTER_ALL: &[u8] = &[u8::MAX];
 
-impl RowAddress {
-    /// One number, which sorts faster than four.
-    pub(super) fn storage_order(self) -> u128 {
-        [self.source, self.at.run, self.at.granule, self.row]
-            .into_iter()
-            .fold(0, |order, part| order << 32 | u128::from(part))
+    /// Just after every row with this coarse rank.
+    pub(super) fn after(coarse: u64) -> Self {
+        Self::new(coarse, Self::AFTER_ALL)
     }
+
+    pub(super) fn new(coarse: u64, bytes: &[u8]) -> Self {
+        Self { coarse, bytes: SmallVec::from_slice(bytes) }
+    }
+
+    pub(super) fn borrowed(&self) -> Rank<&[u8]> {
+        Rank { coarse: self.coarse, bytes: &self.bytes }
+    }
+}
+
+/// No winner ranks worse than this.
+pub(super) struct Threshold {
+    pub(super) rank: Rank,
+    /// Its first keys, as far as a row that ties in all before is sure to be decided by the next.
+    pub(super) keys: SmallVec<[RankedKey; 4]>,
 }
 
 /// The request's keys, then the table's, then `_seq`, with no column twice.
@@ -66,35 +78,106 @@ impl Keys {
         (self.columns[0].0, self.orders[0])
     }
 
-    /// The rank of each row of `values`, which has a column for each key.
-    pub(super) fn ranks(&self, values: &[Column]) -> impl DoubleEndedIterator<Item = Rank> + ExactSizeIterator {
-        let (rows, mut encoded) = (values[0].len(), Strings::default());
-        encoded.data.reserve((rows + 1) * INLINE_BYTES);
-        for row in 0..rows {
-            self.orders.iter().zip(values).for_each(|(order, key)| order.encode(key.get(row), &mut encoded.data));
-            encoded.end_string();
+    pub(super) fn threshold(&self, rank: Rank) -> Threshold {
+        let (mut keys, mut rest) = (SmallVec::new(), &rank.bytes[..]);
+        if rest == Rank::AFTER_ALL {
+            keys.push(RankedKey::Coarse(rank.coarse));
+            return Threshold { rank, keys };
         }
-        // With room to read past the last, each is copied at a fixed size, which needs no call.
-        encoded.data.extend([0; INLINE_BYTES]);
-        (0..rows).map(move |row| {
-            let (start, own) = (encoded.bytes_in(0..row), encoded.get(row));
-            let bytes = match encoded.data[start..].first_chunk() {
-                Some(padded) if own.len() <= INLINE_BYTES => SmallVec::from_buf_and_len(*padded, own.len()),
-                _ => SmallVec::from_slice(own),
-            };
-            Rank { coarse: self.orders[0].coarse_rank(values[0].get(row)), bytes }
-        })
+        for order in &self.orders {
+            let key = order.take_key(&mut rest);
+            let is_exact = order.is_exact(&key);
+            keys.push(key);
+            if !is_exact {
+                break;
+            }
+        }
+        Threshold { rank, keys }
     }
 
-    /// `values` has one for each key. If each is a bound on its key, the result is a bound on the rank.
+    /// Appends the rank of some values, of which `value` gives one for each key. If each is a bound on its key, the
+    /// result is a bound on the rank.
     #[inline]
-    pub(super) fn rank<'a>(&self, values: impl Iterator<Item = Option<Scalar<'a>>>, scratch: &mut Vec<u8>) -> Rank {
-        let mut coarse = None;
-        scratch.clear();
-        for (order, value) in self.orders.iter().zip(values) {
-            coarse.get_or_insert_with(|| order.coarse_rank(value));
-            order.encode(value, scratch);
+    pub(super) fn encode<'a>(
+        &self,
+        mut value: impl FnMut(usize, Order) -> Result<Option<Scalar<'a>>, Damage>,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Damage> {
+        self.orders.iter().enumerate().try_for_each(|(key, &order)| value(key, order).map(|it| order.encode(it, out)))
+    }
+
+    /// The coarse rank of each of `rows` in one key.
+    pub(super) fn coarse_ranks(&self, key: usize, granule: &mut Granule<'_>, rows: &[u32]) -> Result<Vec<u64>> {
+        let (id, layout) = self.columns[key];
+        granule.with_page(id, layout, |page| Ok(KeyValues::read(page, layout.domain, rows)?.coarse(self.orders[key])))
+    }
+
+    /// Appends the whole rank of each of `rows`, and returns their coarse ones.
+    pub(super) fn read_ranks(&self, granule: &mut Granule<'_>, rows: &[u32], out: &mut Strings) -> Result<Vec<u64>> {
+        let read = |&(id, layout): &(ColumnId, ColumnLayout)| {
+            granule.with_page(id, layout, |page| KeyValues::read(page, layout.domain, rows))
+        };
+        let mut values = self.columns.iter().map(read).collect::<Result<Vec<_>>>()?;
+        let coarse = values[0].coarse(self.orders[0]);
+        let row_bytes: usize = values.iter_mut().zip(&self.orders).map(|(it, &order)| it.encode_strings(order)).sum();
+        out.reserve(rows.len(), rows.len() * row_bytes);
+        for row in 0..rows.len() {
+            for (values, order) in values.iter().zip(&self.orders) {
+                match values {
+                    KeyValues::Words(column) => order.encode(column.get(row), &mut out.data),
+                    KeyValues::Strings(Coded { values, codes }) => {
+                        out.extend_from(values, (codes[row] as usize).min(values.len() - 1));
+                    }
+                }
+            }
+            out.end_string();
         }
-        Rank { coarse: coarse.unwrap_or(0), bytes: SmallVec::from_slice(scratch) }
+        Ok(coarse)
+    }
+}
+
+/// One key of some rows.
+enum KeyValues {
+    Words(Column),
+    Strings(Coded),
+}
+
+impl KeyValues {
+    fn read(page: &PageValues<'_>, domain: Domain, rows: &[u32]) -> Result<Self, Damage> {
+        if domain == Domain::Bytes {
+            let mut coded = Coded::default();
+            return page.read_coded(rows, &mut coded).map(|()| Self::Strings(coded));
+        }
+        let mut column = Column::new(domain);
+        page.read(rows, &mut column).map(|()| Self::Words(column))
+    }
+
+    fn coarse(&self, order: Order) -> Vec<u64> {
+        match self {
+            Self::Words(column) if column.is_plain_words() => {
+                column.words.iter().map(|&word| order.coarse_word(word)).collect()
+            }
+            Self::Words(column) => (0..column.len()).map(|row| order.coarse_rank(column.get(row))).collect(),
+            Self::Strings(Coded { values, codes }) => {
+                let ranks: Vec<_> = values.iter().map(|value| order.coarse_rank(Some(Scalar::Bytes(value)))).collect();
+                let null = order.coarse_rank(None);
+                codes.iter().map(|&code| ranks.get(code as usize).copied().unwrap_or(null)).collect()
+            }
+        }
+    }
+
+    /// Puts each string's rank in its place, and NULL's after them all. Returns about how long a row's rank is.
+    fn encode_strings(&mut self, order: Order) -> usize {
+        let Self::Strings(Coded { values, .. }) = self else { return WORD_RANK_BYTES };
+        let mut ranks = Strings::default();
+        ranks.reserve(values.len() + 1, values.data.len() + 4 * values.len());
+        for value in values.iter().map(|value| Some(Scalar::Bytes(value))).chain([None]) {
+            order.encode(value, &mut ranks.data);
+            ranks.end_string();
+        }
+        let usual_bytes = ranks.data.len().div_ceil(values.len().max(1)).min(INLINE_BYTES);
+        ranks.pad();
+        *values = ranks;
+        usual_bytes
     }
 }

@@ -4,17 +4,18 @@
 //! the search ends when the best place left is worse than the threshold.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use grainlog_index::{ColumnId, Damage, Order, Scalar, Summary, Verdict};
+use grainlog_index::{ColumnId, Damage, Domain, Order, Scalar, Summary, Verdict};
 use grainlog_types::{Block, ColumnType, ErrorCode};
 use parking_lot::Mutex;
 
 use super::candidates;
-use super::frontier::{Frontier, Guaranteed, Span, SummaryNode};
-use super::rank::{Keys, Rank, RowAddress};
-use crate::column::Column;
+use super::contest::{ReadGranule, RowAddress};
+use super::frontier::{Frontier, Guaranteed, Parent, Place, Siblings};
+use super::rank::{Keys, Rank};
+use crate::column::{Column, Strings};
 use crate::parallel::without_holding_the_pool;
 use crate::read::memory::{Need, Reservation};
 use crate::read::plan::Plan;
@@ -28,6 +29,9 @@ pub(super) struct Search {
     pub(super) plan: Plan,
     keys: Keys,
     k: u64,
+    is_best_first: bool,
+    /// Once it is set, places and rows get their whole ranks from the start.
+    has_many_ties: AtomicBool,
     frontier: Mutex<Frontier>,
     /// For the frontier's candidates.
     memory: Mutex<Reservation>,
@@ -42,12 +46,13 @@ struct Guarantee {
 
 impl Search {
     pub(super) fn new(plan: Plan) -> Result<Self> {
-        let (frontier, memory) = (Mutex::new(Frontier::new(&plan)), Mutex::new(plan.progress.reservation()));
-        let search = Self { keys: Keys::new(&plan)?, k: plan.rows_needed(), frontier, memory, plan };
-        for (source, number) in search.plan.sources.iter().zip(0..) {
-            let place = search.place(number, Span::Segment, source.granules()).map_err(source.damaged())?;
-            search.frontier.lock().push([place]);
-        }
+        let (frontier, keys, memory) =
+            (Frontier::new(&plan), Keys::new(&plan)?, Mutex::new(plan.progress.reservation()));
+        // A string's coarse rank is only its start.
+        let has_many_ties = AtomicBool::new(keys.first().1.domain == Domain::Bytes);
+        let (k, is_best_first, frontier) = (plan.rows_needed(), frontier.is_best_first, Mutex::new(frontier));
+        let search = Self { plan, keys, k, is_best_first, has_many_ties, frontier, memory };
+        search.expand_table()?;
         Ok(search)
     }
 
@@ -56,11 +61,9 @@ impl Search {
         while !self.frontier.get_mut().is_finished() {
             parallel::repeat(self.plan.threads, || self.step())?;
             let frontier = self.frontier.get_mut();
-            let winners = frontier.take_winners();
-            self.plan
-                .progress
-                .granules_pruned_by_threshold
-                .fetch_add(std::mem::take(&mut frontier.pruned_granules), Relaxed);
+            let winners = frontier.take_winners((&self.plan, &self.keys))?;
+            let pruned = std::mem::take(&mut frontier.pruned_granules);
+            self.plan.progress.granules_pruned_by_threshold.fetch_add(pruned, Relaxed);
             if !winners.is_empty() {
                 return Ok(winners);
             }
@@ -68,18 +71,21 @@ impl Search {
         Ok(Vec::new())
     }
 
+    /// What the winners' addresses refer to.
+    pub(super) fn findings(&mut self) -> (&Plan, &[ReadGranule]) {
+        (&self.plan, &self.frontier.get_mut().contest.granules)
+    }
+
     /// The first key's value at the k-th min of the whole table, and how many granules that may match can reach it.
     pub(super) fn kth_min(mut self) -> Result<Option<(Block, u64)>> {
         self.frontier.get_mut().prune_queue();
+        *self.has_many_ties.get_mut() = true;
         for (source, number) in self.plan.sources.iter().zip(0..) {
             (0..source.runs()?.len() as u32).try_for_each(|run| self.expand_run(number, run, u64::MAX))?;
         }
         let mut frontier = self.frontier.lock();
         let Some(&(_, source, at)) = frontier.kth_min.get() else { return Ok(None) };
-        let mut granules = 0;
-        while frontier.pop(|place| self.whole_rank(place).map_err(self.source(place.source).damaged()))?.is_some() {
-            granules += 1;
-        }
+        let granules = std::iter::from_fn(|| frontier.pop()).count() as u64;
         let ((column, order), source) = (self.keys.first(), self.source(source));
         let summary = source.granule_summary(column, at).map_err(source.damaged())?;
         let mut value = Column::new(order.domain);
@@ -99,8 +105,7 @@ impl Search {
         if frontier.has_batch() {
             return Ok(false);
         }
-        let Some(place) = frontier.pop(|place| self.whole_rank(place).map_err(self.source(place.source).damaged()))?
-        else {
+        let Some((parent, number)) = frontier.pop() else {
             let may_grow = frontier.expanding > 0;
             drop(frontier);
             if may_grow {
@@ -108,30 +113,30 @@ impl Search {
             }
             return Ok(may_grow);
         };
-        let threshold = frontier.threshold().cloned();
-        if let Span::Granule { at, classification } = &place.span {
+        let threshold = frontier.threshold.clone();
+        if let Parent::Run { source, run, classification } = &parent {
             drop(frontier);
-            let threshold = threshold.filter(|_| self.plan.request.options.use_top_k_dynamic_filtering);
-            let rows = candidates::of_granule(
-                &self.plan,
-                &self.keys,
-                (place.source, *at),
-                classification,
-                threshold.as_ref(),
-            )?;
-            if !rows.is_empty() {
-                let grown = self.frontier.lock().offer(rows);
+            let threshold = threshold.as_deref().filter(|_| self.plan.request.options.use_top_k_dynamic_filtering);
+            let (keys, at) = ((&self.keys, &self.has_many_ties), GranuleId { run: *run, granule: number });
+            if let Some(entrants) = candidates::of_granule(&self.plan, keys, (*source, at), classification, threshold)?
+            {
+                let mut frontier = self.frontier.lock();
+                let grown = frontier.offer(entrants, (&self.plan, &self.keys))?;
+                if std::mem::take(&mut frontier.contest.has_many_ties) {
+                    self.has_many_ties.store(true, Relaxed);
+                }
+                drop(frontier);
                 self.reserve(grown)?;
             }
             return Ok(true);
         }
         frontier.expanding += 1;
-        let is_first_run = !frontier.has_classified_a_run && matches!(place.span, Span::Run(_));
+        let is_first_run = !frontier.has_classified_a_run && matches!(parent, Parent::Segment { .. });
         drop(frontier);
-        let _expanding = Expanding(&self.frontier);
-        match place.span {
-            Span::Run(run) => self.expand_run(place.source, run, threshold.map_or(u64::MAX, |rank| rank.coarse))?,
-            _ => self.expand_segment(place.source)?,
+        let (_expanding, limit) = (Expanding(&self.frontier), threshold.map_or(u64::MAX, |it| it.rank.coarse));
+        match parent {
+            Parent::Segment { source } => self.expand_run(source, number, limit)?,
+            _ => self.expand_segment(number, limit)?,
         }
         if is_first_run {
             self.frontier.lock().has_classified_a_run = true;
@@ -155,43 +160,69 @@ impl Search {
         &self.plan.sources[number as usize]
     }
 
-    fn summary(&self, source: u32, span: &Span, column: ColumnId) -> Result<Summary<'_>, Damage> {
-        let source = self.source(source);
-        match *span {
-            Span::Segment => source.summary(column, None),
-            Span::Run(run) => source.summary(column, Some(run)),
-            Span::Granule { at, .. } => source.granule_summary(column, at),
+    /// Whether these places need their whole ranks: to be told from each other, or from a threshold at `limit`.
+    fn has_ties(&self, places: &[Place], limit: u64) -> bool {
+        let ties_with_next = |pair: &[Place]| pair[0].coarse == pair[1].coarse;
+        self.has_many_ties.load(Relaxed)
+            || places.windows(2).any(ties_with_next)
+            || places.iter().any(|place| place.coarse == limit)
+    }
+
+    fn expand_table(&self) -> Result<()> {
+        let ((column, order), mut places, mut ranks) = (self.keys.first(), Vec::new(), Strings::default());
+        for (source, number) in self.plan.sources.iter().zip(0..) {
+            let coarse = order.coarse_rank(order.best(&source.summary(column, None).map_err(source.damaged())?));
+            places.push(Place { coarse, number, granules: source.granules() });
         }
+        // A whole rank takes opening the part, so only those that tie get one.
+        let mut sorted: Vec<_> = places.iter().map(|place| place.coarse).collect();
+        sorted.sort_unstable();
+        for (source, Place { coarse, .. }) in self.plan.sources.iter().zip(&places) {
+            if sorted.get(sorted.partition_point(|other| other < coarse) + 1) == Some(coarse) {
+                let best = |key: usize, order: Order| Ok(order.best(&source.summary(self.keys.columns[key].0, None)?));
+                self.keys.encode(best, &mut ranks.data).map_err(source.damaged())?;
+            }
+            ranks.end_string();
+        }
+        self.frontier.lock().push(Siblings::new(Parent::Table, places, ranks, self.is_best_first));
+        Ok(())
     }
 
-    fn place(&self, source: u32, span: Span, granules: u64) -> Result<SummaryNode, Damage> {
-        let (column, order) = self.keys.first();
-        let coarse = order.coarse_rank(order.best(&self.summary(source, &span, column)?));
-        Ok(SummaryNode { source, span, best: Rank { coarse, ..Rank::default() }, granules })
-    }
-
-    fn whole_rank(&self, place: &SummaryNode) -> Result<Rank, Damage> {
-        let keys = self.keys.columns.iter().zip(&self.keys.orders);
-        let best =
-            keys.map(|(&(column, _), order)| Ok(order.best(&self.summary(place.source, &place.span, column)?)));
-        Ok(self.keys.rank(best.collect::<Result<Vec<_>, _>>()?.into_iter(), &mut Vec::new()))
-    }
-
-    fn expand_segment(&self, number: u32) -> Result<()> {
+    /// Queues those of its runs that may match. `limit` is the threshold's coarse rank.
+    fn expand_segment(&self, number: u32, limit: u64) -> Result<()> {
         let source = self.source(number);
-        if !self.plan.rules_out(source)? {
-            let runs = source.runs()?.iter().zip(0..);
-            let places = runs.map(|(run, id)| self.place(number, Span::Run(id), run.granule_rows.len() as u64));
-            let places = places.collect::<Result<Vec<_>, _>>().map_err(source.damaged())?;
-            self.frontier.lock().push(places);
+        let runs = self.plan.possible_runs(source, true)?;
+        if runs.is_empty() {
+            return Ok(());
         }
+        let ((column, order), mut ranks) = (self.keys.first(), Strings::default());
+        let mut places = || {
+            let table = source.run_summaries(column)?;
+            let place = |number: u32| {
+                let run = source.run(number);
+                let summary = table
+                    .map_or_else(|| source.summary(column, Some(number)), |it| it.get(number as usize, run.rows()));
+                let coarse = order.coarse_rank(order.best(&summary?));
+                Ok(Place { coarse, number, granules: run.granule_rows.len() as u64 })
+            };
+            let places = runs.iter().copied().map(place).collect::<Result<Vec<_>, _>>()?;
+            for place in if self.has_ties(&places, limit) { &places[..] } else { &[] } {
+                let summary = |column: ColumnId| source.summary(column, Some(place.number));
+                self.keys.encode(|key, order| Ok(order.best(&summary(self.keys.columns[key].0)?)), &mut ranks.data)?;
+                ranks.end_string();
+            }
+            Ok(places)
+        };
+        let places = places().map_err(source.damaged())?;
+        let siblings = Siblings::new(Parent::Segment { source: number }, places, ranks, self.is_best_first);
+        self.frontier.lock().push(siblings);
         Ok(())
     }
 
     /// Classifies the run, and queues those of its granules that may match. `limit` is the threshold's coarse rank.
     fn expand_run(&self, number: u32, run: u32, limit: u64) -> Result<()> {
         let source = self.source(number);
-        let classification = Arc::new(self.plan.classify(source, run)?);
+        let classification = self.plan.classify(source, run)?;
         let granule_rows = source.granule_rows(run);
         if classification.count(self.plan.condition.root(), Verdict::Disqualified) as usize == granule_rows.len() {
             return Ok(());
@@ -205,57 +236,69 @@ impl Search {
                 continue;
             }
             let summary = summaries.get(granule, rows).map_err(source.damaged())?;
-            let best = Rank { coarse: order.coarse_rank(order.best(&summary)), ..Rank::default() };
-            if best.coarse > limit {
+            let coarse = order.coarse_rank(order.best(&summary));
+            if coarse > limit {
                 pruned += 1;
                 continue;
             }
-            let at = GranuleId { run, granule: granule as u32 };
-            let span = Span::Granule { at, classification: classification.clone() };
-            places.push(SummaryNode { source: number, span, best, granules: 1 });
+            places.push(Place { coarse, number: granule as u32, granules: 1 });
 
             let counted = counted_rows(summary, order);
             let rows = bounds.at_least.saturating_sub(summary.rows - counted.rows);
             let worst = order.coarse_rank(order.worst(&counted));
             guarantees.extend((rows > 0 && worst <= limit).then_some(Guarantee { worst, granule, rows }));
         }
-        let guarantees = self.best_guarantees(number, run, guarantees).map_err(source.damaged())?;
+        let (mut ranks, has_ties) = (Strings::default(), self.has_ties(&places, limit));
+        let ranked = || {
+            // With no ties, there is no need of any key but the first.
+            let columns = self.keys.columns.iter().filter(|_| has_ties);
+            let tables = columns.map(|&(id, _)| source.granule_summaries(id, run)).collect::<Result<Vec<_>, _>>()?;
+            let summary = |key: usize, granule: usize| tables[key].get(granule, granule_rows[granule]);
+            for granule in places.iter().map(|place| place.number as usize).filter(|_| has_ties) {
+                self.keys.encode(|key, order| Ok(order.best(&summary(key, granule)?)), &mut ranks.data)?;
+                ranks.end_string();
+            }
+            let mut bytes = Vec::new();
+            let ranked = |Guarantee { worst, granule, rows }| {
+                let mut rank = Rank::after(worst);
+                if has_ties {
+                    let counted = |key, order| {
+                        summary(key, granule).map(|it| if key == 0 { counted_rows(it, order) } else { it })
+                    };
+                    bytes.clear();
+                    self.keys.encode(|key, order| Ok(order.worst(&counted(key, order)?)), &mut bytes)?;
+                    rank = Rank::new(worst, &bytes);
+                }
+                Ok(((rank, number, GranuleId { run, granule: granule as u32 }), rows))
+            };
+            self.best_guarantees(guarantees).into_iter().map(ranked).collect::<Result<Vec<(Guaranteed, _)>, Damage>>()
+        };
+        let guarantees = ranked().map_err(source.damaged())?;
+        let parent = Parent::Run { source: number, run, classification: Arc::new(classification) };
+        let siblings = Siblings::new(parent, places, ranks, self.is_best_first);
         let mut frontier = self.frontier.lock();
         frontier.pruned_granules += pruned;
-        guarantees.into_iter().for_each(|(worst, rows)| frontier.kth_min.guarantee(worst, rows));
-        frontier.push(places);
+        frontier.guarantee(guarantees, &self.keys);
+        frontier.push(siblings);
         Ok(())
     }
 
-    /// The whole ranks of those of a run's guarantees that could set the k-th min.
-    fn best_guarantees(
-        &self,
-        source: u32,
-        run: u32,
-        mut guarantees: Vec<Guarantee>,
-    ) -> Result<Vec<(Guaranteed, u32)>, Damage> {
+    /// Those of a run's guarantees that could set the k-th min.
+    fn best_guarantees(&self, mut guarantees: Vec<Guarantee>) -> Vec<Guarantee> {
         if !self.plan.request.options.use_skip_indexes_for_top_k || self.plan.request.limit.is_none() {
-            return Ok(Vec::new());
+            return Vec::new();
         }
         guarantees.sort_unstable_by_key(|guarantee| guarantee.worst);
-        let (mut ranked, mut total, mut scratch) = (Vec::new(), 0, Vec::new());
+        let (mut kept, mut rows) = (0, 0);
         for tied in guarantees.chunk_by(|a, b| a.worst == b.worst) {
-            for &Guarantee { granule, rows, .. } in tied {
-                let at = GranuleId { run, granule: granule as u32 };
-                let keys = self.keys.columns.iter().zip(&self.keys.orders).enumerate();
-                let worst = keys.map(|(position, (&(column, _), &order))| {
-                    let summary = self.source(source).granule_summary(column, at)?;
-                    Ok(order.worst(&if position == 0 { counted_rows(summary, order) } else { summary }))
-                });
-                let worst = self.keys.rank(worst.collect::<Result<Vec<_>, _>>()?.into_iter(), &mut scratch);
-                ranked.push(((worst, source, at), rows));
-                total += u64::from(rows);
-            }
-            if total >= self.k {
+            kept += tied.len();
+            rows += tied.iter().map(|guarantee| u64::from(guarantee.rows)).sum::<u64>();
+            if rows >= self.k {
                 break;
             }
         }
-        Ok(ranked)
+        guarantees.truncate(kept);
+        guarantees
     }
 }
 

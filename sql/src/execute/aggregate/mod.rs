@@ -3,28 +3,30 @@
 //!
 //! An aggregate over distinct values, such as `uniqExact`, takes two groupings. The first has those values among its
 //! keys, so it can spill them, and the second counts what is left.
+//!
+//! Within the scan, only counts, sums and extremes can spill. If the others outgrow the memory there, the rows are read
+//! again and grouped outside it.
 
 mod groups;
 mod integers;
 mod spilling;
 
-use std::cell::RefCell;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, new_null_array};
 use arrow::datatypes::DataType;
 use grainlog_engine::without_holding_the_pool;
-use grainlog_types::{Block, Result};
+use grainlog_types::{Block, ErrorCode, Result};
 
 use self::groups::{Feed, Grouping};
 use self::spilling::{FinalGroups, PartialGroups};
 use super::gather::gathered;
-use super::node::{Node, Transform, iterate, node, partitions, transform_node, types_in, types_of};
+use super::node::{Node, Transform, iterate, node, partitions, read, transform_node, types_in, types_of};
 use super::{Blocks, Executor, Resources, blocks_from, flat_map, holding, nothing, once, or_error};
-use crate::aggregate::{Aggregate, is_scan_key};
+use crate::aggregate::{Aggregate, ScanInputs, is_scan_key};
 use crate::expr::Expr;
 use crate::ordering::float_ranks;
-use crate::plan::{Aggregation, OpenScan, Plan};
+use crate::plan::{Aggregation, OpenScan, Plan, Scan};
 use crate::syntax::ast::Direction;
 
 /// The keys and the aggregates that are wanted of one GROUP BY.
@@ -49,19 +51,25 @@ impl Executor<'_> {
         }
         let (aggregator, types) = (Arc::new(aggregator), types_of(&wanted));
         match input {
-            Plan::Scan(scan) if scan.can_group() && aggregator.runs_in_scan() => {
-                Ok(self.aggregate_in_scan(self.open(*scan)?, aggregator, types))
-            }
+            Plan::Scan(scan) if aggregator.runs_in(&scan) => self.aggregate_in_scan(*scan, aggregator, types),
             input => self.aggregate_blocks(input, aggregator, types),
         }
     }
 
-    fn aggregate_in_scan(&self, scan: OpenScan, aggregator: Arc<Aggregator>, types: Vec<DataType>) -> Node {
+    fn aggregate_in_scan(&self, scan: Scan, aggregator: Arc<Aggregator>, types: Vec<DataType>) -> Result<Node> {
+        let mut outside = Vec::new();
+        if !aggregator.aggregates.iter().all(Aggregate::is_total) {
+            let (untraced, input) = (Executor { trace: None, ..self.clone() }, Plan::Scan(Box::new(scan.clone())));
+            outside.push(untraced.aggregate_blocks(input, aggregator.clone(), types.clone())?);
+        }
+        let scan = self.open(scan)?;
         let resources = Resources { progress: self.progress_within(&scan), ..self.resources.clone() };
-        node("GroupInScan", types, 1, Vec::new(), move |_, _| {
-            let groups = without_holding_the_pool(|| aggregator.group_in(&scan, &resources));
-            iterate(or_error(groups), &resources)
-        })
+        Ok(node("GroupInScan", types, 1, outside, move |_, outside| {
+            match (without_holding_the_pool(|| aggregator.group_in(scan.clone(), &resources)), outside) {
+                (Err(error), [outside]) if error.code == ErrorCode::MemoryLimitExceeded => read(outside, 0),
+                (groups, _) => iterate(or_error(groups), &resources),
+            }
+        }))
     }
 
     fn aggregate_blocks(&self, input: Plan, aggregator: Arc<Aggregator>, types: Vec<DataType>) -> Result<Node> {
@@ -97,19 +105,21 @@ impl Executor<'_> {
 }
 
 impl Aggregator {
-    fn runs_in_scan(&self) -> bool {
-        self.keys.iter().all(is_scan_key) && self.aggregates.iter().all(Aggregate::runs_in_scan)
+    fn runs_in(&self, scan: &Scan) -> bool {
+        let is_suited = |it: &Aggregate| it.runs_in_scan() && (scan.is_plain() || !it.depends_on_order());
+        scan.can_group() && self.keys.iter().all(is_scan_key) && self.aggregates.iter().all(is_suited)
     }
 
-    fn group_in(self: &Arc<Self>, scan: &OpenScan, resources: &Resources) -> Result<Blocks> {
-        let scan = RefCell::new(scan.clone());
-        let (aggregator, input) = (self.clone(), |expr| scan.borrow_mut().input(expr, &resources.progress));
-        let keys: Vec<_> = self.keys.iter().cloned().map(input).collect();
-        let measures = self.aggregates.iter().map(|aggregate| aggregate.measures(input)).collect::<Result<Vec<_>>>()?;
-        let mut reader = scan.borrow().group(&keys, &measures.concat(), &resources.progress)?;
-        let mut block = reader.next_block()?;
+    fn group_in(self: &Arc<Self>, mut scan: OpenScan, resources: &Resources) -> Result<Blocks> {
+        let (aggregator, mut inputs) = (self.clone(), scan.inputs(&resources.progress));
+        let keys: Vec<_> = self.keys.iter().map(|key| inputs.input(key.clone())).collect();
+        let measures = self.aggregates.iter().map(|it| it.measures(&mut inputs)).collect::<Result<Vec<_>>>()?;
+        drop(inputs);
+        let mut reader = scan.group(&keys, &measures.concat(), &resources.progress)?;
+        let mut batch = reader.next_batch()?;
         if reader.is_finished() {
-            let blocks = flat_map(once(block), move |block| aggregator.finish(&block, Aggregate::finish_measures));
+            let blocks = flat_map(batch.into_iter().map(Ok), |block| Ok(once(block)));
+            let blocks = flat_map(blocks, move |block| aggregator.finish(&block, Aggregate::finish_measures));
             return Ok(reader.into_reservations().into_iter().fold(blocks, holding));
         }
         // The engine's totals are what the accumulators' states would be, so those can merge and spill them.
@@ -118,15 +128,16 @@ impl Aggregator {
         let grouping = self.groupings(&types_in(&self.prepare(&no_rows, 0)?))?.remove(0).merging()?;
         let mut groups = FinalGroups::new(Arc::new(grouping), resources)?;
         loop {
-            let states = self.map_aggregates(&block, |it| it.accumulators().len(), Aggregate::states_of_measures);
-            drop(groups.push(states?)?);
+            for block in batch {
+                let states = self.map_aggregates(&block, |it| it.accumulators().len(), Aggregate::states_of_measures);
+                drop(groups.push(states?)?);
+            }
             if reader.is_finished() {
                 break;
             }
-            drop(block);
-            block = reader.next_block()?;
+            batch = reader.next_batch()?;
         }
-        drop((block, reader));
+        drop(reader);
         Ok(flat_map(groups.finish()?, move |block| aggregator.finish(&block, Aggregate::finish)))
     }
 

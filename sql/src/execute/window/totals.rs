@@ -30,10 +30,8 @@ pub(super) fn over_frames(
     inputs: &Arc<Spool>,
     resources: &Resources,
 ) -> Result<Blocks> {
-    let no_rows: Vec<_> = aggregate.inputs.iter().map(|input| input.ty().defaults(0)).collect();
-    let input_type = aggregate.prepare(&no_rows, 0, 0)?.data_type().clone();
     let mut totals = FrameTotals {
-        functions: aggregate.functions(&input_type, aggregate.is_distinct())?,
+        functions: aggregate.functions(&aggregate.prepared_type()?, aggregate.is_distinct())?,
         slides: frame.start != FrameBound::Preceding(None),
         accumulators: Vec::new(),
         covered: 0..0,

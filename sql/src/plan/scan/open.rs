@@ -11,7 +11,8 @@ use grainlog_types::Result;
 use super::computed::ComputedExpr;
 use super::predicate::{PredicateBuilder, opaque_condition};
 use super::{Scan, Tables};
-use crate::expr::{Expr, Members};
+use crate::aggregate::ScanInputs;
+use crate::expr::{Expr, Members, Projection};
 use crate::plan::Paging;
 
 /// So few of a join's keys always cost next to nothing.
@@ -26,6 +27,24 @@ pub(crate) struct OpenScan {
     pub scan: Scan,
     snapshot: Snapshot,
     pub join_filters: Vec<(ColumnId, JoinFilter)>,
+}
+
+struct Inputs<'a> {
+    scan: &'a mut Scan,
+    progress: &'a Arc<ReadProgress>,
+}
+
+impl ScanInputs for Inputs<'_> {
+    fn input(&mut self, expr: Expr) -> Input {
+        let expr = self.scan.with_indexed_columns(&expr).unwrap_or(expr);
+        let stored = self.scan.stored_column(&expr);
+        stored.map_or_else(|| Input::Computed(Arc::new(ComputedExpr::new(expr, self.progress))), Input::Column)
+    }
+
+    fn projection(&mut self, exprs: &[Expr]) -> Projection {
+        let exprs = exprs.iter().map(|expr| self.scan.with_entry_columns(expr).unwrap_or_else(|_| expr.clone()));
+        Projection::new(exprs.collect()).within(self.progress)
+    }
 }
 
 impl OpenScan {
@@ -59,10 +78,9 @@ impl OpenScan {
         Ok(table.delete(self.snapshot.schema(), request, conditions, progress)?)
     }
 
-    pub(crate) fn input(&mut self, expr: Expr, progress: &Arc<ReadProgress>) -> Input {
-        let expr = self.scan.with_indexed_columns(&expr).unwrap_or(expr);
-        let stored = self.scan.stored_column(&expr);
-        stored.map_or_else(|| Input::Computed(Arc::new(ComputedExpr::new(expr, progress))), Input::Column)
+    /// For the keys and the measures of [`Self::group`].
+    pub(crate) fn inputs<'a>(&'a mut self, progress: &'a Arc<ReadProgress>) -> impl ScanInputs + 'a {
+        Inputs { scan: &mut self.scan, progress }
     }
 
     pub(crate) fn group(
