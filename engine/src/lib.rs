@@ -44,7 +44,7 @@ pub use folder::{Engine, Health, Retention};
 pub use limits::{MAX_COLUMNS, MAX_KEYS};
 pub use maintenance::Maintenance;
 pub use mark::{Mark, MarkChange};
-pub use parallel::{run_beside_pool, wake_pool, without_holding_the_pool};
+pub use parallel::{run_beside_pool, share_tasks, wake_pool, without_holding_the_pool};
 pub use platform::{AppendFile, Clock, FileSystem, Mapping, Platform};
 pub use read::{
     Choice, Computed, Explanation, Fate, Fold, Folding, GroupReader, IndexStep, IndexUsed, Input, MapEntry, Measure,

@@ -256,7 +256,7 @@ impl Segment for Chunk {
             let held = rows[positions].iter().map(|row| row - first_row as u32).collect();
             values = PageValues::sparse((0, held), values, layout);
         }
-        Ok(Page { values, stored_bytes })
+        Ok(Page::new(values, stored_bytes))
     }
 
     fn common_columns(&self, _run: u32) -> Result<Vec<ColumnId>, Damage> {

@@ -11,6 +11,8 @@ use crate::vector;
 pub(crate) struct Page<'a> {
     pub(crate) values: PageValues<'a>,
     pub(crate) stored_bytes: usize,
+    /// Its place in a file, if the column's next page follows it there.
+    pub(crate) place: &'a [u8],
 }
 
 /// Appends the values of some rows, which rise.
@@ -109,9 +111,20 @@ impl<'a> SparsePage<'a> {
     }
 }
 
-impl Page<'_> {
+impl<'a> Page<'a> {
     pub(crate) fn absent(layout: ColumnLayout) -> Self {
-        Self { values: PageValues::Constant(layout.default), stored_bytes: 0 }
+        Self::new(PageValues::Constant(layout.default), 0)
+    }
+
+    /// With no place of its own in a file.
+    pub(crate) fn new(values: PageValues<'a>, stored_bytes: usize) -> Self {
+        Self { values, stored_bytes, place: &[] }
+    }
+
+    /// For a scan, which wants the next page next, and would otherwise wait on memory for about as long as it works.
+    #[inline]
+    pub(crate) fn prefetch_next(&self) {
+        vector::prefetch_after(self.place);
     }
 }
 

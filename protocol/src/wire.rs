@@ -185,6 +185,7 @@ pub(crate) trait Output {
 }
 
 impl Output for Vec<u8> {
+    #[inline]
     fn put_varint(&mut self, mut number: u64) {
         while number >= 0x80 {
             self.push(number as u8 | 0x80);

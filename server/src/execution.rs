@@ -2,8 +2,9 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use grainlog_protocol::InputBlock;
-use grainlog_sql::Insert;
+use grainlog_engine::share_tasks;
+use grainlog_protocol::{InputBlock, Sharing};
+use grainlog_sql::{Insert, Rows};
 use grainlog_types::{Error, ErrorCode, Result};
 
 /// The stack of a thread that runs SQL, which recurses once for each level of a query's nesting.
@@ -22,6 +23,12 @@ pub(crate) fn contain_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 
 pub(crate) fn write_block(insert: &mut Insert, InputBlock { fields, block, omitted }: InputBlock) -> Result<()> {
     insert.write_sparse(&fields, block, &omitted)
+}
+
+/// The threads that may help to write a result: as many as its query has.
+pub fn sharing_for(rows: &Rows) -> Sharing {
+    let threads = rows.max_threads();
+    Sharing::new(move |count, task| share_tasks(threads, count, task))
 }
 
 #[cfg(test)]

@@ -28,7 +28,7 @@ mod syslog;
 mod watcher;
 
 pub use self::access::{UsersFile, parse_rights, parse_user_name};
-pub use self::execution::STACK_BYTES;
+pub use self::execution::{STACK_BYTES, sharing_for};
 pub use self::flags::parse_zone;
 pub use self::options::{Addresses, ServerOptions};
 pub use self::routes::EXPLORER_PATH;

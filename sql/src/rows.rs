@@ -30,6 +30,11 @@ impl Rows {
         self.format.name.as_deref()
     }
 
+    /// How many threads may work on the result. Zero is one for each core.
+    pub fn max_threads(&self) -> usize {
+        self.format.settings.options.read.max_threads
+    }
+
     /// The value in force of a setting that a format obeys. A switch is `0` or `1`.
     pub fn setting(&self, name: &str) -> &str {
         self.format.setting(name)

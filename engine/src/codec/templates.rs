@@ -14,7 +14,7 @@
 
 use std::io;
 
-use grainlog_index::template::{Template, has_variables};
+use grainlog_index::template::{Filler, Template, has_variables};
 use grainlog_index::{ByteReader, Damage, put_bytes, put_varint};
 
 use super::template_text::{EDIT, PIECES, TextForm, WHOLE};
@@ -150,6 +150,11 @@ impl<'a> Templates<'a> {
         buffer.clear();
         self.put_together(form, ByteReader::new(stored.text), buffer)?;
         Ok(Template { text: buffer, ..stored })
+    }
+
+    /// Makes the filler that of a template.
+    pub(super) fn prepare(&self, id: u32, filler: &mut Filler<'a>, buffer: &mut Vec<u8>) -> Result<(), Damage> {
+        filler.prepare(self.get(id, buffer)?.text, self.stored(id as usize)?.1.fields)
     }
 
     #[inline(never)]

@@ -75,10 +75,6 @@ impl Column {
         Self { domain, words: Vec::new(), strings: Strings::default(), nulls: Vec::new() }
     }
 
-    pub(crate) fn of_strings(strings: Strings) -> Self {
-        Self { strings, ..Self::new(Domain::Bytes) }
-    }
-
     /// What `len` rows read that lack the column.
     pub(crate) fn of_defaults(layout: ColumnLayout, len: usize) -> Self {
         let mut column = Self::new(layout.domain);

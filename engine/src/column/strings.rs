@@ -78,13 +78,10 @@ impl Strings {
         self.offsets.extend(other.offsets.iter().skip(usize::from(self.len() > 0)).map(|offset| start + offset));
     }
 
-    /// Appends strings of another list, of which there are few and which recur.
-    pub(crate) fn push_repeats(&mut self, mut other: Self, positions: &[u32]) {
+    /// Appends the strings at these positions of another list.
+    pub(crate) fn push_picked(&mut self, mut other: Self, positions: &[u32]) {
         other.pad();
-        self.reserve(
-            positions.len(),
-            positions.len() * (other.data.len() / other.len().max(1)).min(SHORT_STRING_BYTES),
-        );
+        self.reserve(positions.len(), other.data.len());
         positions.iter().for_each(|&position| self.push_from(&other, position as usize));
     }
 
@@ -105,11 +102,6 @@ impl Strings {
         }
         self.offsets.truncate(if kept == 0 { 0 } else { kept + 1 });
         self.data.truncate(bytes as usize);
-    }
-
-    #[inline]
-    pub(crate) fn get_mut(&mut self, position: usize) -> &mut [u8] {
-        &mut self.data[self.offsets[position] as usize..self.offsets[position + 1] as usize]
     }
 
     pub(crate) fn clear(&mut self) {

@@ -59,6 +59,15 @@ pub(crate) enum Start {
     Together,
 }
 
+/// Runs tasks `0..count` of a query, each at least long enough to wake a thread for. Zero threads are one for each core.
+pub fn share_tasks(threads: usize, count: usize, task: &(dyn Fn(usize) + Sync)) {
+    let task = |number| {
+        task(number);
+        Ok(())
+    };
+    _ = map(self::threads(threads), Start::AtOnce, count, task);
+}
+
 /// The results of tasks `0..count`, in order.
 pub(crate) fn map<T: Send>(
     threads: usize,

@@ -17,12 +17,15 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use grainlog_index::{ByteReader, Damage, Storage};
 
 use super::footer::{Extent, Footer};
+use super::read_ahead::DiskWaits;
 use crate::{AppendFile, Error, Mapping, Result, stored};
 
 /// A page of memory, so that verifying a read touches nothing that the read itself would not.
 const BLOCK_BYTES: usize = 4096;
 /// A first read of this many blocks asks the disk for all of them at once.
 const READ_AHEAD_BLOCKS: usize = 3;
+/// Enough to parse a page by. The rest is fetched once it is opened.
+const PAGE_HEAD_BYTES: usize = 256;
 const WRITE_BYTES: usize = 1 << 20;
 /// How much of a part is in memory at once while all of it is verified or copied.
 const VERIFY_BYTES: usize = 32 << 20;
@@ -84,6 +87,7 @@ pub(super) struct PartFile {
     verified: Vec<AtomicU64>,
     /// Whether a read has met damage.
     is_damaged: AtomicBool,
+    waits: DiskWaits,
 }
 
 impl PartFile {
@@ -95,7 +99,14 @@ impl PartFile {
             return Err(Error::damaged(path)(Damage("it is not as long as its footer says")));
         }
         let verified = (0..blocks.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
-        Ok(Self { path: path.to_owned(), mapping, data_len, verified, is_damaged: AtomicBool::new(false) })
+        Ok(Self {
+            path: path.to_owned(),
+            mapping,
+            data_len,
+            verified,
+            is_damaged: AtomicBool::new(false),
+            waits: DiskWaits::default(),
+        })
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -106,9 +117,14 @@ impl PartFile {
         self.mapping.bytes().len() as u64
     }
 
-    /// Verifies nothing, and so waits for nothing.
-    pub(super) fn prefetch(&self, offset: usize) {
-        self.mapping.bytes().get(offset..=offset).into_iter().for_each(crate::vector::prefetch);
+    /// A hint that this span of the section at `start` will be read soon. It verifies nothing, and so waits for nothing.
+    pub(super) fn prefetch(&self, start: usize, span: Range<usize>) {
+        let range = start.saturating_add(span.start)..start.saturating_add(span.end);
+        let Some(bytes) = self.mapping.bytes()[..self.data_len].get(range.clone()) else { return };
+        crate::vector::prefetch(&bytes[..bytes.len().min(PAGE_HEAD_BYTES)]);
+        if self.waits.is_cold() && self.unverified_blocks(range.clone()).is_some() {
+            self.mapping.read_ahead(range);
+        }
     }
 
     /// Asks for bytes that will soon be read in order. The system reads nothing ahead by itself.
@@ -166,14 +182,20 @@ impl PartFile {
 
     #[inline]
     fn verify_range(&self, range: Range<usize>) -> Result<(), Damage> {
+        self.unverified_blocks(range).map_or(Ok(()), |blocks| self.verify_blocks(blocks))
+    }
+
+    /// The blocks of these bytes, from the first that has not been verified.
+    #[inline]
+    fn unverified_blocks(&self, range: Range<usize>) -> Option<Range<usize>> {
         let (mut block, end) = (range.start / BLOCK_BYTES, range.end.div_ceil(BLOCK_BYTES));
         while block < end {
             match (self.verified[block / 64].load(Relaxed) >> (block % 64)).trailing_ones() {
-                0 => return self.verify_blocks(block..end),
+                0 => return Some(block..end),
                 verified => block += verified as usize,
             }
         }
-        Ok(())
+        None
     }
 
     #[cold]
@@ -182,7 +204,7 @@ impl PartFile {
             self.mapping.read_ahead(blocks.start * BLOCK_BYTES..blocks.end * BLOCK_BYTES);
         }
         let is_verified = |block: &usize| self.verified[block / 64].load(Relaxed) >> (block % 64) & 1 == 1;
-        blocks.filter(|block| !is_verified(block)).try_for_each(|block| self.verify(block))
+        blocks.filter(|block| !is_verified(block)).try_for_each(|block| self.waits.time(|| self.verify(block)))
     }
 
     fn verify(&self, block: usize) -> Result<(), Damage> {

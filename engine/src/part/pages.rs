@@ -6,6 +6,7 @@
 //! ```
 
 use std::io;
+use std::ops::Range;
 
 use grainlog_index::{ByteReader, Damage, Section};
 
@@ -26,14 +27,22 @@ pub(super) fn encode(
     Ok(section)
 }
 
-/// Where in the section a page's offset is.
-pub(super) fn offset_position(granule: u32) -> usize {
-    granule as usize * size_of::<u32>()
+/// Where in the section a page's two offsets are.
+#[inline]
+pub(super) fn offsets_of(granule: u32) -> Range<usize> {
+    granule as usize * size_of::<u32>()..(granule as usize + 2) * size_of::<u32>()
+}
+
+/// Where in the section a page is.
+#[inline]
+pub(super) fn span(section: Section<'_>, granule: u32) -> Result<Range<usize>, Damage> {
+    let offsets = offsets_of(granule);
+    let mut offsets = ByteReader::new(section.read(offsets.start, offsets.len())?);
+    let (start, end) = (offsets.u32()? as usize, offsets.u32()? as usize);
+    if start <= end { Ok(start..end) } else { Err(Damage::OUT_OF_BOUNDS) }
 }
 
 #[inline]
 pub(super) fn page(section: Section<'_>, granule: u32) -> Result<&[u8], Damage> {
-    let mut offsets = ByteReader::new(section.read(offset_position(granule), 2 * size_of::<u32>())?);
-    let (start, end) = (offsets.u32()?, offsets.u32()?);
-    section.read(start as usize, end.checked_sub(start).ok_or(Damage::OUT_OF_BOUNDS)? as usize)
+    span(section, granule).and_then(|span| section.read(span.start, span.len()))
 }

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use grainlog_index::{ByteReader, ColumnId, Damage, DistinctSketch, Domain, Section, Summary, SummaryTable};
 use grainlog_types::ColumnType;
+use smallvec::SmallVec;
 
 use super::footer::{CONTRADICTION, ColumnEntry, Directory, Extent, GroupExtents, RunExtents, SKETCH};
 use super::maps::EntryNames;
@@ -19,9 +20,6 @@ use crate::column::{Coded, Column, ColumnLayout, Sparse, SparseColumns, for_each
 use crate::page::{Page, PageValues, SparsePage};
 use crate::segment::{GranuleId, LayoutOf, Lexicon, Run, RunIndex, Segment, StoredEntry, ValueList};
 use crate::{Error, stored, vector};
-
-/// Enough to parse a page by. The rest is fetched once it is opened.
-const PAGE_HEAD_BYTES: usize = 256;
 
 /// A column that has pages in some run.
 #[derive(Clone, Copy)]
@@ -124,8 +122,6 @@ impl OpenPart {
         }
         let stored = pages::page(self.section(section), at.granule)?;
         vector::prefetch(stored);
-        // A scan wants the next page next, and would otherwise wait on memory for about as long as it works.
-        vector::prefetch_after(stored);
         Ok(stored)
     }
 
@@ -155,7 +151,7 @@ impl OpenPart {
         if let Some(listed) = listed {
             values = PageValues::sparse(listed.within(0..rows)?, values, layout);
         }
-        Ok(Page { values, stored_bytes: stored.len() })
+        Ok(Page { values, stored_bytes: stored.len(), place: stored })
     }
 
     fn group(&self, run: u32, number: u32) -> Result<&GroupExtents, Damage> {
@@ -203,7 +199,7 @@ impl OpenPart {
             vector::retain(&mut held, &codes.first::<u32>(rows), |code| !nulls.is_null(code));
             values = PageValues::Sparse(Box::new(SparsePage { rows: held, first_value: None, values, default: None }));
         }
-        Ok(Page { values, stored_bytes: stored.len() })
+        Ok(Page { values, stored_bytes: stored.len(), place: stored })
     }
 
     fn map_page<'a>(&'a self, shapes: Page<'a>, at: GranuleId) -> Result<Page<'a>, Damage> {
@@ -214,14 +210,14 @@ impl OpenPart {
             shapes.values.read_coded(rows, &mut coded)?;
             names.assemble(rows, &coded, |id, rows, out| self.page(id, layout, at)?.values.read(rows, out), out)
         };
-        Ok(Page { values: PageValues::Computed(Box::new(assemble)), stored_bytes })
+        Ok(Page::new(PageValues::Computed(Box::new(assemble)), stored_bytes))
     }
 
     fn rare_page(&self, id: ColumnId, layout: ColumnLayout, at: GranuleId) -> Result<Page<'_>, Damage> {
         let Some(rare) = self.rare(id, layout, at.run)? else { return Ok(Page::absent(layout)) };
         let held = rare.rows.within(self.runs[at.run as usize].granule(at.granule))?;
         let stored_bytes = rare.stored_bytes * held.1.len() / rare.rows.len().max(1);
-        Ok(Page { values: PageValues::sparse(held, rare.values()?, layout), stored_bytes })
+        Ok(Page::new(PageValues::sparse(held, rare.values()?, layout), stored_bytes))
     }
 }
 
@@ -368,13 +364,14 @@ impl Segment for OpenPart {
 
     fn prefetch(&self, columns: &[(ColumnId, ColumnLayout)], at: GranuleId) {
         // Damage is left for the read itself to report.
-        let runs = columns.iter().filter_map(|&(id, _)| self.paged_run(id, at.run).ok()?);
-        let sections = runs.filter(|(_, run)| run.group.is_none()).map(|(_, run)| self.section(run.pages));
-        for section in sections.clone() {
-            self.file.prefetch(section.start.wrapping_add(pages::offset_position(at.granule)));
-        }
-        for page in sections.filter_map(|section| pages::page(section, at.granule).ok()) {
-            vector::prefetch(&page[..page.len().min(PAGE_HEAD_BYTES)]);
+        let pages_of = |&(id, _): &(ColumnId, ColumnLayout)| {
+            let (_, run) = self.paged_run(id, at.run).ok()??;
+            Some(self.section(run.group.map_or(Some(run.pages), |it| Some(self.group(at.run, it).ok()?.codes))?))
+        };
+        let sections: SmallVec<[_; 16]> = columns.iter().filter_map(pages_of).collect();
+        sections.iter().for_each(|section| self.file.prefetch(section.start, pages::offsets_of(at.granule)));
+        for &section in &sections {
+            pages::span(section, at.granule).into_iter().for_each(|span| self.file.prefetch(section.start, span));
         }
     }
 }

@@ -1,9 +1,9 @@
 //! Telling a scan from a lookup. A lookup should bring only its own page from the disk, and a scan a whole run's pages
-//! in one request.
+//! in one request. And telling whether a file is on the disk, so that several lookups should ask for their pages at once.
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// Whoever reads this granule straight after the one before it is taken to be scanning.
 pub(super) const SCANNING_GRANULE: u32 = 1;
@@ -31,6 +31,32 @@ impl ReadAhead {
                 ask();
             }
         }
+    }
+}
+
+/// Reading a block that is in memory never takes this long, and reading one from a disk always does.
+const DISK_WAIT: Duration = Duration::from_micros(40);
+/// Once so many blocks in a row have come without a wait, the rest are taken to be in memory too.
+const QUICK_BLOCKS: u32 = 64;
+
+/// Whether a file's blocks have lately had to come from the disk. Asking ahead for one that has not wastes a system call.
+#[derive(Default)]
+pub(super) struct DiskWaits {
+    /// How many more quick blocks it would take. Threads may overwrite each other's counts, which does no harm.
+    doubt: AtomicU32,
+}
+
+impl DiskWaits {
+    pub(super) fn is_cold(&self) -> bool {
+        self.doubt.load(Relaxed) > 0
+    }
+
+    /// For the first read of a block.
+    pub(super) fn time<T>(&self, read: impl FnOnce() -> T) -> T {
+        let (start, outcome) = (Instant::now(), read());
+        let doubt = if start.elapsed() > DISK_WAIT { QUICK_BLOCKS } else { self.doubt.load(Relaxed).saturating_sub(1) };
+        self.doubt.store(doubt, Relaxed);
+        outcome
     }
 }
 

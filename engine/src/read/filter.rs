@@ -28,12 +28,26 @@ pub(super) struct Granule<'a> {
     at: GranuleId,
     /// The stored size of the pages opened, once any has been.
     read_bytes: Option<u64>,
+    /// Whether the next granule is likely to be read next.
+    is_scanned: bool,
 }
 
 impl<'a> Granule<'a> {
     pub(super) fn new(plan: &'a Plan, source: &'a Source, at: GranuleId) -> Result<Self> {
         plan.progress.check_cancelled()?;
-        Ok(Self { plan, source, at, read_bytes: None })
+        Ok(Self { plan, source, at, read_bytes: None, is_scanned: false })
+    }
+
+    /// For one of a run's granules that are read in their order.
+    pub(super) fn in_scan(
+        plan: &'a Plan,
+        source: &'a Source,
+        at: GranuleId,
+        classification: &Classification,
+    ) -> Result<Self> {
+        let next = at.granule as usize + 1;
+        let is_scanned = next < source.granule_rows(at.run).len() && classification.bounds(next).at_most > 0;
+        Ok(Self { is_scanned, ..Self::new(plan, source, at)? })
     }
 
     fn len(&self) -> u32 {
@@ -75,6 +89,9 @@ impl<'a> Granule<'a> {
         read: impl FnOnce(&PageValues<'a>) -> Result<T, Damage>,
     ) -> Result<T> {
         let page = self.source.page(id, layout, self.at).map_err(self.source.damaged())?;
+        if self.is_scanned {
+            page.prefetch_next();
+        }
         *self.read_bytes.get_or_insert(0) += page.stored_bytes as u64;
         read(&page.values).map_err(self.source.damaged())
     }
@@ -199,12 +216,12 @@ fn settle(rows: &mut Vec<u32>, start: usize) -> &[u32] {
 
 /// Both lists rise, and `unwanted` is a subset of `rows`.
 pub(super) fn remove(rows: &mut Vec<u32>, unwanted: &[u32]) {
-    // The stretches between unwanted rows move down whole.
-    let (mut kept, mut next) = (0, 0);
-    for row in unwanted {
-        let stretch = rows[next..].iter().take_while(|other| *other != row).count();
-        rows.copy_within(next..next + stretch, kept);
-        (kept, next) = (kept + stretch, rows.len().min(next + stretch + 1));
+    // Always storing, and advancing only past a row that stays, leaves no branch to mispredict.
+    let (mut kept, mut removed) = (0, 0);
+    for position in 0..rows.len() {
+        let row = rows[position];
+        let goes = usize::from(unwanted.get(removed) == Some(&row));
+        (rows[kept], kept, removed) = (row, kept + 1 - goes, removed + goes);
     }
-    rows.drain(kept..next);
+    rows.truncate(kept);
 }

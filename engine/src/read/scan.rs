@@ -150,7 +150,8 @@ impl Scan {
                 block_rows += wanted.min(bounds.at_most.into()) as usize;
                 continue;
             }
-            let mut granule = Granule::new(plan, source, GranuleId { run, granule: number as u32 })?;
+            let mut granule =
+                Granule::in_scan(plan, source, GranuleId { run, granule: number as u32 }, classification)?;
             let mut rows = granule.all_rows();
             granule.filter(classification, &mut rows)?;
             rows.truncate(wanted.min(rows.len() as u64) as usize);

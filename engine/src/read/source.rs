@@ -220,9 +220,9 @@ impl Source {
             let read = move |rows: &[u32], out: &mut Column| {
                 whole_rows::append_as_text(self.segment()?, &self.context.schema, column, (at, rows), out)
             };
-            return Ok(Page { values: PageValues::Computed(Box::new(read)), stored_bytes: 0 });
+            return Ok(Page::new(PageValues::Computed(Box::new(read)), 0));
         };
-        let Page { values: maps, stored_bytes } = self.segment()?.page(*map, self.layout(*map)?, at)?;
+        let Page { values: maps, stored_bytes, .. } = self.segment()?.page(*map, self.layout(*map)?, at)?;
         let read = move |rows: &[u32], out: &mut Column| {
             let mut coded = Coded::default();
             maps.read_coded(rows, &mut coded)?;
@@ -231,7 +231,7 @@ impl Source {
             coded.codes.iter().for_each(|&code| out.strings.push(values.get(code as usize).unwrap_or(&&[][..])));
             Ok(())
         };
-        Ok(Page { values: PageValues::Computed(Box::new(read)), stored_bytes })
+        Ok(Page::new(PageValues::Computed(Box::new(read)), stored_bytes))
     }
 
     /// As [`whole_rows::read`].

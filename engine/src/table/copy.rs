@@ -3,7 +3,7 @@
 use grainlog_index::{ColumnId, Damage, Domain};
 
 use crate::column::{Coded, Column, ColumnLayout, Drawing, Pick, Sparse, SparseColumns};
-use crate::page::PageValues;
+use crate::page::{Page, PageValues};
 use crate::part::{OpenPart, PartWriter, RunValues};
 use crate::segment::{GranuleId, LayoutOf, Run, Segment};
 use crate::{Error, Result, parallel};
@@ -120,6 +120,8 @@ fn read<T>(
     mut out: T,
     decode: impl Fn(&PageValues<'_>, &[u32], &mut T) -> Result<(), Damage>,
 ) -> Result<T> {
-    let read = selections.iter().try_for_each(|(at, rows)| decode(&part.page(id, layout, *at)?.values, rows, &mut out));
+    let read = selections.iter().try_for_each(|(at, rows)| {
+        decode(&part.page(id, layout, *at).inspect(Page::prefetch_next)?.values, rows, &mut out)
+    });
     read.map(|()| out).map_err(Error::damaged(part.path()))
 }

@@ -25,8 +25,8 @@ impl Computed for Bucket {
         &ColumnType::Int64
     }
 
-    fn is_monotonic(&self) -> bool {
-        true
+    fn monotonic_words(&self) -> Option<std::ops::RangeInclusive<u64>> {
+        Some(0..=u64::MAX)
     }
 
     fn evaluate(&self, block: &Block) -> grainlog_types::Result<ArrayRef> {

@@ -14,8 +14,8 @@
 
 use std::ops::Range;
 
-use super::marker::{DIGITS, MAX_DIGITS, markers, markers_in_word};
-use super::variables::{FIRST_NUMBERS, Number, Variable, spell_number};
+use super::marker::{MAX_DIGITS, markers};
+use super::variables::{FIRST_NUMBERS, Number, Variable};
 use crate::bytes::word_at_bit;
 use crate::{ByteReader, Damage, put_varint};
 
@@ -85,7 +85,7 @@ pub(super) fn position_bits(count: usize) -> u32 {
 
 impl<'a> Field<'a> {
     #[inline(always)]
-    fn read(fields: &mut ByteReader<'a>) -> Result<Self, Damage> {
+    pub(super) fn read(fields: &mut ByteReader<'a>) -> Result<Self, Damage> {
         Ok(match fields.u8().unwrap_or(LOOSE) {
             LOOSE => Self::Loose,
             SIZED => Self::Sized { head: fields.varint()? },
@@ -153,7 +153,7 @@ impl PackedFields<'_> {
     }
 
     #[inline]
-    fn take(&mut self, bits: u32) -> u64 {
+    pub(super) fn take(&mut self, bits: u32) -> u64 {
         let field = self.get(0, bits);
         self.first_bit += bits as usize;
         field
@@ -172,77 +172,5 @@ impl<'a> Template<'a> {
         self.slots().try_fold((0, false), |(all, has_loose), slot| {
             Ok(slot?.1.bits().map_or((all, true), |bits| (all + bits, has_loose)))
         })
-    }
-
-    /// Appends the text of the row that has these fields.
-    pub fn fill(self, mut packed: PackedFields<'_>, loose: &[u8], out: &mut Vec<u8>) -> Result<(), Damage> {
-        let (mut text, mut fields, mut loose) =
-            (FixedText::new(self.text), ByteReader::new(self.fields), ByteReader::new(loose));
-        while let Some(marker) = text.copy_to_marker(out) {
-            let variable = match Field::read(&mut fields)? {
-                Field::Loose => Variable::read(marker, &mut loose)?,
-                Field::Sized { head } => Variable::read_after(marker, head, &mut loose)?,
-                Field::Table { count, stride, head, values } => {
-                    let value = values.get(packed.take(position_bits(count)) as usize * stride..);
-                    let value = &mut ByteReader::new(value.unwrap_or_default());
-                    if head == 0 { Variable::read(marker, value)? } else { Variable::read_after(marker, head, value)? }
-                }
-                Field::Number(NumberField { least_digits, bits, base }) => {
-                    let number = base.wrapping_add(packed.take(bits));
-                    if least_digits > 0 {
-                        spell_number(marker, number, least_digits, out);
-                        continue;
-                    }
-                    Variable { marker: DIGITS, head: number, body: &[] }
-                }
-            };
-            variable.spell(out);
-        }
-        Ok(())
-    }
-}
-
-/// Few pieces between two variables are longer.
-const WINDOW: usize = 32;
-
-/// What is left to copy of a template's text.
-///
-/// The next row has another template, so the processor cannot guess where a piece ends. A whole window is therefore
-/// always copied and the surplus taken back, with no branch on its length.
-struct FixedText<'a> {
-    rest: &'a [u8],
-    /// The last window of the text, and then markers.
-    tail: [u8; 2 * WINDOW],
-}
-
-impl<'a> FixedText<'a> {
-    #[inline(always)]
-    fn new(text: &'a [u8]) -> Self {
-        let mut tail = [DIGITS; 2 * WINDOW];
-        match text.last_chunk::<WINDOW>() {
-            Some(last) => tail[..WINDOW].copy_from_slice(last),
-            None => tail[WINDOW - text.len()..WINDOW].copy_from_slice(text),
-        }
-        Self { rest: text, tail }
-    }
-
-    #[inline(always)]
-    fn copy_to_marker(&mut self, out: &mut Vec<u8>) -> Option<u8> {
-        // Multiplying by this gathers the top bits of a word's bytes in its top byte.
-        const GATHER: u64 = 0x0002_0408_1020_4081;
-        loop {
-            let source = if self.rest.len() < WINDOW { &self.tail[WINDOW - self.rest.len()..] } else { self.rest };
-            let window = source.first_chunk::<WINDOW>()?;
-            let in_word =
-                |word: &[u8; 8]| (markers_in_word(u64::from_le_bytes(*word)).wrapping_mul(GATHER) >> 56) as u32;
-            let markers = window.as_chunks().0.iter().rev().fold(0, |markers, word| markers << 8 | in_word(word));
-            let before = markers.trailing_zeros() as usize;
-            out.extend_from_slice(window);
-            out.truncate(out.len() - WINDOW + before);
-            self.rest = self.rest.get(before..)?;
-            if markers != 0 {
-                return self.rest.split_off_first().copied();
-            }
-        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod base64;
 mod field;
+mod filler;
 mod fragment;
 mod id_table;
 mod layout;

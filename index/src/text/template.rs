@@ -18,6 +18,7 @@
 use std::ops::Range;
 
 pub use super::field::{PackedFields, Template};
+pub use super::filler::Filler;
 pub use super::id_table::IdTable;
 pub use super::layout::{Layout, RowFields};
 pub use super::marker::can_be_whole;

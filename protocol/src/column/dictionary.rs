@@ -64,7 +64,11 @@ pub(super) fn write(
         if strings.is_some() { out.put_string(value) } else { out.extend_from_slice(value) }
     }
     out.put_u64(positions.len() as u64);
-    positions.iter().for_each(|position| out.extend_from_slice(&position.to_le_bytes()[..1 << log_width]));
+    match log_width {
+        0 => out.extend(positions.iter().map(|&position| position as u8)),
+        1 => out.extend(positions.iter().flat_map(|&position| (position as u16).to_le_bytes())),
+        _ => out.extend(positions.iter().flat_map(|&position| (position as u32).to_le_bytes())),
+    }
 }
 
 /// `read_values` reads a column with no dictionary.

@@ -3,6 +3,7 @@
 use std::iter::repeat_n;
 
 use arrow::array::{Array, AsArray};
+use grainlog_types::text::{append_string, string_bytes};
 use grainlog_types::{ColumnType, PhysicalType, any_number, uuid_from_column};
 
 use super::dictionary;
@@ -26,7 +27,15 @@ pub(crate) fn write_values(column: &dyn Array, ty: &ColumnType, out: &mut Vec<u8
         PhysicalType::Bool => out.extend(column.as_boolean().values().iter().map(u8::from)),
         PhysicalType::String => {
             let strings = column.as_binary::<i64>();
-            (0..rows).for_each(|row| out.put_string(if strings.is_valid(row) { strings.value(row) } else { b"" }));
+            out.reserve(rows + string_bytes(strings).len());
+            for row in 0..rows {
+                if strings.is_null(row) {
+                    out.push(0);
+                } else {
+                    out.put_varint(strings.value_length(row) as u64);
+                    append_string(strings, row, out);
+                }
+            }
         }
         PhysicalType::FixedBytes(_) if *ty == ColumnType::Uuid => {
             for bytes in column.as_fixed_size_binary().value_data().as_chunks().0 {

@@ -8,7 +8,7 @@ use grainlog_types::{Error, ErrorCode, Result};
 
 pub use self::input::{InputBlock, read_rows, read_rows_with_keys};
 pub use self::options::FormatOptions;
-pub use self::output::{ResultWriter, Statistics, printable};
+pub use self::output::{ResultWriter, Sharing, Statistics, printable};
 
 /// One of the formats that `FORMAT` can name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,5 +1,6 @@
 //! A column's values as text, for formats that each spell NULL in their own way.
 
+use super::append::has_any;
 use super::{Style, ValueWriter};
 use crate::{Block, ColumnType, Field, Result, StringColumn, TypeFamily};
 use arrow::array::{Array, AsArray};
@@ -11,13 +12,16 @@ pub struct Cells<'a> {
     nulls: Option<NullBuffer>,
     /// Set if the text of each value is just what the column holds.
     strings: Option<&'a StringColumn>,
+    /// Whether a value is or may hold a String.
+    is_free_text: bool,
 }
 
 impl<'a> Cells<'a> {
     /// Fails unless the array is of the type.
     pub fn new(column: &'a dyn Array, ty: &'a ColumnType, style: Style) -> Result<Self> {
         let strings = column.as_binary_opt().filter(|_| style == Style::Raw);
-        Ok(Self { writer: ValueWriter::new(column, ty, style)?, nulls: column.logical_nulls(), strings })
+        let is_free_text = matches!(ty.family(), TypeFamily::String | TypeFamily::Nested);
+        Ok(Self { writer: ValueWriter::new(column, ty, style)?, nulls: column.logical_nulls(), strings, is_free_text })
     }
 
     /// One for each column.
@@ -35,6 +39,12 @@ impl<'a> Cells<'a> {
     #[inline]
     pub fn write(&self, row: usize, out: &mut Vec<u8>) {
         self.writer.write(row, out);
+    }
+
+    /// Whether the text of some row may have one of these bytes, of which none is a digit or a sign of a time or a number.
+    #[inline(always)]
+    pub fn may_have(&self, is_special: impl Fn(u8) -> bool) -> bool {
+        self.strings.map_or(self.is_free_text, |strings| has_any(strings, is_special))
     }
 
     /// The text of a row that is not NULL, for a format that goes on to escape it. `scratch` saves an allocation for each value.

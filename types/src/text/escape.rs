@@ -26,7 +26,7 @@ fn is_clean_lane(lane: &[u8; LANE]) -> bool {
 }
 
 #[inline]
-fn may_need_escape(byte: u8) -> bool {
+pub(super) fn may_need_escape(byte: u8) -> bool {
     (byte <= b'\r') | (byte == b'\\') | (byte == b'\'')
 }
 

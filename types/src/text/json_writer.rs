@@ -31,9 +31,18 @@ impl<'a> JsonWriter<'a> {
 
 enum Values<'a> {
     Bare(Cells<'a>),
+    /// With no byte to escape.
+    Verbatim(Cells<'a>),
     Quoted(Cells<'a>),
-    Array { offsets: &'a [i32], items: Box<Self> },
-    Map { offsets: &'a [i32], keys: Cells<'a>, values: Box<Self> },
+    Array {
+        offsets: &'a [i32],
+        items: Box<Self>,
+    },
+    Map {
+        offsets: &'a [i32],
+        keys: Cells<'a>,
+        values: Box<Self>,
+    },
     Tuple(Vec<Self>),
 }
 
@@ -55,10 +64,13 @@ impl<'a> Values<'a> {
                 Self::Tuple(members.map(|(column, ty)| inner(column, ty)).collect::<Result<_>>()?)
             }
             PhysicalType::Int64 | PhysicalType::UInt64 if quotes_64_bit_integers && !ty.is_decimal() => {
-                Self::Quoted(Cells::new(column, ty, Style::Raw)?)
+                Self::Verbatim(Cells::new(column, ty, Style::Raw)?)
             }
             any_scalar!() if is_bare(ty) => Self::Bare(Cells::new(column, ty, Style::Raw)?),
-            any_scalar!() => Self::Quoted(Cells::new(column, ty, Style::Raw)?),
+            any_scalar!() => match Cells::new(column, ty, Style::Raw)? {
+                cells if cells.may_have(is_special) => Self::Quoted(cells),
+                cells => Self::Verbatim(cells),
+            },
         })
     }
 
@@ -66,7 +78,9 @@ impl<'a> Values<'a> {
         let elements = |offsets: &[i32]| offsets[row] as usize..offsets[row + 1] as usize;
         let deeper = depth.map(|depth| depth + 1);
         match self {
-            Self::Bare(cells) | Self::Quoted(cells) if cells.is_null(row) => out.extend_from_slice(b"null"),
+            Self::Bare(cells) | Self::Verbatim(cells) | Self::Quoted(cells) if cells.is_null(row) => {
+                out.extend_from_slice(b"null")
+            }
             Self::Bare(cells) => {
                 let start = out.len();
                 cells.write(row, out);
@@ -75,9 +89,14 @@ impl<'a> Values<'a> {
                     out.splice(start.., *b"null");
                 }
             }
+            Self::Verbatim(cells) => {
+                out.push(b'"');
+                cells.write(row, out);
+                out.push(b'"');
+            }
             Self::Quoted(cells) => write_json_string(cells.text(row, scratch), out),
             Self::Array { offsets, items } => {
-                let depth = depth.filter(|_| !matches!(**items, Self::Bare(_) | Self::Quoted(_)));
+                let depth = depth.filter(|_| !matches!(**items, Self::Bare(_) | Self::Verbatim(_) | Self::Quoted(_)));
                 let deeper = deeper.filter(|_| depth.is_some());
                 write_items(b"[]", elements(offsets), depth, out, |item, out| items.write(item, deeper, scratch, out));
             }
@@ -137,11 +156,19 @@ pub fn write_json_string(mut text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
 }
 
-/// It also stops at 0xE2, the first byte of the line separators.
+/// 0xE2 is the first byte of the line separators.
+#[inline(always)]
+fn is_special(byte: u8) -> bool {
+    (byte < 0x20) | (byte == b'"') | (byte == b'\\') | (byte == b'/') | (byte == 0xE2)
+}
+
 fn first_to_escape(text: &[u8]) -> Option<usize> {
     // With no branch, a lane is tested in a few vector instructions.
-    let is_special = |byte: u8| (byte < 0x20) | (byte == b'"') | (byte == b'\\') | (byte == b'/') | (byte == 0xE2);
     let is_clean = |lane: &&[u8; LANE]| lane.iter().fold(0, |found, byte| found | u8::from(is_special(*byte))) == 0;
     let clean = text.as_chunks().0.iter().take_while(is_clean).count() * LANE;
+    // The last lane overlaps the one before, so that a clean tail needs no loop of its own.
+    if text.len() - clean < LANE && text.last_chunk().is_some_and(|last| is_clean(&last)) {
+        return None;
+    }
     text[clean..].iter().position(|byte| is_special(*byte)).map(|position| clean + position)
 }

@@ -1,5 +1,6 @@
 //! Values as text, byte for byte as ClickHouse writes and reads them, and the times that logs write.
 
+mod append;
 mod cells;
 mod escape;
 mod json;
@@ -10,6 +11,7 @@ mod utf8;
 mod write_time;
 mod writer;
 
+pub use append::{BLOCK_BYTES, append_start, append_string, string_bytes};
 pub use cells::{Cells, is_bare, write_list};
 pub use escape::unescape;
 pub use json::json_string;

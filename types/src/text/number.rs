@@ -24,6 +24,22 @@ pub fn write_float(value: impl ryu::Float + Display, out: &mut Vec<u8>) {
     }
 }
 
+/// As [`write_float`], and several times faster for a measurement with at most three decimals.
+#[inline]
+pub(super) fn write_double(value: f64, out: &mut Vec<u8>) {
+    // No two numbers of up to 15 digits are the same float, so if these digits read back, no fewer do.
+    let thousandths = (value * 1000.0 + 0.5) as u64;
+    if !(1..10u64.pow(15)).contains(&thousandths) || thousandths as f64 / 1000.0 != value {
+        return write_float(value, out);
+    }
+    write_integer(thousandths / 1000, out);
+    let fraction = (thousandths % 1000) as u32;
+    let [first, second, third] = [fraction / 100, fraction / 10 % 10, fraction % 10].map(|digit| b'0' + digit as u8);
+    let zeros = usize::from(third == b'0') + usize::from(fraction.is_multiple_of(100)) + 2 * usize::from(fraction == 0);
+    out.extend_from_slice(&[b'.', first, second, third]);
+    out.truncate(out.len() - zeros);
+}
+
 /// Writes `units` × 10^-`scale`, without zeros at the end of its fraction.
 pub fn write_decimal(units: i128, scale: u8, out: &mut Vec<u8>) {
     let mut buffer = itoa::Buffer::new();
@@ -94,6 +110,19 @@ mod tests {
             ("1.2.3", 0, None),
         ] {
             assert_eq!(scale_decimal(text, places).map(|it| (it.whole, it.is_exact)), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn the_quick_way_to_write_a_double_agrees_with_the_general_one() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let odd = [0.0, -0.0, -1.5, f64::NAN, f64::INFINITY, 1e12, 999_999_999_999.999, 0.0005, 0.1 + 0.2];
+        let drawn = (0..200_000).map(|_| (random.u64(..) >> random.u32(8..64)) as f64 / 10f64.powi(random.i32(0..5)));
+        for value in drawn.chain(odd) {
+            let (mut quick, mut general) = (Vec::new(), Vec::new());
+            write_double(value, &mut quick);
+            write_float(value, &mut general);
+            assert_eq!(quick, general, "{value}");
         }
     }
 

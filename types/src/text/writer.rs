@@ -9,10 +9,11 @@ use arrow::datatypes::{
 };
 use uuid::fmt::Hyphenated;
 
-use super::escape::escape;
-use super::number::{write_decimal, write_float, write_integer};
-use super::write_time::{write_date, write_date_time, write_date_time64};
-use crate::calendar::{FIRST_DAY, LAST_DAY, WallClock};
+use super::append::{append_string, has_any};
+use super::escape::{escape, may_need_escape};
+use super::number::{write_decimal, write_double, write_float, write_integer};
+use super::write_time::{TimeWriter, write_date};
+use crate::calendar::{FIRST_DAY, LAST_DAY};
 use crate::{ColumnType, Error, ErrorCode, Result, StringColumn, TypeFamily, decimal, uuid_from_column};
 
 /// How a value is set in its surroundings. Whatever is within an array, a map or a tuple is always `Quoted`.
@@ -47,11 +48,13 @@ enum Values<'a> {
     Float64(&'a [f64]),
     Decimal(ScalarBuffer<i128>, u8),
     Bool(&'a BooleanArray),
+    /// With no byte to escape.
+    Verbatim(&'a StringColumn),
     String(&'a StringColumn),
     Date(&'a [u16]),
     Date32(&'a [i32]),
-    DateTime(&'a [u32], Box<WallClock>),
-    DateTime64(&'a [i64], u8, Box<WallClock>),
+    DateTime(&'a [u32], Box<TimeWriter>),
+    DateTime64(&'a [i64], u8, Box<TimeWriter>),
     Uuid(&'a FixedSizeBinaryArray),
     Nothing,
     Array(&'a [i32], Box<ValueWriter<'a>>),
@@ -68,6 +71,7 @@ impl<'a> ValueWriter<'a> {
     }
 
     /// Appends the value at `row`, which must be within the column.
+    #[inline]
     pub fn write(&self, row: usize, out: &mut Vec<u8>) {
         if self.nulls.is_some_and(|nulls| nulls.is_null(row)) {
             self.write_null(out);
@@ -82,7 +86,7 @@ impl<'a> ValueWriter<'a> {
 
     fn downcast(column: &'a dyn Array, ty: &'a ColumnType, style: Style) -> Option<Self> {
         let inner = |column: &'a dyn Array, ty: &'a ColumnType| Self::downcast(column, ty, Style::Quoted);
-        let clock = || Box::new(WallClock::new(ty.zone()));
+        let clock = || Box::new(TimeWriter::new(ty.zone()));
         let values = match ty {
             ColumnType::Nullable(ty) | ColumnType::LowCardinality(ty) => return Self::downcast(column, ty, style),
             ColumnType::Int8 => Values::Int8(numbers::<Int8Type>(column)?),
@@ -97,7 +101,10 @@ impl<'a> ValueWriter<'a> {
             ColumnType::Float64 => Values::Float64(numbers::<Float64Type>(column)?),
             ColumnType::Decimal(_, scale) => Values::Decimal(decimal::units(column).ok()?, *scale),
             ColumnType::Bool => Values::Bool(column.as_boolean_opt()?),
-            ColumnType::String => Values::String(column.as_binary_opt()?),
+            ColumnType::String => match column.as_binary_opt()? {
+                strings if style != Style::Raw && has_any(strings, may_need_escape) => Values::String(strings),
+                strings => Values::Verbatim(strings),
+            },
             ColumnType::Date => Values::Date(numbers::<UInt16Type>(column)?),
             ColumnType::Date32 => Values::Date32(numbers::<Int32Type>(column)?),
             ColumnType::DateTime(_) => Values::DateTime(numbers::<UInt32Type>(column)?, clock()),
@@ -144,15 +151,15 @@ impl<'a> ValueWriter<'a> {
             Values::UInt32(values) => write_integer(values[row], out),
             Values::UInt64(values) => write_integer(values[row], out),
             Values::Float32(values) => write_float(values[row], out),
-            Values::Float64(values) => write_float(values[row], out),
+            Values::Float64(values) => write_double(values[row], out),
             Values::Decimal(units, scale) => write_decimal(units[row], *scale, out),
             Values::Bool(values) => out.extend_from_slice(if values.value(row) { b"true" } else { b"false" }),
-            Values::String(values) if self.style == Style::Raw => out.extend_from_slice(values.value(row)),
+            Values::Verbatim(values) => append_string(values, row, out),
             Values::String(values) => escape(values.value(row), out),
             Values::Date(days) => write_date(days[row].into(), out),
             Values::Date32(days) => write_date(i64::from(days[row]).clamp(FIRST_DAY, LAST_DAY), out),
-            Values::DateTime(seconds, clock) => write_date_time(seconds[row].into(), clock, out),
-            Values::DateTime64(ticks, precision, clock) => write_date_time64(ticks[row], *precision, clock, out),
+            Values::DateTime(seconds, clock) => clock.write_seconds(seconds[row].into(), out),
+            Values::DateTime64(ticks, precision, clock) => clock.write_ticks(ticks[row], *precision, out),
             Values::Uuid(values) => {
                 let uuid = uuid_from_column(values.value(row).try_into().unwrap_or_default());
                 out.extend_from_slice(uuid.hyphenated().encode_lower(&mut [0; Hyphenated::LENGTH]).as_bytes());

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::cell::RefCell;
 
-use grainlog_index::template::PackedFields;
+use grainlog_index::template::{Filler, PackedFields};
 use grainlog_index::{ByteReader, Damage};
 use lzzzz::lz4;
 use zstd::bulk::Decompressor;
@@ -18,6 +18,9 @@ use crate::column::{Coded, Strings};
 const FEW_OF_THE_ENTRIES: usize = 32;
 /// Once one entry in this many is wanted, locating them all beats passing over the others.
 const DENSE_ENTRIES: usize = 8;
+/// So many entries are rebuilt a template at a time. In the order of their rows, the processor would guess wrong at
+/// nearly every variable.
+const MANY_ENTRIES: usize = 96;
 
 thread_local! {
     static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
@@ -105,36 +108,52 @@ impl<'a> TextPage<'a> {
 
     /// Appends the values of `rows`, which rise.
     pub(crate) fn read(&self, rows: &[u32], out: &mut Strings) -> Result<(), Damage> {
-        let has_few_values = self.whole_ids().is_some() && rows.len() > self.templates.len();
-        if self.positions.is_none() && !has_few_values {
-            return self.read_entries(rows, out);
+        let is_quicker_coded = match self.ids {
+            Some(_) if self.whole_ids().is_some() => rows.len() > self.templates.len(),
+            Some(ids) => rows.len() >= MANY_ENTRIES && !ids.is_constant(),
+            None => false,
+        };
+        if self.positions.is_none() && !is_quicker_coded {
+            return self.rebuild(rows, false, out).map(drop);
         }
         // A scattered winner has no repeats to look for.
         if let ([_], Some(positions)) = (rows, self.positions)
             && let [entry] = positions.to_vec::<u32>(rows)[..]
             && (entry as usize) < self.entries
         {
-            return self.read_entries(&[entry], out);
+            return self.rebuild(&[entry], false, out).map(drop);
         }
         let mut coded = Coded::default();
         self.read_coded(rows, &mut coded)?;
-        out.push_repeats(coded.values, &coded.codes);
+        out.push_picked(coded.values, &coded.codes);
         Ok(())
     }
 
     /// Appends the values of `rows`, which rise, rebuilding once each that the page knows to repeat.
     pub(crate) fn read_coded(&self, rows: &[u32], out: &mut Coded) -> Result<(), Damage> {
-        let first_code = out.next_code();
+        let (first_code, first_row) = (out.next_code(), out.codes.len());
         if let Some(positions) = self.positions {
             let entries = recode(&positions.to_vec(rows), self.entries, first_code, &mut out.codes)?;
-            self.read_entries(&entries, &mut out.values)
+            self.read_in_any_order(&entries, first_row, out)
         } else if let Some(ids) = self.whole_ids() {
             let ids = recode(&ids.to_vec(rows), self.templates.len(), first_code, &mut out.codes)?;
             self.templates.read_whole(&ids, &mut out.values)
         } else {
             out.codes.extend(first_code..first_code + rows.len() as u32);
-            self.read_entries(rows, &mut out.values)
+            self.read_in_any_order(rows, first_row, out)
         }
+    }
+
+    /// Appends the values of `entries`, which rise. The codes from `first_row` on count them in that order, and are
+    /// changed if they come in another.
+    fn read_in_any_order(&self, entries: &[u32], first_row: usize, out: &mut Coded) -> Result<(), Damage> {
+        let first_code = out.next_code();
+        if let Some(places) = self.rebuild(entries, entries.len() >= MANY_ENTRIES, &mut out.values)? {
+            out.codes[first_row..]
+                .iter_mut()
+                .for_each(|code| *code = first_code + places[(*code - first_code) as usize]);
+        }
+        Ok(())
     }
 
     /// `entries` rise.
@@ -178,49 +197,50 @@ impl<'a> TextPage<'a> {
         if self.flags & PACKED == 0 { &[] } else { reader.bytes().unwrap_or_default() }
     }
 
-    /// `entries` rise.
-    fn read_entries(&self, entries: &[u32], out: &mut Strings) -> Result<(), Damage> {
+    /// Appends the values of `entries`, which rise. If it takes the leave to reorder them, it returns where each is.
+    fn rebuild(&self, entries: &[u32], may_reorder: bool, out: &mut Strings) -> Result<Option<Vec<u32>>, Damage> {
         if let Some(numerals) = self.numerals()? {
             numerals.read(entries, out);
-            return Ok(());
+            return Ok(None);
         }
-        let (entries, packed, mut buffer) = (self.locate(entries), self.packed(), Vec::new());
+        if let Some(ids) = self.ids.filter(|_| self.flags & (PACKED | PAYLOADS) == 0) {
+            return self.templates.read_whole(&ids.to_vec(entries), out).map(|()| None);
+        }
+        let (mut entries, mut places) = (self.locate(entries), None);
         let last = entries.iter().rfind(|entry| entry.payload != u32::MAX);
-        let (lengths, bytes) = self.payloads(last.map_or(0, |last| last.payload as usize + 1))?;
-        let (mut payloads, mut passed) = (ByteReader::new(&bytes), 0);
-        for entry in entries {
-            let mut payload = &[][..];
-            if let Some([skipped @ .., length]) = lengths.get(passed..entry.payload as usize + 1) {
-                payloads.take(skipped.iter().fold(0u32, |sum, &length| sum.wrapping_add(length)) as usize)?;
-                (payload, passed) = (payloads.take(*length as usize)?, entry.payload as usize + 1);
-            }
-            if self.ids.is_none() {
-                out.push(payload);
-                continue;
-            }
-            let template = self.templates.get(entry.template, &mut buffer)?;
-            match payload.is_empty() && template.fields.is_empty() {
-                true => out.data.extend_from_slice(template.text),
-                false => {
-                    template.fill(PackedFields { bytes: packed, first_bit: entry.first_bit }, payload, &mut out.data)?
-                }
-            }
-            out.end_string();
+        let (ends, bytes) = self.payloads(last.map_or(0, |last| last.payload as usize + 1))?;
+        let payload = |entry: &Entry| {
+            let Some(&end) = ends.get(entry.payload as usize) else { return Ok(&[][..]) };
+            let start = entry.payload.checked_sub(1).map_or(0, |before| ends[before as usize]);
+            bytes.get(start as usize..end as usize).ok_or(Damage::OUT_OF_BOUNDS)
+        };
+        if self.ids.is_none() {
+            return entries.iter().try_for_each(|entry| payload(entry).map(|value| out.push(value))).map(|()| None);
         }
-        Ok(())
+        if may_reorder && !entries.is_sorted_by_key(|entry| entry.template) {
+            places = Some(group_by_template(&mut entries));
+        }
+        let (packed, mut filler, mut buffer) = (self.packed(), Filler::default(), Vec::new());
+        for same in entries.chunk_by(|a, b| a.template == b.template) {
+            self.templates.prepare(same[0].template, &mut filler, &mut buffer)?;
+            for entry in same {
+                filler.fill(
+                    PackedFields { bytes: packed, first_bit: entry.first_bit },
+                    payload(entry)?,
+                    &mut out.data,
+                )?;
+                out.end_string();
+            }
+        }
+        Ok(places)
     }
 
     /// Where each payload ends, and the bytes of all.
     pub(super) fn all_payloads(&self) -> Result<(Vec<u32>, Cow<'a, [u8]>), Damage> {
-        let (mut ends, bytes) = self.payloads(self.entries)?;
-        ends.iter_mut().fold(0u32, |start, length| {
-            *length = length.saturating_add(start);
-            *length
-        });
-        Ok((ends, bytes))
+        self.payloads(self.entries)
     }
 
-    /// The lengths of the first `count` payloads, and the bytes of those at least. Both are empty if the page has none.
+    /// Where each of the first `count` payloads ends, and the bytes of those at least. Both are empty if the page has none.
     fn payloads(&self, count: usize) -> Result<(Vec<u32>, Cow<'a, [u8]>), Damage> {
         if self.flags & PAYLOADS == 0 || count == 0 {
             return Ok(Default::default());
@@ -230,18 +250,36 @@ impl<'a> TextPage<'a> {
             reader.bytes()?;
             all = all.min(reader.size()?);
         }
-        let lengths: Vec<u32> = Words::parse(&mut reader, all)?.first(count.min(all));
+        let (mut ends, mut wanted): (Vec<u32>, _) = (Words::parse(&mut reader, all)?.first(count.min(all)), 0u32);
+        for length in &mut ends {
+            wanted = wanted.wrapping_add(*length);
+            *length = wanted;
+        }
         let (len, stored) = (reader.varint()? as u32 as usize, reader.rest());
         let bytes = match self.flags & (LZ4 | ZSTD) {
             0 => Some(Cow::Borrowed(stored)),
-            LZ4 => {
-                let wanted = lengths.iter().fold(0u32, |sum, &length| sum.wrapping_add(length));
-                lz4_start(stored, len.min(wanted as usize)).map(Cow::Owned)
-            }
+            LZ4 => lz4_start(stored, len.min(wanted as usize)).map(Cow::Owned),
             _ => DECOMPRESSOR.with_borrow_mut(|decompressor| decompressor.decompress(stored, len)).ok().map(Cow::Owned),
         };
-        Ok((lengths, bytes.ok_or(Damage("a page does not decompress"))?))
+        Ok((ends, bytes.ok_or(Damage("a page does not decompress"))?))
     }
+}
+
+/// Brings the entries of each template together, though a few templates may be mixed. Returns each one's new position.
+fn group_by_template(entries: &mut Vec<Entry>) -> Vec<u32> {
+    const BUCKETS: usize = 1024;
+    let (mut next, bucket) = ([0u32; BUCKETS], |entry: &Entry| entry.template as usize % BUCKETS);
+    entries.iter().for_each(|entry| next[bucket(entry)] += 1);
+    next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+    let mut grouped = entries.clone();
+    let place = |entry: &Entry| {
+        let place = next[bucket(entry)];
+        (grouped[place as usize], next[bucket(entry)]) = (*entry, place + 1);
+        place
+    };
+    let places = entries.iter().map(place).collect();
+    *entries = grouped;
+    places
 }
 
 /// The first `len` bytes that an LZ4 block holds.

@@ -86,6 +86,10 @@ impl<'a> Words<'a> {
         self
     }
 
+    pub(crate) fn is_constant(&self) -> bool {
+        matches!(self.body, Body::Constant)
+    }
+
     /// One word, which takes no time to speak of if the list is plain.
     #[inline]
     pub(crate) fn get(&self, position: usize) -> u64 {

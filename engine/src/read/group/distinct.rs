@@ -1,79 +1,149 @@
 //! The number of distinct values in each group.
+//!
+//! One large set would wait on memory for each row. So pairs of a group and a value are only appended to a bucket, chosen
+//! by the value, and each bucket's repeats are weeded out now and then, in a table that stays in the processor's cache.
+//! At the end, all threads' buckets of one number are counted together.
 
-use std::sync::Arc;
+use std::hash::BuildHasher;
+use std::sync::{Arc, LazyLock};
 
 use arrow::array::{ArrayRef, Int64Array};
+use foldhash::quality::RandomState;
 use grainlog_index::Domain;
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
 
 use super::groups::Ids;
-use super::union;
 use super::values::{Codes, Values};
-use crate::Result;
-use crate::column::{Column, Interner, Strings};
+use crate::codec::look_up;
+use crate::column::{Pick, Strings};
+use crate::parallel::{self, Start};
+use crate::{Result, vector};
 
+const BUCKETS: usize = 128;
+/// A bucket is weeded once it has twice what was left the last time, and this many more.
+const SPARE_PAIRS: usize = 2048;
 /// How many of a granule's latest pairs are remembered. Neighbouring rows often repeat a value, as a request's lines do.
 const RECENT_PAIRS: usize = 256;
 
-/// Each pair is a group's number and then a value, as one string.
-#[derive(Default)]
+/// The same for all threads.
+static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+
 pub(super) struct DistinctPairs {
-    own: Interner,
-    /// Those of other threads, with this one's numbers for their groups.
-    merged: Vec<Strings>,
-    fresh: Strings,
+    own: Vec<Bucket>,
+    /// Those of other threads, each with this one's numbers for their groups.
+    merged: Vec<(Vec<Bucket>, Vec<u32>)>,
+    bytes: usize,
 }
 
-fn group_of(pair: &[u8]) -> usize {
-    pair.first_chunk().map_or(0, |id| u32::from_le_bytes(*id) as usize)
+#[derive(Default)]
+struct Bucket {
+    groups: Vec<u32>,
+    /// Each value, or its hash if it is among the `strings`.
+    words: Vec<u64>,
+    strings: Strings,
+    /// How many pairs were left when it was last weeded.
+    weeded: usize,
+}
+
+impl Bucket {
+    /// A list has room to grow.
+    fn bytes(&self) -> usize {
+        let lists =
+            size_of_val(&self.groups[..]) + size_of_val(&self.words[..]) + self.strings.len() * size_of::<u64>();
+        (lists + self.strings.data.len()) * 3 / 2
+    }
+
+    fn weed(&mut self) {
+        let mut kept = Vec::new();
+        each_distinct(&[(&*self, &self.groups[..])], |first| kept.push(first.row));
+        if kept.len() < self.words.len() {
+            (self.groups, self.words) = (look_up(&self.groups, &kept), look_up(&self.words, &kept));
+            if self.strings.len() > 0 {
+                self.strings.keep(&kept);
+            }
+        }
+        self.weeded = kept.len();
+    }
+}
+
+/// Gives `visit` the first of each set of equal pairs. Each bucket comes with the group of each of its pairs.
+fn each_distinct(buckets: &[(&Bucket, &[u32])], mut visit: impl FnMut(Pick)) {
+    let (hasher, pairs) = (&*HASHER, buckets.iter().map(|(bucket, _)| bucket.words.len()).sum());
+    let mut firsts = HashTable::<(u64, u32, Pick)>::with_capacity(pairs);
+    let string = |pick: Pick| buckets[pick.source as usize].0.strings.get(pick.row as usize);
+    for ((bucket, groups), source) in buckets.iter().zip(0..) {
+        for ((&word, &group), row) in bucket.words.iter().zip(*groups).zip(0..) {
+            let pick = Pick { source, row };
+            let is_same = |&(other_word, other_group, other): &(u64, u32, Pick)| {
+                (other_word, other_group) == (word, group)
+                    && (bucket.strings.len() == 0 || string(other) == string(pick))
+            };
+            if let Entry::Vacant(free) =
+                firsts.entry(hasher.hash_one((word, group)), is_same, |it| hasher.hash_one((it.0, it.1)))
+            {
+                free.insert((word, group, pick));
+                visit(pick);
+            }
+        }
+    }
 }
 
 impl DistinctPairs {
+    pub(super) fn new() -> Self {
+        Self { own: (0..BUCKETS).map(|_| Bucket::default()).collect(), merged: Vec::new(), bytes: 0 }
+    }
+
     pub(super) fn bytes(&self) -> usize {
-        self.own.bytes()
+        self.bytes
     }
 
     pub(super) fn add(&mut self, ids: &Ids, values: &Values<'_>, rows: usize) {
-        let (Self { own, fresh, .. }, column, ids) = (self, &*values.column, ids.each(rows));
+        let (column, ids, mut fresh) = (&*values.column, ids.each(rows), values.present_rows());
+        let at = |row: u32| (if let Codes::Listed(codes) = &values.codes { codes[row as usize] } else { row }) as usize;
         let mut recent = [(u32::MAX, 0); RECENT_PAIRS];
-        fresh.clear();
-        for row in values.present_rows().into_iter().map(|row| row as usize) {
-            let at = if let Codes::Listed(codes) = &values.codes { codes[row] as usize } else { row };
-            let pair @ (id, word) = (ids[row], column.words.get(at).copied().unwrap_or(at as u64));
-            let slot =
-                (word ^ u64::from(id) << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - RECENT_PAIRS.ilog2());
-            if std::mem::replace(&mut recent[slot as usize], pair) != pair {
-                fresh.data.extend_from_slice(&id.to_le_bytes());
-                match column.domain {
-                    Domain::Bytes => fresh.extend_from(&column.strings, at),
-                    _ => fresh.data.extend_from_slice(&word.to_le_bytes()),
-                }
-                fresh.end_string();
+        let is_new = |&row: &u32| {
+            let pair @ (id, word) = (ids[row as usize], column.words.get(at(row)).copied().unwrap_or(at(row) as u64));
+            let mixed = (word ^ u64::from(id) << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            let last = std::mem::replace(&mut recent[(mixed >> (u64::BITS - RECENT_PAIRS.ilog2())) as usize], pair);
+            u8::from((last.0 != id) | (last.1 != word))
+        };
+        let are_new: Vec<_> = fresh.iter().map(is_new).collect();
+        vector::retain_flagged(&mut fresh, &are_new);
+        let hasher = &*HASHER;
+        for row in fresh {
+            let is_text = column.domain == Domain::Bytes;
+            let word = if is_text { hasher.hash_one(column.strings.get(at(row))) } else { column.words[at(row)] };
+            let bucket = &mut self.own[hasher.hash_one(word) as usize % BUCKETS];
+            bucket.groups.push(ids[row as usize]);
+            bucket.words.push(word);
+            if is_text {
+                bucket.strings.push_from(&column.strings, at(row));
+            }
+            if bucket.words.len() > 2 * bucket.weeded + SPARE_PAIRS {
+                bucket.weed();
             }
         }
-        own.intern_all(fresh.len(), |position| Some(fresh.get(position)), &mut Vec::new());
+        self.bytes = self.own.iter().map(Bucket::bytes).sum();
     }
 
     /// `ids` says which of these groups each of the other's is.
     pub(super) fn merge(&mut self, other: Self, ids: &[u32]) {
-        let mut pairs = other.own.into_strings();
-        for position in 0..pairs.len() {
-            let pair = pairs.get_mut(position);
-            let id = ids[group_of(pair)];
-            pair[..size_of::<u32>()].copy_from_slice(&id.to_le_bytes());
-        }
-        self.merged.push(pairs);
+        self.merged.push((other.own, ids.to_vec()));
     }
 
     pub(super) fn finish(self, groups: usize, threads: usize) -> Result<ArrayRef> {
-        let column = |strings| [Column::of_strings(strings)];
-        let lists: Vec<_> = self.merged.into_iter().chain([self.own.into_strings()]).map(column).collect();
+        let found = parallel::map(threads, Start::Alone, BUCKETS, |number| {
+            let merged =
+                self.merged.iter().map(|(buckets, ids)| (&buckets[number], look_up(ids, &buckets[number].groups)));
+            let (merged, own): (Vec<_>, _) = (merged.collect(), &self.own[number]);
+            let buckets = merged.iter().map(|(bucket, groups)| (*bucket, &groups[..]));
+            let (buckets, mut found): (Vec<_>, _) = (buckets.chain([(own, &own.groups[..])]).collect(), Vec::new());
+            each_distinct(&buckets, |first| found.push(buckets[first.source as usize].1[first.row as usize]));
+            Ok(found)
+        })?;
         let mut counts = vec![0; groups];
-        lists.iter().flat_map(|[list]| list.strings.iter()).for_each(|pair| counts[group_of(pair)] += 1);
-        for (repeat, _) in
-            union::repeats(&Vec::from_iter(lists.iter().map(|list| (&list[..], list[0].len()))), threads)?
-        {
-            counts[group_of(lists[repeat.source as usize][0].strings.get(repeat.row as usize))] -= 1;
-        }
+        found.into_iter().flatten().for_each(|group| counts[group as usize] += 1);
         Ok(Arc::new(Int64Array::from(counts)))
     }
 }

@@ -7,7 +7,6 @@ use grainlog_index::{ColumnId, Damage, Domain, Scalar, Summary};
 use super::stretches::evaluate_by_stretches;
 use super::values::{Codes, Values};
 use super::{Computed, Input};
-use crate::codec::look_up;
 use crate::column::{Coded, Column, ColumnLayout, NULL};
 use crate::page::{List, Numbered};
 use crate::read::filter::Granule;
@@ -25,17 +24,27 @@ pub(super) fn constants(plan: &Plan, source: &Source, run: u32, input: &Input) -
         _ if !plan.request.options.use_skip_indexes || input.ty(plan)?.is_nested() => return Ok(Vec::new()),
         Input::Column(id) => (*id, None),
         Input::Computed(computed) => match *computed.columns() {
-            [id] if computed.is_monotonic() && plan.schema.layout(id)?.domain != Domain::Bytes => (id, Some(computed)),
+            [id] if plan.schema.layout(id)?.domain != Domain::Bytes
+                && let Some(words) = computed.monotonic_words() =>
+            {
+                (id, Some((computed, words)))
+            }
             _ => return Ok(Vec::new()),
         },
     };
     let table = source.granule_summaries(id, run).map_err(source.damaged())?;
     let summaries = source.granule_rows(run).iter().enumerate().map(|(granule, &rows)| table.get(granule, rows));
-    let ends: Vec<_> =
-        summaries.map(|summary| summary.map(ends)).collect::<Result<_, _>>().map_err(source.damaged())?;
+    let is_ordered = |end: &Option<Scalar<'_>>| match (end, &computed) {
+        (Some(Scalar::Word(word)), Some((_, words))) => words.contains(word),
+        _ => true,
+    };
+    let ends: Vec<_> = summaries
+        .map(|summary| Ok(ends(summary?).filter(|ends| ends.iter().all(is_ordered))))
+        .collect::<Result<_, _>>()
+        .map_err(source.damaged())?;
     let mut all = Column::new(plan.schema.layout(id)?.domain);
     ends.iter().flatten().flatten().for_each(|&end| all.push(end));
-    if let Some(computed) = computed {
+    if let Some((computed, _)) = computed {
         all = evaluate(plan, &**computed, &[id], vec![all], 2 * ends.iter().flatten().count())?;
     }
     let mut firsts = (0..).step_by(2);
@@ -123,8 +132,11 @@ impl<'a> Reading<'_, 'a> {
             (fetched, _) => return Ok(fetched),
         };
         Ok(Fetched::Values(match codes {
-            Codes::Rows if column.is_plain_words() && computed.is_monotonic() => {
-                evaluate_by_stretches(&column, |column| self.compute(column))?
+            Codes::Rows
+                if column.is_plain_words()
+                    && let Some(words) = computed.monotonic_words() =>
+            {
+                evaluate_by_stretches(&column, &words, |column| self.compute(column))?
             }
             codes => Values::new(self.compute(column.into_owned())?, codes),
         }))
@@ -174,22 +186,32 @@ impl<'a> Reading<'_, 'a> {
         known: &mut [u32],
         identify: impl FnOnce(&Column) -> Vec<u32>,
     ) -> Result<Vec<u32>> {
-        let ids: Vec<_> = numbers.iter().map(|&number| known.get(number as usize).copied().unwrap_or(UNSET)).collect();
-        if !ids.contains(&UNSET) {
-            return Ok(ids);
-        }
-        let (damaged, mut new) = (|| self.granule.source().damaged(), Vec::new());
-        for &number in numbers {
-            let slot = known.get_mut(number as usize).ok_or(Damage::OUT_OF_BOUNDS).map_err(damaged())?;
-            if *slot == UNSET {
-                *slot = 0;
-                new.push(number);
+        let damaged = || self.granule.source().damaged();
+        let mut new = Vec::new();
+        if let List::Words(_) = numbered.list {
+            // Nothing is known of a page's own list, and nearly all of it is used.
+            let mut is_used = vec![false; known.len()];
+            numbers.iter().for_each(|&number| is_used[(number as usize).min(known.len() - 1)] = true);
+            new = vector::numbers_below(known.len());
+            vector::retain(&mut new, &is_used, |is_used| is_used);
+        } else {
+            let ids: Vec<_> =
+                numbers.iter().map(|&number| known.get(number as usize).copied().unwrap_or(UNSET)).collect();
+            if !ids.contains(&UNSET) {
+                return Ok(ids);
+            }
+            for &number in numbers {
+                let slot = known.get_mut(number as usize).ok_or(Damage::OUT_OF_BOUNDS).map_err(damaged())?;
+                if *slot == UNSET {
+                    *slot = 0;
+                    new.push(number);
+                }
             }
         }
         let mut values = Column::new(self.plan.schema.layout(self.columns()[0])?.domain);
         numbered.read(&new, &mut values).map_err(damaged())?;
         new.iter().zip(identify(&self.compute(values)?)).for_each(|(&number, id)| known[number as usize] = id);
-        Ok(look_up(known, numbers))
+        Ok(numbers.iter().map(|&number| known[(number as usize).min(known.len() - 1)]).collect())
     }
 
     /// The positions among `rows` of those in which the input is not NULL.

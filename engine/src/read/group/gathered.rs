@@ -99,7 +99,7 @@ impl Gathered {
             Measure::Count(input) | Measure::Sum(input) | Measure::Min(input) | Measure::Max(input) => {
                 totals(input.ty(plan)?)?
             }
-            Measure::Distinct(_) => State::Distinct(DistinctPairs::default()),
+            Measure::Distinct(_) => State::Distinct(DistinctPairs::new()),
             Measure::Values(input) => of_words(input).map(|()| State::Values(Lists::default()))?,
             Measure::Chosen(_, choice) => {
                 choice.key.iter().try_for_each(of_words).map(|()| State::Chosen(Winners::default()))?

@@ -1,5 +1,6 @@
 //! What to group by, and what to total.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
@@ -20,8 +21,9 @@ pub trait Computed: Send + Sync {
     /// The type of what [`Self::evaluate`] gives.
     fn result_type(&self) -> &ColumnType;
 
-    /// Whether it has one column, cannot fail, and gives to every value between two others what it gives to both.
-    fn is_monotonic(&self) -> bool;
+    /// If it has one column and cannot fail, the words of that for which it keeps their order. It then gives to every
+    /// word between two of them what it gives to both.
+    fn monotonic_words(&self) -> Option<RangeInclusive<u64>>;
 
     /// Its value for each row of a block of [`Self::columns`].
     fn evaluate(&self, block: &Block) -> grainlog_types::Result<ArrayRef>;

@@ -218,7 +218,7 @@ impl Grouping {
         constants: Vec<Option<Column>>,
         partial: &mut Partial,
     ) -> Result<()> {
-        let mut granule = Granule::new(self.plan(), source, at)?;
+        let mut granule = Granule::in_scan(self.plan(), source, at, classification)?;
         let bounds = classification.bounds(at.granule as usize);
         let is_one_group = constants.iter().all(Option::is_some);
         let is_whole = classification.verdict(self.plan().condition.root(), at.granule as usize) == Verdict::Qualified;

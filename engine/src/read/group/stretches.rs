@@ -3,6 +3,8 @@
 //! Most short stretches of them lie within one bucket. Where a stretch's least and greatest value agree, the others
 //! need no evaluating.
 
+use std::ops::RangeInclusive;
+
 use super::values::{Codes, Values};
 use crate::column::Column;
 use crate::{Result, vector};
@@ -10,9 +12,10 @@ use crate::{Result, vector};
 /// Longer ones more often cross from one bucket to the next, and shorter ones save less.
 const STRETCH_ROWS: usize = 32;
 
-/// `column` holds plain words.
+/// `column` holds plain words, and the expression keeps the order of those that are `ordered`.
 pub(super) fn evaluate_by_stretches(
     column: &Column,
+    ordered: &RangeInclusive<u64>,
     evaluate: impl Fn(Column) -> Result<Column>,
 ) -> Result<Values<'static>> {
     let (mut ends, mut mixed) = (Column::new(column.domain), Column::new(column.domain));
@@ -26,6 +29,9 @@ pub(super) fn evaluate_by_stretches(
             }
         },
     );
+    if !ends.words.iter().all(|word| ordered.contains(word)) {
+        return Ok(Values::new(evaluate(column.clone())?, Codes::Rows));
+    }
     let ends = evaluate(ends)?;
     let stretches = || {
         let numbered = column.words.chunks(STRETCH_ROWS).enumerate();

@@ -3,9 +3,9 @@
 //! Rows are shared out among buckets by their hashes. Each bucket's table is small enough to stay in the processor's
 //! cache, and no string is copied, or compared unless its hash is.
 
-use std::hash::{BuildHasher, Hasher};
+use std::hash::BuildHasher;
 
-use grainlog_index::Scalar;
+use grainlog_index::Domain;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
@@ -20,7 +20,7 @@ const MAX_BUCKETS: usize = 512;
 pub(super) type DistinctRows<'a> = (&'a [Column], usize);
 
 /// Each row that an earlier list has too, with the first that it equals.
-pub(super) fn repeats(lists: &[DistinctRows<'_>], threads: usize) -> Result<Vec<(Pick, Pick)>> {
+fn repeats(lists: &[DistinctRows<'_>], threads: usize) -> Result<Vec<(Pick, Pick)>> {
     if lists.len() < 2 {
         return Ok(Vec::new());
     }
@@ -30,16 +30,25 @@ pub(super) fn repeats(lists: &[DistinctRows<'_>], threads: usize) -> Result<Vec<
         (foldhash::quality::RandomState::default(), if buckets > 1 { Start::AtOnce } else { Start::Alone });
     let hashed = parallel::map(threads, start, lists.len(), |list| {
         let (columns, rows) = lists[list];
-        let mut hashed: Vec<_> = (0..buckets).map(|_| Vec::with_capacity(rows / buckets * 9 / 8)).collect();
-        for row in 0..rows {
-            let mut state = hasher.build_hasher();
-            columns.iter().for_each(|column| match column.get(row) {
-                Some(Scalar::Word(word)) => state.write_u64(word),
-                Some(Scalar::Bytes(bytes)) => state.write(bytes),
-                None => state.write_u8(0),
-            });
-            let hash = state.finish();
-            hashed[(((hash >> 32) * buckets as u64) >> 32) as usize].push((hash as u32, row as u32));
+        let (mut hashes, mut hashed) = (Vec::new(), Vec::new());
+        hashed.resize_with(buckets, || Vec::with_capacity(rows / buckets * 9 / 8));
+        for first in (0..rows).step_by(BUCKET_ROWS) {
+            let rows = first..rows.min(first + BUCKET_ROWS);
+            hashes.clear();
+            hashes.resize(rows.len(), 0u64);
+            for column in columns {
+                let each = hashes.iter_mut().zip(rows.clone());
+                match column.domain {
+                    Domain::Bytes => {
+                        each.for_each(|(hash, row)| *hash = hasher.hash_one((*hash, column.strings.get(row))))
+                    }
+                    // A NULL's filler is zero.
+                    _ => each.for_each(|(hash, row)| *hash = hasher.hash_one((*hash, column.words[row]))),
+                }
+            }
+            for (hash, row) in hashes.iter().zip(rows) {
+                hashed[(((hash >> 32) * buckets as u64) >> 32) as usize].push((*hash as u32, row as u32));
+            }
         }
         Ok(hashed)
     })?;

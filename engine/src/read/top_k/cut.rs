@@ -47,7 +47,7 @@ impl Cut<'_, '_> {
             [_, Ordering::Less] => {}
             [Ordering::Equal, Ordering::Equal] => self.by_keys_from(key + 1, rows)?,
             // A row must then pass both tests, and one of words is the quicker.
-            [Ordering::Equal, _] if order.domain == Domain::Bytes => {
+            [Ordering::Equal, _] if self.is_text(key) && !self.is_text(key + 1) => {
                 self.by_keys_from(key + 1, rows)?;
                 self.retain(key, Keep::NotWorse, rows)?;
             }
@@ -65,6 +65,10 @@ impl Cut<'_, '_> {
             }
         }
         Ok(())
+    }
+
+    fn is_text(&self, key: usize) -> bool {
+        self.keys.orders.get(key).is_some_and(|order| order.domain == Domain::Bytes)
     }
 
     fn cut_ties(&mut self, key: usize, rows: &mut Vec<u32>) -> Result<()> {

@@ -15,13 +15,10 @@ use grainlog_types::calendar::ticks_per_second;
 use grainlog_types::decimal::{self, MAX_PRECISION, PRECISIONS};
 use grainlog_types::text::lossy;
 use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result, StringColumn, uuid_from_column};
-use parquet::basic::{Compression, ZstdLevel};
-use parquet::file::properties::WriterProperties;
 
+use super::parquet::ParquetWriter;
+use super::sharing::Sharing;
 use crate::format::{FormatFamily, FormatOptions};
-
-/// Parquet holds a whole group of rows back, compressed.
-const ROW_GROUP_BYTES: usize = 32 << 20;
 
 pub(super) struct ArrowWriter {
     schema: SchemaRef,
@@ -39,7 +36,7 @@ struct Dialect {
 enum Sink {
     File(FileWriter<Vec<u8>>),
     Stream(StreamWriter<Vec<u8>>),
-    Parquet(Box<parquet::arrow::ArrowWriter<Vec<u8>>>),
+    Parquet(Box<ParquetWriter>),
 }
 
 impl ArrowWriter {
@@ -58,16 +55,18 @@ impl ArrowWriter {
         let sink = match family {
             FormatFamily::ArrowFile => FileWriter::try_new(Vec::new(), &schema).map(Sink::File),
             FormatFamily::ArrowStream => StreamWriter::try_new(Vec::new(), &schema).map(Sink::Stream),
-            _ => {
-                let properties = WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default()));
-                let writer = parquet::arrow::ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties.build()));
-                writer.map(|writer| Sink::Parquet(writer.into())).map_err(Into::into)
-            }
+            _ => ParquetWriter::new(schema.clone()).map(|writer| Sink::Parquet(writer.into())).map_err(Into::into),
         };
         Ok(Some(Self { schema, dialect, sink: sink.map_err(cannot_write)? }))
     }
 
-    pub(super) fn write(&mut self, fields: &[Field], block: &Block, out: &mut Vec<u8>) -> Result<()> {
+    pub(super) fn write(
+        &mut self,
+        fields: &[Field],
+        block: &Block,
+        sharing: &Sharing,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
         let mut write = || {
             let columns = fields.iter().zip(&block.columns);
             let columns = columns.map(|(field, column)| export(column, &field.ty, self.dialect));
@@ -75,24 +74,18 @@ impl ArrowWriter {
             out.append(match &mut self.sink {
                 Sink::File(writer) => writer.write(&batch).map(|()| writer.get_mut())?,
                 Sink::Stream(writer) => writer.write(&batch).map(|()| writer.get_mut())?,
-                Sink::Parquet(writer) => {
-                    writer.write(&batch)?;
-                    if writer.memory_size() >= ROW_GROUP_BYTES {
-                        writer.flush()?;
-                    }
-                    writer.inner_mut()
-                }
+                Sink::Parquet(writer) => writer.write(&batch, sharing)?,
             });
             Ok(())
         };
         write().map_err(cannot_write)
     }
 
-    pub(super) fn finish(self, out: &mut Vec<u8>) -> Result<()> {
+    pub(super) fn finish(self, sharing: &Sharing, out: &mut Vec<u8>) -> Result<()> {
         let rest = match self.sink {
             Sink::File(writer) => writer.into_inner(),
             Sink::Stream(writer) => writer.into_inner(),
-            Sink::Parquet(writer) => writer.into_inner().map_err(Into::into),
+            Sink::Parquet(writer) => writer.finish(sharing).map_err(Into::into),
         };
         out.append(&mut rest.map_err(cannot_write)?);
         Ok(())

@@ -8,6 +8,15 @@ use super::cell::write_lines;
 use super::tab_separated::NULL;
 use crate::format::Header;
 
+/// How a column's values are written.
+enum Quoting {
+    Bare,
+    /// In quotes, of which they have none themselves.
+    Plain,
+    Doubled,
+    Blank,
+}
+
 pub(super) fn write_header(header: Header, fields: &[Field], delimiter: u8, out: &mut Vec<u8>) {
     let fields: Vec<Field> = fields.iter().cloned().flat_map(flatten_field).collect();
     for line in header.lines(&fields) {
@@ -17,17 +26,27 @@ pub(super) fn write_header(header: Header, fields: &[Field], delimiter: u8, out:
 
 pub(super) fn write_rows(fields: &[Field], block: &Block, delimiter: u8, out: &mut Vec<u8>) -> Result<()> {
     let columns = fields.iter().zip(&block.columns).flat_map(|(field, column)| flatten_column(column, &field.ty));
-    let columns: Vec<_> =
-        columns.map(|(column, ty)| Ok((Cells::new(column, ty, Style::Raw)?, ty))).collect::<Result<_>>()?;
-    let mut scratch = Vec::new();
-    write_lines(&columns, block.rows, delimiter, out, |(cells, ty), row, out| {
-        if cells.is_null(row) {
-            out.extend_from_slice(NULL);
-        } else if is_bare(ty) {
+    let cells = |(column, ty)| {
+        let cells = Cells::new(column, ty, Style::Raw)?;
+        let quoting = match ty {
+            _ if is_bare(ty) => Quoting::Bare,
+            ColumnType::Tuple(_) => Quoting::Blank,
+            _ if cells.may_have(|byte| byte == b'"') => Quoting::Doubled,
+            _ => Quoting::Plain,
+        };
+        Ok((cells, quoting))
+    };
+    let (columns, mut scratch) = (columns.map(cells).collect::<Result<Vec<_>>>()?, Vec::new());
+    write_lines(&columns, block.rows, delimiter, out, |(cells, quoting), row, out| match quoting {
+        _ if cells.is_null(row) => out.extend_from_slice(NULL),
+        Quoting::Bare => cells.write(row, out),
+        Quoting::Plain => {
+            out.push(b'"');
             cells.write(row, out);
-        } else if !matches!(ty, ColumnType::Tuple(_)) {
-            write_quoted(cells.text(row, &mut scratch), out);
+            out.push(b'"');
         }
+        Quoting::Doubled => write_quoted(cells.text(row, &mut scratch), out),
+        Quoting::Blank => {}
     });
     Ok(())
 }

@@ -6,7 +6,7 @@ use grainlog_types::{Block, Field, Result};
 
 use super::Statistics;
 use crate::format::{FormatOptions, JsonRow};
-use grainlog_types::text::{JsonWriter, write_json_string, write_list, write_valid};
+use grainlog_types::text::{BLOCK_BYTES, JsonWriter, append_start, write_json_string, write_list, write_valid};
 
 /// The depth of a row's members in a document.
 const MEMBER_DEPTH: usize = 3;
@@ -82,7 +82,8 @@ pub(super) fn close_document(rows: usize, statistics: Statistics, out: &mut Vec<
 
 /// A block's columns, each with the text that comes before its value.
 struct Members<'a> {
-    columns: Vec<(Vec<u8>, JsonWriter<'a>)>,
+    /// Each text is followed by a block to spare, and comes with its length.
+    columns: Vec<(Vec<u8>, usize, JsonWriter<'a>)>,
     scratch: Vec<u8>,
 }
 
@@ -96,14 +97,16 @@ impl<'a> Members<'a> {
                 write_json_string(field.name.as_bytes(), &mut key);
                 key.extend_from_slice(colon);
             }
-            columns.push((key, JsonWriter::new(column, &field.ty, options.quotes_64_bit_integers)?));
+            let len = key.len();
+            key.extend([0; BLOCK_BYTES]);
+            columns.push((key, len, JsonWriter::new(column, &field.ty, options.quotes_64_bit_integers)?));
         }
         Ok(Self { columns, scratch: Vec::new() })
     }
 
     fn write(&mut self, row: usize, brackets: [&[u8]; 3], depth: Option<usize>, out: &mut Vec<u8>) {
-        write_list(brackets, &self.columns, out, |(key, values), out| {
-            out.extend_from_slice(key);
+        write_list(brackets, &self.columns, out, |(key, len, values), out| {
+            append_start(key, *len, out);
             values.write(row, depth, &mut self.scratch, out);
         });
     }

@@ -5,7 +5,9 @@ mod cell;
 mod csv;
 mod display;
 mod json;
+mod parquet;
 mod row_binary;
+mod sharing;
 mod tab_separated;
 mod table;
 mod vertical;
@@ -18,6 +20,7 @@ use grainlog_types::{Block, Error, ErrorCode, Field, Result};
 use self::arrow::ArrowWriter;
 use self::display::Row;
 pub use self::display::printable;
+pub use self::sharing::Sharing;
 use super::{Format, FormatFamily, FormatOptions, Header, JsonRow};
 use crate::Revision;
 use crate::block::write_block;
@@ -25,6 +28,8 @@ use crate::size::BLOCK_BYTES;
 
 /// A table ends once it has this many rows, or [`BLOCK_BYTES`] of text, so that a long result needs no more memory than a short one.
 const TABLE_ROWS: usize = 10_000;
+/// Lines are written on several threads in pieces of this many.
+const PIECE_ROWS: usize = 1024;
 
 /// What the formats JSON and JSONCompact say of a query after its rows.
 #[derive(Clone, Copy, Debug, Default)]
@@ -37,6 +42,9 @@ pub struct Statistics {
     pub read_bytes: u64,
 }
 
+/// Writes some rows that depend on no others, given how many came before them.
+type WriteRows<'a> = dyn Fn(&Block, usize, &mut Vec<u8>) -> Result<()> + Sync + 'a;
+
 /// Writes one result, block by block. The caller may empty `out` between any two calls.
 pub struct ResultWriter {
     family: FormatFamily,
@@ -46,6 +54,7 @@ pub struct ResultWriter {
     rows: usize,
     table: HeldRows,
     arrow: Option<Box<ArrowWriter>>,
+    sharing: Sharing,
 }
 
 impl ResultWriter {
@@ -65,7 +74,20 @@ impl ResultWriter {
             _ => {}
         }
         let arrow = ArrowWriter::start(family, &options, fields)?.map(Box::new);
-        Ok(Self { family, options, fields: fields.to_vec(), rows: 0, table: HeldRows::default(), arrow })
+        Ok(Self {
+            family,
+            options,
+            fields: fields.to_vec(),
+            rows: 0,
+            table: HeldRows::default(),
+            arrow,
+            sharing: Sharing::default(),
+        })
+    }
+
+    /// Lets it write a large block on several threads.
+    pub fn with_sharing(self, sharing: Sharing) -> Self {
+        Self { sharing, ..self }
     }
 
     /// The most rows to give [`Self::write`] at once. A format may repeat the columns' names, however long, in each row.
@@ -81,20 +103,43 @@ impl ResultWriter {
 
     /// Writes the next rows. Tables and Parquet may hold them back until a later call.
     pub fn write(&mut self, block: &Block, out: &mut Vec<u8>) -> Result<()> {
-        let (fields, options, earlier) = (&self.fields, &self.options, self.rows);
+        let Self { family, ref fields, ref options, ref sharing, rows: earlier, .. } = *self;
         self.rows += block.rows;
-        match self.family {
-            FormatFamily::TabSeparated => tab_separated::write_rows(fields, block, Style::Escaped, out)?,
-            FormatFamily::TabSeparatedRaw => tab_separated::write_rows(fields, block, Style::Raw, out)?,
-            FormatFamily::Csv => csv::write_rows(fields, block, options.csv_delimiter, out)?,
-            FormatFamily::Json(shape) => json::write_document_rows(fields, block, shape, options, earlier, out)?,
-            FormatFamily::JsonLines(shape) => json::write_lines(fields, block, shape, options, out)?,
-            FormatFamily::RowBinary => row_binary::write_rows(fields, block, out),
+        let mut by_pieces = |write: &WriteRows<'_>| {
+            let pieces = block.rows / PIECE_ROWS;
+            if pieces < 2 {
+                return write(block, earlier, out);
+            }
+            let written = sharing.map((0..pieces).collect(), |piece| {
+                let ([start, end], mut bytes) = ([piece, piece + 1].map(|at| block.rows * at / pieces), Vec::new());
+                write(&block.slice(start, end - start), earlier + start, &mut bytes).map(|()| bytes)
+            });
+            out.reserve(written.iter().flatten().map(Vec::len).sum());
+            written.into_iter().try_for_each(|bytes| bytes.map(|bytes| out.extend(bytes)))
+        };
+        match family {
+            FormatFamily::TabSeparated => {
+                by_pieces(&|rows, _, out| tab_separated::write_rows(fields, rows, Style::Escaped, out))?
+            }
+            FormatFamily::TabSeparatedRaw => {
+                by_pieces(&|rows, _, out| tab_separated::write_rows(fields, rows, Style::Raw, out))?
+            }
+            FormatFamily::Csv => by_pieces(&|rows, _, out| csv::write_rows(fields, rows, options.csv_delimiter, out))?,
+            FormatFamily::Json(shape) => {
+                by_pieces(&|rows, earlier, out| json::write_document_rows(fields, rows, shape, options, earlier, out))?;
+            }
+            FormatFamily::JsonLines(shape) => {
+                by_pieces(&|rows, _, out| json::write_lines(fields, rows, shape, options, out))?
+            }
+            FormatFamily::RowBinary => by_pieces(&|rows, _, out| {
+                row_binary::write_rows(fields, rows, out);
+                Ok(())
+            })?,
             FormatFamily::Native => write_block(fields, block, options.revision.unwrap_or(Revision::FILE), out),
             FormatFamily::ArrowFile | FormatFamily::ArrowStream | FormatFamily::Parquet => {
-                self.arrow.iter_mut().try_for_each(|arrow| arrow.write(fields, block, out))?;
+                self.arrow.iter_mut().try_for_each(|arrow| arrow.write(fields, block, sharing, out))?;
             }
-            FormatFamily::Values => write_values(fields, block, earlier, out)?,
+            FormatFamily::Values => by_pieces(&|rows, earlier, out| write_values(fields, rows, earlier, out))?,
             FormatFamily::Null => {}
             FormatFamily::Table(_) | FormatFamily::Vertical => {
                 for row in display::rows(fields, block)? {
@@ -117,7 +162,7 @@ impl ResultWriter {
         if let FormatFamily::Json(_) = self.family {
             json::close_document(self.rows, statistics, out);
         }
-        self.arrow.take().map_or(Ok(()), |arrow| arrow.finish(out))
+        self.arrow.take().map_or(Ok(()), |arrow| arrow.finish(&self.sharing, out))
     }
 
     /// Writes the rows that a table holds back.

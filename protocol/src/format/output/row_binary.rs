@@ -10,6 +10,7 @@
 
 use arrow::array::{Array, AsArray};
 use arrow::buffer::NullBuffer;
+use grainlog_types::text::{BLOCK_BYTES, append_start, append_string};
 use grainlog_types::{Block, ColumnType, Field, PhysicalType, StringColumn, any_number};
 
 use crate::column::write_values;
@@ -23,14 +24,17 @@ pub(super) fn write_header(lines: Vec<Vec<String>>, out: &mut Vec<u8>) {
 }
 
 pub(super) fn write_rows(fields: &[Field], block: &Block, out: &mut Vec<u8>) {
-    let row = Values::Tuple(
-        fields.iter().zip(&block.columns).map(|(field, column)| Values::new(column, &field.ty)).collect(),
-    );
-    (0..block.rows).for_each(|index| row.write(index, out));
+    let columns: Vec<_> =
+        fields.iter().zip(&block.columns).map(|(field, column)| Values::new(column, &field.ty)).collect();
+    (0..block.rows).for_each(|row| columns.iter().for_each(|column| column.write(row, out)));
 }
 
 enum Values<'a> {
-    Packed { bytes: Vec<u8>, width: usize },
+    /// The bytes go on past the last value, so that each can be copied as a block.
+    Packed {
+        bytes: Vec<u8>,
+        width: usize,
+    },
     String(&'a StringColumn),
     Nullable(Option<NullBuffer>, Box<Self>),
     List(&'a [i32], Box<Self>),
@@ -58,15 +62,28 @@ impl<'a> Values<'a> {
             any_number!() | PhysicalType::Bool | PhysicalType::FixedBytes(_) | PhysicalType::Nothing => {
                 let mut bytes = Vec::new();
                 write_values(column, ty.base(), &mut bytes);
-                Self::Packed { width: bytes.len() / column.len().max(1), bytes }
+                let width = bytes.len() / column.len().max(1);
+                bytes.extend([0; BLOCK_BYTES]);
+                Self::Packed { width, bytes }
             }
         }
     }
 
+    #[inline(always)]
     fn write(&self, row: usize, out: &mut Vec<u8>) {
         match self {
-            Self::Packed { bytes, width } => out.extend_from_slice(&bytes[row * width..][..*width]),
-            Self::String(strings) => out.put_string(strings.value(row)),
+            Self::Packed { bytes, width } => append_start(&bytes[row * width..], *width, out),
+            Self::String(strings) => {
+                out.put_varint(strings.value_length(row) as u64);
+                append_string(strings, row, out);
+            }
+            _ => self.write_nested(row, out),
+        }
+    }
+
+    fn write_nested(&self, row: usize, out: &mut Vec<u8>) {
+        match self {
+            Self::Packed { .. } | Self::String(_) => self.write(row, out),
             Self::Nullable(Some(nulls), _) if nulls.is_null(row) => out.push(1),
             Self::Nullable(_, values) => {
                 out.push(0);

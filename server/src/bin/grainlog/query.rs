@@ -12,7 +12,7 @@ use grainlog_client::describe_removal;
 use grainlog_engine::{DEFAULT_DATABASE, Engine, ReadCounts, ReadProgress};
 use grainlog_import::open_folder;
 use grainlog_protocol::{Format, FormatOptions, ResultWriter, Statistics, printable};
-use grainlog_server::STACK_BYTES;
+use grainlog_server::{STACK_BYTES, sharing_for};
 use grainlog_sql::{Outcome, Query, Rows};
 
 #[derive(clap::Args)]
@@ -75,7 +75,8 @@ fn print(rows: Rows, format: Option<Format>, progress: &ReadProgress, started: I
     let format = rows.format().map_or(Ok(usual), Format::named)?;
     let (mut options, mut pending) = (FormatOptions::from_settings(|name| Some(rows.setting(name))), Vec::new());
     options.width = Term::stdout().size_checked().map(|(_, columns)| columns.into());
-    let mut writer = ResultWriter::start(format, options, rows.fields(), &mut pending)?;
+    let mut writer =
+        ResultWriter::start(format, options, rows.fields(), &mut pending)?.with_sharing(sharing_for(&rows));
     // Formats for programs leave control characters as they are, and a terminal would obey them.
     let mut show = |bytes: Vec<u8>| match is_terminal {
         true => out.write_all(printable(&String::from_utf8_lossy(&bytes), &['\n', '\t']).as_bytes()),

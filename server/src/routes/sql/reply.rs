@@ -14,9 +14,9 @@ use grainlog_protocol::{Format, FormatOptions, ResultWriter, Statistics, network
 use grainlog_sql::{Rows, Written};
 use grainlog_types::{Block, Error, ErrorCode, Result};
 use tokio::sync::oneshot;
-use tokio::task::spawn_blocking;
+use tokio::task::{JoinHandle, spawn_blocking};
 
-use crate::execution::{TIME_ZONE, contain_panic};
+use crate::execution::{TIME_ZONE, contain_panic, sharing_for};
 use crate::http::{Compressor, ReplyEncoding, failure};
 
 /// A reply up to this size waits for the end of its query, so that its status and its summary are final.
@@ -87,7 +87,7 @@ pub(super) fn result(
     reply_options: ReplyOptions,
 ) -> Result<Response> {
     let mut bytes = Vec::new();
-    let writer = ResultWriter::start(format, options, rows.fields(), &mut bytes)?;
+    let writer = ResultWriter::start(format, options, rows.fields(), &mut bytes)?.with_sharing(sharing_for(&rows));
     let compressor = reply_options.encoding.map(Compressor::new).transpose().map_err(network_error)?;
     let mut encoder =
         ResultEncoder { rows, unwritten: Block::default(), writer, compressor, progress: progress.clone(), started };
@@ -156,9 +156,16 @@ impl ResultEncoder {
     }
 }
 
+/// What follows a chunk.
+enum Next {
+    More(Box<ResultEncoder>),
+    Last(Streaming),
+}
+
 enum Streaming {
     Starting(Vec<u8>, Box<ResultEncoder>),
-    Running(Box<ResultEncoder>),
+    /// The next chunk is made while the last is sent.
+    Running(JoinHandle<Result<(Bytes, Next)>>),
     /// The receiver wakes once the error's text has been written to the socket.
     Failed(Error, oneshot::Receiver<()>),
     Ended,
@@ -168,10 +175,9 @@ enum Streaming {
 fn chunks(first: Vec<u8>, encoder: ResultEncoder) -> impl Stream<Item = Result<Bytes>> {
     stream::unfold(Streaming::Starting(first, Box::new(encoder)), async |state| {
         let (chunk, next) = match state {
-            Streaming::Starting(first, encoder) => (first.into(), Streaming::Running(encoder)),
-            Streaming::Running(encoder) => {
-                let step = spawn_blocking(|| next_chunk(encoder)).await;
-                match step.unwrap_or_else(|cause| Err(Error::new(ErrorCode::SystemError, cause.to_string()))) {
+            Streaming::Starting(first, encoder) => (first.into(), Next::More(encoder)),
+            Streaming::Running(step) => {
+                match step.await.unwrap_or_else(|cause| Err(Error::new(ErrorCode::SystemError, cause.to_string()))) {
                     Ok(step) => step,
                     Err(error) => return Some((Err(error), Streaming::Ended)),
                 }
@@ -182,20 +188,23 @@ fn chunks(first: Vec<u8>, encoder: ResultEncoder) -> impl Stream<Item = Result<B
             }
             Streaming::Ended => return None,
         };
-        Some((Ok(chunk), next))
+        Some(match next {
+            Next::More(encoder) => (Ok(chunk), Streaming::Running(spawn_blocking(|| next_chunk(encoder)))),
+            Next::Last(state) => (Ok(chunk), state),
+        })
     })
 }
 
-fn next_chunk(mut encoder: Box<ResultEncoder>) -> Result<(Bytes, Streaming)> {
+fn next_chunk(mut encoder: Box<ResultEncoder>) -> Result<(Bytes, Next)> {
     let mut bytes = Vec::new();
     Ok(match contain_panic(|| encoder.fill(&mut bytes, CHUNK_BYTES)) {
-        Ok(Filled::ToSize) => (encoder.compress(bytes, false)?.into(), Streaming::Running(encoder)),
-        Ok(Filled::ToEnd) => (encoder.compress(bytes, true)?.into(), Streaming::Ended),
+        Ok(Filled::ToSize) => (encoder.compress(bytes, false)?.into(), Next::More(encoder)),
+        Ok(Filled::ToEnd) => (encoder.compress(bytes, true)?.into(), Next::Last(Streaming::Ended)),
         Err(error) => {
             bytes.extend_from_slice(format!("{error}\n").as_bytes());
             let (on_drop, written) = oneshot::channel();
             let chunk = LastChunk { bytes: encoder.compress(bytes, false)?, _on_drop: on_drop };
-            (Bytes::from_owner(chunk), Streaming::Failed(error, written))
+            (Bytes::from_owner(chunk), Next::Last(Streaming::Failed(error, written)))
         }
     })
 }

@@ -1,5 +1,6 @@
 //! An expression that the engine evaluates while it groups.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
@@ -7,12 +8,13 @@ use grainlog_engine::{Computed, ReadProgress};
 use grainlog_index::ColumnId;
 use grainlog_types::{Block, ColumnType, Result};
 
-use super::time_range::is_time_bucket;
+use super::time_range::monotonic_words;
 use crate::expr::{Expr, Projection};
 
 pub(super) struct ComputedExpr {
     projection: Projection,
     columns: Vec<ColumnId>,
+    monotonic_words: Option<RangeInclusive<u64>>,
     expr: Expr,
 }
 
@@ -20,7 +22,7 @@ impl ComputedExpr {
     pub(super) fn new(expr: Expr, progress: &Arc<ReadProgress>) -> Self {
         let projection = Projection::new(vec![expr.clone()]).within(progress);
         let columns = projection.input_slots().map(|slot| ColumnId(slot.column)).collect();
-        Self { projection, columns, expr }
+        Self { projection, columns, monotonic_words: monotonic_words(&expr), expr }
     }
 }
 
@@ -33,8 +35,8 @@ impl Computed for ComputedExpr {
         self.expr.ty()
     }
 
-    fn is_monotonic(&self) -> bool {
-        !self.expr.can_fail() && is_time_bucket(&self.expr)
+    fn monotonic_words(&self) -> Option<RangeInclusive<u64>> {
+        self.monotonic_words.clone()
     }
 
     fn evaluate(&self, block: &Block) -> Result<ArrayRef> {

@@ -3,11 +3,11 @@
 //! `toDate(ts) = '2026-03-10'` holds for one stretch of `ts`. Its ends are found by searching with the comparison
 //! itself, so they cannot disagree with it.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use arrow::array::Int64Array;
 use grainlog_functions::truth;
-use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, Predicate};
+use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, Predicate, word};
 use grainlog_types::calendar::ticks_per_second;
 use grainlog_types::{Block, ColumnType, Result, Zone};
 
@@ -49,8 +49,26 @@ fn column_under<'a>(mut expr: &'a Expr, inner: impl Fn(&'a Expr) -> Option<&'a E
     Some(expr)
 }
 
-pub(super) fn is_time_bucket(expr: &Expr) -> bool {
-    column_under(expr, bucketed).is_some()
+/// The times whose order a conversion keeps, in the units of their type.
+fn convertible_times(ty: &ColumnType) -> Option<Range<i64>> {
+    match *ty.base() {
+        ColumnType::DateTime(_) => Some(0..1 << 32),
+        ColumnType::DateTime64(digits, _) => Some(0..ticks_per_second(digits) << 32),
+        _ => None,
+    }
+}
+
+/// As [`grainlog_engine::Computed::monotonic_words`].
+pub(super) fn monotonic_words(expr: &Expr) -> Option<RangeInclusive<u64>> {
+    if expr.can_fail() {
+        return None;
+    }
+    if column_under(expr, bucketed).is_some() {
+        return Some(0..=u64::MAX);
+    }
+    let ty = column_under(expr, |expr| bucketed(expr).or_else(|| converted(expr)))?.ty().base();
+    let word = |time: i64| if let ColumnType::DateTime(_) = ty { time as u64 } else { word::from_i64(time) };
+    convertible_times(ty).map(|times| word(times.start)..=word(times.end - 1))
 }
 
 /// What a comparison with a constant says of the time that it is on.
@@ -67,12 +85,8 @@ impl TimeRange {
         let Some((slot, ty)) = column.and_then(|column| Some((column.as_slot()?, column.ty()))) else {
             return Ok(None);
         };
-        let covered = match *ty.base() {
-            _ if constant.as_constant().is_none() || constant.ty().is_nullable() => return Ok(None),
-            ColumnType::DateTime(_) => 0..1 << 32,
-            ColumnType::DateTime64(digits, _) => 0..ticks_per_second(digits) << 32,
-            _ => return Ok(None),
-        };
+        let is_plain = constant.as_constant().is_some() && !constant.ty().is_nullable();
+        let Some(covered) = convertible_times(ty).filter(|_| is_plain) else { return Ok(None) };
         let first_where = |name, holds| {
             first_time(Expr::call(name, vec![value.clone(), constant.clone()])?, holds, ty, covered.clone())
         };
