@@ -17,6 +17,7 @@ mod terms;
 mod tokenizer;
 mod uuid;
 mod variables;
+mod word_list;
 
 pub use pattern::{Pattern, PatternError, compile_regex};
 pub(crate) use search::{TextSearch, longest_variable_hash};

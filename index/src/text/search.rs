@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use memchr::memmem::Finder;
+
 use super::fragment::{Fragment, Piece};
 use super::marker::{self, MIXED};
 use super::pattern::{LikePiece, Pattern, Source, folded_to_ascii};
@@ -39,6 +41,8 @@ pub(super) struct TokenNeed {
     is_word: bool,
     /// If the token is sought within a whole UUID, the keys of that UUID's first and last group.
     pub(super) uuid_hashes: Option<[u64; 2]>,
+    /// If the token may start with anything, and what it must hold is ASCII, that in lower case.
+    pub(super) middle: Option<Finder<'static>>,
     /// If enough is known to seek it among stored variables.
     stored: Option<StoredToken>,
 }
@@ -153,7 +157,8 @@ impl TokenNeed {
             start if token.at_start => StoredToken::starting_with(start),
             _ => None,
         };
-        Self { fragment: Fragment::new(token, ignore_case), variable_hash, is_word, uuid_hashes: None, stored }
+        let middle = (!token.at_start && token.text.is_ascii()).then(|| Finder::new(&token.text.to_ascii_lowercase()).into_owned());
+        Self { fragment: Fragment::new(token, ignore_case), variable_hash, is_word, uuid_hashes: None, middle, stored }
     }
 
     fn may_be(&self, token: &[u8]) -> bool {

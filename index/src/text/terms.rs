@@ -12,8 +12,9 @@
 //! goes to the bloom filter, so a search for a whole token still rules granules out, and only one for a piece reads them.
 //!
 //! ```text
-//! granules u32, dictionary length u64
+//! granules u32, with the top bit set if there is a word list; dictionary length u64
 //! dictionary: an FST from each term to the offset of its list
+//! if there is a word list: its length u32, and the bytes that `word_list` has
 //! lists: [length varint][a posting for each granule with the term]. Terms that always go together share one.
 //! posting: twice its rows varint, plus 1 unless its granule follows the last one's; if so, granules since that varint
 //! ```
@@ -29,7 +30,7 @@ use super::fragment::Fragment;
 use super::marker::{self, MIXED, UUID_GROUP};
 use super::search::{TextSearch, TokenNeed, token_hash, variable_hash};
 use super::template::{self, VariableToken};
-use super::tokens;
+use super::{tokens, word_list};
 use crate::skip::probe_bloom;
 use crate::{BloomBuilder, ByteReader, Damage, Pattern, RowBounds, Section, put_bytes, put_varint};
 
@@ -40,6 +41,9 @@ const MALFORMED: Damage = Damage("a term dictionary is malformed");
 /// Longer tokens are data and not words. Each would take more than its own size, and slow every search for a piece.
 const MAX_TERM_BYTES: usize = 64;
 const MAX_LENGTH_BYTES: usize = 5;
+const HAS_WORD_LIST: u32 = 1 << 31;
+/// A word list is kept if the postings take this many times its size, so that it adds little.
+const POSTINGS_PER_WORD_LIST: usize = 8;
 const STAND_IN: &[u8] = &[MIXED];
 
 /// Builds the term index of some consecutive runs, a granule at a time.
@@ -220,6 +224,7 @@ impl TermIndexBuilder {
     pub fn finish(self) -> std::io::Result<Vec<u8>> {
         let mut terms: Vec<_> = self.ids.into_iter().collect();
         terms.sort_unstable();
+        let words = word_list::encode(terms.iter().map(|(term, _)| &term[..]));
         let (mut dictionary, mut lists, mut offsets) = (MapBuilder::memory(), Vec::new(), HashMap::new());
         for (term, id) in terms {
             let offset = offsets.entry(&self.terms[id as usize].list).or_insert_with_key(|list| {
@@ -230,7 +235,12 @@ impl TermIndexBuilder {
             dictionary.insert(term, *offset).map_err(std::io::Error::other)?;
         }
         let dictionary = dictionary.into_inner().map_err(std::io::Error::other)?;
-        Ok([&self.granules.to_le_bytes()[..], &(dictionary.len() as u64).to_le_bytes(), &dictionary, &lists].concat())
+        let (flag, words) = match u32::try_from(words.len()) {
+            Ok(len) if words.len() * POSTINGS_PER_WORD_LIST <= lists.len() => (HAS_WORD_LIST, [&len.to_le_bytes(), &words[..]].concat()),
+            _ => (0, Vec::new()),
+        };
+        let header = [&(self.granules | flag).to_le_bytes()[..], &(dictionary.len() as u64).to_le_bytes()].concat();
+        Ok([header, dictionary, words, lists].concat())
     }
 }
 
@@ -239,6 +249,8 @@ pub struct TermIndex<'a> {
     section: Section<'a>,
     granules: usize,
     dictionary: Fst<&'a [u8]>,
+    /// Where the word list is, if there is one.
+    words: Option<Range<usize>>,
     lists_start: usize,
 }
 
@@ -280,13 +292,20 @@ impl<'a> TermIndex<'a> {
     /// Reads the dictionary. A term's postings are read when a search finds it.
     pub fn open(section: Section<'a>) -> Result<Self, Damage> {
         let mut header = ByteReader::new(section.read(0, HEADER_BYTES)?);
-        let (granules, dictionary_bytes) = (header.u32()? as usize, header.u64()? as usize);
+        let (head, dictionary_bytes) = (header.u32()?, header.u64()? as usize);
+        let granules = (head & !HAS_WORD_LIST) as usize;
         if granules > MAX_GRANULES {
             return Err(MALFORMED);
         }
         let bytes = section.read(HEADER_BYTES, dictionary_bytes)?;
         let dictionary = guarded(|| Fst::new(bytes))?.map_err(|_| MALFORMED)?;
-        Ok(Self { section, granules, dictionary, lists_start: HEADER_BYTES + dictionary_bytes })
+        let (mut lists_start, mut words) = (HEADER_BYTES + dictionary_bytes, None);
+        if head & HAS_WORD_LIST != 0 {
+            let start = lists_start + size_of::<u32>();
+            lists_start = start + ByteReader::new(section.read(lists_start, size_of::<u32>())?).u32()? as usize;
+            words = Some(start..lists_start);
+        }
+        Ok(Self { section, granules, dictionary, words, lists_start })
     }
 
     /// `None` if some match needs no token.
@@ -302,7 +321,7 @@ impl<'a> TermIndex<'a> {
 
     fn count(&self, need: &TokenNeed, pattern: Option<&Pattern>) -> Result<TokenCounts, Damage> {
         let mut by_granule = Vec::new();
-        self.each_term(&need.fragment, |term, offset| {
+        self.each_term(need, |term, offset| {
             by_granule.resize(self.granules, Counts::default());
             let is_certain = pattern.is_some_and(|pattern| pattern.matches_every_holder(term));
             let is_shaped = template::has_variables(term);
@@ -334,13 +353,19 @@ impl<'a> TermIndex<'a> {
         Ok(ByteReader::new(self.section.read(start + head.len() - reader.rest().len(), length)?))
     }
 
-    /// Gives each matching term and the offset of its list, in no order. A substring's search visits every node, and
-    /// the FST's own stream spends most of its time on keeping order and bounds.
-    fn each_term(
-        &self,
-        fragment: &Fragment,
-        mut visit: impl FnMut(&[u8], u64) -> Result<(), Damage>,
-    ) -> Result<(), Damage> {
+    /// Gives each matching term and the offset of its list, in no order.
+    fn each_term(&self, need: &TokenNeed, mut visit: impl FnMut(&[u8], u64) -> Result<(), Damage>) -> Result<(), Damage> {
+        let Some((words, middle)) = self.words.as_ref().zip(need.middle.as_ref()) else {
+            return self.walk(&need.fragment, visit);
+        };
+        let likely = word_list::likely_holders(self.section.read(words.start, words.len())?, middle);
+        let mut matching = likely.into_iter().filter(|term| need.fragment.may_match(term));
+        matching.try_for_each(|term| visit(term, self.dictionary.get(term).ok_or(MALFORMED)?.value()))
+    }
+
+    /// A substring's search visits every node, and the FST's own stream spends most of its time on keeping order and
+    /// bounds.
+    fn walk(&self, fragment: &Fragment, mut visit: impl FnMut(&[u8], u64) -> Result<(), Damage>) -> Result<(), Damage> {
         let (mut term, mut branches) = (Vec::new(), Vec::new());
         let (mut node, mut state, mut offset) = (self.dictionary.root(), Fragment::START, 0u64);
         loop {

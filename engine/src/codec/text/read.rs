@@ -21,6 +21,8 @@ const DENSE_ENTRIES: usize = 8;
 /// So many entries are rebuilt a template at a time. In the order of their rows, the processor would guess wrong at
 /// nearly every variable.
 const MANY_ENTRIES: usize = 96;
+/// Room for this much is made at once, which spares most of the copies that growing by steps would take.
+const USUAL_VALUE_BYTES: usize = 64;
 
 thread_local! {
     static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
@@ -220,6 +222,7 @@ impl<'a> TextPage<'a> {
         if may_reorder && !entries.is_sorted_by_key(|entry| entry.template) {
             places = Some(group_by_template(&mut entries));
         }
+        out.reserve(entries.len(), entries.len() * USUAL_VALUE_BYTES);
         let (packed, mut filler, mut buffer) = (self.packed(), Filler::default(), Vec::new());
         for same in entries.chunk_by(|a, b| a.template == b.template) {
             self.templates.prepare(same[0].template, &mut filler, &mut buffer)?;
