@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 
 use crate::text::TextSearch;
-use crate::value_test::{Lookup, ValueTest};
+use crate::value_test::{Lookup, StoredIds, ValueTest};
 use crate::{ColumnId, ColumnTest, Comparison, Domain, Predicate, Scalar, StoredToken, Verdict};
 
 /// A tree of tests that is ready both to classify granules and to filter rows.
@@ -61,6 +61,7 @@ pub struct Leaf {
     bloom_probes: OnceLock<Option<Vec<u64>>>,
     variable_probes: OnceLock<Option<Vec<u64>>>,
     text_search: OnceLock<Option<TextSearch>>,
+    stored_ids: OnceLock<Option<StoredIds>>,
 }
 
 impl Condition {
@@ -146,6 +147,7 @@ impl Leaf {
             bloom_probes: OnceLock::new(),
             variable_probes: OnceLock::new(),
             text_search: OnceLock::new(),
+            stored_ids: OnceLock::new(),
         })
     }
 
@@ -226,6 +228,12 @@ impl Leaf {
     /// Tokens that can be sought among stored variables. A value that lacks one gives [`Self::on_missing_token`].
     pub fn stored_tokens(&self) -> impl Iterator<Item = &StoredToken> {
         self.text_search().into_iter().flat_map(TextSearch::stored_tokens)
+    }
+
+    /// For a list of ids. A value that it rules out gives [`Self::on_missing_token`].
+    pub fn stored_ids(&self) -> Option<&StoredIds> {
+        let ValueTest::Members(members) = &self.test else { return None };
+        self.stored_ids.get_or_init(|| StoredIds::new(members)).as_ref().filter(|_| self.sorted_in)
     }
 
     /// Whether a value passes if it lacks one of the [`Self::stored_tokens`].

@@ -33,4 +33,4 @@ pub use text::{
     VariableTokens, compile_regex, template, tokens,
 };
 pub use top_k::{KthMin, Order, RankedKey};
-pub use value_test::map_entries;
+pub use value_test::{StoredIds, map_entries};

@@ -151,7 +151,8 @@ impl Index {
         }
         Self {
             variables: builder.end_run().finish_automatic(100 * texts.len()),
-            terms: builder.finish().unwrap(),
+            // Every other index has a word list.
+            terms: builder.finish_with(texts.len() % 2 * 1000).unwrap(),
             granules: texts.len(),
         }
     }

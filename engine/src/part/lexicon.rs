@@ -275,7 +275,11 @@ mod tests {
                 let tokens: Vec<_> = grainlog_index::tokens(text).chain([&b"7"[..]]).collect();
                 let piece = text[random.usize(..=text.len())..].iter().take(12).filter(|&&byte| byte != b'\\');
                 let like: Vec<_> = b"%".iter().chain(piece).chain(b"%").copied().collect();
-                let test = match random.u8(..3) {
+                let test = match random.u8(..4) {
+                    3 => {
+                        let member = |_| Literal::Bytes(rows[random.usize(..rows.len())].clone());
+                        ColumnTest::In((0..40).map(member).collect())
+                    }
                     0 => ColumnTest::Compare(Comparison::Equal, Literal::Bytes(text.clone())),
                     1 => ColumnTest::Text(Pattern::token(tokens[random.usize(..tokens.len())], random.bool()).unwrap()),
                     _ => ColumnTest::Text(Pattern::like(like, random.bool()).unwrap()),

@@ -157,7 +157,8 @@ impl TokenNeed {
             start if token.at_start => StoredToken::starting_with(start),
             _ => None,
         };
-        let middle = (!token.at_start && token.text.is_ascii()).then(|| Finder::new(&token.text.to_ascii_lowercase()).into_owned());
+        let middle = (!token.at_start && token.text.is_ascii())
+            .then(|| Finder::new(&token.text.to_ascii_lowercase()).into_owned());
         Self { fragment: Fragment::new(token, ignore_case), variable_hash, is_word, uuid_hashes: None, middle, stored }
     }
 

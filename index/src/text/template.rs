@@ -23,7 +23,8 @@ pub use super::id_table::IdTable;
 pub use super::layout::{Layout, RowFields};
 pub use super::marker::can_be_whole;
 use super::marker::{
-    BASE64, DIGITS, EVERY_BYTE, LOWER_HEX, MAX_DIGITS, MIXED, UPPER_HEX, find, first_stray_byte, markers,
+    BASE64, DIGITS, EVERY_BYTE, LOWER_HEX, LOWER_UUID, MAX_DIGITS, MIXED, UPPER_HEX, UPPER_UUID, find,
+    first_stray_byte, markers,
 };
 use super::tokenizer::{is_token_byte, token_around, tokens};
 use super::variables::{put_digits, put_hex, put_uuid};
@@ -96,6 +97,11 @@ fn find_digit(text: &[u8]) -> Option<usize> {
 /// Whether the template holds a marker.
 pub fn has_variables(template: &[u8]) -> bool {
     markers(template).next().is_some()
+}
+
+/// Whether the template is nothing but a hex id or a UUID.
+pub fn is_one_hex_id(template: &[u8]) -> bool {
+    matches!(template, [LOWER_HEX | UPPER_HEX | LOWER_UUID | UPPER_UUID])
 }
 
 /// Appends the template of `text`, its variables, and the tokens of those that the token index must be told of.

@@ -222,6 +222,10 @@ impl TermIndexBuilder {
 
     /// The bytes of a [`TermIndex`].
     pub fn finish(self) -> std::io::Result<Vec<u8>> {
+        self.finish_with(POSTINGS_PER_WORD_LIST)
+    }
+
+    pub(crate) fn finish_with(self, postings_per_word_list: usize) -> std::io::Result<Vec<u8>> {
         let mut terms: Vec<_> = self.ids.into_iter().collect();
         terms.sort_unstable();
         let words = word_list::encode(terms.iter().map(|(term, _)| &term[..]));
@@ -236,7 +240,9 @@ impl TermIndexBuilder {
         }
         let dictionary = dictionary.into_inner().map_err(std::io::Error::other)?;
         let (flag, words) = match u32::try_from(words.len()) {
-            Ok(len) if words.len() * POSTINGS_PER_WORD_LIST <= lists.len() => (HAS_WORD_LIST, [&len.to_le_bytes(), &words[..]].concat()),
+            Ok(len) if words.len() * postings_per_word_list <= lists.len() => {
+                (HAS_WORD_LIST, [&len.to_le_bytes(), &words[..]].concat())
+            }
             _ => (0, Vec::new()),
         };
         let header = [&(self.granules | flag).to_le_bytes()[..], &(dictionary.len() as u64).to_le_bytes()].concat();
@@ -354,7 +360,11 @@ impl<'a> TermIndex<'a> {
     }
 
     /// Gives each matching term and the offset of its list, in no order.
-    fn each_term(&self, need: &TokenNeed, mut visit: impl FnMut(&[u8], u64) -> Result<(), Damage>) -> Result<(), Damage> {
+    fn each_term(
+        &self,
+        need: &TokenNeed,
+        mut visit: impl FnMut(&[u8], u64) -> Result<(), Damage>,
+    ) -> Result<(), Damage> {
         let Some((words, middle)) = self.words.as_ref().zip(need.middle.as_ref()) else {
             return self.walk(&need.fragment, visit);
         };

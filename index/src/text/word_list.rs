@@ -39,7 +39,8 @@ mod tests {
 
     #[test]
     fn each_term_that_may_hold_the_piece_comes_once() {
-        let terms: [&[u8]; 6] = [b"Killed", b"OOMKilled", b"kil", b"killkill\xf8", b"ssh\xf8", "\u{212a}ill".as_bytes()];
+        let terms: [&[u8]; 6] =
+            [b"Killed", b"OOMKilled", b"kil", b"killkill\xf8", b"ssh\xf8", "\u{212a}ill".as_bytes()];
         let list = encode(terms.into_iter());
         assert_eq!(likely_holders(&list, &Finder::new("kill")), [0, 1, 3, 4, 5].map(|at| terms[at]));
     }

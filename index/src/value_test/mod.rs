@@ -2,12 +2,14 @@
 
 mod lookup;
 mod sieve;
+mod stored_ids;
 mod within;
 mod words;
 
 use std::ops::{Bound, RangeBounds};
 
 pub(crate) use lookup::Lookup;
+pub use stored_ids::StoredIds;
 pub use within::map_entries;
 pub(crate) use words::WordSet;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Float64Array, ListArray, MapArray, StructArray, UInt32Array};
 use arrow::buffer::OffsetBuffer;
 use fastrand::Rng;
-use grainlog_protocol::{Format, FormatOptions, ResultWriter, Statistics};
+use grainlog_protocol::{Format, FormatOptions, ResultWriter, Sharing, Statistics};
 use grainlog_types::{Block, ColumnType, ErrorCode, Field, StringColumn};
 use unicode_width::UnicodeWidthStr;
 
@@ -31,6 +31,32 @@ fn strings(values: &[&str]) -> ArrayRef {
 
 fn numbers(values: &[u32]) -> ArrayRef {
     Arc::new(UInt32Array::from(values.to_vec()))
+}
+
+#[test]
+fn a_large_block_on_several_threads_gives_what_its_rows_do_a_few_at_a_time() {
+    let rng = &mut Rng::with_seed(1);
+    for _ in 0..12 {
+        let data = crate::random::data_of(rng, 2500);
+        for name in ["TabSeparated", "CSV", "JSON", "JSONEachRow", "RowBinary", "Values"] {
+            let written = |step: usize| {
+                let backwards = |count, task: &(dyn Fn(usize) + Sync)| {
+                    std::thread::scope(|threads| {
+                        (0..count).rev().for_each(|number| _ = threads.spawn(move || task(number)))
+                    });
+                };
+                let (format, mut out) = (Format::named(name).unwrap(), Vec::new());
+                let writer = ResultWriter::start(format, FormatOptions::default(), &data.fields, &mut out).unwrap();
+                let mut writer = writer.with_sharing(Sharing::new(backwards));
+                (0..data.block.rows)
+                    .step_by(step)
+                    .for_each(|first| writer.write(&data.block.slice(first, step), &mut out).unwrap());
+                writer.finish(Statistics::default(), &mut out).unwrap();
+                out
+            };
+            assert!(written(2500) == written(50), "{name} of {:?}", data.fields);
+        }
+    }
 }
 
 #[test]

@@ -33,9 +33,14 @@ const SCALARS: [&str; 17] = [
 
 /// A slice of a larger block, because offsets are where a codec goes wrong.
 pub(crate) fn data(rng: &mut Rng) -> Data {
+    let rows = rng.usize(..12);
+    data_of(rng, rows)
+}
+
+pub(crate) fn data_of(rng: &mut Rng, rows: usize) -> Data {
     let fields: Arc<[Field]> =
         (0..rng.usize(1..4)).map(|n| Field::new(format!("c{n}"), type_name(rng, 2).parse().unwrap())).collect();
-    let (offset, rows) = (rng.usize(..10), rng.usize(..12));
+    let offset = rng.usize(..10);
     let block = Block::new(fields.iter().map(|field| column(rng, &field.ty, offset + rows + 1)).collect());
     Data { fields, block: block.slice(offset, rows) }
 }

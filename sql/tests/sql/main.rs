@@ -1,6 +1,7 @@
 //! SQL against a real engine in a temporary folder.
 #![allow(clippy::unwrap_used, reason = "a panic is how a test's helper fails")]
 
+mod aggregates;
 mod alter;
 mod drift;
 mod exact_values;

@@ -33,7 +33,7 @@ fn a_query_with_no_end_is_stopped_at_its_time_limit() {
 #[test]
 fn each_step_that_cannot_spill_obeys_both_memory_limits() {
     let holders = [
-        "SELECT quantile(number) FROM numbers({})",
+        "SELECT quantileExact(number) FROM numbers({})",
         "SELECT length(groupArray(number)) FROM numbers({}) GROUP BY number < 0",
         "SELECT count() FROM numbers({}) a JOIN numbers({}) b USING number",
         "SELECT 1 IN (SELECT number FROM numbers({}))",

@@ -88,7 +88,7 @@ fn spilling_stops_at_its_cap_and_leaves_nothing_behind() {
     fixture.database.limit_spill(2 << 20);
     for sql in [
         "SELECT count() FROM numbers() GROUP BY number",
-        "SELECT uniq(number) FROM numbers()",
+        "SELECT uniqExact(number) FROM numbers()",
         "SELECT count() FROM (SELECT DISTINCT number FROM numbers())",
         "SELECT number FROM numbers() ORDER BY -number",
         "SELECT rank() OVER (ORDER BY number) FROM numbers()",

@@ -7,10 +7,10 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use grainlog_index::template::{PackedFields, has_variables};
-use grainlog_index::{Damage, Leaf, Scalar, TokenPlaces, Verdict};
+use grainlog_index::template::{PackedFields, has_variables, is_one_hex_id};
+use grainlog_index::{Damage, Leaf, Scalar, StoredIds, TokenPlaces, Verdict};
 
-use super::read::{Entry, TextPage};
+use super::read::{Entry, Payloads, TextPage};
 use crate::codec::words::Words;
 use crate::codec::{Templates, look_up, recode};
 use crate::column::Coded;
@@ -69,8 +69,14 @@ impl TextPage<'_> {
             vector::retain(&mut in_doubt, &by_row, |verdict| verdict == DEPENDS);
             vector::retain(rows, &by_row, |verdict| verdict == PASSES);
         }
-        if leaf.stored_tokens().next().is_some() {
-            let has_tokens = self.flag_holders(leaf, findings, &in_doubt)?;
+        let has_tokens = match leaf.stored_ids() {
+            _ if leaf.stored_tokens().next().is_some() => {
+                Some(self.flag_entries(&in_doubt, |entries| self.flag_holders(leaf, findings, entries))?)
+            }
+            Some(members) => Some(self.flag_entries(&in_doubt, |entries| self.flag_members(members, entries))?),
+            None => None,
+        };
+        if let Some(has_tokens) = has_tokens {
             if leaf.on_missing_token() {
                 rows.extend(in_doubt.iter().zip(&has_tokens).filter(|(_, has)| **has == 0).map(|(row, _)| row));
             }
@@ -127,12 +133,32 @@ impl TextPage<'_> {
         Ok(())
     }
 
-    /// For each of `rows`, whether its fields may hold all the leaf's stored tokens.
-    fn flag_holders(&self, leaf: &Leaf, findings: &TemplateFindings, rows: &[u32]) -> Result<Vec<u8>, Damage> {
+    /// For each of `rows`, the flag that `flag` gives its entry.
+    fn flag_entries(
+        &self,
+        rows: &[u32],
+        flag: impl FnOnce(&[Entry]) -> Result<Vec<u8>, Damage>,
+    ) -> Result<Vec<u8>, Damage> {
+        let Some(shared) = self.entries_of(rows) else { return flag(&self.locate(rows)) };
         let mut codes = Vec::new();
-        let shared =
-            self.entries_of(rows).map(|entries| recode(&entries, self.entries(), 0, &mut codes)).transpose()?;
-        let entries = self.locate(shared.as_deref().unwrap_or(rows));
+        let entries = self.locate(&recode(&shared, self.entries(), 0, &mut codes)?);
+        Ok(look_up(&flag(&entries)?, &codes))
+    }
+
+    /// For each entry, whether it may be one of the members.
+    fn flag_members(&self, members: &StoredIds, entries: &[Entry]) -> Result<Vec<u8>, Damage> {
+        let (payloads, mut flags, mut buffer) = (self.all_payloads()?, Vec::with_capacity(entries.len()), Vec::new());
+        for same in entries.chunk_by(|a, b| a.template == b.template) {
+            let is_id = is_one_hex_id(self.templates().get(same[0].template, &mut buffer)?.text);
+            for entry in same {
+                flags.push(u8::from(!is_id || members.may_hold(payloads.of(entry)?)));
+            }
+        }
+        Ok(flags)
+    }
+
+    /// For each entry, whether its fields may hold all the leaf's stored tokens.
+    fn flag_holders(&self, leaf: &Leaf, findings: &TemplateFindings, entries: &[Entry]) -> Result<Vec<u8>, Damage> {
         let all_places = findings.places.get().map_or(&[][..], Vec::as_slice);
         let (mut left, mut loose, anywhere) =
             ((0..entries.len() as u32).collect::<Vec<_>>(), None, TokenPlaces::ANYWHERE);
@@ -150,7 +176,7 @@ impl TextPage<'_> {
                     | (u8::from(places.is_in(PackedFields { bytes: packed, first_bit })) * MAY_HOLD);
             }
             if all_forms != 0 {
-                let (ends, bytes) = match &mut loose {
+                let Payloads { ends, bytes } = match &mut loose {
                     Some(loose) => loose,
                     None => loose.insert(self.all_payloads()?),
                 };
@@ -163,7 +189,7 @@ impl TextPage<'_> {
         }
         let mut flags = vec![0; entries.len()];
         left.into_iter().for_each(|entry| flags[entry as usize] = 1);
-        Ok(if shared.is_some() { look_up(&flags, &codes) } else { flags })
+        Ok(flags)
     }
 }
 

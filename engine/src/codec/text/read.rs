@@ -47,6 +47,23 @@ pub(super) struct Entry {
     pub(super) first_bit: usize,
 }
 
+/// The first of a page's payloads, end to end.
+#[derive(Default)]
+pub(super) struct Payloads<'a> {
+    pub(super) ends: Vec<u32>,
+    pub(super) bytes: Cow<'a, [u8]>,
+}
+
+impl Payloads<'_> {
+    /// Empty if it has none.
+    #[inline]
+    pub(super) fn of(&self, entry: &Entry) -> Result<&[u8], Damage> {
+        let Some(&end) = self.ends.get(entry.payload as usize) else { return Ok(&[]) };
+        let start = entry.payload.checked_sub(1).map_or(0, |before| self.ends[before as usize]);
+        self.bytes.get(start as usize..end as usize).ok_or(Damage::OUT_OF_BOUNDS)
+    }
+}
+
 impl<'a> TextPage<'a> {
     pub(crate) fn parse(mut reader: ByteReader<'a>, rows: usize, templates: Templates<'a>) -> Result<Self, Damage> {
         let flags = reader.u8()?;
@@ -210,14 +227,9 @@ impl<'a> TextPage<'a> {
         }
         let (mut entries, mut places) = (self.locate(entries), None);
         let last = entries.iter().rfind(|entry| entry.payload != u32::MAX);
-        let (ends, bytes) = self.payloads(last.map_or(0, |last| last.payload as usize + 1))?;
-        let payload = |entry: &Entry| {
-            let Some(&end) = ends.get(entry.payload as usize) else { return Ok(&[][..]) };
-            let start = entry.payload.checked_sub(1).map_or(0, |before| ends[before as usize]);
-            bytes.get(start as usize..end as usize).ok_or(Damage::OUT_OF_BOUNDS)
-        };
+        let payloads = self.payloads(last.map_or(0, |last| last.payload as usize + 1))?;
         if self.ids.is_none() {
-            return entries.iter().try_for_each(|entry| payload(entry).map(|value| out.push(value))).map(|()| None);
+            return entries.iter().try_for_each(|entry| payloads.of(entry).map(|value| out.push(value))).map(|()| None);
         }
         if may_reorder && !entries.is_sorted_by_key(|entry| entry.template) {
             places = Some(group_by_template(&mut entries));
@@ -229,7 +241,7 @@ impl<'a> TextPage<'a> {
             for entry in same {
                 filler.fill(
                     PackedFields { bytes: packed, first_bit: entry.first_bit },
-                    payload(entry)?,
+                    payloads.of(entry)?,
                     &mut out.data,
                 )?;
                 out.end_string();
@@ -238,13 +250,12 @@ impl<'a> TextPage<'a> {
         Ok(places)
     }
 
-    /// Where each payload ends, and the bytes of all.
-    pub(super) fn all_payloads(&self) -> Result<(Vec<u32>, Cow<'a, [u8]>), Damage> {
+    pub(super) fn all_payloads(&self) -> Result<Payloads<'a>, Damage> {
         self.payloads(self.entries)
     }
 
-    /// Where each of the first `count` payloads ends, and the bytes of those at least. Both are empty if the page has none.
-    fn payloads(&self, count: usize) -> Result<(Vec<u32>, Cow<'a, [u8]>), Damage> {
+    /// At least the first `count`, if the page has any.
+    fn payloads(&self, count: usize) -> Result<Payloads<'a>, Damage> {
         if self.flags & PAYLOADS == 0 || count == 0 {
             return Ok(Default::default());
         }
@@ -264,7 +275,7 @@ impl<'a> TextPage<'a> {
             LZ4 => lz4_start(stored, len.min(wanted as usize)).map(Cow::Owned),
             _ => DECOMPRESSOR.with_borrow_mut(|decompressor| decompressor.decompress(stored, len)).ok().map(Cow::Owned),
         };
-        Ok((ends, bytes.ok_or(Damage("a page does not decompress"))?))
+        Ok(Payloads { ends, bytes: bytes.ok_or(Damage("a page does not decompress"))? })
     }
 }
 

@@ -127,7 +127,7 @@ impl Input {
             }
         }
         // Clearing the table must cost little beside the rows that it will serve.
-        let widest = MAX_DENSE_WORDS.min(scan.runs() as u64 * 16_384);
+        let widest = MAX_DENSE_WORDS.min(scan.runs() as u64 * 65_536);
         let widest = widest.min((plan.progress.reservation().working_room() / size_of::<u32>()) as u64);
         let dense = match whole.range {
             Some((Scalar::Word(min), Scalar::Word(max))) if max.wrapping_sub(min) < widest => Some(min..=max),

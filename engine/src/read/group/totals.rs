@@ -204,3 +204,30 @@ impl Totals {
         column.into_arrow(&self.result_type)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::{AsArray, UInt64Array};
+
+    use super::super::Input;
+    use super::*;
+
+    #[test]
+    fn a_group_with_no_value_is_null_whichever_thread_had_it() {
+        let share = |value: Option<u64>| {
+            let measure = Measure::Sum(Input::Column(grainlog_index::ColumnId(1)));
+            let (mut totals, mut values) =
+                (Totals::new(&measure, &ColumnType::UInt64).unwrap(), Column::new(Domain::Unsigned));
+            values.push(value.map(Scalar::Word));
+            totals.add_values(&Ids::One(0), &values, 1);
+            totals
+        };
+        for empty in 0..3 {
+            let values = [0, 1, 2].map(|group| (group != empty).then_some(group));
+            let [mut all, second, third] = values.map(share);
+            all.merge(second, &[1]);
+            all.merge(third, &[2]);
+            assert_eq!(all.finish(3).unwrap().as_primitive(), &UInt64Array::from_iter(values));
+        }
+    }
+}
