@@ -93,6 +93,7 @@ impl Aggregate {
             inputs,
             conditional: false,
             estimates: false,
+            may_spill: false,
             parameters,
             ty: ColumnType::UInt64,
         }

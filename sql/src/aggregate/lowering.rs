@@ -53,7 +53,8 @@ impl Aggregate {
     /// With `refuses_order`, it fails as if for lack of memory once its result would depend on the order of the rows.
     pub(super) fn sketch(&self, refuses_order: bool) -> Arc<AggregateUDF> {
         let is_whole = self.inputs[0].ty().is_integer();
-        let parameters = Parameters { values: self.parameters.clone(), is_whole, refuses_order };
+        let parameters =
+            Parameters { values: self.parameters.clone(), is_whole, refuses_order, may_spill: self.may_spill };
         match self.kind {
             AggregateKind::Quantile { .. } => sketch::function::<Quantiles>(parameters),
             AggregateKind::TopK => sketch::function::<Frequent>(parameters),

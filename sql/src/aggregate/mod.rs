@@ -109,6 +109,8 @@ pub(crate) struct Aggregate {
     conditional: bool,
     /// Whether it keeps a sketch of bounded size once the values are many.
     estimates: bool,
+    /// Whether its state may go to disk in pieces, which are merged later.
+    may_spill: bool,
     /// The levels of a quantile, or the most items of an array.
     parameters: Vec<f64>,
     pub ty: ColumnType,
@@ -148,12 +150,17 @@ impl Aggregate {
             AggregateKind::Quantile { exact, .. } => !exact && !first.is_temporal() && !first.is_decimal(),
             kind => kind == AggregateKind::TopK,
         };
-        Ok(Self { kind, distinct, inputs, conditional, estimates, parameters, ty })
+        Ok(Self { kind, distinct, inputs, conditional, estimates, may_spill: false, parameters, ty })
     }
 
     /// For a window, as no sketch can give back the rows that leave a frame.
     pub(crate) fn without_sketch(self) -> Self {
         Self { estimates: false, ..self }
+    }
+
+    /// Where the pieces are cut depends on the memory, and so must not change the answer.
+    pub(crate) fn allow_spill(&mut self) {
+        self.may_spill = true;
     }
 
     /// Such a function reads its rows as one stream, so that the number of threads cannot change its answer.

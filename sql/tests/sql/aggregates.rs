@@ -105,6 +105,17 @@ fn estimates_are_close_and_the_same_under_every_setting() {
 }
 
 #[test]
+fn a_spill_changes_no_frequent_value() {
+    // Each group has too many values for the sketch. Its 8 and 9 come twice, first and last.
+    let value = "if(number < 8 OR number >= 479992, 8 + intDiv(number, 4) % 2, 10 + intDiv(number, 4))";
+    let mut fixture = Fixture::with(&[]);
+    for settings in ["", "SETTINGS max_memory_usage = '24Mi'"] {
+        let sql = format!("SELECT topK(3)({value}) FROM numbers(480000) GROUP BY number % 4 {settings}");
+        assert_eq!(fixture.run(&sql), ["[8,9,12]"; 4], "{sql}");
+    }
+}
+
+#[test]
 fn estimates_keep_to_bounded_memory_and_hold_in_the_corners() {
     let mut fixture = Fixture::with(&["SET max_memory_usage = '16Mi'"]);
     for (sql, expected) in [

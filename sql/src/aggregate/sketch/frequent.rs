@@ -1,6 +1,7 @@
 //! `topK`: a count for each value, of which the rarer half are forgotten whenever there are too many.
 //!
-//! Which those are depends on the order of the rows. So past that point the rows must come as one stream.
+//! Which those are depends on the order of the rows. So past that point the rows must come as one stream, and where
+//! a spill could cut that stream, nothing is forgotten.
 
 use std::sync::Arc;
 
@@ -58,7 +59,8 @@ impl Sketch for Frequent {
     type State = Vec<(Vec<u8>, u64)>;
 
     fn new(parameters: &Parameters) -> Result<Self> {
-        let slots = k_of(parameters).saturating_mul(SLOTS_PER_ITEM).clamp(MIN_SLOTS, MAX_SLOTS).next_power_of_two();
+        let least = if parameters.may_spill { MAX_SLOTS } else { MIN_SLOTS };
+        let slots = k_of(parameters).saturating_mul(SLOTS_PER_ITEM).clamp(least, MAX_SLOTS).next_power_of_two();
         Ok(Self { counts: FrequentItemsSketch::new(slots).map_err(unexpected)?, spares: Vec::new(), value_bytes: 0 })
     }
 

@@ -30,6 +30,8 @@ pub(super) struct Parameters {
     pub(super) is_whole: bool,
     /// See [`super::Aggregate::sketch`].
     pub(super) refuses_order: bool,
+    /// See [`super::Aggregate::allow_spill`].
+    pub(super) may_spill: bool,
 }
 
 /// What one group keeps.

@@ -49,6 +49,9 @@ impl Executor<'_> {
                 aggregator.aggregates.push(aggregates.items[slot.column as usize].clone());
             }
         }
+        if aggregator.keys.len() + aggregator.distinct_count() > 0 {
+            aggregator.aggregates.iter_mut().for_each(Aggregate::allow_spill);
+        }
         let (aggregator, types) = (Arc::new(aggregator), types_of(&wanted));
         match input {
             Plan::Scan(scan) if aggregator.runs_in(&scan) => self.aggregate_in_scan(*scan, aggregator, types),
