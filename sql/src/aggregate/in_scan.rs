@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, NullArray};
+use arrow::array::{ArrayRef, AsArray, NullArray};
 use grainlog_engine::{Choice, Input, Measure};
 use grainlog_types::{ColumnType, PhysicalType, Result};
 
 use super::fold::SketchFold;
-use super::{Aggregate, AggregateKind};
+use super::{Aggregate, AggregateKind, quantile};
 use crate::columns::default_for_null;
 use crate::expr::{Expr, Projection};
 use crate::ordering::float_ranks;
@@ -26,7 +26,7 @@ impl Aggregate {
         let is_possible = match (self.kind, self.arguments()) {
             _ if self.estimates => true,
             (AggregateKind::Count, [_]) => true,
-            (AggregateKind::Quantile { .. }, [value]) => is_word(value.ty()),
+            (AggregateKind::Quantile { exact: true, .. }, [value]) => is_word(value.ty()),
             (
                 AggregateKind::Any | AggregateKind::AnyLast | AggregateKind::ArgMin | AggregateKind::ArgMax,
                 [value, key @ ..],
@@ -72,7 +72,7 @@ impl Aggregate {
             AggregateKind::Avg => vec![Measure::Sum(value.clone()), Measure::Count(value)],
             AggregateKind::Min => vec![Measure::Min(value)],
             AggregateKind::Max => vec![Measure::Max(value)],
-            AggregateKind::Quantile { .. } => vec![Measure::Values(value)],
+            AggregateKind::Quantile { .. } => vec![Measure::Quantiles(value, self.parameters.clone())],
             _ if self.distinct => vec![Measure::Distinct(value)],
             _ => vec![Measure::Count(value)],
         })
@@ -135,6 +135,9 @@ impl Aggregate {
     pub(crate) fn finish_measures(&self, results: &[ArrayRef]) -> Result<ArrayRef> {
         match self.kind {
             _ if self.estimates => self.finish(results),
+            AggregateKind::Quantile { .. } => {
+                quantile::shape(results[0].as_fixed_size_list().values(), self.parameters.len(), true, &self.ty)
+            }
             kind if self.depends_on_order() || matches!(kind, AggregateKind::Min | AggregateKind::Max) => {
                 default_for_null(results[0].clone(), &self.ty)
             }

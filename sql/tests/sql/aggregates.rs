@@ -73,7 +73,12 @@ fn each_aggregate_is_the_same_within_the_scan_and_outside_it() {
 #[test]
 fn many_groups_and_little_memory_change_no_answer() {
     let mut fixture = table(150_000, 512);
-    for columns in ["uniqExact(id), uniqExact(n)", "argMax(message, took), anyLast(id)", "sum(rare), max(took)"] {
+    for columns in [
+        "uniqExact(id), uniqExact(n)",
+        "argMax(message, took), anyLast(id)",
+        "sum(rare), max(took)",
+        "medianExact(took)",
+    ] {
         for key in ["status", "id"] {
             let sql = |from: &str, settings: &str| {
                 format!(

@@ -8,6 +8,7 @@ use std::hash::BuildHasher;
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::{ArrayRef, Int64Array};
+use foldhash::fast;
 use foldhash::quality::RandomState;
 use grainlog_index::Domain;
 use hashbrown::HashTable;
@@ -54,9 +55,20 @@ impl Bucket {
         (lists + self.strings.data.len()) * 3 / 2
     }
 
+    /// Drops each pair that the latest one in its slot of a table equals. That leaves a few repeats, but takes no
+    /// branch, where about half would be mispredicted. Each weeding has other slots, so none is left for long.
     fn weed(&mut self) {
-        let mut kept = Vec::new();
-        each_distinct(&[(&*self, &self.groups[..])], |first| kept.push(first.row));
+        let (hasher, slots) = (fast::RandomState::default(), (2 * self.words.len()).next_power_of_two());
+        let (mut latest, is_text) = (vec![0; slots], self.strings.len() > 0);
+        let is_new = |(row, (&word, &group)): (usize, (&u64, &u32))| {
+            let slot = hasher.hash_one((word, group)) as usize & (slots - 1);
+            let other = std::mem::replace(&mut latest[slot], row as u32) as usize;
+            let is_alike = (other != row) & (self.words[other] == word) & (self.groups[other] == group);
+            u8::from(!if is_text { is_alike && self.strings.get(other) == self.strings.get(row) } else { is_alike })
+        };
+        let are_new: Vec<_> = self.words.iter().zip(&self.groups).enumerate().map(is_new).collect();
+        let mut kept: Vec<_> = (0..are_new.len() as u32).collect();
+        vector::retain_flagged(&mut kept, &are_new);
         if kept.len() < self.words.len() {
             (self.groups, self.words) = (look_up(&self.groups, &kept), look_up(&self.words, &kept));
             if self.strings.len() > 0 {

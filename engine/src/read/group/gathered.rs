@@ -1,6 +1,9 @@
 //! What one thread has gathered for one measure, whichever kind that is.
 
-use arrow::array::ArrayRef;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, FixedSizeListArray};
+use arrow::datatypes::Field;
 use grainlog_index::{Domain, Summary};
 use grainlog_types::{ColumnType, ErrorCode};
 
@@ -8,7 +11,7 @@ use super::chosen::Winners;
 use super::distinct::DistinctPairs;
 use super::fetch::{Memo, Reading};
 use super::groups::Ids;
-use super::lists::Lists;
+use super::quantiles::GroupValues;
 use super::totals::Totals;
 use super::{Choice, Folding, Input, Measure};
 use crate::codec::look_up;
@@ -27,7 +30,7 @@ pub(super) struct Gathered {
 enum State {
     Totals(Totals),
     Distinct(DistinctPairs),
-    Values(Lists),
+    Values(GroupValues),
     Chosen(Winners),
     Folded(Box<dyn Folding>),
 }
@@ -100,7 +103,7 @@ impl Gathered {
                 totals(input.ty(plan)?)?
             }
             Measure::Distinct(_) => State::Distinct(DistinctPairs::new()),
-            Measure::Values(input) => of_words(input).map(|()| State::Values(Lists::default()))?,
+            Measure::Quantiles(input, _) => of_words(input).map(|()| State::Values(GroupValues::default()))?,
             Measure::Chosen(_, choice) => {
                 choice.key.iter().try_for_each(of_words).map(|()| State::Chosen(Winners::default()))?
             }
@@ -154,7 +157,7 @@ impl Gathered {
                 let values = grouped.reading(input).values(rows, memo)?;
                 pairs.add(&grouped.ids, &values, count);
             }
-            (State::Values(lists), Measure::Values(input)) => {
+            (State::Values(lists), Measure::Quantiles(input, _)) => {
                 grouped.read(input, memo).map(|(ids, values)| lists.add(ids, values, groups))?;
             }
             (State::Chosen(winners), Measure::Chosen(value, choice)) => {
@@ -201,8 +204,12 @@ impl Gathered {
         match (self.state, measure) {
             (State::Totals(totals), _) => totals.finish(groups).map_err(unreadable),
             (State::Distinct(pairs), _) => pairs.finish(groups, scan.plan.threads),
-            (State::Values(lists), Measure::Values(input)) => {
-                lists.finish(input.ty(&scan.plan)?, groups)?.ok_or_else(out_of_memory)
+            (State::Values(lists), Measure::Quantiles(input, levels)) => {
+                let ty = input.ty(&scan.plan)?.clone().nullable();
+                let found = lists.finish(levels, ColumnLayout::of(&ty).domain, groups, scan.plan.threads)?;
+                let found = found.into_arrow(&ty).map_err(unreadable)?;
+                let item = Arc::new(Field::new_list_field(ty.arrow_type(), true));
+                Ok(Arc::new(FixedSizeListArray::new(item, levels.len() as i32, found, None)))
             }
             (State::Chosen(winners), Measure::Chosen(value, choice)) => {
                 winners.finish(scan, (value, choice), groups, |bytes| {

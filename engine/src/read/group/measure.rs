@@ -80,8 +80,9 @@ pub enum Measure {
     Max(Input),
     /// The number of distinct values, which differ if their bits do.
     Distinct(Input),
-    /// All the numbers or times, as a list in no order.
-    Values(Input),
+    /// Of numbers or times other than NaN, in order, the one at each of these shares of the way. A group has a list of
+    /// them, which are NULL if it has no value.
+    Quantiles(Input, Vec<f64>),
     /// The value in one row of the group. Only that row's is read, so one that is computed must never be NULL, or fail.
     Chosen(Input, Choice),
     /// Whatever the caller makes of the rows.
@@ -142,7 +143,7 @@ impl Measure {
     pub fn can_be_combined(&self) -> bool {
         match self {
             Self::Rows | Self::Count(_) | Self::Sum(_) | Self::Min(_) | Self::Max(_) => true,
-            Self::Distinct(_) | Self::Values(_) | Self::Chosen(..) | Self::Folded(_) => false,
+            Self::Distinct(_) | Self::Quantiles(..) | Self::Chosen(..) | Self::Folded(_) => false,
         }
     }
 }
