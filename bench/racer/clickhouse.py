@@ -18,6 +18,22 @@ class ClickHouse:
         self._session = session
         self._data = data
 
+    def reconnect(self) -> "ClickHouse":
+        """A session of its own, for another thread."""
+        engine = ClickHouse(Session(str(self._data)), self._data)  # type: ignore[no-untyped-call]
+        engine.set_up()
+        return engine
+
+    def set_up(self) -> None:
+        self.query("CREATE DATABASE IF NOT EXISTS race")
+        self.query("USE race")
+        self.query("SET session_timezone = 'UTC'")
+        # Grainlog remembers nothing from one query to the next, so neither may ClickHouse.
+        self.query("SET use_query_condition_cache = 0")
+
+    def close(self) -> None:
+        self._session.close()  # type: ignore[no-untyped-call]
+
     def query(self, sql: str) -> bytes:
         return self.export(sql, "TabSeparated")
 
@@ -30,17 +46,12 @@ class ClickHouse:
     def insert(self, file: Path, format_name: str) -> None:
         path = str(file).replace("\\", "\\\\").replace("'", "\\'")
         # A session of its own leaves the other free for queries.
-        with closing(Session(str(self._data))) as session:  # type: ignore[no-untyped-call]
-            ClickHouse(session, self._data).query(f"INSERT INTO race.logs FROM INFILE '{path}' FORMAT {format_name}")
+        with closing(self.reconnect()) as session:
+            session.query(f"INSERT INTO logs FROM INFILE '{path}' FORMAT {format_name}")
 
 
 @contextmanager
 def run_clickhouse(data: Path) -> Iterator[ClickHouse]:
-    with closing(Session(str(data))) as session:  # type: ignore[no-untyped-call]
-        engine = ClickHouse(session, data)
-        engine.query("CREATE DATABASE IF NOT EXISTS race")
-        engine.query("USE race")
-        engine.query("SET session_timezone = 'UTC'")
-        # Grainlog remembers nothing from one query to the next, so neither may ClickHouse.
-        engine.query("SET use_query_condition_cache = 0")
+    with closing(ClickHouse(Session(str(data)), data)) as engine:  # type: ignore[no-untyped-call]
+        engine.set_up()
         yield engine

@@ -33,14 +33,18 @@ def option_parser(command: str, description: str | None, rows: int) -> argparse.
 
 
 @contextmanager
-def prepare(options: argparse.Namespace) -> Iterator[tuple[Grainlog, LogFiles, Path]]:
-    """An empty server, logs to load and a scratch folder. A failure within ends the program with its message."""
+def logs_to_load(options: argparse.Namespace) -> Iterator[tuple[Path, LogFiles, Path]]:
+    """Grainlog's binary, the logs and a scratch folder. A failure within ends the program with its message."""
     with reporting_failures(), tempfile.TemporaryDirectory(prefix="grainlog-bench-") as scratch:
         binary, generator = programs(options)
-        folder = Path(scratch)
-        files = generate(generator, options.rows, options.seed, folder)
-        with run_grainlog(binary, folder / "grainlog") as server:
-            yield server, files, folder
+        yield binary, generate(generator, options.rows, options.seed, Path(scratch)), Path(scratch)
+
+
+@contextmanager
+def prepare(options: argparse.Namespace) -> Iterator[tuple[Grainlog, LogFiles, Path]]:
+    """As `logs_to_load`, with an empty server in place of the binary."""
+    with logs_to_load(options) as (binary, files, folder), run_grainlog(binary, folder / "grainlog") as server:
+        yield server, files, folder
 
 
 @contextmanager

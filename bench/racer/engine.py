@@ -17,6 +17,14 @@ class LogFiles:
     json_lines: Path
 
 
+class Client(Protocol):
+    def query(self, sql: str) -> bytes:
+        """Returns the answer as TabSeparated."""
+
+    def close(self) -> None:
+        """Ends the connection."""
+
+
 class Engine(Protocol):
     name: str
     process_id: int

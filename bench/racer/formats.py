@@ -1,5 +1,6 @@
 """Races Grainlog against ClickHouse at loading and exporting the same logs in each format."""
 
+import statistics
 import time
 from pathlib import Path
 
@@ -11,17 +12,22 @@ from .race import print_heading, print_row
 from .workload import KEY, TABLE
 
 FORMATS = ["JSONEachRow", "CSV", "TabSeparated", "RowBinary", "Native", "ArrowStream", "Parquet"]
+EXPORT = "SELECT * FROM logs"
+EXPORT_RUNS = 3
 CHECK = "SELECT count(), sum(bytes), max(ts), sum(length(message)), uniqExact(host) FROM logs"
 
 
 def race_export(ours: Grainlog, theirs: ClickHouse, name: str, file: Path) -> None:
-    """Leaves ClickHouse's export in `file`."""
-    start = time.perf_counter()
-    exported = theirs.export("SELECT * FROM logs", name)
-    between = time.perf_counter()
-    ours.query(f"SELECT * FROM logs FORMAT {name}")
-    print_row(name, time.perf_counter() - between, between - start)
-    file.write_bytes(exported)
+    """Each ends with the whole export in memory. Leaves ClickHouse's in `file`."""
+
+    def seconds(engine: Grainlog | ClickHouse) -> float:
+        start = time.perf_counter()
+        engine.export(EXPORT, name)
+        return time.perf_counter() - start
+
+    turns = [(seconds(ours), seconds(theirs)) for _ in range(EXPORT_RUNS)]
+    print_row(name, statistics.median(turn[0] for turn in turns), statistics.median(turn[1] for turn in turns))
+    file.write_bytes(theirs.export(EXPORT, name))
 
 
 def race_load(ours: Grainlog, theirs: ClickHouse, name: str, file: Path) -> None:

@@ -1,7 +1,9 @@
 """Grainlog, as a server process on loopback."""
 
 import http.client
+import io
 import json
+import shutil
 import socket
 import subprocess
 from collections.abc import Iterator, Mapping
@@ -48,6 +50,15 @@ class Grainlog:
     def run(self, sql: str, settings: Mapping[str, int]) -> Reply:
         self._connection.request("POST", "/?" + urlencode({"wait_end_of_query": 1, **settings}), sql.encode())
         return self._reply_to(sql)
+
+    def export(self, sql: str, format_name: str) -> bytes:
+        """Takes the answer as the server streams it."""
+        self._connection.request("POST", "/", f"{sql} FORMAT {format_name}".encode())
+        response, answer = self._connection.getresponse(), io.BytesIO()
+        shutil.copyfileobj(response, answer)
+        if response.status != http.HTTPStatus.OK:
+            raise RaceError(f"Grainlog cannot run {sql}\n{answer.getvalue().decode()}")
+        return answer.getvalue()
 
     def insert(self, file: Path, format_name: str) -> None:
         sql = f"INSERT INTO logs FORMAT {format_name}"

@@ -1,15 +1,18 @@
 """Times both engines at the same work."""
 
+import itertools
 import math
 import statistics
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
-from .engine import Engine, LogFiles, RaceError
+from .engine import Client, Engine, LogFiles, RaceError
 
 SECONDS_BETWEEN_QUERIES = 0.02
+THROUGHPUT_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,20 @@ def time_queries_during_load(engine: Engine, files: LogFiles, statements: Iterab
             time.sleep(SECONDS_BETWEEN_QUERIES)
         loading.result()
     return times
+
+
+def count_queries_a_second(connect: Callable[[], Client], statements: list[str], clients: int) -> float:
+    """Each client has a connection of its own, and sends its next statement as soon as it has the last answer."""
+    with ExitStack() as stack, ThreadPoolExecutor(clients) as threads:
+        connections = [stack.enter_context(closing(connect())) for _ in range(clients)]
+        start = time.perf_counter()
+
+        def count_answers(number: int) -> int:
+            own = itertools.cycle(statements[number * len(statements) // clients :] + statements)
+            in_time = itertools.takewhile(lambda _: time.perf_counter() - start < THROUGHPUT_SECONDS, own)
+            return sum(1 for _ in map(connections[number].query, in_time))
+
+        return sum(threads.map(count_answers, range(clients))) / (time.perf_counter() - start)
 
 
 def answers_agree(left: bytes, right: bytes) -> bool:

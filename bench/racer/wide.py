@@ -1,23 +1,23 @@
 """Races Grainlog, with no schema, against ClickHouse's JSON type on wide, sparse logs, and checks every answer."""
 
 import argparse
-import multiprocessing
 import os
 import random
 import subprocess
 import tempfile
 import threading
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from .clickhouse import run_clickhouse
+from .cold import run_cold
 from .command import option_parser, release_build, reporting_failures
-from .engine import LogFiles, RaceError, disk_read_bytes, peak_memory_bytes
+from .engine import LogFiles, peak_memory_bytes
 from .grainlog import Grainlog, run_grainlog
-from .measure import answers_agree, time_load
+from .measure import time_load
 from .race import print_heading, print_loads, print_row, race_families
 from .wide_workload import CLICKHOUSE_TABLE, FAMILIES, LOOKUP, draw_values, for_clickhouse, for_grainlog
 from .workload import END
@@ -77,39 +77,6 @@ def race(options: argparse.Namespace, files: LogFiles, ours: Contestant, theirs:
     return LOOKUP.template.format(**draw_values(rng, request_ids))
 
 
-def evict(folder: Path) -> None:
-    """Takes the folder's files out of the page cache."""
-    for path in filter(Path.is_file, folder.rglob("*")):
-        with path.open("rb") as file:
-            os.fsync(file.fileno())
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
-def cold_grainlog(binary: Path, data: Path, sql: str) -> tuple[bytes, int]:
-    evict(data)
-    with run_grainlog(binary, data) as server:
-        return server.query(for_grainlog(sql)), disk_read_bytes(server)
-
-
-def cold_clickhouse(data: Path, sql: str) -> tuple[bytes, int]:
-    evict(data)
-    with run_clickhouse(data) as engine:
-        return engine.query(for_clickhouse(sql)), disk_read_bytes(engine)
-
-
-def race_cold(binary: Path, folder: Path, sql: str) -> None:
-    answer, our_bytes = cold_grainlog(binary, folder / "grainlog", sql)
-    # A new process has none of ClickHouse's own caches.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        expected, their_bytes = process.submit(cold_clickhouse, folder / "clickhouse", sql).result()
-    if not answers_agree(answer, expected):
-        raise RaceError(f"After a restart, the answers differ for {sql}")
-    if our_bytes:
-        print_row("one cold lookup, MiB read", our_bytes / MIB, their_bytes / MIB)
-    else:
-        print(f"A cold lookup cannot be measured, as {folder} is on no disk. Set TMPDIR.")
-
-
 def main() -> None:
     options = option_parser("bench/wide", __doc__, rows=2_000_000).parse_args()
     with reporting_failures(), tempfile.TemporaryDirectory(prefix="grainlog-bench-") as scratch:
@@ -126,7 +93,8 @@ def main() -> None:
             )
             theirs = Contestant(peer.name, peer.process_id, peer.query, for_clickhouse, peer.load)
             lookup = race(options, files, ours, theirs)
-        race_cold(binary, folder, lookup)
+        if cold := run_cold(binary, folder, lookup, (for_grainlog, for_clickhouse)):
+            print_row("one cold lookup, MiB read", cold[0].read_bytes / MIB, cold[1].read_bytes / MIB)
 
 
 if __name__ == "__main__":

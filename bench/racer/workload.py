@@ -87,6 +87,7 @@ FAMILIES = {
         Query("one request", "SELECT * FROM logs WHERE request_id = '{request}' ORDER BY ts"),
         Query("one customer", "SELECT ts, message FROM logs WHERE customer = {customer} ORDER BY ts"),
         Query("a number in the text", "SELECT ts, message FROM logs WHERE hasToken(message, '{order}') ORDER BY ts"),
+        Query("part of an address", "SELECT count() FROM logs WHERE message LIKE '%{subnet}%'"),
         Query("count a word", "SELECT count() FROM logs WHERE hasToken(message, '{word}')"),
         Query(
             "two words",
@@ -118,6 +119,26 @@ FAMILIES = {
             "GROUP BY customer ORDER BY total DESC, customer LIMIT 10",
         ),
         Query("count since a time", "SELECT count() FROM logs WHERE ts >= '{time}'"),
+    ],
+    "many values": [
+        Query(
+            "distinct customers",
+            "SELECT service, uniqExact(customer) FROM logs WHERE ts < '{time}' GROUP BY service ORDER BY service",
+        ),
+        Query(
+            "p99 by service",
+            "SELECT service, quantileExact(0.99)(latency_ms) FROM logs WHERE ts < '{time}' "
+            "GROUP BY service ORDER BY service",
+        ),
+        Query(
+            "each host's last line",
+            "SELECT host, argMax(message, ts) FROM logs WHERE ts < '{time}' GROUP BY host ORDER BY host",
+        ),
+        Query(
+            "commonest messages",
+            "SELECT message, count() AS n FROM logs WHERE service = '{service}' "
+            "GROUP BY message ORDER BY n DESC, message LIMIT 10",
+        ),
     ],
     "join": [
         Query(
@@ -155,6 +176,7 @@ def draw_values(rng: random.Random, request_ids: list[str]) -> dict[str, object]
         "thing": rng.choice(["birch", "cedar", "harbour", "meadow", "river", "walnut"]),
         "request": rng.choice(request_ids),
         "customer": rng.randrange(1_000, 100_000),
+        "subnet": f"10.{rng.randrange(4)}.{rng.randrange(64)}.",
         "region": rng.randrange(12),
         "order": rng.randrange(1_000_000, 1_400_000),
     }
