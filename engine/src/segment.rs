@@ -45,6 +45,11 @@ impl Run {
         self.rows
     }
 
+    /// About what one of a granule's rows takes once decoded, with all of its table's columns.
+    pub(crate) fn row_bytes(&self, granule: u32) -> usize {
+        (self.granule_bytes[granule as usize] / u64::from(self.granule_rows[granule as usize])) as usize
+    }
+
     /// The rows of each granule, counted from the start of the run.
     pub(crate) fn granules(&self) -> impl Iterator<Item = Range<usize>> {
         self.granule_rows.iter().scan(0, |start, &rows| {

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-/// Up to this length, a string is copied as a block of this size, which needs no call.
-const SHORT_STRING_BYTES: usize = 32;
+use grainlog_types::text::{BLOCK_BYTES, append_start};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Strings {
@@ -22,7 +21,7 @@ impl Strings {
     /// Makes room for so many more strings, of so many bytes in all.
     pub(crate) fn reserve(&mut self, strings: usize, bytes: usize) {
         self.offsets.reserve(strings + 1);
-        self.data.reserve(bytes + SHORT_STRING_BYTES);
+        self.data.reserve(bytes + BLOCK_BYTES);
     }
 
     #[inline]
@@ -57,13 +56,7 @@ impl Strings {
     #[inline(always)]
     pub(crate) fn extend_from(&mut self, other: &Self, position: usize) {
         let (start, end) = (other.offsets[position] as usize, other.offsets[position + 1] as usize);
-        match other.data[start..].first_chunk::<SHORT_STRING_BYTES>() {
-            Some(block) if end - start <= SHORT_STRING_BYTES => {
-                self.data.extend_from_slice(block);
-                self.data.truncate(self.data.len() - SHORT_STRING_BYTES + (end - start));
-            }
-            _ => self.data.extend_from_slice(&other.data[start..end]),
-        }
+        append_start(&other.data[start..], end - start, &mut self.data);
     }
 
     #[inline(always)]
@@ -87,7 +80,7 @@ impl Strings {
 
     /// Lets even the last strings be copied as blocks. No string may be added afterwards.
     pub(crate) fn pad(&mut self) {
-        self.data.extend([0; SHORT_STRING_BYTES]);
+        self.data.extend([0; BLOCK_BYTES]);
     }
 
     /// Keeps the strings at these positions, which rise.

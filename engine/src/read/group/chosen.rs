@@ -82,10 +82,8 @@ impl Winners {
         };
         let by_granule = places.chunk_by(|a, b| a.0 >> u32::BITS == b.0 >> u32::BITS);
         let by_granule: Vec<_> = by_granule.filter_map(|winners| Some((locate(winners)?, winners))).collect();
-        let bytes = by_granule.iter().map(|((source, at), winners)| {
-            let (run, granule) = (source.run(at.run), at.granule as usize);
-            winners.len() * (run.granule_bytes[granule] / u64::from(run.granule_rows[granule])) as usize
-        });
+        let bytes =
+            by_granule.iter().map(|((source, at), winners)| winners.len() * source.run(at.run).row_bytes(at.granule));
         // Each value is held twice: as it was read, and in its group's place.
         reserve(2 * bytes.sum::<usize>())?;
 

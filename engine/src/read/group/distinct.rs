@@ -67,7 +67,7 @@ impl Bucket {
             u8::from(!if is_text { is_alike && self.strings.get(other) == self.strings.get(row) } else { is_alike })
         };
         let are_new: Vec<_> = self.words.iter().zip(&self.groups).enumerate().map(is_new).collect();
-        let mut kept: Vec<_> = (0..are_new.len() as u32).collect();
+        let mut kept = vector::numbers_below(are_new.len());
         vector::retain_flagged(&mut kept, &are_new);
         if kept.len() < self.words.len() {
             (self.groups, self.words) = (look_up(&self.groups, &kept), look_up(&self.words, &kept));
@@ -79,10 +79,10 @@ impl Bucket {
     }
 }
 
-/// Gives `visit` the first of each set of equal pairs. Each bucket comes with the group of each of its pairs.
-fn each_distinct(buckets: &[(&Bucket, &[u32])], mut visit: impl FnMut(Pick)) {
+/// The group of each distinct pair. Each bucket comes with the group of each of its pairs.
+fn groups_of_distinct(buckets: &[(&Bucket, &[u32])]) -> Vec<u32> {
     let (hasher, pairs) = (&*HASHER, buckets.iter().map(|(bucket, _)| bucket.words.len()).sum());
-    let mut firsts = HashTable::<(u64, u32, Pick)>::with_capacity(pairs);
+    let (mut firsts, mut found) = (HashTable::<(u64, u32, Pick)>::with_capacity(pairs), Vec::new());
     let string = |pick: Pick| buckets[pick.source as usize].0.strings.get(pick.row as usize);
     for ((bucket, groups), source) in buckets.iter().zip(0..) {
         for ((&word, &group), row) in bucket.words.iter().zip(*groups).zip(0..) {
@@ -95,10 +95,11 @@ fn each_distinct(buckets: &[(&Bucket, &[u32])], mut visit: impl FnMut(Pick)) {
                 firsts.entry(hasher.hash_one((word, group)), is_same, |it| hasher.hash_one((it.0, it.1)))
             {
                 free.insert((word, group, pick));
-                visit(pick);
+                found.push(group);
             }
         }
     }
+    found
 }
 
 impl DistinctPairs {
@@ -150,9 +151,7 @@ impl DistinctPairs {
                 self.merged.iter().map(|(buckets, ids)| (&buckets[number], look_up(ids, &buckets[number].groups)));
             let (merged, own): (Vec<_>, _) = (merged.collect(), &self.own[number]);
             let buckets = merged.iter().map(|(bucket, groups)| (*bucket, &groups[..]));
-            let (buckets, mut found): (Vec<_>, _) = (buckets.chain([(own, &own.groups[..])]).collect(), Vec::new());
-            each_distinct(&buckets, |first| found.push(buckets[first.source as usize].1[first.row as usize]));
-            Ok(found)
+            Ok(groups_of_distinct(&Vec::from_iter(buckets.chain([(own, &own.groups[..])]))))
         })?;
         let mut counts = vec![0; groups];
         found.into_iter().flatten().for_each(|group| counts[group as usize] += 1);

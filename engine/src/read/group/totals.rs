@@ -81,12 +81,17 @@ impl Totals {
         self.totals.len() * (size_of::<u64>() + size_of::<bool>())
     }
 
-    pub(super) fn counts(&self) -> bool {
+    fn counts(&self) -> bool {
         self.operation == Operation::Count
     }
 
+    /// The total of no values, which changes none that it is combined with.
+    fn nothing(&self) -> u64 {
+        if self.operation == Operation::Min { u64::MAX } else { 0 }
+    }
+
     fn grow(&mut self, groups: usize) {
-        self.totals.resize(groups, if self.operation == Operation::Min { u64::MAX } else { 0 });
+        self.totals.resize(groups, self.nothing());
         self.seen.iter_mut().for_each(|seen| seen.resize(groups, false));
     }
 
@@ -140,7 +145,7 @@ impl Totals {
         if words.is_empty() {
             return;
         }
-        let (totals, nothing) = (&mut self.totals[..], if self.operation == Operation::Min { u64::MAX } else { 0 });
+        let (nothing, totals) = (self.nothing(), &mut self.totals[..]);
         with_operation!(self.operation, |lift, combine| match ids {
             &Ids::One(id) => {
                 let (eights, rest) = words.as_chunks::<LANES>();

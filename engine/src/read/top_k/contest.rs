@@ -26,8 +26,7 @@ pub(super) struct ReadGranule {
 
 impl ReadGranule {
     pub(super) fn new(plan: &Plan, source: u32, at: GranuleId) -> Self {
-        let (run, granule) = (plan.sources[source as usize].run(at.run), at.granule as usize);
-        let stored = (run.granule_bytes[granule] / u64::from(run.granule_rows[granule])) as usize;
+        let stored = plan.sources[source as usize].run(at.run).row_bytes(at.granule);
         Self { source, at, row_bytes: stored.max(plan.output.len() * size_of::<u64>()) }
     }
 }
