@@ -16,6 +16,9 @@ pub const DEFAULT_DATABASE: &str = "default";
 /// It holds the tables that a server keeps for itself. They are not listed, and count against no limit.
 pub const SYSTEM_DATABASE: &str = "system";
 
+/// A folder with this file is the cache of a store, and no data folder. Its first line is the store's URL.
+pub const CACHE_MARKER_FILE: &str = "store";
+
 pub(crate) const CATALOG_FILE: &str = "catalog";
 pub(crate) const TABLES_FOLDER: &str = "tables";
 pub(crate) const DAMAGED_FOLDER: &str = "damaged";
@@ -37,6 +40,23 @@ impl TableId {
 }
 
 impl Catalog {
+    /// With only the default database.
+    pub(crate) fn new() -> Self {
+        Self { databases: [(DEFAULT_DATABASE.to_owned(), BTreeMap::new())].into(), next_table: 1 }
+    }
+
+    /// Refuses the cache of a store, which would look like a folder with no tables.
+    pub(crate) fn refuse_cache(platform: &Platform, folder: &Path) -> Result<()> {
+        let names = platform.files.list(folder).unwrap_or_default();
+        if !names.iter().any(|name| name == CACHE_MARKER_FILE) {
+            return Ok(());
+        }
+        let marker = platform.read(&folder.join(CACHE_MARKER_FILE))?;
+        let (folder, marker) = (folder.display(), String::from_utf8_lossy(&marker));
+        let url = marker.lines().next().unwrap_or_default();
+        Err(Error::Invalid(format!("{folder} is the cache of the store {url}. Serve it with --store {url}")))
+    }
+
     pub(crate) fn load_or_create(platform: &Platform, folder: &Path) -> Result<Self> {
         let path = folder.join(CATALOG_FILE);
         if platform.list(folder)?.iter().any(|name| name == CATALOG_FILE) {
@@ -48,7 +68,7 @@ impl Catalog {
         if !platform.list(&folder.join(TABLES_FOLDER))?.is_empty() {
             return Err(Error::damaged(&path)(Damage("it is missing, though there are tables")));
         }
-        let catalog = Self { databases: [(DEFAULT_DATABASE.to_owned(), BTreeMap::new())].into(), next_table: 1 };
+        let catalog = Self::new();
         // First, as no later start does this once there is a catalog.
         platform.sync_parents(folder)?;
         catalog.store(platform, folder).map_err(WriteFailure::into_error)?;

@@ -9,7 +9,7 @@ use crate::image::FolderImage;
 use crate::limits::DEFAULT_UNFLUSHED_BYTES;
 use crate::part::PartId;
 use crate::table::{MANIFEST_FILE, TableContext, TableFile, TableImage, TableName, UnflushedBudget};
-use crate::{Error, Platform, Result, Table, TimeSpan, stored};
+use crate::{DataFolder, Error, Platform, Result, Table, TimeSpan, stored};
 
 /// What a check of a data folder went through, and what it found.
 #[derive(Debug, Default)]
@@ -63,12 +63,12 @@ pub enum Loss {
 }
 
 /// Changes nothing, so a server may be using the folder.
-pub fn check(platform: &Platform, folder: &Path) -> Result<Report> {
+pub fn check(DataFolder { platform, path: folder }: &DataFolder) -> Result<Report> {
     Checker { platform, folder, aside: None, report: Report::default() }.run()
 }
 
 /// As [`check`], and then leaves each table with what is sound of it. No server may be using the folder.
-pub fn set_damage_aside(platform: &Platform, folder: &Path) -> Result<Report> {
+pub fn set_damage_aside(DataFolder { platform, path: folder }: &DataFolder) -> Result<Report> {
     // Before the lock, which would leave its file in a folder that is none of ours.
     FolderImage::take(platform, folder)?;
     let _lock = platform.lock(folder)?;
@@ -98,6 +98,8 @@ impl Checker<'_> {
             self.report.tables += 1;
             let (mut flaws, mut damaged_files) = (Vec::new(), Vec::new());
             let examined = image.and_then(|image| self.examine(&image, &mut flaws, &mut damaged_files));
+            // An outage says nothing of the table.
+            examined.clone().or_else(|error| if error.is_unavailable() { Err(error) } else { Ok(()) })?;
             flaws.extend(examined.err().map(|error| (error, Loss::Table)));
             let can_go_on = flaws.iter().all(|(_, loss)| *loss != Loss::Table);
             let aside = self.aside.clone().filter(|_| can_go_on && !flaws.is_empty());

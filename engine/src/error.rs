@@ -7,6 +7,7 @@ use std::sync::Arc;
 use grainlog_index::Damage;
 use grainlog_types::ErrorCode;
 
+use crate::UNAVAILABLE;
 use crate::limits::{MAX_PARTS, MAX_WRITE_PARTITIONS};
 
 /// The engine's result.
@@ -70,6 +71,10 @@ pub enum Error {
     Condition(grainlog_types::Error),
 }
 
+/// Decoders know only one kind of failure. This one passes through them for bytes that a store did not give, and
+/// [`Error::damaged`] tells it from damage again.
+pub(crate) const NOT_FETCHED: Damage = Damage("the store did not give its bytes");
+
 /// A failed write, by what it may have left on the disk.
 pub(crate) enum WriteFailure {
     /// The disk is as it was.
@@ -94,18 +99,26 @@ impl Error {
         matches!(self.io_kind(), Some(io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded))
     }
 
+    /// Whether it says only that the store cannot be used just now, or not by this node.
+    pub fn is_unavailable(&self) -> bool {
+        self.io_kind() == Some(UNAVAILABLE)
+    }
+
     pub(crate) fn is_missing_file(&self) -> bool {
         self.io_kind() == Some(io::ErrorKind::NotFound)
     }
 
     /// For `map_err`: names the action and the file that an I/O error belongs to.
-    pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+    pub fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |source| Self::Io { action, path: path.to_owned(), source: Arc::new(source) }
     }
 
     /// For `map_err`: names the file that is damaged.
     pub(crate) fn damaged(path: &Path) -> impl FnOnce(Damage) -> Self {
-        move |Damage(reason)| Self::Damaged { path: path.to_owned(), reason }
+        move |damage @ Damage(reason)| match damage == NOT_FETCHED {
+            true => Self::io("read", path)(io::Error::new(UNAVAILABLE, reason)),
+            false => Self::Damaged { path: path.to_owned(), reason },
+        }
     }
 }
 
@@ -114,6 +127,7 @@ impl From<Error> for grainlog_types::Error {
         let code = match &error {
             Error::Condition(error) => return error.clone(),
             full if full.is_disk_full() => ErrorCode::NotEnoughSpace,
+            away if away.is_unavailable() => ErrorCode::S3Error,
             Error::Io { .. } | Error::Locked(_) => ErrorCode::SystemError,
             Error::Damaged { .. } | Error::DamagedInMemory(_) | Error::NewerFormat { .. } => ErrorCode::CorruptedData,
             Error::UnknownDatabase(_) => ErrorCode::UnknownDatabase,

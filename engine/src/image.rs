@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::catalog::{CATALOG_FILE, Catalog, TableId};
 use crate::table::{TableImage, TableName};
-use crate::{Error, Platform, Result};
+use crate::{DataFolder, Error, Platform, Result};
 
 pub(crate) struct FolderImage {
     pub(crate) catalog_file: Vec<u8>,
@@ -15,6 +15,11 @@ pub(crate) struct FolderImage {
 }
 
 impl FolderImage {
+    pub(crate) fn catalog_of(DataFolder { platform, path }: &DataFolder) -> Result<Catalog> {
+        let path = path.join(CATALOG_FILE);
+        Catalog::parse(&platform.read(&path)?, &path)
+    }
+
     pub(crate) fn take(platform: &Platform, folder: &Path) -> Result<Self> {
         let path = folder.join(CATALOG_FILE);
         let mut catalog_file = platform.read(&path).map_err(|error| match error.is_missing_file() {

@@ -22,10 +22,12 @@ mod memtable;
 mod page;
 mod parallel;
 mod part;
+mod periodic;
 mod platform;
 mod read;
 mod schema;
 mod segment;
+mod share;
 mod snapshot;
 mod stored;
 mod table;
@@ -37,7 +39,7 @@ mod wal;
 mod zigzag;
 
 pub use backup::{Backup, Backups};
-pub use catalog::{DEFAULT_DATABASE, SYSTEM_DATABASE};
+pub use catalog::{CACHE_MARKER_FILE, DEFAULT_DATABASE, SYSTEM_DATABASE};
 pub use check::{Finding, Loss, Report, check, set_damage_aside};
 pub use error::{Error, Result};
 pub use folder::{Engine, Health, Retention};
@@ -45,13 +47,18 @@ pub use limits::{MAX_COLUMNS, MAX_KEYS};
 pub use maintenance::Maintenance;
 pub use mark::{Mark, MarkChange};
 pub use parallel::{run_beside_pool, share_tasks, wake_pool, without_holding_the_pool};
-pub use platform::{AppendFile, Clock, FileSystem, Mapping, Platform};
+pub use periodic::Periodic;
+pub use platform::{
+    AppendFile, Clock, DataFolder, FileSystem, Mapping, Patchwork, Platform, RemoteFile, RemoteFiles, StoreTraffic,
+    UNAVAILABLE, count_loans, next_turn,
+};
 pub use read::{
     Choice, Computed, Explanation, Fate, Fold, Folding, GroupReader, IndexStep, IndexUsed, Input, MapEntry, Measure,
     MemoryBudget, Need, OpaqueCondition, ReadCounts, ReadOptions, ReadProgress, ReadRequest, Reader, Reservation,
     SortKey,
 };
 pub use schema::{ColumnRole, ColumnSchema, Columns, IndexKind, SEQ_NAME, SHOWN_COLUMNS, TableSchema, Ttl};
+pub use share::Share;
 pub use snapshot::{PartInfo, Snapshot};
 pub use table::{Admitted, Appended, Batch, Once, SparseColumn, Table, Ticket, Transform};
 pub use time::TimeSpan;

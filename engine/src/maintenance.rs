@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use crossbeam::channel::{self, Receiver, RecvTimeoutError, Sender};
-
-use crate::{Engine, Error, Result, Table};
+use crate::{Engine, Error, Periodic, Result, Table};
 
 /// With the fsync itself, this is how long a row on an open connection waits to be seen.
 const COMMIT_PERIOD: Duration = Duration::from_millis(25);
+/// Each commit to a store is a request that is paid for. A writer who waits does one at once.
+const STORE_COMMIT_PERIOD: Duration = Duration::from_millis(200);
 const FLUSH_PERIOD: Duration = Duration::from_millis(25);
 const MERGE_PERIOD: Duration = Duration::from_millis(250);
 const RETENTION_PERIOD: Duration = Duration::from_secs(1);
@@ -23,47 +22,34 @@ type Step = fn(&Table, &AtomicBool) -> Result<()>;
 /// Dropping this stops the threads and waits for them.
 pub struct Maintenance {
     stopping: Arc<AtomicBool>,
-    /// Never sent on: closing it wakes the threads.
-    awake: Option<Sender<()>>,
-    threads: Vec<JoinHandle<()>>,
+    threads: Periodic,
 }
 
 impl Maintenance {
     /// Starts a thread for each kind of step, so that a long merge delays no commit.
     pub fn start(engine: &Arc<Engine>) -> Result<Self> {
-        let (awake, closed) = channel::bounded(0);
-        let mut maintenance = Self { stopping: Arc::default(), awake: Some(awake), threads: Vec::new() };
-        let steps: [(&str, Duration, Step); 4] = [
-            ("commit", COMMIT_PERIOD, |table, _| table.commit_if_due()),
+        let mut maintenance = Self { stopping: Arc::default(), threads: Periodic::default() };
+        let mut steps: Vec<(&str, Duration, Step)> = vec![
             ("flush", FLUSH_PERIOD, |table, _| table.flush_if_due()),
             ("merge", MERGE_PERIOD, Table::merge_if_due),
             ("expiry", RETENTION_PERIOD, Table::expire_if_due),
         ];
+        if engine.is_remote() {
+            // A failure ends the writer's term, which the store reports.
+            let engine = engine.clone();
+            maintenance.threads.repeat("commit", STORE_COMMIT_PERIOD, move || _ = engine.commit_together())?;
+        } else {
+            steps.push(("commit", COMMIT_PERIOD, |table, _| table.commit_if_due()));
+        }
         for (name, period, step) in steps {
             let work = on_each_table(engine.clone(), name, step, maintenance.stopping.clone());
-            maintenance.repeat(name, period, closed.clone(), work)?;
+            maintenance.threads.repeat(name, period, work)?;
         }
         let (budget, stopping) = (engine.budget.clone(), maintenance.stopping.clone());
         let flush_largest = move || while !stopping.load(Relaxed) && budget.flush_largest_if_due() {};
-        maintenance.repeat("budget", FLUSH_PERIOD, closed.clone(), flush_largest)?;
-        maintenance.repeat("room", RETENTION_PERIOD, closed, keep_room(engine.clone()))?;
+        maintenance.threads.repeat("budget", FLUSH_PERIOD, flush_largest)?;
+        maintenance.threads.repeat("room", RETENTION_PERIOD, keep_room(engine.clone()))?;
         Ok(maintenance)
-    }
-
-    fn repeat(
-        &mut self,
-        name: &str,
-        period: Duration,
-        closed: Receiver<()>,
-        mut work: impl FnMut() + Send + 'static,
-    ) -> Result<()> {
-        let thread = std::thread::Builder::new().name(name.into()).spawn(move || {
-            while closed.recv_timeout(period) == Err(RecvTimeoutError::Timeout) {
-                work();
-            }
-        });
-        self.threads.push(thread.map_err(Error::io("start the thread for", name.as_ref()))?);
-        Ok(())
     }
 }
 
@@ -71,7 +57,7 @@ fn on_each_table(engine: Arc<Engine>, name: &'static str, step: Step, stopping: 
     let mut failed: Vec<(Arc<Table>, Instant)> = Vec::new();
     move || {
         failed.retain(|(_, at)| at.elapsed() < RETRY_AFTER);
-        for table in engine.open_tables() {
+        for table in engine.written_tables() {
             if failed.iter().any(|(other, _)| Arc::ptr_eq(other, &table)) {
                 continue;
             }
@@ -106,8 +92,5 @@ fn keep_room(engine: Arc<Engine>) -> impl FnMut() {
 impl Drop for Maintenance {
     fn drop(&mut self) {
         self.stopping.store(true, Relaxed);
-        self.awake = None;
-        // A thread that panicked has said so already.
-        self.threads.drain(..).for_each(|thread| drop(thread.join()));
     }
 }

@@ -11,7 +11,7 @@ use grainlog_index::{
 use crate::codec::postings::Postings;
 use crate::column::{ColumnLayout, SparseColumns};
 use crate::page::{Page, PageValues};
-use crate::{Error, Result};
+use crate::{Error, RemoteFile, Result};
 
 /// The sizes at which a granule and a run end early, so that reading the one and writing the other take bounded memory.
 struct ByteLimits {
@@ -150,6 +150,27 @@ pub(crate) enum ValueList<'a> {
     Combinations { values: PageValues<'a>, granules: &'a [[u8; 8]] },
 }
 
+/// Some bytes of one run that a read expects to need.
+#[derive(Clone, Copy)]
+pub(crate) struct Want {
+    /// `None` for every column.
+    pub(crate) column: Option<ColumnId>,
+    pub(crate) run: u32,
+    pub(crate) what: Wanted,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Wanted {
+    /// Its granules' summaries and its set, and its filters of whole values or of the tokens that are no terms.
+    Indexes { bloom: bool, terms: bool },
+    /// Its lexicon's term index.
+    Terms,
+    /// Where its pages start, and their templates.
+    Layout,
+    /// The pages of the granules in this mask.
+    Pages(u64),
+}
+
 /// A segment as far as it is known without reading any of it.
 pub(crate) trait ListedSegment: Send + Sync {
     fn rows(&self) -> u32;
@@ -163,6 +184,14 @@ pub(crate) trait ListedSegment: Send + Sync {
 
     /// Opens it, if need be.
     fn segment(&self) -> Result<&dyn Segment>;
+
+    /// Its file, if that is in a store.
+    fn remote(&self) -> Option<&dyn RemoteFile> {
+        None
+    }
+
+    /// Asks its store for what opening it takes, and does not wait.
+    fn ask_to_open(&self) {}
 
     /// Of the whole segment.
     fn whole_summary(&self, column: ColumnId, layout: ColumnLayout) -> Result<Summary<'_>> {
@@ -227,6 +256,11 @@ pub(crate) trait Segment: Send + Sync {
 
     /// A hint that these pages will be read soon, so that the waits for them can overlap.
     fn prefetch(&self, _columns: &[(ColumnId, ColumnLayout)], _at: GranuleId) {}
+
+    /// Asks its store for these, and returns how many bytes they are.
+    fn ask_for(&self, _wants: &[Want]) -> usize {
+        0
+    }
 }
 
 #[cfg(test)]

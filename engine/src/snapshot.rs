@@ -7,14 +7,18 @@ use grainlog_types::Block;
 
 use crate::column::Column;
 use crate::part::Part;
-use crate::platform::any_mapping_has_failed;
+use crate::platform::{Step, any_mapping_has_failed};
 use crate::segment::{GranuleId, ListedSegment, Segment};
 use crate::version::Version;
-use crate::{Error, Result, TableSchema};
+use crate::{Result, Share, TableSchema};
 
 /// The committed rows of a table at one moment. Cheap to take and to clone, and unmoved by later writes and merges.
 #[derive(Clone)]
-pub struct Snapshot(Arc<Version>);
+pub struct Snapshot {
+    version: Arc<Version>,
+    /// If other nodes read the rest.
+    share: Option<Arc<Share>>,
+}
 
 /// One part, as `system.parts` shows it.
 pub struct PartInfo {
@@ -38,12 +42,12 @@ pub struct PartInfo {
 
 impl Snapshot {
     pub(crate) fn new(version: Arc<Version>) -> Self {
-        Self(version)
+        Self { version, share: None }
     }
 
     /// The schema that the table had at that moment.
     pub fn schema(&self) -> &Arc<TableSchema> {
-        &self.0.schema
+        &self.version.schema
     }
 
     /// Rows in parts and in memory.
@@ -53,35 +57,68 @@ impl Snapshot {
 
     /// By partition, and then by age. It reads a row of each part, so it fails on a damaged one.
     pub fn parts(&self) -> Result<Vec<PartInfo>> {
-        self.0.parts.iter().map(|part| self.describe(part)).collect()
+        self.version.parts.iter().for_each(|part| part.ask_to_open());
+        self.version.parts.iter().map(|part| self.describe(part)).collect()
+    }
+
+    /// How many parts it has, and their bytes. Local ones are opened, so that damage shows.
+    pub fn part_totals(&self) -> Result<(u64, u64)> {
+        let parts = &self.version.parts;
+        parts.iter().filter(|part| part.remote().is_none()).try_for_each(|part| self.describe(part).map(drop))?;
+        Ok((parts.len() as u64, parts.iter().map(|part| part.bytes_on_disk()).sum()))
+    }
+
+    /// The ids of its parts' files, if those are in a store.
+    pub fn remote_parts(&self) -> Vec<u128> {
+        self.version.parts.iter().filter_map(|part| Some(part.remote()?.id())).collect()
+    }
+
+    /// The same rows, of which reads give only this share.
+    pub fn share(&self, share: Share) -> Self {
+        Self { share: Some(Arc::new(share)), ..self.clone() }
+    }
+
+    /// The rows of just the parts that another node's [`Self::remote_parts`] gave, under that node's schema.
+    /// `None` if one has been replaced.
+    pub fn with_parts(&self, schema: &Arc<TableSchema>, ids: &[u128]) -> Option<Self> {
+        let ids: foldhash::HashSet<_> = ids.iter().collect();
+        let parts = self.version.parts.iter().filter(|part| part.remote().is_some_and(|file| ids.contains(&file.id())));
+        let version = Version::of_parts(schema.clone(), parts.cloned());
+        (version.parts.len() == ids.len()).then(|| Self::new(Arc::new(version)))
+    }
+
+    /// As [`Share::has`].
+    #[inline]
+    pub(crate) fn has_run(&self, part: Option<u128>, run: u32) -> bool {
+        self.share.as_ref().is_none_or(|share| share.has(part, run))
     }
 
     /// How many parts a query or a merge has met damage in.
     pub fn damaged_parts(&self) -> usize {
-        self.0.parts.iter().filter(|part| part.is_damaged()).count()
+        self.version.parts.iter().filter(|part| part.is_damaged()).count()
     }
 
     /// Passes on what a read has given, unless a part turned to zeros under it.
     pub(crate) fn vouch_for<T>(&self, read: Result<T>) -> Result<T> {
         if any_mapping_has_failed() {
-            self.0.parts.iter().try_for_each(|part| part.check_intact())?;
+            self.version.parts.iter().try_for_each(|part| part.check_intact())?;
         }
         read
     }
 
     pub(crate) fn segments(&self) -> impl Iterator<Item = Arc<dyn ListedSegment>> {
-        let parts = self.0.parts.iter().map(|part| part.clone() as Arc<dyn ListedSegment>);
-        parts.chain(self.0.chunks.iter().map(|chunk| chunk.clone() as Arc<dyn ListedSegment>))
+        let parts = self.version.parts.iter().map(|part| part.clone() as Arc<dyn ListedSegment>);
+        parts.chain(self.version.chunks.iter().map(|chunk| chunk.clone() as Arc<dyn ListedSegment>))
     }
 
     fn describe(&self, part: &Part) -> Result<PartInfo> {
-        let opened = part.open()?;
+        let (_step, opened) = (Step::begin(), part.open()?);
         let first_value = |&id| {
             let (ty, layout) = (self.schema().column_type(id)?, self.schema().layout(id)?);
             let mut column = Column::new(layout.domain);
             let read =
                 opened.page(id, layout, GranuleId::default()).and_then(|page| page.values.read(&[0], &mut column));
-            read.and_then(|()| column.into_arrow(ty)).map_err(Error::damaged(part.path()))
+            read.and_then(|()| column.into_arrow(ty)).map_err(|damage| opened.damaged(damage))
         };
         let columns = self.schema().partition_by.iter().map(first_value).collect::<Result<_>>()?;
         Ok(PartInfo {

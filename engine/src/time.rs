@@ -6,6 +6,7 @@ use grainlog_types::calendar::SECONDS_PER_DAY;
 
 use crate::column::{ColumnLayout, Sparse};
 use crate::part::Part;
+use crate::platform::Step;
 use crate::segment::ListedSegment;
 use crate::{ColumnSchema, Result, TableSchema};
 
@@ -97,6 +98,7 @@ impl TimeColumn {
 
     /// `None` if the part's rows have no time.
     pub(crate) fn span(self, part: &Part) -> Result<Option<TimeSpan>> {
+        let _step = Step::begin();
         let range = part.whole_summary(self.id, self.layout)?.range;
         let seconds = range.and_then(|(min, max)| self.seconds(Some(min)).zip(self.seconds(Some(max))));
         part.check_intact()?;

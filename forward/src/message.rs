@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 const MAGIC: [u8; 3] = *b"GLW";
-const VERSION: u8 = 3;
+const VERSION: u8 = 4;
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -35,6 +35,24 @@ pub(crate) struct Opening {
     pub(crate) database: String,
     /// Names the sender in `system.rejected_lines`.
     pub(crate) source: String,
+    pub(crate) manner: Manner,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Manner {
+    /// A piece of a file. It ends when it is stored.
+    Piece,
+    /// A shipper's request to another node, which may be stored in several steps.
+    Request,
+    /// A stream to another node, whose batches are appended as they come.
+    Stream,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct BatchHead {
+    pub(crate) table: TableName,
+    pub(crate) rows: usize,
+    pub(crate) columns: Vec<ColumnHead>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,9 +64,11 @@ pub(crate) enum Step {
     /// Answered with an `Option<TableColumn>` for each name.
     Columns { table: TableName, names: Vec<String> },
     /// Answered with `Vec<(usize, String)>`: the number of each row that failed, and why.
-    Hold { table: TableName, rows: usize, columns: Vec<ColumnHead> },
+    Hold(BatchHead),
+    /// Stores a stream's batch, and does not wait for its commit. Answered with how large the next may be, as a `usize`.
+    Append { batch: Option<BatchHead>, rejected: Vec<RejectedLine> },
     /// Each mark comes with the value that it replaces. Answered with a [`Receipt`].
-    Store { marks: Vec<(TableMark, Option<Vec<u8>>)>, rejected: Vec<RejectedLine> },
+    Store { marks: Vec<(TableMark, Option<Vec<u8>>)>, digest: Option<u128>, rejected: Vec<RejectedLine> },
 }
 
 /// A column's name, and its type as SQL writes it.
@@ -138,9 +158,19 @@ pub struct Receipt {
     pub spilled: BTreeMap<String, u64>,
     /// The rows that were past their table's TTL already.
     pub expired_rows: u64,
+    /// All that the write has stored, without any repeat of an earlier request.
+    pub rows: u64,
 }
 
 impl Request {
+    /// Whether it is the first request of a piece, and whether the last. One for marks is both.
+    pub(crate) fn bounds(&self) -> (bool, bool) {
+        match self {
+            Self::Marks { .. } => (true, true),
+            Self::Write { opening, step } => (opening.is_some(), matches!(step, Step::Store { .. })),
+        }
+    }
+
     pub(crate) fn to_bytes(&self, blocks: impl IntoIterator<Item = Data>) -> Result<Vec<u8>> {
         let mut bytes = [&MAGIC[..], &[VERSION], &encode(self)?].concat();
         for data in blocks {

@@ -12,8 +12,8 @@ use grainlog_sql::{OpenWrite, TableVersion, TableWriter};
 use grainlog_types::Result;
 
 use crate::message::{
-    ColumnHead, NamedType, Opening, Receipt, RejectedLine, Request, Step, TableAnswer, TableColumn, TableMark,
-    TableName, encode, read_block, unreadable,
+    BatchHead, ColumnHead, Manner, NamedType, Opening, Receipt, RejectedLine, Request, Step, TableAnswer, TableColumn,
+    TableMark, TableName, encode, read_block, unreadable,
 };
 
 /// A table keeps its marks in its manifest, which is written again at every flush.
@@ -32,6 +32,7 @@ pub struct WriteReceiver {
 
 struct UnfinishedWrite {
     write: OpenWrite,
+    manner: Manner,
     /// By name, the last two versions of each table. A sender that learns of a new version hands over its rows for the
     /// one before, and needs no older one.
     tables: HashMap<String, Vec<KnownTable>>,
@@ -77,8 +78,12 @@ impl WriteReceiver {
                 })));
             }
         };
-        let opened = opening.map(|Opening { database, source }| UnfinishedWrite {
-            write: self.writer.open_request(&database, source),
+        let opened = opening.map(|Opening { database, source, manner }| UnfinishedWrite {
+            write: match manner {
+                Manner::Stream => self.writer.open_stream(&database, source).into_write(),
+                Manner::Piece | Manner::Request => self.writer.open_request(&database, source),
+            },
+            manner,
             tables: HashMap::new(),
             version_count: 0,
         });
@@ -89,10 +94,15 @@ impl WriteReceiver {
             Step::Columns { table, names } => {
                 encode(&write.columns(&table, &names)?).inspect(|_| self.unfinished = Some(write))
             }
-            Step::Hold { table, rows, columns } => {
-                encode(&write.hold(&table, rows, columns, blocks)?).inspect(|_| self.unfinished = Some(write))
+            Step::Hold(head) => encode(&write.hold(head, blocks)?).inspect(|_| self.unfinished = Some(write)),
+            Step::Append { batch, rejected } => {
+                encode(&write.append(batch, blocks, &rejected)?).inspect(|_| self.unfinished = Some(write))
             }
-            Step::Store { marks, rejected } => encode(&write.store(marks, &rejected)?),
+            Step::Store { marks, digest, rejected } => {
+                let receipt = write.store(marks, digest, &rejected)?;
+                self.unfinished = Some(write).filter(|write| write.manner != Manner::Piece);
+                encode(&receipt)
+            }
         }
     }
 }
@@ -146,14 +156,26 @@ impl UnfinishedWrite {
         names.iter().map(find).collect()
     }
 
-    fn hold(
-        &mut self,
-        name: &TableName,
-        rows: usize,
-        heads: Vec<ColumnHead>,
-        mut blocks: &[u8],
-    ) -> Result<Vec<(usize, String)>> {
-        let known = known(&mut self.tables, name)?;
+    fn hold(&mut self, head: BatchHead, blocks: &[u8]) -> Result<Vec<(usize, String)>> {
+        let (table, batch) = self.read_batch(head, blocks)?;
+        Ok(self.write.hold(&table, batch)?.into_iter().map(|row| (row.number, row.reason)).collect())
+    }
+
+    fn append(&mut self, head: Option<BatchHead>, blocks: &[u8], rejected: &[RejectedLine]) -> Result<usize> {
+        self.reject(rejected);
+        match head.map(|head| self.read_batch(head, blocks)).transpose()? {
+            Some((table, batch)) => self.write.store_batch(&table, batch)?,
+            None => self.write.store()?,
+        }
+        Ok(self.write.step_bytes())
+    }
+
+    fn reject(&mut self, lines: &[RejectedLine]) {
+        lines.iter().for_each(|line| self.write.reject_line(&line.table, &line.reason, line.excerpt.as_bytes()));
+    }
+
+    fn read_batch(&mut self, head: BatchHead, mut blocks: &[u8]) -> Result<(TableVersion, Batch)> {
+        let (known, BatchHead { rows, columns: heads, .. }) = (known(&mut self.tables, &head.table)?, head);
         let (mut columns, mut ids, mut bytes) = (Vec::new(), HashSet::new(), 0);
         for head in heads {
             let given = checked_column(head, read_block(&mut blocks)?, rows, &known.columns);
@@ -168,11 +190,15 @@ impl UnfinishedWrite {
         if rows > MAX_BATCH_ROWS || bytes > MAX_BATCH_BYTES {
             return Err(unreadable("its batch is too large"));
         }
-        let failed = self.write.hold(&known.table, Batch { rows, columns })?;
-        Ok(failed.into_iter().map(|row| (row.number, row.reason)).collect())
+        Ok((known.table.clone(), Batch { rows, columns }))
     }
 
-    fn store(mut self, marks: Vec<(TableMark, Option<Vec<u8>>)>, rejected: &[RejectedLine]) -> Result<Receipt> {
+    fn store(
+        &mut self,
+        marks: Vec<(TableMark, Option<Vec<u8>>)>,
+        digest: Option<u128>,
+        rejected: &[RejectedLine],
+    ) -> Result<Receipt> {
         // The engine keeps the key 0 for itself.
         if marks.iter().any(|(mark, _)| mark.key == 0 || mark.value.len() > MAX_MARK_BYTES) {
             return Err(unreadable("it has a mark that no table can keep"));
@@ -180,11 +206,14 @@ impl UnfinishedWrite {
         let marks = marks.into_iter().map(|(TableMark { table, key, value }, replaces)| {
             (table, MarkChange { mark: Mark { key, value }, replaces })
         });
-        rejected.iter().for_each(|line| self.write.reject_line(&line.table, &line.reason, line.excerpt.as_bytes()));
+        self.reject(rejected);
         let spilled = self.write.spilled();
-        self.write.store_marked(&marks.collect())?;
+        match digest {
+            Some(digest) => self.write.store_once(digest)?,
+            None => self.write.store_marked(&marks.collect())?,
+        }
         self.write.commit()?;
-        Ok(Receipt { spilled, expired_rows: self.write.expired_rows() })
+        Ok(Receipt { spilled, expired_rows: self.write.expired_rows(), rows: self.write.stored().rows })
     }
 }
 
@@ -240,7 +269,7 @@ mod tests {
 
         /// Begins a write to the table `t`, and gives the id of its column `n`.
         fn begin(&mut self, ty: ColumnType) -> Result<u32> {
-            let opening = Some(Opening { database: "default".into(), source: "test".into() });
+            let opening = Some(Opening { database: "default".into(), source: "test".into(), manner: Manner::Piece });
             let step = Step::Table { name: "t".into(), wanted: vec![NamedType::of(&Field::new("n", ty))] };
             self.receiver.answer(&Request::Write { opening, step }.to_bytes([])?)?;
             let step = Step::Columns { table: table(), names: vec!["n".into(), "_seq".into()] };
@@ -252,12 +281,15 @@ mod tests {
         fn hold(&mut self, id: u32, ty: ColumnType, rows: Option<Vec<u32>>) -> Result<Vec<u8>> {
             let values: ArrayRef = Arc::new(Int64Array::from(vec![1, 2]));
             let data = Data { fields: [Field::new("", ty)].into(), block: Block::new(vec![values]) };
-            self.ask(Step::Hold { table: table(), rows: 2, columns: vec![ColumnHead { id, rows }] }, vec![data])
+            self.ask(
+                Step::Hold(BatchHead { table: table(), rows: 2, columns: vec![ColumnHead { id, rows }] }),
+                vec![data],
+            )
         }
 
         fn store(&mut self, key: u128) -> Result<Vec<u8>> {
             let marks = vec![(TableMark { table: "t".into(), key, value: vec![1] }, None)];
-            self.ask(Step::Store { marks, rejected: Vec::new() }, Vec::new())
+            self.ask(Step::Store { marks, digest: None, rejected: Vec::new() }, Vec::new())
         }
 
         fn rows_and_marks(&self) -> (u64, usize) {

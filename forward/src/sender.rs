@@ -7,14 +7,18 @@ use grainlog_client::Client;
 use grainlog_engine::{Mark, MarkChange};
 use grainlog_ingest::{Batch, Column, FailedRow, HoldingCatalog, Records, Rejection, TableState, Tables, Widening};
 use grainlog_protocol::Data;
+use grainlog_sql::Link;
 use grainlog_types::keys::SPILL_SUFFIX;
 use grainlog_types::{Block, Field, Result};
 use serde::de::DeserializeOwned;
 
 use crate::message::{
-    ColumnHead, NamedType, Opening, Receipt, RejectedLine, Request, Step, TableAnswer, TableColumn, TableMark,
-    TableName, decode,
+    BatchHead, ColumnHead, Manner, NamedType, Opening, Receipt, RejectedLine, Request, Step, TableAnswer, TableColumn,
+    TableMark, TableName, decode,
 };
+
+/// Until the receiver has said how much it has room for.
+const FIRST_BATCH_BYTES: usize = 1 << 20;
 
 /// As [`grainlog_sql::TableWriter::marks`], on the server.
 pub fn read_marks(
@@ -29,13 +33,26 @@ pub fn read_marks(
 }
 
 /// A write whose rows a server holds. None of them is stored before [`Self::store`].
-pub struct ForwardedWrite<'a> {
-    client: &'a mut Client,
+pub struct ForwardedWrite<L> {
+    link: L,
     /// Goes with the first request.
     opening: Option<Opening>,
     rejected: Vec<RejectedLine>,
     /// By the name of their table.
     columns: HashMap<String, KnownColumns>,
+    /// The rows that have been stored, and those of them that had expired.
+    pub(crate) rows: (u64, u64),
+    /// For a stream: how large the receiver wants its next batch.
+    pub(crate) batch_bytes: usize,
+}
+
+/// The way through a server's native port.
+pub struct NativeLink<'a>(&'a mut Client);
+
+impl Link for NativeLink<'_> {
+    fn ask(&mut self, request: Vec<u8>) -> Result<Vec<u8>> {
+        self.0.import(request)
+    }
 }
 
 /// What the server has said of one table's columns, which spares a request for each key.
@@ -65,11 +82,10 @@ impl TableState for RemoteTable {
     }
 }
 
-impl<'a> ForwardedWrite<'a> {
-    /// `source` names the sender in the server's `system.rejected_lines`.
+impl<'a> ForwardedWrite<NativeLink<'a>> {
+    /// For one piece of a file. `source` names the sender in the server's `system.rejected_lines`.
     pub fn new(client: &'a mut Client, database: &str, source: &str) -> Self {
-        let opening = Some(Opening { database: database.to_owned(), source: source.to_owned() });
-        Self { client, opening, rejected: Vec::new(), columns: HashMap::new() }
+        Self::open(NativeLink(client), database, source, Manner::Piece)
     }
 
     /// Stores the rows, each table's with its mark, and returns once they are durable.
@@ -77,13 +93,51 @@ impl<'a> ForwardedWrite<'a> {
         let marks = marks.into_iter().map(|(table, MarkChange { mark: Mark { key, value }, replaces })| {
             (TableMark { table, key, value }, replaces)
         });
-        let step = Step::Store { marks: marks.collect(), rejected: std::mem::take(&mut self.rejected) };
-        self.ask(step, [])
+        self.store_with(marks.collect(), None)
+    }
+}
+
+impl<L: Link> ForwardedWrite<L> {
+    pub(crate) fn open(link: L, database: &str, source: &str, manner: Manner) -> Self {
+        let opening = Some(Opening { database: database.to_owned(), source: source.to_owned(), manner });
+        Self {
+            link,
+            opening,
+            rejected: Vec::new(),
+            columns: HashMap::new(),
+            rows: (0, 0),
+            batch_bytes: FIRST_BATCH_BYTES,
+        }
+    }
+
+    pub(crate) fn store_with(
+        &mut self,
+        marks: Vec<(TableMark, Option<Vec<u8>>)>,
+        digest: Option<u128>,
+    ) -> Result<Receipt> {
+        let step = Step::Store { marks, digest, rejected: std::mem::take(&mut self.rejected) };
+        self.ask(step, []).inspect(|receipt: &Receipt| self.rows = (receipt.rows, receipt.expired_rows))
+    }
+
+    /// Has a stream's batch stored, with the lines that have been rejected since the last.
+    pub(crate) fn append(&mut self, batch: Option<(&RemoteTable, Batch)>) -> Result<()> {
+        if batch.is_some() || !self.rejected.is_empty() {
+            let (batch, blocks) = batch.map(|(table, batch)| split(table, batch)).unzip();
+            let step = Step::Append { batch, rejected: std::mem::take(&mut self.rejected) };
+            self.batch_bytes = self.ask(step, blocks.unwrap_or_default())?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn reject_line(&mut self, table: &str, reason: &str, line: &[u8]) {
+        let (table, reason, excerpt) =
+            (table.to_owned(), reason.to_owned(), String::from_utf8_lossy(line).into_owned());
+        self.rejected.push(RejectedLine { table, reason, excerpt });
     }
 
     fn ask<T: DeserializeOwned>(&mut self, step: Step, blocks: impl IntoIterator<Item = Data>) -> Result<T> {
         let request = Request::Write { opening: self.opening.take(), step };
-        decode(&self.client.import(request.to_bytes(blocks)?)?)
+        decode(&self.link.ask(request.to_bytes(blocks)?)?)
     }
 
     /// Learns of a later state of a table, in which the columns `changed` may differ.
@@ -102,7 +156,7 @@ impl<'a> ForwardedWrite<'a> {
     }
 }
 
-impl Tables for ForwardedWrite<'_> {
+impl<L: Link> Tables for ForwardedWrite<L> {
     type Table = RemoteTable;
 
     fn table(&mut self, name: &str, wanted: &[Field]) -> Result<RemoteTable> {
@@ -134,7 +188,7 @@ impl Tables for ForwardedWrite<'_> {
     }
 }
 
-impl HoldingCatalog for ForwardedWrite<'_> {
+impl<L: Link> HoldingCatalog for ForwardedWrite<L> {
     fn expect(&mut self, records: &Records) {
         for (table, keys) in records.keys() {
             let names = keys.flat_map(|key| [key.to_owned(), format!("{key}{SPILL_SUFFIX}")]);
@@ -143,20 +197,23 @@ impl HoldingCatalog for ForwardedWrite<'_> {
     }
 
     fn hold(&mut self, table: &RemoteTable, batch: Batch) -> Result<Vec<FailedRow>> {
-        let (columns, blocks): (Vec<_>, Vec<_>) = (batch.columns.into_iter())
-            .map(|given| {
-                let data =
-                    Data { fields: [Field::new("", given.column.ty)].into(), block: Block::new(vec![given.values]) };
-                (ColumnHead { id: given.column.id, rows: given.rows }, data)
-            })
-            .unzip();
-        let step = Step::Hold { table: table.name.clone(), rows: batch.rows, columns };
-        let failed: Vec<(usize, String)> = self.ask(step, blocks)?;
+        let (head, blocks) = split(table, batch);
+        let failed: Vec<(usize, String)> = self.ask(Step::Hold(head), blocks)?;
         Ok(failed.into_iter().map(|(number, reason)| FailedRow { number, reason }).collect())
     }
 
     fn reject(&mut self, rejection: &Rejection) {
-        let Rejection { table, reason, excerpt, .. } = rejection.clone();
-        self.rejected.push(RejectedLine { table, reason, excerpt });
+        self.reject_line(&rejection.table, &rejection.reason, rejection.excerpt.as_bytes());
     }
+}
+
+/// What a request says of a batch, and a block for each of its columns.
+fn split(table: &RemoteTable, batch: Batch) -> (BatchHead, Vec<Data>) {
+    let (columns, blocks) = (batch.columns.into_iter())
+        .map(|given| {
+            let data = Data { fields: [Field::new("", given.column.ty)].into(), block: Block::new(vec![given.values]) };
+            (ColumnHead { id: given.column.id, rows: given.rows }, data)
+        })
+        .unzip();
+    (BatchHead { table: table.name.clone(), rows: batch.rows, columns }, blocks)
 }

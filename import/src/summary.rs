@@ -89,7 +89,7 @@ impl Summary {
         piece: &Piece<'_>,
         records: &Records,
         untimed: usize,
-        Stored { rejections, receipt: Receipt { spilled, expired_rows } }: Stored,
+        Stored { rejections, receipt: Receipt { spilled, expired_rows, .. } }: Stored,
     ) {
         let rows = (records.row_count() + records.rejections().len()).saturating_sub(rejections.len());
         file.rows += rows;

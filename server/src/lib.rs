@@ -23,6 +23,7 @@ mod options;
 mod retention;
 mod routes;
 mod server;
+mod storage;
 mod stream;
 mod syslog;
 mod watcher;

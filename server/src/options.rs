@@ -10,6 +10,7 @@ use clap::{Args, FromArgMatches};
 use crate::access::AccessOptions;
 use crate::flags::{parse_address, parse_size};
 use crate::retention::RetentionOptions;
+use crate::storage::StoreOptions;
 use crate::syslog::SyslogOptions;
 
 const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
@@ -35,6 +36,8 @@ pub struct ServerOptions {
     pub(crate) retention: RetentionOptions,
     #[command(flatten)]
     pub(crate) access: AccessOptions,
+    #[command(flatten)]
+    pub(crate) store: StoreOptions,
 }
 
 impl ServerOptions {

@@ -2,10 +2,11 @@
 
 use std::io;
 use std::net::{SocketAddr, TcpListener};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use grainlog_engine::{Engine, Maintenance};
+use grainlog_engine::{Engine, Maintenance, Periodic};
 use grainlog_sql::Database;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::runtime::{Builder, Runtime};
@@ -15,8 +16,9 @@ use crate::access::Gate;
 use crate::execution::STACK_BYTES;
 use crate::options::{Addresses, ServerOptions};
 use crate::routes::{EXPLORER_PATH, Routes};
+use crate::storage::{LockedFolder, StoreNode};
 use crate::stream::{LineProtocol, StreamListener};
-use crate::syslog::SyslogListener;
+use crate::syslog::{SyslogListener, SyslogSockets};
 use crate::watcher::Watcher;
 use crate::{http, native};
 
@@ -30,6 +32,7 @@ pub struct Server {
     line: StreamListener,
     syslog: Option<SyslogListener>,
     maintenance: Maintenance,
+    store: Option<(Arc<StoreNode>, Periodic)>,
     engine: Arc<Engine>,
     /// Kept until the runtime has gone, so that the last handle on it is never dropped within one of its tasks.
     database: Arc<Database>,
@@ -41,14 +44,17 @@ impl Server {
         raise_open_file_limit();
         let gate = Gate::open(&options.access)?;
         // The folder comes first: a second server usually clashes on the ports too, but the folder is the cause.
-        let engine = Engine::open(&options.data)?;
-        options.retention.apply(&engine);
+        let folder = LockedFolder::open(&options.data, &options.store)?;
         let native = gate.listen("--native", options.addresses.native)?;
         let http = gate.listen("--http", options.addresses.http)?;
         let line = gate.listen("--line", options.addresses.line)?;
         let addresses = Addresses { native: native.local_addr()?, http: http.local_addr()?, line: line.local_addr()? };
+        let syslog = SyslogSockets::bind(&options.syslog, &gate)?;
 
-        let database = Database::new(engine.clone())?;
+        let (database, node) = folder.serve(&options.data, &options.store, &gate)?;
+        let store = node.clone().map(|node| node.maintain().map(|threads| (node, threads))).transpose()?;
+        let engine = database.engine().clone();
+        options.retention.apply(&engine);
         database.limit_query_memory(usize::try_from(options.query_memory).unwrap_or(usize::MAX));
         database.limit_spill(options.max_spill);
         let maintenance = Maintenance::start(&engine)?;
@@ -70,13 +76,13 @@ impl Server {
             runtime.spawn(http::serve(
                 register(http, &runtime)?,
                 gate.port("http"),
-                Routes::new(database.clone(), gate.clone()),
+                Routes::new(database.clone(), gate.clone(), node),
                 watcher.connections(),
             )),
         ];
         let line = StreamListener::start(line, LineProtocol, gate.port("line"), database.clone())?;
-        let syslog = SyslogListener::start(&options.syslog, &gate, database.clone())?;
-        Ok(Self { addresses, gate, runtime, acceptors, watcher, line, syslog, maintenance, engine, database })
+        let syslog = syslog.map(|sockets| sockets.serve(&options.syslog, &gate, database.clone())).transpose()?;
+        Ok(Self { addresses, gate, runtime, acceptors, watcher, line, syslog, maintenance, store, engine, database })
     }
 
     /// What its listeners serve.
@@ -92,6 +98,16 @@ impl Server {
     /// `None` if syslog is off.
     pub fn syslog_address(&self) -> Option<SocketAddr> {
         self.syslog.as_ref().map(SyslogListener::address)
+    }
+
+    /// The URL of its store, if it has one.
+    pub fn store_url(&self) -> Option<&Path> {
+        self.store.as_ref().map(|(node, _)| node.url())
+    }
+
+    /// Where other nodes reach it, if it is in a cluster.
+    pub fn cluster_address(&self) -> Option<SocketAddr> {
+        self.store.as_ref().and_then(|(node, _)| node.address())
     }
 
     /// What to open in a browser.
@@ -118,7 +134,13 @@ impl Server {
         self.watcher.close_connections();
         self.runtime.shutdown_background();
         drop(self.maintenance);
-        self.engine.flush().context("Cannot flush the tables. Their rows are safe in the write-ahead log")
+        let flushed =
+            self.engine.flush().context("Cannot flush the tables. Their rows are safe in the write-ahead log");
+        let closed = self.store.map_or(Ok(()), |(node, threads)| {
+            drop(threads);
+            node.close()
+        });
+        flushed.and(closed)
     }
 }
 

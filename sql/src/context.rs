@@ -1,6 +1,6 @@
 //! What one statement runs with.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use grainlog_engine::{ReadProgress, Snapshot, Table, TableSchema};
@@ -8,10 +8,11 @@ use grainlog_types::{Block, Field, Result};
 use parking_lot::Mutex;
 
 use crate::bind::Environment;
-use crate::execute::{Executor, Resources};
+use crate::execute::{Executor, Origin, Resources, Spreading};
 use crate::expr::DeferredValue;
 use crate::memory::QueryMemory;
 use crate::plan::{Deferred, FullTableName, StoredExpressions, Tables};
+use crate::process::Start;
 use crate::settings::Settings;
 use crate::syntax::ast::TableName;
 use crate::system::{self, Viewer};
@@ -32,6 +33,10 @@ pub(crate) struct Context {
     pub started: SystemTime,
     /// Each table as it was when the statement first named it.
     pub snapshots: Mutex<Vec<(FullTableName, Snapshot)>>,
+    /// Whether the node has been brought up to the cluster's latest writes, once the statement has needed that.
+    pub caught_up: OnceLock<Result<()>>,
+    /// Its place among the running queries.
+    pub start: Arc<Start>,
 }
 
 impl Context {
@@ -42,17 +47,35 @@ impl Context {
     /// A stored table.
     pub(crate) fn table(&self, name: &TableName) -> Result<Arc<Table>> {
         refuse_system(self.database_of(name))?;
+        self.catch_up()?;
         Ok(self.database.engine.table(self.database_of(name), &name.table)?)
     }
 
-    pub(crate) fn executor(&self) -> Executor<'_> {
-        let threads = match self.settings.options.read.max_threads {
+    /// For before the statement looks at any table or database. One that looks at none works in an outage too.
+    pub(crate) fn catch_up(&self) -> Result<()> {
+        self.caught_up.get_or_init(|| self.database.catch_up()).clone()
+    }
+
+    pub(crate) fn threads(&self) -> usize {
+        match self.settings.options.read.max_threads {
             0 => self.database.cores,
             // The system shares the cores out by thread, so any more would only take from ingest and other queries.
             threads => threads.min(self.database.cores.max(MIN_THREAD_LIMIT)),
-        };
-        let (progress, memory, spill) = (self.progress.clone(), self.memory.clone(), self.database.spill.clone());
-        Executor::new(self, Resources { progress, memory, spill }, threads)
+        }
+    }
+
+    pub(crate) fn resources(&self) -> Resources {
+        Resources { progress: self.progress.clone(), memory: self.memory.clone(), spill: self.database.spill.clone() }
+    }
+
+    pub(crate) fn executor(&self) -> Executor<'_> {
+        let (&Settings { min_rows_to_spread, max_memory_usage, .. }, start) = (&self.settings, &self.start);
+        let spreading = self.database.cluster().filter(|_| min_rows_to_spread > 0).map(|cluster| {
+            let (user, id, text) = (User::clone(&self.user), start.id.clone(), start.text.clone());
+            let origin = Origin { user, id, text, max_memory_usage };
+            Spreading { cluster, min_rows: min_rows_to_spread, origin, helpers: start.helpers.clone() }
+        });
+        Executor::new(self, self.resources(), self.threads()).spreading(spreading)
     }
 }
 
@@ -63,12 +86,16 @@ impl Tables for Context {
             return Ok(snapshot.clone());
         }
         refuse_system(&name.database)?;
+        self.catch_up()?;
         let snapshot = self.database.engine.table(&name.database, &name.table)?.snapshot();
         snapshots.push((name.clone(), snapshot.clone()));
         Ok(snapshot)
     }
 
     fn system_rows(&self, table: &str, about: Option<&str>) -> Result<Block> {
+        if system::DESCRIBE_STORED_DATA.contains(&table) {
+            self.catch_up()?;
+        }
         system::rows(table, Viewer { database: &self.database, user: &self.user, settings: &self.settings, about })
     }
 }

@@ -1,18 +1,18 @@
 //! What all sessions and listeners share.
 
 use std::num::NonZero;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock, Weak};
 
 use grainlog_engine::{DEFAULT_DATABASE, Engine, Error as EngineError, SYSTEM_DATABASE};
 use grainlog_types::Result;
 
-use crate::QueryCounts;
 use crate::bind::BoundSchemas;
 use crate::memory::ServerMemory;
 use crate::process::Processes;
 use crate::spill::SpillSpace;
 use crate::write::TableWriter;
+use crate::{Cluster, Errand, Link, NodeState, QueryCounts};
 
 /// An engine, with SQL on top.
 pub struct Database {
@@ -24,6 +24,7 @@ pub struct Database {
     pub(crate) writer: Arc<TableWriter>,
     /// Asked once, as the system's answer costs more than a small query does.
     pub(crate) cores: usize,
+    cluster: OnceLock<Weak<dyn Cluster>>,
 }
 
 impl Database {
@@ -31,13 +32,38 @@ impl Database {
     pub fn new(engine: Arc<Engine>) -> Result<Arc<Self>> {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         let (processes, memory, bound_schemas) = Default::default();
-        let (writer, spill) = (TableWriter::new(engine.clone()), Arc::new(SpillSpace::new(engine.folder().to_owned())));
-        Ok(Arc::new(Self { engine, processes, memory, spill, bound_schemas, writer, cores }))
+        let (writer, spill) =
+            (TableWriter::new(engine.clone()), Arc::new(SpillSpace::new(engine.scratch_folder().to_owned())));
+        Ok(Arc::new(Self { engine, processes, memory, spill, bound_schemas, writer, cores, cluster: OnceLock::new() }))
     }
 
     /// The tables.
     pub fn engine(&self) -> &Arc<Engine> {
         &self.engine
+    }
+
+    /// Makes it a node of a cluster, which in turn holds the database. Only the first call counts.
+    pub fn join(&self, cluster: Weak<dyn Cluster>) {
+        self.cluster.get_or_init(|| cluster);
+    }
+
+    pub(crate) fn cluster(&self) -> Option<Arc<dyn Cluster>> {
+        self.cluster.get()?.upgrade()
+    }
+
+    /// As [`Cluster::writer`]. A server that runs alone gives `None`.
+    pub fn link_to_writer(&self, errand: Errand) -> Result<Option<Box<dyn Link>>> {
+        self.cluster().map_or(Ok(None), |cluster| cluster.writer(errand))
+    }
+
+    pub(crate) fn catch_up(&self) -> Result<()> {
+        self.cluster().map_or(Ok(()), |cluster| cluster.catch_up())
+    }
+
+    /// A server that runs alone is one node, with no address.
+    pub(crate) fn nodes(&self) -> Vec<NodeState> {
+        let alone = || vec![NodeState { address: String::new(), is_writer: self.engine.is_writer() }];
+        self.cluster().map_or_else(alone, |cluster| cluster.nodes())
     }
 
     /// Sets what all running queries may hold together. It is 4 GiB until then.
@@ -76,6 +102,8 @@ impl Database {
     }
 
     pub(crate) fn require_database(&self, name: &str) -> Result<()> {
-        if self.has_database(name) { Ok(()) } else { Err(EngineError::UnknownDatabase(name.to_owned()).into()) }
+        // Another node may just have made it.
+        let exists = self.has_database(name) || self.catch_up().map(|()| self.has_database(name))?;
+        if exists { Ok(()) } else { Err(EngineError::UnknownDatabase(name.to_owned()).into()) }
     }
 }

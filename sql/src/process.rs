@@ -1,6 +1,6 @@
 //! The statements that are running, and the latest that have ended.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, Weak};
 use std::thread;
@@ -71,6 +71,8 @@ pub(crate) struct Start {
     pub user: Arc<User>,
     pub time: SystemTime,
     pub instant: Instant,
+    /// The other nodes that have done a share of it.
+    pub helpers: Arc<Mutex<BTreeSet<String>>>,
     time_limit: OnceLock<Duration>,
 }
 
@@ -128,6 +130,7 @@ impl Processes {
             user: query.user,
             time: query.time,
             instant: Instant::now(),
+            helpers: Arc::default(),
             time_limit: OnceLock::new(),
         });
         let process = Process { start, progress: query.progress, memory: query.memory };
@@ -187,6 +190,10 @@ fn cancel_overdue(processes: &Weak<Processes>) {
 }
 
 impl RunningQuery {
+    pub(crate) fn start(&self) -> &Arc<Start> {
+        &self.process.start
+    }
+
     /// Logs only so many bytes of the text, which leaves out the rows of an INSERT.
     pub(crate) fn keep_text(&mut self, length: usize) {
         self.text_length = self.text_length.min(length);

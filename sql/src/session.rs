@@ -17,7 +17,7 @@ use crate::settings::{Format, Settings};
 use crate::statement::{self, Effect};
 use crate::syntax::Parser;
 use crate::syntax::ast::{Request, Statement};
-use crate::{Database, Insert, QueryPlan, Rights, Rows, User, Written, limits};
+use crate::{Database, Errand, Insert, QueryPlan, Rights, Rows, User, Written, limits};
 
 /// One statement, and what the client sent with it.
 #[derive(Clone, Debug, Default)]
@@ -55,6 +55,8 @@ pub struct Session {
     user: Arc<User>,
     current_database: String,
     settings: Settings,
+    /// Whether another node has passed its statement on, so that this one must not.
+    pub(crate) is_forwarded: bool,
 }
 
 impl Database {
@@ -68,7 +70,7 @@ impl Database {
         let database = if database.is_empty() { DEFAULT_DATABASE } else { database };
         self.require_database(database)?;
         let (current_database, settings) = (database.to_owned(), Settings::default());
-        Ok(Session { database: self.clone(), user: Arc::new(user), current_database, settings })
+        Ok(Session { database: self.clone(), user: Arc::new(user), current_database, settings, is_forwarded: false })
     }
 }
 
@@ -83,6 +85,15 @@ impl Session {
         let (mut context, mut running) = self.start(&query, progress);
         let (_working, mut parser) = (running.working(), Parser::new(&query.sql, &query.parameters));
         let started = self.admit(&query, &mut parser, &mut context, &mut running).and_then(|request| {
+            if request.statement.needed_rights() > Rights::Read
+                && !self.is_forwarded
+                && let Some(link) = self.database.link_to_writer(Errand::Statement)?
+            {
+                return Ok((
+                    statement::forward(request.statement, (&query.sql, &query.parameters), link, &context)?,
+                    request.format,
+                ));
+            }
             let meter = Rc::new(FoldingMeter(context.memory.clone()));
             let effect = metered(meter, || statement::run(request.statement, &mut parser, &context))?;
             self.obey(&effect).map(|()| (effect, request.format))
@@ -136,26 +147,30 @@ impl Session {
         }
     }
 
-    fn start(&self, query: &Query, progress: Arc<ReadProgress>) -> (Context, RunningQuery) {
-        let context = Context {
-            database: self.database.clone(),
-            user: self.user.clone(),
-            current_database: if query.database.is_empty() { &self.current_database } else { &query.database }.clone(),
-            settings: self.settings.clone(),
-            memory: QueryMemory::new(self.database.memory.clone(), &progress),
-            progress,
-            started: SystemTime::now(),
-            snapshots: Default::default(),
-        };
+    pub(crate) fn start(&self, query: &Query, progress: Arc<ReadProgress>) -> (Context, RunningQuery) {
+        let (memory, started) = (QueryMemory::new(self.database.memory.clone(), &progress), SystemTime::now());
+        let current_database = if query.database.is_empty() { &self.current_database } else { &query.database }.clone();
         let running = self.database.processes.start(NewQuery {
             id: &query.id,
             text: &query.sql,
-            database: &context.current_database,
-            user: context.user.clone(),
-            time: context.started,
-            progress: context.progress.clone(),
-            memory: context.memory.clone(),
+            database: &current_database,
+            user: self.user.clone(),
+            time: started,
+            progress: progress.clone(),
+            memory: memory.clone(),
         });
+        let context = Context {
+            database: self.database.clone(),
+            user: self.user.clone(),
+            current_database,
+            settings: self.settings.clone(),
+            memory,
+            progress,
+            started,
+            snapshots: Default::default(),
+            caught_up: Default::default(),
+            start: running.start().clone(),
+        };
         (context, running)
     }
 

@@ -4,11 +4,12 @@ use std::fmt;
 use std::str::FromStr;
 
 use grainlog_types::{Error, ErrorCode, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::error::bad_arguments;
 
 /// Each includes those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Rights {
     /// Queries, and whatever changes only the session.
     Read,
@@ -19,7 +20,7 @@ pub enum Rights {
 }
 
 /// Someone whom the caller has authenticated.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct User {
     /// As it logs in.
     pub name: String,

@@ -143,6 +143,7 @@ error_codes! {
     TooManyParts = 252, "TOO_MANY_PARTS", 503;
     UnionAllResultStructuresMismatch = 258, "UNION_ALL_RESULT_STRUCTURES_MISMATCH", 500;
     CannotDecompress = 271, "CANNOT_DECOMPRESS", 400;
+    AllConnectionTriesFailed = 279, "ALL_CONNECTION_TRIES_FAILED", 503;
     LimitExceeded = 290, "LIMIT_EXCEEDED", 400;
     TooManyBytes = 307, "TOO_MANY_BYTES", 413;
     ValueIsOutOfRangeOfDataType = 321, "VALUE_IS_OUT_OF_RANGE_OF_DATA_TYPE", 400;
@@ -159,6 +160,7 @@ error_codes! {
     UnknownQueryParameter = 456, "UNKNOWN_QUERY_PARAMETER", 500;
     CannotParseBool = 467, "CANNOT_PARSE_BOOL", 400;
     AccessDenied = 497, "ACCESS_DENIED", 403;
+    S3Error = 499, "S3_ERROR", 503;
     AuthenticationFailed = 516, "AUTHENTICATION_FAILED", 403;
     ExpectedAllOrDistinct = 558, "EXPECTED_ALL_OR_DISTINCT", 500;
     UnknownException = 1002, "UNKNOWN_EXCEPTION", 500;

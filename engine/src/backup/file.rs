@@ -24,10 +24,10 @@ pub(super) enum Content {
 }
 
 impl Content {
-    fn hash(&self) -> u128 {
+    fn hash(&self) -> Result<u128> {
         match self {
             Self::Part(part) => part.fingerprint(),
-            Self::Bytes(bytes) => xxh3_128(bytes),
+            Self::Bytes(bytes) => Ok(xxh3_128(bytes)),
         }
     }
 
@@ -35,26 +35,25 @@ impl Content {
         if let Self::Part(part) = self { part.verify() } else { Ok(()) }
     }
 
-    /// Syncs the file, though not its folder.
+    /// Verifies a part on the way. Syncs the file, though not its folder.
     pub(super) fn write_to(&self, platform: &Platform, path: &Path) -> Result<()> {
+        let file = platform.create_large(path)?;
+        let append = |piece: &[u8]| file.append(piece).map_err(Error::io("write", path));
         match self {
-            Self::Bytes(bytes) => platform.write(path, bytes),
-            Self::Part(part) => {
-                let file = platform.files.create(path).map_err(Error::io("create", path))?;
-                part.copy(|piece| file.append(piece).map_err(Error::io("write", path)))?;
-                file.sync().map_err(Error::io("sync", path))
-            }
+            Self::Bytes(bytes) => append(bytes)?,
+            Self::Part(part) => part.copy(append)?,
         }
+        file.sync().map_err(Error::io("sync", path))
     }
 }
 
 impl BackedUpFile {
-    pub(super) fn new(file: TableFile, content: &Content) -> Self {
+    pub(super) fn new(file: TableFile, content: &Content) -> Result<Self> {
         let len = match content {
             Content::Part(part) => part.bytes_on_disk(),
             Content::Bytes(bytes) => bytes.len() as u64,
         };
-        Self { file, hash: content.hash(), len }
+        Ok(Self { file, hash: content.hash()?, len })
     }
 
     pub(super) fn name(&self) -> String {
@@ -65,17 +64,17 @@ impl BackedUpFile {
         name.len() == 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
     }
 
-    /// Verifies every byte.
+    /// A part's data is verified as it is read.
     pub(super) fn open(&self, platform: &Platform, files_folder: &Path) -> Result<Content> {
         let path = files_folder.join(self.name());
         let content = match self.file {
             TableFile::Part(_) => Content::Part(OpenPart::open(platform, &path, &Default::default())?.into()),
             _ => Content::Bytes(platform.read(&path)?),
         };
-        if content.hash() != self.hash {
+        if content.hash()? != self.hash {
             return Err(Error::damaged(&path)(Damage("it is not the file that was backed up")));
         }
-        content.verify().map(|()| content)
+        Ok(content)
     }
 }
 

@@ -9,16 +9,17 @@
 //! A backup exists once its listing does, which is written last.
 
 mod file;
+mod move_up;
 mod restore;
 mod take;
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use self::file::BackedUpFile;
 use crate::catalog::{Catalog, TableId};
 use crate::stored::{self, v2};
-use crate::{Error, Platform, Result};
+use crate::{DataFolder, Error, Platform, Result};
 
 const FILES_FOLDER: &str = "files";
 const EXTENSION: &str = ".backup";
@@ -80,8 +81,8 @@ impl Listing {
 
 impl Backups {
     /// Touches no file: the folder is made by the first backup.
-    pub fn new(platform: Platform, folder: &Path) -> Self {
-        Self { platform, folder: folder.to_owned() }
+    pub fn new(DataFolder { platform, path }: DataFolder) -> Self {
+        Self { platform, folder: path }
     }
 
     /// Oldest first. It is an error if there are none.
@@ -96,7 +97,12 @@ impl Backups {
             match self.listing(number) {
                 Ok(listing) => {
                     let unseen = listing.files().filter(|file| seen.insert(file.name()));
-                    errors.extend(unseen.filter_map(|file| file.open(&self.platform, &self.files_folder()).err()));
+                    for file in unseen {
+                        match file.open(&self.platform, &self.files_folder()).and_then(|content| content.verify()) {
+                            Err(error) if error.is_unavailable() => return Err(error),
+                            verified => errors.extend(verified.err()),
+                        }
+                    }
                 }
                 Err(error) => errors.push(error),
             }

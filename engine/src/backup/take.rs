@@ -1,7 +1,6 @@
 //! From a data folder to a new backup.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use super::file::{BackedUpFile, Content};
 use super::{BackedUpTable, Backup, Backups, EXTENSION, FILES_FOLDER, Listing, name_of};
@@ -10,7 +9,7 @@ use crate::image::FolderImage;
 use crate::platform::{LOCK_FILE, LOST_AND_FOUND};
 use crate::stored::{self, v2};
 use crate::table::{TableFile, TableImage};
-use crate::{Error, Result};
+use crate::{DataFolder, Error, Result};
 
 /// A file has this name until it is whole.
 const DRAFT_FILE: &str = "draft";
@@ -18,10 +17,10 @@ const DRAFT_FILE: &str = "draft";
 impl Backups {
     /// Backs up a data folder, which a server may be using. Every row that was acknowledged before the call, and not
     /// deleted since, is in the backup. A damaged file fails it.
-    pub fn take(&self, data_folder: &Path) -> Result<Backup> {
+    pub fn take(&self, data: &DataFolder) -> Result<Backup> {
         let platform = &self.platform;
         let taken_at = platform.clock.since_epoch().as_secs();
-        let FolderImage { catalog, tables, .. } = FolderImage::take(platform, data_folder)?;
+        let FolderImage { catalog, tables, .. } = FolderImage::take(&data.platform, &data.path)?;
         self.require_own_folder()?;
         let _lock = platform.lock(&self.folder)?;
         platform.create_folder(&self.files_folder())?;
@@ -37,7 +36,7 @@ impl Backups {
             let (rows, files) = files_of(image)?;
             let mut table = BackedUpTable { id, rows, manifest_file, files: Vec::new() };
             for (file, content) in files {
-                let kept = BackedUpFile::new(file, &content);
+                let kept = BackedUpFile::new(file, &content)?;
                 if held.insert(kept.name()) {
                     self.copy_in(&content, &kept.name())?;
                     listing.copied_bytes += kept.len;
@@ -69,14 +68,13 @@ impl Backups {
 
     fn copy_in(&self, content: &Content, name: &str) -> Result<()> {
         let (draft, path) = (self.files_folder().join(DRAFT_FILE), self.files_folder().join(name));
-        content.verify()?;
         content.write_to(&self.platform, &draft).inspect_err(|_| self.platform.discard(&draft))?;
         self.platform.files.rename(&draft, &path).map_err(Error::io("rename", &draft))
     }
 }
 
 /// The table's rows and its files, without any record that was still being written.
-fn files_of(image: TableImage) -> Result<(u64, Vec<(TableFile, Content)>)> {
+pub(super) fn files_of(image: TableImage) -> Result<(u64, Vec<(TableFile, Content)>)> {
     let (replay, sound_lengths) = image.replay()?;
     replay.check()?;
     let rows = image.rows_with(&replay);

@@ -25,7 +25,8 @@ impl DropReserve {
     /// Takes the room, unless it is held already.
     pub(crate) fn refill(&self) -> Result<()> {
         let mut is_held = self.is_held.lock();
-        if !*is_held {
+        // A store does not fill up.
+        if !*is_held && !self.platform.is_remote() {
             // Not zeros, which a file system that compresses would store in no room at all.
             let mut noise = vec![0; RESERVE_BYTES];
             fastrand::Rng::with_seed(0).fill(&mut noise);

@@ -27,7 +27,7 @@ impl Engine {
             is_disk_full: self.disk.is_full(),
             free_bytes: self.disk.free_bytes(),
             refused_writes: self.disk.refused_writes(),
-            failed_tables: tables.iter().filter(|table| !table.is_writable()).count(),
+            failed_tables: tables.iter().filter(|table| !self.is_remote() && !table.is_writable()).count(),
             unopened_tables: self.unopened_tables(),
             damaged_parts: tables.iter().map(|table| table.snapshot().damaged_parts()).sum(),
         }

@@ -10,30 +10,34 @@
 
 mod health;
 mod retention;
+mod roles;
 
 use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use parking_lot::{Mutex, RwLock};
 
 pub use self::health::Health;
 pub use self::retention::Retention;
 use crate::catalog::{
-    CATALOG_FILE, Catalog, DAMAGED_FOLDER, DEFAULT_DATABASE, SYSTEM_DATABASE, TABLES_FOLDER, TableId,
+    CACHE_MARKER_FILE, CATALOG_FILE, Catalog, DAMAGED_FOLDER, DEFAULT_DATABASE, SYSTEM_DATABASE, TABLES_FOLDER, TableId,
 };
 use crate::disk::{DROP_RESERVE_FILE, Disk, FLUSH_RESERVE_FILE};
 use crate::error::WriteFailure;
 use crate::limits::{DEFAULT_UNFLUSHED_BYTES, MAX_DATABASES, MAX_TABLES};
 use crate::platform::LOCK_FILE;
-use crate::table::{TableContext, TableName, UnflushedBudget};
+use crate::table::{Replica, TableContext, TableName, UnflushedBudget};
 use crate::{Error, Platform, Result, Table, TableSchema};
 
-/// A data folder, locked for this process.
+/// A data folder that is locked for this process, or the tables of a store.
 pub struct Engine {
+    /// On a store, it only reads.
     platform: Platform,
     folder: PathBuf,
+    scratch: PathBuf,
     state: RwLock<State>,
     /// Held for the whole of a change, so that readers wait only for the moment that it is published.
     /// It keeps the error of a change that may or may not be on the disk, after which there can be no other.
@@ -41,10 +45,15 @@ pub struct Engine {
     retention: Mutex<Retention>,
     pub(crate) disk: Arc<Disk>,
     pub(crate) budget: Arc<UnflushedBudget>,
+    is_writer: AtomicBool,
+    term: AtomicU64,
+    replicas: Mutex<BTreeMap<TableId, Replica>>,
     _lock: Box<dyn Any + Send + Sync>,
 }
 
 struct State {
+    /// What its tables are written through.
+    platform: Platform,
     catalog: Catalog,
     /// A table that failed to open keeps its error, and the others keep working.
     tables: BTreeMap<TableId, Result<Arc<Table>>>,
@@ -56,14 +65,19 @@ impl Engine {
         Self::open_on(Platform::real(), folder)
     }
 
-    /// Where it keeps its files.
-    pub fn folder(&self) -> &Path {
-        &self.folder
+    /// A local folder in which to keep files that have no name.
+    pub fn scratch_folder(&self) -> &Path {
+        &self.scratch
     }
 
-    /// Whether this is a data folder already.
+    /// Whether its tables are in an object store.
+    pub fn is_remote(&self) -> bool {
+        self.platform.is_remote()
+    }
+
+    /// Whether this is a data folder already, or the cache of a store.
     pub fn exists(folder: &Path) -> bool {
-        folder.join(CATALOG_FILE).exists()
+        [CATALOG_FILE, CACHE_MARKER_FILE].iter().any(|name| folder.join(name).exists())
     }
 
     /// As [`Self::open`], with another disk and clock.
@@ -73,32 +87,47 @@ impl Engine {
 
     /// As [`Self::open_on`], with so much memory for the unflushed rows of all tables.
     pub fn open_with_budget(platform: Platform, folder: &Path, unflushed_bytes: usize) -> Result<Arc<Self>> {
+        Catalog::refuse_cache(&platform, folder)?;
         platform.create_folder(&folder.join(TABLES_FOLDER))?;
         let lock = platform.lock(folder)?;
         let catalog = Catalog::load_or_create(&platform, folder)?;
         let ours = [LOCK_FILE, CATALOG_FILE, DROP_RESERVE_FILE, FLUSH_RESERVE_FILE, TABLES_FOLDER, DAMAGED_FOLDER];
         platform.make_private(folder, |name| ours.contains(&name))?;
 
-        let engine = Self {
-            state: RwLock::new(State { catalog, tables: BTreeMap::new() }),
+        let mut engine = Self::without_tables(platform, folder, catalog.clone(), unflushed_bytes, lock);
+        Catalog::upgrade(&engine.platform, folder, &engine.disk)?;
+        engine.state.get_mut().tables = engine.open_tables_of(&engine.platform, &catalog)?;
+        engine.disk.flush_reserve.fit();
+        Ok(Arc::new(engine))
+    }
+
+    fn without_tables(
+        platform: Platform,
+        folder: &Path,
+        catalog: Catalog,
+        unflushed_bytes: usize,
+        lock: Box<dyn Any + Send + Sync>,
+    ) -> Self {
+        Self {
+            state: RwLock::new(State { platform: platform.clone(), catalog, tables: BTreeMap::new() }),
             changing: Mutex::default(),
             retention: Mutex::default(),
             disk: Disk::new(&platform, folder),
             budget: UnflushedBudget::new(unflushed_bytes, platform.clock.clone()),
             platform,
             folder: folder.to_owned(),
+            scratch: folder.to_owned(),
+            is_writer: AtomicBool::new(true),
+            term: AtomicU64::new(0),
+            replicas: Mutex::default(),
             _lock: lock,
-        };
-        Catalog::upgrade(&engine.platform, folder, &engine.disk)?;
-        engine.open_tables_of_catalog()?;
-        engine.disk.flush_reserve.fit();
-        Ok(Arc::new(engine))
+        }
     }
 
-    fn open_tables_of_catalog(&self) -> Result<()> {
-        let State { catalog, tables } = &mut *self.state.write();
+    fn open_tables_of(&self, platform: &Platform, catalog: &Catalog) -> Result<BTreeMap<TableId, Result<Arc<Table>>>> {
+        let mut tables = BTreeMap::new();
         for (name, id) in catalog.tables() {
-            let opened = Table::open(self.context(id, name.clone()));
+            let opened = Table::open(self.context(platform, id, name.clone()));
             if let Err(error) = &opened {
                 tracing::error!(table = %name, "A table cannot be used. {error}");
             }
@@ -107,16 +136,21 @@ impl Engine {
             self.budget.make_room();
         }
         // What a crash left of a CREATE or a DROP.
-        let found = self.platform.list(&self.folder.join(TABLES_FOLDER))?;
+        let found = platform.list(&self.folder.join(TABLES_FOLDER))?;
         let leftovers =
             found.iter().filter_map(|name| name.parse().ok().map(TableId)).filter(|id| !tables.contains_key(id));
-        leftovers.for_each(|id| self.platform.discard(&id.folder(&self.folder)));
-        Ok(())
+        leftovers.for_each(|id| platform.discard(&id.folder(&self.folder)));
+        Ok(tables)
     }
 
-    fn context(&self, id: TableId, name: TableName) -> TableContext {
-        let (platform, disk, budget) = (self.platform.clone(), self.disk.clone(), self.budget.clone());
+    fn context(&self, platform: &Platform, id: TableId, name: TableName) -> TableContext {
+        let (platform, disk, budget) = (platform.clone(), self.disk.clone(), self.budget.clone());
         TableContext { platform, disk, budget, folder: id.folder(&self.folder), name }
+    }
+
+    /// What the tables are written through just now.
+    fn writing_platform(&self) -> Platform {
+        self.state.read().platform.clone()
     }
 
     /// The memory that all tables' unflushed rows take.
@@ -154,7 +188,12 @@ impl Engine {
         table.ok_or_else(|| Error::UnknownTable { database: database.into(), table: name.into() })?.clone()
     }
 
-    pub(crate) fn open_tables(&self) -> Vec<Arc<Table>> {
+    /// None, unless it is the writer.
+    pub(crate) fn written_tables(&self) -> Vec<Arc<Table>> {
+        if self.is_writer() { self.open_tables() } else { Vec::new() }
+    }
+
+    fn open_tables(&self) -> Vec<Arc<Table>> {
         self.state.read().tables.values().flatten().cloned().collect()
     }
 
@@ -197,8 +236,9 @@ impl Engine {
             if catalog.listed().map(|(_, tables)| tables.len()).sum::<usize>() > MAX_TABLES {
                 return Err(Error::Limit(format!("Cannot make table `{table}`: there may be at most {MAX_TABLES}")));
             }
-            let table = Table::create(self.context(id, TableName { database, table }), schema)?;
-            self.platform.sync(&self.folder.join(TABLES_FOLDER))?;
+            let platform = self.writing_platform();
+            let table = Table::create(self.context(&platform, id, TableName { database, table }), schema)?;
+            platform.sync(&self.folder.join(TABLES_FOLDER))?;
             Ok(Some((id, table)))
         })
         .inspect_err(|error| self.disk.note_failure(error))?;
@@ -217,10 +257,11 @@ impl Engine {
     fn change(&self, edit: impl FnOnce(&mut Catalog) -> Result<Option<(TableId, Arc<Table>)>>) -> Result<()> {
         let mut in_doubt = self.changing.lock();
         in_doubt.clone().map_or(Ok(()), Err)?;
+        let platform = self.writing_platform();
         let mut catalog = self.state.read().catalog.clone();
         let created = edit(&mut catalog)?;
         let named: BTreeSet<_> = catalog.databases.values().flat_map(BTreeMap::values).collect();
-        let store = || catalog.store(&self.platform, &self.folder);
+        let store = || catalog.store(&platform, &self.folder);
         let stored = if created.is_none() { self.disk.drop_reserve.spend_on(store) } else { store() };
         if let Err(WriteFailure::InDoubt(error)) = &stored {
             // A restart may find these dropped, so they must acknowledge no more rows.
@@ -238,14 +279,20 @@ impl Engine {
         drop(state);
         for (id, table) in dropped {
             table.iter().for_each(|table| table.retire());
-            self.platform.discard(&id.folder(&self.folder));
+            platform.discard(&id.folder(&self.folder));
         }
         Ok(())
     }
 
+    /// The background's step on a store: commits what has been appended to all tables, with one request.
+    pub fn commit_together(&self) -> Result<()> {
+        let platform = self.writing_platform();
+        Table::commit_together(&self.written_tables(), || platform.sync(&self.folder))
+    }
+
     /// Turns every table's rows in memory into parts: the last step of a clean shutdown.
     pub fn flush(&self) -> Result<()> {
-        let outcomes: Vec<_> = self.open_tables().iter().map(|table| table.flush()).collect();
+        let outcomes: Vec<_> = self.written_tables().iter().map(|table| table.flush()).collect();
         outcomes.into_iter().collect()
     }
 }

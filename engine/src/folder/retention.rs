@@ -25,14 +25,14 @@ impl Engine {
         let fits = self.retention().max_bytes.map_or(Ok(true), |max_bytes| self.enforce_cap(max_bytes));
         // Writes may be refused for the room that the logs of quiet tables take.
         if self.disk.is_full() {
-            self.flush_logs(&self.open_tables());
+            self.flush_logs(&self.written_tables());
         }
         self.disk.flush_reserve.fit_roughly();
         self.disk.drop_reserve.refill().and(fits)
     }
 
     fn enforce_cap(&self, max_bytes: u64) -> Result<bool> {
-        let tables = self.open_tables();
+        let tables = self.written_tables();
         if tables.iter().map(|table| table.part_bytes() + table.log_bytes()).sum::<u64>() <= max_bytes {
             return Ok(true);
         }

@@ -15,6 +15,7 @@ use self::offer::StepLength;
 pub use self::placement::wake_pool;
 pub use self::pool::{run_beside_pool, without_holding_the_pool};
 use crate::Result;
+use crate::platform::{Step, StoreTraffic};
 
 /// More than it costs to wake a thread, which the shortest reads would never repay.
 const WORK_ALONE: Duration = Duration::from_micros(30);
@@ -26,9 +27,12 @@ pub(crate) fn threads(wanted: usize) -> usize {
 }
 
 /// Calls `step` on up to `threads` threads, on each until it returns false, and on all until one call fails.
+///
+/// Each call is a [`Step`], so it must keep none of a part's bytes for a later one.
 pub(crate) fn repeat(threads: usize, step: impl Fn() -> Result<bool> + Sync) -> Result<()> {
     let start = Instant::now();
     while threads <= 1 || start.elapsed() < WORK_ALONE {
+        let _step = Step::begin();
         if !step()? {
             return Ok(());
         }
@@ -42,7 +46,11 @@ pub(crate) fn repeat_on_all(threads: usize, step: impl Fn() -> Result<bool> + Sy
 }
 
 fn repeat_together(threads: usize, length: StepLength, step: impl Fn() -> Result<bool> + Sync) -> Result<()> {
-    let failure = OnceLock::new();
+    let (failure, traffic) = (OnceLock::new(), StoreTraffic::of_this_thread());
+    let step = || {
+        let _step = Step::begin_for(traffic.as_ref());
+        step()
+    };
     let until_failure = || failure.get().is_none() && step().map_err(|error| failure.set(error)).unwrap_or(false);
     offer::share(threads.saturating_sub(1), length, &until_failure);
     failure.into_inner().map_or(Ok(()), Err)
@@ -69,7 +77,7 @@ pub fn share_tasks(threads: usize, count: usize, task: &(dyn Fn(usize) + Sync)) 
 }
 
 /// The results of tasks `0..count`, in order.
-pub(crate) fn map<T: Send>(
+pub(crate) fn map<T: Send + 'static>(
     threads: usize,
     start: Start,
     count: usize,

@@ -8,6 +8,7 @@ use grainlog_types::{ColumnType, PhysicalType};
 use super::file::FileWriter;
 use super::footer::{ColumnEntry, Directory, LexiconExtents, RunEntry, RunExtents, SKETCH};
 use super::lexicon::LexiconBuilder;
+use super::pages::EncodedPages;
 use super::run_values::{Granules, RunValues};
 use super::{pages, value_indexes};
 use crate::codec::{self, Templates, words};
@@ -41,6 +42,7 @@ pub(super) struct EncodedRun {
 /// What goes in the file beside the same of the column's other runs.
 struct HeldBack {
     run: usize,
+    offsets: Vec<u8>,
     summaries: Vec<u8>,
     indexes: Vec<(RunIndex, Vec<u8>)>,
 }
@@ -86,10 +88,10 @@ impl ColumnWriter {
             PageSource::Group { .. } => Vec::new(),
             _ => value_indexes::build(&self.ty, &self.indexes, &granules, &whole),
         };
-        let pages = match source {
+        let EncodedPages { offsets, pages } = match source {
             PageSource::Group { number, samples } => {
                 extents.group = Some(number);
-                self.encode_combinations(values, samples, &mut extents)
+                EncodedPages { offsets: Vec::new(), pages: self.encode_combinations(values, samples, &mut extents) }
             }
             PageSource::Shapes(shapes) => {
                 let shapes = Granules::new(&shapes, layout, run);
@@ -113,7 +115,7 @@ impl ColumnWriter {
         };
         self.directory.runs.push(Some(extents));
         let granule_bytes = (0..count).map(|granule| granules.bytes(granule)).collect();
-        Ok(EncodedRun { pages, held_back: HeldBack { run: number, summaries, indexes }, granule_bytes })
+        Ok(EncodedRun { pages, held_back: HeldBack { run: number, offsets, summaries, indexes }, granule_bytes })
     }
 
     fn skip_runs_before(&mut self, number: usize) {
@@ -157,12 +159,21 @@ impl ColumnWriter {
         self.write_lexicons(lexicon, values, file).map(|()| bytes)
     }
 
+    /// Where the pages start, for the runs that are held back.
+    pub(super) fn write_offsets(&mut self, file: &mut FileWriter) -> io::Result<()> {
+        for HeldBack { run, offsets, .. } in &self.held_back {
+            let written = file.write(offsets)?;
+            self.directory.runs[*run].iter_mut().for_each(|run| run.offsets = written);
+        }
+        Ok(())
+    }
+
     /// All summaries, and then each kind of index.
     pub(super) fn write_held_back(&mut self, file: &mut FileWriter) -> io::Result<()> {
         let held_back = std::mem::take(&mut self.held_back);
         let kinds = [RunIndex::Set, RunIndex::Bloom, RunIndex::Variables, RunIndex::MapValues];
         for kind in std::iter::once(None).chain(kinds.map(Some)) {
-            for HeldBack { run, summaries, indexes } in &held_back {
+            for HeldBack { run, summaries, indexes, .. } in &held_back {
                 let Some(extents) = &mut self.directory.runs[*run] else { continue };
                 match indexes.iter().find(|(own, _)| Some(*own) == kind) {
                     Some((kind, index)) => extents.indexes.push((*kind as u8, file.write(index)?)),

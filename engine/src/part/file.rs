@@ -12,16 +12,18 @@ use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use grainlog_index::{ByteReader, Damage, Storage};
+use parking_lot::Mutex;
 
+use super::bytes::PartBytes;
 use super::footer::{Extent, Footer};
 use super::read_ahead::DiskWaits;
-use crate::{AppendFile, Error, Mapping, Result, stored};
+use crate::error::NOT_FETCHED;
+use crate::platform::{BLOCK_BYTES, Step, VerifiedBlocks};
+use crate::{AppendFile, Error, Result, stored};
 
-/// A page of memory, so that verifying a read touches nothing that the read itself would not.
-const BLOCK_BYTES: usize = 4096;
 /// A first read of this many blocks asks the disk for all of them at once.
 const READ_AHEAD_BLOCKS: usize = 3;
 /// Enough to parse a page by. The rest is fetched once it is opened.
@@ -81,32 +83,25 @@ pub(super) fn log_damage(error: &Error) {
 
 pub(super) struct PartFile {
     path: PathBuf,
-    mapping: Box<dyn Mapping>,
+    bytes: PartBytes,
     data_len: usize,
-    /// A bit for each block.
-    verified: Vec<AtomicU64>,
+    verified: VerifiedBlocks,
     /// Whether a read has met damage.
     is_damaged: AtomicBool,
+    /// Why the store last failed to give some bytes.
+    last_failure: Mutex<Option<Error>>,
     waits: DiskWaits,
 }
 
 impl PartFile {
     /// `before_footer` is the length of the data and its checksums together.
-    pub(super) fn new(path: &Path, mapping: Box<dyn Mapping>, data_len: u64, before_footer: usize) -> Result<Self> {
+    pub(super) fn new(path: &Path, bytes: PartBytes, data_len: u64, before_footer: usize) -> Result<Self> {
         let data_len = data_len as usize;
-        let blocks = data_len.div_ceil(BLOCK_BYTES);
-        if before_footer.checked_sub(data_len) != Some(blocks * size_of::<u32>()) {
+        if before_footer.checked_sub(data_len) != Some(data_len.div_ceil(BLOCK_BYTES) * size_of::<u32>()) {
             return Err(Error::damaged(path)(Damage("it is not as long as its footer says")));
         }
-        let verified = (0..blocks.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
-        Ok(Self {
-            path: path.to_owned(),
-            mapping,
-            data_len,
-            verified,
-            is_damaged: AtomicBool::new(false),
-            waits: DiskWaits::default(),
-        })
+        let (verified, (is_damaged, last_failure, waits)) = (bytes.verified_blocks(), Default::default());
+        Ok(Self { path: path.to_owned(), bytes, data_len, verified, is_damaged, last_failure, waits })
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -114,30 +109,53 @@ impl PartFile {
     }
 
     pub(super) fn len(&self) -> u64 {
-        self.mapping.bytes().len() as u64
+        self.bytes.all().len() as u64
+    }
+
+    pub(super) fn is_remote(&self) -> bool {
+        matches!(self.bytes, PartBytes::Remote(..))
+    }
+
+    /// The error for a read of this file that failed.
+    pub(super) fn explain(&self, damage: Damage) -> Error {
+        let failure = self.last_failure.lock().clone().filter(|_| damage == NOT_FETCHED);
+        failure.unwrap_or_else(|| Error::damaged(&self.path)(damage))
     }
 
     /// A hint that this span of the section at `start` will be read soon. It verifies nothing, and so waits for nothing.
     pub(super) fn prefetch(&self, start: usize, span: Range<usize>) {
         let range = start.saturating_add(span.start)..start.saturating_add(span.end);
-        let Some(bytes) = self.mapping.bytes()[..self.data_len].get(range.clone()) else { return };
+        let Some(bytes) = self.bytes.all()[..self.data_len].get(range.clone()) else { return };
         crate::vector::prefetch(&bytes[..bytes.len().min(PAGE_HEAD_BYTES)]);
-        if self.waits.is_cold() && self.unverified_blocks(range.clone()).is_some() {
-            self.mapping.read_ahead(range);
+        if self.waits.is_cold() && !self.is_remote() && self.verified.missing(range.clone()).is_some() {
+            self.bytes.read_ahead(range);
         }
     }
 
-    /// Asks for bytes that will soon be read in order. The system reads nothing ahead by itself.
-    pub(super) fn read_ahead(&self, Extent { start, len }: Extent) {
-        self.mapping.read_ahead(start as usize..start.saturating_add(len) as usize);
+    /// Asks the disk for bytes that will soon be read in order. The system reads nothing ahead by itself.
+    pub(super) fn read_ahead(&self, extent: Extent) {
+        if !self.is_remote() {
+            self.bytes.read_ahead(extent.range());
+        }
+    }
+
+    /// Asks the store for those of these ranges that have not been read yet, and for their checksums.
+    pub(super) fn ask_for(&self, mut ranges: Vec<Range<usize>>) {
+        let PartBytes::Remote(file, _) = &self.bytes else { return };
+        ranges.retain(|range| !range.is_empty() && range.end <= self.data_len);
+        let blocks: Vec<_> = ranges.iter().filter_map(|range| self.verified.missing(range.clone())).collect();
+        if !blocks.is_empty() {
+            file.ask_for(blocks.into_iter().flat_map(|blocks| self.with_checksums(blocks)).collect());
+        }
     }
 
     pub(super) fn release_memory(&self) {
-        self.mapping.release();
+        self.bytes.release();
     }
 
     pub(super) fn verify_all(&self) -> Result<(), Damage> {
         (0..self.data_len).step_by(VERIFY_BYTES).try_for_each(|start| {
+            let _step = Step::begin();
             self.verify_range(start..self.data_len.min(start + VERIFY_BYTES))?;
             self.release_memory();
             Ok(())
@@ -146,11 +164,13 @@ impl PartFile {
 
     /// Fails if the file has been cut short, or has lost a sector, since it was opened. Blocks that were verified
     /// before then may have turned to zeros, so nothing that was read from it counts.
+    #[inline]
     pub(super) fn check_intact(&self) -> Result<(), Damage> {
-        if stored::has_trailer(self.mapping.bytes()) {
-            return Ok(());
+        match self.bytes.has_failed() {
+            false => Ok(()),
+            true if self.is_remote() => Err(self.not_fetched(io::Error::other("the disk cannot read its cached copy"))),
+            true => Err(self.report(Damage("it has been cut short, or the disk cannot read it"))),
         }
-        Err(self.report(Damage("it has been cut short, or the disk cannot read it")))
     }
 
     pub(super) fn is_damaged(&self) -> bool {
@@ -159,69 +179,91 @@ impl PartFile {
 
     #[cold]
     fn report(&self, damage: Damage) -> Damage {
-        if !self.is_damaged.swap(true, Relaxed) {
+        if damage != NOT_FETCHED && !self.is_damaged.swap(true, Relaxed) {
             log_damage(&Error::damaged(&self.path)(damage));
         }
         damage
     }
 
-    /// A hash of the checksums and the footer, which between them depend on every byte.
-    pub(super) fn fingerprint(&self) -> u128 {
-        self.mapping.read_ahead(self.data_len..self.mapping.bytes().len());
-        xxhash_rust::xxh3::xxh3_128(&self.mapping.bytes()[self.data_len..])
+    #[cold]
+    fn not_fetched(&self, cause: io::Error) -> Damage {
+        if cause.kind() == io::ErrorKind::NotFound {
+            return Damage("the store has lost some of it");
+        }
+        *self.last_failure.lock() = Some(Error::io("read", &self.path)(cause));
+        NOT_FETCHED
     }
 
+    /// Gives bytes that have not been verified.
+    fn fetch(&self, range: Range<usize>) -> Result<&[u8], Damage> {
+        self.bytes.fetch(range.clone()).map(|()| &self.bytes.all()[range]).map_err(|cause| self.not_fetched(cause))
+    }
+
+    /// A hash of the checksums and the footer, which between them depend on every byte.
+    pub(super) fn fingerprint(&self) -> Result<u128, Damage> {
+        let (_step, range) = (Step::begin(), self.data_len..self.bytes.all().len());
+        self.bytes.read_ahead(range.clone());
+        self.fetch(range).map(xxhash_rust::xxh3::xxh3_128)
+    }
+
+    /// Gives every byte, and verifies the data on the way.
     pub(super) fn copy(&self, mut write: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        for (piece, start) in self.mapping.bytes().chunks(VERIFY_BYTES).zip((0..).step_by(VERIFY_BYTES)) {
-            self.mapping.read_ahead(start..start + piece.len());
-            write(piece)?;
+        let len = self.bytes.all().len();
+        for start in (0..len).step_by(VERIFY_BYTES) {
+            let (_step, end) = (Step::begin(), len.min(start + VERIFY_BYTES));
+            let verified = self.verify_range(start.min(self.data_len)..end.min(self.data_len));
+            write(verified.and_then(|()| self.fetch(start..end)).map_err(|damage| self.explain(damage))?)?;
             self.release_memory();
         }
-        self.check_intact().map_err(Error::damaged(&self.path))
+        self.check_intact().map_err(|damage| self.explain(damage))
     }
 
     #[inline]
     fn verify_range(&self, range: Range<usize>) -> Result<(), Damage> {
-        self.unverified_blocks(range).map_or(Ok(()), |blocks| self.verify_blocks(blocks))
+        self.bytes.borrow(range.clone());
+        self.verified.missing(range).map_or(Ok(()), |blocks| self.verify_blocks(blocks))
     }
 
-    /// The blocks of these bytes, from the first that has not been verified.
-    #[inline]
-    fn unverified_blocks(&self, range: Range<usize>) -> Option<Range<usize>> {
-        let (mut block, end) = (range.start / BLOCK_BYTES, range.end.div_ceil(BLOCK_BYTES));
-        while block < end {
-            match (self.verified[block / 64].load(Relaxed) >> (block % 64)).trailing_ones() {
-                0 => return Some(block..end),
-                verified => block += verified as usize,
-            }
-        }
-        None
+    /// Where these blocks are, and where their checksums are.
+    fn with_checksums(&self, Range { start, end }: Range<usize>) -> [Range<usize>; 2] {
+        let checksum = |block: usize| self.data_len + block * size_of::<u32>();
+        [start * BLOCK_BYTES..self.data_len.min(end * BLOCK_BYTES), checksum(start)..checksum(end)]
     }
 
     #[cold]
     fn verify_blocks(&self, blocks: Range<usize>) -> Result<(), Damage> {
+        let ranges = self.with_checksums(blocks.clone());
         if blocks.len() >= READ_AHEAD_BLOCKS {
-            self.mapping.read_ahead(blocks.start * BLOCK_BYTES..blocks.end * BLOCK_BYTES);
+            self.bytes.read_ahead(ranges[0].clone());
         }
-        let is_verified = |block: &usize| self.verified[block / 64].load(Relaxed) >> (block % 64) & 1 == 1;
-        blocks.filter(|block| !is_verified(block)).try_for_each(|block| self.waits.time(|| self.verify(block)))
+        let verify = || {
+            ranges.iter().try_for_each(|range| self.fetch(range.clone()).map(drop))?;
+            let mut unverified = blocks.clone().filter(|&block| !self.verified.has(block));
+            unverified.try_for_each(|block| self.waits.time(|| self.verify(block)))
+        };
+        match verify() {
+            // It may be only the cache's copy that is damaged.
+            Err(MISMATCH) if ranges.iter().all(|range| self.bytes.distrust(range.clone())) => verify(),
+            verified => verified,
+        }
     }
 
     fn verify(&self, block: usize) -> Result<(), Damage> {
-        let (data, checksums) = self.mapping.bytes().split_at(self.data_len);
-        let expected = ByteReader::new(&checksums[block * size_of::<u32>()..]).u32()?;
-        if crc32fast::hash(&data[block * BLOCK_BYTES..data.len().min((block + 1) * BLOCK_BYTES)]) != expected {
-            return Err(Damage("a block does not match its checksum"));
+        let [data, checksum] = self.with_checksums(block..block + 1).map(|range| &self.bytes.all()[range]);
+        if crc32fast::hash(data) != ByteReader::new(checksum).u32()? {
+            return self.check_intact().and(Err(MISMATCH));
         }
-        self.verified[block / 64].fetch_or(1 << (block % 64), Relaxed);
+        self.verified.add(block);
         Ok(())
     }
 }
 
+const MISMATCH: Damage = Damage("a block does not match its checksum");
+
 impl Storage for PartFile {
     fn read(&self, range: Range<usize>) -> Result<&[u8], Damage> {
         self.check_intact()?;
-        let bytes = self.mapping.bytes()[..self.data_len].get(range.clone()).ok_or(Damage::OUT_OF_BOUNDS)?;
+        let bytes = self.bytes.all()[..self.data_len].get(range.clone()).ok_or(Damage::OUT_OF_BOUNDS)?;
         self.verify_range(range).map_err(|damage| self.report(damage))?;
         Ok(bytes)
     }

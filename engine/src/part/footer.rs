@@ -3,6 +3,8 @@
 //! These are the stored forms of format version 2. Bincode writes fields in order and with no names, so a later version
 //! needs types of its own.
 
+use std::ops::Range;
+
 use grainlog_index::{Damage, MAX_RUN_GRANULES};
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +30,12 @@ pub(super) struct Footer {
 pub(super) struct Extent {
     pub(super) start: u64,
     pub(super) len: u64,
+}
+
+impl Extent {
+    pub(super) fn range(self) -> Range<usize> {
+        self.start as usize..self.start.saturating_add(self.len) as usize
+    }
 }
 
 /// Optional sections, each under a number for its kind. A reader skips the kinds that it does not know.
@@ -57,6 +65,8 @@ pub(super) struct GroupExtents {
     pub(super) combinations: u32,
     /// For each granule, a page of each row's combination.
     pub(super) codes: Extent,
+    /// Where each of those starts.
+    pub(super) offsets: Extent,
     /// For each combination, a u64 mask of the granules that hold it.
     pub(super) granules: Extent,
 }
@@ -88,6 +98,8 @@ pub(super) struct Directory {
 pub(super) struct RunExtents {
     /// A page for each granule or, in a group, one page with a row for each combination.
     pub(super) pages: Extent,
+    /// Where each page starts. It is empty in a group.
+    pub(super) offsets: Extent,
     /// Which of the run's groups the column is in.
     pub(super) group: Option<u32>,
     /// The minmax summary of each granule.

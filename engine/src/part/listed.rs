@@ -7,11 +7,13 @@ use std::sync::{Arc, OnceLock};
 
 use grainlog_index::{ColumnId, Damage, Scalar, Summary};
 
+use super::bytes::{PartBytes, tail_of};
 use super::open::{OpenPart, StringBytes};
 use super::v1::V1Domains;
 use crate::column::ColumnLayout;
+use crate::platform::Step;
 use crate::segment::{ListedSegment, Segment};
-use crate::{Error, Platform, Result};
+use crate::{Error, Platform, RemoteFile, Result};
 
 /// The partition keys of mixed parts, which hold rows of many partitions far from the present. No real key starts with
 /// such a byte. Rows from the future are kept apart, as their dates say nothing of when they may go.
@@ -49,6 +51,7 @@ pub(crate) struct StoredBounds {
 
 impl Listing {
     pub(crate) fn of(part: &OpenPart, bounded: &[(ColumnId, ColumnLayout)]) -> Result<Self> {
+        let _step = Step::begin();
         let bounds = bounded.iter().map(|&(column, layout)| {
             let Summary { nulls, nans, range, .. } = part.summary(column, layout, None)?;
             let range = if let Some((Scalar::Word(min), Scalar::Word(max))) = range { Some((min, max)) } else { None };
@@ -74,6 +77,8 @@ pub(crate) struct Part {
     pub(crate) listing: Arc<Listing>,
     platform: Platform,
     path: PathBuf,
+    /// In a store, its file is held from the start. That costs no request, and keeps it from being deleted.
+    remote: Option<Arc<dyn RemoteFile>>,
     v1_domains: V1Domains,
     opened: OnceLock<OpenPart>,
     /// Whether its footer has been found damaged. Other failures to open it may pass.
@@ -89,7 +94,9 @@ impl Part {
         v1_domains: V1Domains,
     ) -> Self {
         let (opened, is_unreadable) = Default::default();
-        Self { id, listing, platform: platform.clone(), path, v1_domains, opened, is_unreadable }
+        // A file that is missing is reported when the part is opened.
+        let remote = platform.files.remote().and_then(|files| files.open_large(&path).ok());
+        Self { id, listing, platform: platform.clone(), path, remote, v1_domains, opened, is_unreadable }
     }
 
     /// `bounded` are the columns to list the bounds of.
@@ -111,7 +118,11 @@ impl Part {
 
     #[cold]
     fn open_file(&self) -> Result<&OpenPart> {
-        let opened = OpenPart::open(&self.platform, &self.path, &self.v1_domains);
+        let bytes = match &self.remote {
+            Some(file) => PartBytes::remote(file.clone()).map_err(Error::io("open", &self.path)),
+            None => PartBytes::open(&self.platform, &self.path),
+        };
+        let opened = bytes.and_then(|bytes| OpenPart::of_bytes(bytes, &self.path, &self.v1_domains));
         match opened.and_then(|part| part.check_rows(self.listing.rows).map(|()| part)) {
             Ok(part) => Ok(self.opened.get_or_init(|| part)),
             // Whoever removes a part opens it first, and may have done both since this began.
@@ -128,7 +139,9 @@ impl Part {
 
     /// For before its file is removed. A snapshot may yet reach the part, and a mapping outlives the file's name.
     pub(crate) fn keep_readable(&self) {
-        _ = self.open();
+        if self.remote.is_none() {
+            _ = self.open();
+        }
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -194,5 +207,15 @@ impl ListedSegment for Part {
     #[inline]
     fn segment(&self) -> Result<&dyn Segment> {
         Ok(self.open()?)
+    }
+
+    fn remote(&self) -> Option<&dyn RemoteFile> {
+        self.remote.as_deref()
+    }
+
+    fn ask_to_open(&self) {
+        if let Some(file) = self.remote.as_ref().filter(|_| self.opened.get().is_none()) {
+            file.ask_for(vec![tail_of(self.listing.bytes_on_disk as usize)]);
+        }
     }
 }

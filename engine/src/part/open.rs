@@ -6,10 +6,12 @@ use std::sync::OnceLock;
 
 use grainlog_index::Damage;
 
+use super::bytes::PartBytes;
 use super::file::PartFile;
 use super::footer::{Directory, Footer};
 use super::read_ahead::ReadAhead;
 use super::v1::{self, V1Domains};
+use crate::platform::Step;
 use crate::segment::Run;
 use crate::{Error, Platform, Result, stored};
 
@@ -49,15 +51,27 @@ pub(crate) struct StringBytes {
 impl OpenPart {
     /// Reads the footer alone.
     pub(crate) fn open(platform: &Platform, path: &Path, v1_domains: &V1Domains) -> Result<Self> {
-        let mapping = platform.files.map(path).map_err(Error::io("open", path))?;
-        let (before, format_version, body) = stored::unseal(mapping.bytes(), path)?;
+        Self::of_bytes(PartBytes::open(platform, path)?, path, v1_domains)
+    }
+
+    pub(super) fn of_bytes(bytes: PartBytes, path: &Path, v1_domains: &V1Domains) -> Result<Self> {
+        let _step = Step::begin();
+        let fetch_footer = || bytes.fetch_footer().map_err(Error::io("read", path));
+        let start = fetch_footer()?;
+        let (before, format_version, body) = match stored::unseal(bytes.all(), path) {
+            // It may be only the cache's copy that is damaged.
+            Err(Error::Damaged { .. }) if bytes.distrust(start..bytes.all().len()) => {
+                fetch_footer().and_then(|_| stored::unseal(bytes.all(), path))?
+            }
+            unsealed => unsealed?,
+        };
         let decoded = match format_version {
             1 => v1::upgrade(body, v1_domains),
             _ => stored::deserialize::<Footer>(body).map(|footer| (footer, Vec::new())),
         };
         let (mut footer, directories) = decoded.map_err(Error::damaged(path))?;
         let (rows, before_footer) = (footer.check().map_err(Error::damaged(path))?, before.len());
-        let file = PartFile::new(path, mapping, footer.data_len, before_footer)?;
+        let file = PartFile::new(path, bytes, footer.data_len, before_footer)?;
         let mut columns: Vec<_> = directories.into_iter().map(OpenColumn::new).map(OnceLock::from).collect();
         columns.resize_with(footer.columns.len(), OnceLock::new);
         let runs =
@@ -97,12 +111,12 @@ impl OpenPart {
 
     /// Checks every byte against its checksum.
     pub(crate) fn verify(&self) -> Result<()> {
-        self.file.verify_all().map_err(Error::damaged(self.path()))
+        self.file.verify_all().map_err(|damage| self.file.explain(damage))
     }
 
     /// For after a read, as the file may have been cut short or lost a sector in the middle of it.
     pub(crate) fn check_intact(&self) -> Result<()> {
-        self.file.check_intact().map_err(Error::damaged(self.path()))
+        self.file.check_intact().map_err(|damage| self.file.explain(damage))
     }
 
     /// Whether a read has met damage.
@@ -111,11 +125,11 @@ impl OpenPart {
     }
 
     /// Tells this part from any other, without reading its data.
-    pub(crate) fn fingerprint(&self) -> u128 {
-        self.file.fingerprint()
+    pub(crate) fn fingerprint(&self) -> Result<u128> {
+        self.file.fingerprint().map_err(|damage| self.file.explain(damage))
     }
 
-    /// Gives the whole file, a piece at a time.
+    /// Gives the whole file, a verified piece at a time.
     pub(crate) fn copy(&self, write: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
         self.file.copy(write)
     }

@@ -69,7 +69,7 @@ fn encode_row_keys(keys: &[(ColumnId, EncodedValues)], run: &Run) -> io::Result<
         }
     }
     let keys_of = |row: usize| &by_row[row.checked_sub(1).map_or(0, |before| ends[before])..ends[row]];
-    pages::encode(run.granule_rows.len(), |granule, out| {
+    pages::encode_with_offsets(run.granule_rows.len(), |granule, out| {
         let (mut numbers, mut sizes, mut members) = (foldhash::HashMap::default(), Vec::new(), Vec::new());
         let number_set = |row| {
             *numbers.entry(keys_of(row)).or_insert_with_key(|set| {
@@ -135,7 +135,7 @@ impl<'a> RareKeys<'a> {
         for (span, granule) in run.granules().zip(0..).filter(|_| row_keys.len > 0) {
             let own;
             (own, rows) = rows.split_at(rows.partition_point(|&row| (row as usize) < span.end));
-            let page = if own.is_empty() { &[] } else { pages::page(row_keys, granule)? };
+            let page = if own.is_empty() { &[] } else { pages::page(row_keys, row_keys, granule)? };
             if !page.is_empty() {
                 let own: Vec<_> = own.iter().map(|row| row - span.start as u32).collect();
                 for key in self.keys_in(page, span.len(), &own)? {

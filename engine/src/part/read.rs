@@ -6,7 +6,7 @@ use grainlog_index::{ByteReader, ColumnId, Damage, DistinctSketch, Domain, Secti
 use grainlog_types::ColumnType;
 use smallvec::SmallVec;
 
-use super::footer::{CONTRADICTION, ColumnEntry, Directory, Extent, GroupExtents, RunExtents, SKETCH};
+use super::footer::{CONTRADICTION, ColumnEntry, Directory, Extent, GroupExtents, LexiconExtents, RunExtents, SKETCH};
 use super::maps::EntryNames;
 use super::open::{OpenColumn, OpenPart};
 use super::pages;
@@ -18,13 +18,14 @@ use crate::codec::words::Words;
 use crate::codec::{self, NullMask, Templates};
 use crate::column::{Coded, Column, ColumnLayout, Sparse, SparseColumns, for_each_common};
 use crate::page::{Page, PageValues, SparsePage};
-use crate::segment::{GranuleId, LayoutOf, Lexicon, Run, RunIndex, Segment, StoredEntry, ValueList};
+use crate::platform::Step;
+use crate::segment::{GranuleId, LayoutOf, Lexicon, Run, RunIndex, Segment, StoredEntry, ValueList, Want};
 use crate::{Error, stored, vector};
 
 /// A column that has pages in some run.
 #[derive(Clone, Copy)]
-struct Paged<'a> {
-    entry: &'a ColumnEntry,
+pub(super) struct Paged<'a> {
+    pub(super) entry: &'a ColumnEntry,
     column: &'a OpenColumn,
 }
 
@@ -36,10 +37,15 @@ impl<'a> Paged<'a> {
     fn run(self, run: u32) -> Option<&'a RunExtents> {
         self.column.directory.runs[run as usize].as_ref()
     }
+
+    #[inline]
+    pub(super) fn lexicon(self, run: &RunExtents) -> Option<&'a LexiconExtents> {
+        self.column.directory.lexicons.get(run.lexicon? as usize)
+    }
 }
 
 impl OpenPart {
-    fn section(&self, extent: Extent) -> Section<'_> {
+    pub(super) fn section(&self, extent: Extent) -> Section<'_> {
         Section { storage: &self.file, start: extent.start as usize, len: extent.len as usize }
     }
 
@@ -76,11 +82,11 @@ impl OpenPart {
 
     /// `None` unless the column has pages in this run, or is in one of its groups.
     #[inline(always)]
-    fn paged_run(&self, id: ColumnId, run: u32) -> Result<Option<(Paged<'_>, &RunExtents)>, Damage> {
+    pub(super) fn paged_run(&self, id: ColumnId, run: u32) -> Result<Option<(Paged<'_>, &RunExtents)>, Damage> {
         Ok(self.paged(id)?.and_then(|column| Some((column, column.run(run)?))))
     }
 
-    fn rare_keys(&self, run: u32) -> Result<Option<RareKeys<'_>>, Damage> {
+    pub(super) fn rare_keys(&self, run: u32) -> Result<Option<RareKeys<'_>>, Damage> {
         let run = &self.footer.runs[run as usize];
         RareKeys::open(self.section(run.rare_directory), self.section(run.rare_values))
     }
@@ -92,6 +98,7 @@ impl OpenPart {
 
     /// Every column of the table that some row has.
     pub(crate) fn column_ids(&self) -> crate::Result<Vec<ColumnId>> {
+        let _step = Step::begin();
         let paged = self.footer.columns.iter().map(|column| ColumnId(column.id));
         let mut ids: foldhash::HashSet<_> = paged.filter(|id| id.entry_number().is_none()).collect();
         for run in 0..self.runs.len() as u32 {
@@ -109,18 +116,29 @@ impl OpenPart {
 
     #[inline]
     fn templates(&self, column: Paged<'_>, run: &RunExtents) -> Result<Templates<'_>, Damage> {
-        match run.lexicon.and_then(|number| column.column.directory.lexicons.get(number as usize)) {
+        match column.lexicon(run) {
             Some(lexicon) => Templates::open(self.section(lexicon.templates).read_all()?),
             None => Ok(Templates::default()),
         }
     }
 
+    /// The table of offsets and the pages that a column's rows are read from: its own, or its group's.
+    pub(super) fn pages_of(&self, run: u32, extents: &RunExtents) -> Result<(Extent, Extent), Damage> {
+        let Some(number) = extents.group else { return Ok((extents.offsets, extents.pages)) };
+        self.group(run, number).map(|group| (group.offsets, group.codes))
+    }
+
     #[inline(always)]
-    fn stored_page(&self, column: Paged<'_>, section: Extent, at: GranuleId) -> Result<&[u8], Damage> {
+    fn stored_page(
+        &self,
+        column: Paged<'_>,
+        (offsets, section): (Extent, Extent),
+        at: GranuleId,
+    ) -> Result<&[u8], Damage> {
         if at.granule <= SCANNING_GRANULE {
             column.column.read_ahead[at.run as usize].note_read(at.granule, || self.file.read_ahead(section));
         }
-        let stored = pages::page(self.section(section), at.granule)?;
+        let stored = pages::page(self.section(offsets), self.section(section), at.granule)?;
         vector::prefetch(stored);
         Ok(stored)
     }
@@ -133,7 +151,7 @@ impl OpenPart {
         at: GranuleId,
     ) -> Result<Page<'a>, Damage> {
         let rows = self.runs[at.run as usize].granule_rows[at.granule as usize] as usize;
-        let stored = self.stored_page(column, run.pages, at)?;
+        let stored = self.stored_page(column, (run.offsets, run.pages), at)?;
         let mut reader = ByteReader::new(stored);
         let listed = codec::decode_listed_rows(&mut reader, rows)?;
         let nulls = if listed.is_some() { Some(NullMask::NONE) } else { NullMask::decode(&mut reader, rows)? };
@@ -154,7 +172,7 @@ impl OpenPart {
         Ok(Page { values, stored_bytes: stored.len(), place: stored })
     }
 
-    fn group(&self, run: u32, number: u32) -> Result<&GroupExtents, Damage> {
+    pub(super) fn group(&self, run: u32, number: u32) -> Result<&GroupExtents, Damage> {
         let group = self.footer.runs[run as usize].groups.get(number as usize);
         group.filter(|group| group.granules.len == u64::from(group.combinations) * 8).ok_or(CONTRADICTION)
     }
@@ -190,7 +208,7 @@ impl OpenPart {
         at: GranuleId,
     ) -> Result<Page<'a>, Damage> {
         let rows = self.runs[at.run as usize].granule_rows[at.granule as usize] as usize;
-        let stored = self.stored_page(column, group.codes, at)?;
+        let stored = self.stored_page(column, (group.offsets, group.codes), at)?;
         let codes = Words::parse_numbers(&mut ByteReader::new(stored), rows)?;
         let (nulls, words) = self.combinations(run, group)?;
         let mut values = self.grouped_values(paged, layout, (NullMask::NONE, words.at_positions(codes)?), rows)?;
@@ -223,7 +241,7 @@ impl OpenPart {
 
 impl Segment for OpenPart {
     fn damaged(&self, damage: Damage) -> Error {
-        Error::damaged(self.path())(damage)
+        self.file.explain(damage)
     }
 
     fn runs(&self) -> &[Run] {
@@ -364,14 +382,19 @@ impl Segment for OpenPart {
 
     fn prefetch(&self, columns: &[(ColumnId, ColumnLayout)], at: GranuleId) {
         // Damage is left for the read itself to report.
-        let pages_of = |&(id, _): &(ColumnId, ColumnLayout)| {
-            let (_, run) = self.paged_run(id, at.run).ok()??;
-            Some(self.section(run.group.map_or(Some(run.pages), |it| Some(self.group(at.run, it).ok()?.codes))?))
-        };
+        let pages_of =
+            |&(id, _): &(ColumnId, ColumnLayout)| self.pages_of(at.run, self.paged_run(id, at.run).ok()??.1).ok();
         let sections: SmallVec<[_; 16]> = columns.iter().filter_map(pages_of).collect();
-        sections.iter().for_each(|section| self.file.prefetch(section.start, pages::offsets_of(at.granule)));
-        for &section in &sections {
-            pages::span(section, at.granule).into_iter().for_each(|span| self.file.prefetch(section.start, span));
+        for (offsets, _) in &sections {
+            self.file.prefetch(offsets.start as usize, pages::offsets_of(at.granule));
         }
+        for &(offsets, pages) in &sections {
+            let span = pages::span(self.section(offsets), at.granule);
+            span.into_iter().for_each(|span| self.file.prefetch(pages.start as usize, span));
+        }
+    }
+
+    fn ask_for(&self, wants: &[Want]) -> usize {
+        self.ask_store_for(wants)
     }
 }

@@ -52,6 +52,8 @@ fn directory(v1::ColumnExtents { summaries, runs, lexicons, statistics, .. }: v1
         let sets = run.indexes.into_iter().filter(|(kind, _)| *kind == RunIndex::Set as u8);
         Some(RunExtents {
             pages: extent(run.pages),
+            // They come before the pages.
+            offsets: extent(run.pages),
             group: None,
             summaries: extent(run.summaries),
             indexes: sets.map(|(kind, set)| (kind, extent(set))).collect(),

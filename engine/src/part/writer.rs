@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::column_writer::{ColumnWriter, PageSource};
 use super::file::FileWriter;
-use super::footer::{Footer, GroupExtents, RunEntry};
+use super::footer::{Extent, Footer, GroupExtents, RunEntry};
 use super::groups::{self, Group};
 use super::maps::MapSplitter;
 use super::open::OpenPart;
@@ -47,6 +47,8 @@ pub(crate) struct PartWriter<'a> {
     runs: Vec<RunEntry>,
     /// The directories of rare keys of the latest runs.
     held_directories: Vec<Vec<u8>>,
+    /// Where the pages of their groups start, in order.
+    held_offsets: Vec<Vec<u8>>,
     held_bytes: usize,
 }
 
@@ -66,9 +68,9 @@ struct CommonColumn {
 
 impl<'a> PartWriter<'a> {
     pub(crate) fn create(platform: &'a Platform, schema: &'a TableSchema, spec: PartSpec) -> Result<Self> {
-        let file = FileWriter::new(platform.files.create(&spec.path).map_err(Error::io("create", &spec.path))?);
-        let (columns, maps, runs, held_directories) = Default::default();
-        Ok(Self { platform, schema, spec, file, columns, maps, runs, held_directories, held_bytes: 0 })
+        let file = FileWriter::new(platform.create_large(&spec.path)?);
+        let (columns, maps, runs, held_directories, held_offsets) = Default::default();
+        Ok(Self { platform, schema, spec, file, columns, maps, runs, held_directories, held_offsets, held_bytes: 0 })
     }
 
     /// `values` gives one of the run's columns from what comes with its id. Columns are fetched and encoded on up to
@@ -173,7 +175,10 @@ impl<'a> PartWriter<'a> {
                 entry.granule_bytes.iter_mut().zip(sizes).for_each(|(total, bytes)| *total += bytes);
                 self.held_bytes += self.columns[&id].lock().write(encoded, &mut self.file)?;
             }
-            groups.iter().map(|group| write_group(group, run, &mut self.file)).collect::<io::Result<_>>()
+            groups
+                .iter()
+                .map(|group| write_group(group, run, &mut self.file, &mut self.held_offsets))
+                .collect::<io::Result<_>>()
         };
         entry.groups = write().map_err(Error::io("write", &self.spec.path))?;
         Ok(())
@@ -189,6 +194,11 @@ impl<'a> PartWriter<'a> {
 
     fn write_held_back(&mut self) -> io::Result<()> {
         let first_run = self.runs.len() - self.held_directories.len();
+        self.columns.values_mut().try_for_each(|writer| writer.get_mut().write_offsets(&mut self.file))?;
+        let groups = self.runs[first_run..].iter_mut().flat_map(|run| &mut run.groups);
+        for (group, offsets) in groups.zip(self.held_offsets.drain(..)) {
+            group.offsets = self.file.write(&offsets)?;
+        }
         for (run, directory) in self.runs[first_run..].iter_mut().zip(self.held_directories.drain(..)) {
             run.rare_directory = self.file.write(&directory)?;
         }
@@ -223,16 +233,23 @@ fn rare_bytes(keys: &[(ColumnId, EncodedValues)], run: &Run) -> Vec<u64> {
     run.granules().map(|rows| by_row.get(rows).unwrap_or_default().iter().sum()).collect()
 }
 
-fn write_group(group: &Group, run: &Run, file: &mut FileWriter) -> io::Result<GroupExtents> {
+fn write_group(
+    group: &Group,
+    run: &Run,
+    file: &mut FileWriter,
+    held_offsets: &mut Vec<Vec<u8>>,
+) -> io::Result<GroupExtents> {
     let codes = pages::encode(run.granule_rows.len(), |granule, out| {
         let codes: Vec<_> = group.codes[run.granule(granule as u32)].iter().copied().map(u64::from).collect();
         words::encode_skewed_numbers(&codes, out);
         Ok(())
     })?;
+    held_offsets.push(codes.offsets);
     let masks: Vec<_> = group.granules.iter().flat_map(|mask| mask.to_le_bytes()).collect();
     Ok(GroupExtents {
         combinations: group.samples.len() as u32,
-        codes: file.write(&codes)?,
+        codes: file.write(&codes.pages)?,
+        offsets: Extent::default(),
         granules: file.write(&masks)?,
     })
 }

@@ -10,15 +10,17 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use memmap2::{Advice, Mmap};
 
 use super::Mapping;
 
-/// Each mapping's length, by its address. The handler may take this lock, since it is a bare futex and no thread reads
+type Guarded = BTreeMap<usize, (usize, Arc<AtomicBool>)>;
+
+/// Each mapping's length and whether it has failed, by its address. The handler may take this lock, since it is a bare futex and no thread reads
 /// a mapping while holding it.
-static MAPPED: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
+static MAPPED: Mutex<Guarded> = Mutex::new(BTreeMap::new());
 static HAS_FAILED: AtomicBool = AtomicBool::new(false);
 static EARLIER_HANDLER: OnceLock<libc::sigaction> = OnceLock::new();
 
@@ -27,50 +29,70 @@ pub(crate) fn any_mapping_has_failed() -> bool {
     HAS_FAILED.load(SeqCst)
 }
 
-pub(super) struct MappedFile(Mmap);
+/// Has the handler look after a range of addresses. It must be dropped before they are unmapped.
+pub(super) struct Guard {
+    start: usize,
+    has_failed: Arc<AtomicBool>,
+}
+
+impl Guard {
+    pub(super) fn over(start: usize, len: usize) -> Self {
+        EARLIER_HANDLER.get_or_init(catch_bus_errors);
+        let has_failed = Arc::<AtomicBool>::default();
+        mapped().insert(start, (len, has_failed.clone()));
+        Self { start, has_failed }
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.has_failed.load(SeqCst)
+    }
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        mapped().remove(&self.start);
+    }
+}
+
+pub(super) struct MappedFile {
+    _guard: Guard,
+    mapping: Mmap,
+}
 
 impl MappedFile {
     pub(super) fn new(file: &File) -> io::Result<Self> {
-        EARLIER_HANDLER.get_or_init(catch_bus_errors);
         // SAFETY: a mapping is sound while its file does not change. Only finished parts are mapped, the engine never
         // writes to one again, and the folder's lock keeps other engines out. If the disk or another program breaks
         // that, the bytes stay readable, decoders take any bytes, and the result is thrown away.
         let mapping = unsafe { Mmap::map(file) }?;
         // By default a fault reads megabytes around itself, where a lookup wants a few pages. Advice may fail harmlessly.
         _ = mapping.advise(Advice::Random);
-        mapped().insert(mapping.as_ptr().addr(), mapping.len());
-        Ok(Self(mapping))
+        Ok(Self { _guard: Guard::over(mapping.as_ptr().addr(), mapping.len()), mapping })
     }
 }
 
 impl Mapping for MappedFile {
     fn bytes(&self) -> &[u8] {
-        &self.0
+        &self.mapping
     }
 
     fn read_ahead(&self, range: Range<usize>) {
         // Linux reads no more for one call than the device's read-ahead, which is at least this by default.
         const STEP: usize = 128 << 10;
-        let end = range.end.min(self.0.len());
+        let end = range.end.min(self.mapping.len());
         for start in (range.start..end).step_by(STEP) {
-            _ = self.0.advise_range(Advice::WillNeed, start, STEP.min(end - start));
+            _ = self.mapping.advise_range(Advice::WillNeed, start, STEP.min(end - start));
         }
     }
 
     fn release(&self) {
         // SAFETY: the mapping is read-only, so a dropped page comes back with the same bytes, and no borrower can see
         // a change. It is only advice, so a failure does not matter.
-        let _ = unsafe { self.0.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+        let _ = unsafe { self.mapping.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
     }
 }
 
-impl Drop for MappedFile {
-    fn drop(&mut self) {
-        mapped().remove(&self.0.as_ptr().addr());
-    }
-}
-
-fn mapped() -> MutexGuard<'static, BTreeMap<usize, usize>> {
+fn mapped() -> MutexGuard<'static, Guarded> {
     MAPPED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -92,8 +114,9 @@ extern "C" fn on_bus_error(_signal: c_int, info: *mut libc::siginfo_t, _context:
     // SAFETY: the kernel gives a valid `siginfo_t`, which for SIGBUS holds an address.
     let address = unsafe { (*info).si_addr() }.addr();
     let mapped = mapped();
-    let ours = mapped.range(..=address).next_back().filter(|&(start, len)| address - start < *len);
-    let is_replaced = ours.is_some_and(|(&start, &len)| {
+    let ours = mapped.range(..=address).next_back().filter(|&(start, (len, _))| address - start < *len);
+    let is_replaced = ours.is_some_and(|(&start, &(len, ref has_failed))| {
+        has_failed.store(true, SeqCst);
         HAS_FAILED.store(true, SeqCst);
         let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
         // SAFETY: the range is exactly one of our mappings, which cannot be unmapped while the lock is held.

@@ -1,16 +1,25 @@
 //! The disk and the time, as traits, so that a test can cut the power and skip an hour.
 
+mod blocks;
+mod loans;
 mod mapping;
 mod os;
+mod patchwork;
+mod remote;
 
 use std::any::Any;
 use std::io;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use self::blocks::{BLOCK_BYTES, VerifiedBlocks};
+pub(crate) use self::loans::Step;
+pub use self::loans::{StoreTraffic, count_loans, next_turn};
 pub(crate) use self::mapping::any_mapping_has_failed;
+pub use self::patchwork::Patchwork;
+pub use self::remote::{RemoteFile, RemoteFiles, UNAVAILABLE};
 use crate::{Error, Result};
 
 pub(crate) const LOCK_FILE: &str = "lock";
@@ -24,6 +33,15 @@ pub struct Platform {
     pub files: Arc<dyn FileSystem>,
     /// Every decision that depends on the time asks this.
     pub clock: Arc<dyn Clock>,
+}
+
+/// A folder on some platform: on a disk, or in a store.
+#[derive(Clone)]
+pub struct DataFolder {
+    /// What it is reached through.
+    pub platform: Platform,
+    /// For a store, its URL.
+    pub path: PathBuf,
 }
 
 /// A file's bytes are durable only once it is synced, and its name only once its folder is.
@@ -68,6 +86,11 @@ pub trait FileSystem: Send + Sync {
 
     /// Holds a lock until the result is dropped or the process dies. `None` if another holds it.
     fn lock(&self, path: &Path) -> io::Result<Option<Box<dyn Any + Send + Sync>>>;
+
+    /// `None` unless the files are in an object store.
+    fn remote(&self) -> Option<&dyn RemoteFiles> {
+        None
+    }
 }
 
 /// One thread may sync while another appends.
@@ -104,7 +127,8 @@ pub trait Clock: Send + Sync {
 }
 
 impl Platform {
-    pub(crate) fn sync(&self, path: &Path) -> Result<()> {
+    /// Of a file or a folder.
+    pub fn sync(&self, path: &Path) -> Result<()> {
         self.files.sync(path).map_err(Error::io("sync", path))
     }
 
@@ -112,8 +136,18 @@ impl Platform {
         self.files.read(path).map_err(Error::io("read", path))
     }
 
+    pub(crate) fn is_remote(&self) -> bool {
+        self.files.remote().is_some()
+    }
+
+    /// Makes a file that may be large, and that is synced once and then never changed.
+    pub(crate) fn create_large(&self, path: &Path) -> Result<Arc<dyn AppendFile>> {
+        let created = self.files.remote().map_or_else(|| self.files.create(path), |files| files.create_large(path));
+        created.map_err(Error::io("create", path))
+    }
+
     /// Writes a file and syncs it, though not its folder.
-    pub(crate) fn write(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+    pub fn write(&self, path: &Path, bytes: &[u8]) -> Result<()> {
         let written = self.files.create(path).and_then(|file| file.append(bytes).and_then(|()| file.sync()));
         written.map_err(Error::io("write", path))
     }
@@ -133,7 +167,8 @@ impl Platform {
         Ok(())
     }
 
-    pub(crate) fn create_folder(&self, path: &Path) -> Result<()> {
+    /// With any missing parent.
+    pub fn create_folder(&self, path: &Path) -> Result<()> {
         self.files.create_folder(path).map_err(Error::io("create the folder", path))
     }
 
@@ -157,7 +192,7 @@ impl Platform {
     }
 
     /// Keeps other processes out of a folder until the result is dropped.
-    pub(crate) fn lock(&self, folder: &Path) -> Result<Box<dyn Any + Send + Sync>> {
+    pub fn lock(&self, folder: &Path) -> Result<Box<dyn Any + Send + Sync>> {
         let lock = self.files.lock(&folder.join(LOCK_FILE)).map_err(Error::io("lock", folder))?;
         lock.ok_or_else(|| Error::Locked(folder.to_owned()))
     }
@@ -169,7 +204,7 @@ impl Platform {
     /// Removes what nothing refers to any more. A failure costs only space, and the next start tries again.
     pub(crate) fn discard(&self, path: &Path) {
         if let Err(error) = self.files.remove(path)
-            && error.kind() != io::ErrorKind::NotFound
+            && !matches!(error.kind(), io::ErrorKind::NotFound | UNAVAILABLE)
         {
             tracing::warn!("{}", Error::io("remove", path)(error));
         }

@@ -11,12 +11,19 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 use rustix::fs::FallocateFlags;
 
 use super::mapping::MappedFile;
-use super::{AppendFile, Clock, FileSystem, Mapping, Platform};
+use super::{AppendFile, Clock, DataFolder, FileSystem, Mapping, Platform};
 
 impl Platform {
     /// The operating system's files and clocks.
     pub fn real() -> Self {
         Self { files: Arc::new(OsFiles), clock: Arc::new(Instant::now()) }
+    }
+}
+
+impl DataFolder {
+    /// On the operating system's files.
+    pub fn local(path: &Path) -> Self {
+        Self { platform: Platform::real(), path: path.to_owned() }
     }
 }
 
@@ -106,7 +113,7 @@ fn require_local(folder: &Path) -> io::Result<()> {
     let text = folder.to_string_lossy();
     let first = text.split('/').next().unwrap_or_default();
     if first.ends_with(':') || first.split_once(':').is_some_and(|(host, _)| host.contains('@')) {
-        let why = format!("only local folders are supported, and no URL or host. If it is one, write ./{text}");
+        let why = format!("this must be a local folder, and no URL or host. If it is one, write ./{text}");
         return Err(io::Error::new(io::ErrorKind::Unsupported, why));
     }
     Ok(())

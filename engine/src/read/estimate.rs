@@ -7,6 +7,7 @@ use grainlog_types::ColumnType;
 
 use super::filter::Granule;
 use super::plan::Plan;
+use super::scan::Scan;
 use crate::column::ColumnLayout;
 use crate::segment::{GranuleId, ListedSegment};
 use crate::{Error, Result};
@@ -14,6 +15,7 @@ use crate::{Error, Result};
 /// An estimate costs at most this many classifications and filters, however large the table.
 const SAMPLED_RUNS: usize = 32;
 const SAMPLED_GRANULES: usize = 8;
+const RUNS_TO_JUDGE_WORK: usize = 8;
 
 /// Every so many of the items, evenly spread, up to `count` of them.
 fn sample<T>(items: &[T], count: usize) -> impl Iterator<Item = &T> {
@@ -24,7 +26,8 @@ fn sample<T>(items: &[T], count: usize) -> impl Iterator<Item = &T> {
 /// The indexes bound the matches of some runs, and a few granules in doubt say where within the bounds the truth lies.
 pub(super) fn matching_rows(plan: &Plan) -> Result<u64> {
     let (mut runs, mut total_rows) = (Vec::new(), 0.0);
-    for source in &plan.sources {
+    for (position, source) in plan.sources.iter().enumerate() {
+        plan.open_ahead(position);
         if plan.rules_out(source)? {
             continue;
         }
@@ -35,6 +38,11 @@ pub(super) fn matching_rows(plan: &Plan) -> Result<u64> {
                 total_rows += f64::from(run.rows());
             }
         }
+    }
+    if plan.is_cold() {
+        let mut wants = plan.wants();
+        sample(&runs, SAMPLED_RUNS).for_each(|&(source, run)| wants.add_indexes(source, run));
+        wants.ask();
     }
     let classified = sample(&runs, SAMPLED_RUNS).map(|&(source, run)| Ok((source, run, plan.classify(source, run)?)));
     let classified = classified.collect::<Result<Vec<_>>>()?;
@@ -64,6 +72,29 @@ pub(super) fn matching_rows(plan: &Plan) -> Result<u64> {
     // Finding none in a sample does not mean that there are none.
     let share = if tested > 0.0 { found.max(if is_partial { 0.5 } else { 0.0 }) / tested } else { 0.0 };
     Ok(((certain + share * open) * total_rows / f64::max(sampled_rows, 1.0)).round() as u64)
+}
+
+/// Runs that their summaries rule out count for nothing, and a few of the others stand for the rest.
+pub(super) fn rows_to_read(plan: Plan, with_sure: bool) -> Result<u64> {
+    let scan = Scan::new(plan, None)?;
+    let runs = Vec::from_iter((0..scan.runs()).filter_map(|position| scan.run_at(position)));
+    let sampled = Vec::from_iter(sample(&runs, RUNS_TO_JUDGE_WORK));
+    if scan.plan.is_cold() {
+        let mut wants = scan.plan.wants();
+        sampled.iter().for_each(|&&(source, run)| wants.add_indexes(source, run));
+        wants.ask();
+    }
+    let (mut sampled_rows, mut read_rows) = (0.0, 0.0);
+    for &(source, run) in sampled {
+        let classification = scan.plan.classify(source, run)?;
+        for (granule, &rows) in source.granule_rows(run).iter().enumerate() {
+            let bounds = classification.bounds(granule);
+            sampled_rows += f64::from(rows);
+            read_rows += f64::from(if bounds.at_most > 0 && (with_sure || !bounds.is_exact()) { rows } else { 0 });
+        }
+    }
+    let rows: f64 = runs.iter().map(|&(source, run)| f64::from(source.run(run).rows())).sum();
+    Ok((rows * read_rows / f64::max(sampled_rows, 1.0)) as u64)
 }
 
 /// From the segments' sketches. Where one has none, an integer column's range bounds its values, or else its rows do.

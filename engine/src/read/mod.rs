@@ -1,5 +1,6 @@
 //! Reading a snapshot: a scan in storage order, or the top K rows under some other order.
 
+mod ahead;
 mod driver;
 mod estimate;
 mod explain;
@@ -14,6 +15,7 @@ mod reader;
 mod request;
 mod run_indexes;
 mod scan;
+mod scan_ahead;
 mod snapshot;
 mod source;
 mod top_k;

@@ -105,16 +105,40 @@ impl Plan {
         self.request.offset.saturating_add(self.request.limit.unwrap_or(u64::MAX))
     }
 
+    /// The columns that one node of the condition reads itself.
+    pub(super) fn columns_of(&self, node: usize) -> impl Iterator<Item = ColumnId> {
+        let columns = match &self.condition.nodes()[node] {
+            Node::Leaf(leaf) => std::slice::from_ref(&leaf.column),
+            Node::Opaque { position, .. } => self.opaque[*position].columns(),
+            Node::And(_) | Node::Or(_) => &[],
+        };
+        columns.iter().copied()
+    }
+
+    /// Whether what the manifest lists of a segment disqualifies it, which spares opening it.
+    pub(super) fn listing_rules_out(&self, source: &Source) -> Result<bool> {
+        let listed = || self.condition.bound_span(source.rows(), &|column| Ok(source.listed_summary(column)));
+        Ok(self.request.options.use_skip_indexes && listed().map_err(source.damaged())?.at_most == 0)
+    }
+
+    /// For a read that opens its segments in order, and has come to this one. Asks a store for the next several.
+    pub(super) fn open_ahead(&self, position: usize) {
+        const SEGMENTS: usize = 32;
+        if position.is_multiple_of(SEGMENTS) && self.sources[position].remote_id().is_some() {
+            let next = self.sources[position..].iter().take(SEGMENTS);
+            next.filter(|source| matches!(self.listing_rules_out(source), Ok(false))).for_each(Source::ask_to_open);
+        }
+    }
+
     /// Whether a whole segment is disqualified by its summaries. If so, its granules are counted.
     pub(super) fn rules_out(&self, source: &Source) -> Result<bool> {
         if !self.request.options.use_skip_indexes {
             return Ok(false);
         }
-        // What the manifest lists may spare opening the part.
-        let listed = self.condition.bound_span(source.rows(), &|column| Ok(source.listed_summary(column)));
         let stored = || self.condition.bound_span(source.rows(), &|column| source.stored_summary(column, None));
-        let is_out = listed.map_err(source.damaged())?.at_most == 0 || stored().map_err(source.damaged())?.at_most == 0;
-        if is_out {
+        let is_out = self.listing_rules_out(source)? || stored().map_err(source.damaged())?.at_most == 0;
+        // Of the nodes that share a read, each finds this, and the first counts it.
+        if is_out && self.snapshot.has_run(None, 0) {
             source.fates.iter().for_each(|fates| fates.disqualify_all());
             self.progress.granules_disqualified.fetch_add(source.granules(), Relaxed);
         }
@@ -129,7 +153,13 @@ impl Plan {
             return Ok(Vec::new());
         }
         let all = source.runs()?;
-        let mut runs = Vec::from_iter(0..all.len() as u32);
+        let is_ours = |run: &u32| self.snapshot.has_run(source.remote_id(), *run);
+        let mut runs = Vec::from_iter((0..all.len() as u32).filter(is_ours));
+        if let Some(&first) = runs.first().filter(|_| asks_terms && self.is_cold()) {
+            let mut wants = self.wants();
+            wants.add_terms(source, first);
+            wants.ask();
+        }
         if self.request.options.use_skip_indexes {
             let retain = |node, leaf: &Leaf, runs: &mut Vec<u32>| {
                 run_indexes::retain_by_summaries(source, leaf, runs)?;
@@ -138,7 +168,9 @@ impl Plan {
             self.condition.retain_possible(&mut runs, &retain).map_err(source.damaged())?;
         }
         let (mut kept, mut granules) = (runs.iter().peekable(), 0);
-        for (run, number) in all.iter().zip(0..).filter(|(_, number)| kept.next_if_eq(&number).is_none()) {
+        for (run, number) in
+            all.iter().zip(0..).filter(|(_, number)| kept.next_if_eq(&number).is_none() && is_ours(number))
+        {
             source.fates.iter().for_each(|fates| fates.disqualify_run(number, run.granule_rows.len()));
             granules += run.granule_rows.len() as u64;
         }
@@ -146,15 +178,18 @@ impl Plan {
         Ok(runs)
     }
 
+    pub(super) fn classify_uncounted(&self, run: &RunSource<'_>) -> Result<Classification, Damage> {
+        match self.request.options.use_skip_indexes {
+            true => self.condition.classify(run),
+            false => self.condition.classify_blind(run.source.granule_rows(run.run)),
+        }
+    }
+
     /// Classifies a run's granules, and counts them.
     pub(super) fn classify(&self, source: &Source, run: u32) -> Result<Classification> {
         self.progress.check_cancelled()?;
         let granule_rows = source.granule_rows(run);
-        let classification = match self.request.options.use_skip_indexes {
-            true => self.condition.classify(&RunSource { source, run }),
-            false => self.condition.classify_blind(granule_rows),
-        };
-        let classification = classification.map_err(source.damaged())?;
+        let classification = self.classify_uncounted(&RunSource { source, run }).map_err(source.damaged())?;
         let count = |verdict| classification.count(self.condition.root(), verdict).into();
         self.progress.granules_disqualified.fetch_add(count(Verdict::Disqualified), Relaxed);
         self.progress.granules_qualified.fetch_add(count(Verdict::Qualified), Relaxed);

@@ -4,10 +4,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use super::fates::{Fate, Fates};
 use super::memory::{MemoryBudget, Reservation};
-use crate::{Error, Result};
+use crate::platform::Step;
+use crate::{Error, Result, StoreTraffic};
 
 /// Counts the work of a query's reads while they run, and lets another thread stop them.
 #[derive(Debug, Default)]
@@ -20,6 +22,7 @@ pub struct ReadProgress {
     pub(crate) granules_qualified: AtomicU64,
     pub(crate) granules_pruned_by_threshold: AtomicU64,
     pub(crate) granules_read: AtomicU64,
+    pub(crate) traffic: Arc<StoreTraffic>,
     cancelled: AtomicBool,
     budget: OnceLock<Weak<dyn MemoryBudget>>,
     whole: Option<Arc<Self>>,
@@ -27,7 +30,7 @@ pub struct ReadProgress {
 }
 
 /// The work that a query's reads have done.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ReadCounts {
     /// The rows of the tables read.
     pub total_rows: u64,
@@ -47,6 +50,10 @@ pub struct ReadCounts {
     pub granules_pruned_by_threshold: u64,
     /// Some page of theirs was decoded.
     pub granules_read: u64,
+    /// The requests that it has sent to an object store.
+    pub store_requests: u64,
+    /// The bytes that they asked for.
+    pub store_bytes: u64,
 }
 
 impl ReadProgress {
@@ -57,7 +64,12 @@ impl ReadProgress {
 
     /// Counts one of a query's reads apart from the others. It is cancelled with `whole`, and shares its memory.
     pub fn part_of(whole: &Arc<Self>) -> Self {
-        Self { budget: whole.budget.clone(), whole: Some(whole.clone()), ..Self::default() }
+        Self {
+            budget: whole.budget.clone(),
+            traffic: whole.traffic.clone(),
+            whole: Some(whole.clone()),
+            ..Self::default()
+        }
     }
 
     /// Makes the reads reserve their memory from this budget. Only the first call counts.
@@ -90,6 +102,8 @@ impl ReadProgress {
             granules_ambivalent: granules_total.saturating_sub(granules_disqualified + granules_qualified),
             granules_pruned_by_threshold: self.granules_pruned_by_threshold.load(Relaxed),
             granules_read: self.granules_read.load(Relaxed),
+            store_requests: self.traffic.requests.load(Relaxed),
+            store_bytes: self.traffic.bytes.load(Relaxed),
         }
     }
 
@@ -97,6 +111,21 @@ impl ReadProgress {
     pub fn add_rows(&self, rows: u64, bytes: u64) {
         self.read_rows.fetch_add(rows, Relaxed);
         self.read_bytes.fetch_add(bytes, Relaxed);
+    }
+
+    /// Counts the reading that another node has done of its share of a table.
+    pub fn add_share(&self, share: &ReadCounts) {
+        self.add_rows(share.read_rows, share.read_bytes);
+        self.granules_read.fetch_add(share.granules_read, Relaxed);
+        self.granules_qualified.fetch_add(share.granules_qualified, Relaxed);
+        self.granules_disqualified.fetch_add(share.granules_disqualified, Relaxed);
+        self.granules_pruned_by_threshold.fetch_add(share.granules_pruned_by_threshold, Relaxed);
+        self.traffic.add(share.store_requests, share.store_bytes);
+    }
+
+    /// A step of work whose requests to a store count for this query.
+    pub(super) fn step(&self) -> Step {
+        Step::begin_for(Some(&self.traffic))
     }
 
     /// Makes every read that shares this fail at its next granule.

@@ -7,6 +7,7 @@ use grainlog_types::Block;
 
 use super::memory::Reservation;
 use super::plan::Plan;
+use super::progress::ReadProgress;
 use super::scan::{RunCursor, Scan};
 use super::top_k::TopK;
 use crate::Result;
@@ -17,9 +18,12 @@ const MIN_RUNS_TO_SPLIT: usize = 2;
 /// Blocks in order, none of them empty. `next` blocks, and uses up to `max_threads` threads when there is work enough.
 pub struct Reader {
     work: Work,
-    ready: VecDeque<Block>,
+    /// Each with its [place](Self::place).
+    ready: VecDeque<(u64, Block)>,
+    place: u64,
     /// For the blocks that are ready, beyond the one that any read may hold.
     memory: Reservation,
+    progress: Arc<ReadProgress>,
 }
 
 enum Work {
@@ -40,13 +44,15 @@ struct Scanning {
 impl Reader {
     pub(super) fn new(plan: Plan) -> Result<Self> {
         let (threads, offset, limit) = (plan.threads, plan.request.offset, plan.request.limit.unwrap_or(u64::MAX));
-        let memory = plan.progress.reservation();
+        let (memory, progress) = (plan.progress.reservation(), plan.progress.clone());
         let work = match plan.request.order.is_empty() {
             _ if limit == 0 => Work::Done,
-            true => Work::Scan(Scanning { scan: Arc::new(Scan::new(plan)?), threads, offset, limit, cursor: None }),
+            true => {
+                Work::Scan(Scanning { scan: Arc::new(Scan::new(plan, None)?), threads, offset, limit, cursor: None })
+            }
             false => Work::TopK(Box::new(TopK::new(plan)?)),
         };
-        Ok(Self { work, ready: VecDeque::new(), memory })
+        Ok(Self { work, ready: VecDeque::new(), place: 0, memory, progress })
     }
 
     /// Readers that together give this one's rows, in no order, each on the thread that pulls it. There are at most
@@ -56,7 +62,13 @@ impl Reader {
             && let count @ 2.. = count.min(*threads).min(scan.runs() / MIN_RUNS_TO_SPLIT)
         {
             let share = |_| Scanning { scan: scan.clone(), threads: 1, offset: 0, limit: u64::MAX, cursor: None };
-            let reader = |work| Self { work, ready: VecDeque::new(), memory: Reservation::default() };
+            let reader = |work| Self {
+                work,
+                ready: VecDeque::new(),
+                place: 0,
+                memory: Reservation::default(),
+                progress: self.progress.clone(),
+            };
             return (0..count).map(share).map(Work::Scan).map(reader).collect();
         }
         vec![self]
@@ -67,10 +79,14 @@ impl Reader {
     pub fn step(&mut self) -> Option<Result<Block>> {
         if self.ready.is_empty() {
             self.memory.shrink_to(0);
+            let _step = self.progress.step();
             let (blocks, plan) = match &mut self.work {
                 Work::Done => return None,
                 Work::Scan(scanning) => (scanning.next_blocks(&mut self.memory), &scanning.scan.plan),
-                Work::TopK(top_k) => (top_k.next_blocks(&mut self.memory), top_k.plan()),
+                Work::TopK(top_k) => {
+                    let unplaced = |blocks: Vec<_>| blocks.into_iter().map(|block| (0, block)).collect();
+                    (top_k.next_blocks(&mut self.memory).map(|blocks| blocks.map(unplaced)), top_k.plan())
+                }
             };
             match plan.vouch_for(blocks) {
                 Ok(Some(blocks)) => self.ready = blocks.into(),
@@ -81,13 +97,21 @@ impl Reader {
                 }
             }
         }
-        Some(Ok(self.ready.pop_front().unwrap_or_default()))
+        let block;
+        (self.place, block) = self.ready.pop_front().unwrap_or_default();
+        Some(Ok(block))
+    }
+
+    /// In a read with no order, a number for the run that the last block came from. They rise in the order of storage,
+    /// and are the same in every share of a snapshot.
+    pub fn place(&self) -> u64 {
+        self.place
     }
 }
 
 impl Scanning {
     /// `None` at the end.
-    fn next_blocks(&mut self, memory: &mut Reservation) -> Result<Option<Vec<Block>>> {
+    fn next_blocks(&mut self, memory: &mut Reservation) -> Result<Option<Vec<(u64, Block)>>> {
         if self.limit == 0 {
             return Ok(None);
         }
@@ -100,13 +124,14 @@ impl Scanning {
                 let Some(cursor) = self.scan.open_next_run()? else { return Ok(None) };
                 self.cursor = Some(cursor);
             }
-            blocks.extend(self.scan.next_block(&mut self.cursor, wanted)?.map(|(block, _)| block));
+            let place = self.cursor.as_ref().map_or(0, |cursor| self.scan.place_of(cursor.position));
+            blocks.extend(self.scan.next_block(&mut self.cursor, wanted)?.map(|(block, _)| (place, block)));
         }
-        let within_page = blocks.iter().filter_map(|block| {
+        let within_page = blocks.iter().filter_map(|(place, block)| {
             let skipped = self.offset.min(block.rows as u64);
             let given = self.limit.min(block.rows as u64 - skipped);
             (self.offset, self.limit) = (self.offset - skipped, self.limit - given);
-            (given > 0).then(|| block.slice(skipped as usize, given as usize))
+            (given > 0).then(|| (*place, block.slice(skipped as usize, given as usize)))
         });
         Ok(Some(within_page.collect()))
     }

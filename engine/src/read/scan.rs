@@ -3,15 +3,17 @@
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use grainlog_index::{Classification, Domain, Verdict};
+use grainlog_index::{Classification, ColumnId, Domain, Verdict};
 use grainlog_types::Block;
 use parking_lot::Mutex;
 
 use super::filter::Granule;
 use super::memory::{Need, Reservation};
 use super::plan::{Plan, empty_columns};
+use super::scan_ahead::ScanAhead;
 use super::source::Source;
-use crate::segment::GranuleId;
+use crate::platform::Step;
+use crate::segment::{GranuleId, Wanted};
 use crate::{Error, Result, parallel};
 
 /// Large enough that what follows pays little for each block, and small enough to stay in the cache.
@@ -28,6 +30,7 @@ pub(super) struct Scan {
     /// (source, run).
     runs: Vec<(u32, u32)>,
     next: AtomicUsize,
+    ahead: ScanAhead,
 }
 
 /// How far one thread has read in a run.
@@ -39,16 +42,26 @@ pub(super) struct RunCursor {
 }
 
 impl Scan {
-    pub(super) fn new(plan: Plan) -> Result<Self> {
+    /// `grouped` are the columns that a grouping will read, in place of the request's.
+    pub(super) fn new(plan: Plan, grouped: Option<Vec<ColumnId>>) -> Result<Self> {
+        let expects_matches = grouped.is_some();
+        let ahead = ScanAhead::new(&plan, grouped.unwrap_or_else(|| plan.request.columns.clone()), expects_matches);
         let mut runs = Vec::new();
         for (source, number) in plan.sources.iter().zip(0..) {
+            plan.open_ahead(number as usize);
+            let _step = Step::begin();
             runs.extend(plan.possible_runs(source, false)?.into_iter().map(|run| (number, run)));
         }
-        Ok(Self { plan, runs, next: AtomicUsize::new(0) })
+        Ok(Self { plan, runs, next: AtomicUsize::new(0), ahead })
     }
 
     pub(super) fn runs(&self) -> usize {
         self.runs.len()
+    }
+
+    /// Those that have a run in the queue.
+    pub(super) fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.runs.chunk_by(|a, b| a.0 == b.0).map(|runs| &self.plan.sources[runs[0].0 as usize])
     }
 
     pub(super) fn has_unclaimed_runs(&self) -> bool {
@@ -57,6 +70,12 @@ impl Scan {
 
     pub(super) fn run_at(&self, position: usize) -> Option<(&Source, u32)> {
         self.runs.get(position).map(|&(source, run)| (&self.plan.sources[source as usize], run))
+    }
+
+    /// As [`Reader::place`](super::Reader::place).
+    pub(super) fn place_of(&self, position: usize) -> u64 {
+        let (source, run) = self.runs[position];
+        u64::from(source) << u32::BITS | u64::from(run)
     }
 
     pub(super) fn run_of(&self, cursor: &RunCursor) -> (&Source, u32) {
@@ -71,12 +90,20 @@ impl Scan {
 
     fn open(&self, position: usize) -> Result<Option<RunCursor>> {
         let Some((source, run)) = self.run_at(position) else { return Ok(None) };
+        if self.plan.is_cold() {
+            self.ahead.reach(&self.plan, &self.runs, position);
+        }
         Ok(Some(RunCursor { position, classification: self.plan.classify(source, run)?, next_granule: 0 }))
     }
 
-    /// The blocks of the next few runs, in order, read on several threads. There are none if the queue is empty, or if
+    /// The blocks of the next few runs with their places, in order, read on several threads. There are none if the queue is empty, or if
     /// `memory` has no room for a whole run. Of each run it reads only as far as its first `wanted` matches.
-    pub(super) fn read_ahead(&self, threads: usize, wanted: u64, memory: &mut Reservation) -> Result<Vec<Block>> {
+    pub(super) fn read_ahead(
+        &self,
+        threads: usize,
+        wanted: u64,
+        memory: &mut Reservation,
+    ) -> Result<Vec<(u64, Block)>> {
         let enough_rows = wanted.min((threads * ROWS_AHEAD_FOR_A_THREAD) as u64);
         let (start, found, found_bytes) = (Instant::now(), AtomicU64::new(0), AtomicUsize::new(0));
         let (memory, reserved, results) = (Mutex::new(memory), AtomicUsize::new(0), Mutex::new(Vec::new()));
@@ -111,7 +138,7 @@ impl Scan {
         memory.into_inner().shrink_to(found_bytes.into_inner());
         let mut results = results.into_inner();
         results.sort_by_key(|(position, _)| *position);
-        Ok(results.into_iter().map(|(_, block)| block).collect())
+        Ok(results.into_iter().map(|(position, block)| (self.place_of(position), block)).collect())
     }
 
     /// About the most that `wanted` rows of the next run can take.
@@ -155,6 +182,11 @@ impl Scan {
             let mut rows = granule.all_rows();
             granule.filter(classification, &mut rows)?;
             rows.truncate(wanted.min(rows.len() as u64) as usize);
+            if plan.is_cold() && !rows.is_empty() {
+                let mut wants = plan.wants();
+                wants.add(source, run, plan.request.columns.iter().copied(), Wanted::Pages(1 << number));
+                wants.ask();
+            }
             granule.read(&plan.output, &rows, &mut columns)?;
             granule.finish();
             block_rows += rows.len();

@@ -11,7 +11,9 @@ use super::whole_rows;
 use crate::codec::TemplateFindings;
 use crate::column::{Coded, Column, ColumnLayout, Sparse, SparseColumns};
 use crate::page::{Page, PageValues};
-use crate::segment::{GranuleId, LayoutOf, Lexicon, ListedSegment, Run, RunIndex, Segment, StoredEntry, ValueList};
+use crate::segment::{
+    GranuleId, LayoutOf, Lexicon, ListedSegment, Run, RunIndex, Segment, StoredEntry, ValueList, Want,
+};
 use crate::{Error, TableSchema};
 
 /// What all sources of one read know of it.
@@ -247,6 +249,32 @@ impl Source {
     /// As [`Segment::prefetch`]. A Map's entry has another id in the segment, which at worst wastes the hint.
     pub(super) fn prefetch(&self, columns: &[(ColumnId, ColumnLayout)], at: GranuleId) {
         self.segment().into_iter().for_each(|segment| segment.prefetch(columns, at));
+    }
+
+    /// `None` unless it is a part in a store.
+    #[inline]
+    pub(super) fn remote_id(&self) -> Option<u128> {
+        self.segment.remote().map(|file| file.id())
+    }
+
+    /// As [`RemoteFile::room_ahead`](crate::RemoteFile::room_ahead).
+    pub(super) fn room_ahead(&self) -> usize {
+        self.segment.remote().map_or(0, |file| file.room_ahead())
+    }
+
+    pub(super) fn ask_to_open(&self) {
+        self.segment.ask_to_open();
+    }
+
+    /// As [`Segment::ask_for`].
+    pub(super) fn ask_for(&self, wants: &[Want]) -> usize {
+        self.segment().map_or(0, |segment| segment.ask_for(wants))
+    }
+
+    /// The segment's column that one of the read's comes from. `None` if that takes all of them.
+    pub(super) fn stored_for(&self, column: ColumnId) -> Option<ColumnId> {
+        let map = || Some(self.context.entries.get(column.entry_number()?)?.map);
+        self.stored(column).ok().flatten().or_else(map)
     }
 
     pub(super) fn findings(&self, node: usize, lexicon: &Lexicon<'_>) -> &Findings {

@@ -76,6 +76,12 @@ fn split(file: &[u8]) -> Result<(&[u8], u32, &[u8]), Damage> {
     Ok((&file[..body_start], version, &file[body_start..body_end]))
 }
 
+/// How many bytes the body and the trailer take with which `file` ends, if the trailer is to be believed.
+pub(crate) fn sealed_len(file: &[u8]) -> usize {
+    let body_len = ByteReader::new(&file[file.len().saturating_sub(TRAILER_BYTES)..]).u64().unwrap_or_default();
+    TRAILER_BYTES + Some(body_len as usize).filter(|&len| len < file.len()).unwrap_or_default()
+}
+
 /// Whether a file ends as every structure does.
 pub(crate) fn has_trailer(file: &[u8]) -> bool {
     file.ends_with(&MAGIC)

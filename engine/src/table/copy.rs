@@ -5,8 +5,9 @@ use grainlog_index::{ColumnId, Damage, Domain};
 use crate::column::{Coded, Column, ColumnLayout, Drawing, Pick, Sparse, SparseColumns};
 use crate::page::{Page, PageValues};
 use crate::part::{OpenPart, PartWriter, RunValues};
+use crate::platform::Step;
 use crate::segment::{GranuleId, LayoutOf, Run, Segment};
-use crate::{Error, Result, parallel};
+use crate::{Result, parallel};
 
 /// Some rows of one granule, in rising order.
 pub(super) type Selection = (GranuleId, Vec<u32>);
@@ -31,6 +32,8 @@ impl Taken<'_> {
     /// The ids of its common columns, and the values of its rare ones.
     pub(super) fn columns(&self, wanted: &LayoutOf<'_>) -> Result<(Vec<ColumnId>, SparseColumns)> {
         let Some(&(GranuleId { run, .. }, _)) = self.selections.first() else { return Ok(Default::default()) };
+        let _step = Step::begin();
+        self.part.ask_for_runs_from(run);
         let within_run = self.selections.iter().flat_map(|(at, rows)| {
             let first = self.part.runs()[run as usize].granule(at.granule).start as u32;
             rows.iter().map(move |row| first + row)
@@ -40,7 +43,7 @@ impl Taken<'_> {
             common.retain(|&id| wanted(id).is_some());
             Ok((common, self.part.rare_columns(run, &within_run.collect::<Vec<_>>(), wanted)?))
         };
-        read().map_err(Error::damaged(self.part.path()))
+        read().map_err(|damage| self.part.damaged(damage))
     }
 }
 
@@ -120,8 +123,9 @@ fn read<T>(
     mut out: T,
     decode: impl Fn(&PageValues<'_>, &[u32], &mut T) -> Result<(), Damage>,
 ) -> Result<T> {
+    let _step = Step::begin();
     let read = selections.iter().try_for_each(|(at, rows)| {
         decode(&part.page(id, layout, *at).inspect(Page::prefetch_next)?.values, rows, &mut out)
     });
-    read.map(|()| out).map_err(Error::damaged(part.path()))
+    read.map(|()| out).map_err(|damage| part.damaged(damage))
 }

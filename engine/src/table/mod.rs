@@ -28,6 +28,7 @@ mod partition;
 mod receipts;
 mod recovery;
 mod replace;
+mod replica;
 mod rewrite;
 mod sort;
 mod widening;
@@ -47,6 +48,7 @@ pub(crate) use manifest::MANIFEST_FILE;
 pub use migration::Transform;
 use parking_lot::{Mutex, RwLock};
 pub(crate) use recovery::TableContext;
+pub(crate) use replica::Replica;
 pub use write::{Appended, Ticket};
 
 use self::budget::Account;
@@ -119,11 +121,16 @@ impl Table {
     /// Ends all writing, so that the table's folder can be removed.
     pub(crate) fn retire(&self) {
         let TableName { database, table } = &self.name;
-        _ = self.failure.set(Error::UnknownTable { database: database.clone(), table: table.clone() });
+        self.stop_writing(Error::UnknownTable { database: database.clone(), table: table.clone() });
         drop((self.merging.lock(), self.flushing.lock(), self.syncing.lock(), self.manifest.lock(), self.log.lock()));
         self.log.lock().flush_claim = self.disk.flush_reserve.owe(0);
-        self.unflushed.close();
         self.version().parts.iter().for_each(|part| part.keep_readable());
+    }
+
+    /// Has every later write fail with this error. Its rows in memory will never be flushed, so they stop counting.
+    pub(crate) fn stop_writing(&self, why: Error) {
+        _ = self.failure.set(why);
+        self.unflushed.close();
     }
 
     fn version(&self) -> Arc<Version> {
@@ -136,7 +143,10 @@ impl Table {
 
     pub(crate) fn fail(&self, error: Error) -> Error {
         let first_failure = || {
-            tracing::error!(table = %self.name, "A table refuses writes until a restart. {error}");
+            // A store's writer opens its tables again once it can.
+            if !error.is_unavailable() {
+                tracing::error!(table = %self.name, "A table refuses writes until a restart. {error}");
+            }
             error
         };
         self.failure.get_or_init(first_failure).clone()

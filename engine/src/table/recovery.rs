@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 
@@ -123,7 +124,22 @@ impl Table {
         (log.marks, log.file_bytes, log.is_inherited) = (marks, log_bytes, next_wal > manifest.first_wal);
         later_marks.into_iter().for_each(|mark| log.note(mark));
         let replayed_bytes = memtable::bytes_of(&version.chunks);
-        let table = Arc::new_cyclic(|table| Self {
+        let context = TableContext { platform, disk, budget, folder, name };
+        let table = Self::assemble(context, manifest, log, version, next_part);
+        table.unflushed.exchange(0, replayed_bytes);
+        Ok(table)
+    }
+
+    /// For a [`Replica`](super::Replica), which gives it its rows.
+    pub(super) fn without_rows(context: TableContext, manifest: Manifest) -> Arc<Self> {
+        let log = Log::new(manifest.first_wal, 0, &[], context.disk.flush_reserve.owe(0), Duration::ZERO);
+        let version = Version::of_parts(manifest.schema.clone(), []);
+        Self::assemble(context, manifest, log, version, 0)
+    }
+
+    fn assemble(context: TableContext, manifest: Manifest, log: Log, version: Version, next_part: u64) -> Arc<Self> {
+        let TableContext { platform, disk, budget, folder, name } = context;
+        Arc::new_cyclic(|table| Self {
             name,
             platform,
             folder,
@@ -135,16 +151,14 @@ impl Table {
             syncing: Mutex::new(()),
             stored_schema: RwLock::new(manifest.schema.clone()),
             manifest: Mutex::new(manifest),
+            committed: AtomicU64::new(log.next_seq),
             log: Mutex::new(log),
             version: RwLock::new(Arc::new(version)),
-            committed: AtomicU64::new(next_seq),
             next_part: AtomicU64::new(next_part),
             merge_waiters: AtomicUsize::new(0),
             failure: OnceLock::new(),
             expiry_warnings: Throttle::default(),
-        });
-        table.unflushed.exchange(0, replayed_bytes);
-        Ok(table)
+        })
     }
 }
 

@@ -10,6 +10,7 @@ use super::Table;
 use super::history::SchemaChange;
 use super::misfits::{exact_word, integer};
 use crate::column::ColumnLayout;
+use crate::platform::Step;
 use crate::segment::ListedSegment;
 use crate::{ColumnSchema, Result, TableSchema};
 
@@ -34,9 +35,13 @@ impl Table {
             return Ok(before);
         }
         let domain = ColumnLayout::of(&to).domain;
-        if let Some(obstacle) = self.all_segments().iter().find(|segment| !stays_exact(&***segment, key, domain)) {
-            history.obstacles.insert(widening, Arc::downgrade(obstacle));
-            return Ok(before);
+        let segments = self.all_segments();
+        segments.iter().for_each(|segment| segment.ask_to_open());
+        for segment in &segments {
+            if !stays_exact(&**segment, key, domain)? {
+                history.obstacles.insert(widening, Arc::downgrade(segment));
+                return Ok(before);
+            }
         }
         self.keep_room_for([key].into_iter())?;
         let mut schema = TableSchema::clone(&before);
@@ -62,9 +67,12 @@ impl Table {
     }
 }
 
-/// Judges by the segment's summary. One that cannot be read could hold anything.
-fn stays_exact(segment: &dyn ListedSegment, key: &ColumnSchema, to: Domain) -> bool {
-    let layout = ColumnLayout::of(&key.ty);
+/// Judges by the segment's summary. One that is damaged could hold anything, but an outage decides nothing.
+fn stays_exact(segment: &dyn ListedSegment, key: &ColumnSchema, to: Domain) -> Result<bool> {
+    let (_step, layout) = (Step::begin(), ColumnLayout::of(&key.ty));
     let fits = |bound| integer(bound, layout.domain).and_then(|number| exact_word(number, to)).is_some();
-    segment.whole_summary(key.id, layout).is_ok_and(|whole| whole.range.is_none_or(|(min, max)| fits(min) && fits(max)))
+    match segment.whole_summary(key.id, layout) {
+        Err(error) if error.is_unavailable() => Err(error),
+        whole => Ok(whole.is_ok_and(|whole| whole.range.is_none_or(|(min, max)| fits(min) && fits(max)))),
+    }
 }

@@ -193,6 +193,21 @@ impl Table {
         self.commit(ticket)
     }
 
+    /// Commits whatever has been appended to any of the tables, where one `sync` makes every file durable.
+    pub(crate) fn commit_together(tables: &[Arc<Self>], sync: impl FnOnce() -> Result<()>) -> Result<()> {
+        let mut groups = Vec::new();
+        // A table that is being synced already is in good hands.
+        for (table, syncing) in tables.iter().filter_map(|table| Some((table, table.syncing.try_lock()?))) {
+            let group = table.take_group(&mut table.log.lock());
+            groups.extend((!group.chunks.is_empty()).then_some((table, group, syncing)));
+        }
+        let synced = if groups.is_empty() { Ok(()) } else { sync() };
+        let publish = |(table, group, _syncing): (&Arc<Self>, _, _)| {
+            synced.clone().map_err(|error| table.fail(error)).and_then(|()| table.publish_group(group))
+        };
+        Vec::from_iter(groups.into_iter().map(publish)).into_iter().collect()
+    }
+
     /// The caller holds `syncing`.
     fn take_group(&self, log: &mut Log) -> CommitGroup {
         if let Some(file) = log.file.as_ref().filter(|_| !log.unsynced.is_empty() && self.is_writable())
@@ -212,9 +227,14 @@ impl Table {
 
     pub(super) fn commit_group(&self, group: CommitGroup, _syncing: &MutexGuard<'_, ()>) -> Result<()> {
         self.check_writable()?;
-        let Some(file) = group.file.filter(|_| !group.chunks.is_empty()) else { return Ok(()) };
+        let Some(file) = group.file.as_ref().filter(|_| !group.chunks.is_empty()) else { return Ok(()) };
         file.sync().map_err(|error| self.fail(error))?;
+        self.publish_group(group)
+    }
 
+    /// Makes synced writes visible.
+    fn publish_group(&self, group: CommitGroup) -> Result<()> {
+        self.check_writable()?;
         // Only the holder of `syncing` changes the last open chunk, so it is joined outside the readers' lock.
         let version = self.version();
         let open_tail = version.chunks[version.frozen_chunks..].last().cloned();

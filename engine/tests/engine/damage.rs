@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use arrow::array::{BooleanArray, Int64Array};
-use grainlog_engine::{Batch, Engine, Error, OpaqueCondition, Platform, ReadRequest, Ttl};
+use grainlog_engine::{Batch, DataFolder, Engine, Error, OpaqueCondition, ReadRequest, Ttl};
 use grainlog_index::{ColumnId, ColumnTest, Pattern, Predicate};
 use grainlog_types::Block;
 
@@ -42,7 +42,7 @@ fn no_flipped_bit_gives_a_wrong_answer_or_escapes_a_check() {
             let from_end = random.usize(..if flip % 2 == 0 { len } else { len.min(300) });
             bytes[len - 1 - from_end] ^= 1 << random.u8(..8);
             fs::write(&path, bytes).unwrap();
-            let findings = grainlog_engine::check(&Platform::real(), folder.path()).unwrap().findings;
+            let findings = grainlog_engine::check(&DataFolder::local(folder.path())).unwrap().findings;
             assert!(matches!(&findings[..], [finding] if names_it(&finding.error)), "{name}: {findings:?}");
             for (request, expected) in requests.iter().zip(&expected) {
                 let table = Engine::open(folder.path()).and_then(|engine| engine.table("default", "t"));

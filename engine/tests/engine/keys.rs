@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use grainlog_engine::{
-    Backups, ColumnRole, Engine, Loss, MAX_KEYS, Platform, SHOWN_COLUMNS, Table, TableSchema, check, set_damage_aside,
+    Backups, ColumnRole, DataFolder, Engine, Loss, MAX_KEYS, SHOWN_COLUMNS, Table, TableSchema, check, set_damage_aside,
 };
 use grainlog_index::ColumnId;
 use grainlog_types::keys::extra_type;
@@ -149,9 +149,9 @@ fn a_file_of_keys_outlives_the_loss_of_either_copy() {
         let model = model.reopen(|folder| flip(&files(folder, "keys")[0], place)).unwrap();
         model.verify();
         let data = model.folder.path().to_owned();
-        let losses = || check(&Platform::real(), &data).unwrap().findings.iter().map(|it| it.loss).collect::<Vec<_>>();
+        let losses = || check(&DataFolder::local(&data)).unwrap().findings.iter().map(|it| it.loss).collect::<Vec<_>>();
         assert_eq!(losses(), [Loss::Nothing]);
-        let model = model.reopen(|_| drop(set_damage_aside(&Platform::real(), &data).unwrap())).unwrap();
+        let model = model.reopen(|_| drop(set_damage_aside(&DataFolder::local(&data)).unwrap())).unwrap();
         assert_eq!((losses(), files(&model.table_folder(), "keys").len()), (Vec::new(), 1));
         model.verify();
 
@@ -171,7 +171,7 @@ fn the_loss_of_a_record_costs_no_later_one_its_keys() {
     let mut model = model
         .reopen(|folder| {
             flip(&files(folder, "wal")[0], |_| 60);
-            assert_eq!(set_damage_aside(&Platform::real(), &data).unwrap().findings[0].loss, Loss::Writes { rows: 1 });
+            assert_eq!(set_damage_aside(&DataFolder::local(&data)).unwrap().findings[0].loss, Loss::Writes { rows: 1 });
         })
         .unwrap();
     model.rows.remove(0);
@@ -186,9 +186,9 @@ fn a_backup_has_the_keys_of_its_files_and_of_its_log() {
     model.table.flush().unwrap();
     grow(&mut model, 5..9);
     let elsewhere = tempfile::tempdir().unwrap();
-    let backups = Backups::new(Platform::real(), &elsewhere.path().join("backups"));
-    backups.take(model.folder.path()).unwrap();
-    backups.restore(None, &elsewhere.path().join("data")).unwrap();
+    let backups = Backups::new(DataFolder::local(&elsewhere.path().join("backups")));
+    backups.take(&DataFolder::local(model.folder.path())).unwrap();
+    backups.restore(None, &DataFolder::local(&elsewhere.path().join("data"))).unwrap();
     let restored: Arc<Table> = Engine::open(&elsewhere.path().join("data")).unwrap().table("default", "t").unwrap();
     assert_eq!(restored.schema(), model.table.schema());
     model.table = restored;

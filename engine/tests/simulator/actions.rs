@@ -84,6 +84,10 @@ impl Subject {
         self.state.lock()
     }
 
+    pub(crate) fn next_id(&self) -> i64 {
+        self.state().next_id
+    }
+
     fn below(&self, bound: usize) -> usize {
         self.machine.state().random.usize(..bound)
     }

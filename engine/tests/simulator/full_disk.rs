@@ -52,7 +52,7 @@ fn a_write_that_was_admitted_has_its_room() {
     let admitted = table.admit(&schema, &[rows::batch(&schema, &[30, 31])], None).unwrap();
     machine.state().set_room(Some(0));
     table.commit(admitted.append().unwrap().ticket).unwrap();
-    assert_eq!(rows::observe(&table).unwrap().rows, rows_where(|id| id < 32));
+    assert_eq!(rows::observe(&table.snapshot()).unwrap().rows, rows_where(|id| id < 32));
 }
 
 #[test]
@@ -63,16 +63,16 @@ fn it_refuses_writes_serves_reads_and_recovers_when_there_is_room() {
     for refused in [insert(&table, 30..40), table.optimize()] {
         assert_eq!(grainlog_types::Error::from(refused.unwrap_err()).code, ErrorCode::NotEnoughSpace);
     }
-    assert_eq!(rows::observe(&table).unwrap().rows, rows_where(|id| id < 30));
+    assert_eq!(rows::observe(&table.snapshot()).unwrap().rows, rows_where(|id| id < 30));
     assert_eq!((engine.health().is_disk_full, engine.health().refused_writes), (true, 1));
 
     machine.state().reboot(true);
     let engine = Engine::open_on(machine.platform(), Path::new(DATA)).unwrap();
     let table = engine.table(DEFAULT_DATABASE, "t").unwrap();
-    assert_eq!(rows::observe(&table).unwrap().rows, rows_where(|id| id < 30));
+    assert_eq!(rows::observe(&table.snapshot()).unwrap().rows, rows_where(|id| id < 30));
     machine.state().set_room(None);
     insert(&table, 40..50).unwrap();
-    assert_eq!(rows::observe(&table).unwrap().rows, rows_where(|id| id < 30 || (40..50).contains(&id)));
+    assert_eq!(rows::observe(&table.snapshot()).unwrap().rows, rows_where(|id| id < 30 || (40..50).contains(&id)));
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn data_can_still_be_dropped() {
         let (machine, _engine, table) = filled();
         machine.state().now = Duration::from_secs(1000);
         remove(&table).unwrap();
-        assert_eq!(rows::observe(&table).unwrap().rows, left);
+        assert_eq!(rows::observe(&table.snapshot()).unwrap().rows, left);
     }
     let (_, engine, _) = filled();
     engine.drop_table(DEFAULT_DATABASE, "t").unwrap();

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
-use grainlog_engine::{AppendFile, Clock, FileSystem, Mapping, Platform};
+use grainlog_engine::{AppendFile, Clock, DataFolder, FileSystem, Mapping, Platform};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::storage::{Inode, Storage};
@@ -80,6 +80,10 @@ impl Machine {
 
     pub(crate) fn platform(&self) -> Platform {
         Platform { files: Arc::new(self.clone()), clock: Arc::new(self.clone()) }
+    }
+
+    pub(crate) fn folder(&self, path: &str) -> DataFolder {
+        DataFolder { platform: self.platform(), path: path.into() }
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {

@@ -19,6 +19,7 @@ mod repeats;
 mod rows;
 mod schedule;
 mod storage;
+mod store;
 mod upgrade;
 mod wrong_clocks;
 
@@ -32,15 +33,14 @@ fn variable(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|value| value.parse().unwrap())
 }
 
-#[test]
-fn every_acknowledged_row_is_there_exactly_once() {
+fn run_schedules(usual: u64, run: impl Fn(&Machine) -> schedule::Verdict) {
     let replayed = variable("SEED");
-    let seeds = replayed.map_or(0..variable("SCHEDULES").unwrap_or(QUICK_SCHEDULES), |seed| seed..seed + 1);
+    let seeds = replayed.map_or(0..variable("SCHEDULES").unwrap_or(usual), |seed| seed..seed + 1);
     let mut failures = Vec::new();
     for seed in seeds.clone() {
         let machine = Machine::new(seed);
         machine.state().prints_steps = replayed.is_some();
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| schedule::run(&machine)));
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| run(&machine)));
         if let Err(broken) = outcome.unwrap_or_else(|_| Err("It panicked".into())) {
             println!("SEED={seed}: {}", if replayed.is_some() { &broken } else { broken.lines().next().unwrap() });
             failures.push(seed);
@@ -48,6 +48,11 @@ fn every_acknowledged_row_is_there_exactly_once() {
     }
     println!("{} schedules, {} failed", seeds.count(), failures.len());
     assert!(failures.is_empty());
+}
+
+#[test]
+fn every_acknowledged_row_is_there_exactly_once() {
+    run_schedules(QUICK_SCHEDULES, schedule::run);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, UInt32Array};
 use arrow::datatypes::{DataType, Int64Type};
-use grainlog_engine::{Batch, ColumnRole, ReadOptions, ReadRequest, SortKey, Table, TableSchema, Transform, Ttl};
+use grainlog_engine::{Batch, ColumnRole, ReadOptions, ReadRequest, Snapshot, SortKey, TableSchema, Transform, Ttl};
 use grainlog_index::{ColumnId, Predicate};
 use grainlog_types::{Block, ColumnType, StringColumn};
 
@@ -130,8 +130,7 @@ fn values(schema: &TableSchema, ids: &[i64], noted: RowSet) -> Block {
 }
 
 /// Reads every value. It is an error for a row to be doubled, out of its order of arrival, or changed.
-pub(crate) fn observe(table: &Table) -> Result<Content, String> {
-    let snapshot = table.snapshot();
+pub(crate) fn observe(snapshot: &Snapshot) -> Result<Content, String> {
     let schema = snapshot.schema();
     let keys: Vec<_> = schema.columns.iter().filter(|column| column.is_inferred()).collect();
     let options = ReadOptions { max_threads: 1, ..ReadOptions::default() };

@@ -110,25 +110,26 @@ impl Schedule {
     fn back_up(&self, subject: &Subject, engine: &Arc<Engine>, last: Option<Promised>) -> Verdict<Option<Promised>> {
         self.machine.state().note("Back up");
         let models = self.subjects.each_ref().map(|subject| subject.state().model.clone());
-        let backups = Backups::new(self.machine.platform(), Path::new(BACKUPS));
+        let backups = Backups::new(self.machine.folder(BACKUPS));
         let (subject, engine, mut random) = (subject.clone(), engine.clone(), self.machine.state().random.fork());
         let server = move |_| {
             if let Some(table) = engine.table(DEFAULT_DATABASE, subject.name).ok().filter(|_| random.u8(..6) == 0) {
                 _ = subject.act([Action::Flush, Action::Merge][random.usize(..2)], &engine, &table);
             }
         };
-        let taken = self.attempt(|| self.machine.with_other_thread(|| backups.take(Path::new(DATA)), server))?;
+        let taken =
+            self.attempt(|| self.machine.with_other_thread(|| backups.take(&self.machine.folder(DATA)), server))?;
         let Some(taken) = taken else { return Ok(last) };
         self.attempt(|| backups.keep_newest(1 + self.below(2)))?;
         Ok(Some((taken.number, models)))
     }
 
     fn restore(&self, (number, models): &Promised) -> Verdict {
-        let backups = Backups::new(self.machine.platform(), Path::new(BACKUPS));
+        let backups = Backups::new(self.machine.folder(BACKUPS));
         if let Some([damage, ..]) = self.attempt(|| backups.verify())?.as_deref() {
             return Err(damage.to_string());
         }
-        self.attempt(|| backups.restore(Some(*number), Path::new(RESTORED)))?;
+        self.attempt(|| backups.restore(Some(*number), &self.machine.folder(RESTORED)))?;
         self.machine.state().reboot(true);
         let engine =
             Engine::open_on(self.machine.platform(), Path::new(RESTORED)).map_err(|error| error.to_string())?;
@@ -172,7 +173,7 @@ impl Schedule {
         self.machine.state().failure_rate = 0.0;
         self.machine.state().set_room(None);
         self.reboot();
-        let report = self.attempt(|| grainlog_engine::check(&self.machine.platform(), Path::new(DATA)))?;
+        let report = self.attempt(|| grainlog_engine::check(&self.machine.folder(DATA)))?;
         if let Some(report) = report.filter(|report| !report.findings.is_empty()) {
             return Err(format!("A check takes what a crash left for damage: {report:?}"));
         }
@@ -188,7 +189,7 @@ impl Schedule {
     fn observe(&self, engine: &Engine, name: &str) -> Verdict<Option<Content>> {
         self.machine.state().is_observing = true;
         let content = match engine.table(DEFAULT_DATABASE, name) {
-            Ok(table) => rows::observe(&table).map(Some),
+            Ok(table) => rows::observe(&table.snapshot()).map(Some),
             Err(Error::UnknownTable { .. }) => Ok(None),
             Err(error) => Err(error.to_string()),
         };

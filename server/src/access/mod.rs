@@ -73,6 +73,10 @@ impl Gate {
         self.options.tls_cert.is_some()
     }
 
+    pub(crate) fn tls(&self) -> Option<Arc<ServerConfig>> {
+        self.tls.read().clone()
+    }
+
     pub(crate) fn limits(&self) -> ConnectionLimits {
         self.options.limits
     }

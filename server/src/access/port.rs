@@ -92,7 +92,7 @@ impl Slot {
     }
 
     pub(crate) fn tls(&self) -> Option<Arc<ServerConfig>> {
-        self.port.gate.tls.read().clone()
+        self.port.gate.tls()
     }
 
     /// The user whom the peer's certificate names. The handshake has checked who signed it.

@@ -7,7 +7,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use grainlog_engine::{ColumnRole, ReadProgress};
-use grainlog_forward::WriteReceiver;
+use grainlog_forward::RoutedImport;
 use grainlog_protocol::{
     ClientPacket, Data, Format, Granules, PackedData, ProfileInfo, Progress, Query, Revision, ServerPacket, TableColumn,
 };
@@ -21,7 +21,7 @@ use crate::execution::{contain_panic, write_block};
 pub(super) struct Conversation<'a> {
     link: &'a Link,
     login: Login,
-    imports: WriteReceiver,
+    imports: RoutedImport,
 }
 
 /// How far a statement has come once its SQL has run.
@@ -31,8 +31,8 @@ enum StatementStage {
 }
 
 impl<'a> Conversation<'a> {
-    pub(super) fn new(link: &'a Link, database: &Database, login: Login) -> Self {
-        Self { link, login, imports: WriteReceiver::new(database.writer().clone()) }
+    pub(super) fn new(link: &'a Link, database: &Arc<Database>, login: Login) -> Self {
+        Self { link, login, imports: RoutedImport::new(database.clone()) }
     }
 
     pub(super) fn run(mut self) -> Result<Infallible> {
@@ -48,7 +48,7 @@ impl<'a> Conversation<'a> {
                 ClientPacket::Query(query) => self.answer(query)?,
                 ClientPacket::Import(request) => {
                     let allowed = self.login.user.require(Rights::Write, "import files");
-                    let answer = allowed.and_then(|()| contain_panic(|| self.imports.answer(&request)));
+                    let answer = allowed.and_then(|()| contain_panic(|| self.imports.answer(request)));
                     self.send(&answer.map_or_else(ServerPacket::Exception, ServerPacket::Import))?;
                 }
                 ClientPacket::Ping => self.send(&ServerPacket::Pong)?,

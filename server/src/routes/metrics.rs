@@ -9,18 +9,21 @@ use axum::routing::get;
 use axum::{Extension, Router};
 use grainlog_engine::{Engine, Health};
 use grainlog_sql::{Database, TableCounts};
+use grainlog_store::Traffic;
 
 use crate::access::{Gate, PortCounts, User};
+use crate::storage::StoreNode;
 
 const MEDIA_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-pub(super) fn routes(database: Arc<Database>, gate: Arc<Gate>) -> Router {
+pub(super) fn routes(database: Arc<Database>, gate: Arc<Gate>, node: Option<Arc<StoreNode>>) -> Router {
     // Any user may read, so being one is enough.
     let metrics = async move |_: Extension<User>| {
         let mut text = MetricsText::default();
         text.add_tables(database.engine(), &database);
         text.add_health(database.engine().health());
         text.add_activity(&database, &gate);
+        node.iter().for_each(|node| text.add_store(node.traffic(), database.engine().is_writer()));
         ([(CONTENT_TYPE, MEDIA_TYPE)], text.0)
     };
     Router::new().route("/metrics", get(metrics))
@@ -61,13 +64,12 @@ impl MetricsText {
         let stored = |database: &str, table: &str| {
             let table = engine.table(database, table).ok()?;
             let snapshot = table.snapshot();
-            let parts = snapshot.parts().ok();
-            let parts = parts.map(|parts| (parts.len() as u64, parts.iter().map(|part| part.bytes_on_disk).sum()));
             Some(TableState {
                 rows: snapshot.rows(),
-                parts,
+                parts: snapshot.part_totals().ok(),
                 damaged_parts: snapshot.damaged_parts(),
-                is_writable: table.is_writable(),
+                // On a store, a table that fails is opened again by whichever node then writes.
+                is_writable: engine.is_remote() || table.is_writable(),
             })
         };
         let tables: Vec<_> =
@@ -91,6 +93,21 @@ impl MetricsText {
             ("damaged_parts", "Parts in which a read has met damage.", Some(health.damaged_parts as u64)),
         ] {
             self.add(name, help, &[(String::new(), value)], |value| *value);
+        }
+    }
+
+    fn add_store(&mut self, traffic: Traffic, is_writer: bool) {
+        let Traffic { gets, puts, lists, deletes, fetched_bytes, sent_bytes, cached_bytes } = traffic;
+        let requests = [("get", gets), ("put", puts), ("list", lists), ("delete", deletes)];
+        let requests = requests.map(|(kind, count)| (labels(&[("kind", kind)]), count));
+        self.add("store_requests_total", "Requests to the store, without retries.", &requests, |count| Some(*count));
+        for (name, help, value) in [
+            ("store_fetched_bytes_total", "Bytes read from the store.", fetched_bytes),
+            ("store_sent_bytes_total", "Bytes written to the store.", sent_bytes),
+            ("cache_bytes", "What the cache holds.", cached_bytes),
+            ("is_writer", "1 while this node writes to the store.", is_writer.into()),
+        ] {
+            self.add(name, help, &[(String::new(), value)], |value| Some(*value));
         }
     }
 

@@ -22,6 +22,7 @@ use hyper_util::service::TowerToHyperService;
 use self::sql::Sessions;
 use crate::access::Gate;
 use crate::http::{Credentials, Peer, Site, failure, origin};
+use crate::storage::StoreNode;
 
 /// Where the explorer's page is, on the HTTP port.
 pub const EXPLORER_PATH: &str = "/ui";
@@ -37,11 +38,11 @@ pub(crate) struct Routes {
 }
 
 impl Routes {
-    pub(crate) fn new(database: Arc<Database>, gate: Arc<Gate>) -> Self {
+    pub(crate) fn new(database: Arc<Database>, gate: Arc<Gate>, node: Option<Arc<StoreNode>>) -> Self {
         let router = Router::new()
             .route("/ping", get(async || OK))
-            .merge(ready::routes(database.engine().clone()))
-            .merge(metrics::routes(database.clone(), gate.clone()))
+            .merge(ready::routes(database.engine().clone(), node.clone()))
+            .merge(metrics::routes(database.clone(), gate.clone(), node))
             .merge(shippers::routes(database.clone()))
             .merge(explorer::routes(database.clone()))
             .fallback_service(any(unrouted).with_state(database.clone()));

@@ -7,14 +7,18 @@ use axum::http::StatusCode;
 use axum::routing::get;
 use grainlog_engine::{Engine, Health};
 
-pub(super) fn routes(engine: Arc<Engine>) -> Router {
-    Router::new().route("/ready", get(async move || answer(engine.health())))
+use crate::storage::StoreNode;
+
+pub(super) fn routes(engine: Arc<Engine>, node: Option<Arc<StoreNode>>) -> Router {
+    let has_no_writer = move || node.as_ref().is_some_and(|node| !node.takes_writes());
+    Router::new().route("/ready", get(async move || answer(engine.health(), has_no_writer())))
 }
 
 /// Damage is named and leaves the status alone: a load balancer would otherwise cut everyone off for one bad block.
-fn answer(health: Health) -> (StatusCode, String) {
+fn answer(health: Health, has_no_writer: bool) -> (StatusCode, String) {
     let Health { is_disk_full, failed_tables, unopened_tables, damaged_parts, .. } = health;
     let problems = [
+        has_no_writer.then(|| "The store cannot be written through this node just now".to_owned()),
         is_disk_full.then(|| "The disk is full".to_owned()),
         (failed_tables > 0).then(|| format!("Tables that refuse writes until a restart: {failed_tables}")),
         (unopened_tables > 0).then(|| format!("Tables that are damaged or cannot be opened: {unopened_tables}")),
@@ -23,7 +27,9 @@ fn answer(health: Health) -> (StatusCode, String) {
     let problems: String = problems.into_iter().flatten().map(|problem| problem + "\n").collect();
     match problems.as_str() {
         "" => (StatusCode::OK, "ready\n".to_owned()),
-        _ if is_disk_full || failed_tables > 0 => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready\n{problems}")),
+        _ if has_no_writer || is_disk_full || failed_tables > 0 => {
+            (StatusCode::SERVICE_UNAVAILABLE, format!("not ready\n{problems}"))
+        }
         _ => (StatusCode::OK, format!("degraded\n{problems}")),
     }
 }

@@ -5,6 +5,7 @@ use std::net::{SocketAddr, TcpStream};
 use std::time::{Duration, Instant};
 
 use grainlog_engine::DEFAULT_DATABASE;
+use grainlog_forward::RoutedStream;
 use grainlog_ingest::{RowWriter, arrival_time};
 use grainlog_types::Result;
 use socket2::{SockRef, TcpKeepalive};
@@ -43,7 +44,7 @@ pub(super) fn serve(
     let mut stream = access::Connection::open(stream, slot)?;
     let (user, decoder) = protocol.admit(&mut stream, peer)?;
     keep_alive(stream.socket())?;
-    let writer = RowWriter::new(state.database.writer().open_stream(DEFAULT_DATABASE, peer.to_string()));
+    let writer = RowWriter::new(RoutedStream::open(&state.database, DEFAULT_DATABASE, peer.to_string())?);
     let mut connection = SenderConnection { stream, user, state, decoder, writer, timeout: None };
     let ending = connection.receive()?;
     connection.writer.flush()?;

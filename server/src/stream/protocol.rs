@@ -3,14 +3,14 @@
 use std::io::{self, Read};
 use std::net::SocketAddr;
 
+use grainlog_forward::RoutedStream;
 use grainlog_ingest::RowWriter;
 use grainlog_ingest::line_protocol::Parser;
-use grainlog_sql::RowStream;
 use grainlog_types::Result;
 
 use crate::access::{Connection, User};
 
-pub(crate) type StreamWriter = RowWriter<RowStream>;
+pub(crate) type StreamWriter = RowWriter<RoutedStream>;
 
 pub(crate) trait StreamProtocol: Send + Sync + 'static {
     const NAME: &str;

@@ -13,6 +13,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use grainlog_engine::DEFAULT_DATABASE;
+use grainlog_forward::RoutedStream;
 use grainlog_ingest::{RowWriter, arrival_time};
 use grainlog_sql::Database;
 use grainlog_types::Result;
@@ -107,7 +108,7 @@ impl DatagramBatch {
     }
 
     fn store(self, options: &SyslogOptions, database: &Database) -> Result<()> {
-        let mut writer = RowWriter::new(database.writer().open_stream(DEFAULT_DATABASE, "syslog over UDP".into()));
+        let mut writer = RowWriter::new(RoutedStream::open(database, DEFAULT_DATABASE, "syslog over UDP".into())?);
         for Datagram { range, peer, arrival } in self.datagrams {
             let mut messages = Messages::new(options, peer);
             messages.add_datagram(&self.bytes[range]);

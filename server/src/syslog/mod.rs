@@ -43,9 +43,12 @@ pub(crate) struct SyslogListener {
     datagrams: Option<DatagramListener>,
 }
 
-impl SyslogListener {
+/// Bound, and not yet read.
+pub(crate) struct SyslogSockets(TcpListener, Option<UdpSocket>);
+
+impl SyslogSockets {
     /// `None` if syslog is off.
-    pub(crate) fn start(options: &SyslogOptions, gate: &Arc<Gate>, database: Arc<Database>) -> Result<Option<Self>> {
+    pub(crate) fn bind(options: &SyslogOptions, gate: &Gate) -> Result<Option<Self>> {
         let Some(wanted) = options.syslog else { return Ok(None) };
         let takes_datagrams = options.syslog_anonymous || !gate.has_users();
         if !takes_datagrams {
@@ -59,13 +62,25 @@ impl SyslogListener {
         };
         let retries = if wanted.port() == 0 { 1..BIND_ATTEMPTS } else { 0..0 };
         let (listener, socket) = retries.fold(bind(), |bound, _| bound.or_else(|_| bind()))?;
+        Ok(Some(Self(listener, socket)))
+    }
+
+    pub(crate) fn serve(
+        self,
+        options: &SyslogOptions,
+        gate: &Arc<Gate>,
+        database: Arc<Database>,
+    ) -> Result<SyslogListener> {
+        let Self(listener, socket) = self;
         let address = listener.local_addr()?;
         let datagrams =
             socket.map(|socket| DatagramListener::start(socket, options.clone(), database.clone())).transpose()?;
         let streams = StreamListener::start(listener, options.clone(), gate.port("syslog"), database)?;
-        Ok(Some(Self { address, streams, datagrams }))
+        Ok(SyslogListener { address, streams, datagrams })
     }
+}
 
+impl SyslogListener {
     pub(crate) fn address(&self) -> SocketAddr {
         self.address
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, StructArray};
 use datafusion_expr::{EmitTo, GroupsAccumulator};
 use datafusion_physical_expr::aggregate::AggregateFunctionExpr;
 use grainlog_engine::{Fold, Folding};
@@ -11,6 +11,7 @@ use grainlog_types::{Block, Result};
 
 use super::Aggregate;
 use super::lowering::bind_function;
+use crate::block_encoding::{schema_of, to_batch};
 use crate::error::from_datafusion;
 use crate::expr::Projection;
 
@@ -24,13 +25,15 @@ struct Feed {
     aggregate: Aggregate,
     /// From the table's columns to the aggregate's inputs.
     inputs: Projection,
+    /// Whether its result is a struct of its states.
+    gives_states: bool,
 }
 
 impl SketchFold {
-    pub(super) fn new(aggregate: Aggregate, inputs: Projection) -> Result<Self> {
+    pub(super) fn new(aggregate: Aggregate, inputs: Projection, gives_states: bool) -> Result<Self> {
         let function = bind_function(aggregate.sketch(true), &aggregate.prepared_type()?, false)?;
         let columns = inputs.input_slots().map(|slot| ColumnId(slot.column)).collect();
-        Ok(Self { feed: Arc::new(Feed { aggregate, inputs }), columns, function })
+        Ok(Self { feed: Arc::new(Feed { aggregate, inputs, gives_states }), columns, function })
     }
 }
 
@@ -82,6 +85,11 @@ impl Folding for Share {
     }
 
     fn finish(mut self: Box<Self>, count: usize) -> Result<ArrayRef> {
+        if self.feed.gives_states {
+            let states = Block { columns: self.into_states(count)?, rows: count };
+            let schema = schema_of(states.columns.iter().map(|state| state.data_type().clone()));
+            return Ok(Arc::new(StructArray::from(to_batch(schema, states)?)));
+        }
         self.with_groups(count)?.evaluate(EmitTo::All).map_err(from_datafusion)
     }
 }

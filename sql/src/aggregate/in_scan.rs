@@ -52,11 +52,16 @@ impl Aggregate {
         }
     }
 
-    /// One for each of [`Self::accumulators`].
-    pub(crate) fn measures(&self, scan: &mut impl ScanInputs) -> Result<Vec<Measure>> {
+    /// Whether the engine can give it unfinished, for [`Self::states_of_measures`].
+    pub(crate) fn has_states_in_scan(&self) -> bool {
+        self.is_total() || self.estimates
+    }
+
+    /// One for each of [`Self::accumulators`]. With `gives_states`, a sketch is left unfinished.
+    pub(crate) fn measures(&self, scan: &mut impl ScanInputs, gives_states: bool) -> Result<Vec<Measure>> {
         if self.estimates {
             let inputs = scan.projection(&self.inputs);
-            return Ok(vec![Measure::Folded(Arc::new(SketchFold::new(self.clone(), inputs)?))]);
+            return Ok(vec![Measure::Folded(Arc::new(SketchFold::new(self.clone(), inputs, gives_states)?))]);
         }
         let (value, key) = (self.arguments().first(), self.arguments().get(1));
         if self.depends_on_order() {
@@ -124,6 +129,7 @@ impl Aggregate {
     /// The results of [`Self::measures`] over some rows, as the states that the accumulators would have after them.
     pub(crate) fn states_of_measures(&self, results: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
         match self.kind {
+            _ if self.estimates => Ok(results[0].as_struct().columns().to_vec()),
             AggregateKind::Min | AggregateKind::Max if self.ty.is_float() => {
                 Ok(vec![float_ranks(&results[0], self.direction())?])
             }

@@ -14,6 +14,7 @@ mod node;
 mod query;
 mod scan;
 mod sort;
+mod spread;
 mod streaming;
 mod trace;
 mod unnest;
@@ -31,6 +32,7 @@ use grainlog_types::{Block, Error, ErrorCode, Result};
 
 use self::node::{Node, node, partitions, types_of};
 pub(crate) use self::query::Explain;
+pub(crate) use self::spread::{Origin, Piece, Spreading, Task, to_wire};
 use self::trace::Step;
 use crate::block_size::{BLOCK_BYTES, BLOCK_ROWS, slices};
 use crate::expr::{Expr, Projection, SourceId};
@@ -69,11 +71,22 @@ pub(crate) struct Executor<'a> {
     join_filters: RefCell<Vec<(SourceId, ColumnId, JoinFilter)>>,
     /// For EXPLAIN ANALYZE: the step that the next ones feed.
     trace: Option<Arc<Step>>,
+    /// `None` if all of the work is done here.
+    spreading: Option<Arc<Spreading>>,
 }
 
 impl<'a> Executor<'a> {
     pub(crate) fn new(tables: &'a dyn Tables, resources: Resources, threads: usize) -> Self {
-        Self { tables, resources, threads, join_filters: RefCell::default(), trace: None }
+        Self { tables, resources, threads, join_filters: RefCell::default(), trace: None, spreading: None }
+    }
+
+    pub(crate) fn spreading(self, spreading: Option<Spreading>) -> Self {
+        Self { spreading: spreading.map(Arc::new), ..self }
+    }
+
+    /// One that does all of the work here, and untraced, for a step's second way.
+    fn as_fallback(&self) -> Self {
+        Self { trace: None, spreading: None, ..self.clone() }
     }
 
     /// The rows in order, with a column for each expression, of a plan that has its values. No block is empty.
@@ -81,7 +94,9 @@ impl<'a> Executor<'a> {
         plan.order_joins(self.tables)?;
         let outputs = plan.with_entry_columns(outputs)?;
         match plan {
-            Plan::Scan(scan) if self.trace.is_none() => self.run_scan(*scan, outputs),
+            Plan::Scan(scan) if self.trace.is_none() && (self.spreading.is_none() || !scan.can_group()) => {
+                self.run_scan(*scan, outputs)
+            }
             plan => Ok(node::pull(&self.lower_in_order(plan, outputs)?)),
         }
     }
@@ -106,6 +121,9 @@ impl<'a> Executor<'a> {
 
     /// As [`Self::lower`], where each of `wanted` is a plain column.
     fn columns(&self, plan: Plan, wanted: Vec<Expr>, count: usize) -> Result<Node> {
+        if let Some(shared) = self.spread_rows(&plan, &wanted)? {
+            return Ok(shared);
+        }
         match plan {
             Plan::Scan(scan) => Ok(self.scan(self.open(*scan)?, wanted, count)),
             Plan::Numbers { start, count: rows, .. } => Ok(self.numbers(start, rows, &wanted, count)),

@@ -102,7 +102,7 @@ impl Executor<'_> {
 
     fn describe(&self, mut plan: Plan, lines: &mut Vec<String>) -> Result<()> {
         plan.order_joins(self.tables)?;
-        plan.describe(1, self.tables, lines)
+        plan.describe(1, (self.tables, &|step| self.stages_of(step)), lines)
     }
 
     fn measure<T>(

@@ -25,6 +25,8 @@ pub(super) struct Step {
     /// With those of the steps that feed it on the same thread, and summed over threads.
     nanoseconds: AtomicU64,
     inputs: Mutex<Vec<Arc<Step>>>,
+    /// If nodes have shared it.
+    stages: Mutex<Vec<String>>,
 }
 
 impl Executor<'_> {
@@ -36,6 +38,10 @@ impl Executor<'_> {
             (format!("Scan {}, grouping as it reads", scan.scan.table), Some((scan.clone(), own.clone())));
         parent.inputs.lock().push(Arc::new(Step { text, scan, ..Step::default() }));
         own
+    }
+
+    pub(super) fn note_stages(&self, stages: Vec<String>) {
+        self.trace.iter().for_each(|step| step.stages.lock().clone_from(&stages));
     }
 
     pub(super) fn traced_columns(&self, parent: &Step, plan: Plan, wanted: Vec<Expr>, count: usize) -> Result<Node> {
@@ -69,11 +75,11 @@ impl Executor<'_> {
 impl Step {
     pub(super) fn describe_inputs(&self, depth: usize, query: &ReadProgress, lines: &mut Vec<String>) -> Result<()> {
         for step in self.inputs.lock().iter() {
-            let mut details = Vec::new();
+            let mut details = step.stages.lock().clone();
             if let Some((scan, progress)) = &step.scan {
                 let read = progress.counts();
                 query.add_rows(read.read_rows, read.read_bytes);
-                details = scan.details()?;
+                details.extend(scan.details()?);
                 details.push(format!(
                     "Read: {} granules, {} rows, {} bytes. Pruned by the threshold: {} granules",
                     read.granules_read, read.read_rows, read.read_bytes, read.granules_pruned_by_threshold

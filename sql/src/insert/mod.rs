@@ -92,6 +92,11 @@ impl Insert {
         result.map_err(|error| self.end_with(error))
     }
 
+    /// What has been committed so far.
+    pub(crate) fn stored(&self) -> Written {
+        self.target.stored()
+    }
+
     fn end_with(&mut self, error: Error) -> Error {
         let error = self.target.explain_failure(error);
         match std::mem::replace(&mut self.running, Err(error.clone())) {

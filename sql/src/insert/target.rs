@@ -1,16 +1,20 @@
 //! Converts an INSERT's rows to a table's columns, and hands them to the table writer.
 
+use std::sync::Arc;
+
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::BooleanBuffer;
 use foldhash::HashSet;
-use grainlog_engine::{Batch, ColumnRole, ColumnSchema, TableSchema};
+use grainlog_engine::{Batch, ColumnRole, ColumnSchema, Table, TableSchema};
 use grainlog_functions::convert_for_insert;
 use grainlog_index::ColumnId;
 use grainlog_types::keys::extra_type;
 use grainlog_types::{Block, Error, ErrorCode, Field, Result};
 
+use crate::Link;
 use crate::context::Context;
 use crate::execute::Blocks;
+use crate::forwarded::Request;
 use crate::schema::{asterisk, unknown_column};
 use crate::syntax::ast::TableName;
 use crate::table::about_column;
@@ -26,6 +30,8 @@ pub(crate) struct InsertTarget {
     /// With no list of columns, rows that name their values may give later keys too.
     pub(super) takes_later_keys: bool,
     write: OpenWrite,
+    /// If another node is the writer, it gets the blocks in place of `write`.
+    writer: Option<Box<dyn Link>>,
     /// While this is on, nothing is stored in steps.
     pub(super) stays_whole: bool,
     /// What has been committed.
@@ -39,8 +45,27 @@ impl InsertTarget {
         // `*` puts a row's later keys in `_extra`, so that must be able to take them back.
         let (schema, extra_name) = (table.schema(), table.schema().extra_name());
         if schema.has_later_keys() && names.is_none_or(|names| names.contains(&extra_name)) {
-            table.add_keys(&[Field::new(extra_name, extra_type())])?;
+            let is_new =
+                table.add_keys(&[Field::new(extra_name, extra_type())])?.extra_column() != schema.extra_column();
+            // Other nodes know only of keys that are stored, and one of them may be about to read this INSERT's rows.
+            if is_new && context.database.engine.is_remote() {
+                table.flush()?;
+            }
         }
+        Self::of_table(context, table, name, names)
+    }
+
+    /// For an INSERT that the writer has begun, and whose blocks are read here.
+    pub(crate) fn on_writer(
+        context: &Context,
+        name: &TableName,
+        names: Option<&[String]>,
+        writer: Box<dyn Link>,
+    ) -> Result<Self> {
+        Ok(Self { writer: Some(writer), ..Self::of_table(context, context.table(name)?, name, names)? })
+    }
+
+    fn of_table(context: &Context, table: Arc<Table>, name: &TableName, names: Option<&[String]>) -> Result<Self> {
         let version = TableVersion::current(&name.table, table);
         let schema = &version.schema;
         let columns: Vec<_> = match names {
@@ -65,6 +90,7 @@ impl InsertTarget {
             ids,
             takes_later_keys,
             write,
+            writer: None,
             stays_whole: false,
             stored: Written::default(),
         })
@@ -107,6 +133,9 @@ impl InsertTarget {
         {
             return Err(Error::new(ErrorCode::IncorrectData, "A block's columns do not match its fields"));
         }
+        if let Some(writer) = &mut self.writer {
+            return Request::of_rows(fields, block, omitted, self.stays_whole)?.send(writer).map(|it| self.stored = it);
+        }
         let schema = &self.table.version.schema;
         let is_given = |id| self.ids.contains(&id) || (self.takes_later_keys && schema.is_later_key(id));
         let targets = find_columns(schema, fields.iter().map(|field| &field.name), is_given)?;
@@ -123,6 +152,9 @@ impl InsertTarget {
 
     /// Writes what is held as one record, and waits until it is fsynced and visible.
     pub(super) fn store(&mut self) -> Result<()> {
+        if let Some(writer) = &mut self.writer {
+            return Request::Finish.send(writer).map(|stored| self.stored = stored);
+        }
         self.write.store()?;
         self.write.commit()?;
         self.stored = self.write.stored();
@@ -132,6 +164,8 @@ impl InsertTarget {
     pub(super) fn explain_failure(&self, error: Error) -> Error {
         match self.stored.rows {
             0 => error,
+            // The writer has said so already.
+            _ if self.writer.is_some() && error.message.ends_with("rows were stored") => error,
             rows => Error::new(
                 error.code,
                 format!("{}. The first {rows} rows were stored", error.message.trim_end_matches('.')),

@@ -9,15 +9,25 @@ use super::{Join, OpenScan, Paging, Pairs, Plan, Side, SortKey, Tables};
 use crate::expr::{Expr, comma_separated};
 use crate::syntax::ast::Direction;
 
+/// Gives the stages of a plan's top step, if nodes would share it.
+type StagesOf<'a> = dyn Fn(&Plan) -> Result<Vec<String>> + 'a;
+
 impl Plan {
     /// Adds the lines of a plan whose joins have been ordered.
-    pub(crate) fn describe(&mut self, depth: usize, tables: &dyn Tables, lines: &mut Vec<String>) -> Result<()> {
-        let details = match self {
-            Self::Scan(scan) => OpenScan::new((**scan).clone(), tables)?.details()?,
-            _ => Vec::new(),
-        };
+    pub(crate) fn describe(
+        &mut self,
+        depth: usize,
+        (tables, stages): (&dyn Tables, &StagesOf<'_>),
+        lines: &mut Vec<String>,
+    ) -> Result<()> {
+        let mut details = stages(self)?;
+        // The steps below one that is shared are part of its first stage.
+        let below = if details.is_empty() { stages } else { &|_: &Self| Ok(Vec::new()) };
+        if let Self::Scan(scan) = self {
+            details.extend(OpenScan::new((**scan).clone(), tables)?.details()?);
+        }
         push_step(lines, depth, &self.to_string(), &details);
-        self.inputs_mut().into_iter().try_for_each(|input| input.describe(depth + 1, tables, lines))
+        self.inputs_mut().into_iter().try_for_each(|input| input.describe(depth + 1, (tables, below), lines))
     }
 }
 

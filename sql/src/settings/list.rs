@@ -66,6 +66,7 @@ pub(crate) const SETTINGS: &[Setting] = {
         setting("limit", Limit),
         setting("max_execution_time", MaxExecutionTime),
         setting("max_memory_usage", MaxMemoryUsage),
+        setting("min_rows_to_spread", MinRowsToSpread),
         setting("readonly", Readonly),
         setting("additional_table_filters", TableFilters),
         setting("date_time_input_format", Format(&["best_effort", "basic", "best_effort_us"])),

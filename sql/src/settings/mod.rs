@@ -17,7 +17,7 @@ use crate::syntax::Parser;
 const MAX_THREADS: u64 = 1024;
 
 /// The values in force for a session or a query.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Settings {
     pub options: Options,
     /// The most rows in a result. Zero means any number.
@@ -25,12 +25,32 @@ pub(crate) struct Settings {
     /// Zero means no limit, in both.
     pub max_execution_time: Duration,
     pub max_memory_usage: u64,
+    /// A step that reads so many rows is shared among a cluster's nodes. Zero means never.
+    pub min_rows_to_spread: u64,
     /// 1 and 2 both refuse every statement that writes.
     pub readonly: u64,
     /// A table's name, with or without its database, and a condition for every read of it.
     pub table_filters: Vec<(String, String)>,
     /// The values that were given and have no field above.
     texts: Vec<(&'static str, String)>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let (options, limit, max_execution_time, max_memory_usage, readonly, table_filters, texts) = Default::default();
+        // Fewer are grouped in about the time that it takes to reach another node.
+        let min_rows_to_spread = 500_000;
+        Self {
+            options,
+            limit,
+            max_execution_time,
+            max_memory_usage,
+            min_rows_to_spread,
+            readonly,
+            table_filters,
+            texts,
+        }
+    }
 }
 
 /// A FORMAT clause, and the settings that go with it.
@@ -70,6 +90,7 @@ enum SettingKind {
     Limit,
     MaxExecutionTime,
     MaxMemoryUsage,
+    MinRowsToSpread,
     Readonly,
     TableFilters,
     /// A format obeys it. These are the values that it takes, the default first.
@@ -90,6 +111,13 @@ impl Settings {
             self.assign_one(setting, value)?;
         }
         Ok(())
+    }
+
+    /// The assignments that take the defaults to these.
+    pub(crate) fn changes(&self) -> Vec<(String, String)> {
+        let defaults = Self::default();
+        let changed = SETTINGS.iter().filter(|setting| self.value(setting) != defaults.value(setting));
+        changed.map(|setting| (setting.name.to_owned(), self.value(setting))).collect()
     }
 
     /// Whether the two are alike in what can only hold for a whole statement.
@@ -118,6 +146,9 @@ impl Settings {
             }
             SettingKind::MaxMemoryUsage => {
                 self.max_memory_usage = bytes(value).ok_or_else(|| wrong("a number of bytes"))?
+            }
+            SettingKind::MinRowsToSpread => {
+                self.min_rows_to_spread = number(value).ok_or_else(|| wrong("a whole number"))?;
             }
             SettingKind::Readonly => match number(value)
                 .filter(|level| *level <= 2)
@@ -156,6 +187,7 @@ impl Settings {
             SettingKind::Limit => self.limit.to_string(),
             SettingKind::MaxExecutionTime => self.max_execution_time.as_secs_f64().to_string(),
             SettingKind::MaxMemoryUsage => self.max_memory_usage.to_string(),
+            SettingKind::MinRowsToSpread => self.min_rows_to_spread.to_string(),
             SettingKind::Readonly => self.readonly.to_string(),
             SettingKind::TableFilters | SettingKind::Format(_) | SettingKind::Tuning(_) | SettingKind::Fixed(_) => {
                 self.text(setting).to_owned()
@@ -190,6 +222,9 @@ impl Setting {
             SettingKind::Limit => "The most rows in a result. Zero means any number.",
             SettingKind::MaxExecutionTime => "The seconds after which a query is stopped. Zero means never.",
             SettingKind::MaxMemoryUsage => "The most bytes that a query may hold. Zero leaves only the server's limit.",
+            SettingKind::MinRowsToSpread => {
+                "A step that reads so many rows is shared among the nodes. Zero means never."
+            }
             SettingKind::Readonly => "1 or 2 refuses every statement that writes, and cannot be undone.",
             SettingKind::TableFilters => "For each table that it names, a condition on every read of that table.",
             SettingKind::Format(_) => "Changes how a format is read or written.",

@@ -10,13 +10,14 @@ use crate::bind::bind_source;
 use crate::context::Context;
 use crate::error::not_implemented;
 use crate::execute::{Blocks, Explain, once};
+use crate::forwarded::{ForwardedQuery, Request};
 use crate::insert::InsertTarget;
 use crate::syntax::ast::{InsertRows, NamePattern, Query, Removal, SourceKind, Statement, TableName};
 use crate::syntax::{Parser, quote_string};
 use crate::system::{self, Listing};
 use crate::table::{self, ColumnDescription};
 use crate::write::refuse_system;
-use crate::{Rights, Written};
+use crate::{Link, Rights, Written};
 
 pub(crate) enum Effect {
     Done(Written),
@@ -93,8 +94,10 @@ pub(crate) fn run(statement: Statement, parser: &mut Parser<'_>, context: &Conte
                 InsertRows::Blocks => Ok(Effect::Insert(Box::new(writer))),
             };
         }
-        Statement::TableExists(name) => return Ok(flag(table_exists(&name, context))),
-        Statement::DatabaseExists(name) => return Ok(flag(context.database.has_database(&name))),
+        Statement::TableExists(name) => return context.catch_up().map(|()| flag(table_exists(&name, context))),
+        Statement::DatabaseExists(name) => {
+            return context.catch_up().map(|()| flag(context.database.has_database(&name)));
+        }
         Statement::ShowDatabases(pattern) => return show_names("databases", "1", pattern, context),
         Statement::ShowTables(database, pattern) => {
             let database = database.as_ref().unwrap_or(&context.current_database);
@@ -153,6 +156,27 @@ pub(crate) fn run(statement: Statement, parser: &mut Parser<'_>, context: &Conte
         }
     }
     Ok(Effect::Done(Written::default()))
+}
+
+/// Has the writer run a statement, which has this text and these parameters.
+pub(crate) fn forward(
+    statement: Statement,
+    (sql, parameters): (&str, &[(String, String)]),
+    mut writer: Box<dyn Link>,
+    context: &Context,
+) -> Result<Effect> {
+    let query = ForwardedQuery {
+        sql: sql.to_owned(),
+        id: context.start.id.clone(),
+        database: context.current_database.clone(),
+        settings: context.settings.changes(),
+        parameters: parameters.to_vec(),
+    };
+    let written = Request::Start { user: (*context.user).clone(), query }.send(&mut writer)?;
+    let Statement::Insert { table, columns, rows: InsertRows::Blocks } = statement else {
+        return Ok(Effect::Done(written));
+    };
+    Ok(Effect::Insert(Box::new(InsertTarget::on_writer(context, &table, columns.as_deref(), writer)?)))
 }
 
 /// Passes on an error, unless IF [NOT] EXISTS excuses it.

@@ -58,7 +58,7 @@ pub(super) fn tables(database: Option<&Database>) -> Result<Contents> {
                 statement: create_statement(&table.database, &table.name, snapshot.schema())?,
                 rows: Some(snapshot.rows()),
                 // A damaged part must not keep every table from being listed. `system.parts` reports it.
-                bytes: snapshot.parts().ok().map(|parts| parts.iter().map(|part| part.bytes_on_disk).sum()),
+                bytes: snapshot.part_totals().ok().map(|(_, bytes)| bytes),
                 main_columns: snapshot.schema().main_columns().clone(),
                 row_column: row_name(snapshot.schema()),
             },

@@ -20,6 +20,7 @@ pub(crate) const TABLES: &[&str] = &[
     "columns",
     "databases",
     "functions",
+    "nodes",
     "numbers",
     "one",
     "parts",
@@ -29,6 +30,9 @@ pub(crate) const TABLES: &[&str] = &[
     "settings",
     "tables",
 ];
+
+/// Those that show what is stored, which is the same on every node.
+pub(crate) const DESCRIBE_STORED_DATA: &[&str] = &["columns", "databases", "parts", REJECTED_LINES, "tables"];
 
 type Contents = (Vec<Field>, Block);
 
@@ -58,6 +62,7 @@ fn contents(table: &str, viewer: Option<Viewer<'_>>) -> Result<Contents> {
         "columns" => catalog::columns(database, viewer.and_then(|viewer| viewer.about))?,
         "databases" => catalog::databases(database),
         "functions" => functions(),
+        "nodes" => nodes(database),
         "numbers" => Listing::<u64>::new(&[]).count("number", |number| *number).finish(),
         "one" => Listing::new(&[()]).flag("dummy", |_| false).finish(),
         "parts" => catalog::parts(database)?,
@@ -75,6 +80,13 @@ fn rejected_lines(writer: Option<&TableWriter>) -> Result<Contents> {
     let none = || Ok(Block::new(fields.iter().map(|field| field.ty.defaults(0)).collect()));
     let block = writer.map_or_else(none, |writer| writer.rejected_lines.read())?;
     Ok((fields, block))
+}
+
+fn nodes(database: Option<&Database>) -> Contents {
+    // Catching up also brings news of the nodes. They are still worth showing in an outage.
+    let mut nodes = database.inspect(|database| _ = database.catch_up()).map(Database::nodes).unwrap_or_default();
+    nodes.sort_by(|a, b| a.address.cmp(&b.address));
+    Listing::new(&nodes).text("address", |node| &node.address).flag("is_writer", |node| node.is_writer).finish()
 }
 
 fn functions() -> Contents {

@@ -65,5 +65,8 @@ pub(super) fn finished(queries: &[Arc<Finished>]) -> Contents {
         .count("granules_ambivalent", |query| query.read.granules_ambivalent)
         .count("granules_pruned_by_threshold", |query| query.read.granules_pruned_by_threshold)
         .count("granules_read", |query| query.read.granules_read)
+        .count("nodes_used", |query| 1 + query.start.helpers.lock().len() as u64)
+        .count("store_requests", |query| query.read.store_requests)
+        .count("store_bytes", |query| query.read.store_bytes)
         .finish()
 }

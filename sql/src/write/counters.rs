@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 /// What a write stored.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Written {
     /// How many rows.
     pub rows: u64,

@@ -24,6 +24,8 @@ pub struct OpenWrite {
     held: BTreeMap<String, Vec<HeldRows>>,
     /// The last append to each table. A long-lived sender must not keep a dropped table's memory and files.
     uncommitted: HashMap<String, (Weak<Table>, Ticket)>,
+    /// The engine's, when the write began.
+    term: u64,
     /// Whether any line has been rejected since the last commit.
     has_rejected: bool,
     stored: Written,
@@ -33,6 +35,7 @@ pub struct OpenWrite {
 impl OpenWrite {
     pub(super) fn new(writer: Arc<TableWriter>, database: &str, source: String, allowance: Allowance) -> Self {
         Self {
+            term: writer.engine.term(),
             writer,
             database: database.to_owned(),
             source,
@@ -86,7 +89,7 @@ impl OpenWrite {
     }
 
     /// How much a sender that can be stored in steps should gather for the next.
-    pub(super) fn step_bytes(&self) -> usize {
+    pub fn step_bytes(&self) -> usize {
         self.allowance.step_bytes(self.stored.rows == 0)
     }
 
@@ -188,7 +191,10 @@ impl OpenWrite {
     /// Returns once every row that was stored is durable and visible, and every rejected line is durable.
     pub fn commit(&mut self) -> Result<()> {
         for (table, ticket) in std::mem::take(&mut self.uncommitted).into_values() {
-            self.unless_dropped(table.upgrade().map_or(Ok(()), |table| table.commit(ticket)))?;
+            // A table also goes when its node stops being the writer, and its rows must then not be acknowledged.
+            let engine = &self.writer.engine;
+            let gone = || if engine.term() == self.term { Ok(()) } else { Err(engine.not_the_writer()) };
+            self.unless_dropped(table.upgrade().map_or_else(gone, |table| table.commit(ticket)))?;
         }
         if std::mem::take(&mut self.has_rejected) { self.writer.rejected_lines.commit() } else { Ok(()) }
     }

@@ -66,12 +66,28 @@ impl HoldingCatalog for OpenWrite {
     }
 }
 
+impl OpenWrite {
+    /// Holds and stores a batch of a stream. A row on which an expression of the table fails is rejected.
+    pub fn store_batch(&mut self, version: &TableVersion, batch: Batch) -> Result<()> {
+        let failed = self.hold(version, batch.clone())?;
+        for (row, line) in failed.iter().zip(describe_rows(version, &batch, &failed)?) {
+            self.reject_line(&version.name, &row.reason, &line);
+        }
+        self.store()
+    }
+}
+
 /// A write that stores each batch as it comes.
 pub struct RowStream(OpenWrite);
 
 impl RowStream {
     pub(super) fn new(write: OpenWrite) -> Self {
         Self(write)
+    }
+
+    /// For a caller that does the storing itself, with [`OpenWrite::store_batch`].
+    pub fn into_write(self) -> OpenWrite {
+        self.0
     }
 
     /// How much memory the sender's rows may take before it hands them over. It falls as more streams are open.
@@ -108,11 +124,7 @@ impl Tables for RowStream {
 
 impl Catalog for RowStream {
     fn append(&mut self, version: &TableVersion, batch: Batch) -> Result<()> {
-        let failed = self.0.hold(version, batch.clone())?;
-        for (row, line) in failed.iter().zip(describe_rows(version, &batch, &failed)?) {
-            self.reject_line(&version.name, &row.reason, &line);
-        }
-        self.0.store()
+        self.0.store_batch(version, batch)
     }
 
     fn reject(&mut self, reason: &str, line: &[u8]) {

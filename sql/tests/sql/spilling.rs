@@ -83,7 +83,7 @@ fn many_calls_on_one_window_spill_together() {
 #[test]
 fn spilling_stops_at_its_cap_and_leaves_nothing_behind() {
     let mut fixture = Fixture::new();
-    let files = |fixture: &Fixture| std::fs::read_dir(fixture.database.engine().folder()).unwrap().count();
+    let files = |fixture: &Fixture| std::fs::read_dir(fixture.database.engine().scratch_folder()).unwrap().count();
     let before = files(&fixture);
     fixture.database.limit_spill(2 << 20);
     for sql in [

@@ -12,7 +12,7 @@ use crate::parallel::{self, Start};
 use crate::read::filter::Granule;
 use crate::read::plan::unreadable;
 use crate::read::scan::Scan;
-use crate::segment::GranuleId;
+use crate::segment::{GranuleId, Wanted};
 
 /// A key's rank and then a row's place in the scan, so that the least wins.
 type Entry = u128;
@@ -88,6 +88,13 @@ impl Winners {
         reserve(2 * bytes.sum::<usize>())?;
 
         let (plan, ty) = (&scan.plan, input.ty(&scan.plan)?);
+        if plan.is_cold() {
+            let mut wants = plan.wants();
+            for ((source, at), _) in &by_granule {
+                wants.add(source, at.run, input.columns().iter().copied(), Wanted::Pages(1 << at.granule));
+            }
+            wants.ask();
+        }
         let mut values = parallel::map(plan.threads, Start::Alone, by_granule.len(), |task| {
             let ((source, at), winners) = by_granule[task];
             let rows: Vec<_> = winners.iter().map(|&(place, _)| place as u32).collect();

@@ -101,6 +101,13 @@ pub struct Choice {
 }
 
 impl Input {
+    pub(super) fn columns(&self) -> &[ColumnId] {
+        match self {
+            Self::Column(id) => std::slice::from_ref(id),
+            Self::Computed(computed) => computed.columns(),
+        }
+    }
+
     pub(super) fn ty<'a>(&'a self, plan: &'a Plan) -> Result<&'a ColumnType> {
         match self {
             Self::Column(id) => plan.schema.column_type(*id),
@@ -123,7 +130,7 @@ impl Input {
         if let Self::Column(id) = *self
             && domain != Domain::Bytes
         {
-            for source in &plan.sources {
+            for source in scan.sources() {
                 whole.range = whole.merge(source.summary(id, None).map_err(source.damaged())?).range;
             }
         }
@@ -139,6 +146,17 @@ impl Input {
 }
 
 impl Measure {
+    /// The columns that it reads of every row.
+    pub(super) fn scanned_columns(&self) -> &[ColumnId] {
+        match self {
+            Self::Rows => &[],
+            Self::Count(input) | Self::Sum(input) | Self::Min(input) | Self::Max(input) => input.columns(),
+            Self::Distinct(input) | Self::Quantiles(input, _) => input.columns(),
+            Self::Chosen(_, choice) => choice.key.as_ref().map_or(&[], Input::columns),
+            Self::Folded(fold) => fold.columns(),
+        }
+    }
+
     /// Whether its results over some rows, and over the others, are enough to give that over all.
     pub fn can_be_combined(&self) -> bool {
         match self {

@@ -66,7 +66,8 @@ struct Partial {
 
 impl GroupReader {
     pub(super) fn new(plan: Plan, keys: Vec<Input>, measures: Vec<Measure>) -> Result<Self> {
-        let scan = Scan::new(plan)?;
+        let columns = keys.iter().flat_map(Input::columns).chain(measures.iter().flat_map(Measure::scanned_columns));
+        let scan = Scan::new(plan, Some(columns.copied().collect()))?;
         let key_kinds = keys.iter().map(|key| key.as_key(&scan)).collect::<Result<_>>()?;
         let grouping = Grouping { scan, keys, key_kinds, measures };
         Ok(Self { grouping, unfinished: Mutex::default(), memory: Vec::new() })
@@ -80,6 +81,7 @@ impl GroupReader {
     /// Reads until the rows end or the memory is full. Each group is in one of the blocks.
     pub fn next_batch(&mut self) -> Result<Vec<Block>> {
         self.memory.clear();
+        let _step = self.grouping.plan().progress.step();
         let blocks = self.gather().and_then(|mut partials| {
             let mut memory = self.grouping.plan().progress.reservation();
             self.memory = partials.iter_mut().map(|partial| std::mem::take(&mut partial.memory)).collect();

@@ -32,6 +32,12 @@ pub(super) enum Parent {
     Run { source: u32, run: u32, classification: Arc<Classification> },
 }
 
+/// A place that has been taken from the queue.
+pub(super) struct Visit {
+    pub(super) parent: Parent,
+    pub(super) place: Place,
+}
+
 /// The children of one parent that are still to visit. They wait in the queue as one, so that it stays short and the
 /// work of ordering them is done outside its lock.
 pub(super) struct Siblings {
@@ -180,6 +186,11 @@ impl Frontier {
         self.is_best_first && self.contest.len() >= self.batch_rows
     }
 
+    /// Whether to go on visiting places before any candidates are handed on.
+    pub(super) fn has_places_for_batch(&self) -> bool {
+        !self.queue.is_empty() && !self.has_batch()
+    }
+
     pub(super) fn prune_queue(&mut self) {
         self.pruned_granules += self.queue.drain().map(|worse| worse.granules()).sum::<u64>();
     }
@@ -194,8 +205,12 @@ impl Frontier {
         }
     }
 
+    pub(super) fn is_segment_next(&self) -> bool {
+        self.queue.peek().is_some_and(|siblings| matches!(siblings.parent, Parent::Table))
+    }
+
     /// The next place that may hold a winner. While some are expanding, `None` is not the end.
-    pub(super) fn pop(&mut self) -> Option<(Parent, u32)> {
+    pub(super) fn pop(&mut self) -> Option<Visit> {
         if self.expanding > 0 && !self.has_classified_a_run {
             return None;
         }
@@ -209,7 +224,7 @@ impl Frontier {
                 drop(siblings);
             }
             if may_win {
-                return Some((parent, place.number));
+                return Some(Visit { parent, place });
             }
             self.pruned_granules += place.granules;
             if self.is_best_first {

@@ -11,6 +11,7 @@ use crate::column::{Column, ColumnLayout, Drawing, Pick, Sparse};
 use crate::parallel::{self, Start};
 use crate::read::filter::Granule;
 use crate::read::plan::{Plan, empty_columns, unreadable};
+use crate::segment::Wanted;
 
 /// Few enough that a hundred scattered winners can be shared among threads.
 const GRANULES_PER_TASK: usize = 4;
@@ -40,6 +41,19 @@ pub(super) fn blocks(plan: &Plan, granules: &[ReadGranule], winners: &[RowAddres
         spans.into_iter().map(|(granule, span)| Members { granule: &granules[granule], winners: &rows[span] });
     let mut granules: Vec<_> = members.collect();
     granules.sort_unstable_by_key(|members| (members.granule.source, members.granule.at));
+    if plan.is_cold() {
+        let mut wants = plan.wants();
+        // Whole rows are read by asking each which keys it has.
+        let columns = if plan.output.len() > FEW_COLUMNS { &[ColumnId::ROW] } else { &plan.request.columns[..] };
+        for run in
+            granules.chunk_by(|a, b| (a.granule.source, a.granule.at.run) == (b.granule.source, b.granule.at.run))
+        {
+            let (first, mask) =
+                (run[0].granule, run.iter().fold(0, |mask, members| mask | 1 << members.granule.at.granule));
+            wants.add(&plan.sources[first.source as usize], first.at.run, columns.iter().copied(), Wanted::Pages(mask));
+        }
+        wants.ask();
+    }
     let start = if granules.len() * plan.output.len() >= MANY_PAGES { Start::AtOnce } else { Start::Alone };
     if plan.output.len() > FEW_COLUMNS { by_rows(plan, &granules, start) } else { by_columns(plan, &granules, start) }
 }

@@ -7,6 +7,7 @@ mod frontier;
 mod materialize;
 mod rank;
 mod search;
+mod wave;
 
 use grainlog_types::Block;
 

@@ -9,14 +9,16 @@ use std::time::Duration;
 
 use grainlog_index::{ColumnId, Damage, Domain, Order, Scalar, Summary, Verdict};
 use grainlog_types::{Block, ColumnType, ErrorCode};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::candidates;
 use super::contest::{ReadGranule, RowAddress};
-use super::frontier::{Frontier, Guaranteed, Parent, Place, Siblings};
+use super::frontier::{Frontier, Guaranteed, Parent, Place, Siblings, Visit};
 use super::rank::{Keys, Rank};
+use super::wave::Waves;
 use crate::column::{Column, Strings};
-use crate::parallel::without_holding_the_pool;
+use crate::parallel::{Start, without_holding_the_pool};
+use crate::platform::Step;
 use crate::read::memory::{Need, Reservation};
 use crate::read::plan::Plan;
 use crate::read::source::Source;
@@ -35,6 +37,7 @@ pub(super) struct Search {
     frontier: Mutex<Frontier>,
     /// For the frontier's candidates.
     memory: Mutex<Reservation>,
+    waves: Waves,
 }
 
 /// Some matching rows of a granule, and the coarse rank that none of them is worse than.
@@ -51,7 +54,7 @@ impl Search {
         // A string's coarse rank is only its start.
         let has_many_ties = AtomicBool::new(keys.first().1.domain == Domain::Bytes);
         let (k, is_best_first, frontier) = (plan.rows_needed(), frontier.is_best_first, Mutex::new(frontier));
-        let search = Self { plan, keys, k, is_best_first, has_many_ties, frontier, memory };
+        let search = Self { plan, keys, k, is_best_first, has_many_ties, frontier, memory, waves: Waves::default() };
         search.expand_table()?;
         Ok(search)
     }
@@ -59,7 +62,10 @@ impl Search {
     /// The addresses of the next rows of the answer, in order. None at its end.
     pub(super) fn next_winners(&mut self) -> Result<Vec<RowAddress>> {
         while !self.frontier.get_mut().is_finished() {
-            parallel::repeat(self.plan.threads, || self.step())?;
+            parallel::repeat(self.plan.threads, || Ok(!self.plan.is_cold() && self.step()?))?;
+            while self.plan.is_cold() && self.frontier.get_mut().has_places_for_batch() {
+                self.take_wave()?;
+            }
             let frontier = self.frontier.get_mut();
             let winners = frontier.take_winners((&self.plan, &self.keys))?;
             let pruned = std::mem::take(&mut frontier.pruned_granules);
@@ -105,7 +111,7 @@ impl Search {
         if frontier.has_batch() {
             return Ok(false);
         }
-        let Some((parent, number)) = frontier.pop() else {
+        let Some(visit) = frontier.pop() else {
             let may_grow = frontier.expanding > 0;
             drop(frontier);
             if may_grow {
@@ -113,8 +119,28 @@ impl Search {
             }
             return Ok(may_grow);
         };
-        let threshold = frontier.threshold.clone();
-        if let Parent::Run { source, run, classification } = &parent {
+        self.visit(&visit, frontier).map(|()| true)
+    }
+
+    fn take_wave(&mut self) -> Result<()> {
+        let _step = Step::begin();
+        let wave = self.waves.next(&self.plan, self.frontier.get_mut());
+        let visit = |position: usize| {
+            let (visit, mut frontier) = (&wave[position], self.frontier.lock());
+            // The places before it may have raised the threshold.
+            if frontier.threshold.as_ref().is_some_and(|threshold| visit.place.coarse > threshold.rank.coarse) {
+                frontier.pruned_granules += visit.place.granules;
+                return Ok(());
+            }
+            self.visit(visit, frontier)
+        };
+        parallel::map(self.plan.threads, Start::Alone, wave.len(), visit).map(drop)
+    }
+
+    /// Reads a granule, or queues the children of any other place.
+    fn visit(&self, Visit { parent, place }: &Visit, mut frontier: MutexGuard<'_, Frontier>) -> Result<()> {
+        let (threshold, number) = (frontier.threshold.clone(), place.number);
+        if let Parent::Run { source, run, classification } = parent {
             drop(frontier);
             let threshold = threshold.as_deref().filter(|_| self.plan.request.options.use_top_k_dynamic_filtering);
             let (keys, at) = ((&self.keys, &self.has_many_ties), GranuleId { run: *run, granule: number });
@@ -128,20 +154,20 @@ impl Search {
                 drop(frontier);
                 self.reserve(grown)?;
             }
-            return Ok(true);
+            return Ok(());
         }
         frontier.expanding += 1;
         let is_first_run = !frontier.has_classified_a_run && matches!(parent, Parent::Segment { .. });
         drop(frontier);
         let (_expanding, limit) = (Expanding(&self.frontier), threshold.map_or(u64::MAX, |it| it.rank.coarse));
-        match parent {
+        match *parent {
             Parent::Segment { source } => self.expand_run(source, number, limit)?,
             _ => self.expand_segment(number, limit)?,
         }
         if is_first_run {
             self.frontier.lock().has_classified_a_run = true;
         }
-        Ok(true)
+        Ok(())
     }
 
     /// A refusal is an error that tells the caller to sort some other way, as the candidates cannot go to disk.
@@ -171,13 +197,21 @@ impl Search {
     fn expand_table(&self) -> Result<()> {
         let ((column, order), mut places, mut ranks) = (self.keys.first(), Vec::new(), Strings::default());
         for (source, number) in self.plan.sources.iter().zip(0..) {
+            if source.remote_id().is_some() && source.listed_summary(column).is_none() {
+                // It would have to be opened to be ranked.
+                self.plan.open_ahead(number as usize);
+                if self.plan.listing_rules_out(source)? && self.plan.rules_out(source)? {
+                    continue;
+                }
+            }
             let coarse = order.coarse_rank(order.best(&source.summary(column, None).map_err(source.damaged())?));
             places.push(Place { coarse, number, granules: source.granules() });
         }
         // A whole rank takes opening the part, so only those that tie get one.
         let mut sorted: Vec<_> = places.iter().map(|place| place.coarse).collect();
         sorted.sort_unstable();
-        for (source, Place { coarse, .. }) in self.plan.sources.iter().zip(&places) {
+        for Place { coarse, number, .. } in &places {
+            let source = self.source(*number);
             if sorted.get(sorted.partition_point(|other| other < coarse) + 1) == Some(coarse) {
                 let best = |key: usize, order: Order| Ok(order.best(&source.summary(self.keys.columns[key].0, None)?));
                 self.keys.encode(best, &mut ranks.data).map_err(source.damaged())?;

@@ -41,10 +41,13 @@ pub(crate) fn run(options: &ServeOptions) -> Result<()> {
 
 fn announce(server: &Server, options: &ServerOptions) -> io::Result<()> {
     let (mut out, Addresses { native, http, line }) = (io::stdout(), server.addresses());
-    let (version, data) = (env!("CARGO_PKG_VERSION"), options.data.display());
+    let (version, data) = (env!("CARGO_PKG_VERSION"), server.store_url().unwrap_or(&options.data).display());
     writeln!(out, "Grainlog {version} is serving {data}\n  native  {native}\n  http    {http}\n  line    {line}")?;
     if let Some(address) = server.syslog_address() {
         writeln!(out, "  syslog  {address}")?;
+    }
+    if let Some(address) = server.cluster_address() {
+        writeln!(out, "  cluster {address}")?;
     }
     writeln!(out, "Explore your logs at {}", server.explorer_url())
 }

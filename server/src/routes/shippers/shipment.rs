@@ -10,9 +10,10 @@ use axum::extract::Request;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, HeaderValue};
 use grainlog_engine::DEFAULT_DATABASE;
+use grainlog_forward::RoutedRequest;
 use grainlog_ingest::push::Outlet;
 use grainlog_ingest::{DEFAULT_TABLE, Records, Rejection, arrival_time};
-use grainlog_sql::{ATOMIC_INPUT_BYTES, Database, OpenWrite, Rights};
+use grainlog_sql::{ATOMIC_INPUT_BYTES, Database, Rights};
 use grainlog_types::{Error, ErrorCode, Result};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -101,8 +102,8 @@ impl Shipment {
         }
     }
 
-    pub(super) fn write(&self) -> OpenWrite {
-        self.database.writer().open_request(self.option("database").unwrap_or(DEFAULT_DATABASE), self.sender.clone())
+    pub(super) fn write(&self) -> Result<RoutedRequest> {
+        RoutedRequest::open(&self.database, self.option("database").unwrap_or(DEFAULT_DATABASE), self.sender.clone())
     }
 
     /// Stores the rows that `read` finds in the whole body, unless it fails.
@@ -116,7 +117,7 @@ impl Shipment {
         let work = body::stream_decoded(self.encodings, body, move |source| {
             let mut bytes = Vec::new();
             body::read_rest(source, &mut bytes, ATOMIC_INPUT_BYTES)?;
-            let (mut write, mut rejected) = (self.write(), R::default());
+            let (mut write, mut rejected) = (self.write()?, R::default());
             let mut take = |records: &Records| {
                 records.hand_to(&mut write, arrival_time()).map(|rejections| rejected.extend(rejections))
             };
@@ -124,10 +125,11 @@ impl Shipment {
             let read = read(&bytes, &self, &mut outlet)?;
             outlet.flush()?;
             let record_count = outlet.record_count();
-            match repeat {
-                Repeat::Retry(format) if outlet.has_all_times() => write.store_once(self.digest(format, &bytes))?,
-                _ => write.store()?,
-            }
+            let digest = match repeat {
+                Repeat::Retry(format) if outlet.has_all_times() => Some(self.digest(format, &bytes)),
+                _ => None,
+            };
+            write.store(digest)?;
             write.commit()?;
             Ok(Delivery { read, rejected, record_count })
         });

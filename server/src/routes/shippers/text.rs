@@ -8,12 +8,13 @@ use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::response::Response;
+use grainlog_forward::RoutedRequest;
 use grainlog_ingest::Timeline;
 use grainlog_ingest::arrival_time;
 use grainlog_ingest::file::{Ending, Format, Options, Stream, Text};
 use grainlog_ingest::time::TimeOptions;
 use grainlog_protocol::network_error;
-use grainlog_sql::{ATOMIC_INPUT_BYTES, Database, OpenWrite};
+use grainlog_sql::{ATOMIC_INPUT_BYTES, Database};
 use grainlog_types::{Error, Result};
 use serde::Serialize;
 
@@ -79,11 +80,12 @@ fn options(shipment: &Shipment) -> Result<Options> {
 /// A body of any size. An error says how many rows were stored before it.
 pub(super) async fn deliver(shipment: Shipment, body: Body, options: Options, on_bad: OnBadLine) -> Result<Receipt> {
     let work = body::stream_decoded(shipment.encodings, body, move |source| {
-        let mut write = shipment.write();
+        let mut write = shipment.write()?;
         let read = read(source, &shipment, &options, on_bad, &mut write);
         write.commit()?;
-        match (read, write.stored().rows) {
-            (Ok(receipt), rows) => Ok(Receipt { rows, expired: NonZero::new(write.expired_rows()), ..receipt }),
+        let (rows, expired_rows) = write.rows();
+        match (read, rows) {
+            (Ok(receipt), rows) => Ok(Receipt { rows, expired: NonZero::new(expired_rows), ..receipt }),
             (Err(error), 0) => Err(error),
             (Err(error), rows) => Err(Error::new(error.code, format!("{}. {rows} rows were stored", error.message))),
         }
@@ -96,7 +98,7 @@ fn read(
     shipment: &Shipment,
     options: &Options,
     on_bad: OnBadLine,
-    write: &mut OpenWrite,
+    write: &mut RoutedRequest,
 ) -> Result<Receipt> {
     let mut text = Text::new(source).map_err(network_error)?;
     let (mut stream, mut timeline) = (Stream::for_shipper(options), Timeline::new(&options.times));
@@ -123,7 +125,7 @@ fn read(
         }
         held_bytes += piece.text.len();
         if ending == Ending::End || held_bytes > ATOMIC_INPUT_BYTES {
-            write.store()?;
+            write.store(None)?;
             held_bytes = 0;
         }
         if ending == Ending::End {

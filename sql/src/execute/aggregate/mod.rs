@@ -9,14 +9,16 @@
 
 mod groups;
 mod integers;
+mod shared;
 mod spilling;
 
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, new_null_array};
 use arrow::datatypes::DataType;
-use grainlog_engine::without_holding_the_pool;
+use grainlog_engine::{GroupReader, without_holding_the_pool};
 use grainlog_types::{Block, ErrorCode, Result};
+use serde::{Deserialize, Serialize};
 
 use self::groups::{Feed, Grouping};
 use self::spilling::{FinalGroups, PartialGroups};
@@ -30,7 +32,8 @@ use crate::plan::{Aggregation, OpenScan, Plan, Scan};
 use crate::syntax::ast::Direction;
 
 /// The keys and the aggregates that are wanted of one GROUP BY.
-struct Aggregator {
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Aggregator {
     keys: Vec<Expr>,
     aggregates: Vec<Aggregate>,
     /// For each wanted column, its position among the keys and then the aggregates.
@@ -53,6 +56,13 @@ impl Executor<'_> {
             aggregator.aggregates.iter_mut().for_each(Aggregate::allow_spill);
         }
         let (aggregator, types) = (Arc::new(aggregator), types_of(&wanted));
+        match self.aggregate_on_nodes(&input, &aggregator, &types)? {
+            Some(shared) => Ok(shared),
+            None => self.aggregate_here(input, aggregator, types),
+        }
+    }
+
+    fn aggregate_here(&self, input: Plan, aggregator: Arc<Aggregator>, types: Vec<DataType>) -> Result<Node> {
         match input {
             Plan::Scan(scan) if aggregator.runs_in(&scan) => self.aggregate_in_scan(*scan, aggregator, types),
             input => self.aggregate_blocks(input, aggregator, types),
@@ -62,8 +72,8 @@ impl Executor<'_> {
     fn aggregate_in_scan(&self, scan: Scan, aggregator: Arc<Aggregator>, types: Vec<DataType>) -> Result<Node> {
         let mut outside = Vec::new();
         if !aggregator.aggregates.iter().all(Aggregate::is_total) {
-            let (untraced, input) = (Executor { trace: None, ..self.clone() }, Plan::Scan(Box::new(scan.clone())));
-            outside.push(untraced.aggregate_blocks(input, aggregator.clone(), types.clone())?);
+            let input = Plan::Scan(Box::new(scan.clone()));
+            outside.push(self.as_fallback().aggregate_blocks(input, aggregator.clone(), types.clone())?);
         }
         let scan = self.open(scan)?;
         let resources = Resources { progress: self.progress_within(&scan), ..self.resources.clone() };
@@ -76,28 +86,41 @@ impl Executor<'_> {
     }
 
     fn aggregate_blocks(&self, input: Plan, aggregator: Arc<Aggregator>, types: Vec<DataType>) -> Result<Node> {
-        let inputs = aggregator.aggregates.iter().flat_map(|aggregate| &aggregate.inputs);
-        let inputs: Vec<_> = aggregator.keys.iter().chain(inputs).cloned().collect();
-        let prepared =
-            aggregator.prepare(&Block::new(inputs.iter().map(|input| input.ty().defaults(0)).collect()), 0)?;
-        let prepared = types_in(&prepared);
+        let rows = self.prepared_rows(input, &aggregator)?;
+        self.finish_groups(rows, aggregator.groupings()?, aggregator, types)
+    }
+
+    fn prepared_rows(&self, input: Plan, aggregator: &Arc<Aggregator>) -> Result<Node> {
         let count = if aggregator.aggregates.iter().any(Aggregate::depends_on_order) { 1 } else { self.threads };
-        let (rows, preparer) = (self.lower(input, inputs, count)?, aggregator.clone());
-        let mut rows = transform_node("PrepareAggregates", prepared.clone(), rows, &self.resources, move || {
+        let (rows, preparer) = (self.lower(input, aggregator.inputs().cloned().collect(), count)?, aggregator.clone());
+        Ok(transform_node("PrepareAggregates", aggregator.prepared_types()?, rows, &self.resources, move || {
             let (aggregator, mut first_row) = (preparer.clone(), 0);
             Ok(move |block: Block| {
                 first_row += block.rows as u64;
                 Ok(aggregator.lanes(aggregator.prepare(&block, first_row - block.rows as u64)?))
             })
-        });
-        for mut grouping in aggregator.groupings(&prepared)? {
+        }))
+    }
+
+    /// Each partition's states, as one stream.
+    fn group_partitions(&self, rows: Node, grouping: &Grouping) -> Result<Node> {
+        let (partial, resources, shares) =
+            (Arc::new(grouping.giving_states()), self.resources.clone(), partitions(&rows));
+        let types = partial.output_types()?;
+        let new_groups = move || PartialGroups::new(partial.clone(), shares, &resources);
+        Ok(gathered(transform_node("PartialGroups", types, rows, &self.resources, new_groups)))
+    }
+
+    fn finish_groups(
+        &self,
+        mut rows: Node,
+        groupings: Vec<Grouping>,
+        aggregator: Arc<Aggregator>,
+        types: Vec<DataType>,
+    ) -> Result<Node> {
+        for mut grouping in groupings {
             if partitions(&rows) > 1 {
-                let (partial, resources, shares) =
-                    (Arc::new(grouping.giving_states()), self.resources.clone(), partitions(&rows));
-                grouping = grouping.merging()?;
-                let types = partial.output_types()?;
-                let new_groups = move || PartialGroups::new(partial.clone(), shares, &resources);
-                rows = gathered(transform_node("PartialGroups", types, rows, &self.resources, new_groups));
+                (rows, grouping) = (self.group_partitions(rows, &grouping)?, grouping.merging()?);
             }
             let (types, grouping, resources) = (grouping.output_types()?, Arc::new(grouping), self.resources.clone());
             let new_groups = move || FinalGroups::new(grouping.clone(), &resources);
@@ -113,27 +136,43 @@ impl Aggregator {
         scan.can_group() && self.keys.iter().all(is_scan_key) && self.aggregates.iter().all(is_suited)
     }
 
-    fn group_in(self: &Arc<Self>, mut scan: OpenScan, resources: &Resources) -> Result<Blocks> {
-        let (aggregator, mut inputs) = (self.clone(), scan.inputs(&resources.progress));
+    fn inputs(&self) -> impl Iterator<Item = &Expr> {
+        self.keys.iter().chain(self.aggregates.iter().flat_map(|aggregate| &aggregate.inputs))
+    }
+
+    /// The types of what [`Self::prepare`] gives.
+    fn prepared_types(&self) -> Result<Vec<DataType>> {
+        Ok(types_in(&self.prepare(&Block::new(self.inputs().map(|input| input.ty().defaults(0)).collect()), 0)?))
+    }
+
+    /// With `gives_states`, sketches are left unfinished.
+    fn start_in(&self, mut scan: OpenScan, gives_states: bool, resources: &Resources) -> Result<GroupReader> {
+        let mut inputs = scan.inputs(&resources.progress);
         let keys: Vec<_> = self.keys.iter().map(|key| inputs.input(key.clone())).collect();
-        let measures = self.aggregates.iter().map(|it| it.measures(&mut inputs)).collect::<Result<Vec<_>>>()?;
+        let measures = self.aggregates.iter().map(|it| it.measures(&mut inputs, gives_states));
+        let measures = measures.collect::<Result<Vec<_>>>()?;
         drop(inputs);
-        let mut reader = scan.group(&keys, &measures.concat(), &resources.progress)?;
+        scan.group(&keys, &measures.concat(), &resources.progress)
+    }
+
+    /// The engine's totals are what the accumulators' states would be, so those can merge and spill them.
+    fn states_of(&self, totals: &Block) -> Result<Block> {
+        self.map_aggregates(totals, |it| it.accumulators().len(), Aggregate::states_of_measures)
+    }
+
+    fn group_in(self: &Arc<Self>, scan: OpenScan, resources: &Resources) -> Result<Blocks> {
+        let (aggregator, mut reader) = (self.clone(), self.start_in(scan, false, resources)?);
         let mut batch = reader.next_batch()?;
         if reader.is_finished() {
             let blocks = flat_map(batch.into_iter().map(Ok), |block| Ok(once(block)));
             let blocks = flat_map(blocks, move |block| aggregator.finish(&block, Aggregate::finish_measures));
             return Ok(reader.into_reservations().into_iter().fold(blocks, holding));
         }
-        // The engine's totals are what the accumulators' states would be, so those can merge and spill them.
-        let inputs = self.aggregates.iter().flat_map(|aggregate| &aggregate.inputs);
-        let no_rows = Block::new(self.keys.iter().chain(inputs).map(|input| input.ty().defaults(0)).collect());
-        let grouping = self.groupings(&types_in(&self.prepare(&no_rows, 0)?))?.remove(0).merging()?;
+        let grouping = self.groupings()?.remove(0).merging()?;
         let mut groups = FinalGroups::new(Arc::new(grouping), resources)?;
         loop {
             for block in batch {
-                let states = self.map_aggregates(&block, |it| it.accumulators().len(), Aggregate::states_of_measures);
-                drop(groups.push(states?)?);
+                drop(groups.push(self.states_of(&block)?)?);
             }
             if reader.is_finished() {
                 break;
@@ -193,8 +232,9 @@ impl Aggregator {
         })
     }
 
-    /// The one or two groupings that take prepared blocks, of these types, to each accumulator's result.
-    fn groupings(&self, types: &[DataType]) -> Result<Vec<Grouping>> {
+    /// The one or two groupings that take prepared blocks to each accumulator's result.
+    fn groupings(&self) -> Result<Vec<Grouping>> {
+        let types = self.prepared_types()?;
         let (keys, plain) = (self.keys.len(), self.keys.len() + self.distinct_count());
         let mut columns: Vec<_> = self.distinct_first().zip(keys..).collect();
         columns.sort_unstable();

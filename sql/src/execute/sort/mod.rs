@@ -3,13 +3,15 @@
 mod merge;
 mod sorter;
 
-use grainlog_types::Result;
+use grainlog_types::{Block, Result};
 
 pub(super) use self::sorter::Sorter;
 use super::gather::gathered;
 use super::node::{Node, partitions, transform_node, types_of};
-use super::{Executor, Resources};
+use super::{Blocks, Executor, Resources};
+use crate::block_size::BLOCK_BYTES;
 use crate::expr::Expr;
+use crate::ordering::{encode, sort_key};
 use crate::plan::{Plan, SortKey};
 use crate::syntax::ast::Direction;
 
@@ -38,11 +40,24 @@ impl SortOrder {
         self.keys.iter().map(|key| key.expr.clone())
     }
 
+    /// Keeps a block's first `width` columns, and makes one of its keys, as bytes that compare in their order.
+    pub(super) fn with_encoded_keys(&self, mut block: Block, width: usize) -> Result<Block> {
+        let keys = block.columns.split_off(width).into_iter().zip(&self.keys);
+        let keys = keys.map(|(column, key)| Ok((sort_key(&column, key.direction)?, key.direction.options())));
+        block.columns.push(encode(&keys.collect::<Result<Vec<_>>>()?)?);
+        Ok(block)
+    }
+
     /// For blocks that end with the keys. It gives their first `width` columns.
     pub(super) fn sorter(&self, width: usize, top: Option<u64>, resources: &Resources) -> Sorter {
         let directions = self.keys.iter().map(|key| key.direction).collect();
         Sorter::new(width, directions, self.numbers_rows, top, resources)
     }
+}
+
+/// Merges streams that are in the order of their last column, as [`SortOrder::with_encoded_keys`] makes it.
+pub(super) fn merge_keyed(streams: Vec<Blocks>, top: usize, resources: &Resources) -> Blocks {
+    merge::merge(streams, top, BLOCK_BYTES.min(resources.reservation().block_bytes()), resources)
 }
 
 impl Executor<'_> {

@@ -45,7 +45,6 @@ pub(crate) type StoredExpressions = Arc<[(Expr, ColumnId)]>;
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Scan {
     pub table: FullTableName,
-    /// As it was when the query was bound.
     schema: Arc<TableSchema>,
     stored: StoredExpressions,
     pub source: SourceId,
@@ -67,6 +66,16 @@ impl Scan {
     ) -> Self {
         let (conditions, order, page, entries) = Default::default();
         Self { table, schema, stored, source, options, conditions, order, page, entries }
+    }
+
+    /// As it was when the query was bound.
+    pub(crate) fn schema(&self) -> &Arc<TableSchema> {
+        &self.schema
+    }
+
+    /// Whether the same rows pass its conditions each time.
+    pub(crate) fn is_deterministic(&self) -> bool {
+        self.conditions.iter().all(Expr::is_deterministic)
     }
 
     /// The table's rows as they are now. Its columns must be what they were, though it may have gained more.

@@ -113,6 +113,15 @@ impl OpenScan {
         Ok(self.snapshot.estimate_rows(request, conditions)?)
     }
 
+    /// Whether it would read about so many rows or more. See [`Snapshot::estimate_work`].
+    pub(crate) fn has_rows_to_read(&self, rows: u64, with_sure: bool, progress: &Arc<ReadProgress>) -> Result<bool> {
+        if self.snapshot.rows() < rows || self.scan.conditions.is_empty() {
+            return Ok(with_sure && self.snapshot.rows() >= rows);
+        }
+        let (request, conditions) = self.request(Vec::new(), progress)?;
+        Ok(self.snapshot.estimate_work(request, conditions, progress.clone(), with_sure)? >= rows)
+    }
+
     /// With very many keys, sorting them costs more than the rows that they could save.
     pub(in crate::plan) fn useful_join_filters(&self) -> impl Iterator<Item = (ColumnId, &Members)> {
         let known = self.join_filters.iter().filter_map(|(column, keys)| Some((*column, keys.get()?)));

@@ -1,35 +1,41 @@
 //! `grainlog check`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use grainlog_client::counted;
-use grainlog_engine::{Backups, Finding, Loss, Platform};
+use grainlog_engine::{Backups, DataFolder, Finding, Loss};
+use grainlog_store::StoreUrl;
 
+use super::place::Place;
 use super::{say, time};
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("folder").required(true))]
+#[command(group = clap::ArgGroup::new("folder").required(true).multiple(true))]
 pub(crate) struct CheckOptions {
     /// A data folder. A server may be using it
     #[arg(long, value_name = "DIR", group = "folder")]
     data: Option<PathBuf>,
-    /// A folder of backups
-    #[arg(long, value_name = "DIR", group = "folder")]
-    backups: Option<PathBuf>,
+    /// A store, in place of a folder
+    #[arg(long, value_name = "URL", group = "folder")]
+    store: Option<StoreUrl>,
+    /// A folder of backups, or the URL of one
+    #[arg(long, value_name = "DIR|URL", group = "folder", conflicts_with_all = ["data", "store"], value_parser = Place::of_backups)]
+    backups: Option<Place>,
     /// Move damaged files to DIR/damaged, so that the other rows can be used. The server must be stopped
     #[arg(long, conflicts_with = "backups")]
     set_aside: bool,
 }
 
 pub(super) fn run(options: &CheckOptions) -> Result<()> {
-    options.backups.iter().try_for_each(|folder| check_backups(folder))?;
-    options.data.iter().try_for_each(|folder| check_data(folder, options.set_aside))
-}
-
-fn check_data(folder: &Path, sets_aside: bool) -> Result<()> {
-    let check = if sets_aside { grainlog_engine::set_damage_aside } else { grainlog_engine::check };
-    let report = check(&Platform::real(), folder)?;
+    if let Some(backups) = &options.backups {
+        return backups.read(check_backups);
+    }
+    let tables = Place::of_tables(options.data.as_deref(), options.store.as_ref())?;
+    let report = match options.set_aside {
+        true => tables.write(|data| grainlog_engine::set_damage_aside(&data))?,
+        false => tables.read(|data| Ok(grainlog_engine::check(&data)?))?,
+    };
     report.findings.iter().for_each(|finding| say(&describe(finding)));
     for log in &report.unfinished_logs {
         say(&format!("{} ends in a write that is unfinished or damaged. A start sets that aside.", log.display()));
@@ -78,8 +84,8 @@ fn describe(Finding { table, error, loss, is_settled, .. }: &Finding) -> String 
     format!("{table}{error}.{cost}{outcome}")
 }
 
-fn check_backups(folder: &Path) -> Result<()> {
-    let backups = Backups::new(Platform::real(), folder);
+fn check_backups(folder: DataFolder) -> Result<()> {
+    let backups = Backups::new(folder);
     let errors = backups.verify()?;
     errors.iter().for_each(|error| say(&format!("{error}.")));
     if !errors.is_empty() {

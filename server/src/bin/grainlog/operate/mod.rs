@@ -2,6 +2,7 @@
 
 mod backup;
 mod check;
+mod place;
 
 use std::io::{self, Write};
 
@@ -10,11 +11,11 @@ use chrono::DateTime;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum OperateCommand {
-    /// Verify every stored byte of a data folder or of its backups
+    /// Verify every stored byte of a data folder or a store, or of backups
     Check(check::CheckOptions),
-    /// Back up a data folder, even one that a server is using
+    /// Back up a data folder or a store, even one that a server is using
     Backup(backup::BackupOptions),
-    /// Make a new data folder from a backup
+    /// Make a new data folder or store from a backup
     Restore(backup::RestoreOptions),
 }
 
