@@ -2,16 +2,18 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from .engine import LogFiles, RaceError
 from .grainlog import Grainlog, run_grainlog
-from .workload import END
+from .workload import END, KEY, TABLE
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -73,6 +75,21 @@ def generate(generator: Path, rows: int, seed: int, folder: Path) -> LogFiles:
     files = LogFiles(folder / "logs.lp", folder / "logs.jsonl")
     subprocess.run(generator_command(generator, rows, seed, files.line_protocol, files.json_lines), check=True)
     return files
+
+
+def stream_logs(server: Grainlog, generator: Path, rows: int, seed: int) -> float:
+    """Makes the table, sends it logs as they are generated, and merges it. Returns the seconds that this took."""
+    server.query(TABLE.format(key=KEY))
+    start = time.perf_counter()
+    command = generator_command(generator, rows, seed, Path("/dev/stdout"), Path(os.devnull))
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as writer:
+        assert writer.stdout
+        server.send_lines(writer.stdout)
+    server.query("OPTIMIZE TABLE logs FINAL")
+    seconds = time.perf_counter() - start
+    if (stored := int(server.query("SELECT count() FROM logs"))) != rows:
+        raise RaceError(f"Grainlog holds {stored} of the {rows} rows")
+    return seconds
 
 
 def generator_command(generator: Path, rows: int, seed: int, line_protocol: Path, json_lines: Path) -> list[str]:

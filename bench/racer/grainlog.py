@@ -3,10 +3,12 @@
 import http.client
 import io
 import json
+import os
 import shutil
+import signal
 import socket
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,6 +77,11 @@ class Grainlog:
         if response.status != http.HTTPStatus.OK or json.loads(receipt)["rejected"]:
             raise RaceError(f"Grainlog does not take all rows: {receipt[:500].decode()}")
 
+    def stop(self) -> None:
+        """Returns once it has stopped cleanly."""
+        os.kill(self.process_id, signal.SIGTERM)
+        os.waitid(os.P_PID, self.process_id, os.WEXITED | os.WNOWAIT)
+
     def _reply_to(self, sql: str) -> Reply:
         response = self._connection.getresponse()
         body = response.read()
@@ -98,11 +105,13 @@ class Grainlog:
 
 
 @contextmanager
-def run_grainlog(binary: Path, data: Path, *flags: str) -> Iterator[Grainlog]:
+def run_grainlog(binary: Path, data: Path, *flags: str, wrapper: Sequence[str] = ()) -> Iterator[Grainlog]:
     ports: dict[str, int] = {}
     listeners = ("native", "http", "line")
     command = [str(binary.resolve()), "serve", f"--data={data}", *(f"--{name}={HOST}:0" for name in listeners)]
-    with subprocess.Popen([*command, PATIENCE, *flags], stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        [*wrapper, *command, PATIENCE, "--log-level=warn", *flags], stdout=subprocess.PIPE, text=True
+    ) as process:
         try:
             for line in process.stdout or ():
                 match line.split():

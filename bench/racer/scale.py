@@ -1,18 +1,16 @@
 """Streams a hundredth, a tenth and all of the rows into Grainlog, and shows what grows with the table."""
 
 import argparse
-import os
 import random
 import statistics
-import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-from .command import generator_command, option_parser, programs, reporting_failures
-from .engine import RaceError, peak_memory_bytes
+from .command import option_parser, programs, reporting_failures, stream_logs
+from .engine import peak_memory_bytes
 from .grainlog import Grainlog, run_grainlog
-from .workload import FAMILIES, KEY, TABLE, draw_values
+from .workload import FAMILIES, draw_values
 
 MIB = 2**20
 
@@ -20,16 +18,7 @@ MIB = 2**20
 def measure(options: argparse.Namespace, binary: Path, generator: Path, rows: int, data: Path) -> dict[str, float]:
     figures = {}
     with run_grainlog(binary, data) as server:
-        server.query(TABLE.format(key=KEY))
-        start = time.perf_counter()
-        command = generator_command(generator, rows, options.seed, Path("/dev/stdout"), Path(os.devnull))
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as writer:
-            assert writer.stdout
-            server.send_lines(writer.stdout)
-        server.query("OPTIMIZE TABLE logs FINAL")
-        figures["load and merge, s"] = time.perf_counter() - start
-        if (stored := int(server.query("SELECT count() FROM logs"))) != rows:
-            raise RaceError(f"Grainlog holds {stored} of the {rows} rows")
+        figures["load and merge, s"] = stream_logs(server, generator, rows, options.seed)
         figures["peak memory of the load, MiB"] = peak_memory_bytes(server) / MIB
     parts = list(data.rglob("*.part"))
     figures["parts, MiB"] = sum(part.stat().st_size for part in parts) / MIB

@@ -8,7 +8,7 @@ use grainlog_types::Block;
 use crate::column::Column;
 use crate::part::Part;
 use crate::platform::{Step, any_mapping_has_failed};
-use crate::segment::{GranuleId, ListedSegment, Segment};
+use crate::segment::{GranuleId, ListedSegment, Segment, Want, Wanted};
 use crate::version::Version;
 use crate::{Result, Share, TableSchema};
 
@@ -57,7 +57,16 @@ impl Snapshot {
 
     /// By partition, and then by age. It reads a row of each part, so it fails on a damaged one.
     pub fn parts(&self) -> Result<Vec<PartInfo>> {
-        self.version.parts.iter().for_each(|part| part.ask_to_open());
+        let remote = || self.version.parts.iter().filter(|part| part.remote().is_some());
+        remote().for_each(|part| part.ask_to_open());
+        for what in [Wanted::Layout, Wanted::Pages(1)] {
+            let wants =
+                Vec::from_iter(self.schema().partition_by.iter().map(|&id| Want { column: Some(id), run: 0, what }));
+            for part in remote() {
+                let _step = Step::begin();
+                part.open()?.ask_for(&wants);
+            }
+        }
         self.version.parts.iter().map(|part| self.describe(part)).collect()
     }
 

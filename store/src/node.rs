@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use crate::bucket::unavailable;
 use crate::collector::Collector;
-use crate::journal::format::LogObject;
+use crate::journal::format::{FileId, LogObject};
 use crate::term::Term;
 use crate::{ReaderReport, Store, files};
 
@@ -27,9 +27,11 @@ pub struct Node {
     engine: Arc<Engine>,
     id: u128,
     address: Option<String>,
-    /// Held across every change of role, and while the engine follows. It comes before the other two.
+    /// Held across every change of role, and while the engine follows. It comes before the other locks.
     role: Mutex<Role>,
     term: Mutex<Option<Arc<Term>>>,
+    /// Why its last term ended.
+    loss: Mutex<Option<Error>>,
     collector: Mutex<Option<Collector>>,
 }
 
@@ -39,8 +41,6 @@ struct Role {
     followed: Option<u64>,
     /// When it may first write, after its claim.
     leads_from: Duration,
-    /// Why its last term ended.
-    loss: Option<Error>,
 }
 
 impl Node {
@@ -50,8 +50,8 @@ impl Node {
         store.read_on()?;
         let store = Arc::new(store);
         let engine = Engine::on_store(files::for_reader(&store).platform, &store.root, scratch);
-        let (role, term, collector) = Default::default();
-        Ok(Self { store, engine, id, address, role, term, collector })
+        let (role, term, loss, collector) = Default::default();
+        Ok(Self { store, engine, id, address, role, term, loss, collector })
     }
 
     /// The same one in every role.
@@ -76,7 +76,8 @@ impl Node {
 
     /// Why it last stopped being the writer, unless it is so again.
     pub fn loss(&self) -> Option<Error> {
-        self.term.lock().clone().map_or_else(|| self.role.lock().loss.clone(), |term| self.ending_of(&term))
+        let term = self.term.lock().clone();
+        term.map_or_else(|| self.loss.lock().clone(), |term| self.ending_of(&term))
     }
 
     /// The store's files as the holder of the claim has them.
@@ -102,9 +103,10 @@ impl Node {
     fn settle(&self, role: &mut Role) -> bool {
         let Some(term) = self.term.lock().clone() else { return false };
         let Some(why) = self.ending_of(&term) else { return true };
-        // A commit that is under way may still change the tree.
-        term.between_commits(|| self.engine.stop_leading(&why));
-        (role.followed, role.loss) = (None, Some(why));
+        // A commit that is under way may still change the tree. None can begin after it.
+        term.between_commits(|| ());
+        self.engine.stop_leading(&why);
+        (role.followed, *self.loss.lock()) = (None, Some(why));
         *self.term.lock() = None;
         false
     }
@@ -131,7 +133,7 @@ impl Node {
         let number = self.store.number();
         if !self.engine.is_writer() && role.followed != Some(number) {
             // A node that runs alone has nobody to pass a write on to, so its sender is told why.
-            let loss = role.loss.clone().filter(|_| self.address.is_none());
+            let loss = self.loss().filter(|_| self.address.is_none());
             self.engine.follow(&loss.unwrap_or_else(|| self.engine.not_the_writer()))?;
             role.followed = Some(number);
         }
@@ -148,7 +150,7 @@ impl Node {
         let term = Term::claim(&self.store, self.id, self.address.clone()).map_err(self.store.error("claim"))?;
         let Some(term) = term else { return Ok(false) };
         let wait = if earlier.is_some() && self.address.is_some() { READ_LEASE } else { Duration::ZERO };
-        (role.leads_from, role.loss) = (self.store.clock.elapsed() + wait, None);
+        role.leads_from = self.store.clock.elapsed() + wait;
         *self.collector.lock() = Some(Collector::new(term.clone()));
         *self.term.lock() = Some(term);
         Ok(true)
@@ -207,7 +209,7 @@ impl Node {
         }
     }
 
-    fn named_files(&self) -> BTreeSet<crate::journal::format::FileId> {
+    fn named_files(&self) -> BTreeSet<FileId> {
         let mut named = BTreeSet::from_iter(self.store.tree.read().large_files().map(|file| file.id));
         let term = self.term.lock().clone();
         term.inspect(|term| term.with_tree(|tree| named.extend(tree.large_files().map(|file| file.id))));

@@ -13,7 +13,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::Store;
 use crate::bucket::unavailable;
-use crate::journal::format::{Change, Commit, FileId, LogObject, Tree, seal, unseal};
+use crate::journal::format::{Change, Commit, FileId, LargeFile, LogObject, Tree, seal, unseal};
 use crate::journal::{self, Removed, commit_name};
 
 pub(crate) struct Term {
@@ -194,7 +194,7 @@ impl Term {
         take(&mut self.state.lock().removed)
     }
 
-    pub(crate) fn abandon(&self, file: journal::format::LargeFile) {
+    pub(crate) fn abandon(&self, file: LargeFile) {
         self.state.lock().removed.large.push(file);
     }
 }

@@ -18,7 +18,7 @@ use std::time::Duration;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::common::{Result, exec_datafusion_err};
-use datafusion::execution::TaskContext;
+use datafusion::execution::{SessionStateBuilder, TaskContext};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionConfig;
 use datafusion_distributed::{
@@ -41,6 +41,9 @@ use crate::wire::{Connection, Wire};
 
 /// A node whose connection has been silent for so long is asked whether it is there, and has this long again to say so.
 const PING_PERIOD: Duration = Duration::from_secs(2);
+
+/// How far each node may run ahead of the query that reads its share. This is outside the query's own memory.
+const BUFFERED_BYTES: usize = 8 << 20;
 
 pub(crate) struct Shares {
     tasks: Handle,
@@ -92,6 +95,7 @@ impl Shares {
                 Some(Ok(RouteTasksEventResponse::new(urls.clone())))
             })
             .with_distributed_user_codec(ShareCodec(Weak::new()))
+            .with_distributed_worker_connection_buffer_budget_bytes(BUFFERED_BYTES)?
             .with_distributed_metrics_collection(false)?;
         Ok((plan, Arc::new(TaskContext::default().with_session_config(config))))
     }
@@ -99,8 +103,10 @@ impl Shares {
 
 /// Runs the tasks that other nodes send over these connections.
 pub(crate) async fn serve(member: Weak<Member>, mut connections: mpsc::UnboundedReceiver<Connection>) {
-    let worker = Worker::from_session_builder(move |query: WorkerQueryContext| {
-        std::future::ready(Ok(query.builder.with_distributed_user_codec(ShareCodec(member.clone())).build()))
+    let worker = Worker::from_session_builder(move |mut query: WorkerQueryContext| {
+        // Without DataFusion's own functions, which no share uses, and which take a millisecond to set up.
+        let session = SessionStateBuilder::new().with_config(query.builder.config().take().unwrap_or_default());
+        std::future::ready(Ok(session.with_distributed_user_codec(ShareCodec(member.clone())).build()))
     });
     let incoming =
         stream::poll_fn(move |context| connections.poll_recv(context)).map(|it| std::io::Result::Ok(Incoming(it)));

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::platform::{Patchwork, VerifiedBlocks};
-use crate::{Error, Mapping, Platform, RemoteFile, Result, stored};
+use crate::{Error, Mapping, Platform, RemoteFile, Result, StoreTraffic, UNAVAILABLE, stored};
 
 /// A part's footer, checksums and directories are about this share of it, and a query needs them all.
 const TAIL_SHARE: usize = 400;
@@ -56,7 +56,13 @@ impl PartBytes {
     pub(super) fn fetch(&self, range: Range<usize>) -> io::Result<()> {
         let Self::Remote(file, patchwork) = self else { return Ok(()) };
         patchwork.borrow(range.clone());
-        file.fetch(range)
+        let Some(traffic) = StoreTraffic::of_this_thread() else { return file.fetch(range) };
+        traffic.outage.get().map_or(Ok(()), |why| Err(io::Error::new(UNAVAILABLE, why.clone())))?;
+        file.fetch(range).inspect_err(|error| {
+            if error.kind() == UNAVAILABLE {
+                traffic.outage.get_or_init(|| error.to_string());
+            }
+        })
     }
 
     /// Returns whether another fetch may give other bytes.

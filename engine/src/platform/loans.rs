@@ -7,9 +7,9 @@
 use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Arc, OnceLock};
 
 /// Loans are counted for stretches of this size. Smaller ones would cost a read more, and hold back less.
 const ZONE_BYTES: usize = 256 << 10;
@@ -104,6 +104,8 @@ pub struct StoreTraffic {
     pub(crate) bytes: AtomicU64,
     /// Whether it has had to wait for any bytes, even ones that another query had asked for.
     pub(crate) has_waited: AtomicBool,
+    /// Why the store has failed it. It then asks no more, as each request would wait out the same retries.
+    pub(crate) outage: OnceLock<String>,
 }
 
 impl StoreTraffic {

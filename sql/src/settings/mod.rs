@@ -38,7 +38,7 @@ pub(crate) struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         let (options, limit, max_execution_time, max_memory_usage, readonly, table_filters, texts) = Default::default();
-        // Fewer are grouped in about the time that it takes to reach another node.
+        // Fewer are grouped in less time than it takes to reach another node.
         let min_rows_to_spread = 500_000;
         Self {
             options,

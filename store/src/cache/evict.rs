@@ -38,10 +38,10 @@ impl State {
 impl Cache {
     pub(super) fn make_room(&self, state: &mut State, more: u64) {
         self.limit_mappings(state);
-        if state.bytes + more <= self.max_bytes {
+        if state.bytes + more <= state.max_bytes {
             return;
         }
-        let goal = (self.max_bytes - self.max_bytes / SPARE_SHARE).saturating_sub(more);
+        let goal = (state.max_bytes - state.max_bytes / SPARE_SHARE).saturating_sub(more);
         for (id, range, stage) in state.oldest_first() {
             if state.bytes > goal || stage == Stage::Evicted {
                 self.evict(state, id, range, stage);
@@ -77,10 +77,10 @@ impl Cache {
         mapped.truncate(mapped.len() - state.mapped);
         for (id, range, stage) in mapped {
             match stage {
-                Stage::Mapped { is_filed: true } if state.try_unmap(id, range.clone()) => {
+                Stage::Mapped if self.folder.is_some() && state.try_unmap(id, range.clone()) => {
                     state.set_stage(id, range.start, Stage::Filed);
                 }
-                Stage::Mapped { is_filed: true } => state.mapped += 1,
+                Stage::Mapped if self.folder.is_some() => state.mapped += 1,
                 _ => self.evict(state, id, range, stage),
             }
         }

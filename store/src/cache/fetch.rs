@@ -44,7 +44,7 @@ impl Cache {
             state.mapped += 1;
             let file = state.files.entry(id).or_default();
             match placed {
-                Ok(is_filed) => file.set(range, Stage::Mapped { is_filed }),
+                Ok(stage) => file.set(range, stage),
                 Err(error) => {
                     file.patches.remove(&range.start);
                     file.failure = Some((error.kind(), error.to_string()));
@@ -54,17 +54,17 @@ impl Cache {
         self.arrived.notify_all();
     }
 
-    /// Returns whether the patch is in the folder. If that is full or has failed, queries go on from memory.
-    fn place(&self, id: FileId, patchwork: &Patchwork, range: Range<usize>, bytes: &[u8]) -> io::Result<bool> {
+    /// If the folder is full or has failed, queries go on from memory, which keeps a patch no longer than it must.
+    fn place(&self, id: FileId, patchwork: &Patchwork, range: Range<usize>, bytes: &[u8]) -> io::Result<Stage> {
         let filed = self.reserve(bytes.len()).then(|| self.write_file(id, range.start, bytes).ok()).flatten();
-        let is_filed = filed.is_some();
-        let placed =
-            filed.map_or_else(|| file_in_memory(bytes), Ok).and_then(|file| patchwork.place(range.clone(), &file));
-        placed.map(|()| is_filed).map_err(|error| {
+        let stage = if filed.is_some() || self.folder.is_none() { Stage::Mapped } else { Stage::Evicted };
+        let file = filed.map_or_else(|| file_in_memory(bytes), Ok);
+        let placed = file.and_then(|file| patchwork.place(range.clone(), &file));
+        if placed.is_err() || stage == Stage::Evicted {
             self.remove_file(id, range.start);
             self.state.lock().bytes -= bytes.len() as u64;
-            unavailable(format!("it cannot be cached: {error}"))
-        })
+        }
+        placed.map(|()| stage).map_err(|error| unavailable(format!("it cannot be cached: {error}")))
     }
 }
 
@@ -99,7 +99,7 @@ impl OpenFile {
             let file = cache.path_of(id, range.start).and_then(File::open).ok();
             let whole = file.filter(|file| file.metadata().is_ok_and(|metadata| metadata.len() == range.len() as u64));
             if whole.is_some_and(|file| patchwork.place(range.clone(), &file).is_ok()) {
-                self.cached(state).set(range, Stage::Mapped { is_filed: true });
+                self.cached(state).set(range, Stage::Mapped);
                 state.mapped += 1;
             } else {
                 cache.forget(state, id, range.start);
@@ -196,6 +196,6 @@ impl RemoteFile for OpenFile {
     }
 
     fn room_ahead(&self) -> usize {
-        MAX_BYTES_AHEAD.min(self.cache().max_bytes / 4) as usize
+        MAX_BYTES_AHEAD.min(self.cache().state.lock().max_bytes / 4) as usize
     }
 }

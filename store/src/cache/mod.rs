@@ -10,7 +10,7 @@ mod plan;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 use std::ops::Range;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
@@ -40,6 +40,7 @@ pub struct CacheOptions {
 pub(crate) struct Cache {
     bucket: Arc<dyn Bucket>,
     folder: Option<PathBuf>,
+    /// As it was asked for.
     max_bytes: u64,
     state: Mutex<State>,
     /// Signalled whenever a request ends.
@@ -48,6 +49,8 @@ pub(crate) struct Cache {
 
 #[derive(Default)]
 struct State {
+    /// Less than was asked for, once the disk has been full.
+    max_bytes: u64,
     files: BTreeMap<FileId, CachedFile>,
     /// Of the patches that are kept, and of those that are being written.
     bytes: u64,
@@ -63,7 +66,7 @@ struct CachedFile {
     /// By where each starts. None overlap.
     patches: BTreeMap<usize, Patch>,
     /// Of its latest request that failed.
-    failure: Option<(io::ErrorKind, String)>,
+    failure: Option<(ErrorKind, String)>,
 }
 
 struct Patch {
@@ -78,11 +81,9 @@ enum Stage {
     Coming,
     /// In the folder, and not mapped.
     Filed,
-    /// Mapped, from the folder or else from memory.
-    Mapped {
-        is_filed: bool,
-    },
-    /// Its file is gone, and it stays mapped until it is no longer on loan.
+    /// Mapped from the folder, or from memory if there is none.
+    Mapped,
+    /// It has no file, and stays mapped only until it is no longer on loan.
     Evicted,
 }
 
@@ -117,7 +118,7 @@ impl Cache {
     }
 
     fn new(bucket: Arc<dyn Bucket>, CacheOptions { folder, max_bytes }: &CacheOptions) -> Arc<Self> {
-        let (state, arrived) = Default::default();
+        let (state, arrived) = (Mutex::new(State { max_bytes: *max_bytes, ..State::default() }), Condvar::new());
         Arc::new(Self { bucket, folder: folder.clone(), max_bytes: *max_bytes, state, arrived })
     }
 
@@ -190,18 +191,39 @@ impl Cache {
         let mut state = self.state.lock();
         self.make_room(&mut state, bytes as u64);
         state.bytes += bytes as u64;
-        state.bytes <= self.max_bytes
+        state.bytes <= state.max_bytes
     }
 
     fn path_of(&self, id: FileId, start: usize) -> io::Result<PathBuf> {
-        Ok(self.folder.as_ref().ok_or(io::ErrorKind::NotFound)?.join(format!("{id}.{start}")))
+        Ok(self.folder.as_ref().ok_or(ErrorKind::NotFound)?.join(format!("{id}.{start}")))
     }
 
     fn write_file(&self, id: FileId, start: usize, bytes: &[u8]) -> io::Result<File> {
         let path = self.path_of(id, start)?;
         // Never over an old one, which may be mapped.
-        let mut file = File::options().read(true).write(true).create_new(true).mode(0o600).open(path)?;
-        file.write_all(bytes).map(|()| file).inspect_err(|_| self.remove_file(id, start))
+        let created = File::options().read(true).write(true).create_new(true).mode(0o600).open(path);
+        created.and_then(|mut file| file.write_all(bytes).map(|()| file)).inspect_err(|error| {
+            self.remove_file(id, start);
+            self.recover_from(error);
+        })
+    }
+
+    /// So that the next patch can be written.
+    fn recover_from(&self, failure: &io::Error) {
+        match failure.kind() {
+            ErrorKind::NotFound => {
+                self.folder.iter().for_each(|folder| _ = Platform::real().files.create_folder(folder))
+            }
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
+                let state = &mut *self.state.lock();
+                let smaller = MIN_CACHE_BYTES.max(state.bytes - state.bytes / 5);
+                if smaller < state.max_bytes {
+                    tracing::warn!(bytes = smaller, "The disk is full, so the cache stays smaller until a restart");
+                    state.max_bytes = smaller;
+                }
+            }
+            _ => {}
+        }
     }
 
     /// One that stays costs only its room, until the next start.

@@ -103,8 +103,8 @@ pub(crate) fn create(bucket: &dyn Bucket, clock: &dyn Clock, name: &str, bytes: 
     Err(failure)
 }
 
-/// A listing is no snapshot. But it goes from low numbers to high, and a checkpoint is put before anything below it is
-/// deleted. So whatever a listing misses for having been deleted, it shows a checkpoint that covers it.
+/// A listing is no snapshot. But a checkpoint is put before anything below it is deleted. So if the listing goes from low
+/// numbers to high, then whatever it misses for having been deleted, it shows a checkpoint that covers it.
 struct Listing {
     /// The newest, or 0.
     checkpoint: u64,
@@ -114,8 +114,13 @@ struct Listing {
 
 impl Listing {
     fn take(bucket: &dyn Bucket) -> io::Result<Self> {
-        let mut listing = Self { checkpoint: 0, commits: Vec::new() };
-        for object in bucket.list(LOG_FOLDER)? {
+        let (mut listing, mut objects) = (Self { checkpoint: 0, commits: Vec::new() }, bucket.list(LOG_FOLDER)?);
+        // A folder, or one of S3's directory buckets, lists in no order, and may so miss both of two checkpoints while the
+        // one replaces the other. That does not happen twice within seconds.
+        if !objects.is_sorted_by_key(|object| object.name.clone()) {
+            objects.append(&mut bucket.list(LOG_FOLDER)?);
+        }
+        for object in objects {
             match LogObject::parse(&object.name) {
                 Some((number, Some(LogObject::Checkpoint))) => listing.checkpoint = listing.checkpoint.max(number),
                 Some((number, Some(LogObject::Commit))) => listing.commits.push(number),

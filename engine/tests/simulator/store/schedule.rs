@@ -136,28 +136,32 @@ impl Schedule {
 
     fn step(self: &Arc<Self>, subject: &Subject, nodes: &mut Nodes) -> Verdict {
         let requests = self.below(8) as u32;
-        let overtaken = Arc::new(Mutex::new(Ok(())));
+        let (choice, meanwhile) = (self.below(20), Arc::new(Mutex::new(Ok(()))));
         match self.below(24) {
             0 => self.cloud.state().requests_to_live = Some(requests),
             1 => self.cloud.state().outage = 5 + 3 * requests,
-            2 | 3 => {
-                let (schedule, standby, overtaken) = (self.clone(), nodes.standby.clone(), overtaken.clone());
-                let overtake = move || *overtaken.lock() = schedule.overtake(&standby);
-                self.cloud.state().pause = Some((requests / 2, Box::new(overtake)));
+            // Whichever of the two is at work stands still, and the other goes on.
+            2..6 if choice != 0 => {
+                let (schedule, outcome) = (self.clone(), meanwhile.clone());
+                let (writer, standby) = (nodes.writer.clone(), nodes.standby.clone());
+                let other = move || {
+                    *outcome.lock() = if choice < 5 { schedule.move_on(&writer) } else { schedule.overtake(&standby) }
+                };
+                self.cloud.state().pause = Some((requests / 2, Box::new(other)));
             }
             _ => {}
         }
         let failures = self.cloud.state().failures;
-        match self.below(20) {
-            0..3 => self.follow(subject, nodes)?,
-            3..6 => self.tidy(nodes)?,
-            6 => self.read_slowly(subject, nodes)?,
-            7 => self.overtake(&nodes.standby)?,
+        match choice {
+            0 => self.read_slowly(subject, nodes)?,
+            1..4 => self.follow(subject, nodes)?,
+            4 => self.overtake(&nodes.standby)?,
+            5..8 => self.tidy(nodes)?,
             8 | 9 => nodes.replaced.iter().try_for_each(|replaced| self.write_in_vain(subject, replaced))?,
             _ => self.act(subject, &nodes.writer)?,
         }
         self.cloud.state().pause = None;
-        overtaken.lock().clone()?;
+        meanwhile.lock().clone()?;
         let has_failed = self.cloud.state().failures > failures;
         self.settle(nodes, has_failed)
     }
@@ -217,6 +221,14 @@ impl Schedule {
         Ok(())
     }
 
+    /// The writer makes a few commits, and deletes them again behind a checkpoint.
+    fn move_on(&self, Process { node, .. }: &Process) -> Verdict {
+        let name = format!("d{}", self.below(usize::MAX));
+        self.attempt(|| node.engine().create_database(&name).and_then(|()| node.engine().drop_database(&name)))?;
+        self.wait(Duration::from_secs(60));
+        self.attempt(|| node.tidy(None)).map(drop)
+    }
+
     /// Whatever an old writer does, it must acknowledge nothing and harm nothing.
     fn write_in_vain(&self, subject: &Subject, replaced: &Process) -> Verdict {
         self.note("An old writer wakes");
@@ -234,12 +246,12 @@ impl Schedule {
     fn follow(&self, subject: &Subject, Nodes { writer, standby, .. }: &Nodes) -> Verdict {
         self.note("The standby follows");
         let after = standby.node.store().number();
-        let follow = || match writer.node.store().commits_after(after).filter(|_| self.below(2) == 0) {
+        // A pause in the writer's own request would have it go on within that.
+        let asks_writer = self.cloud.state().pause.is_none() && self.below(2) == 0;
+        let follow = || match writer.node.store().commits_after(after).filter(|_| asks_writer) {
             Some(commits) => writer.node.confirm().and_then(|()| standby.node.follow_commits(after, &commits)),
             None => standby.node.follow(),
         };
-        // A pause would have it take over within its own call.
-        self.cloud.state().pause = None;
         match self.attempt(follow)? {
             Some(()) => subject.state().model.allows(self.observe(standby.engine(), subject.name)?),
             None => Ok(()),
@@ -258,7 +270,6 @@ impl Schedule {
     /// Ends the query that is under way, however much has been merged and deleted since it began, and begins another.
     fn read_slowly(&self, subject: &Subject, nodes: &mut Nodes) -> Verdict {
         self.end_slow_read(nodes)?;
-        self.cloud.state().pause = None;
         let reader = if self.below(3) == 0 { &nodes.writer } else { &nodes.standby };
         if self.attempt(|| reader.node.follow())?.is_some()
             && let Ok(table) = reader.engine().table(DEFAULT_DATABASE, subject.name)

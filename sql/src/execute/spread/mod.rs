@@ -86,7 +86,10 @@ impl Executor<'_> {
         keyed.push(DataType::LargeBinary);
         let Some(shares) = self.shares(work, keyed)? else { return Ok(None) };
         Ok(Some(node("MergeShares", types_of(wanted), 1, Vec::new(), move |_, _| {
-            let mut rows = or_error(shares.start().map(|all| merge_keyed(all, top, &shares.resources)));
+            let all = shares
+                .start()
+                .map(|all| if top == usize::MAX { all } else { all.into_iter().map(one_ahead).collect() });
+            let mut rows = or_error(all.map(|all| merge_keyed(all, top, &shares.resources)));
             let without_keys = move || {
                 let block = without_holding_the_pool(|| rows.next().transpose())?;
                 Ok(block.map(|block| Block { columns: block.columns[..width].to_vec(), ..block }))
@@ -150,6 +153,7 @@ impl Shares {
                     Ok(Piece::Rows(block)) if block.rows == 0 => {}
                     Ok(Piece::Rows(block)) => {
                         given += block.rows as u64;
+                        self.spreading.helpers.lock().insert(self.task.nodes[node].clone());
                         return Ok(Some(block));
                     }
                     Ok(Piece::End(counts)) => {
@@ -162,6 +166,7 @@ impl Shares {
                             node = self.task.nodes[node],
                             "A share of a query is read here instead. {error}"
                         );
+                        self.spreading.helpers.lock().remove(&self.task.nodes[node]);
                         (stream, rest) = (None, self.task.work.resumed(|| self.run_here(node), given)?);
                     }
                 }
@@ -169,6 +174,12 @@ impl Shares {
             rest.next().transpose()
         })
     }
+}
+
+/// A merge that stops at its limit would otherwise never see a share's end, which says how much it has read.
+fn one_ahead(blocks: Blocks) -> Blocks {
+    let mut blocks = blocks.peekable();
+    Box::new(std::iter::from_fn(move || blocks.next().inspect(|_| _ = blocks.peek())))
 }
 
 /// What a node sends of its share.

@@ -109,10 +109,11 @@ impl Work {
                 let (order, width) = (SortOrder::new(keys, Some(scan.row_identity())), wanted.len());
                 wanted.extend(order.keys());
                 let mut plan = Plan::Scan(Box::new(scan));
+                let limit = sort.as_ref().and_then(|(_, top)| *top);
                 if let Some((keys, top)) = sort {
                     plan = Plan::Sort { input: Box::new(plan), keys, top };
                 }
-                let blocks = executor.run_plan(plan, wanted)?;
+                let blocks = page_of(executor.run_plan(plan, wanted)?, Paging { offset: 0, limit });
                 Ok(Box::new(blocks.map(move |block| order.with_encoded_keys(block?, width))))
             }
         }
