@@ -53,6 +53,11 @@ impl Server {
         self.restart_on(ANY_PORT);
     }
 
+    pub(crate) fn restart_with(&mut self, flags: &[&str]) {
+        self.flags = flags.iter().map(ToString::to_string).collect();
+        self.restart();
+    }
+
     pub(crate) fn restart_on_its_native_port(&mut self) {
         self.restart_on(&self.native.to_string());
     }

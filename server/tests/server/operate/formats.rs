@@ -1,5 +1,6 @@
 //! Data that earlier releases wrote opens, whole. Each folder of `tests/formats` has a data folder, its backups, the
-//! queries that give its rows, and the statements that stored them. None of these may change once it is released.
+//! queries that give its rows, and the statements that stored them. From version 2, it also has them in an object store.
+//! None of these may change once it is released.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -126,6 +127,38 @@ fn every_released_format_opens_with_every_row() {
     }
 }
 
+fn url_of(store: &Path) -> String {
+    format!("file://{}", text(store))
+}
+
+#[test]
+fn every_released_format_moves_up_to_a_store() {
+    for version in versions() {
+        let store = tempfile::tempdir().unwrap();
+        let flags = ["--store", &url_of(store.path())];
+        let mut moved = serve(|data| copy_folder(&version.join("data"), data));
+        moved.restart_with(&flags);
+        moved.terminate();
+        let server = Server::start_with(&flags);
+        verify(&server, &version);
+        import(&server, &version);
+    }
+}
+
+#[test]
+fn every_released_store_opens_with_every_row() {
+    let versions = Vec::from_iter(versions().into_iter().filter(|version| version.join("store").exists()));
+    assert!(!versions.is_empty());
+    for version in versions {
+        let store = tempfile::tempdir().unwrap();
+        copy_folder(&version.join("store"), store.path());
+        assert!(succeeds(&["check", "--store", &url_of(store.path())]).ends_with("no damage.\n"));
+        let server = Server::start_with(&["--store", &url_of(store.path())]);
+        verify(&server, &version);
+        import(&server, &version);
+    }
+}
+
 #[test]
 #[ignore = "it writes to the source tree: see docs/file-format.md"]
 fn make_the_data_of_a_new_format() {
@@ -146,5 +179,10 @@ fn make_the_data_of_a_new_format() {
         server.kill();
         copy_folder(server.data(), &version.join("data"));
         succeeds(&["backup", "--data", text(server.data()), "--to", text(&version.join("backups"))]);
+        server.restart_with(&["--store", &url_of(&version.join("store"))]);
+        // A writer that stops leaves a checkpoint, and one that is killed leaves commits after it.
+        server.terminate();
+        server.restart();
+        server.sql("CREATE DATABASE last");
     }
 }

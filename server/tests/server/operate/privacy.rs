@@ -63,11 +63,12 @@ fn a_place_on_another_machine_is_not_taken_for_a_local_folder() {
             &["restore", "--data", "new", "--from", place],
             &["serve", "--data", place, "--native", "127.0.0.1:0", "--http", "127.0.0.1:0", "--line", "127.0.0.1:0"],
         ];
-        for arguments in commands {
+        // Backups may go to a bucket.
+        for arguments in &commands[if place.contains("://") { 2 } else { 0 }..] {
             let mut command = Command::new(BINARY);
-            command.args(arguments).current_dir(&scratch).stdout(Stdio::piped()).stderr(Stdio::piped());
+            command.args(*arguments).current_dir(&scratch).stdout(Stdio::piped()).stderr(Stdio::piped());
             let (success, _, stderr) = cli::finish(command.spawn().unwrap());
-            assert!(!success && stderr.contains("only local folders"), "{arguments:?}: {stderr}");
+            assert!(!success && stderr.contains("must be a local folder"), "{arguments:?}: {stderr}");
         }
     }
     assert_eq!(fs::read_dir(&scratch).unwrap().count(), 0);
