@@ -13,6 +13,8 @@ from urllib.parse import urlencode
 import pytest
 from clickhouse_driver import Client
 
+pytest.register_assert_rewrite("stores")
+
 BINARY = Path(os.environ.get("GRAINLOG_BIN", Path(__file__).parent.parent / "target/debug/grainlog")).resolve()
 
 # How long a test waits for something that should happen at once. It only turns a hang into a failure.

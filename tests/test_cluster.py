@@ -86,9 +86,8 @@ def test_every_route_writes_through_a_follower_and_shows_at_once_on_another(star
     assert sql(nodes[0], "SELECT count() FROM imported") == "2"
     with socket.socket(type=socket.SOCK_DGRAM) as sender:
         sender.sendto(b"<11>1 2026-01-01T00:00:00Z host app - - - over UDP", ("127.0.0.1", node.ports["syslog"]))
-    wait_until(
-        lambda: sql(reader, "EXISTS TABLE logs") == "1" and sql(reader, "SELECT message FROM logs") == "over UDP"
-    )
+    wait_until(lambda: sql(reader, "SELECT total_rows FROM system.tables WHERE name = 'logs'") == "1")
+    assert sql(reader, "SELECT message FROM logs") == "over UDP"
 
 
 def test_an_insert_through_a_follower_takes_back_the_keys_that_a_star_gives(nodes):
@@ -136,8 +135,9 @@ def test_random_queries_are_the_same_on_three_nodes_as_on_one(nodes):
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_node_that_fails_in_mid_query_costs_no_row(nodes, fault):
     fill(nodes[0], 40_000)
-    # Far more than the connections between the nodes and to the client can hold.
-    query = "SELECT n, repeat(id, 200) FROM logs ORDER BY repeat(id, 200) DESC"
+    # Far more than the connections between the nodes and to the client can hold, even compressed.
+    noise = ", ".join(f"hex(cityHash64(n, {seed}))" for seed in range(120))
+    query = f"SELECT n, concat({noise}) FROM logs ORDER BY n % 1000 DESC"
     expected = nodes[0].post(query, **ALONE)
     with closing(HTTPConnection("127.0.0.1", nodes[0].http, timeout=PATIENCE)) as connection:
         connection.request("POST", "/?min_rows_to_spread=1&query_id=cut", query)

@@ -156,7 +156,7 @@ def test_a_second_server_takes_over_from_a_busy_one_which_says_why(start, url):
     assert ledger.send(second)
     ledger.audit(second)
     wait_until(lambda: "the store over" in log_of(first))
-    assert [sql(server, "SELECT is_writer FROM system.nodes") for server in (first, second)] == ["0", "1"]
+    wait_until(lambda: [sql(server, "SELECT is_writer FROM system.nodes") for server in (first, second)] == ["0", "1"])
 
 
 def test_a_folder_moves_up_and_then_belongs_to_its_store(start, new_url):

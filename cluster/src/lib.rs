@@ -6,21 +6,17 @@
 //! | module | owns |
 //! | --- | --- |
 //! | `wire` | connections between nodes, and the proof that the other end is one |
-//! | `port` | taking those connections |
 //! | `link` | asking another node, from a thread that blocks |
-//! | `news` | how a node learns of commits, and of the other nodes, from the writer |
-//! | `election` | when a node claims the store |
-//! | `shares` | a step of a query on other nodes, through `datafusion-distributed` |
-//! | `member` | all of that, as SQL sees it |
+//! | `member` | one node, as SQL sees it |
+//! | `member::port` | taking other nodes' connections |
+//! | `member::news` | how it learns of commits, and of the other nodes, from the writer |
+//! | `member::election` | when it claims the store |
+//! | `member::shares` | a step of a query on other nodes, through `datafusion-distributed` |
 
 #![warn(missing_docs)]
 
-mod election;
 mod link;
 mod member;
-mod news;
-mod port;
-mod shares;
 mod wire;
 
 pub use member::{Member, MemberOptions};

@@ -7,8 +7,10 @@ use std::sync::Arc;
 use grainlog_index::Damage;
 use grainlog_types::ErrorCode;
 
-use crate::UNAVAILABLE;
 use crate::limits::{MAX_PARTS, MAX_WRITE_PARTITIONS};
+
+/// The kind of every error that says only that an object store cannot be used just now. It is never damage.
+pub const UNAVAILABLE: io::ErrorKind = io::ErrorKind::NetworkDown;
 
 /// The engine's result.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -41,7 +41,7 @@ mod zigzag;
 pub use backup::{Backup, Backups};
 pub use catalog::{CACHE_MARKER_FILE, DEFAULT_DATABASE, SYSTEM_DATABASE};
 pub use check::{Finding, Loss, Report, check, set_damage_aside};
-pub use error::{Error, Result};
+pub use error::{Error, Result, UNAVAILABLE};
 pub use folder::{Engine, Health, Retention};
 pub use limits::{MAX_COLUMNS, MAX_KEYS};
 pub use maintenance::Maintenance;
@@ -50,7 +50,7 @@ pub use parallel::{run_beside_pool, share_tasks, wake_pool, without_holding_the_
 pub use periodic::Periodic;
 pub use platform::{
     AppendFile, Clock, DataFolder, FileSystem, Mapping, Patchwork, Platform, RemoteFile, RemoteFiles, StoreTraffic,
-    UNAVAILABLE, count_loans, next_turn,
+    count_loans, next_turn,
 };
 pub use read::{
     Choice, Computed, Explanation, Fate, Fold, Folding, GroupReader, IndexStep, IndexUsed, Input, MapEntry, Measure,

@@ -19,7 +19,8 @@ pub(crate) use self::loans::Step;
 pub use self::loans::{StoreTraffic, count_loans, next_turn};
 pub(crate) use self::mapping::any_mapping_has_failed;
 pub use self::patchwork::Patchwork;
-pub use self::remote::{RemoteFile, RemoteFiles, UNAVAILABLE};
+pub use self::remote::{RemoteFile, RemoteFiles};
+use crate::UNAVAILABLE;
 use crate::{Error, Result};
 
 pub(crate) const LOCK_FILE: &str = "lock";

@@ -8,9 +8,6 @@ use std::sync::Arc;
 
 use super::{AppendFile, Patchwork};
 
-/// The kind of every error that says only that the store cannot be used just now. It is never damage.
-pub const UNAVAILABLE: io::ErrorKind = io::ErrorKind::NetworkDown;
-
 /// The further calls of a [`FileSystem`](super::FileSystem) that is in an object store.
 pub trait RemoteFiles {
     /// For a large file that is written, synced once and never changed. It has its name only once it is synced.

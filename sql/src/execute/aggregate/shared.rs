@@ -10,7 +10,6 @@ use grainlog_types::{ErrorCode, Result};
 use super::Aggregator;
 use crate::aggregate::Aggregate;
 use crate::execute::node::{Node, iterate, node, read};
-use crate::execute::spread::Work;
 use crate::execute::{Executor, blocks_from, flat_map, once, or_error};
 use crate::plan::{Aggregation, Plan, Scan};
 
@@ -22,13 +21,8 @@ impl Executor<'_> {
         aggregator: &Arc<Aggregator>,
         types: &[DataType],
     ) -> Result<Option<Node>> {
-        let Some(work) = self.spreading.as_ref().and_then(|_| Work::of_groups(input, aggregator)) else {
-            return Ok(None);
-        };
+        let Some(states) = self.spread_groups(input, aggregator)? else { return Ok(None) };
         let mut groupings = aggregator.groupings()?;
-        let Some(states) = self.spread_groups(work, groupings[0].giving_states().output_types()?)? else {
-            return Ok(None);
-        };
         groupings[0] = groupings[0].merging()?;
         let shared = self.finish_groups(states, groupings, aggregator.clone(), types.to_vec())?;
         let here = self.as_fallback().aggregate_here(input.clone(), aggregator.clone(), types.to_vec())?;
@@ -52,7 +46,7 @@ impl Executor<'_> {
             return Ok(outside);
         }
         let (scan, resources) = (self.open(scan)?, self.resources.clone());
-        Ok(node("StatesInScan", grouping.giving_states().output_types()?, 1, vec![outside], move |_, outside| {
+        Ok(node("StatesInScan", aggregator.state_types()?, 1, vec![outside], move |_, outside| {
             let start = || aggregator.start_in(scan.clone(), true, &resources);
             let started =
                 start().and_then(|mut reader| Ok((without_holding_the_pool(|| reader.next_batch())?, reader)));
@@ -84,6 +78,11 @@ impl Aggregator {
     pub(in crate::execute) fn can_be_shared(&self, scan: &Scan) -> bool {
         !self.aggregates.iter().any(Aggregate::depends_on_order)
             && (!self.runs_in(scan) || self.aggregates.iter().all(Aggregate::has_states_in_scan))
+    }
+
+    /// Of the partial groups that each node gives.
+    pub(in crate::execute) fn state_types(&self) -> Result<Vec<DataType>> {
+        self.groupings()?[0].giving_states().output_types()
     }
 
     pub(in crate::execute) fn only_counts_rows(&self) -> bool {

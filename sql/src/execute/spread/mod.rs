@@ -18,6 +18,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::work::Work;
+use super::aggregate::Aggregator;
 use super::node::{Node, iterate, node, types_of};
 use super::sort::merge_keyed;
 use super::{Blocks, Executor, Resources, blocks_from, or_error};
@@ -98,8 +99,12 @@ impl Executor<'_> {
         })))
     }
 
-    /// A step that gives all shares' partial groups, whose columns have these types.
-    pub(super) fn spread_groups(&self, work: Work, types: Vec<DataType>) -> Result<Option<Node>> {
+    /// A step that gives all shares' partial groups.
+    pub(super) fn spread_groups(&self, input: &Plan, aggregator: &Aggregator) -> Result<Option<Node>> {
+        let Some(work) = self.spreading.as_ref().and_then(|_| Work::of_groups(input, aggregator)) else {
+            return Ok(None);
+        };
+        let types = aggregator.state_types()?;
         let Some(shares) = self.shares(work, types.clone())? else { return Ok(None) };
         Ok(Some(node("GatherShares", types, 1, Vec::new(), move |_, _| {
             let mut groups = or_error(shares.start().map(|all| Box::new(all.into_iter().flatten()) as Blocks));

@@ -41,7 +41,7 @@ impl Work {
         }
     }
 
-    pub(in crate::execute) fn of_groups(input: &Plan, aggregator: &Aggregator) -> Option<Self> {
+    pub(super) fn of_groups(input: &Plan, aggregator: &Aggregator) -> Option<Self> {
         let Plan::Scan(scan) = input else { return None };
         let is_shared = scan.can_group() && aggregator.can_be_shared(scan);
         is_shared.then(|| Self::Groups { scan: (**scan).clone(), aggregator: aggregator.clone() })

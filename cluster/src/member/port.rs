@@ -9,8 +9,9 @@ use socket2::{SockRef, TcpKeepalive};
 use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, mpsc};
 
+use super::Member;
+use crate::link;
 use crate::wire::{Connection, Topic};
-use crate::{Member, link};
 
 /// More wait in the kernel's queue, so strangers cannot use up the process's files.
 const MAX_HANDSHAKES: usize = 256;

@@ -35,7 +35,7 @@ use uuid::Uuid;
 use self::channels::{Channels, Incoming};
 use self::hand_over::HandOverExec;
 use self::share_exec::{ShareCodec, ShareExec};
-use crate::Member;
+use super::Member;
 use crate::link::unreachable;
 use crate::wire::{Connection, Wire};
 

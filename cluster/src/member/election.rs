@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use grainlog_store::Writer;
 use grainlog_types::Result;
 
-use crate::Member;
+use super::Member;
+use super::news::{Errand, Followers};
 use crate::link::NodeLink;
-use crate::news::{Errand, Followers};
 
 /// With the [`READ_LEASE`](grainlog_store::READ_LEASE) that follows, writes go on about 6 s after the writer has hung.
 const SILENT_FOR: Duration = Duration::from_millis(2500);

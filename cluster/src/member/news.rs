@@ -11,7 +11,7 @@ use grainlog_store::ReaderReport;
 use grainlog_types::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::Member;
+use super::Member;
 use crate::link::{NodeLink, unreachable};
 use crate::wire::{Topic, is_mismatch};
 

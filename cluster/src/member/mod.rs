@@ -1,5 +1,10 @@
 //! One node of a cluster.
 
+mod election;
+mod news;
+mod port;
+mod shares;
+
 use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -14,12 +19,12 @@ use grainlog_types::{Error, ErrorCode, Result};
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
 
-use crate::election::Election;
+use self::election::Election;
+use self::news::{Contact, Followers};
+use self::shares::Shares;
+use crate::TlsSource;
 use crate::link::{NodeLink, unreachable};
-use crate::news::{self, Contact, Followers};
-use crate::shares::Shares;
 use crate::wire::{Topic, Wire};
-use crate::{TlsSource, port, shares};
 
 /// A write waits this long for a writer, which covers a takeover. Its sender is then told to try again.
 const WRITER_WAIT: Duration = Duration::from_secs(12);
@@ -37,18 +42,18 @@ pub struct MemberOptions {
 
 /// It answers other nodes until it is [stopped](Self::stop).
 pub struct Member {
-    pub(crate) node: Arc<Node>,
-    pub(crate) database: Arc<Database>,
-    pub(crate) wire: Arc<Wire>,
-    pub(crate) tasks: Handle,
+    node: Arc<Node>,
+    database: Arc<Database>,
+    wire: Arc<Wire>,
+    tasks: Handle,
     runtime: Mutex<Option<Runtime>>,
     own: Weak<Self>,
     stack_bytes: usize,
     shares: Shares,
-    pub(crate) election: Mutex<Election>,
+    election: Mutex<Election>,
     /// Of use while this is the writer, and while it is not.
-    pub(crate) followers: Mutex<Followers>,
-    pub(crate) contact: Mutex<Contact>,
+    followers: Mutex<Followers>,
+    contact: Mutex<Contact>,
     catching_up: Mutex<CatchingUp>,
     strangers: AtomicU64,
 }
@@ -125,17 +130,17 @@ impl Member {
     }
 
     /// The writer's address, if that is another node of the cluster.
-    pub(crate) fn other_writer(&self) -> Option<String> {
+    fn other_writer(&self) -> Option<String> {
         self.node.store().writer()?.address.filter(|address| *address != self.wire.address)
     }
 
     /// On a thread of its own, which may run SQL.
-    pub(crate) fn spawn(&self, name: &str, work: impl FnOnce(&Self) + Send + 'static) -> io::Result<()> {
+    fn spawn(&self, name: &str, work: impl FnOnce(&Self) + Send + 'static) -> io::Result<()> {
         let member = self.own.upgrade().ok_or(io::ErrorKind::NotConnected)?;
         thread::Builder::new().name(name.into()).stack_size(self.stack_bytes).spawn(move || work(&member)).map(drop)
     }
 
-    pub(crate) fn note_stranger(&self, peer: SocketAddr, error: &io::Error) {
+    fn note_stranger(&self, peer: SocketAddr, error: &io::Error) {
         // Ever less often, so that a flood of connections is not a flood of log lines too.
         let refused = self.strangers.fetch_add(1, Relaxed) + 1;
         if refused.is_power_of_two() {
