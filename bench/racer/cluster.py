@@ -75,7 +75,7 @@ def main() -> None:
     with reporting_failures(), ExitStack() as stack:
         if len(cores) < 2:
             raise RaceError("It needs two cores")
-        binary, generator = programs(options)
+        binary, generator = programs(options, "cluster")
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="grainlog-bench-")))
         os.environ.update(stack.enter_context(run_s3(folder)).environment)
         with run_grainlog(binary, folder / f"node{cores[0]}", store) as loader:

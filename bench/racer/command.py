@@ -57,9 +57,9 @@ def reporting_failures() -> Iterator[None]:
         sys.exit(str(error))
 
 
-def programs(options: argparse.Namespace) -> tuple[Path, Path]:
+def programs(options: argparse.Namespace, features: str = "") -> tuple[Path, Path]:
     """Grainlog, and the generator of logs."""
-    binary = options.binary or release_build("--package", "grainlog")
+    binary = options.binary or release_build("--package", "grainlog", f"--features={features}")
     return binary, options.generator or release_build("--package", "grainlog-sample", "--example", "write_logs")
 
 

@@ -7,7 +7,7 @@ use crate::journal::format::PIECE_BYTES;
 
 /// Two ranges this close are fetched with what lies between. That takes a millisecond, where a request costs more than that
 /// in processor time alone.
-const JOINED_GAP: usize = 112 << 10;
+const JOINED_GAP: usize = 96 << 10;
 
 impl CachedFile {
     /// For each request, the patches that it will bring, in order. The ranges are aligned.

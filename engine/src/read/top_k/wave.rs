@@ -44,11 +44,6 @@ impl Waves {
             self.places = MAX_PLACES.min(2 * self.places);
         }
         let keys = || plan.request.order.iter().map(|key| key.column);
-        // The best K granules that have a match mostly hold the winners. Asking for their other columns now saves a round.
-        let mut likely_winners =
-            if plan.request.offset < plan.request.limit.unwrap_or(0) { plan.rows_needed() } else { 0 };
-        let mut tested = (0..plan.condition.nodes().len()).flat_map(|node| plan.columns_of(node));
-        let tests_only_the_key = tested.all(|column| keys().next() == Some(column));
         for Visit { parent, place } in &wave {
             match parent {
                 Parent::Table => {}
@@ -62,12 +57,6 @@ impl Waves {
                     let (source, granule) = (&plan.sources[*source as usize], 1 << place.number);
                     wants.add_filter(source, *run, classification, granule);
                     wants.add(source, *run, keys(), Wanted::Pages(granule));
-                    if likely_winners > 0
-                        && (tests_only_the_key || classification.bounds(place.number as usize).at_least > 0)
-                    {
-                        likely_winners -= 1;
-                        wants.add(source, *run, plan.request.columns.iter().copied(), Wanted::Pages(granule));
-                    }
                 }
             }
         }

@@ -1,5 +1,8 @@
 //! Where a server's tables are: in its data folder, or in a store of which that is the cache.
 
+#[cfg_attr(not(feature = "cluster"), path = "no_cluster.rs")]
+mod cluster;
+
 use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
 use std::sync::Arc;
@@ -8,14 +11,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use grainlog_cluster::{Member, MemberOptions};
 use grainlog_engine::{Engine, Periodic, Platform};
 use grainlog_sql::Database;
 use grainlog_store::{CacheFolder, MIN_CACHE_BYTES, Node, Purpose, READ_LEASE, Store, StoreUrl, Traffic};
 use tracing::{info, warn};
 
+use self::cluster::Member;
 use crate::access::Gate;
-use crate::execution::STACK_BYTES;
 use crate::flags::{parse_address, parse_size};
 
 const ROLE_PERIOD: Duration = Duration::from_millis(200);
@@ -44,6 +46,7 @@ fn parse_cache_size(text: &str) -> Result<u64, String> {
 }
 
 fn parse_cluster_address(text: &str) -> Result<SocketAddr, String> {
+    cluster::IS_BUILT?;
     let address = Some(parse_address(text)?).filter(|address| !address.ip().is_unspecified());
     address.ok_or("other nodes will connect to it, so give an address of this machine".into())
 }
@@ -109,13 +112,8 @@ impl StoreNode {
         if address.is_none() || node.store().writer().is_some_and(|writer| writer.address.is_none()) {
             node.take_over(pause)?;
         }
-        let (database, gate) = (Database::new(node.engine().clone())?, gate.clone());
-        let options = listener.map(|listener| MemberOptions {
-            listener,
-            tls: Arc::new(move || gate.tls()),
-            stack_bytes: STACK_BYTES,
-        });
-        let member = options.map(|options| Member::start(node.clone(), database.clone(), options)).transpose()?;
+        let database = Database::new(node.engine().clone())?;
+        let member = listener.map(|listener| cluster::join(listener, &node, &database, gate)).transpose()?;
         let opened = Self { node, database, member, address, _folder: folder };
         opened.keep_role()?;
         if !opened.node.engine().is_writer() {
