@@ -131,10 +131,11 @@ impl Subject {
                 beside(&[Action::Append, Action::Commit, Action::AddColumn, Action::Flush], &|| table.optimize())?;
             }
             Action::Background => {
-                self.state().model.may_be_gone |= self.expired();
-                table.flush_if_due()?;
-                table.merge_if_due(&AtomicBool::new(false))?;
-                return table.expire_if_due(&AtomicBool::new(false));
+                return self.expiring(|| {
+                    table.flush_if_due()?;
+                    table.merge_if_due(&AtomicBool::new(false))?;
+                    table.expire_if_due(&AtomicBool::new(false))
+                });
             }
             Action::AddColumn if !rows::has_note(&schema) => {
                 let added = table.alter(rows::add_note).map(drop);
@@ -164,10 +165,7 @@ impl Subject {
                 remove(doomed, self.partly_if_full(doomed, || table.drop_partition(&partition).map(drop)))?;
             }
             Action::Truncate => remove(RowSet::MAX, self.partly_if_full(RowSet::MAX, || table.truncate().map(drop)))?,
-            Action::Expire if self.has_ttl => {
-                self.state().model.may_be_gone |= self.expired();
-                remove(self.expired(), table.expire())?;
-            }
+            Action::Expire if self.has_ttl => remove(self.expired(), self.expiring(|| table.expire()))?,
             Action::DropTable => {
                 let dropped = engine.drop_table(DEFAULT_DATABASE, self.name);
                 self.state().model.change(dropped.is_ok(), |_| None);
@@ -212,6 +210,13 @@ impl Subject {
     fn expired(&self) -> RowSet {
         let now = self.machine.state().now.as_secs();
         self.written() & rows_where(|id| self.has_ttl && u64::from(rows::time_of(id)) + rows::TTL_SECONDS <= now)
+    }
+
+    /// Time passes while a request to a store stands still, so the step may drop whatever has expired by its end.
+    fn expiring(&self, step: impl FnOnce() -> Result<()>) -> Result<()> {
+        let outcome = step();
+        self.state().model.may_be_gone |= self.expired();
+        outcome
     }
 
     /// On a full disk, a partition's parts go first, and its rows in memory only if that has made room.
