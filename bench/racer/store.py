@@ -76,10 +76,11 @@ def main() -> None:
     sizes, columns = [max(1, options.rows // share) for share in (100, 10, 1)], []
     with reporting_failures():
         built = programs(options)
-        for rows in sizes:
-            with tempfile.TemporaryDirectory(prefix="grainlog-bench-") as scratch, run_s3(Path(scratch)) as s3:
-                os.environ.update(s3.environment)
-                columns.append(measure(options, built, rows, s3.relay, Path(scratch)))
+        with tempfile.TemporaryDirectory(prefix="grainlog-bench-") as scratch, run_s3(Path(scratch)) as s3:
+            os.environ.update(s3.environment)
+            for rows in sizes:
+                with tempfile.TemporaryDirectory(dir=scratch) as folder:
+                    columns.append(measure(options, built, rows, s3.relay, Path(folder)))
     print("| rows |", " | ".join(f"{rows:,}" for rows in sizes), "|")
     print("| --- | ---: | ---: | ---: |")
     for label in columns[0]:
