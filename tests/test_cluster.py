@@ -121,9 +121,10 @@ def test_random_queries_are_the_same_on_three_nodes_as_on_one(nodes):
     measures = ["count()", "sum(n)", "min(took)", "max(id)", "uniq(message)", "uniqExact(took)", "count(note)"]
     for _ in range(60):
         where, (a, b) = " AND ".join(rng.sample(conditions, 2)), rng.sample(keys, 2)
+        measured = ", ".join(rng.sample(measures, 2))
         query = rng.choice(
             [
-                f"SELECT {a}, {b}, {', '.join(rng.sample(measures, 2))} FROM logs WHERE {where} GROUP BY 1, 2 ORDER BY 1, 2",
+                f"SELECT {a}, {b}, {measured} FROM logs WHERE {where} GROUP BY 1, 2 ORDER BY 1, 2",
                 f"SELECT n FROM logs WHERE {where} ORDER BY {a} {rng.choice(['ASC', 'DESC'])}, {b} NULLS FIRST",
                 f"SELECT n, {a} FROM logs WHERE {where}",
             ]

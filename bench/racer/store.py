@@ -1,4 +1,4 @@
-"""Streams a hundredth, a tenth and all of the rows into an S3 server, and times top-K from an empty cache and a warm one."""
+"""Streams a hundredth, a tenth and all of the rows into an S3 server, and times top-K, cold and warm."""
 
 import argparse
 import os
