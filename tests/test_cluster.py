@@ -138,7 +138,7 @@ def test_a_node_that_fails_in_mid_query_costs_no_row(nodes, fault):
     fill(nodes[0], 40_000)
     # Far more than the connections between the nodes and to the client can hold, even compressed.
     noise = ", ".join(f"hex(cityHash64(n, {seed}))" for seed in range(120))
-    query = f"SELECT n, concat({noise}) FROM logs ORDER BY n % 1000 DESC"
+    query = f"SELECT n, repeat(id, 100) FROM logs ORDER BY concat({noise}) DESC"
     expected = nodes[0].post(query, **ALONE)
     with closing(HTTPConnection("127.0.0.1", nodes[0].http, timeout=PATIENCE)) as connection:
         connection.request("POST", "/?min_rows_to_spread=1&query_id=cut", query)
