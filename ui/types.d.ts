@@ -59,6 +59,8 @@ interface Description {
   message: string | null;
   level: string | null;
   sources: string[];
+  /** The name of each severity, and a regular expression for its spellings. */
+  severities: [name: string, spellings: string][];
   /** Every row so far has a `_seq` below this. */
   arrived: string;
   extent: [oldest: string, newest: string] | null;

@@ -10,7 +10,7 @@ use crate::{
 
 const WORDS: &[u8] = b"disk K s 7 007 4123 x7k2 beef BEEF1 0x 0x1f 1234567890123456789 10.0.0.7 255.1.01.9";
 const STRAY_BYTES: &[u8] = b"\xf8 \xf9 \xfb \xfc \xfe \xff \xc3 \xa9 \xe2\x84 \xed\xa0\x80 \0";
-const WIDE: &str = "é É \u{17f} \u{212a} 😀";
+const WIDE: &str = "é É \u{17f} \u{212a} 😀 ‘ → 连接 Ошибка мс µ \u{301}";
 const IDS: &[u8] = b"12345678-beef-4123-a71b-0123456789ab ABCDEFAB-0000-4123-BEEF-0123456789AB \
     dGhlIHF1aWNr+disk/IGJyb3duIGZveCBqdW1wcw9/beef+K3zQ== eyJhbGciOiJ-disk_IUzI1NiIsInR5cCI6IkpXVCJ9";
 const SEPARATORS: &[u8] = b"    --./+_=\n";
@@ -38,7 +38,8 @@ fn test_near(text: &[u8], random: &mut Rng) -> ColumnTest {
     if random.u8(..4) == 0 {
         (piece, token) = (piece.to_ascii_uppercase(), token.to_ascii_lowercase());
     }
-    let pattern = match random.u8(..7) {
+    let pattern = match random.u8(..10) {
+        7.. => Pattern::words(&phrase_near(text, random)).map(|mut patterns| patterns.remove(patterns.len() - 1)),
         0 => return ColumnTest::Compare(Comparison::Equal, Literal::Bytes(text.to_vec())),
         1 => return ColumnTest::In(vec![Literal::Bytes(text.to_vec()), Literal::Bytes(piece)]),
         2 | 3 => Pattern::token(token, random.bool()),
@@ -53,6 +54,23 @@ fn test_near(text: &[u8], random: &mut Rng) -> ColumnTest {
         }
     };
     ColumnTest::Text(pattern.unwrap())
+}
+
+/// Some characters of the text, mostly from the start of one word to the end of another, and perhaps with a wildcard.
+fn phrase_near(text: &[u8], random: &mut Rng) -> String {
+    let characters: Vec<_> = String::from_utf8_lossy(text).chars().collect();
+    let kind = |at: usize| characters.get(at).map(|own| (own.is_ascii(), own.is_alphanumeric()));
+    let cuts: Vec<_> =
+        (0..=characters.len()).filter(|&at| at == 0 || kind(at) != kind(at - 1) || random.u8(..20) == 0).collect();
+    let first = random.usize(..cuts.len());
+    let mut phrase = characters[cuts[first]..cuts[(first + pick(random, &[1, 1, 3, 7])).min(cuts.len() - 1)]].to_vec();
+    phrase.truncate(80);
+    if !phrase.is_empty() && random.u8(..4) == 0 {
+        let at = random.usize(..phrase.len());
+        phrase[at] = '*';
+    }
+    let phrase = String::from_iter(phrase);
+    if random.bool() { phrase.to_lowercase() } else { phrase }
 }
 
 fn with_leaf(test: &ColumnTest, check: impl FnOnce(&Leaf)) {
@@ -208,7 +226,7 @@ fn a_long_token_or_a_broken_one_stays_out_of_the_dictionary_and_a_search_for_it_
     assert!(index.terms.len() < 100);
     let left_by = |needle: &[u8]| index.left_by(ColumnTest::Text(Pattern::token(needle, false).unwrap()));
     assert_eq!(texts.each_ref().map(|text| left_by(text)), [[0], [1], [2], [3]]);
-    assert_eq!(left_by(b"refused"), []);
+    assert!(left_by(b"refused").is_empty());
 }
 
 #[test]
@@ -238,5 +256,32 @@ fn ids_make_no_terms_and_a_search_for_one_still_prunes() {
             tests.push(ColumnTest::Text(Pattern::like([b"%", &ids[7][..], b"%"].concat(), true).unwrap()));
         }
         tests.into_iter().for_each(|test| assert_eq!(index.left_by(test), [7], "{shape}"));
+    }
+}
+
+#[test]
+fn a_word_is_found_beside_any_punctuation_or_other_script_and_its_search_prunes() {
+    let long = format!("{0}192.0.2.9{0}disk{0}", "连接".repeat(40));
+    let texts = ["stat ‘ledger’:", "ledgers→café", "连接192.0.2.7失败", "连接192.0.2.70失败", "«Ошибка» 500мс", &long];
+    let index = Index::new(&texts.map(|text| text.as_bytes().to_vec()), usize::MAX);
+    for (phrase, expected) in [
+        ("LEDGER", &[0][..]),
+        ("ledg*", &[0, 1]),
+        ("caf", &[]),
+        ("café", &[1]),
+        ("192.0.2.7", &[2]),
+        ("192.0.2.9", &[5]),
+        ("disk", &[5]),
+        ("ошибка", &[4]),
+        ("ошиб", &[]),
+        ("500", &[4]),
+    ] {
+        let patterns = Pattern::words(phrase).unwrap();
+        let has = |at: &usize| patterns.iter().any(|pattern| pattern.matches(texts[*at].as_bytes()));
+        assert_eq!(Vec::from_iter((0..texts.len()).filter(has)), expected, "{phrase}");
+        // With a wildcard, or beyond ASCII, a word could be any of those that the dictionary has left out.
+        if phrase.is_ascii() && !phrase.contains('*') {
+            assert_eq!(index.left_by(ColumnTest::Text(patterns[1].clone())), expected, "{phrase}");
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Turns a query's tree into a condition on a table's columns.
 
 use grainlog_types::lexer::{quote_name, quote_string};
+use grainlog_types::main_columns::LEVEL_NAME;
 use grainlog_types::{ColumnType, Field, TypeFamily};
 
 use crate::error::{SearchError, Span};
@@ -9,7 +10,7 @@ use crate::fields::{Fields, is_text};
 use crate::sql::{Sql, like_pattern};
 use crate::syntax::Node;
 use crate::value::{Text, Value};
-use crate::{Highlight, Search};
+use crate::{Highlight, Search, level};
 
 /// `*:word` searches every field.
 const EVERY_FIELD: &str = "*";
@@ -58,7 +59,9 @@ impl Translator<'_> {
             }
             (_, Some(EVERY_FIELD), _) | (None, _, None) => return self.anywhere(&value, span, negations),
             (Some(field), Some(name), message) => {
-                let holders = Subject::holders(name, self.fields);
+                let level = self.fields.level().filter(|_| name.eq_ignore_ascii_case(LEVEL_NAME));
+                let own = level.filter(|_| self.fields.named_in_any_case(name).is_none());
+                let holders = Subject::holders(own.as_ref().map_or(name, |level| &level.name), self.fields);
                 let first = holders.first().ok_or_else(|| self.unknown_field(field, name))?;
                 let is_message = message.is_some_and(|message| message.name == first.column);
                 (holders, is_message)
@@ -66,6 +69,7 @@ impl Translator<'_> {
             (.., message) => (Vec::from_iter(message.map(Subject::of)), true),
         };
         let time = subjects.first().map(|first| first.ty.clone()).filter(ColumnType::is_temporal);
+        let is_level = subjects.first().is_some_and(|first| level::is_level(first) && !is_free_text);
         let (mut tests, mut misfit) = (Vec::new(), None);
         for mut subject in subjects {
             // Compared as text, nearly anything would be later than any time.
@@ -78,6 +82,7 @@ impl Translator<'_> {
                     self.highlight(value, Some(&subject.column), negations);
                     subject.holds(value)
                 }
+                value if is_level => level::test(&subject, value),
                 value => subject.is(value),
             };
             match test {
@@ -99,10 +104,7 @@ impl Translator<'_> {
         self.highlight(value, None, negations);
         let fields = self.fields.listed();
         let is_too_wide = value.needs_regex() && fields.iter().filter(|it| is_text(&it.ty)).count() > MAX_REGEX_COLUMNS;
-        let in_map = |map: &str| {
-            let regex = quote_string(&value.regex()?);
-            Some(Sql::ColumnTest(format!("matchAnyElement(mapValues({map}), {regex})")))
-        };
+        let in_map = |map: &str| value.within_any(&format!("mapValues({map})"));
         let (in_row, fields) = match self.fields.whole_row().filter(|_| is_too_wide) {
             Some((row, others)) => {
                 (in_map(&format!("JSONExtract({}, 'Map(String, String)')", quote_name(&row))), others)

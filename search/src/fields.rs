@@ -1,7 +1,7 @@
 //! What a search may name. A table can have too many keys to list them for each search, so they are asked for.
 
 use grainlog_types::keys::{EXTRA_NAME, extra_type};
-use grainlog_types::main_columns::message_column;
+use grainlog_types::main_columns::{level_column, message_column};
 use grainlog_types::{ColumnType, Field};
 
 /// The columns that a search is translated for.
@@ -17,6 +17,9 @@ pub trait Fields {
 
     /// The column that a term with no field searches.
     fn message(&self) -> Option<Field>;
+
+    /// The column that `level:` means, if no field has that name.
+    fn level(&self) -> Option<Field>;
 
     /// The name of the map of text that may have this key's values, from when it had no column.
     fn overflow(&self, key: &str) -> Option<String>;
@@ -42,6 +45,10 @@ impl Fields for Vec<Field> {
 
     fn message(&self) -> Option<Field> {
         message_column(self).cloned()
+    }
+
+    fn level(&self) -> Option<Field> {
+        level_column(self).cloned()
     }
 
     fn overflow(&self, key: &str) -> Option<String> {

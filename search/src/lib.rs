@@ -5,7 +5,7 @@
 //!
 //! let columns = vec![Field::new("status", ColumnType::UInt16), Field::new("message", ColumnType::String)];
 //! let search = grainlog_search::translate("refused status:>=500", &columns)?;
-//! assert_eq!(search.condition, "hasTokenCaseInsensitive(`message`, 'refused') AND `status` >= 500");
+//! assert_eq!(search.condition, "hasWords(`message`, 'refused') AND `status` >= 500");
 //! # Ok::<(), grainlog_search::SearchError>(())
 //! ```
 
@@ -15,6 +15,7 @@ mod condition;
 mod error;
 mod field;
 mod fields;
+mod level;
 mod scanner;
 mod sql;
 mod syntax;

@@ -1,12 +1,9 @@
-//! Finding words and phrases within a text. Case is ignored, and a match never cuts through an ASCII word.
+//! Finding words and phrases within a text. SQL's `hasWords` says where a word ends.
 
 use grainlog_types::lexer::quote_string;
 
-use crate::sql::{Sql, like_pattern};
+use crate::sql::Sql;
 use crate::value::{Text, Value};
-
-/// A character that is in no token.
-const SEPARATOR: &str = "[^[:alnum:][:^ascii:]]";
 
 /// Text to mark in a result, in any letter case.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,7 +18,7 @@ pub struct Highlight {
     pub ends_word: bool,
 }
 
-/// Other scripts may have no spaces between their words, so only these need a boundary.
+/// A page marks other characters wherever they are, which at worst marks a little more than has matched.
 fn is_word_character(character: char) -> bool {
     character.is_ascii_alphanumeric()
 }
@@ -37,16 +34,14 @@ impl Value {
         }
     }
 
-    /// The regular expression that finds it within a text. A range has none.
-    pub(crate) fn regex(&self) -> Option<String> {
-        match self {
-            Self::Text(text) => Some(text.regex()),
-            Self::Set(members) => {
-                members.iter().map(|member| Text::quoted(member).regex()).reduce(|a, b| format!("{a}|{b}"))
-            }
-            Self::Regex(regex) => Some(regex.clone()),
-            Self::Present | Self::Range(..) => None,
-        }
+    /// The condition that some text of an array holds it. A range has none.
+    pub(crate) fn within_any(&self, array: &str) -> Option<Sql> {
+        Some(match self {
+            Self::Text(text) => text.within(array),
+            Self::Set(members) => Sql::Any(members.iter().map(|member| Text::quoted(member).within(array)).collect()),
+            Self::Regex(regex) => Sql::ColumnTest(format!("matchAnyElement({array}, {})", quote_string(regex))),
+            Self::Present | Self::Range(..) => return None,
+        })
     }
 }
 
@@ -59,36 +54,15 @@ impl Text {
         self.pieces.last().is_some_and(|last| last.ends_with(is_word_character))
     }
 
-    fn word_alone(&self) -> Option<&str> {
-        self.whole().filter(|word| !word.is_empty() && word.chars().all(is_word_character))
-    }
-
-    fn filled_pieces(&self) -> impl Iterator<Item = &str> {
-        self.pieces.iter().map(String::as_str).filter(|piece| !piece.is_empty())
-    }
-
-    /// Whether it takes a regular expression to find it.
+    /// Whether it may take a regular expression to find it.
     fn needs_regex(&self) -> bool {
-        self.word_alone().is_none() && (self.filled_pieces().count() > 1 || self.starts_word() || self.ends_word())
-    }
-
-    /// The regular expression that finds it within a text.
-    fn regex(&self) -> String {
-        format!(
-            "(?i){}{}{}",
-            if self.starts_word() { format!("(^|{SEPARATOR})") } else { String::new() },
-            self.filled_pieces().map(regex_syntax::escape).collect::<Vec<_>>().join(r"\S*"),
-            if self.ends_word() { format!("($|{SEPARATOR})") } else { String::new() },
-        )
+        !self.whole().is_some_and(|word| word.chars().all(is_word_character))
     }
 
     /// The condition that the text `subject` holds this.
     pub(crate) fn within(&self, subject: &str) -> Sql {
-        Sql::ColumnTest(match self.word_alone() {
-            Some(word) => format!("hasTokenCaseInsensitive({subject}, {})", quote_string(word)),
-            None if self.needs_regex() => format!("match({subject}, {})", quote_string(&self.regex())),
-            None => format!("{subject} ILIKE {}", like_pattern(&["", &self.pieces.concat(), ""])),
-        })
+        let pieces: Vec<_> = self.pieces.iter().map(|piece| piece.replace('\\', r"\\").replace('*', r"\*")).collect();
+        Sql::ColumnTest(format!("hasWords({subject}, {})", quote_string(&pieces.join("*"))))
     }
 
     pub(crate) fn highlights(&self, column: Option<&str>) -> impl Iterator<Item = Highlight> {

@@ -24,15 +24,17 @@ fn each_form_becomes_its_sql() {
     for (query, condition) in [
         (" ", "true"),
         ("*", "true"),
-        ("Refused", "hasTokenCaseInsensitive(`message`, 'Refused')"),
-        (r#""a b""#, "match(`message`, '(?i)‹a b›')"),
-        ("time*", "match(`message`, '(?i)‹time')"),
-        ("*5%*", r"`message` ILIKE '%5\\%%'"),
-        ("错误", "`message` ILIKE '%错误%'"),
-        ("don't", r"match(`message`, '(?i)‹don\'t›')"),
-        ("10:15", "match(`message`, '(?i)‹10:15›')"),
+        ("Refused", "hasWords(`message`, 'Refused')"),
+        (r#""a b""#, "hasWords(`message`, 'a b')"),
+        ("time*", "hasWords(`message`, 'time*')"),
+        (r#""5*3""#, r"hasWords(`message`, '5\\*3')"),
+        ("don't", r"hasWords(`message`, 'don\'t')"),
+        ("10:15", "hasWords(`message`, '10:15')"),
         ("/a b+/", "match(`message`, 'a b+')"),
-        ("LEVEL:error", "`level` ILIKE 'error'"),
+        ("LEVEL:Err", "logSeverity(`level`) IN ('error')"),
+        ("level:>warning", "logSeverity(`level`) IN ('error', 'fatal')"),
+        ("level:[info TO warn}", "logSeverity(`level`) IN ('info', 'notice')"),
+        ("level:audit", "`level` ILIKE 'audit'"),
         (r#"level: "it's""#, r"`level` = 'it\'s'"),
         ("-level:e*", "NOT (`level` ILIKE 'e%' AND `level` IS NOT NULL)"),
         ("level:*", "notEmpty(`level`)"),
@@ -50,8 +52,7 @@ fn each_form_becomes_its_sql() {
         ("a:1 a:2 OR NOT a:3", "(`a` = 1 AND `a` = 2 OR NOT (`a` = 3))"),
         ("a:(1 OR 2) -(a:3 a:4)", "(`a` = 1 OR `a` = 2) AND NOT (`a` = 3 AND `a` = 4)"),
     ] {
-        let condition = condition.replace('‹', "(^|[^[:alnum:][:^ascii:]])").replace('›', "($|[^[:alnum:][:^ascii:]])");
-        assert_eq!(translate(query, &columns()).map(|search| search.condition), Ok(condition), "{query}");
+        assert_eq!(translate(query, &columns()).map(|search| search.condition), Ok(condition.into()), "{query}");
     }
 }
 
@@ -66,6 +67,7 @@ fn an_error_points_at_its_cause() {
         ("level:", "level:", "must follow `level:`"),
         ("x levle:error", "levle", "Did you mean `level`?"),
         ("panic: boom", "panic", "put it in quotes"),
+        ("level:>=loud", ">=loud", "holds levels such as trace, debug"),
         ("a:many", "many", "holds numbers"),
         ("ts:>noon", ">noon", "holds times"),
         ("a:[1 5]", "[1 5]", "[1 TO 5]"),

@@ -93,6 +93,10 @@ impl Fields for TableFields<'_> {
         self.named(self.0.main_columns().message.as_deref()?)
     }
 
+    fn level(&self) -> Option<Field> {
+        self.named(self.0.main_columns().level.as_deref()?)
+    }
+
     fn overflow(&self, key: &str) -> Option<String> {
         let (schema, map) = (self.0, self.0.extra_column()?);
         // Ids rise with time, and ingest puts no key in the map that has a column. An INSERT of `*` does, if it is late.

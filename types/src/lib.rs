@@ -13,6 +13,7 @@ pub mod lexer;
 pub mod lossless;
 pub mod main_columns;
 mod physical_type;
+pub mod severity;
 pub mod text;
 mod type_name;
 

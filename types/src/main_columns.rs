@@ -35,12 +35,11 @@ impl MainColumns {
     /// `clues` is as for [`rank_times`].
     pub fn of(columns: &[Field], clues: impl Fn(usize) -> TimeClues) -> Self {
         let mut times = rank_times(columns, clues).into_iter().map(|position| &columns[position]);
-        let is_level = |ty: &ColumnType| is_text(ty) || ty.is_integer() || ty.is_float();
         let name = |column: &Field| column.name.clone();
         Self {
             time: times.find(|column| !column.ty.is_date()).map(name),
             message: message_column(columns).map(name),
-            level: first_named(columns, &LEVEL_NAMES, is_level).map(name),
+            level: level_column(columns).map(name),
         }
     }
 }
@@ -99,6 +98,11 @@ pub fn rank_times(columns: &[Field], clues: impl Fn(usize) -> TimeClues) -> Vec<
 /// The column that holds a row's text. It goes by names and types alone, so a subquery or a join has one too.
 pub fn message_column(columns: &[Field]) -> Option<&Field> {
     first_named(columns, &MESSAGE_NAMES, is_text)
+}
+
+/// The column that holds a row's level, found as its text is.
+pub fn level_column(columns: &[Field]) -> Option<&Field> {
+    first_named(columns, &LEVEL_NAMES, |ty| is_text(ty) || ty.is_integer() || ty.is_float())
 }
 
 /// The column of a type that suits, with the earliest of `names` in any letter case.

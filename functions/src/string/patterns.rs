@@ -1,7 +1,7 @@
 //! Tests of text against patterns. Each goes through the index's own [`Pattern`], so that rows and indexes agree.
 
 use arrow::array::Array;
-use grainlog_index::{Pattern, PatternError, compile_regex, tokens};
+use grainlog_index::{Pattern, PatternError, compile_regex, escape_like, tokens};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 use regex::bytes::Regex;
 
@@ -16,6 +16,7 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
     define("hasTokenCaseInsensitive", bind),
     define("hasAnyTokens", bind).or(&["hasAnyToken"]),
     define("hasAllTokens", bind).or(&["hasAllToken"]),
+    define("hasWords", has_words),
     define("like", bind),
     define("notLike", bind),
     define("ilike", bind),
@@ -23,7 +24,7 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
     define("match", bind).or(&["regexp_matches", "regexp_like"]),
     define("multiMatchAny", bind),
     define("multiSearchAny", bind),
-    define("matchAnyElement", match_any_element),
+    define("matchAnyElement", |call| in_any_element(call, Syntax::Regex)),
     define("startsWith", |call| affix(call, <[u8]>::starts_with)).or(&["starts_with"]),
     define("endsWith", |call| affix(call, <[u8]>::ends_with)).or(&["ends_with"]),
 ];
@@ -33,6 +34,7 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
 pub(crate) enum Syntax {
     Token { ignores_case: bool },
     Tokens { needs_all: bool },
+    Words,
     Like { ignores_case: bool, is_negated: bool },
     Regex,
     AnyRegex,
@@ -55,6 +57,7 @@ impl Syntax {
             "hasTokenCaseInsensitive" => Self::Token { ignores_case: true },
             "hasAnyTokens" => Self::Tokens { needs_all: false },
             "hasAllTokens" => Self::Tokens { needs_all: true },
+            "hasWords" => Self::Words,
             "like" => Self::Like { ignores_case: false, is_negated: false },
             "notLike" => Self::Like { ignores_case: false, is_negated: true },
             "ilike" => Self::Like { ignores_case: true, is_negated: false },
@@ -95,18 +98,16 @@ impl Syntax {
             Self::Tokens { .. } => needles.into_iter().flat_map(tokens).collect(),
             _ => needles,
         };
-        let patterns = needles.into_iter().map(|needle| self.pattern(needle).map_err(pattern_error));
+        let patterns = needles.into_iter().map(|needle| self.patterns(needle).map_err(pattern_error));
         let is_negated = matches!(self, Self::Like { is_negated: true, .. });
-        Ok(Matcher { patterns: patterns.collect::<Result<_>>()?, needs_all, is_negated })
+        Ok(Matcher { patterns: patterns.collect::<Result<Vec<_>>>()?.concat(), needs_all, is_negated })
     }
 
-    fn pattern(self, needle: &[u8]) -> Result<Pattern, PatternError> {
-        let between = |before: &[u8], after: &[u8]| {
-            let escaped = |&byte: &u8| br"\%_".contains(&byte).then_some(b'\\').into_iter().chain([byte]);
-            let literal: Vec<_> = needle.iter().flat_map(escaped).collect();
-            Pattern::like([before, &literal, after].concat(), false)
-        };
-        match self {
+    fn patterns(self, needle: &[u8]) -> Result<Vec<Pattern>, PatternError> {
+        let between =
+            |before: &[u8], after: &[u8]| Pattern::like([before, &escape_like(needle), after].concat(), false);
+        let only = match self {
+            Self::Words => return Pattern::words(&String::from_utf8_lossy(needle)),
             Self::Token { ignores_case } => Pattern::token(needle, ignores_case),
             Self::Tokens { .. } => Pattern::token(needle, false),
             Self::Like { ignores_case, .. } => Pattern::like(needle, ignores_case),
@@ -114,7 +115,8 @@ impl Syntax {
             Self::AnySubstring => between(b"%", b"%"),
             Self::Prefix => between(b"", b"%"),
             Self::Suffix => between(b"%", b""),
-        }
+        };
+        Ok(vec![only?])
     }
 }
 
@@ -169,17 +171,23 @@ fn bind(call: Call<'_>) -> Result<Function> {
     Ok(function.failing_if(true).slow())
 }
 
-/// Whether some String of an array matches a regular expression.
-fn match_any_element(call: Call<'_>) -> Result<Function> {
+/// Of a text, or of any String of an array.
+fn has_words(call: Call<'_>) -> Result<Function> {
+    call.expect_count(2..=2)?;
+    if ArgumentKind::Array.includes(call.ty(0)) { in_any_element(call, Syntax::Words) } else { bind(call) }
+}
+
+/// Whether some String of an array passes.
+fn in_any_element(call: Call<'_>, syntax: Syntax) -> Result<Function> {
     call.expect(&[ArgumentKind::Array, ArgumentKind::String], &[])?;
     if !matches!(call.ty(0), ColumnType::Array(item) if **item == ColumnType::String) {
         return Err(call.wrong_type(0, "an Array of Strings"));
     }
-    let pattern = Pattern::regex(call.constant_text(1)?).map_err(pattern_error)?;
+    let matcher = syntax.compile(Side(call.constant(1)?, call.ty(1)), 0)?;
     Ok(Function::unary(ColumnType::UInt8, move |column| {
         let lists = Lists::of(column)?;
         let texts = Texts::of(&lists.items)?;
-        Ok(flags(column.len(), |row| lists.range(row).any(|item| pattern.matches(texts.bytes(item)))))
+        Ok(flags(column.len(), |row| lists.range(row).any(|item| matcher.matches(texts.bytes(item)))))
     }))
 }
 

@@ -1,11 +1,17 @@
-//! A message's template: what is left when its numbers and ids are taken out.
+//! What a log line's parts come to: a message's template, and a level's severity.
 
 use grainlog_index::template::varying_tokens;
+use grainlog_types::severity::Severity;
 
 use super::rewriting;
 use crate::definition::{Definition, define};
 
-pub(crate) const FUNCTIONS: &[Definition] = &[define("logTemplate", |call| rewriting(call, write_template))];
+pub(crate) const FUNCTIONS: &[Definition] = &[
+    define("logTemplate", |call| rewriting(call, write_template)),
+    define("logSeverity", |call| {
+        rewriting(call, |level, out| out.extend(Severity::name_of(Severity::of(level)).bytes()))
+    }),
+];
 
 const PLACEHOLDER: &[u8] = b"<*>";
 

@@ -1,13 +1,15 @@
-//! `hasToken`, `LIKE` and `match`: the one implementation, for indexes, row filters and SQL functions alike.
+//! `hasToken`, `hasWords`, `LIKE` and `match`: the one implementation, for indexes, row filters and SQL functions alike.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use grainlog_types::severity::Severity;
 use memchr::memmem::Finder;
 use regex::bytes::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
 use super::marker::BASE64;
+use super::phrase::Phrase;
 use super::re2::regex_syntax_of;
 use super::template::has_variables;
 use super::tokenizer::is_token_byte;
@@ -56,6 +58,10 @@ pub(super) enum Source {
     /// A LIKE of the text with its ASCII letters in lower case.
     LoweredLike(Vec<u8>),
     Regex(Vec<u8>),
+    /// The matches of a [`Phrase`], as it is written, that start or end within a token.
+    InnerWords(String),
+    /// The levels that have one of these severities. `None` stands for text that is no level.
+    Severity(Vec<Option<Severity>>),
 }
 
 struct Compiled {
@@ -76,6 +82,9 @@ enum Matcher {
     FoldedContains(Finder<'static>),
     Lowered(Pattern),
     Regex(Regex),
+    /// Its classes take long to compile, so that waits for the first text that is not ASCII.
+    InnerWords(String, OnceLock<Option<Regex>>),
+    Severity(Vec<Option<Severity>>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -101,6 +110,23 @@ impl Pattern {
         Source::Regex(pattern.as_ref().into()).try_into()
     }
 
+    /// `hasWords`: the patterns of which a text matches one or more just if it has the phrase.
+    pub fn words(phrase: &str) -> Result<Vec<Self>, PatternError> {
+        let parsed = Phrase::parse(phrase);
+        let of_tokens = match (parsed.as_token(), parsed.as_substring()) {
+            (Some(token), _) => Self::token(token, true),
+            (_, Some(text)) => Self::like([b"%", &*escape_like(text.as_bytes()), b"%"].concat(), true),
+            _ => Self::regex(parsed.between_separators()),
+        };
+        let has_edge = parsed.first_word().or(parsed.last_word()).is_some();
+        [of_tokens].into_iter().chain(has_edge.then(|| Source::InnerWords(phrase.into()).try_into())).collect()
+    }
+
+    /// Matches the levels that have one of these severities. `None` stands for text that is no level.
+    pub fn severities(wanted: Vec<Option<Severity>>) -> Result<Self, PatternError> {
+        Source::Severity(wanted).try_into()
+    }
+
     /// The pattern that matches a text just if this one matches its `lower`. A regular expression has none.
     pub fn before_lowering(&self) -> Option<Self> {
         match &self.0.source {
@@ -111,7 +137,7 @@ impl Pattern {
             Source::Token { needle, .. } => Self::token(needle, true).ok(),
             Source::Like { pattern, ignore_case: false } => Source::LoweredLike(pattern.clone()).try_into().ok(),
             Source::Like { .. } | Source::LoweredLike(_) => Some(self.clone()),
-            Source::Regex(_) => None,
+            Source::Regex(_) | Source::InnerWords(_) | Source::Severity(_) => None,
         }
     }
 
@@ -136,6 +162,12 @@ impl Pattern {
             Matcher::FoldedContains(finder) => finder.find(&folded_to_ascii(text)).is_some(),
             Matcher::Lowered(pattern) => pattern.matches(&text.to_ascii_lowercase()),
             Matcher::Regex(regex) => regex.is_match(text),
+            Matcher::InnerWords(regex, compiled) => {
+                // Only its size could make it fail, and the pattern of the same phrase's tokens has been compiled.
+                let compile = || RegexBuilder::new(regex).size_limit(usize::MAX).build().ok();
+                !text.is_ascii() && compiled.get_or_init(compile).as_ref().is_some_and(|regex| regex.is_match(text))
+            }
+            Matcher::Severity(wanted) => wanted.contains(&Severity::of(text)),
         }
     }
 
@@ -145,8 +177,10 @@ impl Pattern {
     /// over to the text. A regular expression's match carries over if it took no marker, and looked at none: only a word
     /// boundary, which takes a marker for a separator, looks at a neighbour that a variable could change.
     pub(crate) fn matches_every_filling(&self, template: &[u8]) -> bool {
-        let (Source::Regex(source), Matcher::Regex(regex)) = (&self.0.source, &self.0.matcher) else {
-            return self.0.is_utf8 && self.matches(template);
+        let (source, regex) = match (&self.0.source, &self.0.matcher) {
+            (Source::Regex(source), Matcher::Regex(regex)) => (source, regex),
+            (Source::InnerWords(_) | Source::Severity(_), _) => return false,
+            _ => return self.0.is_utf8 && self.matches(template),
         };
         let reach = usize::from(source.windows(2).any(|pair| matches!(pair, br"\b" | br"\B")));
         regex.find_iter(template).any(|found| {
@@ -219,6 +253,12 @@ impl TryFrom<Source> for Pattern {
                 Matcher::Lowered(Self::like(pattern, false)?)
             }
             Source::Regex(pattern) => Matcher::Regex(compile_regex(pattern)?),
+            Source::InnerWords(phrase) => {
+                let regex = Phrase::parse(phrase).within_tokens();
+                let no_edge = || PatternError::BadRegex(format!("'{phrase:.200}' neither starts nor ends with a word"));
+                Matcher::InnerWords(regex.ok_or_else(no_edge)?, OnceLock::new())
+            }
+            Source::Severity(wanted) => Matcher::Severity(wanted.clone()),
         };
         let is_utf8 = str::from_utf8(source.text()).is_ok();
         Ok(Self(Arc::new(Compiled { source, matcher, is_utf8, like })))
@@ -227,11 +267,14 @@ impl TryFrom<Source> for Pattern {
 
 impl Source {
     fn text(&self) -> &[u8] {
-        let (Self::Token { needle: text, .. }
-        | Self::Like { pattern: text, .. }
-        | Self::LoweredLike(text)
-        | Self::Regex(text)) = self;
-        text
+        match self {
+            Self::Token { needle: text, .. }
+            | Self::Like { pattern: text, .. }
+            | Self::LoweredLike(text)
+            | Self::Regex(text) => text,
+            Self::InnerWords(phrase) => phrase.as_bytes(),
+            Self::Severity(_) => b"",
+        }
     }
 }
 
@@ -243,13 +286,15 @@ impl From<Pattern> for Source {
 
 impl fmt::Debug for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let function = match self.0.source {
+        let function = match &self.0.source {
             Source::Token { ignore_case: false, .. } => "hasToken",
             Source::Token { .. } => "hasTokenCaseInsensitive",
             Source::Like { ignore_case: false, .. } => "like",
             Source::Like { .. } => "ilike",
             Source::LoweredLike(_) => "lowered like",
             Source::Regex(_) => "match",
+            Source::InnerWords(_) => "inner words",
+            Source::Severity(wanted) => return write!(f, "severity{wanted:?}"),
         };
         write!(f, "{function}('{}')", self.0.source.text().escape_ascii())
     }
@@ -292,6 +337,11 @@ fn compile(regex: &str, as_written: &[u8]) -> Result<Regex, PatternError> {
             "Cannot compile the regular expression or pattern '{as_written:.200}': {reason}"
         ))
     })
+}
+
+/// The LIKE pattern that matches just this text.
+pub fn escape_like(text: &[u8]) -> Vec<u8> {
+    text.iter().flat_map(|&byte| br"\%_".contains(&byte).then_some(b'\\').into_iter().chain([byte])).collect()
 }
 
 /// A backslash escapes `%`, `_` and itself. Before anything else it is an ordinary character.

@@ -7,6 +7,7 @@ use memchr::memmem::Finder;
 use super::fragment::{Fragment, Piece};
 use super::marker::{self, MIXED};
 use super::pattern::{LikePiece, Pattern, Source, folded_to_ascii};
+use super::phrase::{EdgeWord, Phrase};
 use super::re2::regex_syntax_of;
 use super::regex_literals::{MAX_ALTERNATIVES, RegexLiterals};
 use super::stored_token::StoredToken;
@@ -35,6 +36,8 @@ pub(super) struct Alternative {
 /// Some token of the text must match `fragment`.
 pub(super) struct TokenNeed {
     pub(super) fragment: Fragment,
+    /// Whether what is sought is an [inner word](super::script) of a token, and not a token.
+    pub(super) is_inner_word: bool,
     /// If the whole token is known, its key in the bloom filter of variables.
     pub(super) variable_hash: Option<u64>,
     /// The whole token is known to be UTF-8 with no digit, so no mixed variable is it.
@@ -73,6 +76,8 @@ impl TextSearch {
                 let hir = regex_syntax::ParserBuilder::new().utf8(false).build().parse(&regex_syntax_of(regex)).ok()?;
                 RegexLiterals::of(&hir).iter().map(Alternative::of_branch).collect()
             }
+            Source::InnerWords(phrase) => Alternative::at_inner_words(&Phrase::parse(phrase)),
+            Source::Severity(_) => return None,
         };
         Some(Self { alternatives, pattern: Some(pattern.clone()) })
     }
@@ -115,6 +120,28 @@ impl Alternative {
             pieces: loose.map(|piece| Fragment::new(piece, branch.ignore_case)).collect(),
             tokens: TokenNeed::all_in(&bounded, branch.ignore_case),
         }
+    }
+
+    /// One for each choice of the phrase's ends that lie within a token. The inner words come first among its tokens,
+    /// as most indexes have none, and then the others need not be looked up.
+    fn at_inner_words(phrase: &Phrase) -> Vec<Self> {
+        let edges = [phrase.first_word(), phrase.last_word()];
+        let is_one_word = phrase.filled_pieces().eq(edges[0].map(|word| word.text));
+        let choices = [[true, false], [false, true], [true, true]].into_iter();
+        let possible = choices.filter(|is_inner| (0..2).all(|end| !is_inner[end] || edges[end].is_some()));
+        let alternative = |is_inner: [bool; 2]| {
+            let inner = (0..2).filter_map(|end| Some(TokenNeed::inner(edges[end].filter(|_| is_inner[end])?, end)));
+            let between = phrase.pieces_between(is_inner);
+            let between: Vec<_> =
+                between.map(|(text, [at_start, at_end])| Piece { text: text.as_bytes(), at_start, at_end }).collect();
+            let loose =
+                phrase.filled_pieces().map(|text| Piece { text: text.as_bytes(), at_start: false, at_end: false });
+            Self {
+                pieces: loose.take(MAX_TOKENS).map(|piece| Fragment::new(piece, true)).collect(),
+                tokens: inner.chain(TokenNeed::all_in(&between, true)).collect(),
+            }
+        };
+        possible.take(if is_one_word { 1 } else { usize::MAX }).map(alternative).collect()
     }
 }
 
@@ -159,7 +186,15 @@ impl TokenNeed {
         };
         let middle = (!token.at_start && token.text.is_ascii())
             .then(|| Finder::new(&token.text.to_ascii_lowercase()).into_owned());
-        Self { fragment: Fragment::new(token, ignore_case), variable_hash, is_word, uuid_hashes: None, middle, stored }
+        let fragment = Fragment::new(token, ignore_case);
+        Self { fragment, is_inner_word: false, variable_hash, is_word, uuid_hashes: None, middle, stored }
+    }
+
+    /// For the word at the start of a phrase if `end` is 0, and at its end if that is 1.
+    fn inner(word: EdgeWord<'_>, end: usize) -> Self {
+        let [at_start, at_end] = [0, 1].map(|own| own == end || !word.is_partial);
+        let need = Self::new(Piece { text: word.text.as_bytes(), at_start, at_end }, true);
+        Self { is_inner_word: true, middle: None, stored: None, ..need }
     }
 
     fn may_be(&self, token: &[u8]) -> bool {

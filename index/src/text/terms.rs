@@ -11,8 +11,11 @@
 //! under the **stand-in**, the marker of a mixed variable, which to a search is a shape that any token may have. Its hash
 //! goes to the bloom filter, so a search for a whole token still rules granules out, and only one for a piece reads them.
 //!
+//! Each [inner word](super::script) of a token is a term too, after the byte 01. One that has a digit is left out as
+//! above, and posted under 01 and the stand-in.
+//!
 //! ```text
-//! granules u32, with the top bit set if there is a word list; dictionary length u64
+//! granules u32, with bit 31 set if there is a word list and bit 30 if inner words are terms; dictionary length u64
 //! dictionary: an FST from each term to the offset of its list
 //! if there is a word list: its length u32, and the bytes that `word_list` has
 //! lists: [length varint][a posting for each granule with the term]. Terms that always go together share one.
@@ -28,7 +31,8 @@ use tantivy_fst::raw::Fst;
 
 use super::fragment::Fragment;
 use super::marker::{self, MIXED, UUID_GROUP};
-use super::search::{TextSearch, TokenNeed, token_hash, variable_hash};
+use super::script::each_inner_word;
+use super::search::{Alternative, TextSearch, TokenNeed, token_hash, variable_hash};
 use super::template::{self, VariableToken};
 use super::{tokens, word_list};
 use crate::skip::probe_bloom;
@@ -42,9 +46,14 @@ const MALFORMED: Damage = Damage("a term dictionary is malformed");
 const MAX_TERM_BYTES: usize = 64;
 const MAX_LENGTH_BYTES: usize = 5;
 const HAS_WORD_LIST: u32 = 1 << 31;
+/// Format 1 lacks it.
+const HAS_INNER_WORDS: u32 = 1 << 30;
 /// A word list is kept if the postings take this many times its size, so that it adds little.
 const POSTINGS_PER_WORD_LIST: usize = 8;
 const STAND_IN: &[u8] = &[MIXED];
+/// Starts the term of an inner word. It is a separator, so no token has it.
+const INNER: u8 = 1;
+const INNER_STAND_IN: &[u8] = &[INNER, MIXED];
 
 /// Builds the term index of some consecutive runs, a granule at a time.
 pub struct TermIndexBuilder {
@@ -119,6 +128,7 @@ impl TermIndexBuilder {
                 Some(groups) => self.id(&[groups]),
                 None => self.id_or_stand_in(token, &mut terms.hashes),
             });
+            self.note_inner_words(token, &mut terms.ids, &mut terms.hashes);
         }
         if matches!(*template, [only] if marker::of_uuid_groups(only).is_some()) {
             terms.ids.push(self.id(&[UUID_GROUP]));
@@ -131,11 +141,26 @@ impl TermIndexBuilder {
     /// If the term is left out, its hash is added to `hashes`.
     #[inline]
     fn id_or_stand_in(&mut self, term: &[u8], hashes: &mut Vec<u64>) -> u32 {
-        if term.len() <= MAX_TERM_BYTES && (self.memory < self.max_memory || self.ids.contains_key(term)) {
+        if self.has_room_for(term) {
             return self.id(term);
         }
         hashes.push(token_hash(term));
         self.id(STAND_IN)
+    }
+
+    #[inline]
+    fn has_room_for(&self, term: &[u8]) -> bool {
+        term.len() <= MAX_TERM_BYTES && (self.memory < self.max_memory || self.ids.contains_key(term))
+    }
+
+    #[inline]
+    fn note_inner_words(&mut self, token: &[u8], ids: &mut Vec<u32>, hashes: &mut Vec<u64>) {
+        each_inner_word(token, |word| {
+            let term = [&[INNER], word].concat();
+            let is_kept = !word.iter().any(u8::is_ascii_digit) && self.has_room_for(&term);
+            hashes.extend((!is_kept).then(|| token_hash(word)));
+            ids.push(self.id(if is_kept { &term } else { INNER_STAND_IN }));
+        });
     }
 
     fn id(&mut self, term: &[u8]) -> u32 {
@@ -167,19 +192,22 @@ impl TermIndexBuilder {
     /// Adds a token to the open value of `tokens`.
     #[inline]
     pub fn note_variable(&mut self, token: VariableToken<'_>, tokens: &mut VariableTokens) {
-        match token {
-            VariableToken::Shaped(token) => tokens.hashes.push(variable_hash(token)),
-            VariableToken::Mixed(token) if !template::can_be_whole(token) => {
-                tokens.hashes.push(token_hash(token));
-                tokens.mixed_terms.push(self.id(STAND_IN));
-            }
-            VariableToken::Mixed(token) => tokens.mixed_terms.push(self.id_or_stand_in(token, &mut tokens.hashes)),
+        let token = match token {
+            VariableToken::Shaped(token) => return tokens.hashes.push(variable_hash(token)),
+            VariableToken::Mixed(token) => token,
+        };
+        if template::can_be_whole(token) {
+            tokens.mixed_terms.push(self.id_or_stand_in(token, &mut tokens.hashes));
+        } else {
+            tokens.hashes.push(token_hash(token));
+            tokens.mixed_terms.push(self.id(STAND_IN));
         }
+        self.note_inner_words(token, &mut tokens.mixed_terms, &mut tokens.hashes);
     }
 
     /// Takes the open value of `tokens` to hold any token at all, so that every search reads its granules.
     pub fn note_unread(&mut self, tokens: &mut VariableTokens) {
-        tokens.mixed_terms.push(self.id(STAND_IN));
+        tokens.mixed_terms.extend([STAND_IN, INNER_STAND_IN].map(|term| self.id(term)));
         tokens.unread.push(tokens.ends.len());
     }
 
@@ -228,7 +256,7 @@ impl TermIndexBuilder {
     pub(crate) fn finish_with(self, postings_per_word_list: usize) -> std::io::Result<Vec<u8>> {
         let mut terms: Vec<_> = self.ids.into_iter().collect();
         terms.sort_unstable();
-        let words = word_list::encode(terms.iter().map(|(term, _)| &term[..]));
+        let words = word_list::encode(terms.iter().map(|(term, _)| &term[..]).filter(|term| term[0] != INNER));
         let (mut dictionary, mut lists, mut offsets) = (MapBuilder::memory(), Vec::new(), HashMap::new());
         for (term, id) in terms {
             let offset = offsets.entry(&self.terms[id as usize].list).or_insert_with_key(|list| {
@@ -245,7 +273,8 @@ impl TermIndexBuilder {
             }
             _ => (0, Vec::new()),
         };
-        let header = [&(self.granules | flag).to_le_bytes()[..], &(dictionary.len() as u64).to_le_bytes()].concat();
+        let head = self.granules | flag | HAS_INNER_WORDS;
+        let header = [&head.to_le_bytes()[..], &(dictionary.len() as u64).to_le_bytes()].concat();
         Ok([header, dictionary, words, lists].concat())
     }
 }
@@ -258,6 +287,7 @@ pub struct TermIndex<'a> {
     /// Where the word list is, if there is one.
     words: Option<Range<usize>>,
     lists_start: usize,
+    has_inner_words: bool,
 }
 
 /// What one term index says of one leaf: for each alternative of its search, the counts for each token needed.
@@ -299,7 +329,7 @@ impl<'a> TermIndex<'a> {
     pub fn open(section: Section<'a>) -> Result<Self, Damage> {
         let mut header = ByteReader::new(section.read(0, HEADER_BYTES)?);
         let (head, dictionary_bytes) = (header.u32()?, header.u64()? as usize);
-        let granules = (head & !HAS_WORD_LIST) as usize;
+        let granules = (head & !(HAS_WORD_LIST | HAS_INNER_WORDS)) as usize;
         if granules > MAX_GRANULES {
             return Err(MALFORMED);
         }
@@ -311,18 +341,28 @@ impl<'a> TermIndex<'a> {
             lists_start = start + ByteReader::new(section.read(lists_start, size_of::<u32>())?).u32()? as usize;
             words = Some(start..lists_start);
         }
-        Ok(Self { section, granules, dictionary, words, lists_start })
+        Ok(Self { section, granules, dictionary, words, lists_start, has_inner_words: head & HAS_INNER_WORDS != 0 })
     }
 
     /// `None` if some match needs no token.
     pub(crate) fn find(&self, search: &TextSearch) -> Result<Option<TermMatches>, Damage> {
-        if search.alternatives.iter().any(|alternative| alternative.tokens.is_empty()) {
+        let is_unknown = |alternative: &Alternative| {
+            alternative.tokens.first().is_none_or(|first| first.is_inner_word && !self.has_inner_words)
+        };
+        if search.alternatives.iter().any(is_unknown) {
             return Ok(None);
         }
-        let alternatives = search.alternatives.iter().map(|alternative| {
-            alternative.tokens.iter().map(|need| guarded(|| self.count(need, search.pattern.as_ref()))?).collect()
-        });
-        Ok(Some(TermMatches(alternatives.collect::<Result<_, _>>()?)))
+        let counts_of = |alternative: &Alternative| {
+            let mut counts = Vec::<TokenCounts>::new();
+            for need in &alternative.tokens {
+                // One token that no row has rules the whole alternative out.
+                if counts.last().is_none_or(|last| !last.by_granule.is_empty()) {
+                    counts.push(guarded(|| self.count(need, search.pattern.as_ref()))??);
+                }
+            }
+            Ok(counts)
+        };
+        Ok(Some(TermMatches(search.alternatives.iter().map(counts_of).collect::<Result<_, _>>()?)))
     }
 
     fn count(&self, need: &TokenNeed, pattern: Option<&Pattern>) -> Result<TokenCounts, Damage> {
@@ -366,7 +406,7 @@ impl<'a> TermIndex<'a> {
         mut visit: impl FnMut(&[u8], u64) -> Result<(), Damage>,
     ) -> Result<(), Damage> {
         let Some((words, middle)) = self.words.as_ref().zip(need.middle.as_ref()) else {
-            return self.walk(&need.fragment, visit);
+            return self.walk(need, visit);
         };
         let likely = word_list::likely_holders(self.section.read(words.start, words.len())?, middle);
         let mut matching = likely.into_iter().filter(|term| need.fragment.may_match(term));
@@ -375,9 +415,13 @@ impl<'a> TermIndex<'a> {
 
     /// A substring's search visits every node, and the FST's own stream spends most of its time on keeping order and
     /// bounds.
-    fn walk(&self, fragment: &Fragment, mut visit: impl FnMut(&[u8], u64) -> Result<(), Damage>) -> Result<(), Damage> {
-        let (mut term, mut branches) = (Vec::new(), Vec::new());
+    fn walk(&self, need: &TokenNeed, mut visit: impl FnMut(&[u8], u64) -> Result<(), Damage>) -> Result<(), Damage> {
+        let (mut term, mut branches, fragment) = (Vec::new(), Vec::new(), &need.fragment);
         let (mut node, mut state, mut offset) = (self.dictionary.root(), Fragment::START, 0u64);
+        if need.is_inner_word {
+            let Some(edge) = node.find_input(INNER).map(|position| node.transition(position)) else { return Ok(()) };
+            (node, offset) = (self.dictionary.node(edge.addr), edge.out.value());
+        }
         loop {
             if node.is_final() && fragment.is_match(state) {
                 visit(&term, offset.wrapping_add(node.final_output().value()))?;
@@ -388,7 +432,7 @@ impl<'a> TermIndex<'a> {
                 // A node is written after those it leads to, so any other edge could close a cycle.
                 if edge.addr >= node.addr() {
                     return Err(MALFORMED);
-                } else if state.can_match() {
+                } else if state.can_match() && edge.inp != INNER {
                     let branch = (term.len(), edge.inp, edge.addr, state, offset.wrapping_add(edge.out.value()));
                     branches.extend(next.replace(branch));
                 }

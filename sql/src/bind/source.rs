@@ -108,6 +108,10 @@ impl Fields for Joined<'_> {
         self.0.iter().filter_map(|source| source.message()).collect::<Vec<_>>().message()
     }
 
+    fn level(&self) -> Option<Field> {
+        self.0.iter().filter_map(|source| source.level()).collect::<Vec<_>>().level()
+    }
+
     fn overflow(&self, key: &str) -> Option<String> {
         self.0.iter().find_map(|source| source.overflow(key))
     }

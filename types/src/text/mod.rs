@@ -18,8 +18,8 @@ pub use json::json_string;
 pub use json_writer::{JsonWriter, write_json_string};
 pub use number::{Scaled, scale_decimal, scale_float, write_decimal, write_float};
 pub use parse_time::{
-    DateOrder, LogTime, Stamp, TimeOfYear, TimePattern, parse_best_effort, parse_date, parse_instant, parse_log_epoch,
-    parse_without_guessing,
+    DateOrder, LogTime, Stamp, TimeOfDay, TimeOfYear, TimePattern, parse_best_effort, parse_date, parse_instant,
+    parse_log_epoch, parse_without_guessing,
 };
 pub use utf8::{Masked, escape_invalid, lossy, mask, write_valid};
 pub use writer::{Style, ValueWriter};

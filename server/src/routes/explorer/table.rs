@@ -8,6 +8,7 @@ use grainlog_search::{Highlight, translate};
 use grainlog_sql::{Query, TableFields, row_name};
 use grainlog_types::lexer::quote_name;
 use grainlog_types::main_columns::MainColumns;
+use grainlog_types::severity::Severity;
 use grainlog_types::{Field, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -39,6 +40,8 @@ pub(super) struct TableDescription {
     line_list: String,
     #[serde(flatten)]
     roles: ColumnRoles,
+    /// The name of each severity, and a regular expression for its spellings.
+    severities: [(&'static str, String); Severity::ALL.len()],
     /// Every row so far has a `_seq` below this.
     arrived: Option<String>,
     /// The least and the greatest time.
@@ -90,6 +93,7 @@ pub(super) fn describe(
         select_list: select_list(&schema, has_more_columns),
         line_list,
         roles,
+        severities: Severity::ALL.map(|severity| (severity.name(), severity.regex())),
         arrived: ends.next(),
         extent: ends.next().zip(ends.next()),
         has_last_hour: last_hour.map(first_row).transpose()?.flatten().is_some(),

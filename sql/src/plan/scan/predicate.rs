@@ -5,7 +5,8 @@ use std::sync::Arc;
 use arrow::array::BooleanArray;
 use grainlog_engine::{OpaqueCondition, ReadProgress};
 use grainlog_functions::{holding_predicate, in_predicate, to_predicate, truth};
-use grainlog_index::{ColumnId, ColumnTest, NestedStrings, Predicate};
+use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, NestedStrings, Pattern, Predicate};
+use grainlog_types::severity::Severity;
 use grainlog_types::{Block, ColumnType, Result};
 
 use super::Scan;
@@ -158,6 +159,7 @@ impl<'a> PredicateBuilder<'a> {
                     _ => None,
                 })
             }),
+            Some(("logSeverity", [level])) => self.on_value(level, &|column| restated(column, &test_of_level)),
             _ => Ok(None),
         }
     }
@@ -173,6 +175,19 @@ fn time_range(call: &Call) -> Result<Option<TimeRange>> {
         ([left, right], Some(_)) => TimeRange::of(call.name, left, right),
         _ => Ok(None),
     }
+}
+
+/// The test of a level that comes to the same as a test of the name of its severity.
+fn test_of_level(of_name: ColumnTest) -> Option<ColumnTest> {
+    let (names, are_wanted) = match of_name {
+        ColumnTest::Compare(Comparison::Equal, name) => (vec![name], true),
+        ColumnTest::Compare(Comparison::NotEqual, name) => (vec![name], false),
+        ColumnTest::In(names) => (names, true),
+        _ => return None,
+    };
+    let is_named = |severity| names.contains(&Literal::Bytes(Severity::name_of(severity).into()));
+    let wanted = Severity::ALL.map(Some).into_iter().chain([None]).filter(|&severity| is_named(severity) == are_wanted);
+    Pattern::severities(wanted.collect()).ok().map(ColumnTest::Text)
 }
 
 /// The predicate with each of its tests changed, if all of them can be.

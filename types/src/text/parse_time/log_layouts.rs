@@ -4,7 +4,8 @@
 
 use super::Dialect::Log;
 use super::cursor::{Cursor, second_of_day};
-use super::stamp::{ClockReading, Stamp, TimeOfYear};
+use super::stamp::{ClockReading, Stamp, TimeOfDay, TimeOfYear};
+use super::zone::ambiguous_zone_at;
 use crate::Zone;
 use crate::calendar::WallClock;
 
@@ -53,7 +54,7 @@ impl LogTime {
             _ => return None,
         };
         let clock = cursor.attempt(|cursor| {
-            if digits != 14 {
+            if digits != 14 && !(digits == 8 && cursor.one_of(b".").is_some()) {
                 separator(cursor)?;
             }
             clock(cursor, digits >= 6)
@@ -79,6 +80,17 @@ impl LogTime {
         })
     }
 
+    /// The time of day, with its seconds and no date, with which `text` starts, and its length.
+    pub fn read_clock(text: &str) -> Option<(Stamp, usize)> {
+        let [_, _, b':', _, _, b':', ..] = text.as_bytes() else { return None };
+        let mut cursor = Cursor(text.as_bytes());
+        let reading = clock(&mut cursor, false)?.reading;
+        let length = text.len() - cursor.0.len();
+        // A hardware address starts in the same way.
+        let goes_on = matches!(cursor.0, [b':', next, ..] | [next, ..] if next.is_ascii_alphanumeric());
+        (length >= "10:00:00".len() && !goes_on).then_some((Stamp::Dateless(TimeOfDay(reading)), length))
+    }
+
     /// Reads a date such as `26/03/01` with its year first, if it is such a date and `is_year_first` says so.
     #[inline]
     pub fn settle_short_date(&mut self, is_year_first: impl FnOnce() -> bool) {
@@ -87,6 +99,13 @@ impl LogTime {
         {
             self.date = Date::Known { year: Some(Log.full_year(year.into())), month, day };
         }
+    }
+
+    /// A zone's name with several meanings, such as CST, that comes within the time or just after it.
+    #[inline]
+    pub fn ambiguous_zone(&self, text: &str) -> Option<&'static str> {
+        let before_year = || text.get(self.length.checked_sub(" CST 2026".len())?..).and_then(ambiguous_zone_at);
+        if self.has_offset() { None } else { ambiguous_zone_at(&text[self.length..]).or_else(before_year) }
     }
 
     /// Whether a time of day follows the date.
@@ -118,11 +137,11 @@ impl LogTime {
     }
 }
 
-/// `2026-03-01`, `2026/3/1`, `2026-Mar-01`
+/// `2026-03-01`, `2026/3/1`, `2026-Mar-01`, `2026:03:01`
 #[inline]
 fn year_first(cursor: &mut Cursor<'_>) -> Option<Date> {
     let year = Some(cursor.number(4..=4)?.into());
-    let separator = cursor.one_of(b"-/. ")?;
+    let separator = cursor.one_of(b"-/.: ")?;
     let month =
         if separator == b' ' { cursor.month(Log)? } else { cursor.number(1..=2).or_else(|| cursor.month(Log))? };
     cursor.one_of(&[separator])?;
@@ -138,18 +157,17 @@ fn compact_date(cursor: &mut Cursor<'_>, digits: usize) -> Option<Date> {
     Some(Date::Known { year: Some(year), month: cursor.number(2..=2)?, day: cursor.number(2..=2)? })
 }
 
-/// `01/Mar/2026`, `1 March 2026`, `01-Mar-26`, `01.03.2026`, `26/03/01`, and logcat's `03-01`
+/// `01/Mar/2026`, `1 March 2026`, `01-Mar-26`, `1 Mar`, `01.03.2026`, `26/03/01`, and logcat's `03-01`
 fn year_last(cursor: &mut Cursor<'_>) -> Option<Date> {
     let first = cursor.number(1..=2)?;
     let separator = cursor.one_of(b"-/. ")?;
     if let Some(month) = cursor.month(Log) {
-        cursor.one_of(b",");
-        cursor.one_of(&[separator])?;
-        let year = match cursor.digits_ahead() {
-            2 if separator != b' ' => Log.full_year(cursor.number(2..=2)?.into()),
-            _ => cursor.number(4..=4)?.into(),
-        };
-        return Some(Date::Known { year: Some(year), month, day: first });
+        let year = cursor.attempt(|cursor| {
+            cursor.one_of(b",.");
+            cursor.one_of(&[separator])?;
+            year_after(separator, cursor)
+        });
+        return Some(Date::Known { year, month, day: first });
     }
     let second = cursor.number(1..=2).filter(|_| separator != b' ')?;
     Some(match (cursor.one_of(&[separator]), cursor.digits_ahead()) {
@@ -160,7 +178,15 @@ fn year_last(cursor: &mut Cursor<'_>) -> Option<Date> {
     })
 }
 
-/// `Mar  1`, `Sun Mar 01`, `March 1, 2026`, `Sun, 01 Mar 2026`
+/// After a space, two digits are an hour.
+fn year_after(separator: u8, cursor: &mut Cursor<'_>) -> Option<i64> {
+    Some(match cursor.digits_ahead() {
+        2 if separator != b' ' => Log.full_year(cursor.number(2..=2)?.into()),
+        _ => cursor.number(4..=4)?.into(),
+    })
+}
+
+/// `Mar  1`, `Sun Mar 01`, `March 1, 2026`, `Mar/01/2026`, `Sun, 01 Mar 2026`
 fn named_month(cursor: &mut Cursor<'_>) -> Option<Date> {
     if cursor.weekday(Log).is_some() {
         cursor.one_of(b",");
@@ -170,14 +196,15 @@ fn named_month(cursor: &mut Cursor<'_>) -> Option<Date> {
         }
     }
     let month = cursor.month(Log)?;
-    cursor.spaces()?;
+    let separator = cursor.one_of(b"-/").or_else(|| cursor.spaces().map(|()| b' '))?;
     let day = cursor.number(1..=2)?;
     let year = cursor.attempt(|cursor| {
         cursor.one_of(b",");
-        cursor.spaces()?;
-        cursor.number(4..=4)
+        cursor.one_of(&[separator])?;
+        cursor.spaces();
+        year_after(separator, cursor)
     });
-    Some(Date::Known { year: year.map(i64::from), month, day })
+    Some(Date::Known { year, month, day })
 }
 
 /// `I0301` or `I20260301`, where the letter is the level.
@@ -196,8 +223,8 @@ fn separator(cursor: &mut Cursor<'_>) -> Option<()> {
         return Some(());
     }
     let has_comma = cursor.one_of(b",").is_some();
-    // Gin writes `2026/03/01 - 10:00:00`.
-    cursor.0 = cursor.0.strip_prefix(b" -").unwrap_or(cursor.0);
+    // Gin writes `2026/03/01 - 10:00:00`, Kibana `@` there, and Java `at`.
+    cursor.0 = [&b" -"[..], b" @", b" at"].iter().find_map(|word| cursor.0.strip_prefix(*word)).unwrap_or(cursor.0);
     cursor.spaces().or(has_comma.then_some(()))
 }
 

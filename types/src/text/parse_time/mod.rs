@@ -26,7 +26,7 @@ pub use epoch::parse_log_epoch;
 pub use log_layouts::{DateOrder, LogTime};
 pub use pattern::TimePattern;
 pub use sql::{parse_best_effort, parse_date, parse_instant, parse_without_guessing};
-pub use stamp::{Stamp, TimeOfYear};
+pub use stamp::{Stamp, TimeOfDay, TimeOfYear};
 
 /// Whose rules apply. SQL must accept what ClickHouse does, and in a log a time must stand out from the text around it.
 #[derive(Clone, Copy, PartialEq, Eq)]

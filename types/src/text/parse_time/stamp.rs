@@ -1,6 +1,9 @@
 //! What a text says of a time, and the instant that this comes to.
 
+use crate::Zone;
 use crate::calendar::{CivilDate, NANOS_PER_SECOND, SECONDS_PER_DAY, WallClock};
+
+const A_LEAP_YEAR: i64 = 2000;
 
 /// As much of a row's time as its own text tells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,6 +14,8 @@ pub enum Stamp {
     Instant(i64),
     /// The year must come from elsewhere, as in syslog.
     Yearless(TimeOfYear),
+    /// So must the day.
+    Dateless(TimeOfDay),
     /// The first two numbers of a date that has its day and its month in an unknown order.
     UnclearOrder(u8, u8),
     /// A date such as `01/02/03`.
@@ -27,10 +32,38 @@ impl Stamp {
         }
     }
 
+    /// About how many nanoseconds lie between two times of one log, if both tell enough.
+    pub fn distance(self, other: Self) -> Option<u64> {
+        let nanos = |stamp| match stamp {
+            Self::Instant(nanos) => Some(nanos),
+            Self::Yearless(time) => time.in_year(A_LEAP_YEAR, &WallClock::new(Zone::UTC)),
+            Self::Dateless(time) => time.on_day(0, &WallClock::new(Zone::UTC)),
+            Self::Unknown | Self::UnclearOrder(..) | Self::UnclearYear => None,
+        };
+        Some(nanos(self)?.abs_diff(nanos(other)?))
+    }
+
     /// Whether the text could mean several days of a year.
     #[inline]
     pub fn is_ambiguous(self) -> bool {
         matches!(self, Self::UnclearOrder(..) | Self::UnclearYear)
+    }
+}
+
+/// A time less its date.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TimeOfDay(pub(super) ClockReading);
+
+impl TimeOfDay {
+    /// Since midnight.
+    pub fn seconds(self) -> i64 {
+        self.0.second_of_day.into()
+    }
+
+    /// Nanoseconds since 1970, on a day that is counted from then. `zone` applies where the text gave no offset.
+    pub fn on_day(self, day: i64, zone: &WallClock) -> Option<i64> {
+        let CivilDate { year, month, day } = CivilDate::from_days(day);
+        TimeOfYear { month: month as u8, day: day as u8, clock: self.0 }.in_year(year, zone)
     }
 }
 
@@ -101,7 +134,6 @@ impl TimeOfYear {
     /// `None` if there is no such date.
     #[inline]
     pub(super) fn stamp(self, year: Option<i64>, zone: &WallClock) -> Option<Stamp> {
-        const A_LEAP_YEAR: i64 = 2000;
         if !self.exists_in(year.unwrap_or(A_LEAP_YEAR)) {
             return None;
         }

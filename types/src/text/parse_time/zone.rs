@@ -5,36 +5,70 @@ use super::Dialect::{BestEffort, Iso, Log};
 use super::cursor::Cursor;
 use crate::Zone;
 
-/// A name, its hours ahead of UTC, and who knows it. SQL knows the names that ClickHouse does. Names with several
-/// common meanings, such as CST, IST and BST, are left out.
-const NAMES: [(&str, i32, &[Dialect]); 20] = [
-    ("UTC", 0, &[Iso, BestEffort, Log]),
-    ("GMT", 0, &[Iso, BestEffort, Log]),
+/// The names that SQL knows, which are ClickHouse's: each with its hours ahead of UTC, and who knows it.
+const SQL_NAMES: [(&str, i32, &[Dialect]); 7] = [
+    ("UTC", 0, &[Iso, BestEffort]),
+    ("GMT", 0, &[Iso, BestEffort]),
     ("Z", 0, &[Iso, BestEffort]),
     ("z", 0, &[Iso]),
     ("UT", 0, &[BestEffort]),
-    ("CET", 1, &[Log]),
-    ("CEST", 2, &[Log]),
-    ("EET", 2, &[Log]),
-    ("EEST", 3, &[Log]),
-    ("MSK", 3, &[BestEffort, Log]),
+    ("MSK", 3, &[BestEffort]),
     ("MSD", 4, &[BestEffort]),
-    ("JST", 9, &[Log]),
-    ("KST", 9, &[Log]),
-    ("AEST", 10, &[Log]),
-    ("EST", -5, &[Log]),
-    ("EDT", -4, &[Log]),
-    ("MST", -7, &[Log]),
-    ("MDT", -6, &[Log]),
-    ("PST", -8, &[Log]),
-    ("PDT", -7, &[Log]),
 ];
+
+/// Hours ahead of UTC, and the names that logs write for that and hardly ever for anything else.
+const LOG_NAMES: [(f32, &[&str]); 27] = [
+    (-10.0, &["HST"]),
+    (-9.0, &["AKST", "HDT"]),
+    (-8.0, &["PST", "AKDT"]),
+    (-7.0, &["MST", "PDT"]),
+    (-6.0, &["MDT"]),
+    (-5.0, &["EST", "CDT", "COT"]),
+    (-4.0, &["EDT"]),
+    (-3.5, &["NST"]),
+    (-3.0, &["ADT", "BRT"]),
+    (-2.5, &["NDT"]),
+    (0.0, &["UTC", "GMT", "WET"]),
+    (1.0, &["CET", "MEZ", "WEST", "WAT"]),
+    (2.0, &["CEST", "MESZ", "EET", "SAST", "CAT"]),
+    (3.0, &["EEST", "MSK", "EAT", "IDT", "TRT"]),
+    (5.0, &["PKT"]),
+    (5.75, &["NPT"]),
+    (7.0, &["WIB", "ICT"]),
+    (8.0, &["AWST", "HKT", "SGT", "MYT", "PHT", "WITA"]),
+    (9.0, &["JST", "KST", "WIT"]),
+    (9.5, &["ACST"]),
+    (10.0, &["AEST", "ChST"]),
+    (10.5, &["ACDT"]),
+    (11.0, &["AEDT"]),
+    (12.0, &["NZST"]),
+    (12.75, &["CHAST"]),
+    (13.0, &["NZDT"]),
+    (13.75, &["CHADT"]),
+];
+
+/// Each is in common use for several zones: CST for Chicago and for China, IST for India, Ireland and Israel.
+const AMBIGUOUS_NAMES: [&str; 7] = ["CST", "IST", "BST", "AST", "GST", "SST", "AMT"];
+
+/// The name with several meanings that `text`, which follows a time, starts with.
+#[inline]
+pub(super) fn ambiguous_zone_at(text: &str) -> Option<&'static str> {
+    let [b' ', _, b'S' | b'M', b'T', rest @ ..] = text.as_bytes() else { return None };
+    let name = AMBIGUOUS_NAMES.into_iter().find(|name| text[1..].starts_with(name));
+    name.filter(|_| !rest.first().is_some_and(u8::is_ascii_alphanumeric))
+}
 
 impl Dialect {
     /// Seconds ahead of UTC. Only at best effort may the name be in any letter case: in a log, `est` is a word.
     pub(super) fn zone_named(self, word: &[u8]) -> Option<i32> {
+        if self == Log {
+            // Most words after a time are levels or hosts, which this spares the search.
+            let [b'A'..=b'Z', .., b'T' | b'C' | b'Z' | b'K' | b'B' | b'A'] = word else { return None };
+            let found = LOG_NAMES.iter().find(|(_, names)| names.iter().any(|name| name.as_bytes() == word));
+            return found.map(|(hours, _)| (hours * 3600.0) as i32);
+        }
         let is_word = |name: &[u8]| if self == BestEffort { name.eq_ignore_ascii_case(word) } else { name == word };
-        let found = NAMES.iter().find(|(name, _, known_to)| is_word(name.as_bytes()) && known_to.contains(&self));
+        let found = SQL_NAMES.iter().find(|(name, _, known_to)| is_word(name.as_bytes()) && known_to.contains(&self));
         found.map(|(_, hours, _)| hours * 3600)
     }
 }
@@ -80,8 +114,16 @@ impl Cursor<'_> {
         self.attempt(|cursor| {
             let is_apart = cursor.one_of(b" ").is_some();
             // After a space, a signed number is more often the start of a message, so it must look just like an offset.
-            let is_plausible =
-                |offset: &Offset| !is_apart || (offset.has_minutes && offset.seconds % QUARTER_HOUR == 0);
+            let is_whole_hours = match cursor.0 {
+                [_, b'0', b'0'..=b'9', b' ' | b'\t' | b',' | b'|', ..] => true,
+                [_, b'0'..=b'9', b'0'..=b'9', rest @ ..] => {
+                    matches!(rest, [] | [b':' | b']' | b'"', ..] | [b' ', b'[', ..])
+                }
+                _ => false,
+            };
+            let is_plausible = |offset: &Offset| {
+                !is_apart || if offset.has_minutes { offset.seconds % QUARTER_HOUR == 0 } else { is_whole_hours }
+            };
             let seconds = match cursor.word() {
                 [] => cursor.offset(Log).filter(is_plausible)?.seconds,
                 b"UTC" | b"GMT" => cursor.attempt(|cursor| cursor.offset(Log)).map_or(0, |offset| offset.seconds),

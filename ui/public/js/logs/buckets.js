@@ -46,7 +46,7 @@ export async function countBuckets(search) {
   /** @type {Series[]} */
   const series = LEVELS.map((level) => ({ level, spellings: new Set(), counts: starts.map(() => 0), total: 0 }));
   for (const [start, spelling = null, count] of rows) {
-    const own = series[LEVELS.indexOf(levelOf(spelling))];
+    const own = series[LEVELS.indexOf(levelOf(table, spelling))];
     if (!own) continue;
     own.spellings.add(spelling);
     own.total += Number(count);

@@ -35,7 +35,7 @@ export async function patternsView(search, signal) {
 
   const patterns = answer.rows.map(([template, count, , least, greatest]) => {
     const element = pattern(template ?? null, Number(count), total);
-    element.dataset["level"] = least === greatest ? levelOf(least) : "other";
+    element.dataset["level"] = least === greatest ? levelOf(search.table, least) : "other";
     return element;
   });
   const caption =

@@ -128,7 +128,7 @@ export class RowList {
       show(line.ariaExpanded !== "true");
     };
 
-    row.dataset["level"] = levelOf(level === null ? null : entry.cells.get(level));
+    row.dataset["level"] = levelOf(this.search.table, level === null ? null : entry.cells.get(level));
     fill(row, line);
     show(row.classList.contains("open"));
   }
