@@ -1,5 +1,7 @@
 //! A mark is a writer's note of how far it has come. It is stored in one step with the rows that it speaks of.
 
+use std::ops::Range;
+
 /// Only the writer knows what the key and the value mean. The key is not 0.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mark {
@@ -16,4 +18,41 @@ pub struct MarkChange {
     pub mark: Mark,
     /// The write is refused if the key has any other value, so two writers never store the same rows.
     pub replaces: Option<Vec<u8>>,
+    /// Whether the next change of this mark may take the write's rows back, as they may come of a half-written line.
+    pub is_provisional: bool,
+    /// Whether the provisional rows that came with `replaces` are removed first.
+    pub retracts: bool,
+}
+
+impl MarkChange {
+    /// For rows that are there to stay.
+    pub fn new(mark: Mark, replaces: Option<Vec<u8>>) -> Self {
+        Self { mark, replaces, is_provisional: false, retracts: false }
+    }
+}
+
+/// Starts the stored value of a mark that came with provisional rows. Their first `_seq` and the one after their last
+/// follow, as little-endian u64, and then the writer's value. No writer's value may start so, or it could have any rows
+/// removed.
+const PROVISIONAL: [u8; 8] = [0xfe; 8];
+
+impl Mark {
+    pub(crate) fn with_provisional_rows(&self, rows: Range<u64>) -> Self {
+        let value = [&PROVISIONAL[..], &rows.start.to_le_bytes(), &rows.end.to_le_bytes(), &self.value].concat();
+        Self { key: self.key, value }
+    }
+
+    pub(crate) fn looks_provisional(&self) -> bool {
+        self.value.starts_with(&PROVISIONAL)
+    }
+
+    /// Of a stored mark: the `_seq` of any provisional rows, and the value as its writer gave it.
+    pub(crate) fn split(&self) -> (Option<Range<u64>>, &[u8]) {
+        let split = self.value.strip_prefix(&PROVISIONAL).and_then(|rest| {
+            let (start, rest) = rest.split_first_chunk()?;
+            let (end, own) = rest.split_first_chunk()?;
+            Some((Some(u64::from_le_bytes(*start)..u64::from_le_bytes(*end)), own))
+        });
+        split.unwrap_or((None, &self.value))
+    }
 }

@@ -12,14 +12,16 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 
 use bincode::config::{Config, standard};
-use grainlog_ingest::{Column, ColumnOrigin};
+use grainlog_engine::{Mark, MarkChange};
+use grainlog_ingest::{Column, ColumnOrigin, TableState};
 use grainlog_protocol::{ClientPacket, Codec, Data};
+use grainlog_sql::OpenWrite;
 use grainlog_types::{ColumnType, Error, ErrorCode, Field, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 const MAGIC: [u8; 3] = *b"GLW";
-const VERSION: u8 = 4;
+const VERSION: u8 = 5;
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -67,8 +69,8 @@ pub(crate) enum Step {
     Hold(BatchHead),
     /// Stores a stream's batch, and does not wait for its commit. Answered with how large the next may be, as a `usize`.
     Append { batch: Option<BatchHead>, rejected: Vec<RejectedLine> },
-    /// Each mark comes with the value that it replaces. Answered with a [`Receipt`].
-    Store { marks: Vec<(TableMark, Option<Vec<u8>>)>, digest: Option<u128>, rejected: Vec<RejectedLine> },
+    /// Answered with a [`Receipt`].
+    Store { marks: Vec<TableMarkChange>, digest: Option<u128>, rejected: Vec<RejectedLine> },
 }
 
 /// A column's name, and its type as SQL writes it.
@@ -101,6 +103,13 @@ pub(crate) struct TableName {
 pub(crate) struct TableAnswer {
     pub(crate) version: u64,
     pub(crate) time_column: Option<String>,
+    pub(crate) declares_message: bool,
+}
+
+impl TableAnswer {
+    pub(crate) fn of(version: u64, table: &impl TableState) -> Self {
+        Self { version, time_column: table.time_column(), declares_message: table.declares_message() }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -144,6 +153,27 @@ pub(crate) struct TableMark {
     pub(crate) value: Vec<u8>,
 }
 
+/// As [`MarkChange`].
+#[derive(Serialize, Deserialize)]
+pub(crate) struct TableMarkChange {
+    pub(crate) mark: TableMark,
+    replaces: Option<Vec<u8>>,
+    is_provisional: bool,
+    retracts: bool,
+}
+
+impl TableMarkChange {
+    pub(crate) fn of((table, change): (String, MarkChange)) -> Self {
+        let MarkChange { mark: Mark { key, value }, replaces, is_provisional, retracts } = change;
+        Self { mark: TableMark { table, key, value }, replaces, is_provisional, retracts }
+    }
+
+    pub(crate) fn into_change(self) -> (String, MarkChange) {
+        let Self { mark: TableMark { table, key, value }, replaces, is_provisional, retracts } = self;
+        (table, MarkChange { mark: Mark { key, value }, replaces, is_provisional, retracts })
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct RejectedLine {
     pub(crate) table: String,
@@ -158,8 +188,22 @@ pub struct Receipt {
     pub spilled: BTreeMap<String, u64>,
     /// The rows that were past their table's TTL already.
     pub expired_rows: u64,
+    /// The rows that a rule of their table has dropped.
+    pub dropped_rows: u64,
     /// All that the write has stored, without any repeat of an earlier request.
     pub rows: u64,
+}
+
+impl Receipt {
+    /// For a write that has been stored. `spilled` is what it said before that.
+    pub fn of(write: &OpenWrite, spilled: BTreeMap<String, u64>) -> Self {
+        Self {
+            spilled,
+            expired_rows: write.expired_rows(),
+            dropped_rows: write.dropped_rows(),
+            rows: write.stored().rows,
+        }
+    }
 }
 
 impl Request {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use grainlog_engine::{Mark, MarkChange};
+use grainlog_engine::Mark;
 use grainlog_ingest::{
     Batch, BatchColumn, Column, ColumnOrigin, HoldingCatalog, TableState, Tables, Widening, is_type_of_new_column,
 };
@@ -13,11 +13,11 @@ use grainlog_types::Result;
 
 use crate::message::{
     BatchHead, ColumnHead, Manner, NamedType, Opening, Receipt, RejectedLine, Request, Step, TableAnswer, TableColumn,
-    TableMark, TableName, encode, read_block, unreadable,
+    TableMark, TableMarkChange, TableName, encode, read_block, unreadable,
 };
 
 /// A table keeps its marks in its manifest, which is written again at every flush.
-const MAX_MARK_BYTES: usize = 128;
+const MAX_MARK_BYTES: usize = 1024;
 /// Rows with no values cost their sender nothing, and the table's expressions still make columns for them.
 const MAX_BATCH_ROWS: usize = 1 << 20;
 /// A block may decode to far more than its bytes, and the writer counts a batch only when it has all of it. A sender's
@@ -126,23 +126,23 @@ impl UnfinishedWrite {
             Widening::Done(table) => {
                 known.columns.extend(self.write.column(&table, &to.name)?.map(|column| (column.id, column)));
                 known.table = table;
-                Some(TableAnswer { version: known.version, time_column: known.table.time_column() })
+                Some(TableAnswer::of(known.version, &known.table))
             }
         })
     }
 
     /// Remembers the latest state of a table.
     fn note(&mut self, name: String, table: TableVersion) -> TableAnswer {
-        let time_column = table.time_column();
         let known = self.tables.entry(name).or_default();
         if let Some(latest) = known.last_mut().filter(|latest| table.extends(&latest.table)) {
             latest.table = table;
-            return TableAnswer { version: latest.version, time_column };
+            return TableAnswer::of(latest.version, &latest.table);
         }
         self.version_count += 1;
         known.drain(..known.len().saturating_sub(1));
+        let answer = TableAnswer::of(self.version_count, &table);
         known.push(KnownTable { version: self.version_count, table, columns: HashMap::new() });
-        TableAnswer { version: self.version_count, time_column }
+        answer
     }
 
     fn columns(&mut self, name: &TableName, names: &[String]) -> Result<Vec<Option<TableColumn>>> {
@@ -195,25 +195,22 @@ impl UnfinishedWrite {
 
     fn store(
         &mut self,
-        marks: Vec<(TableMark, Option<Vec<u8>>)>,
+        marks: Vec<TableMarkChange>,
         digest: Option<u128>,
         rejected: &[RejectedLine],
     ) -> Result<Receipt> {
         // The engine keeps the key 0 for itself.
-        if marks.iter().any(|(mark, _)| mark.key == 0 || mark.value.len() > MAX_MARK_BYTES) {
+        if marks.iter().any(|TableMarkChange { mark, .. }| mark.key == 0 || mark.value.len() > MAX_MARK_BYTES) {
             return Err(unreadable("it has a mark that no table can keep"));
         }
-        let marks = marks.into_iter().map(|(TableMark { table, key, value }, replaces)| {
-            (table, MarkChange { mark: Mark { key, value }, replaces })
-        });
         self.reject(rejected);
         let spilled = self.write.spilled();
         match digest {
             Some(digest) => self.write.store_once(digest)?,
-            None => self.write.store_marked(&marks.collect())?,
+            None => self.write.store_marked(&marks.into_iter().map(TableMarkChange::into_change).collect())?,
         }
         self.write.commit()?;
-        Ok(Receipt { spilled, expired_rows: self.write.expired_rows(), rows: self.write.stored().rows })
+        Ok(Receipt::of(&self.write, spilled))
     }
 }
 
@@ -243,7 +240,7 @@ fn checked_column(
 #[cfg(test)]
 mod tests {
     use arrow::array::{ArrayRef, Int64Array};
-    use grainlog_engine::Engine;
+    use grainlog_engine::{Engine, MarkChange};
     use grainlog_sql::Database;
     use grainlog_types::{Block, ColumnType, Field};
 
@@ -288,7 +285,7 @@ mod tests {
         }
 
         fn store(&mut self, key: u128) -> Result<Vec<u8>> {
-            let marks = vec![(TableMark { table: "t".into(), key, value: vec![1] }, None)];
+            let marks = vec![TableMarkChange::of(("t".into(), MarkChange::new(Mark { key, value: vec![1] }, None)))];
             self.ask(Step::Store { marks, digest: None, rejected: Vec::new() }, Vec::new())
         }
 

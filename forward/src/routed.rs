@@ -160,6 +160,13 @@ impl TableState for RoutedTable {
             Self::Forwarded(table) => table.time_column(),
         }
     }
+
+    fn declares_message(&self) -> bool {
+        match self {
+            Self::Here(table) => table.declares_message(),
+            Self::Forwarded(table) => table.declares_message(),
+        }
+    }
 }
 
 impl<H: Tables<Table = TableVersion>> Tables for Routed<H, Forwarded> {

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 
 use crate::message::{
     BatchHead, ColumnHead, Manner, NamedType, Opening, Receipt, RejectedLine, Request, Step, TableAnswer, TableColumn,
-    TableMark, TableName, decode,
+    TableMark, TableMarkChange, TableName, decode,
 };
 
 /// Until the receiver has said how much it has room for.
@@ -70,6 +70,7 @@ struct KnownColumns {
 pub struct RemoteTable {
     name: TableName,
     time_column: Option<String>,
+    declares_message: bool,
 }
 
 impl TableState for RemoteTable {
@@ -79,6 +80,10 @@ impl TableState for RemoteTable {
 
     fn time_column(&self) -> Option<String> {
         self.time_column.clone()
+    }
+
+    fn declares_message(&self) -> bool {
+        self.declares_message
     }
 }
 
@@ -90,10 +95,7 @@ impl<'a> ForwardedWrite<NativeLink<'a>> {
 
     /// Stores the rows, each table's with its mark, and returns once they are durable.
     pub fn store(mut self, marks: HashMap<String, MarkChange>) -> Result<Receipt> {
-        let marks = marks.into_iter().map(|(table, MarkChange { mark: Mark { key, value }, replaces })| {
-            (TableMark { table, key, value }, replaces)
-        });
-        self.store_with(marks.collect(), None)
+        self.store_with(marks.into_iter().map(TableMarkChange::of).collect(), None)
     }
 }
 
@@ -110,11 +112,7 @@ impl<L: Link> ForwardedWrite<L> {
         }
     }
 
-    pub(crate) fn store_with(
-        &mut self,
-        marks: Vec<(TableMark, Option<Vec<u8>>)>,
-        digest: Option<u128>,
-    ) -> Result<Receipt> {
+    pub(crate) fn store_with(&mut self, marks: Vec<TableMarkChange>, digest: Option<u128>) -> Result<Receipt> {
         let step = Step::Store { marks, digest, rejected: std::mem::take(&mut self.rejected) };
         self.ask(step, []).inspect(|receipt: &Receipt| self.rows = (receipt.rows, receipt.expired_rows))
     }
@@ -144,7 +142,7 @@ impl<L: Link> ForwardedWrite<L> {
     fn note(
         &mut self,
         name: &str,
-        TableAnswer { version, time_column }: TableAnswer,
+        TableAnswer { version, time_column, declares_message }: TableAnswer,
         changed: &[Field],
     ) -> RemoteTable {
         let known = self.columns.entry(name.to_owned()).or_default();
@@ -152,7 +150,7 @@ impl<L: Link> ForwardedWrite<L> {
             known.expected.extend(known.by_name.drain().map(|(name, _)| name));
         }
         known.expected.extend(changed.iter().filter_map(|field| Some(known.by_name.remove_entry(&field.name)?.0)));
-        RemoteTable { name: TableName { name: name.to_owned(), version }, time_column }
+        RemoteTable { name: TableName { name: name.to_owned(), version }, time_column, declares_message }
     }
 }
 

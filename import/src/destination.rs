@@ -92,10 +92,7 @@ impl Destination {
                 let mut write = database.writer().open_request(&self.database_name, file.to_owned());
                 let (rejections, spilled) = (records.hand_to(&mut write, arrival_time())?, write.spilled());
                 write.store_marked(&marks)?;
-                Ok(Stored {
-                    rejections,
-                    receipt: Receipt { spilled, expired_rows: write.expired_rows(), rows: write.stored().rows },
-                })
+                Ok(Stored { rejections, receipt: Receipt::of(&write, spilled) })
             }
             Route::Server(server) => server.with_client(|client| {
                 let mut write = ForwardedWrite::new(client, &self.database_name, file);

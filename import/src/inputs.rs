@@ -3,12 +3,15 @@
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result};
+use grainlog_ingest::file::{MAGIC_BYTES, is_compressed};
 use walkdir::{DirEntry, WalkDir};
+use xxhash_rust::xxh3::xxh3_64;
 
 const STANDARD_INPUT: &str = "-";
 
@@ -27,6 +30,46 @@ impl Input {
         let is_standard = path == STANDARD_INPUT;
         let file = if is_standard { io::stdin().as_fd().try_clone_to_owned()?.into() } else { File::open(path)? };
         Ok(Self { path: path.to_owned(), is_stream: is_standard || !file.metadata()?.is_file(), file: Arc::new(file) })
+    }
+
+    pub(crate) fn origin(&self) -> Origin {
+        // A deleted file's inode is soon another's, but not its time of birth.
+        let identity = self.file.metadata().map_or(0, |metadata| {
+            let born = metadata.created().ok().and_then(|born| born.duration_since(UNIX_EPOCH).ok());
+            xxh3_64(&[metadata.ino(), born.unwrap_or_default().as_nanos() as u64].map(u64::to_le_bytes).concat())
+        });
+        Origin { path: self.path.canonicalize().unwrap_or_else(|_| self.path.clone()), identity }
+    }
+
+    pub(crate) fn is_compressed(&self) -> bool {
+        let mut magic = [0; MAGIC_BYTES];
+        self.file.read_exact_at(&mut magic, 0).is_ok_and(|()| is_compressed(&magic))
+    }
+
+    pub(crate) fn revision(&self) -> Option<Revision> {
+        self.file.metadata().ok().as_ref().map(Revision::of)
+    }
+}
+
+/// Which file a text was read from.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Origin {
+    /// From the root, and through no link.
+    pub(crate) path: PathBuf,
+    /// It stays the same when the file is renamed.
+    pub(crate) identity: u64,
+}
+
+/// What tells that a file has been written to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Revision {
+    pub(crate) bytes: u64,
+    modified: (i64, i64),
+}
+
+impl Revision {
+    pub(crate) fn of(metadata: &Metadata) -> Self {
+        Self { bytes: metadata.len(), modified: (metadata.mtime(), metadata.mtime_nsec()) }
     }
 }
 

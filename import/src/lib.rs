@@ -3,14 +3,18 @@
 //! `inputs` lists the files, and `source` reads one. `load` has the `ingest` crate parse its text a piece at a time, and
 //! gives each piece to the `destination` together with a *mark*: a note of how far the file has come, which the table
 //! stores in one step with the rows. `fingerprint` makes the marks, and finds from them where a later run must go on.
+//! `follow` keeps up with files that grow, and `rotation` finds the copies that are made of them.
 
 #![warn(missing_docs)]
 
 mod destination;
+mod digest;
 mod fingerprint;
 mod follow;
 mod inputs;
 mod load;
+mod mark;
+mod rotation;
 mod source;
 mod summary;
 
@@ -25,7 +29,7 @@ use grainlog_ingest::file;
 use self::destination::Destination;
 pub use self::destination::open_folder;
 use self::inputs::Input;
-use self::load::LoadFailure;
+use self::load::{LoadFailure, Reading};
 use self::summary::Summary;
 
 /// What to load, and where to.
@@ -90,8 +94,8 @@ impl Import {
     fn load_each(&self) -> Result<()> {
         for path in self.paths.iter().take_while(|_| !self.is_stopping()) {
             let input = Input::open(path).map_err(LoadFailure::from);
-            match input.and_then(|input| load::run(self, &input, None, self.job.again)) {
-                Ok(()) => {}
+            match input.and_then(|input| load::run(self, &input, Reading::Whole, self.job.again)) {
+                Ok(_) => {}
                 Err(LoadFailure::File(cause)) => self.summary.fail(path, &cause),
                 Err(LoadFailure::Destination(error)) => {
                     anyhow::bail!("Cannot store {}: {}", path.display(), error.message)

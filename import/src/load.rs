@@ -3,19 +3,20 @@
 use std::collections::HashMap;
 use std::io;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use grainlog_ingest::file::{Ending, Stream};
-use grainlog_ingest::{Records, arrival_time};
-use grainlog_ingest::{Timeline, YearSurvey};
+use grainlog_ingest::file::{Ending, Piece, Stream};
+use grainlog_ingest::{DateSurvey, Records, Timeline, arrival_time, pod_names};
 use grainlog_types::Error;
 use grainlog_types::calendar::NANOS_PER_SECOND;
 
-use crate::Import;
-use crate::fingerprint::{self, Fingerprint};
+use crate::digest::Point;
+use crate::fingerprint::{FileKind, Fingerprint};
 use crate::inputs::Input;
 use crate::source::{self, Source, SourceEvent, UnnamedFlag};
 use crate::summary::FileCounts;
+use crate::{Import, mark};
 
 /// The column for the path of a row's file. It is ClickHouse's name, and leaves `file` to the logs that have such a key.
 const FILE_COLUMN: &str = "_file";
@@ -41,42 +42,78 @@ fn unreadable(error: Error) -> LoadFailure {
     LoadFailure::File(error.message)
 }
 
+/// How an input is read.
+#[derive(Clone, Copy)]
+pub(crate) enum Reading<'a> {
+    /// To its present end.
+    Whole,
+    /// The same, for a copy that rotation has made of a followed file.
+    Rotated,
+    /// Until it is truncated, or has been unnamed for a while.
+    Followed(&'a UnnamedFlag),
+}
+
+/// Why a load has ended well.
+#[derive(PartialEq, Eq)]
+pub(crate) enum Loaded {
+    ToItsEnd,
+    /// The file is the start of a longer one that is loaded. Only more text can show it to be another.
+    NothingOfACopy,
+}
+
 /// Loads what is new in the input, or with `again` all of it.
-pub(crate) fn run(
-    import: &Import,
-    input: &Input,
-    follows: Option<UnnamedFlag>,
-    again: bool,
-) -> Result<(), LoadFailure> {
-    let name = input.path.to_string_lossy();
-    let is_live = input.is_stream || follows.is_some();
-    let source = Source::open(input, follows, import.summary.progress())?;
+pub(crate) fn run(import: &Import, input: &Input, reading: Reading<'_>, again: bool) -> Result<Loaded, LoadFailure> {
+    let (name, options) = (input.path.to_string_lossy(), &import.job.reading);
+    let (kind, follows) = match reading {
+        Reading::Whole => (FileKind::Whole, None),
+        Reading::Rotated => (FileKind::Rotated, None),
+        Reading::Followed(unnamed) => (FileKind::Growing, Some(unnamed.clone())),
+    };
+    let source = Source::open(input, options.encoding, follows, import.summary.progress())?;
     let mut load = FileLoad {
-        import,
-        input,
         again,
-        is_live,
-        stream: Stream::new(&name, &import.job.reading),
-        records: Records::for_table(&import.job.table).labelled(FILE_COLUMN, &name),
-        timeline: Timeline::new(&import.job.reading.times),
-        fingerprint: None,
-        names_tables: false,
-        counts: FileCounts::new(&name),
+        kind,
+        is_live: input.is_stream || kind == FileKind::Growing,
+        is_abandoned: false,
+        stream: Stream::new(&name, options),
+        records: labelled_records(&import.job.table, input),
+        timeline: Timeline::new(&options.times),
+        sink: Sink { import, fingerprint: None, names_tables: false, counts: FileCounts::new(&name) },
+        input,
     };
     let loaded = load.drain(&source);
-    import.summary.add_file(load.counts, loaded.is_ok());
-    loaded
+    let Sink { counts, fingerprint, .. } = load.sink;
+    let is_copy = fingerprint.is_some_and(|fingerprint| fingerprint.is_shorter_copy());
+    // Nobody has asked for a rotated copy, so it is named only for its rows.
+    import.summary.add_file(counts, loaded.is_ok() && kind != FileKind::Rotated);
+    loaded.map(|()| if is_copy { Loaded::NothingOfACopy } else { Loaded::ToItsEnd })
+}
+
+/// Every row gets the file's path, and the names of a pod that this gives.
+fn labelled_records(table: &str, input: &Input) -> Records {
+    let records = Records::for_table(table).labelled(FILE_COLUMN, &input.path.to_string_lossy());
+    let paths = [std::path::absolute(&input.path).unwrap_or_default(), input.origin().path];
+    let names = paths.iter().find_map(|path| pod_names(path.to_str()?));
+    names.into_iter().flatten().fold(records, |records, (key, name)| records.labelled(key, name))
 }
 
 struct FileLoad<'a> {
-    import: &'a Import,
     input: &'a Input,
     again: bool,
+    kind: FileKind,
     /// Whether the text is still being written, so that a pause means that its writer has no more for now.
     is_live: bool,
+    /// Whether a followed file must be read anew before any of it is stored.
+    is_abandoned: bool,
     stream: Stream,
     records: Records,
     timeline: Timeline,
+    sink: Sink<'a>,
+}
+
+/// Takes a file's rows, with the text that they came of.
+struct Sink<'a> {
+    import: &'a Import,
     /// Made with the first piece. A stream has none.
     fingerprint: Option<Fingerprint>,
     /// Whether each row names its own table, as in line protocol.
@@ -89,7 +126,7 @@ impl FileLoad<'_> {
         // When the first and the last of the text came that may not be stored yet.
         let (mut oldest, mut newest) = (None::<Instant>, None::<Instant>);
         let is_past = |time: Option<Instant>, wait| time.is_some_and(|time| time.elapsed() >= wait);
-        while !self.import.is_stopping() && !self.has_nothing_new() {
+        while !self.sink.import.is_stopping() && !self.has_nothing_new() {
             match source.next() {
                 SourceEvent::Text(text) => {
                     self.stream.push(&text);
@@ -116,73 +153,90 @@ impl FileLoad<'_> {
     }
 
     fn has_nothing_new(&self) -> bool {
-        !self.is_live && !self.names_tables && self.fingerprint.as_ref().is_some_and(Fingerprint::is_unchanged)
+        let is_unchanged = self.sink.fingerprint.as_ref().is_some_and(Fingerprint::is_unchanged);
+        self.is_abandoned || (!self.is_live && !self.sink.names_tables && is_unchanged)
     }
 
     fn store_piece(&mut self, ending: Ending) -> Result<(), LoadFailure> {
         let Some(reader) = self.stream.reader(ending).map_err(unreadable)? else { return Ok(()) };
-        let lacks_years = reader.lacks_years();
-        (self.counts.format, self.names_tables) = (reader.describe(), reader.names_tables());
-        if self.fingerprint.is_none() && !self.input.is_stream {
-            self.prepare(lacks_years)?;
+        let lacks_dates = reader.lacks_dates();
+        (self.sink.counts.format, self.sink.names_tables) = (reader.describe(), reader.names_tables());
+        if self.sink.fingerprint.is_none() && !self.input.is_stream {
+            self.prepare(lacks_dates)?;
+        }
+        if self.is_abandoned {
+            return Ok(());
         }
 
-        let Self { import, records, timeline, counts, .. } = self;
+        let Self { records, timeline, sink, .. } = self;
         let piece = self.stream.parse(ending, records).map_err(unreadable)?;
-        if let Some(fingerprint) = self.fingerprint.as_ref().filter(|_| self.names_tables) {
-            records.retain(|table, position| piece.offset_of(position) >= fingerprint.loaded(table));
+        if let Some(fingerprint) = &mut sink.fingerprint {
+            records
+                .first_timed_position()
+                .into_iter()
+                .for_each(|at| fingerprint.note_timed_line(piece.end_of_line(at)));
+            if sink.names_tables {
+                records.retain(|table, position| piece.offset_of(position) >= fingerprint.loaded(table));
+            }
         }
-        timeline.add_years(records, arrival_time());
+        let dateless = timeline.complete_dates(records, arrival_time());
         let untimed = timeline.fill_gaps(records, arrival_time());
-        let tables = records.tables();
+        sink.import.summary.add_doubts(records, untimed, dateless);
 
-        let mut marks = HashMap::new();
-        if let Some(fingerprint) = &mut self.fingerprint {
-            fingerprint.advance(piece.text);
-            // With a mark for a piece that has only rejected lines, the next run does not report them again.
-            let is_known = !self.names_tables && fingerprint.has_mark(&import.job.table);
-            let marked = tables.iter().copied().chain(
-                (is_known && tables.is_empty() && !records.rejections().is_empty()).then_some(&*import.job.table),
-            );
-            marks.extend(marked.map(|table| (table.to_owned(), fingerprint.mark(table))));
+        let unfinished = piece.unfinished_line().filter(|_| ending == Ending::End && sink.fingerprint.is_some());
+        if let Some((position, last_rows)) = unfinished.and_then(|position| records.split_off(position)) {
+            let (finished, last_text) = piece.split_at(position);
+            sink.store(&piece, finished, records, None)?;
+            // Half of a character is read as U+FFFD, which the whole text will not have.
+            let start = sink.fingerprint.as_ref().map(Fingerprint::point);
+            return sink.store(&piece, last_text.trim_end_matches(char::REPLACEMENT_CHARACTER), &last_rows, start);
         }
-        if records.row_count() + records.rejections().len() > 0 {
-            let stored = import.destination.store(&counts.name, records, marks).map_err(LoadFailure::Destination)?;
-            import.summary.add_piece(counts, &piece, records, untimed, stored);
-        } else if ending == Ending::End && counts.is_empty() && !self.names_tables {
+        sink.store(&piece, piece.text, records, None)?;
+        if ending == Ending::End && sink.counts.is_empty() && !sink.names_tables {
             // A file with no rows still leaves a table to query.
-            import.destination.make_table(&import.job.table).map_err(LoadFailure::Destination)?;
+            sink.import.destination.make_table(&sink.import.job.table).map_err(LoadFailure::Destination)?;
         }
         Ok(())
     }
 
-    /// Finds how much of the file is loaded already and, if its times state no year, which years the rest has.
-    fn prepare(&mut self, lacks_years: bool) -> Result<(), LoadFailure> {
-        let table = Some(&*self.import.job.table).filter(|_| !self.names_tables);
-        let candidates =
-            self.import.destination.marks(table, fingerprint::possible_keys(self.stream.sample().as_bytes()));
-        let mut fingerprint = Fingerprint::new(candidates.map_err(LoadFailure::Destination)?);
+    /// Finds how much of the file is loaded already and, if its times state no year or no day, which the rest has.
+    fn prepare(&mut self, lacks_dates: bool) -> Result<(), LoadFailure> {
+        let Sink { import, names_tables, .. } = self.sink;
+        let (table, encoding) = (Some(&*import.job.table).filter(|_| !names_tables), import.job.reading.encoding);
+        let marks = import.destination.marks(table, mark::possible_keys(self.stream.sample().as_bytes()));
+        let mut fingerprint = Fingerprint::new(self.input.origin(), encoding, marks.map_err(LoadFailure::Destination)?);
         if !self.again {
             // The load itself meets any error again, after the rows that come before it.
-            _ = source::reread(self.input).and_then(|text| fingerprint.compare(text));
+            _ = source::reread(self.input, encoding).and_then(|text| fingerprint.compare(text, self.kind));
+            // If the file has been truncated meanwhile, another text was compared than the one at hand.
+            let is_in_doubt = || fingerprint.has_candidates() && !self.still_starts_with_sample();
+            self.is_abandoned = self.is_live && (fingerprint.is_shorter_copy() || is_in_doubt());
         }
-        self.counts.was_known = fingerprint.loaded(table) > 0;
+        self.sink.counts.was_known = fingerprint.loaded(table) > 0;
+        self.sink.counts.original = fingerprint.original().map(Path::to_owned);
         // The tables of a file of line protocol may each have come to another offset, so all of it is read.
-        let start = if self.names_tables { 0 } else { fingerprint.loaded(table) };
+        let start = if names_tables { 0 } else { fingerprint.loaded(table) };
         self.stream.resume_at(start);
-        if lacks_years && !fingerprint.is_unchanged() {
+        if lacks_dates && !fingerprint.is_unchanged() {
             let modified = self.input.file.metadata()?.mtime().saturating_mul(NANOS_PER_SECOND);
-            self.timeline.reckon_years(self.survey_years(start)?, modified);
+            self.timeline.reckon_dates(self.survey_dates(start)?, modified);
         }
-        self.fingerprint = Some(fingerprint);
+        self.sink.fingerprint = Some(fingerprint);
         Ok(())
     }
 
-    fn survey_years(&self, start: u64) -> Result<YearSurvey, LoadFailure> {
-        let mut stream = Stream::new(&self.counts.name, &self.import.job.reading);
+    fn still_starts_with_sample(&self) -> bool {
+        let Ok(mut text) = source::reread(self.input, self.sink.import.job.reading.encoding) else { return false };
+        let (sample, start) = (self.stream.sample(), text.next_block().ok().flatten());
+        start.is_some_and(|start| start.starts_with(sample) || sample.starts_with(start))
+    }
+
+    fn survey_dates(&self, start: u64) -> Result<DateSurvey, LoadFailure> {
+        let options = &self.sink.import.job.reading;
+        let mut stream = Stream::new(&self.sink.counts.name, options);
         stream.resume_at(start);
         let (mut text, mut records, mut survey) =
-            (source::reread(self.input)?, Records::default(), YearSurvey::default());
+            (source::reread(self.input, options.encoding)?, Records::default(), DateSurvey::default());
         while let Ok(Some(block)) = text.next_block() {
             stream.push(block);
             if stream.is_due() {
@@ -193,5 +247,33 @@ impl FileLoad<'_> {
         stream.parse(Ending::End, &mut records).map_err(unreadable)?;
         survey.observe(&mut records);
         Ok(survey)
+    }
+}
+
+impl Sink<'_> {
+    /// `text` is the next of the file, all of `piece` or a part of it. `unfinished_from` is as for [`Fingerprint::mark`].
+    fn store(
+        &mut self,
+        piece: &Piece<'_>,
+        text: &str,
+        records: &Records,
+        unfinished_from: Option<Point>,
+    ) -> Result<(), LoadFailure> {
+        let Self { import, counts, .. } = self;
+        let (tables, mut marks) = (records.tables(), HashMap::new());
+        if let Some(fingerprint) = &mut self.fingerprint {
+            fingerprint.advance(text);
+            // With a mark for a piece that has only rejected lines, the next run does not report them again.
+            let is_known = !self.names_tables && fingerprint.has_mark(&import.job.table);
+            let marked = tables.iter().copied().chain(
+                (is_known && tables.is_empty() && !records.rejections().is_empty()).then_some(&*import.job.table),
+            );
+            marks.extend(marked.map(|table| (table.to_owned(), fingerprint.mark(table, unfinished_from))));
+        }
+        if records.row_count() + records.rejections().len() > 0 {
+            let stored = import.destination.store(&counts.name, records, marks).map_err(LoadFailure::Destination)?;
+            import.summary.add_piece(counts, piece, records, stored);
+        }
+        Ok(())
     }
 }

@@ -9,7 +9,7 @@ use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use grainlog_ingest::file::{Text, decompress};
+use grainlog_ingest::file::{Encoding, Text, decompress};
 use indicatif::ProgressBar;
 
 use crate::inputs::Input;
@@ -41,7 +41,12 @@ pub(crate) struct Source {
 
 impl Source {
     /// With `follows`, the text ends only once the file is truncated, or has been unnamed and quiet for a while.
-    pub(crate) fn open(input: &Input, follows: Option<UnnamedFlag>, progress: ProgressBar) -> io::Result<Self> {
+    pub(crate) fn open(
+        input: &Input,
+        encoding: Option<&'static Encoding>,
+        follows: Option<UnnamedFlag>,
+        progress: ProgressBar,
+    ) -> io::Result<Self> {
         let (sender, blocks) = mpsc::sync_channel(QUEUED_BLOCKS);
         let wanted = Arc::new(());
         let cursor = FileCursor::new(input);
@@ -53,7 +58,7 @@ impl Source {
             None => Box::new(cursor),
         };
         thread::Builder::new().name("read".into()).spawn(move || {
-            if let Err(error) = send_blocks(progress.wrap_read(bytes), &sender) {
+            if let Err(error) = send_blocks(progress.wrap_read(bytes), encoding, &sender) {
                 _ = sender.send(Err(error));
             }
         })?;
@@ -71,12 +76,21 @@ impl Source {
 }
 
 /// Another reading of a file, from its start to its present end.
-pub(crate) fn reread(input: &Input) -> io::Result<Text<'static>> {
-    Text::new(decompress(FileCursor::new(input))?)
+pub(crate) fn reread(input: &Input, encoding: Option<&'static Encoding>) -> io::Result<Text<'static>> {
+    Text::new(decompress(FileCursor::new(input))?, encoding)
 }
 
-fn send_blocks(bytes: impl Read, sender: &SyncSender<io::Result<String>>) -> io::Result<()> {
-    let mut text = Text::new(decompress(bytes)?)?;
+/// False for a compressed file that is still being written.
+pub(crate) fn unpacks_to_its_end(input: &Input) -> bool {
+    decompress(FileCursor::new(input)).and_then(|mut bytes| io::copy(&mut bytes, &mut io::sink())).is_ok()
+}
+
+fn send_blocks(
+    bytes: impl Read,
+    encoding: Option<&'static Encoding>,
+    sender: &SyncSender<io::Result<String>>,
+) -> io::Result<()> {
+    let mut text = Text::new(decompress(bytes)?, encoding)?;
     while let Some(block) = text.next_block()?
         && sender.send(Ok(block.to_owned())).is_ok()
     {}
@@ -122,7 +136,8 @@ impl Read for FollowedFile {
         let (position, mut last_named) = (self.cursor.position, Instant::now());
         while self.wanted.strong_count() > 0 && last_named.elapsed() < ROTATION_GRACE {
             let count = self.cursor.read(buffer)?;
-            if !self.is_intact_before(position) {
+            // Nobody follows an empty file, so this one has just been truncated too.
+            if !self.is_intact_before(position) || self.cursor.position == 0 {
                 break;
             }
             if count > 0 {

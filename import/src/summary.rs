@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -32,6 +32,14 @@ struct Totals {
     rejected: usize,
     /// Rows whose text gave no time.
     untimed: usize,
+    /// Rows whose text gave only the time of day.
+    dateless: usize,
+    /// Rows with bytes that are not text in their encoding.
+    undecodable: usize,
+    /// Zones' names that have several meanings.
+    ambiguous_zones: BTreeSet<&'static str>,
+    /// Rows that a rule has dropped.
+    dropped: usize,
     /// Rows that were past their table's TTL.
     expired: usize,
     /// The earliest and the latest.
@@ -54,13 +62,15 @@ pub(crate) struct FileCounts {
     pub(crate) format: String,
     /// Whether an earlier run had loaded some of it.
     pub(crate) was_known: bool,
+    /// The other file that it was loaded from then.
+    pub(crate) original: Option<PathBuf>,
     rows: usize,
     rejected: usize,
 }
 
 impl FileCounts {
     pub(crate) fn new(name: &str) -> Self {
-        Self { name: name.to_owned(), format: String::new(), was_known: false, rows: 0, rejected: 0 }
+        Self { name: name.to_owned(), format: String::new(), was_known: false, original: None, rows: 0, rejected: 0 }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -83,21 +93,31 @@ impl Summary {
         self.progress.clone()
     }
 
+    /// Counts what may have been read wrongly.
+    pub(crate) fn add_doubts(&self, records: &Records, untimed: usize, dateless: usize) {
+        let undecodable = records.undecodable_rows();
+        let totals = &mut *self.totals.lock();
+        totals.untimed += untimed;
+        totals.dateless += dateless;
+        totals.undecodable += undecodable;
+        totals.ambiguous_zones.extend(records.ambiguous_zone());
+    }
+
     pub(crate) fn add_piece(
         &self,
         file: &mut FileCounts,
         piece: &Piece<'_>,
         records: &Records,
-        untimed: usize,
-        Stored { rejections, receipt: Receipt { spilled, expired_rows, .. } }: Stored,
+        Stored { rejections, receipt: Receipt { spilled, expired_rows, dropped_rows, .. } }: Stored,
     ) {
-        let rows = (records.row_count() + records.rejections().len()).saturating_sub(rejections.len());
+        let rows =
+            (records.row_count() + records.rejections().len()).saturating_sub(rejections.len() + dropped_rows as usize);
         file.rows += rows;
         file.rejected += rejections.len();
         let totals = &mut *self.totals.lock();
         totals.rows += rows;
         totals.rejected += rejections.len();
-        totals.untimed += untimed;
+        totals.dropped += dropped_rows as usize;
         totals.expired += expired_rows as usize;
         spilled.into_iter().for_each(|(column, values)| *totals.spilled.entry(column).or_default() += values);
         totals.tables.extend(records.tables().into_iter().filter(|_| rows > 0).map(str::to_owned));
@@ -117,12 +137,15 @@ impl Summary {
     }
 
     pub(crate) fn add_file(&self, file: FileCounts, is_whole: bool) {
-        let FileCounts { name, format, was_known, rows, rejected } = file;
+        let FileCounts { name, format, was_known, original, rows, rejected } = file;
         self.totals.lock().has_known_files |= was_known;
         let loaded = count(rows, if was_known { "new row" } else { "row" });
         match (rows, rejected) {
             (0, 0) if !is_whole => {}
-            (0, 0) if was_known => self.say(&format!("{name}: nothing new (--again loads it again)")),
+            (0, 0) if was_known => {
+                let copy = original.map(|original| format!(", as it is a copy of {}", original.display()));
+                self.say(&format!("{name}: nothing new{} (--again loads it again)", copy.unwrap_or_default()));
+            }
             (0, 0) => self.say(&format!("{name}: no rows")),
             (_, 0) => self.say(&format!("{name}: {loaded}, as {format}")),
             _ => self.say(&format!("{name}: {loaded} and {rejected} rejected, as {format}")),
@@ -154,10 +177,30 @@ impl Summary {
         }
         if totals.untimed > 0 {
             self.say(&format!(
-                "{} had no known time, and took that of the row before or of arrival. \
+                "{} had no known time, and took that of a neighbour or of arrival. \
                  --time-field and --time-format can say where it is.",
                 count(totals.untimed, "row")
             ));
+        }
+        if totals.dateless > 0 {
+            let rows = count(totals.dateless, "row");
+            self.say(&format!("{rows} had only a time of day, and took the date from the file's last change."));
+        }
+        if !totals.ambiguous_zones.is_empty() {
+            let zones = Vec::from_iter(totals.ambiguous_zones).join(" and ");
+            self.say(&format!(
+                "{zones} can mean several time zones, and was taken for UTC. --timezone says which it is."
+            ));
+        }
+        if totals.undecodable > 0 {
+            self.say(&format!(
+                "{} had bytes that are not text in UTF-8 or the stated encoding, which became U+FFFD. \
+                 --encoding names a file's encoding. To load it again, first delete its rows.",
+                count(totals.undecodable, "row")
+            ));
+        }
+        if totals.dropped > 0 {
+            self.say(&format!("The table's rules dropped {}.", count(totals.dropped, "row")));
         }
         if totals.expired > 0 {
             self.say(&format!(

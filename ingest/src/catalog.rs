@@ -14,6 +14,9 @@ pub trait TableState: PartialEq {
 
     /// The name of the date or time that a row's own time goes to.
     fn time_column(&self) -> Option<String>;
+
+    /// Whether a user has declared a column for the message. Such a table gets no keys from within a message.
+    fn declares_message(&self) -> bool;
 }
 
 /// Where tables and their columns are found and made.

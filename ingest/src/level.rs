@@ -1,37 +1,13 @@
-//! The level that a line of plain text states, or that a number stands for.
+//! The level that a line of plain text states, or that a number stands for. What a level means is for
+//! [`Severity`] to say.
 
 pub(crate) use grainlog_types::main_columns::LEVEL_NAME as LEVEL;
+use grainlog_types::severity::{SYSLOG_NAMES, Severity};
 
-/// A level is sought this many words into a line: past a process id, a thread's name and a logger's.
-const WORDS_SEARCHED: usize = 6;
-
-const NAMES: [&str; 22] = [
-    "INFO",
-    "WARN",
-    "ERROR",
-    "DEBUG",
-    "WARNING",
-    "TRACE",
-    "FATAL",
-    "NOTICE",
-    "CRITICAL",
-    "CRIT",
-    "SEVERE",
-    "ALERT",
-    "EMERG",
-    "PANIC",
-    "VERBOSE",
-    "FINE",
-    "LOG",
-    "INF",
-    "WRN",
-    "ERR",
-    "DBG",
-    "INFORMATION",
-];
-
-/// By their numbers in RFC 5424, under the names that rsyslog and `logger` use.
-pub(crate) const SYSLOG_NAMES: [&str; 8] = ["emerg", "alert", "crit", "err", "warning", "notice", "info", "debug"];
+/// A level is sought this many words into a line: past a time, a process id, a thread's name and a logger's.
+const WORDS_SEARCHED: usize = 7;
+/// Levels that are more often the first word of a sentence, unless they are in capitals.
+const SENTENCE_STARTS: [&str; 3] = ["log", "note", "fine"];
 /// Pino and Bunyan number these 10, 20 and so forth.
 const PINO_NAMES: [&str; 6] = ["trace", "debug", "info", "warn", "error", "fatal"];
 
@@ -51,41 +27,9 @@ pub(crate) fn of_number(written: &str) -> Option<&'static str> {
     }
 }
 
-pub(crate) fn is_upper_case_name(word: &str) -> bool {
-    NAMES.contains(&word)
-}
-
-pub(crate) fn is_name(word: &str) -> bool {
-    named(word).is_some()
-}
-
-fn named(word: &str) -> Option<&'static str> {
-    NAMES.into_iter().find(|name| name.eq_ignore_ascii_case(word))
-}
-
-/// The level that a message states, in upper case. One that is not in upper case must come first or stand in brackets,
-/// or it could be part of a sentence.
-pub(crate) fn find(text: &str) -> Option<&'static str> {
-    let words = text.split([' ', '\t', '|', '\n']).filter(|word| !word.is_empty()).take(WORDS_SEARCHED);
-    let mut follows_numbers = false;
-    for (index, word) in words.enumerate() {
-        let bare = word.trim_matches(|edge: char| !edge.is_ascii_alphanumeric());
-        let is_bracketed = word.starts_with(['[', '<', '(']);
-        // Apache writes `[core:error]`, and Python `ERROR:root:…`.
-        let name = if is_bracketed { bare.rsplit(':').next() } else { bare.split(':').next() }?;
-        let is_set_apart = is_bracketed || (index == 0 && !name.eq_ignore_ascii_case("log"));
-        if let Some(level) = named(name).filter(|level| is_set_apart || *level == name) {
-            return Some(level);
-        }
-        // logcat writes `1702  2395 D Tag: …` or `D/Tag( 1702): …`.
-        if ((index == 2 && follows_numbers && word.len() == 1) || (index == 0 && word.get(1..2) == Some("/")))
-            && let Some(name) = word.bytes().next().and_then(of_letter)
-        {
-            return Some(name);
-        }
-        follows_numbers = (index == 0 || follows_numbers) && word.bytes().all(|byte| byte.is_ascii_digit());
-    }
-    None
+/// The name of one of OpenTelemetry's severity numbers. Each stands for four, which count from 1.
+pub(crate) fn of_otel_number(number: i64) -> Option<&'static str> {
+    ["TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL"].get(usize::try_from(number.checked_sub(1)?).ok()? / 4).copied()
 }
 
 /// As logcat and glog abbreviate levels.
@@ -99,4 +43,120 @@ pub(crate) fn of_letter(letter: u8) -> Option<&'static str> {
         b'F' => "FATAL",
         _ => return None,
     })
+}
+
+pub(crate) fn is_upper_case_name(word: &str) -> bool {
+    word.bytes().all(|byte| byte.is_ascii_uppercase()) && Severity::is_word(word)
+}
+
+/// The level that the first line of a message states, as it is written.
+pub(crate) fn find(text: &str) -> Option<&str> {
+    let line = &text[..memchr::memchr(b'\n', text.as_bytes()).unwrap_or(text.len())];
+    let mut words = line.as_bytes().split(|byte| matches!(byte, b' ' | b'\t' | b'|')).filter(|word| !word.is_empty());
+    let (mut previous, mut follows_numbers) = (&b""[..], true);
+    for index in 0..WORDS_SEARCHED {
+        let word = words.next()?;
+        let follows_time = follows_numbers && previous.contains(&b':');
+        let ends_a_prefix = word.ends_with(b":") && (previous.ends_with(b":") || previous == b"PHP");
+        let found = match word {
+            // logcat writes `1702  2395 D Tag: …` or `D/Tag( 1702): …`, and Tornado `[W 260301 …`.
+            [letter] if index >= 2 && follows_numbers => of_letter(*letter),
+            [letter, b'/', ..] | [b'[', letter] | [b'[' | b'<', letter, b']' | b'>'] if index == 0 => {
+                of_letter(*letter)
+            }
+            // .NET's console.
+            b"fail:" if index == 0 => Some("fail"),
+            _ => in_word(word, index == 0 || follows_time || ends_a_prefix),
+        };
+        if found.is_some() {
+            return found;
+        }
+        follows_numbers =
+            follows_numbers && !word.iter().any(|byte| byte.is_ascii_alphabetic() && !b"TZ".contains(byte));
+        previous = word;
+    }
+    None
+}
+
+/// Loggers join a level to what is around it: `[core:error]`, `production.ERROR:`, `[77]:LOG:`, `ERRO[0000]`. One that
+/// is not in capitals must be in brackets or lead the line, or it could be part of a sentence.
+fn in_word(word: &[u8], is_leading: bool) -> Option<&str> {
+    let mut start = 0;
+    for name in word.split(|byte| !byte.is_ascii_alphanumeric() && !matches!(byte, b'_' | 0x80..)) {
+        let (before, after) = (&word[..start], &word[start + name.len()..]);
+        start += name.len() + 1;
+        if name.len() < 3 {
+            continue;
+        }
+        let is_closed = matches!(after, [b']' | b'>' | b')', ..]);
+        let is_bracketed = matches!(word[0], b'[' | b'<' | b'(') && (is_closed || after.is_empty());
+        let is_first = is_leading && before.iter().all(u8::is_ascii_punctuation) && !matches!(after, [b'=' | b'(', ..]);
+        let is_named = before.ends_with(b"level=") || before.ends_with(b"lvl=");
+        if !(is_bracketed || is_first || is_named || name.iter().all(u8::is_ascii_uppercase)) {
+            continue;
+        }
+        let Some(name) = str::from_utf8(name).ok().filter(|name| Severity::is_word(name)) else { continue };
+        let is_in_path = word.contains(&b'/') && !word.contains(&b']');
+        let is_in_other_name = match (before.last(), after) {
+            (Some(b'='), _) => !is_named,
+            (Some(b'.' | b'-'), _) if before.iter().any(u8::is_ascii_alphanumeric) => {
+                !is_closed && !after.starts_with(b":") && !before.ends_with(b"]-")
+            }
+            (_, [b'.' | b'-' | b'=', next, ..]) => next.is_ascii_alphanumeric(),
+            _ => false,
+        };
+        let starts_sentence = !is_bracketed
+            && !is_upper_case_name(name)
+            && SENTENCE_STARTS.iter().any(|start| start.eq_ignore_ascii_case(name));
+        if !(is_in_path || is_in_other_name || starts_sentence) {
+            return Some(name);
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::find;
+
+    #[test]
+    fn a_level_is_found_however_it_is_joined_to_its_prefix() {
+        for (line, level) in [
+            ("production.ERROR: gave up", "ERROR"),
+            ("192.0.2.4(5122):app@shop:[77]:LOG:  connected", "LOG"),
+            ("[core:error] [pid 7] bad", "error"),
+            ("ERROR:root:gave up", "ERROR"),
+            ("MainThread::INFO::vdsm", "INFO"),
+            ("ERRO[0000] gave up", "ERRO"),
+            ("[shop::cart][WARN] slow", "WARN"),
+            ("[Server thread/INFO]: up", "INFO"),
+            ("<auth.info> up", "info"),
+            ("[INFO ] up", "INFO"),
+            ("2026-03-01T10:00:00Z\twarn\tslow", "warn"),
+            ("nsd[7]: info: up", "info"),
+            ("PHP Warning:  x", "Warning"),
+            ("cart level=debug up", "debug"),
+            ("1702  2395 D WindowManager: up", "DEBUG"),
+            ("fail: Shop.Cart[0]", "fail"),
+        ] {
+            assert_eq!(find(line), Some(level), "{line}");
+        }
+    }
+
+    #[test]
+    fn a_word_of_a_path_a_name_or_a_sentence_is_no_level() {
+        for line in [
+            "GET /INFO 500",
+            "GET https://a/ERROR/b",
+            "opened error.log and INFO.txt",
+            "set LOG_LEVEL and state=ERROR",
+            "3 error(s) found",
+            "404 error pages",
+            "Log in failed",
+            "error=none",
+            "gave up\nERROR in the second line",
+        ] {
+            assert_eq!(find(line), None, "{line}");
+        }
+    }
 }

@@ -6,13 +6,21 @@
 
 #![warn(missing_docs)]
 
+mod access;
 mod catalog;
+mod colours;
 pub mod file;
 mod json;
+mod key_list;
+mod klog;
 mod level;
 mod limits;
 pub mod line_protocol;
+mod lines;
+mod logfmt;
 pub mod memory;
+mod message;
+mod pod;
 pub mod push;
 mod records;
 mod row;
@@ -22,7 +30,9 @@ mod timeline;
 mod writer;
 
 pub use catalog::{Batch, BatchColumn, Catalog, Column, ColumnOrigin, DEFAULT_TABLE, TableState, Tables, Widening};
+pub use message::{InnerField, inner_fields, with_inner_value};
+pub use pod::pod_names;
 pub use records::{FailedRow, HoldingCatalog, Records, Rejection};
-pub use row::{Row, arrival_time, is_type_of_new_column};
-pub use timeline::{Timeline, YearSurvey};
+pub use row::{Row, arrival_time, is_type_of_new_column, type_of_spelling};
+pub use timeline::{DateSurvey, Timeline};
 pub use writer::RowWriter;

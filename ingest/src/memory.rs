@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use grainlog_types::keys::extra_type;
 use grainlog_types::lossless::holds_integers;
-use grainlog_types::main_columns::{TIME_NAME, TimeClues, rank_times};
+use grainlog_types::main_columns::{TIME_NAME, TimeClues, message_column, rank_times};
 use grainlog_types::text::{Style, ValueWriter};
 use grainlog_types::{ColumnType, Error, Field, Result};
 
@@ -46,6 +46,7 @@ pub struct State {
     number: usize,
     changes: usize,
     time_column: Option<String>,
+    declares_message: bool,
 }
 
 impl TableState for State {
@@ -56,6 +57,10 @@ impl TableState for State {
     fn time_column(&self) -> Option<String> {
         self.time_column.clone()
     }
+
+    fn declares_message(&self) -> bool {
+        self.declares_message
+    }
 }
 
 impl Memory {
@@ -65,7 +70,8 @@ impl Memory {
         let written = columns.iter().filter(|(_, origin)| *origin != ColumnOrigin::Computed);
         let times: Vec<_> = written.map(|(field, _)| field.clone()).filter(|field| !field.ty.is_date()).collect();
         let time_column = rank_times(&times, |_| TimeClues::default()).first().map(|&best| times[best].name.clone());
-        let state = State { name: name.to_owned(), number: self.created, changes: 0, time_column };
+        let declares_message = message_column(&times).is_some();
+        let state = State { name: name.to_owned(), number: self.created, changes: 0, time_column, declares_message };
         let mut table = Table { state, columns: Vec::new(), ids: HashMap::new(), batches: Vec::new() };
         columns.into_iter().for_each(|(field, origin)| table.add(field, origin));
         self.tables.insert(name.to_owned(), table);

@@ -28,6 +28,14 @@ pub fn is_type_of_new_column(ty: &ColumnType) -> bool {
     *ty == extra_type() || samples.into_iter().any(|value| value.column_type() == *ty)
 }
 
+/// The type of the column that a new key would make for a value of CSV or logfmt. `None` if it decides no type.
+pub fn type_of_spelling(key: &str, written: &str) -> Option<ColumnType> {
+    match key {
+        LEVEL_NAME | MESSAGE_NAME => Some(Value::Text.column_type()),
+        _ => (!["", PLACEHOLDER].contains(&written)).then(|| Value::of_untyped(written).column_type()),
+    }
+}
+
 /// Keys and values for one table. It borrows from its parser, which reuses the memory for the next row.
 #[derive(Clone, Copy, Debug)]
 pub struct Row<'a> {
@@ -41,12 +49,20 @@ pub struct Row<'a> {
     pub(crate) source: &'a [u8],
     /// Whether a repeated key's earlier values count too. In line protocol the last one replaces them.
     pub(crate) keeps_repeats: bool,
+    /// How many of the last cells are not the record's own keys, but were derived from its message or its other keys.
+    pub(crate) derived_cells: usize,
 }
 
 impl<'a> Row<'a> {
     /// The name of its table.
     pub fn table(&self) -> &'a str {
         self.table
+    }
+
+    /// The row for a table whose message column is declared.
+    #[inline]
+    pub(crate) fn without_derived_cells(&self) -> Self {
+        Self { cells: &self.cells[..self.cells.len() - self.derived_cells], derived_cells: 0, ..*self }
     }
 
     /// Loads the row into the cache. The writer reads each row backwards, which the processor cannot foresee when the

@@ -38,7 +38,7 @@ const SPELLINGS: [Spellings; 7] = [
         values: &["t", "v", "silly"],
         numbers: &[10],
     },
-    Spellings { words: &["debug", "dbg", "dbug", "fine"], values: &["d", "config"], numbers: &[7, 20, 100] },
+    Spellings { words: &["debug", "dbg", "dbug", "debu", "fine"], values: &["d", "config"], numbers: &[7, 20, 100] },
     Spellings {
         words: &["info", "inf", "information", "informational", "log", "note"],
         values: &["i", "success"],

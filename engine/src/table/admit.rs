@@ -91,6 +91,9 @@ impl Table {
         let schema = &*self.schema();
         let now = self.platform.clock.since_epoch();
         let mark = match once {
+            Some(Once::ByMark(change)) if change.mark.looks_provisional() => {
+                return Err(Error::Invalid("No table can keep a mark with this value".into()));
+            }
             Some(Once::ByMark(change)) => Some(change.mark.clone()),
             Some(Once::ByDigest(digest)) if !rows.is_empty() => Some(Receipt::new(digest, now).to_mark()),
             _ => None,
@@ -108,6 +111,9 @@ impl Table {
         let expired = |((schema, _), rows): (&(&TableSchema, _), _)| {
             expiry::count_expired(std::slice::from_ref(rows), schema, now)
         };
+        if let Some(Once::ByMark(change @ MarkChange { retracts: true, .. })) = once {
+            self.retract(change)?;
+        }
         admitted.expired_rows = batches.zip(&admitted.rows).map(expired).sum();
         Ok(admitted)
     }

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
+use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, Predicate};
+
 use super::Table;
+use super::delete::RowsToRemove;
 use super::receipts::RECEIPTS_KEY;
 use crate::limits::MAX_MARKS;
 use crate::{Error, Mark, MarkChange, Result};
@@ -14,7 +17,7 @@ pub(super) struct Marks(pub(super) Arc<Vec<Mark>>);
 impl Marks {
     pub(super) fn check(&self, change: &MarkChange) -> Result<()> {
         match self.position(change.mark.key) {
-            Some(at) if Some(&self.0[at].value) != change.replaces.as_ref() => Err(Error::MarkMoved),
+            Some(at) if Some(self.0[at].split().1) != change.replaces.as_deref() => Err(Error::MarkMoved),
             _ => Ok(()),
         }
     }
@@ -54,6 +57,24 @@ impl Table {
     /// The marks of all that has been appended, of those whose key `is_wanted`.
     pub fn marks(&self, mut is_wanted: impl FnMut(u128) -> bool) -> Vec<Mark> {
         let Marks(marks) = self.log.lock().marks.clone();
-        marks.iter().filter(|mark| is_wanted(mark.key)).cloned().collect()
+        let as_given = |mark: &Mark| Mark { key: mark.key, value: mark.split().1.to_vec() };
+        marks.iter().filter(|mark| is_wanted(mark.key)).map(as_given).collect()
+    }
+
+    /// Removes the provisional rows of the mark that `change` replaces. That mark stays until the change is stored, so
+    /// after a crash in between its writer asks for the same again.
+    pub(super) fn retract(&self, change: &MarkChange) -> Result<()> {
+        let marks = self.log.lock().marks.clone();
+        marks.check(change)?;
+        let Some(rows) = marks.position(change.mark.key).and_then(|at| marks.0[at].split().0) else { return Ok(()) };
+        let bound = |comparison, seq: u64| {
+            Predicate::Column(ColumnId::SEQ, ColumnTest::Compare(comparison, Literal::Int(seq.into())))
+        };
+        let within =
+            Predicate::And(vec![bound(Comparison::GreaterOrEqual, rows.start), bound(Comparison::Less, rows.end)]);
+        let _merging = self.interrupt_merges();
+        self.flush()?;
+        let version = self.version();
+        self.remove_rows(&version.parts, &RowsToRemove::matching(&version.schema, within), &|| false).map(drop)
     }
 }

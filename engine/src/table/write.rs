@@ -102,7 +102,7 @@ impl Admitted<'_> {
     /// Writes the rows to the log as one record, so a crash keeps all of them or none. Rows that were made for an
     /// earlier schema go through each change since, just as if they had been stored before it.
     pub fn append(self) -> Result<Appended> {
-        let Self { table, mut rows, generations, once, mark, record, expired_rows } = self;
+        let Self { table, mut rows, generations, once, mut mark, record, expired_rows } = self;
         // The commit of a repeat must wait for the write that it repeats.
         let nothing = |log: &Log| Ok(Appended { ticket: Ticket(log.next_seq), rows: 0, expired_rows: 0 });
         let Some((mut record, mut claim)) = record else { return nothing(&table.log.lock()) };
@@ -118,6 +118,11 @@ impl Admitted<'_> {
         table.check_writable()?;
         if let Some(Once::ByMark(change)) = once {
             log.marks.check(change)?;
+            if change.is_provisional {
+                let count: u64 = rows.iter().map(|rows| u64::from(rows.len)).sum();
+                mark = Some(change.mark.with_provisional_rows(log.next_seq..log.next_seq + count));
+                record = table.record(&schema, &rows, mark.as_ref())?;
+            }
         }
         if log.has_taken(once, table.platform.clock.since_epoch()) {
             return nothing(log);

@@ -12,7 +12,7 @@ fn mark(value: u8) -> Mark {
 
 fn write(model: &mut Model, times: std::ops::Range<i64>, replaces: Option<u8>, value: u8) -> Result<()> {
     let (schema, rows) = (model.table.schema(), log_rows(times));
-    let change = MarkChange { mark: mark(value), replaces: replaces.map(|old| vec![old]) };
+    let change = MarkChange::new(mark(value), replaces.map(|old| vec![old]));
     let batch = (!rows.is_empty()).then(|| model::batch(&schema, &rows));
     model.table.commit(model.table.admit(&schema, batch.as_slice(), Some(Once::ByMark(&change)))?.append()?.ticket)?;
     model.remember(rows);

@@ -1,12 +1,12 @@
 //! Docker's json-file and CRI logs, which cut a long line into pieces.
 
-use super::lines::without_colours;
-use super::{Ending, Lines, MAX_RECORD_BYTES};
-use crate::Records;
-use crate::json::{self, Flaw};
-use crate::records::{Draft, MESSAGE};
+use super::text_log::add_unusual;
+use crate::limits::MAX_RECORD_BYTES;
+use crate::lines::{Ending, Lines};
+use crate::records::{Draft, Joining, MESSAGE};
 use crate::row::Value;
 use crate::time::{Stamp, TimeReader};
+use crate::{Records, json};
 
 const STREAM: &str = "stream";
 const STDERR: &str = "stderr";
@@ -17,7 +17,8 @@ pub(super) struct Piece {
     ends_line: bool,
 }
 
-type ReadPiece = fn(&str, &mut Draft<'_>, &TimeReader<'_>) -> Result<Piece, &'static str>;
+/// Gives `None` for a line that the runtime did not write, and an error for one that is broken.
+type ReadPiece = fn(&str, &mut Draft<'_>, &TimeReader<'_>) -> Option<Result<Piece, &'static str>>;
 
 /// A line whose first piece has made its row.
 struct OpenLine {
@@ -34,18 +35,20 @@ pub(super) fn read(mut lines: Lines<'_>, times: &TimeReader<'_>, records: &mut R
             let row = records.row_count();
             let mut draft = records.draft(&line.text, line.position);
             match piece(&line.text, &mut draft, times) {
-                Err(reason) => records.reject(line.position, reason, &line.text),
-                Ok(Piece { stamp, ends_line }) => {
+                None => add_unusual(&line.text, line.position, times, records),
+                Some(Err(reason)) => records.reject(line.position, reason, &line.text),
+                Some(Ok(Piece { stamp, ends_line })) => {
                     let open = &mut open[usize::from(draft.value_of(STREAM) == Some(STDERR))];
                     let text = draft.value_of(MESSAGE).unwrap_or_default();
                     if let Some(open) = open {
                         open.text.push_str(text);
                     } else {
                         *open = (!ends_line).then(|| OpenLine { row, text: text.to_owned() });
+                        draft.set_joining(Joining::Line);
                         draft.finish(stamp);
                     }
                     if let Some(whole) = open.take_if(|open| ends_line || open.text.len() > MAX_RECORD_BYTES) {
-                        records.set_message(whole.row, &whole.text);
+                        records.set_message(whole.row, &whole.text, line.position);
                     }
                 }
             }
@@ -58,41 +61,39 @@ pub(super) fn read(mut lines: Lines<'_>, times: &TimeReader<'_>, records: &mut R
         records.rewind(settled.1);
         return settled.0;
     }
-    open.iter().flatten().for_each(|unfinished| records.set_message(unfinished.row, &unfinished.text));
+    open.iter().flatten().for_each(|unfinished| records.set_message(unfinished.row, &unfinished.text, lines.position));
     lines.position
 }
 
 /// `{"log":"text\n","stream":"stdout","time":"…"}`, where a piece that is not the last has no newline.
-pub(super) fn docker_piece(line: &str, draft: &mut Draft<'_>, times: &TimeReader<'_>) -> Result<Piece, &'static str> {
-    json::read_object(line, draft).map_err(|Flaw(reason)| reason)?;
-    let stamp = draft.assign_roles(times);
-    if let Some(stream) = draft.find(STREAM) {
-        draft.cell_mut(stream).value = Value::Tag;
-    }
-    let Some(message) = draft.find(MESSAGE) else { return Ok(Piece { stamp, ends_line: true }) };
-    let mut written = draft.cells()[message].written;
-    let text = draft.read(written);
-    let content = text.strip_suffix('\n').map(|content| content.trim_end_matches('\r'));
-    let ends_line = content.is_some();
-    let content = content.unwrap_or(text);
-    if content.contains('\x1b') {
-        let plain = without_colours(content).into_owned();
-        written = draft.span(&plain);
-    } else {
-        written.end = written.start + content.len();
-    }
-    draft.cell_mut(message).written = written;
-    draft.add_level();
-    Ok(Piece { stamp, ends_line })
+pub(super) fn docker_piece(
+    line: &str,
+    draft: &mut Draft<'_>,
+    times: &TimeReader<'_>,
+) -> Option<Result<Piece, &'static str>> {
+    let read = line.trim_ascii_start().starts_with('{').then(|| json::read_record(line, times, draft))?;
+    Some(read.map(|stamp| {
+        if let Some(stream) = draft.find(STREAM) {
+            draft.cell_mut(stream).value = Value::Tag;
+        }
+        let Some(message) = draft.find(MESSAGE) else { return Piece { stamp, ends_line: true } };
+        let written = draft.cells()[message].written;
+        let content = draft.read(written).strip_suffix('\n').map(|content| content.trim_end_matches('\r').len());
+        draft.cell_mut(message).written.end = content.map_or(written.end, |length| written.start + length);
+        Piece { stamp, ends_line: content.is_some() }
+    }))
 }
 
 /// `time stream tags text`, where the tag `P` marks a piece that is not the last.
-pub(super) fn cri_piece(line: &str, draft: &mut Draft<'_>, times: &TimeReader<'_>) -> Result<Piece, &'static str> {
-    let (time, stream, ends_line, text) = split_cri(line).ok_or("The line is not `time stream P|F text`")?;
+pub(super) fn cri_piece(
+    line: &str,
+    draft: &mut Draft<'_>,
+    times: &TimeReader<'_>,
+) -> Option<Result<Piece, &'static str>> {
+    let (time, stream, ends_line, text) = split_cri(line)?;
     draft.add(MESSAGE, text, Value::Text);
     draft.add(STREAM, stream, Value::Tag);
-    draft.add_level();
-    Ok(Piece { stamp: times.whole(time).unwrap_or(Stamp::Unknown), ends_line })
+    Some(Ok(Piece { stamp: times.whole(time).unwrap_or(Stamp::Unknown), ends_line }))
 }
 
 pub(super) fn split_cri(line: &str) -> Option<(&str, &str, bool, &str)> {

@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
 
+use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
@@ -54,22 +55,31 @@ pub fn decompress<'a>(mut source: impl Read + 'a) -> io::Result<Box<dyn Read + '
     }
 }
 
-/// UTF-8, or UTF-16 with a byte order mark, as text with no such mark and no NULs at its start.
+/// The encoding that the web knows by this name.
+pub fn parse_encoding(name: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(name.as_bytes())
+        .ok_or("it is no name of an encoding, such as windows-1252, latin1, shift_jis, gbk or utf-16le")
+}
+
+/// A file's text, with no byte order mark and no NULs at its start.
 pub struct Text<'a> {
     decoder: Box<dyn Read + 'a>,
     buffer: Vec<u8>,
 }
 
 impl<'a> Text<'a> {
-    /// `source` gives bytes that are already decompressed.
-    pub fn new(source: impl Read + 'a) -> io::Result<Self> {
-        let mut source = BufReader::new(source);
+    /// `source` gives bytes that are already decompressed. They are in `encoding`, or else UTF-8, unless they start with a
+    /// byte order mark.
+    pub fn new(source: impl Read + 'a, encoding: Option<&'static Encoding>) -> io::Result<Self> {
+        let (mut source, encoding) = (BufReader::new(source), encoding.unwrap_or(UTF_8));
         // A log that was truncated under its writer starts with a hole.
-        while let nuls @ 1.. = source.fill_buf()?.iter().take_while(|byte| **byte == 0).count() {
+        while encoding.is_ascii_compatible()
+            && let nuls @ 1.. = source.fill_buf()?.iter().take_while(|byte| **byte == 0).count()
+        {
             source.consume(nuls);
         }
         let mut builder = DecodeReaderBytesBuilder::new();
-        builder.encoding(Some(encoding_rs::UTF_8)).bom_override(true);
+        builder.encoding(Some(encoding)).bom_override(true);
         let decoder = Box::new(builder.build_with_buffer(source, vec![0; BUFFER_BYTES])?);
         Ok(Self { decoder, buffer: vec![0; BUFFER_BYTES] })
     }

@@ -2,19 +2,19 @@
 
 use grainlog_types::Result;
 
-use super::access::Access;
+use super::directives::Directives;
 use super::documents::ItemScan;
 use super::header::{DELIMITERS, Header};
-use super::plain::Plain;
-use super::time_position::TimePosition;
-use super::{
-    Ending, Format, Line, Lines, MAX_RECORD_BYTES, Measurements, Options, Reader, RecordSyntax, container, logfmt,
-    refusal,
-};
+use super::line_format::LineFormat;
+use super::prefixed::Prefixed;
+use super::text_log::TextLog;
+use super::{Format, MAX_RECORD_BYTES, Measurements, Options, Reader, RecordSyntax, container, refusal, wrapper};
+use crate::access::Access;
+use crate::lines::{Ending, Line, Lines};
 use crate::row::Value;
 use crate::syslog::{self, Origin};
-use crate::time::{DateOrder, Sender, Stamp, TimeOptions, TimeReader};
-use crate::{Records, json, level};
+use crate::time::{DateOrder, Sender, Stamp, TimeOptions, TimePosition, TimeReader};
+use crate::{Records, json, level, logfmt};
 
 /// How many lines a sample should have, if the file does.
 pub(super) const SAMPLE_LINES: usize = 1000;
@@ -22,7 +22,14 @@ pub(super) const SAMPLE_LINES: usize = 1000;
 impl Reader {
     /// `sample` is the start of the text of the file `name`. An error names what is wrong or unclear, and the remedy.
     pub(super) fn detect(name: &str, sample: &str, options: &Options, sender: Sender) -> Result<Self> {
-        let of_syntax = |syntax| Self { syntax, times: options.times.clone(), order: None, lacks_years: false, sender };
+        let of_syntax = |syntax| Self {
+            syntax,
+            times: options.times.clone(),
+            order: None,
+            time_key: None,
+            lacks_dates: false,
+            sender,
+        };
         if let Some(Format::LineProtocol) = options.format {
             return Ok(of_syntax(RecordSyntax::LineProtocol(Measurements::new(options))));
         }
@@ -32,13 +39,19 @@ impl Reader {
             None => sample.guess_syntax(name, options),
         });
         let mut records = reader.read_sample(sample.text);
+        if options.times.field.is_none() {
+            reader.time_key = records.likeliest_time_key(&reader.time_reader());
+        }
+        if reader.time_key.is_some() {
+            records = reader.read_sample(sample.text);
+        }
         // With no order, such a date stays in its column, and its row takes another time.
         reader.order =
             date_order(&mut records).or_else(|error| if sender == Sender::Person { Err(error) } else { Ok(None) })?;
         if reader.order.is_some() {
             records = reader.read_sample(sample.text);
         }
-        reader.lacks_years = records.stamps().any(|stamp| matches!(stamp, Stamp::Yearless(_)));
+        reader.lacks_dates = records.stamps().any(|stamp| matches!(stamp, Stamp::Yearless(_) | Stamp::Dateless(_)));
         if sender == Sender::Person {
             check_time_flags(&mut records, &options.times)?;
         }
@@ -47,7 +60,7 @@ impl Reader {
 
     fn read_sample(&self, sample: &str) -> Records {
         let mut records = Records::default();
-        self.read_syntax(&sample[self.header_bytes()..], Ending::End, &mut records);
+        self.read_rows(&sample[self.header_bytes()..], Ending::End, &Directives::default(), &mut records);
         records
     }
 }
@@ -102,10 +115,9 @@ impl<'a> Sample<'a> {
         // A shipper passes on any NUL in a line, but UTF-16 and compressed bytes show in their first two characters.
         let is_binary = |start: char| start == char::REPLACEMENT_CHARACTER || (start.is_control() && start != '\t');
         if first.contains('\0') && (sender == Sender::Person || first.chars().take(2).any(is_binary)) {
-            return Err(refusal("It is not text, or is UTF-16 with no byte order mark. Save it as UTF-8"));
-        }
-        if lines.len() == 1 && !text.contains('\n') && first.contains('\r') {
-            return Err(refusal("Its lines end with CR alone. Convert it with `tr '\\r' '\\n'`"));
+            return Err(refusal(
+                "It is not text, or is UTF-16 with no byte order mark. Save it as UTF-8, or name it with --encoding",
+            ));
         }
         Ok(Self { text: &text[..all.position], lines, times: TimeReader::new(options, None) })
     }
@@ -115,27 +127,36 @@ impl<'a> Sample<'a> {
             let header = Header::find(self.text, delimiters, true, &self.times);
             header.or_else(|| Header::first_row(self.text, delimiters)).map(RecordSyntax::Delimited)
         };
+        let records = |format| RecordSyntax::Lines(TextLog::Records(format));
         match format {
             Format::Json if self.is_json_documents() || self.opens_array() => RecordSyntax::JsonDocuments,
-            Format::Json => RecordSyntax::JsonLines,
-            Format::Logfmt => RecordSyntax::Logfmt,
+            Format::Json if options.format.is_some() => RecordSyntax::Lines(TextLog::OnlyJson),
+            Format::Json => records(LineFormat::Json),
+            Format::Logfmt => records(LineFormat::Logfmt),
             Format::Csv => table(DELIMITERS).unwrap_or_else(|| self.plain(false)),
             Format::Tsv => table(b"\t").unwrap_or_else(|| self.plain(false)),
             Format::LineProtocol => RecordSyntax::LineProtocol(Measurements::new(options)),
             Format::Docker => RecordSyntax::Docker,
             Format::Cri => RecordSyntax::Cri,
-            Format::Access => RecordSyntax::Access,
-            Format::Syslog if self.mostly(syslog::has_priority) => RecordSyntax::SyslogMessages,
+            Format::Compose => records(LineFormat::Prefixed),
+            Format::W3c => RecordSyntax::Directed,
+            Format::Access => records(LineFormat::Access),
+            Format::Syslog if self.mostly(syslog::has_priority) => records(LineFormat::Syslog),
             Format::Syslog => self.plain(true),
             Format::Plain => self.plain(false),
         }
     }
 
     fn guess_syntax(&self, name: &str, options: &Options) -> RecordSyntax {
+        let is_table = name.split('.').skip(1).any(|end| ["csv", "tsv"].contains(&&*end.to_ascii_lowercase()));
         let format = if self.is_json_documents() || self.is_json_lines() {
             if self.is_docker() { Format::Docker } else { Format::Json }
         } else if self.mostly(|line| container::split_cri(line).is_some()) {
             Format::Cri
+        } else if self.has_directives() {
+            Format::W3c
+        } else if !is_table && self.mostly(|line| Prefixed::split(line).is_some_and(|line| line.is_typical)) {
+            Format::Compose
         } else if self.mostly(|line| Access::split(line, &self.times).is_some()) {
             Format::Access
         } else if self.mostly(syslog::has_priority) {
@@ -145,15 +166,22 @@ impl<'a> Sample<'a> {
         } else if self.is_logfmt() {
             Format::Logfmt
         } else {
-            let is_table = name.split('.').skip(1).any(|end| ["csv", "tsv"].contains(&&*end.to_ascii_lowercase()));
             let header = Header::find(self.text, DELIMITERS, is_table, &self.times);
+            let header = header.or_else(|| Header::between_spaces(self.text, &self.times));
             return header.map_or_else(|| self.plain(self.is_syslog_file()), RecordSyntax::Delimited);
         };
         self.syntax_of(format, options)
     }
 
     fn plain(&self, is_syslog: bool) -> RecordSyntax {
-        RecordSyntax::Plain(Plain { time_position: TimePosition::learn(&self.lines, &self.times), is_syslog })
+        let texts = self.lines.iter().map(|line| &*line.text).filter(|line| !LineFormat::Json.may_be(line));
+        let position = TimePosition::learn(&texts.collect::<Vec<_>>(), &self.times);
+        RecordSyntax::Lines(position.map_or(TextLog::Untimed, |position| TextLog::Timed { position, is_syslog }))
+    }
+
+    fn has_directives(&self) -> bool {
+        let mut comments = self.lines.iter().take_while(|line| line.text.starts_with('#'));
+        comments.any(|line| Directives::is_list_of_fields(&line.text))
     }
 
     fn count(&self, holds: impl Fn(&str) -> bool) -> usize {
@@ -188,7 +216,9 @@ impl<'a> Sample<'a> {
             None => {
                 let first = ItemScan::default().find_end(text).map(|length| &text[..length]);
                 let is_lone_line = self.lines.first().is_some_and(|line| is_json_object(&line.text));
-                !is_lone_line && first.is_some_and(is_json_object)
+                // A long list of events may not end within the sample.
+                let is_long_list = first.is_none() && self.lines.len() > 1 && wrapper::opens_list(text);
+                !is_lone_line && (first.is_some_and(is_json_object) || is_long_list)
             }
         }
     }

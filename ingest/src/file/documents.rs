@@ -1,17 +1,18 @@
 //! JSON objects that are not one to a line: the items of an array, or objects that span lines.
 
-use super::{Consumed, Ending, MAX_RECORD_BYTES, Overlong};
+use super::{Consumed, Ending, MAX_RECORD_BYTES, Overlong, wrapper};
+use crate::Records;
 use crate::time::TimeReader;
-use crate::{Records, json};
 
-const TOO_LONG: &str = "The JSON object is longer than 1 MiB, or is never closed. Each object is one row";
+pub(super) const BETWEEN_ITEMS: [char; 8] = [' ', '\t', '\r', '\n', '[', ']', ',', '\u{feff}'];
+const TOO_LONG: &str = "The JSON object is longer than 1 MiB, or 64 MiB for a list of events, or is never closed";
 
 /// The outer array's brackets and commas count as white space, so reading can resume between any two objects.
 /// The closing bracket is never consumed, as more objects may take its place.
 pub(super) fn read(text: &str, ending: Ending, times: &TimeReader<'_>, records: &mut Records) -> Consumed {
     let mut consumed = 0;
     loop {
-        let rest = text[consumed..].trim_start_matches([' ', '\t', '\r', '\n', '[', ']', ',', '\u{feff}']);
+        let rest = text[consumed..].trim_start_matches(BETWEEN_ITEMS);
         let start = text.len() - rest.len();
         if rest.is_empty() {
             return Consumed::whole(if start - consumed > MAX_RECORD_BYTES { start } else { consumed });
@@ -19,13 +20,13 @@ pub(super) fn read(text: &str, ending: Ending, times: &TimeReader<'_>, records: 
         let mut scan = rest.starts_with(['{', '"']).then(ItemScan::default);
         let length = scan.as_mut().map_or_else(|| rest.find(['\n', '{']), |scan| scan.find_end(rest));
         let item = &rest[..length.unwrap_or(rest.len())];
-        if item.len() > MAX_RECORD_BYTES {
+        if item.len() > MAX_RECORD_BYTES && item.len() > wrapper::max_bytes(item) {
             records.reject(start, TOO_LONG, item);
             if length.is_none() {
                 return Consumed { bytes: text.len(), overlong: scan.map(Overlong::Item) };
             }
         } else if length.is_some() || ending == Ending::End {
-            json::add_row(item, start, times, records);
+            wrapper::add_rows(item, start, times, records);
         } else {
             return Consumed::whole(consumed);
         }

@@ -19,6 +19,10 @@ pub enum Format {
     Docker,
     /// What containerd and CRI-O write for a pod.
     Cri,
+    /// What `docker compose logs` and `kubectl logs --prefix` print.
+    Compose,
+    /// Zeek's logs and W3C's extended format, in which a comment names the columns.
+    W3c,
     /// A web server's common or combined log.
     Access,
     /// Messages with a priority, or the files that a syslog daemon writes.
@@ -28,7 +32,7 @@ pub enum Format {
 }
 
 /// The first name of each is the one that is shown.
-const NAMES: [(Format, &[&str]); 10] = [
+const NAMES: [(Format, &[&str]); 12] = [
     (Format::Json, &["json", "ndjson", "jsonl", "JSONEachRow"]),
     (Format::Logfmt, &["logfmt"]),
     (Format::Csv, &["csv"]),
@@ -36,6 +40,8 @@ const NAMES: [(Format, &[&str]); 10] = [
     (Format::LineProtocol, &["line-protocol", "line", "influx"]),
     (Format::Docker, &["docker"]),
     (Format::Cri, &["cri"]),
+    (Format::Compose, &["compose"]),
+    (Format::W3c, &["w3c", "zeek"]),
     (Format::Access, &["access", "nginx", "apache"]),
     (Format::Syslog, &["syslog"]),
     (Format::Plain, &["plain", "text"]),

@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 
+use grainlog_types::severity::Severity;
+
 use super::Ending;
 use super::splitter::{Splitter, with_decimal_point};
-use crate::records::has_role;
+use crate::records::{MESSAGE, has_role, is_time_key};
 use crate::row::Value;
 use crate::time::TimeReader;
 
@@ -13,6 +15,7 @@ pub(super) const DELIMITERS: &[u8] = b",\t;|";
 /// The header is sought within this many rows, which leaves room for a title and its notes.
 const ROWS_SEARCHED: usize = 20;
 const MAX_NAME_BYTES: usize = 128;
+const MIN_SPACED_NAMES: usize = 5;
 
 #[derive(Debug)]
 pub(super) struct Header {
@@ -55,6 +58,22 @@ impl Header {
         candidates.max_by_key(|header| (header.names.iter().any(|name| has_role(name)), header.names.len()))
     }
 
+    /// As in AWS's flow logs. Any line has spaces, so there must be several names and no doubt.
+    pub(super) fn between_spaces(sample: &str, times: &TimeReader<'_>) -> Option<Self> {
+        let rows = split(sample, b' ');
+        let (first, below) = rows.split_first()?;
+        let is_name = |field: &Cow<'_, str>| {
+            field.starts_with(char::is_alphabetic) && field.chars().all(|it| it.is_alphanumeric() || "-_.".contains(it))
+        };
+        let is_certain = first.fields.len() >= MIN_SPACED_NAMES
+            && first.fields.iter().all(is_name)
+            && !below.is_empty()
+            && below.iter().filter(|row| row.fields.len() == first.fields.len()).count() * 10 >= below.len() * 9
+            && typed_columns(first, below, times) >= 2
+            && !looks_like_data(first, below);
+        is_certain.then(|| Self::new(sample, b' ', first, below))
+    }
+
     /// The first row, whatever it holds.
     pub(super) fn first_row(sample: &str, delimiters: &[u8]) -> Option<Self> {
         let header = |&delimiter: &u8| {
@@ -64,7 +83,11 @@ impl Header {
     }
 
     pub(super) fn describe(&self) -> String {
-        let format = if self.delimiter == b'\t' { "TSV" } else { "CSV" };
+        let format = match self.delimiter {
+            b'\t' => "TSV",
+            b' ' => "a table with spaces",
+            _ => "CSV",
+        };
         if self.line == 1 { format.to_owned() } else { format!("{format} with its header on line {}", self.line) }
     }
 
@@ -79,8 +102,9 @@ impl Header {
         let is_timed = |row: &SampleRow<'_>| times.prefix(row.source.trim_start_matches(['[', '"'])).is_some();
         let heads_table = |at: usize| {
             let (row, below) = (&rows[at], &rows[at + 1..]);
-            let same_width = below.iter().filter(|other| other.fields.len() == row.fields.len()).count();
-            let fitting = below.iter().filter(|other| other.filled().count() <= row.fields.len()).count();
+            let width = row.fields.len() + usize::from(is_expected && lacks_last_name(row, below));
+            let same_width = below.iter().filter(|other| other.fields.len() == width).count();
+            let fitting = below.iter().filter(|other| other.filled().count() <= width).count();
             let has_roles = row.filled().any(|name| has_role(name) || times.field() == Some(name));
             // A spreadsheet pads its title to the table's width, and pandas leaves one name empty.
             let widest = below.iter().map(|other| other.filled().count()).max().unwrap_or(0);
@@ -91,11 +115,13 @@ impl Header {
                 is_full && same_width * 2 >= below.len()
             } else {
                 let has_plain_names = !row.source.contains([' ', '/', ':']);
-                is_full && has_plain_names && same_width > 0 && same_width * 10 >= below.len() * 9
+                let is_even = same_width > 0 && same_width * 10 >= below.len() * 9;
+                is_full && has_plain_names && is_even && typed_columns(row, below, times) > 0
             };
             row.filled().count() >= 2
                 && row.filled().all(is_name)
                 && is_convincing
+                && !looks_like_data(row, below)
                 && ((has_roles && is_expected) || row.filled().all(is_word))
         };
         // Only a title may be skipped: a row that starts with a time, or that fills the table's width, is data.
@@ -114,6 +140,10 @@ impl Header {
             let name = if field.trim().is_empty() { format!("column_{number}") } else { field.trim().to_owned() };
             names.push(if taken.insert(name.clone()) { name } else { format!("{name}_{number}") });
         }
+        if lacks_last_name(header, rows) {
+            let has_message = names.iter().any(|name| has_role(name) && !is_time_key(name.as_bytes()));
+            names.push(if has_message { format!("column_{}", names.len() + 1) } else { MESSAGE.to_owned() });
+        }
         // Three digits after the comma prove nothing, as `1,234` may be a thousand and more.
         let is_decimal =
             |field: &str| with_decimal_point(field).is_some() && field.rfind(',') != field.len().checked_sub(4);
@@ -129,6 +159,44 @@ impl Header {
                 && rows.iter().rev().skip(1).all(|row| row.fields.len() == header.fields.len()),
         }
     }
+}
+
+/// Windows' Event Viewer names every column but the last, which has the event's text.
+fn lacks_last_name(header: &SampleRow<'_>, rows: &[SampleRow<'_>]) -> bool {
+    let ends_in_text = |row: &&SampleRow<'_>| {
+        row.fields.len() == header.fields.len() + 1 && row.fields.last().is_some_and(|last| last.trim().contains(' '))
+    };
+    let has_one_more = rows.iter().filter(|row| row.fields.len() == header.fields.len() + 1).count();
+    header.fields.len() >= MIN_SPACED_NAMES
+        && has_one_more * 10 >= rows.len() * 9
+        && rows.iter().filter(ends_in_text).count() * 2 > rows.len()
+}
+
+/// The values below each field of a would-be header, without those of its repeats.
+fn columns<'a>(header: &'a SampleRow<'_>, rows: &'a [SampleRow<'_>]) -> impl Iterator<Item = (&'a str, Vec<&'a str>)> {
+    header.fields.iter().enumerate().map(move |(at, name)| {
+        let values = rows.iter().filter(|row| row.source != header.source).filter_map(|row| row.fields.get(at));
+        (name.trim(), values.map(|value| value.trim()).filter(|value| !["", "-"].contains(value)).collect())
+    })
+}
+
+/// How many columns have a word at the top, and numbers or times below it. Only a header differs so from its rows.
+fn typed_columns(header: &SampleRow<'_>, rows: &[SampleRow<'_>], times: &TimeReader<'_>) -> usize {
+    let is_typed = |value: &&&str| {
+        Value::of_untyped(value) != Value::Text || with_decimal_point(value).is_some() || times.whole(value).is_some()
+    };
+    let is_mostly_typed = |values: &[&str]| values.iter().filter(is_typed).count() * 10 > values.len() * 8;
+    columns(header, rows).filter(|(_, values)| is_mostly_typed(values)).count()
+}
+
+/// Whether some field of a would-be header is one more of the values below it: the same as many, or a level among
+/// levels. A name for the time settles that it is a header.
+fn looks_like_data(header: &SampleRow<'_>, rows: &[SampleRow<'_>]) -> bool {
+    let is_value = |(name, values): (&str, Vec<&str>)| {
+        let is_alike = |value: &&&str| **value == name || (Severity::is_word(name) && Severity::is_word(value));
+        values.iter().filter(is_alike).count() * 4 > values.len()
+    };
+    !header.filled().any(|name| is_time_key(name.as_bytes())) && columns(header, rows).any(is_value)
 }
 
 /// The rows that are not empty.

@@ -1,48 +1,42 @@
 //! Files as people have them. [`decompress`] and [`Text`] turn one's bytes into text, and a [`Stream`] that into rows.
 
-mod access;
 mod container;
 mod decode;
 mod delimited;
 mod detect;
+mod directives;
 mod documents;
 mod format;
 mod header;
-mod lines;
-mod logfmt;
+mod line_format;
 mod measurements;
 mod options;
 mod plain;
+mod prefixed;
 mod splitter;
 mod stream;
-mod time_position;
+mod text_log;
+mod wrapper;
 
+pub use encoding_rs::Encoding;
 use grainlog_types::{Error, ErrorCode};
 
-pub use self::decode::{MAGIC_BYTES, Text, decompress, is_compressed};
+pub use self::decode::{MAGIC_BYTES, Text, decompress, is_compressed, parse_encoding};
+use self::directives::Directives;
 use self::documents::ItemScan;
 pub use self::format::{Format, Precision};
 use self::header::Header;
-pub(crate) use self::lines::{Line, Lines};
+use self::line_format::LineFormat;
 use self::measurements::Measurements;
 pub use self::options::Options;
-use self::plain::Plain;
 pub use self::stream::{Piece, Stream};
+use self::text_log::TextLog;
 use crate::limits::{MAX_RECORD_BYTES, TOO_LONG};
+pub use crate::lines::Ending;
+use crate::lines::Lines;
 use crate::records::Typing;
 use crate::time::{DateOrder, Sender, TimeOptions, TimeReader};
-use crate::{Records, json, syslog};
-
-/// What follows the text that a [`Reader`] is given.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    /// More text is on its way, so a last record may be unfinished.
-    More,
-    /// The writer has gone quiet, so its last entry has all of its stack trace.
-    Pause,
-    /// Nothing, so a last line needs no newline.
-    End,
-}
+use crate::{Records, message};
 
 /// How much of the text became rows. The rest must be given again, with what follows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,41 +74,44 @@ pub struct Reader {
     syntax: RecordSyntax,
     times: TimeOptions,
     order: Option<DateOrder>,
-    lacks_years: bool,
+    /// The key that holds the time of a row which has none under a known name.
+    time_key: Option<String>,
+    lacks_dates: bool,
     sender: Sender,
 }
 
 /// How a file's text is cut into records, with whatever was learned of it from its start.
 #[derive(Debug)]
 enum RecordSyntax {
-    JsonLines,
+    Lines(TextLog),
     JsonDocuments,
     Docker,
     Cri,
-    Logfmt,
     Delimited(Header),
+    Directed,
     LineProtocol(Measurements),
-    Access,
-    SyslogMessages,
-    Plain(Plain),
 }
 
 impl Reader {
     /// The format, in words.
     pub fn describe(&self) -> String {
-        match &self.syntax {
-            RecordSyntax::JsonLines => "NDJSON",
+        let format = match &self.syntax {
+            RecordSyntax::Lines(TextLog::Records(LineFormat::Json) | TextLog::OnlyJson) => "NDJSON",
+            RecordSyntax::Lines(TextLog::Records(LineFormat::Logfmt)) => "logfmt",
+            RecordSyntax::Lines(TextLog::Records(LineFormat::Access)) => "access log",
+            RecordSyntax::Lines(TextLog::Records(LineFormat::Prefixed)) => "containers' output",
+            RecordSyntax::Lines(TextLog::Records(LineFormat::Syslog) | TextLog::Timed { is_syslog: true, .. }) => {
+                "syslog"
+            }
+            RecordSyntax::Lines(TextLog::Timed { .. } | TextLog::Untimed) => "plain text",
             RecordSyntax::JsonDocuments => "JSON",
             RecordSyntax::Docker => "Docker log",
             RecordSyntax::Cri => "CRI log",
-            RecordSyntax::Logfmt => "logfmt",
-            RecordSyntax::Delimited(header) => return header.describe(),
+            RecordSyntax::Delimited(header) => &header.describe(),
+            RecordSyntax::Directed => "W3C or Zeek log",
             RecordSyntax::LineProtocol(_) => "line protocol",
-            RecordSyntax::Access => "access log",
-            RecordSyntax::SyslogMessages | RecordSyntax::Plain(Plain { is_syslog: true, .. }) => "syslog",
-            RecordSyntax::Plain(_) => "plain text",
-        }
-        .to_owned()
+        };
+        self.time_key.as_ref().map_or_else(|| format.to_owned(), |key| format!("{format}, with the time in `{key}`"))
     }
 
     /// How much of the file's start holds no rows, and must be passed over.
@@ -122,9 +119,9 @@ impl Reader {
         if let RecordSyntax::Delimited(header) = &self.syntax { header.end } else { 0 }
     }
 
-    /// Whether a [`YearSurvey`](crate::YearSurvey) is needed.
-    pub fn lacks_years(&self) -> bool {
-        self.lacks_years
+    /// Whether a [`DateSurvey`](crate::DateSurvey) is needed.
+    pub fn lacks_dates(&self) -> bool {
+        self.lacks_dates
     }
 
     /// Whether each row says which table it is for.
@@ -132,48 +129,69 @@ impl Reader {
         matches!(self.syntax, RecordSyntax::LineProtocol(Measurements { names_tables: true, .. }))
     }
 
-    /// Adds the whole records at the start of `text`.
-    fn read(&self, text: &str, ending: Ending, records: &mut Records) -> Consumed {
-        let consumed = self.read_syntax(text, ending, records);
-        if consumed.bytes > 0 || text.len() <= 2 * MAX_RECORD_BYTES {
+    /// Adds the whole records at the start of `text`. `directives` are those of the text before it.
+    fn read(&self, text: &str, ending: Ending, directives: &Directives, records: &mut Records) -> Consumed {
+        let consumed = self.read_rows(text, ending, directives, records);
+        if consumed.bytes > 0 || text.len() <= MAX_RECORD_BYTES + self.max_record_bytes(text) {
             return consumed;
         }
         // No record may be this long, so waiting for its end would only take memory.
         if let Some(newline) = text.rfind('\n') {
-            return self.read_syntax(&text[..=newline], Ending::End, records);
+            return self.read_rows(&text[..=newline], Ending::End, directives, records);
         }
         records.reject(0, TOO_LONG, text);
         Consumed { bytes: text.len(), overlong: Some(Overlong::Line) }
     }
 
-    fn read_syntax(&self, text: &str, ending: Ending, records: &mut Records) -> Consumed {
-        let times = &TimeReader::new(&self.times, self.order).for_sender(self.sender);
-        let lines = Lines::new(text, ending);
+    fn max_record_bytes(&self, text: &str) -> usize {
+        if self.is_json() {
+            wrapper::max_bytes(text.trim_start_matches(documents::BETWEEN_ITEMS))
+        } else {
+            MAX_RECORD_BYTES
+        }
+    }
+
+    fn is_json(&self) -> bool {
+        use {RecordSyntax::*, TextLog::*};
+
+        matches!(self.syntax, JsonDocuments | Docker | Lines(Records(LineFormat::Json) | OnlyJson))
+    }
+
+    fn time_reader(&self) -> TimeReader<'_> {
+        let mut times = TimeReader::new(&self.times, self.order).for_sender(self.sender);
+        times.other_key = self.time_key.as_deref();
+        times
+    }
+
+    fn read_rows(&self, text: &str, ending: Ending, directives: &Directives, records: &mut Records) -> Consumed {
+        let (times, lines) = (&self.time_reader(), Lines::new(text, ending));
         records.typing = match self.syntax {
-            RecordSyntax::JsonLines | RecordSyntax::JsonDocuments | RecordSyntax::Docker => Typing::AllButNumbers,
-            RecordSyntax::Logfmt | RecordSyntax::Delimited(_) => Typing::BySpelling,
+            _ if self.is_json() => Typing::AllButNumbers,
+            RecordSyntax::Lines(TextLog::Records(LineFormat::Logfmt))
+            | RecordSyntax::Delimited(_)
+            | RecordSyntax::Directed => Typing::BySpelling,
             _ => Typing::Stated,
         };
-        Consumed::whole(match &self.syntax {
-            RecordSyntax::JsonLines => {
-                lines.add_each(records, |line, at, records| json::add_row(line, at, times, records))
+        let mut consumed = match &self.syntax {
+            RecordSyntax::LineProtocol(measurements) => {
+                return Consumed::whole(measurements.read(text, ending, records));
             }
-            RecordSyntax::Logfmt => {
-                lines.add_each(records, |line, at, records| logfmt::add_row(line, at, times, records))
-            }
-            RecordSyntax::Access => {
-                lines.add_each(records, |line, at, records| access::add_row(line, at, times, records))
-            }
-            RecordSyntax::SyslogMessages => {
-                lines.add_each(records, |line, at, records| syslog::add_row(line, at, times, records))
-            }
-            RecordSyntax::JsonDocuments => return documents::read(text, ending, times, records),
-            RecordSyntax::Docker => container::read(lines, times, records, container::docker_piece),
-            RecordSyntax::Cri => container::read(lines, times, records, container::cri_piece),
-            RecordSyntax::Delimited(header) => delimited::read(header, text, ending, times, records),
-            RecordSyntax::LineProtocol(measurements) => measurements.read(text, ending, records),
-            RecordSyntax::Plain(plain) => plain.read(lines, times, records),
-        })
+            RecordSyntax::JsonDocuments => documents::read(text, ending, times, records),
+            RecordSyntax::Lines(log) => Consumed::whole(log.read(lines, times, records)),
+            RecordSyntax::Docker => Consumed::whole(container::read(lines, times, records, container::docker_piece)),
+            RecordSyntax::Cri => Consumed::whole(container::read(lines, times, records, container::cri_piece)),
+            RecordSyntax::Delimited(header) => Consumed::whole(delimited::read(header, text, ending, times, records)),
+            RecordSyntax::Directed => Consumed::whole(directives.clone().read(lines, times, records)),
+        };
+        let may_go_on = ending == Ending::More && consumed.overlong.is_none();
+        let unsettled = may_go_on.then(|| message::settled_before(records)).flatten();
+        message::join_traces(records, times);
+        if let Some(position) = unsettled {
+            consumed.bytes = records.cut_at(position);
+        }
+        message::read_messages(records, 0, times);
+        records.ambiguous_zone = times.ambiguous_zone.get();
+        consumed
     }
 }
 

@@ -1,5 +1,7 @@
 //! What the user says about a file.
 
+use encoding_rs::Encoding;
+
 use super::format::{Format, Precision};
 use crate::time::TimeOptions;
 
@@ -8,6 +10,8 @@ use crate::time::TimeOptions;
 pub struct Options {
     /// `None` to tell it from the first lines.
     pub format: Option<Format>,
+    /// `None` for UTF-8. A byte order mark overrides it.
+    pub encoding: Option<&'static Encoding>,
     /// How its times are read.
     pub times: TimeOptions,
     /// Sends line protocol to the records' own table, and not to its measurements'.

@@ -1,9 +1,12 @@
 //! One file's text as it arrives, cut into pieces of whole records.
 
+use std::borrow::Cow;
+
 use grainlog_types::Result;
 
 use super::detect::SAMPLE_LINES;
-use super::{Consumed, Ending, Options, Overlong, Reader};
+use super::directives::Directives;
+use super::{Consumed, Ending, Options, Overlong, Reader, RecordSyntax};
 use crate::Records;
 use crate::time::Sender;
 
@@ -21,6 +24,12 @@ pub struct Stream {
     sample_lines: usize,
     /// `None` if the sample has changed since it was judged.
     reader: Option<Reader>,
+    /// What ends a line: LF, unless the sample has none and has CR.
+    line_end: u8,
+    /// Those of the text before the rest of `pending`.
+    directives: Directives,
+    /// How much must be pending for the next piece. A record that takes many pieces is not read again for each.
+    due_bytes: usize,
     pending: String,
     /// How much of `pending` the last piece took.
     taken: usize,
@@ -39,6 +48,7 @@ pub struct Piece<'a> {
     skipped: usize,
     offset: u64,
     lines_before: u64,
+    line_end: u8,
 }
 
 impl Piece<'_> {
@@ -47,10 +57,27 @@ impl Piece<'_> {
         self.offset + (self.skipped + position) as u64
     }
 
+    /// Where the line at `position` ends, with its line end, in bytes from the start of the file's text.
+    pub fn end_of_line(&self, position: usize) -> u64 {
+        let rest = self.text.as_bytes().get(self.skipped + position..).unwrap_or_default();
+        self.offset_of(position + memchr::memchr(self.line_end, rest).map_or(rest.len(), |end| end + 1))
+    }
+
+    /// The position of the last line, if that has no line end.
+    pub fn unfinished_line(&self) -> Option<usize> {
+        let read = &self.text.as_bytes()[self.skipped..];
+        Some(memchr::memrchr(self.line_end, read).map_or(0, |end| end + 1)).filter(|start| *start < read.len())
+    }
+
+    /// Its text before a position, and from there.
+    pub fn split_at(&self, position: usize) -> (&str, &str) {
+        self.text.split_at(self.skipped + position)
+    }
+
     /// The first line is 1.
     pub fn line_of(&self, position: usize) -> u64 {
         let before = &self.text.as_bytes()[..self.text.len().min(self.skipped + position)];
-        self.lines_before + count_lines(before) + 1
+        self.lines_before + count_lines(before, self.line_end) + 1
     }
 }
 
@@ -64,6 +91,9 @@ impl Stream {
             sample: String::new(),
             sample_lines: 0,
             reader: None,
+            line_end: b'\n',
+            directives: Directives::default(),
+            due_bytes: PIECE_BYTES,
             pending: String::new(),
             taken: 0,
             offset: 0,
@@ -92,7 +122,7 @@ impl Stream {
 
     /// Whether enough text has arrived to be worth a call of [`Self::parse`].
     pub fn is_due(&self) -> bool {
-        self.has_full_sample() && self.pending.len() - self.taken >= PIECE_BYTES
+        self.has_full_sample() && self.pending.len() - self.taken >= self.due_bytes
     }
 
     /// The start of the text.
@@ -109,8 +139,11 @@ impl Stream {
     pub fn reader(&mut self, ending: Ending) -> Result<Option<&Reader>> {
         if self.reader.is_none() {
             let is_final = ending == Ending::End || self.sample.len() >= MAX_SAMPLE_BYTES;
-            let lines = self.sample.rfind('\n').map_or("", |newline| &self.sample[..=newline]);
-            let sample = if is_final { &self.sample } else { lines };
+            let within = self.sample.trim_ascii_end();
+            self.line_end = if !within.contains('\n') && within.contains('\r') { b'\r' } else { b'\n' };
+            let whole = with_newlines(&self.sample, self.line_end);
+            let lines = whole.rfind('\n').map_or("", |newline| &whole[..=newline]);
+            let sample = if is_final { &whole } else { lines };
             if is_final || !sample.trim_ascii().is_empty() {
                 self.reader = Some(Reader::detect(&self.name, sample, &self.options, self.sender)?);
             }
@@ -122,17 +155,32 @@ impl Stream {
     pub fn parse(&mut self, ending: Ending, records: &mut Records) -> Result<Piece<'_>> {
         records.clear();
         self.reader(ending)?;
-        let (text, offset, lines_before) = (&self.pending[self.taken..], self.offset, self.lines);
-        let Some(reader) = &self.reader else { return Ok(Piece { text: "", skipped: 0, offset, lines_before }) };
+        let (written, offset, lines_before, line_end) =
+            (&self.pending[self.taken..], self.offset, self.lines, self.line_end);
+        let Some(reader) = &self.reader else {
+            return Ok(Piece { text: "", skipped: 0, offset, lines_before, line_end });
+        };
+        let (text, has_directives) =
+            (&*with_newlines(written, line_end), matches!(reader.syntax, RecordSyntax::Directed));
 
         let unwanted = self.resume_at.max(reader.header_bytes() as u64).saturating_sub(offset);
         let mut skipped = text.ceil_char_boundary(unwanted.min(text.len() as u64) as usize);
+        let mut readable = text.len();
+        if has_directives {
+            // A directive that has not ended yet is noted with the next piece.
+            if unwanted > text.len() as u64 {
+                skipped = text.rfind('\n').map_or(skipped, |newline| newline + 1);
+                readable = skipped;
+            }
+            self.directives.note(&text[..skipped]);
+        }
+        let text = &text[..readable];
         if let Some(mut overlong) = self.overlong {
             let end = overlong.find_end(&text[skipped..]);
             skipped = end.map_or(text.len(), |end| skipped + end);
             self.overlong = end.is_none().then_some(overlong);
         }
-        let Consumed { mut bytes, overlong } = reader.read(&text[skipped..], ending, records);
+        let Consumed { mut bytes, overlong } = reader.read(&text[skipped..], ending, &self.directives, records);
         self.overlong = self.overlong.or(overlong);
         // Its writer may be in the middle of that line, so a later reading must not start after it.
         if ending == Ending::End && !text.ends_with('\n') {
@@ -140,11 +188,15 @@ impl Stream {
             bytes = records.last_if_rejected().filter(|position| *position >= last_line).unwrap_or(bytes);
         }
 
-        let text = &text[..skipped + bytes];
+        if has_directives {
+            self.directives.note(&text[skipped..skipped + bytes]);
+        }
+        let text = &written[..skipped + bytes];
+        self.due_bytes = PIECE_BYTES.max(2 * (written.len() - text.len()));
         self.taken += text.len();
         self.offset += text.len() as u64;
-        self.lines += count_lines(text.as_bytes());
-        Ok(Piece { text, skipped, offset, lines_before })
+        self.lines += count_lines(text.as_bytes(), line_end);
+        Ok(Piece { text, skipped, offset, lines_before, line_end })
     }
 
     fn has_full_sample(&self) -> bool {
@@ -152,6 +204,11 @@ impl Stream {
     }
 }
 
-fn count_lines(bytes: &[u8]) -> u64 {
-    memchr::memchr_iter(b'\n', bytes).count() as u64
+fn count_lines(bytes: &[u8], line_end: u8) -> u64 {
+    memchr::memchr_iter(line_end, bytes).count() as u64
+}
+
+/// The text with LF at the end of each line. Every position stays the same.
+fn with_newlines(text: &str, line_end: u8) -> Cow<'_, str> {
+    if line_end == b'\r' { text.replace('\r', "\n").into() } else { text.into() }
 }

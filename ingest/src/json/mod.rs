@@ -7,18 +7,11 @@ mod scanner;
 
 pub(crate) use self::escapes::{split_quoted, text_of, unescape};
 pub(crate) use self::scanner::{Flaw, MAX_PATH_BYTES, read_object};
-use crate::Records;
-use crate::time::TimeReader;
+use crate::records::Draft;
+use crate::time::{Stamp, TimeReader};
 
-/// Adds the row of one object, or rejects it.
+/// Adds the keys of one object, which is the draft's source, and gives its time. An error says what is wrong with it.
 #[inline]
-pub(crate) fn add_row(source: &str, position: usize, times: &TimeReader<'_>, records: &mut Records) {
-    let mut draft = records.draft(source, position);
-    match read_object(source, &mut draft) {
-        Ok(()) => {
-            let stamp = draft.assign_roles(times);
-            draft.finish(stamp);
-        }
-        Err(Flaw(reason)) => records.reject(position, reason, source),
-    }
+pub(crate) fn read_record(source: &str, times: &TimeReader<'_>, draft: &mut Draft<'_>) -> Result<Stamp, &'static str> {
+    read_object(source, draft).map(|()| draft.assign_roles(times)).map_err(|Flaw(reason)| reason)
 }

@@ -134,11 +134,8 @@ impl Scanner<'_, '_> {
 
     #[inline]
     fn decode(&mut self, Quoted { start, end, has_escapes }: Quoted) -> Span {
-        if has_escapes {
-            self.draft.compose(|out| unescape(&self.source[start..end], out))
-        } else {
-            self.draft.source_span(start, end)
-        }
+        let written = self.draft.source_span(start, end);
+        if has_escapes { self.draft.decode(written, |out| unescape(&self.source[start..end], out)) } else { written }
     }
 
     /// `None` for null.

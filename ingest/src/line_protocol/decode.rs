@@ -31,6 +31,7 @@ pub(super) fn row<'a>(source: &'a [u8], line: &'a mut Line, decoded: &'a mut Str
         time: line.time,
         source,
         keeps_repeats: false,
+        derived_cells: 0,
     }
 }
 

@@ -6,14 +6,13 @@ use grainlog_types::{Error, ErrorCode, Result};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Outlet, malformed};
-use crate::Records;
-use crate::file::{Ending, Lines};
-use crate::json::{self, Flaw};
+use super::{Outlet, RecordSink, malformed};
 use crate::limits::{MAX_RECORD_BYTES, TOO_LONG};
+use crate::lines::{Ending, Lines};
 use crate::records::Typing;
 use crate::row::Value;
 use crate::time::{Sender, TimeOptions, TimeReader};
+use crate::{Records, json};
 
 /// The most actions in one request. The reply has an item for each, so this bounds its size.
 const MAX_ITEMS: usize = 500_000;
@@ -132,12 +131,9 @@ impl<'a> Documents<'a> {
         }
         let mut draft = records.draft(text, position);
         item.id.iter().for_each(|id| draft.add("_id", id, Value::Text));
-        match json::read_object(text, &mut draft) {
-            Ok(()) => {
-                let stamp = draft.assign_roles(&self.times);
-                draft.finish(stamp);
-            }
-            Err(Flaw(reason)) => records.reject(position, reason, text),
+        match json::read_record(text, &self.times, &mut draft) {
+            Ok(stamp) => draft.finish(stamp),
+            Err(reason) => records.reject(position, reason, text),
         }
     }
 }

@@ -10,11 +10,10 @@ use serde_json::value::RawValue;
 
 use super::keys::Keys;
 use super::protobuf::{field, fields};
-use super::{Outlet, malformed};
+use super::{Outlet, RecordSink, malformed};
 use crate::json;
-use crate::level::LEVEL;
 use crate::limits::{MAX_RECORD_BYTES, TOO_LONG};
-use crate::records::MESSAGE;
+use crate::records::{Joining, MESSAGE};
 use crate::row::Value;
 use crate::time::{Stamp, TimeOptions, TimeReader};
 
@@ -197,9 +196,7 @@ fn add(
         for Metadata { name, value } in &metadata {
             push("metadata", &String::from_utf8_lossy(name), &String::from_utf8_lossy(value), Value::Text);
         }
-        if draft.find(LEVEL).is_none() {
-            draft.add_level();
-        }
+        draft.set_joining(Joining::Line);
         keys.finish(draft, time.map_or(Stamp::Unknown, Stamp::Instant));
     })
 }

@@ -15,10 +15,11 @@ use grainlog_types::{Error, ErrorCode, Result};
 
 pub use self::bulk::{BulkItem, read_bulk, read_document};
 pub use self::loki::{read_loki_json, read_loki_protobuf};
+pub(crate) use self::otlp::read_otlp_text;
 pub use self::otlp::{read_otlp_json, read_otlp_protobuf};
-use crate::Records;
-use crate::time::TimeOptions;
+use crate::time::{Sender, TimeOptions, TimeReader};
 use crate::timeline::Timeline;
+use crate::{Records, message};
 
 /// A request states its labels once, and each of its rows repeats them. So rows can be far larger than the request,
 /// and are handed on this much at a time.
@@ -52,19 +53,31 @@ impl<'a> Outlet<'a> {
 
     /// Hands on the rows that are left.
     pub fn flush(&mut self) -> Result<()> {
-        Timeline::new(&TimeOptions::default()).add_years(&mut self.records, self.now);
+        let options = TimeOptions::default();
+        let times = TimeReader::new(&options, None).for_sender(Sender::Shipper);
+        // A time within a message is no sign that the same bytes are the same events.
         self.has_all_times &= self.records.stamps().all(|stamp| stamp.instant().is_some());
+        message::join_traces(&mut self.records, &times);
+        message::read_messages(&mut self.records, 0, &times);
+        Timeline::new(&options).complete_dates(&mut self.records, self.now);
         (self.take)(&self.records)?;
         self.records.clear();
         Ok(())
     }
+}
 
-    /// `add` makes one row, or one rejection, at the position that it is given.
+impl RecordSink for Outlet<'_> {
     fn add(&mut self, add: impl FnOnce(&mut Records, usize)) -> Result<()> {
         add(&mut self.records, self.position);
         self.position += 1;
         if self.records.bytes() >= PART_BYTES { self.flush() } else { Ok(()) }
     }
+}
+
+/// Takes the records of a request, or of a file that holds requests.
+pub(crate) trait RecordSink {
+    /// `add` makes one row, or one rejection, at the position that it is given.
+    fn add(&mut self, add: impl FnOnce(&mut Records, usize)) -> Result<()>;
 
     fn reject(&mut self, reason: impl Into<String>, source: &[u8]) -> Result<()> {
         let excerpt = String::from_utf8_lossy(&source[..source.len().min(crate::records::EXCERPT_BYTES)]);

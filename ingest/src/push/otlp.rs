@@ -12,7 +12,7 @@ use super::keys::Keys;
 use super::otlp_json::Fields;
 use super::otlp_text::Schema;
 use super::protobuf::{field, fields};
-use super::{Outlet, malformed, otlp_row};
+use super::{Outlet, RecordSink, malformed, otlp_row};
 use crate::limits::MAX_RECORD_BYTES;
 
 /// The numbers of the fields, which are the same at each layer.
@@ -77,19 +77,22 @@ struct ScopeLogs<'a> {
 
 /// Reads an `ExportLogsServiceRequest` in JSON.
 pub fn read_otlp_json(body: &[u8], outlet: &mut Outlet<'_>) -> Result<()> {
+    read_otlp_text(&String::from_utf8_lossy(body), outlet)
+}
+
+pub(crate) fn read_otlp_text(body: &str, outlet: &mut impl RecordSink) -> Result<()> {
     fn decode(json: Option<&RawValue>) -> Decoded<Fields<'_>> {
         let text = json.map_or("{}", RawValue::get);
         check_size(text.as_bytes()).and_then(|()| serde_json::from_str(text).map_err(|cause| cause.to_string()))
     }
     /// `None` if it was rejected.
-    fn group<'a, T: Deserialize<'a>>(json: &'a RawValue, outlet: &mut Outlet<'_>) -> Result<Option<T>> {
+    fn group<'a, T: Deserialize<'a>>(json: &'a RawValue, outlet: &mut impl RecordSink) -> Result<Option<T>> {
         serde_json::from_str(json.get()).map(Some).or_else(|cause| {
             outlet
                 .reject(format!("A group of log records cannot be read: {cause}"), json.get().as_bytes())
                 .map(|()| None)
         })
     }
-    let body = String::from_utf8_lossy(body);
     let request = serde_json::from_str(body.trim_start_matches('\u{feff}'));
     let Request { resource_logs } = request.map_err(|cause| malformed("OTLP logs in JSON", cause))?;
     let mut keys = Keys::default();
@@ -117,7 +120,7 @@ fn add(
     source: &[u8],
     (scope, resource): (&Decoded<InstrumentationScope>, &Decoded<Resource>),
     keys: &mut Keys,
-    outlet: &mut Outlet<'_>,
+    outlet: &mut impl RecordSink,
 ) -> Result<()> {
     let (part, cause) = match (&record, scope, resource) {
         (Ok(record), Ok(scope), Ok(resource)) => {

@@ -11,13 +11,10 @@ use serde_json::Value as Json;
 use super::keys::Keys;
 use crate::Records;
 use crate::json::MAX_PATH_BYTES;
-use crate::level::LEVEL;
-use crate::records::{Draft, MESSAGE};
+use crate::level::{self, LEVEL};
+use crate::records::{Draft, Joining, MESSAGE};
 use crate::row::{Span, Value};
 use crate::time::Stamp;
-
-/// Each level stands for four of OTLP's severity numbers, which count from 1.
-const LEVELS: [&str; 6] = ["TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL"];
 
 pub(super) fn add(
     record: &LogRecord,
@@ -32,6 +29,10 @@ pub(super) fn add(
     if let Some(body) = body.filter(|body| !matches!(body, Any::KvlistValue(_))) {
         let (key, (written, _)) = (draft.span(MESSAGE), spell(body, &mut draft));
         draft.push(key, written, Value::Text);
+    }
+    // A logger gives a whole entry its severity. A record with none is a line that was read from a file.
+    if matches!(body, Some(Any::StringValue(_))) && record.severity_number == 0 && record.severity_text.is_empty() {
+        draft.set_joining(Joining::Line);
     }
     add_own_fields(record, scope, &mut draft);
 
@@ -54,8 +55,7 @@ pub(super) fn add(
 }
 
 fn add_own_fields(record: &LogRecord, scope: &InstrumentationScope, draft: &mut Draft<'_>) {
-    let severity = usize::try_from(record.severity_number).ok().and_then(|number| number.checked_sub(1));
-    let implied = severity.and_then(|severity| LEVELS.get(severity / 4)).copied().unwrap_or_default();
+    let implied = level::of_otel_number(record.severity_number.into()).unwrap_or_default();
     let level = if record.severity_text.is_empty() { implied } else { &record.severity_text };
     let names = [("event_name", &record.event_name), ("scope.name", &scope.name), ("scope.version", &scope.version)];
     for (key, text) in [(LEVEL, level)].into_iter().chain(names.map(|(key, text)| (key, text.as_str()))) {

@@ -46,7 +46,7 @@ impl Records {
         let mut refused = Vec::new();
         for (number, row) in self.rows().enumerate() {
             row.warm();
-            writer.write_among(&row, || survey.columns(row.table))?;
+            writer.write_among(&row, |takes_derived| survey.columns(row.table, takes_derived))?;
             refused.extend(writer.catalog().refusal.take().map(|reason| (number, reason)));
             if writer.pending_bytes() >= PART_BYTES {
                 writer.flush()?;
@@ -104,6 +104,10 @@ impl<T: TableState> TableState for NamedTable<T> {
 
     fn time_column(&self) -> Option<String> {
         self.1.time_column()
+    }
+
+    fn declares_message(&self) -> bool {
+        self.1.declares_message()
     }
 }
 

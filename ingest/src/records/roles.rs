@@ -1,15 +1,15 @@
 //! Which of a row's keys is its time, and which its message.
 
+use grainlog_types::calendar::NANOS_PER_SECOND;
 pub(crate) use grainlog_types::main_columns::MESSAGE_NAME as MESSAGE;
 
-use super::Draft;
-use crate::level::{self, LEVEL};
+use super::{Draft, Joining};
+use crate::key_list::KeyList;
 use crate::row::{Span, Value};
 use crate::time::{Sender, Stamp, TimeReader, is_remote_epoch};
 
-/// Both lists are in order of preference, and match in any letter case.
-const MESSAGE_KEYS: [&str; 4] = [MESSAGE, "msg", "_msg", "log"];
-const TIME_KEYS: [&str; 16] = [
+static MESSAGE_KEYS: KeyList = KeyList::new(&[MESSAGE, "msg", "_msg", "log"]);
+static TIME_KEYS: KeyList = KeyList::new(&[
     "ts",
     "time",
     "timestamp",
@@ -27,40 +27,18 @@ const TIME_KEYS: [&str; 16] = [
     "time_iso8601",
     "__realtime_timestamp",
     "timereported",
-];
+]);
 /// The keys that may hold the date of a `time` that is only a clock reading.
 const DATE_KEYS: [&str; 3] = ["month", "date", "day"];
-
-/// Bit n of the entry for a byte is set if a key with a role starts with that byte and is n bytes long. Nearly all
-/// other keys fail this one test.
-const LENGTHS_BY_INITIAL: [u32; 256] = {
-    let mut lengths = [0; 256];
-    let mut at = 0;
-    while at < MESSAGE_KEYS.len() + TIME_KEYS.len() {
-        let key = if at < MESSAGE_KEYS.len() { MESSAGE_KEYS[at] } else { TIME_KEYS[at - MESSAGE_KEYS.len()] };
-        lengths[key.as_bytes()[0] as usize] |= 1 << key.len();
-        lengths[key.as_bytes()[0].to_ascii_uppercase() as usize] |= 1 << key.len();
-        at += 1;
-    }
-    lengths
-};
+/// The keys that may hold the zone of a time that states none.
+static ZONE_KEYS: KeyList = KeyList::new(&["tz", "timezone", "time_zone", "utc_offset", "tz_offset"]);
 
 pub(crate) fn has_role(key: &str) -> bool {
-    rank(&MESSAGE_KEYS, key).or(rank(&TIME_KEYS, key)).is_some()
+    MESSAGE_KEYS.has(key.as_bytes()) || is_time_key(key.as_bytes())
 }
 
-#[inline]
-fn may_have_role(key: &[u8]) -> bool {
-    key.len() < 32 && key.first().is_some_and(|&initial| LENGTHS_BY_INITIAL[initial as usize] >> key.len() & 1 == 1)
-}
-
-fn rank(keys: &[&str], key: &str) -> Option<usize> {
-    keys.iter().position(|known| known.eq_ignore_ascii_case(key))
-}
-
-/// `message` itself comes before `Message`, or renaming that would overwrite it.
-fn message_rank(key: &str) -> Option<usize> {
-    rank(&MESSAGE_KEYS, key).map(|rank| rank + usize::from(key != MESSAGE))
+pub(crate) fn is_time_key(key: &[u8]) -> bool {
+    TIME_KEYS.has(key)
 }
 
 /// How sure it is that a value is its row's time, from most to least. Where a row has several times, the surest wins,
@@ -107,86 +85,126 @@ impl Trust {
 
 impl Draft<'_> {
     /// Names the row's text `message`, and takes its time out of its cells. A time that cannot be read stays there.
+    #[inline]
     pub(crate) fn assign_roles(&mut self, times: &TimeReader<'_>) -> Stamp {
-        let mut message: Option<(usize, usize)> = None;
-        let mut time: Option<((Trust, usize), usize, Stamp)> = None;
-        for (at, cell) in self.cells().iter().enumerate() {
-            if times.field().is_none() && !may_have_role(self.read_bytes(cell.key)) {
-                continue;
-            }
-            let key = self.read(cell.key);
-            let time_rank = match times.field() {
-                Some(field) => field.eq_ignore_ascii_case(key).then_some(0),
-                None if key == MESSAGE => None,
-                None => rank(&TIME_KEYS, key),
-            };
-            if let Some(rank) = time_rank {
-                let is_best = |trust| time.is_none_or(|(best, ..)| (trust, rank) <= best);
-                let written = self.read(cell.written);
-                if is_best(Trust::in_key(key, times.sender))
-                    && let Some(stamp) = times.whole(written)
-                    && let Some(trust) = Trust::in_value(key, written, stamp, times)
-                    && is_best(trust)
-                {
-                    time = Some(((trust, rank), at, stamp));
-                }
-            } else if let Some(rank) = message_rank(key)
-                && message.is_none_or(|(best, _)| rank <= best)
-            {
-                message = Some((rank, at));
-            }
-        }
-        if let Some((_, at)) = message {
-            self.name_message(at);
-        }
-        let may_be_split = time.is_none_or(|((_, rank), ..)| TIME_KEYS[rank] == "date");
-        if may_be_split && let Some(stamp) = self.split_time(times) {
-            return stamp;
-        }
-        let Some((_, at, stamp)) = time else { return Stamp::Unknown };
-        if !stamp.is_ambiguous() {
-            self.remove(at);
-        }
+        let (stamp, cell) = self.find_time(times);
+        cell.filter(|_| !stamp.is_ambiguous()).into_iter().for_each(|at| self.remove(at));
+        self.find_message();
         stamp
     }
 
     /// Only names the row's text `message`.
+    #[inline]
     pub(crate) fn find_message(&mut self) {
-        let ranks =
-            self.cells().iter().zip(0..).filter_map(|(cell, at)| Some((message_rank(self.read(cell.key))?, at)));
-        if let Some((_, at)) = ranks.min() {
-            self.name_message(at);
+        let (mut best, mut has_stream) = (None, false);
+        for (at, cell) in self.cells().iter().enumerate() {
+            let key = self.read_bytes(cell.key);
+            has_stream |= key == b"stream";
+            // `message` itself comes before `Message`, or renaming that would overwrite it.
+            let Some(rank) = MESSAGE_KEYS.rank(key).map(|rank| rank + usize::from(key != MESSAGE.as_bytes())) else {
+                continue;
+            };
+            best = best.filter(|(better, _)| *better < rank).or(Some((rank, at)));
         }
-    }
-
-    /// Adds the level that the row's message states.
-    pub(crate) fn add_level(&mut self) {
-        if let Some(level) = self.value_of(MESSAGE).and_then(level::find) {
-            self.add(LEVEL, level, Value::Tag);
+        let Some((_, at)) = best else { return };
+        let cell = self.cells()[at];
+        match self.read(cell.key) {
+            "MESSAGE" => self.decode_bytes(at),
+            // Fluent Bit's and Vector's records for the lines of a file or a container.
+            key if key == "log" || has_stream => self.set_joining(Joining::Line),
+            _ => {}
         }
-    }
-
-    fn name_message(&mut self, at: usize) {
-        if self.read(self.cells()[at].key) != MESSAGE {
+        if self.read(cell.key) != MESSAGE {
             self.cell_mut(at).key = self.span(MESSAGE);
         }
         // A first message of `404` must not make the column a number.
         self.cell_mut(at).value = Value::Text;
     }
 
-    /// A date and a clock reading in keys of their own, as tables have them. They stay in their columns.
+    /// journald writes a text that has control characters as an array of its bytes.
+    fn decode_bytes(&mut self, at: usize) {
+        let written = Some(self.read(self.cells()[at].written)).filter(|text| text.starts_with('['));
+        let bytes = written.and_then(|list| serde_json::from_str::<Vec<u8>>(list).ok());
+        if let Some(bytes) = bytes.filter(|bytes| bytes.len() > 1) {
+            self.cell_mut(at).written = self.span(&String::from_utf8_lossy(&bytes));
+        }
+    }
+
+    /// The row's time, and the cell that holds all of it, if that has one of the known names.
+    #[inline]
+    pub(crate) fn find_time(&mut self, times: &TimeReader<'_>) -> (Stamp, Option<usize>) {
+        let mut time: Option<((Trust, usize), usize, Stamp)> = None;
+        for (at, cell) in self.cells().iter().enumerate() {
+            let rank = match times.field() {
+                Some(field) => field.as_bytes().eq_ignore_ascii_case(self.read_bytes(cell.key)).then_some(0),
+                None => TIME_KEYS.rank(self.read_bytes(cell.key)),
+            };
+            let Some(rank) = rank else { continue };
+            let is_best = |trust| time.is_none_or(|(best, ..)| (trust, rank) <= best);
+            let (key, written) = (self.read(cell.key), self.read(cell.written));
+            if is_best(Trust::in_key(key, times.sender))
+                && let Some(stamp) = times.whole(written)
+                && let Some(trust) = Trust::in_value(key, written, stamp, times)
+                && is_best(trust)
+            {
+                time = Some(((trust, rank), at, stamp));
+            }
+        }
+        let is_date = |at: usize| self.read_bytes(self.cells()[at].key).eq_ignore_ascii_case(b"date");
+        let may_be_split = time.is_none_or(|(_, at, _)| times.field().is_none() && is_date(at));
+        if may_be_split && let Some(stamp) = self.split_time(times) {
+            return (stamp, None);
+        }
+        match time {
+            Some((_, at, stamp)) => (self.in_own_zone(self.cells()[at].written, times).unwrap_or(stamp), Some(at)),
+            None => (self.time_under_other_key(times).unwrap_or(Stamp::Unknown), None),
+        }
+    }
+
+    /// A date and a clock reading in keys of their own, as tables have them.
     fn split_time(&mut self, times: &TimeReader<'_>) -> Option<Stamp> {
-        let named = |name: &str| self.cells().iter().find(|cell| self.read(cell.key).eq_ignore_ascii_case(name));
+        let named = |name: &str| {
+            self.cells().iter().find(|cell| self.read_bytes(cell.key).eq_ignore_ascii_case(name.as_bytes()))
+        };
         let clock = named(times.field().unwrap_or("time"))?.written;
         let date: [Option<Span>; 3] = DATE_KEYS.map(|key| named(key).map(|cell| cell.written));
         date.iter().flatten().next()?;
-        let joined = self.compose(|text| {
-            for part in date.into_iter().flatten() {
-                text.extend_from_within(part.range());
-                text.push(' ');
+        let joined = self.join_with_spaces(date.into_iter().flatten().chain([clock]));
+        let stamp = self.in_own_zone(joined, times).or_else(|| times.whole(self.read(joined)));
+        stamp.filter(|stamp| *stamp != Stamp::UnclearYear)
+    }
+
+    /// Under the key that the file's first rows have shown to hold times. The next key may have its nanoseconds.
+    fn time_under_other_key(&mut self, times: &TimeReader<'_>) -> Option<Stamp> {
+        let at = self.find(times.other_key?)?;
+        let written = self.cells()[at].written;
+        let stamp = self.in_own_zone(written, times).or_else(|| times.whole(self.read(written)))?;
+        let next = self.cells().get(at + 1).filter(|next| self.read(next.key).to_ascii_lowercase().contains("nano"));
+        Some(match (stamp, next.map(|next| next.value)) {
+            (Stamp::Instant(time), Some(Value::Signed(nanos @ 0..1_000_000_000))) if time % NANOS_PER_SECOND == 0 => {
+                Stamp::Instant(time.saturating_add(nanos as i64))
             }
-            text.extend_from_within(clock.range());
-        });
-        times.whole(self.read(joined)).filter(|stamp| *stamp != Stamp::UnclearYear)
+            _ => stamp,
+        })
+    }
+
+    /// A time in the zone that another key of its row states, if it states none itself.
+    #[inline]
+    fn in_own_zone(&mut self, time: Span, times: &TimeReader<'_>) -> Option<Stamp> {
+        if self.read_bytes(time).ends_with(b"Z") {
+            return None;
+        }
+        let zone = self.cells().iter().find(|cell| ZONE_KEYS.has(self.read_bytes(cell.key)))?.written;
+        let joined = self.join_with_spaces([time, zone].into_iter());
+        times.whole(self.read(joined))
+    }
+
+    fn join_with_spaces(&mut self, parts: impl Iterator<Item = Span>) -> Span {
+        self.compose(|text| {
+            for (number, part) in parts.enumerate() {
+                text.push_str(if number > 0 { " " } else { "" });
+                text.extend_from_within(part.range());
+            }
+        })
     }
 }

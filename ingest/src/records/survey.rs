@@ -31,6 +31,8 @@ struct ValueTally {
     last_row: usize,
     /// The numbers of the row and the cell in which the key first came.
     place: (usize, usize),
+    /// Whether some record has it as its own key, and not as a derived one.
+    is_own: bool,
     first: Option<Value>,
     /// The first that is no number in quotes.
     first_unquoted: Option<Value>,
@@ -53,6 +55,7 @@ impl Records {
             for (at, cell) in row.cells.iter().enumerate().rev() {
                 let new = || ValueTally { place: (number, at), ..ValueTally::default() };
                 let tally = keys.entry(row.text(cell.key)).or_insert_with(new);
+                tally.is_own |= at < row.cells.len() - row.derived_cells;
                 if std::mem::replace(&mut tally.last_row, number) != number {
                     tally.add(cell, &row);
                 }
@@ -80,8 +83,9 @@ impl Records {
 
 impl Survey<'_> {
     /// In the order in which their keys came. A key whose values decide no type is left out.
-    pub(super) fn columns(&self, table: &str) -> Vec<Field> {
-        let mut keys: Vec<_> = self.tables.get(table).into_iter().flatten().collect();
+    pub(super) fn columns(&self, table: &str, takes_derived: bool) -> Vec<Field> {
+        let keys = self.tables.get(table).into_iter().flatten();
+        let mut keys: Vec<_> = keys.filter(|(_, tally)| takes_derived || tally.is_own).collect();
         keys.sort_unstable_by_key(|(_, tally)| tally.place);
         keys.into_iter().filter_map(|(key, tally)| Some(Field::new(*key, tally.column_type(self.typing)?))).collect()
     }

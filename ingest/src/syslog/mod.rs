@@ -6,13 +6,15 @@ mod frames;
 mod origin;
 mod structured;
 
+use grainlog_types::severity::SYSLOG_NAMES;
+
 pub use self::frames::Frames;
 pub(crate) use self::origin::Origin;
-use crate::Records;
-use crate::level::{LEVEL, SYSLOG_NAMES};
-use crate::records::{Draft, MESSAGE};
+use crate::level::LEVEL;
+use crate::records::{Draft, Joining, MESSAGE};
 use crate::row::Value;
 use crate::time::{Stamp, TimeOptions, TimeReader};
+use crate::{Records, message};
 
 /// By their numbers in RFC 5424, under the names that rsyslog and `logger` use.
 const FACILITIES: [&str; 24] = [
@@ -25,21 +27,24 @@ pub fn add_message(bytes: &[u8], options: &TimeOptions, records: &mut Records) {
     let text = String::from_utf8_lossy(bytes);
     let text = text.trim_end_matches(['\n', '\r', '\0']);
     if !text.trim_ascii().is_empty() {
-        add_row(text, 0, &TimeReader::new(options, None), records);
+        let (times, number) = (TimeReader::new(options, None), records.row_count());
+        let mut draft = records.draft(text, 0);
+        let stamp = read_message(text, &times, &mut draft);
+        draft.finish(stamp);
+        message::read_messages(records, number, &times);
     }
 }
 
-pub(crate) fn add_row(text: &str, position: usize, times: &TimeReader<'_>, records: &mut Records) {
-    let mut draft = records.draft(text, position);
-    let Some((priority, rest)) = split_priority(text) else {
-        let stamp = read_traditional(text, false, times, &mut draft);
-        return draft.finish(stamp);
-    };
-    let modern = rest.strip_prefix("1 ").and_then(|rest| read_modern(rest, times, &mut draft));
-    let stamp = modern.unwrap_or_else(|| read_traditional(rest, true, times, &mut draft));
+/// Adds the keys of a message, which is the draft's source, and gives its time.
+pub(crate) fn read_message(text: &str, times: &TimeReader<'_>, draft: &mut Draft<'_>) -> Stamp {
+    draft.set_joining(Joining::Line);
+    let Some((priority, rest)) = split_priority(text) else { return read_traditional(text, false, times, draft) };
+    let modern = rest.strip_prefix("1 ").and_then(|rest| read_modern(rest, times, draft));
+    let stamp = modern.unwrap_or_else(|| read_traditional(rest, true, times, draft));
     draft.add(LEVEL, SYSLOG_NAMES[priority % 8], Value::Tag);
+    draft.mark_level_as_default();
     draft.add("facility", FACILITIES[priority / 8], Value::Tag);
-    draft.finish(stamp);
+    stamp
 }
 
 pub(crate) fn has_priority(text: &str) -> bool {

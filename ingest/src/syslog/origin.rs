@@ -1,6 +1,7 @@
 //! Who sent a syslog message.
 
-use crate::level;
+use grainlog_types::severity::Severity;
+
 use crate::records::{Draft, MESSAGE};
 use crate::row::Value;
 
@@ -36,7 +37,7 @@ impl<'a> Origin<'a> {
     }
 
     pub(crate) fn is_whole(&self) -> bool {
-        self.host.is_some_and(|host| !level::is_name(host)) && self.app.is_some_and(|app| !level::is_name(app))
+        self.host.is_some_and(|host| !Severity::is_word(host)) && self.app.is_some_and(|app| !Severity::is_word(app))
     }
 
     pub(crate) fn add_to(&self, draft: &mut Draft<'_>) {

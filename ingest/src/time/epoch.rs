@@ -19,3 +19,12 @@ pub(crate) fn recent_epoch_at(text: &str) -> Option<(i64, usize)> {
     let is_word = !text[length..].starts_with(|next: char| next.is_alphabetic());
     Some((parse_log_epoch(&text[..length]).filter(|nanos| is_word && RECENT.contains(nanos))?, length))
 }
+
+/// The TAI64N label with which daemontools, runit and s6 start a line, and its length: `@`, and then in hex the seconds
+/// from 2^62 and the nanoseconds. They count 1970 as starting at second 10.
+#[inline]
+pub(super) fn tai64_at(text: &str) -> Option<(i64, usize)> {
+    let (seconds, nanos) = text.strip_prefix("@40000000")?.get(..16)?.split_at_checked(8)?;
+    let [seconds, nanos] = [seconds, nanos].map(|hex| u32::from_str_radix(hex, 16).map(i64::from).ok());
+    Some(((seconds? - 10) * 1_000_000_000 + nanos?, "@40000000".len() + 16))
+}

@@ -1,5 +1,7 @@
 //! Finds the time in a value or at the start of a line.
 
+use std::cell::Cell;
+
 use grainlog_types::Zone;
 use grainlog_types::calendar::WallClock;
 use grainlog_types::text::{DateOrder, LogTime, Stamp, TimePattern, parse_log_epoch};
@@ -35,11 +37,16 @@ pub(crate) struct TimeReader<'a> {
     order: Option<DateOrder>,
     clock: WallClock,
     pub(crate) sender: Sender,
+    /// The key that holds the time of a row which has none under a known name.
+    pub(crate) other_key: Option<&'a str>,
+    /// A zone's name with several meanings that has been met, and taken for UTC.
+    pub(crate) ambiguous_zone: Cell<Option<&'static str>>,
 }
 
 impl<'a> TimeReader<'a> {
     pub(crate) fn new(options: &'a TimeOptions, order: Option<DateOrder>) -> Self {
-        Self { options, order, clock: WallClock::new(options.zone.unwrap_or(Zone::UTC)), sender: Sender::Person }
+        let clock = WallClock::new(options.zone.unwrap_or(Zone::UTC));
+        Self { options, order, clock, sender: Sender::Person, other_key: None, ambiguous_zone: Cell::new(None) }
     }
 
     pub(crate) fn for_sender(self, sender: Sender) -> Self {
@@ -49,6 +56,10 @@ impl<'a> TimeReader<'a> {
     #[inline]
     pub(crate) fn field(&self) -> Option<&str> {
         self.options.field.as_deref()
+    }
+
+    pub(super) fn has_pattern(&self) -> bool {
+        self.options.pattern.is_some()
     }
 
     /// The date and time with which `text` starts, and their length.
@@ -70,11 +81,11 @@ impl<'a> TimeReader<'a> {
         }
         let calendar = self.known_layout(text).filter(|found| {
             let rest = &text[found.length..];
-            // Go and Java add the zone's name after its offset. A name such as IST alone has several meanings.
+            // Go and Java add the zone's name after its offset.
             let is_zone_name = || rest.trim_start().bytes().all(|byte| byte.is_ascii_uppercase());
             rest.is_empty()
                 || (found.has_offset() && rest.starts_with([' ', '[']))
-                || (self.options.zone.is_some() && is_zone_name())
+                || ((self.options.zone.is_some() || found.ambiguous_zone(text).is_some()) && is_zone_name())
         });
         calendar.and_then(|found| found.stamp(&self.clock)).or_else(|| parse_log_epoch(text).map(Stamp::Instant))
     }
@@ -84,6 +95,9 @@ impl<'a> TimeReader<'a> {
         let mut found = LogTime::read(text, self.order)?;
         let length = found.length;
         found.settle_short_date(|| continues_as_spark(&text[length..]));
+        if self.options.zone.is_none() {
+            found.ambiguous_zone(text).into_iter().for_each(|name| self.ambiguous_zone.set(Some(name)));
+        }
         Some(found)
     }
 }

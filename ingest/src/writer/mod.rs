@@ -59,13 +59,13 @@ impl<C: Catalog> RowWriter<C> {
 
     /// Adds a row. One whose table or columns cannot be made is rejected, which is no error.
     pub fn write(&mut self, row: &Row<'_>) -> Result<()> {
-        self.write_among(row, Vec::new)
+        self.write_among(row, |_| Vec::new())
     }
 
     /// As [`Self::write`], for a row that is one of many. At its table's first new key, `columns_ahead` is asked for the
-    /// columns of all those rows, which are then added in one step.
+    /// columns of all those rows, which are then added in one step. It is told whether the table takes derived keys.
     #[inline]
-    pub(crate) fn write_among(&mut self, row: &Row<'_>, columns_ahead: impl Fn() -> Vec<Field>) -> Result<()> {
+    pub(crate) fn write_among(&mut self, row: &Row<'_>, columns_ahead: impl Fn(bool) -> Vec<Field>) -> Result<()> {
         let time = row.time.unwrap_or(self.arrival.time);
         let Some(position) = self.confirmed_position(row.table).map_or_else(|| self.look_up(row), |at| Ok(Some(at)))?
         else {

@@ -14,6 +14,7 @@ pub(super) struct OpenTable<T> {
     /// Whether `table` has been replaced since the first key was looked up. It may then include another's RENAME.
     has_changed: bool,
     has_looked_ahead: bool,
+    takes_derived_keys: bool,
     finder: ColumnFinder,
     batch: BatchBuilder,
     row_bytes: usize,
@@ -36,6 +37,7 @@ impl<T: TableState> OpenTable<T> {
         finder.find_time(&table, &mut |name| tables.column(&table, name))?;
         Ok(Self {
             name: name.to_owned(),
+            takes_derived_keys: !table.declares_message(),
             table,
             has_changed: false,
             has_looked_ahead: false,
@@ -62,14 +64,17 @@ impl<T: TableState> OpenTable<T> {
         &mut self,
         row: &Row<'_>,
         time: i64,
-        columns_ahead: &impl Fn() -> Vec<Field>,
+        columns_ahead: &impl Fn(bool) -> Vec<Field>,
         tables: &mut impl Tables<Table = T>,
     ) -> Result<Attempt<T>> {
+        let own = (row.derived_cells > 0 && !self.takes_derived_keys).then(|| row.without_derived_cells());
+        let row = own.as_ref().unwrap_or(row);
         self.finder.place(row, time, &mut |name| tables.column(&self.table, name))?;
         let looks_ahead = self.finder.needs.has_new_key && !self.has_looked_ahead;
         if looks_ahead || !self.finder.needs.are_met() {
             self.has_looked_ahead |= looks_ahead;
-            return self.meet_needs(if looks_ahead { columns_ahead() } else { Vec::new() }, tables);
+            return self
+                .meet_needs(if looks_ahead { columns_ahead(self.takes_derived_keys) } else { Vec::new() }, tables);
         }
         self.row_bytes += self.batch.push(&self.finder, row);
         Ok(Attempt::Added)

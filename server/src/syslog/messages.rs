@@ -53,7 +53,7 @@ impl Decoder for Messages {
     }
 
     fn write_rows(&mut self, writer: &mut StreamWriter) -> Result<()> {
-        Timeline::new(&self.times).add_years(&mut self.records, arrival_time());
+        Timeline::new(&self.times).complete_dates(&mut self.records, arrival_time());
         self.records.rows().try_for_each(|row| writer.write(&row))?;
         self.records
             .rejections()

@@ -8,8 +8,8 @@ use foldhash::HashSet;
 use grainlog_engine::{Batch, ColumnRole, ColumnSchema, Table, TableSchema};
 use grainlog_index::ColumnId;
 use grainlog_ingest::{FailedRow, TableState};
-use grainlog_types::main_columns::TIME_NAME;
-use grainlog_types::{ErrorCode, Result};
+use grainlog_types::main_columns::{TIME_NAME, message_column};
+use grainlog_types::{ErrorCode, Field, Result};
 
 use super::{siblings, sparse};
 use crate::columns::concat_blocks;
@@ -40,6 +40,11 @@ impl TableState for TableVersion {
             !matches!(column.role, ColumnRole::Materialized(_)) && (column.name == TIME_NAME || !column.ty.is_date())
         };
         self.schema.ranked_times().into_iter().find(suits).map(|column| column.name.clone())
+    }
+
+    fn declares_message(&self) -> bool {
+        let declared = self.schema.declared_columns().filter(|column| !column.is_hidden());
+        message_column(&Vec::from_iter(declared.map(|column| Field::new(&column.name, column.ty.clone())))).is_some()
     }
 }
 

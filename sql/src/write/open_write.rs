@@ -30,6 +30,7 @@ pub struct OpenWrite {
     has_rejected: bool,
     stored: Written,
     expired_rows: u64,
+    dropped_rows: u64,
 }
 
 impl OpenWrite {
@@ -45,6 +46,7 @@ impl OpenWrite {
             has_rejected: false,
             stored: Written::default(),
             expired_rows: 0,
+            dropped_rows: 0,
         }
     }
 
@@ -216,5 +218,10 @@ impl OpenWrite {
     /// Those of the stored rows that were past their table's TTL when they came.
     pub fn expired_rows(&self) -> u64 {
         self.expired_rows
+    }
+
+    /// The rows that a rule of their table has dropped.
+    pub fn dropped_rows(&self) -> u64 {
+        self.dropped_rows
     }
 }

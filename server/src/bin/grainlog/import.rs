@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use grainlog_client::ConnectOptions;
 use grainlog_import::{Import, ImportJob};
 use grainlog_ingest::DEFAULT_TABLE;
-use grainlog_ingest::file::{self, Format, Precision};
+use grainlog_ingest::file::{self, Encoding, Format, Precision, parse_encoding};
 use grainlog_ingest::time::{TimeOptions, TimePattern};
 use grainlog_server::parse_zone;
 use grainlog_types::Zone;
@@ -32,9 +32,12 @@ pub(crate) struct ImportOptions {
     /// Load the files from their start, even what an earlier run has loaded
     #[arg(long)]
     again: bool,
-    /// json, logfmt, csv, tsv, line-protocol, docker, cri, access, syslog or plain [default: told from the content]
+    /// json, logfmt, csv, tsv, line-protocol, docker, cri, compose, access, w3c, syslog or plain [default: told from the content]
     #[arg(long)]
     format: Option<Format>,
+    /// The files' encoding, such as windows-1252 or shift_jis [default: UTF-8]
+    #[arg(long, value_name = "NAME", value_parser = parse_encoding)]
+    encoding: Option<&'static Encoding>,
     /// The time zone of times that state none, such as Europe/Berlin [default: UTC]
     #[arg(long, value_name = "ZONE", value_parser = parse_zone, allow_hyphen_values = true)]
     timezone: Option<Zone>,
@@ -52,10 +55,10 @@ pub(crate) struct ImportOptions {
 }
 
 pub(crate) fn run(options: ImportOptions) -> Result<()> {
-    let ImportOptions { files, data, table, follow, again, format, server, .. } = options;
+    let ImportOptions { files, data, table, follow, again, format, encoding, server, .. } = options;
     let times = TimeOptions { zone: options.timezone, field: options.time_field, pattern: options.time_format };
     let precision = options.precision.unwrap_or_default();
-    let reading = file::Options { format, times, has_one_table: table.is_some(), precision };
+    let reading = file::Options { format, encoding, times, has_one_table: table.is_some(), precision };
     let table = table.unwrap_or_else(|| DEFAULT_TABLE.to_owned());
     let import = Import::open(ImportJob { files, data, server, table, reading, follow, again })?;
     for signal in [SIGINT, SIGTERM] {

@@ -70,6 +70,7 @@ fn options(shipment: &Shipment) -> Result<Options> {
         pattern: shipment.parse_option("time_format")?,
     };
     Ok(Options {
+        encoding: None,
         format: shipment.parse_option("format")?.or(is_json(&shipment.headers).then_some(Format::Json)),
         times,
         has_one_table: shipment.option("table").is_some(),
@@ -100,7 +101,7 @@ fn read(
     on_bad: OnBadLine,
     write: &mut RoutedRequest,
 ) -> Result<Receipt> {
-    let mut text = Text::new(source).map_err(network_error)?;
+    let mut text = Text::new(source, None).map_err(network_error)?;
     let (mut stream, mut timeline) = (Stream::for_shipper(options), Timeline::new(&options.times));
     let (mut records, mut receipt, mut held_bytes) = (shipment.records(), Receipt::default(), 0);
     loop {
@@ -111,7 +112,7 @@ fn read(
             continue;
         }
         let piece = stream.parse(ending, &mut records)?;
-        timeline.add_years(&mut records, arrival_time());
+        timeline.complete_dates(&mut records, arrival_time());
         let rejections = records.hand_to(write, arrival_time())?;
         receipt.rejected += rejections.len();
         let shown = rejections.into_iter().take(MAX_ERRORS_SHOWN - receipt.errors.len());

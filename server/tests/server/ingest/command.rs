@@ -146,7 +146,7 @@ fn a_message_that_is_no_import_is_refused() {
     let mut random = fastrand::Rng::with_seed(6);
     for length in 0..300 {
         let noise = (0..length % 60).map(|_| if random.bool() { random.u8(..3) } else { random.u8(..) });
-        if let Err(error) = client.import(b"GLW\x04\x01".iter().copied().chain(noise).collect()) {
+        if let Err(error) = client.import(b"GLW\x05\x01".iter().copied().chain(noise).collect()) {
             assert_says(&error.message, &["An import's message cannot be read"]);
         }
     }

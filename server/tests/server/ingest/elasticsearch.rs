@@ -23,7 +23,7 @@ fn bulk_answers_for_each_item() {
     let statuses: Vec<_> = items.map(|(action, item)| format!("{action} {}", item["status"])).collect();
     assert_eq!(statuses, ["create 201", "delete 400", "index 201", "index 400", "update 400", "index 400"]);
     assert_eq!(outcome["errors"], true);
-    assert_eq!(rows(&server, "*"), ["2026-03-01 10:00:00|x|warn"]);
+    assert_eq!(rows(&server, "*"), ["2026-03-01 10:00:00|x|warn|warn"]);
     assert_eq!(server.sql("SELECT share FROM strict"), "7\n");
 }
 

@@ -103,12 +103,13 @@ fn a_missing_year_is_reckoned_back_from_the_files_last_change() {
 }
 
 #[test]
-fn a_row_with_no_time_takes_that_of_the_row_before_or_of_arrival() {
+fn a_row_with_no_time_takes_that_of_a_neighbour_or_of_arrival() {
     let scratch = Scratch::new();
     scratch.append("a", "{\"msg\":\"first\"}\n{\"time\":1772359200}\n{\"time\":\"n/a\",\"msg\":\"up\"}\n");
-    assert_says(&scratch.import(&["a"]), &["2 rows had no known time"]);
+    scratch.append("b", "{\"msg\":\"alone\"}\n");
+    assert_says(&scratch.import(&["a", "b"]), &["3 rows had no known time"]);
     let rows = scratch.rows("if(abs(toUnixTimestamp(ts) - toUnixTimestamp(now())) < 600, 'now', toString(ts)), time");
-    assert_eq!(rows, ["now|NULL".to_owned(), format!("{TEN}|NULL"), format!("{TEN}|n/a")]);
+    assert_eq!(rows, [format!("{TEN}|NULL"), format!("{TEN}|NULL"), format!("{TEN}|n/a"), "now|NULL".to_owned()]);
 }
 
 #[test]

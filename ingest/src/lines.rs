@@ -2,17 +2,26 @@
 
 use std::borrow::Cow;
 
-use super::Ending;
 use crate::Records;
+use crate::colours::{ESCAPE, without_colours};
 use crate::limits::{MAX_RECORD_BYTES, TOO_LONG};
 
-const ESCAPE: u8 = 0x1b;
+/// What follows the text that is being read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// More text is on its way, so a last record may be unfinished.
+    More,
+    /// The writer has gone quiet, so its last entry has all of its stack trace.
+    Pause,
+    /// Nothing, so a last line needs no newline.
+    End,
+}
 
 /// A last line with no newline counts only at the end of the input.
 #[derive(Clone)]
 pub(crate) struct Lines<'a> {
     text: &'a str,
-    pub(super) ending: Ending,
+    pub(crate) ending: Ending,
     /// The start of the next line.
     pub(crate) position: usize,
 }
@@ -47,7 +56,7 @@ impl<'a> Lines<'a> {
 
     /// Calls `add` with each line that can be a row, and its position. Returns the length of the lines.
     #[inline]
-    pub(super) fn add_each(mut self, records: &mut Records, mut add: impl FnMut(&str, usize, &mut Records)) -> usize {
+    pub(crate) fn add_each(mut self, records: &mut Records, mut add: impl FnMut(&str, usize, &mut Records)) -> usize {
         for line in &mut self {
             if !line.is_blank() && !line.is_refused(records) {
                 add(&line.text, line.position, records);
@@ -73,16 +82,4 @@ impl<'a> Iterator for Lines<'a> {
         let text = rest[..length].trim_end_matches('\r').trim_start_matches(['\0', '\u{feff}']);
         Some(Line { text: if has_escape { without_colours(text) } else { text.into() }, position })
     }
-}
-
-/// Removes a terminal's control sequences: ESC `[`, parameters, and one final character.
-pub(super) fn without_colours(text: &str) -> Cow<'_, str> {
-    let Some((head, coloured)) = text.split_once("\x1b[") else { return text.into() };
-    let mut plain = String::with_capacity(text.len());
-    plain.push_str(head);
-    for sequence in coloured.split("\x1b[") {
-        let rest = sequence.trim_start_matches(|next| matches!(next, '0'..='?'));
-        plain.push_str(rest.strip_prefix(|last| matches!(last, '@'..='~')).unwrap_or(rest));
-    }
-    plain.into()
 }
