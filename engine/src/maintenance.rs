@@ -39,7 +39,7 @@ impl Maintenance {
             let engine = engine.clone();
             maintenance.threads.repeat("commit", STORE_COMMIT_PERIOD, move || _ = engine.commit_together())?;
         } else {
-            steps.push(("commit", COMMIT_PERIOD, |table, _| table.commit_if_due()));
+            steps.push(("commit", COMMIT_PERIOD, |table, _| table.commit_all().map(drop)));
         }
         for (name, period, step) in steps {
             let work = on_each_table(engine.clone(), name, step, maintenance.stopping.clone());

@@ -30,7 +30,7 @@ mod timeline;
 mod writer;
 
 pub use catalog::{Batch, BatchColumn, Catalog, Column, ColumnOrigin, DEFAULT_TABLE, TableState, Tables, Widening};
-pub use message::{InnerField, inner_fields, with_inner_value};
+pub use message::{InnerField, inner_fields, is_message_alias, with_inner_value};
 pub use pod::pod_names;
 pub use records::{FailedRow, HoldingCatalog, Records, Rejection};
 pub use row::{Row, arrival_time, is_type_of_new_column, type_of_spelling};

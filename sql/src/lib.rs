@@ -25,6 +25,7 @@ mod plan;
 mod process;
 mod receiver;
 mod rows;
+mod rule;
 mod schema;
 mod session;
 mod settings;

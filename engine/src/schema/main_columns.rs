@@ -15,7 +15,8 @@ impl TableSchema {
         &self.main
     }
 
-    pub(crate) fn record_main_columns(&mut self) {
+    /// Works them out anew, after a change of columns.
+    pub fn record_main_columns(&mut self) {
         let visible: Vec<_> = self.main_candidates().filter(|column| !column.is_hidden()).collect();
         self.main = Arc::new(MainColumns::of(&fields_of(&visible), |position| self.time_clues(visible[position])));
     }

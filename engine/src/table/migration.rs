@@ -18,6 +18,12 @@ pub trait Transform: Send + Sync {
     /// Written with the new schema's types. A column may be an input too.
     fn outputs(&self) -> &[ColumnId];
 
+    /// Whether rows that were made before the migration and are brought after it go through it too. If not, it may
+    /// change no column's type.
+    fn is_for_unstored_rows(&self) -> bool {
+        true
+    }
+
     /// The outputs, for a block of the inputs.
     fn apply(&self, block: &Block) -> grainlog_types::Result<Vec<ArrayRef>>;
 }
@@ -85,6 +91,9 @@ impl Migration {
 
     /// For rows that a writer had prepared before the migration, and brings after it.
     pub(super) fn convert(&self, rows: &mut Rows) -> Result<()> {
+        if self.transform.as_ref().is_some_and(|transform| !transform.is_for_unstored_rows()) {
+            return Ok(());
+        }
         let computed = self.compute(rows.len, |id, layout| Ok(rows.dense(id, layout).into_owned()))?;
         rows.columns.retain(|(id, _)| self.keeps(*id));
         rows.columns.extend(computed);
@@ -101,6 +110,12 @@ impl Migration {
                 None if after.column_named(&column.name).is_none() => after.push(column.clone()),
                 None => return Err(Error::Invalid(format!("A writer has meanwhile added a column `{}`", column.name))),
             }
+        }
+        if current.definition != self.before.definition {
+            if after.definition != self.before.definition {
+                return Err(Error::Invalid("The table was altered meanwhile. Run the statement again".into()));
+            }
+            after.definition.clone_from(&current.definition);
         }
         (after.next_column, after.generation) = (current.next_column, current.generation + 1);
         after.record_main_columns();

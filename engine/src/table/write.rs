@@ -192,10 +192,10 @@ impl Table {
         self.commit_group(group, &syncing)
     }
 
-    /// Commits whatever has been appended.
-    pub(crate) fn commit_if_due(&self) -> Result<()> {
-        let ticket = Ticket(self.log.lock().next_seq);
-        self.commit(ticket)
+    /// Commits whatever has been appended. Returns the `_seq` that comes after those rows.
+    pub fn commit_all(&self) -> Result<u64> {
+        let next_seq = self.log.lock().next_seq;
+        self.commit(Ticket(next_seq)).map(|()| next_seq)
     }
 
     /// Commits whatever has been appended to any of the tables, where one `sync` makes every file durable.

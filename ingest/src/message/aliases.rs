@@ -57,12 +57,17 @@ pub(super) struct LevelAlias<'a> {
     pub(super) is_default: bool,
 }
 
+/// Whether a row's message may have been taken from this key.
+pub fn is_message_alias(key: &str) -> bool {
+    MESSAGE_KEYS.has(key.as_bytes()) || ends_with_any(key.as_bytes(), &NESTED_MESSAGE_KEYS)
+}
+
 /// The position of the cell that holds the text of a row with no `message`.
 pub(super) fn message(row: &Row<'_>) -> Option<usize> {
     let rank = |cell: &Cell| {
         let key = Some(row.bytes(cell.key)).filter(|_| cell.value == Value::Text && !cell.written.is_empty())?;
         // A nested message is a surer sign than the last names of the list are.
-        let nested = || ends_with_any(key, &NESTED_MESSAGE_KEYS).then(|| (1, key.len()));
+        let nested = || ends_with_any(key, &NESTED_MESSAGE_KEYS).then_some((1, key.len()));
         MESSAGE_KEYS.rank(key).map(|rank| (rank, 0)).or_else(nested)
     };
     row.cells.iter().zip(0..).filter_map(|(cell, at)| Some((rank(cell)?, at))).min().map(|(_, at)| at)

@@ -9,6 +9,7 @@ mod edit;
 mod inner;
 mod traces;
 
+pub use self::aliases::is_message_alias;
 pub(crate) use self::continuation::is_crash;
 pub use self::edit::{InnerField, inner_fields, with_inner_value};
 use self::inner::InnerFormat;

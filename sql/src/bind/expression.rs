@@ -6,14 +6,17 @@ use super::Binder;
 use super::scope::Scope;
 use crate::expr::Expr;
 use crate::plan::{Deferred, Paging};
-use crate::syntax::ast::{Ast, Query, With};
+use crate::syntax::ast::{Ast, Literal, Query, With};
 
 impl<'a> Binder<'a> {
     pub(super) fn expression(&mut self, ast: &'a Ast, scope: &mut Scope<'a>) -> Result<Expr> {
         self.grow(1)?;
         self.nested(1, |binder| match ast {
             Ast::Literal(literal) => Ok(Expr::literal(literal)),
-            Ast::Name(parts) => binder.name(parts, scope)?.ok_or_else(|| scope.unknown_name(parts)),
+            Ast::Name(parts) => {
+                let null = binder.reads_unknown_as_null.then(|| Expr::literal(&Literal::Null));
+                binder.name(parts, scope)?.or(null).ok_or_else(|| scope.unknown_name(parts))
+            }
             Ast::Alias(inner, name) => binder.alias(name, scope)?.map_or_else(|| binder.expression(inner, scope), Ok),
             Ast::Call(call) => binder.call(call, scope),
             Ast::Subquery { query, .. } => binder.scalar_subquery(query),

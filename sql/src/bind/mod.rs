@@ -28,7 +28,9 @@ use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result};
 pub(crate) use self::environment::Environment;
 use self::scope::Scope;
 use self::source::Source;
-pub(crate) use self::stored::{BoundSchemas, TableExpression, bind_table_expression, stored_expressions};
+pub(crate) use self::stored::{
+    BoundSchemas, TableExpression, bind_rule_expression, bind_table_expression, stored_expressions,
+};
 use crate::columns::true_rows;
 use crate::expr::{DeferredId, Expr, Projection, SourceId};
 use crate::limits;
@@ -162,6 +164,8 @@ struct Binder<'a> {
     /// The values that the plan is to find. None while each is found at once.
     deferred: Option<Vec<Deferred>>,
     has_fixed_values: bool,
+    /// For a rule, whose keys may come with later rows.
+    reads_unknown_as_null: bool,
     /// The WITH items of the queries around the current one, the nearest last.
     with: Vec<&'a With>,
     sources: u32,
@@ -182,6 +186,7 @@ impl<'a> Binder<'a> {
             now: environment.map_or_else(SystemTime::now, |it| it.started()),
             deferred: None,
             has_fixed_values: false,
+            reads_unknown_as_null: false,
             with: Vec::new(),
             sources: 0,
             tables: Vec::new(),

@@ -25,8 +25,25 @@ pub(crate) struct TableExpression {
 }
 
 pub(crate) fn bind_table_expression(text: &str, schema: &Arc<TableSchema>) -> Result<TableExpression> {
-    let ast = Parser::new(text, &[]).whole_expression()?;
-    let mut binder = Binder { tables: vec![(SourceId::default(), schema.clone())], ..Binder::at_once(None) };
+    bind(text, schema, false)
+}
+
+/// A name that the table lacks reads as NULL.
+pub(crate) fn bind_rule_expression(
+    text: &str,
+    schema: &Arc<TableSchema>,
+    is_condition: bool,
+) -> Result<TableExpression> {
+    let TableExpression { expr, is_repeatable } = bind(text, schema, true)?;
+    Ok(TableExpression {
+        expr: if is_condition { super::select::condition(expr, "WHERE")? } else { expr },
+        is_repeatable,
+    })
+}
+
+fn bind(text: &str, schema: &Arc<TableSchema>, reads_unknown_as_null: bool) -> Result<TableExpression> {
+    let (ast, tables) = (Parser::new(text, &[]).whole_expression()?, vec![(SourceId::default(), schema.clone())]);
+    let mut binder = Binder { tables, reads_unknown_as_null, ..Binder::at_once(None) };
     let mut scope = Scope::new(vec![Source::unwritten_rows(schema.clone(), SourceId::default())]);
     let expr = binder.expression(&ast, &mut scope)?;
     // Rows have no map of their later keys until they are stored, so the whole of `_extra` is the stored map here.

@@ -12,12 +12,12 @@ use crate::error::not_implemented;
 use crate::execute::{Blocks, Explain, once};
 use crate::forwarded::{ForwardedQuery, Request};
 use crate::insert::InsertTarget;
-use crate::syntax::ast::{InsertRows, NamePattern, Query, Removal, SourceKind, Statement, TableName};
+use crate::syntax::ast::{InsertRows, NamePattern, Query, Removal, RuleChange, SourceKind, Statement, TableName};
 use crate::syntax::{Parser, quote_string};
 use crate::system::{self, Listing};
 use crate::table::{self, ColumnDescription};
 use crate::write::refuse_system;
-use crate::{Link, Rights, Written};
+use crate::{Link, Rights, Written, rule};
 
 pub(crate) enum Effect {
     Done(Written),
@@ -37,7 +37,9 @@ impl Statement {
             Self::Insert { .. } => "Insert",
             Self::CreateDatabase { .. } | Self::CreateTable(_) => "Create",
             Self::DropDatabase { .. } | Self::DropTable { .. } => "Drop",
-            Self::Alter { .. } | Self::Remove { removal: Removal::Partition(_), .. } => "Alter",
+            Self::Alter { .. } | Self::ChangeRule { .. } | Self::Remove { removal: Removal::Partition(_), .. } => {
+                "Alter"
+            }
             Self::Remove { removal: Removal::Matching(_), .. } => "Delete",
             Self::Remove { removal: Removal::All { .. }, .. } => "Truncate",
             Self::TableExists(_) | Self::DatabaseExists(_) => "Exists",
@@ -71,6 +73,7 @@ impl Statement {
             Self::DropDatabase { .. }
             | Self::DropTable { .. }
             | Self::Alter { .. }
+            | Self::ChangeRule { .. }
             | Self::Remove { .. }
             | Self::Optimize(_) => Rights::Admin,
         }
@@ -133,6 +136,14 @@ pub(crate) fn run(statement: Statement, parser: &mut Parser<'_>, context: &Conte
         }
         Statement::Alter { table, alterations } => {
             table::alter(&*context.table(&table)?, &alterations, &context.progress)?
+        }
+        Statement::ChangeRule { table, name, change } => {
+            let (table, book) = (context.table(&table)?, &context.database.writer.rules);
+            match change {
+                RuleChange::Add { text, if_not_exists } => book.add(&table, &name, &text, if_not_exists)?,
+                RuleChange::Drop { if_exists } => book.remove(&table, &name, if_exists)?,
+                RuleChange::Materialize => rule::materialize(book, &table, &name, &context.progress)?,
+            }
         }
         Statement::Remove { table, removal } => {
             let if_exists = matches!(removal, Removal::All { if_exists: true });

@@ -3,14 +3,22 @@
 use grainlog_types::Result;
 use grainlog_types::lexer::TokenKind;
 
-use super::ast::{Alteration, ColumnPlace, Partition, Removal, Statement};
+use super::ast::{Alteration, ColumnPlace, Partition, Removal, RuleAction, RuleChange, Statement};
 use super::parser::Parser;
 use crate::error::not_implemented;
+
+const RULE_AMONG_CHANGES: &str = "A change of a rule together with another change";
 
 impl Parser<'_> {
     pub(super) fn alter_table(&mut self) -> Result<Statement> {
         let table = self.table_name()?;
         self.refuse(&["ON CLUSTER"])?;
+        if let Some((name, change)) = self.rule_change()? {
+            if self.at(",") {
+                return Err(not_implemented(RULE_AMONG_CHANGES));
+            }
+            return Ok(Statement::ChangeRule { table, name, change });
+        }
         let removal = if self.eat("DELETE") {
             self.doomed_rows()?
         } else if self.eat("DROP PARTITION") {
@@ -55,6 +63,39 @@ impl Parser<'_> {
         })
     }
 
+    fn rule_change(&mut self) -> Result<Option<(String, RuleChange)>> {
+        Ok(if self.eat("ADD RULE") {
+            let (if_not_exists, name) = (self.eat("IF NOT EXISTS"), self.name()?);
+            Some((name, RuleChange::Add { text: self.text_of(Self::rule)?, if_not_exists }))
+        } else if self.eat("DROP RULE") {
+            let if_exists = self.eat("IF EXISTS");
+            Some((self.name()?, RuleChange::Drop { if_exists }))
+        } else if self.eat("MATERIALIZE RULE") {
+            Some((self.name()?, RuleChange::Materialize))
+        } else {
+            None
+        })
+    }
+
+    /// What follows a rule's name: its action, and the text of any condition.
+    pub(crate) fn rule(&mut self) -> Result<(RuleAction, Option<String>)> {
+        let action = if self.at("DROP WHERE") {
+            self.expect("DROP").map(|()| RuleAction::Drop)?
+        } else if self.eat("REMOVE") {
+            RuleAction::Remove(self.list(Self::column_name)?)
+        } else if self.eat("RENAME") {
+            RuleAction::Rename { from: self.column_name()?, to: self.expect("TO").and_then(|()| self.column_name())? }
+        } else if self.eat("SET") {
+            let key = self.column_name()?;
+            RuleAction::Set { key, value: self.expect("=").and_then(|()| self.text_of(Self::expression))? }
+        } else if self.eat("PARSE") {
+            RuleAction::Parse { key: self.column_name()?, regex: self.expect("WITH").and_then(|()| self.string())? }
+        } else {
+            return Err(self.expected("DROP WHERE, REMOVE, RENAME, SET or PARSE"));
+        };
+        Ok((action, self.eat("WHERE").then(|| self.text_of(Self::expression)).transpose()?))
+    }
+
     fn alteration(&mut self) -> Result<Alteration> {
         Ok(if self.eat("ADD COLUMN") {
             let if_not_exists = self.eat("IF NOT EXISTS");
@@ -79,6 +120,8 @@ impl Parser<'_> {
             Alteration::SetTtl(String::new())
         } else if self.eat("MATERIALIZE TTL") {
             Alteration::MaterializeTtl
+        } else if self.peek().is_any(&["RULE"]) {
+            return Err(not_implemented(RULE_AMONG_CHANGES));
         } else if self.token.kind == TokenKind::Word && self.peek().is_name() {
             let words = if self.at("UPDATE") { String::new() } else { format!(" {}", self.peek().text) };
             return Err(not_implemented(format!("ALTER TABLE … {}{words}", self.token.text).to_uppercase()));

@@ -217,6 +217,7 @@ pub(crate) enum Statement {
     DropDatabase { name: String, if_exists: bool },
     CreateTable(Box<CreateTable>),
     DropTable { name: TableName, if_exists: bool },
+    ChangeRule { table: TableName, name: String, change: RuleChange },
     Alter { table: TableName, alterations: Vec<Alteration> },
     Remove { table: TableName, removal: Removal },
     TableExists(TableName),
@@ -318,6 +319,29 @@ pub(crate) enum Alteration {
     /// Empty for no TTL.
     SetTtl(String),
     MaterializeTtl,
+}
+
+#[derive(Debug)]
+pub(crate) enum RuleChange {
+    /// `text` is what follows the name.
+    Add {
+        text: String,
+        if_not_exists: bool,
+    },
+    Drop {
+        if_exists: bool,
+    },
+    Materialize,
+}
+
+/// An expression is kept as its text, since the keys that it reads may change their types.
+#[derive(Debug)]
+pub(crate) enum RuleAction {
+    Drop,
+    Remove(Vec<String>),
+    Rename { from: String, to: String },
+    Set { key: String, value: String },
+    Parse { key: String, regex: String },
 }
 
 #[derive(Debug)]

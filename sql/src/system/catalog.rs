@@ -1,4 +1,4 @@
-//! `system.databases`, `tables`, `columns` and `parts`.
+//! `system.databases`, `tables`, `columns`, `parts` and `rules`.
 
 use arrow::datatypes::{UInt32Type, UInt64Type};
 use grainlog_engine::{PartInfo, Snapshot};
@@ -37,6 +37,25 @@ pub(super) fn databases(database: Option<&Database>) -> Contents {
         names.sort_unstable();
     }
     Listing::new(&names).text("name", String::as_str).text("engine", |_| "Atomic").text("comment", |_| "").finish()
+}
+
+pub(super) fn rules(database: Option<&Database>) -> Result<Contents> {
+    let mut rules = Vec::new();
+    if let Some(Database { engine, writer, .. }) = database {
+        for names in engine.table_names() {
+            let Ok(table) = engine.table(&names.0, &names.1) else { continue };
+            rules.extend(writer.rules.of(&table)?.iter().map(|rule| (names.clone(), rule.clone(), rule.counts())));
+        }
+    }
+    let listing = Listing::new(&rules)
+        .text("database", |((database, _), ..)| database)
+        .text("table", |((_, table), ..)| table)
+        .text("name", |(_, rule, _)| &rule.name)
+        .text("definition", |(_, rule, _)| &rule.text)
+        .count("rows_changed", |(.., counts)| counts.rows_changed)
+        .count("rows_failed", |(.., counts)| counts.rows_failed)
+        .text("last_error", |(.., counts)| &counts.last_error);
+    Ok(listing.finish())
 }
 
 pub(super) fn tables(database: Option<&Database>) -> Result<Contents> {

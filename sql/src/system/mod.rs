@@ -27,12 +27,13 @@ pub(crate) const TABLES: &[&str] = &[
     "processes",
     "query_log",
     REJECTED_LINES,
+    "rules",
     "settings",
     "tables",
 ];
 
 /// Those that show what is stored, which is the same on every node.
-pub(crate) const DESCRIBE_STORED_DATA: &[&str] = &["columns", "databases", "parts", REJECTED_LINES, "tables"];
+pub(crate) const DESCRIBE_STORED_DATA: &[&str] = &["columns", "databases", "parts", REJECTED_LINES, "rules", "tables"];
 
 type Contents = (Vec<Field>, Block);
 
@@ -69,6 +70,7 @@ fn contents(table: &str, viewer: Option<Viewer<'_>>) -> Result<Contents> {
         "processes" => processes(&viewer.map_or(Vec::new(), |it| it.database.processes.running(it.user))),
         "query_log" => query_log::finished(&viewer.map_or(Vec::new(), |it| it.database.processes.finished(it.user))),
         REJECTED_LINES => rejected_lines(database.map(|database| &*database.writer))?,
+        "rules" => catalog::rules(database)?,
         "settings" => settings(viewer.map_or(&Settings::default(), |viewer| viewer.settings)),
         "tables" => catalog::tables(database)?,
         _ => return Err(crate::error::unknown(ErrorCode::UnknownTable, "system table", table, TABLES.iter().copied())),

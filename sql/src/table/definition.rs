@@ -7,6 +7,7 @@ use grainlog_index::ColumnId;
 use grainlog_types::{Error, ErrorCode, Field, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::error::unknown;
 use crate::schema::{field_of, shown_columns, visible_columns};
 use crate::syntax::ast::{ColumnDeclaration, CreateTable, IndexDeclaration, Key};
 use crate::syntax::{Parser, quote_name, quote_string};
@@ -24,6 +25,25 @@ pub(crate) struct Definition {
     settings: BTreeMap<String, String>,
     /// By the column's name.
     columns: BTreeMap<String, ColumnNotes>,
+    /// In the order in which they were added.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<StoredRule>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StoredRule {
+    pub name: String,
+    /// What follows the name in ADD RULE.
+    pub text: String,
+    /// The rows with this `_seq` or a later one have been through the rule.
+    pub first_seq: u64,
+}
+
+impl StoredRule {
+    pub(crate) fn position(rules: &[Self], name: &str) -> Result<usize> {
+        let known = || rules.iter().map(|rule| rule.name.as_str());
+        known().position(|known| known == name).ok_or_else(|| unknown(ErrorCode::BadArguments, "rule", name, known()))
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -51,6 +71,7 @@ impl Definition {
             settings: create.settings.iter().cloned().collect(),
             ttl: create.ttl.clone().unwrap_or_default(),
             columns: BTreeMap::new(),
+            rules: Vec::new(),
         };
         create.columns.iter().for_each(|column| definition.note_column(column));
         definition
@@ -85,6 +106,16 @@ impl Definition {
 
     pub(super) fn to_stored(&self) -> Result<String> {
         serde_json::to_string(self).map_err(|error| Error::new(ErrorCode::LogicalError, error.to_string()))
+    }
+
+    /// Leaves the schema as it is if `change` fails.
+    pub(crate) fn change_rules(
+        schema: &mut TableSchema,
+        change: impl FnOnce(&mut Vec<StoredRule>) -> Result<()>,
+    ) -> Result<()> {
+        let mut definition = Self::stored_in(schema)?;
+        change(&mut definition.rules)?;
+        definition.to_stored().map(|stored| schema.definition = stored)
     }
 
     pub(crate) fn stored_in(schema: &TableSchema) -> Result<Self> {

@@ -1,5 +1,6 @@
 //! The columns that come from expressions: DEFAULT, MATERIALIZED and hidden ones.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray};
@@ -66,6 +67,21 @@ impl DerivedColumns {
 
     pub(super) fn only(mut self, ids: &[ColumnId]) -> Self {
         self.0.retain(|column| ids.contains(&column.id));
+        self
+    }
+
+    /// Those that must follow a change of these columns: each of them that has a DEFAULT, and each that is always
+    /// computed and reads one, however indirectly.
+    pub(crate) fn following(mut self, changed: &BTreeSet<ColumnId>) -> Self {
+        let mut changed = changed.clone();
+        self.0.retain(|column| {
+            if !column.is_default
+                && column.projection.input_slots().any(|slot| changed.contains(&ColumnId(slot.column)))
+            {
+                changed.insert(column.id);
+            }
+            changed.contains(&column.id)
+        });
         self
     }
 

@@ -11,5 +11,5 @@ mod ttl;
 
 pub(crate) use alter::alter;
 pub(crate) use create::{log_schema, schema_of};
-pub(crate) use definition::{ColumnDescription, Definition, create_statement, describe_columns};
+pub(crate) use definition::{ColumnDescription, Definition, StoredRule, create_statement, describe_columns};
 pub(crate) use derived::{DerivedColumns, about_column};

@@ -76,11 +76,21 @@ impl BoundTable {
         self.derived.fill(siblings::fill(&self.version.schema, batch)?, defaulted)
     }
 
-    /// As [`Self::complete`], but a row on which an expression fails is left out, and costs no other. Gives no batch if
+    /// As [`Self::complete`], for a batch in which a column may list only some rows.
+    pub(super) fn complete_all_rows(&self, batch: grainlog_ingest::Batch) -> Result<Batch> {
+        let (batch, lacking) = self.arrange(batch)?;
+        self.complete(batch, &lacking)
+    }
+
+    fn arrange(&self, batch: grainlog_ingest::Batch) -> Result<(Batch, Vec<(ColumnId, BooleanBuffer)>)> {
+        let involved: HashSet<_> = self.derived.ids().chain(self.derived.inputs()).collect();
+        sparse::arrange(batch, |id| involved.contains(&id))
+    }
+
+    /// As [`Self::complete_all_rows`], but a row on which an expression fails is left out, and costs no other. Gives no batch if
     /// that leaves no row.
     pub(super) fn complete_each_row(&self, batch: grainlog_ingest::Batch) -> Result<(Option<Batch>, Vec<FailedRow>)> {
-        let involved: HashSet<_> = self.derived.ids().chain(self.derived.inputs()).collect();
-        let (Batch { columns, block, mut sparse }, lacking) = sparse::arrange(batch, |id| involved.contains(&id))?;
+        let (Batch { columns, block, mut sparse }, lacking) = self.arrange(batch)?;
         let (mut completed, mut failed) = (Vec::new(), Vec::new());
         let rows = 0..block.rows;
         self.complete_halves(&Batch::dense(columns, block), &lacking, rows, &mut completed, &mut failed)?;

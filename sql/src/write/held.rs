@@ -12,6 +12,7 @@ use grainlog_types::keys::SPILL_SUFFIX;
 use grainlog_types::lossless::holds_integers;
 
 use super::counters::Written;
+use super::ruled::RuledBatch;
 use crate::block_size::bytes_in;
 
 /// What a column of a batch takes however few its rows.
@@ -20,8 +21,7 @@ const COLUMN_BYTES: usize = 256;
 /// Complete batches, which go to the table's log as one record.
 pub(super) struct HeldRows {
     pub(super) table: Arc<Table>,
-    /// Each with the schema that it was made for.
-    batches: Vec<(Arc<TableSchema>, Batch)>,
+    batches: Vec<RuledBatch>,
     /// The values of the keys that could still widen.
     integers: HashMap<ColumnId, Vec<ArrayRef>>,
     pub(super) size: Written,
@@ -50,9 +50,9 @@ impl HeldRows {
         Self { table, batches: Vec::new(), integers, size, spilled }
     }
 
-    pub(super) fn push(&mut self, schema: &Arc<TableSchema>, batch: Batch) {
-        self.size += Written { rows: batch.block.rows as u64, bytes: value_bytes(&batch) as u64 };
-        self.batches.push((schema.clone(), batch));
+    pub(super) fn push(&mut self, held: RuledBatch) {
+        self.size += Written { rows: held.batch.block.rows as u64, bytes: value_bytes(&held.batch) as u64 };
+        self.batches.push(held);
     }
 
     /// Takes note of a batch whose columns ingest has chosen.
@@ -73,7 +73,7 @@ impl HeldRows {
     }
 
     /// Leaves only the counts.
-    pub(super) fn take_batches(&mut self) -> Vec<(Arc<TableSchema>, Batch)> {
+    pub(super) fn take_batches(&mut self) -> Vec<RuledBatch> {
         self.integers.clear();
         std::mem::take(&mut self.batches)
     }

@@ -2,7 +2,8 @@
 //!
 //! A sender opens an [`OpenWrite`], whose rows go through three steps.
 //!
-//! 1. **Hold.** The table's expressions are computed (`bound_table`), and the rows wait in memory (`held`, `allowance`).
+//! 1. **Hold.** The table's rules run (`ruled`), its expressions are computed (`bound_table`), and the rows wait in
+//!    memory (`held`, `allowance`).
 //! 2. **Store.** Every table admits its rows, and only then is each table's share appended to its log, as one record.
 //! 3. **Commit.** The logs are fsynced, and the rows become visible.
 //!
@@ -15,6 +16,7 @@ mod counters;
 mod held;
 mod open_write;
 mod rejected_lines;
+mod ruled;
 mod schemaless;
 mod siblings;
 mod sparse;
@@ -36,6 +38,7 @@ use self::rejected_lines::RejectedLines;
 pub(crate) use self::rejected_lines::{REJECTED_LINES, rejected_line_fields};
 pub use self::schemaless::RowStream;
 use crate::memory::QueryMemory;
+use crate::rule::RuleBook;
 use crate::table::log_schema;
 
 /// What all writes to one engine share.
@@ -44,12 +47,14 @@ pub struct TableWriter {
     memory: Arc<SenderMemory>,
     counters: Counters,
     pub(crate) rejected_lines: RejectedLines,
+    pub(crate) rules: RuleBook,
 }
 
 impl TableWriter {
     pub(crate) fn new(engine: Arc<Engine>) -> Arc<Self> {
         let rejected_lines = RejectedLines::new(engine.clone());
-        Arc::new(Self { engine, memory: Arc::default(), counters: Counters::default(), rejected_lines })
+        let (memory, counters, rules) = Default::default();
+        Arc::new(Self { engine, memory, counters, rejected_lines, rules })
     }
 
     /// For rows that must be stored together: a shipper's request, or a piece of a file. `source` names the sender in

@@ -11,7 +11,12 @@ use grainlog_types::{ColumnType, Result};
 
 use super::allowance::Allowance;
 use super::held::{HeldRows, memory_of};
+use super::ruled::{self, RuledBatch, Survivors};
 use super::{BoundTable, TableCounts, TableVersion, TableWriter, Written};
+use crate::rule::{KeyedRows, RuleList};
+
+/// No rule can read a line that gave no row.
+const WITHHELD: &[u8] = b"(withheld, since a rule hides values)";
 
 /// One sender's write to the tables of one database. Rows that it still holds when it is dropped are not stored.
 pub struct OpenWrite {
@@ -28,6 +33,8 @@ pub struct OpenWrite {
     term: u64,
     /// Whether any line has been rejected since the last commit.
     has_rejected: bool,
+    /// Whether a rule of any table in the database hides values, as was found since the last store.
+    any_table_hides: Option<bool>,
     stored: Written,
     expired_rows: u64,
     dropped_rows: u64,
@@ -44,6 +51,7 @@ impl OpenWrite {
             held: BTreeMap::new(),
             uncommitted: HashMap::new(),
             has_rejected: false,
+            any_table_hides: None,
             stored: Written::default(),
             expired_rows: 0,
             dropped_rows: 0,
@@ -58,16 +66,37 @@ impl OpenWrite {
         batch: Batch,
         defaulted: &[(ColumnId, BooleanBuffer)],
     ) -> Result<()> {
-        self.keep(&table.version, table.complete(batch, defaulted)?)
+        let (version, rules) = (&table.version, self.writer.rules.of(&table.version.table)?);
+        if rules.is_empty() {
+            return self.keep(version, table.complete(batch, defaulted)?, rules);
+        }
+        let count = batch.block.rows;
+        let rows = KeyedRows::of_engine(Some(&version.table), version.schema.clone(), batch, defaulted)?;
+        let Survivors { table, batch, .. } = ruled::obey(&*rules, version, rows)?;
+        self.dropped_rows += (count - batch.rows) as u64;
+        self.keep(&table.version, table.complete_all_rows(batch)?, rules)
     }
 
     /// Holds the batch's rows, but for those on which an expression of the table fails.
-    pub(super) fn hold_each(&mut self, table: &BoundTable, batch: grainlog_ingest::Batch) -> Result<Vec<FailedRow>> {
-        let (completed, failed) = table.complete_each_row(batch)?;
-        completed.map_or(Ok(()), |batch| self.keep(&table.version, batch)).map(|()| failed)
+    pub(super) fn hold_each(
+        &mut self,
+        version: &TableVersion,
+        batch: grainlog_ingest::Batch,
+    ) -> Result<Vec<FailedRow>> {
+        let (count, rules) = (batch.rows, self.writer.rules.of(&version.table)?);
+        let Survivors { table, batch, numbers } = match rules.is_empty() {
+            true => Survivors { table: BoundTable::new(version.clone())?, batch, numbers: None },
+            false => {
+                ruled::obey(&*rules, version, KeyedRows::new(Some(&version.table), version.schema.clone(), batch))?
+            }
+        };
+        self.dropped_rows += (count - batch.rows) as u64;
+        let (completed, mut failed) = table.complete_each_row(batch)?;
+        numbers.iter().for_each(|numbers| failed.iter_mut().for_each(|row| row.number = numbers[row.number]));
+        completed.map_or(Ok(()), |batch| self.keep(&table.version, batch, rules)).map(|()| failed)
     }
 
-    fn keep(&mut self, version: &TableVersion, batch: Batch) -> Result<()> {
+    fn keep(&mut self, version: &TableVersion, batch: Batch, rules: RuleList) -> Result<()> {
         if batch.block.rows == 0 {
             return Ok(());
         }
@@ -79,7 +108,7 @@ impl OpenWrite {
         if !self.allowance.is_insert() {
             held.note_keys(&version.schema, &batch);
         }
-        held.push(&version.schema, batch);
+        held.push(RuledBatch { schema: version.schema.clone(), batch, rules });
         tables.push(held);
         Ok(())
     }
@@ -102,12 +131,24 @@ impl OpenWrite {
 
     /// Records input that gave no row in `system.rejected_lines`. It is stored and committed with the rows.
     pub fn reject_line(&mut self, table: &str, reason: &str, line: &[u8]) {
+        let known = self.writer.engine.table(&self.database, table).ok();
+        let (exists, line) = (known.is_some(), if self.may_hold_a_secret(known) { WITHHELD } else { line });
         self.has_rejected = true;
         self.writer.rejected_lines.push(&self.source, reason, line);
         // It counts for its table only if that exists, so that bad lines cannot make counters without end.
-        let exists = self.writer.engine.table(&self.database, table).is_ok();
         let (database, table) = if exists { (&*self.database, table) } else { (DEFAULT_DATABASE, "") };
         self.writer.counters.add(database, table, TableCounts { rejected_lines: 1, ..TableCounts::default() });
+    }
+
+    /// Whether a rejected line could be one that a rule would have changed. Its table may not be known.
+    fn may_hold_a_secret(&mut self, table: Option<Arc<Table>>) -> bool {
+        let TableWriter { engine, rules, .. } = &*self.writer;
+        let hides = |table| rules.of(&table).map_or(true, |rules| rules.iter().any(|rule| rule.hides_values()));
+        let any_hides = || {
+            let names = engine.table_names().into_iter().filter(|(database, _)| *database == self.database);
+            names.filter_map(|(database, name)| engine.table(&database, &name).ok()).any(hides)
+        };
+        table.map_or_else(|| *self.any_table_hides.get_or_insert_with(any_hides), hides)
     }
 
     /// How many of the values that are held did not fit their column, by the `<key>_str` that has them as text.
@@ -144,7 +185,9 @@ impl OpenWrite {
     }
 
     fn store_with<'m>(&mut self, once_for: impl Fn(&str) -> Option<Once<'m>>) -> Result<()> {
-        let held = std::mem::take(&mut self.held);
+        let (held, writer) = (std::mem::take(&mut self.held), self.writer.clone());
+        let _rules_stay = writer.rules.hold_still();
+        self.any_table_hides = None;
         let appended = self.append(held, once_for);
         self.allowance.give_back();
         appended
@@ -160,8 +203,9 @@ impl OpenWrite {
             let count = tables.len();
             for (held, number) in tables.iter_mut().zip(1..) {
                 // The engine makes its own copy, so ours is freed at once.
-                let batches = held.take_batches();
-                let batches: Vec<_> = batches.iter().map(|(schema, batch)| (&**schema, batch)).collect();
+                let (batches, rules) = (held.take_batches().into_iter(), self.writer.rules.of(&held.table)?);
+                let batches = batches.map(|it| it.catch_up(name, &held.table, &rules)).collect::<Result<Vec<_>>>()?;
+                let batches: Vec<_> = batches.iter().map(|it| (&*it.schema, &it.batch)).collect();
                 // The earlier tables of this name have been dropped.
                 let record = held.table.admit_each(&batches, once_for(name).filter(|_| number == count));
                 admitted.push((name, &*held, self.unless_dropped(record)?));

@@ -6,7 +6,7 @@ use grainlog_ingest::{Batch, Catalog, Column, ColumnOrigin, FailedRow, HoldingCa
 use grainlog_types::text::{Style, ValueWriter};
 use grainlog_types::{ColumnType, Field, Result};
 
-use super::{BoundTable, OpenWrite, TableVersion};
+use super::{OpenWrite, TableVersion};
 
 impl Tables for OpenWrite {
     type Table = TableVersion;
@@ -58,7 +58,7 @@ impl Tables for OpenWrite {
 
 impl HoldingCatalog for OpenWrite {
     fn hold(&mut self, version: &TableVersion, batch: Batch) -> Result<Vec<FailedRow>> {
-        self.hold_each(&BoundTable::new(version.clone())?, batch)
+        self.hold_each(version, batch)
     }
 
     fn reject(&mut self, rejection: &Rejection) {
