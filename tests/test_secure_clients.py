@@ -1,11 +1,15 @@
 """Stock clients against a server that has users and TLS."""
 
+import base64
 import contextlib
 import subprocess
 
 import clickhouse_connect
+import grpc
 import pytest
 from conftest import BINARY, Server, program, wait_until
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2_grpc import LogsServiceStub
 from questdb import QuestDBError, Sender, ServerTimestamp
 
 
@@ -64,3 +68,16 @@ def test_questdbs_sender_proves_its_key(server, folder, keys, native):
     send(keys[1], "taken")
     wait_until(lambda: native.execute("SHOW TABLES") == [("taken",)])
     wait_until(lambda: native.execute("SELECT n FROM taken") == [(1,)])
+
+
+def test_grpc_needs_a_password_too(server, folder, native):
+    records = [{"body": {"string_value": "up"}}]
+    request = ExportLogsServiceRequest(resource_logs=[{"scope_logs": [{"log_records": records}]}])
+    trust = grpc.ssl_channel_credentials((folder / "cert.pem").read_bytes())
+    with grpc.secure_channel(f"127.0.0.1:{server.http}", trust, [("grpc.enable_http_proxy", 0)]) as channel:
+        export = LogsServiceStub(channel).Export
+        with pytest.raises(grpc.RpcError, match="UNAUTHENTICATED"):
+            export(request)
+        login = "Basic " + base64.b64encode("ada:sécret".encode()).decode()
+        export(request, metadata=[("authorization", login), ("x-grainlog-table", "by_grpc")])
+    assert native.execute("SELECT message FROM by_grpc") == [("up",)]

@@ -5,12 +5,14 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import grpc
 import pytest
 from conftest import PATIENCE, program
 from elasticsearch import Elasticsearch, helpers
 from influxdb_client import InfluxDBClient, Point
 from influxdb_client.client.write_api import SYNCHRONOUS
 from influxdb_client.rest import ApiException
+from opentelemetry.exporter.otlp.proto.grpc.log_exporter import OTLPLogExporter as GrpcLogExporter
 from opentelemetry.exporter.otlp.proto.http import Compression
 from opentelemetry.exporter.otlp.proto.http.log_exporter import OTLPLogExporter
 from opentelemetry.logs import SeverityNumber
@@ -27,11 +29,20 @@ def select(server, sql):
         return client.execute(sql)
 
 
-@pytest.mark.parametrize("compression", [Compression.NoCompression, Compression.Gzip])
-def test_opentelemetry_sdk(server, table, compression, caplog):
-    exporter = OTLPLogExporter(
-        f"http://127.0.0.1:{server.http}/v1/logs", headers={"X-Grainlog-Table": table}, compression=compression
-    )
+def by_http(server, table, compression):
+    url = f"http://127.0.0.1:{server.http}/v1/logs"
+    return OTLPLogExporter(url, headers={"X-Grainlog-Table": table}, compression=Compression[compression])
+
+
+def by_grpc(server, table, compression):
+    url = f"http://127.0.0.1:{server.http}"
+    return GrpcLogExporter(url, headers={"x-grainlog-table": table}, compression=grpc.Compression[compression])
+
+
+@pytest.mark.parametrize("compression", ["NoCompression", "Gzip", "Deflate"])
+@pytest.mark.parametrize("connect", [by_http, by_grpc])
+def test_opentelemetry_sdk(server, table, connect, compression, caplog):
+    exporter = connect(server, table, compression)
     provider = LoggerProvider(Resource({"service.name": "checkout"}))
     provider.add_log_record_processor(BatchLogRecordProcessor(exporter))
     logger = provider.get_logger("payments", "1.2")

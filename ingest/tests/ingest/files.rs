@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use crate::memory::{Contents, Memory};
 
 /// The format, its header, and some records.
-const SAMPLES: [(Format, &str, &[&str]); 11] = [
+const SAMPLES: [(Format, &str, &[&str]); 16] = [
     (Format::Json, "", &["{\"ts\":1772359200.5,\"a\":{\"b\":[1,\"é\"]},\"msg\":\"\\ud83d\\n\"}\n", "{\"a\":-1e3}\r\n"]),
     (Format::Json, "[{},\n", &["{\"a\":\n\"}\\\"é\"},", " {\"b\":{\"c\":null}},\n"]),
     (Format::Logfmt, "", &["time=2026-03-01T10:00:00Z msg=\"a \\\"é\" b= c\n", "panic: no\n"]),
@@ -26,6 +26,39 @@ const SAMPLES: [(Format, &str, &[&str]); 11] = [
         &["[Sun Mar 01 10:00:00 2026] [error] é\n", "  at a.B\n", "\x1b[1m2026-03-01 1:00:00,5 PM +01 b\n"],
     ),
     (Format::Plain, "", &["INFO [é] 260301 100000 up\n", "W 1772359200.5 b\n", "no time\n"]),
+    (
+        Format::Cri,
+        "",
+        &[
+            "2026-03-01T10:00:00Z stdout F ERROR é\n",
+            "2026-03-01T10:00:00Z stdout F \tat a.B(B.java:1)\n",
+            "2026-03-01T10:00:00Z stderr F a=1 b=2\n",
+        ],
+    ),
+    (
+        Format::Compose,
+        "",
+        &[
+            "a-1  | {\"n\":1}\n",
+            "b-1  | Traceback (most recent call last):\n",
+            "b-1  |   File \"é\"\n",
+            "b-1  | KeyError: 1\n",
+        ],
+    ),
+    (
+        Format::W3c,
+        "#Fields: date time a\n",
+        &["2026-03-01 10:00:00 \"é b\"\n", "#Fields: b date time\n", "#Fields: date time a\n"],
+    ),
+    (
+        Format::Json,
+        "",
+        &[
+            "{\"Records\":[{\"eventTime\":1772359200,\"a\":\"é\"},{\"eventTime\":1772359201}]}\n",
+            "{\"log\":\"{\\\"a\\\":1}\"}\n",
+        ],
+    ),
+    (Format::Logfmt, "", &["a='é b' c=1\n", "panic: no\n", "\n", "goroutine 1 [running]:\n", "\t/a.go:1 +0x1\n"]),
 ];
 
 /// Takes a character out here and there, or puts in one that some format gives a meaning.
@@ -60,7 +93,7 @@ fn outcome(feed: impl FnOnce(&mut dyn FnMut(&Records))) -> (Vec<(String, Vec<Str
 
 #[test]
 fn rows_do_not_depend_on_how_a_file_is_cut_into_reads_and_runs() {
-    for seed in 0..66 {
+    for seed in 0..96 {
         let mut random = Rng::with_seed(seed);
         let (format, header, samples) = SAMPLES[seed as usize % SAMPLES.len()];
         let options = Options { format: Some(format), ..Options::default() };

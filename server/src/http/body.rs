@@ -97,7 +97,7 @@ fn check_size(bytes: u64, max_bytes: usize) -> Result<()> {
     Err(Error::new(ErrorCode::TooManyBytes, message))
 }
 
-async fn next_chunk(chunks: &mut BodyDataStream) -> Result<Option<Bytes>> {
+pub(super) async fn next_chunk(chunks: &mut BodyDataStream) -> Result<Option<Bytes>> {
     chunks.next().await.transpose().map_err(|error| {
         let own = successors(error.source(), |cause| (*cause).source()).find_map(|cause| cause.downcast_ref());
         own.cloned().unwrap_or_else(|| Error::new(ErrorCode::IncorrectData, error.to_string()))

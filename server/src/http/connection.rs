@@ -5,6 +5,7 @@
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use axum::http::header::CONNECTION;
@@ -22,12 +23,17 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tracing::{debug, warn};
 
-use super::{Peer, Site, failure, incoming};
+use super::{Peer, Site, failure, grpc, incoming};
 use crate::access::{HANDSHAKE_TIMEOUT, Slot};
 use crate::watcher::Connections;
 
 /// The first byte of a TLS handshake.
 const TLS_HANDSHAKE: u8 = 0x16;
+/// How a client starts that speaks HTTP/2 with no TLS.
+const HTTP2_OPENING: &[u8; 4] = b"PRI ";
+const HTTP2: &[u8] = b"h2";
+/// The first that a TLS client offers is spoken. Only gRPC's clients offer nothing but HTTP/2.
+const PROTOCOLS: [&[u8]; 3] = [b"http/1.1", b"http/1.0", HTTP2];
 const NEEDS_TLS: &str = "HTTP/1.0 400 Bad Request\r\n\r\nThis port speaks TLS. Use https://\n";
 
 /// Blocks until the connection ends, on one of the server's blocking threads.
@@ -58,7 +64,9 @@ async fn try_serve(
     slot.configure(SockRef::from(&socket))?;
     let handle = SockRef::from(&socket).try_clone()?.into();
     let Some(config) = slot.tls() else {
-        return converse(socket, Peer::new(handle, address, None, open), slot, site).await;
+        let mut start = [0; HTTP2_OPENING.len()];
+        timeout(slot.limits().peer_timeout, socket.peek(&mut start)).await??;
+        return converse(socket, start == *HTTP2_OPENING, Peer::new(handle, address, None, open), slot, site).await;
     };
     let handshake = async {
         let (mut socket, mut first) = (socket, [0]);
@@ -68,27 +76,35 @@ async fn try_serve(
             // Closing with the request unread would reset the connection, and could lose the advice.
             tokio::io::copy(&mut socket, &mut tokio::io::sink()).await?;
         }
-        TlsAcceptor::from(config).accept(socket).await
+        let mut config = Arc::unwrap_or_clone(config);
+        config.alpn_protocols = PROTOCOLS.map(Vec::from).into();
+        TlsAcceptor::from(Arc::new(config)).accept(socket).await
     };
     let stream = timeout(HANDSHAKE_TIMEOUT, handshake).await?.context("The TLS handshake failed")?;
     let peer = Peer::new(handle, address, slot.certified_user(stream.get_ref().1), open);
-    converse(stream, peer, slot, site).await
+    let is_http2 = stream.get_ref().1.alpn_protocol() == Some(HTTP2);
+    converse(stream, is_http2, peer, slot, site).await
 }
 
 async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin,
+    is_http2: bool,
     peer: Peer,
     slot: &Slot,
     site: &impl Site,
 ) -> Result<()> {
     let patience = slot.limits().peer_timeout;
-    let service = service_fn(|request: Request<Incoming>| async {
+    let answer = async |request: Request<Incoming>| {
         let request = request.map(|body| incoming::guarded(body, patience));
-        Ok::<_, Infallible>(match slot.check() {
+        match slot.check() {
             Ok(()) => site.answer(request, peer.clone()).await,
             Err(error) => ([(CONNECTION, "close")], failure(&error)).into_response(),
-        })
-    });
+        }
+    };
+    if is_http2 {
+        return Ok(grpc::converse(stream, patience, answer).await?);
+    }
+    let service = service_fn(|request| async { Ok::<_, Infallible>(answer(request).await) });
     let mut builder = http1::Builder::new();
     // A hang-up is the watcher's to notice, so that a peer that only stops sending still gets a quick answer.
     builder.half_close(true).timer(TokioTimer::new()).header_read_timeout(patience);

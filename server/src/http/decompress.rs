@@ -3,7 +3,6 @@
 use std::io::{self, BufRead, Cursor, Read};
 
 use axum::http::HeaderMap;
-use axum::http::header::CONTENT_ENCODING;
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use grainlog_protocol::FrameReader;
 use grainlog_types::{Error, ErrorCode, Result};
@@ -31,7 +30,11 @@ pub(crate) enum RequestEncoding {
 
 impl RequestEncoding {
     pub(crate) fn of_request(headers: &HeaderMap) -> Result<Option<Self>> {
-        let Some(name) = headers.get(CONTENT_ENCODING) else { return Ok(None) };
+        Self::in_header(headers, "Content-Encoding")
+    }
+
+    pub(super) fn in_header(headers: &HeaderMap, header: &str) -> Result<Option<Self>> {
+        let Some(name) = headers.get(header) else { return Ok(None) };
         Ok(Some(match String::from_utf8_lossy(name.as_bytes()).to_ascii_lowercase().as_str() {
             "" | "identity" | "none" => return Ok(None),
             "zstd" => Self::Zstandard,
@@ -40,8 +43,7 @@ impl RequestEncoding {
             "deflate" | "zlib" => Self::Deflate,
             "snappy" | "x-snappy-framed" => Self::Snappy,
             name => {
-                let message =
-                    format!("`Content-Encoding: {name}` is not implemented. Use zstd, lz4, snappy, gzip or deflate");
+                let message = format!("`{header}: {name}` is not implemented. Use zstd, lz4, snappy, gzip or deflate");
                 return Err(Error::new(ErrorCode::NotImplemented, message));
             }
         }))

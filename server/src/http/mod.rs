@@ -6,6 +6,7 @@ mod connection;
 mod credentials;
 mod decompress;
 mod failure;
+pub(crate) mod grpc;
 mod incoming;
 pub(crate) mod multipart;
 pub(crate) mod origin;

@@ -26,6 +26,7 @@ pub(crate) fn routes(database: Arc<Database>) -> Router {
         ("/v1/logs", post(otlp::export)),
         // Loki's path for OTLP.
         ("/otlp/v1/logs", post(otlp::export)),
+        ("/opentelemetry.proto.collector.logs.v1.LogsService/Export", post(otlp::export_by_grpc)),
         ("/write", post(influx::write_v1)),
         ("/api/v2/write", post(influx::write_v2)),
         ("/api/v3/write_lp", post(influx::write_v3)),

@@ -1,4 +1,4 @@
-//! OTLP's route for logs. A reply is in protobuf or in JSON, as its request was.
+//! OTLP's routes for logs, over HTTP and gRPC. A reply is in protobuf or in JSON, as its request was.
 
 use std::sync::Arc;
 
@@ -14,13 +14,9 @@ use serde::Serialize;
 
 use super::shipment::{Delivery, Rejected, Repeat, Shipment, content_type, is_json};
 use super::{json, status_of};
+use crate::http::grpc;
 
 const PROTOBUF: &str = "application/x-protobuf";
-
-/// gRPC's codes.
-const INVALID_ARGUMENT: i32 = 3;
-const PERMISSION_DENIED: i32 = 7;
-const UNAVAILABLE: i32 = 14;
 
 #[derive(Message, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -64,18 +60,32 @@ pub(super) async fn export(State(database): State<Arc<Database>>, request: Reque
         shipment.deliver(body, repeat, move |body, _, outlet| read(body, outlet)).await
     };
     match delivery.await {
-        Ok(Delivery { rejected: Rejected { count, first }, .. }) => {
-            let partial = |error_message| PartialSuccess { rejected_log_records: count as i64, error_message };
-            reply(StatusCode::OK, in_json, &Exported { partial_success: first.map(|first| partial(first.reason)) })
-        }
-        Err(error) => {
-            let code = match status_of(&error) {
-                StatusCode::SERVICE_UNAVAILABLE => UNAVAILABLE,
-                StatusCode::FORBIDDEN => PERMISSION_DENIED,
-                _ => INVALID_ARGUMENT,
-            };
-            reply(status_of(&error), in_json, &Status { code, message: error.message })
-        }
+        Ok(delivery) => reply(StatusCode::OK, in_json, &Exported::of(delivery)),
+        Err(error) => reply(
+            status_of(&error),
+            in_json,
+            &Status { code: grpc::code_of(status_of(&error)), message: error.message },
+        ),
+    }
+}
+
+pub(super) async fn export_by_grpc(State(database): State<Arc<Database>>, request: Request) -> Response {
+    let delivery = async {
+        let (mut shipment, body) = Shipment::open(database, request)?;
+        let (encoding, message) = grpc::message(&shipment.headers, body).await?;
+        shipment.encodings = [encoding, None];
+        shipment.deliver(message, Repeat::Retry("OTLP"), |body, _, outlet| read_otlp_protobuf(body, outlet)).await
+    };
+    match delivery.await {
+        Ok(delivery) => grpc::reply(&Exported::of(delivery)),
+        Err(error) => (status_of(&error), error.message).into_response(),
+    }
+}
+
+impl Exported {
+    fn of(Delivery { rejected: Rejected { count, first }, .. }: Delivery<(), Rejected>) -> Self {
+        let partial = |error_message| PartialSuccess { rejected_log_records: count as i64, error_message };
+        Self { partial_success: first.map(|first| partial(first.reason)) }
     }
 }
 

@@ -104,3 +104,27 @@ fn following_ends_when_no_file_can_be_read() {
     scratch.append("a", "01/02/2026 10:00:00 up\n");
     assert_says(&scratch.refuse(&["--follow", "a"]), &["--time-format"]);
 }
+
+#[test]
+fn copytruncate_neither_loses_nor_doubles_a_line() {
+    for (followed, compresses) in [("logs/app.log", false), ("logs", false), ("logs/app.log", true)] {
+        let (server, scratch) = (Server::start(), Scratch::new());
+        scratch.append("logs/app.log", numbered(0..1));
+        let follower = Follower::start(&scratch, &server, followed);
+        for round in 0..6 {
+            wait_for(&server, 1 + round * 10);
+            // These lines are in the file for far less time than the import takes to look at it again.
+            let live = scratch.append("logs/app.log", numbered(1 + round * 10..11 + round * 10));
+            let text = fs::read(scratch.path("logs/app.log")).unwrap();
+            match compresses {
+                true => fs::write(scratch.path(&format!("logs/app.log-2026040{round}.gz")), gzip(text)).unwrap(),
+                false => fs::write(scratch.path("logs/app.log.1"), text).unwrap(),
+            }
+            live.set_len(0).unwrap();
+        }
+        scratch.append("logs/app.log", numbered(61..62));
+        wait_for(&server, 62);
+        assert_says(&follower.interrupt(), &["Imported 62 rows"]);
+        assert_eq!(server.sql("SELECT count(), uniqExact(n) FROM logs"), "62\t62\n", "{followed}");
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::scratch::{Scratch, assert_says, gzip, numbered, row_count, success};
+use super::scratch::{Scratch, assert_says, gzip, numbered, row_count, rows, success};
 use crate::harness::{Server, wait_until};
 
 const COUNTS: &str = "SELECT count(), uniqExact(n) FROM logs";
@@ -97,4 +97,72 @@ fn two_imports_at_once_and_a_killed_server_double_no_row() {
     imports.into_iter().for_each(|import| drop(import.wait_with_output()));
     success(scratch.remote_command(&server, &["a"]).output().unwrap());
     assert_eq!(server.sql(COUNTS), "20000\t20000\n");
+}
+
+fn timed(lines: &[&str]) -> String {
+    lines.iter().zip(1..).map(|(line, second)| format!("2026-04-07 09:00:0{second} INFO {line}\n")).collect()
+}
+
+#[test]
+fn an_older_shorter_copy_doubles_no_row_and_is_named() {
+    let scratch = Scratch::new();
+    scratch.append("d/app.log", timed(&["one", "two", "three"]));
+    scratch.append("d/app.log.bak", timed(&["one", "two"]));
+    scratch.append("d/other.log", timed(&["one", "twa"]));
+    assert_says(&scratch.import(&["d"]), &["app.log.bak: nothing new, as it is a copy of", "other.log: 2 rows"]);
+    assert_eq!(scratch.query("SELECT count() FROM logs"), ["5"]);
+
+    // The same holds once the original has gone, wherever the copy was cut.
+    let scratch = Scratch::of(numbered(0..500), &[]);
+    std::fs::remove_file(scratch.path("app.log")).unwrap();
+    scratch.append("a.gz", gzip(numbered(0..1)));
+    scratch.append("b", &numbered(0..400)[..77_777]);
+    scratch.append("c", numbered(0..100) + &numbered(1000..1100));
+    assert_says(&scratch.import(&["a.gz", "b", "c"]), &["a.gz: nothing new", "b: nothing new", "c: 200 rows"]);
+}
+
+#[test]
+fn lines_with_no_time_are_no_proof_that_one_file_is_a_copy_of_another() {
+    for names in [["mon.log", "tue.log"], ["tue.log", "mon.log"]] {
+        let scratch = Scratch::new();
+        scratch.append("mon.log", "backup started\n");
+        scratch.append("tue.log", "backup started\nbackup failed\n");
+        scratch.import(&names);
+        scratch.rename("mon.log", "old.txt");
+        scratch.import(&["tue.log", "old.txt"]);
+        assert_eq!(scratch.query("SELECT count() FROM logs"), ["3"]);
+    }
+}
+
+#[test]
+fn a_row_that_was_half_written_at_one_import_is_whole_after_the_next() {
+    let scratch = Scratch::new();
+    scratch.append("a.csv", "time,status,bytes\n2026-04-07 09:00:01,50");
+    scratch.import(&["a.csv"]);
+    scratch.append("a.csv", "3,12345\n");
+    scratch.import(&["a.csv"]);
+    assert_eq!(scratch.rows("status, bytes"), ["503|12345"]);
+}
+
+#[test]
+fn imports_of_a_file_cut_anywhere_give_the_rows_of_one_import() {
+    let (server, mut random) = (Server::start(), fastrand::Rng::with_seed(1));
+    let plain = timed(&["one", "für zwei", "three"]).repeat(2);
+    let container = plain.replace(" 09", "T09").replace(" INFO", "Z stdout F");
+    let logfmt = "time=2026-04-07T09:00:01Z level=info msg=\"für eins\"\n".repeat(6);
+    for (text, columns) in
+        [(plain, "message"), (container, "message"), (logfmt, "message, level"), (numbered(0..6), "n")]
+    {
+        let (whole, growing) = (Scratch::of(&text, &[]), Scratch::new());
+        let first_line = text.find('\n').unwrap() + 1;
+        let mut cuts: Vec<_> = (0..8).map(|_| random.usize(first_line..text.len())).collect();
+        cuts.extend([0, text.rfind('ü').map_or(text.len() - 1, |at| at + 1), text.len() - 1, text.len()]);
+        cuts.sort_unstable();
+        for cut in cuts.windows(2) {
+            growing.append("app.log", &text.as_bytes()[cut[0]..cut[1]]);
+            success(growing.remote_command(&server, &["app.log"]).output().unwrap());
+        }
+        assert_eq!(rows(&server, columns), whole.rows(columns), "{cuts:?}");
+        server.sql("DROP TABLE logs");
+    }
 }
