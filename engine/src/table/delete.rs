@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::AsArray;
 use arrow::datatypes::UInt64Type;
-use grainlog_index::{ColumnId, Predicate};
+use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, Predicate};
 use grainlog_types::Block;
 
 use super::copy::{Selection, read_column};
@@ -16,7 +16,9 @@ use super::{Table, Version, partition};
 use crate::column::Column;
 use crate::part::{Part, PartitionTest};
 use crate::segment::ListedSegment;
-use crate::{Error, MapEntry, OpaqueCondition, ReadProgress, ReadRequest, Reader, Result, Snapshot, TableSchema};
+use crate::{
+    Error, MapEntry, MarkChange, OpaqueCondition, ReadProgress, ReadRequest, Reader, Result, Snapshot, TableSchema,
+};
 
 /// The condition that picks the rows to remove, with what it takes to evaluate it.
 pub(super) struct RowsToRemove {
@@ -94,6 +96,23 @@ impl Table {
         let removed = self.remove_rows(&version.parts, &unwanted, &|| progress.check_cancelled().is_err())?;
         self.erase_torn_writes()?;
         Ok(removed)
+    }
+
+    /// Removes the provisional rows of the mark that `change` replaces. That mark stays until the change is stored, so
+    /// after a crash in between its writer asks for the same again.
+    pub(super) fn retract(&self, change: &MarkChange) -> Result<()> {
+        let marks = self.log.lock().marks.clone();
+        marks.check(change)?;
+        let Some(rows) = marks.provisional_rows(change.mark.key) else { return Ok(()) };
+        let bound = |comparison, seq: u64| {
+            Predicate::Column(ColumnId::SEQ, ColumnTest::Compare(comparison, Literal::Int(seq.into())))
+        };
+        let within =
+            Predicate::And(vec![bound(Comparison::GreaterOrEqual, rows.start), bound(Comparison::Less, rows.end)]);
+        let _merging = self.interrupt_merges();
+        self.flush()?;
+        let version = self.version();
+        self.remove_rows(&version.parts, &RowsToRemove::matching(&version.schema, within), &|| false).map(drop)
     }
 
     /// The caller holds `merging`. Only the parts that hold an unwanted row are written again.

@@ -1,11 +1,9 @@
 //! The [marks](Mark) that a table keeps: the latest value under each key.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, Predicate};
-
 use super::Table;
-use super::delete::RowsToRemove;
 use super::receipts::RECEIPTS_KEY;
 use crate::limits::MAX_MARKS;
 use crate::{Error, Mark, MarkChange, Result};
@@ -48,6 +46,11 @@ impl Marks {
         self.0.iter().map(|mark| 2 * (size_of::<Mark>() + mark.value.len()) as u64).sum()
     }
 
+    /// The `_seq` of the provisional rows that came with a mark.
+    pub(super) fn provisional_rows(&self, key: u128) -> Option<Range<u64>> {
+        self.0[self.position(key)?].split().0
+    }
+
     fn position(&self, key: u128) -> Option<usize> {
         self.0.iter().rposition(|mark| mark.key == key)
     }
@@ -59,22 +62,5 @@ impl Table {
         let Marks(marks) = self.log.lock().marks.clone();
         let as_given = |mark: &Mark| Mark { key: mark.key, value: mark.split().1.to_vec() };
         marks.iter().filter(|mark| is_wanted(mark.key)).map(as_given).collect()
-    }
-
-    /// Removes the provisional rows of the mark that `change` replaces. That mark stays until the change is stored, so
-    /// after a crash in between its writer asks for the same again.
-    pub(super) fn retract(&self, change: &MarkChange) -> Result<()> {
-        let marks = self.log.lock().marks.clone();
-        marks.check(change)?;
-        let Some(rows) = marks.position(change.mark.key).and_then(|at| marks.0[at].split().0) else { return Ok(()) };
-        let bound = |comparison, seq: u64| {
-            Predicate::Column(ColumnId::SEQ, ColumnTest::Compare(comparison, Literal::Int(seq.into())))
-        };
-        let within =
-            Predicate::And(vec![bound(Comparison::GreaterOrEqual, rows.start), bound(Comparison::Less, rows.end)]);
-        let _merging = self.interrupt_merges();
-        self.flush()?;
-        let version = self.version();
-        self.remove_rows(&version.parts, &RowsToRemove::matching(&version.schema, within), &|| false).map(drop)
     }
 }
