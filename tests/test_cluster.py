@@ -234,3 +234,16 @@ def test_rights_hold_on_every_node_and_the_port_takes_only_nodes(start, url, tmp
     plain = start(*flags)
     wait_until(lambda: "only one of the two nodes has --tls-cert" in log_of(plain))
     assert execute(writer, "ada", "SELECT count() FROM system.nodes") == [(2,)]
+
+
+def test_a_rule_and_a_half_written_line_work_through_any_node(nodes, tmp_path):
+    log = tmp_path / "app.log"
+    arguments = ["import", log, "--host", "127.0.0.1", "--port", str(nodes[1].native)]
+    log.write_text("2026-03-01 10:00:00 pin 1234\n2026-03-01 10:00:01 pin 56")
+    subprocess.run([BINARY, *arguments], check=True)
+    sql(nodes[2], "ALTER TABLE logs ADD RULE pins SET message = replaceRegexpAll(message, '[0-9]', '*')")
+    sql(nodes[1], "ALTER TABLE logs MATERIALIZE RULE pins")
+    log.write_text(log.read_text() + "789\n")
+    subprocess.run([BINARY, *arguments], check=True)
+    assert sql(nodes[2], "SELECT message FROM logs ORDER BY ts") == "pin ****\npin *****"
+    assert sql(nodes[2], "SELECT name FROM system.rules") == "pins"

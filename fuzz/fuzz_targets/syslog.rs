@@ -4,7 +4,7 @@
 
 use grainlog_fuzz::logs::{self, Stored};
 use grainlog_ingest::Records;
-use grainlog_ingest::syslog::Frames;
+use grainlog_ingest::syslog::{Frames, finish_messages};
 use grainlog_ingest::time::TimeOptions;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -30,5 +30,6 @@ fn receive(stream: &[u8], piece: usize) -> (Stored, Vec<Option<i64>>) {
         }
     }
     frames.read_from(&mut std::io::empty(), &options, &mut records).unwrap();
+    finish_messages(&options, &mut records);
     (logs::store(&records), records.rows().map(|row| row.time()).collect())
 }

@@ -30,8 +30,8 @@ impl<'a> Access<'a> {
     }
 
     pub(crate) fn split(line: &'a str, times: &TimeReader<'_>) -> Option<Self> {
-        let (who, rest) = line.split_once(" [")?;
-        let (time, rest) = rest.split_once("] \"")?;
+        let (who, rest) = split_around(line, " [")?;
+        let (time, rest) = split_around(rest, "] \"")?;
         let (request, rest) = split_quoted(rest)?;
         let (status, rest) = word(rest);
         let (bytes, rest) = word(rest);
@@ -69,6 +69,12 @@ impl<'a> Access<'a> {
         }
         self.stamp
     }
+}
+
+/// As `split_once`, which takes longer to prepare for a separator of several bytes than to find it in a short line.
+fn split_around<'a>(text: &'a str, separator: &str) -> Option<(&'a str, &'a str)> {
+    let mut starts = memchr::memchr_iter(*separator.as_bytes().first()?, text.as_bytes());
+    starts.find_map(|at| Some((&text[..at], text[at..].strip_prefix(separator)?)))
 }
 
 /// What comes before the ident, the ident, and the user. A user's name may have spaces, and the ident is nearly always

@@ -20,11 +20,26 @@ impl KeyList {
         Self { keys, lengths_by_initial }
     }
 
+    /// Has no keys, but [`Self::may_have`] passes those of all the lists.
+    pub(crate) const fn filter_for(lists: &[&Self]) -> Self {
+        let (mut lengths_by_initial, mut at) = ([0; 256], 0);
+        while at < lists.len() * 256 {
+            lengths_by_initial[at % 256] |= lists[at / 256].lengths_by_initial[at % 256];
+            at += 1;
+        }
+        Self { keys: &[], lengths_by_initial }
+    }
+
+    #[inline]
+    pub(crate) fn may_have(&self, key: &[u8]) -> bool {
+        key.first()
+            .is_some_and(|first| u64::from(self.lengths_by_initial[usize::from(*first)]) >> key.len().min(32) & 1 == 1)
+    }
+
     /// The key's position in the list.
     #[inline]
     pub(crate) fn rank(&self, key: &[u8]) -> Option<usize> {
-        let lengths = self.lengths_by_initial[usize::from(*key.first()?)];
-        if key.len() >= 32 || lengths >> key.len() & 1 == 0 {
+        if !self.may_have(key) {
             return None;
         }
         self.keys.iter().position(|known| known.as_bytes().eq_ignore_ascii_case(key))

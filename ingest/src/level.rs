@@ -52,6 +52,12 @@ pub(crate) fn is_upper_case_name(word: &str) -> bool {
 /// The level that the first line of a message states, as it is written.
 pub(crate) fn find(text: &str) -> Option<&str> {
     let line = &text[..memchr::memchr(b'\n', text.as_bytes()).unwrap_or(text.len())];
+    // An access log's message is a request, as in `GET /INFO HTTP/1.1`.
+    if let [start @ .., b' ', b'H', b'T', b'T', b'P', b'/', _, b'.', _] = line.as_bytes()
+        && memchr::memchr_iter(b' ', start).count() == 1
+    {
+        return None;
+    }
     let mut words = line.as_bytes().split(|byte| matches!(byte, b' ' | b'\t' | b'|')).filter(|word| !word.is_empty());
     let (mut previous, mut follows_numbers) = (&b""[..], true);
     for index in 0..WORDS_SEARCHED {

@@ -80,7 +80,9 @@ impl Severity {
 
     /// Whether this word, in any letter case, is a level where it stands out in a line of text.
     pub fn is_word(word: &str) -> bool {
-        SPELLINGS.iter().flat_map(|spellings| spellings.words).any(|known| known.eq_ignore_ascii_case(word))
+        let Some(initial) = word.bytes().next().map(|first| first.to_ascii_lowercase()) else { return false };
+        let is_same = |known: &&str| known.as_bytes()[0] == initial && known.eq_ignore_ascii_case(word);
+        SPELLINGS.iter().any(|spellings| spellings.words.iter().any(is_same))
     }
 
     /// In lower case.

@@ -193,10 +193,20 @@ fn typed_columns(header: &SampleRow<'_>, rows: &[SampleRow<'_>], times: &TimeRea
 /// levels. A name for the time settles that it is a header.
 fn looks_like_data(header: &SampleRow<'_>, rows: &[SampleRow<'_>]) -> bool {
     let is_value = |(name, values): (&str, Vec<&str>)| {
-        let is_alike = |value: &&&str| **value == name || (Severity::is_word(name) && Severity::is_word(value));
+        let is_alike = |value: &&&str| {
+            **value == name || differ_in_digits(name, value) || (Severity::is_word(name) && Severity::is_word(value))
+        };
         values.iter().filter(is_alike).count() * 4 > values.len()
     };
     !header.filled().any(|name| is_time_key(name.as_bytes())) && columns(header, rows).any(is_value)
+}
+
+/// As `web01` and `web02` do. A number that names a column, such as a year, is not like the numbers below it.
+fn differ_in_digits(name: &str, value: &str) -> bool {
+    let letters = |text| str::bytes(text).filter(|byte| !byte.is_ascii_digit());
+    let is_numbered =
+        |text: &str| text.contains(|it: char| it.is_ascii_digit()) && Value::of_untyped(text) == Value::Text;
+    is_numbered(name) && is_numbered(value) && letters(name).eq(letters(value))
 }
 
 /// The rows that are not empty.

@@ -189,7 +189,7 @@ impl Reader {
         if let Some(position) = unsettled {
             consumed.bytes = records.cut_at(position);
         }
-        message::read_messages(records, 0, times);
+        message::read_messages(records, times);
         records.ambiguous_zone = times.ambiguous_zone.get();
         consumed
     }

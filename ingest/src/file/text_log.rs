@@ -37,7 +37,7 @@ impl TextLog {
         for line in lines.by_ref().filter(|line| !line.is_blank()) {
             let (text, position) = (&*line.text, line.position);
             let is_added = match usual {
-                Some(LineFormat::Json) if matches!(self, Self::OnlyJson) || LineFormat::Json.may_be(text) => {
+                Some(LineFormat::Json) if matches!(self, Self::OnlyJson) || starts_as_json(text) => {
                     wrapper::add_rows(text, position, times, records);
                     true
                 }
@@ -51,6 +51,12 @@ impl TextLog {
         }
         lines.position
     }
+}
+
+/// What Python and Go print of their own values has no quote after its brace.
+#[inline]
+fn starts_as_json(line: &str) -> bool {
+    line.trim_ascii_start().strip_prefix('{').is_some_and(|rest| rest.trim_ascii_start().starts_with(['"', '}']))
 }
 
 /// Adds the row of a line that is not in its file's format.

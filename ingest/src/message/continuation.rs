@@ -69,7 +69,7 @@ impl Shape {
     #[inline]
     pub(super) fn of(line: &str) -> Self {
         let text = line.trim_ascii_start();
-        let starts_with_any = |starts: &[&str]| starts.iter().any(|start| text.starts_with(start));
+        let starts_with_any = |starts: &[&str]| starts.iter().any(|start| opens_with(text, start));
         match line.as_bytes() {
             _ if text.is_empty() => Self::Blank,
             // rsyslog writes a tab as `#011`, and PHP numbers its frames.
@@ -89,6 +89,12 @@ impl Shape {
     }
 }
 
+/// As `starts_with`, but nearly every line fails at its first byte, with no call to compare the rest.
+#[inline]
+fn opens_with(line: &str, start: &str) -> bool {
+    line.as_bytes().first() == start.as_bytes().first() && line.starts_with(start)
+}
+
 fn is_frame_start(line: &str) -> bool {
     !line.starts_with('#') || line.starts_with("#011") || line.ends_with([')', '}'])
 }
@@ -96,7 +102,7 @@ fn is_frame_start(line: &str) -> bool {
 /// The phase that follows, if the line says that its program has died.
 #[inline]
 fn crash_in(line: &str) -> Option<Phase> {
-    let (_, phase) = CRASHES.iter().find(|(start, _)| line.starts_with(start))?;
+    let (_, phase) = CRASHES.iter().find(|(start, _)| opens_with(line, start))?;
     (*phase != Phase::AwaitsText || line.contains(" panicked at ")).then_some(*phase)
 }
 

@@ -5,6 +5,7 @@ use grainlog_types::main_columns::TIME_NAME;
 
 use super::aliases;
 use crate::access::Access;
+use crate::colours::ESCAPE;
 use crate::klog::KlogLine;
 use crate::level::LEVEL;
 use crate::records::{Draft, MESSAGE};
@@ -32,6 +33,13 @@ pub(super) struct InnerRecord {
 }
 
 impl InnerFormat {
+    /// One pass shows that most text is no record, and has no colour codes. klog's lines may have none of these bytes.
+    #[inline]
+    pub(super) fn is_ruled_out(message: &str) -> bool {
+        let may_be_klog = matches!(message.as_bytes(), [b' ' | b'0'..=b'9', ..] | [_, b'0'..=b'9', ..]);
+        !may_be_klog && memchr::memchr3(b'"', b'=', ESCAPE, message.as_bytes()).is_none()
+    }
+
     /// A quick look, which most text fails. It may yet turn out to be no record.
     #[inline]
     pub(super) fn likely(message: &str) -> Option<Self> {
@@ -70,7 +78,7 @@ impl InnerFormat {
             return None;
         };
         if wants_time && stamp == Stamp::Unknown {
-            stamp = inner.find_time(times).0;
+            stamp = inner.find_time(times);
         }
         let level = wants_level.then(|| take_level(&mut inner)).flatten();
         keep_apart(first, draft);

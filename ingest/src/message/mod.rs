@@ -51,18 +51,19 @@ impl KnownCells {
     }
 }
 
-/// Gives each row from number `first` on the level, the keys and any missing time that its message holds.
-pub(crate) fn read_messages(records: &mut Records, first: usize, times: &TimeReader<'_>) {
+/// Gives each row the level, the keys and any missing time that its message holds.
+pub(crate) fn read_messages(records: &mut Records, times: &TimeReader<'_>) {
     // The rows' own text cannot be read while keys are added to it.
     let (mut text, mut level) = (String::new(), String::new());
-    for number in first..records.row_count() {
+    for number in 0..records.row_count() {
         let row = records.row(number);
         let known = KnownCells::of(&row);
         let source = known.message.or_else(|| aliases::message(&row)).map(|at| row.cells[at].written);
         let message = source.map_or("", |source| row.text(source));
-        let plain = has_colours(message).then(|| without_colours(message));
+        let is_plain_text = InnerFormat::is_ruled_out(message);
+        let plain = (!is_plain_text && has_colours(message)).then(|| without_colours(message));
         let message = plain.as_deref().unwrap_or(message);
-        let format = InnerFormat::likely(message);
+        let format = if is_plain_text { None } else { InnerFormat::likely(message) };
 
         level.clear();
         let alias = known.level.is_none().then(|| aliases::level(&row)).flatten();

@@ -58,7 +58,7 @@ impl<'a> Outlet<'a> {
         // A time within a message is no sign that the same bytes are the same events.
         self.has_all_times &= self.records.stamps().all(|stamp| stamp.instant().is_some());
         message::join_traces(&mut self.records, &times);
-        message::read_messages(&mut self.records, 0, &times);
+        message::read_messages(&mut self.records, &times);
         Timeline::new(&options).complete_dates(&mut self.records, self.now);
         (self.take)(&self.records)?;
         self.records.clear();

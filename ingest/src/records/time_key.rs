@@ -55,7 +55,7 @@ impl Hint {
         match recent_epoch_at(value).filter(|(_, length)| *length == value.len()) {
             Some(_) if is_shipped => value.len() > 10 || is_named_as_count(),
             Some(_) => self > Self::None || value.contains('.'),
-            None => times.prefix(value).is_some(),
+            None => value.starts_with("/Date(") || times.prefix(value).is_some(),
         }
     }
 }

@@ -27,12 +27,17 @@ pub fn add_message(bytes: &[u8], options: &TimeOptions, records: &mut Records) {
     let text = String::from_utf8_lossy(bytes);
     let text = text.trim_end_matches(['\n', '\r', '\0']);
     if !text.trim_ascii().is_empty() {
-        let (times, number) = (TimeReader::new(options, None), records.row_count());
         let mut draft = records.draft(text, 0);
-        let stamp = read_message(text, &times, &mut draft);
+        let stamp = read_message(text, &TimeReader::new(options, None), &mut draft);
         draft.finish(stamp);
-        message::read_messages(records, number, &times);
     }
+}
+
+/// For messages that have come together: joins those of a stack trace, and reads what is within each.
+pub fn finish_messages(options: &TimeOptions, records: &mut Records) {
+    let times = TimeReader::new(options, None);
+    message::join_traces(records, &times);
+    message::read_messages(records, &times);
 }
 
 /// Adds the keys of a message, which is the draft's source, and gives its time.

@@ -9,6 +9,10 @@ use super::{LogTime, Stamp, TimeReader};
 
 /// A time is sought this many words into a line: past a level, a thread, a host or a file's name.
 const WORDS_SEARCHED: usize = 7;
+/// In brackets it is sought further, if most lines have one, as uWSGI's do.
+const WORDS_SEARCHED_FOR_BRACKETS: usize = 24;
+/// A line's own time lies within so many bytes.
+const MAX_PREFIX_BYTES: usize = 256;
 /// A thread's name with spaces in it moves the time along.
 const WORDS_OF_SLACK: usize = 2;
 /// A level that is padded on the left lacks no more characters than this.
@@ -42,13 +46,14 @@ pub(crate) struct FoundTime {
 impl FoundTime {
     /// The time that a line states beyond doubt, whatever the lines around it are like.
     pub(crate) fn own(line: &str, times: &TimeReader<'_>) -> Option<Self> {
-        let found = TimePosition::anywhere(Spelling::Dated).find(line, times)?;
+        let found = may_have_time(line, times).then(|| TimePosition::anywhere(Spelling::Dated).find(line, times))??;
         (found.heads(line) && !found.stamp.is_ambiguous()).then_some(found)
     }
 
     /// Whether a line starts with a time of any kind, as an entry of a log does.
     pub(crate) fn heads_line(line: &str, times: &TimeReader<'_>) -> bool {
-        TimePosition::anywhere(Spelling::Clock).find(line, times).is_some_and(|found| found.heads(line))
+        may_have_time(line, times)
+            && TimePosition::anywhere(Spelling::Clock).find(line, times).is_some_and(|found| found.heads(line))
     }
 
     /// Whether it is part of the line's prefix, and not a time that the line only mentions.
@@ -76,7 +81,14 @@ impl TimePosition {
             Vec::from_iter(found.map(|(time, line)| time.filter(|time| time.heads(line))))
         };
         let found = find_all(Spelling::Epoch);
-        Self::after_marker(&lines, &found).or_else(|| Self::likeliest(&found)).or_else(|| Self::likeliest(&clocks()))
+        let dated = Self::after_marker(&lines, &found).or_else(|| Self::likeliest(&found));
+        dated.or_else(|| Self::likeliest(&clocks())).or_else(|| Self::far_in_brackets(&lines, times))
+    }
+
+    fn far_in_brackets(lines: &[&str], times: &TimeReader<'_>) -> Option<Self> {
+        let far = Self { last_word: WORDS_SEARCHED_FOR_BRACKETS - 1, spelling: Spelling::Dated };
+        let has_one = |line: &&&str| far.find(line, times).is_some_and(|time| line[..time.range.start].ends_with('['));
+        (lines.iter().filter(has_one).count() * 2 > lines.len()).then_some(far)
     }
 
     /// For entries of many lines that each start with a marker and a time, such as `# Time:` or `=INFO REPORT====`.
@@ -148,6 +160,16 @@ impl TimePosition {
         };
         other.map(|other| (other, self.spelling))
     }
+}
+
+/// A quick look, which most lines of text fail. A time with no colon, such as `260301 100000`, must start its line.
+#[inline]
+fn may_have_time(line: &str, times: &TimeReader<'_>) -> bool {
+    let start = &line.as_bytes()[..line.len().min(MAX_PREFIX_BYTES)];
+    let is_in_clock = |at: usize| matches!(start[at.saturating_sub(1)..], [b'0'..=b'9', b':', b'0'..=b'9', ..]);
+    matches!(start, [b'0'..=b'9' | b'@', ..] | [b'[', b'0'..=b'9', ..])
+        || memchr::memchr_iter(b':', start).any(is_in_clock)
+        || times.has_pattern()
 }
 
 /// One space may only pad a number, and a few more a level.

@@ -87,7 +87,9 @@ impl<'a> TimeReader<'a> {
                 || (found.has_offset() && rest.starts_with([' ', '[']))
                 || ((self.options.zone.is_some() || found.ambiguous_zone(text).is_some()) && is_zone_name())
         });
-        calendar.and_then(|found| found.stamp(&self.clock)).or_else(|| parse_log_epoch(text).map(Stamp::Instant))
+        calendar
+            .and_then(|found| found.stamp(&self.clock))
+            .or_else(|| parse_log_epoch(without_dotnet_date(text)).map(Stamp::Instant))
     }
 
     #[inline]
@@ -100,6 +102,13 @@ impl<'a> TimeReader<'a> {
         }
         Some(found)
     }
+}
+
+/// PowerShell's JSON writes `/Date(1772359200000)/`. Any offset after the count does not change it.
+#[inline]
+fn without_dotnet_date(text: &str) -> &str {
+    let within = text.strip_prefix("/Date(").and_then(|rest| rest.strip_suffix(")/"));
+    within.and_then(|within| within.split(['+', '-']).next()).unwrap_or(text)
 }
 
 /// Spark writes `yy/MM/dd HH:mm:ss LEVEL Logger: …`. Only what follows such a date tells it from an American one.

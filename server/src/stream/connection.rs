@@ -47,7 +47,7 @@ pub(super) fn serve(
     let writer = RowWriter::new(RoutedStream::open(&state.database, DEFAULT_DATABASE, peer.to_string())?);
     let mut connection = SenderConnection { stream, user, state, decoder, writer, timeout: None };
     let ending = connection.receive()?;
-    connection.writer.flush()?;
+    connection.flush()?;
     connection.writer.catalog().commit()?;
     match ending {
         Ending::Complete => {
@@ -95,7 +95,7 @@ impl<D: Decoder> SenderConnection<'_, D> {
         let mut batch_start = Instant::now();
         let mut silence = Duration::ZERO;
         loop {
-            let has_rows = self.writer.pending_bytes() > 0;
+            let has_rows = self.writer.pending_bytes() > 0 || self.decoder.holds_rows();
             let timeout = if has_rows { PAUSE } else { QUIET_POLL };
             let read = self.read(timeout);
             if let Some(Err(error)) = self.user.as_ref().map(User::check_current) {
@@ -116,7 +116,7 @@ impl<D: Decoder> SenderConnection<'_, D> {
                         return Ok(Ending::Stopped);
                     }
                     if batch_start.elapsed() >= MAX_BATCH_AGE {
-                        self.writer.flush()?;
+                        self.flush()?;
                     }
                 }
                 // `TimedOut` is not this, but the end of the keepalive probes.
@@ -129,7 +129,7 @@ impl<D: Decoder> SenderConnection<'_, D> {
                     if stopping_for.is_some() {
                         return Ok(Ending::Stopped);
                     }
-                    self.writer.flush()?;
+                    self.flush()?;
                     if !has_rows {
                         self.decoder.shrink();
                     }
@@ -145,6 +145,11 @@ impl<D: Decoder> SenderConnection<'_, D> {
             self.stream.socket().set_read_timeout(self.timeout)?;
         }
         self.decoder.read_from(&mut self.stream, self.writer.catalog().batch_bytes() / READS_PER_BATCH)
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.decoder.release_rows(&mut self.writer)?;
+        self.writer.flush()
     }
 
     fn write_lines(&mut self) -> Result<()> {

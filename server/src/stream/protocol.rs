@@ -28,6 +28,16 @@ pub(crate) trait Decoder {
     /// Writes the rows that are whole, and flushes whenever the writer holds a batch.
     fn write_rows(&mut self, writer: &mut StreamWriter) -> Result<()>;
 
+    /// Whether [`Self::write_rows`] has kept back rows, which later ones may join.
+    fn holds_rows(&self) -> bool {
+        false
+    }
+
+    /// Writes those rows.
+    fn release_rows(&mut self, _writer: &mut StreamWriter) -> Result<()> {
+        Ok(())
+    }
+
     /// The sender has been silent for so long that an unfinished line may never be finished.
     fn note_silence(&mut self) {}
 

@@ -109,11 +109,11 @@ impl DatagramBatch {
 
     fn store(self, options: &SyslogOptions, database: &Database) -> Result<()> {
         let mut writer = RowWriter::new(RoutedStream::open(database, DEFAULT_DATABASE, "syslog over UDP".into())?);
-        for Datagram { range, peer, arrival } in self.datagrams {
-            let mut messages = Messages::new(options, peer);
-            messages.add_datagram(&self.bytes[range]);
-            writer.note_arrival(arrival);
-            messages.write_rows(&mut writer)?;
+        for together in self.datagrams.chunk_by(|datagram, next| datagram.peer == next.peer) {
+            let mut messages = Messages::new(options, together[0].peer);
+            together.iter().for_each(|datagram| messages.add_datagram(&self.bytes[datagram.range.clone()]));
+            writer.note_arrival(together[0].arrival);
+            messages.release_rows(&mut writer)?;
         }
         writer.flush()
     }

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::net::SocketAddr;
 
 use grainlog_ingest::Timeline;
-use grainlog_ingest::syslog::{Frames, add_message};
+use grainlog_ingest::syslog::{Frames, add_message, finish_messages};
 use grainlog_ingest::time::TimeOptions;
 use grainlog_ingest::{Records, arrival_time};
 use grainlog_types::Result;
@@ -15,6 +15,8 @@ use crate::stream::{Decoder, StreamProtocol, StreamWriter};
 
 /// Many devices leave their own name out of a message.
 const SENDER_COLUMN: &str = "_sender";
+/// The messages that are kept back may take one of these, beside the batch itself.
+const SHARES_OF_BATCH: usize = 4;
 
 pub(crate) struct Messages {
     frames: Frames,
@@ -52,7 +54,18 @@ impl Decoder for Messages {
         self.frames.read_from(source, &self.times, &mut self.records)
     }
 
+    /// The lines of a stack trace may come in several reads. They wait no longer than they would in the writer.
     fn write_rows(&mut self, writer: &mut StreamWriter) -> Result<()> {
+        let is_due = self.records.bytes() >= writer.catalog().batch_bytes() / SHARES_OF_BATCH;
+        if is_due { self.release_rows(writer) } else { Ok(()) }
+    }
+
+    fn holds_rows(&self) -> bool {
+        self.records.row_count() + self.records.rejections().len() > 0
+    }
+
+    fn release_rows(&mut self, writer: &mut StreamWriter) -> Result<()> {
+        finish_messages(&self.times, &mut self.records);
         Timeline::new(&self.times).complete_dates(&mut self.records, arrival_time());
         self.records.rows().try_for_each(|row| writer.write(&row))?;
         self.records

@@ -112,9 +112,9 @@ fn standard_input_is_stored_as_it_comes_and_has_no_fingerprint() {
 fn a_server_has_the_rows_and_the_rejected_lines_for_good() {
     let (mut server, scratch) = (Server::start(), Scratch::new());
     server.sql("CREATE TABLE logs (ts DateTime, n UInt32, share UInt32 MATERIALIZED intDiv(7, n)) ENGINE = MergeTree ORDER BY ts");
-    scratch.append("a", numbered(1..6000) + "torn\n" + &numbered(0..1));
+    scratch.append("a", numbered(1..6000) + "{\"torn\n" + &numbered(0..1));
     let summary = success(scratch.remote_command(&server, &["a"]).output().unwrap());
-    assert_says(&summary, &["Imported 5999 rows", "a:6000: torn", "An expression of the table fails", "a:6001: "]);
+    assert_says(&summary, &["Imported 5999 rows", "a:6000: {\"torn", "An expression of the table fails", "a:6001: "]);
     assert_eq!(server.sql("SELECT count() FROM system.rejected_lines WHERE source = 'a'"), "2\n");
     server.restart();
     assert_says(&success(scratch.remote_command(&server, &["a"]).output().unwrap()), &["nothing new"]);
@@ -175,7 +175,7 @@ fn a_server_stores_and_reports_what_a_folder_does() {
         let cells: String =
             keys.iter().map(|key| format!(",\"{key}\":{}", values[random.usize(..values.len())])).collect();
         text +=
-            &format!("{{\"ts\":{}{cells}}}\n{}", 1_772_359_200 + row, if row % 400 == 399 { "{torn\n" } else { "" });
+            &format!("{{\"ts\":{}{cells}}}\n{}", 1_772_359_200 + row, if row % 400 == 399 { "{\"torn\n" } else { "" });
     }
     let (server, scratch) = (Server::start(), Scratch::new());
     scratch.append("a", text);
@@ -185,7 +185,7 @@ fn a_server_stores_and_reports_what_a_folder_does() {
         let arguments = ["a", "--table", table];
         let summaries =
             [scratch.import(&arguments), success(scratch.remote_command(&server, &arguments).output().unwrap())];
-        assert_says(&summaries[0], &["did not fit", "{torn"]);
+        assert_says(&summaries[0], &["did not fit", "{\"torn"]);
         // That line has the time that it took.
         let [local, remote] =
             summaries.each_ref().map(|text| Vec::from_iter(text.lines().filter(|line| !line.starts_with("Imported"))));

@@ -172,7 +172,7 @@ fn a_declared_table_computes_its_columns_after_the_rules() {
     server.sql("ALTER TABLE logs MATERIALIZE RULE r");
     server.sql("INSERT INTO logs (n, who, tags) VALUES (9, 'a', {}), (4, 'ada', {'who': 'ada'})");
     let reply = post(&server, "/ingest", "", "{\"n\":9}\n{\"n\":2}\n{\"n\":8,\"who\":\"x\"}\n");
-    assert_says(&reply.text(), &["\"line\":2"]);
+    assert_says(reply.text(), &["\"line\":2"]);
     assert_eq!(rows(&server, "n, who, size, tags"), ["1|nobody|6|{'a':'b'}", "4|nobody|6|{}", "8|nobody|6|{}"]);
 }
 
@@ -211,4 +211,59 @@ fn no_row_gets_past_a_rule_that_is_added_while_senders_write() {
         sender.join().unwrap();
     });
     assert_eq!(server.sql("SELECT n, count() FROM logs GROUP BY n"), "2\t30000\n");
+}
+
+#[test]
+fn a_rule_gives_the_same_rows_at_ingest_and_afterwards() {
+    const RULES: [&str; 14] = [
+        "DROP WHERE n % 5 = 0",
+        "DROP WHERE intDiv(12, n) = 3",
+        "REMOVE a, n WHERE b IS NULL",
+        "REMOVE message",
+        "RENAME a TO b",
+        "RENAME n TO a",
+        "RENAME b TO c",
+        "SET n = n / 4",
+        "SET n = toInt64(a) WHERE a != 'y'",
+        "SET a = NULL WHERE n > 4",
+        "SET c = splitByChar(' ', ifNull(a, ''))",
+        "SET b = concat(toString(n), a)",
+        "SET message = replaceAll(message, 'x', 'z')",
+        "PARSE message WITH '(?P<a>[xyz]) ?(?P<n>[0-9.]+)?'",
+    ];
+    let server = Server::start();
+    for seed in 0..12 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let lines = String::from_iter((0..40).map(|_| {
+            let text = ["x", "y", "7", "x 2.5", "c=x d=1"];
+            let mut values = [
+                json!(random.u8(..9)),
+                json!(random.choice(text)),
+                json!(random.choice(text)),
+                json!(random.choice(text)),
+            ]
+            .into_iter();
+            let row = ["n", "a", "b", "message"].map(|key| (key.to_owned(), values.next().unwrap()));
+            format!("{}\n", serde_json::Value::from_iter(row.into_iter().filter(|_| random.u8(..4) > 0)))
+        }));
+        let rules = [1, 2, 3].map(|number| format!("r{number} {}", random.choice(RULES).unwrap()));
+        let outcomes = [false, true].map(|is_afterwards| {
+            ingest(&server, "{\"n\":0,\"a\":\"a\",\"b\":\"b\",\"c\":\"c\",\"d\":0,\"message\":\"m\"}\n");
+            server.sql("TRUNCATE logs");
+            if is_afterwards {
+                ingest(&server, &lines);
+            }
+            add(&server, &rules.each_ref().map(String::as_str));
+            match is_afterwards {
+                true => {
+                    (1..=3).for_each(|number| drop(server.sql(&format!("ALTER TABLE logs MATERIALIZE RULE r{number}"))))
+                }
+                false => ingest(&server, &lines),
+            }
+            let outcome = rows(&server, "* EXCEPT ts");
+            server.sql("DROP TABLE logs");
+            outcome
+        });
+        assert_eq!(outcomes[0], outcomes[1], "{rules:?}");
+    }
 }

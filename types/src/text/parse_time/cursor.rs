@@ -109,10 +109,12 @@ impl<'a> Cursor<'a> {
     fn name(&mut self, names: &[&str], dialect: Dialect) -> Option<usize> {
         self.attempt(|cursor| {
             let word = cursor.word();
+            let initial = word.first()?.to_ascii_uppercase();
             let may_be_cut = word.len() == 3 || (word.len() > 3 && dialect == Dialect::BestEffort);
             let is_named = |name: &&str| {
                 let name = name.as_bytes();
-                word.eq_ignore_ascii_case(name.get(..word.len()).filter(|_| may_be_cut).unwrap_or(name))
+                name[0].to_ascii_uppercase() == initial
+                    && word.eq_ignore_ascii_case(name.get(..word.len()).filter(|_| may_be_cut).unwrap_or(name))
             };
             names.iter().position(is_named)
         })

@@ -45,6 +45,7 @@ impl LogTime {
     #[inline]
     pub fn read(text: &str, order: Option<DateOrder>) -> Option<Self> {
         let mut cursor = Cursor(text.as_bytes());
+        let leading_zone = cursor.zone_before_month();
         let digits = cursor.digits_ahead();
         let mut date = match digits {
             4 => year_first(&mut cursor)?,
@@ -57,7 +58,9 @@ impl LogTime {
             if digits != 14 && !(digits == 8 && cursor.one_of(b".").is_some()) {
                 separator(cursor)?;
             }
-            clock(cursor, digits >= 6)
+            let mut clock = clock(cursor, digits >= 6)?;
+            clock.reading.offset = clock.reading.offset.or(leading_zone);
+            Some(clock)
         });
         if let Date::Known { year: year @ None, .. } = &mut date
             && digits == 0

@@ -133,6 +133,16 @@ impl Cursor<'_> {
         })
     }
 
+    /// As Monit writes a zone: `CEST Aug  6`.
+    #[inline]
+    pub(super) fn zone_before_month(&mut self) -> Option<i32> {
+        let [b'A'..=b'Z', b'A'..=b'Z', ..] = self.0 else { return None };
+        self.attempt(|cursor| {
+            let seconds = Log.zone_named(cursor.word())?;
+            cursor.one_of(b" ").and_then(|_| Cursor(cursor.0).month(Log)).map(|_| seconds)
+        })
+    }
+
     /// As PHP writes a zone: ` Europe/Berlin`.
     pub(super) fn named_place(&mut self) -> Option<Zone> {
         self.one_of(b" ")?;

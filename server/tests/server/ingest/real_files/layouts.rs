@@ -162,3 +162,14 @@ fn a_stack_trace_in_a_pods_log_is_one_row_with_its_first_lines_level() {
         &["ERROR|1", "INFO|0"],
     );
 }
+
+#[test]
+fn a_printed_value_in_a_json_log_is_a_row() {
+    let text = "{\"time\":\"2026-04-07T09:00:01Z\",\"msg\":\"up\"}\n{'cart': 7}\n{7 true}\n";
+    check("service.log", text, "SELECT message FROM logs ORDER BY _seq", &["up", "{\\'cart\\': 7}", "{7 true}"]);
+}
+
+#[test]
+fn a_first_row_that_is_numbered_like_the_others_is_no_header() {
+    check("hosts.csv", "web01;sshd;started\nweb02;cron;stopped\n", "SELECT count() FROM logs", &["2"]);
+}

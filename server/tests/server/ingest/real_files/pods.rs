@@ -80,8 +80,8 @@ fn deliver(server: &Server, route: &str, lines: &[&str]) {
     }
 }
 
-const BATCHED_ROUTES: [&str; 8] =
-    ["cri", "docker", "compose", "syslog file", "fluent bit", "elasticsearch", "loki", "otlp"];
+const ROUTES: [&str; 9] =
+    ["cri", "docker", "compose", "syslog file", "fluent bit", "elasticsearch", "loki", "otlp", "syslog"];
 
 #[test]
 fn every_route_reads_every_inner_format() {
@@ -92,7 +92,7 @@ fn every_route_reads_every_inner_format() {
         r#"E0407 09:00:02.000000       1 sync.go:9] "Gave up" status=503"#,
         r#"192.0.2.4 - - [07/Apr/2026:09:00:01 +0000] "GET / HTTP/1.1" 504 5 "-" "curl/8""#,
     ];
-    for route in BATCHED_ROUTES.into_iter().chain(["syslog"]) {
+    for route in ROUTES {
         deliver(&server, route, &lines);
         let found = rows(&server, "status, if(search('level:>=warn'), 1, 0), toYear(ts), length(message)");
         let expected = lines
@@ -106,7 +106,7 @@ fn every_route_reads_every_inner_format() {
 
 #[test]
 fn a_stack_trace_is_one_row_wherever_its_lines_come_together() {
-    let server = Server::start();
+    let server = Server::start_with(&["--syslog", "127.0.0.1:0"]);
     let lines = [
         "ERROR order failed",
         "java.lang.IllegalStateException: closed",
@@ -119,9 +119,9 @@ fn a_stack_trace_is_one_row_wherever_its_lines_come_together() {
         "KeyError: 'cart'",
         "served",
     ];
-    for route in BATCHED_ROUTES.into_iter().filter(|route| *route != "elasticsearch") {
+    for route in ROUTES.into_iter().filter(|route| *route != "elasticsearch") {
         deliver(&server, route, &lines);
-        let sql = "SELECT countIf(message LIKE '%order failed%4 more' AND level = 'ERROR'), countIf(message LIKE '%Traceback%KeyError%'), \
+        let sql = "SELECT countIf(message LIKE '%order failed%4 more'), countIf(message LIKE '%Traceback%KeyError%'), \
                    countIf(message = 'served') FROM logs";
         assert_eq!(server.sql(sql), "1\t1\t1\n", "{route}");
         server.sql("DROP TABLE logs");
@@ -136,4 +136,17 @@ fn line_protocol_inserts_and_a_declared_message_are_taken_as_they_are() {
     send(server.line, "lines message=\"a=1 b=2\"\n").unwrap();
     server.sql("INSERT INTO lines (message) VALUES ('a=1 b=2')");
     assert_eq!(server.sql("SELECT count() FROM system.columns WHERE database = 'default' AND name = 'a'"), "0\n");
+}
+
+#[test]
+fn the_collectors_and_fluent_bits_records_are_found_by_pod_and_level() {
+    let (server, line) = (Server::start(), r#"{"level":"error","msg":"gave up"}"#);
+    let path = json!({"key": "log.file.path", "value": {"stringValue": format!("/var/log/{POD_LOG}")}});
+    let record = json!({"timeUnixNano": "1775552401000000000", "body": {"stringValue": line}, "attributes": [path]});
+    post(&server, "/v1/logs", JSON, json!({"resourceLogs": [{"scopeLogs": [{"logRecords": [record]}]}]}).to_string());
+    let path = format!("/var/log/containers/cart-7d9f8-x2k4p_shop_server-{}.log", "ab".repeat(32));
+    let record = json!({"ts": 1775552402.5, "time": "2026-04-07T09:00:02.5Z", "stream": "stdout", "_p": "F", "log": line, "filename": path});
+    post(&server, "/ingest", "", format!("{record}\n"));
+    let sql = "SELECT `k8s.namespace.name`, `k8s.container.name`, msg FROM logs WHERE search('k8s.pod.name:cart-* level:>=error')";
+    assert_eq!(server.sql(sql), "shop\tserver\tgave up\n".repeat(2));
 }

@@ -191,3 +191,29 @@ fn a_key_of_any_name_is_the_time_if_its_values_are_times() {
 "#;
     check_times("a.jsonl", text, &["2026-04-07 09:00:01", "2026-04-07 09:00:02"]);
 }
+
+#[test]
+fn a_zone_may_come_before_the_date() {
+    let sql = "SELECT substring(toString(ts), 6, 14), level FROM logs";
+    check("monit.log", "[CEST Aug  6 10:14:52] error    : access denied\n", sql, &["08-06 08:14:52|ERROR"]);
+}
+
+#[test]
+fn a_time_in_brackets_may_come_late_in_each_line() {
+    let text = "[pid: 81|app: 0|req: 1/1] 192.0.2.4 () {38 vars in 696 bytes} [Tue Apr  7 09:00:01 2026] GET /\n";
+    check_times("uwsgi.log", text, &["2026-04-07 09:00:01"]);
+}
+
+#[test]
+fn iis_may_write_local_dates_and_times() {
+    check_times(
+        "u_ex.log",
+        "#Fields: date-local time-local s-ip\n2026-04-07 09:00:01 192.0.2.1\n",
+        &["2026-04-07 09:00:01"],
+    );
+}
+
+#[test]
+fn powershell_wraps_its_epochs() {
+    check_times("events.json", r#"{"TimeCreated":"\/Date(1775552401000)\/","Message":"up"}"#, &["2026-04-07 09:00:01"]);
+}
