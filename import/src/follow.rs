@@ -9,14 +9,13 @@ use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
-use grainlog_ingest::file::MAGIC_BYTES;
 use grainlog_types::{Error, ErrorCode};
 
 use crate::Import;
 use crate::inputs::{self, FileId, Input, Revision};
 use crate::load::{self, LoadFailure, Loaded, Reading};
 use crate::rotation::{self, Rotations};
-use crate::source::UnnamedFlag;
+use crate::source::{Following, UnnamedFlag};
 
 const WATCH_PERIOD: Duration = Duration::from_millis(100);
 /// With very many files, the pause between two looks at them is this many times as long as a look takes.
@@ -151,7 +150,7 @@ impl Follower<'_> {
         }
         let mut copy_at = None;
         let mut is_old = self.was_there_at_start && self.input.revision().is_some_and(|revision| revision.bytes > 0);
-        while self.wait_for_text(copy_at)? {
+        while let Some(following) = self.wait_for_text(copy_at)? {
             if self.is_rotated && !std::mem::take(&mut is_old) && !self.rest(COPY_GRACE) {
                 break;
             }
@@ -164,7 +163,7 @@ impl Follower<'_> {
                 };
             }
             let revision = self.input.revision();
-            match self.load(&self.input, Reading::Followed(&self.unnamed), std::mem::take(&mut again))? {
+            match self.load(&self.input, Reading::Followed(&following), std::mem::take(&mut again))? {
                 Some(Loaded::ToItsEnd) if self.unnamed.load(Relaxed) => break,
                 Some(loaded) => copy_at = revision.filter(|_| loaded == Loaded::NothingOfACopy),
                 None => break,
@@ -173,11 +172,12 @@ impl Follower<'_> {
         Ok(())
     }
 
-    /// Loads the file's copies until it has text of its own, other than at `known`. False if none is to be waited for.
-    fn wait_for_text(&self, known: Option<Revision>) -> Result<bool> {
+    /// Loads the file's copies until it has text of its own, other than at `known`. `None` if none is to be waited for.
+    fn wait_for_text(&self, known: Option<Revision>) -> Result<Option<Following>> {
         let mut looked_at = None;
         while !self.import.is_stopping() {
-            let revision = self.input.revision();
+            // Before the copies are sought, so that no rotation can come in between unnoticed.
+            let (following, revision) = (Following::from_now(&self.input, &self.unnamed), self.input.revision());
             let has_changed = std::mem::replace(&mut looked_at, revision) != revision;
             let copies = if has_changed { self.rotations.unread_copies(&self.input) } else { Vec::new() };
             for (copy, metadata) in &copies {
@@ -188,15 +188,15 @@ impl Follower<'_> {
                 // It may have been rotated again in that time.
                 continue;
             }
-            if revision != known && revision.is_some_and(|revision| revision.bytes >= MAGIC_BYTES as u64) {
-                return Ok(true);
+            if revision != known && following.has_text() {
+                return Ok(Some(following));
             }
             if self.unnamed.load(Relaxed) {
                 break;
             }
             thread::sleep(WATCH_PERIOD);
         }
-        Ok(false)
+        Ok(None)
     }
 
     /// False if the import is stopping.

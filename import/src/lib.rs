@@ -1,7 +1,7 @@
 //! Loads log files into a data folder or a server, so that no line is stored twice or left out.
 //!
 //! `inputs` lists the files, and `source` reads one. `load` has the `ingest` crate parse its text a piece at a time, and
-//! gives each piece to the `destination` together with a *mark*: a note of how far the file has come, which the table
+//! the `sink` gives each piece to the `destination` together with a *mark*: a note of how far the file has come, which the table
 //! stores in one step with the rows. `fingerprint` makes the marks, and finds from them where a later run must go on.
 //! `follow` keeps up with files that grow, and `rotation` finds the copies that are made of them.
 
@@ -15,6 +15,7 @@ mod inputs;
 mod load;
 mod mark;
 mod rotation;
+mod sink;
 mod source;
 mod summary;
 

@@ -1,20 +1,21 @@
-//! One file, from its text to the destination.
+//! One file, from its text to pieces of rows.
 
-use std::collections::HashMap;
 use std::io;
 use std::os::unix::fs::MetadataExt;
+use std::panic::resume_unwind;
 use std::path::Path;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use grainlog_ingest::file::{Ending, Piece, Stream};
-use grainlog_ingest::{DateSurvey, Records, Timeline, arrival_time, pod_names};
+use grainlog_ingest::{DateSurvey, Records, Timeline, pod_names};
 use grainlog_types::Error;
 use grainlog_types::calendar::NANOS_PER_SECOND;
 
-use crate::digest::Point;
 use crate::fingerprint::{FileKind, Fingerprint};
 use crate::inputs::Input;
-use crate::source::{self, Source, SourceEvent, UnnamedFlag};
+use crate::sink::{Parsed, Sink};
+use crate::source::{self, Following, Source, SourceEvent};
 use crate::summary::FileCounts;
 use crate::{Import, mark};
 
@@ -50,7 +51,7 @@ pub(crate) enum Reading<'a> {
     /// The same, for a copy that rotation has made of a followed file.
     Rotated,
     /// Until it is truncated, or has been unnamed for a while.
-    Followed(&'a UnnamedFlag),
+    Followed(&'a Following),
 }
 
 /// Why a load has ended well.
@@ -67,7 +68,7 @@ pub(crate) fn run(import: &Import, input: &Input, reading: Reading<'_>, again: b
     let (kind, follows) = match reading {
         Reading::Whole => (FileKind::Whole, None),
         Reading::Rotated => (FileKind::Rotated, None),
-        Reading::Followed(unnamed) => (FileKind::Growing, Some(unnamed.clone())),
+        Reading::Followed(following) => (FileKind::Growing, Some(following.clone())),
     };
     let source = Source::open(input, options.encoding, follows, import.summary.progress())?;
     let mut load = FileLoad {
@@ -76,9 +77,15 @@ pub(crate) fn run(import: &Import, input: &Input, reading: Reading<'_>, again: b
         is_live: input.is_stream || kind == FileKind::Growing,
         is_abandoned: false,
         stream: Stream::new(&name, options),
-        records: labelled_records(&import.job.table, input),
-        timeline: Timeline::new(&options.times),
-        sink: Sink { import, fingerprint: None, names_tables: false, counts: FileCounts::new(&name) },
+        waiting: None,
+        spare: None,
+        sink: Sink {
+            import,
+            timeline: Timeline::new(&options.times),
+            fingerprint: None,
+            names_tables: false,
+            counts: FileCounts::new(&name),
+        },
         input,
     };
     let loaded = load.drain(&source);
@@ -106,19 +113,11 @@ struct FileLoad<'a> {
     /// Whether a followed file must be read anew before any of it is stored.
     is_abandoned: bool,
     stream: Stream,
-    records: Records,
-    timeline: Timeline,
+    /// Is stored while the next piece is parsed. The rows of a live file never wait.
+    waiting: Option<Parsed>,
+    /// Its memory serves the next piece.
+    spare: Option<Records>,
     sink: Sink<'a>,
-}
-
-/// Takes a file's rows, with the text that they came of.
-struct Sink<'a> {
-    import: &'a Import,
-    /// Made with the first piece. A stream has none.
-    fingerprint: Option<Fingerprint>,
-    /// Whether each row names its own table, as in line protocol.
-    names_tables: bool,
-    counts: FileCounts,
 }
 
 impl FileLoad<'_> {
@@ -168,35 +167,27 @@ impl FileLoad<'_> {
             return Ok(());
         }
 
-        let Self { records, timeline, sink, .. } = self;
-        let piece = self.stream.parse(ending, records).map_err(unreadable)?;
-        if let Some(fingerprint) = &mut sink.fingerprint {
-            records
-                .first_timed_position()
-                .into_iter()
-                .for_each(|at| fingerprint.note_timed_line(piece.end_of_line(at)));
-            if sink.names_tables {
-                records.retain(|table, position| piece.offset_of(position) >= fingerprint.loaded(table));
+        let Self { stream, sink, .. } = self;
+        let mut records = self.spare.take().unwrap_or_else(|| labelled_records(&sink.import.job.table, self.input));
+        let mut parse = || stream.parse(ending, &mut records).map(Piece::into_owned).map_err(unreadable);
+        let piece = match self.waiting.take() {
+            None => parse()?,
+            Some(mut earlier) => {
+                let piece = thread::scope(|scope| {
+                    let parsing = thread::Builder::new().name("parse".into()).spawn_scoped(scope, parse)?;
+                    let stored = sink.take(&mut earlier).map_err(LoadFailure::Destination);
+                    stored.and(parsing.join().unwrap_or_else(|panic| resume_unwind(panic)))
+                });
+                self.spare = Some(earlier.records);
+                piece?
             }
+        };
+        let mut parsed = Parsed { piece, records, ending };
+        if ending == Ending::More && !self.is_live {
+            self.waiting = Some(parsed);
+            return Ok(());
         }
-        let dateless = timeline.complete_dates(records, arrival_time());
-        let untimed = timeline.fill_gaps(records, arrival_time());
-        sink.import.summary.add_doubts(records, untimed, dateless);
-
-        let unfinished = piece.unfinished_line().filter(|_| ending == Ending::End && sink.fingerprint.is_some());
-        if let Some((position, last_rows)) = unfinished.and_then(|position| records.split_off(position)) {
-            let (finished, last_text) = piece.split_at(position);
-            sink.store(&piece, finished, records, None)?;
-            // Half of a character is read as U+FFFD, which the whole text will not have.
-            let start = sink.fingerprint.as_ref().map(Fingerprint::point);
-            return sink.store(&piece, last_text.trim_end_matches(char::REPLACEMENT_CHARACTER), &last_rows, start);
-        }
-        sink.store(&piece, piece.text, records, None)?;
-        if ending == Ending::End && sink.counts.is_empty() && !sink.names_tables {
-            // A file with no rows still leaves a table to query.
-            sink.import.destination.make_table(&sink.import.job.table).map_err(LoadFailure::Destination)?;
-        }
-        Ok(())
+        sink.take(&mut parsed).map_err(LoadFailure::Destination).map(|()| self.spare = Some(parsed.records))
     }
 
     /// Finds how much of the file is loaded already and, if its times state no year or no day, which the rest has.
@@ -219,7 +210,8 @@ impl FileLoad<'_> {
         self.stream.resume_at(start);
         if lacks_dates && !fingerprint.is_unchanged() {
             let modified = self.input.file.metadata()?.mtime().saturating_mul(NANOS_PER_SECOND);
-            self.timeline.reckon_dates(self.survey_dates(start)?, modified);
+            let survey = self.survey_dates(start)?;
+            self.sink.timeline.reckon_dates(survey, modified);
         }
         self.sink.fingerprint = Some(fingerprint);
         Ok(())
@@ -247,33 +239,5 @@ impl FileLoad<'_> {
         stream.parse(Ending::End, &mut records).map_err(unreadable)?;
         survey.observe(&mut records);
         Ok(survey)
-    }
-}
-
-impl Sink<'_> {
-    /// `text` is the next of the file, all of `piece` or a part of it. `unfinished_from` is as for [`Fingerprint::mark`].
-    fn store(
-        &mut self,
-        piece: &Piece<'_>,
-        text: &str,
-        records: &Records,
-        unfinished_from: Option<Point>,
-    ) -> Result<(), LoadFailure> {
-        let Self { import, counts, .. } = self;
-        let (tables, mut marks) = (records.tables(), HashMap::new());
-        if let Some(fingerprint) = &mut self.fingerprint {
-            fingerprint.advance(text);
-            // With a mark for a piece that has only rejected lines, the next run does not report them again.
-            let is_known = !self.names_tables && fingerprint.has_mark(&import.job.table);
-            let marked = tables.iter().copied().chain(
-                (is_known && tables.is_empty() && !records.rejections().is_empty()).then_some(&*import.job.table),
-            );
-            marks.extend(marked.map(|table| (table.to_owned(), fingerprint.mark(table, unfinished_from))));
-        }
-        if records.row_count() + records.rejections().len() > 0 {
-            let stored = import.destination.store(&counts.name, records, marks).map_err(LoadFailure::Destination)?;
-            import.summary.add_piece(counts, piece, records, stored);
-        }
-        Ok(())
     }
 }

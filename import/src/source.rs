@@ -9,7 +9,7 @@ use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use grainlog_ingest::file::{Encoding, Text, decompress};
+use grainlog_ingest::file::{Encoding, MAGIC_BYTES, Text, decompress};
 use indicatif::ProgressBar;
 
 use crate::inputs::Input;
@@ -18,12 +18,33 @@ const QUEUED_BLOCKS: usize = 16;
 const POLL: Duration = Duration::from_millis(50);
 /// After a file has lost its name, its writer may need a moment to open the new one.
 const ROTATION_GRACE: Duration = Duration::from_secs(5);
-/// So many of the last bytes read are compared with the file before each further read. If they have changed, it was
+/// So many of the first bytes, and of the last that were read, are compared with the file before each further read. If they have changed, it was
 /// truncated, even if it has grown as long again since.
 const CHECKED_BYTES: usize = 256;
 
 /// Set while none of the followed paths leads to the file, as after it has been rotated or deleted.
 pub(crate) type UnnamedFlag = Arc<AtomicBool>;
+
+/// What is known of a followed file before it is read.
+#[derive(Clone)]
+pub(crate) struct Following {
+    unnamed: UnnamedFlag,
+    /// Once the file starts otherwise, it has been truncated, even if none of it had been read.
+    first_bytes: Vec<u8>,
+}
+
+impl Following {
+    pub(crate) fn from_now(input: &Input, unnamed: &UnnamedFlag) -> Self {
+        let mut first_bytes = Vec::new();
+        // The reading itself meets any error again.
+        _ = FileCursor::new(input).take(CHECKED_BYTES as u64).read_to_end(&mut first_bytes);
+        Self { unnamed: unnamed.clone(), first_bytes }
+    }
+
+    pub(crate) fn has_text(&self) -> bool {
+        self.first_bytes.len() >= MAGIC_BYTES
+    }
+}
 
 pub(crate) enum SourceEvent {
     Text(String),
@@ -44,7 +65,7 @@ impl Source {
     pub(crate) fn open(
         input: &Input,
         encoding: Option<&'static Encoding>,
-        follows: Option<UnnamedFlag>,
+        follows: Option<Following>,
         progress: ProgressBar,
     ) -> io::Result<Self> {
         let (sender, blocks) = mpsc::sync_channel(QUEUED_BLOCKS);
@@ -52,8 +73,8 @@ impl Source {
         let cursor = FileCursor::new(input);
         let bytes: Box<dyn Read + Send> = match follows {
             _ if input.is_stream => Box::new(input.file.clone()),
-            Some(unnamed) => {
-                Box::new(FollowedFile { cursor, unnamed, wanted: Arc::downgrade(&wanted), last_bytes: Vec::new() })
+            Some(following) => {
+                Box::new(FollowedFile { cursor, following, wanted: Arc::downgrade(&wanted), last_bytes: Vec::new() })
             }
             None => Box::new(cursor),
         };
@@ -118,16 +139,18 @@ impl Read for FileCursor {
 /// Waits at the end of a file for more, as `tail -f` does.
 struct FollowedFile {
     cursor: FileCursor,
-    unnamed: UnnamedFlag,
+    following: Following,
     wanted: Weak<()>,
     last_bytes: Vec<u8>,
 }
 
 impl FollowedFile {
     fn is_intact_before(&self, position: u64) -> bool {
-        let mut present = vec![0; self.last_bytes.len()];
-        self.cursor.file.read_exact_at(&mut present, position - self.last_bytes.len() as u64).is_ok()
-            && present == self.last_bytes
+        let has_at = |offset, known: &[u8]| {
+            let mut present = vec![0; known.len()];
+            self.cursor.file.read_exact_at(&mut present, offset).is_ok() && present == known
+        };
+        has_at(0, &self.following.first_bytes) && has_at(position - self.last_bytes.len() as u64, &self.last_bytes)
     }
 }
 
@@ -136,8 +159,7 @@ impl Read for FollowedFile {
         let (position, mut last_named) = (self.cursor.position, Instant::now());
         while self.wanted.strong_count() > 0 && last_named.elapsed() < ROTATION_GRACE {
             let count = self.cursor.read(buffer)?;
-            // Nobody follows an empty file, so this one has just been truncated too.
-            if !self.is_intact_before(position) || self.cursor.position == 0 {
+            if !self.is_intact_before(position) {
                 break;
             }
             if count > 0 {
@@ -145,7 +167,7 @@ impl Read for FollowedFile {
                 self.last_bytes.drain(..self.last_bytes.len().saturating_sub(CHECKED_BYTES));
                 return Ok(count);
             }
-            if !self.unnamed.load(Relaxed) {
+            if !self.following.unnamed.load(Relaxed) {
                 last_named = Instant::now();
             }
             thread::sleep(POLL);

@@ -43,7 +43,7 @@ pub struct Stream {
 /// Text that is done with. Each piece starts where the last one ended.
 pub struct Piece<'a> {
     /// All of it, with any header or rows that an earlier run loaded.
-    pub text: &'a str,
+    pub text: Cow<'a, str>,
     /// How much of it was passed over. The positions of rows and rejections count from there.
     skipped: usize,
     offset: u64,
@@ -52,6 +52,11 @@ pub struct Piece<'a> {
 }
 
 impl Piece<'_> {
+    /// A copy that outlasts the next piece.
+    pub fn into_owned(self) -> Piece<'static> {
+        Piece { text: self.text.into_owned().into(), ..self }
+    }
+
     /// Where the row or rejection at `position` starts, in bytes from the start of the file's text.
     pub fn offset_of(&self, position: usize) -> u64 {
         self.offset + (self.skipped + position) as u64
@@ -158,7 +163,7 @@ impl Stream {
         let (written, offset, lines_before, line_end) =
             (&self.pending[self.taken..], self.offset, self.lines, self.line_end);
         let Some(reader) = &self.reader else {
-            return Ok(Piece { text: "", skipped: 0, offset, lines_before, line_end });
+            return Ok(Piece { text: "".into(), skipped: 0, offset, lines_before, line_end });
         };
         let (text, has_directives) =
             (&*with_newlines(written, line_end), matches!(reader.syntax, RecordSyntax::Directed));
@@ -196,7 +201,7 @@ impl Stream {
         self.taken += text.len();
         self.offset += text.len() as u64;
         self.lines += count_lines(text.as_bytes(), line_end);
-        Ok(Piece { text, skipped, offset, lines_before, line_end })
+        Ok(Piece { text: text.into(), skipped, offset, lines_before, line_end })
     }
 
     fn has_full_sample(&self) -> bool {
