@@ -28,10 +28,19 @@ pub struct Maintenance {
 impl Maintenance {
     /// Starts a thread for each kind of step, so that a long merge delays no commit.
     pub fn start(engine: &Arc<Engine>) -> Result<Self> {
+        Self::start_with(engine, Table::merge_if_due)
+    }
+
+    /// The same for a process that loads rows and then ends. It leaves large merges to a server.
+    pub fn start_for_load(engine: &Arc<Engine>) -> Result<Self> {
+        Self::start_with(engine, Table::merge_small_if_due)
+    }
+
+    fn start_with(engine: &Arc<Engine>, merge: Step) -> Result<Self> {
         let mut maintenance = Self { stopping: Arc::default(), threads: Periodic::default() };
         let mut steps: Vec<(&str, Duration, Step)> = vec![
             ("flush", FLUSH_PERIOD, |table, _| table.flush_if_due()),
-            ("merge", MERGE_PERIOD, Table::merge_if_due),
+            ("merge", MERGE_PERIOD, merge),
             ("expiry", RETENTION_PERIOD, Table::expire_if_due),
         ];
         if engine.is_remote() {

@@ -46,12 +46,13 @@ pub fn open_folder(folder: &Path, instead: &str) -> anyhow::Result<Arc<Database>
 }
 
 impl Destination {
-    pub(crate) fn open(folder: Option<&Path>, server: &ConnectOptions) -> anyhow::Result<Self> {
+    pub(crate) fn open(folder: Option<&Path>, server: &ConnectOptions, follows: bool) -> anyhow::Result<Self> {
         let route = match folder {
             Some(folder) => {
                 let database = open_folder(folder, "import through it, with --host and --port in place of --data")?;
                 database.session(server.database())?;
-                let maintenance = Maintenance::start(database.engine())?;
+                let start = if follows { Maintenance::start } else { Maintenance::start_for_load };
+                let maintenance = start(database.engine())?;
                 Route::Folder(database, maintenance)
             }
             None => {

@@ -66,7 +66,7 @@ impl Import {
     pub fn open(job: ImportJob) -> Result<Self> {
         let paths = inputs::list(&job.files, job.data.as_deref())?;
         ensure!(job.follow || !paths.is_empty(), "The folder holds no files");
-        let destination = Destination::open(job.data.as_deref(), &job.server)?;
+        let destination = Destination::open(job.data.as_deref(), &job.server, job.follow)?;
         let summary = Summary::new(inputs::total_bytes(&paths).filter(|_| !job.follow));
         Ok(Self { job, paths, destination, summary, stopping: Arc::default() })
     }

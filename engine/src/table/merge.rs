@@ -69,6 +69,18 @@ impl Table {
         Ok(())
     }
 
+    /// As [`Self::merge_if_due`], for a process that only loads. A large merge would add half again to its memory, so
+    /// that is left to a server for as long as the parts are well short of holding up a writer.
+    pub(crate) fn merge_small_if_due(&self, stop: &AtomicBool) -> Result<()> {
+        if self.version().parts.len() >= MAX_PARTITION_PARTS * 2 / 3 {
+            return self.merge_if_due(stop);
+        }
+        let Some(_merging) = self.merging.try_lock() else { return Ok(()) };
+        let due = self.due_merges(0, merge_policy::choose_cheap);
+        due.iter()
+            .try_for_each(|inputs| self.merge(inputs, inputs[0].partition(), &|| self.must_give_way(stop)).map(drop))
+    }
+
     /// Writes a part of an earlier format version again, and puts the copy in its place as a merge would. Returns false
     /// if there is none. The last partition, which is mostly the newest, comes first. The caller holds `merging`.
     fn upgrade_a_part(&self, gives_way: &dyn Fn() -> bool) -> Result<bool> {
@@ -84,7 +96,8 @@ impl Table {
     /// Back-pressure. The writer waits for the merge under way, and then does one itself.
     pub(super) fn merge_if_behind(&self) -> Result<()> {
         let parts = self.version().parts.len();
-        if parts < MAX_PARTITION_PARTS || (parts < MAX_PARTS && self.due_merges(true, MAX_PARTITION_PARTS).is_empty()) {
+        let is_none_due = || self.due_merges(MAX_PARTITION_PARTS, |sizes| merge_policy::choose(sizes, true)).is_empty();
+        if parts < MAX_PARTITION_PARTS || (parts < MAX_PARTS && is_none_due()) {
             return Ok(());
         }
         let _merging = self.merging.lock();
@@ -99,18 +112,18 @@ impl Table {
                 break;
             }
         }
-        let due = self.due_merges(is_busy, min_parts);
+        let due = self.due_merges(min_parts, |sizes| merge_policy::choose(sizes, is_busy));
         due.iter().try_for_each(|inputs| self.merge(inputs, inputs[0].partition(), gives_way).map(drop))
     }
 
-    fn due_merges(&self, is_busy: bool, min_parts: usize) -> Vec<Vec<Arc<Part>>> {
+    fn due_merges(&self, min_parts: usize, choose: impl Fn(&[u64]) -> usize) -> Vec<Vec<Arc<Part>>> {
         let version = self.version();
         let chosen = version.partitions().filter(|parts| parts.len() >= min_parts.max(2)).map(|parts| {
             // A damaged part would fail every merge, and in the end every write that waits for one.
             let mut parts: Vec<_> = parts.iter().filter(|part| !part.is_damaged()).cloned().collect();
             parts.sort_by_key(|part| merge_policy::size(part));
             let sizes: Vec<_> = parts.iter().map(|part| merge_policy::size(part)).collect();
-            parts.truncate(merge_policy::choose(&sizes, is_busy));
+            parts.truncate(choose(&sizes));
             parts
         });
         chosen.filter(|inputs| !inputs.is_empty()).collect()

@@ -48,9 +48,21 @@ pub(super) fn choose(sorted_rows: &[u64], is_busy: bool) -> usize {
     worthwhile.last().map_or(0, |(_, count)| count)
 }
 
+/// As [`choose`], of only so many parts as merge in a moment.
+pub(super) fn choose_cheap(sorted_rows: &[u64]) -> usize {
+    let totals = sorted_rows.iter().scan(0, |total, rows| Some(*total + rows).inspect(|sum| *total = *sum));
+    choose(&sorted_rows[..totals.take_while(|total| *total <= CHEAP_ROWS).count()], false)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_cheap_merge_leaves_the_large_parts() {
+        assert_eq!(choose_cheap(&[[10; 7], [300_000; 7]].concat()), 7);
+        assert_eq!(choose_cheap(&[300_000; 40]), 0);
+    }
 
     #[test]
     fn parts_stay_few_and_rows_are_seldom_rewritten() {
