@@ -31,10 +31,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let inserted: Vec<_> = inserted[0].block.columns[0].as_binary::<i64>().iter().collect();
     assert!(matches!(inserted[..], [only] if means(only.and_then(|text| str::from_utf8(text).ok()), &value)), "{inserted:?}");
 
-    let stored = logs::store(&logs::parse(&document, options).unwrap());
+    // With a time of its own, the object is no wrapper of a list of events.
+    let stored = logs::store(&logs::parse(&format!("{{\"ts\":1772359200,\"k\":{text}}}\n"), options).unwrap());
     assert!(stored.rejected.is_empty() && stored.rows.len() == 1, "{stored:?}");
-    // An object is flattened, and its keys may then clash.
-    if !value.is_object() {
+    // An object is flattened, and its keys may then clash. Text loses its colour codes.
+    if !value.is_object() && !value.as_str().is_some_and(|text| text.contains('\x1b')) {
         let row = &stored.rows[0];
         assert!(means(row.get("k").or(row.get("k_str")).map(String::as_str), &value), "{stored:?}");
     }

@@ -145,7 +145,9 @@ fn set(
     }
     let reads_itself = rows.schema().column_named(key).is_some_and(|column| evaluated.inputs.contains(&column.id));
     let change = message::Change { key, old: &old_texts, new: &new_texts, rows: &changed };
-    message::keep_in_step(rows, &change, reads_itself || evaluated.inputs.is_empty() && evaluated.failed.has_true())?;
+    // An expression that cannot even be bound may have been a redaction too.
+    let is_redaction = reads_itself || (evaluated.inputs.is_empty() && evaluated.failed.has_true());
+    message::keep_in_step(rows, &change, is_redaction)?;
     let homeless = rows.set(key, &new, &changed, || key_type(&new.ty))?;
     outcome.fail(&homeless, Some(NO_ROOM));
     Ok(&changed | &rows.clear_extra(key, &concerned)?)
