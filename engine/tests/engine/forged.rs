@@ -95,9 +95,9 @@ fn no_changed_byte_causes_a_panic() {
     let mut requests = vec![model::everything(&model.table), top_three(2, &[3, 4]), top_three(3, &[3, 4])];
     requests.extend(searches.map(|search| model::request(&[1], search)));
     // The part starts with a table of summaries, in which this byte says whether the bounds are strings.
-    // A term index starts with its number of granules, 2, and its FST's version, also 2, comes 12 bytes later.
+    // A term index starts with its number of granules, 2, and flags. Its FST's version, also 2, comes 12 bytes later.
     let is_term_index =
-        |bytes: &[u8]| bytes.starts_with(&[2, 0, 0, 0]) && bytes[6..].starts_with(&[0, 0, 0, 0, 0, 0, 2, 0, 0, 0]);
+        |bytes: &[u8]| bytes.starts_with(&[2, 0, 0, 0x40]) && bytes[6..].starts_with(&[0, 0, 0, 0, 0, 0, 2, 0, 0, 0]);
     let chosen = |whole: &[u8]| vec![(4, 0), (whole.windows(16).position(is_term_index).unwrap() + 3, 0xff)];
     forge(model, chosen, 800, &requests, 5);
 }

@@ -64,9 +64,10 @@ async fn try_serve(
     slot.configure(SockRef::from(&socket))?;
     let handle = SockRef::from(&socket).try_clone()?.into();
     let Some(config) = slot.tls() else {
-        let mut start = [0; HTTP2_OPENING.len()];
+        // The peer comes first, so that a stopping server ends the wait of one that stays silent.
+        let (peer, mut start) = (Peer::new(handle, address, None, open), [0; HTTP2_OPENING.len()]);
         timeout(slot.limits().peer_timeout, socket.peek(&mut start)).await??;
-        return converse(socket, start == *HTTP2_OPENING, Peer::new(handle, address, None, open), slot, site).await;
+        return converse(socket, start == *HTTP2_OPENING, peer, slot, site).await;
     };
     let handshake = async {
         let (mut socket, mut first) = (socket, [0]);
