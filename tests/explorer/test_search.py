@@ -68,7 +68,7 @@ def test_a_new_search_aborts_the_last(ui):
     ui.page.route(
         "**/api/query", lambda route: held.append(route) if "miss" in route.request.post_data else route.continue_()
     )
-    with ui.page.expect_request(lambda request: "hasToken" in (request.post_data or "")):
+    with ui.page.expect_request(lambda request: "hasWords" in (request.post_data or "")):
         ui.box.fill("miss")
         ui.box.press("Enter")
     with ui.page.expect_event("requestfailed", lambda request: "miss" in request.post_data):
