@@ -5,6 +5,7 @@
 
 #![warn(missing_docs)]
 
+mod address;
 mod call;
 mod cast;
 mod column;
@@ -15,6 +16,7 @@ mod definition;
 mod exact_cast;
 mod function;
 mod hash;
+pub mod higher_order;
 mod json;
 mod logic;
 mod meter;

@@ -8,13 +8,17 @@ use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 use crate::call::Argument;
 use crate::definition::Definition;
 use crate::function::Function;
-use crate::{cast, compare, conditional, hash, json, logic, nested, number, probing, random, string, time};
+use crate::{
+    address, cast, compare, conditional, hash, higher_order, json, logic, nested, number, probing, random, string, time,
+};
 
 const FAMILIES: &[&[Definition]] = &[
+    address::FUNCTIONS,
     cast::FUNCTIONS,
     compare::FUNCTIONS,
     conditional::FUNCTIONS,
     hash::FUNCTIONS,
+    higher_order::FUNCTIONS,
     json::FUNCTIONS,
     logic::FUNCTIONS,
     nested::ACCESS,

@@ -110,6 +110,7 @@ error_codes! {
     CannotConvertType = 70, "CANNOT_CONVERT_TYPE", 500;
     CannotParseNumber = 72, "CANNOT_PARSE_NUMBER", 400;
     UnknownFormat = 73, "UNKNOWN_FORMAT", 404;
+    IncorrectQuery = 80, "INCORRECT_QUERY", 500;
     UnknownDatabase = 81, "UNKNOWN_DATABASE", 404;
     DatabaseAlreadyExists = 82, "DATABASE_ALREADY_EXISTS", 500;
     UnknownCompressionMethod = 89, "UNKNOWN_COMPRESSION_METHOD", 400;
@@ -130,6 +131,7 @@ error_codes! {
     TooBigAst = 168, "TOO_BIG_AST", 500;
     MultipleExpressionsForAlias = 179, "MULTIPLE_EXPRESSIONS_FOR_ALIAS", 500;
     IllegalAggregation = 184, "ILLEGAL_AGGREGATION", 500;
+    SizesOfArraysDontMatch = 190, "SIZES_OF_ARRAYS_DONT_MATCH", 500;
     TooManySimultaneousQueries = 202, "TOO_MANY_SIMULTANEOUS_QUERIES", 503;
     AmbiguousIdentifier = 207, "AMBIGUOUS_IDENTIFIER", 500;
     SocketTimeout = 209, "SOCKET_TIMEOUT", 408;
@@ -154,14 +156,19 @@ error_codes! {
     NoCommonType = 386, "NO_COMMON_TYPE", 500;
     QueryWasCancelled = 394, "QUERY_WAS_CANCELLED", 500;
     FunctionThrowIfValueIsNonZero = 395, "FUNCTION_THROW_IF_VALUE_IS_NON_ZERO", 500;
+    TooManyRowsOrBytes = 396, "TOO_MANY_ROWS_OR_BYTES", 500;
     DecimalOverflow = 407, "DECIMAL_OVERFLOW", 500;
     SystemError = 425, "SYSTEM_ERROR", 500;
     CannotCompileRegexp = 427, "CANNOT_COMPILE_REGEXP", 400;
     UnknownQueryParameter = 456, "UNKNOWN_QUERY_PARAMETER", 500;
     CannotParseBool = 467, "CANNOT_PARSE_BOOL", 400;
+    InvalidWithFillExpression = 475, "INVALID_WITH_FILL_EXPRESSION", 500;
     AccessDenied = 497, "ACCESS_DENIED", 403;
     S3Error = 499, "S3_ERROR", 503;
     AuthenticationFailed = 516, "AUTHENTICATION_FAILED", 403;
     ExpectedAllOrDistinct = 558, "EXPECTED_ALL_OR_DISTINCT", 500;
+    CannotParseIpv4 = 675, "CANNOT_PARSE_IPV4", 400;
+    CannotParseIpv6 = 676, "CANNOT_PARSE_IPV6", 400;
+    UnknownElementOfEnum = 691, "UNKNOWN_ELEMENT_OF_ENUM", 400;
     UnknownException = 1002, "UNKNOWN_EXCEPTION", 500;
 }

@@ -133,7 +133,9 @@ impl<'a> Binder<'a> {
         steps.refuse_windows(array, "arrayJoin")?;
         let item = match array.ty() {
             ColumnType::Array(item) if **item != ColumnType::Nothing => (**item).clone(),
-            ColumnType::Map(key, value) => ColumnType::Tuple(vec![(**key).clone(), (**value).clone()]),
+            ColumnType::Map(key, value) => {
+                ColumnType::Tuple([key, value].map(|ty| (**ty).clone()).into_iter().collect())
+            }
             other => {
                 let message = format!("The argument of arrayJoin must be a Map or an Array of some type, not {other}");
                 return Err(Error::new(ErrorCode::IllegalTypeOfArgument, message));

@@ -2,25 +2,29 @@
 //!
 //! A line of a table is `expression => type: value | value | value`, or `expression => !` and its error's name.
 
+use std::fs;
+use std::path::Path;
+use std::sync::LazyLock;
+
 use grainlog_sql::Outcome;
 
 use crate::harness::{Fixture, lines, query};
 
-const TABLES: [&str; 6] = [
-    include_str!("functions/conditions.txt"),
-    include_str!("functions/containers.txt"),
-    include_str!("functions/conversion.txt"),
-    include_str!("functions/numbers.txt"),
-    include_str!("functions/text.txt"),
-    include_str!("functions/times.txt"),
-];
+static TABLES: LazyLock<String> = LazyLock::new(|| text_of_files("tests/sql/functions", "txt"));
+
+/// Every file of that kind in a folder of this crate, one after another.
+fn text_of_files(folder: &str, extension: &str) -> String {
+    let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
+    let paths = entries.map(|entry| entry.unwrap().path()).filter(|path| path.extension() == Some(extension.as_ref()));
+    paths.map(|path| fs::read_to_string(path).unwrap()).collect()
+}
 
 fn values() -> Fixture {
     Fixture::with(&include_str!("functions/values.sql").split_terminator(";\n").collect::<Vec<_>>())
 }
 
 fn cases() -> impl Iterator<Item = (&'static str, &'static str)> {
-    TABLES.into_iter().flat_map(str::lines).map(|line| line.split_once(" => ").unwrap())
+    TABLES.lines().map(|line| line.split_once(" => ").unwrap())
 }
 
 fn answer(fixture: &mut Fixture, sql: &str) -> String {
@@ -58,7 +62,7 @@ fn a_row_alone_gives_what_it_does_among_others() {
 #[test]
 fn every_function_is_in_a_table_and_in_the_manual() {
     let has_word = |text: &str, name: &str| text.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word == name);
-    let (tested, manual) = (TABLES.concat(), include_str!("../../../docs/functions.md"));
+    let (tested, manual) = (&*TABLES, text_of_files("../docs", "md"));
     // The manual gives each of these families once.
     let family = |name: &'static str| match name.strip_prefix("subtract") {
         Some(unit) => format!("add{unit}"),

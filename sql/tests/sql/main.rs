@@ -25,5 +25,7 @@ mod spilling;
 mod stored_plans;
 mod tables;
 mod time_functions;
+mod types;
 mod users;
+mod views;
 mod window_model;

@@ -26,7 +26,7 @@ fn answer(fixture: &mut Fixture, query: Query, has_header: bool) -> Vec<String> 
     answer.unwrap_or_else(|error| vec![format!("! {}", error.code.name()), error.message])
 }
 
-fn play(script: &str) {
+pub(crate) fn play(script: &str) {
     let mut differences = Vec::new();
     for settings in [
         [("max_threads", "3"), ("use_skip_indexes", "1"), ("use_join_cardinality", "1")],

@@ -1,0 +1,5 @@
+//! Functions that take a lambda.
+
+use crate::definition::Definition;
+
+pub(crate) const FUNCTIONS: &[Definition] = &[];

@@ -1,0 +1,7 @@
+//! The syntax tree.
+
+mod query;
+mod statement;
+
+pub(crate) use query::*;
+pub(crate) use statement::*;

@@ -1,0 +1,167 @@
+//! Statements, and the declarations within them.
+
+use super::query::{Assignment, Ast, Query, SourceKind, TableName};
+
+/// A statement, with the clauses that may follow any.
+#[derive(Debug)]
+pub(crate) struct Request {
+    pub statement: Statement,
+    pub settings: Vec<Assignment>,
+    pub format: Option<String>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Statement {
+    Query(Query),
+    Explain { query: Query, analyze: bool },
+    Insert { table: TableName, columns: Option<Vec<String>>, rows: InsertRows },
+    CreateDatabase { name: String, if_not_exists: bool },
+    DropDatabase { name: String, if_exists: bool },
+    CreateTable(Box<CreateTable>),
+    DropTable { name: TableName, if_exists: bool },
+    ChangeRule { table: TableName, name: String, change: RuleChange },
+    Alter { table: TableName, alterations: Vec<Alteration> },
+    Remove { table: TableName, removal: Removal },
+    TableExists(TableName),
+    DatabaseExists(String),
+    ShowDatabases(Option<NamePattern>),
+    ShowTables(Option<String>, Option<NamePattern>),
+    ShowCreateTable(TableName),
+    Describe(SourceKind),
+    Use(String),
+    Set(Vec<Assignment>),
+    FlushTable(TableName),
+    FlushLogs,
+    Optimize(TableName),
+    KillQuery { condition: Ast, waits: bool },
+}
+
+#[derive(Debug)]
+pub(crate) enum InsertRows {
+    /// The parser has stopped at the first row.
+    Values,
+    Query(Query),
+    /// They come apart from the SQL.
+    Blocks,
+}
+
+/// `[NOT] LIKE 'pattern'`, after SHOW.
+#[derive(Debug)]
+pub(crate) struct NamePattern {
+    pub function: &'static str,
+    pub pattern: String,
+}
+
+/// A table's expressions are kept as they were written, which is also how they are stored.
+#[derive(Debug)]
+pub(crate) struct CreateTable {
+    pub name: TableName,
+    pub if_not_exists: bool,
+    pub columns: Vec<ColumnDeclaration>,
+    pub indexes: Vec<IndexDeclaration>,
+    pub partition_by: Option<Key>,
+    pub primary_key: Option<Key>,
+    pub order_by: Option<Key>,
+    pub ttl: Option<String>,
+    pub settings: Vec<Assignment>,
+    pub comment: Option<String>,
+}
+
+/// One expression, or a tuple of them.
+#[derive(Clone, Debug)]
+pub(crate) struct Key {
+    pub text: String,
+    pub members: Vec<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct ColumnDeclaration {
+    pub name: String,
+    pub ty: Option<grainlog_types::ColumnType>,
+    pub role: grainlog_engine::ColumnRole,
+    pub comment: Option<String>,
+    pub codec: Option<String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct IndexDeclaration {
+    /// Everything after the word INDEX.
+    pub text: String,
+    pub name: String,
+    pub key: Key,
+    pub kind: String,
+    pub arguments: Vec<Ast>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Alteration {
+    AddColumn {
+        column: ColumnDeclaration,
+        if_not_exists: bool,
+        place: Option<ColumnPlace>,
+    },
+    DropColumn {
+        name: String,
+        if_exists: bool,
+    },
+    ModifyColumn {
+        column: ColumnDeclaration,
+        if_exists: bool,
+        place: Option<ColumnPlace>,
+    },
+    AddIndex {
+        index: IndexDeclaration,
+        if_not_exists: bool,
+    },
+    DropIndex {
+        name: String,
+        if_exists: bool,
+    },
+    MaterializeIndex(String),
+    /// Empty for no TTL.
+    SetTtl(String),
+    MaterializeTtl,
+}
+
+#[derive(Debug)]
+pub(crate) enum RuleChange {
+    /// `text` is what follows the name.
+    Add {
+        text: String,
+        if_not_exists: bool,
+    },
+    Drop {
+        if_exists: bool,
+    },
+    Materialize,
+}
+
+/// An expression is kept as its text, since the keys that it reads may change their types.
+#[derive(Debug)]
+pub(crate) enum RuleAction {
+    Drop,
+    Remove(Vec<String>),
+    Rename { from: String, to: String },
+    Set { key: String, value: String },
+    Parse { key: String, regex: String },
+}
+
+#[derive(Debug)]
+pub(crate) enum ColumnPlace {
+    First,
+    After(String),
+}
+
+/// Which rows of a table are to go.
+#[derive(Debug)]
+pub(crate) enum Removal {
+    All { if_exists: bool },
+    Partition(Partition),
+    Matching(Ast),
+}
+
+#[derive(Debug)]
+pub(crate) enum Partition {
+    Value(Ast),
+    Id(String),
+}

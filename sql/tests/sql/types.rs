@@ -1,0 +1,1 @@
+//! Enums, addresses, fixed strings and named tuples.

@@ -1,0 +1,1 @@
+//! Views, and the engines that serve them.
