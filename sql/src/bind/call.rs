@@ -7,6 +7,7 @@ use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 use super::refusals::{not_an_aggregate, outside_select};
 use super::scope::Scope;
 use super::source::translate_search;
+use super::subcolumn::member;
 use super::{Binder, server_values};
 use crate::aggregate::{Aggregate, AggregateName};
 use crate::error::{argument_count, bad_arguments, not_implemented};
@@ -98,6 +99,12 @@ impl<'a> Binder<'a> {
                     && let Some(entry) = self.lookup_in_extra(name, map, key)? =>
             {
                 entry
+            }
+            ("getSubcolumn", [owner, path]) => {
+                let path =
+                    path.as_str().ok_or_else(|| bad_arguments("A subcolumn's name must be a constant String"))?;
+                member(owner.clone(), &Vec::from_iter(path.split('.').map(str::to_owned)))?
+                    .ok_or_else(|| bad_arguments(format!("The type {} has no subcolumn `{path}`", owner.ty())))?
             }
             ("in" | "notIn", _) => return Err(argument_count(name, "2", arguments.len())),
             ("arrayJoin", [array]) => return self.array_join(array, scope),

@@ -1,9 +1,10 @@
 //! Names, aliases and scalar subqueries.
 
-use grainlog_types::{ColumnType, Result};
+use grainlog_types::Result;
 
 use super::Binder;
 use super::scope::Scope;
+use super::subcolumn::member;
 use crate::expr::Expr;
 use crate::plan::{Deferred, Paging};
 use crate::syntax::ast::{Ast, Literal, Query, With};
@@ -43,22 +44,25 @@ impl<'a> Binder<'a> {
             self.grow(column.expr.size() - 1)?;
             return Ok(Some(column.expr));
         }
-        let [name] = parts else { return self.side_of_map(parts, scope) };
+        let [name] = parts else { return self.subcolumn(parts, scope) };
         match self.inherited_alias(name).filter(|_| !scope.open_aliases.contains(&name.as_str())) {
             Some(ast) => self.within_alias(name, ast, scope).map(Some),
             None => Ok(None),
         }
     }
 
-    /// `m.keys` and `m.values`.
-    fn side_of_map(&mut self, parts: &'a [String], scope: &mut Scope<'a>) -> Result<Option<Expr>> {
-        let (function, owner) = match parts.split_last() {
-            Some((side, owner)) if side == "keys" => ("mapKeys", owner),
-            Some((side, owner)) if side == "values" => ("mapValues", owner),
-            _ => return Ok(None),
-        };
-        let map = scope.column(owner)?.filter(|map| matches!(map.expr.ty(), ColumnType::Map(..)));
-        map.map(|map| self.grow(map.expr.size()).and_then(|()| Expr::call(function, vec![map.expr]))).transpose()
+    /// A part of whatever the longest start of the name means.
+    fn subcolumn(&mut self, parts: &'a [String], scope: &mut Scope<'a>) -> Result<Option<Expr>> {
+        for length in (1..parts.len()).rev() {
+            let owner = match length {
+                1 => self.name(&parts[..1], scope)?,
+                _ => scope.column(&parts[..length])?.map(|column| column.expr),
+            };
+            if let Some(part) = owner.map(|owner| member(owner, &parts[length..])).transpose()?.flatten() {
+                return self.grow(part.size()).map(|()| Some(part));
+            }
+        }
+        Ok(None)
     }
 
     pub(super) fn inherited_alias(&self, name: &str) -> Option<&'a Ast> {

@@ -15,6 +15,7 @@ mod select;
 mod server_values;
 mod source;
 mod stored;
+mod subcolumn;
 mod window;
 
 use std::sync::Arc;
@@ -152,7 +153,10 @@ pub(crate) fn matching_rows(
 
 /// The functions that the binder supplies itself, beyond the scalar and the aggregate ones.
 pub(crate) fn own_function_names() -> impl Iterator<Item = &'static str> {
-    ["CAST", "arrayJoin", "in", "notIn", "search"].into_iter().chain(server_values::names()).chain(window::names())
+    ["CAST", "arrayJoin", "getSubcolumn", "in", "notIn", "search"]
+        .into_iter()
+        .chain(server_values::names())
+        .chain(window::names())
 }
 
 struct Binder<'a> {

@@ -45,8 +45,12 @@ impl Expr {
         Self::constant(Arc::new(StringColumn::from_iter_values([text])), ColumnType::String)
     }
 
+    pub(crate) fn unsigned(value: u64) -> Self {
+        Self::literal(&Literal::Unsigned(value))
+    }
+
     pub(crate) fn zero() -> Self {
-        Self::literal(&Literal::Unsigned(0))
+        Self::unsigned(0)
     }
 
     pub(crate) fn as_constant(&self) -> Option<&ArrayRef> {

@@ -147,6 +147,9 @@ impl Parser<'_> {
             } else if self.at(".") && self.peek().kind == TokenKind::Number {
                 self.advance();
                 ("tupleElement", Ast::Literal(self.literal()?.unwrap_or(Literal::Null)))
+            } else if self.at(".") && self.peek().is_name() {
+                self.advance();
+                ("tupleElement", Ast::string(self.name()?))
             } else {
                 return Ok(operand);
             };
@@ -239,9 +242,19 @@ impl Parser<'_> {
             return Err(self.expected("an expression"));
         }
         let mut parts = vec![self.name()?];
-        while self.at(".") && self.peek().is_name() {
-            self.advance();
-            parts.push(self.name()?);
+        while self.at(".") {
+            // In a path of JSON, `.:Type` is the values of one type, and `.^key` is all that lies beneath a key.
+            parts.push(if self.eat(". :") {
+                let is_quoted = self.token.kind == TokenKind::QuotedName;
+                format!(":{}", if is_quoted { self.name()? } else { self.column_type()?.to_string() })
+            } else if self.eat(". ^") {
+                format!("^{}", self.name()?)
+            } else if self.peek().is_name() {
+                self.advance();
+                self.name()?
+            } else {
+                break;
+            });
         }
         Ok(Ast::Name(parts))
     }
