@@ -9,7 +9,7 @@ use super::scope::Scope;
 use super::source::translate_search;
 use super::subcolumn::member;
 use super::{Binder, server_values};
-use crate::aggregate::{Aggregate, AggregateName};
+use crate::aggregate::AggregateName;
 use crate::error::{argument_count, bad_arguments, not_implemented};
 use crate::expr::Expr;
 use crate::limits;
@@ -234,28 +234,6 @@ impl<'a> Binder<'a> {
             ("minus", Some(1)) => Expr::call(&format!("subtract{unit}s"), arguments),
             (name, _) => Err(bad_arguments(format!("The INTERVAL must be the second argument of {name}"))),
         }
-    }
-
-    pub(super) fn aggregate(
-        &mut self,
-        call: &'a Call,
-        name: AggregateName,
-        scope: &mut Scope<'a>,
-    ) -> Result<Aggregate> {
-        let parameters = self.expressions(&call.parameters, scope)?;
-        let inputs = self.expressions(&call.arguments, scope)?;
-        Aggregate::bind(&call.name, name, &parameters, inputs)
-    }
-
-    fn aggregate_call(&mut self, call: &'a Call, name: AggregateName, scope: &mut Scope<'a>) -> Result<Expr> {
-        let aggregate = self.aggregate(call, name, scope)?;
-        let label = super::column_name::call_label(call, scope);
-        let Some(steps) = &mut scope.steps else { return Err(outside_select(&label)) };
-        for input in &aggregate.inputs {
-            steps.refuse_aggregates(input, "another aggregate function")?;
-        }
-        let ty = aggregate.ty.clone();
-        Ok(steps.aggregates.add(aggregate, label, ty))
     }
 }
 

@@ -1,5 +1,6 @@
 //! From a syntax tree to a plan: names are resolved and types are checked, by ClickHouse's rules.
 
+mod aggregate;
 mod assemble;
 mod call;
 mod column_name;
