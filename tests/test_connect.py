@@ -1,6 +1,7 @@
 """The stock clickhouse-connect, over HTTP."""
 
 from datetime import UTC, date, datetime
+from ipaddress import ip_address
 from uuid import UUID
 
 import clickhouse_connect
@@ -40,6 +41,11 @@ def test_values_come_back_as_they_went_in(server, table, compress):
         "LowCardinality(Nullable(String))": "é\n",
         "Array(Nullable(Float32))": [0.5, None],
         "Map(LowCardinality(String), String)": {"k": "v"},
+        "FixedString(2)": b"ab",
+        "Enum8('a' = 1, 'b' = 2)": "b",
+        "IPv4": ip_address("10.0.0.1"),
+        "IPv6": ip_address("2001:db8::1"),
+        "Tuple(code UInt16, text String)": {"code": 404, "text": "gone"},
     }
     columns = ", ".join(f"c{n} {kind}" for n, kind in enumerate(values))
     rows = [tuple(values.values())] * 3
@@ -47,7 +53,7 @@ def test_values_come_back_as_they_went_in(server, table, compress):
         client.command(f"CREATE TABLE {table} ({columns}) ENGINE = MergeTree ORDER BY c0")
         assert client.insert(table, rows).written_rows == 3
         assert client.query(f"SELECT * FROM {table}").result_rows == rows
-        assert client.query(f"SELECT * FROM {table} LIMIT 0").column_names == tuple(f"c{n}" for n in range(8))
+        assert client.query(f"SELECT * FROM {table} LIMIT 0").column_names == tuple(f"c{n}" for n in range(len(values)))
 
 
 def test_pandas(client, logs):

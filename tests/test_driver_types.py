@@ -3,6 +3,7 @@
 import math
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from ipaddress import ip_address
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
@@ -34,6 +35,13 @@ CASES = [
     ("DateTime64(3)", [datetime(2024, 1, 1, 0, 0, 0, 250000), datetime(1960, 1, 1)], "2024-01-01 00:00:00.250"),
     ("DateTime64(9, 'UTC')", [datetime(2024, 1, 1, 0, 0, 0, 500000, UTC)], "2024-01-01 00:00:00.500000000"),
     ("UUID", [AN_ID, UUID(int=0)], str(AN_ID)),
+    ("FixedString(4)", ["ab", "", "abcd"], "ab"),
+    ("LowCardinality(FixedString(2))", ["a", "", "ab", "a"], "a"),
+    ("Enum8('a' = -1, 'b' = 2)", ["b", "a"], "b"),
+    ("Nullable(Enum16('a' = 1000))", ["a", None], "a"),
+    ("IPv4", [ip_address("10.0.0.1"), ip_address("255.0.0.0")], "10.0.0.1"),
+    ("Array(IPv6)", [[ip_address("2001:db8::1")], []], "['2001:db8::1']"),
+    ("Tuple(code UInt16, text String)", [(404, "gone")], "(404,'gone')"),
     ("Nullable(Int32)", [-7, None, 0], "-7"),
     ("Nullable(String)", ["a", None, ""], "a"),
     ("Nullable(UUID)", [AN_ID, None], str(AN_ID)),

@@ -53,15 +53,22 @@ VALUES = {
     "Map(LowCardinality(String), String)": f"map({AWKWARD_TEXT}, ':', '', '')|map()|map('k', '1', 'k', '2')",
     "Map(Int64, Array(UInt64))": "map(-1, [1, 2])|map()|map(0, [])",
     "Tuple(UInt8, Tuple(String, Array(Int8)))": "(1, ('a,b', [-1]))|(0, ('', []))|(2, ('\"', [1, 2]))",
+    "Tuple(a Tuple(b DateTime, c Int8), `d e` String)": "((5, 1), 'x')|((0, 0), '')|((9, -1), '/')",
+    "Enum8('a\"b' = -1, 'c' = 2)": "'c'|-1|'c'",
+    "Array(Nullable(Enum16('x' = 1000)))": "['x', NULL]|[]|['x']",
+    "FixedString(3)": "'a\"'|''|'abc'",
+    "IPv4": "'10.0.0.1'|'0.0.0.0'|'255.255.255.255'",
+    "Nullable(IPv6)": "'2001:db8::1'|NULL|'1.2.3.4'",
 }
 NAMES = ["id", '`a "b"\\t/é`', *(f"c{n}" for n in range(1, len(VALUES)))]
 COLUMNS = ", ".join(f"{name} {kind}" for name, kind in zip(NAMES, ["UInt8", *VALUES], strict=True))
 CELLS = zip("123", *(values.split("|") for values in VALUES.values()), strict=True)
 ROWS = ", ".join(f"({', '.join(row)})" for row in CELLS)
 
-HEADED = ["TabSeparated", "CSV", "JSONCompactEachRow", "RowBinary"]
+HEADED = ["TabSeparated", "CSV", "JSONCompactEachRow", "JSONCompactStringsEachRow", "RowBinary"]
 EXACT = [name + header for name in HEADED for header in ["", "WithNames", "WithNamesAndTypes"]]
-EXACT += ["JSON", "JSONCompact", "JSONEachRow", "Values"]
+EXACT += ["JSON", "JSONCompact", "JSONEachRow", "Values", "TSKV", "JSONStrings", "JSONCompactStrings"]
+EXACT += ["JSONStringsEachRow"]
 ARROW_READERS = {
     "Arrow": lambda data: pa.ipc.open_file(data).read_all(),
     "ArrowStream": lambda data: pa.ipc.open_stream(data).read_all(),
@@ -107,7 +114,15 @@ def test_a_result_has_clickhouses_bytes(server, clickhouse, name):
 
 @pytest.mark.parametrize(
     ("name", "setting"),
-    [("CSVWithNames", "format_csv_delimiter = ';'"), ("JSONEachRow", "output_format_json_quote_64bit_integers = true")],
+    [
+        ("CSVWithNames", "format_csv_delimiter = ';'"),
+        ("JSONEachRow", "output_format_json_quote_64bit_integers = true"),
+        *(
+            (name, f"date_time_output_format = '{style}'")
+            for name in ["TabSeparated", "CSV", "TSKV", "Values", "JSONEachRow", "JSONStringsEachRow"]
+            for style in ["iso", "unix_timestamp"]
+        ),
+    ],
 )
 def test_settings_change_a_result_as_in_clickhouse(server, clickhouse, name, setting):
     expected = clickhouse(f"{SELECT} SETTINGS {setting}", name)
@@ -303,3 +318,16 @@ def test_rows_in_several_blocks_go_through_a_pipe(server, table, name):
     run_client(server, f"INSERT INTO {table} FORMAT {name}", server.post(select, default_format=name))
     totals = "SELECT count(), sum(n), sum(length(s)) FROM "
     assert server.post(totals + table) == server.post(f"{totals}({select})")
+
+
+def test_row_binary_with_defaults_may_leave_out_any_value(server, table):
+    create(server, table, "n UInt8 DEFAULT 7, s Nullable(String) DEFAULT 'x', e Enum8('a' = 3, 'b' = 4), l Array(Int8)")
+    rows = b"\1\1\1\1" + b"\0\2\0\1\0\4\0\1\5" + b"\1\0\0\1y\1\1"
+    server.post(f"INSERT INTO {table} FORMAT RowBinaryWithDefaults\n".encode() + rows)
+    assert server.post(f"SELECT * FROM {table}") == b"7\tx\ta\t[]\n2\t\\N\tb\t[5]\n7\ty\ta\t[]\n"
+
+
+def test_tskv_takes_its_names_in_any_order(server, table):
+    create(server, table, "n UInt8 DEFAULT 7, `a=b` String")
+    server.post(f"INSERT INTO {table} FORMAT TSKV\n".encode() + b"tskv\ta\\=b=x=\\ty\tother=1\r\n\nn=2")
+    assert server.post(f"SELECT * FROM {table}") == b"7\tx=\\ty\n2\t\n"

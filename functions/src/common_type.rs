@@ -1,7 +1,7 @@
 //! The least type that holds the values of several types.
 
 use grainlog_types::decimal::full_precision;
-use grainlog_types::{ColumnType, Error, ErrorCode, Result};
+use grainlog_types::{ColumnType, Error, ErrorCode, Result, TypeFamily};
 
 use crate::call::{Argument, ArgumentKind};
 use crate::column::{Integers, integer_range};
@@ -66,7 +66,16 @@ fn supertype(types: &[&ColumnType]) -> Option<ColumnType> {
                     _ => None,
                 })
             };
-            Tuple((0..first.len().max(1)).map(member).collect::<Option<_>>()?)
+            let members = (0..first.len().max(1)).map(member).collect::<Option<Vec<_>>>()?;
+            let are_named_alike = bases.iter().all(|ty| matches!(ty, Tuple(own) if own.names() == first.names()));
+            Tuple(if are_named_alike { first.with_types(members) } else { members.into() })
+        }
+        Some(_) if bases.iter().all(|ty| ty.family() == TypeFamily::Address) => ColumnType::Ipv6,
+        Some(_) if bases.iter().all(|ty| is_text(ty)) && bases.iter().any(|ty| ty.family() != TypeFamily::Enum) => {
+            ColumnType::String
+        }
+        Some(_) if bases.iter().any(|ty| ty.underlying_integer().is_some()) => {
+            supertype(&bases.iter().map(|ty| ty.underlying_integer().unwrap_or(ty)).collect::<Vec<_>>())?
         }
         Some(_) if bases.iter().all(|ty| ty.is_temporal()) => finest_time(&bases)?,
         Some(_) if bases.iter().all(|ty| ArgumentKind::Number.includes(ty)) => widest_number(&bases)?,
@@ -82,6 +91,11 @@ fn supertype(types: &[&ColumnType]) -> Option<ColumnType> {
     } else {
         Some(base)
     }
+}
+
+/// Whether its values compare with Strings as the text that they are written as.
+pub(crate) fn is_text(ty: &ColumnType) -> bool {
+    matches!(ty.family(), TypeFamily::String | TypeFamily::FixedString | TypeFamily::Enum)
 }
 
 fn finest_time(types: &[&ColumnType]) -> Option<ColumnType> {

@@ -8,7 +8,9 @@ use grainlog_types::lossless::{self, Spelling};
 use grainlog_types::{ColumnType, Result, TypeFamily, decimal};
 
 use crate::cast::{convert_for_insert, convert_or_null, to_text};
-use crate::column::{Integers, float_column, integer_column, integer_range, split_nulls, strings, with_nulls};
+use crate::column::{
+    Integers, addresses, float_column, integer_column, integer_range, split_nulls, strings, with_nulls,
+};
 use crate::compare::{Side, partial_order};
 
 /// The values in type `to`, with NULL for each that would not read back the same.
@@ -22,6 +24,25 @@ pub fn convert_exactly(column: &ArrayRef, from: &ColumnType, to: &ColumnType) ->
         (ColumnType::Float32, ColumnType::Float64) | (_, ColumnType::String) => convert_or_null(column, from, to),
         _ if from == to => Ok(column.clone()),
         (ColumnType::String, _) => from_text(column, to, Spelling::AnyNumber),
+        (ColumnType::FixedString(16), ColumnType::Ipv6) => Ok(column.clone()),
+        // A member keeps its name, whatever its new number.
+        (ColumnType::FixedString(_), _) | (ColumnType::Enum(_), ColumnType::Enum(_) | ColumnType::FixedString(_)) => {
+            from_text(&convert_or_null(column, from, &ColumnType::String)?, to, Spelling::AnyNumber)
+        }
+        (_, ColumnType::Enum(members)) if from.is_integer() => {
+            let numbers = Integers::of(column)?;
+            let is_member = |row| column.is_valid(row) && members.name_of(numbers.exact(row)).is_some();
+            keep(integer_column(numbers.bits.to_vec(), to), is_member)
+        }
+        (ColumnType::Ipv6, ColumnType::Ipv4) => {
+            let narrow = addresses(column)?.into_iter().map(|address| Some(address.to_ipv4_mapped()?.to_bits().into()));
+            with_nulls(build(narrow, |values| integer_column(values, to))?, column.nulls())
+        }
+        _ if to.is_number()
+            && let Some(number) = from.underlying_integer() =>
+        {
+            convert_exactly(column, number, to)
+        }
         _ if from.is_integer() && to.is_float() => floats_from_integers(column, to),
         _ if from.is_decimal() && to.is_float() => from_text(&as_text()?, to, Spelling::Shortest),
         _ if from.is_number() && to.is_number() => from_text(&as_text()?, to, Spelling::AnyNumber),
@@ -65,6 +86,12 @@ fn from_text(column: &ArrayRef, to: &ColumnType, spelling: Spelling) -> Result<A
             let nanos = texts.map(|text| lossless::nanos_from_text(text?, to.zone()));
             convert_exactly(&build(nanos, |values| integer_column(values, &finest))?, &finest, to)
         }
+        TypeFamily::Enum => {
+            let number =
+                |text: &str| if let ColumnType::Enum(all) = to { all.number_of(text.as_bytes()) } else { None };
+            build(texts.map(|text| number(text?).map(i64::from)), |values| integer_column(values, to))
+        }
+        TypeFamily::FixedString | TypeFamily::Address => convert_or_null(column, &ColumnType::String, to),
         TypeFamily::Uuid | TypeFamily::String | TypeFamily::Nothing | TypeFamily::Nested => {
             convert_or_null(column, &ColumnType::String, to)
         }

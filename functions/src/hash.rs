@@ -4,7 +4,7 @@ use arrow::array::{Array, ArrayRef};
 use grainlog_types::{ColumnType, Result};
 
 use crate::call::{ArgumentKind, Call};
-use crate::column::{Integers, integer_column, strings};
+use crate::column::{Integers, byte_strings, integer_column};
 use crate::definition::{Definition, define};
 use crate::function::Function;
 
@@ -24,7 +24,7 @@ fn combine(low: u64, high: u64) -> u64 {
 }
 
 fn hashes(column: &ArrayRef) -> Result<Vec<u64>> {
-    Ok(match strings(column) {
+    Ok(match byte_strings(column) {
         Ok(texts) => (0..texts.len()).map(|row| naive_cityhash::cityhash64(texts.value(row))).collect(),
         Err(_) => Integers::bits_of(column)?.iter().copied().map(hash_integer).collect(),
     })
@@ -33,10 +33,13 @@ fn hashes(column: &ArrayRef) -> Result<Vec<u64>> {
 fn city_hash(call: Call<'_>) -> Result<Function> {
     call.expect_count(1..=usize::MAX)?;
     let is_hashable = |ty: &ColumnType| {
-        ArgumentKind::Number.includes(ty) || ty.is_date() || matches!(ty, ColumnType::String | ColumnType::DateTime(_))
+        use ColumnType::{DateTime, Enum, FixedString, Ipv4, Ipv6, String};
+        ArgumentKind::Number.includes(ty)
+            || ty.is_date()
+            || matches!(ty, String | FixedString(_) | DateTime(_) | Enum(_) | Ipv4 | Ipv6)
     };
     if let Some(at) = call.types().iter().position(|ty| !is_hashable(ty)) {
-        return Err(call.wrong_type(at, "a number, a String, a Date or a DateTime"));
+        return Err(call.wrong_type(at, "a number, a String, an Enum, an address, a Date or a DateTime"));
     }
     Ok(Function::new(ColumnType::UInt64, |operands, rows| {
         let columns = operands.iter().map(|operand| hashes(operand.array())).collect::<Result<Vec<_>>>()?;

@@ -5,6 +5,7 @@
 
 #![warn(missing_docs)]
 
+mod adapt;
 mod address;
 mod call;
 mod cast;

@@ -2,11 +2,11 @@
 
 use arrow::array::ArrayRef;
 use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, NestedStrings, Predicate};
-use grainlog_types::{ColumnType, Result};
+use grainlog_types::{ColumnType, Result, TypeFamily};
 
 use crate::call::{Argument, ArgumentKind};
 use crate::column::{Lists, is_null_constant, strings};
-use crate::compare::{ConstantTest, Side, member_literals};
+use crate::compare::{ConstantTest, Side, has_floor, member_literals};
 use crate::registry::canonical_name;
 use crate::string::{Matcher, Syntax};
 
@@ -41,7 +41,7 @@ pub fn to_predicate(
         return Ok(Some(Predicate::Constant(None)));
     }
     if let Some(comparison) = comparison {
-        if ty.is_float() && value_type.is_temporal() {
+        if !has_floor(value_type, ty) {
             return Ok(None);
         }
         return Ok(Some(match ConstantTest::new(ty, comparison, Side(value, value_type))? {
@@ -50,7 +50,9 @@ pub fn to_predicate(
             ConstantTest::Always(true) => not(never()),
         }));
     }
-    let Some(syntax) = syntax else { return Ok(None) };
+    // A function reads a FixedString or an Enum as text only once it is bound.
+    let is_plain = |ty: &ColumnType| !matches!(ty.family(), TypeFamily::FixedString | TypeFamily::Enum);
+    let Some(syntax) = syntax.filter(|_| is_plain(value_type)) else { return Ok(None) };
     let Matcher { patterns, needs_all, is_negated } = syntax.compile(Side(value, value_type), 0)?;
     let mut tests: Vec<_> = patterns.into_iter().map(|pattern| test(ColumnTest::Text(pattern))).collect();
     let predicate = match tests.len() {

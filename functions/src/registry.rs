@@ -9,7 +9,8 @@ use crate::call::Argument;
 use crate::definition::Definition;
 use crate::function::Function;
 use crate::{
-    address, cast, compare, conditional, hash, higher_order, json, logic, nested, number, probing, random, string, time,
+    adapt, address, cast, compare, conditional, hash, higher_order, json, logic, nested, number, probing, random,
+    string, time,
 };
 
 const FAMILIES: &[&[Definition]] = &[
@@ -67,7 +68,7 @@ pub fn canonical_name(name: &str) -> Option<&'static str> {
 
 /// Checks a call's arguments and prepares its kernel. Operators go by ClickHouse's names, such as `plus` and `less`.
 pub fn bind(name: &str, arguments: &[Argument]) -> Result<Function> {
-    find(name).ok_or_else(|| unknown_function(name))?.bind(arguments)
+    adapt::bind(find(name).ok_or_else(|| unknown_function(name))?, arguments)
 }
 
 fn unknown_function(name: &str) -> Error {

@@ -4,7 +4,7 @@ use std::ops::Bound;
 
 use grainlog_types::keys::SPILL_SUFFIX;
 use grainlog_types::lexer::{quote_name, quote_string};
-use grainlog_types::text::{parse_date, parse_instant, scale_decimal};
+use grainlog_types::text::{parse_date, parse_instant, parse_ipv4, parse_ipv6, scale_decimal};
 use grainlog_types::{ColumnType, Field, TypeFamily};
 use uuid::Uuid;
 
@@ -142,8 +142,14 @@ impl Subject {
             (Some(day), ColumnType::DateTime(_) | ColumnType::DateTime64(..)) if is_day(day) => {
                 format!("toDate({sql}) = {}", quote_string(day))
             }
-            (Some(whole), ColumnType::String) if !text.is_quoted && whole.chars().any(char::is_alphabetic) => {
-                format!("{sql} ILIKE {}", like_pattern(&text.pieces))
+            (Some(whole), ColumnType::String | ColumnType::FixedString(_))
+                if !text.is_quoted && whole.chars().any(char::is_alphabetic) =>
+            {
+                format!("{} ILIKE {}", self.as_text(), like_pattern(&text.pieces))
+            }
+            // No row has a name that the Enum lacks.
+            (Some(whole), ty @ ColumnType::Enum(_)) => {
+                format!("{sql} = {}", quote_string(member_named(whole, ty).unwrap_or(whole)))
             }
             (Some(whole), ty) if !ty.is_nested() => format!("{sql} = {}", literal(whole, ty)?),
             _ => format!("{} ILIKE {}", self.as_text(), like_pattern(&text.pieces)),
@@ -178,6 +184,13 @@ fn number(text: &str) -> Option<String> {
     integer.map(|integer| integer.to_string()).or_else(|| Some(format!("{:?}", text.parse::<f64>().ok()?)))
 }
 
+/// The member of an Enum that has this name, or else has it in another letter case.
+fn member_named<'a>(name: &str, ty: &'a ColumnType) -> Option<&'a str> {
+    let ColumnType::Enum(members) = ty.base() else { return None };
+    let names = || members.members().iter().map(|(own, _)| own.as_str());
+    names().find(|own| *own == name).or_else(|| names().find(|own| own.eq_ignore_ascii_case(name)))
+}
+
 fn literal(text: &str, ty: &ColumnType) -> Result<String, &'static str> {
     match ty.family() {
         // As a Float64, 0.1 is equal to no Float32.
@@ -194,7 +207,12 @@ fn literal(text: &str, ty: &ColumnType) -> Result<String, &'static str> {
             text.to_ascii_lowercase().parse::<bool>().map(|flag| flag.to_string()).or(Err("true or false"))
         }
         TypeFamily::Uuid => Uuid::try_parse(text).map(|uuid| format!("'{uuid}'")).or(Err("UUIDs")),
-        TypeFamily::String | TypeFamily::Nothing => Ok(quote_string(text)),
+        TypeFamily::Address if *ty.base() == ColumnType::Ipv4 => {
+            parse_ipv4(text).map(|_| quote_string(text)).ok_or("IPv4 addresses")
+        }
+        TypeFamily::Address => parse_ipv6(text).map(|_| quote_string(text)).ok_or("IP addresses"),
+        TypeFamily::Enum => member_named(text, ty).map(quote_string).ok_or("the names of an Enum"),
+        TypeFamily::String | TypeFamily::FixedString | TypeFamily::Nothing => Ok(quote_string(text)),
         TypeFamily::Nested => Err("collections"),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayData, ArrayRef, StructArray, make_array, new_null_array};
+use arrow::array::{Array, ArrayData, ArrayRef, Int8Array, Int16Array, StructArray, make_array, new_null_array};
 use arrow::datatypes::{DataType, Field, FieldRef, Fields};
 
 use crate::{ColumnType, PhysicalType, decimal};
@@ -52,13 +52,19 @@ impl ColumnType {
         members.iter().zip(1..).map(|(member, n)| Field::new(format!("{n}"), member.arrow_type(), true)).collect()
     }
 
-    /// A column of this type's default: NULL where the type allows it, and otherwise zero or empty.
+    /// A column of this type's default: NULL where the type allows it, an Enum's least member, and otherwise zero or empty.
     pub fn defaults(&self, rows: usize) -> ArrayRef {
         if let Self::Tuple(members) = self
             && !members.is_empty()
         {
             let columns = members.iter().map(|member| member.defaults(rows)).collect();
             return Arc::new(StructArray::new(Self::arrow_members(members), columns, None));
+        }
+        if let Self::Enum(members) = self {
+            return match members.default_number() {
+                number if members.is_wide() => Arc::new(Int16Array::from_value(number, rows)),
+                number => Arc::new(Int8Array::from_value(number as i8, rows)),
+            };
         }
         let nulls = new_null_array(&self.arrow_type(), rows);
         if self.is_nullable() {

@@ -82,6 +82,7 @@ macro_rules! error_codes {
 
 error_codes! {
     CannotParseText = 6, "CANNOT_PARSE_TEXT", 400;
+    ThereIsNoColumn = 8, "THERE_IS_NO_COLUMN", 500;
     DuplicateColumn = 15, "DUPLICATE_COLUMN", 400;
     NoSuchColumnInTable = 16, "NO_SUCH_COLUMN_IN_TABLE", 400;
     NumberOfColumnsDoesntMatch = 20, "NUMBER_OF_COLUMNS_DOESNT_MATCH", 500;
@@ -102,6 +103,7 @@ error_codes! {
     LogicalError = 49, "LOGICAL_ERROR", 500;
     UnknownType = 50, "UNKNOWN_TYPE", 404;
     TypeMismatch = 53, "TYPE_MISMATCH", 400;
+    UnknownStorage = 56, "UNKNOWN_STORAGE", 500;
     TableAlreadyExists = 57, "TABLE_ALREADY_EXISTS", 500;
     IllegalTypeOfColumnForFilter = 59, "ILLEGAL_TYPE_OF_COLUMN_FOR_FILTER", 500;
     UnknownTable = 60, "UNKNOWN_TABLE", 404;
@@ -129,7 +131,9 @@ error_codes! {
     Readonly = 164, "READONLY", 500;
     TooDeepAst = 167, "TOO_DEEP_AST", 500;
     TooBigAst = 168, "TOO_BIG_AST", 500;
+    CyclicAliases = 174, "CYCLIC_ALIASES", 500;
     MultipleExpressionsForAlias = 179, "MULTIPLE_EXPRESSIONS_FOR_ALIAS", 500;
+    IllegalFinal = 181, "ILLEGAL_FINAL", 500;
     IllegalAggregation = 184, "ILLEGAL_AGGREGATION", 500;
     SizesOfArraysDontMatch = 190, "SIZES_OF_ARRAYS_DONT_MATCH", 500;
     TooManySimultaneousQueries = 202, "TOO_MANY_SIMULTANEOUS_QUERIES", 503;

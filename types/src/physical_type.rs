@@ -51,6 +51,12 @@ pub enum TypeFamily {
     Bool,
     /// String.
     String,
+    /// FixedString, of any length.
+    FixedString,
+    /// Enum8 and Enum16.
+    Enum,
+    /// IPv4 and IPv6.
+    Address,
     /// Date and Date32.
     Date,
     /// DateTime and DateTime64.
@@ -75,13 +81,16 @@ impl ColumnType {
             Self::Decimal(19.., _) => PhysicalType::Int128,
             Self::UInt8 => PhysicalType::UInt8,
             Self::UInt16 | Self::Date => PhysicalType::UInt16,
-            Self::UInt32 | Self::DateTime(_) => PhysicalType::UInt32,
+            Self::UInt32 | Self::DateTime(_) | Self::Ipv4 => PhysicalType::UInt32,
             Self::UInt64 => PhysicalType::UInt64,
             Self::Float32 => PhysicalType::Float32,
             Self::Float64 => PhysicalType::Float64,
             Self::Bool => PhysicalType::Bool,
             Self::String => PhysicalType::String,
-            Self::Uuid => PhysicalType::FixedBytes(16),
+            Self::FixedString(length) => PhysicalType::FixedBytes(*length),
+            Self::Enum(members) if members.is_wide() => PhysicalType::Int16,
+            Self::Enum(_) => PhysicalType::Int8,
+            Self::Uuid | Self::Ipv6 => PhysicalType::FixedBytes(16),
             Self::Nothing => PhysicalType::Nothing,
             Self::Nullable(inner) | Self::LowCardinality(inner) => inner.physical(),
             Self::Array(item) => PhysicalType::Array(item),
@@ -99,6 +108,9 @@ impl ColumnType {
             Self::Decimal(..) => TypeFamily::Decimal,
             Self::Bool => TypeFamily::Bool,
             Self::String => TypeFamily::String,
+            Self::FixedString(_) => TypeFamily::FixedString,
+            Self::Enum(_) => TypeFamily::Enum,
+            Self::Ipv4 | Self::Ipv6 => TypeFamily::Address,
             Self::Date | Self::Date32 => TypeFamily::Date,
             Self::DateTime(_) | Self::DateTime64(..) => TypeFamily::DateTime,
             Self::Uuid => TypeFamily::Uuid,
@@ -156,7 +168,7 @@ impl ColumnType {
 
 impl<'a> PhysicalType<'a> {
     /// No type's [`Self::width`] is greater.
-    pub const MAX_WIDTH: usize = 16;
+    pub const MAX_WIDTH: usize = 1024;
 
     /// The bytes that each value takes on the wire. `None` if values differ in size.
     pub fn width(self) -> Option<usize> {

@@ -36,7 +36,8 @@ impl ColumnLayout {
     pub(crate) fn of(ty: &ColumnType) -> Self {
         let (domain, zero) = match ty.physical() {
             PhysicalType::Int8 | PhysicalType::Int16 | PhysicalType::Int32 | PhysicalType::Int64 => {
-                (Domain::Signed, Scalar::Word(word::from_i64(0)))
+                let default = if let ColumnType::Enum(members) = ty { members.default_number() } else { 0 };
+                (Domain::Signed, Scalar::Word(word::from_i64(default.into())))
             }
             PhysicalType::UInt8 | PhysicalType::UInt16 | PhysicalType::UInt32 | PhysicalType::UInt64 => {
                 (Domain::Unsigned, Scalar::Word(0))

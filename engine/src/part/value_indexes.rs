@@ -48,6 +48,7 @@ pub(super) fn build(
     // Times and floats are sought by range, and text has the token index.
     let is_sought_by_value = match ty.family() {
         TypeFamily::Integer | TypeFamily::Uuid | TypeFamily::Nested => true,
+        TypeFamily::FixedString | TypeFamily::Enum | TypeFamily::Address => true,
         TypeFamily::Float | TypeFamily::Date | TypeFamily::DateTime | TypeFamily::String => false,
         TypeFamily::Decimal | TypeFamily::Bool | TypeFamily::Nothing => false,
     };

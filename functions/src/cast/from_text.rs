@@ -4,13 +4,13 @@ use arrow::array::{Array, ArrayRef, BooleanBufferBuilder};
 use arrow::buffer::NullBuffer;
 use grainlog_types::calendar::{NANOS_PER_SECOND, ticks_per_second};
 use grainlog_types::decimal::{self, full_precision};
-use grainlog_types::text::{lossy, parse_best_effort, parse_date, scale_decimal};
+use grainlog_types::text::{lossy, parse_best_effort, parse_date, parse_ipv4, parse_ipv6, scale_decimal};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result, Zone};
 use uuid::Uuid;
 
 use super::fit::stored_range;
 use super::{cannot_convert, cannot_parse, does_not_fit};
-use crate::column::{float_column, integer_column, strings, uuid_column, with_nulls};
+use crate::column::{fixed_column, float_column, integer_column, strings, uuid_column, with_nulls};
 
 /// What becomes of bad text, and of a value beyond the type's range.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -87,6 +87,19 @@ pub(super) fn parse(
         ColumnType::Uuid => {
             uuid_column(parser.each(ErrorCode::CannotParseUuid, |text| Uuid::try_parse(text).or(Err(Malformed)))?)
         }
+        ColumnType::Ipv4 => {
+            let parse = |text: &str| parse_ipv4(text).map(|address| address.to_bits().into()).ok_or(Malformed);
+            integers(parser.each(ErrorCode::CannotParseIpv4, parse)?)
+        }
+        ColumnType::Ipv6 => {
+            let parse = |text: &str| parse_ipv6(text).map(|address| address.octets()).ok_or(Malformed);
+            fixed_column(16, parser.each(ErrorCode::CannotParseIpv6, parse)?.into_iter())?
+        }
+        ColumnType::Enum(members) => {
+            let parse = |text: &str| members.parse(text).map(i64::from).ok_or(Malformed);
+            integers(parser.each(ErrorCode::UnknownElementOfEnum, parse)?)
+        }
+        ColumnType::FixedString(length) => parser.pad(*length)?,
         _ if to.is_integer() => {
             // As in ClickHouse, text with a minus sign never wraps into an unsigned type.
             let wraps = |number: i128| strictness == Strictness::Wrap && (number > 0 || least < 0);
@@ -131,6 +144,17 @@ impl Parser<'_> {
             values.push(value.unwrap_or_default());
         }
         Ok(values)
+    }
+
+    fn pad(&mut self, length: usize) -> Result<ArrayRef> {
+        let texts = strings(self.column)?;
+        for text in texts {
+            if let Some(text) = text.filter(|text| text.len() > length && self.strictness != Strictness::Null) {
+                return Err(Error::new(ErrorCode::TooLargeStringSize, does_not_fit(&lossy(text), self.to).message));
+            }
+            self.valid.append(text.is_some_and(|text| text.len() <= length));
+        }
+        fixed_column(length, texts.iter().map(Option::unwrap_or_default))
     }
 
     #[cold]

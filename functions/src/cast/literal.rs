@@ -82,7 +82,7 @@ fn unquote(literal: &[u8], ty: &ColumnType) -> Option<Vec<u8>> {
     if literal.starts_with(b"'") {
         unquote_bytes(literal)
     } else {
-        (*ty.base() != ColumnType::String).then(|| literal.to_owned())
+        (!matches!(ty.base(), ColumnType::String | ColumnType::FixedString(_))).then(|| literal.to_owned())
     }
 }
 

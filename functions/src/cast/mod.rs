@@ -1,5 +1,7 @@
 //! Conversion between types: CAST, INSERT, and `toInt8`, `toDate` and their kin.
 
+mod accurate;
+mod coded;
 mod decimal;
 mod fit;
 mod from_text;
@@ -7,12 +9,17 @@ mod literal;
 mod named;
 mod scalar;
 
+use std::sync::Arc;
+
 use arrow::array::{Array, ArrayRef};
 use grainlog_types::text::{Style, ValueWriter, lossy, parse_best_effort, parse_without_guessing};
-use grainlog_types::{ColumnType, Error, ErrorCode, Result, TypeFamily};
+use grainlog_types::{ColumnType, Error, ErrorCode, Result, StringColumn, TupleMembers, TypeFamily};
 
 use crate::call::Argument;
-use crate::column::{Lists, default_for_null, list_column, map_column, members, text_column, tuple_column, with_nulls};
+use crate::column::{
+    Lists, byte_strings, default_for_null, list_column, map_column, members, text_column, tuple_column, unpadded,
+    with_nulls,
+};
 use crate::function::{Function, Operand};
 use from_text::Strictness;
 pub(crate) use from_text::parse_bool;
@@ -96,12 +103,14 @@ fn conversion(from: &ColumnType, to: &ColumnType, purpose: Purpose) -> Result<Fu
     let can_fail = match (from.base(), to.base()) {
         (from, to) if from == to => false,
         (_, ColumnType::String) => false,
-        (ColumnType::String, _) => purpose != Purpose::Cast || !to.is_nullable(),
+        (_, ColumnType::Enum(_)) | (ColumnType::Ipv6, ColumnType::Ipv4) => true,
+        (ColumnType::String | ColumnType::FixedString(_), _) => purpose != Purpose::Cast || !to.is_nullable(),
         (ColumnType::DateTime64(from, _), ColumnType::DateTime64(to, _)) => to > from,
         (ColumnType::Date32, ColumnType::DateTime64(..)) => true,
         (from, to) => match from.family() {
             _ if from.is_decimal() || to.is_decimal() => decimal::can_overflow(from, to),
-            TypeFamily::Nested | TypeFamily::String => true,
+            TypeFamily::Nested | TypeFamily::String | TypeFamily::FixedString => true,
+            TypeFamily::Enum | TypeFamily::Address => false,
             TypeFamily::Float => to.is_integer() || to.is_temporal(),
             TypeFamily::Integer | TypeFamily::Bool | TypeFamily::Date | TypeFamily::DateTime => false,
             TypeFamily::Decimal | TypeFamily::Uuid | TypeFamily::Nothing => false,
@@ -113,7 +122,7 @@ fn conversion(from: &ColumnType, to: &ColumnType, purpose: Purpose) -> Result<Fu
 }
 
 fn convert(column: &ArrayRef, from: &ColumnType, to: &ColumnType, purpose: Purpose) -> Result<ArrayRef> {
-    use ColumnType::{Array, Map, Nothing, String, Tuple};
+    use ColumnType::{Array, Enum, FixedString, Ipv6, Map, Nothing, String, Tuple, Uuid};
 
     if purpose == Purpose::Cast && !to.is_nullable() && column.logical_null_count() > 0 {
         let message = format!("Cannot convert NULL to {to}, which is not Nullable");
@@ -124,13 +133,24 @@ fn convert(column: &ArrayRef, from: &ColumnType, to: &ColumnType, purpose: Purpo
     };
     let values = match (from.base(), to.base()) {
         (Nothing, _) => return Ok(to.defaults(column.len())),
+        // A binary format can give any number for an Enum.
+        (from, to @ Enum(members)) if from == to && purpose == Purpose::Insert => {
+            with_nulls(coded::to_members(column, members, to)?, column.nulls())?
+        }
         // A computed Decimal may have more digits than its type declares, which a table must not take.
         (from, to) if from == to && (purpose != Purpose::Insert || !to.is_decimal()) => column.clone(),
+        (FixedString(length), base) if (*length, base) != (16, &Ipv6) => {
+            let texts: StringColumn = byte_strings(column)?.iter().map(|text| text.map(unpadded)).collect();
+            return convert(&(Arc::new(texts) as ArrayRef), &String.nullable(), to, purpose);
+        }
+        (Uuid, FixedString(16)) => with_nulls(coded::uuid_bytes(column)?, column.nulls())?,
         (from, String) => with_nulls(to_text(column, from)?, column.nulls())?,
         (String, base) if base.is_nested() => literal::parse(column, base, purpose)?,
         (String, base) => match purpose {
             Purpose::Insert => from_text::parse(column, base, parse_without_guessing, Strictness::Refuse)?,
-            Purpose::Cast if to.is_nullable() => from_text::parse(column, base, parse_best_effort, Strictness::Null)?,
+            Purpose::Cast if to.is_nullable() && !matches!(base, Enum(_)) => {
+                from_text::parse(column, base, parse_best_effort, Strictness::Null)?
+            }
             _ => from_text::parse(column, base, parse_best_effort, Strictness::Wrap)?,
         },
         (from @ (Array(_) | Map(..)), Array(item)) => {
@@ -146,12 +166,22 @@ fn convert(column: &ArrayRef, from: &ColumnType, to: &ColumnType, purpose: Purpo
         }
         (from @ (Array(_) | Map(..)), Map(key, value)) => {
             let entry = [*key.clone(), *value.clone()];
-            let pairs = convert(column, from, &Array(Box::new(Tuple(entry.into()))), purpose)?;
+            let pairs = convert(column, from, &Array(Box::new(Tuple(entry.into_iter().collect()))), purpose)?;
             let Lists { offsets, items } = Lists::of(&pairs)?;
             map_column(key, value, offsets, members(&items)?.to_vec())?
         }
+        (Tuple(from), Tuple(to)) if let Some(sources) = members_by_name(from, to) => {
+            let member = |(source, to): (Option<usize>, &ColumnType)| match source {
+                Some(at) => convert(&members(column)?[at], &from[at], to, purpose),
+                None => Ok(to.defaults(column.len())),
+            };
+            tuple_column(to, sources.into_iter().zip(to).map(member).collect::<Result<_>>()?, column.len())?
+        }
         (Tuple(from), Tuple(to)) if from.len() == to.len() => {
             tuple_column(to, each(members(column)?, from, to)?, column.len())?
+        }
+        (from, to) if coded::is_coded(from) || coded::is_coded(to) => {
+            with_nulls(coded::convert(column, from, to, purpose)?, column.nulls())?
         }
         (from, to) if from.is_decimal() || to.is_decimal() => {
             with_nulls(decimal::convert(column, from, to, purpose)?, column.nulls())?
@@ -166,7 +196,13 @@ fn convert(column: &ArrayRef, from: &ColumnType, to: &ColumnType, purpose: Purpo
     if to.is_nullable() { Ok(values) } else { default_for_null(&values, to) }
 }
 
-/// Each value as `toString` gives it. What it gives for a NULL is not defined.
+/// Where each member of `to` is in `from`, if the two share some name. Otherwise members go by position.
+fn members_by_name(from: &TupleMembers, to: &TupleMembers) -> Option<Vec<Option<usize>>> {
+    let sources: Vec<_> = to.names()?.iter().map(|name| from.position(name)).collect();
+    sources.iter().any(Option::is_some).then_some(sources)
+}
+
+/// Each value as `toString` gives it, but a FixedString with its zeros. What it gives for a NULL is not defined.
 pub(crate) fn to_text(column: &ArrayRef, ty: &ColumnType) -> Result<ArrayRef> {
     if *ty.base() == ColumnType::String {
         return Ok(column.clone());

@@ -1,14 +1,15 @@
 //! The conversions that are called by name: `toUInt8`, `toDateTime64OrNull` and so on.
 
+use arrow::array::Array;
 use grainlog_types::calendar::WallClock;
 use grainlog_types::decimal::PRECISIONS;
 use grainlog_types::text::{parse_best_effort, parse_instant};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use super::from_text::{self, ReadTime, Strictness};
-use super::{Purpose, conversion, convert, inherit_zone};
+use super::{Purpose, accurate, conversion, convert, inherit_zone};
 use crate::call::{ArgumentKind, Call};
-use crate::column::default_for_null;
+use crate::column::{byte_strings, pick, text_column};
 use crate::definition::{Definition, define};
 use crate::function::Function;
 
@@ -19,6 +20,7 @@ macro_rules! conversions {
                 define($name, |call| strict(call, $ty)),
                 define(concat!($name, "OrNull"), |call| or_null(call, $ty, parse_instant)),
                 define(concat!($name, "OrZero"), |call| or_zero(call, $ty, parse_instant)),
+                define(concat!($name, "OrDefault"), |call| or_default(call, $ty)).seeing_nulls(),
             )*
             $($other),*
         ]
@@ -40,6 +42,9 @@ pub(crate) const FUNCTIONS: &[Definition] = conversions! {
     "toDecimal64" => ColumnType::Decimal(PRECISIONS[1], 0),
     "toDecimal128" => ColumnType::Decimal(PRECISIONS[2], 0),
     "toUUID" => ColumnType::Uuid,
+    "toIPv4" => ColumnType::Ipv4,
+    "toIPv6" => ColumnType::Ipv6,
+    "toDate32" => ColumnType::Date32,
     "toDate" => ColumnType::Date,
     "toDateTime" => ColumnType::DateTime(None),
     "toDateTime64" => ColumnType::DateTime64(3, None);
@@ -50,7 +55,16 @@ pub(crate) const FUNCTIONS: &[Definition] = conversions! {
     define("parseDateTimeBestEffortOrZero", |call| or_zero(call, ColumnType::DateTime(None), parse_best_effort)),
     define("parseDateTime64BestEffortOrNull", |call| or_null(call, ColumnType::DateTime64(3, None), parse_best_effort)),
     define("parseDateTime64BestEffortOrZero", |call| or_zero(call, ColumnType::DateTime64(3, None), parse_best_effort)),
-    define("toDate32", |call| strict(call, ColumnType::Date32)),
+    define("toDateTime32", |call| strict(call, ColumnType::DateTime(None))),
+    define("toFixedString", to_fixed_string),
+    define("toStringCutToZero", cut_to_zero),
+    define("accurateCast", accurate::or_error).raw(),
+    define("accurateCastOrNull", |call| accurate::or_null(call, &accurate::named_type(call, 2)?)).raw(),
+    define("accurateCastOrDefault", |call| {
+        accurate::or_default(call, accurate::named_type(call, 3)?, (call.len() == 3).then_some(2))
+    })
+    .raw(),
+    define("defaultValueOfTypeName", default_of_type_name).raw(),
     define("toBool", |call| strict(call, ColumnType::Bool)),
     define("toString", |call| strict(call, ColumnType::String)),
     define("toLowCardinality", to_low_cardinality).seeing_nulls(),
@@ -117,16 +131,50 @@ fn or_null(call: Call<'_>, ty: ColumnType, read_time: ReadTime) -> Result<Functi
 fn or_zero(call: Call<'_>, ty: ColumnType, read_time: ReadTime) -> Result<Function> {
     let parse = or_null(call, ty, read_time)?;
     let result = parse.result_type().base().clone();
-    Ok(parse.wrap(result, |parse, operands, rows| {
-        default_for_null(&parse.call(operands, rows)?, parse.result_type().base())
+    let fallback = accurate::fallback(&result);
+    Ok(parse.wrap(result, move |parse, operands, rows| {
+        let values = parse.call(operands, rows)?;
+        let places: Vec<_> = (0..rows).map(|row| if values.is_null(row) { (1, 0) } else { (0, row) }).collect();
+        pick(&[values, fallback.clone()], &places)
     }))
+}
+
+/// The arguments are those of the plain conversion, and then perhaps the default.
+fn or_default(call: Call<'_>, ty: ColumnType) -> Result<Function> {
+    call.expect_count(1..=4)?;
+    let last = call.len() - 1;
+    let has_default = last > 0 && call.ty(last).family() == ty.family();
+    let to = target(Call { arguments: &call.arguments[..call.len() - usize::from(has_default)], ..call }, ty)?;
+    accurate::or_default(call, to, has_default.then_some(last))
+}
+
+fn to_fixed_string(call: Call<'_>) -> Result<Function> {
+    call.expect_count(2..=2)?;
+    strict(Call { arguments: &call.arguments[..1], ..call }, ColumnType::fixed_string(call.constant_integer(1)?)?)
+}
+
+fn cut_to_zero(call: Call<'_>) -> Result<Function> {
+    call.expect(&[ArgumentKind::String], &[])?;
+    Ok(Function::unary(ColumnType::String, |column| {
+        let texts = byte_strings(column)?;
+        text_column(texts.len(), |row, out| {
+            out.extend(texts.value(row).iter().take_while(|byte| **byte != 0));
+            Ok(())
+        })
+    }))
+}
+
+fn default_of_type_name(call: Call<'_>) -> Result<Function> {
+    call.expect_count(1..=1)?;
+    let ty: ColumnType = call.constant_text(0)?.parse()?;
+    Ok(Function::constant(ty.clone(), ty.defaults(1)))
 }
 
 fn to_low_cardinality(call: Call<'_>) -> Result<Function> {
     call.expect(&[ArgumentKind::Any], &[])?;
     match call.ty(0).clone() {
-        ty if ty.is_nested() || ty.is_decimal() => Err(call.wrong_type(0, "a scalar other than a Decimal")),
         ty @ ColumnType::LowCardinality(_) => Ok(Function::identity(ty)),
+        ty if !ty.can_have_low_cardinality() => Err(call.wrong_type(0, "a scalar other than a Decimal or an Enum")),
         ty => Ok(Function::identity(ColumnType::LowCardinality(Box::new(ty)))),
     }
 }

@@ -4,12 +4,14 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::Decimal128Type;
 use grainlog_index::{Comparison, Literal};
 use grainlog_types::decimal::to_sortable;
-use grainlog_types::{ColumnType, Result};
+use grainlog_types::text::lossy;
+use grainlog_types::{ColumnType, ErrorCode, Result, TypeFamily};
 
 use super::floor::{Floor, floors};
 use super::order::Side;
 use super::{expect_comparable, holds};
-use crate::column::{Floats, Integers, flags};
+use crate::cast::cannot_parse;
+use crate::column::{Floats, Integers, flags, strings};
 
 /// The comparison, restated with a value of the column's own kind.
 pub(crate) enum ConstantTest {
@@ -30,6 +32,12 @@ impl ConstantTest {
             }
             (Some(Floor { value: floor, .. }), Comparison::Greater | Comparison::GreaterOrEqual) => {
                 Self::Compare(Comparison::Greater, floor)
+            }
+            (None, Comparison::Less | Comparison::LessOrEqual | Comparison::Greater | Comparison::GreaterOrEqual)
+                if ty.family() == TypeFamily::Enum
+                    && let Ok(name) = strings(constant.0) =>
+            {
+                return Err(cannot_parse(ErrorCode::UnknownElementOfEnum, &lossy(name.value(0)), ty));
             }
             _ => Self::Always(comparison == Comparison::NotEqual),
         })
@@ -64,15 +72,15 @@ impl ConstantTest {
     }
 }
 
-/// Tests each value of a String, UUID or Decimal128 column, as the bytes that the indexes know it by.
+/// Tests each value of a String, FixedString, UUID, IPv6 or Decimal128 column, as the bytes that the indexes know it by.
 pub(super) fn test_bytes(column: &ArrayRef, test: impl Fn(&[u8]) -> bool) -> ArrayRef {
     if let Some(texts) = column.as_binary_opt::<i64>() {
         flags(column.len(), |row| test(texts.value(row)))
     } else if let Some(units) = column.as_primitive_opt::<Decimal128Type>() {
         flags(column.len(), |row| test(&to_sortable(units.value(row))))
     } else {
-        let uuids = column.as_fixed_size_binary();
-        flags(column.len(), |row| test(uuids.value(row)))
+        let values = column.as_fixed_size_binary();
+        flags(column.len(), |row| test(values.value(row)))
     }
 }
 

@@ -2,20 +2,22 @@
 //! here, which is why they agree.
 
 use std::cmp::Ordering;
+use std::net::{Ipv4Addr, Ipv6Addr};
 
 use arrow::array::{Array, AsArray};
 use grainlog_index::Literal;
 use grainlog_types::calendar::{NANOS_PER_SECOND, SECONDS_PER_DAY, WallClock, ticks_per_second};
 use grainlog_types::decimal::to_sortable;
-use grainlog_types::text::{Scaled, lossy, parse_best_effort, scale_decimal, scale_float};
+use grainlog_types::text::{Scaled, lossy, parse_best_effort, parse_ipv4, parse_ipv6, scale_decimal, scale_float};
 use grainlog_types::{ColumnType, ErrorCode, PhysicalType, Result, TypeFamily, uuid_to_column};
 use uuid::Uuid;
 
 use super::incomparable;
 use super::order::{Side, integer_against_float, nanos};
 use crate::call::ArgumentKind;
-use crate::cast::{cannot_parse, parse_bool};
-use crate::column::{Floats, Integers, Units, strings};
+use crate::cast::{cannot_parse, parse_bool, to_text};
+use crate::column::{Floats, Integers, Units, addresses, strings, unpadded};
+use crate::common_type::is_text;
 
 /// Further from zero than any 64-bit integer, and far from the ends of an `i128`.
 const BEYOND_INTEGERS: f64 = 1e30;
@@ -71,6 +73,24 @@ impl Floor {
         Some(Self { value: Literal::Float(floor), is_exact: order.is_eq() })
     }
 
+    /// Zeros at the end make no difference to a FixedString.
+    fn among_padded(text: &[u8], length: usize) -> Self {
+        let mut padded = text.to_vec();
+        padded.resize(length, 0);
+        Self { value: Literal::Bytes(padded), is_exact: unpadded(text).len() <= length }
+    }
+
+    fn among_addresses(address: Ipv6Addr, ty: &ColumnType) -> Self {
+        match address.to_ipv4_mapped() {
+            _ if *ty != ColumnType::Ipv4 => Self::at(Literal::Bytes(address.octets().into())),
+            Some(narrow) => Self::at(Literal::Int(narrow.to_bits().into())),
+            None if address < Ipv4Addr::UNSPECIFIED.to_ipv6_mapped() => {
+                Self { value: Literal::Int(-1), is_exact: false }
+            }
+            None => Self { value: Literal::Int(u32::MAX.into()), is_exact: false },
+        }
+    }
+
     /// `clock` tells where a Date's day starts.
     fn among_times(nanos: i128, ty: &ColumnType, clock: &WallClock) -> Self {
         let per_tick = i128::from(NANOS_PER_SECOND / ticks_per_second(ty.precision()));
@@ -88,6 +108,16 @@ impl Floor {
         let text = &*lossy(bytes);
         let floor = match ty.family() {
             TypeFamily::String => Some(Some(Self::at(Literal::Bytes(bytes.into())))),
+            TypeFamily::FixedString => ty.physical().width().map(|length| Some(Self::among_padded(bytes, length))),
+            // A name that the Enum lacks equals nothing.
+            TypeFamily::Enum => match ty {
+                ColumnType::Enum(members) => Some(members.parse(text).map(|it| Self::at(Literal::Int(it.into())))),
+                _ => None,
+            },
+            TypeFamily::Address if *ty == ColumnType::Ipv4 => {
+                parse_ipv4(text).map(|address| Some(Self::at(Literal::Int(address.to_bits().into()))))
+            }
+            TypeFamily::Address => parse_ipv6(text).map(|address| Some(Self::among_addresses(address, ty))),
             TypeFamily::Uuid => {
                 Uuid::try_parse(text).ok().map(|uuid| Some(Self::at(Literal::Bytes(uuid_to_column(uuid).into()))))
             }
@@ -122,6 +152,22 @@ pub(super) fn floors(ty: &ColumnType, constants: Side<'_>) -> Result<Vec<Option<
         ColumnType::String => {
             let floor = |text: Option<&[u8]>| text.map_or(Ok(None), |text| Floor::of_text(text, ty, &clock));
             strings(column)?.iter().map(floor).collect::<Result<_>>()?
+        }
+        ColumnType::Enum(_) if ty.family() == TypeFamily::Enum => {
+            Integers::of(column)?.bits.iter().map(|&number| Some(Floor::at(Literal::Int(number.into())))).collect()
+        }
+        _ if is_text(ty) && is_text(source) => floors(ty, Side(&to_text(column, source)?, &ColumnType::String))?,
+        ColumnType::Ipv4 | ColumnType::Ipv6 | ColumnType::FixedString(16)
+            if ty.family() == TypeFamily::Address
+                || (ty, source) == (&ColumnType::FixedString(16), &ColumnType::Ipv6) =>
+        {
+            addresses(column)?.into_iter().map(|address| Some(Floor::among_addresses(address, ty))).collect()
+        }
+        _ if is_number && let Some(source) = source.underlying_integer() => floors(ty, Side(column, source))?,
+        _ if ArgumentKind::Number.includes(source)
+            && let Some(ty) = ty.underlying_integer() =>
+        {
+            floors(ty, constants)?
         }
         ColumnType::Uuid if ty == source => {
             let uuids = column.as_fixed_size_binary();

@@ -12,6 +12,7 @@ use super::order::{Side, oddness};
 use crate::call::{Argument, Call};
 use crate::cast::convert_implicitly;
 use crate::column::{Floats, Integers, Lists, flags, integer_range, members};
+use crate::common_type::is_text;
 use crate::definition::{bind_through_nulls, keep_low_cardinality};
 use crate::function::Function;
 
@@ -36,7 +37,7 @@ pub(crate) fn member_literals(ty: &ColumnType, members: &[(ColumnType, ArrayRef)
 
 fn literals(ty: &ColumnType, Side(column, source): Side<'_>) -> Result<Vec<Option<Literal>>> {
     // Unlike `=`, ClickHouse's IN writes a number as text to look for it among strings.
-    if *ty.base() == ColumnType::String && source.base() != ty.base() && !source.is_nested() {
+    if *ty.base() == ColumnType::String && !is_text(source) && !source.is_nested() {
         let text = ColumnType::String.nullable();
         return literals(ty, Side(&convert_implicitly(column, source, &text)?, &text));
     }
@@ -70,7 +71,9 @@ impl Set {
             }
         }
         Ok(match ty.family() {
-            TypeFamily::String | TypeFamily::Uuid => Self::Bytes(bytes),
+            TypeFamily::String | TypeFamily::FixedString | TypeFamily::Uuid => Self::Bytes(bytes),
+            TypeFamily::Address if *ty == ColumnType::Ipv6 => Self::Bytes(bytes),
+            TypeFamily::Address | TypeFamily::Enum => Self::Integers(integers),
             TypeFamily::Decimal if ty.physical() == PhysicalType::Int128 => Self::Bytes(bytes),
             TypeFamily::Float => Self::Floats(floats),
             TypeFamily::Integer | TypeFamily::Decimal | TypeFamily::Bool | TypeFamily::Date | TypeFamily::DateTime => {
@@ -142,7 +145,8 @@ fn keys(ty: &ColumnType, side: Side<'_>, depth: Depth) -> Result<Vec<Option<Vec<
         }
         (ColumnType::Array(item), ColumnType::Array(source)) => list_keys(item, source),
         (ColumnType::Map(key, value), ColumnType::Map(source_key, source_value)) => {
-            let entry = |key: &ColumnType, value: &ColumnType| ColumnType::Tuple(vec![key.clone(), value.clone()]);
+            let entry =
+                |key: &ColumnType, value: &ColumnType| ColumnType::Tuple(vec![key.clone(), value.clone()].into());
             list_keys(&entry(key, value), &entry(source_key, source_value))
         }
         (_, ColumnType::Nothing) if ty.is_nested() => Ok(vec![None; column.len()]),

@@ -9,7 +9,7 @@ use std::cmp::Ordering;
 
 use arrow::array::ArrayRef;
 use grainlog_index::Comparison;
-use grainlog_types::{ColumnType, Error, ErrorCode, Result};
+use grainlog_types::{ColumnType, Error, ErrorCode, Result, TypeFamily};
 
 use crate::call::{Argument, ArgumentKind, Call};
 use crate::cast::convert_implicitly;
@@ -70,7 +70,7 @@ fn compare(call: Call<'_>, comparison: Comparison) -> Result<Function> {
     let is_readable = |constant: &Argument, other: &Argument| {
         constant.constant.is_some()
             && (other.ty != ColumnType::String || constant.ty == ColumnType::String)
-            && !(other.ty.is_float() && constant.ty.is_temporal())
+            && has_floor(&constant.ty, &other.ty)
     };
     let (at, column, constant, comparison) = match (&left.ty, &right.ty) {
         (ColumnType::Tuple(_), ColumnType::Tuple(_)) => return compare_tuples(call, comparison),
@@ -96,6 +96,15 @@ fn compare(call: Call<'_>, comparison: Comparison) -> Result<Function> {
             compare_columns(left.ty.clone(), right.ty.clone(), if at == 0 { comparison } else { mirrored(comparison) })
         }
     }
+}
+
+/// Whether comparing a column with such a constant comes to comparing it with one value of its own type.
+pub(crate) fn has_floor(constant: &ColumnType, column: &ColumnType) -> bool {
+    !matches!(
+        (constant.family(), column.family()),
+        (TypeFamily::Date | TypeFamily::DateTime, TypeFamily::Float)
+            | (TypeFamily::FixedString, TypeFamily::String | TypeFamily::Enum)
+    )
 }
 
 /// Fails unless values of the two types can be put in order.

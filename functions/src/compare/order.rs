@@ -4,12 +4,13 @@ use std::cmp::Ordering;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use grainlog_types::calendar::{NANOS_PER_SECOND, WallClock, ticks_per_second};
-use grainlog_types::{ColumnType, Result, Zone};
+use grainlog_types::{ColumnType, Result, TypeFamily, Zone};
 
 use super::incomparable;
 use crate::call::ArgumentKind;
-use crate::cast::{decimal_ticks, seconds};
-use crate::column::{Floats, Integers, Lists, Units, members, strings};
+use crate::cast::{decimal_ticks, seconds, to_text};
+use crate::column::{Floats, Integers, Lists, Units, addresses, members, strings, unpadded};
+use crate::common_type::is_text;
 
 /// One side of a comparison: a column with its type.
 #[derive(Clone, Copy)]
@@ -21,7 +22,7 @@ type Order<T> = Box<dyn Fn(usize, usize) -> T>;
 /// The order that `=` and `<` see, in which NaN has no place. It pays no heed to NULLs, but within arrays, maps and
 /// tuples NULL and NaN equal themselves and come last.
 pub(crate) fn partial_order(left: Side<'_>, right: Side<'_>) -> Result<Order<Option<Ordering>>> {
-    use ColumnType::{Array, Map, Nothing, String, Tuple, Uuid};
+    use ColumnType::{Array, Enum, Ipv4, Map, Nothing, String, Tuple, Uuid};
 
     let is_number = |ty: &ColumnType| ArgumentKind::Number.includes(ty);
     let is_instant = |ty: &ColumnType| is_number(ty) || ty.is_temporal() && !ty.is_date();
@@ -34,6 +35,37 @@ pub(crate) fn partial_order(left: Side<'_>, right: Side<'_>) -> Result<Order<Opt
         (Uuid, Uuid) => {
             let (left, right) = (left.0.as_fixed_size_binary().clone(), right.0.as_fixed_size_binary().clone());
             Box::new(move |l, r| Some(left.value(l).cmp(right.value(r))))
+        }
+        (Enum(_), Enum(_)) | (Ipv4, Ipv4) => {
+            let (left, right) = (Integers::of(left.0)?, Integers::of(right.0)?);
+            Box::new(move |l, r| Some(left.exact(l).cmp(&right.exact(r))))
+        }
+        (a, b) if is_text(a) && is_text(b) => {
+            let is_padded = [a, b].iter().any(|ty| ty.family() == TypeFamily::FixedString);
+            let (left, right) = (strings(&to_text(left.0, a)?)?.clone(), strings(&to_text(right.0, b)?)?.clone());
+            Box::new(move |l, r| match (left.value(l), right.value(r)) {
+                (left, right) if is_padded => Some(unpadded(left).cmp(unpadded(right))),
+                (left, right) => Some(left.cmp(right)),
+            })
+        }
+        (a, b) if [a, b].iter().all(|ty| ty.family() == TypeFamily::Address) => {
+            let (left, right) = (addresses(left.0)?, addresses(right.0)?);
+            Box::new(move |l, r| Some(left[l].cmp(&right[r])))
+        }
+        (ColumnType::Ipv6, ColumnType::FixedString(16)) | (ColumnType::FixedString(16), ColumnType::Ipv6) => {
+            return partial_order(Side(left.0, &ColumnType::Ipv6), Side(right.0, &ColumnType::Ipv6));
+        }
+        (a, b)
+            if is_number(b)
+                && let Some(a) = a.underlying_integer() =>
+        {
+            partial_order(Side(left.0, a), right)?
+        }
+        (a, b)
+            if is_number(a)
+                && let Some(b) = b.underlying_integer() =>
+        {
+            partial_order(left, Side(right.0, b))?
         }
         (a, b) if a.is_decimal() && b.is_float() => {
             let (left, right) = (Units::of(left.0, a)?, Floats::of(right.0)?);
@@ -69,7 +101,7 @@ pub(crate) fn partial_order(left: Side<'_>, right: Side<'_>) -> Result<Order<Opt
         }
         (Array(a), Array(b)) => list_order(left.0, a, right.0, b)?,
         (Map(a_key, a_value), Map(b_key, b_value)) => {
-            let entry = |key: &ColumnType, value: &ColumnType| Tuple(vec![key.clone(), value.clone()]);
+            let entry = |key: &ColumnType, value: &ColumnType| Tuple(vec![key.clone(), value.clone()].into());
             list_order(left.0, &entry(a_key, a_value), right.0, &entry(b_key, b_value))?
         }
         (Tuple(a), Tuple(b)) if a.len() == b.len() => {

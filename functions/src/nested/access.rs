@@ -1,12 +1,13 @@
 //! Looking into arrays, maps and tuples.
 
 use std::cmp::Ordering;
+use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
-use grainlog_types::{ColumnType, Error, ErrorCode, Result};
+use grainlog_types::{ColumnType, Error, ErrorCode, Result, StringColumn};
 
 use crate::call::{ArgumentKind, Call};
-use crate::column::{Integers, Lists, flags, integer_column, list_column, members, pick};
+use crate::column::{Integers, Lists, flags, integer_column, list_column, members, offsets, pick};
 use crate::common_type::without_low_cardinality;
 use crate::compare::{Side, expect_comparable, partial_order};
 use crate::definition::{Definition, define};
@@ -15,6 +16,7 @@ use crate::function::{Function, Operand};
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("arrayElement", element).dropping_low_cardinality(),
     define("tupleElement", tuple_element).raw(),
+    define("tupleNames", tuple_names).raw(),
     define("has", has).raw(),
     define("mapContainsKey", |call| entry_types(call, 2).and_then(|_| has(call))).or(&["mapContains"]).raw(),
     define("indexOf", index_of).raw(),
@@ -117,15 +119,53 @@ fn element(call: Call<'_>) -> Result<Function> {
     }))
 }
 
+/// `tupleElement(tuple, number or name[, default])`. Of an array of tuples, it gives an array.
 fn tuple_element(call: Call<'_>) -> Result<Function> {
-    call.expect_count(2..=2)?;
-    let ColumnType::Tuple(types) = call.ty(0) else { return Err(call.wrong_type(0, "a Tuple")) };
-    let index = call.constant_integer(1)?;
-    if !(1..=types.len() as i64).contains(&index) {
-        return Err(Error::new(ErrorCode::ArgumentOutOfBound, format!("{} has no element {index}", call.ty(0))));
+    call.expect_count(2..=3)?;
+    let mut ty = call.ty(0);
+    while let ColumnType::Array(item) = ty {
+        ty = item;
     }
-    let at = index as usize - 1;
-    Ok(Function::unary(types[at].clone(), move |column| Ok(members(column)?[at].clone())))
+    let ColumnType::Tuple(types) = ty else { return Err(call.wrong_type(0, "a Tuple")) };
+    let (found, wanted, code) = if ArgumentKind::String.includes(call.ty(1)) {
+        let name = call.constant_text(1)?;
+        ((0..types.len()).find(|&at| types.label(at) == name), format!("`{name}`"), ErrorCode::BadArguments)
+    } else {
+        let number = call.constant_integer(1)?;
+        let found = (1..=types.len() as i64).contains(&number).then(|| number as usize - 1);
+        (found, number.to_string(), ErrorCode::ArgumentOutOfBound)
+    };
+    match found {
+        Some(at) => within_arrays(call.ty(0), &|_| {
+            Ok(Function::unary(types[at].clone(), move |column| Ok(members(column)?[at].clone())))
+        }),
+        None if call.len() == 3 => {
+            Ok(Function::new(call.ty(2).clone(), |operands, rows| operands[2].clone().into_column(rows)))
+        }
+        None => Err(Error::new(code, format!("{ty} has no element {wanted}"))),
+    }
+}
+
+/// Applies a function of one argument to the values within any arrays, and keeps the arrays around its results.
+pub(crate) fn within_arrays(ty: &ColumnType, bind: &dyn Fn(&ColumnType) -> Result<Function>) -> Result<Function> {
+    let ColumnType::Array(item) = ty else { return bind(ty) };
+    let of_item = within_arrays(item, bind)?;
+    let result = ColumnType::Array(Box::new(of_item.result_type().clone()));
+    Ok(of_item.wrap(result, |of_item, operands, rows| {
+        let of_lists = |column: &ArrayRef| {
+            let Lists { offsets, items } = Lists::of(column)?;
+            list_column(of_item.result_type(), offsets, of_item.call(&[Operand::Column(items.clone())], items.len())?)
+        };
+        operands[0].map(of_lists)?.into_column(rows)
+    }))
+}
+
+fn tuple_names(call: Call<'_>) -> Result<Function> {
+    call.expect_count(1..=1)?;
+    let ColumnType::Tuple(types) = call.ty(0) else { return Err(call.wrong_type(0, "a Tuple")) };
+    let names = Arc::new(StringColumn::from_iter_values((0..types.len()).map(|at| types.label(at))));
+    let list = list_column(&ColumnType::String, offsets(vec![types.len()])?, names)?;
+    Ok(Function::constant(ColumnType::Array(Box::new(ColumnType::String)), list))
 }
 
 fn has(call: Call<'_>) -> Result<Function> {

@@ -83,7 +83,7 @@ fn map(call: Call<'_>) -> Result<Function> {
 
 fn tuple(call: Call<'_>) -> Result<Function> {
     let types = call.types();
-    Ok(Function::new(ColumnType::Tuple(types.clone()), move |operands, rows| {
+    Ok(Function::new(ColumnType::Tuple(types.clone().into()), move |operands, rows| {
         let columns = operands.iter().map(|operand| operand.clone().into_column(rows));
         tuple_column(&types, columns.collect::<Result<_>>()?, rows)
     }))
@@ -143,9 +143,9 @@ pub(crate) fn concat_lists(call: Call<'_>) -> Result<Function> {
 
 /// One tuple with the members of several.
 pub(crate) fn concat_tuples(call: Call<'_>) -> Function {
-    let member_types = |ty| if let ColumnType::Tuple(types) = ty { types } else { Vec::new() };
+    let member_types = |ty| if let ColumnType::Tuple(types) = ty { types.to_vec() } else { Vec::new() };
     let types: Vec<_> = call.types().into_iter().flat_map(member_types).collect();
-    Function::new(ColumnType::Tuple(types.clone()), move |operands, rows| {
+    Function::new(ColumnType::Tuple(types.clone().into()), move |operands, rows| {
         let mut columns = Vec::with_capacity(types.len());
         for operand in operands {
             columns.extend_from_slice(members(&operand.clone().into_column(rows)?)?);

@@ -66,8 +66,12 @@ fn hex(call: Call<'_>) -> Result<Function> {
     let ty = call.ty(0).clone();
     match ty.family() {
         TypeFamily::String => return rewriting(call, write_hex),
-        TypeFamily::Nothing | TypeFamily::Nested => return Err(call.wrong_type(0, "a scalar")),
-        TypeFamily::Integer
+        TypeFamily::Nothing | TypeFamily::Nested | TypeFamily::Enum => {
+            return Err(call.wrong_type(0, "a scalar"));
+        }
+        TypeFamily::FixedString
+        | TypeFamily::Address
+        | TypeFamily::Integer
         | TypeFamily::Float
         | TypeFamily::Decimal
         | TypeFamily::Bool
@@ -82,9 +86,11 @@ fn hex(call: Call<'_>) -> Result<Function> {
                 Ok(())
             })
         };
-        if let Some(uuids) = column.as_fixed_size_binary_opt() {
-            let uuid = |row| uuid_from_column(uuids.value(row).try_into().unwrap_or_default());
-            return each(&|row, out| write_hex(uuid(row).as_bytes(), out));
+        if let Some(values) = column.as_fixed_size_binary_opt() {
+            return each(&|row, out| match values.value(row) {
+                bytes if ty != ColumnType::Uuid => write_hex(bytes, out),
+                uuid => write_hex(uuid_from_column(uuid.try_into().unwrap_or_default()).as_bytes(), out),
+            });
         }
         if ty.is_decimal() {
             let units = decimal::units(column)?;

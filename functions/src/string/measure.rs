@@ -9,7 +9,7 @@ use memchr::memmem::Finder;
 use super::optional_integers;
 use super::utf8::{count_characters, rewrite_valid, skip_characters};
 use crate::call::{ArgumentKind, Call};
-use crate::column::{Lists, Texts, flags, integer_column, strings};
+use crate::column::{Integers, Lists, Texts, flags, integer_column, strings, unpadded};
 use crate::definition::{Definition, define};
 use crate::function::{Function, Operand};
 
@@ -55,10 +55,16 @@ fn length_utf8(call: Call<'_>) -> Result<Function> {
 }
 
 fn emptiness(call: Call<'_>, wanted: bool) -> Result<Function> {
-    if call.types() == [ColumnType::Uuid] {
+    if let [ColumnType::Uuid | ColumnType::FixedString(_) | ColumnType::Ipv6] = call.types()[..] {
         return Ok(Function::unary(ColumnType::UInt8, move |column| {
-            let uuids = column.as_fixed_size_binary();
-            Ok(flags(column.len(), |row| (uuids.value(row) == [0; 16]) == wanted))
+            let values = column.as_fixed_size_binary();
+            Ok(flags(column.len(), |row| unpadded(values.value(row)).is_empty() == wanted))
+        }));
+    }
+    if call.types() == [ColumnType::Ipv4] {
+        return Ok(Function::unary(ColumnType::UInt8, move |column| {
+            let addresses = Integers::of(column)?.bits;
+            Ok(flags(column.len(), |row| (addresses[row] == 0) == wanted))
         }));
     }
     expect_sized(call)?;

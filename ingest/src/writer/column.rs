@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, ArrowPrimitiveType, BooleanArray, FixedSizeBinaryAr
 use arrow::buffer::Buffer;
 use arrow::datatypes as arrow_types;
 use grainlog_types::lossless::holds_integer;
-use grainlog_types::{ColumnType, PhysicalType, StringColumnBuilder, any_number, decimal};
+use grainlog_types::{ColumnType, PhysicalType, StringColumnBuilder, TypeFamily, any_number, decimal};
 
 use super::convert::{Domain, Stored};
 use crate::{BatchColumn, Column, Row};
@@ -25,7 +25,7 @@ type TextMapBuilder = MapBuilder<StringColumnBuilder, StringColumnBuilder>;
 enum Values {
     /// Every number, time and boolean. They are narrowed once, at the end, so that a row needs no match on the type.
     Words(Vec<u64>),
-    /// UUIDs and Decimals.
+    /// UUIDs, IPv6 addresses and Decimals.
     Wide(Vec<[u8; 16]>),
     Text(StringColumnBuilder),
     Extra(Box<TextMapBuilder>),
@@ -37,6 +37,9 @@ impl ColumnBuilder {
             _ if column.ty.is_decimal() => Values::Wide(Vec::new()),
             any_number!() | PhysicalType::Bool => Values::Words(Vec::new()),
             PhysicalType::String => Values::Text(StringColumnBuilder::with_capacity(0, 0)),
+            PhysicalType::FixedBytes(_) if column.ty.family() == TypeFamily::FixedString => {
+                Values::Text(StringColumnBuilder::with_capacity(0, 0))
+            }
             PhysicalType::FixedBytes(_) => Values::Wide(Vec::new()),
             PhysicalType::Map(..) => {
                 Values::Extra(Box::new(MapBuilder::new(None, Default::default(), Default::default())))
@@ -108,6 +111,13 @@ impl ColumnBuilder {
             }
             Values::Wide(values) => {
                 Arc::new(FixedSizeBinaryArray::new(16, Buffer::from_vec(values.into_flattened()), None))
+            }
+            Values::Text(mut texts) if let PhysicalType::FixedBytes(length) = self.column.ty.physical() => {
+                let mut bytes = vec![0; self.count as usize * length];
+                for (place, text) in bytes.chunks_exact_mut(length).zip(texts.finish().iter().flatten()) {
+                    place[..text.len()].copy_from_slice(text);
+                }
+                Arc::new(FixedSizeBinaryArray::new(length as i32, bytes.into(), None))
             }
             Values::Text(mut texts) => Arc::new(texts.finish()),
             Values::Extra(mut maps) => Arc::new(maps.finish()),

@@ -1,15 +1,18 @@
 //! Converts a value to its column's type, where nothing is lost. The rules are in [`grainlog_types::lossless`].
 
+use std::sync::Arc;
+
 use grainlog_types::calendar::{NANOS_PER_SECOND, SECONDS_PER_DAY, ticks_per_second};
 use grainlog_types::lossless::{self, Spelling};
-use grainlog_types::{ColumnType, TypeFamily, Zone, uuid_to_column};
+use grainlog_types::text::{parse_ipv4, parse_ipv6};
+use grainlog_types::{ColumnType, EnumType, TypeFamily, Zone, uuid_to_column};
 use uuid::Uuid;
 
 use crate::row::{Cell, Span, Value};
 use crate::{Row, level};
 
 /// The values that a column can hold.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) enum Domain {
     Text,
     /// Text, in which a level's number becomes its name.
@@ -25,6 +28,11 @@ pub(super) enum Domain {
     },
     Decimal(u8, u8),
     Uuid,
+    /// Text of at most so many bytes.
+    Padded(usize),
+    Enum(Arc<EnumType>),
+    Ipv4,
+    Ipv6,
     /// No value of a row: an array, a map, a tuple, or a column that keys may not write.
     Empty,
 }
@@ -44,7 +52,7 @@ pub(super) struct Bounds {
 pub(super) enum Stored {
     /// Any value of up to 64 bits, in the low bits.
     Word(u64),
-    /// The 16 bytes of a UUID, or of a Decimal's units, little-endian.
+    /// The 16 bytes of a UUID or an IPv6 address, or of a Decimal's units, little-endian.
     Wide([u64; 2]),
     /// Text from the row.
     Span(Span),
@@ -113,18 +121,28 @@ impl Domain {
             TypeFamily::Date => time(SECONDS_PER_DAY * NANOS_PER_SECOND),
             TypeFamily::DateTime => time(NANOS_PER_SECOND / ticks_per_second(ty.precision())),
             TypeFamily::Uuid => Self::Uuid,
+            TypeFamily::FixedString | TypeFamily::Enum | TypeFamily::Address => match ty.base() {
+                ColumnType::FixedString(length) => Self::Padded(*length),
+                ColumnType::Enum(members) => Self::Enum(members.clone()),
+                ColumnType::Ipv4 => Self::Ipv4,
+                _ => Self::Ipv6,
+            },
             TypeFamily::Nothing | TypeFamily::Nested => Self::Empty,
         }
     }
 
     /// `None` if the value does not fit.
     #[inline]
-    pub(super) fn convert(self, cell: &Cell, row: &Row<'_>) -> Option<Stored> {
+    pub(super) fn convert(&self, cell: &Cell, row: &Row<'_>) -> Option<Stored> {
         match (self, cell.value) {
             (Self::Text, _) => Some(Stored::text_of(cell)),
             (Self::Level, _) => {
                 Some(level::of_number(row.text(cell.written)).map_or_else(|| Stored::text_of(cell), Stored::Name))
             }
+            (Self::Padded(length), Value::Bool(truth)) => {
+                Some(Stored::text_of(cell)).filter(|_| truth.to_string().len() <= *length)
+            }
+            (Self::Padded(length), _) => (cell.written.range().len() <= *length).then_some(Stored::Span(cell.written)),
             (_, Value::Signed(number) | Value::Unsigned(number)) => self.convert_integer(number),
             (Self::Float64, Value::Float(number)) if number.is_finite() => Some(Stored::float(number)),
             (_, Value::Float(number)) => self.convert_float(number, row.text(cell.written)),
@@ -136,51 +154,54 @@ impl Domain {
     }
 
     /// For a number column that ingest made: a quoted decimal that would read back in another spelling.
-    pub(super) fn convert_quoted(self, cell: &Cell, row: &Row<'_>) -> Option<Stored> {
+    pub(super) fn convert_quoted(&self, cell: &Cell, row: &Row<'_>) -> Option<Stored> {
         self.convert(&Cell { value: row.quoted_number(cell)?, ..*cell }, row)
     }
 
     /// A row's own time, which may lose the digits that the column lacks. Another type takes it as nanoseconds.
     #[inline]
-    pub(super) fn cut_time(self, nanos: i64) -> Option<Stored> {
-        match self {
+    pub(super) fn cut_time(&self, nanos: i64) -> Option<Stored> {
+        match *self {
             Self::Time { nanos_per_tick, ticks, .. } => ticks.fit(nanos.div_euclid(nanos_per_tick).into()),
             Self::Text => Some(Stored::Digits(nanos)),
             _ => self.convert_integer(nanos.into()),
         }
     }
 
-    fn convert_time(self, nanos: i64) -> Option<Stored> {
-        let is_whole = matches!(self, Self::Time { nanos_per_tick, .. } if nanos % nanos_per_tick == 0);
+    fn convert_time(&self, nanos: i64) -> Option<Stored> {
+        let is_whole = matches!(*self, Self::Time { nanos_per_tick, .. } if nanos % nanos_per_tick == 0);
         self.cut_time(nanos).filter(|_| is_whole)
     }
 
     #[inline]
-    pub(super) fn convert_integer(self, number: i128) -> Option<Stored> {
-        match self {
+    pub(super) fn convert_integer(&self, number: i128) -> Option<Stored> {
+        match *self {
             Self::Integer(bounds) => bounds.fit(number),
             _ if !Bounds::ANY_INTEGER.contain(number) => None,
             Self::Decimal(..) => self.convert_text(itoa::Buffer::new().format(number)),
             Self::Float32 => lossless::narrow_float_from_integer(number).map(Stored::narrow_float),
             Self::Float64 => lossless::float_from_integer(number).map(Stored::float),
+            Self::Enum(ref members) => members.name_of(number).map(|_| Stored::Word(number as u64)),
+            Self::Padded(_) | Self::Ipv4 | Self::Ipv6 => None,
             Self::Text | Self::Level | Self::Bool | Self::Time { .. } | Self::Uuid | Self::Empty => None,
         }
     }
 
-    fn convert_float(self, number: f64, written: &str) -> Option<Stored> {
-        match self {
+    fn convert_float(&self, number: f64, written: &str) -> Option<Stored> {
+        match *self {
             Self::Float64 => lossless::float_as_written(number, written).map(Stored::float),
             Self::Float32 => {
                 lossless::narrow_float(lossless::float_as_written(number, written)?).map(Stored::narrow_float)
             }
             Self::Integer(bounds) => bounds.fit(lossless::integer_from_decimal(written)?),
             Self::Decimal(..) => self.convert_text(written),
+            Self::Padded(_) | Self::Enum(_) | Self::Ipv4 | Self::Ipv6 => None,
             Self::Text | Self::Level | Self::Bool | Self::Time { .. } | Self::Uuid | Self::Empty => None,
         }
     }
 
-    fn convert_text(self, text: &str) -> Option<Stored> {
-        match self {
+    fn convert_text(&self, text: &str) -> Option<Stored> {
+        match *self {
             Self::Integer(bounds) => bounds.fit(lossless::integer_from_text(text)?),
             Self::Float32 | Self::Float64 => {
                 self.convert_float(lossless::float_from_text(text, Spelling::Shortest)?, text)
@@ -192,7 +213,10 @@ impl Domain {
             Self::Bool => lossless::bool_from_text(text).map(|truth| Stored::Word(truth.into())),
             Self::Time { zone, .. } => self.convert_time(lossless::nanos_from_text(text, zone)?),
             Self::Uuid => Uuid::try_parse(text).ok().map(|uuid| Stored::wide(uuid_to_column(uuid))),
-            Self::Text | Self::Level | Self::Empty => None,
+            Self::Enum(ref members) => members.number_of(text.as_bytes()).map(|number| Stored::Word(number as u64)),
+            Self::Ipv4 => parse_ipv4(text).map(|address| Stored::Word(address.to_bits().into())),
+            Self::Ipv6 => parse_ipv6(text).map(|address| Stored::wide(address.octets())),
+            Self::Text | Self::Level | Self::Padded(_) | Self::Empty => None,
         }
     }
 }

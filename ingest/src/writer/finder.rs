@@ -109,7 +109,7 @@ impl ColumnFinder {
         self.misfits.clear();
         self.extra.clear();
         self.needs.has_new_key = false;
-        let Some((time_key, times)) = self.time else {
+        let Some((time_key, times)) = self.time.clone() else {
             self.needs.essential = Some(Field::new(TIME_NAME, TIME_TYPE.nullable()));
             return Ok(());
         };

@@ -14,7 +14,7 @@ use arrow::array::{Array, ArrayRef, AsArray, DictionaryArray, UInt32Array, make_
 use arrow::compute::take;
 use arrow::datatypes::UInt32Type;
 use foldhash::HashMap;
-use grainlog_types::{ColumnType, PhysicalType, Result};
+use grainlog_types::{ColumnType, Result};
 
 use crate::wire::{Input, Output, malformed, to_count};
 
@@ -87,7 +87,7 @@ pub(super) fn read(
     if input.u64()? != rows as u64 {
         return Err(malformed("A LowCardinality column has the wrong number of rows"));
     }
-    input.spend(rows, PhysicalType::MAX_WIDTH)?;
+    input.spend(rows, ty.physical().width().unwrap_or(0).max(size_of::<u128>()))?;
     let nullable = ty.is_nullable();
     let position = |bytes: &[u8]| match bytes.iter().rfold(0, |number, byte| number << 8 | u64::from(*byte)) {
         0 if nullable => Ok(None),

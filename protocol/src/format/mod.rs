@@ -24,10 +24,14 @@ enum FormatFamily {
     TabSeparated,
     TabSeparatedRaw,
     Csv,
+    /// `name=value` for each column, with tabs between them.
+    Tskv,
     /// One object, with the rows in its member `data`.
     Json(JsonRow),
     JsonLines(JsonRow),
     RowBinary,
+    /// A byte before each value says whether the row leaves it out. It is only read.
+    RowBinaryWithDefaults,
     Native,
     ArrowFile,
     ArrowStream,
@@ -51,8 +55,21 @@ enum TableStyle {
 enum JsonRow {
     Object,
     Array,
+    /// As these two, with each value's text as a string.
+    ObjectOfStrings,
+    ArrayOfStrings,
     /// An object, kept as its text. It is only read.
     Text,
+}
+
+impl JsonRow {
+    fn is_array(self) -> bool {
+        matches!(self, Self::Array | Self::ArrayOfStrings)
+    }
+
+    fn has_strings(self) -> bool {
+        matches!(self, Self::ObjectOfStrings | Self::ArrayOfStrings)
+    }
 }
 
 /// The rows that come before the data. Its number is how many.
@@ -72,12 +89,13 @@ macro_rules! with_headers {
     };
 }
 
-const FORMATS: [(&[&str], FormatFamily); 23] = [
+const FORMATS: [(&[&str], FormatFamily); 30] = [
     (with_headers!("TabSeparated"), FormatFamily::TabSeparated),
     (with_headers!("TSV"), FormatFamily::TabSeparated),
     (with_headers!("TabSeparatedRaw"), FormatFamily::TabSeparatedRaw),
     (with_headers!("TSVRaw"), FormatFamily::TabSeparatedRaw),
     (with_headers!("CSV"), FormatFamily::Csv),
+    (&["TSKV"], FormatFamily::Tskv),
     (&["JSON"], FormatFamily::Json(JsonRow::Object)),
     (&["JSONCompact"], FormatFamily::Json(JsonRow::Array)),
     (&["JSONEachRow"], FormatFamily::JsonLines(JsonRow::Object)),
@@ -85,7 +103,13 @@ const FORMATS: [(&[&str], FormatFamily); 23] = [
     (&["NDJSON"], FormatFamily::JsonLines(JsonRow::Object)),
     (&["JSONAsString"], FormatFamily::JsonLines(JsonRow::Text)),
     (with_headers!("JSONCompactEachRow"), FormatFamily::JsonLines(JsonRow::Array)),
+    (&["JSONStrings"], FormatFamily::Json(JsonRow::ObjectOfStrings)),
+    (&["JSONCompactStrings"], FormatFamily::Json(JsonRow::ArrayOfStrings)),
+    (&["JSONStringsEachRow"], FormatFamily::JsonLines(JsonRow::ObjectOfStrings)),
+    (with_headers!("JSONCompactStringsEachRow"), FormatFamily::JsonLines(JsonRow::ArrayOfStrings)),
     (with_headers!("RowBinary"), FormatFamily::RowBinary),
+    (&["RowBinaryWithDefaults"], FormatFamily::RowBinaryWithDefaults),
+    (&["JSONL"], FormatFamily::JsonLines(JsonRow::Object)),
     (&["Native"], FormatFamily::Native),
     (&["Arrow"], FormatFamily::ArrowFile),
     (&["ArrowStream"], FormatFamily::ArrowStream),
@@ -153,11 +177,14 @@ impl Format {
     /// For the `Content-Type` of an HTTP reply.
     pub fn content_type(self) -> &'static str {
         match self.family {
-            FormatFamily::TabSeparated | FormatFamily::TabSeparatedRaw => "text/tab-separated-values; charset=UTF-8",
+            FormatFamily::TabSeparated | FormatFamily::TabSeparatedRaw | FormatFamily::Tskv => {
+                "text/tab-separated-values; charset=UTF-8"
+            }
             FormatFamily::Csv => "text/csv; charset=UTF-8",
             FormatFamily::Json(_) => "application/json; charset=UTF-8",
             FormatFamily::JsonLines(_) => "application/x-ndjson; charset=UTF-8",
             FormatFamily::RowBinary
+            | FormatFamily::RowBinaryWithDefaults
             | FormatFamily::Native
             | FormatFamily::ArrowFile
             | FormatFamily::ArrowStream

@@ -1,5 +1,7 @@
 //! What changes how a format is written or read.
 
+use grainlog_types::text::TimeStyle;
+
 use crate::Revision;
 
 /// The settings that formats obey, and what is known of the reader.
@@ -10,6 +12,7 @@ pub struct FormatOptions {
     /// Native is written as within a connection of this revision.
     pub revision: Option<Revision>,
     pub(super) csv_delimiter: u8,
+    pub(super) times: TimeStyle,
     pub(super) quotes_64_bit_integers: bool,
     /// Whether a String goes out as text, and not as binary.
     pub(super) arrow_has_text: bool,
@@ -34,6 +37,11 @@ impl FormatOptions {
             width: None,
             revision: None,
             csv_delimiter: setting("format_csv_delimiter").and_then(|text| text.bytes().next()).unwrap_or(b','),
+            times: match setting("date_time_output_format") {
+                Some("iso") => TimeStyle::Iso,
+                Some("unix_timestamp") => TimeStyle::Unix,
+                _ => TimeStyle::Simple,
+            },
             quotes_64_bit_integers: switch("output_format_json_quote_64bit_integers", false),
             arrow_has_text: switch("output_format_arrow_string_as_string", true),
             parquet_has_text: switch("output_format_parquet_string_as_string", true),

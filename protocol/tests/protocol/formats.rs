@@ -98,7 +98,7 @@ fn formats_for_programs_match_clickhouse() {
 
 #[test]
 fn an_empty_tuple_keeps_its_column_in_csv() {
-    let fields = [Field::new("t", ColumnType::Tuple(Vec::new())), Field::new("n", ColumnType::UInt32)];
+    let fields = [Field::new("t", ColumnType::Tuple(Default::default())), Field::new("n", ColumnType::UInt32)];
     let block = Block::new(vec![Arc::new(StructArray::new_empty_fields(1, None)), numbers(&[7])]);
     assert_eq!(write(Format::named("CSVWithNames").unwrap(), None, &fields, &block), b"\"t\",\"n\"\n,7\n");
 }

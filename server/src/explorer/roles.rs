@@ -57,6 +57,7 @@ impl ValueKind {
             TypeFamily::Integer | TypeFamily::Float | TypeFamily::Decimal => Self::Number,
             TypeFamily::Nested => Self::Nested,
             TypeFamily::Bool | TypeFamily::Uuid | TypeFamily::Nothing => Self::Other,
+            TypeFamily::FixedString | TypeFamily::Enum | TypeFamily::Address => Self::Other,
         }
     }
 }

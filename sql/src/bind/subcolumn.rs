@@ -12,11 +12,16 @@ pub(super) fn member(owner: Expr, path: &[String]) -> Result<Option<Expr>> {
         (ColumnType::Map(..), "values") => Expr::call("mapValues", vec![owner])?,
         (ColumnType::Map(..) | ColumnType::Array(_), "size0") => Expr::call("length", vec![owner])?,
         (ColumnType::Nullable(_), "null") => Expr::call("isNull", vec![owner])?,
-        (ColumnType::Tuple(_), _) => {
+        (ty, _) if holds_tuples(ty) => {
             let place = name.parse().map_or_else(|_| Expr::string(name), Expr::unsigned);
             Expr::call("tupleElement", vec![owner, place])?
         }
         _ => return Ok(None),
     };
     member(part, rest)
+}
+
+/// Whether it is a Tuple, within any arrays.
+fn holds_tuples(ty: &ColumnType) -> bool {
+    if let ColumnType::Array(item) = ty { holds_tuples(item) } else { matches!(ty, ColumnType::Tuple(_)) }
 }

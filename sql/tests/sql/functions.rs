@@ -67,7 +67,7 @@ fn every_function_is_in_a_table_and_in_the_manual() {
     let family = |name: &'static str| match name.strip_prefix("subtract") {
         Some(unit) => format!("add{unit}"),
         None if name.starts_with("to") || name.starts_with("parse") => {
-            name.trim_end_matches("OrNull").trim_end_matches("OrZero").to_owned()
+            name.trim_end_matches("OrNull").trim_end_matches("OrZero").trim_end_matches("OrDefault").to_owned()
         }
         None => name.to_owned(),
     };

@@ -1,10 +1,13 @@
 //! A column's values as text, for formats that each spell NULL in their own way.
 
 use super::append::has_any;
-use super::{Style, ValueWriter};
+use super::{Style, TimeStyle, ValueWriter};
 use crate::{Block, ColumnType, Field, Result, StringColumn, TypeFamily};
 use arrow::array::{Array, AsArray};
 use arrow::buffer::NullBuffer;
+
+/// NULL among values that are shown as they are. It is in small capitals, so that it cannot be taken for the string `NULL`.
+pub const SHOWN_NULL: &str = "ᴺᵁᴸᴸ";
 
 /// Writes the rows of one column that are not NULL.
 pub struct Cells<'a> {
@@ -18,15 +21,21 @@ pub struct Cells<'a> {
 
 impl<'a> Cells<'a> {
     /// Fails unless the array is of the type.
-    pub fn new(column: &'a dyn Array, ty: &'a ColumnType, style: Style) -> Result<Self> {
+    pub fn new(column: &'a dyn Array, ty: &'a ColumnType, style: Style, times: TimeStyle) -> Result<Self> {
         let strings = column.as_binary_opt().filter(|_| style == Style::Raw);
-        let is_free_text = matches!(ty.family(), TypeFamily::String | TypeFamily::Nested);
-        Ok(Self { writer: ValueWriter::new(column, ty, style)?, nulls: column.logical_nulls(), strings, is_free_text })
+        let is_free_text =
+            matches!(ty.family(), TypeFamily::String | TypeFamily::FixedString | TypeFamily::Enum | TypeFamily::Nested);
+        Ok(Self {
+            writer: ValueWriter::with_times(column, ty, style, times)?,
+            nulls: column.logical_nulls(),
+            strings,
+            is_free_text,
+        })
     }
 
     /// One for each column.
-    pub fn of_block(fields: &'a [Field], block: &'a Block, style: Style) -> Result<Vec<Self>> {
-        fields.iter().zip(&block.columns).map(|(field, column)| Self::new(column, &field.ty, style)).collect()
+    pub fn of_block(fields: &'a [Field], block: &'a Block, style: Style, times: TimeStyle) -> Result<Vec<Self>> {
+        fields.iter().zip(&block.columns).map(|(field, column)| Self::new(column, &field.ty, style, times)).collect()
     }
 
     /// Whether the format must write its own NULL.
@@ -64,6 +73,7 @@ pub fn is_bare(ty: &ColumnType) -> bool {
     match ty.family() {
         TypeFamily::Integer | TypeFamily::Float | TypeFamily::Decimal | TypeFamily::Bool => true,
         TypeFamily::String | TypeFamily::Date | TypeFamily::DateTime | TypeFamily::Uuid => false,
+        TypeFamily::FixedString | TypeFamily::Enum | TypeFamily::Address => false,
         TypeFamily::Nothing | TypeFamily::Nested => false,
     }
 }

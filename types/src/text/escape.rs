@@ -3,7 +3,8 @@
 /// The bytes tested at once: one vector register on any x86-64 or ARM.
 const LANE: usize = 16;
 
-pub(super) fn escape(text: &[u8], out: &mut Vec<u8>) {
+/// Appends the text with a backslash escape for each byte that needs one.
+pub fn escape(text: &[u8], out: &mut Vec<u8>) {
     let (lanes, tail) = text.as_chunks::<LANE>();
     // The last lane overlaps the one before, so that the tail needs no loop of its own.
     let is_clean = match text.last_chunk() {

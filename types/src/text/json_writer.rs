@@ -3,11 +3,11 @@
 use std::io::Write;
 use std::iter::repeat_n;
 
-use super::Style;
+use super::{Style, TimeStyle};
 use crate::{ColumnType, PhysicalType, Result, any_scalar};
 use arrow::array::{Array, AsArray};
 
-use super::cells::{Cells, is_bare, write_list};
+use super::cells::{Cells, SHOWN_NULL, is_bare, write_list};
 
 /// The bytes tested at once: one vector register on any x86-64 or ARM.
 const LANE: usize = 16;
@@ -18,7 +18,22 @@ pub struct JsonWriter<'a>(Values<'a>);
 impl<'a> JsonWriter<'a> {
     /// Fails unless the array is of the type. Some readers need 64-bit integers in quotes, or they round them.
     pub fn new(column: &'a dyn Array, ty: &'a ColumnType, quotes_64_bit_integers: bool) -> Result<Self> {
-        Values::new(column, ty, quotes_64_bit_integers).map(Self)
+        Self::with_times(column, ty, quotes_64_bit_integers, TimeStyle::Simple)
+    }
+
+    /// As [`Self::new`], for any style of times.
+    pub fn with_times(
+        column: &'a dyn Array,
+        ty: &'a ColumnType,
+        quotes_64_bit_integers: bool,
+        times: TimeStyle,
+    ) -> Result<Self> {
+        Values::new(column, ty, quotes_64_bit_integers, times).map(Self)
+    }
+
+    /// Writes each value's text as a string, whatever its type.
+    pub fn of_strings(cells: Cells<'a>) -> Self {
+        Self(Values::Text(cells))
     }
 
     /// With a `depth`, each item is on a line of its own and one tab deeper, except in an array of scalars. `scratch`
@@ -34,6 +49,8 @@ enum Values<'a> {
     /// With no byte to escape.
     Verbatim(Cells<'a>),
     Quoted(Cells<'a>),
+    /// NULL too is a string.
+    Text(Cells<'a>),
     Array {
         offsets: &'a [i32],
         items: Box<Self>,
@@ -44,11 +61,12 @@ enum Values<'a> {
         values: Box<Self>,
     },
     Tuple(Vec<Self>),
+    NamedTuple(&'a [String], Vec<Self>),
 }
 
 impl<'a> Values<'a> {
-    fn new(column: &'a dyn Array, ty: &'a ColumnType, quotes_64_bit_integers: bool) -> Result<Self> {
-        let inner = |column: &'a dyn Array, ty: &'a ColumnType| Self::new(column, ty, quotes_64_bit_integers);
+    fn new(column: &'a dyn Array, ty: &'a ColumnType, quotes_64_bit_integers: bool, times: TimeStyle) -> Result<Self> {
+        let inner = |column: &'a dyn Array, ty: &'a ColumnType| Self::new(column, ty, quotes_64_bit_integers, times);
         Ok(match ty.physical() {
             PhysicalType::Array(item) => {
                 let lists = column.as_list::<i32>();
@@ -56,18 +74,22 @@ impl<'a> Values<'a> {
             }
             PhysicalType::Map(key, value) => {
                 let maps = column.as_map();
-                let keys = Cells::new(maps.keys(), key, Style::Raw)?;
+                let keys = Cells::new(maps.keys(), key, Style::Raw, times)?;
                 Self::Map { offsets: maps.value_offsets(), keys, values: Box::new(inner(maps.values(), value)?) }
             }
             PhysicalType::Tuple(members) => {
                 let members = column.as_struct().columns().iter().zip(members);
-                Self::Tuple(members.map(|(column, ty)| inner(column, ty)).collect::<Result<_>>()?)
+                let members = members.map(|(column, ty)| inner(column, ty)).collect::<Result<_>>()?;
+                match ty {
+                    ColumnType::Tuple(named) if let Some(names) = named.names() => Self::NamedTuple(names, members),
+                    _ => Self::Tuple(members),
+                }
             }
             PhysicalType::Int64 | PhysicalType::UInt64 if quotes_64_bit_integers && !ty.is_decimal() => {
-                Self::Verbatim(Cells::new(column, ty, Style::Raw)?)
+                Self::Verbatim(Cells::new(column, ty, Style::Raw, times)?)
             }
-            any_scalar!() if is_bare(ty) => Self::Bare(Cells::new(column, ty, Style::Raw)?),
-            any_scalar!() => match Cells::new(column, ty, Style::Raw)? {
+            any_scalar!() if is_bare(ty) => Self::Bare(Cells::new(column, ty, Style::Raw, times)?),
+            any_scalar!() => match Cells::new(column, ty, Style::Raw, times)? {
                 cells if cells.may_have(is_special) => Self::Quoted(cells),
                 cells => Self::Verbatim(cells),
             },
@@ -94,7 +116,8 @@ impl<'a> Values<'a> {
                 cells.write(row, out);
                 out.push(b'"');
             }
-            Self::Quoted(cells) => write_json_string(cells.text(row, scratch), out),
+            Self::Text(cells) if cells.is_null(row) => write_json_string(SHOWN_NULL.as_bytes(), out),
+            Self::Quoted(cells) | Self::Text(cells) => write_json_string(cells.text(row, scratch), out),
             Self::Array { offsets, items } => {
                 let depth = depth.filter(|_| !matches!(**items, Self::Bare(_) | Self::Verbatim(_) | Self::Quoted(_)));
                 let deeper = deeper.filter(|_| depth.is_some());
@@ -107,6 +130,13 @@ impl<'a> Values<'a> {
             }),
             Self::Tuple(members) => {
                 write_items(b"[]", members, depth, out, |member, out| member.write(row, deeper, scratch, out));
+            }
+            Self::NamedTuple(names, members) => {
+                write_items(b"{}", names.iter().zip(members), depth, out, |(name, member), out| {
+                    write_json_string(name.as_bytes(), out);
+                    out.extend_from_slice(if depth.is_some() { b": " } else { b":" });
+                    member.write(row, deeper, scratch, out);
+                });
             }
         }
     }

@@ -1,5 +1,6 @@
 //! Values as text, byte for byte as ClickHouse writes and reads them, and the times that logs write.
 
+mod address;
 mod append;
 mod cells;
 mod escape;
@@ -11,10 +12,11 @@ mod utf8;
 mod write_time;
 mod writer;
 
+pub use address::{parse_ipv4, parse_ipv6, write_ipv6};
 pub use append::{BLOCK_BYTES, append_start, append_string, string_bytes};
-pub use cells::{Cells, is_bare, write_list};
-pub use escape::unescape;
-pub use json::json_string;
+pub use cells::{Cells, SHOWN_NULL, is_bare, write_list};
+pub use escape::{escape, unescape};
+pub use json::{JsonMembers, json_scalar_text, json_string};
 pub use json_writer::{JsonWriter, write_json_string};
 pub use number::{Scaled, scale_decimal, scale_float, write_decimal, write_float};
 pub use parse_time::{
@@ -22,4 +24,5 @@ pub use parse_time::{
     parse_log_epoch, parse_without_guessing,
 };
 pub use utf8::{Masked, escape_invalid, lossy, mask, write_valid};
+pub use write_time::TimeStyle;
 pub use writer::{Style, ValueWriter};

@@ -1,5 +1,7 @@
 //! Writing the values of a column.
 
+use std::io::Write;
+use std::net::Ipv4Addr;
 use std::ops::Range;
 
 use arrow::array::{Array, ArrowPrimitiveType, AsArray, BooleanArray, FixedSizeBinaryArray};
@@ -9,12 +11,13 @@ use arrow::datatypes::{
 };
 use uuid::fmt::Hyphenated;
 
+use super::address::write_ipv6;
 use super::append::{append_string, has_any};
 use super::escape::{escape, may_need_escape};
 use super::number::{write_decimal, write_double, write_float, write_integer};
-use super::write_time::{TimeWriter, write_date};
+use super::write_time::{TimeStyle, TimeWriter, write_date};
 use crate::calendar::{FIRST_DAY, LAST_DAY};
-use crate::{ColumnType, Error, ErrorCode, Result, StringColumn, TypeFamily, decimal, uuid_from_column};
+use crate::{ColumnType, EnumType, Error, ErrorCode, Result, StringColumn, TypeFamily, decimal, uuid_from_column};
 
 /// How a value is set in its surroundings. Whatever is within an array, a map or a tuple is always `Quoted`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +54,11 @@ enum Values<'a> {
     /// With no byte to escape.
     Verbatim(&'a StringColumn),
     String(&'a StringColumn),
+    FixedString(&'a FixedSizeBinaryArray),
+    Enum8(&'a [i8], &'a EnumType),
+    Enum16(&'a [i16], &'a EnumType),
+    Ipv4(&'a [u32]),
+    Ipv6(&'a FixedSizeBinaryArray),
     Date(&'a [u16]),
     Date32(&'a [i32]),
     DateTime(&'a [u32], Box<TimeWriter>),
@@ -65,7 +73,12 @@ enum Values<'a> {
 impl<'a> ValueWriter<'a> {
     /// Fails only if the column is not of the type.
     pub fn new(column: &'a dyn Array, ty: &'a ColumnType, style: Style) -> Result<Self> {
-        Self::downcast(column, ty, style).ok_or_else(|| {
+        Self::with_times(column, ty, style, TimeStyle::Simple)
+    }
+
+    /// As [`Self::new`], for any style of times.
+    pub fn with_times(column: &'a dyn Array, ty: &'a ColumnType, style: Style, times: TimeStyle) -> Result<Self> {
+        Self::downcast(column, ty, style, times).ok_or_else(|| {
             Error::new(ErrorCode::LogicalError, format!("A column of {ty} is held as {}", column.data_type()))
         })
     }
@@ -84,11 +97,13 @@ impl<'a> ValueWriter<'a> {
         }
     }
 
-    fn downcast(column: &'a dyn Array, ty: &'a ColumnType, style: Style) -> Option<Self> {
-        let inner = |column: &'a dyn Array, ty: &'a ColumnType| Self::downcast(column, ty, Style::Quoted);
-        let clock = || Box::new(TimeWriter::new(ty.zone()));
+    fn downcast(column: &'a dyn Array, ty: &'a ColumnType, style: Style, times: TimeStyle) -> Option<Self> {
+        let inner = |column: &'a dyn Array, ty: &'a ColumnType| Self::downcast(column, ty, Style::Quoted, times);
+        let clock = || Box::new(TimeWriter::new(ty.zone(), times));
         let values = match ty {
-            ColumnType::Nullable(ty) | ColumnType::LowCardinality(ty) => return Self::downcast(column, ty, style),
+            ColumnType::Nullable(ty) | ColumnType::LowCardinality(ty) => {
+                return Self::downcast(column, ty, style, times);
+            }
             ColumnType::Int8 => Values::Int8(numbers::<Int8Type>(column)?),
             ColumnType::Int16 => Values::Int16(numbers::<Int16Type>(column)?),
             ColumnType::Int32 => Values::Int32(numbers::<Int32Type>(column)?),
@@ -105,6 +120,11 @@ impl<'a> ValueWriter<'a> {
                 strings if style != Style::Raw && has_any(strings, may_need_escape) => Values::String(strings),
                 strings => Values::Verbatim(strings),
             },
+            ColumnType::FixedString(_) => Values::FixedString(column.as_fixed_size_binary_opt()?),
+            ColumnType::Enum(members) if members.is_wide() => Values::Enum16(numbers::<Int16Type>(column)?, members),
+            ColumnType::Enum(members) => Values::Enum8(numbers::<Int8Type>(column)?, members),
+            ColumnType::Ipv4 => Values::Ipv4(numbers::<UInt32Type>(column)?),
+            ColumnType::Ipv6 => Values::Ipv6(column.as_fixed_size_binary_opt()?),
             ColumnType::Date => Values::Date(numbers::<UInt16Type>(column)?),
             ColumnType::Date32 => Values::Date32(numbers::<Int32Type>(column)?),
             ColumnType::DateTime(_) => Values::DateTime(numbers::<UInt32Type>(column)?, clock()),
@@ -128,6 +148,7 @@ impl<'a> ValueWriter<'a> {
         };
         let is_text = match ty.family() {
             TypeFamily::String | TypeFamily::Date | TypeFamily::DateTime | TypeFamily::Uuid => true,
+            TypeFamily::FixedString | TypeFamily::Enum | TypeFamily::Address => true,
             TypeFamily::Integer | TypeFamily::Float | TypeFamily::Decimal => false,
             TypeFamily::Bool | TypeFamily::Nothing | TypeFamily::Nested => false,
         };
@@ -137,6 +158,18 @@ impl<'a> ValueWriter<'a> {
 
     fn write_null(&self, out: &mut Vec<u8>) {
         out.extend_from_slice(if self.style == Style::Escaped { b"\\N" } else { b"NULL" });
+    }
+
+    fn write_text(&self, text: &[u8], out: &mut Vec<u8>) {
+        if self.style == Style::Raw { out.extend_from_slice(text) } else { escape(text, out) }
+    }
+
+    /// What lies under a NULL may be the number of no member.
+    fn write_member(&self, number: i16, members: &EnumType, out: &mut Vec<u8>) {
+        match members.name_of(number.into()) {
+            Some(name) => self.write_text(name.as_bytes(), out),
+            None => write_integer(number, out),
+        }
     }
 
     fn write_value(&self, row: usize, out: &mut Vec<u8>) {
@@ -156,10 +189,17 @@ impl<'a> ValueWriter<'a> {
             Values::Bool(values) => out.extend_from_slice(if values.value(row) { b"true" } else { b"false" }),
             Values::Verbatim(values) => append_string(values, row, out),
             Values::String(values) => escape(values.value(row), out),
+            Values::FixedString(values) => self.write_text(values.value(row), out),
+            Values::Enum8(numbers, members) => self.write_member(numbers[row].into(), members, out),
+            Values::Enum16(numbers, members) => self.write_member(numbers[row], members, out),
+            Values::Ipv4(addresses) => _ = write!(out, "{}", Ipv4Addr::from_bits(addresses[row])),
+            Values::Ipv6(addresses) => {
+                write_ipv6(<[u8; 16]>::try_from(addresses.value(row)).unwrap_or_default().into(), out);
+            }
             Values::Date(days) => write_date(days[row].into(), out),
             Values::Date32(days) => write_date(i64::from(days[row]).clamp(FIRST_DAY, LAST_DAY), out),
-            Values::DateTime(seconds, clock) => clock.write_seconds(seconds[row].into(), out),
-            Values::DateTime64(ticks, precision, clock) => clock.write_ticks(ticks[row], *precision, out),
+            Values::DateTime(seconds, clock) => clock.write(seconds[row].into(), 0, out),
+            Values::DateTime64(ticks, precision, clock) => clock.write(ticks[row], *precision, out),
             Values::Uuid(values) => {
                 let uuid = uuid_from_column(values.value(row).try_into().unwrap_or_default());
                 out.extend_from_slice(uuid.hyphenated().encode_lower(&mut [0; Hyphenated::LENGTH]).as_bytes());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, FixedSizeBinaryArray, UInt64Array, downcast_run_array};
 use arrow::compute::{CastOptions, cast_with_options, nullif, take};
 use arrow::datatypes::{DataType, TimeUnit};
-use grainlog_types::{ColumnType, Result, StringColumnBuilder, uuid_to_column};
+use grainlog_types::{ColumnType, Result, StringColumnBuilder, TupleMembers, uuid_to_column};
 use uuid::Uuid;
 
 use super::text_column::{TypedColumn, list_column, map_column, tuple_column};
@@ -59,8 +59,11 @@ pub(super) fn import(column: &ArrayRef) -> Result<TypedColumn> {
             let is_null = arrow::compute::is_null(column)?;
             // A column of runs has no mask of its own that could take the NULLs.
             let member = |member| import(&nullif(&written_out(member)?, &is_null)?);
-            let members = column.as_struct().columns().iter().map(member);
-            return tuple_column(members.collect::<Result<_>>()?);
+            let (ty, tuples) = tuple_column(column.as_struct().columns().iter().map(member).collect::<Result<_>>()?)?;
+            // With their names, they fill a named Tuple in any order.
+            let names = members.iter().map(|member| member.name().clone()).collect();
+            let types = ty.physical().members().into_iter().cloned().collect();
+            return Ok((TupleMembers::named(names, types).map_or(ty, ColumnType::Tuple), tuples));
         }
         DataType::Binary => to_strings(column.as_binary::<i32>().iter()),
         DataType::LargeBinary => to_strings(column.as_binary::<i64>().iter()),

@@ -2,21 +2,24 @@
 
 use std::io::BufRead;
 
-use grainlog_types::text::Masked;
+use grainlog_types::text::{JsonMembers, Masked};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
-use super::json_value::{Members, key_text, parse, push};
+use super::json_value::{key_text, parse, push, push_string};
 use super::text::TextWindow;
-use super::text_column::Nesting;
+use super::text_column::{Nesting, TextColumn};
 use super::text_rows::TextRows;
 use super::{Target, cannot_parse, in_row};
 use crate::format::{Format, FormatFamily, Header, JsonRow};
 
 const SPACE: &[u8] = b" \t\r\n";
 const BETWEEN_VALUES: &[u8] = b" \t\r\n,";
+
+/// Adds one value to its column.
+type Push = fn(&mut TextColumn, &ColumnType, Masked<'_>) -> Result<()>;
 
 pub(super) fn read(format: Format, source: &mut dyn BufRead, target: &mut Target) -> Result<()> {
     let shape = if let FormatFamily::Json(shape) | FormatFamily::JsonLines(shape) = format.family {
@@ -28,14 +31,14 @@ pub(super) fn read(format: Format, source: &mut dyn BufRead, target: &mut Target
         return Err(Error::new(ErrorCode::BadArguments, "JSONAsString fills one String column. Name it in the INSERT"));
     }
     let positions = (0..target.columns.len()).map(Some).collect();
-    let mut reader =
-        Reader { text: TextWindow::new(source), rows: TextRows::new(target, Nesting::All), shape, positions };
+    let nesting = if shape.has_strings() { Nesting::Literals } else { Nesting::All };
+    let mut reader = Reader { text: TextWindow::new(source), rows: TextRows::new(target, nesting), shape, positions };
     if reader.text.peek_past(SPACE)?.is_none() {
         return Ok(());
     }
-    if matches!(format.family, FormatFamily::Json(_)) && (shape == JsonRow::Array || reader.is_at_document()?) {
+    if matches!(format.family, FormatFamily::Json(_)) && (shape.is_array() || reader.is_at_document()?) {
         reader.read_document()?;
-    } else if shape != JsonRow::Array && reader.text.peek_past(SPACE)? == Some(b'[') {
+    } else if !shape.is_array() && reader.text.peek_past(SPACE)? == Some(b'[') {
         reader.read_list()?;
     } else {
         reader.read_header(format.header)?;
@@ -77,7 +80,7 @@ impl Reader<'_, '_, '_> {
             self.expect(b':')?;
             match key.as_str() {
                 "data" => self.read_list()?,
-                "meta" if self.shape == JsonRow::Array => {
+                "meta" if self.shape.is_array() => {
                     let columns: Vec<Described> = self.value()?;
                     self.positions = self.rows.target.find_all(columns.iter().map(|column| column.name.as_str()))?;
                 }
@@ -107,15 +110,16 @@ impl Reader<'_, '_, '_> {
     fn read_rows(&mut self) -> Result<()> {
         while !matches!(self.text.peek_past(BETWEEN_VALUES)?, None | Some(b']' | b';')) {
             let (rows, positions) = (&mut self.rows, &self.positions);
+            let push: Push = if self.shape.has_strings() { push_string } else { push };
             let is_full = self.text.parse_masked(|source, is_all| {
                 let text = source.text;
                 let bytes = match self.shape {
-                    JsonRow::Object => first_value(text, is_all)?
-                        .map(|(bytes, row)| set_members(rows, "", row, source).map(|()| bytes)),
+                    JsonRow::Object | JsonRow::ObjectOfStrings => first_value(text, is_all)?
+                        .map(|(bytes, row)| set_members(rows, "", row, push, source).map(|()| bytes)),
                     JsonRow::Text => first_value(text, is_all)?
-                        .map(|(bytes, row)| set_items(rows, positions, vec![row], source).map(|()| bytes)),
-                    JsonRow::Array => first_value(text, is_all)?
-                        .map(|(bytes, row)| set_items(rows, positions, row, source).map(|()| bytes)),
+                        .map(|(bytes, row)| set_items(rows, positions, vec![row], push, source).map(|()| bytes)),
+                    JsonRow::Array | JsonRow::ArrayOfStrings => first_value(text, is_all)?
+                        .map(|(bytes, row)| set_items(rows, positions, row, push, source).map(|()| bytes)),
                 };
                 Ok(bytes.transpose()?.map(|bytes| (bytes, rows.end_row(bytes))))
             });
@@ -153,7 +157,13 @@ fn first_value<'a, T: Deserialize<'a>>(text: &'a str, is_all: bool) -> Result<Op
 }
 
 /// `prefix` is the path to a nested object, with a dot after each key.
-fn set_members(rows: &mut TextRows, prefix: &str, Members(members): Members, source: Masked<'_>) -> Result<()> {
+fn set_members(
+    rows: &mut TextRows,
+    prefix: &str,
+    JsonMembers(members): JsonMembers,
+    push: Push,
+    source: Masked<'_>,
+) -> Result<()> {
     let mut next = 0;
     for (key, value) in members {
         let key = key_text(source.part(key.get()))?;
@@ -170,7 +180,7 @@ fn set_members(rows: &mut TextRows, prefix: &str, Members(members): Members, sou
             && value.get().starts_with('{')
             && rows.target.columns.iter().any(|column| is_within(&column.name))
         {
-            set_members(rows, &format!("{name}."), parse(value.get())?, source)?;
+            set_members(rows, &format!("{name}."), parse(value.get())?, push, source)?;
         } else {
             rows.target.find(&name)?;
         }
@@ -182,6 +192,7 @@ fn set_items(
     rows: &mut TextRows,
     positions: &[Option<usize>],
     items: Vec<&RawValue>,
+    push: Push,
     source: Masked<'_>,
 ) -> Result<()> {
     if items.len() != positions.len() {

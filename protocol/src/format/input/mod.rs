@@ -97,7 +97,8 @@ pub fn read_rows_with_keys(
             separated::read(format, source, target)
         }
         FormatFamily::Json(_) | FormatFamily::JsonLines(_) => json::read(format, source, target),
-        FormatFamily::RowBinary => row_binary::read(format.header, source, target),
+        FormatFamily::Tskv => separated::read_pairs(source, target),
+        FormatFamily::RowBinary | FormatFamily::RowBinaryWithDefaults => row_binary::read(format, source, target),
         FormatFamily::Native => read_native(source, target),
         FormatFamily::ArrowFile | FormatFamily::ArrowStream => arrow::read(source, target),
         FormatFamily::Parquet => parquet::read(source, target),

@@ -4,26 +4,31 @@ use std::io::BufRead;
 
 use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, PhysicalType, Result, any_number, any_scalar};
 
-use super::{BLOCK_BYTES, BLOCK_VALUES, Target, has_more, in_row};
+use super::{BLOCK_BYTES, BLOCK_VALUES, InputBlock, Target, has_more, in_row};
 use crate::block::read_type_name;
-use crate::column::read_column;
-use crate::format::Header;
+use crate::column::{read_column, write_values};
+use crate::format::{Format, FormatFamily, Header};
 use crate::wire::{Input, Limit, Output, malformed};
 
-pub(super) fn read(header: Header, source: &mut dyn BufRead, target: &mut Target) -> Result<()> {
+pub(super) fn read(format: Format, source: &mut dyn BufRead, target: &mut Target) -> Result<()> {
     if !has_more(source)? {
         return Ok(());
     }
-    let mut fields = read_header(header, &mut Input::new(source, Limit::SCHEMA), target).map_err(cut_short)?;
+    let mut fields = read_header(format.header, &mut Input::new(source, Limit::SCHEMA), target).map_err(cut_short)?;
     fields.iter_mut().for_each(|field| field.ty = without_dictionaries(&field.ty));
-    let mut earlier_rows = 0;
+    let (mut earlier_rows, has_defaults) = (0, format.family == FormatFamily::RowBinaryWithDefaults);
     while has_more(source)? {
         let mut columns: Vec<_> = fields.iter().map(|field| NativeColumn::new(&field.ty)).collect();
+        let mut omitted = vec![Vec::new(); if has_defaults { fields.len() } else { 0 }];
         let (mut rows, mut bytes) = (0, 0);
         while bytes < BLOCK_BYTES && rows * fields.len() < BLOCK_VALUES && has_more(source)? {
             rows += 1;
             let input = &mut Input::new(source, Limit::ROW);
-            let row = columns.iter_mut().try_for_each(|column| column.read(input));
+            let row = columns.iter_mut().enumerate().try_for_each(|(position, column)| {
+                let is_omitted = has_defaults && input.byte()? != 0;
+                omitted.get_mut(position).into_iter().for_each(|flags| flags.push(is_omitted));
+                if is_omitted { column.push_filler(input) } else { column.read(input) }
+            });
             row.map_err(|error| in_row(earlier_rows + rows, cut_short(error)))?;
             bytes += input.spent();
         }
@@ -32,7 +37,14 @@ pub(super) fn read(header: Header, source: &mut dyn BufRead, target: &mut Target
             column.append_to(&mut native);
             read_column(&mut Input::new(&mut &native[..], Limit::BLOCK), &field.ty, rows)
         };
-        target.send_named(&fields, Block::new(columns.into_iter().zip(&fields).map(decode).collect::<Result<_>>()?))?;
+        let block = Block::new(columns.into_iter().zip(&fields).map(decode).collect::<Result<_>>()?);
+        if has_defaults {
+            let omitted = omitted.into_iter().enumerate().filter(|(_, flags)| flags.contains(&true));
+            let omitted = omitted.map(|(position, flags)| (position, flags.into())).collect();
+            (target.sink)(InputBlock { fields: fields[..].into(), block, omitted })?;
+        } else {
+            target.send_named(&fields, block)?;
+        }
         earlier_rows += rows;
     }
     Ok(())
@@ -75,9 +87,11 @@ fn without_dictionaries(ty: &ColumnType) -> ColumnType {
     match ty.physical() {
         PhysicalType::Array(item) => ColumnType::Array(inner(item)),
         PhysicalType::Map(key, value) => ColumnType::Map(inner(key), inner(value)),
-        PhysicalType::Tuple(members) => ColumnType::Tuple(members.iter().map(without_dictionaries).collect()),
+        PhysicalType::Tuple(_) if let ColumnType::Tuple(members) = ty => {
+            ColumnType::Tuple(members.with_types(members.iter().map(without_dictionaries)))
+        }
         any_scalar!() if let ColumnType::LowCardinality(ty) = ty => *inner(ty),
-        any_scalar!() => ty.clone(),
+        any_scalar!() | PhysicalType::Tuple(_) => ty.clone(),
     }
 }
 
@@ -89,7 +103,7 @@ struct NativeColumn {
 }
 
 enum Shape {
-    Packed { width: usize },
+    Packed { default: Vec<u8> },
     String,
     Nullable,
     List { total: u64 },
@@ -106,7 +120,9 @@ impl NativeColumn {
             PhysicalType::Array(_) | PhysicalType::Map(..) => (Shape::List { total: 0 }, members()),
             PhysicalType::Tuple(_) => (Shape::Tuple, members()),
             any_number!() | PhysicalType::Bool | PhysicalType::FixedBytes(_) | PhysicalType::Nothing => {
-                (Shape::Packed { width: physical.width().expect("these types have a width") }, Vec::new())
+                let mut default = Vec::new();
+                write_values(&ty.defaults(1), ty, &mut default);
+                (Shape::Packed { default }, Vec::new())
             }
         };
         Self { shape, bytes: Vec::new(), parts }
@@ -115,7 +131,7 @@ impl NativeColumn {
     fn read(&mut self, input: &mut Input) -> Result<()> {
         let mut read_parts = |input: &mut Input| self.parts.iter_mut().try_for_each(|part| part.read(input));
         match &mut self.shape {
-            Shape::Packed { width } => input.append_items(1, *width, &mut self.bytes),
+            Shape::Packed { default } => input.append_items(1, default.len(), &mut self.bytes),
             Shape::String => {
                 let length = input.count()?;
                 input.spend(1, size_of::<u64>())?;
@@ -125,14 +141,7 @@ impl NativeColumn {
             Shape::Nullable => {
                 let is_null = input.byte()? != 0;
                 self.bytes.push(is_null.into());
-                if !is_null {
-                    return read_parts(input);
-                }
-                // Zeros read as the filler of any type that can be Nullable.
-                let mut zeros = &[0; PhysicalType::MAX_WIDTH][..];
-                let filler = &mut Input::new(&mut zeros, Limit::ROW);
-                read_parts(filler)?;
-                input.spend(filler.spent(), 1).map(drop)
+                if is_null { self.parts[0].push_filler(input) } else { read_parts(input) }
             }
             Shape::List { total } => {
                 let count = input.count()?;
@@ -143,6 +152,22 @@ impl NativeColumn {
             }
             Shape::Tuple => read_parts(input),
         }
+    }
+
+    /// Adds the type's default, for a value that the input does not hold.
+    fn push_filler(&mut self, input: &mut Input) -> Result<()> {
+        let before = self.bytes.len();
+        match &self.shape {
+            Shape::Packed { default } => self.bytes.extend_from_slice(default),
+            Shape::String => self.bytes.push(0),
+            Shape::Nullable => self.bytes.push(1),
+            Shape::List { total } => self.bytes.put_u64(*total),
+            Shape::Tuple => {}
+        }
+        if !matches!(self.shape, Shape::List { .. }) {
+            self.parts.iter_mut().try_for_each(|part| part.push_filler(input))?;
+        }
+        input.spend(self.bytes.len() - before + size_of::<u64>(), 1).map(drop)
     }
 
     fn append_to(mut self, out: &mut Vec<u8>) {

@@ -1,4 +1,4 @@
-//! TabSeparated and CSV.
+//! TabSeparated, TSKV and CSV.
 //!
 //! The `csv` crate cannot serve, as it does not tell whether a cell was in quotes: `\N` and an empty cell mean NULL and
 //! the column's default only if they were not.
@@ -13,7 +13,7 @@ use memchr::{memchr, memchr3};
 use super::text::TextWindow;
 use super::text_column::{Nesting, TextColumn};
 use super::text_rows::TextRows;
-use super::{Target, cannot_parse, in_row};
+use super::{Target, cannot_parse, in_row, shorten};
 use crate::format::{Format, FormatFamily, Header};
 
 enum Cell<'a> {
@@ -60,6 +60,54 @@ pub(super) fn read(format: Format, source: &mut dyn BufRead, target: &mut Target
     rows.send()
 }
 
+/// TSKV, in which each cell is `name=value`.
+pub(super) fn read_pairs(source: &mut dyn BufRead, target: &mut Target) -> Result<()> {
+    let mut reader = Reader { family: FormatFamily::TabSeparated, delimiter: b'\t', text: TextWindow::new(source) };
+    let mut rows = TextRows::new(target, Nesting::Literals);
+    while reader.text.peek_past(b"\r\n")?.is_some() {
+        let is_full = reader.next_row(|cells, bytes| {
+            cells.iter().try_for_each(|cell| set_pair(cell, &mut rows))?;
+            Ok((bytes, rows.end_row(bytes)))
+        });
+        if is_full.map_err(|error| in_row(rows.row_number(), error))? {
+            rows.send()?;
+        }
+    }
+    rows.send()
+}
+
+fn set_pair(cell: &Cell, rows: &mut TextRows) -> Result<()> {
+    let pair: &[u8] = match cell {
+        Cell::Plain(pair) => pair,
+        Cell::Escaped(pair) => pair,
+        Cell::Null | Cell::Omitted => br"\N",
+    };
+    let mut is_escaped = false;
+    let is_sign = |byte: &u8| {
+        let was_escaped = is_escaped;
+        is_escaped = !was_escaped && *byte == b'\\';
+        !was_escaped && *byte == b'='
+    };
+    let Some(sign) = pair.iter().position(is_sign) else {
+        // A line may be marked with the format's name.
+        let is_mark = matches!(pair, b"tskv" | b"");
+        return if is_mark { Ok(()) } else { Err(cannot_parse(format!("`{}` has no `=`", shorten(&lossy(pair))))) };
+    };
+    let Some(position) = rows.target.find(&lossy(&unescape(&pair[..sign])))? else { return Ok(()) };
+    rows.set(position, |column, ty| {
+        push(column, ty, &mut [tab_cell(&pair[sign + 1..], matches!(cell, Cell::Escaped(_)))].iter());
+        Ok(())
+    })
+}
+
+fn tab_cell(text: &[u8], is_escaped: bool) -> Cell<'_> {
+    match text {
+        br"\N" => Cell::Null,
+        text if is_escaped => Cell::Escaped(text),
+        text => Cell::Plain(text.into()),
+    }
+}
+
 struct Reader<'a> {
     family: FormatFamily,
     delimiter: u8,
@@ -98,11 +146,14 @@ impl Reader<'_> {
             if let Some(names) = names.filter(|_| target.options.uses_header) {
                 let (mut rest, mut joined) = (&names[..], Vec::new());
                 while let Some(name) = rest.first() {
-                    let is_tuple =
-                        |name: &&str| target.positions.get(*name).is_some_and(|position| width(*position) > 1);
-                    // A tuple `t` has the cells `t.1`, `t.2` and so on.
-                    let tuple =
-                        std::iter::successors(Some(name.as_str()), |name| name.strip_suffix(".1")).find(is_tuple);
+                    // A tuple `t` has the cells `t.1`, `t.2` and so on, or `t.a` if its members have names.
+                    let starts_here = |tuple: &&str| {
+                        let ty = target.positions.get(*tuple).map(|position| &target.columns[*position].ty);
+                        flattens && ty.is_some_and(|ty| first_leaf(ty) == name[tuple.len()..])
+                    };
+                    let mut starts = name.match_indices('.').map(|(dot, _)| &name[..dot]).chain([name.as_str()]);
+                    let is_whole = |tuple: &&str| tuple == name && target.positions.contains_key(name);
+                    let tuple = starts.find(|tuple| starts_here(tuple) || is_whole(tuple));
                     let cells = tuple.map_or(1, |name| width(target.positions[name]));
                     joined.push((tuple.unwrap_or(name), cells));
                     rest = rest.get(cells..).unwrap_or_default();
@@ -115,6 +166,16 @@ impl Reader<'_> {
             self.next_row(|_, bytes| Ok((bytes, ())))?;
         }
         Ok(CellMap { cells: columns.iter().map(|(_, cells)| cells).sum(), columns })
+    }
+}
+
+/// What follows a column's name in that of its first cell.
+fn first_leaf(ty: &ColumnType) -> String {
+    match ty {
+        ColumnType::Tuple(members) if !members.is_empty() => {
+            format!(".{}{}", members.label(0), first_leaf(&members[0]))
+        }
+        _ => String::new(),
     }
 }
 
@@ -174,11 +235,7 @@ fn split_tabs<'a>(bytes: &'a [u8], is_all: bool, has_escapes: bool, cells: &mut 
             continue;
         }
         let (cell, ends_row) = (&bytes[start..end], bytes.get(end) != Some(&b'\t'));
-        cells.push(match cell.strip_suffix(b"\r").filter(|_| ends_row).unwrap_or(cell) {
-            br"\N" => Cell::Null,
-            cell if is_escaped => Cell::Escaped(cell),
-            cell => Cell::Plain(cell.into()),
-        });
+        cells.push(tab_cell(cell.strip_suffix(b"\r").filter(|_| ends_row).unwrap_or(cell), is_escaped));
         if ends_row {
             return Some(bytes.len().min(end + 1));
         }

@@ -97,5 +97,5 @@ pub(super) fn map_column(
 pub(super) fn tuple_column(members: Vec<TypedColumn>) -> Result<TypedColumn> {
     let (types, columns): (Vec<_>, _) = members.into_iter().unzip();
     let tuples = StructArray::try_new(ColumnType::arrow_members(&types), columns, None)?;
-    Ok((ColumnType::Tuple(types), Arc::new(tuples)))
+    Ok((ColumnType::Tuple(types.into()), Arc::new(tuples)))
 }

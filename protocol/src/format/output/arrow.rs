@@ -13,7 +13,7 @@ use arrow::error::ArrowError;
 use arrow::ipc::writer::{FileWriter, StreamWriter};
 use grainlog_types::calendar::ticks_per_second;
 use grainlog_types::decimal::{self, MAX_PRECISION, PRECISIONS};
-use grainlog_types::text::lossy;
+use grainlog_types::text::{Cells, Style, TimeStyle, lossy};
 use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result, StringColumn, uuid_from_column};
 
 use super::parquet::ParquetWriter;
@@ -111,6 +111,7 @@ fn export(column: &ArrayRef, ty: &ColumnType, dialect: Dialect) -> Result<ArrayR
     Ok(match ty {
         ColumnType::String if has_text => cast(&as_text(column.as_binary()), &DataType::Utf8)?,
         ColumnType::String => cast(column, &DataType::Binary)?,
+        ColumnType::Enum(_) if is_parquet => cast(&written(column, ty)?, &DataType::Binary)?,
         ColumnType::Decimal(precision, scale) => {
             let units = decimal::units(column).map_err(|error| ArrowError::CastError(error.message))?;
             let decimals = Decimal128Array::new(units, column.nulls().cloned());
@@ -141,16 +142,25 @@ fn export(column: &ArrayRef, ty: &ColumnType, dialect: Dialect) -> Result<ArrayR
             Arc::new(MapArray::try_new(field.into(), maps.offsets().clone(), entries, None, false)?)
         }
         ColumnType::Tuple(members) if !members.is_empty() => {
-            let members = column.as_struct().columns().iter().zip(members).zip(1..);
-            let members = members.map(|((column, ty), number)| member(&number.to_string(), column, ty));
+            let columns = column.as_struct().columns().iter().zip(members).enumerate();
+            let members = columns.map(|(at, (column, ty))| member(&members.label(at), column, ty));
             Arc::new(StructArray::from(members.collect::<Result<Vec<_>, _>>()?))
         }
         ColumnType::Nullable(inner) | ColumnType::LowCardinality(inner) => export(column, inner, dialect)?,
         ColumnType::Int8 | ColumnType::Int16 | ColumnType::Int32 | ColumnType::Int64 => column.clone(),
         ColumnType::UInt8 | ColumnType::UInt16 | ColumnType::UInt32 | ColumnType::UInt64 => column.clone(),
         ColumnType::Float32 | ColumnType::Float64 | ColumnType::Bool | ColumnType::DateTime(_) => column.clone(),
+        ColumnType::FixedString(_) | ColumnType::Enum(_) | ColumnType::Ipv4 | ColumnType::Ipv6 => column.clone(),
         ColumnType::Nothing | ColumnType::Tuple(_) => column.clone(),
     })
+}
+
+/// Each value's text.
+fn written(column: &ArrayRef, ty: &ColumnType) -> Result<StringColumn, ArrowError> {
+    let cells =
+        Cells::new(column, ty, Style::Raw, TimeStyle::Simple).map_err(|error| ArrowError::CastError(error.message))?;
+    let mut scratch = Vec::new();
+    Ok((0..column.len()).map(|row| (!cells.is_null(row)).then(|| cells.text(row, &mut scratch).to_vec())).collect())
 }
 
 /// Readers refuse a whole column of text for one byte that is not UTF-8, so such bytes become U+FFFD.

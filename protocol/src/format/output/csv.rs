@@ -2,11 +2,11 @@
 
 use arrow::array::{Array, AsArray};
 use grainlog_types::text::{Cells, Style, is_bare};
-use grainlog_types::{Block, ColumnType, Field, Result};
+use grainlog_types::{Block, ColumnType, Field, Result, TupleMembers};
 
 use super::cell::write_lines;
 use super::tab_separated::NULL;
-use crate::format::Header;
+use crate::format::{FormatOptions, Header};
 
 /// How a column's values are written.
 enum Quoting {
@@ -24,10 +24,10 @@ pub(super) fn write_header(header: Header, fields: &[Field], delimiter: u8, out:
     }
 }
 
-pub(super) fn write_rows(fields: &[Field], block: &Block, delimiter: u8, out: &mut Vec<u8>) -> Result<()> {
+pub(super) fn write_rows(fields: &[Field], block: &Block, options: &FormatOptions, out: &mut Vec<u8>) -> Result<()> {
     let columns = fields.iter().zip(&block.columns).flat_map(|(field, column)| flatten_column(column, &field.ty));
     let cells = |(column, ty)| {
-        let cells = Cells::new(column, ty, Style::Raw)?;
+        let cells = Cells::new(column, ty, Style::Raw, options.times)?;
         let quoting = match ty {
             _ if is_bare(ty) => Quoting::Bare,
             ColumnType::Tuple(_) => Quoting::Blank,
@@ -37,7 +37,7 @@ pub(super) fn write_rows(fields: &[Field], block: &Block, delimiter: u8, out: &m
         Ok((cells, quoting))
     };
     let (columns, mut scratch) = (columns.map(cells).collect::<Result<Vec<_>>>()?, Vec::new());
-    write_lines(&columns, block.rows, delimiter, out, |(cells, quoting), row, out| match quoting {
+    write_lines(&columns, block.rows, options.csv_delimiter, out, |(cells, quoting), row, out| match quoting {
         _ if cells.is_null(row) => out.extend_from_slice(NULL),
         Quoting::Bare => cells.write(row, out),
         Quoting::Plain => {
@@ -52,7 +52,7 @@ pub(super) fn write_rows(fields: &[Field], block: &Block, delimiter: u8, out: &m
 }
 
 /// An empty tuple has no members to stand for it, and keeps a blank column.
-fn members(ty: &ColumnType) -> Option<&[ColumnType]> {
+fn members(ty: &ColumnType) -> Option<&TupleMembers> {
     match ty {
         ColumnType::Tuple(members) if !members.is_empty() => Some(members),
         _ => None,
@@ -64,8 +64,8 @@ fn flatten_field(field: Field) -> Vec<Field> {
     members
         .iter()
         .cloned()
-        .zip(1..)
-        .flat_map(|(ty, n)| flatten_field(Field::new(format!("{}.{n}", field.name), ty)))
+        .zip(0..)
+        .flat_map(|(ty, at)| flatten_field(Field::new(format!("{}.{}", field.name, members.label(at)), ty)))
         .collect()
 }
 

@@ -2,21 +2,18 @@
 
 use std::borrow::Cow;
 
-use grainlog_types::text::{Cells, Style};
+use grainlog_types::text::{Cells, SHOWN_NULL, Style, TimeStyle};
 use grainlog_types::{Block, Field, Result};
-
-/// Small capitals, as in ClickHouse, so that it cannot be taken for the string `NULL`.
-const NULL: &str = "ᴺᵁᴸᴸ";
 
 /// A row's cells. Each is printable, and may have several lines.
 pub(super) type Row = Vec<String>;
 
-pub(super) fn rows<'a>(fields: &'a [Field], block: &'a Block) -> Result<impl Iterator<Item = Row>> {
-    let columns = Cells::of_block(fields, block, Style::Raw)?;
+pub(super) fn rows<'a>(fields: &'a [Field], block: &'a Block, times: TimeStyle) -> Result<impl Iterator<Item = Row>> {
+    let columns = Cells::of_block(fields, block, Style::Raw, times)?;
     let mut scratch = Vec::new();
     Ok((0..block.rows).map(move |row| {
         let cell = |cells: &Cells| match cells.is_null(row) {
-            true => NULL.to_owned(),
+            true => SHOWN_NULL.to_owned(),
             false => printable(&String::from_utf8_lossy(cells.text(row, &mut scratch)), &['\n']).into_owned(),
         };
         columns.iter().map(cell).collect()

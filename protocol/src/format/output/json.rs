@@ -6,7 +6,9 @@ use grainlog_types::{Block, Field, Result};
 
 use super::Statistics;
 use crate::format::{FormatOptions, JsonRow};
-use grainlog_types::text::{BLOCK_BYTES, JsonWriter, append_start, write_json_string, write_list, write_valid};
+use grainlog_types::text::{
+    BLOCK_BYTES, Cells, JsonWriter, Style, append_start, write_json_string, write_list, write_valid,
+};
 
 /// The depth of a row's members in a document.
 const MEMBER_DEPTH: usize = 3;
@@ -25,10 +27,10 @@ pub(super) fn write_lines(
     out: &mut Vec<u8>,
 ) -> Result<()> {
     let (colon, brackets): (&[u8], [&[u8]; 3]) = match shape {
-        JsonRow::Object => (b":", [b"{", b",", b"}\n"]),
+        _ if !shape.is_array() => (b":", [b"{", b",", b"}\n"]),
         _ => (b"", [b"[", b", ", b"]\n"]),
     };
-    let mut members = Members::new(fields, block, colon, options)?;
+    let mut members = Members::new(fields, block, colon, shape, options)?;
     (0..block.rows).for_each(|row| members.write(row, brackets, None, out));
     Ok(())
 }
@@ -53,10 +55,10 @@ pub(super) fn write_document_rows(
     out: &mut Vec<u8>,
 ) -> Result<()> {
     let (colon, brackets, depth): (&[u8], [&[u8]; 3], _) = match shape {
-        JsonRow::Object => (b": ", [b"\t\t{\n\t\t\t", b",\n\t\t\t", b"\n\t\t}"], Some(MEMBER_DEPTH)),
+        _ if !shape.is_array() => (b": ", [b"\t\t{\n\t\t\t", b",\n\t\t\t", b"\n\t\t}"], Some(MEMBER_DEPTH)),
         _ => (b"", [b"\t\t[", b", ", b"]"], None),
     };
-    let (mut members, start) = (Members::new(fields, block, colon, options)?, out.len());
+    let (mut members, start) = (Members::new(fields, block, colon, shape, options)?, out.len());
     for row in 0..block.rows {
         if earlier + row > 0 {
             out.extend_from_slice(b",\n");
@@ -89,7 +91,13 @@ struct Members<'a> {
 
 impl<'a> Members<'a> {
     /// With no `colon` there are no keys.
-    fn new(fields: &'a [Field], block: &'a Block, colon: &[u8], options: &FormatOptions) -> Result<Self> {
+    fn new(
+        fields: &'a [Field],
+        block: &'a Block,
+        colon: &[u8],
+        shape: JsonRow,
+        options: &FormatOptions,
+    ) -> Result<Self> {
         let mut columns = Vec::new();
         for (field, column) in fields.iter().zip(&block.columns) {
             let mut key = Vec::new();
@@ -99,7 +107,11 @@ impl<'a> Members<'a> {
             }
             let len = key.len();
             key.extend([0; BLOCK_BYTES]);
-            columns.push((key, len, JsonWriter::new(column, &field.ty, options.quotes_64_bit_integers)?));
+            let values = match shape.has_strings() {
+                true => JsonWriter::of_strings(Cells::new(column, &field.ty, Style::Raw, options.times)?),
+                false => JsonWriter::with_times(column, &field.ty, options.quotes_64_bit_integers, options.times)?,
+            };
+            columns.push((key, len, values));
         }
         Ok(Self { columns, scratch: Vec::new() })
     }

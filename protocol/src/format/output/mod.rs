@@ -14,7 +14,7 @@ mod vertical;
 
 use std::time::Duration;
 
-use grainlog_types::text::{Cells, Style, write_list};
+use grainlog_types::text::{Cells, Style, TimeStyle, write_list};
 use grainlog_types::{Block, Error, ErrorCode, Field, Result};
 
 use self::arrow::ArrowWriter;
@@ -66,7 +66,7 @@ impl ResultWriter {
             FormatFamily::TabSeparatedRaw => tab_separated::write_header(header.lines(fields), Style::Raw, out)?,
             FormatFamily::Csv => csv::write_header(header, fields, options.csv_delimiter, out),
             FormatFamily::Json(_) => json::open_document(fields, out),
-            FormatFamily::JsonLines(JsonRow::Text) => {
+            FormatFamily::JsonLines(JsonRow::Text) | FormatFamily::RowBinaryWithDefaults => {
                 return Err(Error::new(ErrorCode::UnknownFormat, format!("The format {name} is only for INSERT")));
             }
             FormatFamily::JsonLines(_) => json::write_header(header.lines(fields), out),
@@ -94,7 +94,7 @@ impl ResultWriter {
     pub fn rows_at_once(&self) -> usize {
         let names: usize = self.fields.iter().map(|field| field.name.len()).sum();
         match self.family {
-            FormatFamily::Json(_) | FormatFamily::JsonLines(_) | FormatFamily::Vertical => {
+            FormatFamily::Json(_) | FormatFamily::JsonLines(_) | FormatFamily::Tskv | FormatFamily::Vertical => {
                 (BLOCK_BYTES / names.max(1)).max(1)
             }
             _ => usize::MAX,
@@ -119,19 +119,22 @@ impl ResultWriter {
         };
         match family {
             FormatFamily::TabSeparated => {
-                by_pieces(&|rows, _, out| tab_separated::write_rows(fields, rows, Style::Escaped, out))?
+                by_pieces(&|rows, _, out| tab_separated::write_rows(fields, rows, Style::Escaped, options.times, out))?
             }
             FormatFamily::TabSeparatedRaw => {
-                by_pieces(&|rows, _, out| tab_separated::write_rows(fields, rows, Style::Raw, out))?
+                by_pieces(&|rows, _, out| tab_separated::write_rows(fields, rows, Style::Raw, options.times, out))?
             }
-            FormatFamily::Csv => by_pieces(&|rows, _, out| csv::write_rows(fields, rows, options.csv_delimiter, out))?,
+            FormatFamily::Csv => by_pieces(&|rows, _, out| csv::write_rows(fields, rows, options, out))?,
+            FormatFamily::Tskv => {
+                by_pieces(&|rows, _, out| tab_separated::write_pairs(fields, rows, options.times, out))?
+            }
             FormatFamily::Json(shape) => {
                 by_pieces(&|rows, earlier, out| json::write_document_rows(fields, rows, shape, options, earlier, out))?;
             }
             FormatFamily::JsonLines(shape) => {
                 by_pieces(&|rows, _, out| json::write_lines(fields, rows, shape, options, out))?
             }
-            FormatFamily::RowBinary => by_pieces(&|rows, _, out| {
+            FormatFamily::RowBinary | FormatFamily::RowBinaryWithDefaults => by_pieces(&|rows, _, out| {
                 row_binary::write_rows(fields, rows, out);
                 Ok(())
             })?,
@@ -139,10 +142,12 @@ impl ResultWriter {
             FormatFamily::ArrowFile | FormatFamily::ArrowStream | FormatFamily::Parquet => {
                 self.arrow.iter_mut().try_for_each(|arrow| arrow.write(fields, block, sharing, out))?;
             }
-            FormatFamily::Values => by_pieces(&|rows, earlier, out| write_values(fields, rows, earlier, out))?,
+            FormatFamily::Values => {
+                by_pieces(&|rows, earlier, out| write_values(fields, rows, earlier, options.times, out))?
+            }
             FormatFamily::Null => {}
             FormatFamily::Table(_) | FormatFamily::Vertical => {
-                for row in display::rows(fields, block)? {
+                for row in display::rows(fields, block, options.times)? {
                     self.table.add(row);
                     if self.table.bytes >= BLOCK_BYTES {
                         self.table.draw(self.family, fields, options.width, out);
@@ -207,8 +212,8 @@ impl Header {
 }
 
 /// As after `INSERT … VALUES`. `earlier` rows have been written before these.
-fn write_values(fields: &[Field], block: &Block, earlier: usize, out: &mut Vec<u8>) -> Result<()> {
-    let columns = Cells::of_block(fields, block, Style::Quoted)?;
+fn write_values(fields: &[Field], block: &Block, earlier: usize, times: TimeStyle, out: &mut Vec<u8>) -> Result<()> {
+    let columns = Cells::of_block(fields, block, Style::Quoted, times)?;
     for row in 0..block.rows {
         out.extend((earlier + row > 0).then_some(b','));
         write_list([b"(", b",", b")"], &columns, out, |cells, out| cells.write(row, out));

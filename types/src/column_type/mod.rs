@@ -1,6 +1,14 @@
 //! ClickHouse's column types.
 
+mod enums;
+mod tuple;
+
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
+
+pub use enums::EnumType;
+pub use tuple::TupleMembers;
 
 /// A time zone. It changes how an instant is written and cut into days, never the stored number.
 pub type Zone = chrono_tz::Tz;
@@ -24,6 +32,14 @@ pub enum ColumnType {
     Decimal(u8, u8),
     Bool,
     String,
+    /// So many bytes, of which zeros fill what a shorter text leaves.
+    FixedString(usize),
+    /// Enum8 or Enum16.
+    Enum(Arc<EnumType>),
+    /// Held as the address's 32 bits.
+    Ipv4,
+    /// Held as the address's 16 bytes, the first one first.
+    Ipv6,
     /// Days since 1970-01-01.
     Date,
     /// As `Date`, for the years 0 to 9999.
@@ -45,7 +61,7 @@ pub enum ColumnType {
     /// Any number of keys, each with a value. A key may repeat, and is never NULL.
     Map(Box<ColumnType>, Box<ColumnType>),
     /// One value of each type.
-    Tuple(Vec<ColumnType>),
+    Tuple(TupleMembers),
 }
 
 impl ColumnType {
@@ -89,6 +105,16 @@ impl ColumnType {
     /// Whether it is a Map from String to String, whose keys the engine stores apart.
     pub fn is_map_of_strings(&self) -> bool {
         matches!(self, Self::Map(..)) && self.holds_only_strings()
+    }
+
+    /// The integers that an Enum or an IPv4 counts as among numbers.
+    pub fn underlying_integer(&self) -> Option<&'static Self> {
+        match self.base() {
+            Self::Enum(members) if members.is_wide() => Some(&Self::Int16),
+            Self::Enum(_) => Some(&Self::Int8),
+            Self::Ipv4 => Some(&Self::UInt32),
+            _ => None,
+        }
     }
 
     /// The digits of a second that a DateTime64 has. Any other type has none.
