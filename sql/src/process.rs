@@ -1,6 +1,7 @@
 //! The statements that are running, and the latest that have ended.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, Weak};
 use std::thread;
@@ -74,6 +75,8 @@ pub(crate) struct Start {
     /// The other nodes that have done a share of it.
     pub helpers: Arc<Mutex<BTreeSet<String>>>,
     time_limit: OnceLock<Duration>,
+    /// Whether it then ends with what it has read, and does not fail.
+    breaks_on_timeout: AtomicBool,
 }
 
 pub(crate) struct Finished {
@@ -132,6 +135,7 @@ impl Processes {
             instant: Instant::now(),
             helpers: Arc::default(),
             time_limit: OnceLock::new(),
+            breaks_on_timeout: AtomicBool::new(false),
         });
         let process = Process { start, progress: query.progress, memory: query.memory };
         state.running.insert(process.start.number, process.clone());
@@ -183,7 +187,11 @@ impl Processes {
 fn cancel_overdue(processes: &Weak<Processes>) {
     while let Some(processes) = processes.upgrade() {
         for process in processes.0.lock().running.values().filter(|process| process.start.exceeded_limit().is_some()) {
-            process.progress.cancel();
+            if process.start.breaks_on_timeout.load(Relaxed) {
+                process.progress.stop_reading()
+            } else {
+                process.progress.cancel()
+            }
         }
         thread::sleep(TIMER_ROUND);
     }
@@ -201,6 +209,13 @@ impl RunningQuery {
 
     pub(crate) fn obey_limits(&self, settings: &Settings) -> Result<()> {
         self.process.memory.limit.store(settings.max_memory_usage.try_into().unwrap_or(usize::MAX), Relaxed);
+        // A statement that writes must never do only part of its work.
+        let (limits, may_break) = (&settings.limits, self.kind == "Select");
+        self.process.start.breaks_on_timeout.store(may_break && limits.breaks_on_timeout, Relaxed);
+        if limits.rows_to_read > 0 || limits.bytes_to_read > 0 {
+            let most = [limits.rows_to_read, limits.bytes_to_read].map(|most| if most == 0 { u64::MAX } else { most });
+            self.process.progress.limit_reads(most, may_break && limits.breaks_on_read);
+        }
         if settings.max_execution_time.is_zero() {
             return Ok(());
         }
@@ -217,6 +232,11 @@ impl RunningQuery {
         Ok(self.process.progress.check_cancelled()?)
     }
 
+    /// For after a read, which may have passed a limit with its last granule.
+    pub(crate) fn check_read_limits(&self) -> Result<()> {
+        self.process.progress.failed_limits().map_or(Ok(()), |_| self.check_cancelled())
+    }
+
     /// Logs the query, and gives its result as the client should see it.
     pub(crate) fn finish<T>(mut self, result: Result<T>) -> Result<T> {
         self.outcome = Some(Ok(()));
@@ -224,12 +244,25 @@ impl RunningQuery {
     }
 
     pub(crate) fn fail(mut self, mut error: Error) -> Error {
-        // The timer stops a query by cancelling it, and only here is the cause known.
-        if let Some(limit) = self.process.start.exceeded_limit().filter(|_| error.code == ErrorCode::QueryWasCancelled)
-        {
-            let message =
-                format!("Timeout exceeded: max_execution_time is {} s. {}", limit.as_secs_f64(), error.message);
-            error = Error::new(ErrorCode::TimeoutExceeded, message);
+        // A limit stops a query by cancelling it, and only here is the cause known.
+        let Process { start, progress, .. } = &self.process;
+        let time_limit = start.exceeded_limit().filter(|_| !start.breaks_on_timeout.load(Relaxed));
+        if error.code == ErrorCode::QueryWasCancelled {
+            let over = |code, what: &str, most| {
+                Error::new(code, format!("The query has read more than max_{what}_to_read, which is {most}"))
+            };
+            error = match (progress.failed_limits(), time_limit) {
+                (Some([rows, _]), _) if progress.counts().read_rows > rows => {
+                    over(ErrorCode::TooManyRows, "rows", rows)
+                }
+                (Some([_, bytes]), _) => over(ErrorCode::TooManyBytes, "bytes", bytes),
+                (None, Some(limit)) => {
+                    let message =
+                        format!("Timeout exceeded: max_execution_time is {} s. {}", limit.as_secs_f64(), error.message);
+                    Error::new(ErrorCode::TimeoutExceeded, message)
+                }
+                (None, None) => error,
+            };
         }
         self.outcome = Some(Err(Error::new(error.code, cut(&error.message))));
         error

@@ -2,6 +2,7 @@
 
 use grainlog_types::{Block, Field, Result};
 
+use crate::block_size::bytes_of;
 use crate::execute::Blocks;
 use crate::process::RunningQuery;
 use crate::settings::Format;
@@ -11,13 +12,15 @@ use crate::settings::Format;
 pub struct Rows {
     fields: Vec<Field>,
     format: Format,
+    /// Of the blocks so far, if there is a limit on them.
+    bytes: u64,
     /// In this order, so that the reads have ended and are counted when the query is logged.
     running: Option<(Blocks, RunningQuery)>,
 }
 
 impl Rows {
     pub(crate) fn new(fields: Vec<Field>, format: Format, blocks: Blocks, running: RunningQuery) -> Self {
-        Self { fields, format, running: Some((blocks, running)) }
+        Self { fields, format, bytes: 0, running: Some((blocks, running)) }
     }
 
     /// The result's columns.
@@ -47,7 +50,16 @@ impl Iterator for Rows {
     fn next(&mut self) -> Option<Self::Item> {
         let (blocks, running) = self.running.as_mut()?;
         let _working = running.working();
-        let mut next = running.check_cancelled().and_then(|()| blocks.next().transpose());
+        let limits = &self.format.settings.limits;
+        let mut next = running.check_cancelled().and_then(|()| {
+            let has_enough = limits.check_result(running.result_rows, self.bytes)?;
+            let block = if has_enough { None } else { blocks.next().transpose()? };
+            if let Some(block) = &block {
+                self.bytes += if limits.result_bytes > 0 { bytes_of(block) as u64 } else { 0 };
+                limits.check_result(running.result_rows + block.rows as u64, self.bytes)?;
+            }
+            running.check_read_limits().map(|()| block)
+        });
         if let Ok(Some(block)) = &next {
             running.result_rows += block.rows as u64;
         } else if let Some((blocks, running)) = self.running.take() {

@@ -47,6 +47,10 @@ pub struct Explanation {
     pub granules_qualified: u64,
     /// After the last step, those whose rows must be tested.
     pub granules_ambivalent: u64,
+    /// The rows of both.
+    pub rows_left: u64,
+    /// The parts, and the chunks of rows in memory, that they lie in.
+    pub parts_left: u64,
     /// One row of the first sort key, if the indexes guarantee K rows at it or better, and how many of the granules
     /// that may match can reach it.
     pub kth_min: Option<(Block, u64)>,
@@ -67,7 +71,15 @@ pub(super) fn explain(plan: Plan) -> Result<Explanation> {
         }
         explanation.steps.push(IndexStep { column, index, granules_left });
     }
-    runs.into_iter().try_for_each(|(source, run)| plan.classify(source, run).map(drop))?;
+    for of_source in runs.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
+        let before = explanation.rows_left;
+        for &(source, run) in of_source {
+            let (classification, granules) = (plan.classify(source, run)?, source.granule_rows(run).iter().enumerate());
+            let left = granules.filter(|(granule, _)| classification.bounds(*granule).at_most > 0);
+            explanation.rows_left += left.map(|(_, rows)| u64::from(*rows)).sum::<u64>();
+        }
+        explanation.parts_left += u64::from(explanation.rows_left > before);
+    }
     let counts = plan.progress.counts();
     (explanation.granules_qualified, explanation.granules_ambivalent) =
         (counts.granules_qualified, counts.granules_ambivalent);

@@ -24,6 +24,9 @@ pub struct ReadProgress {
     pub(crate) granules_read: AtomicU64,
     pub(crate) traffic: Arc<StoreTraffic>,
     cancelled: AtomicBool,
+    has_stopped_reading: AtomicBool,
+    /// The most rows and bytes to read, and whether the reads then end as if there were no more, and do not fail.
+    limits: OnceLock<([u64; 2], bool)>,
     budget: OnceLock<Weak<dyn MemoryBudget>>,
     whole: Option<Arc<Self>>,
     pub(super) fates: Option<Mutex<Vec<Arc<Fates>>>>,
@@ -133,9 +136,37 @@ impl ReadProgress {
         self.cancelled.store(true, Relaxed);
     }
 
-    /// Fails once [`Self::cancel`] has been called.
+    /// Makes the reads end at their next run, as if the table had no more.
+    pub fn stop_reading(&self) {
+        self.has_stopped_reading.store(true, Relaxed);
+    }
+
+    /// Past so many rows or bytes, the reads stop if `breaks`, and are otherwise cancelled. Only the first call counts.
+    pub fn limit_reads(&self, rows_and_bytes: [u64; 2], breaks: bool) {
+        self.limits.get_or_init(|| (rows_and_bytes, breaks));
+    }
+
+    /// The limits on rows and bytes, if passing one of them has cancelled the reads.
+    pub fn failed_limits(&self) -> Option<[u64; 2]> {
+        self.passed_limits().filter(|(_, breaks)| !breaks).map(|(limits, _)| limits)
+    }
+
+    /// Whether the reads are to end as if the table had no more.
+    pub fn has_read_enough(&self) -> bool {
+        self.has_stopped_reading.load(Relaxed)
+            || self.passed_limits().is_some_and(|(_, breaks)| breaks)
+            || self.whole.as_ref().is_some_and(|whole| whole.has_read_enough())
+    }
+
+    fn passed_limits(&self) -> Option<([u64; 2], bool)> {
+        let is_passed =
+            |[rows, bytes]: [u64; 2]| self.read_rows.load(Relaxed) > rows || self.read_bytes.load(Relaxed) > bytes;
+        self.limits.get().copied().filter(|(limits, _)| is_passed(*limits))
+    }
+
+    /// Fails once [`Self::cancel`] has been called, or a limit has been passed.
     pub fn check_cancelled(&self) -> Result<()> {
-        if self.cancelled.load(Relaxed) {
+        if self.cancelled.load(Relaxed) || self.failed_limits().is_some() {
             return Err(Error::Cancelled);
         }
         self.whole.as_ref().map_or(Ok(()), |whole| whole.check_cancelled())

@@ -65,7 +65,7 @@ impl Scan {
     }
 
     pub(super) fn has_unclaimed_runs(&self) -> bool {
-        self.next.load(Relaxed) < self.runs.len()
+        self.next.load(Relaxed) < self.runs.len() && !self.plan.progress.has_read_enough()
     }
 
     pub(super) fn run_at(&self, position: usize) -> Option<(&Source, u32)> {
@@ -89,7 +89,8 @@ impl Scan {
     }
 
     fn open(&self, position: usize) -> Result<Option<RunCursor>> {
-        let Some((source, run)) = self.run_at(position) else { return Ok(None) };
+        let run = self.run_at(position).filter(|_| !self.plan.progress.has_read_enough());
+        let Some((source, run)) = run else { return Ok(None) };
         if self.plan.is_cold() {
             self.ahead.reach(&self.plan, &self.runs, position);
         }

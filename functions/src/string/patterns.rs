@@ -14,8 +14,8 @@ use crate::function::Function;
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("hasToken", bind),
     define("hasTokenCaseInsensitive", bind),
-    define("hasAnyTokens", bind).or(&["hasAnyToken"]),
-    define("hasAllTokens", bind).or(&["hasAllToken"]),
+    define("hasAnyTokens", has_tokens).or(&["hasAnyToken"]),
+    define("hasAllTokens", has_tokens).or(&["hasAllToken"]),
     define("hasWords", has_words),
     define("like", bind),
     define("notLike", bind),
@@ -122,7 +122,11 @@ impl Syntax {
 
 impl Matcher {
     fn matches(&self, text: &[u8]) -> bool {
-        let mut found = self.patterns.iter().map(|pattern| pattern.matches(text));
+        self.decide(|pattern| pattern.matches(text))
+    }
+
+    fn decide(&self, is_found: impl Fn(&Pattern) -> bool) -> bool {
+        let mut found = self.patterns.iter().map(is_found);
         let matches =
             if self.needs_all { found.len() > 0 && found.all(|found| found) } else { found.any(|found| found) };
         matches != self.is_negated
@@ -171,23 +175,32 @@ fn bind(call: Call<'_>) -> Result<Function> {
     Ok(function.failing_if(true).slow())
 }
 
+fn has_tokens(call: Call<'_>) -> Result<Function> {
+    call.expect_count(2..=2)?;
+    let syntax = Syntax::Tokens { needs_all: call.name == "hasAllTokens" };
+    if ArgumentKind::Array.includes(call.ty(0)) { in_any_element(call, syntax) } else { bind(call) }
+}
+
 /// Of a text, or of any String of an array.
 fn has_words(call: Call<'_>) -> Result<Function> {
     call.expect_count(2..=2)?;
     if ArgumentKind::Array.includes(call.ty(0)) { in_any_element(call, Syntax::Words) } else { bind(call) }
 }
 
-/// Whether some String of an array passes.
+/// A pattern is found if some String of the array has it.
 fn in_any_element(call: Call<'_>, syntax: Syntax) -> Result<Function> {
-    call.expect(&[ArgumentKind::Array, ArgumentKind::String], &[])?;
-    if !matches!(call.ty(0), ColumnType::Array(item) if **item == ColumnType::String) {
+    call.expect(&[ArgumentKind::Array, ArgumentKind::Any], &[])?;
+    if !matches!(call.ty(0), ColumnType::Array(item) if ArgumentKind::String.includes(item)) {
         return Err(call.wrong_type(0, "an Array of Strings"));
     }
     let matcher = syntax.compile(Side(call.constant(1)?, call.ty(1)), 0)?;
     Ok(Function::unary(ColumnType::UInt8, move |column| {
         let lists = Lists::of(column)?;
         let texts = Texts::of(&lists.items)?;
-        Ok(flags(column.len(), |row| lists.range(row).any(|item| matcher.matches(texts.bytes(item)))))
+        let is_found = |row, pattern: &Pattern| {
+            lists.range(row).any(|item| lists.items.is_valid(item) && pattern.matches(texts.bytes(item)))
+        };
+        Ok(flags(column.len(), |row| matcher.decide(|pattern| is_found(row, pattern))))
     }))
 }
 

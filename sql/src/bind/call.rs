@@ -4,14 +4,16 @@ use arrow::array::{Array, AsArray};
 use grainlog_engine::MemoryBudget;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
+use super::array_join::as_array;
 use super::refusals::{not_an_aggregate, outside_select};
 use super::scope::Scope;
 use super::source::translate_search;
 use super::subcolumn::member;
+use super::time_zone::{call_in, with_zone};
 use super::{Binder, server_values};
 use crate::aggregate::AggregateName;
 use crate::error::{argument_count, bad_arguments, not_implemented};
-use crate::expr::Expr;
+use crate::expr::{Expr, comma_separated};
 use crate::limits;
 use crate::plan::Unnest;
 use crate::syntax::ast::{Ast, BETWEEN, Call, NOT_BETWEEN};
@@ -30,7 +32,11 @@ impl<'a> Binder<'a> {
         if !call.parameters.is_empty() {
             return Err(not_an_aggregate(&call.name));
         }
+        if let Some(expr) = self.nested(1, |binder| binder.lambda_call(call, scope))? {
+            return self.count_memory_of(expr);
+        }
         match (call.name.as_str(), &call.arguments[..]) {
+            ("exists", [Ast::Subquery { query, .. }]) => self.exists(query),
             ("in" | "notIn", [needle, set]) => {
                 self.nested(1, |binder| binder.membership(needle, set, call.name == "notIn", scope))
             }
@@ -92,7 +98,9 @@ impl<'a> Binder<'a> {
             }
             ("CAST", [value, ty]) => {
                 let ty = ty.as_str().ok_or_else(|| bad_arguments("The type of a CAST must be a constant string"))?;
-                value.clone().cast(&ty.parse()?)?
+                value
+                    .clone()
+                    .cast(&self.session_zone().into_iter().fold(ty.parse()?, |ty, zone| with_zone(&ty, zone)))?
             }
             (_, [map, key])
                 if !scope.groups_by_extra
@@ -106,6 +114,13 @@ impl<'a> Binder<'a> {
                 member(owner.clone(), &Vec::from_iter(path.split('.').map(str::to_owned)))?
                     .ok_or_else(|| bad_arguments(format!("The type {} has no subcolumn `{path}`", owner.ty())))?
             }
+            // In ClickHouse it only picks granules, so its answer depends on how the rows are stored.
+            ("indexHint", _) => Expr::unsigned(1),
+            (_, [_, ..]) if name.eq_ignore_ascii_case("grouping") => {
+                let label = format!("grouping({})", comma_separated(&arguments));
+                let Some(steps) = &mut scope.steps else { return Err(outside_select(&label)) };
+                steps.groupings.add(arguments, label, ColumnType::UInt64)
+            }
             ("in" | "notIn", _) => return Err(argument_count(name, "2", arguments.len())),
             ("arrayJoin", [array]) => return self.array_join(array, scope),
             ("search", [query]) => return self.search(query, scope),
@@ -118,13 +133,14 @@ impl<'a> Binder<'a> {
             _ if super::window::is_window_function(name) => {
                 return Err(bad_arguments(format!("The window function {name} needs an OVER clause")));
             }
+            _ if let Some(test) = self.token_test(name, &arguments)? => test,
             _ => match server_values::find(name) {
                 Some(value) => self.server_value(name, value, &arguments)?,
-                None => Expr::call(name, arguments)?,
+                None => call_in(self.session_zone(), name, arguments)?,
             },
         };
         // A call such as `rand()` becomes a column, so that each use of it within a row sees the same value.
-        match (&mut scope.steps, expr.as_call()) {
+        match (scope.steps.as_mut().filter(|_| scope.parameters.is_empty()), expr.as_call()) {
             (Some(steps), Some(call)) if !call.function.is_deterministic() && !steps.are_read_by(&expr) => {
                 let whole = expr.substitute(steps.volatile.source, &steps.volatile.items)?;
                 Ok(steps.volatile.add_expr(whole))
@@ -138,17 +154,8 @@ impl<'a> Binder<'a> {
         let label = format!("arrayJoin({array})");
         let Some(steps) = &mut scope.steps else { return Err(outside_select(&label)) };
         steps.refuse_windows(array, "arrayJoin")?;
-        let item = match array.ty() {
-            ColumnType::Array(item) if **item != ColumnType::Nothing => (**item).clone(),
-            ColumnType::Map(key, value) => {
-                ColumnType::Tuple([key, value].map(|ty| (**ty).clone()).into_iter().collect())
-            }
-            other => {
-                let message = format!("The argument of arrayJoin must be a Map or an Array of some type, not {other}");
-                return Err(Error::new(ErrorCode::IllegalTypeOfArgument, message));
-            }
-        };
-        let array = array.clone().cast(&ColumnType::Array(Box::new(item.clone())))?;
+        let array = as_array(array)?;
+        let item = array.ty().physical().members()[0].clone();
         let source = match steps.unnests.iter().find(|known| known.array == array) {
             Some(known) => known.source,
             None => {
@@ -195,7 +202,7 @@ impl<'a> Binder<'a> {
     }
 
     /// The unit and the count of an INTERVAL, which may have been given an alias.
-    fn interval(&self, ast: &'a Ast, scope: &Scope<'a>) -> Option<(&'a str, &'a Ast)> {
+    pub(super) fn interval(&self, ast: &'a Ast, scope: &Scope<'a>) -> Option<(&'a str, &'a Ast)> {
         let ast = match ast {
             Ast::Alias(inner, _) => inner,
             Ast::Name(parts) if parts.len() == 1 => scope
@@ -225,13 +232,13 @@ impl<'a> Binder<'a> {
         match (call.name.as_str(), place) {
             ("toStartOfInterval", Some(1)) => {
                 arguments.insert(2, Expr::string(unit.to_lowercase()));
-                Expr::call("toStartOfInterval", arguments)
+                call_in(self.session_zone(), "toStartOfInterval", arguments)
             }
             ("plus", Some(place)) => {
                 arguments.swap(place, call.arguments.len() - 1);
-                Expr::call(&format!("add{unit}s"), arguments)
+                call_in(self.session_zone(), &format!("add{unit}s"), arguments)
             }
-            ("minus", Some(1)) => Expr::call(&format!("subtract{unit}s"), arguments),
+            ("minus", Some(1)) => call_in(self.session_zone(), &format!("subtract{unit}s"), arguments),
             (name, _) => Err(bad_arguments(format!("The INTERVAL must be the second argument of {name}"))),
         }
     }

@@ -2,7 +2,7 @@
 
 use super::scope::Scope;
 use crate::expr::Expr;
-use crate::syntax::ast::{Ast, BETWEEN, Call, Frame, FrameBound, Literal, NOT_BETWEEN, Window};
+use crate::syntax::ast::{Ast, BETWEEN, Call, Frame, FrameBound, LAMBDA, Literal, NOT_BETWEEN, Window};
 
 /// `subqueries` counts those that the query has named so far.
 pub(super) fn column_name(ast: &Ast, scope: &Scope<'_>, subqueries: &mut usize) -> String {
@@ -73,6 +73,10 @@ impl Namer<'_> {
             (NOT_BETWEEN, [x, low, high]) if x.depth() < 8 => {
                 self.list("or(less(", [x, low], "), ");
                 self.list("greater(", [x, high], "))");
+            }
+            (LAMBDA, [names, body]) if let Some(names) = names.arguments_of("tuple") => {
+                self.list("lambda(tuple(", names, "), ");
+                self.list("", [body], ")");
             }
             ("array", items) => self.list("[", items, "]"),
             ("tuple", members) => self.list("(", members, ")"),

@@ -6,22 +6,24 @@ use super::Binder;
 use super::scope::Scope;
 use super::subcolumn::member;
 use crate::expr::Expr;
-use crate::plan::{Deferred, Paging};
+use crate::plan::{Deferred, Paging, Plan};
 use crate::syntax::ast::{Ast, Literal, Query, With};
 
 impl<'a> Binder<'a> {
     pub(super) fn expression(&mut self, ast: &'a Ast, scope: &mut Scope<'a>) -> Result<Expr> {
         self.grow(1)?;
-        self.nested(1, |binder| match ast {
+        let expr = self.nested(1, |binder| match ast {
             Ast::Literal(literal) => Ok(Expr::literal(literal)),
             Ast::Name(parts) => {
                 let null = binder.reads_unknown_as_null.then(|| Expr::literal(&Literal::Null));
                 binder.name(parts, scope)?.or(null).ok_or_else(|| scope.unknown_name(parts))
             }
+            Ast::Alias(inner, _) if !scope.parameters.is_empty() => binder.expression(inner, scope),
             Ast::Alias(inner, name) => binder.alias(name, scope)?.map_or_else(|| binder.expression(inner, scope), Ok),
             Ast::Call(call) => binder.call(call, scope),
             Ast::Subquery { query, .. } => binder.scalar_subquery(query),
-        })
+        });
+        self.in_session_zone(expr?)
     }
 
     pub(super) fn expressions(&mut self, asts: &'a [Ast], scope: &mut Scope<'a>) -> Result<Vec<Expr>> {
@@ -33,8 +35,13 @@ impl<'a> Binder<'a> {
         Ok(bound)
     }
 
-    /// This SELECT's aliases come first, then its columns, and then the WITH items of the queries around it.
+    /// A lambda's parameters come first, then this SELECT's aliases, its columns, and the WITH items around it.
     pub(super) fn name(&mut self, parts: &'a [String], scope: &mut Scope<'a>) -> Result<Option<Expr>> {
+        if let [name] = parts
+            && let Some(value) = scope.parameter(name)
+        {
+            return self.grow(value.size()).map(|()| Some(value.clone()));
+        }
         if let [name] = parts
             && let Some(expr) = self.alias(name, scope)?
         {
@@ -92,18 +99,29 @@ impl<'a> Binder<'a> {
 
     fn within_alias(&mut self, name: &'a str, ast: &'a Ast, scope: &mut Scope<'a>) -> Result<Expr> {
         scope.open_aliases.push(name);
+        // An alias means the same within a lambda as outside it.
+        let parameters = std::mem::take(&mut scope.parameters);
         let expr = self.expression(ast, scope);
+        scope.parameters = parameters;
         scope.open_aliases.pop();
         expr
     }
 
     /// Its one value, or a tuple of its columns. It is NULL if there is no row.
     fn scalar_subquery(&mut self, query: &'a Query) -> Result<Expr> {
-        let environment = self.environment()?;
         let relation = self.query(query)?;
         let value = Expr::combine("tuple", relation.expressions())?;
-        let ty = value.ty().clone().nullable();
-        match self.defer(Deferred::Scalar(Box::new(relation.plan.limit(Paging::first(2))), value)) {
+        self.only_value_of(relation.plan.limit(Paging::first(2)), value)
+    }
+
+    pub(super) fn exists(&mut self, query: &'a Query) -> Result<Expr> {
+        let first_row = self.query(query)?.plan.limit(Paging::first(1));
+        Expr::call("isNotNull", vec![self.only_value_of(first_row, Expr::zero())?])
+    }
+
+    fn only_value_of(&mut self, plan: Plan, value: Expr) -> Result<Expr> {
+        let (environment, ty) = (self.environment()?, value.ty().clone().nullable());
+        match self.defer(Deferred::Scalar(Box::new(plan), value)) {
             Ok(id) => Ok(Expr::deferred(id, format!("({id})"), ty.base().defaults(1), ty)),
             Err(subquery) => Ok(Expr::constant(environment.evaluate(subquery)?.remove(0), ty)),
         }

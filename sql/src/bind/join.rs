@@ -9,17 +9,22 @@ use super::source::Source;
 use super::{Binder, Output};
 use crate::expr::Expr;
 use crate::plan::{Columns, JoinKind, Pairs, Plan, Side};
-use crate::syntax::ast::{Join, Literal, Select, Strictness};
+use crate::syntax::ast::{Join, Joining, Literal, Select, Strictness};
 
 impl<'a> Binder<'a> {
     /// Binds FROM and its joins, and adds their sources to the scope.
     pub(super) fn joined_sources(&mut self, select: &'a Select, scope: &mut Scope<'a>) -> Result<Plan> {
         let (mut plan, source) = self.from(select.from.as_ref())?;
         scope.sources.push(source);
-        for join in &select.joins {
+        for joining in &select.joins {
             self.count_join()?;
-            let right = self.from(Some(&join.source))?;
-            plan = self.join(plan, right, join, scope)?;
+            plan = match joining {
+                Joining::Table(join) => {
+                    let right = self.from(Some(&join.source))?;
+                    self.join(plan, right, join, scope)?
+                }
+                Joining::Arrays { arrays, is_left } => self.array_join_clause(plan, arrays, *is_left, scope)?,
+            };
             // An alias that ON used was bound without the tables that follow.
             scope.aliases.values_mut().for_each(|alias| alias.bound = None);
         }
@@ -37,6 +42,7 @@ impl<'a> Binder<'a> {
         let mut is_left_present = None;
         if kind.keeps[Side::Right] {
             let merged = scope.merged.iter_mut().map(|(merged, _)| merged);
+            let merged = merged.chain(scope.elements.iter_mut().map(|element| &mut element.output));
             let mut columns = self.computed(scope.sources.iter_mut().flat_map(Source::outputs_mut).chain(merged));
             if kind.keeps[Side::Left] && !join.using.is_empty() {
                 is_left_present = Some(columns.add_expr(Expr::literal(&Literal::Unsigned(1))));

@@ -1,22 +1,29 @@
 //! From a syntax tree to a plan: names are resolved and types are checked, by ClickHouse's rules.
 
 mod aggregate;
+mod array_join;
 mod assemble;
 mod call;
 mod column_name;
 mod environment;
 mod expression;
 mod extra;
+mod fill;
 mod from;
+mod grouping_sets;
 mod join;
+mod lambda;
 mod membership;
 mod refusals;
 mod scope;
 mod select;
 mod server_values;
+mod set_operation;
 mod source;
 mod stored;
 mod subcolumn;
+mod text_index;
+mod time_zone;
 mod window;
 
 use std::sync::Arc;
@@ -25,7 +32,8 @@ use std::time::SystemTime;
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
 use grainlog_engine::TableSchema;
-use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result};
+use grainlog_functions::higher_order;
+use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result, Zone};
 
 pub(crate) use self::environment::Environment;
 use self::scope::Scope;
@@ -33,11 +41,12 @@ use self::source::Source;
 pub(crate) use self::stored::{
     BoundSchemas, TableExpression, bind_rule_expression, bind_table_expression, stored_expressions,
 };
+pub(crate) use self::text_index::{TextOptions, Tokenizer};
 use crate::columns::true_rows;
 use crate::expr::{DeferredId, Expr, Projection, SourceId};
 use crate::limits;
 use crate::plan::{Deferred, Paging, Plan, QueryPlan, Scan};
-use crate::settings::Options;
+use crate::settings::{Options, Settings};
 use crate::syntax::Parser;
 use crate::syntax::ast::{Ast, Query, SourceKind, TableName, With};
 
@@ -68,9 +77,10 @@ impl Relation {
         self.outputs.iter().map(|output| output.expr.clone()).collect()
     }
 
-    /// Obeys the setting `limit`.
-    fn capped(self, limit: u64) -> Self {
-        if limit == 0 { self } else { Self { plan: self.plan.limit(Paging::first(limit)), ..self } }
+    /// Obeys the settings `offset` and `limit`.
+    fn capped(self, settings: &Settings) -> Self {
+        let page = Paging { offset: settings.offset, limit: Some(settings.limit).filter(|limit| *limit > 0) };
+        Self { plan: self.plan.limit(page), ..self }
     }
 }
 
@@ -154,10 +164,8 @@ pub(crate) fn matching_rows(
 
 /// The functions that the binder supplies itself, beyond the scalar and the aggregate ones.
 pub(crate) fn own_function_names() -> impl Iterator<Item = &'static str> {
-    ["CAST", "arrayJoin", "getSubcolumn", "in", "notIn", "search"]
-        .into_iter()
-        .chain(server_values::names())
-        .chain(window::names())
+    let special = ["CAST", "arrayJoin", "exists", "getSubcolumn", "grouping", "in", "indexHint", "notIn", "search"];
+    special.into_iter().chain(higher_order::names()).chain(server_values::names()).chain(window::names())
 }
 
 struct Binder<'a> {
@@ -209,8 +217,9 @@ impl<'a> Binder<'a> {
     }
 
     fn whole_query(&mut self, query: &'a Query) -> Result<BoundQuery> {
-        let Relation { plan, outputs } = self.query(query)?.capped(self.environment()?.settings().limit);
-        let (names, outputs) = outputs.into_iter().map(|output| (output.name, output.expr)).unzip();
+        let Relation { plan, outputs } = self.query(query)?.capped(self.environment()?.settings());
+        let outputs = outputs.into_iter().map(|output| Ok((output.name, self.in_session_zone(output.expr)?)));
+        let (names, outputs) = outputs.collect::<Result<_>>()?;
         let plan = QueryPlan { deferred: self.deferred.take().unwrap_or_default(), plan, outputs, names };
         Ok(BoundQuery { plan, has_fixed_values: self.has_fixed_values })
     }
@@ -226,6 +235,18 @@ impl<'a> Binder<'a> {
             deferred.push(value);
             deferred.len() - 1
         })))
+    }
+
+    /// `None` for UTC.
+    fn session_zone(&self) -> Option<Zone> {
+        self.environment?.settings().zone
+    }
+
+    fn in_session_zone(&self, expr: Expr) -> Result<Expr> {
+        match self.session_zone() {
+            Some(zone) => time_zone::shown_in(zone, expr),
+            None => Ok(expr),
+        }
     }
 
     fn new_source(&mut self) -> SourceId {

@@ -14,6 +14,10 @@ pub(super) struct Scope<'a> {
     pub sources: Vec<Source>,
     /// The columns that USING has merged. They hide those of their name in so many of the first sources.
     pub merged: Vec<(Output, usize)>,
+    /// What ARRAY JOIN has named.
+    pub elements: Vec<Element>,
+    /// The names and values of the parameters of the lambdas being bound, the innermost last.
+    pub parameters: Vec<(&'a Ast, Expr)>,
     pub aliases: HashMap<&'a str, Alias<'a>>,
     /// The aliases being bound, the innermost last. Within its own expression, an alias's name means the column.
     pub open_aliases: Vec<&'a str>,
@@ -23,6 +27,12 @@ pub(super) struct Scope<'a> {
     pub steps: Option<Steps<'a>>,
     /// Whether GROUP BY names `_extra`, whose entries must then be taken from the map itself.
     pub groups_by_extra: bool,
+}
+
+pub(super) struct Element {
+    pub output: Output,
+    /// The array, if the element has taken its name.
+    pub replaces: Option<Expr>,
 }
 
 pub(super) struct Alias<'a> {
@@ -35,6 +45,8 @@ pub(super) struct Steps<'a> {
     pub aggregates: Columns<Aggregate>,
     pub windows: Columns<WindowCall>,
     pub volatile: Columns<Expr>,
+    /// The arguments of each call of `grouping`.
+    pub groupings: Columns<Vec<Expr>>,
     /// Each may read those before it.
     pub unnests: Vec<Unnest>,
     pub named_windows: &'a [(String, Window)],
@@ -45,6 +57,8 @@ impl<'a> Scope<'a> {
         Self {
             sources,
             merged: Vec::new(),
+            elements: Vec::new(),
+            parameters: Vec::new(),
             aliases: HashMap::default(),
             open_aliases: Vec::new(),
             cycles: 0,
@@ -55,6 +69,26 @@ impl<'a> Scope<'a> {
 
     /// The column that a dotted name means, and its name in a result. A column's own name may hold dots.
     pub(super) fn column(&self, parts: &[String]) -> Result<Option<Output>> {
+        match self.elements.iter().rfind(|element| element.output.name == parts.join(".")) {
+            Some(element) => Ok(Some(element.output.clone())),
+            None => Ok(self.column_of_source(parts)?.map(|column| self.element_for(column))),
+        }
+    }
+
+    /// The column, or else its element if ARRAY JOIN has taken it apart.
+    fn element_for(&self, column: Output) -> Output {
+        self.elements.iter().fold(column, |column, Element { output, replaces }| {
+            let is_replaced = replaces.as_ref() == Some(&column.expr) && output.name == column.name;
+            if is_replaced { output.clone() } else { column }
+        })
+    }
+
+    pub(super) fn parameter(&self, name: &str) -> Option<&Expr> {
+        let found = self.parameters.iter().rfind(|(known, _)| matches!(known, Ast::Name(parts) if parts[0] == name));
+        found.map(|(_, value)| value)
+    }
+
+    fn column_of_source(&self, parts: &[String]) -> Result<Option<Output>> {
         // With a table joined to itself, its bare name means the side that has no alias.
         for qualifiers in [1, usize::MAX] {
             for (position, source) in self.sources.iter().enumerate() {
@@ -99,7 +133,9 @@ impl<'a> Scope<'a> {
                     && self.merged.iter().any(|(merged, sources)| position < *sources && merged.name == name)
             };
             let columns = self.sources[position].asterisk().into_iter().filter(move |column| !is_merged(&column.name));
-            columns.map(move |Output { name, expr }| Output { name: self.result_name(position, name), expr })
+            columns.map(move |Output { name, expr }| {
+                self.element_for(Output { name: self.result_name(position, name), expr })
+            })
         };
         if qualifier.is_empty() {
             let merged = self.merged.iter().map(|(merged, _)| merged.clone());
@@ -136,10 +172,19 @@ impl<'a> Scope<'a> {
 }
 
 impl Steps<'_> {
+    /// What the aggregates, the window functions and the calls of `arrayJoin` are given.
+    pub(super) fn inputs(&self) -> impl Iterator<Item = &Expr> {
+        let of_aggregates = self.aggregates.items.iter().flat_map(|aggregate| &aggregate.inputs);
+        let of_windows = self.windows.items.iter().flat_map(|call| {
+            call.inputs().iter().chain(&call.partition_by).chain(call.order_by.iter().map(|key| &key.expr))
+        });
+        of_aggregates.chain(of_windows).chain(self.unnests.iter().map(|unnest| &unnest.array))
+    }
+
     /// Whether an expression reads the result of an aggregate, a window function or an `arrayJoin`.
     pub(super) fn are_read_by(&self, expr: &Expr) -> bool {
         let is_step = |source| {
-            [self.aggregates.source, self.windows.source].contains(&source)
+            [self.aggregates.source, self.windows.source, self.groupings.source].contains(&source)
                 || self.unnests.iter().any(|unnest| unnest.source == source)
         };
         expr.find_column(is_step).is_some()
@@ -148,6 +193,7 @@ impl Steps<'_> {
     /// Fails if an expression that is evaluated before the grouping holds an aggregate or a window function.
     pub(super) fn refuse_aggregates(&self, expr: &Expr, place: &str) -> Result<()> {
         refuse(expr, self.aggregates.source, "aggregate", place)?;
+        refuse(expr, self.groupings.source, "aggregate", place)?;
         self.refuse_windows(expr, place)
     }
 

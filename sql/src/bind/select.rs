@@ -1,17 +1,19 @@
-//! SELECT and UNION: their clauses, put in the order in which they apply.
+//! SELECT: its clauses, put in the order in which they apply.
 
 use grainlog_types::keys::EXTRA_NAME;
-use grainlog_types::{Error, ErrorCode, Field, Result};
+use grainlog_types::{Error, ErrorCode, Result};
 
 use super::assemble::Clauses;
 use super::column_name::column_name;
+use super::grouping_sets::key_sets;
 use super::scope::{Scope, Steps};
 use super::{Binder, Output, Relation};
 use crate::error::{bad_arguments, not_implemented};
 use crate::expr::Expr;
 use crate::limits::{SELECT_SIZE, SUBQUERY_DEPTH};
 use crate::plan::{Columns, Paging, Plan, SortKey};
-use crate::syntax::ast::{Ast, Direction, Literal, Query, Select, SelectItem, With};
+use crate::settings::Settings;
+use crate::syntax::ast::{Ast, Direction, Grouping, Limit, Literal, Order, Query, Select, SelectItem, With};
 
 impl<'a> Binder<'a> {
     pub(super) fn query(&mut self, query: &'a Query) -> Result<Relation> {
@@ -19,7 +21,7 @@ impl<'a> Binder<'a> {
             let (outer_with, outer_options) = (binder.with.len(), binder.options);
             let relation = match query {
                 Query::Select(select) => binder.select(select),
-                Query::Union { branches, distinct_branches } => binder.union(branches, *distinct_branches),
+                Query::Union { branches, operators } => binder.combined(branches, operators),
             };
             binder.with.truncate(outer_with);
             binder.options = outer_options;
@@ -27,48 +29,9 @@ impl<'a> Binder<'a> {
         })
     }
 
-    fn union(&mut self, branches: &'a [Query], distinct_branches: usize) -> Result<Relation> {
-        let mut relations = Vec::with_capacity(branches.len());
-        for (branch, number) in branches.iter().zip(1..) {
-            relations.push(self.query(branch)?);
-            // The first branch's WITH holds for the others too.
-            if let (Query::Select(first), 1) = (branch, number) {
-                self.with.extend(&first.with);
-            }
-            if number == distinct_branches {
-                let all = self.union_all(std::mem::take(&mut relations))?;
-                let plan = Plan::Distinct { keys: all.expressions(), input: Box::new(all.plan) };
-                relations.push(Relation { plan, outputs: all.outputs });
-            }
-        }
-        self.union_all(relations)
-    }
-
-    fn union_all(&mut self, relations: Vec<Relation>) -> Result<Relation> {
-        let mut fields = relations[0].fields();
-        if let Some(other) = relations.iter().find(|relation| relation.outputs.len() != fields.len()) {
-            let message =
-                format!("One branch of a UNION has {} columns, and another {}", fields.len(), other.outputs.len());
-            return Err(Error::new(ErrorCode::UnionAllResultStructuresMismatch, message));
-        }
-        for (position, Field { ty, .. }) in fields.iter_mut().enumerate() {
-            let types: Vec<_> = relations.iter().map(|relation| relation.outputs[position].expr.ty().clone()).collect();
-            if types.iter().any(|other| other != ty) {
-                *ty = grainlog_functions::common_type(&types)?;
-            }
-        }
-        let branches = relations.into_iter().map(|Relation { plan, outputs }| {
-            let columns = outputs.into_iter().zip(&fields).map(|(output, field)| output.expr.cast(&field.ty));
-            Ok((plan, columns.collect::<Result<_>>()?))
-        });
-        let branches = branches.collect::<Result<_>>()?;
-        let (source, outputs) = self.new_outputs(fields);
-        Ok(Relation { plan: Plan::Union { source, branches }, outputs })
-    }
-
     fn select(&mut self, select: &'a Select) -> Result<Relation> {
         self.grow(SELECT_SIZE)?;
-        let cap = self.obey_settings(select)?;
+        let own_settings = self.obey_settings(select)?;
         self.with.extend(&select.with);
         let mut scope = Scope::new(Vec::new());
         declare_aliases(select, &mut scope)?;
@@ -80,34 +43,46 @@ impl<'a> Binder<'a> {
             aggregates: Columns::new(self.new_source()),
             windows: Columns::new(self.new_source()),
             volatile: Columns::new(self.new_source()),
+            groupings: Columns::new(self.new_source()),
             unnests: Vec::new(),
             named_windows: &select.windows,
         });
-        let clauses = self.clauses(select, &mut scope)?;
-        let page = Paging {
-            offset: select.offset.as_ref().map_or(Ok(0), |offset| self.count(offset, "OFFSET"))?,
-            limit: select.limit.as_ref().map(|limit| self.count(limit, "LIMIT")).transpose()?,
-        };
-        let Some(steps) = scope.steps else { unreachable!("the steps were set above") };
-        let Relation { plan, outputs } = self.assemble(plan, clauses, steps)?;
-        Ok(Relation { plan: plan.limit(page), outputs }.capped(cap))
+        let mut clauses = self.clauses(select, &mut scope)?;
+        let Some(steps) = scope.steps.take() else { unreachable!("the steps were set above") };
+        let mut relation = self.assemble(plan, &mut clauses, steps)?;
+        if let Some(keys) = clauses.keys_to_fill {
+            relation = self.filled(relation, (select, &clauses.order_by[..keys]), &mut clauses.limit_by, &mut scope)?;
+        }
+        if let Some((limit, _)) = &select.limit_by {
+            let (keys, of_each) = (self.group_keys(&clauses.limit_by).items, Some(self.paging(limit)?));
+            relation.plan = Plan::Distinct { input: Box::new(relation.plan), keys, of_each };
+        }
+        relation.plan = relation.plan.limit(self.paging(&select.limit)?);
+        Ok(own_settings.iter().fold(relation, |relation, settings| relation.capped(settings)))
     }
 
-    /// A subquery's own SETTINGS hold within it. Gives the `limit` that they set, or zero.
-    fn obey_settings(&mut self, select: &Select) -> Result<u64> {
+    fn paging(&mut self, Limit { count, offset }: &'a Limit) -> Result<Paging> {
+        Ok(Paging {
+            offset: offset.as_ref().map_or(Ok(0), |offset| self.count(offset, "OFFSET"))?,
+            limit: count.as_ref().map(|count| self.count(count, "LIMIT")).transpose()?,
+        })
+    }
+
+    /// A subquery's own SETTINGS hold within it. Gives them, if it has any.
+    fn obey_settings(&mut self, select: &Select) -> Result<Option<Box<Settings>>> {
         if select.settings.is_empty() {
-            return Ok(0);
+            return Ok(None);
         }
-        let mut settings = self.environment()?.settings().clone();
-        (settings.options, settings.limit) = (self.options, 0);
+        let mut settings = Box::new(self.environment()?.settings().clone());
+        (settings.options, settings.limit, settings.offset) = (self.options, 0, 0);
         settings.assign(&select.settings)?;
         if !settings.agrees_on_whole_query(self.environment()?.settings()) {
             return Err(not_implemented(
-                "A time limit, a memory limit or additional_table_filters for a subquery alone",
+                "A limit that fails the query, a time zone or additional_table_filters for a subquery alone",
             ));
         }
         self.options = settings.options;
-        Ok(settings.limit)
+        Ok(Some(settings))
     }
 
     fn clauses(&mut self, select: &'a Select, scope: &mut Scope<'a>) -> Result<Clauses> {
@@ -121,29 +96,64 @@ impl<'a> Binder<'a> {
         for filter in &select.filters {
             clauses.filters.push(condition(self.expression(filter, scope)?, "WHERE")?);
         }
-        for key in &select.group_by {
-            self.key(key, &clauses.outputs, scope)?.flatten("tuple", &mut clauses.group_by);
-        }
+        self.group_by(select, &mut clauses, scope)?;
         if let Some(having) = &select.having {
             clauses.having = Some(condition(self.expression(having, scope)?, "HAVING")?);
         }
-        for order in &select.order_by {
-            let key = self.key(&order.key, &clauses.outputs, scope)?;
-            push_sort_keys(&key, order.direction, &mut clauses.order_by);
+        if let Some(qualify) = &select.qualify {
+            clauses.qualify = Some(condition(self.expression(qualify, scope)?, "QUALIFY")?);
+        }
+        self.order_by(select, &mut clauses, scope)?;
+        for key in select.limit_by.iter().flat_map(|(_, keys)| keys) {
+            match is_all(key, scope)? {
+                true => clauses.limit_by.append(&mut plain_parts(&clauses.outputs, scope)),
+                false => self.key(key, &clauses.outputs, scope)?.flatten("tuple", &mut clauses.limit_by),
+            }
         }
         Ok(clauses)
     }
 
+    fn group_by(&mut self, select: &'a Select, clauses: &mut Clauses, scope: &mut Scope<'a>) -> Result<()> {
+        let mut keys = vec![Vec::new(); select.group_by.len()];
+        for (key, members) in select.group_by.iter().zip(&mut keys) {
+            self.key(key, &clauses.outputs, scope)?.flatten("tuple", members);
+        }
+        clauses.key_sets = key_sets(&select.grouping, &keys)?;
+        clauses.group_by =
+            if select.grouping == Grouping::All { plain_parts(&clauses.outputs, scope) } else { keys.concat() };
+        Ok(())
+    }
+
+    fn order_by(&mut self, select: &'a Select, clauses: &mut Clauses, scope: &mut Scope<'a>) -> Result<()> {
+        for Order { key, direction, fill } in &select.order_by {
+            if select.order_by.len() == 1 && is_all(key, scope)? {
+                clauses.outputs.iter().for_each(|it| push_sort_keys(&it.expr, *direction, &mut clauses.order_by));
+            } else if fill.is_some() {
+                clauses.order_by.push(SortKey { expr: self.key(key, &clauses.outputs, scope)?, direction: *direction });
+                clauses.keys_to_fill = Some(clauses.order_by.len());
+            } else {
+                push_sort_keys(&self.key(key, &clauses.outputs, scope)?, *direction, &mut clauses.order_by);
+            }
+        }
+        match (&select.interpolate, clauses.keys_to_fill) {
+            (Some(_), None) => Err(bad_arguments("INTERPOLATE needs an ORDER BY … WITH FILL")),
+            _ => Ok(()),
+        }
+    }
+
     fn select_item(&mut self, item: &'a SelectItem, scope: &mut Scope<'a>, outputs: &mut Vec<Output>) -> Result<()> {
-        let (qualifier, except) = match item {
-            SelectItem::Asterisk { qualifier, except } => (qualifier, except),
+        let (qualifier, except, replace) = match item {
+            SelectItem::Asterisk { qualifier, except, replace } => (qualifier, except, replace),
             SelectItem::Expression(ast) => {
                 let expr = self.expression(ast, scope)?;
                 outputs.push(Output { name: column_name(ast, scope, &mut self.subqueries_named), expr });
                 return Ok(());
             }
         };
-        for output in scope.asterisk(qualifier)? {
+        for mut output in scope.asterisk(qualifier)? {
+            if let Some((_, value)) = replace.iter().find(|(name, _)| *name == output.name) {
+                output.expr = self.expression(value, scope)?;
+            }
             self.grow(output.expr.size())?;
             outputs.extend(Some(output).filter(|output| !except.contains(&output.name)));
         }
@@ -163,6 +173,26 @@ impl<'a> Binder<'a> {
         self.grow(output.expr.size())?;
         Ok(output.expr.clone())
     }
+}
+
+/// Whether a key is the word ALL, and names nothing.
+fn is_all(key: &Ast, scope: &Scope<'_>) -> Result<bool> {
+    let Ast::Name(parts) = key else { return Ok(false) };
+    let is_word = parts.len() == 1 && parts[0].eq_ignore_ascii_case("ALL");
+    Ok(is_word && !scope.aliases.contains_key(&*parts[0]) && scope.column(parts)?.is_none())
+}
+
+/// The largest parts of the outputs that hold no aggregate and no window function.
+fn plain_parts(outputs: &[Output], scope: &Scope<'_>) -> Vec<Expr> {
+    let is_computed = |expr: &Expr| scope.steps.as_ref().is_some_and(|it| it.refuse_aggregates(expr, "").is_err());
+    let (mut parts, mut open) = (Vec::new(), Vec::from_iter(outputs.iter().rev().map(|output| &output.expr)));
+    while let Some(expr) = open.pop() {
+        match is_computed(expr) {
+            true => open.extend(expr.as_call().into_iter().flat_map(|call| call.arguments.iter().rev())),
+            false => parts.extend(Some(expr.clone()).filter(|expr| !expr.is_uniform())),
+        }
+    }
+    parts
 }
 
 /// A tuple sorts as its members do, and a constant not at all.
@@ -191,5 +221,10 @@ fn declare_aliases<'a>(select: &'a Select, scope: &mut Scope<'a>) -> Result<()> 
         SelectItem::Asterisk { .. } => None,
     });
     let keys = select.group_by.iter().chain(select.order_by.iter().map(|order| &order.key));
-    items.chain(&select.filters).chain(&select.having).chain(keys).try_for_each(|ast| scope.declare_aliases_in(ast))
+    items
+        .chain(&select.filters)
+        .chain(&select.having)
+        .chain(&select.qualify)
+        .chain(keys)
+        .try_for_each(|ast| scope.declare_aliases_in(ast))
 }

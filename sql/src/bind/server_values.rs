@@ -20,6 +20,7 @@ pub(super) enum ServerValue {
     Revision,
     Database,
     User,
+    SessionZone,
     Text(&'static str),
 }
 
@@ -35,7 +36,7 @@ const FUNCTIONS: &[(&str, ServerValue)] = &[
     ("revision", ServerValue::Revision),
     ("currentDatabase", ServerValue::Database),
     ("database", ServerValue::Database),
-    ("timezone", ServerValue::Text("UTC")),
+    ("timezone", ServerValue::SessionZone),
     ("serverTimezone", ServerValue::Text("UTC")),
     ("displayName", ServerValue::Text("grainlog")),
     ("currentUser", ServerValue::User),
@@ -61,6 +62,7 @@ impl Binder<'_> {
         if arguments.len() > most {
             return Err(argument_count(name, wanted, arguments.len()));
         }
+        let session_zone = self.session_zone();
         let mut clock = |value: ClockValue, ty| match self.defer(Deferred::Clock(value)) {
             Ok(id) => Expr::deferred(id, format!("{name}({})", comma_separated(arguments)), value.at(self.now), ty),
             Err(_) => Expr::constant(value.at(self.now), ty),
@@ -73,6 +75,11 @@ impl Binder<'_> {
                     precision.ok_or_else(|| bad_arguments("The precision of now64 is a constant from 0 to 9"))?;
                 clock(ClockValue::Ticks(digits as u8), ColumnType::DateTime64(digits as u8, zone(arguments.get(1))?))
             }
+            ServerValue::DaysAgo(days) if session_zone.is_some() => {
+                let today = Expr::call("toDate", vec![clock(ClockValue::Seconds, ColumnType::DateTime(session_zone))])?;
+                Expr::call("minus", vec![today, Expr::unsigned(days.into())])?
+            }
+            ServerValue::SessionZone => Expr::string(session_zone.unwrap_or(Zone::UTC).name()),
             ServerValue::DaysAgo(days) => clock(ClockValue::DaysAgo(days), ColumnType::Date),
             ServerValue::Version => Expr::string(format!("{}.{}.{}", VERSION.0, VERSION.1, VERSION.2)),
             ServerValue::Revision => {

@@ -8,8 +8,10 @@
 
 mod aggregate;
 mod distinct;
+mod fill;
 mod gather;
 mod join;
+mod limit_by;
 mod node;
 mod query;
 mod scan;
@@ -135,7 +137,9 @@ impl<'a> Executor<'a> {
             Plan::Unnest { input, unnest } => self.unnest(*input, unnest, wanted, count),
             Plan::Aggregate(aggregation) => self.aggregate(*aggregation, wanted),
             Plan::Window { input, calls } => self.window(*input, calls, wanted),
-            Plan::Distinct { input, keys } => self.distinct(*input, keys, wanted),
+            Plan::Distinct { input, keys, of_each } => self.distinct(*input, keys, of_each, wanted),
+            Plan::Fill(filling) => self.fill(*filling, &wanted),
+            Plan::AtMostGroups { input, most } => self.at_most_groups(*input, most, wanted),
             Plan::Sort { input, keys, top } => self.sort(*input, keys, wanted, top),
             Plan::Join(join) => self.join(*join, wanted, count),
             Plan::InnerJoins(_) => Err(Error::new(ErrorCode::LogicalError, "Joins were run before they were ordered")),

@@ -173,7 +173,8 @@ pub(super) fn transformed(input: BlockStream, transform: impl Transform, resourc
             input.map_ok(move |block| stream::iter(slices(block, rows, bytes).map(Ok))).try_flatten().boxed()
         }
     };
-    let batches = stream::try_unfold(Some((input, transform)), |state| async {
+    // Boxed, as the state is copied several times on the stack of each step, and a plan may have hundreds.
+    let batches = stream::try_unfold(Some((input, Box::new(transform))), |state| async {
         let Some((mut input, mut transform)) = state else { return Ok::<_, Error>(None) };
         Ok(Some(match input.try_next().await? {
             Some(block) => (transform.push(block)?, Some((input, transform))),

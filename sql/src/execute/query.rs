@@ -10,7 +10,7 @@ use super::trace::{Step, milliseconds};
 use super::{Blocks, Executor};
 use crate::block_size::bytes_of;
 use crate::expr::{DeferredId, DeferredValue, Expr, comma_separated};
-use crate::plan::{Deferred, Plan, QueryPlan};
+use crate::plan::{Deferred, FullTableName, Plan, QueryPlan};
 
 /// IN's members are copied into a hash set, and into a sorted list for the indexes.
 const COPIES_OF_A_MEMBER: usize = 6;
@@ -98,6 +98,28 @@ impl Executor<'_> {
         }
         lines.append(&mut subqueries);
         Ok(lines)
+    }
+
+    /// For each table that the query reads: its parts, rows and granules that the indexes leave.
+    pub(crate) fn estimate(&self, query: QueryPlan, now: SystemTime) -> Result<Vec<(FullTableName, [u64; 3])>> {
+        let (QueryPlan { deferred, mut plan, .. }, mut values) = (query, Vec::new());
+        for value in deferred {
+            values.push(self.evaluate(value, &values, now)?);
+        }
+        plan.take_values(&values)?;
+        let (mut tables, mut open) = (Vec::<(FullTableName, [u64; 3])>::new(), vec![&mut plan]);
+        while let Some(step) = open.pop() {
+            let Plan::Scan(scan) = step else {
+                open.extend(step.inputs_mut().into_iter().rev());
+                continue;
+            };
+            let counts = self.open((**scan).clone())?.estimate()?;
+            match tables.iter_mut().find(|(table, _)| *table == scan.table) {
+                Some((_, totals)) => totals.iter_mut().zip(counts).for_each(|(total, count)| *total += count),
+                None => tables.push((scan.table.clone(), counts)),
+            }
+        }
+        Ok(tables)
     }
 
     fn describe(&self, mut plan: Plan, lines: &mut Vec<String>) -> Result<()> {

@@ -84,7 +84,7 @@ impl Executor<'_> {
             let (progress, blocks_given) = (resources.progress.clone(), blocks_given.clone());
             let blocks = blocks_from(move || {
                 let offset = blocks_given.fetch_add(1, Relaxed).saturating_mul(block_rows);
-                let rows = rows.saturating_sub(offset).min(block_rows);
+                let rows = if progress.has_read_enough() { 0 } else { rows.saturating_sub(offset).min(block_rows) };
                 progress.add_rows(rows, rows * size_of::<u64>() as u64);
                 let numbers = is_wanted.then(|| row_numbers(start.wrapping_add(offset), rows as usize));
                 Ok((rows > 0).then(|| Block { columns: numbers.into_iter().collect(), rows: rows as usize }))
@@ -96,7 +96,7 @@ impl Executor<'_> {
 
 /// The engine sorts by holding a little of each row that may be among the first. If even that is too much, the rest of
 /// the rows come from a sort that can spill. Both have one order for ties, so it can go on where the engine stopped.
-fn read_in_order(scan: OpenScan, wanted: Vec<Expr>, resources: Resources) -> Result<Blocks> {
+pub(super) fn read_in_order(scan: OpenScan, wanted: Vec<Expr>, resources: Resources) -> Result<Blocks> {
     let (mut reader, mut given, mut sorted) = (Some(scan.read(&wanted, &resources.progress)?), 0, nothing());
     let blocks = blocks_from(move || match reader.as_mut().map(Iterator::next) {
         None => sorted.next().transpose(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
-use grainlog_types::{Block, Result};
+use grainlog_types::{Block, Error, ErrorCode, Result};
 
 use super::node::{Node, transform_node, types_of};
 use super::{Blocks, Executor, blocks_from, once};
@@ -31,6 +31,18 @@ impl Executor<'_> {
         Ok(self.each_block("Filter", types, self.lower(input, wanted, count)?, move |block| {
             let passed = true_rows(&grainlog_functions::truth(&block.columns[width], &ty)?);
             columns::filter(&block.columns[..width], &passed).map(once)
+        }))
+    }
+
+    pub(super) fn at_most_groups(&self, input: Plan, most: u64, wanted: Vec<Expr>) -> Result<Node> {
+        let (types, input) = (types_of(&wanted), self.lower_in_order(input, wanted)?);
+        Ok(transform_node("AtMostGroups", types, input, &self.resources, move || {
+            let mut groups = 0;
+            Ok(move |block: Block| {
+                groups += block.rows as u64;
+                let message = || format!("There are more groups than max_rows_to_group_by, which is {most}");
+                if groups > most { Err(Error::new(ErrorCode::TooManyRows, message())) } else { Ok(once(block)) }
+            })
         }))
     }
 

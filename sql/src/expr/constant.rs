@@ -65,6 +65,15 @@ impl Expr {
         self.as_constant()?.as_binary_opt::<i64>()?.iter().next()?
     }
 
+    /// The elements of a constant array of text, without its NULLs.
+    pub(crate) fn as_strings(&self) -> Option<Vec<String>> {
+        let items = self.as_constant()?.as_list_opt::<i32>()?.value(0);
+        let texts = items
+            .as_binary_opt::<i64>()
+            .map(|texts| texts.iter().flatten().map(|it| String::from_utf8(it.into()).ok()));
+        texts.map_or_else(|| items.is_empty().then(Vec::new), Iterator::collect)
+    }
+
     pub(crate) fn as_f64(&self) -> Option<f64> {
         self.as_number::<Float64Type>()
     }

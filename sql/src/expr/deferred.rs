@@ -10,7 +10,7 @@ use arrow::array::ArrayRef;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Expr, ExprKind, Members, Node};
+use super::{Call, Expr, ExprKind, Lambda, Members, Node};
 
 /// A position in a plan's list of deferred values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,6 +54,10 @@ impl Expr {
         let mut arguments = Vec::with_capacity(call.arguments.len());
         for argument in &call.arguments {
             arguments.push(argument.with_values(values)?);
+        }
+        if let Some(lambda) = &call.lambda {
+            let lambda = Lambda { body: lambda.body.with_values(values)?, ..lambda.clone() };
+            return Self::folded(lambda.into_call(call.name, arguments)?);
         }
         let members = match call.members.as_ref().and_then(|members| Some((members, members.subquery?))) {
             None => call.members.clone(),

@@ -42,10 +42,12 @@ struct Usage {
     /// Past this, the evaluation is given up, to be tried again on fewer rows.
     most_bytes: usize,
     memory: RefCell<Reservation>,
+    progress: Option<Arc<ReadProgress>>,
 }
 
 impl Meter for Usage {
     fn allow(&self, more: usize) -> Result<()> {
+        self.progress.as_ref().map_or(Ok(()), |progress| progress.check_cancelled())?;
         let bytes = self.held_bytes.get().saturating_add(more);
         if bytes > self.most_bytes {
             return Err(Error::new(ErrorCode::TooLargeStringSize, "The values are too large for one block"));
@@ -113,6 +115,17 @@ impl Projection {
         }
     }
 
+    /// The first output, for a function that is being called. Its memory counts as that function's.
+    pub(super) fn apply_within_call(&self, block: &Block) -> Result<ArrayRef> {
+        let usage = self.usage(usize::MAX);
+        Evaluation { projection: self, block, usage: &usage }.evaluate(&self.outputs[0])?.into_column(block.rows)
+    }
+
+    fn usage(&self, most_bytes: usize) -> Usage {
+        let (memory, progress) = (RefCell::new(self.reservation()), self.progress.clone());
+        Usage { held_bytes: Cell::new(0), most_bytes, memory, progress }
+    }
+
     fn reservation(&self) -> Reservation {
         self.progress.as_ref().map(|progress| progress.reservation()).unwrap_or_default()
     }
@@ -120,7 +133,7 @@ impl Projection {
     fn try_apply(&self, block: &Block) -> Result<Block> {
         let can_shrink = block.rows > 1 && self.progress.is_some();
         let most_bytes = if can_shrink { UNCOUNTED_BYTES } else { usize::MAX };
-        let usage = Rc::new(Usage { held_bytes: Cell::new(0), most_bytes, memory: RefCell::new(self.reservation()) });
+        let usage = Rc::new(self.usage(most_bytes));
         let evaluation = Evaluation { projection: self, block, usage: &usage };
         let columns = self.outputs.iter().map(|output| match evaluation.evaluate(output)? {
             Operand::Column(column) => Ok(column),
@@ -139,7 +152,7 @@ impl Evaluation<'_> {
     fn hold(&self, bytes: usize) -> Result<()> {
         self.usage.allow(bytes)?;
         self.usage.held_bytes.update(|held| held + bytes);
-        Ok(self.projection.progress.as_ref().map_or(Ok(()), |progress| progress.check_cancelled())?)
+        Ok(())
     }
 
     fn input(&self, slot: Slot) -> Result<ArrayRef> {

@@ -3,6 +3,7 @@
 mod constant;
 mod deferred;
 mod evaluate;
+mod lambda;
 mod literal_columns;
 mod spelling;
 mod stored_form;
@@ -19,6 +20,7 @@ pub(crate) use deferred::{DeferredId, DeferredValue};
 pub(crate) use evaluate::Projection;
 pub(crate) use literal_columns::LiteralColumns;
 
+use self::lambda::Lambda;
 use self::spelling::Spelling;
 use crate::limits;
 use crate::syntax::quote_name;
@@ -88,8 +90,9 @@ impl Node {
 
     fn of_call(call: Call) -> Result<Self> {
         let arguments = || call.arguments.iter().map(|argument| &argument.0);
-        let depth = arguments().map(|node| node.depth).max().unwrap_or(0) + 1;
-        let size = arguments().map(|node| node.size).sum::<usize>() + 1;
+        let parts = || arguments().chain(call.lambda.iter().map(|lambda| &lambda.body.0));
+        let depth = parts().map(|node| node.depth).max().unwrap_or(0) + 1;
+        let size = parts().map(|node| node.size).sum::<usize>() + 1;
         limits::check_depth(depth)?;
         limits::check_size(size)?;
         let can_fail = call.function.can_fail() || arguments().any(|node| node.can_fail);
@@ -116,17 +119,19 @@ pub(crate) struct Call {
     pub function: Function,
     pub arguments: Vec<Expr>,
     pub members: Option<Arc<Members>>,
+    lambda: Option<Lambda>,
     /// The positions of the arguments that were bound as columns, and have since been replaced by constants.
     substituted: Vec<usize>,
 }
 
 impl Call {
     fn new(name: &'static str, function: Function, arguments: Vec<Expr>) -> Self {
-        Self { name, function, arguments, members: None, substituted: Vec::new() }
+        Self { name, function, arguments, members: None, lambda: None, substituted: Vec::new() }
     }
 
     fn awaits_values(&self) -> bool {
         self.arguments.iter().any(|argument| argument.0.awaits_values)
+            || self.lambda.as_ref().is_some_and(|lambda| lambda.body.0.awaits_values)
             || self.members.as_ref().is_some_and(|members| members.subquery.is_some())
     }
 }
@@ -195,7 +200,7 @@ impl Expr {
             let message = format!("{name} was planned to give {ty}, and now gives {}", function.result_type());
             return Err(Error::new(ErrorCode::TypeMismatch, message));
         }
-        let call = Call { name, function, arguments, members, substituted };
+        let call = Call { name, function, arguments, members, lambda: None, substituted };
         if call.substituted.is_empty() { Self::folded(call) } else { Self::unfolded(call) }
     }
 
@@ -308,8 +313,8 @@ impl Expr {
             arguments.push(argument.rewrite(replace)?);
             substituted.extend((arguments[position].is_uniform() && !argument.is_uniform()).then_some(position));
         }
-        let (function, members) = (call.function.clone(), call.members.clone());
-        Self::unfolded(Call { name: call.name, function, arguments, members, substituted })
+        let (function, members, lambda) = (call.function.clone(), call.members.clone(), call.lambda.clone());
+        Self::unfolded(Call { name: call.name, function, arguments, members, lambda, substituted })
     }
 
     /// Writes out the columns of `source` as the expressions that give them.
@@ -317,6 +322,21 @@ impl Expr {
         self.rewrite(&mut |node| {
             Ok(node.as_slot().filter(|slot| slot.source == source).map(|slot| columns[slot.column as usize].clone()))
         })
+    }
+
+    /// This expression of `parameter`, for another value. Its calls are bound anew, so constants fold.
+    pub(crate) fn applied_to(&self, parameter: &Self, value: &Self) -> Result<Self> {
+        let call = match self.as_call() {
+            _ if self == parameter => return Ok(value.clone()),
+            _ if self.is_uniform() => return Ok(self.clone()),
+            Some(call) if call.lambda.is_none() && call.members.is_none() => call,
+            _ => {
+                return Err(Error::new(ErrorCode::BadArguments, format!("{self} is no plain function of {parameter}")));
+            }
+        };
+        let mut arguments =
+            call.arguments.iter().map(|it| it.applied_to(parameter, value)).collect::<Result<Vec<_>>>()?;
+        if call.name == CAST { arguments.remove(0).cast(self.ty()) } else { Self::call(call.name, arguments) }
     }
 
     /// Whether the two would be equal if all of their columns were of one source.
@@ -337,6 +357,7 @@ impl Expr {
                     (a.name, self.ty(), a.arguments.len()) == (b.name, other.ty(), b.arguments.len())
                         && a.arguments.iter().zip(&b.arguments).all(|(a, b)| a.equals(b, is_same_column))
                         && a.members == b.members
+                        && a.lambda == b.lambda
                 }
                 _ => false,
             }
@@ -358,6 +379,10 @@ impl fmt::Display for Expr {
             ExprKind::Deferred(_, label) => return f.write_str(label),
             ExprKind::Call(call) => call,
         };
+        if let Some(Lambda { body, names, lists }) = &call.lambda {
+            let lists = comma_separated(&call.arguments[..*lists]);
+            return write!(f, "{}(({}) -> {body}, {lists})", call.name, names.join(", "));
+        }
         write!(f, "{}({}", call.name, comma_separated(&call.arguments))?;
         match &call.members {
             Some(members) if let Some(id) = members.subquery => write!(f, ", {id})"),

@@ -7,7 +7,7 @@ use grainlog_types::{Block, ColumnType, Error, ErrorCode, Result};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 use super::deferred::DeferredId;
-use super::{CAST, Expr, ExprKind, IN, Members, NOT_IN, Slot};
+use super::{CAST, Expr, ExprKind, IN, Lambda, Members, NOT_IN, Slot};
 use crate::block_encoding::{decode, encode};
 
 #[derive(Serialize, Deserialize)]
@@ -16,6 +16,7 @@ enum StoredExpr {
     Constant(StoredValues),
     Deferred(DeferredId, String, StoredValues),
     Call { name: String, arguments: Vec<Expr>, members: Option<StoredMembers>, substituted: Vec<usize>, ty: ColumnType },
+    WithLambda { name: String, lambda: Lambda, arguments: Vec<Expr> },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -51,6 +52,9 @@ impl StoredExpr {
                 label.clone(),
                 values(expr.0.placeholder.as_ref().unwrap_or(&expr.ty().defaults(1)))?,
             ),
+            ExprKind::Call(call) if let Some(lambda) = call.lambda.clone() => {
+                Self::WithLambda { name: call.name.to_owned(), lambda, arguments: call.arguments.clone() }
+            }
             ExprKind::Call(call) => {
                 let members = call.members.as_deref().map(|&Members { ref columns, may_prune, subquery }| {
                     let columns = columns.iter().map(|(ty, values)| StoredValues::new(ty, values));
@@ -72,6 +76,7 @@ impl StoredExpr {
             Self::Column(slot, name, ty) => Ok(Expr::column(slot, name, ty)),
             Self::Constant(value) => value.read().map(|(ty, value)| Expr::constant(value, ty)),
             Self::Deferred(id, label, value) => value.read().map(|(ty, value)| Expr::deferred(id, label, value, ty)),
+            Self::WithLambda { name, lambda, arguments } => Expr::folded(lambda.into_call(&name, arguments)?),
             Self::Call { name, arguments, members, substituted, ty } => {
                 let own = [CAST, IN, NOT_IN].into_iter().find(|own| *own == name);
                 let unknown = || Error::new(ErrorCode::UnknownFunction, format!("A plan calls an unknown `{name}`"));

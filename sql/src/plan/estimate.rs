@@ -40,7 +40,9 @@ impl Plan {
             }
             Self::Unnest { input, .. } => input.estimated_rows(tables)? * UNKNOWN_ARRAY_LENGTH,
             Self::Aggregate(aggregation) => aggregation.input.estimated_groups(&aggregation.keys.items, tables)?,
-            Self::Distinct { input, keys } => input.estimated_groups(keys, tables)?,
+            Self::Distinct { input, keys, .. } => input.estimated_groups(keys, tables)?,
+            Self::AtMostGroups { input, .. } => input.estimated_rows(tables)?,
+            Self::Fill(filling) => filling.input.estimated_rows(tables)?,
             Self::Limit { input, page } => page.rows_of(input.estimated_rows(tables)?),
             Self::Union { branches, .. } => {
                 branches.iter().map(|(plan, _)| plan.estimated_rows(tables)).sum::<Result<_>>()?
@@ -69,6 +71,7 @@ impl Plan {
             | Self::Distinct { input, .. }
             | Self::Sort { input, .. }
             | Self::Unnest { input, .. }
+            | Self::AtMostGroups { input, .. }
             | Self::Limit { input, .. } => input.estimated_distinct(expr, tables),
             Self::Aggregate(aggregation) => aggregation
                 .input
@@ -76,7 +79,9 @@ impl Plan {
             Self::Join(join) => Ok(join.inputs[0]
                 .estimated_distinct(expr, tables)?
                 .min(join.inputs[1].estimated_distinct(expr, tables)?)),
-            Self::Numbers { .. } | Self::System { .. } | Self::Union { .. } | Self::InnerJoins(_) => Ok(f64::MAX),
+            Self::Numbers { .. } | Self::System { .. } | Self::Union { .. } | Self::InnerJoins(_) | Self::Fill(_) => {
+                Ok(f64::MAX)
+            }
         }
     }
 }

@@ -56,6 +56,9 @@ impl fmt::Display for Plan {
                 )
             }
             Self::Window { calls, .. } => write!(f, "Window: {}", calls.names.join(", ")),
+            Self::Distinct { keys, of_each: Some(page), .. } => write!(f, "Limit: {page} by {}", comma_separated(keys)),
+            Self::Fill(filling) => write!(f, "Fill: {}", filling.columns.names[0]),
+            Self::AtMostGroups { most, .. } => write!(f, "At most {most} groups"),
             Self::Distinct { keys, .. } => write!(f, "Distinct: {}", comma_separated(keys)),
             Self::Sort { keys, .. } => write!(f, "Sort: {}", comma_separated(keys)),
             Self::Limit { page, .. } => write!(f, "Limit: {page}"),

@@ -68,6 +68,14 @@ pub(crate) enum Plan {
     Distinct {
         input: Box<Plan>,
         keys: Vec<Expr>,
+        /// For LIMIT BY, the rows to keep of each. The steps above may then read more than the keys.
+        of_each: Option<Paging>,
+    },
+    Fill(Box<Filling>),
+    /// Fails past so many rows, for `max_rows_to_group_by`.
+    AtMostGroups {
+        input: Box<Plan>,
+        most: u64,
     },
     /// Rows after the first `top` may be left out.
     Sort {
@@ -140,6 +148,22 @@ pub(crate) struct Aggregation {
     pub input: Plan,
     pub keys: Columns<Expr>,
     pub aggregates: Columns<Aggregate>,
+}
+
+/// Adds rows to sorted ones, where a key skips steps.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Filling {
+    pub input: Plan,
+    /// All that it gives. The first is the key. The expressions below are over these.
+    pub columns: Columns<Expr>,
+    /// The key and the sort keys before it, within each value of which it is filled. Other columns take defaults.
+    pub kept: usize,
+    pub direction: Direction,
+    pub start: Option<Expr>,
+    pub next: Expr,
+    pub is_before_end: Option<Expr>,
+    /// The positions of the columns that follow from the row before, and how.
+    pub interpolated: Vec<(usize, Expr)>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -226,10 +250,13 @@ impl Plan {
             | Self::Window { input, .. }
             | Self::Distinct { input, .. }
             | Self::Sort { input, .. }
+            | Self::AtMostGroups { input, .. }
             | Self::Limit { input, .. } => input.row_identity(),
             Self::Join(join) => join.row_identity.clone(),
             Self::InnerJoins(joins) => joins.row_identity(),
-            Self::Numbers { .. } | Self::System { .. } | Self::Union { .. } | Self::Unnest { .. } => None,
+            Self::Numbers { .. } | Self::System { .. } | Self::Union { .. } | Self::Unnest { .. } | Self::Fill(_) => {
+                None
+            }
         }
     }
 
@@ -242,7 +269,9 @@ impl Plan {
             | Self::Distinct { input, .. }
             | Self::Sort { input, .. }
             | Self::Unnest { input, .. }
+            | Self::AtMostGroups { input, .. }
             | Self::Limit { input, .. } => vec![input],
+            Self::Fill(filling) => vec![&mut filling.input],
             Self::Aggregate(aggregation) => vec![&mut aggregation.input],
             Self::InnerJoins(joins) => joins.inputs.iter_mut().collect(),
             Self::Join(join) => {
@@ -281,7 +310,9 @@ impl Plan {
             Self::Filter { input, .. }
             | Self::Distinct { input, .. }
             | Self::Sort { input, .. }
+            | Self::AtMostGroups { input, .. }
             | Self::Limit { input, .. } => input.has_source(wanted),
+            Self::Fill(filling) => filling.columns.source == wanted,
             Self::InnerJoins(joins) => joins.inputs.iter().any(|input| input.has_source(wanted)),
             Self::Join(join) => join.inputs.iter().any(|input| input.has_source(wanted)),
         }

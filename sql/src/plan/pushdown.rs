@@ -48,7 +48,9 @@ impl Plan {
             }
             Self::Compute { input, columns } => Self::Compute { input: below(input, condition)?, columns },
             Self::Unnest { input, unnest } => below(input, condition)?.unnest(unnest),
-            Self::Distinct { input, keys } => Self::Distinct { input: below(input, condition)?, keys },
+            Self::Distinct { input, keys, of_each } => {
+                Self::Distinct { input: below(input, condition)?, keys, of_each }
+            }
             Self::Sort { input, keys, top } => Self::Sort { input: below(input, condition)?, keys, top },
             Self::InnerJoins(joins) => Self::InnerJoins(Box::new(joins.filter(condition)?)),
             Self::Join(mut join) => {
@@ -80,7 +82,7 @@ impl Plan {
             Self::Sort { .. } | Self::Union { .. } | Self::InnerJoins(_) => true,
             Self::Join(join) => Side::BOTH.into_iter().any(|side| join.lets_through_to(side, condition)),
             // What lies above can name only expressions of the keys.
-            Self::Distinct { .. } => condition.is_deterministic(),
+            Self::Distinct { of_each: None, .. } => condition.is_deterministic(),
             // With no keys, no rows still make a group.
             Self::Aggregate(aggregation) => {
                 !aggregation.keys.items.is_empty()

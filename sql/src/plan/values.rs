@@ -2,7 +2,7 @@
 
 use grainlog_types::Result;
 
-use super::Plan;
+use super::{Filling, Plan};
 use crate::expr::{DeferredValue, Expr};
 
 impl Plan {
@@ -19,7 +19,12 @@ impl Plan {
     /// Those of the top step alone.
     pub(super) fn expressions_mut(&mut self) -> Vec<&mut Expr> {
         match self {
-            Self::Numbers { .. } | Self::System { .. } | Self::Limit { .. } => Vec::new(),
+            Self::Numbers { .. } | Self::System { .. } | Self::Limit { .. } | Self::AtMostGroups { .. } => Vec::new(),
+            Self::Fill(filling) => {
+                let Filling { columns, start, next, is_before_end, interpolated, .. } = &mut **filling;
+                let own = interpolated.iter_mut().map(|(_, value)| value).chain(start).chain(is_before_end);
+                columns.items.iter_mut().chain(own).chain([next]).collect()
+            }
             Self::Scan(scan) => scan.conditions.iter_mut().collect(),
             Self::Filter { conditions: exprs, .. } | Self::Distinct { keys: exprs, .. } => exprs.iter_mut().collect(),
             Self::Compute { columns, .. } => columns.items.iter_mut().collect(),

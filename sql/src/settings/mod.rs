@@ -1,20 +1,25 @@
 //! The settings in force, and how each kind is read and shown.
 
+mod limits;
 mod list;
+mod tuning;
 
 use std::time::Duration;
 
 use grainlog_engine::ReadOptions;
-use grainlog_types::{Error, ErrorCode, Result};
+use grainlog_types::{Error, ErrorCode, Result, Zone};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use list::SETTINGS;
+
+use self::limits::Limits;
 
 use crate::error::{bad_arguments, unknown};
 use crate::syntax::Parser;
 
 /// More threads than any machine has cores for.
 const MAX_THREADS: u64 = 1024;
+const THROW: &str = "throw";
 
 /// The values in force for a session or a query.
 #[derive(Clone)]
@@ -22,6 +27,10 @@ pub(crate) struct Settings {
     pub options: Options,
     /// The most rows in a result. Zero means any number.
     pub limit: u64,
+    pub offset: u64,
+    pub limits: Limits,
+    /// `session_timezone`, unless that is UTC.
+    pub zone: Option<Zone>,
     /// Zero means no limit, in both.
     pub max_execution_time: Duration,
     pub max_memory_usage: u64,
@@ -43,6 +52,9 @@ impl Default for Settings {
         Self {
             options,
             limit,
+            offset: 0,
+            limits: Limits::default(),
+            zone: None,
             max_execution_time,
             max_memory_usage,
             min_rows_to_spread,
@@ -87,10 +99,12 @@ pub(crate) struct Setting {
 enum SettingKind {
     Switch(fn(&mut Options) -> &mut bool, &'static str),
     MaxThreads,
-    Limit,
+    /// A whole number, perhaps with a suffix such as `Gi`.
+    Count(fn(&mut Settings) -> &mut u64, &'static str),
+    /// What happens past a limit. It sets the field, if it is any of these and not `throw`.
+    OverflowMode(fn(&mut Limits) -> &mut bool, &'static [&'static str]),
     MaxExecutionTime,
-    MaxMemoryUsage,
-    MinRowsToSpread,
+    TimeZone,
     Readonly,
     TableFilters,
     /// A format obeys it. These are the values that it takes, the default first.
@@ -104,9 +118,14 @@ enum SettingKind {
 impl Settings {
     pub(crate) fn assign(&mut self, assignments: &[(String, String)]) -> Result<()> {
         for (name, value) in assignments {
-            let setting = SETTINGS.iter().find(|setting| setting.name == name).ok_or_else(|| {
-                unknown(ErrorCode::UnknownSetting, "setting", name, SETTINGS.iter().map(|setting| setting.name))
-            })?;
+            let Some(setting) = SETTINGS.iter().find(|setting| setting.name == name) else {
+                let known = SETTINGS.iter().map(|setting| setting.name);
+                let is_misspelled = || known.clone().any(|known| strsim::osa_distance(known, name) <= 2);
+                if tuning::has(name) && !is_misspelled() {
+                    continue;
+                }
+                return Err(unknown(ErrorCode::UnknownSetting, "setting", name, known));
+            };
             let value = if value.eq_ignore_ascii_case("DEFAULT") { &Self::default().value(setting) } else { value };
             self.assign_one(setting, value)?;
         }
@@ -122,8 +141,17 @@ impl Settings {
 
     /// Whether the two are alike in what can only hold for a whole statement.
     pub(crate) fn agrees_on_whole_query(&self, other: &Self) -> bool {
-        (self.max_execution_time, self.max_memory_usage, &self.table_filters)
-            == (other.max_execution_time, other.max_memory_usage, &other.table_filters)
+        // A limit that only allows a partial answer is also met by the whole one.
+        let failing = |it: &Self| {
+            let time = Some(it.max_execution_time).filter(|time| !it.limits.breaks_on_timeout && !time.is_zero());
+            (time, it.limits.that_fail())
+        };
+        let ((time, (reads, groups)), (other_time, (other_reads, other_groups))) = (failing(self), failing(other));
+        (self.max_memory_usage, self.zone, &self.table_filters)
+            == (other.max_memory_usage, other.zone, &other.table_filters)
+            && (time.is_none() || time == other_time)
+            && (reads.is_none() || reads == other_reads)
+            && (groups.is_none() || groups == other_groups)
     }
 
     fn assign_one(&mut self, setting: &'static Setting, value: &str) -> Result<()> {
@@ -139,16 +167,22 @@ impl Settings {
                 let threads = number(value).filter(|threads| *threads <= MAX_THREADS);
                 self.options.read.max_threads = threads.ok_or_else(|| wrong(&format!("0 to {MAX_THREADS}")))? as usize;
             }
-            SettingKind::Limit => self.limit = number(value).ok_or_else(|| wrong("a whole number"))?,
+            SettingKind::Count(field, _) => *field(self) = bytes(value).ok_or_else(|| wrong("a whole number"))?,
+            SettingKind::OverflowMode(field, others) => {
+                if value != THROW && !others.contains(&value) {
+                    return Err(wrong(&format!("'{THROW}' or one of {others:?}")));
+                }
+                *field(&mut self.limits) = value != THROW;
+                self.keep_text(name, value);
+            }
+            SettingKind::TimeZone => {
+                let zone = if value.is_empty() { Ok(Zone::UTC) } else { value.parse() };
+                self.zone = Some(zone.map_err(|_| wrong("a zone such as 'Asia/Tokyo'"))?).filter(|it| *it != Zone::UTC);
+                self.keep_text(name, value);
+            }
             SettingKind::MaxExecutionTime => {
                 let seconds = value.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
                 self.max_execution_time = seconds.ok_or_else(|| wrong("a number of seconds"))?;
-            }
-            SettingKind::MaxMemoryUsage => {
-                self.max_memory_usage = bytes(value).ok_or_else(|| wrong("a number of bytes"))?
-            }
-            SettingKind::MinRowsToSpread => {
-                self.min_rows_to_spread = number(value).ok_or_else(|| wrong("a whole number"))?;
             }
             SettingKind::Readonly => match number(value)
                 .filter(|level| *level <= 2)
@@ -184,14 +218,17 @@ impl Settings {
         match setting.kind {
             SettingKind::Switch(field, _) => u8::from(*field(&mut { self.options })).to_string(),
             SettingKind::MaxThreads => self.options.read.max_threads.to_string(),
-            SettingKind::Limit => self.limit.to_string(),
-            SettingKind::MaxExecutionTime => self.max_execution_time.as_secs_f64().to_string(),
-            SettingKind::MaxMemoryUsage => self.max_memory_usage.to_string(),
-            SettingKind::MinRowsToSpread => self.min_rows_to_spread.to_string(),
-            SettingKind::Readonly => self.readonly.to_string(),
-            SettingKind::TableFilters | SettingKind::Format(_) | SettingKind::Tuning(_) | SettingKind::Fixed(_) => {
-                self.text(setting).to_owned()
+            SettingKind::Count(field, _) => {
+                field(&mut Self { table_filters: Vec::new(), texts: Vec::new(), ..*self }).to_string()
             }
+            SettingKind::MaxExecutionTime => self.max_execution_time.as_secs_f64().to_string(),
+            SettingKind::Readonly => self.readonly.to_string(),
+            SettingKind::TableFilters
+            | SettingKind::OverflowMode(..)
+            | SettingKind::TimeZone
+            | SettingKind::Format(_)
+            | SettingKind::Tuning(_)
+            | SettingKind::Fixed(_) => self.text(setting).to_owned(),
         }
     }
 
@@ -203,6 +240,7 @@ impl Settings {
     fn text(&self, setting: &Setting) -> &str {
         let default = match setting.kind {
             SettingKind::TableFilters => "{}",
+            SettingKind::OverflowMode(..) => THROW,
             SettingKind::Format(&[default, ..]) | SettingKind::Tuning(default) | SettingKind::Fixed(default) => default,
             _ => "",
         };
@@ -217,14 +255,11 @@ impl Setting {
 
     pub(crate) fn description(&self) -> &'static str {
         match self.kind {
-            SettingKind::Switch(_, description) => description,
+            SettingKind::Switch(_, description) | SettingKind::Count(_, description) => description,
             SettingKind::MaxThreads => "The most threads that work on a query. Zero means one for each core.",
-            SettingKind::Limit => "The most rows in a result. Zero means any number.",
+            SettingKind::OverflowMode(..) => "Whether a query fails past its limit, or ends with what it has.",
+            SettingKind::TimeZone => "The zone of each time whose type names none. Empty means UTC.",
             SettingKind::MaxExecutionTime => "The seconds after which a query is stopped. Zero means never.",
-            SettingKind::MaxMemoryUsage => "The most bytes that a query may hold. Zero leaves only the server's limit.",
-            SettingKind::MinRowsToSpread => {
-                "A step that reads so many rows is shared among the nodes. Zero means never."
-            }
             SettingKind::Readonly => "1 or 2 refuses every statement that writes, and cannot be undone.",
             SettingKind::TableFilters => "For each table that it names, a condition on every read of that table.",
             SettingKind::Format(_) => "Changes how a format is read or written.",

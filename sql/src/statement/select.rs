@@ -1,12 +1,13 @@
 //! SELECT: binds a query, and starts or explains its plan.
 
-use grainlog_types::{ErrorCode, Field, Result};
+use grainlog_types::{Block, ErrorCode, Field, Result};
 
 use crate::bind::{bind_query, bind_query_with_values};
 use crate::context::Context;
 use crate::execute::{Blocks, Explain};
 use crate::plan::QueryPlan;
 use crate::syntax::ast::Query;
+use crate::system::Listing;
 
 pub(super) fn run(query: &Query, context: &Context) -> Result<(Vec<Field>, Blocks)> {
     with_plan(query, context, |plan| Ok((plan.fields(), context.executor().run(plan, context.started)?)))
@@ -14,6 +15,18 @@ pub(super) fn run(query: &Query, context: &Context) -> Result<(Vec<Field>, Block
 
 pub(super) fn explain(query: &Query, explain: Explain, context: &Context) -> Result<Vec<String>> {
     with_plan(query, context, |plan| context.executor().explain(plan, explain, context.started))
+}
+
+/// EXPLAIN ESTIMATE.
+pub(super) fn estimate(query: &Query, context: &Context) -> Result<(Vec<Field>, Block)> {
+    let tables = with_plan(query, context, |plan| context.executor().estimate(plan, context.started))?;
+    let listing = Listing::new(&tables)
+        .text("database", |(name, _)| &name.database)
+        .text("table", |(name, _)| &name.table)
+        .count("parts", |(_, [parts, ..])| *parts)
+        .count("rows", |(_, [_, rows, _])| *rows)
+        .count("marks", |(_, [.., granules])| *granules);
+    Ok(listing.finish())
 }
 
 /// A subquery's result may give a call another type than was planned, as in `toDateTime64(ts, (SELECT 6))`, or make a

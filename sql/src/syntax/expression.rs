@@ -3,7 +3,7 @@
 use grainlog_types::lexer::TokenKind;
 use grainlog_types::{ColumnType, Result};
 
-use super::ast::{Ast, BETWEEN, Call, Literal, NOT_BETWEEN};
+use super::ast::{Ast, BETWEEN, Call, LAMBDA, Literal, NOT_BETWEEN};
 use super::parser::{Parser, RESERVED};
 use crate::error::not_implemented;
 
@@ -57,6 +57,9 @@ const OPERATORS: &[(&str, &str, Precedence)] = &[
     ("NOT BETWEEN", NOT_BETWEEN, Precedence::Between),
     ("IS NULL", "isNull", Precedence::Is),
     ("IS NOT NULL", "isNotNull", Precedence::Is),
+    ("IS DISTINCT FROM", "isDistinctFrom", Precedence::Comparison),
+    ("IS NOT DISTINCT FROM", "isNotDistinctFrom", Precedence::Comparison),
+    ("<=>", "isNotDistinctFrom", Precedence::Comparison),
     ("?", "if", Precedence::Conditional),
 ];
 
@@ -84,9 +87,21 @@ impl Parser<'_> {
             while let Some(&operator) = parser.operator().filter(|(.., precedence)| *precedence > floor) {
                 left = parser.operation(left, operator)?;
             }
-            parser.refuse(&["IS DISTINCT FROM", "IS NOT DISTINCT FROM", "<=>", "COLLATE"])?;
-            if parser.at("->") { Err(not_implemented("A lambda function")) } else { Ok(left) }
+            if floor == Precedence::Any && parser.at("->") { parser.lambda(left) } else { Ok(left) }
         })
+    }
+
+    fn lambda(&mut self, parameters: Ast) -> Result<Ast> {
+        let names = match parameters {
+            Ast::Call(call) if call.name == "tuple" => call.arguments,
+            only => vec![only],
+        };
+        if !names.iter().all(|name| matches!(name, Ast::Name(parts) if parts.len() == 1)) {
+            return Err(self.expected("only the names of a lambda's parameters before `->`"));
+        }
+        self.advance();
+        let arguments = vec![self.call("tuple", names)?, self.expression()?];
+        self.call(LAMBDA, arguments)
     }
 
     fn operator(&self) -> Option<&'static (&'static str, &'static str, Precedence)> {
@@ -192,7 +207,9 @@ impl Parser<'_> {
     /// Tells `(SELECT …) UNION …` from an expression that opens with a subquery.
     fn at_bracketed_union(&mut self) -> bool {
         let (token, taken_end) = (self.token, self.taken_end);
-        let found = self.at("( SELECT") && self.bracketed_tokens(|_| {}).is_ok() && self.at("UNION");
+        let found = self.at("( SELECT")
+            && self.bracketed_tokens(|_| {}).is_ok()
+            && self.token.is_any(&["UNION", "INTERSECT", "EXCEPT"]);
         (self.token, self.taken_end) = (token, taken_end);
         found
     }
@@ -266,11 +283,18 @@ impl Parser<'_> {
             call.parameters = std::mem::take(&mut call.arguments);
             self.arguments(&mut call)?;
         }
-        self.refuse(&["FILTER (", "RESPECT NULLS", "IGNORE NULLS"])?;
+        if self.eat("FILTER ( WHERE") {
+            call.name.push_str("If");
+            call.arguments.push(self.expression()?);
+            self.expect(")")?;
+        }
+        // Aggregates pass over NULLs anyway.
+        self.eat("IGNORE NULLS");
+        self.refuse(&["RESPECT NULLS"])?;
         if self.eat("OVER") {
             call.over = Some(Box::new(self.window_reference()?));
         }
-        self.finish_call(call)
+        self.with_unit_of_time(call)
     }
 
     fn arguments(&mut self, call: &mut Call) -> Result<()> {

@@ -2,14 +2,26 @@
 
 use grainlog_types::Result;
 
-use super::ast::{Join, Strictness};
+use super::ast::{Ast, Join, Joining, Strictness};
 use super::parser::Parser;
 use crate::error::not_implemented;
 
 impl Parser<'_> {
     /// Takes a join, if one comes next.
-    pub(super) fn join(&mut self) -> Result<Option<Join>> {
-        self.refuse(&["ARRAY JOIN", "LEFT ARRAY JOIN", "INNER ARRAY JOIN", "PASTE JOIN", "NATURAL"])?;
+    pub(super) fn joining(&mut self, follows_table: bool) -> Result<Option<Joining>> {
+        let is_left = self.eat("LEFT ARRAY JOIN");
+        if is_left || self.eat("ARRAY JOIN") || self.eat("INNER ARRAY JOIN") {
+            let arrays = self.list(|parser| {
+                let array = parser.expression()?;
+                Ok(parser.alias()?.into_iter().fold(array, |array, alias| Ast::Alias(Box::new(array), alias)))
+            })?;
+            return Ok(Some(Joining::Arrays { arrays, is_left }));
+        }
+        Ok(if follows_table { self.join()?.map(Box::new).map(Joining::Table) } else { None })
+    }
+
+    fn join(&mut self) -> Result<Option<Join>> {
+        self.refuse(&["PASTE JOIN", "NATURAL"])?;
         let start = self.token.start;
         self.eat("GLOBAL");
         if self.eat(",") || self.eat("CROSS JOIN") {

@@ -238,6 +238,14 @@ impl<'a> Parser<'a> {
         Ok(self.sql[start..self.taken_end.max(start)].to_owned())
     }
 
+    /// The text of the expression that follows the first `name =`.
+    pub(crate) fn text_of_value_named(mut self, name: &str) -> Result<String> {
+        while self.token.kind != TokenKind::End && !self.eat(&format!("{name} =")) {
+            self.advance();
+        }
+        self.text_of(Self::expression)
+    }
+
     pub(super) fn at_name_parameter(&self) -> bool {
         self.at("{") && self.after(self.after(self.peek())).text == "Identifier"
     }
@@ -294,6 +302,7 @@ impl<'a> Parser<'a> {
         }
         // Built from tokens, so that comments within the type are left out.
         let mut text = self.advance().text.to_owned();
+        self.further_words_of_type(&mut text);
         if self.at("(") {
             self.bracketed_tokens(|token| {
                 if token.kind == TokenKind::Word && !text.ends_with('(') {
@@ -302,7 +311,18 @@ impl<'a> Parser<'a> {
                 text.push_str(token.text);
             })?;
         }
+        self.further_words_of_type(&mut text);
         text.parse()
+    }
+
+    /// Standard SQL has names such as `DOUBLE PRECISION` and `INT(11) UNSIGNED`.
+    fn further_words_of_type(&mut self, text: &mut String) {
+        while self.token.is_any(&["PRECISION", "UNSIGNED", "SIGNED", "VARYING", "LARGE", "OBJECT"])
+            || (text.eq_ignore_ascii_case("NATIONAL") && self.token.is_any(&["CHAR", "CHARACTER"]))
+        {
+            text.push(' ');
+            text.push_str(self.advance().text);
+        }
     }
 
     /// Takes every token from `(` to its `)`.

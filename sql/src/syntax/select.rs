@@ -1,29 +1,37 @@
-//! SELECT and UNION.
+//! SELECT, and the operators that combine several.
 
 use grainlog_types::{Error, ErrorCode, Result};
 
-use super::ast::{Ast, Direction, Order, Query, Select, SelectItem, Source, SourceKind, With};
+use super::ast::{
+    Ast, Direction, Fill, Grouping, Limit, Literal, Order, Query, Select, SelectItem, SetOperation, SetOperator,
+    Source, SourceKind, With,
+};
 use super::parser::Parser;
-use crate::error::not_implemented;
 use crate::limits::SUBQUERY_DEPTH;
 
 impl Parser<'_> {
     pub(crate) fn query(&mut self) -> Result<Query> {
         self.nested(SUBQUERY_DEPTH, |parser| {
-            let mut branches = vec![parser.branch()?];
-            let mut distinct_branches = 0;
-            while parser.eat("UNION") {
-                if parser.eat("DISTINCT") {
-                    distinct_branches = branches.len() + 1;
-                } else if !parser.eat("ALL") {
-                    let message = "Write UNION ALL to keep equal rows, or UNION DISTINCT to drop them";
-                    return Err(Error::new(ErrorCode::ExpectedAllOrDistinct, message));
-                }
-                branches.push(parser.branch()?);
-            }
-            parser.refuse(&["INTERSECT", "EXCEPT", "INTO OUTFILE"])?;
-            Ok(if branches.len() == 1 { branches.remove(0) } else { Query::Union { branches, distinct_branches } })
+            let operations = [("UNION", SetOperation::Union), ("EXCEPT", SetOperation::Except)];
+            // INTERSECT binds tighter than the others.
+            let query = parser
+                .chain(&operations, |parser| parser.chain(&[("INTERSECT", SetOperation::Intersect)], Self::branch))?;
+            parser.refuse(&["INTO OUTFILE"]).map(|()| query)
         })
+    }
+
+    fn chain(&mut self, operations: &[(&str, SetOperation)], branch: fn(&mut Self) -> Result<Query>) -> Result<Query> {
+        let (mut branches, mut operators) = (vec![branch(self)?], Vec::new());
+        while let Some(&(_, operation)) = operations.iter().find(|(word, _)| self.eat(word)) {
+            let is_distinct = self.eat("DISTINCT");
+            if !is_distinct && !self.eat("ALL") && operation == SetOperation::Union {
+                let message = "Write UNION ALL to keep equal rows, or UNION DISTINCT to drop them";
+                return Err(Error::new(ErrorCode::ExpectedAllOrDistinct, message));
+            }
+            operators.push(SetOperator { operation, is_distinct });
+            branches.push(branch(self)?);
+        }
+        Ok(if operators.is_empty() { branches.remove(0) } else { Query::Union { branches, operators } })
     }
 
     fn branch(&mut self) -> Result<Query> {
@@ -35,7 +43,8 @@ impl Parser<'_> {
         self.source_and_filters(&mut select)?;
         self.grouping(&mut select)?;
         select.order_by = self.order_by()?;
-        self.limit(&mut select)?;
+        select.interpolate = self.eat("INTERPOLATE").then(|| self.interpolated_columns()).transpose()?;
+        self.limits(&mut select)?;
         select.settings = self.settings_clause()?;
         Ok(Query::Select(select))
     }
@@ -53,11 +62,15 @@ impl Parser<'_> {
             select.with = self.list(Self::with_item)?;
         }
         self.expect("SELECT")?;
-        self.refuse(&["DISTINCT ON"])?;
-        if self.at("TOP") && self.peek().text.parse::<u64>().is_ok() {
-            return Err(not_implemented("SELECT TOP"));
+        if self.eat("DISTINCT ON (") {
+            let first = Limit { count: Some(Ast::Literal(Literal::Unsigned(1))), offset: None };
+            select.limit_by = Some((first, self.list_until(")", Self::aliased_expression)?));
         }
         select.distinct = self.eat("DISTINCT");
+        if self.at("TOP") && self.peek().text.parse::<u64>().is_ok() {
+            self.advance();
+            select.limit.count = self.literal()?.map(Ast::Literal);
+        }
         if !self.peek().is_any(&[",", "FROM"]) {
             self.eat("ALL");
         }
@@ -100,20 +113,30 @@ impl Parser<'_> {
         }
         let mut except = Vec::new();
         if !self.at("EXCEPT SELECT") && !self.at("EXCEPT ( SELECT") && self.eat("EXCEPT") {
-            except = if self.eat("(") { self.list_until(")", Self::name)? } else { vec![self.name()?] };
+            except = if self.eat("(") { self.list_until(")", Self::column_name)? } else { vec![self.name()?] };
         }
-        self.refuse(&["REPLACE", "APPLY"])?;
-        Ok(SelectItem::Asterisk { qualifier, except })
+        let replace = match self.eat("REPLACE") {
+            true if self.eat("(") => self.list_until(")", Self::replacement)?,
+            true => vec![self.replacement()?],
+            false => Vec::new(),
+        };
+        self.refuse(&["APPLY"])?;
+        Ok(SelectItem::Asterisk { qualifier, except, replace })
+    }
+
+    fn replacement(&mut self) -> Result<(String, Ast)> {
+        let value = self.expression()?;
+        self.expect("AS")?;
+        Ok((self.name()?, value))
     }
 
     fn source_and_filters(&mut self, select: &mut Select) -> Result<()> {
         if self.eat("FROM") {
             select.from = Some(self.aliased_source()?);
-            while let Some(join) = self.join()? {
-                select.joins.push(join);
-            }
         }
-        self.refuse(&["ARRAY JOIN"])?;
+        while let Some(joining) = self.joining(select.from.is_some())? {
+            select.joins.push(joining);
+        }
         for keyword in ["PREWHERE", "WHERE"] {
             if self.eat(keyword) {
                 select.filters.push(self.aliased_expression()?);
@@ -123,8 +146,8 @@ impl Parser<'_> {
     }
 
     pub(super) fn aliased_source(&mut self) -> Result<Source> {
-        let source = Source { kind: self.source()?, alias: self.alias()? };
-        self.refuse(&["FINAL", "SAMPLE"])?;
+        let source = Source { kind: self.source()?, alias: self.alias()?, is_final: self.eat("FINAL") };
+        self.refuse(&["SAMPLE"])?;
         Ok(source)
     }
 
@@ -140,11 +163,10 @@ impl Parser<'_> {
     }
 
     fn grouping(&mut self, select: &mut Select) -> Result<()> {
-        self.refuse(&["GROUP BY ALL", "GROUP BY ROLLUP", "GROUP BY CUBE", "GROUP BY GROUPING SETS"])?;
         if self.eat("GROUP BY") {
-            select.group_by = self.list(Self::aliased_expression)?;
+            select.grouping = self.group_keys(&mut select.group_by)?;
         }
-        self.refuse(&["WITH TOTALS", "WITH ROLLUP", "WITH CUBE"])?;
+        self.refuse(&["WITH TOTALS"])?;
         if self.eat("HAVING") {
             select.having = Some(self.aliased_expression()?);
         }
@@ -155,7 +177,39 @@ impl Parser<'_> {
                 Ok((name, parser.window()?))
             })?;
         }
-        self.refuse(&["QUALIFY", "ORDER BY ALL"])
+        select.qualify = self.clause("QUALIFY")?;
+        Ok(())
+    }
+
+    fn group_keys(&mut self, keys: &mut Vec<Ast>) -> Result<Grouping> {
+        if !self.peek().is_any(&[",", "("]) && self.eat("ALL") {
+            return Ok(Grouping::All);
+        }
+        if self.eat("GROUPING SETS (") {
+            let sizes = self.list_until(")", |parser| {
+                let mut set = match parser.eat("(") {
+                    true => parser.list_until(")", Self::aliased_expression)?,
+                    false => vec![parser.aliased_expression()?],
+                };
+                let size = set.len();
+                keys.append(&mut set);
+                Ok(size)
+            });
+            return sizes.map(Grouping::Sets);
+        }
+        let kinds = || [("ROLLUP", Grouping::Rollup), ("CUBE", Grouping::Cube)].into_iter();
+        if let Some((_, grouping)) = kinds().find(|(word, _)| self.peek().is("(") && self.eat(word)) {
+            self.advance();
+            *keys = self.list_until(")", Self::aliased_expression)?;
+            return Ok(grouping);
+        }
+        *keys = self.list(Self::aliased_expression)?;
+        Ok(kinds().find(|(word, _)| self.eat(&format!("WITH {word}"))).map_or(Grouping::Plain, |(_, kind)| kind))
+    }
+
+    /// The expression after a keyword, if that comes next.
+    fn clause(&mut self, keyword: &str) -> Result<Option<Ast>> {
+        self.eat(keyword).then(|| self.aliased_expression()).transpose()
     }
 
     pub(super) fn order_by(&mut self) -> Result<Vec<Order>> {
@@ -169,22 +223,44 @@ impl Parser<'_> {
                 parser.advance();
             }
             let nulls_first = !parser.eat("NULLS LAST") && parser.eat("NULLS FIRST");
-            parser.refuse(&["COLLATE", "WITH FILL", "INTERPOLATE"])?;
-            Ok(Order { key, direction: Direction { descending, nulls_first } })
+            let fill = parser.eat("WITH FILL").then(|| parser.fill()).transpose()?;
+            parser.refuse(&["COLLATE", "STALENESS"])?;
+            Ok(Order { key, direction: Direction { descending, nulls_first }, fill })
         })
     }
 
-    fn limit(&mut self, select: &mut Select) -> Result<()> {
-        if self.eat("LIMIT") {
-            select.limit = Some(self.expression()?);
-            if self.eat(",") {
-                select.offset = select.limit.replace(self.expression()?);
-            }
+    fn fill(&mut self) -> Result<Box<Fill>> {
+        Ok(Box::new(Fill { from: self.clause("FROM")?, to: self.clause("TO")?, step: self.clause("STEP")? }))
+    }
+
+    fn interpolated_columns(&mut self) -> Result<Vec<(String, Option<Ast>)>> {
+        match self.eat("(") {
+            true => self.list_until(")", |parser| Ok((parser.column_name()?, parser.clause("AS")?))),
+            false => Ok(Vec::new()),
         }
-        if select.offset.is_none() && self.eat("OFFSET") {
-            select.offset = Some(self.expression()?);
+    }
+
+    fn limits(&mut self, select: &mut Select) -> Result<()> {
+        let mut limit = self.limit()?;
+        if limit.count.is_some() && select.limit_by.is_none() && self.eat("BY") {
+            select.limit_by = Some((limit, self.list(Self::aliased_expression)?));
+            limit = self.limit()?;
+        }
+        if select.limit.count.is_some() && limit != Limit::default() {
+            return Err(Error::new(ErrorCode::SyntaxError, "A SELECT cannot have both TOP and LIMIT"));
+        }
+        select.limit = Limit { count: limit.count.or(select.limit.count.take()), offset: limit.offset };
+        self.refuse(&["WITH TIES", "FETCH"])
+    }
+
+    fn limit(&mut self) -> Result<Limit> {
+        let mut limit = Limit { count: self.clause("LIMIT")?, offset: None };
+        if limit.count.is_some() && self.eat(",") {
+            limit.offset = limit.count.replace(self.expression()?);
+        } else if self.eat("OFFSET") {
+            limit.offset = Some(self.expression()?);
             _ = self.eat("ROWS") || self.eat("ROW");
         }
-        if self.at("BY") { Err(not_implemented("LIMIT BY")) } else { self.refuse(&["WITH TIES", "FETCH"]) }
+        Ok(limit)
     }
 }

@@ -3,7 +3,7 @@
 use grainlog_types::Result;
 use grainlog_types::lexer::TokenKind;
 
-use super::ast::{Ast, Literal};
+use super::ast::{Ast, Call, Literal};
 use super::expression::Precedence;
 use super::parser::{Parser, RESERVED};
 use crate::error::not_implemented;
@@ -68,12 +68,40 @@ impl Parser<'_> {
             self.substring()
         } else if self.after(next).is_any(&["BOTH", "LEADING", "TRAILING"]) && self.eat("TRIM (") {
             self.trim()
-        } else if self.at("EXISTS (") {
-            Err(not_implemented("EXISTS with a subquery"))
+        } else if self.eat("EXISTS (") {
+            let subquery = self.subquery()?;
+            self.expect(")").and_then(|()| self.call("exists", vec![subquery]))
         } else {
             return Ok(None);
         };
         form.map(Some)
+    }
+
+    /// Finishes a call. The arithmetic of dates takes its unit as a bare word, as in `dateDiff(minute, a, b)`.
+    pub(super) fn with_unit_of_time(&mut self, mut call: Call) -> Result<Ast> {
+        let verb = ["date", "timestamp"].into_iter().find_map(|noun| {
+            let (start, rest) = call.name.split_at_checked(noun.len())?;
+            start.eq_ignore_ascii_case(noun).then(|| rest.trim_start_matches('_').to_ascii_lowercase())
+        });
+        let written_unit = match call.arguments.first().filter(|_| verb.is_some() && call.arguments.len() > 2) {
+            Some(Ast::Name(parts)) if parts.len() == 1 => unit(&parts[0]),
+            Some(Ast::Literal(Literal::String(word))) if verb.as_deref() != Some("diff") => {
+                str::from_utf8(word).ok().and_then(unit)
+            }
+            _ => None,
+        };
+        let operator = if verb.as_deref() == Some("add") { "plus" } else { "minus" };
+        match (verb.as_deref(), written_unit, call.arguments.len()) {
+            (Some("diff"), Some((name, _)), _) => call.arguments[0] = Ast::string(name.to_lowercase()),
+            (Some("add" | "sub"), Some((name, _)), 3) => {
+                let count = call.arguments.remove(1);
+                let arguments = vec![call.arguments.remove(1), self.call(&format!("toInterval{name}"), vec![count])?];
+                return self.call(operator, arguments);
+            }
+            (Some("add" | "sub"), _, 2) => return self.call(operator, call.arguments),
+            _ => {}
+        }
+        self.finish_call(call)
     }
 
     fn case(&mut self) -> Result<Ast> {

@@ -4,6 +4,7 @@ use grainlog_types::Result;
 
 use super::ast::{Frame, FrameBound, Window};
 use super::parser::Parser;
+use crate::error::not_implemented;
 
 impl Parser<'_> {
     pub(super) fn window_reference(&mut self) -> Result<Window> {
@@ -22,7 +23,10 @@ impl Parser<'_> {
                 window.partition_by = parser.list(Self::aliased_expression)?;
             }
             window.order_by = parser.order_by()?;
-            Ok(())
+            match window.order_by.iter().any(|order| order.fill.is_some()) {
+                true => Err(not_implemented("WITH FILL in a window")),
+                false => Ok(()),
+            }
         })?;
         self.refuse(&["GROUPS"])?;
         if self.token.is_any(&["ROWS", "RANGE"]) {

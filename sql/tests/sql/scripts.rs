@@ -64,6 +64,23 @@ macro_rules! scripts {
 }
 
 scripts!(
-    aggregates, alter, array_join, bytes, conditions, decimals, digits, inserts, joins, ordering, removal, scoping,
-    syntax, tallies, windows
+    aggregates,
+    alter,
+    array_join,
+    bytes,
+    conditions,
+    decimals,
+    digits,
+    inserts,
+    joins,
+    ordering,
+    removal,
+    scoping,
+    syntax,
+    tallies,
+    windows,
+    clauses,
+    lambdas,
+    text_indexes,
+    time_zones
 );

@@ -255,6 +255,9 @@ impl Search {
 
     /// Classifies the run, and queues those of its granules that may match. `limit` is the threshold's coarse rank.
     fn expand_run(&self, number: u32, run: u32, limit: u64) -> Result<()> {
+        if self.plan.progress.has_read_enough() {
+            return Ok(());
+        }
         let source = self.source(number);
         let classification = self.plan.classify(source, run)?;
         let granule_rows = source.granule_rows(run);

@@ -103,6 +103,8 @@ impl Scan {
         match expr.kind() {
             ExprKind::Column(slot, _) => Some(ColumnId(slot.column)),
             ExprKind::Constant(_) | ExprKind::Deferred(..) => None,
+            // A zone changes how a time is shown, and not the number that is stored.
+            ExprKind::Call(call) if call.name == "toTimezone" => self.stored_column(&call.arguments[0]),
             ExprKind::Call(_) => self.stored.iter().find(|(it, _)| it.equals_but_for_source(expr)).map(|(_, id)| *id),
         }
     }
@@ -133,6 +135,13 @@ impl Scan {
             direction: crate::syntax::ast::Direction { descending, nulls_first },
         });
         keys.collect()
+    }
+
+    /// The same, for the rows that pass one more condition, as far as a page of them.
+    pub(crate) fn narrowed(&self, condition: Option<Expr>, page: Paging) -> Self {
+        let mut scan = Self { page, ..self.clone() };
+        scan.conditions.extend(condition);
+        scan
     }
 
     /// Whether it gives every matching row, in no order, so that several threads can share it.

@@ -98,6 +98,12 @@ impl OpenScan {
         Ok(self.snapshot.explain(request, conditions)?)
     }
 
+    /// The parts, rows and granules that the indexes leave to be read, at most.
+    pub(crate) fn estimate(&self) -> Result<[u64; 3]> {
+        let Explanation { parts_left, rows_left, granules_qualified, granules_ambivalent, .. } = self.explanation()?;
+        Ok([parts_left, rows_left, granules_qualified + granules_ambivalent])
+    }
+
     /// The conditions that no index can serve.
     pub(in crate::plan) fn opaque_conditions(&self) -> Result<Vec<Expr>> {
         Ok(PredicateBuilder::build(&self.scan, self.useful_join_filters())?.1)

@@ -43,6 +43,8 @@ pub(crate) struct Call {
 /// `x BETWEEN a AND b` stays one call, because spelling it out would copy `x` at each level of a nest.
 pub(crate) const BETWEEN: &str = "BETWEEN";
 pub(crate) const NOT_BETWEEN: &str = "NOT BETWEEN";
+/// `(x, y) -> body` is a call of this, on a tuple of the names and the body.
+pub(crate) const LAMBDA: &str = "lambda";
 
 impl Ast {
     pub(crate) fn depth(&self) -> usize {
@@ -114,6 +116,15 @@ pub(crate) enum FrameBound {
 pub(crate) struct Order {
     pub key: Ast,
     pub direction: Direction,
+    pub fill: Option<Box<Fill>>,
+}
+
+/// WITH FILL.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Fill {
+    pub from: Option<Ast>,
+    pub to: Option<Ast>,
+    pub step: Option<Ast>,
 }
 
 /// NaN sits between the numbers and NULL.
@@ -126,11 +137,34 @@ pub(crate) struct Direction {
 #[derive(Debug, PartialEq)]
 pub(crate) enum Query {
     Select(Box<Select>),
-    /// UNION DISTINCT covers everything to its left: the first `distinct_branches` branches.
+    /// Each operator combines all that is to its left with the next branch.
     Union {
         branches: Vec<Query>,
-        distinct_branches: usize,
+        operators: Vec<SetOperator>,
     },
+}
+
+impl Query {
+    /// The WITH items of its first SELECT, which hold for the others too.
+    pub(crate) fn leading_with(&self) -> &[With] {
+        match self {
+            Self::Select(select) => &select.with,
+            Self::Union { branches, .. } => branches[0].leading_with(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct SetOperator {
+    pub operation: SetOperation,
+    pub is_distinct: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SetOperation {
+    Union,
+    Intersect,
+    Except,
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -139,16 +173,39 @@ pub(crate) struct Select {
     pub distinct: bool,
     pub items: Vec<SelectItem>,
     pub from: Option<Source>,
-    pub joins: Vec<Join>,
+    pub joins: Vec<Joining>,
     /// PREWHERE, then WHERE.
     pub filters: Vec<Ast>,
     pub group_by: Vec<Ast>,
+    pub grouping: Grouping,
     pub having: Option<Ast>,
     pub windows: Vec<(String, Window)>,
+    pub qualify: Option<Ast>,
     pub order_by: Vec<Order>,
-    pub limit: Option<Ast>,
-    pub offset: Option<Ast>,
+    /// The columns that filled rows take from the row before, and how. With none listed, it is all of them.
+    pub interpolate: Option<Vec<(String, Option<Ast>)>>,
+    pub limit_by: Option<(Limit, Vec<Ast>)>,
+    pub limit: Limit,
     pub settings: Vec<Assignment>,
+}
+
+/// What GROUP BY does with its keys.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) enum Grouping {
+    #[default]
+    Plain,
+    /// The keys are the SELECT's own columns.
+    All,
+    Rollup,
+    Cube,
+    /// Each set takes so many of the keys, in turn.
+    Sets(Vec<usize>),
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Limit {
+    pub count: Option<Ast>,
+    pub offset: Option<Ast>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -159,7 +216,7 @@ pub(crate) enum With {
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum SelectItem {
-    Asterisk { qualifier: Vec<String>, except: Vec<String> },
+    Asterisk { qualifier: Vec<String>, except: Vec<String>, replace: Vec<(String, Ast)> },
     Expression(Ast),
 }
 
@@ -167,6 +224,18 @@ pub(crate) enum SelectItem {
 pub(crate) struct Source {
     pub kind: SourceKind,
     pub alias: Option<String>,
+    /// FINAL.
+    pub is_final: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Joining {
+    Table(Box<Join>),
+    /// ARRAY JOIN. If it is LEFT, an empty array gives one row.
+    Arrays {
+        arrays: Vec<Ast>,
+        is_left: bool,
+    },
 }
 
 #[derive(Debug, PartialEq)]
