@@ -99,14 +99,14 @@ def send_lines(server, text):
         connection.recv(1)
 
 
-def fill(server, rows=200_000):
+def fill(server, rows=200_000, granule_rows=64):
     """A table of two partitions with small granules, so that it has many runs."""
     sql(
         server,
         "CREATE TABLE logs (ts DateTime, service LowCardinality(String), n UInt64, took Float64, id String, "
         "message String, labels Map(String, String), note Nullable(String), INDEX w message TYPE text(tokenizer = "
         "'splitByNonAlpha'), INDEX b id TYPE bloom_filter) ENGINE = MergeTree PARTITION BY toDate(ts) "
-        "ORDER BY (service, ts) SETTINGS index_granularity = 64",
+        f"ORDER BY (service, ts) SETTINGS index_granularity = {granule_rows}",
     )
     sql(
         server,

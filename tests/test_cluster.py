@@ -135,10 +135,11 @@ def test_random_queries_are_the_same_on_three_nodes_as_on_one(nodes):
 
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_node_that_fails_in_mid_query_costs_no_row(nodes, fault):
-    fill(nodes[0], 40_000)
-    # Far more than the connections between the nodes and to the client can hold, even compressed.
-    noise = ", ".join(f"hex(cityHash64(n, {seed}))" for seed in range(120))
-    query = f"SELECT n, repeat(id, 100) FROM logs ORDER BY concat({noise}) DESC"
+    # Ports decide the shares, so there must be enough runs for each node to get several whatever they are.
+    fill(nodes[0], 3000, granule_rows=1)
+    # Each share must be far more than the connections can hold. LZ4 looks back only 64 KiB, so it cannot shrink this.
+    noise = random.Random(1).randbytes(35_000).hex()
+    query = f"SELECT n, repeat(id, 1000) FROM logs ORDER BY concat(id, '{noise}') DESC"
     expected = nodes[0].post(query, **ALONE)
     with closing(HTTPConnection("127.0.0.1", nodes[0].http, timeout=PATIENCE)) as connection:
         connection.request("POST", "/?min_rows_to_spread=1&query_id=cut", query)
