@@ -84,6 +84,15 @@ def program(name):
     return path
 
 
+def run_node_project(name, script, server, tmp_path):
+    """Installs a copy of one of the projects beside this file, and runs its script against the server."""
+    node, npm = program("node"), program("npm")
+    project = shutil.copytree(Path(__file__).parent / name, tmp_path / name)
+    subprocess.run([npm, "install", "--ignore-scripts", "--no-audit", "--prefer-offline"], cwd=project, check=True)
+    environment = os.environ | {"GRAINLOG_URL": f"http://127.0.0.1:{server.http}"}
+    subprocess.run([node, script], cwd=project, env=environment, timeout=PATIENCE, check=True)
+
+
 def wait_until(holds):
     deadline = time.monotonic() + PATIENCE
     while not holds():

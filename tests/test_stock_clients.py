@@ -1,20 +1,13 @@
 """Stock clients that are not Python: @clickhouse/client from npm, and Debian's clickhouse-client."""
 
-import os
-import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
-from conftest import PATIENCE, program
+from conftest import PATIENCE, program, run_node_project
 
 
 def test_the_node_client(server, tmp_path):
-    node, npm = program("node"), program("npm")
-    project = shutil.copytree(Path(__file__).parent / "node", tmp_path / "node")
-    subprocess.run([npm, "install", "--ignore-scripts", "--no-audit", "--prefer-offline"], cwd=project, check=True)
-    environment = os.environ | {"GRAINLOG_URL": f"http://127.0.0.1:{server.http}"}
-    subprocess.run([node, "client.test.js"], cwd=project, env=environment, timeout=PATIENCE, check=True)
+    run_node_project("node", "client.test.js", server, tmp_path)
     assert server.post("SELECT count() FROM streamed") == b"30000\n"
 
 

@@ -18,10 +18,11 @@ pub(super) struct Clauses {
     pub having: Option<Expr>,
     pub qualify: Option<Expr>,
     pub order_by: Vec<SortKey>,
-    /// How many of the sort keys there are up to the one WITH FILL.
-    pub keys_to_fill: Option<usize>,
+    /// The positions of the sort keys WITH FILL.
+    pub filled_keys: Vec<usize>,
     pub limit_by: Vec<Expr>,
     pub is_distinct: bool,
+    pub has_ties: bool,
 }
 
 impl Clauses {
@@ -127,8 +128,10 @@ impl Binder<'_> {
     /// If the order can be told from the columns, equal rows go before the sort, on all threads. Otherwise the first
     /// of each is kept as the rows stream by, which also lets a LIMIT end the reading early.
     fn distinct(&mut self, mut relation: Relation, clauses: &Clauses) -> Result<Relation> {
-        let (order_by, is_last_step) =
-            (clauses.order_by.clone(), clauses.keys_to_fill.is_none() && clauses.limit_by.is_empty());
+        let (order_by, is_last_step) = (
+            clauses.order_by.clone(),
+            clauses.filled_keys.is_empty() && clauses.limit_by.is_empty() && !clauses.has_ties,
+        );
         let keys = self.group_keys(&relation.expressions());
         let lift = |key: &SortKey| Ok(SortKey { expr: over_keys(&key.expr, &keys, &mut not_grouped)?, ..*key });
         match order_by.iter().map(lift).collect::<Result<Vec<_>>>() {

@@ -2,6 +2,7 @@
 
 use grainlog_types::{Error, ErrorCode, Result};
 
+use super::assemble::Clauses;
 use super::scope::Scope;
 use super::source::Source;
 use super::{Binder, Output, Relation};
@@ -18,29 +19,53 @@ fn invalid(message: String) -> Error {
 }
 
 impl<'a> Binder<'a> {
-    /// Adds the missing rows to sorted ones. `keys` has the SELECT's sort keys as far as the one to fill, and `later`
-    /// what else will be read of the result.
+    /// Adds the missing rows to sorted ones: those of the first key WITH FILL, and then of the next within each of those.
     pub(super) fn filled(
         &mut self,
-        Relation { plan: input, mut outputs }: Relation,
-        (select, keys): (&'a Select, &[SortKey]),
-        later: &mut [Expr],
+        mut relation: Relation,
+        select: &'a Select,
+        clauses: &mut Clauses,
         scope: &mut Scope<'a>,
     ) -> Result<Relation> {
-        let fills: Vec<_> = select.order_by.iter().filter_map(|order| order.fill.as_deref()).collect();
-        let ([Fill { from, to, step }], [groups @ .., SortKey { expr: key, direction }]) = (&fills[..], keys) else {
-            return Err(not_implemented("WITH FILL on more than one key"));
-        };
+        let fills = select.order_by.iter().filter_map(|order| order.fill.as_deref());
+        let fills: Vec<_> = clauses.filled_keys.iter().copied().zip(fills).collect();
+        if fills.iter().skip(1).any(|(_, fill)| fill.from.is_none() && fill.to.is_some()) {
+            return Err(not_implemented("WITH FILL with TO and no FROM, on any key but the first to be filled,"));
+        }
+        for first in 0..fills.len() {
+            relation = self.filled_once(relation, (select, &fills[first..]), clauses, scope)?;
+        }
+        Ok(relation)
+    }
+
+    /// Fills the first of `fills`, each of which has its key's position in the order.
+    fn filled_once(
+        &mut self,
+        Relation { plan: input, mut outputs }: Relation,
+        (select, fills): (&'a Select, &[(usize, &'a Fill)]),
+        clauses: &mut Clauses,
+        scope: &mut Scope<'a>,
+    ) -> Result<Relation> {
+        let (position, Fill { from, to, step }) = fills[0];
+        let SortKey { expr: key, direction } = &clauses.order_by[position].clone();
         let ty = key.ty();
         if !ty.is_number() && !ty.is_temporal() {
             return Err(invalid(format!("WITH FILL needs a number, a date or a time, and {key} is a {ty}")));
         }
         let mut columns = Columns::new(self.new_source());
         let value = columns.add_expr(key.clone());
-        groups.iter().for_each(|group| _ = columns.add_expr(group.expr.clone()));
+        clauses.order_by[..position].iter().for_each(|group| _ = columns.add_expr(group.expr.clone()));
         let kept = columns.items.len();
-        for expr in outputs.iter_mut().map(|output| &mut output.expr).chain(later) {
+        let keys = clauses.order_by[..=fills[fills.len() - 1].0].iter_mut().map(|key| &mut key.expr);
+        for expr in outputs.iter_mut().map(|output| &mut output.expr).chain(keys).chain(&mut clauses.limit_by) {
             *expr = columns.add_expr(expr.clone());
+        }
+        let mut interpolated = self.interpolated(select, &outputs, &clauses.order_by)?;
+        for (later, Fill { from, .. }) in &fills[1..] {
+            let key = &clauses.order_by[*later].expr;
+            if let Some((from, slot)) = from.as_ref().zip(key.as_slot()) {
+                interpolated.push((slot.column as usize, self.fill_bound(from, scope)?.cast(key.ty())?));
+            }
         }
         let before = if direction.descending { "greater" } else { "less" };
         let [from, to] = [from, to].map(|bound| bound.as_ref().map(|bound| self.fill_bound(bound, scope)).transpose());
@@ -61,7 +86,7 @@ impl<'a> Binder<'a> {
         let filling = Filling {
             next: Expr::call(&add, vec![value.clone(), count])?.cast(ty)?,
             is_before_end: to.map(|to| Expr::call(before, vec![value, to])).transpose()?,
-            interpolated: self.interpolated(select, &outputs, kept)?,
+            interpolated,
             start,
             direction: *direction,
             kept,
@@ -77,8 +102,9 @@ impl<'a> Binder<'a> {
     }
 
     /// The positions of the columns that INTERPOLATE names, each with its value over the row before.
-    fn interpolated(&mut self, select: &'a Select, outputs: &[Output], kept: usize) -> Result<Vec<(usize, Expr)>> {
-        let position = |output: &Output| Some(output.expr.as_slot()?.column as usize).filter(|at| *at >= kept);
+    fn interpolated(&mut self, select: &'a Select, outputs: &[Output], keys: &[SortKey]) -> Result<Vec<(usize, Expr)>> {
+        let is_key = |output: &Output| keys.iter().any(|key| key.expr == output.expr);
+        let position = |output: &Output| Some(output.expr.as_slot()?.column as usize).filter(|_| !is_key(output));
         let Some(listed) = &select.interpolate else { return Ok(Vec::new()) };
         if listed.is_empty() {
             return Ok(outputs.iter().filter_map(|output| Some((position(output)?, output.expr.clone()))).collect());

@@ -1,7 +1,7 @@
 //! SELECT: its clauses, put in the order in which they apply.
 
 use grainlog_types::keys::EXTRA_NAME;
-use grainlog_types::{Error, ErrorCode, Result};
+use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use super::assemble::Clauses;
 use super::column_name::column_name;
@@ -11,9 +11,11 @@ use super::{Binder, Output, Relation};
 use crate::error::{bad_arguments, not_implemented};
 use crate::expr::Expr;
 use crate::limits::{SELECT_SIZE, SUBQUERY_DEPTH};
-use crate::plan::{Columns, Paging, Plan, SortKey};
+use crate::plan::{Columns, Paging, Plan, Ranking, SortKey, WindowCall, WindowFunction};
 use crate::settings::Settings;
-use crate::syntax::ast::{Ast, Direction, Grouping, Limit, Literal, Order, Query, Select, SelectItem, With};
+use crate::syntax::ast::{
+    Ast, Direction, Frame, FrameBound, Grouping, Limit, Literal, Order, Query, Select, SelectItem, With,
+};
 
 impl<'a> Binder<'a> {
     pub(super) fn query(&mut self, query: &'a Query) -> Result<Relation> {
@@ -50,15 +52,31 @@ impl<'a> Binder<'a> {
         let mut clauses = self.clauses(select, &mut scope)?;
         let Some(steps) = scope.steps.take() else { unreachable!("the steps were set above") };
         let mut relation = self.assemble(plan, &mut clauses, steps)?;
-        if let Some(keys) = clauses.keys_to_fill {
-            relation = self.filled(relation, (select, &clauses.order_by[..keys]), &mut clauses.limit_by, &mut scope)?;
-        }
+        relation = self.filled(relation, select, &mut clauses, &mut scope)?;
         if let Some((limit, _)) = &select.limit_by {
             let (keys, of_each) = (self.group_keys(&clauses.limit_by).items, Some(self.paging(limit)?));
             relation.plan = Plan::Distinct { input: Box::new(relation.plan), keys, of_each };
         }
-        relation.plan = relation.plan.limit(self.paging(&select.limit)?);
+        let page = self.paging(&select.limit)?;
+        relation.plan = match page.end().filter(|_| select.has_ties) {
+            Some(end) => self.with_ties(relation.plan, clauses, end)?.limit(Paging { limit: None, ..page }),
+            None => relation.plan.limit(page),
+        };
         Ok(own_settings.iter().fold(relation, |relation, settings| relation.capped(settings)))
+    }
+
+    /// The first `end` rows, and those that tie with the last of them.
+    fn with_ties(&mut self, input: Plan, clauses: Clauses, end: u64) -> Result<Plan> {
+        if !clauses.filled_keys.is_empty() {
+            return Err(not_implemented("WITH TIES beside WITH FILL"));
+        }
+        let frame = Frame { by_rows: false, start: FrameBound::Preceding(None), end: FrameBound::CurrentRow };
+        let (function, order_by) = (WindowFunction::Ranking(Ranking::Rank), clauses.order_by.clone());
+        let mut calls = Columns::new(self.new_source());
+        let call = WindowCall { function, partition_by: Vec::new(), order_by, frame };
+        let rank = calls.add(call, "rank()".to_owned(), ColumnType::UInt64);
+        let is_within = Expr::call("lessOrEquals", vec![rank, Expr::unsigned(end)])?;
+        Ok(Plan::Window { input: Box::new(input), calls }.filter(&is_within)?.sort(clauses.order_by))
     }
 
     fn paging(&mut self, Limit { count, offset }: &'a Limit) -> Result<Paging> {
@@ -86,7 +104,7 @@ impl<'a> Binder<'a> {
     }
 
     fn clauses(&mut self, select: &'a Select, scope: &mut Scope<'a>) -> Result<Clauses> {
-        let mut clauses = Clauses { is_distinct: select.distinct, ..Clauses::default() };
+        let mut clauses = Clauses { is_distinct: select.distinct, has_ties: select.has_ties, ..Clauses::default() };
         for item in &select.items {
             self.select_item(item, scope, &mut clauses.outputs)?;
         }
@@ -129,14 +147,14 @@ impl<'a> Binder<'a> {
             if select.order_by.len() == 1 && is_all(key, scope)? {
                 clauses.outputs.iter().for_each(|it| push_sort_keys(&it.expr, *direction, &mut clauses.order_by));
             } else if fill.is_some() {
+                clauses.filled_keys.push(clauses.order_by.len());
                 clauses.order_by.push(SortKey { expr: self.key(key, &clauses.outputs, scope)?, direction: *direction });
-                clauses.keys_to_fill = Some(clauses.order_by.len());
             } else {
                 push_sort_keys(&self.key(key, &clauses.outputs, scope)?, *direction, &mut clauses.order_by);
             }
         }
-        match (&select.interpolate, clauses.keys_to_fill) {
-            (Some(_), None) => Err(bad_arguments("INTERPOLATE needs an ORDER BY … WITH FILL")),
+        match (&select.interpolate, &clauses.filled_keys[..]) {
+            (Some(_), []) => Err(bad_arguments("INTERPOLATE needs an ORDER BY … WITH FILL")),
             _ => Ok(()),
         }
     }

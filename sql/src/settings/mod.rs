@@ -111,7 +111,7 @@ enum SettingKind {
     Format(&'static [&'static str]),
     /// It only tunes ClickHouse, so any value is taken and has no effect. This is its default.
     Tuning(&'static str),
-    /// It would change an answer, or promise a limit that we lack. Only this value is taken.
+    /// It would change an answer. Only this value is taken.
     Fixed(&'static str),
 }
 

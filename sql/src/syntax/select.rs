@@ -250,7 +250,8 @@ impl Parser<'_> {
             return Err(Error::new(ErrorCode::SyntaxError, "A SELECT cannot have both TOP and LIMIT"));
         }
         select.limit = Limit { count: limit.count.or(select.limit.count.take()), offset: limit.offset };
-        self.refuse(&["WITH TIES", "FETCH"])
+        select.has_ties = !select.order_by.is_empty() && self.eat("WITH TIES");
+        self.refuse(&["FETCH"])
     }
 
     fn limit(&mut self) -> Result<Limit> {

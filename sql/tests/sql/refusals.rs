@@ -25,7 +25,6 @@ fn a_clause_that_is_not_implemented_is_named() {
             ("SELECT * FROM t ANY INNER JOIN t u USING a", "ANY"),
             ("SELECT * FROM t SAMPLE 0.1", "SAMPLE"),
             ("SELECT a FROM t GROUP BY a WITH TOTALS", "WITH TOTALS"),
-            ("SELECT a FROM t ORDER BY a LIMIT 1 WITH TIES", "WITH TIES"),
             ("SELECT s FROM t ORDER BY s DESC COLLATE 'de'", "COLLATE"),
             ("SELECT 1 INTO OUTFILE 'x'", "INTO OUTFILE"),
             ("SELECT 1 SETTINGS join_use_nulls = 1", "join_use_nulls"),

@@ -186,6 +186,8 @@ pub(crate) struct Select {
     pub interpolate: Option<Vec<(String, Option<Ast>)>>,
     pub limit_by: Option<(Limit, Vec<Ast>)>,
     pub limit: Limit,
+    /// WITH TIES.
+    pub has_ties: bool,
     pub settings: Vec<Assignment>,
 }
 
