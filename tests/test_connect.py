@@ -43,6 +43,7 @@ def test_values_come_back_as_they_went_in(server, table, compress):
         "Map(LowCardinality(String), String)": {"k": "v"},
         "FixedString(2)": b"ab",
         "Enum8('a' = 1, 'b' = 2)": "b",
+        "JSON(n UInt8)": {"n": 1, "a": {"b": "x"}, "f": 0.5, "l": [1, "a"], "o": [{"k": True}]},
         "IPv4": ip_address("10.0.0.1"),
         "IPv6": ip_address("2001:db8::1"),
         "Tuple(code UInt16, text String)": {"code": 404, "text": "gone"},
@@ -94,3 +95,10 @@ def test_its_session_keeps_settings_and_outlives_an_error(client):
     with pytest.raises(DatabaseError, match="UNKNOWN_TABLE"):
         client.query("SELECT * FROM missing")
     assert client.query("SELECT number FROM numbers(3)").result_rows == [(0,)]
+
+
+def test_a_path_of_json_has_the_type_of_each_value(client, table):
+    client.command(f"CREATE TABLE {table} (id UInt8, doc JSON) ENGINE = MergeTree ORDER BY id")
+    values = [1, "x", -0.5, True, None, 2**64 - 1, [1, 2]]
+    client.insert(table, [(n, {"v": value}) for n, value in enumerate(values)])
+    assert client.query(f"SELECT doc.v FROM {table} ORDER BY id").result_columns == [values]

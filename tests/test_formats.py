@@ -132,8 +132,9 @@ def test_settings_change_a_result_as_in_clickhouse(server, clickhouse, name, set
 
 @pytest.mark.parametrize("name", ["Pretty", "PrettyCompact", "Vertical"])
 def test_a_format_for_people_is_clickhouses_on_printable_text(server, clickhouse, name):
-    kinds = zip(NAMES[1:], VALUES.values(), strict=True)
-    printable = [column for column, values in kinds if AWKWARD_TEXT not in values and column.isalnum()]
+    # A FixedString's zeros are control characters, and ClickHouse gives a named tuple's members columns of their own.
+    kinds = [it for it in zip(NAMES[1:], VALUES, strict=True) if not it[1].startswith(("FixedString", "Tuple(a"))]
+    printable = [column for column, kind in kinds if AWKWARD_TEXT not in VALUES[kind] and column.isalnum()]
     statements = [f"SELECT id, {column} AS a_wide_name_of_a_column FROM awkward ORDER BY id" for column in printable]
     statements += [
         "SELECT 'é語' AS text, number * 100000 AS large FROM numbers(50)",
@@ -174,7 +175,7 @@ def test_bytes_that_are_not_utf8_go_out_and_come_in_as_in_clickhouse(server, cli
     data = clickhouse(BYTES, name)
     if name not in ARROW_READERS:
         assert without_statistics(server.post(BYTES, default_format=name)) == without_statistics(data)
-    if name not in ["JSON", "JSONCompact"]:
+    if name not in ["JSON", "JSONCompact", "JSONStrings", "JSONCompactStrings"]:
         create(server, table, "s String, a Array(String), m Map(String, String)")
         server.post(f"INSERT INTO {table} FORMAT {name}", data)
         run_client(server, f"INSERT INTO {table} FORMAT {name}", data)
@@ -331,3 +332,68 @@ def test_tskv_takes_its_names_in_any_order(server, table):
     create(server, table, "n UInt8 DEFAULT 7, `a=b` String")
     server.post(f"INSERT INTO {table} FORMAT TSKV\n".encode() + b"tskv\ta\\=b=x=\\ty\tother=1\r\n\nn=2")
     assert server.post(f"SELECT * FROM {table}") == b"7\tx=\\ty\n2\t\n"
+
+
+JSON_COLUMNS = "id UInt8, doc JSON(n UInt16, `a.t` DateTime('Asia/Tokyo'), l Array(LowCardinality(String))), docs Array(JSON)"
+DOCUMENTS = r"""
+{"id":1,"doc":{"n":5,"a":{"t":"2024-01-01 00:00:00","s":"it's \"/\t"},"l":["x"],"f":-1.5,"ok":true},"docs":[{"a":1},{}]}
+{"id":2,"doc":{"f":"text","big":18446744073709551615,"list":[1,null],"mixed":[1,"a",[2]],"objects":[{"k":{"v":1}}]}}
+{"id":3}
+""".encode()
+JSON_TEXT_FORMATS = ["TabSeparated", "CSV", "TSKV", "Values", "JSONEachRow", "JSONCompact", "JSONStringsEachRow"]
+
+
+@pytest.fixture(scope="module")
+def documents(server, clickhouse):
+    """Both sides have the table `documents`."""
+    clickhouse(f"CREATE TABLE documents ({JSON_COLUMNS}) ENGINE = Memory")
+    clickhouse(f"INSERT INTO documents FORMAT JSONEachRow {DOCUMENTS.decode()}")
+    create(server, "documents", JSON_COLUMNS)
+    server.post("INSERT INTO documents FORMAT JSONEachRow", DOCUMENTS)
+    return "SELECT * FROM documents ORDER BY id"
+
+
+@pytest.mark.usefixtures("documents")
+@pytest.mark.parametrize("name", JSON_TEXT_FORMATS)
+def test_json_and_its_paths_have_clickhouses_text(server, clickhouse, name):
+    sql = "SELECT doc, docs, doc.n AS n, doc.f AS f, doc.a.s AS s, doc.list AS l, doc.mixed AS m FROM documents ORDER BY id"
+    expected = without_statistics(clickhouse(sql, name))
+    assert without_statistics(server.post(sql, default_format=name)) == expected
+    assert without_statistics(run_client(server, f"{sql} FORMAT {name}")) == expected
+
+
+AS_STRINGS = {
+    "output_format_native_write_json_as_string": 1,
+    "output_format_binary_write_json_as_string": 1,
+    "input_format_binary_read_json_as_string": 1,
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [*((name, {}) for name in [*JSON_TEXT_FORMATS, "RowBinary", "Native"]), ("RowBinary", AS_STRINGS), ("Native", AS_STRINGS)],
+)
+def test_json_is_read_back_from_clickhouse_and_from_itself(server, clickhouse, documents, table, name, settings):
+    clause = ", ".join(f"{setting} = {value}" for setting, value in {"max_threads": 1, **settings}.items())
+    create(server, table, JSON_COLUMNS)
+    for data in [clickhouse(f"{documents} SETTINGS {clause}", name), server.post(documents, default_format=name, **settings)]:
+        server.post(f"INSERT INTO {table} FORMAT {name}", data, **settings)
+    twice = b"".join(line * 2 for line in io.BytesIO(clickhouse(documents)))
+    assert server.post(f"SELECT * FROM {table} ORDER BY id") == twice
+
+
+@pytest.mark.usefixtures("documents")
+@pytest.mark.parametrize("name", ["RowBinaryWithNamesAndTypes", "Native"])
+def test_clickhouse_reads_json_and_dynamic_values_in_binary(server, clickhouse, table, tmp_path, name):
+    sql = "SELECT id, doc, docs, doc.f AS f, doc.mixed AS m FROM documents ORDER BY id"
+    (tmp_path / "rows").write_bytes(server.post(sql, default_format=name))
+    assert clickhouse(f"SELECT * FROM file('{tmp_path}/rows', {name})") == clickhouse(sql)
+    create(server, table, f"{JSON_COLUMNS}, f Dynamic, m Dynamic")
+    server.post(f"INSERT INTO {table} FORMAT {name}", clickhouse(sql, name))
+    assert server.post(f"SELECT * FROM {table}") == clickhouse(sql)
+
+
+def test_json_as_object_fills_one_column(server, table):
+    create(server, table, "doc JSON")
+    run_client(server, f"INSERT INTO {table} FORMAT JSONAsObject", b'{"b": 1,\n "a": {"c": "x"}}\n{}')
+    assert server.post(f"SELECT * FROM {table}") == b'{"a":{"c":"x"},"b":1}\n{}\n'

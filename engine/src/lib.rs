@@ -41,6 +41,7 @@ mod zigzag;
 pub use backup::{Backup, Backups};
 pub use catalog::{CACHE_MARKER_FILE, DEFAULT_DATABASE, SYSTEM_DATABASE};
 pub use check::{Finding, Loss, Report, check, set_damage_aside};
+pub use column::{type_of_view, view_as};
 pub use error::{Error, Result, UNAVAILABLE};
 pub use folder::{Engine, Health, Retention};
 pub use limits::{MAX_COLUMNS, MAX_KEYS};

@@ -54,6 +54,7 @@ fn supertype(types: &[&ColumnType]) -> Option<ColumnType> {
     let base = match bases.first().copied() {
         None => Nothing,
         Some(first) if bases.iter().all(|ty| *ty == first) => first.clone(),
+        Some(_) if bases.contains(&&ColumnType::Dynamic) => ColumnType::Dynamic,
         Some(Array(_)) => Array(Box::new(within(&|ty| if let Array(item) = ty { Some(item) } else { None })?)),
         Some(Map(..)) => Map(
             Box::new(within(&|ty| if let Map(key, _) = ty { Some(key) } else { None })?),

@@ -23,6 +23,8 @@ pub fn convert_exactly(column: &ArrayRef, from: &ColumnType, to: &ColumnType) ->
         _ if from.is_nested() || to.is_nested() => convert_for_insert(column, from, to),
         (ColumnType::Float32, ColumnType::Float64) | (_, ColumnType::String) => convert_or_null(column, from, to),
         _ if from == to => Ok(column.clone()),
+        (_, ColumnType::Dynamic) => convert_or_null(column, from, to),
+        (ColumnType::Dynamic, _) => from_text(&as_text()?, to, Spelling::AnyNumber),
         (ColumnType::String, _) => from_text(column, to, Spelling::AnyNumber),
         (ColumnType::FixedString(16), ColumnType::Ipv6) => Ok(column.clone()),
         // A member keeps its name, whatever its new number.
@@ -91,7 +93,9 @@ fn from_text(column: &ArrayRef, to: &ColumnType, spelling: Spelling) -> Result<A
                 |text: &str| if let ColumnType::Enum(all) = to { all.number_of(text.as_bytes()) } else { None };
             build(texts.map(|text| number(text?).map(i64::from)), |values| integer_column(values, to))
         }
-        TypeFamily::FixedString | TypeFamily::Address => convert_or_null(column, &ColumnType::String, to),
+        TypeFamily::FixedString | TypeFamily::Address | TypeFamily::Dynamic => {
+            convert_or_null(column, &ColumnType::String, to)
+        }
         TypeFamily::Uuid | TypeFamily::String | TypeFamily::Nothing | TypeFamily::Nested => {
             convert_or_null(column, &ColumnType::String, to)
         }

@@ -7,6 +7,7 @@
 
 mod adapt;
 mod address;
+mod by_type;
 mod call;
 mod cast;
 mod column;
@@ -31,12 +32,12 @@ mod string;
 mod time;
 
 pub use call::Argument;
-pub use cast::{bind_cast, convert_for_insert, convert_implicitly};
+pub use cast::{bind_cast, convert_for_insert, convert_implicitly, json_path};
 pub use common_type::common_type;
 pub use compare::bind_in;
 pub use exact_cast::convert_exactly;
 pub use function::{Function, Operand};
 pub use logic::truth;
 pub use meter::{Meter, metered};
-pub use predicate::{holding_predicate, in_predicate, to_predicate};
+pub use predicate::{holding_predicate, in_predicate, number_in_predicate, number_predicate, to_predicate};
 pub use registry::{bind, canonical_name, names};

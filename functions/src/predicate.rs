@@ -1,11 +1,12 @@
 //! Conditions on one column, stated so that the engine's indexes can use them.
 
-use arrow::array::ArrayRef;
+use arrow::array::{Array, ArrayRef};
 use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, NestedStrings, Predicate};
+use grainlog_types::dynamic::Value;
 use grainlog_types::{ColumnType, Result, TypeFamily};
 
 use crate::call::{Argument, ArgumentKind};
-use crate::column::{Lists, is_null_constant, strings};
+use crate::column::{Floats, Integers, Lists, is_null_constant, strings};
 use crate::compare::{ConstantTest, Side, has_floor, member_literals};
 use crate::registry::canonical_name;
 use crate::string::{Matcher, Syntax};
@@ -31,7 +32,8 @@ pub fn to_predicate(
         ("isNotNull", []) => return Ok(Some(not(test(ColumnTest::IsNull)))),
         ("empty", []) if is_text => return Ok(Some(against_empty(Comparison::Equal))),
         ("notEmpty", []) if is_text => return Ok(Some(against_empty(Comparison::NotEqual))),
-        (_, [Argument { ty, constant: Some(value) }]) => (value, ty),
+        _ if *ty == ColumnType::Dynamic => return Ok(None),
+        (_, [Argument { ty, constant: Some(value) }]) if *ty != ColumnType::Dynamic => (value, ty),
         _ => return Ok(None),
     };
     // An empty list is false for every value, and NULL for NULL.
@@ -91,10 +93,49 @@ pub fn in_predicate(
     ty: &ColumnType,
     members: &[(ColumnType, ArrayRef)],
 ) -> Result<Option<Predicate>> {
-    if ty.is_nested() {
+    if ty.is_nested() || *ty == ColumnType::Dynamic {
         return Ok(None);
     }
     Ok(Some(Predicate::Column(column, ColumnTest::In(member_literals(ty, members)?))))
+}
+
+/// As [`to_predicate`], for a comparison of a Dynamic column with a number. It is right only for the rows that hold numbers.
+pub fn number_predicate(name: &str, column: ColumnId, constant: &Argument) -> Option<Predicate> {
+    let equal = stored_numbers(constant.constant.as_ref()?, &constant.ty)?;
+    let (least, most) = (equal.iter().min()?.clone(), equal.iter().max()?.clone());
+    let test = |comparison, bound| Predicate::Column(column, ColumnTest::Compare(comparison, Literal::Bytes(bound)));
+    Some(match comparison_named(name)? {
+        Comparison::Equal => among(column, equal),
+        Comparison::NotEqual => not(among(column, equal)),
+        comparison @ (Comparison::Less | Comparison::GreaterOrEqual) => test(comparison, least),
+        comparison @ (Comparison::Greater | Comparison::LessOrEqual) => test(comparison, most),
+    })
+}
+
+/// As [`number_predicate`], for IN.
+pub fn number_in_predicate(column: ColumnId, members: &[(ColumnType, ArrayRef)]) -> Option<Predicate> {
+    let stored = members.iter().map(|(ty, values)| stored_numbers(values, ty));
+    Some(among(column, stored.collect::<Option<Vec<_>>>()?.concat()))
+}
+
+fn among(column: ColumnId, stored: Vec<Vec<u8>>) -> Predicate {
+    Predicate::Column(column, ColumnTest::In(stored.into_iter().map(Literal::Bytes).collect()))
+}
+
+/// Each Dynamic value that equals one of these integers or floats. `None` for any other type, or if one is NaN.
+fn stored_numbers(values: &ArrayRef, ty: &ColumnType) -> Option<Vec<Vec<u8>>> {
+    let (floats, integers) = (Floats::of(values).ok()?, Integers::of(values).ok()?);
+    let mut equal = Vec::new();
+    for row in (0..values.len()).filter(|&row| values.is_valid(row)) {
+        let float = Some(floats.at(row)).filter(|float| ty.is_integer() || ty.is_float() && !float.is_nan())?;
+        let integer = if ty.is_float() { float as i128 } else { integers.exact(row) };
+        let is_both = float.fract() == 0.0 && float as i128 == integer;
+        let has_64_bits = (i64::MIN.into()..=u64::MAX.into()).contains(&integer);
+        equal.extend((ty.is_integer() || is_both && has_64_bits).then_some(Value::Integer(integer)));
+        equal.extend((ty.is_float() || is_both).then_some(Value::Float(float)));
+        equal.extend((float == 0.0).then_some(Value::Float(-float)));
+    }
+    Some(equal.into_iter().map(Value::encoded).collect())
 }
 
 fn not(predicate: Predicate) -> Predicate {

@@ -27,7 +27,7 @@ pub use condition::{Condition, Cost, Leaf, Node};
 pub use predicate::{ColumnId, ColumnTest, Comparison, Literal, NestedStrings, Predicate};
 pub use scalar::{Domain, Scalar, word};
 pub use sketch::DistinctSketch;
-pub use skip::{BloomBuilder, SetBuilder, Summary, SummaryTable, SummaryTableBuilder, cut_bounds};
+pub use skip::{BloomBuilder, MAX_BOUND_BYTES, SetBuilder, Summary, SummaryTable, SummaryTableBuilder, cut_bounds};
 pub use text::{
     Pattern, PatternError, RunTerms, StoredToken, TemplateTerms, TermIndex, TermIndexBuilder, TermMatches, TokenPlaces,
     VariableTokens, compile_regex, escape_like, template, tokens,

@@ -18,10 +18,23 @@ impl ColumnId {
     /// A column that no row has.
     pub const ABSENT: Self = Self(Self::FIRST_ENTRY - 1);
     const FIRST_ENTRY: u32 = 1 << 31;
+    /// An entry's id has its number in these low bits, and its view above them.
+    const NUMBER_BITS: u32 = 24;
 
     /// A String column that holds one key of a Map. A request numbers those that it reads, and a part those it stores.
     pub fn of_entry(number: usize) -> Self {
         Self(Self::FIRST_ENTRY + number as u32)
+    }
+
+    /// The same entry, read in another of the ways that the engine numbers. [`Self::of_entry`] gives view 0.
+    pub fn with_view(self, view: u8) -> Self {
+        Self(self.0 | u32::from(view) << Self::NUMBER_BITS)
+    }
+
+    /// What [`Self::with_view`] was given. It is 0 for any column but an entry.
+    #[inline]
+    pub fn view(self) -> u8 {
+        self.entry_number().map_or(0, |_| ((self.0 - Self::FIRST_ENTRY) >> Self::NUMBER_BITS) as u8)
     }
 
     /// Whether it is worked out from a table's columns: the whole row, its later keys, or a Map's entry.
@@ -33,7 +46,9 @@ impl ColumnId {
     /// The inverse of [`Self::of_entry`].
     #[inline]
     pub fn entry_number(self) -> Option<usize> {
-        (Self::FIRST_ENTRY..Self::LATER_KEYS.0).contains(&self.0).then(|| (self.0 - Self::FIRST_ENTRY) as usize)
+        (Self::FIRST_ENTRY..Self::LATER_KEYS.0)
+            .contains(&self.0)
+            .then_some((self.0 % (1 << Self::NUMBER_BITS)) as usize)
     }
 }
 

@@ -14,7 +14,7 @@ use arrow::compute::{cast, take};
 use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result};
 
 use crate::Revision;
-use crate::column::{packed_text_bytes, read_column, write_column};
+use crate::column::{packed_text_bytes, read_column, write_column, write_column_by_paths};
 use crate::size::{BLOCK_BYTES, in_pieces};
 use crate::wire::{Input, Limit, Output, malformed};
 
@@ -111,15 +111,33 @@ impl PackedData {
 
 pub(crate) fn write_block(fields: &[Field], block: &Block, revision: Revision, out: &mut Vec<u8>) {
     write_block_head(fields.len(), block.rows, revision, out);
-    for (Field { name, ty }, column) in fields.iter().zip(&block.columns) {
-        let type_name = match ty {
-            // Readers of files may predate zones, so ClickHouse leaves this one out.
-            ColumnType::DateTime(_) if revision == Revision::FILE => "DateTime".to_owned(),
-            _ => ty.to_string(),
-        };
-        write_column_head(name, &type_name, revision, out);
-        write_column(column, ty, out);
+    for (field, column) in fields.iter().zip(&block.columns) {
+        write_field(field, revision, out);
+        write_column(column, &field.ty, out);
     }
+}
+
+/// As [`write_block`], with JSON by its paths and not as text.
+pub(crate) fn write_block_by_paths(
+    fields: &[Field],
+    block: &Block,
+    revision: Revision,
+    out: &mut Vec<u8>,
+) -> Result<()> {
+    write_block_head(fields.len(), block.rows, revision, out);
+    fields.iter().zip(&block.columns).try_for_each(|(field, column)| {
+        write_field(field, revision, out);
+        write_column_by_paths(column, &field.ty, out)
+    })
+}
+
+fn write_field(Field { name, ty }: &Field, revision: Revision, out: &mut Vec<u8>) {
+    let type_name = match ty {
+        // Readers of files may predate zones, so ClickHouse leaves this one out.
+        ColumnType::DateTime(_) if revision == Revision::FILE => "DateTime".to_owned(),
+        _ => ty.to_string(),
+    };
+    write_column_head(name, &type_name, revision, out);
 }
 
 pub(crate) fn write_block_head(columns: usize, rows: usize, revision: Revision, out: &mut Vec<u8>) {

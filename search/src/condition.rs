@@ -116,6 +116,7 @@ impl Translator<'_> {
             let subject = Subject::of(field);
             let test = match (&subject.ty, subject.ty.family()) {
                 (ColumnType::Map(_, values), _) if **values == ColumnType::String => in_map(&subject.sql),
+                (ColumnType::Json(_), _) => value.within_any(&format!("[toString({})]", subject.sql)),
                 (_, TypeFamily::String) => subject.holds(value).ok(),
                 (ty, _) if is_whole && !ty.is_temporal() && !ty.is_nested() => subject.is(value).ok(),
                 _ => None,

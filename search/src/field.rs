@@ -60,11 +60,16 @@ impl Subject {
 
     fn entry(name: &str, fields: &dyn Fields) -> Option<Self> {
         name.match_indices('.').find_map(|(dot, _)| {
-            let Field { name: column, ty: ColumnType::Map(keys, values) } = fields.named(&name[..dot])? else {
-                return None;
+            let (Field { name: column, ty }, key) = (fields.named(&name[..dot])?, &name[dot + 1..]);
+            let (owner, quoted) = (quote_name(&column), quote_string(key));
+            let (sql, ty) = match ty {
+                ColumnType::Map(keys, values) if is_text(&keys) => (format!("{owner}[{quoted}]"), *values),
+                ColumnType::Json(json) => {
+                    (format!("getSubcolumn({owner}, {quoted})"), json.type_of(key.as_bytes()).clone())
+                }
+                _ => return None,
             };
-            let sql = format!("{}[{}]", quote_name(&column), quote_string(&name[dot + 1..]));
-            is_text(&keys).then_some(Self { column, sql, ty: *values, presence: None, may_spill: false })
+            Some(Self { column, sql, ty, presence: None, may_spill: false })
         })
     }
 
@@ -142,10 +147,14 @@ impl Subject {
             (Some(day), ColumnType::DateTime(_) | ColumnType::DateTime64(..)) if is_day(day) => {
                 format!("toDate({sql}) = {}", quote_string(day))
             }
-            (Some(whole), ColumnType::String | ColumnType::FixedString(_))
+            (Some(whole), ColumnType::String | ColumnType::FixedString(_) | ColumnType::Dynamic)
                 if !text.is_quoted && whole.chars().any(char::is_alphabetic) =>
             {
                 format!("{} ILIKE {}", self.as_text(), like_pattern(&text.pieces))
+            }
+            // As text, a value of any kind can be compared, so that a NOT keeps the rows that hold another.
+            (Some(whole), ColumnType::Dynamic) if text.is_quoted || !whole.chars().any(char::is_alphabetic) => {
+                format!("{} = {}", self.as_text(), quote_string(whole))
             }
             // No row has a name that the Enum lacks.
             (Some(whole), ty @ ColumnType::Enum(_)) => {
@@ -213,6 +222,7 @@ fn literal(text: &str, ty: &ColumnType) -> Result<String, &'static str> {
         TypeFamily::Address => parse_ipv6(text).map(|_| quote_string(text)).ok_or("IP addresses"),
         TypeFamily::Enum => member_named(text, ty).map(quote_string).ok_or("the names of an Enum"),
         TypeFamily::String | TypeFamily::FixedString | TypeFamily::Nothing => Ok(quote_string(text)),
+        TypeFamily::Dynamic => Ok(number(text).unwrap_or_else(|| quote_string(text))),
         TypeFamily::Nested => Err("collections"),
     }
 }

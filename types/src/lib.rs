@@ -18,7 +18,8 @@ pub mod text;
 mod type_name;
 
 pub use block::{Block, Field, StringColumn, StringColumnBuilder, uuid_from_column, uuid_to_column};
-pub use column_type::{ColumnType, EnumType, TupleMembers, Zone};
+pub use column_type::{ColumnType, EnumType, JsonType, TupleMembers, Zone};
 pub use error::{Error, ErrorCode, Result};
-pub use physical_type::{PhysicalType, TypeFamily};
+pub use physical_type::{PathForm, PhysicalType, TypeFamily};
+pub use text::dynamic;
 pub use type_name::{TypeName, type_names};

@@ -65,8 +65,33 @@ pub enum TypeFamily {
     Uuid,
     /// The type of a bare `NULL`.
     Nothing,
-    /// Array, Map and Tuple.
+    /// Dynamic.
+    Dynamic,
+    /// Array, Map, Tuple and JSON.
     Nested,
+}
+
+/// How the values of one path of JSON are held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PathForm {
+    /// A path declared as a String: its bytes.
+    Text,
+    /// One whose type is held as integers, such as a time or an Enum: those integers, as Dynamic.
+    Integers,
+    /// Any other: its values as Dynamic.
+    Dynamic,
+}
+
+impl PathForm {
+    /// The form of a path of this type.
+    pub fn of(ty: &ColumnType) -> Self {
+        match ty.physical() {
+            PhysicalType::String if *ty != ColumnType::Dynamic => Self::Text,
+            PhysicalType::Bool | PhysicalType::Int128 => Self::Dynamic,
+            physical if physical.integer_range().is_some() => Self::Integers,
+            _ => Self::Dynamic,
+        }
+    }
 }
 
 impl ColumnType {
@@ -86,7 +111,8 @@ impl ColumnType {
             Self::Float32 => PhysicalType::Float32,
             Self::Float64 => PhysicalType::Float64,
             Self::Bool => PhysicalType::Bool,
-            Self::String => PhysicalType::String,
+            Self::String | Self::Dynamic => PhysicalType::String,
+            Self::Json(_) => PhysicalType::Map(&Self::String, &Self::String),
             Self::FixedString(length) => PhysicalType::FixedBytes(*length),
             Self::Enum(members) if members.is_wide() => PhysicalType::Int16,
             Self::Enum(_) => PhysicalType::Int8,
@@ -116,7 +142,8 @@ impl ColumnType {
             Self::Uuid => TypeFamily::Uuid,
             Self::Nothing => TypeFamily::Nothing,
             Self::Nullable(inner) | Self::LowCardinality(inner) => inner.family(),
-            Self::Array(_) | Self::Map(..) | Self::Tuple(_) => TypeFamily::Nested,
+            Self::Array(_) | Self::Map(..) | Self::Tuple(_) | Self::Json(_) => TypeFamily::Nested,
+            Self::Dynamic => TypeFamily::Dynamic,
         }
     }
 
@@ -160,7 +187,7 @@ impl ColumnType {
         matches!(self.family(), TypeFamily::Date | TypeFamily::DateTime)
     }
 
-    /// Whether this is an Array, a Map or a Tuple.
+    /// Whether this is an Array, a Map, a Tuple or JSON.
     pub fn is_nested(&self) -> bool {
         self.family() == TypeFamily::Nested
     }
@@ -201,6 +228,14 @@ impl<'a> PhysicalType<'a> {
             Self::Float32 | Self::Float64 | Self::String | Self::FixedBytes(_) | Self::Nothing => None,
             Self::Array(_) | Self::Map(..) | Self::Tuple(_) => None,
         }
+    }
+
+    /// The integer or float type that is held in this way.
+    pub fn number_type(self) -> Option<ColumnType> {
+        use ColumnType::*;
+        [Int8, Int16, Int32, Int64, UInt8, UInt16, UInt32, UInt64, Float32, Float64]
+            .into_iter()
+            .find(|ty| ty.physical() == self)
     }
 
     /// The types directly within an array, a map or a tuple. A scalar has none.

@@ -7,6 +7,7 @@ mod interner;
 mod nested;
 mod sparse;
 mod strings;
+mod view;
 
 use std::ops::Range;
 
@@ -17,6 +18,8 @@ use grainlog_types::{ColumnType, PhysicalType, decimal};
 pub(crate) use interner::Interner;
 pub(crate) use sparse::{Sparse, SparseColumns, for_each_common};
 pub(crate) use strings::Strings;
+pub(crate) use view::{NumberView, STORED};
+pub use view::{type_of_view, view_as};
 
 use crate::vector;
 

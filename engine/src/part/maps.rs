@@ -1,4 +1,4 @@
-//! A Map from String to String, stored as a column for each of its keys.
+//! A Map from String to String, stored as a column for each of its keys. JSON is such a Map, of its paths.
 //!
 //! The Map's own pages hold each row's shape: which keys it has, in their order. A key's column holds the values, and
 //! is stored as any other column is, so reading one key touches no other.
@@ -13,11 +13,12 @@
 use std::mem::replace;
 
 use grainlog_index::{ByteReader, ColumnId, Damage, Domain, map_entries, put_bytes, put_varint};
+use grainlog_types::ColumnType;
 
 use super::run_values::RunValues;
 use crate::codec::search;
 use crate::codec::words::{self, Words};
-use crate::column::{Coded, Column, Interner, Sparse, Strings};
+use crate::column::{Coded, Column, Interner, STORED, Sparse, Strings};
 use crate::zigzag::{unzigzag, zigzag};
 
 /// Keys past these limits, and a key's second entry in one row, stay within the shape.
@@ -35,6 +36,8 @@ fn name_of(map: ColumnId, key: &[u8], name: &mut Vec<u8>) {
 #[derive(Default)]
 pub(super) struct MapSplitter {
     names: Interner,
+    /// The columns of JSON's paths, which are NULL in a row that lacks them. Any other has the empty string there.
+    nullable: foldhash::HashSet<ColumnId>,
     pub(super) has_unnamed: bool,
 }
 
@@ -42,6 +45,7 @@ pub(super) struct MapSplitter {
 #[derive(Default)]
 struct EntryColumn<'a> {
     key: &'a [u8],
+    is_nullable: bool,
     values: Interner,
     rows: Vec<u32>,
     codes: Vec<u32>,
@@ -50,8 +54,13 @@ struct EntryColumn<'a> {
 }
 
 impl MapSplitter {
-    /// One run of a Map as its shapes, and a column for each key. An empty value is left to the column's default.
-    pub(super) fn split(&mut self, map: ColumnId, maps: &Coded) -> (Coded, Vec<(ColumnId, Sparse<RunValues>)>) {
+    /// One run of a Map as its shapes, and a column for each key. A value that is the column's default is left out.
+    pub(super) fn split(
+        &mut self,
+        map: ColumnId,
+        ty: &ColumnType,
+        maps: &Coded,
+    ) -> (Coded, Vec<(ColumnId, Sparse<RunValues>)>) {
         let (mut columns, mut slots) = (Vec::<EntryColumn<'_>>::new(), foldhash::HashMap::default());
         // Until the keys have their numbers, a shape has each one's position among `columns`.
         let (mut shapes, mut shape, mut name) = (Interner::default(), Vec::new(), Vec::new());
@@ -68,14 +77,16 @@ impl MapSplitter {
                     self.has_unnamed |= !has_name;
                     has_name.then(|| {
                         names += usize::from(!is_known);
-                        columns.push(EntryColumn { key, ..EntryColumn::default() });
+                        let is_nullable = matches!(ty, ColumnType::Json(json) if !json.is_empty_if_absent(key));
+                        columns.push(EntryColumn { key, is_nullable, ..EntryColumn::default() });
                         columns.len() - 1
                     })
                 });
                 match slot.filter(|&slot| replace(&mut columns[slot].last_map, number) != number) {
                     Some(slot) => {
                         put_varint(&mut shape, slot as u64 + 1);
-                        cells.extend((!value.is_empty()).then(|| (slot as u32, columns[slot].values.intern(value))));
+                        let is_stored = columns[slot].is_nullable || !value.is_empty();
+                        cells.extend(is_stored.then(|| (slot as u32, columns[slot].values.intern(value))));
                     }
                     None => put_spelled([key, value], &mut shape),
                 }
@@ -92,12 +103,19 @@ impl MapSplitter {
             }
         }
         let numbers = self.number(map, &columns);
+        let nullable = columns.iter().zip(&numbers).filter(|(column, _)| column.is_nullable);
+        self.nullable.extend(nullable.map(|(_, &number)| ColumnId::of_entry(number as usize)));
         let finish = |(EntryColumn { values, rows, codes, .. }, &number)| {
             let values = RunValues::Bytes(Coded { values: values.into_strings(), codes });
             (ColumnId::of_entry(number as usize), Sparse { rows: Some(rows), values })
         };
         let shapes = Coded { values: with_numbers(shapes.strings(), &numbers), codes };
         (shapes, columns.into_iter().zip(&numbers).map(finish).collect())
+    }
+
+    /// The id by which the schema knows the type of one of the part's columns.
+    pub(super) fn typed_id(&self, id: ColumnId) -> ColumnId {
+        if self.nullable.contains(&id) { id.with_view(STORED) } else { id }
     }
 
     /// The number of each column's key.

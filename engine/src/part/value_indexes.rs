@@ -50,7 +50,7 @@ pub(super) fn build(
         TypeFamily::Integer | TypeFamily::Uuid | TypeFamily::Nested => true,
         TypeFamily::FixedString | TypeFamily::Enum | TypeFamily::Address => true,
         TypeFamily::Float | TypeFamily::Date | TypeFamily::DateTime | TypeFamily::String => false,
-        TypeFamily::Decimal | TypeFamily::Bool | TypeFamily::Nothing => false,
+        TypeFamily::Decimal | TypeFamily::Bool | TypeFamily::Nothing | TypeFamily::Dynamic => false,
     };
     let rate = rates.min_by(f64::total_cmp);
     // A filter of a nested value holds its strings, so it would be of no use for other items.

@@ -93,10 +93,10 @@ impl<'a> PartWriter<'a> {
                 Chosen::Rare(values) => rare.extend((!values.rows.is_empty()).then_some((id, values))),
                 Chosen::Common(mut values) => {
                     let (ty, mut shapes) = (self.schema.column_type(id)?, None);
-                    if ty.is_map_of_strings() {
+                    if ty.has_entry_columns() {
                         values = Sparse::dense(RunValues::spread(values, rows, ColumnLayout::of(ty)));
                         if let RunValues::Bytes(maps) = &values.values {
-                            let (own, entries) = self.maps.split(id, maps);
+                            let (own, entries) = self.maps.split(id, ty, maps);
                             shapes = Some(own);
                             for (id, values) in entries {
                                 waiting.push((id, self.choose(id, values, rows)?));
@@ -142,7 +142,7 @@ impl<'a> PartWriter<'a> {
         columns.sort_by_key(|column| (Reverse(column.values.values.distinct_bytes()), column.id));
         let mut candidates = Vec::new();
         for CommonColumn { id, values, shapes } in &columns {
-            let ty = self.schema.column_type(*id)?;
+            let ty = self.schema.column_type(self.maps.typed_id(*id))?;
             let can_be_grouped = ty.physical() == PhysicalType::String || values.values.domain() != Domain::Bytes;
             candidates.push(Some(values).filter(|_| can_be_grouped));
             self.columns.entry(*id).or_insert_with(|| {
@@ -158,7 +158,7 @@ impl<'a> PartWriter<'a> {
         let columns: Vec<_> = columns.into_iter().map(Some).map(Mutex::new).collect();
         let encoded = parallel::map(threads, Start::Together, columns.len(), |position| {
             let Some(CommonColumn { id, values, shapes }) = columns[position].lock().take() else { return Ok(None) };
-            let values = RunValues::spread(values, run.rows() as usize, self.schema.layout(id)?);
+            let values = RunValues::spread(values, run.rows() as usize, self.schema.layout(self.maps.typed_id(id))?);
             let group = groups.iter().zip(0..).find(|(group, _)| group.members.contains(&position));
             let source = match (group, shapes) {
                 (Some((group, number)), _) => PageSource::Group { number, samples: &group.samples },

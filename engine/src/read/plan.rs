@@ -61,7 +61,7 @@ impl Plan {
         let drivers = (0..is_movable.len()).map(|node| Record::new(condition.cost(node))).collect();
         for entry in &request.entries {
             let ty = schema.column_type(entry.map)?;
-            if !ty.is_map_of_strings() || entry.map.is_computed() {
+            if !ty.has_entry_columns() || entry.map.is_computed() {
                 return Err(Error::Invalid(format!("A column of type {ty} has no entries to read by themselves")));
             }
         }

@@ -34,9 +34,11 @@ impl ReadRequest {
 }
 
 /// The value of a Map's first entry with some key, or else the empty string. Reading it reads no other key.
+///
+/// It may also be a path of JSON, whose id [`view_as`](crate::view_as) gives.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MapEntry {
-    /// A Map from String to String.
+    /// A Map from String to String, or JSON.
     pub map: ColumnId,
     /// Any bytes.
     pub key: Vec<u8>,

@@ -3,13 +3,15 @@
 
 use std::sync::{Arc, OnceLock};
 
-use grainlog_index::{ColumnId, Damage, Section, Summary, SummaryTable, SummaryTableBuilder, TermMatches, map_entries};
+use grainlog_index::{
+    ColumnId, Damage, Scalar, Section, Summary, SummaryTable, SummaryTableBuilder, TermMatches, map_entries,
+};
 
 use super::fates::Fates;
 use super::request::MapEntry;
 use super::whole_rows;
 use crate::codec::TemplateFindings;
-use crate::column::{Coded, Column, ColumnLayout, Sparse, SparseColumns};
+use crate::column::{Coded, Column, ColumnLayout, NumberView, STORED, Sparse, SparseColumns};
 use crate::page::{Page, PageValues};
 use crate::segment::{
     GranuleId, LayoutOf, Lexicon, ListedSegment, Run, RunIndex, Segment, StoredEntry, ValueList, Want,
@@ -113,6 +115,9 @@ impl Source {
         let Some(number) = column.entry_number() else {
             return Ok(Some(column).filter(|_| !column.is_computed()));
         };
+        if column.view() > STORED {
+            return Ok(None);
+        }
         let find = |entry: &MapEntry| self.segment()?.entry(entry.map, &entry.key);
         let entries = self.stored_entries.get_or_init(|| self.context.entries.iter().map(find).collect());
         Ok(match entries.as_ref().map_err(|damage| *damage)?.get(number) {
@@ -128,6 +133,9 @@ impl Source {
             && let Some(listed) = self.listed_summary(column)
         {
             return Ok(Some(listed));
+        }
+        if let Some((view, path)) = number_view(column) {
+            return Ok(self.stored_summary(path, run)?.and_then(|stored| view.summary(stored)));
         }
         self.stored(column)?.map(|id| self.segment()?.summary(id, self.layout(column)?, run)).transpose()
     }
@@ -177,6 +185,9 @@ impl Source {
 
     fn summarize(&self, id: ColumnId, layout: ColumnLayout, run: u32) -> Result<Vec<u8>, Damage> {
         let (spans, mut values) = (self.run(run), Column::new(layout.domain));
+        if let Some(table) = self.summarize_by_bounds(id, run)? {
+            return Ok(table);
+        }
         let mut held = None;
         if let Some(ValueList::Rare { rows, values: page, .. }) = self.value_list(id, run)? {
             let (_, rows) = rows.within(0..spans.rows() as usize)?;
@@ -194,6 +205,31 @@ impl Source {
         let whole = summaries.inspect(|summary| table.push(summary)).fold(Summary::default(), Summary::merge);
         table.push(&whole);
         Ok(table.finish())
+    }
+
+    /// The summaries of a path as numbers, from the stored ones of its bytes. Only a granule that has other values is read.
+    fn summarize_by_bounds(&self, id: ColumnId, run: u32) -> Result<Option<Vec<u8>>, Damage> {
+        let Some((view, path)) = number_view(id) else { return Ok(None) };
+        let Some(stored) = self.stored(path)? else { return Ok(None) };
+        let Some(bounds) = self.segment()?.granule_summaries(stored, self.layout(path)?, run)? else { return Ok(None) };
+        let (layout, mut table, mut whole) = (self.layout(id)?, SummaryTableBuilder::default(), Summary::default());
+        for (&rows, granule) in self.granule_rows(run).iter().zip(0..) {
+            let summary = match view.summary(bounds.get(granule as usize, rows)?) {
+                Some(summary) => summary,
+                None => {
+                    let mut values = Column::new(layout.domain);
+                    self.page(id, layout, GranuleId { run, granule })?
+                        .values
+                        .read(&Vec::from_iter(0..rows), &mut values)?;
+                    let words = (0..rows as usize).filter(|&row| !values.is_null(row)).map(|row| values.words[row]);
+                    Summary::of_words(rows, layout.domain, words)
+                }
+            };
+            table.push(&summary);
+            whole = whole.merge(summary);
+        }
+        table.push(&whole);
+        Ok(Some(table.finish()))
     }
 
     pub(super) fn index(&self, column: ColumnId, run: u32, kind: RunIndex) -> Result<Option<Section<'_>>, Damage> {
@@ -217,6 +253,20 @@ impl Source {
     }
 
     fn computed_page(&self, column: ColumnId, at: GranuleId) -> Result<Page<'_>, Damage> {
+        if let Some((view, path)) = number_view(column) {
+            let Page { values: stored, stored_bytes, .. } = self.page(path, self.layout(path)?, at)?;
+            let read = move |rows: &[u32], out: &mut Column| {
+                let mut coded = Coded::default();
+                stored.read_coded(rows, &mut coded)?;
+                let numbers: Vec<_> = coded.values.iter().map(|stored| view.value(Some(stored))).collect();
+                coded
+                    .codes
+                    .iter()
+                    .for_each(|&code| out.push(numbers.get(code as usize).map_or(view.value(None), |it| *it)));
+                Ok(())
+            };
+            return Ok(Page::new(PageValues::Computed(Box::new(read)), stored_bytes));
+        }
         let Some(MapEntry { map, key }) = column.entry_number().and_then(|number| self.context.entries.get(number))
         else {
             let read = move |rows: &[u32], out: &mut Column| {
@@ -224,13 +274,14 @@ impl Source {
             };
             return Ok(Page::new(PageValues::Computed(Box::new(read)), 0));
         };
+        let default = self.layout(column)?.default;
         let Page { values: maps, stored_bytes, .. } = self.segment()?.page(*map, self.layout(*map)?, at)?;
         let read = move |rows: &[u32], out: &mut Column| {
             let mut coded = Coded::default();
             maps.read_coded(rows, &mut coded)?;
-            let value_in = |map| map_entries(map).find(|(own, _)| own == key).map_or(&[][..], |(_, value)| value);
+            let value_in = |map| map_entries(map).find(|(own, _)| own == key).map(|(_, value)| Scalar::Bytes(value));
             let values: Vec<_> = coded.values.iter().map(value_in).collect();
-            coded.codes.iter().for_each(|&code| out.strings.push(values.get(code as usize).unwrap_or(&&[][..])));
+            coded.codes.iter().for_each(|&code| out.push(values.get(code as usize).copied().flatten().or(default)));
             Ok(())
         };
         Ok(Page::new(PageValues::Computed(Box::new(read)), stored_bytes))
@@ -273,6 +324,7 @@ impl Source {
 
     /// The segment's column that one of the read's comes from. `None` if that takes all of them.
     pub(super) fn stored_for(&self, column: ColumnId) -> Option<ColumnId> {
+        let column = number_view(column).map_or(column, |(_, path)| path);
         let map = || Some(self.context.entries.get(column.entry_number()?)?.map);
         self.stored(column).ok().flatten().or_else(map)
     }
@@ -281,4 +333,10 @@ impl Source {
         let by_node = self.findings.get_or_init(|| (0..self.context.nodes).map(|_| OnceLock::new()).collect());
         &by_node[node].get_or_init(|| (0..lexicon.count).map(|_| Findings::default()).collect())[lexicon.number]
     }
+}
+
+/// If the column is a path as numbers: how it is worked out, and the column of the path's stored bytes.
+#[inline]
+fn number_view(column: ColumnId) -> Option<(NumberView, ColumnId)> {
+    Some((NumberView::of(column)?, ColumnId::of_entry(column.entry_number()?).with_view(STORED)))
 }

@@ -138,7 +138,7 @@ impl TableSchema {
             Some(column) => Ok(&column.ty),
             None if id == ColumnId::SEQ => Ok(&ColumnType::UInt64),
             None if id == ColumnId::LATER_KEYS => Ok(&LATER_KEYS_TYPE),
-            None if id.is_computed() => Ok(&ColumnType::String),
+            None if id.is_computed() => Ok(crate::column::type_of_view(id)),
             None => Err(Error::Invalid(format!("The table has no column with id {}", id.0))),
         }
     }

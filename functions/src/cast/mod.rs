@@ -3,8 +3,10 @@
 mod accurate;
 mod coded;
 mod decimal;
+mod dynamic;
 mod fit;
 mod from_text;
+mod json;
 mod literal;
 mod named;
 mod scalar;
@@ -12,18 +14,20 @@ mod scalar;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
+use grainlog_types::dynamic::MARK;
 use grainlog_types::text::{Style, ValueWriter, lossy, parse_best_effort, parse_without_guessing};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result, StringColumn, TupleMembers, TypeFamily};
 
 use crate::call::Argument;
 use crate::column::{
-    Lists, byte_strings, default_for_null, list_column, map_column, members, text_column, tuple_column, unpadded,
-    with_nulls,
+    Lists, byte_strings, default_for_null, list_column, map_column, members, strings, text_column, tuple_column,
+    unpadded, with_nulls,
 };
 use crate::function::{Function, Operand};
 use from_text::Strictness;
 pub(crate) use from_text::parse_bool;
-pub(crate) use named::FUNCTIONS;
+pub use json::json_path;
+pub(crate) use named::{FUNCTIONS, is_plain_conversion};
 pub(crate) use scalar::{decimal_ticks, seconds, tick_range};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -99,10 +103,13 @@ fn conversion(from: &ColumnType, to: &ColumnType, purpose: Purpose) -> Result<Fu
     }
     // Converting no rows finds the pairs of types that never convert.
     convert(&from.defaults(0), from, to, purpose)?;
-    let refuses_null = purpose == Purpose::Cast && from.is_nullable() && !to.is_nullable();
+    let refuses_null =
+        purpose == Purpose::Cast && from.is_nullable() && !to.is_nullable() && *from != ColumnType::Dynamic;
     let can_fail = match (from.base(), to.base()) {
         (from, to) if from == to => false,
         (_, ColumnType::String) => false,
+        (ColumnType::Dynamic, to) => to.is_nested(),
+        (from, ColumnType::Dynamic) => from.is_nested(),
         (_, ColumnType::Enum(_)) | (ColumnType::Ipv6, ColumnType::Ipv4) => true,
         (ColumnType::String | ColumnType::FixedString(_), _) => purpose != Purpose::Cast || !to.is_nullable(),
         (ColumnType::DateTime64(from, _), ColumnType::DateTime64(to, _)) => to > from,
@@ -110,7 +117,7 @@ fn conversion(from: &ColumnType, to: &ColumnType, purpose: Purpose) -> Result<Fu
         (from, to) => match from.family() {
             _ if from.is_decimal() || to.is_decimal() => decimal::can_overflow(from, to),
             TypeFamily::Nested | TypeFamily::String | TypeFamily::FixedString => true,
-            TypeFamily::Enum | TypeFamily::Address => false,
+            TypeFamily::Enum | TypeFamily::Address | TypeFamily::Dynamic => false,
             TypeFamily::Float => to.is_integer() || to.is_temporal(),
             TypeFamily::Integer | TypeFamily::Bool | TypeFamily::Date | TypeFamily::DateTime => false,
             TypeFamily::Decimal | TypeFamily::Uuid | TypeFamily::Nothing => false,
@@ -122,9 +129,9 @@ fn conversion(from: &ColumnType, to: &ColumnType, purpose: Purpose) -> Result<Fu
 }
 
 fn convert(column: &ArrayRef, from: &ColumnType, to: &ColumnType, purpose: Purpose) -> Result<ArrayRef> {
-    use ColumnType::{Array, Enum, FixedString, Ipv6, Map, Nothing, String, Tuple, Uuid};
+    use ColumnType::{Array, Dynamic, Enum, FixedString, Ipv6, Json, Map, Nothing, String, Tuple, Uuid};
 
-    if purpose == Purpose::Cast && !to.is_nullable() && column.logical_null_count() > 0 {
+    if purpose == Purpose::Cast && !to.is_nullable() && *from != Dynamic && column.logical_null_count() > 0 {
         let message = format!("Cannot convert NULL to {to}, which is not Nullable");
         return Err(Error::new(ErrorCode::CannotInsertNullInOrdinaryColumn, message));
     }
@@ -139,12 +146,20 @@ fn convert(column: &ArrayRef, from: &ColumnType, to: &ColumnType, purpose: Purpo
         }
         // A computed Decimal may have more digits than its type declares, which a table must not take.
         (from, to) if from == to && (purpose != Purpose::Insert || !to.is_decimal()) => column.clone(),
+        (from, Dynamic) => dynamic::to_dynamic(column, from)?,
         (FixedString(length), base) if (*length, base) != (16, &Ipv6) => {
             let texts: StringColumn = byte_strings(column)?.iter().map(|text| text.map(unpadded)).collect();
             return convert(&(Arc::new(texts) as ArrayRef), &String.nullable(), to, purpose);
         }
         (Uuid, FixedString(16)) => with_nulls(coded::uuid_bytes(column)?, column.nulls())?,
         (from, String) => with_nulls(to_text(column, from)?, column.nulls())?,
+        (String, base @ Json(_)) => json::parse(column, base, purpose)?,
+        // A string among Dynamic values may hold an object too.
+        (Dynamic, base @ Json(_)) => json::parse(&with_nulls(to_text(column, from)?, column.nulls())?, base, purpose)?,
+        (Dynamic | Json(_), base) | (Map(..) | Tuple(_), base @ Json(_)) if base.is_nested() => {
+            json::parse(&dynamic::to_json(column, from)?, base, purpose)?
+        }
+        (Dynamic, base) => dynamic::to_scalar(column, base, purpose)?,
         (String, base) if base.is_nested() => literal::parse(column, base, purpose)?,
         (String, base) => match purpose {
             Purpose::Insert => from_text::parse(column, base, parse_without_guessing, Strictness::Refuse)?,
@@ -205,6 +220,10 @@ fn members_by_name(from: &TupleMembers, to: &TupleMembers) -> Option<Vec<Option<
 /// Each value as `toString` gives it, but a FixedString with its zeros. What it gives for a NULL is not defined.
 pub(crate) fn to_text(column: &ArrayRef, ty: &ColumnType) -> Result<ArrayRef> {
     if *ty.base() == ColumnType::String {
+        return Ok(column.clone());
+    }
+    // Most paths hold nothing but strings, which are stored as they are.
+    if *ty == ColumnType::Dynamic && strings(column)?.iter().flatten().all(|stored| stored < MARK) {
         return Ok(column.clone());
     }
     let writer = ValueWriter::new(column, ty, Style::Raw)?;

@@ -4,7 +4,7 @@ use arrow::array::Array;
 use grainlog_types::calendar::WallClock;
 use grainlog_types::decimal::PRECISIONS;
 use grainlog_types::text::{parse_best_effort, parse_instant};
-use grainlog_types::{ColumnType, Error, ErrorCode, Result};
+use grainlog_types::{ColumnType, Error, ErrorCode, Result, type_names};
 
 use super::from_text::{self, ReadTime, Strictness};
 use super::{Purpose, accurate, conversion, convert, inherit_zone};
@@ -69,6 +69,11 @@ pub(crate) const FUNCTIONS: &[Definition] = conversions! {
     define("toString", |call| strict(call, ColumnType::String)),
     define("toLowCardinality", to_low_cardinality).seeing_nulls(),
 };
+
+/// Whether it is `toString`, `toUInt8` or another function that does what a cast does.
+pub(crate) fn is_plain_conversion(name: &str) -> bool {
+    name.strip_prefix("to").is_some_and(|ty| type_names().any(|known| known.name == ty))
+}
 
 /// The type that a call converts to, with the precision, scale and zone that its further arguments give.
 fn target(call: Call<'_>, ty: ColumnType) -> Result<ColumnType> {

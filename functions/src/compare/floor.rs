@@ -132,7 +132,7 @@ impl Floor {
                 let floor = Self::among_times(nanos, ty, clock);
                 Some(if ty.is_date() { floor } else { Self::at(floor.value) })
             }),
-            TypeFamily::Nothing | TypeFamily::Nested => None,
+            TypeFamily::Nothing | TypeFamily::Dynamic | TypeFamily::Nested => None,
             TypeFamily::Integer => {
                 text.parse::<i128>().ok().map(|value| Some(Self::at(Literal::Int(value.clamp(-1 << 99, 1 << 99)))))
             }

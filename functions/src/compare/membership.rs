@@ -9,6 +9,7 @@ use super::constant::test_bytes;
 use super::floor::floors;
 use super::incomparable;
 use super::order::{Side, oddness};
+use crate::by_type::by_type;
 use crate::call::{Argument, Call};
 use crate::cast::convert_implicitly;
 use crate::column::{Floats, Integers, Lists, flags, integer_range, members};
@@ -19,6 +20,10 @@ use crate::function::Function;
 /// `needle [NOT] IN members`, where each of `members` is a column of any length. A NULL among them is ignored.
 pub fn bind_in(needle: &ColumnType, members: &[(ColumnType, ArrayRef)], negated: bool) -> Result<Function> {
     let arguments = &[Argument { ty: needle.clone(), constant: None }];
+    if *needle == ColumnType::Dynamic {
+        let members = members.to_vec();
+        return by_type(arguments, move |arguments| bind_in(&arguments[0].ty, &members, negated));
+    }
     let function = bind_through_nulls(Call { name: "in", arguments }, |call| {
         let set = Set::new(call.ty(0), members)?;
         Ok(Function::unary(ColumnType::UInt8, move |column| set.probe(column, negated)))
@@ -79,7 +84,7 @@ impl Set {
             TypeFamily::Integer | TypeFamily::Decimal | TypeFamily::Bool | TypeFamily::Date | TypeFamily::DateTime => {
                 Self::Integers(integers)
             }
-            TypeFamily::Nothing | TypeFamily::Nested => Self::Integers(HashSet::default()),
+            TypeFamily::Nothing | TypeFamily::Dynamic | TypeFamily::Nested => Self::Integers(HashSet::default()),
         })
     }
 

@@ -66,6 +66,10 @@ fn incomparable(left: &ColumnType, right: &ColumnType) -> Error {
 fn compare(call: Call<'_>, comparison: Comparison) -> Result<Function> {
     call.expect_count(2..=2)?;
     let (left, right) = (&call.arguments[0], &call.arguments[1]);
+    // Its values are compared by their own types, which takes a function for each.
+    if let Some(at) = call.types().iter().position(|ty| *ty == ColumnType::Dynamic) {
+        return Err(call.wrong_type(at, "of one type"));
+    }
     // Of two constants, a string is the one to be read as the other's type.
     let is_readable = |constant: &Argument, other: &Argument| {
         constant.constant.is_some()

@@ -28,7 +28,7 @@ pub(crate) fn partial_order(left: Side<'_>, right: Side<'_>) -> Result<Order<Opt
     let is_instant = |ty: &ColumnType| is_number(ty) || ty.is_temporal() && !ty.is_date();
     Ok(match (left.1.base(), right.1.base()) {
         (Nothing, _) | (_, Nothing) => Box::new(|_, _| None),
-        (String, String) => {
+        (String, String) | (ColumnType::Dynamic, ColumnType::Dynamic) => {
             let (left, right) = (strings(left.0)?.clone(), strings(right.0)?.clone());
             Box::new(move |l, r| Some(left.value(l).cmp(right.value(r))))
         }
@@ -98,6 +98,10 @@ pub(crate) fn partial_order(left: Side<'_>, right: Side<'_>) -> Result<Order<Opt
         (a, b) if a.is_temporal() && b.is_temporal() || is_instant(a) && is_instant(b) => {
             let (left, right) = (nanos(left, b.zone())?, nanos(right, a.zone())?);
             Box::new(move |l, r| Some(left[l]?.cmp(&right[r]?)))
+        }
+        (a @ ColumnType::Json(_), b) if a == b => {
+            let entry = Tuple(vec![String, String].into());
+            list_order(left.0, &entry, right.0, &entry)?
         }
         (Array(a), Array(b)) => list_order(left.0, a, right.0, b)?,
         (Map(a_key, a_value), Map(b_key, b_value)) => {

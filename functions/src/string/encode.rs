@@ -66,7 +66,7 @@ fn hex(call: Call<'_>) -> Result<Function> {
     let ty = call.ty(0).clone();
     match ty.family() {
         TypeFamily::String => return rewriting(call, write_hex),
-        TypeFamily::Nothing | TypeFamily::Nested | TypeFamily::Enum => {
+        TypeFamily::Nothing | TypeFamily::Nested | TypeFamily::Enum | TypeFamily::Dynamic => {
             return Err(call.wrong_type(0, "a scalar"));
         }
         TypeFamily::FixedString

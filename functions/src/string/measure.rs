@@ -67,7 +67,9 @@ fn emptiness(call: Call<'_>, wanted: bool) -> Result<Function> {
             Ok(flags(column.len(), |row| (addresses[row] == 0) == wanted))
         }));
     }
-    expect_sized(call)?;
+    if !matches!(call.types()[..], [ColumnType::Json(_)]) {
+        expect_sized(call)?;
+    }
     Ok(Function::unary(ColumnType::UInt8, move |column| {
         let lengths = lengths(column)?;
         Ok(flags(lengths.len(), |row| (lengths[row] == 0) == wanted))

@@ -16,7 +16,7 @@ use crate::{ByteReader, Damage, Domain, Scalar, word};
 const HEADER_BYTES: usize = 5;
 const ENTRY_BYTES: usize = 24;
 /// Long enough to tell URLs and paths apart, and short enough to cost a granule of messages little.
-const MAX_BOUND_BYTES: usize = 64;
+pub const MAX_BOUND_BYTES: usize = 64;
 
 /// One column over one span of rows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

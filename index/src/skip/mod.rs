@@ -7,7 +7,7 @@ mod small_keys;
 
 pub use bloom::BloomBuilder;
 pub(crate) use bloom::{GOLDEN, hash, probe as probe_bloom};
-pub use minmax::{Summary, SummaryTable, SummaryTableBuilder, cut_bounds};
+pub use minmax::{MAX_BOUND_BYTES, Summary, SummaryTable, SummaryTableBuilder, cut_bounds};
 pub use set::SetBuilder;
 pub(crate) use set::probe as probe_set;
 

@@ -127,7 +127,7 @@ impl Domain {
                 ColumnType::Ipv4 => Self::Ipv4,
                 _ => Self::Ipv6,
             },
-            TypeFamily::Nothing | TypeFamily::Nested => Self::Empty,
+            TypeFamily::Nothing | TypeFamily::Dynamic | TypeFamily::Nested => Self::Empty,
         }
     }
 

@@ -10,44 +10,47 @@
 //! | Array(T), Map(K, V) | n running totals as u64, then all elements; or all keys, then all values |
 //! | Tuple | each member's column in turn |
 //! | LowCardinality(T) | see [`dictionary`] |
+//! | JSON, Dynamic | see [`variants`] |
 //!
-//! Ahead of all that comes one [`dictionary::VERSION`] for each LowCardinality anywhere within the type.
+//! Ahead of all that comes a prefix for each of the last three anywhere within the type. A LowCardinality's is
+//! [`dictionary::VERSION`].
 
 mod dictionary;
 mod read;
+mod variants;
 mod write;
 
 use arrow::array::{Array, ArrayRef};
 use grainlog_types::{ColumnType, Result};
 
 pub(crate) use self::dictionary::packed_text_bytes;
-pub(crate) use self::write::write_values;
-use crate::wire::{Input, Output, malformed};
+use self::read::Prefix;
+pub(crate) use self::read::{read_as_json, stored_form};
+pub(crate) use self::write::{untyped_paths, write_texts, write_values, write_with_type};
+use crate::wire::Input;
 
 const _: () = assert!(cfg!(target_endian = "little"), "numbers are copied between Arrow and the wire as they are");
 
+/// JSON goes as text, which is the one form that clickhouse-driver reads with typed paths.
 pub(crate) fn write_column(column: &dyn Array, ty: &ColumnType, out: &mut Vec<u8>) {
     if !column.is_empty() {
-        (0..dictionaries_within(ty)).for_each(|_| out.put_u64(dictionary::VERSION));
+        write::write_prefix(ty, false, out);
         write_values(column, ty, out);
     }
 }
 
-/// Each `LowCardinality(String)` within the column stays an Arrow dictionary.
-pub(crate) fn read_column(input: &mut Input, ty: &ColumnType, rows: usize) -> Result<ArrayRef> {
-    if rows > 0 {
-        for _ in 0..dictionaries_within(ty) {
-            if input.u64()? != dictionary::VERSION {
-                return Err(malformed("A LowCardinality column has an unknown version"));
-            }
-        }
+/// JSON goes by paths, which is the one form that clickhouse-connect reads.
+pub(crate) fn write_column_by_paths(column: &ArrayRef, ty: &ColumnType, out: &mut Vec<u8>) -> Result<()> {
+    if !column.is_empty() {
+        write::write_prefix(ty, true, out);
+        let (column, ty) = write::by_paths(column, ty)?;
+        write_values(&column, &ty, out);
     }
-    read::read_values(input, ty, rows)
+    Ok(())
 }
 
-fn dictionaries_within(ty: &ColumnType) -> usize {
-    match ty {
-        ColumnType::LowCardinality(_) => 1,
-        _ => ty.physical().members().into_iter().map(dictionaries_within).sum(),
-    }
+/// Each `LowCardinality(String)` within the column stays an Arrow dictionary.
+pub(crate) fn read_column(input: &mut Input, ty: &ColumnType, rows: usize) -> Result<ArrayRef> {
+    let prefix = if rows > 0 { Prefix::read(input, ty, 0)? } else { Prefix::default() };
+    read::read_values(input, ty, rows, &prefix)
 }

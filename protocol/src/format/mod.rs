@@ -89,7 +89,7 @@ macro_rules! with_headers {
     };
 }
 
-const FORMATS: [(&[&str], FormatFamily); 30] = [
+const FORMATS: [(&[&str], FormatFamily); 31] = [
     (with_headers!("TabSeparated"), FormatFamily::TabSeparated),
     (with_headers!("TSV"), FormatFamily::TabSeparated),
     (with_headers!("TabSeparatedRaw"), FormatFamily::TabSeparatedRaw),
@@ -101,6 +101,7 @@ const FORMATS: [(&[&str], FormatFamily); 30] = [
     (&["JSONEachRow"], FormatFamily::JsonLines(JsonRow::Object)),
     (&["JSONLines"], FormatFamily::JsonLines(JsonRow::Object)),
     (&["NDJSON"], FormatFamily::JsonLines(JsonRow::Object)),
+    (&["JSONAsObject"], FormatFamily::JsonLines(JsonRow::Text)),
     (&["JSONAsString"], FormatFamily::JsonLines(JsonRow::Text)),
     (with_headers!("JSONCompactEachRow"), FormatFamily::JsonLines(JsonRow::Array)),
     (&["JSONStrings"], FormatFamily::Json(JsonRow::ObjectOfStrings)),

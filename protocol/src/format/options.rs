@@ -17,6 +17,10 @@ pub struct FormatOptions {
     /// Whether a String goes out as text, and not as binary.
     pub(super) arrow_has_text: bool,
     pub(super) parquet_has_text: bool,
+    /// Whether a JSON column is text in Native, in RowBinary that is written, and in RowBinary that is read.
+    pub(super) native_has_json_text: bool,
+    pub(super) writes_json_text: bool,
+    pub(super) reads_json_text: bool,
     pub(super) skips_unknown_fields: bool,
     pub(super) uses_header: bool,
     /// Whether `{"a": {"b": 1}}` fills a column named `a.b`.
@@ -45,6 +49,9 @@ impl FormatOptions {
             quotes_64_bit_integers: switch("output_format_json_quote_64bit_integers", false),
             arrow_has_text: switch("output_format_arrow_string_as_string", true),
             parquet_has_text: switch("output_format_parquet_string_as_string", true),
+            native_has_json_text: switch("output_format_native_write_json_as_string", false),
+            writes_json_text: switch("output_format_binary_write_json_as_string", false),
+            reads_json_text: switch("input_format_binary_read_json_as_string", false),
             skips_unknown_fields: switch("input_format_skip_unknown_fields", true),
             uses_header: switch("input_format_with_names_use_header", true),
             imports_nested_json: switch("input_format_import_nested_json", false),

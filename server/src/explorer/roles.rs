@@ -56,7 +56,7 @@ impl ValueKind {
             TypeFamily::String => Self::Text,
             TypeFamily::Integer | TypeFamily::Float | TypeFamily::Decimal => Self::Number,
             TypeFamily::Nested => Self::Nested,
-            TypeFamily::Bool | TypeFamily::Uuid | TypeFamily::Nothing => Self::Other,
+            TypeFamily::Bool | TypeFamily::Uuid | TypeFamily::Nothing | TypeFamily::Dynamic => Self::Other,
             TypeFamily::FixedString | TypeFamily::Enum | TypeFamily::Address => Self::Other,
         }
     }

@@ -12,16 +12,29 @@ pub(super) fn member(owner: Expr, path: &[String]) -> Result<Option<Expr>> {
         (ColumnType::Map(..), "values") => Expr::call("mapValues", vec![owner])?,
         (ColumnType::Map(..) | ColumnType::Array(_), "size0") => Expr::call("length", vec![owner])?,
         (ColumnType::Nullable(_), "null") => Expr::call("isNull", vec![owner])?,
-        (ty, _) if holds_tuples(ty) => {
-            let place = name.parse().map_or_else(|_| Expr::string(name), Expr::unsigned);
-            Expr::call("tupleElement", vec![owner, place])?
-        }
-        _ => return Ok(None),
+        _ => match innermost(owner.ty()) {
+            ColumnType::Tuple(_) => {
+                let place = name.parse().map_or_else(|_| Expr::string(name), Expr::unsigned);
+                Expr::call("tupleElement", vec![owner, place])?
+            }
+            ColumnType::Json(json) => {
+                // A path ends where a type is asked for, or at a declared path whose value has parts of its own.
+                let keys = path.iter().take_while(|key| !key.starts_with(':')).count();
+                let has_parts = |keys: &usize| json.type_of(path[..*keys].join(".").as_bytes()).is_nested();
+                let (keys, rest) = path.split_at((1..keys).find(has_parts).unwrap_or(keys.max(1)));
+                return member(Expr::call("getSubcolumn", vec![owner, Expr::string(keys.join("."))])?, rest);
+            }
+            ColumnType::Dynamic => {
+                let ty = name.strip_prefix(':').unwrap_or(name).trim_matches('`');
+                Expr::call("dynamicElement", vec![owner, Expr::string(ty)])?
+            }
+            _ => return Ok(None),
+        },
     };
     member(part, rest)
 }
 
-/// Whether it is a Tuple, within any arrays.
-fn holds_tuples(ty: &ColumnType) -> bool {
-    if let ColumnType::Array(item) = ty { holds_tuples(item) } else { matches!(ty, ColumnType::Tuple(_)) }
+/// The type within any arrays.
+fn innermost(ty: &ColumnType) -> &ColumnType {
+    if let ColumnType::Array(item) = ty { innermost(item) } else { ty }
 }

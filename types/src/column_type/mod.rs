@@ -1,6 +1,7 @@
 //! ClickHouse's column types.
 
 mod enums;
+mod json;
 mod tuple;
 
 use std::sync::Arc;
@@ -8,6 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use enums::EnumType;
+pub use json::JsonType;
 pub use tuple::TupleMembers;
 
 /// A time zone. It changes how an instant is written and cut into days, never the stored number.
@@ -62,6 +64,10 @@ pub enum ColumnType {
     Map(Box<ColumnType>, Box<ColumnType>),
     /// One value of each type.
     Tuple(TupleMembers),
+    /// An object, held as a Map of its paths.
+    Json(Arc<JsonType>),
+    /// NULL or any value that JSON has, held as [`dynamic`](crate::dynamic) says.
+    Dynamic,
 }
 
 impl ColumnType {
@@ -77,17 +83,18 @@ impl ColumnType {
     /// Whether a value may be NULL.
     pub fn is_nullable(&self) -> bool {
         match self {
-            Self::Nullable(_) => true,
+            Self::Nullable(_) | Self::Dynamic => true,
             Self::LowCardinality(inner) => inner.is_nullable(),
             _ => false,
         }
     }
 
-    /// This type with room for NULL. Arrays, maps and tuples have none, and stay as they are.
+    /// This type with room for NULL. Arrays, maps, tuples and JSON have none, and stay as they are.
     pub fn nullable(self) -> Self {
         match self {
             Self::LowCardinality(inner) => Self::LowCardinality(Box::new(inner.nullable())),
             Self::Nullable(_) | Self::Array(_) | Self::Map(..) | Self::Tuple(_) => self,
+            Self::Json(_) | Self::Dynamic => self,
             base => Self::Nullable(Box::new(base)),
         }
     }
@@ -102,9 +109,14 @@ impl ColumnType {
         }
     }
 
-    /// Whether it is a Map from String to String, whose keys the engine stores apart.
+    /// Whether it is a Map from String to String, as labels and attributes are.
     pub fn is_map_of_strings(&self) -> bool {
         matches!(self, Self::Map(..)) && self.holds_only_strings()
+    }
+
+    /// Whether the engine stores each of its keys as a column: it is a Map of Strings, or JSON.
+    pub fn has_entry_columns(&self) -> bool {
+        self.is_map_of_strings() || matches!(self, Self::Json(_))
     }
 
     /// The integers that an Enum or an IPv4 counts as among numbers.

@@ -22,9 +22,10 @@ pub struct Cells<'a> {
 impl<'a> Cells<'a> {
     /// Fails unless the array is of the type.
     pub fn new(column: &'a dyn Array, ty: &'a ColumnType, style: Style, times: TimeStyle) -> Result<Self> {
-        let strings = column.as_binary_opt().filter(|_| style == Style::Raw);
+        let strings = column.as_binary_opt().filter(|_| style == Style::Raw && *ty != ColumnType::Dynamic);
         let is_free_text =
-            matches!(ty.family(), TypeFamily::String | TypeFamily::FixedString | TypeFamily::Enum | TypeFamily::Nested);
+            matches!(ty.family(), TypeFamily::String | TypeFamily::FixedString | TypeFamily::Enum | TypeFamily::Nested)
+                || *ty == ColumnType::Dynamic;
         Ok(Self {
             writer: ValueWriter::with_times(column, ty, style, times)?,
             nulls: column.logical_nulls(),
@@ -74,7 +75,7 @@ pub fn is_bare(ty: &ColumnType) -> bool {
         TypeFamily::Integer | TypeFamily::Float | TypeFamily::Decimal | TypeFamily::Bool => true,
         TypeFamily::String | TypeFamily::Date | TypeFamily::DateTime | TypeFamily::Uuid => false,
         TypeFamily::FixedString | TypeFamily::Enum | TypeFamily::Address => false,
-        TypeFamily::Nothing | TypeFamily::Nested => false,
+        TypeFamily::Nothing | TypeFamily::Dynamic | TypeFamily::Nested => false,
     }
 }
 

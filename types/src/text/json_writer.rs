@@ -1,16 +1,15 @@
 //! A column's values as JSON.
 
-use std::io::Write;
 use std::iter::repeat_n;
 
 use super::{Style, TimeStyle};
-use crate::{ColumnType, PhysicalType, Result, any_scalar};
+use crate::{ColumnType, PhysicalType, Result, StringColumn, any_scalar};
 use arrow::array::{Array, AsArray};
 
 use super::cells::{Cells, SHOWN_NULL, is_bare, write_list};
-
-/// The bytes tested at once: one vector register on any x86-64 or ARM.
-const LANE: usize = 16;
+use super::dynamic::{JsonStyle, Value};
+use super::json_escape::{is_special, write_json_string};
+use super::writer::ObjectWriter;
 
 /// Writes the rows of one column.
 pub struct JsonWriter<'a>(Values<'a>);
@@ -28,7 +27,12 @@ impl<'a> JsonWriter<'a> {
         quotes_64_bit_integers: bool,
         times: TimeStyle,
     ) -> Result<Self> {
-        Values::new(column, ty, quotes_64_bit_integers, times).map(Self)
+        Values::new(column, ty, JsonStyle { quotes_64_bit_integers, times, marks_floats: false }).map(Self)
+    }
+
+    /// For text that is to be read again, and must give the same instants and the same kinds of number.
+    pub fn exact(column: &'a dyn Array, ty: &'a ColumnType) -> Result<Self> {
+        Values::new(column, ty, JsonStyle::EXACT).map(Self)
     }
 
     /// Writes each value's text as a string, whatever its type.
@@ -61,13 +65,20 @@ enum Values<'a> {
         values: Box<Self>,
     },
     Tuple(Vec<Self>),
+    Object(Box<ObjectWriter<'a>>),
+    Dynamic(&'a StringColumn, JsonStyle),
     NamedTuple(&'a [String], Vec<Self>),
 }
 
 impl<'a> Values<'a> {
-    fn new(column: &'a dyn Array, ty: &'a ColumnType, quotes_64_bit_integers: bool, times: TimeStyle) -> Result<Self> {
-        let inner = |column: &'a dyn Array, ty: &'a ColumnType| Self::new(column, ty, quotes_64_bit_integers, times);
+    fn new(column: &'a dyn Array, ty: &'a ColumnType, style: JsonStyle) -> Result<Self> {
+        let JsonStyle { quotes_64_bit_integers, times, .. } = style;
+        let inner = |column: &'a dyn Array, ty: &'a ColumnType| Self::new(column, ty, style);
         Ok(match ty.physical() {
+            _ if let ColumnType::Json(json) = ty => {
+                Self::Object(Box::new(ObjectWriter::new(column.as_map(), json, style)))
+            }
+            _ if *ty == ColumnType::Dynamic => Self::Dynamic(column.as_binary(), style),
             PhysicalType::Array(item) => {
                 let lists = column.as_list::<i32>();
                 Self::Array { offsets: lists.value_offsets(), items: Box::new(inner(lists.values(), item)?) }
@@ -131,6 +142,9 @@ impl<'a> Values<'a> {
             Self::Tuple(members) => {
                 write_items(b"[]", members, depth, out, |member, out| member.write(row, deeper, scratch, out));
             }
+            Self::Object(objects) => objects.write(row, out),
+            Self::Dynamic(values, _) if values.is_null(row) => out.extend_from_slice(b"null"),
+            Self::Dynamic(values, style) => Value::decode(values.value(row)).write_json(*style, out),
             Self::NamedTuple(names, members) => {
                 write_items(b"{}", names.iter().zip(members), depth, out, |(name, member), out| {
                     write_json_string(name.as_bytes(), out);
@@ -158,47 +172,4 @@ fn write_items<T>(
     });
     last_depth.inspect(|depth| new_line(*depth, out));
     out.push(close);
-}
-
-/// Beyond what JSON requires, ClickHouse escapes `/` and the two line separators, so that a page can embed the text.
-pub fn write_json_string(mut text: &[u8], out: &mut Vec<u8>) {
-    out.push(b'"');
-    while let Some(plain) = first_to_escape(text) {
-        out.extend_from_slice(&text[..plain]);
-        let (byte, rest) = (text[plain], &text[plain + 1..]);
-        text = rest;
-        match (byte, rest) {
-            (b'"' | b'\\' | b'/', _) => out.extend_from_slice(&[b'\\', byte]),
-            (0x08, _) => out.extend_from_slice(br"\b"),
-            (0x0C, _) => out.extend_from_slice(br"\f"),
-            (b'\n', _) => out.extend_from_slice(br"\n"),
-            (b'\r', _) => out.extend_from_slice(br"\r"),
-            (b'\t', _) => out.extend_from_slice(br"\t"),
-            (..0x20, _) => _ = write!(out, r"\u{byte:04X}"),
-            (_, [0x80, last @ (0xA8 | 0xA9), after @ ..]) => {
-                out.extend_from_slice(if *last == 0xA8 { br"\u2028" } else { br"\u2029" });
-                text = after;
-            }
-            _ => out.push(byte),
-        }
-    }
-    out.extend_from_slice(text);
-    out.push(b'"');
-}
-
-/// 0xE2 is the first byte of the line separators.
-#[inline(always)]
-fn is_special(byte: u8) -> bool {
-    (byte < 0x20) | (byte == b'"') | (byte == b'\\') | (byte == b'/') | (byte == 0xE2)
-}
-
-fn first_to_escape(text: &[u8]) -> Option<usize> {
-    // With no branch, a lane is tested in a few vector instructions.
-    let is_clean = |lane: &&[u8; LANE]| lane.iter().fold(0, |found, byte| found | u8::from(is_special(*byte))) == 0;
-    let clean = text.as_chunks().0.iter().take_while(is_clean).count() * LANE;
-    // The last lane overlaps the one before, so that a clean tail needs no loop of its own.
-    if text.len() - clean < LANE && text.last_chunk().is_some_and(|last| is_clean(&last)) {
-        return None;
-    }
-    text[clean..].iter().position(|byte| is_special(*byte)).map(|position| clean + position)
 }

@@ -3,8 +3,10 @@
 mod address;
 mod append;
 mod cells;
+pub mod dynamic;
 mod escape;
 mod json;
+mod json_escape;
 mod json_writer;
 mod number;
 mod parse_time;
@@ -17,7 +19,8 @@ pub use append::{BLOCK_BYTES, append_start, append_string, string_bytes};
 pub use cells::{Cells, SHOWN_NULL, is_bare, write_list};
 pub use escape::{escape, unescape};
 pub use json::{JsonMembers, json_scalar_text, json_string};
-pub use json_writer::{JsonWriter, write_json_string};
+pub use json_escape::write_json_string;
+pub use json_writer::JsonWriter;
 pub use number::{Scaled, scale_decimal, scale_float, write_decimal, write_float};
 pub use parse_time::{
     DateOrder, LogTime, Stamp, TimeOfDay, TimeOfYear, TimePattern, parse_best_effort, parse_date, parse_instant,

@@ -21,11 +21,12 @@ pub(super) const PLAIN_TYPES: &[(&str, ColumnType)] = &[
     ("UUID", ColumnType::Uuid),
     ("IPv4", ColumnType::Ipv4),
     ("IPv6", ColumnType::Ipv6),
+    ("Dynamic", ColumnType::Dynamic),
     ("Nothing", ColumnType::Nothing),
 ];
 
 const WITH_ARGUMENTS: &str = "Decimal Decimal32 Decimal64 Decimal128 DateTime DateTime32 DateTime64 FixedString \
-    Enum Enum8 Enum16 Nullable LowCardinality Array Map Tuple";
+    Enum Enum8 Enum16 Nullable LowCardinality Array Map Tuple JSON";
 
 /// As in ClickHouse, these and every alias may be written in any letter case.
 const IN_ANY_CASE: [&str; 4] = ["Bool", "Date", "Decimal", "JSON"];

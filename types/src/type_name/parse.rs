@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::names::{PLAIN_TYPES, family_named};
 use crate::decimal::{PRECISIONS, UNSUPPORTED_PRECISION};
 use crate::lexer::{TokenKind, token_at, tokens, unquote_string};
-use crate::{ColumnType, EnumType, Error, ErrorCode, PhysicalType, Result, TupleMembers, Zone};
+use crate::{ColumnType, EnumType, Error, ErrorCode, JsonType, PhysicalType, Result, TupleMembers, Zone};
 
 /// Deeper than any real schema, and shallow enough for every function that recurses over a type.
 const MAX_DEPTH: usize = 32;
@@ -90,6 +90,8 @@ fn parse(text: &str, depth: usize) -> Result<ColumnType> {
             let names: Vec<_> = names.into_iter().flatten().collect();
             Ok(Tuple(if names.is_empty() { types.into() } else { TupleMembers::named(names, types)? }))
         }
+        ("JSON", arguments) => Ok(Json(Arc::new(json_type(arguments, depth)?.ok_or_else(unknown)?))),
+        ("Dynamic", [limit]) if limit.starts_with("max_types") => Ok(Dynamic),
         (family, lengths) => {
             let (_, ty) = PLAIN_TYPES.iter().find(|(plain, _)| *plain == family).ok_or_else(unknown)?;
             // The lengths in `VARCHAR(255)`, `INT(11)` and `FLOAT(7, 2)` mean nothing to ClickHouse.
@@ -113,7 +115,7 @@ impl ColumnType {
     pub fn can_have_low_cardinality(&self) -> bool {
         !self.is_nested()
             && !matches!(self, Self::LowCardinality(_))
-            && !matches!(self.base(), Self::Decimal(..) | Self::Enum(_))
+            && !matches!(self.base(), Self::Decimal(..) | Self::Enum(_) | Self::Dynamic)
     }
 }
 
@@ -133,6 +135,52 @@ fn enum_members(members: &[&str]) -> Option<Vec<(String, i64)>> {
         Some((name.unquoted(), last))
     };
     members.iter().map(member).collect()
+}
+
+/// `None` if an argument is malformed.
+fn json_type(arguments: &[&str], depth: usize) -> Result<Option<JsonType>> {
+    /// Each limit with its default, which a type's name leaves out.
+    const LIMITS: [(&str, u32); 2] = [("max_dynamic_types", 32), ("max_dynamic_paths", 1024)];
+    let (mut json, mut limits) = (JsonType::default(), LIMITS);
+    for &text in arguments {
+        match Vec::from_iter(tokens(text).take(4))[..] {
+            [name, sign, number] if sign.is("=") => {
+                let limit = limits.iter_mut().find(|(own, _)| *own == name.text).zip(number.text.parse().ok());
+                let Some(((_, limit), number)) = limit else { return Ok(None) };
+                *limit = number;
+            }
+            [skip, regexp, pattern] if skip.is("SKIP") && regexp.is("REGEXP") && pattern.kind == TokenKind::String => {
+                json.skipped_patterns.push(pattern.unquoted());
+            }
+            [skip, path, ..] if skip.is("SKIP") && path.is_name() => match leading_path(&text[path.start..]) {
+                Some((path, "")) => json.skipped.push(path),
+                _ => return Ok(None),
+            },
+            _ => match leading_path(text) {
+                Some((path, ty)) => json.typed.push((path, parse(ty, depth + 1)?)),
+                None => return Ok(None),
+            },
+        }
+    }
+    json.limits = limits.into_iter().filter(|limit| !LIMITS.contains(limit)).collect();
+    json.skipped.sort();
+    json.typed.sort_by(|(one, _), (other, _)| one.cmp(other));
+    match json.typed.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+        Some(pair) => Err(Error::new(ErrorCode::BadArguments, format!("The path `{}` has two types", pair[0].0))),
+        None => Ok(Some(json)),
+    }
+}
+
+/// The names with dots between them that start the text, and the rest of it.
+fn leading_path(text: &str) -> Option<(String, &str)> {
+    let (mut words, mut path) = (tokens(text), String::new());
+    loop {
+        path += &words.next().filter(|name| name.is_name())?.unquoted();
+        match words.next() {
+            Some(dot) if dot.is(".") => path.push('.'),
+            next => return Some((path, next.map_or("", |next| &text[next.start..]))),
+        }
+    }
 }
 
 /// Its name, if it has one, and its type.
@@ -186,6 +234,7 @@ mod tests {
             "Map(LowCardinality(String), Array(Nullable(DateTime64(3, 'UTC'))))",
             "Tuple(UInt8, Tuple(String, Bool))",
             "Tuple(a IPv4, `b, (c` Nullable(FixedString(3)), Int8 IPv6)",
+            "JSON(max_dynamic_paths=0, `a.b` Array(Dynamic), n JSON, SKIP x, SKIP REGEXP 'y,.*')",
             r"Enum16('it\'s, )' = -300, '' = 1)",
         ] {
             assert_eq!(name.parse::<ColumnType>().unwrap().to_string(), name);
@@ -198,6 +247,7 @@ mod tests {
             ("varchar(255)", "String"),
             ("INT(11) UNSIGNED", "UInt32"),
             ("Tuple(double precision)", "Tuple(Float64)"),
+            ("json(n Int8, skip a.b, max_dynamic_types = 32, a.c Date)", "JSON(`a.c` Date, n Int8, SKIP `a.b`)"),
             ("BINARY(4)", "FixedString(4)"),
             ("DateTime(3, 'UTC')", "DateTime64(3, 'UTC')"),
             ("timestamp(0)", "DateTime"),

@@ -30,10 +30,20 @@ impl fmt::Display for ColumnType {
                 };
                 write!(f, "Tuple({})", listed(members.iter().enumerate().map(member)))
             }
+            Self::Json(json) => {
+                let limits = json.limits.iter().map(|(name, limit)| format!("{name}={limit}"));
+                let typed = json.typed.iter().map(|(path, ty)| format!("{} {ty}", name_as_needed(path)));
+                let skipped = json.skipped.iter().map(|path| format!("SKIP {}", name_as_needed(path)));
+                let patterns = json.skipped_patterns.iter().map(|it| format!("SKIP REGEXP {}", quote_string(it)));
+                match listed(limits.chain(typed).chain(skipped).chain(patterns)) {
+                    arguments if arguments.is_empty() => f.write_str("JSON"),
+                    arguments => write!(f, "JSON({arguments})"),
+                }
+            }
             plain @ (Self::Int8 | Self::Int16 | Self::Int32 | Self::Int64)
             | plain @ (Self::UInt8 | Self::UInt16 | Self::UInt32 | Self::UInt64)
             | plain @ (Self::Float32 | Self::Float64 | Self::Bool | Self::String | Self::Ipv4 | Self::Ipv6)
-            | plain @ (Self::Date | Self::Date32 | Self::Uuid | Self::Nothing) => {
+            | plain @ (Self::Date | Self::Date32 | Self::Uuid | Self::Dynamic | Self::Nothing) => {
                 f.write_str(PLAIN_TYPES.iter().find(|(_, ty)| ty == plain).ok_or(fmt::Error)?.0)
             }
         }

@@ -27,8 +27,10 @@ pub(super) fn read(format: Format, source: &mut dyn BufRead, target: &mut Target
     } else {
         JsonRow::Object
     };
-    if shape == JsonRow::Text && !matches!(&target.columns[..], [column] if *column.ty.base() == ColumnType::String) {
-        return Err(Error::new(ErrorCode::BadArguments, "JSONAsString fills one String column. Name it in the INSERT"));
+    let takes_text = |ty: &ColumnType| matches!(ty.base(), ColumnType::String | ColumnType::Json(_));
+    if shape == JsonRow::Text && !matches!(&target.columns[..], [column] if takes_text(&column.ty)) {
+        let message = format!("{} fills one String or JSON column. Name it in the INSERT", format.name);
+        return Err(Error::new(ErrorCode::BadArguments, message));
     }
     let positions = (0..target.columns.len()).map(Some).collect();
     let nesting = if shape.has_strings() { Nesting::Literals } else { Nesting::All };

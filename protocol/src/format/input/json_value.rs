@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use super::text_column::TextColumn;
 use super::{cannot_parse, shorten};
+use crate::column::stored_form;
 
 pub(super) fn push<'a>(column: &mut TextColumn, ty: &ColumnType, value: Masked<'a>) -> Result<()> {
     let part = |part: &'a RawValue| value.part(part.get());
@@ -17,6 +18,7 @@ pub(super) fn push<'a>(column: &mut TextColumn, ty: &ColumnType, value: Masked<'
         (TextColumn::Scalar(texts), ty, _) => {
             texts.append_value(json_scalar_text(value, ty).ok_or_else(|| bad(value))?)
         }
+        (TextColumn::Dynamic(values), _, json) => values.append_option(stored_form(json)?),
         (TextColumn::Array { lengths, items }, ColumnType::Array(item), [b'[', ..]) => {
             let values: Vec<&RawValue> = parse(value.text)?;
             lengths.push(values.len());

@@ -2,11 +2,11 @@
 
 use std::io::BufRead;
 
-use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, PhysicalType, Result, any_number, any_scalar};
+use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, PhysicalType, Result, any_number};
 
 use super::{BLOCK_BYTES, BLOCK_VALUES, InputBlock, Target, has_more, in_row};
 use crate::block::read_type_name;
-use crate::column::{read_column, write_values};
+use crate::column::{read_as_json, read_column, stored_form, write_values};
 use crate::format::{Format, FormatFamily, Header};
 use crate::wire::{Input, Limit, Output, malformed};
 
@@ -15,10 +15,18 @@ pub(super) fn read(format: Format, source: &mut dyn BufRead, target: &mut Target
         return Ok(());
     }
     let mut fields = read_header(format.header, &mut Input::new(source, Limit::SCHEMA), target).map_err(cut_short)?;
-    fields.iter_mut().for_each(|field| field.ty = without_dictionaries(&field.ty));
+    let as_read = |ty: &ColumnType| match ty {
+        ColumnType::LowCardinality(inner) => (**inner).clone(),
+        ColumnType::Json(_) if target.options.reads_json_text => ColumnType::String,
+        _ => ty.clone(),
+    };
+    let types: Vec<_> = fields.iter().map(|field| with_leaves(&field.ty, &as_read)).collect();
+    // An object is handed on as its text.
+    let as_given = |ty: &ColumnType| if matches!(ty, ColumnType::Json(_)) { ColumnType::String } else { ty.clone() };
+    fields.iter_mut().zip(&types).for_each(|(field, ty)| field.ty = with_leaves(ty, &as_given));
     let (mut earlier_rows, has_defaults) = (0, format.family == FormatFamily::RowBinaryWithDefaults);
     while has_more(source)? {
-        let mut columns: Vec<_> = fields.iter().map(|field| NativeColumn::new(&field.ty)).collect();
+        let mut columns: Vec<_> = types.iter().map(NativeColumn::new).collect();
         let mut omitted = vec![Vec::new(); if has_defaults { fields.len() } else { 0 }];
         let (mut rows, mut bytes) = (0, 0);
         while bytes < BLOCK_BYTES && rows * fields.len() < BLOCK_VALUES && has_more(source)? {
@@ -35,7 +43,9 @@ pub(super) fn read(format: Format, source: &mut dyn BufRead, target: &mut Target
         let decode = |(column, field): (NativeColumn, &Field)| {
             let mut native = Vec::new();
             column.append_to(&mut native);
-            read_column(&mut Input::new(&mut &native[..], Limit::BLOCK), &field.ty, rows)
+            let stored =
+                |ty: &ColumnType| if *ty == ColumnType::Dynamic { ColumnType::String.nullable() } else { ty.clone() };
+            read_column(&mut Input::new(&mut &native[..], Limit::BLOCK), &with_leaves(&field.ty, &stored), rows)
         };
         let block = Block::new(columns.into_iter().zip(&fields).map(decode).collect::<Result<_>>()?);
         if has_defaults {
@@ -82,16 +92,14 @@ fn read_header(header: Header, input: &mut Input, target: &mut Target) -> Result
     names.into_iter().zip(positions).map(describe).collect()
 }
 
-fn without_dictionaries(ty: &ColumnType) -> ColumnType {
-    let inner = |ty| Box::new(without_dictionaries(ty));
-    match ty.physical() {
-        PhysicalType::Array(item) => ColumnType::Array(inner(item)),
-        PhysicalType::Map(key, value) => ColumnType::Map(inner(key), inner(value)),
-        PhysicalType::Tuple(_) if let ColumnType::Tuple(members) = ty => {
-            ColumnType::Tuple(members.with_types(members.iter().map(without_dictionaries)))
-        }
-        any_scalar!() if let ColumnType::LowCardinality(ty) = ty => *inner(ty),
-        any_scalar!() | PhysicalType::Tuple(_) => ty.clone(),
+/// The type, with each one changed that is within its arrays, maps and tuples.
+fn with_leaves(ty: &ColumnType, change: &dyn Fn(&ColumnType) -> ColumnType) -> ColumnType {
+    let inner = |ty: &ColumnType| with_leaves(ty, change);
+    match ty {
+        ColumnType::Array(item) => ColumnType::Array(inner(item).into()),
+        ColumnType::Map(key, value) => ColumnType::Map(inner(key).into(), inner(value).into()),
+        ColumnType::Tuple(members) => ColumnType::Tuple(members.with_types(members.iter().map(inner))),
+        leaf => change(leaf),
     }
 }
 
@@ -103,11 +111,19 @@ struct NativeColumn {
 }
 
 enum Shape {
-    Packed { default: Vec<u8> },
+    Packed {
+        default: Vec<u8>,
+    },
     String,
     Nullable,
-    List { total: u64 },
+    List {
+        total: u64,
+    },
     Tuple,
+    /// It becomes a String of its text.
+    Json(ColumnType),
+    /// It becomes a Nullable String of its stored form.
+    Dynamic,
 }
 
 impl NativeColumn {
@@ -116,6 +132,8 @@ impl NativeColumn {
         let members = || physical.members().into_iter().map(Self::new).collect();
         let (shape, parts) = match physical {
             _ if let ColumnType::Nullable(inner) = ty => (Shape::Nullable, vec![Self::new(inner)]),
+            _ if matches!(ty, ColumnType::Json(_)) => (Shape::Json(ty.clone()), Vec::new()),
+            _ if *ty == ColumnType::Dynamic => (Shape::Dynamic, vec![Self::new(&ColumnType::String)]),
             PhysicalType::String => (Shape::String, Vec::new()),
             PhysicalType::Array(_) | PhysicalType::Map(..) => (Shape::List { total: 0 }, members()),
             PhysicalType::Tuple(_) => (Shape::Tuple, members()),
@@ -151,6 +169,17 @@ impl NativeColumn {
                 (0..count).try_for_each(|_| read_parts(input))
             }
             Shape::Tuple => read_parts(input),
+            Shape::Json(ty) => {
+                let mut text = Vec::new();
+                read_as_json(input, ty, &mut text).map(|()| self.bytes.put_string(text))
+            }
+            Shape::Dynamic => {
+                let mut text = Vec::new();
+                let stored = read_as_json(input, &ColumnType::Dynamic, &mut text).and_then(|()| stored_form(&text))?;
+                self.bytes.push(stored.is_none().into());
+                self.parts[0].bytes.put_string(stored.unwrap_or_default());
+                Ok(())
+            }
         }
     }
 
@@ -160,7 +189,8 @@ impl NativeColumn {
         match &self.shape {
             Shape::Packed { default } => self.bytes.extend_from_slice(default),
             Shape::String => self.bytes.push(0),
-            Shape::Nullable => self.bytes.push(1),
+            Shape::Json(_) => self.bytes.put_string("{}"),
+            Shape::Nullable | Shape::Dynamic => self.bytes.push(1),
             Shape::List { total } => self.bytes.put_u64(*total),
             Shape::Tuple => {}
         }

@@ -216,7 +216,11 @@ fn push(column: &mut TextColumn, ty: &ColumnType, cells: &mut std::slice::Iter<C
             texts.append_value("0");
         }
         // The cell of an array, a map or a tuple is a literal, whose escapes are undone when that is parsed.
-        (TextColumn::Scalar(texts), Some(Cell::Escaped(text))) if ty.is_nested() => texts.append_value(text),
+        (TextColumn::Scalar(texts), Some(Cell::Escaped(text)))
+            if ty.is_nested() && !matches!(ty, ColumnType::Json(_)) =>
+        {
+            texts.append_value(text)
+        }
         (TextColumn::Scalar(texts), Some(cell @ (Cell::Plain(_) | Cell::Escaped(_)))) => {
             texts.append_value(cell.text())
         }

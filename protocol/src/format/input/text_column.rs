@@ -20,6 +20,8 @@ pub(super) enum TextColumn {
         entries: Box<[Self; 2]>,
     },
     Tuple(Vec<Self>),
+    /// In their stored form, as JSON tells what kind each value is.
+    Dynamic(StringColumnBuilder),
 }
 
 /// How far a format takes nested values apart.
@@ -35,6 +37,8 @@ impl TextColumn {
     pub(super) fn new(ty: &ColumnType, nesting: Nesting) -> Self {
         let inner = |ty| Self::new(ty, nesting);
         match (ty.physical(), nesting) {
+            (_, Nesting::All) if *ty == ColumnType::Dynamic => Self::Dynamic(StringColumnBuilder::new()),
+            _ if matches!(ty, ColumnType::Json(_)) => Self::Scalar(StringColumnBuilder::new()),
             (PhysicalType::Tuple(members), Nesting::Tuples | Nesting::All) => {
                 Self::Tuple(members.iter().map(inner).collect())
             }
@@ -51,7 +55,7 @@ impl TextColumn {
     /// Rows that become their type's default.
     pub(super) fn push_nulls(&mut self, count: usize) {
         match self {
-            Self::Scalar(texts) => texts.append_nulls(count),
+            Self::Scalar(texts) | Self::Dynamic(texts) => texts.append_nulls(count),
             Self::Array { lengths, .. } | Self::Map { lengths, .. } => lengths.resize(lengths.len() + count, 0),
             Self::Tuple(members) => members.iter_mut().for_each(|member| member.push_nulls(count)),
         }
@@ -65,6 +69,7 @@ impl TextColumn {
                 let next = StringColumnBuilder::with_capacity(texts.len(), texts.values_slice().len() / 8 * 9);
                 (ColumnType::String.nullable(), Arc::new(std::mem::replace(texts, next).finish()))
             }
+            Self::Dynamic(values) => (ColumnType::Dynamic, Arc::new(values.finish())),
             Self::Array { lengths, items } => list_column(lengths.drain(..), items.finish()?)?,
             Self::Map { lengths, entries } => {
                 map_column(lengths.drain(..), entries[0].finish()?, entries[1].finish()?)?

@@ -111,6 +111,7 @@ fn export(column: &ArrayRef, ty: &ColumnType, dialect: Dialect) -> Result<ArrayR
     Ok(match ty {
         ColumnType::String if has_text => cast(&as_text(column.as_binary()), &DataType::Utf8)?,
         ColumnType::String => cast(column, &DataType::Binary)?,
+        ColumnType::Json(_) | ColumnType::Dynamic => cast(&as_text(&written(column, ty)?), &DataType::Utf8)?,
         ColumnType::Enum(_) if is_parquet => cast(&written(column, ty)?, &DataType::Binary)?,
         ColumnType::Decimal(precision, scale) => {
             let units = decimal::units(column).map_err(|error| ArrowError::CastError(error.message))?;

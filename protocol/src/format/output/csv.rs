@@ -1,20 +1,23 @@
 //! CSV as ClickHouse writes it: all but numbers and Bool in quotes, and each member of a tuple in its own column.
 
 use arrow::array::{Array, AsArray};
+use grainlog_types::dynamic::Value;
 use grainlog_types::text::{Cells, Style, is_bare};
-use grainlog_types::{Block, ColumnType, Field, Result, TupleMembers};
+use grainlog_types::{Block, ColumnType, Field, Result, StringColumn, TupleMembers};
 
 use super::cell::write_lines;
 use super::tab_separated::NULL;
 use crate::format::{FormatOptions, Header};
 
 /// How a column's values are written.
-enum Quoting {
+enum Quoting<'a> {
     Bare,
     /// In quotes, of which they have none themselves.
     Plain,
     Doubled,
     Blank,
+    /// Each value of a Dynamic column is written as its own type is.
+    ByValue(&'a StringColumn),
 }
 
 pub(super) fn write_header(header: Header, fields: &[Field], delimiter: u8, out: &mut Vec<u8>) {
@@ -24,12 +27,18 @@ pub(super) fn write_header(header: Header, fields: &[Field], delimiter: u8, out:
     }
 }
 
-pub(super) fn write_rows(fields: &[Field], block: &Block, options: &FormatOptions, out: &mut Vec<u8>) -> Result<()> {
+pub(super) fn write_rows<'a>(
+    fields: &'a [Field],
+    block: &'a Block,
+    options: &FormatOptions,
+    out: &mut Vec<u8>,
+) -> Result<()> {
     let columns = fields.iter().zip(&block.columns).flat_map(|(field, column)| flatten_column(column, &field.ty));
-    let cells = |(column, ty)| {
+    let cells = |(column, ty): (&'a dyn Array, &'a ColumnType)| {
         let cells = Cells::new(column, ty, Style::Raw, options.times)?;
         let quoting = match ty {
             _ if is_bare(ty) => Quoting::Bare,
+            ColumnType::Dynamic => Quoting::ByValue(column.as_binary()),
             ColumnType::Tuple(_) => Quoting::Blank,
             _ if cells.may_have(|byte| byte == b'"') => Quoting::Doubled,
             _ => Quoting::Plain,
@@ -45,7 +54,10 @@ pub(super) fn write_rows(fields: &[Field], block: &Block, options: &FormatOption
             cells.write(row, out);
             out.push(b'"');
         }
-        Quoting::Doubled => write_quoted(cells.text(row, &mut scratch), out),
+        Quoting::ByValue(values) if !matches!(Value::decode(values.value(row)), Value::String(_) | Value::Json(_)) => {
+            cells.write(row, out)
+        }
+        Quoting::Doubled | Quoting::ByValue(_) => write_quoted(cells.text(row, &mut scratch), out),
         Quoting::Blank => {}
     });
     Ok(())

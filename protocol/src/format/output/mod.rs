@@ -23,7 +23,7 @@ pub use self::display::printable;
 pub use self::sharing::Sharing;
 use super::{Format, FormatFamily, FormatOptions, Header, JsonRow};
 use crate::Revision;
-use crate::block::write_block;
+use crate::block::{write_block, write_block_by_paths};
 use crate::size::BLOCK_BYTES;
 
 /// A table ends once it has this many rows, or [`BLOCK_BYTES`] of text, so that a long result needs no more memory than a short one.
@@ -134,11 +134,13 @@ impl ResultWriter {
             FormatFamily::JsonLines(shape) => {
                 by_pieces(&|rows, _, out| json::write_lines(fields, rows, shape, options, out))?
             }
-            FormatFamily::RowBinary | FormatFamily::RowBinaryWithDefaults => by_pieces(&|rows, _, out| {
-                row_binary::write_rows(fields, rows, out);
-                Ok(())
-            })?,
-            FormatFamily::Native => write_block(fields, block, options.revision.unwrap_or(Revision::FILE), out),
+            FormatFamily::RowBinary | FormatFamily::RowBinaryWithDefaults => {
+                by_pieces(&|rows, _, out| row_binary::write_rows(fields, rows, options.writes_json_text, out))?
+            }
+            FormatFamily::Native => match options.revision.unwrap_or(Revision::FILE) {
+                revision if options.native_has_json_text => write_block(fields, block, revision, out),
+                revision => write_block_by_paths(fields, block, revision, out)?,
+            },
             FormatFamily::ArrowFile | FormatFamily::ArrowStream | FormatFamily::Parquet => {
                 self.arrow.iter_mut().try_for_each(|arrow| arrow.write(fields, block, sharing, out))?;
             }

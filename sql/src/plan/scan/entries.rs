@@ -1,8 +1,8 @@
-//! `map['key']` as a column of its own, so that it has its own indexes and reading it reads no other key.
+//! `map['key']` or a path of JSON as a column of its own, so that it has its own indexes and reading it reads no other key.
 
-use grainlog_engine::MapEntry;
+use grainlog_engine::{MapEntry, type_of_view, view_as};
 use grainlog_index::ColumnId;
-use grainlog_types::{ColumnType, Result};
+use grainlog_types::{ColumnType, PathForm, Result};
 
 use super::Scan;
 use crate::expr::{Expr, Slot};
@@ -27,32 +27,54 @@ impl Scan {
             if is_kept(self, node) {
                 return Ok(Some(node.clone()));
             }
-            let Some(entry) = self.as_entry(node) else { return Ok(None) };
+            let Some(entry) = self.as_entry(node).or_else(|| self.as_path_of_numbers(node)) else { return Ok(None) };
             let number = self.entries.iter().position(|known| *known == entry).unwrap_or_else(|| {
                 self.entries.push(entry);
                 self.entries.len() - 1
             });
-            Ok(Some(self.column(ColumnId::of_entry(number))))
+            let (id, ty) = (ColumnId::of_entry(number), node.ty());
+            // A row that lacks an Enum has its least member, which a view of numbers would not give.
+            let view = view_as(id, ty).filter(|_| !matches!(ty.base(), ColumnType::Enum(_)));
+            let id = view.or_else(|| view_as(id, &ColumnType::Dynamic)).unwrap_or(id);
+            self.column(id).cast(ty).map(Some)
         })
     }
 
     fn as_entry(&self, expr: &Expr) -> Option<MapEntry> {
-        let call = expr.as_call().filter(|call| call.name == "arrayElement" && *expr.ty() == ColumnType::String)?;
+        let call = expr.as_call()?;
         let [map, key] = &call.arguments[..] else { return None };
-        let id = ColumnId(map.as_slot().filter(|slot| slot.source == self.source)?.column);
-        let key = key.as_bytes().filter(|_| map.ty().is_map_of_strings() && !id.is_computed())?;
-        Some(MapEntry { map: id, key: key.to_vec() })
+        let (id, key) = (ColumnId(map.as_slot().filter(|slot| slot.source == self.source)?.column), key.as_bytes()?);
+        let is_entry = match (call.name, map.ty()) {
+            ("arrayElement", ty) => ty.is_map_of_strings() && *expr.ty() == ColumnType::String,
+            ("getSubcolumn", ColumnType::Json(_)) => !key.starts_with(b"^"),
+            _ => false,
+        };
+        (is_entry && !id.is_computed()).then(|| MapEntry { map: id, key: key.to_vec() })
+    }
+
+    /// The path in `doc.ms::UInt64` or `toFloat64(doc.ms)`.
+    fn as_path_of_numbers(&self, expr: &Expr) -> Option<MapEntry> {
+        let (call, ty) = (expr.as_call()?, expr.ty());
+        let [path] = &call.arguments[..] else { return None };
+        let is_plain = (ty.is_integer() || ty.is_float()) && !matches!(ty, ColumnType::LowCardinality(_));
+        let is_cast = || call.name == "CAST" || call.name.strip_prefix("to") == Some(&ty.to_string());
+        self.as_entry(path).filter(|_| *path.ty() == ColumnType::Dynamic && is_plain && is_cast())
     }
 
     pub(in crate::plan) fn column(&self, id: ColumnId) -> Expr {
         let Some(MapEntry { map, key }) = id.entry_number().and_then(|number| self.entries.get(number)) else {
             return column_expr(&self.schema, self.source, id);
         };
-        let (map, key) = (self.column(*map), Expr::string(key));
-        Expr::column(
-            Slot { source: self.source, column: id.0 },
-            format!("arrayElement({map}, {key})"),
-            ColumnType::String,
-        )
+        let (map, quoted, view) = (self.column(*map), Expr::string(key), type_of_view(id));
+        let path = format!("getSubcolumn({map}, {quoted})");
+        let (name, ty) = match map.ty() {
+            ColumnType::Json(json) => match json.type_of(key) {
+                ColumnType::Dynamic if view.is_number() => (format!("CAST({path}, '{view}')"), view),
+                declared if view.is_number() || PathForm::of(declared) == PathForm::Text => (path, declared),
+                _ => (path, &ColumnType::Dynamic),
+            },
+            _ => (format!("arrayElement({map}, {quoted})"), view),
+        };
+        Expr::column(Slot { source: self.source, column: id.0 }, name, ty.clone())
     }
 }

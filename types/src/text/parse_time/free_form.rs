@@ -107,6 +107,11 @@ impl Parts {
     }
 
     fn read_offset(&mut self, cursor: &mut Cursor<'_>) -> Option<()> {
+        // In `20260314-230000`, the sign only parts the date from the time.
+        if self.has_whole_date() && self.clock.is_none() && Cursor(&cursor.0[1..]).digits_ahead() == "hhmmss".len() {
+            cursor.one_of(b"+-");
+            return self.read_time(cursor);
+        }
         if self.has_numeric_offset || (self.clock.is_none() && !self.has_whole_date()) {
             return None;
         }
@@ -164,6 +169,7 @@ mod tests {
             "2026-03-14 23:00:00.000 +0100 CET",
             "2026-mar-15T01 MSK",
             "03/14/2026 11pm",
+            "20260314-230000",
             "14.03.2026 22:00 UTC",
             "23:00:00 2026-03-14",
             "2026-03-14 24:00 GMT+2",

@@ -1,5 +1,8 @@
 //! Writing the values of a column.
 
+mod dynamic;
+mod object;
+
 use std::io::Write;
 use std::net::Ipv4Addr;
 use std::ops::Range;
@@ -11,8 +14,10 @@ use arrow::datatypes::{
 };
 use uuid::fmt::Hyphenated;
 
+pub(super) use self::object::ObjectWriter;
 use super::address::write_ipv6;
 use super::append::{append_string, has_any};
+use super::dynamic::{JsonStyle, Value};
 use super::escape::{escape, may_need_escape};
 use super::number::{write_decimal, write_double, write_float, write_integer};
 use super::write_time::{TimeStyle, TimeWriter, write_date};
@@ -68,6 +73,8 @@ enum Values<'a> {
     Array(&'a [i32], Box<ValueWriter<'a>>),
     Map(&'a [i32], Box<[ValueWriter<'a>; 2]>),
     Tuple(Vec<ValueWriter<'a>>),
+    Json(Box<ObjectWriter<'a>>),
+    Dynamic(&'a StringColumn),
 }
 
 impl<'a> ValueWriter<'a> {
@@ -132,6 +139,11 @@ impl<'a> ValueWriter<'a> {
                 Values::DateTime64(numbers::<Int64Type>(column)?, *precision, clock())
             }
             ColumnType::Uuid => Values::Uuid(column.as_fixed_size_binary_opt()?),
+            ColumnType::Json(json) => {
+                let style = JsonStyle { quotes_64_bit_integers: false, times, marks_floats: false };
+                Values::Json(Box::new(ObjectWriter::new(column.as_map_opt()?, json, style)))
+            }
+            ColumnType::Dynamic => Values::Dynamic(column.as_binary_opt()?),
             ColumnType::Nothing => Values::Nothing,
             ColumnType::Array(item) => {
                 let lists = column.as_list_opt::<i32>()?;
@@ -150,7 +162,8 @@ impl<'a> ValueWriter<'a> {
             TypeFamily::String | TypeFamily::Date | TypeFamily::DateTime | TypeFamily::Uuid => true,
             TypeFamily::FixedString | TypeFamily::Enum | TypeFamily::Address => true,
             TypeFamily::Integer | TypeFamily::Float | TypeFamily::Decimal => false,
-            TypeFamily::Bool | TypeFamily::Nothing | TypeFamily::Nested => false,
+            TypeFamily::Bool | TypeFamily::Nothing | TypeFamily::Dynamic => false,
+            TypeFamily::Nested => matches!(ty, ColumnType::Json(_)),
         };
         let nulls = column.nulls().filter(|nulls| nulls.null_count() > 0);
         Some(Self { values, nulls, style, has_quotes: is_text && style == Style::Quoted })
@@ -204,6 +217,12 @@ impl<'a> ValueWriter<'a> {
                 let uuid = uuid_from_column(values.value(row).try_into().unwrap_or_default());
                 out.extend_from_slice(uuid.hyphenated().encode_lower(&mut [0; Hyphenated::LENGTH]).as_bytes());
             }
+            Values::Json(objects) => {
+                let start = out.len();
+                objects.write(row, out);
+                self.write_text(&out.split_off(start), out);
+            }
+            Values::Dynamic(values) => dynamic::write(Value::decode(values.value(row)), self.style, out),
             Values::Nothing => self.write_null(out),
             Values::Array(offsets, item) => write_list(b"[]", items(offsets), out, |at, out| item.write(at, out)),
             Values::Map(offsets, entry) => write_list(b"{}", items(offsets), out, |at, out| {

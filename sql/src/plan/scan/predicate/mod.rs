@@ -1,5 +1,7 @@
 //! Turns a scan's conditions into the engine's predicate.
 
+mod dynamic;
+
 use std::sync::Arc;
 
 use arrow::array::BooleanArray;
@@ -59,7 +61,7 @@ impl<'a> PredicateBuilder<'a> {
                 let beyond = vec![Predicate::Not(Box::new(covered)), self.opaque(condition.clone())];
                 Predicate::Or(vec![passing, Predicate::And(beyond)])
             }
-            _ => self.opaque(condition.clone()),
+            _ => self.on_dynamic(condition)?.unwrap_or_else(|| self.opaque(condition.clone())),
         })
     }
 

@@ -1,17 +1,38 @@
 //! From Arrow to the wire.
 
+mod dynamic;
+
 use std::iter::repeat_n;
 
 use arrow::array::{Array, AsArray};
 use grainlog_types::text::{append_string, string_bytes};
 use grainlog_types::{ColumnType, PhysicalType, any_number, uuid_from_column};
 
+pub(super) use self::dynamic::by_paths;
+pub(crate) use self::dynamic::{untyped_paths, write_texts, write_with_type};
 use super::dictionary;
+use super::variants::{JSON_TEXT, OLD_JSON_PATHS};
 use crate::wire::Output;
 
 /// What ClickHouse writes for a value that holds nothing.
 const FILLER: u8 = b'0';
 
+/// What comes ahead of a column's data. JSON goes by paths, or else as text.
+pub(super) fn write_prefix(ty: &ColumnType, by_paths: bool, out: &mut Vec<u8>) {
+    match ty {
+        ColumnType::LowCardinality(_) => out.put_u64(dictionary::VERSION),
+        ColumnType::Dynamic => dynamic::write_prefix(out),
+        ColumnType::Json(json) if by_paths => {
+            out.put_u64(OLD_JSON_PATHS);
+            out.extend([0, 0]);
+            json.typed.iter().for_each(|(_, ty)| write_prefix(ty, by_paths, out));
+        }
+        ColumnType::Json(_) => out.put_u64(JSON_TEXT),
+        _ => ty.physical().members().into_iter().for_each(|ty| write_prefix(ty, by_paths, out)),
+    }
+}
+
+/// JSON goes as text.
 pub(crate) fn write_values(column: &dyn Array, ty: &ColumnType, out: &mut Vec<u8>) {
     let rows = column.len();
     if rows == 0 {
@@ -24,6 +45,8 @@ pub(crate) fn write_values(column: &dyn Array, ty: &ColumnType, out: &mut Vec<u8
         return write_nullable(column, inner, out);
     }
     match ty.physical() {
+        _ if *ty == ColumnType::Dynamic => dynamic::write_values(column, out),
+        _ if matches!(ty, ColumnType::Json(_)) => write_texts(column, ty, |text| out.put_string(text)),
         PhysicalType::Bool => out.extend(column.as_boolean().values().iter().map(u8::from)),
         PhysicalType::String => {
             let strings = column.as_binary::<i64>();

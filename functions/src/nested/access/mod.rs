@@ -1,5 +1,7 @@
 //! Looking into arrays, maps and tuples.
 
+mod paths;
+
 use std::cmp::Ordering;
 use std::sync::Arc;
 
@@ -17,6 +19,13 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
     define("arrayElement", element).dropping_low_cardinality(),
     define("tupleElement", tuple_element).raw(),
     define("tupleNames", tuple_names).raw(),
+    define("getSubcolumn", paths::subcolumn).raw(),
+    define("JSONAllPaths", |call| paths::list(call, true, false)),
+    define("JSONAllPathsWithTypes", |call| paths::list(call, true, true)),
+    define("JSONDynamicPaths", |call| paths::list(call, false, false)),
+    define("JSONDynamicPathsWithTypes", |call| paths::list(call, false, true)),
+    define("dynamicType", paths::dynamic_type).raw(),
+    define("dynamicElement", paths::dynamic_element).raw(),
     define("has", has).raw(),
     define("mapContainsKey", |call| entry_types(call, 2).and_then(|_| has(call))).or(&["mapContains"]).raw(),
     define("indexOf", index_of).raw(),

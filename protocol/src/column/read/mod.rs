@@ -1,5 +1,9 @@
 //! From the wire to Arrow.
 
+mod dynamic;
+mod prefix;
+mod typed_value;
+
 use std::sync::Arc;
 
 use arrow::array::{
@@ -11,21 +15,31 @@ use arrow::compute::nullif;
 use arrow::datatypes::{FieldRef, Fields};
 use grainlog_types::{ColumnType, PhysicalType, Result, StringColumnBuilder, any_number};
 
+pub(crate) use self::dynamic::stored_form;
+pub(super) use self::prefix::Prefix;
+pub(crate) use self::typed_value::read_as_json;
 use super::dictionary;
 use crate::wire::{Input, malformed};
 
-pub(super) fn read_values(input: &mut Input, ty: &ColumnType, rows: usize) -> Result<ArrayRef> {
+/// For a type that has no other within it, and no dictionary.
+fn read_scalars(input: &mut Input, ty: &ColumnType, rows: usize) -> Result<ArrayRef> {
+    read_values(input, ty, rows, &Prefix::default())
+}
+
+pub(super) fn read_values(input: &mut Input, ty: &ColumnType, rows: usize, prefix: &Prefix) -> Result<ArrayRef> {
     if rows == 0 {
         return Ok(new_empty_array(&ty.arrow_type()));
     }
     if let ColumnType::LowCardinality(_) = ty {
-        return dictionary::read(input, ty, rows, read_values);
+        return dictionary::read(input, ty, rows, read_scalars);
     }
     if let ColumnType::Nullable(inner) = ty {
         let is_null = read_flags(input, rows)?;
-        return Ok(nullif(&read_values(input, inner, rows)?, &is_null)?);
+        return Ok(nullif(&read_scalars(input, inner, rows)?, &is_null)?);
     }
     Ok(match ty.physical() {
+        _ if let ColumnType::Json(json) = ty => dynamic::read_json(input, ty, json, rows, prefix)?,
+        _ if *ty == ColumnType::Dynamic => dynamic::read_dynamic(input, rows, prefix)?,
         PhysicalType::Bool => Arc::new(read_flags(input, rows)?),
         PhysicalType::String => read_strings(input, rows)?,
         PhysicalType::FixedBytes(width) => {
@@ -39,12 +53,15 @@ pub(super) fn read_values(input: &mut Input, ty: &ColumnType, rows: usize) -> Re
         PhysicalType::Nothing => Arc::new(NullArray::new(input.items(rows, 1)?.len())),
         PhysicalType::Array(item) => {
             let (offsets, count) = read_totals(input, rows)?;
-            let items = read_values(input, item, count)?;
+            let items = read_values(input, item, count, &prefix.parts[0])?;
             Arc::new(ListArray::try_new(holding(&ColumnType::arrow_item(item), &items), offsets, items, None)?)
         }
         PhysicalType::Map(key, value) => {
             let (offsets, count) = read_totals(input, rows)?;
-            let members = vec![read_values(input, key, count)?, read_values(input, value, count)?];
+            let members = vec![
+                read_values(input, key, count, &prefix.parts[0])?,
+                read_values(input, value, count, &prefix.parts[1])?,
+            ];
             let entries = tuples(ColumnType::arrow_entry_members(key, value), members)
                 .map_err(|_| malformed("The key of a Map is NULL"))?;
             Arc::new(MapArray::try_new(
@@ -57,7 +74,8 @@ pub(super) fn read_values(input: &mut Input, ty: &ColumnType, rows: usize) -> Re
         }
         PhysicalType::Tuple([]) => Arc::new(StructArray::new_empty_fields(input.items(rows, 1)?.len(), None)),
         PhysicalType::Tuple(members) => {
-            let columns = members.iter().map(|ty| read_values(input, ty, rows)).collect::<Result<_>>()?;
+            let columns = members.iter().zip(&prefix.parts).map(|(ty, prefix)| read_values(input, ty, rows, prefix));
+            let columns = columns.collect::<Result<_>>()?;
             Arc::new(tuples(ColumnType::arrow_members(members), columns)?)
         }
         any_number!() => {
