@@ -8,7 +8,7 @@ use grainlog_index::Damage;
 use crate::disk::Disk;
 use crate::error::WriteFailure;
 use crate::stored::{self, FORMAT_VERSION, v2};
-use crate::table::TableName;
+use crate::table_name::{TableId, TableName};
 use crate::{Error, Platform, Result};
 
 /// Every data folder has this database, and it cannot be dropped.
@@ -22,10 +22,6 @@ pub const CACHE_MARKER_FILE: &str = "store";
 pub(crate) const CATALOG_FILE: &str = "catalog";
 pub(crate) const TABLES_FOLDER: &str = "tables";
 pub(crate) const DAMAGED_FOLDER: &str = "damaged";
-
-/// Files are named by id, so a table's name may hold any character.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct TableId(pub(crate) u64);
 
 #[derive(Clone)]
 pub(crate) struct Catalog {

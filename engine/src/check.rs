@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::catalog::{CATALOG_FILE, Catalog, DAMAGED_FOLDER, TableId};
+use crate::catalog::{CATALOG_FILE, Catalog, DAMAGED_FOLDER};
 use crate::disk::Disk;
 use crate::error::WriteFailure;
 use crate::image::FolderImage;
 use crate::limits::DEFAULT_UNFLUSHED_BYTES;
 use crate::part::PartId;
-use crate::table::{MANIFEST_FILE, TableContext, TableFile, TableImage, TableName, UnflushedBudget};
+use crate::table::{MANIFEST_FILE, TableContext, TableFile, TableImage, UnflushedBudget};
+use crate::table_name::{TableId, TableName};
 use crate::{DataFolder, Error, Platform, Result, Table, TimeSpan, stored};
 
 /// What a check of a data folder went through, and what it found.
@@ -175,6 +176,6 @@ impl Checker<'_> {
         let disk = Disk::new(platform, self.folder);
         Catalog::upgrade(platform, self.folder, &disk)?;
         let budget = UnflushedBudget::new(DEFAULT_UNFLUSHED_BYTES, platform.clock.clone());
-        Table::salvage(TableContext { platform: platform.clone(), disk, budget, folder, name: name.clone() }, &lost)
+        Table::salvage(TableContext { platform: platform.clone(), disk, budget, folder, id, name: name.clone() }, &lost)
     }
 }

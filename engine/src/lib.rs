@@ -31,6 +31,7 @@ mod share;
 mod snapshot;
 mod stored;
 mod table;
+mod table_name;
 mod throttle;
 mod time;
 mod vector;
@@ -43,7 +44,7 @@ pub use catalog::{CACHE_MARKER_FILE, DEFAULT_DATABASE, SYSTEM_DATABASE};
 pub use check::{Finding, Loss, Report, check, set_damage_aside};
 pub use column::{type_of_view, view_as};
 pub use error::{Error, Result, UNAVAILABLE};
-pub use folder::{Engine, Health, Retention};
+pub use folder::{Engine, Health, NameChange, Retention, UnlistedTable};
 pub use limits::{MAX_COLUMNS, MAX_KEYS};
 pub use maintenance::Maintenance;
 pub use mark::{Mark, MarkChange};
@@ -58,8 +59,9 @@ pub use read::{
     MemoryBudget, Need, OpaqueCondition, ReadCounts, ReadOptions, ReadProgress, ReadRequest, Reader, Reservation,
     SortKey,
 };
-pub use schema::{ColumnRole, ColumnSchema, Columns, IndexKind, SEQ_NAME, SHOWN_COLUMNS, TableSchema, Ttl};
+pub use schema::{ColumnRole, ColumnSchema, Columns, IndexKind, RowPolicy, SEQ_NAME, SHOWN_COLUMNS, TableSchema, Ttl};
 pub use share::Share;
 pub use snapshot::{PartInfo, Snapshot};
 pub use table::{Admitted, Appended, Batch, Once, SparseColumn, Table, Ticket, Transform};
+pub use table_name::TableName;
 pub use time::TimeSpan;

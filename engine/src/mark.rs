@@ -2,7 +2,12 @@
 
 use std::ops::Range;
 
-/// Only the writer knows what the key and the value mean. The key is not 0.
+/// The keys from this one up are the engine's own, as 0 is. `table/outbox.rs` has their values.
+pub(crate) const DELIVERED_KEY: u128 = u128::MAX - 3;
+pub(crate) const RECEIVED_KEY: u128 = u128::MAX - 2;
+pub(crate) const PARCEL_KEY: u128 = u128::MAX - 1;
+
+/// Only the writer knows what the key and the value mean. The key is not 0, nor one of the four highest.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mark {
     /// A table keeps the latest mark with each key.
@@ -42,8 +47,13 @@ impl Mark {
         Self { key: self.key, value }
     }
 
-    pub(crate) fn looks_provisional(&self) -> bool {
-        self.value.starts_with(&PROVISIONAL)
+    /// Whether a writer's mark could be taken for one that the engine has made.
+    pub(crate) fn looks_like_the_engines(&self) -> bool {
+        self.is_of_outbox() || self.value.starts_with(&PROVISIONAL)
+    }
+
+    pub(crate) fn is_of_outbox(&self) -> bool {
+        self.key >= DELIVERED_KEY
     }
 
     /// Of a stored mark: the `_seq` of any provisional rows, and the value as its writer gave it.

@@ -4,6 +4,7 @@
 //! when a query first asks, so a bulk load that nobody watches pays nothing for them.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use grainlog_index::{ColumnId, Damage, DistinctSketch, Domain, Summary, SummaryTable, SummaryTableBuilder};
@@ -26,6 +27,18 @@ pub(crate) struct Rows {
 impl Rows {
     pub(crate) fn column(&self, id: ColumnId) -> Option<&Sparse> {
         self.columns.iter().find(|(given, _)| *given == id).map(|(_, column)| column)
+    }
+
+    /// Those of its rows that lie in a span, which may reach past its end.
+    pub(crate) fn slice(&self, span: Range<u32>) -> Self {
+        let (start, end) = (span.start.min(self.len), span.end.min(self.len));
+        let columns = self.columns.iter().map(|(id, column)| {
+            let positions = column.positions(start as usize..end as usize);
+            let rows = column.rows.as_ref().map(|rows| rows[positions.clone()].iter().map(|row| row - start).collect());
+            let values = column.values.take(&Vec::from_iter(positions.start as u32..positions.end as u32));
+            (*id, Sparse { rows, values })
+        });
+        Self { len: end - start, columns: columns.collect() }
     }
 
     /// With a value for each row, whether or not the rows have the column.
@@ -143,6 +156,23 @@ impl Chunk {
         });
         SummaryTable::open(pick(summaries), values.values.domain, layout.domain)
     }
+}
+
+/// How many rows a write has.
+pub(crate) fn count(write: &[Rows]) -> u64 {
+    write.iter().map(|rows| u64::from(rows.len)).sum()
+}
+
+/// A copy of those rows of a write that lie in a span.
+pub(crate) fn slice(write: &[Rows], span: Range<u64>) -> Vec<Rows> {
+    let mut first = 0;
+    let slices = write.iter().map(|rows| {
+        let within = |row: u64| row.saturating_sub(first).min(rows.len.into()) as u32;
+        let own = within(span.start)..within(span.end);
+        first += u64::from(rows.len);
+        (rows, own)
+    });
+    slices.filter(|(_, own)| !own.is_empty()).map(|(rows, own)| rows.slice(own)).collect()
 }
 
 /// The memory that the chunks' values take.

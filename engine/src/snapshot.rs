@@ -10,7 +10,7 @@ use crate::part::Part;
 use crate::platform::{Step, any_mapping_has_failed};
 use crate::segment::{GranuleId, ListedSegment, Segment, Want, Wanted};
 use crate::version::Version;
-use crate::{Result, Share, TableSchema};
+use crate::{Result, Share, TableSchema, TimeSpan};
 
 /// The committed rows of a table at one moment. Cheap to take and to clone, and unmoved by later writes and merges.
 #[derive(Clone)]
@@ -38,6 +38,8 @@ pub struct PartInfo {
     pub uncompressed_bytes: u64,
     /// 0 for a flush, and one more for each merge.
     pub level: u32,
+    /// `None` if its rows have no time.
+    pub times: Option<TimeSpan>,
 }
 
 impl Snapshot {
@@ -75,6 +77,11 @@ impl Snapshot {
         let parts = &self.version.parts;
         parts.iter().filter(|part| part.remote().is_none()).try_for_each(|part| self.describe(part).map(drop))?;
         Ok((parts.len() as u64, parts.iter().map(|part| part.bytes_on_disk()).sum()))
+    }
+
+    /// How many parts it has, and their granules. No file is opened.
+    pub fn part_counts(&self) -> (u64, u64) {
+        (self.version.parts.len() as u64, self.version.parts.iter().map(|part| part.granules()).sum())
     }
 
     /// The ids of its parts' files, if those are in a store.
@@ -139,6 +146,7 @@ impl Snapshot {
             bytes_on_disk: part.bytes_on_disk(),
             uncompressed_bytes: opened.runs().iter().flat_map(|run| &run.granule_bytes).sum(),
             level: part.level(),
+            times: TimeSpan::of(part, self.schema())?,
         })
     }
 }

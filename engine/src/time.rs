@@ -118,7 +118,7 @@ impl TimeColumn {
 
 /// A visible column comes first: a hidden one, such as `toStartOfMonth(ts)`, is coarser.
 fn partition_time(schema: &TableSchema) -> Option<&ColumnSchema> {
-    let times = schema.declared_columns().filter(|column| column.ty.is_temporal());
+    let times = schema.declared_columns().filter(|column| column.ty.is_temporal() && column.is_stored());
     times.filter(|column| schema.key_reads(&schema.partition_by, column)).min_by_key(|column| column.is_hidden())
 }
 

@@ -3,11 +3,12 @@
 use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
-use grainlog_engine::{ReadProgress, Snapshot, Table, TableSchema};
+use grainlog_engine::{ReadProgress, RowPolicy, Snapshot, Table, TableSchema};
 use grainlog_types::{Block, Field, Result};
 use parking_lot::Mutex;
 
 use crate::bind::Environment;
+use crate::error::not_implemented;
 use crate::execute::{Executor, Origin, Resources, Spreading};
 use crate::expr::DeferredValue;
 use crate::memory::QueryMemory;
@@ -16,7 +17,7 @@ use crate::process::Start;
 use crate::settings::Settings;
 use crate::syntax::ast::TableName;
 use crate::system::{self, Viewer};
-use crate::write::refuse_system;
+use crate::write::{Destination, refuse_system};
 use crate::{Database, User};
 
 /// So that a small machine still runs, and tests, the plans that a large one does.
@@ -35,8 +36,8 @@ pub(crate) struct Context {
     pub snapshots: Mutex<Vec<(FullTableName, Snapshot)>>,
     /// Whether the node has been brought up to the cluster's latest writes, once the statement has needed that.
     pub caught_up: OnceLock<Result<()>>,
-    /// Its place among the running queries.
-    pub start: Arc<Start>,
+    /// Its place among the running queries. A materialized view's query has none, and stays on this node.
+    pub start: Option<Arc<Start>>,
 }
 
 impl Context {
@@ -44,8 +45,29 @@ impl Context {
         name.database.as_deref().unwrap_or(&self.current_database)
     }
 
-    /// A stored table.
+    pub(crate) fn full_name(&self, name: &TableName) -> grainlog_engine::TableName {
+        grainlog_engine::TableName::new(self.database_of(name), &name.table)
+    }
+
+    /// A table with rows of its own.
     pub(crate) fn table(&self, name: &TableName) -> Result<Arc<Table>> {
+        let table = self.table_or_view(name)?;
+        if table.schema().row_policy == RowPolicy::Refuse {
+            return Err(not_implemented(format!("This statement on a view, such as `{}`,", name.table)));
+        }
+        Ok(table)
+    }
+
+    /// As [`Self::table`], where a materialized view stands for the table that it writes to.
+    pub(crate) fn table_behind(&self, name: &TableName) -> Result<Arc<Table>> {
+        let table = self.table_or_view(name)?;
+        if table.schema().row_policy == RowPolicy::Refuse {
+            return Ok(Destination::of(&self.database.engine, table)?.table);
+        }
+        Ok(table)
+    }
+
+    pub(crate) fn table_or_view(&self, name: &TableName) -> Result<Arc<Table>> {
         refuse_system(self.database_of(name))?;
         self.catch_up()?;
         Ok(self.database.engine.table(self.database_of(name), &name.table)?)
@@ -69,8 +91,9 @@ impl Context {
     }
 
     pub(crate) fn executor(&self) -> Executor<'_> {
-        let (&Settings { min_rows_to_spread, max_memory_usage, .. }, start) = (&self.settings, &self.start);
-        let spreading = self.database.cluster().filter(|_| min_rows_to_spread > 0).map(|cluster| {
+        let Settings { min_rows_to_spread, max_memory_usage, .. } = self.settings;
+        let cluster = self.database.cluster().filter(|_| min_rows_to_spread > 0);
+        let spreading = cluster.zip(self.start.as_ref()).map(|(cluster, start)| {
             let (user, id, text) = (User::clone(&self.user), start.id.clone(), start.text.clone());
             let origin = Origin { user, id, text, max_memory_usage };
             Spreading { cluster, min_rows: min_rows_to_spread, origin, helpers: start.helpers.clone() }

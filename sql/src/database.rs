@@ -31,10 +31,12 @@ impl Database {
     /// It starts no thread until a query needs one.
     pub fn new(engine: Arc<Engine>) -> Result<Arc<Self>> {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-        let (processes, memory, bound_schemas) = Default::default();
-        let (writer, spill) =
-            (TableWriter::new(engine.clone()), Arc::new(SpillSpace::new(engine.scratch_folder().to_owned())));
-        Ok(Arc::new(Self { engine, processes, memory, spill, bound_schemas, writer, cores, cluster: OnceLock::new() }))
+        let (processes, memory, bound_schemas): (_, Arc<ServerMemory>, _) = Default::default();
+        let spill = Arc::new(SpillSpace::new(engine.scratch_folder().to_owned()));
+        Ok(Arc::new_cyclic(|database: &Weak<Self>| {
+            let writer = TableWriter::new(engine.clone(), database.clone(), memory.clone());
+            Self { engine, processes, memory, spill, bound_schemas, writer, cores, cluster: OnceLock::new() }
+        }))
     }
 
     /// The tables.

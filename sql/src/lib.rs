@@ -36,6 +36,7 @@ mod syntax;
 mod system;
 mod table;
 mod user;
+mod view_definition;
 mod write;
 
 pub use block_size::bytes_of;

@@ -1,7 +1,7 @@
 //! A stored table's columns, as SQL sees them.
 
 pub(crate) use grainlog_engine::SEQ_NAME;
-use grainlog_engine::{ColumnSchema, TableSchema};
+use grainlog_engine::{ColumnRole, ColumnSchema, TableSchema};
 use grainlog_index::ColumnId;
 use grainlog_search::Fields;
 use grainlog_types::keys::{ROW_NAME, extra_type};
@@ -107,7 +107,7 @@ impl Fields for TableFields<'_> {
     }
 
     fn whole_row(&self) -> Option<(String, Vec<Field>)> {
-        let computed = self.0.declared_columns().filter(|column| !column.is_ordinary() && !column.is_hidden());
+        let computed = self.0.declared_columns().filter(|column| matches!(column.role, ColumnRole::Materialized(_)));
         Some((row_name(self.0), computed.map(|column| field_of(self.0, column.id)).collect()))
     }
 }

@@ -95,7 +95,8 @@ impl Session {
                 ));
             }
             let meter = Rc::new(FoldingMeter(context.memory.clone()));
-            let effect = metered(meter, || statement::run(request.statement, &mut parser, &context))?;
+            let effect =
+                metered(meter, || statement::run(request.statement, (&mut parser, &query.parameters), &context))?;
             self.obey(&effect).map(|()| (effect, request.format))
         });
         let (effect, name) = match started {
@@ -169,7 +170,7 @@ impl Session {
             started,
             snapshots: Default::default(),
             caught_up: Default::default(),
-            start: running.start().clone(),
+            start: Some(running.start().clone()),
         };
         (context, running)
     }

@@ -17,8 +17,9 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use self::file::BackedUpFile;
-use crate::catalog::{Catalog, TableId};
+use crate::catalog::Catalog;
 use crate::stored::{self, v2};
+use crate::table_name::TableId;
 use crate::{DataFolder, Error, Platform, Result};
 
 const FILES_FOLDER: &str = "files";

@@ -9,6 +9,7 @@
 //! ```
 
 mod health;
+mod naming;
 mod retention;
 mod roles;
 
@@ -16,20 +17,22 @@ use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 use parking_lot::{Mutex, RwLock};
 
 pub use self::health::Health;
+pub use self::naming::{NameChange, UnlistedTable};
 pub use self::retention::Retention;
 use crate::catalog::{
-    CACHE_MARKER_FILE, CATALOG_FILE, Catalog, DAMAGED_FOLDER, DEFAULT_DATABASE, SYSTEM_DATABASE, TABLES_FOLDER, TableId,
+    CACHE_MARKER_FILE, CATALOG_FILE, Catalog, DAMAGED_FOLDER, DEFAULT_DATABASE, SYSTEM_DATABASE, TABLES_FOLDER,
 };
 use crate::disk::{DROP_RESERVE_FILE, Disk, FLUSH_RESERVE_FILE};
 use crate::error::WriteFailure;
-use crate::limits::{DEFAULT_UNFLUSHED_BYTES, MAX_DATABASES, MAX_TABLES};
+use crate::limits::{DEFAULT_UNFLUSHED_BYTES, MAX_DATABASES};
 use crate::platform::LOCK_FILE;
-use crate::table::{Replica, TableContext, TableName, UnflushedBudget};
+use crate::table::{Replica, TableContext, UnflushedBudget};
+use crate::table_name::{TableId, TableName};
 use crate::{Error, Platform, Result, Table, TableSchema};
 
 /// A data folder that is locked for this process, or the tables of a store.
@@ -47,6 +50,7 @@ pub struct Engine {
     pub(crate) budget: Arc<UnflushedBudget>,
     is_writer: AtomicBool,
     term: AtomicU64,
+    catalog_changes: AtomicU64,
     replicas: Mutex<BTreeMap<TableId, Replica>>,
     _lock: Box<dyn Any + Send + Sync>,
 }
@@ -57,6 +61,14 @@ struct State {
     catalog: Catalog,
     /// A table that failed to open keeps its error, and the others keep working.
     tables: BTreeMap<TableId, Result<Arc<Table>>>,
+}
+
+impl State {
+    fn name_tables(&self) {
+        for (name, id) in self.catalog.tables() {
+            self.tables.get(&id).into_iter().flatten().for_each(|table| table.name.set(name.clone()));
+        }
+    }
 }
 
 impl Engine {
@@ -96,7 +108,7 @@ impl Engine {
 
         let mut engine = Self::without_tables(platform, folder, catalog.clone(), unflushed_bytes, lock);
         Catalog::upgrade(&engine.platform, folder, &engine.disk)?;
-        engine.state.get_mut().tables = engine.open_tables_of(&engine.platform, &catalog)?;
+        *engine.state.get_mut() = engine.open_state(engine.platform.clone(), catalog)?;
         engine.disk.flush_reserve.fit();
         Ok(Arc::new(engine))
     }
@@ -119,15 +131,16 @@ impl Engine {
             scratch: folder.to_owned(),
             is_writer: AtomicBool::new(true),
             term: AtomicU64::new(0),
+            catalog_changes: AtomicU64::new(0),
             replicas: Mutex::default(),
             _lock: lock,
         }
     }
 
-    fn open_tables_of(&self, platform: &Platform, catalog: &Catalog) -> Result<BTreeMap<TableId, Result<Arc<Table>>>> {
+    fn open_state(&self, platform: Platform, mut catalog: Catalog) -> Result<State> {
         let mut tables = BTreeMap::new();
         for (name, id) in catalog.tables() {
-            let opened = Table::open(self.context(platform, id, name.clone()));
+            let opened = Table::open(self.context(&platform, id, name.clone()));
             if let Err(error) = &opened {
                 tracing::error!(table = %name, "A table cannot be used. {error}");
             }
@@ -140,12 +153,16 @@ impl Engine {
         let leftovers =
             found.iter().filter_map(|name| name.parse().ok().map(TableId)).filter(|id| !tables.contains_key(id));
         leftovers.for_each(|id| platform.discard(&id.folder(&self.folder)));
-        Ok(tables)
+        // In a backup, a table may know of one that was made just too late to be in it. No other may get that id.
+        let highest = tables.values().flatten().filter_map(|table| table.find_peers(&tables)).max();
+        catalog.next_table = catalog.next_table.max(highest.map_or(0, |id| id.0.saturating_add(1)));
+        tables.values().flatten().for_each(|table| table.deliver());
+        Ok(State { platform, catalog, tables })
     }
 
     fn context(&self, platform: &Platform, id: TableId, name: TableName) -> TableContext {
         let (platform, disk, budget) = (platform.clone(), self.disk.clone(), self.budget.clone());
-        TableContext { platform, disk, budget, folder: id.folder(&self.folder), name }
+        TableContext { platform, disk, budget, folder: id.folder(&self.folder), id, name }
     }
 
     /// What the tables are written through just now.
@@ -180,6 +197,11 @@ impl Engine {
         names.filter(|(database, _)| database != SYSTEM_DATABASE).collect()
     }
 
+    /// Whether the name is taken, even by a table that cannot be opened.
+    pub fn has_table(&self, TableName { database, table }: &TableName) -> bool {
+        self.state.read().catalog.databases.get(database).is_some_and(|tables| tables.contains_key(table))
+    }
+
     /// Fails if there is no such table, or with the error that kept it from opening.
     pub fn table(&self, database: &str, name: &str) -> Result<Arc<Table>> {
         let state = self.state.read();
@@ -188,12 +210,18 @@ impl Engine {
         table.ok_or_else(|| Error::UnknownTable { database: database.into(), table: name.into() })?.clone()
     }
 
+    /// Rises after each change to what [`Self::table`] gives.
+    pub fn catalog_changes(&self) -> u64 {
+        self.catalog_changes.load(SeqCst)
+    }
+
     /// None, unless it is the writer.
     pub(crate) fn written_tables(&self) -> Vec<Arc<Table>> {
         if self.is_writer() { self.open_tables() } else { Vec::new() }
     }
 
-    fn open_tables(&self) -> Vec<Arc<Table>> {
+    /// All that could be opened.
+    pub fn open_tables(&self) -> Vec<Arc<Table>> {
         self.state.read().tables.values().flatten().cloned().collect()
     }
 
@@ -226,18 +254,13 @@ impl Engine {
         self.change(|catalog| {
             let id = TableId(catalog.next_table);
             catalog.next_table += 1;
-            let (table, database) = (name.to_owned(), database.to_owned());
+            let name = TableName::new(database, name);
             if database == SYSTEM_DATABASE {
-                catalog.databases.entry(database.clone()).or_default();
+                catalog.databases.entry(database.to_owned()).or_default();
             }
-            if catalog.tables_of(&database)?.insert(table.clone(), id).is_some() {
-                return Err(Error::TableExists { database, table });
-            }
-            if catalog.listed().map(|(_, tables)| tables.len()).sum::<usize>() > MAX_TABLES {
-                return Err(Error::Limit(format!("Cannot make table `{table}`: there may be at most {MAX_TABLES}")));
-            }
+            catalog.add(&name, id)?;
             let platform = self.writing_platform();
-            let table = Table::create(self.context(&platform, id, TableName { database, table }), schema)?;
+            let table = Table::create(self.context(&platform, id, name), schema)?;
             platform.sync(&self.folder.join(TABLES_FOLDER))?;
             Ok(Some((id, table)))
         })
@@ -276,6 +299,8 @@ impl Engine {
         state.tables.extend(created.map(|(id, table)| (id, Ok(table))));
         let dropped: Vec<_> = state.tables.extract_if(.., |id, _| !named.contains(id)).collect();
         state.catalog = catalog;
+        state.name_tables();
+        self.catalog_changes.fetch_add(1, SeqCst);
         drop(state);
         for (id, table) in dropped {
             table.iter().for_each(|table| table.retire());
@@ -292,6 +317,8 @@ impl Engine {
 
     /// Turns every table's rows in memory into parts: the last step of a clean shutdown.
     pub fn flush(&self) -> Result<()> {
+        // A parcel that was delivered later would be in a log again. A flush reports what makes a commit fail.
+        self.written_tables().iter().for_each(|table| _ = table.commit_all());
         let outcomes: Vec<_> = self.written_tables().iter().map(|table| table.flush()).collect();
         outcomes.into_iter().collect()
     }

@@ -10,9 +10,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::{Engine, State};
-use crate::catalog::{CATALOG_FILE, Catalog, TABLES_FOLDER, TableId};
+use crate::catalog::{CATALOG_FILE, Catalog, TABLES_FOLDER};
 use crate::limits::DEFAULT_UNFLUSHED_BYTES;
 use crate::table::Replica;
+use crate::table_name::TableId;
 use crate::{Error, Platform, Result, Table, UNAVAILABLE};
 
 impl Engine {
@@ -45,10 +46,11 @@ impl Engine {
         let mut refusal = self.changing.lock();
         writer.create_folder(&self.folder.join(TABLES_FOLDER))?;
         let catalog = Catalog::load_or_create(&writer, &self.folder)?;
-        let tables = self.open_tables_of(&writer, &catalog)?;
-        require_available(&tables)?;
+        let state = self.open_state(writer, catalog)?;
+        require_available(&state.tables)?;
         self.replicas.lock().clear();
-        *self.state.write() = State { platform: writer, catalog, tables };
+        *self.state.write() = state;
+        self.catalog_changes.fetch_add(1, SeqCst);
         *refusal = None;
         self.is_writer.store(true, SeqCst);
         Ok(())
@@ -80,7 +82,10 @@ impl Engine {
             tables.insert(id, replica.map(|replica| replicas.entry(id).or_insert(replica).table.clone()));
         }
         require_available(&tables)?;
-        *self.state.write() = State { platform: self.platform.clone(), catalog, tables };
+        let state = State { platform: self.platform.clone(), catalog, tables };
+        state.name_tables();
+        *self.state.write() = state;
+        self.catalog_changes.fetch_add(1, SeqCst);
         *self.changing.lock() = Some(refusal.clone());
         Ok(())
     }

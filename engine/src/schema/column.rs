@@ -38,6 +38,10 @@ pub enum ColumnRole {
     Materialized(String),
     /// An expression of the partition, the key or an index. Users do not see it.
     Hidden(String),
+    /// A query computes the expression. No value is stored.
+    Alias(String),
+    /// As `Default`, for other columns' expressions to read. No value is stored.
+    Ephemeral(String),
 }
 
 /// An index that a column may ask for.
@@ -57,6 +61,37 @@ pub enum IndexKind {
     Token,
     /// Whichever of the others suit the data, chosen as each part is written.
     Automatic,
+}
+
+impl ColumnRole {
+    /// Whether rows hold the values of such a column.
+    pub fn is_stored(&self) -> bool {
+        !matches!(self, Self::Alias(_) | Self::Ephemeral(_))
+    }
+
+    /// The text of its expression, if it has one.
+    pub fn expression(&self) -> Option<&str> {
+        match self {
+            Self::Plain => None,
+            Self::Default(text)
+            | Self::Materialized(text)
+            | Self::Hidden(text)
+            | Self::Alias(text)
+            | Self::Ephemeral(text) => Some(text),
+        }
+    }
+
+    /// The same role with a changed expression.
+    pub fn with_expression(&self, text: String) -> Self {
+        match self {
+            Self::Plain => Self::Plain,
+            Self::Default(_) => Self::Default(text),
+            Self::Materialized(_) => Self::Materialized(text),
+            Self::Hidden(_) => Self::Hidden(text),
+            Self::Alias(_) => Self::Alias(text),
+            Self::Ephemeral(_) => Self::Ephemeral(text),
+        }
+    }
 }
 
 impl ColumnSchema {
@@ -85,12 +120,14 @@ impl ColumnSchema {
         matches!(self.role, ColumnRole::Plain | ColumnRole::Default(_))
     }
 
+    /// Whether rows hold its values.
+    pub fn is_stored(&self) -> bool {
+        self.role.is_stored()
+    }
+
     /// The text of its DEFAULT, or of what else computes it.
     pub fn expression(&self) -> Option<&str> {
-        match &self.role {
-            ColumnRole::Plain => None,
-            ColumnRole::Default(text) | ColumnRole::Materialized(text) | ColumnRole::Hidden(text) => Some(text),
-        }
+        self.role.expression()
     }
 
     /// Whether its expression has each word of the other's name. That holds however the name is quoted.

@@ -35,7 +35,7 @@ impl TableSchema {
         positions.extend(self.ttl.and_then(|ttl| self.columns.position(ttl.column)));
         positions.sort_unstable();
         positions.dedup();
-        positions.into_iter().map(|position| &self.columns[position])
+        positions.into_iter().map(|position| &self.columns[position]).filter(|column| column.is_stored())
     }
 
     pub(crate) fn time_clues(&self, column: &ColumnSchema) -> TimeClues {

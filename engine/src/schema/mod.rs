@@ -4,6 +4,7 @@ mod column;
 mod columns;
 mod keys;
 mod main_columns;
+mod row_policy;
 mod shown;
 mod stored_form;
 
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::column::{ColumnRole, ColumnSchema, IndexKind, SEQ_NAME};
 pub use self::columns::{Columns, SHOWN_COLUMNS};
+pub use self::row_policy::RowPolicy;
 pub(crate) use self::stored_form::{keys_from_stored, keys_to_stored};
 use crate::column::ColumnLayout;
 use crate::{Error, MAX_COLUMNS, Result};
@@ -38,6 +40,8 @@ pub struct TableSchema {
     pub granule_rows: u32,
     /// `None` keeps rows for ever.
     pub ttl: Option<Ttl>,
+    /// It is fixed when the table is made.
+    pub row_policy: RowPolicy,
     /// Kept for the caller, which may record here how the table was declared. The engine never reads it.
     pub definition: String,
     pub(crate) next_column: u32,
@@ -67,6 +71,7 @@ impl Default for TableSchema {
             order_by: Vec::new(),
             granule_rows: DEFAULT_GRANULE_ROWS,
             ttl: None,
+            row_policy: RowPolicy::Keep,
             definition: String::new(),
             next_column: ColumnId::SEQ.0 + 1,
             generation: 0,
@@ -163,7 +168,8 @@ impl TableSchema {
     }
 
     pub(crate) fn is_arranged_as(&self, other: &Self) -> bool {
-        (&self.partition_by, &self.order_by) == (&other.partition_by, &other.order_by)
+        (&self.partition_by, &self.order_by, &self.row_policy)
+            == (&other.partition_by, &other.order_by, &other.row_policy)
     }
 
     pub(crate) fn validate(&self) -> Result<()> {

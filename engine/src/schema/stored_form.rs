@@ -7,11 +7,11 @@ use grainlog_index::{ColumnId, Damage};
 use grainlog_types::ColumnType;
 use grainlog_types::main_columns::TIME_NAME;
 
-use super::{ColumnRole, ColumnSchema, Columns, IndexKind, TableSchema, Ttl};
+use super::{ColumnRole, ColumnSchema, Columns, IndexKind, RowPolicy, TableSchema, Ttl};
 use crate::stored::v2;
 
 impl TableSchema {
-    /// All but its keys.
+    /// All but its keys and its row policy, which a manifest has apart.
     pub(crate) fn to_stored(&self) -> v2::TableSchema {
         // Every field is named, so that a new one cannot be left out by mistake.
         let Self {
@@ -20,6 +20,7 @@ impl TableSchema {
             order_by,
             granule_rows,
             ttl,
+            row_policy: _,
             definition,
             next_column,
             generation: _,
@@ -43,7 +44,11 @@ impl TableSchema {
     }
 
     /// `keys` are in order, and fill the places that the declared columns leave.
-    pub(crate) fn from_stored(stored: v2::TableSchema, keys: Vec<ColumnSchema>) -> Result<Self, Damage> {
+    pub(crate) fn from_stored(
+        stored: v2::TableSchema,
+        row_policy: v2::RowPolicy,
+        keys: Vec<ColumnSchema>,
+    ) -> Result<Self, Damage> {
         let (mut columns, mut keys) = (Columns::default(), keys.into_iter());
         for (position, declared) in stored.declared {
             keys.by_ref().take((position as usize).saturating_sub(columns.len())).for_each(|key| columns.push(key));
@@ -62,6 +67,7 @@ impl TableSchema {
             order_by: ids(stored.order_by),
             granule_rows: stored.granule_rows,
             ttl,
+            row_policy: row_policy.into(),
             definition: stored.definition,
             next_column: stored.next_column,
             generation: 0,
@@ -129,6 +135,8 @@ impl From<&ColumnSchema> for v2::ColumnSchema {
             ColumnRole::Default(text) => v2::ColumnRole::Default(text.clone()),
             ColumnRole::Materialized(text) => v2::ColumnRole::Materialized(text.clone()),
             ColumnRole::Hidden(text) => v2::ColumnRole::Hidden(text.clone()),
+            ColumnRole::Alias(text) => v2::ColumnRole::Alias(text.clone()),
+            ColumnRole::Ephemeral(text) => v2::ColumnRole::Ephemeral(text.clone()),
         };
         let indexes = indexes.iter().map(Into::into).collect();
         Self { id: id.0, name: name.clone(), type_name: ty.to_string(), role, indexes }
@@ -144,6 +152,8 @@ impl TryFrom<v2::ColumnSchema> for ColumnSchema {
             v2::ColumnRole::Default(text) => ColumnRole::Default(text),
             v2::ColumnRole::Materialized(text) => ColumnRole::Materialized(text),
             v2::ColumnRole::Hidden(text) => ColumnRole::Hidden(text),
+            v2::ColumnRole::Alias(text) => ColumnRole::Alias(text),
+            v2::ColumnRole::Ephemeral(text) => ColumnRole::Ephemeral(text),
         };
         let indexes = indexes.into_iter().map(Into::into).collect();
         Ok(Self { id: ColumnId(id), name, ty: parse_type(&type_name)?, role, indexes, is_inferred: false })
@@ -168,6 +178,32 @@ impl From<v2::IndexKind> for IndexKind {
             v2::IndexKind::Bloom { false_positive_rate } => Self::Bloom { false_positive_rate },
             v2::IndexKind::Token => Self::Token,
             v2::IndexKind::Automatic => Self::Automatic,
+        }
+    }
+}
+
+impl From<&RowPolicy> for v2::RowPolicy {
+    fn from(policy: &RowPolicy) -> Self {
+        let numbers = |ids: &[ColumnId]| ids.iter().map(|id| id.0).collect();
+        match policy {
+            RowPolicy::Keep => Self::Keep,
+            RowPolicy::Sum(ids) => Self::Sum(numbers(ids)),
+            RowPolicy::SumAllBut(ids) => Self::SumAllBut(numbers(ids)),
+            RowPolicy::Discard => Self::Discard,
+            RowPolicy::Refuse => Self::Refuse,
+        }
+    }
+}
+
+impl From<v2::RowPolicy> for RowPolicy {
+    fn from(stored: v2::RowPolicy) -> Self {
+        let ids = |numbers: Vec<u32>| numbers.into_iter().map(ColumnId).collect();
+        match stored {
+            v2::RowPolicy::Keep => Self::Keep,
+            v2::RowPolicy::Sum(numbers) => Self::Sum(ids(numbers)),
+            v2::RowPolicy::SumAllBut(numbers) => Self::SumAllBut(ids(numbers)),
+            v2::RowPolicy::Discard => Self::Discard,
+            v2::RowPolicy::Refuse => Self::Refuse,
         }
     }
 }

@@ -14,7 +14,7 @@ impl FileForm for v2::Manifest {
     fn from_v1(body: &[u8]) -> Result<Self, Damage> {
         let v1::Manifest { schema, parts, first_wal, first_wal_seq, marks } = deserialize(body)?;
         let v1::TableSchema { columns, partition_by, order_by, granule_rows, ttl, definition, next_column } = schema;
-        let declared = (0..).zip(columns).collect();
+        let declared = (0..).zip(columns.into_iter().map(column)).collect();
         let schema = v2::TableSchema { declared, partition_by, order_by, granule_rows, ttl, definition, next_column };
         let parts = parts.into_iter().map(|v1::ListedPart { id, rows, times }| v2::ListedPart {
             id,
@@ -30,8 +30,19 @@ impl FileForm for v2::Manifest {
             first_wal,
             first_wal_seq,
             marks,
+            row_policy: v2::RowPolicy::Keep,
         })
     }
+}
+
+fn column(v1::ColumnSchema { id, name, type_name, role, indexes }: v1::ColumnSchema) -> v2::ColumnSchema {
+    let role = match role {
+        v1::ColumnRole::Plain => v2::ColumnRole::Plain,
+        v1::ColumnRole::Default(text) => v2::ColumnRole::Default(text),
+        v1::ColumnRole::Materialized(text) => v2::ColumnRole::Materialized(text),
+        v1::ColumnRole::Hidden(text) => v2::ColumnRole::Hidden(text),
+    };
+    v2::ColumnSchema { id, name, type_name, role, indexes }
 }
 
 impl FileForm for v2::Keys {

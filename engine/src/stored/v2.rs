@@ -3,9 +3,9 @@
 //! Bincode writes fields in order and variants by position, with no names. So nothing here may change once it is
 //! released, and nothing here may use a type that can. What version 1 had right is taken from there.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
-pub(crate) use super::v1::{Catalog, ColumnRole, ColumnSchema, IndexKind, Mark, TimeSpan, Ttl};
+pub(crate) use super::v1::{Catalog, IndexKind, Mark, TimeSpan, Ttl};
 
 /// A table's file `manifest`.
 #[derive(Serialize, Deserialize)]
@@ -18,6 +18,43 @@ pub(crate) struct Manifest {
     pub(crate) first_wal: u64,
     pub(crate) first_wal_seq: u64,
     pub(crate) marks: Vec<Mark>,
+    #[serde(deserialize_with = "unless_at_the_end")]
+    pub(crate) row_policy: RowPolicy,
+}
+
+/// For a last field that a body may end before. The body is under a checksum, so nothing else makes the field fail.
+fn unless_at_the_end<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(body: D) -> Result<T, D::Error> {
+    Ok(T::deserialize(body).unwrap_or_default())
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) enum RowPolicy {
+    #[default]
+    Keep,
+    Sum(Vec<u32>),
+    SumAllBut(Vec<u32>),
+    Discard,
+    Refuse,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ColumnSchema {
+    pub(crate) id: u32,
+    pub(crate) name: String,
+    /// In ClickHouse's spelling, such as `Nullable(DateTime64(3, 'UTC'))`.
+    pub(crate) type_name: String,
+    pub(crate) role: ColumnRole,
+    pub(crate) indexes: Vec<IndexKind>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum ColumnRole {
+    Plain,
+    Default(String),
+    Materialized(String),
+    Hidden(String),
+    Alias(String),
+    Ephemeral(String),
 }
 
 #[derive(Serialize, Deserialize)]

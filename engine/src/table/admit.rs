@@ -1,17 +1,21 @@
 //! The first half of a write: all that could refuse it, done before any of it is stored.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use arrow::array::ArrayRef;
 use grainlog_index::ColumnId;
 use grainlog_types::Block;
 
 use super::receipts::Receipt;
-use super::{Table, expiry, partition};
+use super::{Table, expiry, partition, summing};
 use crate::column::{Column, Sparse};
 use crate::disk::Claim;
 use crate::limits::MAX_PARTS;
-use crate::memtable::Rows;
+use crate::memtable::{self, Chunk, Rows};
+use crate::version::Version;
 use crate::wal::Record;
-use crate::{Error, Mark, MarkChange, Result, TableSchema};
+use crate::{Error, Mark, MarkChange, Result, RowPolicy, Snapshot, TableSchema};
 
 /// Parts are nearly always far smaller than their log, but values that do not compress grow by their indexes.
 pub(super) const PART_BYTES_PER_LOG_BYTE: u64 = 2;
@@ -61,6 +65,41 @@ pub struct Admitted<'a> {
     /// The encoded write, and its claim on the disk for itself and its flush. `None` if there is nothing to store.
     pub(super) record: Option<(Record, Claim)>,
     pub(super) expired_rows: u64,
+    /// The writes to other tables that go into the same record.
+    pub(super) parcels: Vec<Self>,
+    /// So many of the first rows take the place of provisional ones.
+    replacements: u64,
+}
+
+impl Admitted<'_> {
+    /// The positions of the rows that the table has not been given before. A repeat of an earlier write has none.
+    pub fn new_rows(&self) -> Range<u64> {
+        let count = if self.record.is_some() { memtable::count(&self.rows) } else { 0 };
+        self.replacements.min(count)..count
+    }
+
+    /// A table with only the rows at these positions, which are numbered from 0 in place of their `_seq`.
+    pub fn preview(&mut self, positions: Range<u64>) -> Result<Snapshot> {
+        let history = self.table.admitting.lock();
+        let has_changed = self.table.bring_up_to_date(&history, &self.generations, &mut self.rows)?;
+        let schema = self.table.schema();
+        drop(history);
+        self.generations.fill(schema.generation);
+        if let Some((record, _)) = self.record.as_mut().filter(|_| has_changed) {
+            *record = self.table.record(&schema, stored_rows(&self.rows, &schema), self.mark.as_ref())?;
+        }
+        let mut first = positions.start;
+        let chunks = Chunk::of_write(memtable::slice(&self.rows, positions), &mut first, schema.granule_rows);
+        Ok(Snapshot::new(Arc::new(Version { chunks, ..Version::of_parts(schema, []) })))
+    }
+
+    pub(super) fn has_rows_to_store(&self) -> bool {
+        !stored_rows(&self.rows, &self.table.schema()).is_empty()
+    }
+}
+
+fn stored_rows<'a>(rows: &'a [Rows], schema: &TableSchema) -> &'a [Rows] {
+    if schema.row_policy == RowPolicy::Discard { &[] } else { rows }
 }
 
 impl Table {
@@ -84,38 +123,74 @@ impl Table {
         once: Option<Once<'a>>,
     ) -> Result<Admitted<'a>> {
         self.check_writable()?;
-        let batches = batches.iter().filter(|(_, batch)| batch.block.rows > 0);
-        let rows = batches.clone().map(|(schema, batch)| batch.to_rows(schema)).collect::<Result<Vec<_>>>()?;
-        let generations = batches.clone().map(|(schema, _)| schema.generation).collect();
         // It has the keys of all of them. If it has changed any of their columns, `append` makes the record again.
         let schema = &*self.schema();
+        if schema.row_policy == RowPolicy::Refuse {
+            return Err(Error::Invalid(format!("{} is a view, and takes no rows", self.name)));
+        }
+        let provisional = self.rows_to_retract(once)?;
+        let mut replacements = provisional.end - provisional.start;
+        let (mut rows, mut schemas) = (Vec::new(), Vec::new());
+        for &(schema, batch) in batches.iter().filter(|(_, batch)| batch.block.rows > 0) {
+            let mut own = batch.to_rows(schema)?;
+            if schema.row_policy.sums() {
+                // A provisional row may be part of a sum by now. So it stays, and its replacement is left out.
+                let left_out = replacements.min(own.len.into());
+                replacements -= left_out;
+                own = summing::sum_write(&own, left_out as u32, schema)?;
+            }
+            if own.len > 0 {
+                rows.push(own);
+                schemas.push(schema);
+            }
+        }
+        let generations = schemas.iter().map(|schema| schema.generation).collect();
         let now = self.platform.clock.since_epoch();
         let mark = match once {
-            Some(Once::ByMark(change)) if change.mark.looks_provisional() => {
-                return Err(Error::Invalid("No table can keep a mark with this value".into()));
+            Some(Once::ByMark(change)) if change.mark.looks_like_the_engines() => {
+                return Err(Error::Invalid("No table can keep a mark with this key and value".into()));
             }
             Some(Once::ByMark(change)) => Some(change.mark.clone()),
             Some(Once::ByDigest(digest)) if !rows.is_empty() => Some(Receipt::new(digest, now).to_mark()),
             _ => None,
         };
-        let mut admitted = Admitted { table: self, rows, generations, once, mark, record: None, expired_rows: 0 };
+        let (record, expired_rows, parcels) = Default::default();
+        let mut admitted =
+            Admitted { table: self, rows, generations, once, mark, record, expired_rows, parcels, replacements };
         if (admitted.rows.is_empty() && admitted.mark.is_none()) || self.log.lock().has_taken(once, now) {
             return Ok(admitted);
         }
         partition::check_spread(&admitted.rows, schema, now)?;
-        let record = self.catch_up().and_then(|()| {
-            let record = self.record(schema, &admitted.rows, admitted.mark.as_ref())?;
-            self.claim_room(record.len(), schema).map(|claim| (record, claim))
-        });
+        let record = self.catch_up().and_then(|()| self.claimed_record(schema, &admitted.rows, admitted.mark.as_ref()));
         admitted.record = Some(record.inspect_err(|error| self.disk.note_failure(error))?);
-        let expired = |((schema, _), rows): (&(&TableSchema, _), _)| {
-            expiry::count_expired(std::slice::from_ref(rows), schema, now)
-        };
-        if let Some(Once::ByMark(change @ MarkChange { retracts: true, .. })) = once {
-            self.retract(change)?;
+        if !provisional.is_empty() && schema.row_policy == RowPolicy::Keep {
+            self.retract(provisional)?;
         }
-        admitted.expired_rows = batches.zip(&admitted.rows).map(expired).sum();
+        let expired = |(schema, rows)| expiry::count_expired(std::slice::from_ref(rows), schema, now);
+        admitted.expired_rows = schemas.into_iter().zip(&admitted.rows).map(expired).sum();
         Ok(admitted)
+    }
+
+    /// For rows that were checked, and waited for room in memory, before they became parcels.
+    pub(super) fn admit_parcels(&self, schema: &TableSchema, rows: Vec<Rows>, received: Mark) -> Result<Admitted<'_>> {
+        let record = self.claimed_record(schema, &rows, Some(&received));
+        let record = Some(record.inspect_err(|error| self.disk.note_failure(error))?);
+        let (generations, mark) = (vec![schema.generation; rows.len()], Some(received));
+        let (once, expired_rows, parcels, replacements) = Default::default();
+        Ok(Admitted { table: self, rows, generations, once, mark, record, expired_rows, parcels, replacements })
+    }
+
+    /// The `_seq` of the provisional rows that a write takes back.
+    fn rows_to_retract(&self, once: Option<Once<'_>>) -> Result<Range<u64>> {
+        let Some(Once::ByMark(change @ MarkChange { retracts: true, .. })) = once else { return Ok(0..0) };
+        let marks = self.log.lock().marks.clone();
+        marks.check(change)?;
+        Ok(marks.provisional_rows(change.mark.key).filter(|rows| !rows.is_empty()).unwrap_or_default())
+    }
+
+    fn claimed_record(&self, schema: &TableSchema, rows: &[Rows], mark: Option<&Mark>) -> Result<(Record, Claim)> {
+        let record = self.record(schema, stored_rows(rows, schema), mark)?;
+        self.claim_room(record.len(), schema).map(|claim| (record, claim))
     }
 
     fn catch_up(&self) -> Result<()> {
@@ -127,7 +202,7 @@ impl Table {
         self.wait_for_budget()
     }
 
-    fn claim_room(&self, record_bytes: u64, schema: &TableSchema) -> Result<Claim> {
+    pub(super) fn claim_room(&self, record_bytes: u64, schema: &TableSchema) -> Result<Claim> {
         let claim = || {
             let is_first = self.log.lock().fresh_bytes == 0;
             let fixed = if is_first {

@@ -60,7 +60,8 @@ impl Table {
         let transform = change(&mut after).map_err(Error::Condition)?.map(Arc::from);
         let migration = Migration { before, after: Arc::new(after), transform };
         migration.validate()?;
-        if !migration.affects(migration.before.columns.iter().map(|column| column.id)) {
+        // Writers that know columns by name notice only a new generation.
+        if !migration.affects(migration.before.columns.iter().map(|column| column.id)) && !migration.renames() {
             return self.store_schema(Arc::unwrap_or_clone(migration.after));
         }
         // Columns that writers add meanwhile must not take the ids of the new ones.
@@ -69,7 +70,7 @@ impl Table {
         drop(history);
         let outcome = self.rewrite_parts(migration, progress);
         self.admitting.lock().under_way = None;
-        outcome.and_then(|()| self.erase_torn_writes())
+        outcome.and_then(|()| self.erase_leftovers())
     }
 
     /// The caller holds `merging`.
@@ -92,6 +93,7 @@ impl Table {
         };
         catch_up(&mut migration)?;
         // With writers held back, the log empties, and so it never holds rows of two schemas.
+        let _no_parcels = self.close_inbox()?;
         let mut history = self.admitting.lock();
         catch_up(&mut migration)?;
         self.change_parts(&replaced, drafts, |manifest| {

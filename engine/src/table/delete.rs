@@ -1,5 +1,6 @@
 //! Removing rows: all of them, a partition, or those that match a condition.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::AsArray;
@@ -16,9 +17,7 @@ use super::{Table, Version, partition};
 use crate::column::Column;
 use crate::part::{Part, PartitionTest};
 use crate::segment::ListedSegment;
-use crate::{
-    Error, MapEntry, MarkChange, OpaqueCondition, ReadProgress, ReadRequest, Reader, Result, Snapshot, TableSchema,
-};
+use crate::{Error, MapEntry, Mark, OpaqueCondition, ReadProgress, ReadRequest, Reader, Result, Snapshot, TableSchema};
 
 /// The condition that picks the rows to remove, with what it takes to evaluate it.
 pub(super) struct RowsToRemove {
@@ -36,18 +35,18 @@ impl Table {
         self.forget_marks().map(|()| removed)
     }
 
-    /// Forgets the receipts too.
+    /// Forgets the receipts too, but not which parcels have arrived, or they would arrive again.
     fn forget_marks(&self) -> Result<()> {
         // A flush under way would store them again.
         let _flushing = self.flushing.lock();
         let mut log = self.log.lock();
         (log.marks, log.receipts) = Default::default();
         drop(log);
-        if self.manifest.lock().marks.0.is_empty() {
+        if self.manifest.lock().marks.0.iter().all(Mark::is_of_outbox) {
             return Ok(());
         }
         self.change_parts(&[], Drafts::new(self), |manifest| {
-            manifest.marks = Marks::default();
+            manifest.marks = Marks::default().with(manifest.marks.of_outbox());
             Ok(())
         })
     }
@@ -73,7 +72,7 @@ impl Table {
             Err(error) if error.is_disk_full() => self.drop_parts(&self.version().parts_in(is_dropped))? + flush()?,
             flushed => flushed?,
         };
-        self.erase_torn_writes().map(|()| removed)
+        self.erase_leftovers().map(|()| removed)
     }
 
     /// Removes the rows that match, all or none, and returns how many they were. Rows appended meanwhile may stay.
@@ -94,16 +93,13 @@ impl Table {
         let unwanted =
             RowsToRemove { schema: version.schema.clone(), predicate, entries, conditions, progress: progress.clone() };
         let removed = self.remove_rows(&version.parts, &unwanted, &|| progress.check_cancelled().is_err())?;
-        self.erase_torn_writes()?;
+        self.erase_leftovers()?;
         Ok(removed)
     }
 
-    /// Removes the provisional rows of the mark that `change` replaces. That mark stays until the change is stored, so
+    /// Removes the provisional rows of a mark, which have these `_seq`. That mark stays until its change is stored, so
     /// after a crash in between its writer asks for the same again.
-    pub(super) fn retract(&self, change: &MarkChange) -> Result<()> {
-        let marks = self.log.lock().marks.clone();
-        marks.check(change)?;
-        let Some(rows) = marks.provisional_rows(change.mark.key) else { return Ok(()) };
+    pub(super) fn retract(&self, rows: Range<u64>) -> Result<()> {
         let bound = |comparison, seq: u64| {
             Predicate::Column(ColumnId::SEQ, ColumnTest::Compare(comparison, Literal::Int(seq.into())))
         };

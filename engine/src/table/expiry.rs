@@ -33,7 +33,7 @@ impl Table {
         self.flush()?;
         let version = self.version();
         self.remove_rows(&version.parts, &expired_by(&version.schema, now), &|| false)?;
-        self.erase_torn_writes()
+        self.erase_leftovers()
     }
 
     /// Drops the parts that have wholly expired, and cleans those whose grace is over, unless `stop` is set first.
@@ -72,7 +72,7 @@ impl Table {
         }
         if !dropped.is_empty() {
             self.drop_parts(&dropped)?;
-            self.erase_torn_writes()?;
+            self.erase_leftovers()?;
         }
         Ok(())
     }

@@ -34,11 +34,17 @@ impl Table {
         let log = self.log.lock();
         let (now, held_bytes) = (self.platform.clock.elapsed(), self.unflushed.bytes());
         let is_due = log.is_inherited
+            || (log.has_parcels_in_manifest && log.outbox.is_empty() && now - log.last_write >= PAUSE)
             || held_bytes >= self.unflushed.budget.memtable_bytes()
             || (held_bytes > 0 && now - log.first_write >= MAX_AGE)
             || (held_bytes >= PAUSE_FLUSH_BYTES && now - log.last_write >= PAUSE);
         drop(log);
         if is_due { self.flush_locked(&flushing) } else { Ok(()) }
+    }
+
+    pub(super) fn flush_if_inherited(&self) -> Result<()> {
+        let is_inherited = self.log.lock().is_inherited;
+        if is_inherited { self.flush() } else { Ok(()) }
     }
 
     /// Returns false, and does nothing, if another thread is flushing.
@@ -89,12 +95,15 @@ impl Table {
         log.fresh_bytes = 0;
         let (file_bytes, room_bytes) = (log.file_bytes, log.flush_claim.bytes());
         let marks = log.marks.clone().with(log.receipts.current(self.platform.clock.since_epoch()));
+        let marks = marks.with(log.outbox.received_marks());
+        let (parcel_bytes, has_parcels_in_manifest) = (log.parcel_bytes, log.has_parcels_in_manifest);
         drop(log);
         self.commit_group(group, &syncing)?;
         self.publish(|version| version.frozen_chunks = version.chunks.len());
         let version = self.version();
         drop(syncing);
-        if is_dropped.is_none() && first_wal == self.manifest.lock().first_wal && self.has_stored_all_keys() {
+        let is_up_to_date = || first_wal == self.manifest.lock().first_wal && self.has_stored_all_keys();
+        if is_dropped.is_none() && !has_parcels_in_manifest && is_up_to_date() {
             return Ok(0);
         }
 
@@ -106,18 +115,22 @@ impl Table {
             let removed =
                 rows_in(&old) + version.chunks.iter().map(|chunk| u64::from(chunk.rows())).sum::<u64>() - new.rows();
             let covers_log = self.change_parts(&old, new, |manifest| {
-                (manifest.first_wal, manifest.first_wal_seq, manifest.marks) =
-                    (first_wal, first_wal_seq, marks.clone());
+                // As late as can be, since most parcels are delivered while the parts are written.
+                let marks = marks.clone().with(self.log.lock().outbox.sent_marks(first_wal_seq));
+                (manifest.first_wal, manifest.first_wal_seq, manifest.marks) = (first_wal, first_wal_seq, marks);
                 Ok(())
             });
             covers_log.map(|()| removed)
         })?;
         let flushed_bytes = memtable::bytes_of(&version.chunks);
         drop(version);
-        self.unflushed.exchange(flushed_bytes, 0);
+        self.unflushed.exchange(flushed_bytes + parcel_bytes, 0);
         under_way.succeed();
+        let marks = self.manifest.lock().marks.clone();
         let mut log = self.log.lock();
         log.file_bytes -= file_bytes;
+        log.parcel_bytes -= parcel_bytes;
+        log.has_parcels_in_manifest = marks.has_parcels();
         log.flush_claim.give_back(room_bytes);
         // Every later manifest holds the marks again, and the reserve is too small for many.
         log.flush_claim.absorb(self.disk.flush_reserve.owe(marks.stored_bytes()));

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::files::TableFile;
 use super::manifest::{ListedPart, MANIFEST_FILE, Manifest};
+use super::outbox::Outbox;
 use crate::part::OpenPart;
-use crate::wal::Replay;
-use crate::{Error, Platform, Result};
+use crate::wal::{Replay, Replayed};
+use crate::{Error, Mark, Platform, Result};
 
 /// A try fails only if the manifest is replaced within the moment that it takes to read the log.
 const MAX_TRIES: usize = 1000;
@@ -61,7 +62,19 @@ impl TableImage {
 
     pub(crate) fn rows_with(&self, replay: &Replay) -> u64 {
         let in_parts: u64 = self.parts.iter().map(|(part, _)| u64::from(part.rows)).sum();
-        in_parts + replay.next_seq - self.manifest.first_wal_seq
+        in_parts + replay.records.iter().map(Replayed::rows).sum::<u64>()
+    }
+
+    /// What a restart would know of the table's parcels, and the `_seq` that it would go on with.
+    pub(crate) fn outbox(&self) -> Result<(Outbox, u64)> {
+        let (mut outbox, (replay, _)) = (Outbox::default(), self.replay()?);
+        let logged = replay.records.into_iter().flat_map(|record| record.marks).filter(Mark::is_of_outbox);
+        self.manifest.marks.of_outbox().chain(logged).for_each(|mark| outbox.note(mark));
+        Ok((outbox, replay.next_seq))
+    }
+
+    pub(crate) fn has_current_schema(&self, platform: &Platform) -> bool {
+        Manifest::load(platform, &self.folder).is_ok_and(|now| now.schema == self.manifest.schema)
     }
 }
 

@@ -33,7 +33,7 @@ pub(super) struct Manifest {
     pub(super) first_wal: u64,
     /// The `_seq` with which that file starts.
     pub(super) first_wal_seq: u64,
-    /// As they were when that file started.
+    /// As they were when that file started, with the receipts and the outbox.
     pub(super) marks: Marks,
 }
 
@@ -76,10 +76,12 @@ impl Manifest {
     /// `read` gives the files of keys that it names.
     pub(super) fn parse(file: &[u8], folder: &Path, read: impl FnMut(TableFile) -> Result<Vec<u8>>) -> Result<Self> {
         let path = folder.join(MANIFEST_FILE);
-        let (version, v2::Manifest { schema, key_files, parts, v1_domains, first_wal, first_wal_seq, marks }) =
-            stored::parse(file, &path)?;
+        let (
+            version,
+            v2::Manifest { schema, key_files, parts, v1_domains, first_wal, first_wal_seq, marks, row_policy },
+        ) = stored::parse(file, &path)?;
         let (key_files, keys) = KeyFiles::read(key_files, folder, read)?;
-        let mut schema = TableSchema::from_stored(schema, keys).map_err(Error::damaged(&path))?;
+        let mut schema = TableSchema::from_stored(schema, row_policy, keys).map_err(Error::damaged(&path))?;
         if version == 1 {
             schema.infer_keys_of_version_1();
         }
@@ -150,6 +152,7 @@ impl From<&Manifest> for v2::Manifest {
             first_wal: *first_wal,
             first_wal_seq: *first_wal_seq,
             marks: marks.iter().map(|mark| v2::Mark { key: mark.key, value: mark.value.clone() }).collect(),
+            row_policy: (&schema.row_policy).into(),
         }
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::Table;
 use super::receipts::RECEIPTS_KEY;
 use crate::limits::MAX_MARKS;
+use crate::mark::PARCEL_KEY;
 use crate::{Error, Mark, MarkChange, Result};
 
 /// In the order of their last change.
@@ -29,16 +30,25 @@ impl Marks {
         marks.push(mark);
     }
 
-    /// Adds the table's receipts as one more mark, which is how a manifest holds them.
-    pub(super) fn with(mut self, receipts: Option<Mark>) -> Self {
-        receipts.into_iter().for_each(|mark| Arc::make_mut(&mut self.0).push(mark));
+    /// Adds the table's receipts or its outbox as more marks, which is how a manifest holds them.
+    pub(super) fn with(mut self, own: impl IntoIterator<Item = Mark>) -> Self {
+        own.into_iter().for_each(|mark| Arc::make_mut(&mut self.0).push(mark));
         self
     }
 
     /// The opposite of [`Self::with`].
-    pub(super) fn split(mut self) -> (Self, Option<Mark>) {
-        let receipts = self.position(RECEIPTS_KEY).map(|at| Arc::make_mut(&mut self.0).remove(at));
-        (self, receipts)
+    pub(super) fn split(mut self) -> (Self, Vec<Mark>) {
+        let is_own = |mark: &mut Mark| mark.key == RECEIPTS_KEY || mark.is_of_outbox();
+        let own = Arc::make_mut(&mut self.0).extract_if(.., is_own).collect();
+        (self, own)
+    }
+
+    pub(super) fn of_outbox(&self) -> impl Iterator<Item = Mark> {
+        self.0.iter().filter(|mark| mark.is_of_outbox()).cloned()
+    }
+
+    pub(super) fn has_parcels(&self) -> bool {
+        self.position(PARCEL_KEY).is_some()
     }
 
     /// What they add to a manifest, which holds everything twice.

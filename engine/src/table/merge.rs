@@ -1,7 +1,7 @@
 //! From several parts of a partition to one.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -51,15 +51,24 @@ impl Table {
                 rows += u64::from(part.rows());
                 rows <= u32::MAX.into()
             });
-            let count @ 2.. = fitting.count() else { return Ok(()) };
+            let count @ 2.. = fitting.count() else {
+                return parts.iter().try_for_each(|part| self.sum_part(part, &|| false));
+            };
             let merged = self.merge(&parts[..count], parts[0].partition(), &|| false)?;
             parts.splice(..count, [merged]);
         }
     }
 
+    /// While this is on, parts are merged only by [`Self::optimize`], and when they are so many that they hold up a writer.
+    pub fn stop_merges(&self, is_on: bool) {
+        self.are_merges_stopped.store(is_on, Relaxed);
+    }
+
     /// Merges once in each partition that is due, and then upgrades old parts for a while, unless `stop` is set first.
     pub fn merge_if_due(&self, stop: &AtomicBool) -> Result<()> {
-        let Some(_merging) = self.merging.try_lock() else { return Ok(()) };
+        let Some(_merging) = self.merging.try_lock().filter(|_| !self.are_merges_stopped.load(Relaxed)) else {
+            return Ok(());
+        };
         let last_write = self.log.lock().last_write;
         let is_busy = self.platform.clock.elapsed() - last_write < BUSY_FOR;
         let gives_way = || self.must_give_way(stop);
@@ -77,8 +86,7 @@ impl Table {
         }
         let Some(_merging) = self.merging.try_lock() else { return Ok(()) };
         let due = self.due_merges(0, merge_policy::choose_cheap);
-        due.iter()
-            .try_for_each(|inputs| self.merge(inputs, inputs[0].partition(), &|| self.must_give_way(stop)).map(drop))
+        due.iter().try_for_each(|inputs| self.merge_and_sum(inputs, &|| self.must_give_way(stop)))
     }
 
     /// Writes a part of an earlier format version again, and puts the copy in its place as a merge would. Returns false
@@ -113,7 +121,11 @@ impl Table {
             }
         }
         let due = self.due_merges(min_parts, |sizes| merge_policy::choose(sizes, is_busy));
-        due.iter().try_for_each(|inputs| self.merge(inputs, inputs[0].partition(), gives_way).map(drop))
+        due.iter().try_for_each(|inputs| self.merge_and_sum(inputs, gives_way))
+    }
+
+    fn merge_and_sum(&self, inputs: &[Arc<Part>], gives_way: &dyn Fn() -> bool) -> Result<()> {
+        self.sum_part(&self.merge(inputs, inputs[0].partition(), gives_way)?, gives_way)
     }
 
     fn due_merges(&self, min_parts: usize, choose: impl Fn(&[u64]) -> usize) -> Vec<Vec<Arc<Part>>> {

@@ -59,6 +59,10 @@ impl Migration {
             })
     }
 
+    pub(super) fn renames(&self) -> bool {
+        self.before.columns.iter().any(|old| self.after.column(old.id).is_some_and(|new| new.name != old.name))
+    }
+
     /// Whether it reads or changes a key, or makes anything depend on it. Such a key must keep its type meanwhile.
     pub(super) fn involves(&self, key: &ColumnSchema) -> bool {
         self.transform.as_ref().is_some_and(|transform| transform.inputs().contains(&key.id))

@@ -1,12 +1,14 @@
 //! One table: its log, its memtable and its parts.
 //!
-//! Locks are taken in this order: `merging`, `admitting`, `flushing`, `syncing`, `manifest`, `log`, `version`.
+//! Locks are taken in this order: `merging`, `inbox`, `delivering`, `admitting`, `flushing`, `syncing`, `manifest`,
+//! `log`, `version`. Only the first three are held while a lock of another table is taken.
 
 mod admit;
 mod alter;
 mod budget;
 mod copy;
 mod delete;
+mod delivery;
 mod era;
 mod evict;
 mod expiry;
@@ -24,6 +26,7 @@ mod merge_policy;
 mod migration;
 mod misfits;
 mod mixed;
+mod outbox;
 mod partition;
 mod receipts;
 mod recovery;
@@ -31,13 +34,14 @@ mod replace;
 mod replica;
 mod rewrite;
 mod sort;
+mod summing;
 mod widening;
 mod write;
 
-use std::fmt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
 
 pub use admit::{Admitted, Batch, Once, SparseColumn};
 pub(crate) use budget::UnflushedBudget;
@@ -46,36 +50,29 @@ pub(crate) use files::TableFile;
 pub(crate) use image::TableImage;
 pub(crate) use manifest::MANIFEST_FILE;
 pub use migration::Transform;
+pub(crate) use outbox::Outbox;
 use parking_lot::{Mutex, RwLock};
 pub(crate) use recovery::TableContext;
 pub(crate) use replica::Replica;
 pub use write::{Appended, Ticket};
 
 use self::budget::Account;
+use self::delivery::Peers;
 use self::history::SchemaHistory;
 use self::manifest::Manifest;
 use self::write::Log;
 use crate::disk::Disk;
 use crate::error::WriteFailure;
+use crate::table_name::{CurrentName, TableId, TableName};
 use crate::throttle::Throttle;
 use crate::version::Version;
-use crate::{Error, Platform, Result, Snapshot, TableSchema};
-
-#[derive(Clone)]
-pub(crate) struct TableName {
-    pub(crate) database: String,
-    pub(crate) table: String,
-}
-
-impl fmt::Display for TableName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}.{:?}", self.database, self.table)
-    }
-}
+use crate::{Error, PartInfo, Platform, Result, Snapshot, TableSchema};
 
 /// An open table. Any number of threads may write and read it at once.
 pub struct Table {
-    pub(crate) name: TableName,
+    id: TableId,
+    itself: Weak<Self>,
+    pub(crate) name: CurrentName,
     platform: Platform,
     folder: PathBuf,
     disk: Arc<Disk>,
@@ -83,6 +80,14 @@ pub struct Table {
     unflushed: Account,
     /// Held by whatever replaces parts.
     merging: Mutex<()>,
+    /// Shared by the tables that are storing a parcel for this one, and held alone while a column changes.
+    inbox: RwLock<()>,
+    /// Held while its own parcels are delivered.
+    delivering: Mutex<()>,
+    /// No other lock is taken while this one is held.
+    peers: Mutex<Peers>,
+    /// Whether it has had a parcel since it was opened. Any other table's commits look no further.
+    sends_parcels: AtomicBool,
     /// Held while a write enters the log, and while the schema changes.
     admitting: Mutex<SchemaHistory>,
     /// Held for the whole of a flush.
@@ -100,6 +105,7 @@ pub struct Table {
     next_part: AtomicU64,
     /// How many callers need `merging`, for whom a background merge gives way.
     merge_waiters: AtomicUsize,
+    are_merges_stopped: AtomicBool,
     /// Once set, every write fails with it. After a failed fsync the kernel may have dropped the pages and forgotten
     /// the error, so a second fsync that succeeds proves nothing.
     failure: OnceLock<Error>,
@@ -113,6 +119,16 @@ impl Table {
         self.version.read().schema.clone()
     }
 
+    /// Its name at this moment.
+    pub fn name(&self) -> TableName {
+        self.name.get()
+    }
+
+    /// When one of its parts was written, as the time since 1970. `None` if the part has gone since.
+    pub fn time_of_writing(&self, part: &PartInfo) -> Option<Duration> {
+        self.platform.files.modified(&part.path).ok()
+    }
+
     /// Every row that has been committed so far.
     pub fn snapshot(&self) -> Snapshot {
         Snapshot::new(self.version())
@@ -120,9 +136,11 @@ impl Table {
 
     /// Ends all writing, so that the table's folder can be removed.
     pub(crate) fn retire(&self) {
-        let TableName { database, table } = &self.name;
-        self.stop_writing(Error::UnknownTable { database: database.clone(), table: table.clone() });
+        let TableName { database, table } = self.name();
+        self.stop_writing(Error::UnknownTable { database, table });
         drop((self.merging.lock(), self.flushing.lock(), self.syncing.lock(), self.manifest.lock(), self.log.lock()));
+        // A writer may be about to acknowledge the rows that these were made from.
+        self.deliver();
         self.log.lock().flush_claim = self.disk.flush_reserve.owe(0);
         self.version().parts.iter().for_each(|part| part.keep_readable());
     }

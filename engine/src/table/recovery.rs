@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -12,11 +12,12 @@ use super::admit::PART_BYTES_PER_LOG_BYTE;
 use super::files::TableFile;
 use super::manifest::Manifest;
 use super::write::Log;
-use super::{Table, TableName, UnflushedBudget, Version};
+use super::{Table, UnflushedBudget, Version};
 use crate::disk::Disk;
 use crate::error::WriteFailure;
 use crate::memtable::{self, Chunk};
 use crate::part::PartId;
+use crate::table_name::{CurrentName, TableId, TableName};
 use crate::throttle::Throttle;
 use crate::wal::{Replay, Replayed};
 use crate::{Error, Platform, Result, TableSchema};
@@ -27,6 +28,7 @@ pub(crate) struct TableContext {
     pub(crate) disk: Arc<Disk>,
     pub(crate) budget: Arc<UnflushedBudget>,
     pub(crate) folder: PathBuf,
+    pub(crate) id: TableId,
     pub(crate) name: TableName,
 }
 
@@ -67,7 +69,7 @@ impl Table {
     }
 
     fn recover(context: TableContext, mut manifest: Manifest, gaps: Gaps) -> Result<Arc<Self>> {
-        let TableContext { platform, disk, budget, folder, name } = context;
+        let TableContext { platform, disk, budget, folder, id, name } = context;
         let mut unseen: BTreeSet<_> = manifest.parts.iter().map(|part| part.id).collect();
         let parts = manifest.list_parts(&platform, &folder)?;
 
@@ -112,19 +114,19 @@ impl Table {
         };
         let schema = replay.schema();
         let mut version = Version::of_parts(schema.clone(), parts);
-        let (marks, receipts) = manifest.marks.clone().split();
-        let mut later_marks = Vec::from_iter(receipts);
-        for Replayed { mut first_seq, write, mark } in replay.records {
+        let (marks, mut later_marks) = manifest.marks.clone().split();
+        for Replayed { mut first_seq, write, marks } in replay.records {
             version.chunks.extend(Chunk::of_write(write, &mut first_seq, schema.granule_rows));
-            later_marks.extend(mark);
+            later_marks.extend(marks);
         }
         version.chunks = memtable::join_small(version.chunks, &schema)?;
         let flush_claim = disk.flush_reserve.owe(log_bytes * PART_BYTES_PER_LOG_BYTE + manifest.marks.stored_bytes());
         let mut log = Log::new(next_wal, next_seq, &version.chunks, flush_claim, platform.clock.elapsed());
         (log.marks, log.file_bytes, log.is_inherited) = (marks, log_bytes, next_wal > manifest.first_wal);
+        log.has_parcels_in_manifest = manifest.marks.has_parcels();
         later_marks.into_iter().for_each(|mark| log.note(mark));
         let replayed_bytes = memtable::bytes_of(&version.chunks);
-        let context = TableContext { platform, disk, budget, folder, name };
+        let context = TableContext { platform, disk, budget, folder, id, name };
         let table = Self::assemble(context, manifest, log, version, next_part);
         table.unflushed.exchange(0, replayed_bytes);
         Ok(table)
@@ -138,14 +140,20 @@ impl Table {
     }
 
     fn assemble(context: TableContext, manifest: Manifest, log: Log, version: Version, next_part: u64) -> Arc<Self> {
-        let TableContext { platform, disk, budget, folder, name } = context;
+        let TableContext { platform, disk, budget, folder, id, name } = context;
         Arc::new_cyclic(|table| Self {
-            name,
+            id,
+            itself: table.clone(),
+            name: CurrentName::new(name),
             platform,
             folder,
             disk,
             unflushed: budget.open_account(table.clone()),
             merging: Mutex::new(()),
+            inbox: RwLock::new(()),
+            delivering: Mutex::new(()),
+            peers: Mutex::default(),
+            sends_parcels: AtomicBool::new(false),
             admitting: Mutex::default(),
             flushing: Mutex::new(()),
             syncing: Mutex::new(()),
@@ -156,6 +164,7 @@ impl Table {
             version: RwLock::new(Arc::new(version)),
             next_part: AtomicU64::new(next_part),
             merge_waiters: AtomicUsize::new(0),
+            are_merges_stopped: AtomicBool::new(false),
             failure: OnceLock::new(),
             expiry_warnings: Throttle::default(),
         })

@@ -107,8 +107,9 @@ impl Table {
         Ok(())
     }
 
-    /// What a crash left of an unfinished write may hold the very values that a user wants gone.
-    pub(super) fn erase_torn_writes(&self) -> Result<()> {
+    /// What a crash left of an unfinished write may hold the very values that a user wants gone, and so may parcels.
+    pub(super) fn erase_leftovers(&self) -> Result<()> {
+        self.erase_parcels();
         let files = TableFile::list(&self.platform, &self.folder)?;
         files.into_iter().filter(|file| matches!(file, TableFile::Torn(_))).for_each(|file| self.discard(file));
         Ok(())

@@ -5,13 +5,16 @@ use std::sync::Arc;
 use super::Table;
 use super::copy::{self, Selection, Taken, read_column};
 use super::migration::Migration;
-use crate::column::Pick;
+use crate::column::{Pick, SparseColumns};
 use crate::part::{OpenPart, Part, PartWriter};
 use crate::segment::{GranuleId, Run, Segment};
-use crate::{Error, Result};
+use crate::{Error, Result, TableSchema};
+
+/// Gives the columns that are not copied, for a run of so many rows, which are these.
+type Compute<'a> = &'a dyn Fn(u32, &[Selection]) -> Result<SparseColumns>;
 
 /// Every row of a part, a granule at a time.
-pub(super) fn all_rows(part: &OpenPart) -> impl Iterator<Item = Selection> {
+pub(super) fn all_rows(part: &OpenPart) -> impl Iterator<Item = Selection> + Clone {
     part.runs().iter().zip(0..).flat_map(|(rows, run)| {
         rows.granule_rows.iter().zip(0..).map(move |(&rows, granule)| (GranuleId { run, granule }, (0..rows).collect()))
     })
@@ -26,9 +29,22 @@ impl Table {
         migration: &Migration,
         gives_way: &dyn Fn() -> bool,
     ) -> Result<Option<Arc<Part>>> {
+        let compute = |rows, selections: &[Selection]| {
+            migration.compute(rows, |id, layout| read_column(part.open()?, id, layout, selections))
+        };
+        self.copy_part(part, kept, (&migration.after, &compute), gives_way)
+    }
+
+    /// As [`Self::rewrite_part`], with the columns of `schema`.
+    pub(super) fn copy_part(
+        &self,
+        part: &Part,
+        kept: impl Iterator<Item = Result<Selection>>,
+        (schema, compute): (&TableSchema, Compute<'_>),
+        gives_way: &dyn Fn() -> bool,
+    ) -> Result<Option<Arc<Part>>> {
         let mut kept = kept.filter(|selection| !matches!(selection, Ok((_, rows)) if rows.is_empty()));
         let Some(first) = kept.next().transpose()? else { return Ok(None) };
-        let schema = &migration.after;
         let (partition, level, part) = (part.partition().to_vec(), part.level(), part.open()?);
         let written = self.write_part(schema, partition, level, |writer| {
             let mut next = Some(first);
@@ -48,7 +64,7 @@ impl Table {
                     }
                     next = kept.next().transpose()?;
                 }
-                write_run(writer, run, part, &taken, migration)?;
+                write_run(writer, run, part, &taken, (schema, compute))?;
                 part.release_memory();
             }
             Ok(())
@@ -69,13 +85,13 @@ fn write_run(
     run: Run,
     part: &OpenPart,
     selections: &[Selection],
-    migration: &Migration,
+    (schema, compute): (&TableSchema, Compute<'_>),
 ) -> Result<()> {
-    let computed = migration.compute(run.rows(), |id, layout| read_column(part, id, layout, selections))?;
+    let computed = compute(run.rows(), selections)?;
     let by_run = selections.chunk_by(|(a, _), (b, _)| a.run == b.run);
     let taken: Vec<_> = by_run.map(|selections| Taken { part, selections: selections.to_vec() }).collect();
     let picks =
         taken.iter().zip(0..).flat_map(|(taken, source)| (0..taken.rows() as u32).map(move |row| Pick { source, row }));
-    let kept = |id| migration.after.layout(id).ok().filter(|_| migration.keeps(id));
+    let kept = |id| schema.layout(id).ok().filter(|_| computed.iter().all(|(other, _)| *other != id));
     copy::write_run(writer, run, (&taken, &picks.collect::<Vec<_>>()), &kept, &computed)
 }

@@ -19,9 +19,8 @@ impl Table {
     /// Otherwise the schema is returned as it is. Like a new key, the type is as durable as the first row that has it.
     pub fn widen(&self, id: ColumnId, to: ColumnType) -> Result<Arc<TableSchema>> {
         // An earlier process may have written its log in a format that leaves the types to the schema.
-        if self.log.lock().is_inherited {
-            self.flush()?;
-        }
+        self.flush_if_inherited()?;
+        let _no_parcels = self.close_inbox()?;
         let history = &mut *self.admitting.lock();
         self.check_writable()?;
         let (before, widening) = (self.schema(), (id, to.base().clone()));

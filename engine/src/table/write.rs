@@ -8,24 +8,29 @@ use parking_lot::MutexGuard;
 
 use super::files::TableFile;
 use super::marks::Marks;
+use super::outbox::{Outbox, parcel_mark};
 use super::receipts::{RECEIPTS_KEY, Receipt, Receipts};
 use super::{Admitted, Batch, Once, Table};
 use crate::disk::Claim;
 use crate::error::WriteFailure;
 use crate::memtable::{self, Chunk};
 use crate::wal::{Record, WalFile};
-use crate::{Mark, Result};
+use crate::{Mark, Result, RowPolicy};
 
 /// Names a write for [`Table::commit`]. A later ticket of one table covers the earlier ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Ticket(u64);
+pub struct Ticket(pub(super) u64);
+
+impl Ticket {
+    pub(super) const NOTHING: Self = Self(0);
+}
 
 /// A write that is in the log. It is neither durable nor visible until a commit.
 #[derive(Clone, Copy, Debug)]
 pub struct Appended {
     /// To pass to [`Table::commit`].
     pub ticket: Ticket,
-    /// Zero for a repeat of an earlier write.
+    /// Zero for a repeat of an earlier write. Those that a table discards are counted, and those that it sums as one.
     pub rows: u64,
     /// Those of them that are past the table's TTL already, and so will be removed at once.
     pub expired_rows: u64,
@@ -39,6 +44,11 @@ pub(super) struct Log {
     pub(super) next_seq: u64,
     pub(super) marks: Marks,
     pub(super) receipts: Receipts,
+    pub(super) outbox: Outbox,
+    /// The size of the parcels in the files that no finished flush has covered. They count as unflushed rows do.
+    pub(super) parcel_bytes: usize,
+    /// Whether the last flush had to copy a parcel to the manifest, which the next one rids of it.
+    pub(super) has_parcels_in_manifest: bool,
     /// The size of the files that no finished flush has covered, and the room that is kept for that flush.
     pub(super) file_bytes: u64,
     pub(super) flush_claim: Claim,
@@ -77,6 +87,9 @@ impl Log {
             next_seq,
             marks: Marks::default(),
             receipts: Receipts::default(),
+            outbox: Outbox::default(),
+            parcel_bytes: 0,
+            has_parcels_in_manifest: false,
             file_bytes: 0,
             flush_claim,
             is_inherited: false,
@@ -87,9 +100,13 @@ impl Log {
         }
     }
 
-    /// Remembers a record's mark, or its receipt.
+    /// Remembers one of a record's marks.
     pub(super) fn note(&mut self, mark: Mark) {
-        if mark.key == RECEIPTS_KEY { self.receipts.add(&mark.value) } else { self.marks.set(mark) }
+        match mark.key {
+            RECEIPTS_KEY => self.receipts.add(&mark.value),
+            _ if mark.is_of_outbox() => self.outbox.note(mark),
+            _ => self.marks.set(mark),
+        }
     }
 
     /// Whether this is a repeat of a write that is in the table.
@@ -102,11 +119,20 @@ impl Admitted<'_> {
     /// Writes the rows to the log as one record, so a crash keeps all of them or none. Rows that were made for an
     /// earlier schema go through each change since, just as if they had been stored before it.
     pub fn append(self) -> Result<Appended> {
-        let Self { table, mut rows, generations, once, mut mark, record, expired_rows } = self;
+        let Self { table, mut rows, generations, once, mut mark, record, expired_rows, parcels, .. } = self;
         // The commit of a repeat must wait for the write that it repeats.
         let nothing = |log: &Log| Ok(Appended { ticket: Ticket(log.next_seq), rows: 0, expired_rows: 0 });
         let Some((mut record, mut claim)) = record else { return nothing(&table.log.lock()) };
-        let claimed_for_record = record.len();
+        let count = memtable::count(&rows);
+        if table.schema().row_policy == RowPolicy::Discard {
+            rows.clear();
+            if parcels.is_empty() && mark.is_none() {
+                return Ok(Appended { ticket: Ticket::NOTHING, rows: count, expired_rows });
+            }
+        }
+        let parcels = table.pack(parcels)?;
+        let parcel_bytes: usize = parcels.iter().map(|parcel| parcel.rows.len()).sum();
+        let claimed_for_record = record.len() + parcel_bytes as u64;
 
         let history = table.admitting.lock();
         let has_changed = table.bring_up_to_date(&history, &generations, &mut rows)?;
@@ -119,7 +145,6 @@ impl Admitted<'_> {
         if let Some(Once::ByMark(change)) = once {
             log.marks.check(change)?;
             if change.is_provisional {
-                let count: u64 = rows.iter().map(|rows| u64::from(rows.len)).sum();
                 mark = Some(change.mark.with_provisional_rows(log.next_seq..log.next_seq + count));
                 record = table.record(&schema, &rows, mark.as_ref())?;
             }
@@ -127,7 +152,10 @@ impl Admitted<'_> {
         if log.has_taken(once, table.platform.clock.since_epoch()) {
             return nothing(log);
         }
-        claim.give_back(claimed_for_record);
+        let end_seq = log.next_seq + memtable::count(&rows).max((!parcels.is_empty()).into());
+        let parcel_marks = Vec::from_iter(parcels.iter().map(|it| parcel_mark(it.receiver.id, end_seq, &it.rows)));
+        parcel_marks.iter().for_each(|mark| record.add_mark(mark));
+        claim.give_back(claimed_for_record.min(claim.bytes()));
         let written = match table.write_record(log, &mut record) {
             // The room that was claimed for the record is still held.
             Err(error) if error.is_disk_full() && table.is_writable() => {
@@ -140,14 +168,15 @@ impl Admitted<'_> {
         table.disk.note_success();
         log.file_bytes += record.len();
         log.flush_claim.absorb(claim);
-        mark.into_iter().for_each(|mark| log.note(mark));
+        mark.into_iter().chain(parcel_marks).for_each(|mark| log.note(mark));
         log.last_write = table.platform.clock.elapsed();
         if log.fresh_bytes == 0 {
             log.first_write = log.last_write;
         }
-        let first_seq = log.next_seq;
         let chunks = Chunk::of_write(rows, &mut log.next_seq, schema.granule_rows);
-        let bytes = memtable::bytes_of(&chunks);
+        let bytes = memtable::bytes_of(&chunks) + parcel_bytes;
+        log.next_seq = end_seq;
+        log.parcel_bytes += parcel_bytes;
         table.unflushed.exchange(0, bytes);
         log.fresh_bytes += bytes;
         log.unsynced.extend(chunks);
@@ -155,7 +184,7 @@ impl Admitted<'_> {
             let warning = "Rows have arrived that are past the table's TTL already, so they will be removed";
             tracing::warn!(table = %table.name, rows = expired_rows, "{warning}");
         }
-        Ok(Appended { ticket: Ticket(log.next_seq), rows: log.next_seq - first_seq, expired_rows })
+        Ok(Appended { ticket: Ticket(log.next_seq), rows: count, expired_rows })
     }
 }
 
@@ -178,8 +207,13 @@ impl Table {
         file.append(record, log.next_seq, self.committed.load(SeqCst)).map_err(|failure| self.fail_if_in_doubt(failure))
     }
 
-    /// Returns once the write is fsynced and visible. Concurrent callers share one fsync.
+    /// Returns once the write is fsynced and visible. Concurrent callers share one fsync. What it has sent on to other
+    /// tables is durable by then, and visible too, unless such a table has failed since it admitted those rows.
     pub fn commit(&self, ticket: Ticket) -> Result<()> {
+        self.sync_until(ticket).inspect(|()| self.deliver())
+    }
+
+    pub(super) fn sync_until(&self, ticket: Ticket) -> Result<()> {
         let is_done = || self.committed.load(SeqCst) >= ticket.0;
         if is_done() {
             return Ok(());
@@ -204,18 +238,26 @@ impl Table {
         // A table that is being synced already is in good hands.
         for (table, syncing) in tables.iter().filter_map(|table| Some((table, table.syncing.try_lock()?))) {
             let group = table.take_group(&mut table.log.lock());
-            groups.extend((!group.chunks.is_empty()).then_some((table, group, syncing)));
+            groups.extend(table.needs_sync(&group).then_some((table, group, syncing)));
         }
         let synced = if groups.is_empty() { Ok(()) } else { sync() };
         let publish = |(table, group, _syncing): (&Arc<Self>, _, _)| {
             synced.clone().map_err(|error| table.fail(error)).and_then(|()| table.publish_group(group))
         };
-        Vec::from_iter(groups.into_iter().map(publish)).into_iter().collect()
+        let outcomes = Vec::from_iter(groups.into_iter().map(publish));
+        tables.iter().for_each(|table| table.deliver());
+        outcomes.into_iter().collect()
+    }
+
+    /// The caller holds `syncing`.
+    fn needs_sync(&self, group: &CommitGroup) -> bool {
+        !group.chunks.is_empty() || (group.end_seq > self.committed.load(SeqCst) && self.is_writable())
     }
 
     /// The caller holds `syncing`.
     fn take_group(&self, log: &mut Log) -> CommitGroup {
-        if let Some(file) = log.file.as_ref().filter(|_| !log.unsynced.is_empty() && self.is_writable())
+        if let Some(file) =
+            log.file.as_ref().filter(|_| log.next_seq > self.committed.load(SeqCst) && self.is_writable())
             && let Err(WriteFailure::InDoubt(error)) = file.record_synced(log.next_seq, self.committed.load(SeqCst))
         {
             self.fail(error);
@@ -232,7 +274,9 @@ impl Table {
 
     pub(super) fn commit_group(&self, group: CommitGroup, _syncing: &MutexGuard<'_, ()>) -> Result<()> {
         self.check_writable()?;
-        let Some(file) = group.file.as_ref().filter(|_| !group.chunks.is_empty()) else { return Ok(()) };
+        let Some(file) = group.file.as_ref().filter(|_| group.end_seq > self.committed.load(SeqCst)) else {
+            return Ok(());
+        };
         file.sync().map_err(|error| self.fail(error))?;
         self.publish_group(group)
     }

@@ -8,6 +8,9 @@
 //!         NULLs as in a part; then words as in a part, or where each string ends as words and then the strings
 //! ```
 //!
+//! A record with parcels for other tables and no rows of its own takes one `_seq`, so that it is synced, and missed, as
+//! rows are.
+//!
 //! In format version 1 a column is its bare id and then its NULLs and values, which are of the type in the manifest.
 //!
 //! A crash can tear any record that was not yet synced, and keep later ones. So each header says which rows were synced
@@ -16,6 +19,7 @@
 mod keys;
 mod replay;
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
@@ -42,6 +46,8 @@ const FRAMING_BYTES: usize = 48;
 pub(crate) struct Record {
     bytes: Vec<u8>,
     payload_checksum: u32,
+    /// Where its rows are among the bytes.
+    rows: Range<usize>,
 }
 
 impl Record {
@@ -53,6 +59,7 @@ impl Record {
         let mut bytes = Vec::with_capacity(HEADER_BYTES + keys.bytes().len() + framed.sum::<usize>() + mark_bytes);
         bytes.resize(HEADER_BYTES, 0);
         bytes.extend(keys.bytes());
+        let start = bytes.len();
         for rows in write {
             put_varint(&mut bytes, rows.len.into());
             put_varint(&mut bytes, rows.columns.len() as u64);
@@ -63,13 +70,26 @@ impl Record {
                 encode_column(&column.values, &mut bytes);
             }
         }
-        if let Some(Mark { key, value }) = mark {
-            bytes.push(0);
-            bytes.extend(key.to_le_bytes());
-            put_varint(&mut bytes, value.len() as u64);
-            bytes.extend(value);
-        }
-        Self { payload_checksum: crc32fast::hash(&bytes[HEADER_BYTES..]), bytes }
+        let payload_checksum = crc32fast::hash(&bytes[HEADER_BYTES..]);
+        let mut record = Self { payload_checksum, rows: start..bytes.len(), bytes };
+        mark.into_iter().for_each(|mark| record.add_mark(mark));
+        record
+    }
+
+    pub(crate) fn add_mark(&mut self, Mark { key, value }: &Mark) {
+        let start = self.bytes.len();
+        self.bytes.push(0);
+        self.bytes.extend(key.to_le_bytes());
+        put_varint(&mut self.bytes, value.len() as u64);
+        self.bytes.extend(value);
+        let mut checksum = crc32fast::Hasher::new_with_initial(self.payload_checksum);
+        checksum.update(&self.bytes[start..]);
+        self.payload_checksum = checksum.finalize();
+    }
+
+    /// For [`decode_rows`]. Those of several records may be joined.
+    pub(crate) fn encoded_rows(&self) -> &[u8] {
+        &self.bytes[self.rows.clone()]
     }
 
     pub(crate) fn len(&self) -> u64 {
@@ -175,15 +195,19 @@ impl Header {
     }
 }
 
+pub(crate) fn decode_rows(encoded: &[u8], schema: &TableSchema) -> Result<Vec<Rows>, Damage> {
+    decode_payload(0, encoded, schema).map(|record| record.write)
+}
+
 fn decode_payload(first_seq: u64, payload: &[u8], schema: &TableSchema) -> Result<Replayed, Damage> {
     let mut reader = ByteReader::new(payload);
-    let (mut write, mut mark) = (Vec::new(), None);
+    let (mut write, mut marks) = (Vec::new(), Vec::new());
     while !reader.rest().is_empty() {
         let len = reader.varint()? as u32;
         if len == 0 {
             let key = u128::from(reader.u64()?) | u128::from(reader.u64()?) << 64;
             let length = reader.varint()?;
-            mark = Some(Mark { key, value: reader.take(length as usize)?.to_vec() });
+            marks.push(Mark { key, value: reader.take(length as usize)?.to_vec() });
             continue;
         }
         let columns = (0..reader.varint()?).map(|_| {
@@ -199,5 +223,5 @@ fn decode_payload(first_seq: u64, payload: &[u8], schema: &TableSchema) -> Resul
         });
         write.push(Rows { len, columns: columns.collect::<Result<_, _>>()? });
     }
-    Ok(Replayed { first_seq, write, mark })
+    Ok(Replayed { first_seq, write, marks })
 }

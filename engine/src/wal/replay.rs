@@ -7,6 +7,7 @@ use grainlog_index::Damage;
 
 use super::keys::ReplayedSchema;
 use super::{HEADER_BYTES, Header, MAGIC, decode_payload};
+use crate::mark::PARCEL_KEY;
 use crate::memtable::Rows;
 use crate::{Error, Mark, Result, TableSchema};
 
@@ -14,7 +15,7 @@ use crate::{Error, Mark, Result, TableSchema};
 pub(crate) struct Replayed {
     pub(crate) first_seq: u64,
     pub(crate) write: Vec<Rows>,
-    pub(crate) mark: Option<Mark>,
+    pub(crate) marks: Vec<Mark>,
 }
 
 pub(crate) struct Replay {
@@ -33,6 +34,11 @@ pub(crate) struct Replay {
 impl Replayed {
     pub(crate) fn rows(&self) -> u64 {
         self.write.iter().map(|rows| u64::from(rows.len)).sum()
+    }
+
+    /// How many values of `_seq` it takes.
+    fn numbers(&self) -> u64 {
+        self.rows().max(self.marks.iter().any(|mark| mark.key == PARCEL_KEY).into())
     }
 }
 
@@ -62,7 +68,7 @@ impl Replay {
                     let record =
                         decode_payload(header.first_seq, rows, &self.schema.current).map_err(Error::damaged(path))?;
                     if record.first_seq == self.next_seq {
-                        self.next_seq += record.rows();
+                        self.next_seq += record.numbers();
                         self.records.push(record);
                         (self.flaw, sound_len) = (None, offset);
                         continue;
@@ -90,12 +96,12 @@ impl Replay {
     /// How many rows that were synced are in no whole record.
     pub(crate) fn lost_rows(&self) -> u64 {
         let synced = self.stranded.iter().filter(|record| record.first_seq < self.synced_seq);
-        self.synced_seq.saturating_sub(self.next_seq + synced.map(Replayed::rows).sum::<u64>())
+        self.synced_seq.saturating_sub(self.next_seq + synced.map(Replayed::numbers).sum::<u64>())
     }
 
     /// A `_seq` that no row which was ever visible has had.
     pub(crate) fn unused_seq(&self) -> u64 {
-        let ends = self.stranded.iter().map(|record| record.first_seq + record.rows());
+        let ends = self.stranded.iter().map(|record| record.first_seq + record.numbers());
         ends.fold(self.next_seq.max(self.synced_seq), u64::max)
     }
 }

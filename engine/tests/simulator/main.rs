@@ -21,6 +21,7 @@ mod schedule;
 mod storage;
 mod store;
 mod upgrade;
+mod views;
 mod wrong_clocks;
 
 use std::path::Path;

@@ -203,7 +203,7 @@ fn describe_columns(insert: &Insert, revision: Revision) -> String {
         default: match &column.role {
             ColumnRole::Default(expression) => Some(("DEFAULT", expression)),
             ColumnRole::Materialized(expression) => Some(("MATERIALIZED", expression)),
-            ColumnRole::Plain | ColumnRole::Hidden(_) => None,
+            ColumnRole::Plain | ColumnRole::Hidden(_) | ColumnRole::Alias(_) | ColumnRole::Ephemeral(_) => None,
         },
     });
     TableColumn::describe(&columns.collect::<Vec<_>>(), revision)

@@ -1,19 +1,26 @@
 //! What follows FROM.
 
-use grainlog_engine::SYSTEM_DATABASE;
+use grainlog_engine::{RowPolicy, SYSTEM_DATABASE};
 use grainlog_types::{ColumnType, Error, ErrorCode, Field, Result};
 
 use super::source::Source;
+use super::stored::bind_alias;
 use super::{Binder, Output, Relation};
 use crate::error::{argument_count, bad_arguments};
 use crate::expr::{Expr, SourceId};
 use crate::plan::{FullTableName, Plan, Scan};
 use crate::syntax::ast::{self, Ast, SourceKind, TableName, With};
 
+pub(crate) const TABLE_FUNCTIONS: &[&str] = &["numbers", "numbers_mt"];
+
 impl<'a> Binder<'a> {
     pub(super) fn from(&mut self, from: Option<&'a ast::Source>) -> Result<(Plan, Source)> {
         let Some(from) = from else { return self.system_table("one") };
-        let (plan, mut source) = self.source(&from.kind)?;
+        let (plan, mut source) = match &from.kind {
+            SourceKind::Table(name) => self.table_as(name, from.is_final)?,
+            _ if from.is_final => return Err(Error::new(ErrorCode::IllegalFinal, "FINAL can follow only a table")),
+            kind => self.source(kind)?,
+        };
         source.qualifiers.splice(..0, from.alias.clone().map(|alias| vec![alias]));
         Ok((plan, source))
     }
@@ -34,9 +41,13 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn table(&mut self, name: &TableName) -> Result<(Plan, Source)> {
+        self.table_as(name, false)
+    }
+
+    fn table_as(&mut self, name: &TableName, is_final: bool) -> Result<(Plan, Source)> {
         let (plan, mut source) = match self.common_table(name)? {
             Some(relation) => (relation.plan, Source::outputs(relation.outputs)),
-            None => self.stored_table(name)?,
+            None => self.stored_table(name, is_final)?,
         };
         source.qualifiers.insert(0, vec![name.table.clone()]);
         Ok((plan, source))
@@ -58,7 +69,7 @@ impl<'a> Binder<'a> {
         relation.map(Some)
     }
 
-    fn stored_table(&mut self, name: &TableName) -> Result<(Plan, Source)> {
+    fn stored_table(&mut self, name: &TableName, is_final: bool) -> Result<(Plan, Source)> {
         let environment = self.environment()?;
         let database = name.database.as_deref().unwrap_or(environment.current_database());
         let (plan, mut source) = if database == SYSTEM_DATABASE {
@@ -66,9 +77,19 @@ impl<'a> Binder<'a> {
         } else {
             let table = FullTableName { database: database.to_owned(), table: name.table.clone() };
             let (schema, id) = (environment.snapshot(&table)?.schema().clone(), self.new_source());
-            self.tables.push((id, schema.clone()));
-            let scan = Scan::new(table, schema.clone(), environment.stored_expressions(&schema), id, self.options.read);
-            (Plan::Scan(Box::new(scan)), Source::table(schema, id))
+            if schema.row_policy == RowPolicy::Refuse {
+                self.view(&table, &schema, is_final)?
+            } else if is_final {
+                // Its own read of the table obeys any filter.
+                let (plan, mut source) = self.summed_table(&table, &schema)?;
+                source.qualifiers.push(vec![table.database, table.table]);
+                return Ok((plan, source));
+            } else {
+                self.tables.push((id, schema.clone()));
+                let stored = environment.stored_expressions(&schema);
+                let scan = Scan::new(table, schema.clone(), stored, id, self.options.read);
+                (Plan::Scan(Box::new(scan)), Source::table(schema, id, bind_alias))
+            }
         };
         source.qualifiers.push(vec![database.to_owned(), name.table.clone()]);
         let names_it = |key: &str| {
@@ -98,7 +119,7 @@ impl<'a> Binder<'a> {
     }
 
     fn table_function(&mut self, name: &str, arguments: &'a [Ast]) -> Result<(Plan, Source)> {
-        if !["numbers", "numbers_mt"].iter().any(|known| known.eq_ignore_ascii_case(name)) {
+        if !TABLE_FUNCTIONS.iter().any(|known| known.eq_ignore_ascii_case(name)) {
             let message = format!("Unknown table function `{name}`. The only one is numbers");
             return Err(Error::new(ErrorCode::UnknownFunction, message));
         }

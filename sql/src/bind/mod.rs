@@ -22,8 +22,10 @@ mod set_operation;
 mod source;
 mod stored;
 mod subcolumn;
+mod summed;
 mod text_index;
 mod time_zone;
+mod view;
 mod window;
 
 use std::sync::Arc;
@@ -36,12 +38,15 @@ use grainlog_functions::higher_order;
 use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result, Zone};
 
 pub(crate) use self::environment::Environment;
+pub(crate) use self::from::TABLE_FUNCTIONS;
 use self::scope::Scope;
 use self::source::Source;
 pub(crate) use self::stored::{
-    BoundSchemas, TableExpression, bind_rule_expression, bind_table_expression, stored_expressions,
+    BoundSchemas, TableExpression, bind_alias, bind_rule_expression, bind_table_expression, columns_read_by,
+    named_columns, stored_expressions,
 };
 pub(crate) use self::text_index::{TextOptions, Tokenizer};
+pub(crate) use self::time_zone::with_zone;
 use crate::columns::true_rows;
 use crate::expr::{DeferredId, Expr, Projection, SourceId};
 use crate::limits;

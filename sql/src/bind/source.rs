@@ -2,19 +2,24 @@
 
 use std::sync::Arc;
 
-use grainlog_engine::TableSchema;
+use grainlog_engine::{ColumnRole, ColumnSchema, TableSchema};
 use grainlog_index::ColumnId;
 use grainlog_search::Fields;
-use grainlog_types::{Field, Result};
+use grainlog_types::{ColumnType, Field, Result};
 
 use super::Output;
-use crate::expr::{Expr, SourceId};
+use crate::expr::{Expr, Slot, SourceId};
 use crate::schema::{TableFields, asterisk, column_expr, field_of, readable_column};
+
+/// Gives the expression that an ALIAS column stands for.
+type BindAlias = fn(&ColumnSchema, &Arc<TableSchema>) -> Result<Expr>;
 
 pub(super) struct Source {
     /// Each way to write it before a column's name. Its alias, or else its name, comes first.
     pub qualifiers: Vec<Vec<String>>,
     columns: SourceColumns,
+    /// How many of the last outputs are left out of `*`.
+    unlisted: usize,
 }
 
 enum SourceColumns {
@@ -22,29 +27,39 @@ enum SourceColumns {
     Table {
         schema: Arc<TableSchema>,
         id: SourceId,
-        is_written: bool,
+        /// `None` for rows that are not yet written, where an ALIAS is a column like any other.
+        bind_alias: Option<BindAlias>,
     },
     Outputs(Vec<Output>),
 }
 
 impl Source {
-    pub(super) fn table(schema: Arc<TableSchema>, id: SourceId) -> Self {
-        Self { qualifiers: Vec::new(), columns: SourceColumns::Table { schema, id, is_written: true } }
+    pub(super) fn table(schema: Arc<TableSchema>, id: SourceId, bind_alias: BindAlias) -> Self {
+        Self {
+            qualifiers: Vec::new(),
+            unlisted: 0,
+            columns: SourceColumns::Table { schema, id, bind_alias: Some(bind_alias) },
+        }
     }
 
     /// A table's rows before they are written, and so before they have a `_seq` or a `_row`.
     pub(super) fn unwritten_rows(schema: Arc<TableSchema>, id: SourceId) -> Self {
-        Self { qualifiers: Vec::new(), columns: SourceColumns::Table { schema, id, is_written: false } }
+        Self { qualifiers: Vec::new(), unlisted: 0, columns: SourceColumns::Table { schema, id, bind_alias: None } }
     }
 
     pub(super) fn outputs(outputs: Vec<Output>) -> Self {
-        Self { qualifiers: Vec::new(), columns: SourceColumns::Outputs(outputs) }
+        Self { qualifiers: Vec::new(), unlisted: 0, columns: SourceColumns::Outputs(outputs) }
+    }
+
+    pub(super) fn outputs_and_unlisted(listed: Vec<Output>, unlisted: Vec<Output>) -> Self {
+        Self { unlisted: unlisted.len(), ..Self::outputs([listed, unlisted].concat()) }
     }
 
     pub(super) fn column(&self, name: &str) -> Option<Expr> {
         match &self.columns {
-            SourceColumns::Table { schema, id, is_written } => {
-                let is_there = |column: &ColumnId| *is_written || ![ColumnId::SEQ, ColumnId::ROW].contains(column);
+            SourceColumns::Table { schema, id, bind_alias: Some(bind) } => written_column(schema, *id, name, *bind),
+            SourceColumns::Table { schema, id, bind_alias: None } => {
+                let is_there = |column: &ColumnId| ![ColumnId::SEQ, ColumnId::ROW].contains(column);
                 readable_column(schema, name).filter(is_there).map(|column| column_expr(schema, *id, column))
             }
             SourceColumns::Outputs(outputs) => {
@@ -59,7 +74,7 @@ impl Source {
             SourceColumns::Table { schema, id, .. } => asterisk(schema)
                 .map(|column| Output { name: field_of(schema, column).name, expr: column_expr(schema, *id, column) })
                 .collect(),
-            SourceColumns::Outputs(outputs) => outputs.clone(),
+            SourceColumns::Outputs(outputs) => outputs[..outputs.len() - self.unlisted].to_vec(),
         }
     }
 
@@ -74,6 +89,27 @@ impl Source {
             SourceColumns::Table { schema, .. } => schema.leading_columns().map(|column| &*column.name).collect(),
             SourceColumns::Outputs(outputs) => outputs.iter().map(|output| output.name.as_str()).collect(),
         }
+    }
+}
+
+/// A column of a table's stored rows, or the expression that stands for it.
+fn written_column(schema: &Arc<TableSchema>, source: SourceId, name: &str, bind_alias: BindAlias) -> Option<Expr> {
+    let Some(id) = readable_column(schema, name) else {
+        // Each row is a block of its own.
+        return match name {
+            "_block_number" => Some(column_expr(schema, source, ColumnId::SEQ)),
+            "_block_offset" => Expr::zero().cast(&ColumnType::UInt64).ok(),
+            _ => None,
+        };
+    };
+    match schema.column(id) {
+        Some(ColumnSchema { role: ColumnRole::Ephemeral(_), .. }) => None,
+        // It was checked when it was declared.
+        Some(alias @ ColumnSchema { role: ColumnRole::Alias(_), .. }) => {
+            let own = |slot: Slot| column_expr(schema, source, ColumnId(slot.column));
+            bind_alias(alias, schema).ok()?.rewrite(&mut |node| Ok(node.as_slot().map(own))).ok()
+        }
+        _ => Some(column_expr(schema, source, id)),
     }
 }
 

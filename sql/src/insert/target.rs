@@ -6,19 +6,18 @@ use arrow::array::{Array, ArrayRef};
 use arrow::buffer::BooleanBuffer;
 use foldhash::HashSet;
 use grainlog_engine::{Batch, ColumnRole, ColumnSchema, Table, TableSchema};
-use grainlog_functions::convert_for_insert;
 use grainlog_index::ColumnId;
 use grainlog_types::keys::extra_type;
 use grainlog_types::{Block, Error, ErrorCode, Field, Result};
 
 use crate::Link;
+use crate::bind::with_zone;
 use crate::context::Context;
 use crate::execute::Blocks;
 use crate::forwarded::Request;
 use crate::schema::{asterisk, unknown_column};
 use crate::syntax::ast::TableName;
-use crate::table::about_column;
-use crate::write::{BoundTable, OpenWrite, TableVersion, Written};
+use crate::write::{BoundTable, OpenWrite, TableVersion, Written, convert};
 
 /// The table and the columns that an INSERT names.
 pub(crate) struct InsertTarget {
@@ -41,7 +40,7 @@ pub(crate) struct InsertTarget {
 impl InsertTarget {
     /// `names` is the INSERT's list of columns.
     pub(crate) fn new(context: &Context, name: &TableName, names: Option<&[String]>) -> Result<Self> {
-        let table = context.table(name)?;
+        let table = context.table_behind(name)?;
         // `*` puts a row's later keys in `_extra`, so that must be able to take them back.
         let (schema, extra_name) = (table.schema(), table.schema().extra_name());
         if schema.has_later_keys() && names.is_none_or(|names| names.contains(&extra_name)) {
@@ -52,7 +51,7 @@ impl InsertTarget {
                 table.flush()?;
             }
         }
-        Self::of_table(context, table, name, names)
+        Self::of_table(context, table, names)
     }
 
     /// For an INSERT that the writer has begun, and whose blocks are read here.
@@ -62,25 +61,34 @@ impl InsertTarget {
         names: Option<&[String]>,
         writer: Box<dyn Link>,
     ) -> Result<Self> {
-        Ok(Self { writer: Some(writer), ..Self::of_table(context, context.table(name)?, name, names)? })
+        Ok(Self { writer: Some(writer), ..Self::of_table(context, context.table_behind(name)?, names)? })
     }
 
-    fn of_table(context: &Context, table: Arc<Table>, name: &TableName, names: Option<&[String]>) -> Result<Self> {
+    fn of_table(context: &Context, table: Arc<Table>, names: Option<&[String]>) -> Result<Self> {
+        let name = table.name();
         let version = TableVersion::current(&name.table, table);
         let schema = &version.schema;
-        let columns: Vec<_> = match names {
+        let mut columns: Vec<_> = match names {
             Some(names) => find_columns(schema, names.iter(), |_| true)?.into_iter().cloned().collect(),
             None => {
                 let stored = |id| if id == ColumnId::LATER_KEYS { schema.extra_column() } else { Some(id) };
                 asterisk(schema).filter_map(|id| schema.column(stored(id)?)).cloned().collect()
             }
         };
+        if let Some(alias) = columns.iter().find(|column| matches!(column.role, ColumnRole::Alias(_))) {
+            let message = format!("Column `{}` is an ALIAS, so an INSERT cannot give it", alias.name);
+            return Err(Error::new(ErrorCode::NoSuchColumnInTable, message));
+        }
         if let Some(column) = columns.iter().find(|column| matches!(column.role, ColumnRole::Materialized(_))) {
             let message = format!("Column `{}` is MATERIALIZED, so an INSERT cannot give it", column.name);
             return Err(Error::new(ErrorCode::IllegalColumn, message));
         }
+        // Text is read in the session's zone. The instants that come of it are stored alike under either type.
+        let zone = context.settings.zone;
+        zone.into_iter().for_each(|zone| columns.iter_mut().for_each(|column| column.ty = with_zone(&column.ty, zone)));
         let fields = columns.iter().map(|column| Field::new(&column.name, column.ty.clone())).collect();
-        let write = context.database.writer.open_insert(context.database_of(name), context.memory.clone());
+        let write =
+            context.database.writer.open_insert(&name.database, context.memory.clone(), context.progress.clone());
         let table = BoundTable::new(version)?;
         let (ids, takes_later_keys) = (columns.iter().map(|column| column.id).collect(), names.is_none());
         Ok(Self {
@@ -172,32 +180,6 @@ impl InsertTarget {
             ),
         }
     }
-}
-
-/// Gives the block in its columns' types, and for each column with a DEFAULT the rows that take it.
-fn convert(
-    targets: Vec<&ColumnSchema>,
-    fields: &[Field],
-    mut block: Block,
-    omitted: &[(usize, BooleanBuffer)],
-) -> Result<(Batch, Vec<(ColumnId, BooleanBuffer)>)> {
-    let mut defaulted = Vec::new();
-    for (position, ((target, field), column)) in targets.iter().zip(fields).zip(&mut block.columns).enumerate() {
-        if matches!(target.role, ColumnRole::Default(_)) {
-            let nulls = column.logical_nulls().filter(|_| takes_default_for_null(target));
-            let left_out = omitted.iter().filter(|(at, _)| *at == position).map(|(_, rows)| rows.clone());
-            let rows = left_out.chain(nulls.map(|nulls| !nulls.inner())).reduce(|a, b| &a | &b);
-            defaulted.extend(rows.map(|rows| (target.id, rows)));
-        }
-        *column =
-            convert_for_insert(column, &field.ty, &target.ty).map_err(|error| about_column(&target.name, error))?;
-    }
-    Ok((Batch::dense(targets.iter().map(|target| target.id).collect(), block), defaulted))
-}
-
-/// A column that cannot hold NULL takes its DEFAULT in its place.
-pub(super) fn takes_default_for_null(column: &ColumnSchema) -> bool {
-    matches!(column.role, ColumnRole::Default(_)) && !column.ty.is_nullable()
 }
 
 fn find_columns<'a, 'b>(

@@ -4,14 +4,14 @@ use arrow::array::{Array, BooleanBufferBuilder};
 use grainlog_engine::{Batch, ColumnRole, ColumnSchema};
 use grainlog_types::{Block, Error, ErrorCode, Result};
 
-use super::target::{InsertTarget, takes_default_for_null};
+use super::target::InsertTarget;
 use crate::bind::evaluate_for;
 use crate::context::Context;
 use crate::expr::{Expr, LiteralColumns};
 use crate::syntax::ast::Literal;
 use crate::syntax::{Cell, Parser};
 use crate::table::about_column;
-use crate::write::Written;
+use crate::write::{Written, takes_default_for_null};
 
 /// One column's cells.
 struct Cells<'a> {

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
-use grainlog_engine::{Table, TableSchema};
+use grainlog_engine::{ColumnRole, Table, TableSchema};
 use grainlog_types::{Error, ErrorCode, Result};
-use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use super::Rule;
-use crate::error::bad_arguments;
+use crate::error::{bad_arguments, not_implemented};
 use crate::table::{Definition, StoredRule};
 
 const MAX_RULES: usize = 100;
@@ -57,10 +57,18 @@ impl RuleBook {
         self.changing.read()
     }
 
+    /// No write enters a log while this is held.
+    pub(crate) fn stop_writes(&self) -> RwLockWriteGuard<'_, ()> {
+        self.changing.write()
+    }
+
     pub(crate) fn add(&self, table: &Table, name: &str, text: &str, if_not_exists: bool) -> Result<()> {
         Rule::new(name, text)?.check(&table.schema())?;
-        let _changing = self.changing.write();
-        let first_seq = table.commit_all()?;
+        if table.schema().declared_columns().any(|column| matches!(column.role, ColumnRole::Ephemeral(_))) {
+            return Err(not_implemented("A rule for a table with an EPHEMERAL column"));
+        }
+        let _changing = self.stop_writes();
+        let first_seq = table.commit_with_parcels()?;
         change_rules(table, |rules| {
             match rules.iter().any(|rule| rule.name == name) {
                 true if if_not_exists => {}

@@ -1,9 +1,12 @@
 //! Runs each kind of statement.
 
+mod create;
 mod kill;
 mod removal;
 mod select;
+mod view;
 
+use grainlog_engine::NameChange;
 use grainlog_types::{Error, ErrorCode, Field, Result};
 
 use crate::bind::bind_source;
@@ -12,10 +15,14 @@ use crate::error::not_implemented;
 use crate::execute::{Blocks, Explain, once};
 use crate::forwarded::{ForwardedQuery, Request};
 use crate::insert::InsertTarget;
-use crate::syntax::ast::{InsertRows, NamePattern, Query, Removal, RuleChange, SourceKind, Statement, TableName};
-use crate::syntax::{Parser, quote_string};
+use crate::syntax::ast::{
+    Assignment, ExplainKind, IfTaken, InsertRows, NamePattern, Query, Removal, RuleChange, SourceKind, Statement,
+    TableKind, TableName,
+};
+use crate::syntax::{Parser, quote_name, quote_string};
 use crate::system::{self, Listing};
 use crate::table::{self, ColumnDescription};
+use crate::view_definition::ViewDefinition;
 use crate::write::refuse_system;
 use crate::{Link, Rights, Written, rule};
 
@@ -36,18 +43,21 @@ impl Statement {
             Self::Explain { .. } => "Explain",
             Self::Insert { .. } => "Insert",
             Self::CreateDatabase { .. } | Self::CreateTable(_) => "Create",
-            Self::DropDatabase { .. } | Self::DropTable { .. } => "Drop",
+            Self::DropDatabase { .. } | Self::DropTables { .. } => "Drop",
+            Self::RenameTables { .. } => "Rename",
             Self::Alter { .. } | Self::ChangeRule { .. } | Self::Remove { removal: Removal::Partition(_), .. } => {
                 "Alter"
             }
             Self::Remove { removal: Removal::Matching(_), .. } => "Delete",
             Self::Remove { removal: Removal::All { .. }, .. } => "Truncate",
             Self::TableExists(_) | Self::DatabaseExists(_) => "Exists",
-            Self::ShowDatabases(_) | Self::ShowTables(..) | Self::ShowCreateTable(_) => "Show",
+            Self::ShowDatabases(_) | Self::ShowTables(..) | Self::ShowCreateTable(_) | Self::ShowCreateDatabase(_) => {
+                "Show"
+            }
             Self::Describe(_) => "Describe",
             Self::Use(_) => "Use",
             Self::Set(_) => "Set",
-            Self::FlushTable(_) | Self::FlushLogs => "System",
+            Self::FlushTable(_) | Self::FlushLogs | Self::StopMerges { .. } => "System",
             Self::Optimize(_) => "Optimize",
             Self::KillQuery { .. } => "KillQuery",
         }
@@ -62,16 +72,25 @@ impl Statement {
             | Self::ShowDatabases(_)
             | Self::ShowTables(..)
             | Self::ShowCreateTable(_)
+            | Self::ShowCreateDatabase(_)
             | Self::Describe(_)
             | Self::Use(_)
             | Self::Set(_)
             | Self::FlushLogs
             | Self::KillQuery { .. } => Rights::Read,
+            // The one drops a table, and the other can make every write to its source fail.
+            Self::CreateTable(create)
+                if create.if_taken == IfTaken::Replace || matches!(create.kind, TableKind::MaterializedView(_)) =>
+            {
+                Rights::Admin
+            }
             Self::Insert { .. } | Self::CreateDatabase { .. } | Self::CreateTable(_) | Self::FlushTable(_) => {
                 Rights::Write
             }
             Self::DropDatabase { .. }
-            | Self::DropTable { .. }
+            | Self::DropTables { .. }
+            | Self::RenameTables { .. }
+            | Self::StopMerges { .. }
             | Self::Alter { .. }
             | Self::ChangeRule { .. }
             | Self::Remove { .. }
@@ -81,11 +100,15 @@ impl Statement {
 }
 
 /// `parser` holds the rows of an `INSERT … VALUES`.
-pub(crate) fn run(statement: Statement, parser: &mut Parser<'_>, context: &Context) -> Result<Effect> {
+pub(crate) fn run(
+    statement: Statement,
+    (parser, parameters): (&mut Parser<'_>, &[Assignment]),
+    context: &Context,
+) -> Result<Effect> {
     let engine = &context.database.engine;
     match statement {
         Statement::Query(query) => return rows(&query, context),
-        Statement::Explain { query, analyze } => return explain(&query, analyze, context),
+        Statement::Explain { query, kind } => return explain(&query, kind, context),
         Statement::Insert { table, columns, rows } => {
             let writer = InsertTarget::new(context, &table, columns.as_deref())?;
             return match rows {
@@ -108,6 +131,11 @@ pub(crate) fn run(statement: Statement, parser: &mut Parser<'_>, context: &Conte
             return show_names("tables", &format!("database = {}", quote_string(database)), pattern, context);
         }
         Statement::ShowCreateTable(name) => return show_create_table(&name, context),
+        Statement::ShowCreateDatabase(name) => {
+            context.database.require_database(&name)?;
+            let statement = format!("CREATE DATABASE {}\nENGINE = Atomic", quote_name(&name));
+            return Ok(listed(Listing::new(&[statement]).text("statement", String::clone)));
+        }
         Statement::Describe(source) => return describe(&source, context),
         Statement::KillQuery { condition, waits } => return kill::kill_queries(&condition, waits, context),
         Statement::CreateDatabase { name, if_not_exists } => {
@@ -122,20 +150,24 @@ pub(crate) fn run(statement: Statement, parser: &mut Parser<'_>, context: &Conte
             unless(engine.drop_database(&name), if_exists, &[ErrorCode::UnknownDatabase])?;
             context.database.writer.forget_dropped_tables();
         }
-        Statement::CreateTable(create) => {
-            let database = context.database_of(&create.name);
-            refuse_system(database)?;
-            let created = engine.create_table(database, &create.name.table, table::schema_of(&create)?);
-            unless(created.map(drop), create.if_not_exists, &[ErrorCode::TableAlreadyExists])?;
+        Statement::CreateTable(create) => return create::create(*create, parameters, context).map(Effect::Done),
+        Statement::DropTables { names, if_exists, only_views } => {
+            for name in names {
+                let dropped = drop_table(&name, only_views, context);
+                unless(dropped, if_exists, &[ErrorCode::UnknownTable, ErrorCode::UnknownDatabase])?;
+            }
         }
-        Statement::DropTable { name, if_exists } => {
-            refuse_system(context.database_of(&name))?;
-            let dropped = engine.drop_table(context.database_of(&name), &name.table);
-            unless(dropped, if_exists, &[ErrorCode::UnknownTable, ErrorCode::UnknownDatabase])?;
+        Statement::RenameTables { pairs, exchanges } => {
+            let change = if exchanges { NameChange::Exchange } else { NameChange::Rename };
+            pairs.iter().flat_map(|(a, b)| [a, b]).try_for_each(|name| refuse_system(context.database_of(name)))?;
+            let changes = pairs.iter().map(|(from, to)| change(context.full_name(from), context.full_name(to)));
+            engine.rename_tables(&Vec::from_iter(changes))?;
             context.database.writer.forget_dropped_tables();
         }
         Statement::Alter { table, alterations } => {
-            table::alter(&*context.table(&table)?, &alterations, &context.progress)?
+            let table = context.table(&table)?;
+            view::check_views_outlast(&table, &alterations, context)?;
+            table::alter(&table, &alterations, &context.progress)?;
         }
         Statement::ChangeRule { table, name, change } => {
             let (table, book) = (context.table(&table)?, &context.database.writer.rules);
@@ -155,11 +187,15 @@ pub(crate) fn run(statement: Statement, parser: &mut Parser<'_>, context: &Conte
         }
         Statement::Use(name) => return Ok(Effect::Use(name)),
         Statement::Set(assignments) => return Ok(Effect::Set(assignments)),
-        Statement::FlushTable(name) => context.table(&name)?.flush()?,
+        Statement::FlushTable(name) => context.table_behind(&name)?.flush()?,
+        Statement::StopMerges { table: Some(name), is_on } => context.table_behind(&name)?.stop_merges(is_on),
+        Statement::StopMerges { table: None, is_on } => {
+            engine.open_tables().iter().for_each(|table| table.stop_merges(is_on));
+        }
         // A query is in the log as soon as it ends, so nothing is ever waiting.
         Statement::FlushLogs => {}
         Statement::Optimize(name) => {
-            let table = context.table(&name)?;
+            let table = context.table_behind(&name)?;
             table.expire()?;
             table.optimize()?;
             // The allocator would keep what the merges have freed, and a large query would add its own to that.
@@ -178,7 +214,7 @@ pub(crate) fn forward(
 ) -> Result<Effect> {
     let query = ForwardedQuery {
         sql: sql.to_owned(),
-        id: context.start.id.clone(),
+        id: context.start.as_ref().map(|start| start.id.clone()).unwrap_or_default(),
         database: context.current_database.clone(),
         settings: context.settings.changes(),
         parameters: parameters.to_vec(),
@@ -201,8 +237,24 @@ fn rows(query: &Query, context: &Context) -> Result<Effect> {
     select::run(query, context).map(|(fields, blocks)| Effect::Rows(fields, blocks))
 }
 
-fn explain(query: &Query, analyze: bool, context: &Context) -> Result<Effect> {
-    let lines = select::explain(query, if analyze { Explain::Analyze } else { Explain::Steps }, context)?;
+fn drop_table(name: &TableName, only_views: bool, context: &Context) -> Result<()> {
+    refuse_system(context.database_of(name))?;
+    if only_views && ViewDefinition::stored_in(&context.table_or_view(name)?.schema())?.is_none() {
+        return Err(Error::new(ErrorCode::IncorrectQuery, format!("`{}` is a table, and not a view", name.table)));
+    }
+    context.database.engine.drop_table(context.database_of(name), &name.table)?;
+    context.database.writer.forget_dropped_tables();
+    Ok(())
+}
+
+fn explain(query: &Query, kind: ExplainKind, context: &Context) -> Result<Effect> {
+    let lines = match kind {
+        ExplainKind::Plan => select::explain(query, Explain::Steps, context)?,
+        ExplainKind::Analyze => select::explain(query, Explain::Analyze, context)?,
+        ExplainKind::Estimate => {
+            return select::estimate(query, context).map(|(fields, block)| Effect::Rows(fields, once(block)));
+        }
+    };
     Ok(listed(Listing::new(&lines).text("explain", String::clone)))
 }
 
@@ -218,7 +270,7 @@ fn flag(value: bool) -> Effect {
 fn table_exists(name: &TableName, context: &Context) -> bool {
     match context.database_of(name) {
         system::DATABASE => system::TABLES.contains(&name.table.as_str()),
-        database => context.database.engine.table_names().contains(&(database.to_owned(), name.table.clone())),
+        _ => context.database.engine.has_table(&context.full_name(name)),
     }
 }
 
@@ -234,14 +286,14 @@ fn show_create_table(name: &TableName, context: &Context) -> Result<Effect> {
     if database == system::DATABASE {
         return Err(not_implemented("SHOW CREATE TABLE of a system table (DESCRIBE lists its columns)"));
     }
-    let statement = table::create_statement(database, &name.table, &context.table(name)?.schema())?;
+    let statement = table::create_statement(database, &name.table, &context.table_or_view(name)?.schema())?;
     Ok(listed(Listing::new(&[statement]).text("statement", String::clone)))
 }
 
 fn describe(source: &SourceKind, context: &Context) -> Result<Effect> {
     let columns = match source {
         SourceKind::Table(name) if context.database_of(name) != system::DATABASE => {
-            table::describe_columns(&context.table(name)?.schema())?
+            table::describe_columns(&context.table_or_view(name)?.schema())?
         }
         _ => bind_source(context, source)?.into_iter().map(ColumnDescription::plain).collect(),
     };

@@ -1,9 +1,12 @@
 //! ALTER TABLE, TRUNCATE and DELETE.
 
+use grainlog_engine::ColumnRole;
 use grainlog_types::Result;
 use grainlog_types::lexer::TokenKind;
 
-use super::ast::{Alteration, ColumnPlace, Partition, Removal, RuleAction, RuleChange, Statement};
+use super::ast::{
+    Alteration, Assignment, ColumnDeclaration, ColumnPlace, Partition, Removal, RuleAction, RuleChange, Statement,
+};
 use super::parser::Parser;
 use crate::error::not_implemented;
 
@@ -12,7 +15,7 @@ const RULE_AMONG_CHANGES: &str = "A change of a rule together with another chang
 impl Parser<'_> {
     pub(super) fn alter_table(&mut self) -> Result<Statement> {
         let table = self.table_name()?;
-        self.refuse(&["ON CLUSTER"])?;
+        self.on_cluster()?;
         if let Some((name, change)) = self.rule_change()? {
             if self.at(",") {
                 return Err(not_implemented(RULE_AMONG_CHANGES));
@@ -24,7 +27,10 @@ impl Parser<'_> {
         } else if self.eat("DROP PARTITION") {
             self.partition()?
         } else {
-            return Ok(Statement::Alter { table, alterations: self.list(Self::alteration)? });
+            return Ok(Statement::Alter {
+                table,
+                alterations: self.list(Self::alterations)?.into_iter().flatten().collect(),
+            });
         };
         if self.at(",") {
             return Err(not_implemented("DROP PARTITION or DELETE together with another change"));
@@ -34,7 +40,7 @@ impl Parser<'_> {
 
     pub(super) fn delete(&mut self) -> Result<Statement> {
         let table = self.table_name()?;
-        self.refuse(&["ON CLUSTER"])?;
+        self.on_cluster()?;
         Ok(Statement::Remove { table, removal: self.doomed_rows()? })
     }
 
@@ -43,6 +49,7 @@ impl Parser<'_> {
         self.eat("TABLE");
         let removal = Removal::All { if_exists: self.eat("IF EXISTS") };
         let table = self.table_name()?;
+        self.on_cluster()?;
         self.eat("SYNC");
         Ok(Statement::Remove { table, removal })
     }
@@ -96,18 +103,39 @@ impl Parser<'_> {
         Ok((action, self.eat("WHERE").then(|| self.text_of(Self::expression)).transpose()?))
     }
 
+    /// One change, or one for each member of a Nested column.
+    fn alterations(&mut self) -> Result<Vec<Alteration>> {
+        if !self.eat("ADD COLUMN") {
+            return self.alteration().map(|change| vec![change]);
+        }
+        let (if_not_exists, columns, mut place) = (self.eat("IF NOT EXISTS"), self.columns()?, self.column_place()?);
+        let additions = columns.into_iter().map(|column| {
+            let next = place.is_some().then(|| ColumnPlace::After(column.name.clone()));
+            Alteration::AddColumn { if_not_exists, column, place: std::mem::replace(&mut place, next) }
+        });
+        Ok(additions.collect())
+    }
+
     fn alteration(&mut self) -> Result<Alteration> {
-        Ok(if self.eat("ADD COLUMN") {
-            let if_not_exists = self.eat("IF NOT EXISTS");
-            Alteration::AddColumn { if_not_exists, column: self.column()?, place: self.column_place()? }
-        } else if self.eat("DROP COLUMN") {
+        Ok(if self.eat("DROP COLUMN") {
             Alteration::DropColumn { if_exists: self.eat("IF EXISTS"), name: self.column_name()? }
         } else if self.eat("MODIFY COLUMN") {
-            let if_exists = self.eat("IF EXISTS");
-            if self.peek().is_any(&["REMOVE", "MODIFY", "RESET"]) {
-                return Err(not_implemented(format!("MODIFY COLUMN … {}", self.peek().text.to_uppercase())));
-            }
-            Alteration::ModifyColumn { if_exists, column: self.column()?, place: self.column_place()? }
+            self.column_change()?
+        } else if self.eat("RENAME COLUMN") {
+            let (if_exists, from) = (self.eat("IF EXISTS"), self.column_name()?);
+            Alteration::RenameColumn { if_exists, from, to: self.expect("TO").and_then(|()| self.column_name())? }
+        } else if self.eat("COMMENT COLUMN") {
+            let (if_exists, name, comment) = (self.eat("IF EXISTS"), self.column_name()?, Some(self.string()?));
+            let column = ColumnDeclaration { name, ty: None, role: ColumnRole::Plain, comment, codec: None };
+            Alteration::ModifyColumn { if_exists, column, place: None }
+        } else if self.eat("MATERIALIZE COLUMN") {
+            Alteration::MaterializeColumn(self.column_name()?)
+        } else if self.eat("MODIFY COMMENT") {
+            Alteration::SetComment(self.string()?)
+        } else if self.eat("MODIFY SETTING") {
+            Alteration::ModifySettings(self.list_within_change(Self::table_setting)?)
+        } else if self.eat("RESET SETTING") {
+            Alteration::ResetSettings(self.list_within_change(Self::name)?)
         } else if self.eat("ADD INDEX") {
             Alteration::AddIndex { if_not_exists: self.eat("IF NOT EXISTS"), index: self.index()? }
         } else if self.eat("DROP INDEX") {
@@ -115,7 +143,7 @@ impl Parser<'_> {
         } else if self.eat("MATERIALIZE INDEX") {
             Alteration::MaterializeIndex(self.name()?)
         } else if self.eat("MODIFY TTL") {
-            Alteration::SetTtl(self.ttl()?)
+            Alteration::SetTtl(self.text_of(Self::ttl_rules)?)
         } else if self.eat("REMOVE TTL") {
             Alteration::SetTtl(String::new())
         } else if self.eat("MATERIALIZE TTL") {
@@ -123,11 +151,37 @@ impl Parser<'_> {
         } else if self.peek().is_any(&["RULE"]) {
             return Err(not_implemented(RULE_AMONG_CHANGES));
         } else if self.token.kind == TokenKind::Word && self.peek().is_name() {
-            let words = if self.at("UPDATE") { String::new() } else { format!(" {}", self.peek().text) };
+            let mut words = if self.at("UPDATE") { String::new() } else { format!(" {}", self.peek().text) };
+            if self.after(self.peek()).is("BY") {
+                words.push_str(" BY");
+            }
             return Err(not_implemented(format!("ALTER TABLE … {}{words}", self.token.text).to_uppercase()));
         } else {
             return Err(self.expected("a change, such as ADD COLUMN, MODIFY TTL or DROP PARTITION"));
         })
+    }
+
+    /// What follows MODIFY COLUMN.
+    fn column_change(&mut self) -> Result<Alteration> {
+        let (if_exists, start) = (self.eat("IF EXISTS"), self.token);
+        let name = self.column_name()?;
+        if !self.token.is_any(&["REMOVE", "MODIFY", "RESET"]) {
+            self.token = start;
+            return Ok(Alteration::ModifyColumn { if_exists, column: self.column()?, place: self.column_place()? });
+        }
+        let mut removable = ["DEFAULT", "MATERIALIZED", "COMMENT", "CODEC"].into_iter();
+        match removable.find(|property| self.eat(&format!("REMOVE {property}"))) {
+            Some(property) => Ok(Alteration::RemoveFromColumn { name, property, if_exists }),
+            None => {
+                Err(not_implemented(format!("MODIFY COLUMN … {} {}", self.token.text, self.peek().text).to_uppercase()))
+            }
+        }
+    }
+
+    fn table_setting(&mut self) -> Result<Assignment> {
+        let name = self.name()?;
+        self.expect("=")?;
+        Ok((name, self.string().or_else(|_| self.text_of(Self::expression))?))
     }
 
     fn column_place(&mut self) -> Result<Option<ColumnPlace>> {

@@ -10,10 +10,12 @@ mod parser;
 mod select;
 mod special_forms;
 mod statement;
+mod table_engine;
+mod unknown_statement;
 mod values;
 mod window;
 
 pub(crate) use grainlog_types::lexer::quote_string;
-pub(crate) use parser::{Parser, quote_name};
+pub(crate) use parser::{Parser, RESERVED, quote_name};
 pub use statement::insert_data_offset;
 pub(crate) use values::Cell;

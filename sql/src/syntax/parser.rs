@@ -10,7 +10,7 @@ use crate::error::not_implemented;
 use crate::limits::{self, SUBQUERY_DEPTH};
 
 /// Words that are never an alias unless AS precedes them.
-pub(super) const RESERVED: &[&str] = &[
+pub(crate) const RESERVED: &[&str] = &[
     "ALL",
     "AND",
     "ANTI",

@@ -5,16 +5,10 @@ use std::mem::take;
 use grainlog_types::Result;
 use grainlog_types::lexer::TokenKind;
 
-use super::ast::{InsertRows, NamePattern, Query, Request, Statement, TableName};
+use super::ast::{ExplainKind, InsertRows, NamePattern, Query, Request, Statement, TableName};
 use super::parser::Parser;
 use crate::error::not_implemented;
 use crate::limits;
-
-/// The words that open ClickHouse's other statements.
-const OTHER_STATEMENTS: &[&str] = &[
-    "ATTACH", "BACKUP", "BEGIN", "CHECK", "COMMIT", "DETACH", "EXCHANGE", "GRANT", "KILL", "RENAME", "REPLACE",
-    "RESTORE", "REVOKE", "ROLLBACK", "UNDROP", "UPDATE", "WATCH",
-];
 
 /// How far into a body the end of `INSERT … FORMAT name` is looked for: ClickHouse's own limit on a query's length.
 const MAX_INSERT_HEADER_BYTES: usize = 256 << 10;
@@ -80,25 +74,31 @@ impl Parser<'_> {
         Ok(if self.at_query() || self.at("(") {
             Statement::Query(self.query()?)
         } else if self.eat("EXPLAIN") {
-            let analyze = !self.eat("PLAN") && self.eat("ANALYZE");
+            let kinds =
+                [("PLAN", ExplainKind::Plan), ("ANALYZE", ExplainKind::Analyze), ("ESTIMATE", ExplainKind::Estimate)];
+            let kind = kinds.into_iter().find(|(word, _)| self.eat(word)).map_or(ExplainKind::Plan, |(_, kind)| kind);
             // The indexes are always shown.
             self.eat("indexes = 1");
             if self.token.kind == TokenKind::Word && !self.at_query() {
                 return Err(not_implemented(format!("EXPLAIN {}", self.token.text)));
             }
-            Statement::Explain { query: self.query()?, analyze }
-        } else if self.eat("CREATE TABLE") {
-            Statement::CreateTable(Box::new(self.create_table()?))
+            Statement::Explain { query: self.query()?, kind }
+        } else if let Some(create) = self.create()? {
+            Statement::CreateTable(Box::new(create))
         } else if self.eat("CREATE DATABASE") {
             self.create_database()?
-        } else if self.eat("DROP TABLE") {
-            let statement = Statement::DropTable { if_exists: self.eat("IF EXISTS"), name: self.table_name()? };
-            self.eat("SYNC");
-            statement
+        } else if let Some(opening) = ["DROP TABLE", "DROP VIEW"].into_iter().find(|opening| self.eat(opening)) {
+            let (if_exists, names) = (self.eat("IF EXISTS"), self.list(Self::table_name)?);
+            self.end_of_drop()?;
+            Statement::DropTables { names, if_exists, only_views: opening == "DROP VIEW" }
         } else if self.eat("DROP DATABASE") {
             let statement = Statement::DropDatabase { if_exists: self.eat("IF EXISTS"), name: self.name()? };
-            self.eat("SYNC");
+            self.end_of_drop()?;
             statement
+        } else if self.eat("RENAME TABLE") {
+            Statement::RenameTables { pairs: self.table_pairs("TO")?, exchanges: false }
+        } else if self.eat("EXCHANGE TABLES") {
+            Statement::RenameTables { pairs: self.table_pairs("AND")?, exchanges: true }
         } else if self.eat("ALTER TABLE") {
             self.alter_table()?
         } else if self.eat("DELETE FROM") {
@@ -114,8 +114,11 @@ impl Parser<'_> {
         } else if self.eat("SHOW TABLES") {
             let database = (self.eat("FROM") || self.eat("IN")).then(|| self.name()).transpose()?;
             Statement::ShowTables(database, self.name_pattern()?)
-        } else if self.eat("SHOW CREATE") {
-            self.refuse(&["DATABASE", "VIEW", "DICTIONARY"])?;
+        } else if self.eat("SHOW CREATE DATABASE") {
+            Statement::ShowCreateDatabase(self.name()?)
+        } else if self.eat("SHOW CREATE VIEW") {
+            Statement::ShowCreateTable(self.table_name()?)
+        } else if self.at_show_create_table() && self.eat("SHOW CREATE") {
             Statement::ShowCreateTable(self.table()?)
         } else if self.eat("DESCRIBE") || self.eat("DESC") {
             self.eat("TABLE");
@@ -127,10 +130,17 @@ impl Parser<'_> {
         } else if self.eat("SYSTEM FLUSH TABLE") {
             Statement::FlushTable(self.table_name()?)
         } else if self.eat("SYSTEM FLUSH LOGS") {
-            self.eat("query_log");
+            _ = self.eat("query_log") || self.eat("system . query_log");
             Statement::FlushLogs
+        } else if let Some(opening) = ["SYSTEM STOP MERGES", "SYSTEM START MERGES"].into_iter().find(|it| self.eat(it))
+        {
+            self.on_cluster()?;
+            let names_table = (self.token.is_name() || self.at("{")) && !self.token.is_any(&["SETTINGS", "FORMAT"]);
+            let table = names_table.then(|| self.table_name()).transpose()?;
+            Statement::StopMerges { table, is_on: opening == "SYSTEM STOP MERGES" }
         } else if self.eat("OPTIMIZE TABLE") {
             let name = self.table_name()?;
+            self.on_cluster()?;
             self.eat("FINAL");
             self.refuse(&["PARTITION", "DEDUPLICATE"])?;
             Statement::Optimize(name)
@@ -141,16 +151,30 @@ impl Parser<'_> {
                 Statement::KillQuery { condition: self.expression()?, waits: !self.eat("ASYNC") && self.eat("SYNC") };
             self.refuse(&["TEST"])?;
             statement
-        } else if self.token.is_any(OTHER_STATEMENTS) {
-            return Err(not_implemented(self.token.text.to_uppercase()));
-        } else if self.token.is_any(&["ALTER", "CREATE", "DROP", "SHOW", "SYSTEM"])
-            && self.peek().kind == TokenKind::Word
-        {
-            let words = if self.at("CREATE OR") { "OR REPLACE" } else { self.peek().text };
-            return Err(not_implemented(format!("{} {words}", self.token.text).to_uppercase()));
         } else {
-            return Err(self.expected("a statement, such as SELECT, INSERT INTO, CREATE TABLE or SHOW TABLES"));
+            let expected = self.expected("a statement, such as SELECT, INSERT INTO, CREATE TABLE or SHOW TABLES");
+            return Err(self.unknown_statement().unwrap_or(expected));
         })
+    }
+
+    /// In `SHOW CREATE USER u` and the like, two names follow.
+    fn at_show_create_table(&self) -> bool {
+        let third = self.after(self.peek());
+        let fourth = self.after(third);
+        third.is("TABLE") || !third.is_name() || !fourth.is_name() || fourth.is_any(&["FORMAT", "SETTINGS"])
+    }
+
+    /// The files are always gone when DROP returns.
+    fn end_of_drop(&mut self) -> Result<()> {
+        self.on_cluster()?;
+        _ = self.eat("SYNC") || self.eat("NO DELAY");
+        Ok(())
+    }
+
+    fn table_pairs(&mut self, between: &str) -> Result<Vec<(TableName, TableName)>> {
+        let pairs =
+            self.list(|parser| Ok((parser.table_name()?, parser.expect(between).and_then(|()| parser.table_name())?)))?;
+        self.on_cluster().map(|()| pairs)
     }
 
     /// `[TABLE] name`
@@ -163,6 +187,7 @@ impl Parser<'_> {
 
     fn create_database(&mut self) -> Result<Statement> {
         let statement = Statement::CreateDatabase { if_not_exists: self.eat("IF NOT EXISTS"), name: self.name()? };
+        self.on_cluster()?;
         if self.eat("ENGINE") {
             self.eat("=");
             if !self.eat("Atomic") {

@@ -1,32 +1,45 @@
-//! `system.databases`, `tables`, `columns`, `parts` and `rules`.
+//! `system.databases`, `tables`, `columns`, `data_skipping_indices` and `rules`.
 
-use arrow::datatypes::{UInt32Type, UInt64Type};
-use grainlog_engine::{PartInfo, Snapshot};
+use std::sync::Arc;
+
+use arrow::datatypes::UInt64Type;
+use grainlog_engine::{RowPolicy, Snapshot, Table, TableName};
+use grainlog_index::ColumnId;
 use grainlog_types::main_columns::MainColumns;
-use grainlog_types::text::{Style, ValueWriter, escape_invalid};
 use grainlog_types::{ColumnType, Result};
 
 use super::{Contents, DATABASE, Listing, TABLES};
 use crate::Database;
 use crate::schema::row_name;
-use crate::table::{ColumnDescription, Definition, create_statement, describe_columns};
+use crate::syntax::Parser;
+use crate::table::{ColumnDescription, Definition, columns_of_key, create_statement, describe_columns};
 
-struct TableEntry {
-    database: String,
-    name: String,
+pub(super) struct TableEntry {
+    pub database: String,
+    pub name: String,
     /// None for a system table, and for one that cannot be opened. That one is still listed, so it can be dropped.
-    snapshot: Option<Snapshot>,
+    pub stored: Option<(Arc<Table>, Snapshot)>,
 }
 
-fn entries(database: Option<&Database>) -> Vec<TableEntry> {
+impl TableEntry {
+    pub(super) fn definition(&self) -> Result<Definition> {
+        self.stored.as_ref().map_or(Ok(Definition::default()), |(_, snapshot)| Definition::stored_in(snapshot.schema()))
+    }
+}
+
+pub(super) fn entries(database: Option<&Database>) -> Vec<TableEntry> {
     let Some(Database { engine, .. }) = database else { return Vec::new() };
     let stored = engine.table_names().into_iter().map(|(database, name)| {
-        let snapshot = engine.table(&database, &name).ok().map(|table| table.snapshot());
-        TableEntry { database, name, snapshot }
+        let stored = engine.table(&database, &name).ok().map(|table| (table.clone(), table.snapshot()));
+        TableEntry { database, name, stored }
     });
-    let system =
-        TABLES.iter().map(|name| TableEntry { database: DATABASE.into(), name: (*name).into(), snapshot: None });
+    let system = TABLES.iter().map(|name| TableEntry { database: DATABASE.into(), name: (*name).into(), stored: None });
     stored.chain(system).collect()
+}
+
+/// The members of a key, without the brackets around them.
+fn key_members(text: &str) -> Result<Vec<String>> {
+    if text.is_empty() { Ok(Vec::new()) } else { Ok(Parser::new(text, &[]).key()?.members) }
 }
 
 pub(super) fn databases(database: Option<&Database>) -> Contents {
@@ -36,7 +49,14 @@ pub(super) fn databases(database: Option<&Database>) -> Contents {
         names.push(DATABASE.to_owned());
         names.sort_unstable();
     }
-    Listing::new(&names).text("name", String::as_str).text("engine", |_| "Atomic").text("comment", |_| "").finish()
+    Listing::new(&names)
+        .text("name", String::as_str)
+        .text("engine", |_| "Atomic")
+        .text("engine_full", |_| "Atomic")
+        .text("comment", |_| "")
+        .flag("is_external", |_| false)
+        .text("database", String::as_str)
+        .finish()
 }
 
 pub(super) fn rules(database: Option<&Database>) -> Result<Contents> {
@@ -58,48 +78,89 @@ pub(super) fn rules(database: Option<&Database>) -> Result<Contents> {
     Ok(listing.finish())
 }
 
-pub(super) fn tables(database: Option<&Database>) -> Result<Contents> {
-    #[derive(Default)]
-    struct Details {
-        definition: Definition,
-        statement: String,
-        rows: Option<u64>,
-        bytes: Option<u64>,
-        main_columns: MainColumns,
-        row_column: String,
+#[derive(Default)]
+struct TableDetails {
+    definition: Definition,
+    engine: &'static str,
+    engine_full: String,
+    statement: String,
+    sorting_key: String,
+    primary_key: String,
+    has_own_data: bool,
+    rows: Option<u64>,
+    bytes: Option<u64>,
+    parts_and_granules: Option<(u64, u64)>,
+    /// The materialized views that read it.
+    dependencies: Vec<TableName>,
+    main_columns: MainColumns,
+    row_column: String,
+}
+
+impl TableDetails {
+    fn of(table: &TableEntry, database: Option<&Database>) -> Result<Self> {
+        let Some(((_, snapshot), database)) = table.stored.as_ref().zip(database) else {
+            return Ok(Self {
+                engine: if table.database == DATABASE { "System" } else { "MergeTree" },
+                ..Self::default()
+            });
+        };
+        let (schema, definition, views) = (snapshot.schema(), table.definition()?, database.writer.views()?);
+        let (is_table, sorting_key) = (schema.row_policy != RowPolicy::Refuse, key_members(&definition.order_by)?);
+        let primary_key =
+            if definition.primary_key.is_empty() { &definition.order_by } else { &definition.primary_key };
+        let readers = views.reading(&TableName::new(&table.database, &table.name));
+        Ok(Self {
+            engine: definition.view.as_ref().map_or(definition.engine()?.name(), |view| view.engine_name()),
+            engine_full: definition.storage_clauses(schema)?.join(" "),
+            statement: create_statement(&table.database, &table.name, schema)?,
+            sorting_key: sorting_key.join(", "),
+            primary_key: key_members(primary_key)?.join(", "),
+            has_own_data: is_table && schema.row_policy != RowPolicy::Discard,
+            rows: is_table.then(|| snapshot.rows()),
+            // A damaged part must not keep every table from being listed. `system.parts` reports it.
+            bytes: snapshot.part_totals().ok().filter(|_| is_table).map(|(_, bytes)| bytes),
+            parts_and_granules: is_table.then(|| snapshot.part_counts()),
+            dependencies: readers.iter().map(|view| view.name.clone()).collect(),
+            main_columns: schema.main_columns().clone(),
+            row_column: if is_table { row_name(schema) } else { String::new() },
+            definition,
+        })
     }
 
-    let mut tables = Vec::new();
-    for table in entries(database) {
-        let details = match &table.snapshot {
-            Some(snapshot) => Details {
-                definition: Definition::stored_in(snapshot.schema())?,
-                statement: create_statement(&table.database, &table.name, snapshot.schema())?,
-                rows: Some(snapshot.rows()),
-                // A damaged part must not keep every table from being listed. `system.parts` reports it.
-                bytes: snapshot.part_totals().ok().map(|(_, bytes)| bytes),
-                main_columns: snapshot.schema().main_columns().clone(),
-                row_column: row_name(snapshot.schema()),
-            },
-            None => Details::default(),
-        };
-        tables.push((table, details));
+    fn target(&self) -> Option<&(String, String)> {
+        self.definition.view.as_ref()?.target.as_ref()
     }
+}
+
+pub(super) fn tables(database: Option<&Database>) -> Result<Contents> {
+    let tables = entries(database).into_iter().map(|table| TableDetails::of(&table, database).map(|it| (table, it)));
+    let tables = tables.collect::<Result<Vec<_>>>()?;
+    let optional = || ColumnType::UInt64.nullable();
     let listing = Listing::new(&tables)
         .text("database", |(table, _)| &table.database)
         .text("name", |(table, _)| &table.name)
-        .text("engine", |(table, _)| if table.database == DATABASE { "System" } else { "MergeTree" })
+        .text("engine", |(_, details)| details.engine)
         .flag("is_temporary", |_| false)
+        .texts("dependencies_database", |(_, it)| it.dependencies.iter().map(|view| &*view.database).collect())
+        .texts("dependencies_table", |(_, it)| it.dependencies.iter().map(|view| &*view.table).collect())
         .text("create_table_query", |(_, details)| &details.statement)
+        .text("engine_full", |(_, details)| &details.engine_full)
+        .text("as_select", |(_, details)| details.definition.view.as_ref().map_or("", |view| &view.query))
         .text("partition_key", |(_, details)| &details.definition.partition_by)
-        .text("sorting_key", |(_, details)| &details.definition.order_by)
-        .text("primary_key", |(_, Details { definition, .. })| match definition.primary_key.as_str() {
-            "" => &definition.order_by,
-            key => key,
-        })
-        .number::<UInt64Type>("total_rows", ColumnType::UInt64.nullable(), |(_, details)| details.rows)
-        .number::<UInt64Type>("total_bytes", ColumnType::UInt64.nullable(), |(_, details)| details.bytes)
+        .text("sorting_key", |(_, details)| &details.sorting_key)
+        .text("primary_key", |(_, details)| &details.primary_key)
+        .text("sampling_key", |_| "")
+        .text("storage_policy", |(_, details)| if details.engine.ends_with("MergeTree") { "default" } else { "" })
+        .number::<UInt64Type>("total_rows", optional(), |(_, details)| details.rows)
+        .number::<UInt64Type>("total_bytes", optional(), |(_, details)| details.bytes)
+        .number::<UInt64Type>("parts", optional(), |(_, details)| Some(details.parts_and_granules?.0))
+        .number::<UInt64Type>("active_parts", optional(), |(_, details)| Some(details.parts_and_granules?.0))
+        .number::<UInt64Type>("total_marks", optional(), |(_, details)| Some(details.parts_and_granules?.1))
         .text("comment", |(_, details)| &details.definition.comment)
+        .flag("has_own_data", |(_, details)| details.has_own_data)
+        .text("target_database", |(_, details)| details.target().map_or("", |(database, _)| database))
+        .text("target_table", |(_, details)| details.target().map_or("", |(_, table)| table))
+        .text("table", |(table, _)| &table.name)
         .text("time_column", |(_, details)| details.main_columns.time.as_deref().unwrap_or_default())
         .text("message_column", |(_, details)| details.main_columns.message.as_deref().unwrap_or_default())
         .text("level_column", |(_, details)| details.main_columns.level.as_deref().unwrap_or_default())
@@ -107,72 +168,92 @@ pub(super) fn tables(database: Option<&Database>) -> Result<Contents> {
     Ok(listing.finish())
 }
 
+/// The names of the columns that the partition, the sorting key and the primary key read.
+fn names_in_keys(table: &TableEntry) -> Result<[Vec<String>; 3]> {
+    let Some((_, snapshot)) = &table.stored else { return Ok(Default::default()) };
+    let (schema, primary_key) = (snapshot.schema(), key_members(&table.definition()?.primary_key)?);
+    let primary_key = schema.order_by.get(..primary_key.len()).filter(|it| !it.is_empty()).unwrap_or(&schema.order_by);
+    // An expression that an earlier release took may no longer bind, and the table is still worth listing.
+    let names = |key: &[ColumnId]| {
+        let columns = columns_of_key(schema, key).unwrap_or_default().into_iter().filter_map(|id| schema.column(id));
+        columns.map(|column| column.name.clone()).collect()
+    };
+    Ok([&schema.partition_by[..], &schema.order_by, primary_key].map(names))
+}
+
+/// A type's digits, their radix, and how many follow the point.
+fn numeric_precision(ty: &ColumnType) -> Option<[u64; 3]> {
+    match *ty.base() {
+        ColumnType::Decimal(digits, scale) => Some([digits.into(), 10, scale.into()]),
+        ColumnType::Bool => Some([8, 2, 0]),
+        _ => ty.physical().width().filter(|_| ty.is_integer()).map(|bytes| [8 * bytes as u64, 2, 0]),
+    }
+}
+
 pub(super) fn columns(database: Option<&Database>, about: Option<&str>) -> Result<Contents> {
     let mut tables = entries(database);
     tables.retain(|table| about.is_none_or(|name| table.name == name));
     let mut columns = Vec::new();
     for table in &tables {
-        let described = match &table.snapshot {
-            Some(snapshot) => describe_columns(snapshot.schema())?,
+        let described = match &table.stored {
+            Some((_, snapshot)) => describe_columns(snapshot.schema())?,
             None if table.database == DATABASE => {
                 super::fields(&table.name)?.into_iter().map(ColumnDescription::plain).collect()
             }
             None => Vec::new(),
         };
-        columns.extend(described.into_iter().zip(1..).map(|(column, position)| (table, column, position)));
+        let keys = names_in_keys(table)?;
+        columns.extend(described.into_iter().zip(1..).map(|(column, position)| {
+            let is_in = keys.each_ref().map(|names| names.contains(&column.field.name));
+            (table, column, position, is_in)
+        }));
     }
+    let optional = || ColumnType::UInt64.nullable();
     let listing = Listing::new(&columns)
         .text("database", |(table, ..)| &table.database)
         .text("table", |(table, ..)| &table.name)
-        .text("name", |(_, column, _)| &column.field.name)
-        .text("type", |(_, column, _)| column.field.ty.to_string())
-        .count("position", |(.., position)| *position)
-        .text("default_kind", |(_, column, _)| column.default_kind())
-        .text("default_expression", |(_, column, _)| column.default_expression())
-        .text("comment", |(_, column, _)| &column.notes.comment)
-        .text("compression_codec", |(_, column, _)| match column.notes.codec.as_str() {
+        .text("name", |(_, column, ..)| &column.field.name)
+        .text("type", |(_, column, ..)| column.field.ty.to_string())
+        .count("position", |(.., position, _)| *position)
+        .text("default_kind", |(_, column, ..)| column.default_kind())
+        .text("default_expression", |(_, column, ..)| column.default_expression())
+        .text("comment", |(_, column, ..)| &column.notes.comment)
+        .flag("is_in_partition_key", |(.., is_in)| is_in[0])
+        .flag("is_in_sorting_key", |(.., is_in)| is_in[1])
+        .flag("is_in_primary_key", |(.., is_in)| is_in[2])
+        .flag("is_in_sampling_key", |_| false)
+        .text("compression_codec", |(_, column, ..)| match column.notes.codec.as_str() {
             "" => String::new(),
             codec => format!("CODEC({codec})"),
+        })
+        .number::<UInt64Type>("character_octet_length", optional(), |(_, column, ..)| {
+            matches!(column.field.ty.base(), ColumnType::FixedString(_))
+                .then(|| column.field.ty.physical().width())?
+                .map(|bytes| bytes as u64)
+        })
+        .number::<UInt64Type>("numeric_precision", optional(), |(_, it, ..)| Some(numeric_precision(&it.field.ty)?[0]))
+        .number::<UInt64Type>("numeric_precision_radix", optional(), |(_, it, ..)| {
+            Some(numeric_precision(&it.field.ty)?[1])
+        })
+        .number::<UInt64Type>("numeric_scale", optional(), |(_, it, ..)| Some(numeric_precision(&it.field.ty)?[2]))
+        .number::<UInt64Type>("datetime_precision", optional(), |(_, column, ..)| {
+            column.field.ty.is_temporal().then(|| column.field.ty.precision().into())
         });
     Ok(listing.finish())
 }
 
-pub(super) fn parts(database: Option<&Database>) -> Result<Contents> {
-    let tables = entries(database);
-    let mut parts = Vec::new();
+pub(super) fn indexes(database: Option<&Database>) -> Result<Contents> {
+    let (tables, mut indexes) = (entries(database), Vec::new());
     for table in &tables {
-        let Some(snapshot) = &table.snapshot else { continue };
-        for part in snapshot.parts()? {
-            parts.push((table, partition_name(snapshot, &part)?, part));
-        }
+        indexes.extend(table.definition()?.indexes()?.into_iter().map(|index| (table, index)));
     }
-    let listing = Listing::new(&parts)
-        .text("partition", |(_, partition, _)| partition)
-        .text("name", |(.., part)| &part.name)
-        .flag("active", |_| true)
-        .count("marks", |(.., part)| part.granules)
-        .count("rows", |(.., part)| part.rows)
-        .count("bytes_on_disk", |(.., part)| part.bytes_on_disk)
-        .count("data_uncompressed_bytes", |(.., part)| part.uncompressed_bytes)
-        .number::<UInt32Type>("level", ColumnType::UInt32, |(.., part)| Some(part.level))
-        .text("database", |(table, ..)| &table.database)
-        .text("table", |(table, ..)| &table.name)
-        .text("path", |(.., part)| part.path.to_string_lossy());
+    let listing = Listing::new(&indexes)
+        .text("database", |(table, _)| &table.database)
+        .text("table", |(table, _)| &table.name)
+        .text("name", |(_, index)| &index.name)
+        .text("type", |(_, index)| &index.kind)
+        .text("type_full", |(_, index)| &index.full_kind)
+        .text("expr", |(_, index)| index.key.members.join(", "))
+        .count("granularity", |(_, index)| index.granularity.unwrap_or(1));
     Ok(listing.finish())
-}
-
-fn partition_name(snapshot: &Snapshot, part: &PartInfo) -> Result<String> {
-    let (schema, Some(partition)) = (snapshot.schema(), &part.partition) else { return Ok("mixed".to_owned()) };
-    let style = if schema.partition_by.len() == 1 { Style::Raw } else { Style::Quoted };
-    let mut values = Vec::new();
-    for (column, value) in schema.partition_by.iter().filter_map(|id| schema.column(*id)).zip(&partition.columns) {
-        let mut text = Vec::new();
-        ValueWriter::new(value.as_ref(), &column.ty, style)?.write(0, &mut text);
-        values.push(escape_invalid(&text));
-    }
-    Ok(match &values[..] {
-        [] => "tuple()".to_owned(),
-        [only] => only.clone(),
-        several => format!("({})", several.join(",")),
-    })
 }

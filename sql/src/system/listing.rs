@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use arrow::array::{ArrayRef, Int64Array, PrimitiveArray};
+use arrow::array::{ArrayRef, Int64Array, ListArray, PrimitiveArray};
+use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{ArrowPrimitiveType, UInt8Type, UInt32Type, UInt64Type};
 use grainlog_types::{Block, ColumnType, Field, StringColumn};
 
@@ -22,6 +23,14 @@ impl<'a, R> Listing<'a, R> {
         let column =
             StringColumn::from_iter_values(self.records.iter().map(|record| value(record).as_ref().to_owned()));
         self.column(name, ColumnType::String, Arc::new(column))
+    }
+
+    pub(crate) fn texts(self, name: &str, values: impl Fn(&'a R) -> Vec<&'a str>) -> Self {
+        let lists = Vec::from_iter(self.records.iter().map(values));
+        let items = Arc::new(StringColumn::from_iter_values(lists.iter().flatten().collect::<Vec<_>>()));
+        let offsets = OffsetBuffer::from_lengths(lists.iter().map(Vec::len));
+        let column = ListArray::new(ColumnType::arrow_item(&ColumnType::String), offsets, items, None);
+        self.column(name, ColumnType::Array(Box::new(ColumnType::String)), Arc::new(column))
     }
 
     pub(crate) fn flag(self, name: &str, value: impl Fn(&R) -> bool) -> Self {

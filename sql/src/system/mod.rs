@@ -1,7 +1,9 @@
 //! The tables of the database `system`. Each is made when a query names it.
 
 mod catalog;
+mod features;
 mod listing;
+mod parts;
 mod query_log;
 
 use grainlog_types::{Block, ErrorCode, Field, Result};
@@ -9,7 +11,7 @@ use grainlog_types::{Block, ErrorCode, Field, Result};
 pub(crate) use listing::Listing;
 pub(crate) use query_log::processes;
 
-use crate::settings::{SETTINGS, Settings};
+use crate::settings::Settings;
 pub(crate) use crate::write::REJECTED_LINES;
 use crate::write::{TableWriter, rejected_line_fields};
 use crate::{Database, User};
@@ -18,8 +20,11 @@ pub(crate) const DATABASE: &str = grainlog_engine::SYSTEM_DATABASE;
 
 pub(crate) const TABLES: &[&str] = &[
     "columns",
+    "data_skipping_indices",
+    "data_type_families",
     "databases",
     "functions",
+    "keywords",
     "nodes",
     "numbers",
     "one",
@@ -29,11 +34,14 @@ pub(crate) const TABLES: &[&str] = &[
     REJECTED_LINES,
     "rules",
     "settings",
+    "table_engines",
+    "table_functions",
     "tables",
 ];
 
 /// Those that show what is stored, which is the same on every node.
-pub(crate) const DESCRIBE_STORED_DATA: &[&str] = &["columns", "databases", "parts", REJECTED_LINES, "rules", "tables"];
+pub(crate) const DESCRIBE_STORED_DATA: &[&str] =
+    &["columns", "data_skipping_indices", "databases", "parts", REJECTED_LINES, "rules", "tables"];
 
 type Contents = (Vec<Field>, Block);
 
@@ -62,16 +70,21 @@ fn contents(table: &str, viewer: Option<Viewer<'_>>) -> Result<Contents> {
     Ok(match table {
         "columns" => catalog::columns(database, viewer.and_then(|viewer| viewer.about))?,
         "databases" => catalog::databases(database),
-        "functions" => functions(),
+        "data_skipping_indices" => catalog::indexes(database)?,
+        "data_type_families" => features::data_types(),
+        "functions" => features::functions(),
+        "keywords" => features::keywords(),
         "nodes" => nodes(database),
         "numbers" => Listing::<u64>::new(&[]).count("number", |number| *number).finish(),
         "one" => Listing::new(&[()]).flag("dummy", |_| false).finish(),
-        "parts" => catalog::parts(database)?,
+        "parts" => parts::parts(database)?,
         "processes" => processes(&viewer.map_or(Vec::new(), |it| it.database.processes.running(it.user))),
         "query_log" => query_log::finished(&viewer.map_or(Vec::new(), |it| it.database.processes.finished(it.user))),
         REJECTED_LINES => rejected_lines(database.map(|database| &*database.writer))?,
         "rules" => catalog::rules(database)?,
-        "settings" => settings(viewer.map_or(&Settings::default(), |viewer| viewer.settings)),
+        "settings" => features::settings(viewer.map_or(&Settings::default(), |viewer| viewer.settings)),
+        "table_engines" => features::table_engines(),
+        "table_functions" => features::table_functions(),
         "tables" => catalog::tables(database)?,
         _ => return Err(crate::error::unknown(ErrorCode::UnknownTable, "system table", table, TABLES.iter().copied())),
     })
@@ -89,24 +102,4 @@ fn nodes(database: Option<&Database>) -> Contents {
     let mut nodes = database.inspect(|database| _ = database.catch_up()).map(Database::nodes).unwrap_or_default();
     nodes.sort_by(|a, b| a.address.cmp(&b.address));
     Listing::new(&nodes).text("address", |node| &node.address).flag("is_writer", |node| node.is_writer).finish()
-}
-
-fn functions() -> Contents {
-    let scalar = grainlog_functions::names().chain(crate::bind::own_function_names()).map(|name| (name, false));
-    let mut functions: Vec<_> = scalar.chain(crate::aggregate::names().map(|name| (name, true))).collect();
-    functions.sort_unstable();
-    functions.dedup();
-    Listing::new(&functions).text("name", |(name, _)| *name).flag("is_aggregate", |(_, flag)| *flag).finish()
-}
-
-fn settings(settings: &Settings) -> Contents {
-    let defaults = Settings::default();
-    Listing::new(SETTINGS)
-        .text("name", |setting| setting.name)
-        .text("value", |setting| settings.value(setting))
-        .flag("changed", |setting| settings.value(setting) != defaults.value(setting))
-        .text("description", |setting| setting.description())
-        .flag("readonly", |setting| setting.is_fixed())
-        .text("default", |setting| defaults.value(setting))
-        .finish()
 }

@@ -2,29 +2,36 @@
 
 use std::collections::BTreeMap;
 
-use grainlog_engine::{ColumnRole, ColumnSchema, TableSchema};
+use grainlog_engine::{ColumnRole, ColumnSchema, RowPolicy, TableSchema};
 use grainlog_index::ColumnId;
 use grainlog_types::{Error, ErrorCode, Field, Result};
 use serde::{Deserialize, Serialize};
 
+use super::settings::{GRANULARITY, WHOLE_PARTS_ONLY};
 use crate::error::unknown;
 use crate::schema::{field_of, shown_columns, visible_columns};
-use crate::syntax::ast::{ColumnDeclaration, CreateTable, IndexDeclaration, Key};
+use crate::syntax::ast::{ColumnDeclaration, CreateTable, IndexDeclaration, Key, TableEngine, TtlRule};
 use crate::syntax::{Parser, quote_name, quote_string};
+use crate::view_definition::ViewDefinition;
 
 /// Stored as JSON in the schema's `definition`. A field that is missing is empty, so fields can be added.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Definition {
+    /// Empty for MergeTree.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(super) engine: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub view: Option<ViewDefinition>,
     pub partition_by: String,
     pub primary_key: String,
     pub order_by: String,
     pub comment: String,
     pub(super) ttl: String,
     pub(super) indexes: Vec<String>,
-    settings: BTreeMap<String, String>,
+    pub(super) settings: BTreeMap<String, String>,
     /// By the column's name.
-    columns: BTreeMap<String, ColumnNotes>,
+    pub(super) columns: BTreeMap<String, ColumnNotes>,
     /// In the order in which they were added.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<StoredRule>,
@@ -60,9 +67,11 @@ pub(crate) struct ColumnDescription {
 }
 
 impl Definition {
-    pub(super) fn of(create: &CreateTable) -> Self {
+    pub(super) fn of(create: &CreateTable, view: Option<ViewDefinition>) -> Self {
         let text = |key: Option<&Key>| key.map(|key| key.text.clone()).unwrap_or_default();
         let mut definition = Self {
+            engine: create.engine.iter().filter(|it| **it != TableEngine::MergeTree).map(ToString::to_string).collect(),
+            view,
             partition_by: text(create.partition_by.as_ref()),
             primary_key: text(create.primary_key.as_ref()),
             order_by: text(create.order_by.as_ref().or(create.primary_key.as_ref())),
@@ -96,12 +105,45 @@ impl Definition {
         self.columns.remove(name);
     }
 
-    pub(super) fn indexes(&self) -> Result<Vec<IndexDeclaration>> {
+    pub(crate) fn engine(&self) -> Result<TableEngine> {
+        if self.engine.is_empty() { Ok(TableEngine::MergeTree) } else { Parser::new(&self.engine, &[]).table_engine() }
+    }
+
+    pub(super) fn ttl_rules(&self) -> Result<Vec<TtlRule>> {
+        if self.ttl.is_empty() { Ok(Vec::new()) } else { Parser::new(&self.ttl, &[]).ttl_rules() }
+    }
+
+    /// The engine, the keys, the TTL and the settings, each as a clause. None for a view with no rows of its own.
+    pub(crate) fn storage_clauses(&self, schema: &TableSchema) -> Result<Vec<String>> {
+        let engine = self.engine()?;
+        if schema.row_policy == RowPolicy::Refuse {
+            return Ok(Vec::new());
+        } else if !engine.is_merge_tree() {
+            return Ok(vec![engine.to_string()]);
+        }
+        let mut settings = self.settings.clone();
+        settings.insert(GRANULARITY.to_owned(), schema.granule_rows.to_string());
+        let settings = settings.iter().map(|(name, value)| match value.parse::<u64>() {
+            Ok(number) => format!("{name} = {number}"),
+            Err(_) => format!("{name} = {}", quote_string(value)),
+        });
+        let clauses = [
+            engine.to_string(),
+            clause("PARTITION BY", &self.partition_by),
+            clause("PRIMARY KEY", &self.primary_key),
+            clause("ORDER BY", if self.order_by.is_empty() { "tuple()" } else { &self.order_by }),
+            clause("TTL", &self.ttl),
+            clause("SETTINGS", &settings.collect::<Vec<_>>().join(", ")),
+        ];
+        Ok(clauses.into_iter().filter(|clause| !clause.is_empty()).collect())
+    }
+
+    pub(crate) fn indexes(&self) -> Result<Vec<IndexDeclaration>> {
         self.indexes.iter().map(|text| Parser::new(text, &[]).index()).collect()
     }
 
     pub(super) fn expires_whole_parts_only(&self) -> bool {
-        self.settings.get("ttl_only_drop_parts").is_some_and(|value| value == "1" || value == "true")
+        self.settings.get(WHOLE_PARTS_ONLY).is_some_and(|value| value == "1" || value == "true")
     }
 
     pub(super) fn to_stored(&self) -> Result<String> {
@@ -134,18 +176,22 @@ impl ColumnDescription {
         match self.role {
             ColumnRole::Default(_) => "DEFAULT",
             ColumnRole::Materialized(_) => "MATERIALIZED",
+            ColumnRole::Alias(_) => "ALIAS",
+            ColumnRole::Ephemeral(_) => "EPHEMERAL",
             ColumnRole::Plain | ColumnRole::Hidden(_) => "",
         }
     }
 
     pub(crate) fn default_expression(&self) -> &str {
-        super::derived::expression_text(&self.role).unwrap_or_default()
+        self.role.expression().unwrap_or_default()
     }
 
     fn declaration(&self) -> String {
         let Self { field, notes, .. } = self;
         let mut text = format!("{} {}", quote_name(&field.name), field.ty);
-        text += &clause(&format!(" {}", self.default_kind()), self.default_expression());
+        for part in [self.default_kind(), self.default_expression()] {
+            text += &clause("", part);
+        }
         if !notes.comment.is_empty() {
             text += &clause(" COMMENT", &quote_string(&notes.comment));
         }
@@ -161,26 +207,25 @@ pub(crate) fn describe_columns(schema: &TableSchema) -> Result<Vec<ColumnDescrip
 
 /// The statement that makes a table which takes this one's rows as `*` gives them. So later keys are `_extra` in it.
 pub(crate) fn create_statement(database: &str, name: &str, schema: &TableSchema) -> Result<String> {
-    let mut definition = Definition::stored_in(schema)?;
+    let definition = Definition::stored_in(schema)?;
     let later = schema.has_later_keys().then(|| ColumnDescription::plain(field_of(schema, ColumnId::LATER_KEYS)));
     let columns = shown_columns(schema).map(|column| definition.describe(column)).chain(later);
     let mut elements: Vec<_> = columns.map(|column| column.declaration()).collect();
     elements.extend(definition.indexes.iter().map(|index| format!("INDEX {index}")));
-    definition.settings.insert("index_granularity".to_owned(), schema.granule_rows.to_string());
-    let settings = definition.settings.iter().map(|(name, value)| match value.parse::<u64>() {
-        Ok(number) => format!("{name} = {number}"),
-        Err(_) => format!("{name} = {}", quote_string(value)),
-    });
+    let full_name = |database, table| format!("{}.{}", quote_name(database), quote_name(table));
+    let (view, name) = (definition.view.as_ref(), full_name(database, name));
+    let opening = match view.map(|view| (&view.source, &view.target)) {
+        None => format!("TABLE {name}"),
+        Some((None, _)) => format!("VIEW {name}"),
+        Some((_, None)) => format!("MATERIALIZED VIEW {name}"),
+        Some((_, Some((database, table)))) => format!("MATERIALIZED VIEW {name} TO {}", full_name(database, table)),
+    };
     let comment = if definition.comment.is_empty() { String::new() } else { quote_string(&definition.comment) };
     Ok([
-        format!("CREATE TABLE {}.{}\n(\n    {}\n)", quote_name(database), quote_name(name), elements.join(",\n    ")),
-        clause("\nENGINE =", "MergeTree"),
-        clause("\nPARTITION BY", &definition.partition_by),
-        clause("\nPRIMARY KEY", &definition.primary_key),
-        clause("\nORDER BY", &definition.order_by),
-        clause("\nTTL", &definition.ttl),
-        clause("\nSETTINGS", &settings.collect::<Vec<_>>().join(", ")),
+        format!("CREATE {opening}\n(\n    {}\n)", elements.join(",\n    ")),
+        clause("\nENGINE =", &definition.storage_clauses(schema)?.join("\n")),
         clause("\nCOMMENT", &comment),
+        clause("\nAS", view.map_or("", |view| &view.query)),
     ]
     .concat())
 }

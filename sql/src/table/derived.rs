@@ -1,4 +1,4 @@
-//! The columns that come from expressions: DEFAULT, MATERIALIZED and hidden ones.
+//! The columns that come from expressions: DEFAULT, MATERIALIZED, EPHEMERAL and hidden ones.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -13,14 +13,7 @@ use grainlog_types::{Block, ColumnType, Error, Result};
 
 use crate::bind::bind_table_expression;
 use crate::error::bad_arguments;
-use crate::expr::Projection;
-
-pub(super) fn expression_text(role: &ColumnRole) -> Option<&str> {
-    match role {
-        ColumnRole::Plain => None,
-        ColumnRole::Default(text) | ColumnRole::Materialized(text) | ColumnRole::Hidden(text) => Some(text),
-    }
-}
+use crate::expr::{Expr, Projection};
 
 /// A table's derived columns, each after those that it reads.
 pub(crate) struct DerivedColumns(Vec<Derived>);
@@ -30,6 +23,7 @@ struct Derived {
     name: String,
     ty: ColumnType,
     is_default: bool,
+    is_stored: bool,
     expr_type: ColumnType,
     projection: Projection,
 }
@@ -39,16 +33,20 @@ impl DerivedColumns {
     pub(crate) fn bind(schema: &Arc<TableSchema>) -> Result<Self> {
         let mut waiting = Vec::new();
         for column in schema.declared_columns() {
-            let Some(text) = expression_text(&column.role) else { continue };
             let in_column = |error| about_column(&column.name, error);
-            let expr = bind_table_expression(text, schema).map_err(in_column)?.expr;
+            let expr = match (&column.role, column.expression()) {
+                (ColumnRole::Alias(_), _) | (_, None) => continue,
+                (_, Some("")) => Expr::constant(column.ty.defaults(1), column.ty.clone()),
+                (_, Some(text)) => bind_table_expression(text, schema).map_err(in_column)?.expr,
+            };
             let expr = if expr.as_constant().is_some() { expr.literal_for(&column.ty)? } else { expr };
             bind_cast(expr.ty(), &column.ty.clone().nullable()).map_err(in_column)?;
             waiting.push(Derived {
                 id: column.id,
                 name: column.name.clone(),
                 ty: column.ty.clone(),
-                is_default: matches!(column.role, ColumnRole::Default(_)),
+                is_default: matches!(column.role, ColumnRole::Default(_) | ColumnRole::Ephemeral(_)),
+                is_stored: column.is_stored(),
                 expr_type: expr.ty().clone(),
                 projection: Projection::new(vec![expr]),
             });
@@ -108,7 +106,8 @@ impl DerivedColumns {
         ids
     }
 
-    /// Adds the derived columns to a batch. `defaulted` names rows that want a DEFAULT although the batch has its column.
+    /// Adds the derived columns to a batch, and takes the EPHEMERAL ones out.
+    /// `defaulted` names rows that want a DEFAULT although the batch has its column.
     pub(crate) fn fill(&self, mut batch: Batch, defaulted: &[(ColumnId, BooleanBuffer)]) -> Result<Batch> {
         for column in &self.0 {
             let given = batch.columns.iter().position(|id| *id == column.id);
@@ -122,6 +121,12 @@ impl DerivedColumns {
                 values = zip(&BooleanArray::new(rows, None), &values, &batch.block.columns[given])?;
             }
             set_column(&mut batch, column.id, values);
+        }
+        for column in self.0.iter().filter(|column| !column.is_stored) {
+            if let Some(given) = batch.columns.iter().position(|id| *id == column.id) {
+                batch.columns.remove(given);
+                batch.block.columns.remove(given);
+            }
         }
         Ok(batch)
     }

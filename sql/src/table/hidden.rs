@@ -6,8 +6,7 @@ use grainlog_engine::{ColumnRole, TableSchema};
 use grainlog_index::ColumnId;
 use grainlog_types::Result;
 
-use crate::bind::stored_expressions;
-use crate::bind::{TableExpression, bind_table_expression};
+use crate::bind::{TableExpression, bind_table_expression, columns_read_by, stored_expressions};
 use crate::error::bad_arguments;
 use crate::expr::Expr;
 
@@ -16,6 +15,14 @@ pub(super) fn bind_stored(schema: &Arc<TableSchema>, text: &str) -> Result<Expr>
     if !is_repeatable || expr.as_constant().is_some() {
         return Err(bad_arguments(format!(
             "A key, an index or a TTL must depend on a row's columns alone, and `{text}` does not"
+        )));
+    }
+    if let Some(unstored) =
+        columns_read_by(&expr).into_iter().filter_map(|id| schema.column(id)).find(|it| !it.is_stored())
+    {
+        return Err(bad_arguments(format!(
+            "A key, an index or a TTL cannot read `{}`, which is EPHEMERAL",
+            unstored.name
         )));
     }
     Ok(expr)

@@ -7,9 +7,10 @@ mod definition;
 mod derived;
 mod hidden;
 mod index;
+mod settings;
 mod ttl;
 
-pub(crate) use alter::alter;
-pub(crate) use create::{log_schema, schema_of};
+pub(crate) use alter::{alter, altered_schema};
+pub(crate) use create::{columns_of_key, log_schema, schema_of};
 pub(crate) use definition::{ColumnDescription, Definition, StoredRule, create_statement, describe_columns};
 pub(crate) use derived::{DerivedColumns, about_column};

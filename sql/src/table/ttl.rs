@@ -11,18 +11,21 @@ use super::Definition;
 use super::hidden::{bind_stored, column_holding};
 use crate::error::bad_arguments;
 use crate::expr::Expr;
+use crate::syntax::ast::TtlRule;
 
 /// The units whose length is fixed, from the longest, as ClickHouse's functions name them.
 const UNITS: [(&str, u64); 5] = [("Week", 604_800), ("Day", 86_400), ("Hour", 3600), ("Minute", 60), ("Second", 1)];
 
 pub(super) fn declare_ttl(schema: &mut Arc<TableSchema>, definition: &Definition) -> Result<()> {
-    let text = &definition.ttl;
-    let mut ttl = None;
-    if !text.is_empty() {
+    let (rules, mut ttl) = (definition.ttl_rules()?, None);
+    for TtlRule { expiry: text, .. } in &rules {
         let expiry = bind_stored(schema, text)?;
         if !expiry.ty().is_temporal() {
             return Err(bad_arguments(format!("A TTL must give a date or a time, but `{text}` is a {}", expiry.ty())));
         }
+    }
+    if let Some(text) = &earliest_expiry(&rules) {
+        let expiry = bind_stored(schema, text)?;
         // An age needs no column of its own, so changing it writes no part again.
         let (column, seconds) = match as_age(&expiry) {
             Some(age) => age,
@@ -32,6 +35,20 @@ pub(super) fn declare_ttl(schema: &mut Arc<TableSchema>, definition: &Definition
     }
     Arc::make_mut(schema).ttl = ttl;
     Ok(())
+}
+
+/// One expression for the time at which the first of the rules removes a row. `None` if there are none.
+pub(super) fn earliest_expiry(rules: &[TtlRule]) -> Option<String> {
+    if let [TtlRule { expiry, condition: None }] = rules {
+        return Some(expiry.clone());
+    }
+    let time = |value: &str| format!("toDateTime64({value}, 0, 'UTC')");
+    let (zero, never) = (time("0"), time("'2299-12-31 00:00:00'"));
+    let expiries = rules.iter().map(|TtlRule { expiry, condition }| {
+        let (expiry, condition) = (time(expiry), condition.as_deref().unwrap_or("1"));
+        format!("if(ifNull(({condition}) AND {expiry} != {zero}, 0), assumeNotNull({expiry}), {never})")
+    });
+    expiries.reduce(|earlier, next| format!("least({earlier}, {next})"))
 }
 
 /// The column and the seconds of `column + INTERVAL …` or `toDateTime(column) + INTERVAL …`.

@@ -20,7 +20,7 @@ use grainlog_engine::MemoryBudget;
 use grainlog_types::{Error, ErrorCode, Result};
 use parking_lot::{Condvar, Mutex};
 
-use crate::memory::QueryMemory;
+use super::feeding::QueryMeans;
 
 /// Input of up to this size, once decompressed, is stored whole or not at all.
 pub const ATOMIC_INPUT_BYTES: usize = 64 << 20;
@@ -102,14 +102,14 @@ pub(super) struct Allowance {
 }
 
 enum Payer {
-    Insert(Arc<QueryMemory>),
+    Insert(QueryMeans),
     Request { memory: Arc<SenderMemory>, is_alone: bool },
     Stream(Arc<SenderMemory>),
 }
 
 impl Allowance {
-    pub(super) fn for_insert(memory: Arc<QueryMemory>) -> Self {
-        Self { payer: Payer::Insert(memory), held_bytes: 0 }
+    pub(super) fn for_insert(means: QueryMeans) -> Self {
+        Self { payer: Payer::Insert(means), held_bytes: 0 }
     }
 
     pub(super) fn for_request(memory: Arc<SenderMemory>) -> Self {
@@ -123,6 +123,11 @@ impl Allowance {
 
     pub(super) fn is_insert(&self) -> bool {
         matches!(self.payer, Payer::Insert(_))
+    }
+
+    /// What its query runs with, if it is an INSERT.
+    pub(super) fn query_means(&self) -> Option<QueryMeans> {
+        if let Payer::Insert(means) = &self.payer { Some(means.clone()) } else { None }
     }
 
     /// How much a write that can be stored in steps should gather for the next.
@@ -142,7 +147,7 @@ impl Allowance {
 
     pub(super) fn take(&mut self, bytes: usize) -> Result<()> {
         match &mut self.payer {
-            Payer::Insert(memory) => memory.hold_at_once(bytes)?,
+            Payer::Insert(means) => means.memory.hold_at_once(bytes)?,
             Payer::Request { memory, .. } if self.held_bytes + bytes > memory.limits.each => {
                 let message = format!("One write's rows may take at most {} MiB. Send fewer", memory.limits.each >> 20);
                 return Err(Error::new(ErrorCode::TooManyBytes, message));
@@ -158,7 +163,7 @@ impl Allowance {
     pub(super) fn give_back(&mut self) {
         let bytes = std::mem::take(&mut self.held_bytes);
         match &mut self.payer {
-            Payer::Insert(memory) => memory.release(bytes),
+            Payer::Insert(means) => means.memory.release(bytes),
             Payer::Request { memory, is_alone } => {
                 let mut requests = memory.requests.lock();
                 if std::mem::take(is_alone) {

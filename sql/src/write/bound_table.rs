@@ -43,7 +43,7 @@ impl TableState for TableVersion {
     }
 
     fn declares_message(&self) -> bool {
-        let declared = self.schema.declared_columns().filter(|column| !column.is_hidden());
+        let declared = self.schema.declared_columns().filter(|column| !column.is_hidden() && column.is_stored());
         message_column(&Vec::from_iter(declared.map(|column| Field::new(&column.name, column.ty.clone())))).is_some()
     }
 }

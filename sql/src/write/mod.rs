@@ -5,6 +5,7 @@
 //! 1. **Hold.** The table's rules run (`ruled`), its expressions are computed (`bound_table`), and the rows wait in
 //!    memory (`held`, `allowance`).
 //! 2. **Store.** Every table admits its rows, and only then is each table's share appended to its log, as one record.
+//!    What materialized views make of the rows goes into that record too (`view_book`, `feeding`).
 //! 3. **Commit.** The logs are fsynced, and the rows become visible.
 //!
 //! An INSERT brings columns that fit its table already. Other senders have no schema, and `schemaless` lets the
@@ -13,6 +14,8 @@
 mod allowance;
 mod bound_table;
 mod counters;
+mod feeding;
+mod given;
 mod held;
 mod open_write;
 mod rejected_lines;
@@ -20,12 +23,13 @@ mod ruled;
 mod schemaless;
 mod siblings;
 mod sparse;
+mod view_book;
 
 use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use grainlog_engine::{Engine, Error as EngineError, Mark, SYSTEM_DATABASE, Table};
-use grainlog_types::{Error, ErrorCode, Result};
+use grainlog_engine::{Engine, Error as EngineError, Mark, ReadProgress, RowPolicy, SYSTEM_DATABASE, Table};
+use grainlog_types::{Block, Error, ErrorCode, Field, Result};
 
 pub use self::allowance::ATOMIC_INPUT_BYTES;
 use self::allowance::{Allowance, SenderMemory};
@@ -33,11 +37,17 @@ pub(crate) use self::bound_table::BoundTable;
 pub use self::bound_table::TableVersion;
 use self::counters::Counters;
 pub use self::counters::{TableCounts, Written};
+pub(crate) use self::feeding::{QueryMeans, ViewRunner};
+pub(crate) use self::given::{convert, takes_default_for_null, writable_column};
 pub use self::open_write::OpenWrite;
 use self::rejected_lines::RejectedLines;
 pub(crate) use self::rejected_lines::{REJECTED_LINES, rejected_line_fields};
 pub use self::schemaless::RowStream;
-use crate::memory::QueryMemory;
+use self::view_book::ViewBook;
+pub(crate) use self::view_book::{Destination, Views};
+use crate::block_size::bytes_of;
+use crate::error::bad_arguments;
+use crate::memory::{QueryMemory, ServerMemory};
 use crate::rule::RuleBook;
 use crate::table::log_schema;
 
@@ -48,13 +58,21 @@ pub struct TableWriter {
     counters: Counters,
     pub(crate) rejected_lines: RejectedLines,
     pub(crate) rules: RuleBook,
+    views: ViewBook,
+    view_runner: Weak<dyn ViewRunner>,
+    /// What the views count towards when no INSERT has brought the rows.
+    query_memory: Arc<ServerMemory>,
 }
 
 impl TableWriter {
-    pub(crate) fn new(engine: Arc<Engine>) -> Arc<Self> {
+    pub(crate) fn new(
+        engine: Arc<Engine>,
+        view_runner: Weak<dyn ViewRunner>,
+        query_memory: Arc<ServerMemory>,
+    ) -> Arc<Self> {
         let rejected_lines = RejectedLines::new(engine.clone());
-        let (memory, counters, rules) = Default::default();
-        Arc::new(Self { engine, memory, counters, rejected_lines, rules })
+        let (memory, counters, rules, views) = Default::default();
+        Arc::new(Self { engine, memory, counters, rejected_lines, rules, views, view_runner, query_memory })
     }
 
     /// For rows that must be stored together: a shipper's request, or a piece of a file. `source` names the sender in
@@ -69,8 +87,17 @@ impl TableWriter {
     }
 
     /// For an INSERT, whose rows count towards its query's memory.
-    pub(crate) fn open_insert(self: &Arc<Self>, database: &str, memory: Arc<QueryMemory>) -> OpenWrite {
-        OpenWrite::new(self.clone(), database, String::new(), Allowance::for_insert(memory))
+    pub(crate) fn open_insert(
+        self: &Arc<Self>,
+        database: &str,
+        memory: Arc<QueryMemory>,
+        progress: Arc<ReadProgress>,
+    ) -> OpenWrite {
+        OpenWrite::new(self.clone(), database, String::new(), Allowance::for_insert(QueryMeans { memory, progress }))
+    }
+
+    pub(crate) fn views(&self) -> Result<Arc<Views>> {
+        self.views.current(&self.engine)
     }
 
     /// The table for schemaless ingest. A missing one is made, with the one column `ts` and the default retention.
@@ -82,10 +109,14 @@ impl TableWriter {
             }
             found => found,
         };
-        Ok(match created {
+        let table = match created {
             Err(EngineError::TableExists { .. }) => self.engine.table(database, name)?,
             created => created?,
-        })
+        };
+        if table.schema().row_policy == RowPolicy::Refuse {
+            return Err(bad_arguments(format!("`{name}` is a view. Send the rows to a table")));
+        }
+        Ok(table)
     }
 
     /// The marks of one table, or of all in the database, each with its table's name. Only those are given whose key
@@ -108,10 +139,19 @@ impl TableWriter {
         self.counters.all()
     }
 
-    /// Forgets the counts of tables that no longer exist.
+    /// Forgets the tables that no longer exist, and their counts.
     pub(crate) fn forget_dropped_tables(&self) {
+        self.views.forget();
         self.counters.retain(&self.engine.table_names());
     }
+}
+
+/// Appends a block to a table that is not listed yet, and so has no rules and no views. Columns are matched by name.
+pub(crate) fn fill_unlisted(table: &BoundTable, fields: &[Field], block: Block) -> Result<Written> {
+    let (batch, defaulted) = given::convert_by_name(&table.version.schema, fields, block)?;
+    let written = Written { rows: batch.block.rows as u64, bytes: bytes_of(&batch.block) as u64 };
+    table.version.table.append(&[table.complete(batch, &defaulted)?])?;
+    Ok(written)
 }
 
 /// No statement or sender may change the database `system`.

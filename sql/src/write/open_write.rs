@@ -10,6 +10,7 @@ use grainlog_ingest::FailedRow;
 use grainlog_types::{ColumnType, Result};
 
 use super::allowance::Allowance;
+use super::feeding::{Feeding, Omission};
 use super::held::{HeldRows, memory_of};
 use super::ruled::{self, RuledBatch, Survivors};
 use super::{BoundTable, TableCounts, TableVersion, TableWriter, Written};
@@ -25,7 +26,7 @@ pub struct OpenWrite {
     /// Names the sender in `system.rejected_lines`.
     source: String,
     allowance: Allowance,
-    /// By the table's name. A table has several only if it was dropped and made again in between.
+    /// By the table's name. A table has several only if another took its name in between.
     held: BTreeMap<String, Vec<HeldRows>>,
     /// The last append to each table. A long-lived sender must not keep a dropped table's memory and files.
     uncommitted: HashMap<String, (Weak<Table>, Ticket)>,
@@ -66,15 +67,10 @@ impl OpenWrite {
         batch: Batch,
         defaulted: &[(ColumnId, BooleanBuffer)],
     ) -> Result<()> {
-        let (version, rules) = (&table.version, self.writer.rules.of(&table.version.table)?);
-        if rules.is_empty() {
-            return self.keep(version, table.complete(batch, defaulted)?, rules);
-        }
-        let count = batch.block.rows;
-        let rows = KeyedRows::of_engine(Some(&version.table), version.schema.clone(), batch, defaulted)?;
-        let Survivors { table, batch, .. } = ruled::obey(&*rules, version, rows)?;
-        self.dropped_rows += (count - batch.rows) as u64;
-        self.keep(&table.version, table.complete_all_rows(batch)?, rules)
+        let (count, rules) = (batch.block.rows, self.writer.rules.of(&table.version.table)?);
+        let RuledBatch { schema, batch, rules } = RuledBatch::new(table, rules, batch, defaulted)?;
+        self.dropped_rows += (count - batch.block.rows) as u64;
+        self.keep(&TableVersion { schema, ..table.version.clone() }, batch, rules)
     }
 
     /// Holds the batch's rows, but for those on which an expression of the table fails.
@@ -198,6 +194,8 @@ impl OpenWrite {
         mut held: BTreeMap<String, Vec<HeldRows>>,
         once_for: impl Fn(&str) -> Option<Once<'m>>,
     ) -> Result<()> {
+        let (writer, views) = (self.writer.clone(), self.writer.views()?);
+        let mut feeding = (!views.is_empty()).then(|| Feeding::new(&writer, &views, self.allowance.query_means()));
         let mut admitted = Vec::new();
         for (name, tables) in &mut held {
             let count = tables.len();
@@ -206,10 +204,20 @@ impl OpenWrite {
                 let (batches, rules) = (held.take_batches().into_iter(), self.writer.rules.of(&held.table)?);
                 let batches = batches.map(|it| it.catch_up(name, &held.table, &rules)).collect::<Result<Vec<_>>>()?;
                 let batches: Vec<_> = batches.iter().map(|it| (&*it.schema, &it.batch)).collect();
-                // The earlier tables of this name have been dropped.
-                let record = held.table.admit_each(&batches, once_for(name).filter(|_| number == count));
-                admitted.push((name, &*held, self.unless_dropped(record)?));
+                // The earlier tables of this name have been dropped or renamed.
+                let (held, once) = (&*held, once_for(name).filter(|_| number == count));
+                let mut record = self.unless_dropped(held.table.admit_each(&batches, once))?;
+                if let Some((feeding, record)) = feeding.as_mut().zip(record.as_mut()) {
+                    feeding.feed(record, &held.table, &[held.table.name()])?;
+                }
+                admitted.push((name, held, record));
             }
+        }
+        for Omission { source, reason, row } in feeding.iter().flat_map(|feeding| &feeding.omissions) {
+            self.has_rejected = true;
+            writer.rejected_lines.push(&self.source, reason, row);
+            let counts = TableCounts { rejected_lines: 1, ..TableCounts::default() };
+            writer.counters.add(&source.database, &source.table, counts);
         }
         // Before the rows, whose mark would keep a sender from reading these lines again.
         if self.has_rejected {
@@ -221,7 +229,11 @@ impl OpenWrite {
                 self.stored += *size;
                 continue;
             };
-            self.uncommitted.insert(name.clone(), (Arc::downgrade(table), appended.ticket));
+            let earlier = self.uncommitted.insert(name.clone(), (Arc::downgrade(table), appended.ticket));
+            // A table that had this name may live on under another.
+            if let Some((earlier, ticket)) = earlier.filter(|(earlier, _)| earlier.as_ptr() != Arc::as_ptr(table)) {
+                self.commit_table(&earlier, ticket)?;
+            }
             if appended.rows > 0 {
                 let (written_rows, expired_rows) = (appended.rows, appended.expired_rows);
                 let spilled_values = spilled.values().sum();
@@ -231,18 +243,29 @@ impl OpenWrite {
                 self.expired_rows += expired_rows;
             }
         }
+        for (name, rows) in feeding.iter().flat_map(|feeding| &feeding.written) {
+            writer.counters.add(
+                &name.database,
+                &name.table,
+                TableCounts { written_rows: *rows, ..TableCounts::default() },
+            );
+        }
         Ok(())
     }
 
     /// Returns once every row that was stored is durable and visible, and every rejected line is durable.
     pub fn commit(&mut self) -> Result<()> {
         for (table, ticket) in std::mem::take(&mut self.uncommitted).into_values() {
-            // A table also goes when its node stops being the writer, and its rows must then not be acknowledged.
-            let engine = &self.writer.engine;
-            let gone = || if engine.term() == self.term { Ok(()) } else { Err(engine.not_the_writer()) };
-            self.unless_dropped(table.upgrade().map_or_else(gone, |table| table.commit(ticket)))?;
+            self.commit_table(&table, ticket)?;
         }
         if std::mem::take(&mut self.has_rejected) { self.writer.rejected_lines.commit() } else { Ok(()) }
+    }
+
+    fn commit_table(&self, table: &Weak<Table>, ticket: Ticket) -> Result<()> {
+        // A table also goes when its node stops being the writer, and its rows must then not be acknowledged.
+        let engine = &self.writer.engine;
+        let gone = || if engine.term() == self.term { Ok(()) } else { Err(engine.not_the_writer()) };
+        self.unless_dropped(table.upgrade().map_or_else(gone, |table| table.commit(ticket))).map(drop)
     }
 
     /// A sender's rows go with a table that was dropped after they came, which is no error. An INSERT names a table

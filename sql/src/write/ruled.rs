@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use arrow::buffer::BooleanBuffer;
 use grainlog_engine::{Batch, Table, TableSchema};
+use grainlog_index::ColumnId;
 use grainlog_types::Result;
 
 use super::{BoundTable, TableVersion};
@@ -36,6 +38,23 @@ pub(super) fn obey<'a>(
 }
 
 impl RuledBatch {
+    /// Takes a batch through its table's rules and expressions. `defaulted` names rows that want a DEFAULT although the
+    /// batch has its column.
+    pub(super) fn new(
+        table: &BoundTable,
+        rules: RuleList,
+        batch: Batch,
+        defaulted: &[(ColumnId, BooleanBuffer)],
+    ) -> Result<Self> {
+        let version = &table.version;
+        if rules.is_empty() {
+            return Ok(Self { schema: version.schema.clone(), batch: table.complete(batch, defaulted)?, rules });
+        }
+        let rows = KeyedRows::of_engine(Some(&version.table), version.schema.clone(), batch, defaulted)?;
+        let Survivors { table, batch, .. } = obey(&*rules, version, rows)?;
+        Ok(Self { batch: table.complete_all_rows(batch)?, schema: table.version.schema, rules })
+    }
+
     /// Takes it through those of the table's `rules` that have been added since it was held.
     pub(super) fn catch_up(self, name: &str, table: &Arc<Table>, rules: &RuleList) -> Result<Self> {
         let is_new = |rule: &&Arc<Rule>| !self.rules.iter().any(|known| Arc::ptr_eq(known, rule));

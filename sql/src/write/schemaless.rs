@@ -27,9 +27,9 @@ impl Tables for OpenWrite {
         let seq = || Column { id: ColumnId::SEQ.0, ty: ColumnType::UInt64, origin: ColumnOrigin::Computed };
         let Some(column) = version.schema.column_named(name) else { return Ok((name == SEQ_NAME).then(seq)) };
         let origin = match column.role {
-            ColumnRole::Materialized(_) | ColumnRole::Hidden(_) => ColumnOrigin::Computed,
+            ColumnRole::Materialized(_) | ColumnRole::Hidden(_) | ColumnRole::Alias(_) => ColumnOrigin::Computed,
             _ if column.is_inferred() => ColumnOrigin::Inferred,
-            ColumnRole::Plain | ColumnRole::Default(_) => ColumnOrigin::Declared,
+            ColumnRole::Plain | ColumnRole::Default(_) | ColumnRole::Ephemeral(_) => ColumnOrigin::Declared,
         };
         Ok(Some(Column { id: column.id.0, ty: column.ty.clone(), origin }))
     }

@@ -70,7 +70,6 @@ fn a_definition_that_cannot_work_makes_no_table() {
     assert_errors(
         ErrorCode::BadArguments,
         &[
-            ("CREATE TABLE u (a UInt8) ENGINE = MergeTree", "ORDER BY"),
             ("CREATE TABLE u (a UInt8 DEFAULT b, b UInt8 DEFAULT a) ORDER BY a", "cycle"),
             ("CREATE TABLE u (a UInt8) ORDER BY a + rand()", "rand()"),
             ("CREATE TABLE u (a DateTime) PARTITION BY a < now() ORDER BY a", "now()"),

@@ -36,7 +36,7 @@ fn what_drivers_send_is_obeyed_taken_or_refused() {
     {
         assert_eq!(send(name, value).unwrap().len(), 3);
     }
-    assert_eq!(send("max_result_rows", "2").unwrap_err().code, ErrorCode::NotImplemented);
+    assert_eq!(send("max_result_rows", "2").unwrap_err().code, ErrorCode::TooManyRowsOrBytes);
     assert_eq!(send("no_such_thing", "1").unwrap_err().code, ErrorCode::UnknownSetting);
 }
 
@@ -135,7 +135,7 @@ fn a_request_may_name_its_database_and_forbid_writes() {
 fn every_system_table_has_the_columns_that_it_lists() {
     let mut fixture = Fixture::new();
     let tables = fixture.run("SHOW TABLES FROM system");
-    assert_eq!(tables.len(), 13);
+    assert_eq!(tables.len(), 18);
     for table in tables {
         let listed = fixture
             .run(&format!("SELECT name, type FROM system.columns WHERE database = 'system' AND table = '{table}'"));

@@ -2,6 +2,7 @@
 
 mod bucket;
 mod schedule;
+mod views;
 
 use self::bucket::Flaw;
 use crate::machine::Machine;

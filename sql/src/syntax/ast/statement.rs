@@ -13,12 +13,13 @@ pub(crate) struct Request {
 #[derive(Debug)]
 pub(crate) enum Statement {
     Query(Query),
-    Explain { query: Query, analyze: bool },
+    Explain { query: Query, kind: ExplainKind },
     Insert { table: TableName, columns: Option<Vec<String>>, rows: InsertRows },
     CreateDatabase { name: String, if_not_exists: bool },
     DropDatabase { name: String, if_exists: bool },
     CreateTable(Box<CreateTable>),
-    DropTable { name: TableName, if_exists: bool },
+    DropTables { names: Vec<TableName>, if_exists: bool, only_views: bool },
+    RenameTables { pairs: Vec<(TableName, TableName)>, exchanges: bool },
     ChangeRule { table: TableName, name: String, change: RuleChange },
     Alter { table: TableName, alterations: Vec<Alteration> },
     Remove { table: TableName, removal: Removal },
@@ -27,13 +28,22 @@ pub(crate) enum Statement {
     ShowDatabases(Option<NamePattern>),
     ShowTables(Option<String>, Option<NamePattern>),
     ShowCreateTable(TableName),
+    ShowCreateDatabase(String),
     Describe(SourceKind),
     Use(String),
     Set(Vec<Assignment>),
     FlushTable(TableName),
     FlushLogs,
+    StopMerges { table: Option<TableName>, is_on: bool },
     Optimize(TableName),
     KillQuery { condition: Ast, waits: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ExplainKind {
+    Plan,
+    Analyze,
+    Estimate,
 }
 
 #[derive(Debug)]
@@ -56,7 +66,15 @@ pub(crate) struct NamePattern {
 #[derive(Debug)]
 pub(crate) struct CreateTable {
     pub name: TableName,
-    pub if_not_exists: bool,
+    pub if_taken: IfTaken,
+    pub kind: TableKind,
+    /// `AS other_table`
+    pub model: Option<TableName>,
+    /// `AS SELECT …`, and the text of that query.
+    pub query: Option<(Query, String)>,
+    /// Whether it starts with the query's rows.
+    pub is_populated: bool,
+    pub engine: Option<TableEngine>,
     pub columns: Vec<ColumnDeclaration>,
     pub indexes: Vec<IndexDeclaration>,
     pub partition_by: Option<Key>,
@@ -65,6 +83,40 @@ pub(crate) struct CreateTable {
     pub ttl: Option<String>,
     pub settings: Vec<Assignment>,
     pub comment: Option<String>,
+}
+
+/// What CREATE does if a table has the name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum IfTaken {
+    Fail,
+    Skip,
+    Replace,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum TableKind {
+    Table,
+    View,
+    /// With the table that follows TO.
+    MaterializedView(Option<TableName>),
+}
+
+/// What follows `ENGINE =`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum TableEngine {
+    #[default]
+    MergeTree,
+    /// With the columns to sum, if it names them.
+    Summing(Vec<String>),
+    Null,
+    /// Memory and the Log family, by name.
+    Unsorted(&'static str),
+}
+
+/// One rule of a TTL clause.
+pub(crate) struct TtlRule {
+    pub expiry: String,
+    pub condition: Option<String>,
 }
 
 /// One expression, or a tuple of them.
@@ -91,6 +143,9 @@ pub(crate) struct IndexDeclaration {
     pub key: Key,
     pub kind: String,
     pub arguments: Vec<Ast>,
+    /// The kind with its arguments, as they were written.
+    pub full_kind: String,
+    pub granularity: Option<u64>,
 }
 
 #[derive(Debug)]
@@ -109,6 +164,21 @@ pub(crate) enum Alteration {
         if_exists: bool,
         place: Option<ColumnPlace>,
     },
+    RenameColumn {
+        from: String,
+        to: String,
+        if_exists: bool,
+    },
+    /// `MODIFY COLUMN … REMOVE`, with the keyword that follows.
+    RemoveFromColumn {
+        name: String,
+        property: &'static str,
+        if_exists: bool,
+    },
+    MaterializeColumn(String),
+    SetComment(String),
+    ModifySettings(Vec<Assignment>),
+    ResetSettings(Vec<String>),
     AddIndex {
         index: IndexDeclaration,
         if_not_exists: bool,

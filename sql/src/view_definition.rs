@@ -1,0 +1,61 @@
+//! What a view is, as its table's definition stores it.
+
+use grainlog_engine::{TableName, TableSchema};
+use grainlog_types::{Error, ErrorCode, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::syntax::Parser;
+use crate::syntax::ast::{Assignment, Query};
+
+/// A view is a table of the engine. It has rows only if it is materialized and has no `target`.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ViewDefinition {
+    /// As it was written.
+    pub query: String,
+    /// The values of the query's `{name:Type}`.
+    pub parameters: Vec<Assignment>,
+    /// That of the tables which the query names without one.
+    pub database: String,
+    /// Whether CREATE gave the columns their types. If not, they follow the query's.
+    pub has_declared_columns: bool,
+    /// Of a materialized view: the database and the name of the table whose writes it sees.
+    pub source: Option<(String, String)>,
+    /// The table that follows TO.
+    pub target: Option<(String, String)>,
+}
+
+impl ViewDefinition {
+    /// `None` for a table that is no view.
+    pub(crate) fn stored_in(schema: &TableSchema) -> Result<Option<Self>> {
+        #[derive(Deserialize)]
+        struct Holder {
+            view: Option<ViewDefinition>,
+        }
+
+        // The views are sought among all tables whenever one is made, and this spares parsing the others' definitions.
+        if !schema.definition.contains(r#""view":"#) {
+            return Ok(None);
+        }
+        let damaged =
+            |error| Error::new(ErrorCode::CorruptedData, format!("A view's definition cannot be read: {error}"));
+        serde_json::from_str::<Holder>(&schema.definition).map(|holder| holder.view).map_err(damaged)
+    }
+
+    pub(crate) fn parse(&self) -> Result<Query> {
+        Parser::new(&self.query, &self.parameters).query()
+    }
+
+    pub(crate) fn source(&self) -> Option<TableName> {
+        self.source.as_ref().map(|(database, table)| TableName::new(database, table))
+    }
+
+    pub(crate) fn target(&self) -> Option<TableName> {
+        self.target.as_ref().map(|(database, table)| TableName::new(database, table))
+    }
+
+    /// As `system.tables` has it.
+    pub(crate) fn engine_name(&self) -> &'static str {
+        if self.source.is_some() { "MaterializedView" } else { "View" }
+    }
+}
