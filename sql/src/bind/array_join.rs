@@ -47,6 +47,7 @@ impl<'a> Binder<'a> {
         let (array, alias) = if let Ast::Alias(inner, alias) = ast { (&**inner, Some(alias)) } else { (ast, None) };
         let element = |name, expr: Expr| Element {
             replaces: alias.is_none().then(|| expr.clone()),
+            is_of_alias: false,
             output: Output { name, expr },
         };
         let Ast::Name(parts) = array else {
@@ -62,7 +63,10 @@ impl<'a> Binder<'a> {
             Some(element(format!("{}.{member}", alias.unwrap_or(&name)), column.expr))
         }));
         match nested.is_empty() {
-            true => Ok(vec![element(alias.cloned().unwrap_or(name), self.expression(array, scope)?)]),
+            true => {
+                let of_alias = element(alias.cloned().unwrap_or(name), self.expression(array, scope)?);
+                Ok(vec![Element { is_of_alias: alias.is_none(), ..of_alias }])
+            }
             false => Ok(nested),
         }
     }

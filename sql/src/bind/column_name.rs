@@ -2,7 +2,7 @@
 
 use super::scope::Scope;
 use crate::expr::Expr;
-use crate::syntax::ast::{Ast, BETWEEN, Call, Frame, FrameBound, LAMBDA, Literal, NOT_BETWEEN, Window};
+use crate::syntax::ast::{ASTERISK, Ast, BETWEEN, Call, Frame, FrameBound, LAMBDA, Literal, NOT_BETWEEN, Window};
 
 /// `subqueries` counts those that the query has named so far.
 pub(super) fn column_name(ast: &Ast, scope: &Scope<'_>, subqueries: &mut usize) -> String {
@@ -77,6 +77,10 @@ impl Namer<'_> {
             (LAMBDA, [names, body]) if let Some(names) = names.arguments_of("tuple") => {
                 self.list("lambda(tuple(", names, "), ");
                 self.list("", [body], ")");
+            }
+            (ASTERISK, []) => {
+                let columns = self.scope.asterisk(&[]).unwrap_or_default();
+                self.text += &Vec::from_iter(columns.into_iter().map(|column| column.name)).join(", ");
             }
             ("array", items) => self.list("[", items, "]"),
             ("tuple", members) => self.list("(", members, ")"),

@@ -7,7 +7,7 @@ use super::scope::Scope;
 use super::subcolumn::member;
 use crate::expr::Expr;
 use crate::plan::{Deferred, Paging, Plan};
-use crate::syntax::ast::{Ast, Literal, Query, With};
+use crate::syntax::ast::{ASTERISK, Ast, Literal, Query, With};
 
 impl<'a> Binder<'a> {
     pub(super) fn expression(&mut self, ast: &'a Ast, scope: &mut Scope<'a>) -> Result<Expr> {
@@ -30,9 +30,17 @@ impl<'a> Binder<'a> {
         // A plain loop, as iterator adapters would deepen the stack at each level of a nest.
         let mut bound = Vec::with_capacity(asts.len());
         for ast in asts {
-            bound.push(self.expression(ast, scope)?);
+            match ast.arguments_of(ASTERISK) {
+                Some(_) => bound.append(&mut self.all_columns(scope)?),
+                None => bound.push(self.expression(ast, scope)?),
+            }
         }
         Ok(bound)
+    }
+
+    fn all_columns(&mut self, scope: &Scope<'a>) -> Result<Vec<Expr>> {
+        let columns = scope.asterisk(&[])?.into_iter();
+        columns.map(|column| self.grow(column.expr.size()).and_then(|()| self.in_session_zone(column.expr))).collect()
     }
 
     /// A lambda's parameters come first, then this SELECT's aliases, its columns, and the WITH items around it.
@@ -81,6 +89,10 @@ impl<'a> Binder<'a> {
 
     fn alias(&mut self, name: &'a str, scope: &mut Scope<'a>) -> Result<Option<Expr>> {
         let Some(alias) = scope.aliases.get(name) else { return Ok(None) };
+        if let Some(element) = scope.elements.iter().rfind(|element| element.is_of_alias && element.output.name == name)
+        {
+            return Ok(Some(element.output.expr.clone()));
+        }
         if scope.open_aliases.contains(&name) {
             scope.cycles += usize::from(scope.open_aliases.last() != Some(&name));
             return Ok(None);

@@ -20,7 +20,7 @@ pub(super) fn key_sets(grouping: &Grouping, keys: &[Vec<Expr>]) -> Result<Option
     };
     let mut start = 0;
     let sets: Vec<_> = match grouping {
-        Grouping::Plain | Grouping::All => return Ok(None),
+        Grouping::Plain => return Ok(None),
         Grouping::Rollup => (0..=keys.len()).rev().map(|kept| set(&|at| at < kept)).collect(),
         Grouping::Cube if keys.len() > MAX_SETS.ilog2() as usize => return Err(too_many()),
         Grouping::Cube => {
@@ -55,6 +55,7 @@ impl Binder<'_> {
             let own = self.group_keys(set);
             let key_values = keys.items.iter().map(|key| match own.items.iter().position(|known| known == key) {
                 Some(position) => own.column(position),
+                None if set.contains(key) => key.clone(),
                 None => Expr::constant(key.ty().defaults(1), key.ty().clone()),
             });
             let mut columns: Vec<_> = key_values.chain(results.clone()).collect();

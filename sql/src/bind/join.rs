@@ -75,6 +75,7 @@ impl<'a> Binder<'a> {
             };
             merged.push((Output { name: name.clone(), expr: value.cast(&ty)? }, scope.sources.len() + 1));
         }
+        scope.elements.retain(|element| !join.using.contains(&element.output.name));
         scope.merged.retain(|(earlier, _)| !join.using.contains(&earlier.name));
         scope.merged.splice(..0, merged);
         scope.sources.push(source);

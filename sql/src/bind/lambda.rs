@@ -1,7 +1,7 @@
 //! Calls that take a lambda.
 
 use grainlog_functions::higher_order;
-use grainlog_types::{Error, ErrorCode, Result};
+use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use super::Binder;
 use super::scope::Scope;
@@ -70,9 +70,15 @@ impl<'a> Binder<'a> {
     fn lambda_body(
         &mut self,
         (names, body): (&'a [Ast], &'a Ast),
-        values: Vec<Expr>,
+        mut values: Vec<Expr>,
         scope: &mut Scope<'a>,
     ) -> Result<Expr> {
+        if let [tuple] = &values[..]
+            && matches!(tuple.ty(), ColumnType::Tuple(members) if members.len() == names.len() && names.len() > 1)
+        {
+            let member = |position| Expr::call("tupleElement", vec![tuple.clone(), Expr::unsigned(position)]);
+            values = (1..=names.len() as u64).map(member).collect::<Result<_>>()?;
+        }
         if names.len() != values.len() {
             let message = format!("A lambda has {} parameters, and is given {} values", names.len(), values.len());
             return Err(Error::new(ErrorCode::NumberOfArgumentsDoesntMatch, message));

@@ -13,9 +13,7 @@ use crate::expr::Expr;
 use crate::limits::{SELECT_SIZE, SUBQUERY_DEPTH};
 use crate::plan::{Columns, Paging, Plan, Ranking, SortKey, WindowCall, WindowFunction};
 use crate::settings::Settings;
-use crate::syntax::ast::{
-    Ast, Direction, Frame, FrameBound, Grouping, Limit, Literal, Order, Query, Select, SelectItem, With,
-};
+use crate::syntax::ast::{Ast, Frame, FrameBound, Grouping, Limit, Literal, Order, Query, Select, SelectItem, With};
 
 impl<'a> Binder<'a> {
     pub(super) fn query(&mut self, query: &'a Query) -> Result<Relation> {
@@ -136,22 +134,28 @@ impl<'a> Binder<'a> {
         for (key, members) in select.group_by.iter().zip(&mut keys) {
             self.key(key, &clauses.outputs, scope)?.flatten("tuple", members);
         }
+        if select.groups_by_all {
+            keys = plain_parts(&clauses.outputs, scope).into_iter().map(|key| vec![key]).collect();
+        }
         clauses.key_sets = key_sets(&select.grouping, &keys)?;
-        clauses.group_by =
-            if select.grouping == Grouping::All { plain_parts(&clauses.outputs, scope) } else { keys.concat() };
+        clauses.group_by = keys.concat();
         Ok(())
     }
 
     fn order_by(&mut self, select: &'a Select, clauses: &mut Clauses, scope: &mut Scope<'a>) -> Result<()> {
+        // A constant orders nothing, unless a subtotal or a filled row gives it another value.
+        let is_filled = select.order_by.iter().any(|order| order.fill.is_some());
+        let keeps_constants = is_filled || clauses.key_sets.is_some();
         for Order { key, direction, fill } in &select.order_by {
-            if select.order_by.len() == 1 && is_all(key, scope)? {
-                clauses.outputs.iter().for_each(|it| push_sort_keys(&it.expr, *direction, &mut clauses.order_by));
-            } else if fill.is_some() {
-                clauses.filled_keys.push(clauses.order_by.len());
-                clauses.order_by.push(SortKey { expr: self.key(key, &clauses.outputs, scope)?, direction: *direction });
-            } else {
-                push_sort_keys(&self.key(key, &clauses.outputs, scope)?, *direction, &mut clauses.order_by);
+            let mut members = Vec::new();
+            match select.order_by.len() == 1 && is_all(key, scope)? {
+                true => clauses.outputs.iter().for_each(|output| output.expr.flatten("tuple", &mut members)),
+                false if fill.is_some() => members.push(self.key(key, &clauses.outputs, scope)?),
+                false => self.key(key, &clauses.outputs, scope)?.flatten("tuple", &mut members),
             }
+            clauses.filled_keys.extend(fill.as_ref().map(|_| clauses.order_by.len()));
+            members.retain(|expr| keeps_constants || !expr.is_uniform());
+            clauses.order_by.extend(members.into_iter().map(|expr| SortKey { expr, direction: *direction }));
         }
         match (&select.interpolate, &clauses.filled_keys[..]) {
             (Some(_), []) => Err(bad_arguments("INTERPOLATE needs an ORDER BY … WITH FILL")),
@@ -211,13 +215,6 @@ fn plain_parts(outputs: &[Output], scope: &Scope<'_>) -> Vec<Expr> {
         }
     }
     parts
-}
-
-/// A tuple sorts as its members do, and a constant not at all.
-pub(super) fn push_sort_keys(key: &Expr, direction: Direction, keys: &mut Vec<SortKey>) {
-    let mut members = Vec::new();
-    key.flatten("tuple", &mut members);
-    keys.extend(members.into_iter().filter(|expr| !expr.is_uniform()).map(|expr| SortKey { expr, direction }));
 }
 
 pub(super) fn condition(expr: Expr, clause: &str) -> Result<Expr> {

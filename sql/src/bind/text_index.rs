@@ -67,6 +67,12 @@ impl Tokenizer {
     /// `hasAnyTokens` or `hasAllTokens`, in terms of functions that know no tokenizer but the engine's.
     fn test(&self, function: &str, text: Expr, needles: Expr) -> Result<Expr> {
         let is_array = matches!(text.ty(), ColumnType::Array(_));
+        let text = match text.ty() {
+            ColumnType::Array(item) if *item.base() != ColumnType::String => {
+                text.cast(&ColumnType::Array(Box::new(ColumnType::String)))?
+            }
+            _ => text,
+        };
         let tokens = match (self, needles.as_str()) {
             (Self::Words, _) => return Expr::call(function, vec![text, needles]),
             (Self::Whole, Some(needle)) => vec![needle.to_owned()],
@@ -150,7 +156,7 @@ fn index_on(text: &Expr, schema: &Arc<TableSchema>) -> Result<Option<(Tokenizer,
         }
         let (options, bind) = (TextOptions::of(&index)?, |text: &str| bind_table_expression(text, schema));
         let preprocessor = options.preprocessor(&index)?;
-        if options.tokenizer == Tokenizer::Words && preprocessor.is_none() {
+        if options.tokenizer == Tokenizer::Words && preprocessor.is_none() && !text.ty().is_nested() {
             continue;
         }
         let key = bind(&index.key.text)?.expr;

@@ -3,9 +3,8 @@
 use grainlog_types::lexer::TokenKind;
 use grainlog_types::{ColumnType, Result};
 
-use super::ast::{Ast, BETWEEN, Call, LAMBDA, Literal, NOT_BETWEEN};
+use super::ast::{ASTERISK, Ast, BETWEEN, Call, LAMBDA, Literal, NOT_BETWEEN};
 use super::parser::{Parser, RESERVED};
-use crate::error::not_implemented;
 
 /// From the loosest to the tightest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -307,9 +306,19 @@ impl Parser<'_> {
         }
         call.arguments = self.list_until(")", |parser| match parser.at("SELECT") {
             true => parser.subquery(),
-            false if parser.at("*") => Err(not_implemented("`*` as an argument of any function but count")),
+            false if parser.eat("*") => parser.call(ASTERISK, Vec::new()),
             false => parser.aliased_expression(),
         })?;
+        // In `f(x, y -> …)`, the names before the lambda are its first parameters.
+        let names = call.arguments.iter().take_while(|it| matches!(it, Ast::Name(parts) if parts.len() == 1)).count();
+        if names > 0 && call.arguments.get(names).is_some_and(|next| next.arguments_of(LAMBDA).is_some()) {
+            let first: Vec<_> = call.arguments.drain(..names).collect();
+            if let Ast::Call(lambda) = &mut call.arguments[0]
+                && let Ast::Call(parameters) = &mut lambda.arguments[0]
+            {
+                parameters.arguments.splice(..0, first);
+            }
+        }
         Ok(())
     }
 }

@@ -164,7 +164,9 @@ impl Parser<'_> {
 
     fn grouping(&mut self, select: &mut Select) -> Result<()> {
         if self.eat("GROUP BY") {
-            select.grouping = self.group_keys(&mut select.group_by)?;
+            select.groups_by_all = !self.peek().is_any(&[",", "("]) && self.eat("ALL");
+            select.grouping =
+                if select.groups_by_all { self.subtotals() } else { self.group_keys(&mut select.group_by)? };
         }
         self.refuse(&["WITH TOTALS"])?;
         if self.eat("HAVING") {
@@ -182,9 +184,6 @@ impl Parser<'_> {
     }
 
     fn group_keys(&mut self, keys: &mut Vec<Ast>) -> Result<Grouping> {
-        if !self.peek().is_any(&[",", "("]) && self.eat("ALL") {
-            return Ok(Grouping::All);
-        }
         if self.eat("GROUPING SETS (") {
             let sizes = self.list_until(")", |parser| {
                 let mut set = match parser.eat("(") {
@@ -197,14 +196,19 @@ impl Parser<'_> {
             });
             return sizes.map(Grouping::Sets);
         }
-        let kinds = || [("ROLLUP", Grouping::Rollup), ("CUBE", Grouping::Cube)].into_iter();
-        if let Some((_, grouping)) = kinds().find(|(word, _)| self.peek().is("(") && self.eat(word)) {
-            self.advance();
-            *keys = self.list_until(")", Self::aliased_expression)?;
-            return Ok(grouping);
+        for (start, grouping) in [("ROLLUP (", Grouping::Rollup), ("CUBE (", Grouping::Cube)] {
+            if self.eat(start) {
+                *keys = self.list_until(")", Self::aliased_expression)?;
+                return Ok(grouping);
+            }
         }
         *keys = self.list(Self::aliased_expression)?;
-        Ok(kinds().find(|(word, _)| self.eat(&format!("WITH {word}"))).map_or(Grouping::Plain, |(_, kind)| kind))
+        Ok(self.subtotals())
+    }
+
+    fn subtotals(&mut self) -> Grouping {
+        let kinds = [("WITH ROLLUP", Grouping::Rollup), ("WITH CUBE", Grouping::Cube)];
+        kinds.into_iter().find(|(words, _)| self.eat(words)).map_or(Grouping::Plain, |(_, kind)| kind)
     }
 
     /// The expression after a keyword, if that comes next.

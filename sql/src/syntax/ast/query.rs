@@ -44,7 +44,9 @@ pub(crate) struct Call {
 pub(crate) const BETWEEN: &str = "BETWEEN";
 pub(crate) const NOT_BETWEEN: &str = "NOT BETWEEN";
 /// `(x, y) -> body` is a call of this, on a tuple of the names and the body.
-pub(crate) const LAMBDA: &str = "lambda";
+pub(crate) const LAMBDA: &str = "->";
+/// `*` among a function's arguments is a call of this.
+pub(crate) const ASTERISK: &str = "*";
 
 impl Ast {
     pub(crate) fn depth(&self) -> usize {
@@ -177,6 +179,8 @@ pub(crate) struct Select {
     /// PREWHERE, then WHERE.
     pub filters: Vec<Ast>,
     pub group_by: Vec<Ast>,
+    /// GROUP BY ALL, whose keys are the SELECT's own columns.
+    pub groups_by_all: bool,
     pub grouping: Grouping,
     pub having: Option<Ast>,
     pub windows: Vec<(String, Window)>,
@@ -196,8 +200,6 @@ pub(crate) struct Select {
 pub(crate) enum Grouping {
     #[default]
     Plain,
-    /// The keys are the SELECT's own columns.
-    All,
     Rollup,
     Cube,
     /// Each set takes so many of the keys, in turn.
