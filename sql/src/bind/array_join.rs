@@ -47,14 +47,17 @@ impl<'a> Binder<'a> {
         let (array, alias) = if let Ast::Alias(inner, alias) = ast { (&**inner, Some(alias)) } else { (ast, None) };
         let element = |name, expr: Expr| Element {
             replaces: alias.is_none().then(|| expr.clone()),
-            is_of_alias: false,
             output: Output { name, expr },
         };
         let Ast::Name(parts) = array else {
             let unnamed = || Error::new(ErrorCode::SyntaxError, "An expression in ARRAY JOIN needs an alias");
             return Ok(vec![element(alias.ok_or_else(unnamed)?.clone(), self.expression(array, scope)?)]);
         };
-        if let Some(Output { name, expr }) = scope.column(parts)? {
+        let behind_alias = match scope.aliases.get(&*parts.join(".")).map(|alias| alias.ast) {
+            Some(Ast::Name(parts)) => scope.column(parts)?,
+            _ => None,
+        };
+        if let Some(Output { name, expr }) = scope.column(parts)?.or(behind_alias) {
             return Ok(vec![element(alias.cloned().unwrap_or(name), expr)]);
         }
         let (name, columns) = (parts.join("."), scope.asterisk(&[])?);
@@ -63,10 +66,7 @@ impl<'a> Binder<'a> {
             Some(element(format!("{}.{member}", alias.unwrap_or(&name)), column.expr))
         }));
         match nested.is_empty() {
-            true => {
-                let of_alias = element(alias.cloned().unwrap_or(name), self.expression(array, scope)?);
-                Ok(vec![Element { is_of_alias: alias.is_none(), ..of_alias }])
-            }
+            true => Ok(vec![element(alias.cloned().unwrap_or(name), self.expression(array, scope)?)]),
             false => Ok(nested),
         }
     }

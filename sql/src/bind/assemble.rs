@@ -62,13 +62,7 @@ impl Binder<'_> {
         let mut plan = clauses.filters.iter().try_fold(plan, Plan::filter)?;
 
         if is_grouped {
-            let mut keys = self.group_keys(&clauses.group_by);
-            // A set that leaves a constant key out gives it a default, as it does any other.
-            clauses
-                .group_by
-                .iter()
-                .filter(|_| clauses.key_sets.is_some())
-                .for_each(|key| _ = keys.add_expr(key.clone()));
+            let keys = self.group_keys(&clauses.group_by);
             let mut per_group = PerGroup {
                 keys: &keys,
                 results: [aggregates.source, windows.source, groupings.source],
@@ -81,8 +75,7 @@ impl Binder<'_> {
             let key_sets = clauses.key_sets.take();
             let mut later: Vec<_> = clauses.after_grouping().chain(of_windows).collect();
             for expr in &mut later {
-                let whole_key = keys.items.iter().position(|key| key == &**expr).filter(|_| key_sets.is_some());
-                **expr = whole_key.map_or_else(|| per_group.lift(expr), |position| Ok(keys.column(position)))?;
+                **expr = per_group.lift(expr)?;
             }
             let PerGroup { mut computed, mut unnested, .. } = per_group;
             let aggregation = Aggregation { input: plan, keys, aggregates };

@@ -89,10 +89,6 @@ impl<'a> Binder<'a> {
 
     fn alias(&mut self, name: &'a str, scope: &mut Scope<'a>) -> Result<Option<Expr>> {
         let Some(alias) = scope.aliases.get(name) else { return Ok(None) };
-        if let Some(element) = scope.elements.iter().rfind(|element| element.is_of_alias && element.output.name == name)
-        {
-            return Ok(Some(element.output.expr.clone()));
-        }
         if scope.open_aliases.contains(&name) {
             scope.cycles += usize::from(scope.open_aliases.last() != Some(&name));
             return Ok(None);

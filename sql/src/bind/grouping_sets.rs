@@ -45,7 +45,7 @@ impl Binder<'_> {
         grouping_calls: &[Vec<Expr>],
     ) -> Result<(Plan, [Vec<Expr>; 3])> {
         let Aggregation { input, keys, aggregates } = whole;
-        if let Some(other) = grouping_calls.iter().flatten().find(|key| !keys.items.contains(key)) {
+        if let Some(other) = grouping_calls.iter().flatten().find(|key| !sets.iter().any(|set| set.contains(key))) {
             return Err(bad_arguments(format!("grouping takes keys of the GROUP BY, and {other} is none")));
         }
         let results = aggregates.items.iter().zip(&aggregates.names).enumerate();
@@ -55,7 +55,6 @@ impl Binder<'_> {
             let own = self.group_keys(set);
             let key_values = keys.items.iter().map(|key| match own.items.iter().position(|known| known == key) {
                 Some(position) => own.column(position),
-                None if set.contains(key) => key.clone(),
                 None => Expr::constant(key.ty().defaults(1), key.ty().clone()),
             });
             let mut columns: Vec<_> = key_values.chain(results.clone()).collect();

@@ -33,8 +33,6 @@ pub(super) struct Element {
     pub output: Output,
     /// The array, if the element has taken its name.
     pub replaces: Option<Expr>,
-    /// Whether that name is an alias of the SELECT's, and no column.
-    pub is_of_alias: bool,
 }
 
 pub(super) struct Alias<'a> {
@@ -79,7 +77,7 @@ impl<'a> Scope<'a> {
 
     /// The column, or else its element if ARRAY JOIN has taken it apart.
     fn element_for(&self, column: Output) -> Output {
-        self.elements.iter().fold(column, |column, Element { output, replaces, .. }| {
+        self.elements.iter().fold(column, |column, Element { output, replaces }| {
             let is_replaced = replaces.as_ref() == Some(&column.expr) && output.name == column.name;
             if is_replaced { output.clone() } else { column }
         })

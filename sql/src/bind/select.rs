@@ -143,9 +143,8 @@ impl<'a> Binder<'a> {
     }
 
     fn order_by(&mut self, select: &'a Select, clauses: &mut Clauses, scope: &mut Scope<'a>) -> Result<()> {
-        // A constant orders nothing, unless a subtotal or a filled row gives it another value.
+        // A constant orders nothing, but a filled row takes its value from the keys.
         let is_filled = select.order_by.iter().any(|order| order.fill.is_some());
-        let keeps_constants = is_filled || clauses.key_sets.is_some();
         for Order { key, direction, fill } in &select.order_by {
             let mut members = Vec::new();
             match select.order_by.len() == 1 && is_all(key, scope)? {
@@ -154,7 +153,7 @@ impl<'a> Binder<'a> {
                 false => self.key(key, &clauses.outputs, scope)?.flatten("tuple", &mut members),
             }
             clauses.filled_keys.extend(fill.as_ref().map(|_| clauses.order_by.len()));
-            members.retain(|expr| keeps_constants || !expr.is_uniform());
+            members.retain(|expr| is_filled || !expr.is_uniform());
             clauses.order_by.extend(members.into_iter().map(|expr| SortKey { expr, direction: *direction }));
         }
         match (&select.interpolate, &clauses.filled_keys[..]) {
