@@ -1,18 +1,20 @@
 //! A function of Dynamic values, which is bound again for each type that they turn out to have.
 //!
 //! A value of a type that the function does not take counts as NULL. So `doc.ms > 100` passes over a row in which `ms` is
-//! a word, and whether that row is read at all cannot change the answer.
+//! a word, and whether that row is read at all cannot change the answer. JSON has no times, so a function that wants one
+//! reads it from a string.
 
 use std::sync::{Mutex, PoisonError};
 
 use arrow::array::{Array, ArrayRef};
 use foldhash::HashMap;
 use grainlog_types::dynamic::Value;
+use grainlog_types::lossless::nanos_from_text;
 use grainlog_types::{ColumnType, Result};
 
 use crate::call::Argument;
 use crate::cast::convert_implicitly;
-use crate::column::{pick, strings};
+use crate::column::{integer_column, pick, split_nulls, strings, with_nulls};
 use crate::function::{Function, Operand};
 
 /// The result's type is found by trying these. The first gives the error if none will do.
@@ -27,6 +29,8 @@ const USUAL_TYPES: [&str; 8] = [
     "Array(JSON)",
 ];
 
+const TIME: ColumnType = ColumnType::DateTime64(9, None);
+
 type Binder = dyn Fn(&[Argument]) -> Result<Function> + Send + Sync;
 
 struct Dispatch {
@@ -34,6 +38,8 @@ struct Dispatch {
     /// Where the Dynamic ones are.
     dynamic: Vec<usize>,
     bind: Box<Binder>,
+    /// Whether strings are tried as times, if they will not do as they are.
+    wants_times: bool,
     /// By the types of those.
     bound: Mutex<HashMap<Vec<ColumnType>, Result<Function>>>,
 }
@@ -44,10 +50,25 @@ pub(crate) fn by_type(
     bind: impl Fn(&[Argument]) -> Result<Function> + Send + Sync + 'static,
 ) -> Result<Function> {
     let dynamic: Vec<_> = (0..arguments.len()).filter(|&at| arguments[at].ty == ColumnType::Dynamic).collect();
-    let dispatch = Dispatch { arguments: arguments.to_vec(), dynamic, bind: Box::new(bind), bound: Mutex::default() };
-    let tried = USUAL_TYPES.map(|name| dispatch.function_for(vec![name.parse()?; dispatch.dynamic.len()]));
+    let mut dispatch = Dispatch {
+        arguments: arguments.to_vec(),
+        dynamic,
+        bind: Box::new(bind),
+        bound: Mutex::default(),
+        wants_times: false,
+    };
+    let try_type = |ty: ColumnType| dispatch.function_for(vec![ty; dispatch.dynamic.len()]);
+    let mut tried = Vec::from(USUAL_TYPES.map(|name| try_type(name.parse()?)));
+    let wants_times = tried.iter().all(Result::is_err) || arguments.iter().any(|argument| argument.ty.is_temporal());
+    tried.extend(wants_times.then(|| try_type(TIME.nullable())));
+    dispatch.wants_times = wants_times;
     let first = tried.iter().flatten().next().map_or_else(|| tried[0].clone(), |function| Ok(function.clone()))?;
-    let is_uniform = tried.iter().flatten().all(|function| function.result_type().base() == first.result_type().base());
+    // Logic gives a Bool for a Bool, and a UInt8 for a number.
+    let given = |function: &Function| match function.result_type().base() {
+        ColumnType::Bool => ColumnType::UInt8,
+        ty => ty.clone(),
+    };
+    let is_uniform = tried.iter().flatten().all(|function| given(function) == given(&first));
     let result = if is_uniform { first.result_type().base().clone().nullable() } else { ColumnType::Dynamic };
     let can_fail = tried.iter().flatten().any(Function::can_fail);
     let function = first.wrap(result.clone(), move |_, operands, rows| dispatch.call(operands, rows, &result));
@@ -74,7 +95,13 @@ impl Dispatch {
         for (types, own_rows) in self.rows_by_types(operands, rows)? {
             let bound = |types: Vec<ColumnType>| self.function_for(types.clone()).map(|function| (function, types));
             let nulls = vec![null.clone(); types.len()];
-            let Ok((function, types)) = bound(types).or_else(|_| bound(nulls)) else { continue };
+            let as_time = |ty: &ColumnType| {
+                if self.wants_times && *ty == ColumnType::String { TIME.nullable() } else { ty.clone() }
+            };
+            let times = types.iter().map(as_time).collect();
+            let Ok((function, types)) = bound(types).or_else(|_| bound(times)).or_else(|_| bound(nulls)) else {
+                continue;
+            };
             let picked: Vec<_> = own_rows.iter().map(|&row| (0, row)).collect();
             let of_these = |operand: &Operand| match operand {
                 Operand::Column(all) if picked.len() < rows => {
@@ -120,6 +147,11 @@ impl Dispatch {
 fn as_type(column: &ArrayRef, ty: &ColumnType) -> Result<ArrayRef> {
     match ty.base() {
         ColumnType::Nothing => Ok(ty.defaults(column.len())),
+        ColumnType::DateTime64(..) => {
+            let time = |stored: Option<&[u8]>| nanos_from_text(str::from_utf8(stored?).ok()?, ty.zone());
+            let (nanos, valid) = split_nulls(strings(column)?.iter().map(time));
+            with_nulls(integer_column(nanos, ty), Some(&valid))
+        }
         _ => convert_implicitly(column, &ColumnType::Dynamic, ty),
     }
 }

@@ -1,6 +1,7 @@
 //! Choosing among values, and the functions that look at NULL.
 
 use std::cmp::Ordering;
+use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::NullBuffer;
@@ -8,7 +9,7 @@ use grainlog_types::{ColumnType, Result};
 
 use crate::call::{Argument, ArgumentKind, Call};
 use crate::cast::{Conversions, convert_implicitly};
-use crate::column::{flags, pick, with_nulls};
+use crate::column::{byte_strings, flags, pick, with_nulls};
 use crate::common_type::{common_argument_type, without_low_cardinality};
 use crate::compare::{EQUALS, Side, total_order};
 use crate::definition::{Definition, define};
@@ -47,6 +48,8 @@ fn multi_if(call: Call<'_>) -> Result<Function> {
     let result = without_low_cardinality(&common_argument_type(branches(call.arguments))?);
     let (types, conversions) = (call.types(), Conversions::new(branches(call.arguments), &result)?);
     let can_fail = conversions.can_fail();
+    // As in ClickHouse, `if` leaves a FixedString its zeros, which a cast would drop.
+    let keeps_zeros = call.name == "if" && *result.base() == ColumnType::String;
     let function = Function::new(result, move |operands, rows| {
         let mut chosen = vec![conditions; rows];
         for at in (0..conditions).rev() {
@@ -54,7 +57,13 @@ fn multi_if(call: Call<'_>) -> Result<Function> {
             let holds = holds.nulls().map_or_else(|| holds.values().clone(), |nulls| holds.values() & nulls.inner());
             holds.set_indices().for_each(|row| chosen[row] = at);
         }
-        gather(&conversions.apply(branches(operands))?, chosen.into_iter())
+        let mut values = conversions.apply(branches(operands))?;
+        for ((value, given), ty) in values.iter_mut().zip(branches(operands)).zip(branches(&types)) {
+            if keeps_zeros && matches!(ty.base(), ColumnType::FixedString(_)) {
+                *value = given.map(|column| Ok(Arc::new(byte_strings(column)?)))?;
+            }
+        }
+        gather(&values, chosen.into_iter())
     });
     Ok(function.failing_if(can_fail))
 }

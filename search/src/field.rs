@@ -177,10 +177,18 @@ impl Subject {
             true => (format!("toFloat64OrNull({})", self.sql), &ColumnType::Float64),
             false => (self.sql.clone(), &self.ty),
         };
-        let tests =
-            limits.map(|(operator, limit)| Ok(Sql::ColumnTest(format!("{sql} {operator} {}", literal(limit, ty)?))));
+        let tests = limits
+            .clone()
+            .map(|(operator, limit)| Ok(Sql::ColumnTest(format!("{sql} {operator} {}", literal(limit, ty)?))));
         let known = is_numeric_text.then(|| Ok(Sql::ColumnTest(format!("{sql} IS NOT NULL"))));
-        tests.chain(known).collect::<Result<_, _>>().map(Sql::All)
+        // A Dynamic value of another kind gives NULL, which a NOT would not turn into a match.
+        let is_comparable =
+            |(_, limit): (_, &String)| Ok(Sql::ColumnTest(format!("isNotNull({sql} = {})", literal(limit, ty)?)));
+        tests
+            .chain(known)
+            .chain(limits.filter(|_| *ty == ColumnType::Dynamic).map(is_comparable))
+            .collect::<Result<_, _>>()
+            .map(Sql::All)
     }
 }
 

@@ -21,8 +21,8 @@ fn convert_or_null(column: &ArrayRef, from: &ColumnType, to: &ColumnType) -> Res
     if ArgumentKind::Number.includes(from) && (to.is_integer() || to.is_float()) {
         return with_nulls(between_numbers(column, from, to)?, column.nulls());
     }
-    // A Bool takes any number, as in ClickHouse.
-    let purpose = if *to == ColumnType::Bool { Purpose::Implicit } else { Purpose::Insert };
+    // As in ClickHouse, a Bool takes any number, and a Decimal any that its bits hold.
+    let purpose = if *to == ColumnType::Bool || to.is_decimal() { Purpose::Implicit } else { Purpose::Insert };
     let nullable = to.clone().nullable();
     match convert(column, from, &nullable, purpose) {
         Err(error) if column.is_empty() || error.code == ErrorCode::MemoryLimitExceeded => Err(error),

@@ -185,6 +185,15 @@ fn convert(column: &ArrayRef, from: &ColumnType, to: &ColumnType, purpose: Purpo
             let Lists { offsets, items } = Lists::of(&pairs)?;
             map_column(key, value, offsets, members(&items)?.to_vec())?
         }
+        (Tuple(from), Map(key, value)) if let [Array(keys), Array(values)] = &from[..] => {
+            let (left, right) = (Lists::of(&members(column)?[0])?, Lists::of(&members(column)?[1])?);
+            if left.offsets != right.offsets {
+                return Err(Error::new(ErrorCode::TypeMismatch, "A Map needs as many values as keys"));
+            }
+            let entries =
+                vec![convert(&left.items, keys, key, purpose)?, convert(&right.items, values, value, purpose)?];
+            map_column(key, value, left.offsets, entries)?
+        }
         (Tuple(from), Tuple(to)) if let Some(sources) = members_by_name(from, to) => {
             let member = |(source, to): (Option<usize>, &ColumnType)| match source {
                 Some(at) => convert(&members(column)?[at], &from[at], to, purpose),

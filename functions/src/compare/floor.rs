@@ -153,6 +153,11 @@ pub(super) fn floors(ty: &ColumnType, constants: Side<'_>) -> Result<Vec<Option<
             let floor = |text: Option<&[u8]>| text.map_or(Ok(None), |text| Floor::of_text(text, ty, &clock));
             strings(column)?.iter().map(floor).collect::<Result<_>>()?
         }
+        // Only IN comes here with these. A value that is not of the type equals nothing.
+        ColumnType::Dynamic => {
+            let floor = |text: Option<&[u8]>| Floor::of_text(text?, ty, &clock).ok().flatten();
+            strings(&to_text(column, source)?)?.iter().map(floor).collect()
+        }
         ColumnType::Enum(_) if ty.family() == TypeFamily::Enum => {
             Integers::of(column)?.bits.iter().map(|&number| Some(Floor::at(Literal::Int(number.into())))).collect()
         }

@@ -22,13 +22,29 @@ pub fn bind_in(needle: &ColumnType, members: &[(ColumnType, ArrayRef)], negated:
     let arguments = &[Argument { ty: needle.clone(), constant: None }];
     if *needle == ColumnType::Dynamic {
         let members = members.to_vec();
-        return by_type(arguments, move |arguments| bind_in(&arguments[0].ty, &members, negated));
+        return by_type(arguments, move |it| bind_in(&it[0].ty, &members_for(&it[0].ty, &members)?, negated));
     }
     let function = bind_through_nulls(Call { name: "in", arguments }, |call| {
         let set = Set::new(call.ty(0), members)?;
         Ok(Function::unary(ColumnType::UInt8, move |column| set.probe(column, negated)))
     })?;
     Ok(keep_low_cardinality(function, arguments))
+}
+
+/// The members for those of a Dynamic's values that are of type `ty`. One that is of another sort equals none of them.
+fn members_for(ty: &ColumnType, members: &[(ColumnType, ArrayRef)]) -> Result<Vec<(ColumnType, ArrayRef)>> {
+    let mut kept = Vec::new();
+    for (source, values) in members {
+        let member = match source.base() {
+            ColumnType::String if !ty.is_nested() && *ty != ColumnType::String => {
+                (ColumnType::Dynamic, convert_implicitly(values, source, &ColumnType::Dynamic)?)
+            }
+            _ => (source.clone(), values.clone()),
+        };
+        let none = [(member.0.clone(), values.slice(0, 0))];
+        kept.extend(Set::new(ty, &none).is_ok().then_some(member));
+    }
+    Ok(kept)
 }
 
 /// The members that a value of the scalar type `ty` could equal, in that type's unit.

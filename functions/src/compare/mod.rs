@@ -70,6 +70,10 @@ fn compare(call: Call<'_>, comparison: Comparison) -> Result<Function> {
     if let Some(at) = call.types().iter().position(|ty| *ty == ColumnType::Dynamic) {
         return Err(call.wrong_type(at, "of one type"));
     }
+    let is_order = !matches!(comparison, Comparison::Equal | Comparison::NotEqual);
+    if let Some(at) = call.types().iter().position(|ty| is_order && matches!(ty, ColumnType::Json(_))) {
+        return Err(call.wrong_type(at, "of a type that has an order"));
+    }
     // Of two constants, a string is the one to be read as the other's type.
     let is_readable = |constant: &Argument, other: &Argument| {
         constant.constant.is_some()

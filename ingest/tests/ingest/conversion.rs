@@ -130,6 +130,14 @@ fn uuids_take_their_text() {
 }
 
 #[test]
+fn enums_addresses_and_fixed_strings_take_what_fits() {
+    check("Enum8('a' = -1, 'b' = 2)", &[("\"a\"", "a"), ("2i", "b")], &[("\"c\"", "c"), ("\"2\"", "2"), ("3i", "3")]);
+    check("IPv4", &[("\"10.0.0.1\"", "10.0.0.1")], &[("\"::1\"", "::1"), ("1i", "1")]);
+    check("IPv6", &[("\"::1\"", "::1"), ("\"10.0.0.1\"", "::ffff:10.0.0.1")], &[("\"host\"", "host")]);
+    check("FixedString(2)", &[("\"a\"", "a\0"), ("12i", "12")], &[("\"abc\"", "abc"), ("true", "true")]);
+}
+
+#[test]
 fn nested_columns_take_nothing() {
     let memory = Stream::to_table(&["ts DateTime", "v Array(UInt8)"]).send("t v=\"[1]\"").end();
     assert_eq!(memory.tables["t"].values("v"), ["NULL"]);

@@ -11,7 +11,7 @@ use fastrand::Rng;
 use grainlog_protocol::Data;
 use grainlog_types::{Block, ColumnType, Field, StringColumn};
 
-const SCALARS: [&str; 17] = [
+const SCALARS: [&str; 20] = [
     "Int8",
     "Int16",
     "Int32",
@@ -29,6 +29,9 @@ const SCALARS: [&str; 17] = [
     "DateTime",
     "DateTime64(3, 'Asia/Tokyo')",
     "UUID",
+    "IPv4",
+    "IPv6",
+    "FixedString(3)",
 ];
 
 /// A slice of a larger block, because offsets are where a codec goes wrong.
@@ -76,7 +79,8 @@ fn column(rng: &mut Rng, ty: &ColumnType, rows: usize) -> ArrayRef {
             let long = "x".repeat(200);
             Arc::new(StringColumn::from_iter_values((0..rows).map(|_| rng.choice(["", "a", "é\0\n", &long]).unwrap())))
         }
-        ColumnType::Uuid => Arc::new(FixedSizeBinaryArray::new(16, bytes(rng, 16), None)),
+        ColumnType::FixedString(3) => Arc::new(FixedSizeBinaryArray::new(3, bytes(rng, 3), None)),
+        ColumnType::Uuid | ColumnType::Ipv6 => Arc::new(FixedSizeBinaryArray::new(16, bytes(rng, 16), None)),
         ColumnType::Nothing => Arc::new(NullArray::new(rows)),
         ColumnType::Nullable(inner) => nullif(&column(rng, inner, rows), &flags(rng)).unwrap(),
         ColumnType::LowCardinality(inner) => column(rng, inner, rows),

@@ -62,6 +62,7 @@ fn indexes_on_paths_change_no_answer() {
         "$ > doc.v",
         "doc.v IN (7, 0.0, 300)",
         "doc.v NOT IN ('7', '')",
+        "doc.v IN ('disk full', '7', 300)",
         "doc.v IS NULL",
         "doc.v LIKE '%isk%'",
         "empty(doc.v)",
@@ -146,6 +147,35 @@ fn indexes_on_enums_fixed_strings_and_addresses_change_no_answer() {
         "b < toIPv4('1.0.0.' || $)",
     ];
     assert_like_a_plain_scan(&mut fixture, random, &conditions, &constants, &["e", "f", "a", "b"]);
+}
+
+#[test]
+fn a_search_reaches_the_new_types() {
+    let mut fixture = Fixture::with(&[
+        "CREATE TABLE t (id UInt8, kind Enum('Warn' = 1, 'Error' = 2), cc FixedString(3), ip IPv4, doc JSON(n UInt8), message String)
+         ORDER BY id",
+        r#"INSERT INTO t VALUES (1, 'Warn', 'de', '10.0.0.9', '{"a":{"b":"Disk"},"ms":5,"n":1}', ''),
+            (2, 'Error', 'usa', '10.0.0.10', '{"ms":500}', ''), (3, 'Error', '', '9.0.0.1', '{"ms":"slow"}', '')"#,
+    ]);
+    for (search, ids) in [
+        ("kind:error", "[2,3]"),
+        ("kind:other", "[]"),
+        ("kind:>warn", "[2,3]"),
+        ("cc:DE", "[1]"),
+        ("ip:10.0.0.9", "[1]"),
+        ("ip:[10.0.0.0 TO 10.0.0.255]", "[1,2]"),
+        ("ip:10.*", "[1,2]"),
+        ("doc.a.b:disk", "[1]"),
+        ("doc.ms:5", "[1]"),
+        ("-doc.ms:5", "[2,3]"),
+        ("doc.ms:>100", "[2]"),
+        ("-doc.ms:>100", "[1,3]"),
+        ("doc.a.b:*", "[1]"),
+        ("doc.n:1", "[1]"),
+        ("*:slow", "[3]"),
+    ] {
+        assert_eq!(fixture.run(&format!("SELECT groupArray(id) FROM t WHERE search('{search}')")), [ids], "{search}");
+    }
 }
 
 #[test]

@@ -11,21 +11,21 @@ use crate::schema::column_expr;
 impl Scan {
     /// The expression, with a column in place of each entry of this scan's Maps.
     pub(crate) fn with_entry_columns(&mut self, expr: &Expr) -> Result<Expr> {
-        self.replace_entries(expr, |_, _| false)
+        self.replace_entries(expr, |_, _| None)
     }
 
-    /// As [`Self::with_entry_columns`], but what a hidden or MATERIALIZED column holds is left for that to serve.
+    /// As [`Self::with_entry_columns`], but what a hidden or MATERIALIZED column holds is read from that.
     pub(super) fn with_indexed_columns(&mut self, expr: &Expr) -> Result<Expr> {
-        self.replace_entries(expr, |scan, node| scan.stored_column(node).is_some())
+        self.replace_entries(expr, |scan, node| scan.stored_column(node).filter(|_| scan.has_entry(node)))
     }
 
-    fn replace_entries(&mut self, expr: &Expr, is_kept: impl Fn(&Self, &Expr) -> bool) -> Result<Expr> {
-        if expr.find(&mut |node| self.as_entry(node).is_some()).is_none() {
+    fn replace_entries(&mut self, expr: &Expr, holder: impl Fn(&Self, &Expr) -> Option<ColumnId>) -> Result<Expr> {
+        if !self.has_entry(expr) {
             return Ok(expr.clone());
         }
         expr.rewrite(&mut |node| {
-            if is_kept(self, node) {
-                return Ok(Some(node.clone()));
+            if let Some(id) = holder(self, node) {
+                return Ok(Some(self.column(id)));
             }
             let Some(entry) = self.as_entry(node).or_else(|| self.as_path_of_numbers(node)) else { return Ok(None) };
             let number = self.entries.iter().position(|known| *known == entry).unwrap_or_else(|| {
@@ -38,6 +38,10 @@ impl Scan {
             let id = view.or_else(|| view_as(id, &ColumnType::Dynamic)).unwrap_or(id);
             self.column(id).cast(ty).map(Some)
         })
+    }
+
+    fn has_entry(&self, expr: &Expr) -> bool {
+        expr.find(&mut |node| self.as_entry(node).is_some()).is_some()
     }
 
     fn as_entry(&self, expr: &Expr) -> Option<MapEntry> {
