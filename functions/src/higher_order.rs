@@ -203,5 +203,3 @@ impl Use {
         }
     }
 }
-
-pub(crate) const FUNCTIONS: &[crate::definition::Definition] = &[];

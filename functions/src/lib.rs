@@ -15,6 +15,7 @@ mod common_type;
 mod compare;
 mod conditional;
 mod definition;
+mod digest;
 mod exact_cast;
 mod function;
 mod hash;
@@ -30,6 +31,7 @@ mod random;
 mod registry;
 mod string;
 mod time;
+mod url;
 
 pub use call::Argument;
 pub use cast::{bind_cast, convert_for_insert, convert_implicitly, json_path};

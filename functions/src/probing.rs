@@ -6,6 +6,7 @@ use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use crate::call::{ArgumentKind, Call};
 use crate::column::{Floats, flags, text_constant};
+use crate::common_type::without_low_cardinality;
 use crate::definition::{Definition, define};
 use crate::function::Function;
 use crate::logic::{expect_condition, truth};
@@ -13,6 +14,9 @@ use crate::logic::{expect_condition, truth};
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("toTypeName", type_name).raw(),
     define("materialize", materialize).raw(),
+    define("identity", |call| call.expect_count(1..=1).map(|()| Function::identity(call.ty(0).clone()))).raw(),
+    define("lowCardinalityKeys", dictionary).raw(),
+    define("isNullable", is_nullable).raw(),
     define("ignore", |_| Ok(Function::new(ColumnType::UInt8, |_, rows| Ok(flags(rows, |_| false))))).raw(),
     define("throwIf", throw_if).raw(),
     define("sleep", |call| sleep(call, false)),
@@ -25,6 +29,18 @@ const MAX_SLEEP: Duration = Duration::from_secs(3);
 fn type_name(call: Call<'_>) -> Result<Function> {
     call.expect_count(1..=1)?;
     Ok(Function::constant(ColumnType::String, text_constant(&call.ty(0).to_string())))
+}
+
+fn is_nullable(call: Call<'_>) -> Result<Function> {
+    call.expect_count(1..=1)?;
+    Ok(Function::constant(ColumnType::UInt8, flags(1, |_| call.ty(0).is_nullable())))
+}
+
+/// ClickHouse gives each block's dictionary, which clients use as a quick way to the distinct values. A block here has
+/// none, so each row stands for itself.
+fn dictionary(call: Call<'_>) -> Result<Function> {
+    call.expect_count(1..=1)?;
+    Ok(Function::identity(without_low_cardinality(call.ty(0))))
 }
 
 /// Keeps a constant from being treated as one.

@@ -9,8 +9,8 @@ use crate::call::Argument;
 use crate::definition::Definition;
 use crate::function::Function;
 use crate::{
-    adapt, address, cast, compare, conditional, hash, higher_order, json, logic, nested, number, probing, random,
-    string, time,
+    adapt, address, cast, compare, conditional, digest, hash, json, logic, nested, number, probing, random, string,
+    time, url,
 };
 
 const FAMILIES: &[&[Definition]] = &[
@@ -18,20 +18,32 @@ const FAMILIES: &[&[Definition]] = &[
     cast::FUNCTIONS,
     compare::FUNCTIONS,
     conditional::FUNCTIONS,
+    digest::FUNCTIONS,
     hash::FUNCTIONS,
-    higher_order::FUNCTIONS,
     json::FUNCTIONS,
+    json::PATHS,
+    json::SIMPLE,
     logic::FUNCTIONS,
     nested::ACCESS,
     nested::CONSTRUCTORS,
+    nested::MAPS,
+    nested::RESHAPING,
+    nested::SETS,
+    nested::TOTALS,
     number::ARITHMETIC,
     number::BITS,
+    number::BUCKETS,
     number::MATH,
     probing::FUNCTIONS,
     random::FUNCTIONS,
     string::BUILDING,
+    string::BYTES,
+    string::DISPLAYS,
     string::ENCODINGS,
+    string::GROUPS,
     string::MEASURES,
+    string::NEEDLES,
+    string::PAIRS,
     string::PATTERNS,
     string::REGEXPS,
     string::SLICES,
@@ -40,9 +52,12 @@ const FAMILIES: &[&[Definition]] = &[
     string::UTF8,
     time::FIELDS,
     time::FORMAT,
+    time::MAKING,
+    time::PARSING,
     time::SHIFTS,
     time::STARTS,
     time::UNIX,
+    url::FUNCTIONS,
 ];
 
 fn definitions() -> impl Iterator<Item = &'static Definition> {

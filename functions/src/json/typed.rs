@@ -7,13 +7,13 @@ use arrow::buffer::NullBuffer;
 use arrow::compute::filter;
 use grainlog_types::calendar::{NANOS_PER_SECOND, ticks_per_second};
 use grainlog_types::text::{lossy, parse_best_effort, parse_instant, scale_decimal};
-use grainlog_types::{ColumnType, Error, ErrorCode, Result, decimal};
+use grainlog_types::{ColumnType, Error, ErrorCode, Result, TupleMembers, decimal};
 
 use super::value::{Json, Scalar, is_integer, write_number};
 use crate::cast::{bind_cast, tick_range};
 use crate::column::{
     default_for_null, float_column, integer_column, integer_range, list_column, map_column, offsets, split_nulls,
-    text_column, with_nulls,
+    text_column, tuple_column, with_nulls,
 };
 use crate::function::Operand;
 
@@ -23,7 +23,7 @@ pub(super) fn column(values: Vec<Json<'_>>, ty: &ColumnType) -> Result<ArrayRef>
 }
 
 /// The column, and which of the values fit the type.
-fn read(values: Vec<Json<'_>>, ty: &ColumnType) -> Result<(ArrayRef, Vec<bool>)> {
+pub(super) fn read(values: Vec<Json<'_>>, ty: &ColumnType) -> Result<(ArrayRef, Vec<bool>)> {
     match ty {
         ColumnType::Array(item) => arrays(values, item),
         ColumnType::Map(key, value) if *key.base() == ColumnType::String => {
@@ -32,6 +32,7 @@ fn read(values: Vec<Json<'_>>, ty: &ColumnType) -> Result<(ArrayRef, Vec<bool>)>
             let (keys, values) = members.into_iter().unzip();
             Ok((map_column(key, value, offsets(lengths)?, vec![column(keys, key)?, column(values, value)?])?, fits))
         }
+        ColumnType::Tuple(members) => tuples(&values, members),
         _ if ty.is_nested() => Err(Error::new(ErrorCode::NotImplemented, format!("JSON cannot be extracted as {ty}"))),
         _ => {
             let column = scalars(&values, ty.base())?;
@@ -56,6 +57,21 @@ fn arrays(values: Vec<Json<'_>>, item: &ColumnType) -> Result<(ArrayRef, Vec<boo
         *length *= usize::from(*fits);
     }
     Ok((list_column(item, offsets(lengths)?, filter(&items, &kept.into())?)?, fits))
+}
+
+/// From an object by the members' names, if they have any. Otherwise from an array or an object, in order.
+fn tuples(values: &[Json<'_>], members: &TupleMembers) -> Result<(ArrayRef, Vec<bool>)> {
+    let (mut columns, mut fits) = (Vec::new(), vec![false; values.len()]);
+    for (at, ty) in members.iter().enumerate() {
+        let parts = values.iter().map(|value| match members.names() {
+            Some(names) if value.is_object() => value.member(names[at].as_bytes()),
+            _ => value.nth(at as i64 + 1),
+        });
+        let (column, own) = read(parts.map(|part| part.unwrap_or(Json::NULL)).collect(), ty)?;
+        fits.iter_mut().zip(own).for_each(|(fits, own)| *fits |= own);
+        columns.push(column);
+    }
+    Ok((tuple_column(members, columns, values.len())?, fits))
 }
 
 /// Gives NULL for each value that does not fit.

@@ -15,6 +15,7 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
     define("bitXor", |call| Ok(on_integers(wider_type(call)?, |a, b| a ^ b))),
     define("bitNot", bit_not),
     define("bitCount", bit_count),
+    define("bitTest", bit_test),
     define("bitShiftLeft", |call| shift(call, |value, places, _| value << places)),
     define("bitShiftRight", |call| {
         shift(
@@ -39,6 +40,13 @@ fn bit_count(call: Call<'_>) -> Result<Function> {
     call.expect(&[ArgumentKind::Integer], &[])?;
     let unused = 64 - 8 * width(call.ty(0));
     Ok(map_integers(ColumnType::UInt8, move |value| (value << unused).count_ones().into()))
+}
+
+/// A position that the type lacks gives 0.
+fn bit_test(call: Call<'_>) -> Result<Function> {
+    call.expect(&[ArgumentKind::Integer; 2], &[])?;
+    let bits = 8 * width(call.ty(0)) as i64;
+    Ok(on_integers(ColumnType::UInt8, move |value, at| if (0..bits).contains(&at) { (value >> at) & 1 } else { 0 }))
 }
 
 /// A shift by the value's whole width, or more, gives zero.

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod bits;
+mod buckets;
 mod decimal;
 mod math;
 
@@ -9,6 +10,7 @@ use grainlog_types::{ColumnType, Error, ErrorCode};
 
 pub(crate) use arithmetic::FUNCTIONS as ARITHMETIC;
 pub(crate) use bits::FUNCTIONS as BITS;
+pub(crate) use buckets::FUNCTIONS as BUCKETS;
 pub(crate) use decimal::with_decimals_as_floats;
 pub(crate) use math::FUNCTIONS as MATH;
 

@@ -14,6 +14,8 @@ use crate::nested::{concat_lists, concat_tuples};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("concat", concat).or(&["concat"]),
+    define("concatAssumeInjective", concat),
+    define("format", format),
     define("concatWithSeparator", concat_with_separator).or(&["concat_ws"]),
     define("arrayStringConcat", array_string_concat).or(&["array_to_string"]),
     define("repeat", repeat).or(&["repeat"]),
@@ -63,6 +65,56 @@ fn join<'a>(parts: impl Iterator<Item = &'a [u8]>, separator: &[u8], out: &mut V
         check_size(out.len())?;
     }
     Ok(())
+}
+
+/// The text before each placeholder with the number of its argument, and the text after the last.
+type Template = (Vec<(Vec<u8>, usize)>, Vec<u8>);
+
+/// `{}` stands for the next argument and `{0}` for the first, but a template cannot have both. `{{` and `}}` are braces.
+fn template(mut rest: &[u8], arguments: usize) -> Option<Template> {
+    let (mut placeholders, mut text, mut are_numbered) = (Vec::new(), Vec::new(), None);
+    loop {
+        rest = match rest {
+            [] => return Some((placeholders, text)),
+            [b'{', byte @ b'{', after @ ..] | [b'}', byte @ b'}', after @ ..] => {
+                text.push(*byte);
+                after
+            }
+            [b'{', within @ ..] => {
+                let (digits, after) = within.split_at(memchr::memchr(b'}', within)?);
+                let number = match digits {
+                    _ if *are_numbered.get_or_insert(!digits.is_empty()) == digits.is_empty() => return None,
+                    [] => placeholders.len(),
+                    digits => str::from_utf8(digits).ok()?.parse().ok()?,
+                };
+                placeholders.push((std::mem::take(&mut text), (number < arguments).then_some(number)?));
+                &after[1..]
+            }
+            [b'}', ..] => return None,
+            [byte, after @ ..] => {
+                text.push(*byte);
+                after
+            }
+        };
+    }
+}
+
+fn format(call: Call<'_>) -> Result<Function> {
+    call.expect_count(2..=usize::MAX)?;
+    let (placeholders, end) = template(call.constant_bytes(0)?, call.len() - 1).ok_or_else(|| {
+        let message = "Each {} or each {0} of a format needs its argument, and a brace is written {{ or }}";
+        Error::new(ErrorCode::BadArguments, message)
+    })?;
+    let types = call.types();
+    Ok(Function::new(ColumnType::String, move |operands, rows| {
+        let columns = operands.iter().zip(&types).skip(1).map(|(operand, ty)| to_text(operand.array(), ty));
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        let values = columns.iter().map(|column| Texts::of(column)).collect::<Result<Vec<_>>>()?;
+        text_column(rows, |row, out| {
+            let parts = placeholders.iter().flat_map(|(text, number)| [&text[..], values[*number].bytes(row)]);
+            join(parts.chain([&end[..]]), &[], out)
+        })
+    }))
 }
 
 /// Leaves NULL elements out.

@@ -2,7 +2,7 @@
 
 use arrow::array::{Array, AsArray};
 use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use grainlog_types::text::{lossy, write_float};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result, TypeFamily, decimal, uuid_from_column};
 
@@ -20,6 +20,20 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
         .or(&["to_base64"]),
     define("base64Decode", |call| decoding(call, "Base64", |text| BASE64_STANDARD.decode(text).ok()))
         .or(&["from_base64"]),
+    define("tryBase64Decode", |call| {
+        rewriting(call, |text, out| out.extend(BASE64_STANDARD.decode(text).unwrap_or_default()))
+    }),
+    define("base64URLEncode", |call| {
+        rewriting(call, |text, out| out.extend(BASE64_URL_SAFE_NO_PAD.encode(text).bytes()))
+    }),
+    define("base64URLDecode", |call| decoding(call, "Base64 for URLs", from_url_base64)),
+    define("tryBase64URLDecode", |call| {
+        rewriting(call, |text, out| out.extend(from_url_base64(text).unwrap_or_default()))
+    }),
+    define("bin", bin).or(&["bin"]),
+    define("formatReadableDecimalSize", |call| {
+        with_decimals_as_floats(call, |call| readable(call, 1000.0, DECIMAL_SIZE_UNITS))
+    }),
     define("formatReadableSize", |call| with_decimals_as_floats(call, |call| readable(call, 1024.0, SIZE_UNITS))),
     define("formatReadableQuantity", |call| {
         with_decimals_as_floats(call, |call| readable(call, 1000.0, QUANTITY_UNITS))
@@ -27,6 +41,7 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
 ];
 
 const SIZE_UNITS: &[&str] = &[" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB", " ZiB", " YiB"];
+const DECIMAL_SIZE_UNITS: &[&str] = &[" B", " KB", " MB", " GB", " TB", " PB", " EB", " ZB", " YB"];
 const QUANTITY_UNITS: &[&str] = &[
     "",
     " thousand",
@@ -102,6 +117,24 @@ fn hex(call: Call<'_>) -> Result<Function> {
         }
         each(&|row, out| write_hex(&bits[row].to_be_bytes()[(bits[row].leading_zeros() as usize / 8).min(7)..], out))
     }))
+}
+
+/// The same bytes as `hex` writes.
+fn bin(call: Call<'_>) -> Result<Function> {
+    Ok(hex(call)?.wrap(ColumnType::String, |hex, operands, rows| {
+        let column = hex.call(operands, rows)?;
+        let digits = Texts::of(&column)?;
+        text_column(rows, |row, out| {
+            let bytes = from_hex(digits.bytes(row)).unwrap_or_default();
+            out.extend(bytes.into_iter().flat_map(|byte| (0..8).rev().map(move |bit| b'0' + ((byte >> bit) & 1))));
+            Ok(())
+        })
+    }))
+}
+
+/// With its padding or without.
+fn from_url_base64(text: &[u8]) -> Option<Vec<u8>> {
+    BASE64_URL_SAFE_NO_PAD.decode(text.strip_suffix(b"==").or(text.strip_suffix(b"=")).unwrap_or(text)).ok()
 }
 
 /// An odd digit at the start is a byte of its own.

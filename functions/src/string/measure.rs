@@ -22,7 +22,9 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
     define("positionCaseInsensitive", |call| position(call, fold_ascii, false)).or(&["instr"]),
     define("positionUTF8", |call| position(call, |text| text.into(), true)),
     define("positionCaseInsensitiveUTF8", |call| position(call, fold_unicode, true)),
-    define("countSubstrings", count_substrings).or(&["countSubstrings"]),
+    define("countSubstrings", |call| count_substrings(call, |text| text.into())).or(&["countSubstrings"]),
+    define("countSubstringsCaseInsensitive", |call| count_substrings(call, fold_ascii)),
+    define("countSubstringsCaseInsensitiveUTF8", |call| count_substrings(call, fold_unicode)),
 ];
 
 fn expect_sized(call: Call<'_>) -> Result<()> {
@@ -125,17 +127,12 @@ fn position(call: Call<'_>, fold: Fold, counts_characters: bool) -> Result<Funct
     }))
 }
 
-fn count_substrings(call: Call<'_>) -> Result<Function> {
+fn count_substrings(call: Call<'_>, fold: Fold) -> Result<Function> {
     call.expect(&[ArgumentKind::String, ArgumentKind::String], &[])?;
-    Ok(Function::new(ColumnType::UInt64, |operands, rows| {
+    Ok(Function::new(ColumnType::UInt64, move |operands, rows| {
         let texts = Texts::of(operands[0].array())?;
-        search(
-            &operands[1],
-            rows,
-            |text| text.into(),
-            |row, finder| {
-                if finder.needle().is_empty() { 0 } else { finder.find_iter(texts.bytes(row)).count() }
-            },
-        )
+        search(&operands[1], rows, fold, |row, finder| {
+            if finder.needle().is_empty() { 0 } else { finder.find_iter(&fold(texts.bytes(row))).count() }
+        })
     }))
 }

@@ -1,9 +1,11 @@
 //! Taking and replacing what a regular expression matches. It is read just as `match` reads it.
 
 use arrow::array::Array;
+use grainlog_index::compile_regex;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 use regex::bytes::Regex;
 
+use super::needles::{cannot_compile, measuring};
 use super::patterns::constant_regex;
 use super::split::splitting;
 use crate::call::{ArgumentKind, Call};
@@ -16,6 +18,8 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
     define("extract", extract),
     define("extractAll", extract_all),
     define("regexpExtract", regexp_extract).or(&["regexp_extract"]),
+    define("countMatches", |call| count_matches(call, b"")),
+    define("countMatchesCaseInsensitive", |call| count_matches(call, b"(?i)")),
     define("replaceRegexpOne", |call| replace(call, 1)),
     define("replaceRegexpAll", |call| replace(call, usize::MAX)).or(&["regexp_replace"]),
 ];
@@ -67,6 +71,13 @@ fn extract_all(call: Call<'_>) -> Result<Function> {
             pieces.push(groups.get(group).map_or(&[], |found| found.as_bytes()));
         }
     }))
+}
+
+/// Empty matches do not count.
+fn count_matches(call: Call<'_>, flags: &[u8]) -> Result<Function> {
+    call.expect(&[ArgumentKind::String; 2], &[])?;
+    let regex = compile_regex([flags, call.constant_bytes(1)?].concat()).map_err(cannot_compile)?;
+    Ok(measuring(move |text| regex.find_iter(text).filter(|found| !found.is_empty()).count() as i64))
 }
 
 enum Piece {

@@ -20,7 +20,7 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
     }),
 ];
 
-fn continues(byte: u8) -> bool {
+pub(super) fn continues(byte: u8) -> bool {
     byte & 0xC0 == 0x80
 }
 

@@ -1,11 +1,12 @@
 //! The parts of a date or a time, as numbers.
 
-use grainlog_types::ColumnType::{self, UInt8, UInt16, UInt32, UInt64};
+use grainlog_types::ColumnType::{self, Int32, UInt8, UInt16, UInt32, UInt64};
 use grainlog_types::calendar::{CivilDate, SECONDS_PER_DAY, ticks_per_second};
 use grainlog_types::{Error, ErrorCode, Result};
 
 use super::Moment;
-use super::unit::{day_of_year, iso_week, weekday};
+use super::shift::ordinals;
+use super::unit::{Unit, day_of_year, iso_week, month_number, weekday};
 use crate::call::Call;
 use crate::column::{Integers, integer_column};
 use crate::definition::{Definition, define};
@@ -21,6 +22,16 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
     define("toDayOfWeek", day_of_week).or(&["dayOfWeek"]),
     define("toISOYear", |call| of_day(call, UInt16, |days| iso_week(days).0)),
     define("toISOWeek", |call| of_day(call, UInt8, |days| iso_week(days).1)),
+    define("toWeek", |call| week(call, false)).or(&["week"]),
+    define("toYearWeek", |call| week(call, true)).or(&["yearWeek"]),
+    define("toRelativeYearNum", |call| of_day(call, UInt16, |days| CivilDate::from_days(days).year)),
+    define("toRelativeQuarterNum", |call| of_day(call, UInt32, |days| month_number(days) / 3)),
+    define("toRelativeMonthNum", |call| of_day(call, UInt32, |days| month_number(days) + 1)),
+    define("toRelativeWeekNum", |call| of_day(call, UInt32, |days| (days + 7 - weekday(days)).max(0) / 7)),
+    define("toRelativeDayNum", |call| of_day(call, UInt32, |days| days.max(0))),
+    define("toRelativeHourNum", |call| since_1970(call, Unit::HOUR)),
+    define("toRelativeMinuteNum", |call| since_1970(call, Unit::MINUTE)),
+    define("toRelativeSecondNum", |call| since_1970(call, Unit::SECOND)),
     define("toYYYYMM", |call| of_day(call, UInt32, |days| yyyymmdd(days) / 100)),
     define("toYYYYMMDD", |call| of_day(call, UInt32, yyyymmdd)),
     define("toYYYYMMDDhhmmss", yyyymmddhhmmss),
@@ -28,6 +39,7 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
     define("toMinute", |call| of_time(call, |time| time / 60 % 60)).or(&["minute"]),
     define("toSecond", |call| of_time(call, |time| time % 60)).or(&["second"]),
     define("toMillisecond", millisecond).or(&["millisecond"]),
+    define("timezoneOffset", zone_offset).or(&["timeZoneOffset"]),
 ];
 
 fn yyyymmdd(days: i64) -> i64 {
@@ -54,6 +66,38 @@ fn day_of_week(call: Call<'_>) -> Result<Function> {
     };
     Ok(Function::unary(UInt8, move |column| {
         Ok(integer_column(moment.map_days(column, |days| weekday(days + shift) + first)?, &UInt8))
+    }))
+}
+
+/// `toWeek(t[, mode])`, by MySQL's modes and two more.
+fn week(call: Call<'_>, with_year: bool) -> Result<Function> {
+    let moment = Moment::new(call, 0, call.len().clamp(1, 2))?;
+    let mode = if call.len() > 1 { call.constant_integer(1)? } else { 0 };
+    // A week belongs to the year of one of its days: the first, the fourth or the last.
+    let deciding = match mode {
+        0 | 2 | 5 | 7 => 0,
+        1 | 3 | 4 | 6 => 3,
+        8 | 9 => 6,
+        _ => return Err(Error::new(ErrorCode::BadArguments, format!("The mode of a week is 0 to 9, not {mode}"))),
+    };
+    let (starts_on_sunday, stays_in_year) = (mode % 2 == 0, !with_year && matches!(mode, 0 | 1 | 4 | 5));
+    let number = move |days: i64| {
+        let deciding = days - weekday(days + i64::from(starts_on_sunday)) + deciding;
+        let in_year = if stays_in_year { days } else { deciding };
+        let week = (deciding - in_year + day_of_year(in_year) - 1).div_euclid(7) + 1;
+        if with_year { CivilDate::from_days(deciding).year * 100 + week } else { week }
+    };
+    let result = if with_year { UInt32 } else { UInt8 };
+    Ok(Function::unary(result.clone(), move |column| Ok(integer_column(moment.map_days(column, number)?, &result))))
+}
+
+fn since_1970(call: Call<'_>, unit: Unit) -> Result<Function> {
+    let moment = Moment::new(call, 0, 1)?;
+    Ok(Function::unary(UInt32, move |column| {
+        Ok(integer_column(
+            ordinals(&moment, column, unit)?.bits.iter().map(|number| *number.max(&0)).collect(),
+            &UInt32,
+        ))
     }))
 }
 
@@ -87,5 +131,14 @@ fn millisecond(call: Call<'_>) -> Result<Function> {
     Ok(Function::unary(UInt16, move |column| {
         let milliseconds = |ticks: &i64| ticks.rem_euclid(per_second) * 1000 / per_second;
         Ok(integer_column(Integers::of(column)?.bits.iter().map(milliseconds).collect(), &UInt16))
+    }))
+}
+
+/// In seconds east of UTC.
+fn zone_offset(call: Call<'_>) -> Result<Function> {
+    let moment = timed_moment(call)?;
+    Ok(Function::unary(Int32, move |column| {
+        let clock = moment.clock();
+        Ok(integer_column(moment.instants(column, &clock)?.into_iter().map(|at| clock.offset(at)).collect(), &Int32))
     }))
 }

@@ -10,7 +10,10 @@ use crate::column::{Integers, text_column};
 use crate::definition::{Definition, define};
 use crate::function::Function;
 
-pub(crate) const FUNCTIONS: &[Definition] = &[define("formatDateTime", format_date_time).or(&["date_format"])];
+pub(crate) const FUNCTIONS: &[Definition] = &[
+    define("formatDateTime", format_date_time).or(&["date_format"]),
+    define("monthName", |call| formatting(Moment::new(call, 0, 1)?, "%M")).or(&["monthName"]),
+];
 
 struct Parts {
     days: i64,
@@ -29,8 +32,11 @@ enum Piece {
 }
 
 pub(super) fn format_date_time(call: Call<'_>) -> Result<Function> {
-    let moment = Moment::new(call, 0, 2)?;
-    let pieces = compile(call.constant_text(1)?)?;
+    formatting(Moment::new(call, 0, 2)?, call.constant_text(1)?)
+}
+
+fn formatting(moment: Moment, format: &str) -> Result<Function> {
+    let pieces = compile(format)?;
     let per_second = ticks_per_second(moment.ty.precision());
     Ok(Function::unary(ColumnType::String, move |column| {
         let clock = moment.clock();
@@ -55,6 +61,30 @@ pub(super) fn format_date_time(call: Call<'_>) -> Result<Function> {
     }))
 }
 
+/// The letter that follows `%`.
+pub(super) fn specifier(rest: &mut impl Iterator<Item = u8>) -> Result<u8> {
+    rest.next()
+        .ok_or_else(|| Error::new(ErrorCode::BadArguments, "A time format ends in %: write %% for the sign itself"))
+}
+
+pub(super) fn unknown_specifier(letter: u8) -> Error {
+    Error::new(ErrorCode::NotImplemented, format!("A time format cannot have %{}", letter.escape_ascii()))
+}
+
+/// What a specifier stands for, if that is other specifiers or plain text.
+pub(super) fn shorthand(letter: u8) -> Option<&'static str> {
+    Some(match letter {
+        b'n' => "\n",
+        b't' => "\t",
+        b'D' => "%m/%d/%y",
+        b'F' => "%Y-%m-%d",
+        b'r' => "%I:%i %p",
+        b'R' => "%H:%i",
+        b'T' => "%H:%i:%S",
+        _ => return None,
+    })
+}
+
 fn compile(format: &str) -> Result<Vec<Piece>> {
     use Piece::{Byte, Name, Number};
 
@@ -64,26 +94,16 @@ fn compile(format: &str) -> Result<Vec<Piece>> {
             pieces.push(Byte(byte));
             continue;
         }
-        let unfinished =
-            || Error::new(ErrorCode::BadArguments, "A time format ends in %: write %% for the sign itself");
-        match bytes.next().ok_or_else(unfinished)? {
+        match specifier(&mut bytes)? {
             b'%' => pieces.push(Byte(b'%')),
-            b'n' => pieces.push(Byte(b'\n')),
-            b't' => pieces.push(Byte(b'\t')),
-            b'D' => pieces.extend(compile("%m/%d/%y")?),
-            b'F' => pieces.extend(compile("%Y-%m-%d")?),
-            b'r' => pieces.extend(compile("%I:%i %p")?),
-            b'R' => pieces.extend(compile("%H:%i")?),
-            b'T' => pieces.extend(compile("%H:%i:%S")?),
+            letter if let Some(longer) = shorthand(letter) => pieces.extend(compile(longer)?),
             b'e' => pieces.extend([Name(|t| ["", "1", "2", "3"][t.date.day as usize / 10]), Number(|t| t.date.day, 1)]),
             b'z' => pieces.extend([
                 Name(|t| if t.offset < 0 { "-" } else { "+" }),
                 Number(|t| t.offset / 3600, 2),
                 Number(|t| t.offset / 60 % 60, 2),
             ]),
-            letter => pieces.push(field(letter).ok_or_else(|| {
-                Error::new(ErrorCode::NotImplemented, format!("A time format cannot have %{}", letter.escape_ascii()))
-            })?),
+            letter => pieces.push(field(letter).ok_or_else(|| unknown_specifier(letter))?),
         }
     }
     Ok(pieces)

@@ -2,6 +2,8 @@
 
 mod fields;
 mod format;
+mod make;
+mod parse;
 mod shift;
 mod start;
 mod unit;
@@ -16,6 +18,8 @@ use crate::cast::{named_zone, seconds};
 use crate::column::Integers;
 pub(crate) use fields::FUNCTIONS as FIELDS;
 pub(crate) use format::FUNCTIONS as FORMAT;
+pub(crate) use make::FUNCTIONS as MAKING;
+pub(crate) use parse::FUNCTIONS as PARSING;
 pub(crate) use shift::FUNCTIONS as SHIFTS;
 pub(crate) use start::FUNCTIONS as STARTS;
 pub(crate) use unix::FUNCTIONS as UNIX;

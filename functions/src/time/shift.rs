@@ -1,7 +1,9 @@
 //! Adding units of time, and counting them between two times.
 
 use arrow::array::Array;
-use grainlog_types::calendar::{CivilDate, FIRST_SECOND, LAST_SECOND, SECONDS_PER_DAY, WallClock, ticks_per_second};
+use grainlog_types::calendar::{
+    CivilDate, FIRST_SECOND, LAST_SECOND, NANOS_PER_SECOND, SECONDS_PER_DAY, WallClock, ticks_per_second,
+};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use super::Moment;
@@ -13,13 +15,13 @@ use crate::definition::{Definition, define};
 use crate::function::Function;
 
 macro_rules! shifts {
-    ($($name:literal => $unit:expr),*; $other:expr) => {
+    ($($name:literal => $unit:expr),*; $($other:expr),*) => {
         &[
             $(
                 define(concat!("add", $name), |call| shift(call, $unit, 1)),
                 define(concat!("subtract", $name), |call| shift(call, $unit, -1)),
             )*
-            $other
+            $($other,)*
         ]
     };
 }
@@ -36,7 +38,8 @@ pub(crate) const FUNCTIONS: &[Definition] = shifts! {
     "Months" => Unit::MONTH,
     "Quarters" => Unit::QUARTER,
     "Years" => Unit::YEAR;
-    define("dateDiff", date_diff).or(&["dateDiff", "date_diff", "timestampDiff", "timestamp_diff"])
+    define("dateDiff", date_diff).or(&["dateDiff", "date_diff", "timestampDiff", "timestamp_diff"]),
+    define("age", age).or(&["age"])
 };
 
 /// More days or months than the years 0 to 9999 have, and few enough that no product with them overflows.
@@ -120,7 +123,7 @@ fn date_diff(call: Call<'_>) -> Result<Function> {
 }
 
 /// The number of the unit that each time falls in.
-fn ordinals(moment: &Moment, column: &dyn Array, unit: Unit) -> Result<Integers> {
+pub(super) fn ordinals(moment: &Moment, column: &dyn Array, unit: Unit) -> Result<Integers> {
     let (clock, per_second) = (moment.clock(), ticks_per_second(moment.ty.precision()));
     let numbers: Vec<_> = match unit {
         Unit::Fraction(digits) => {
@@ -138,4 +141,41 @@ fn ordinals(moment: &Moment, column: &dyn Array, unit: Unit) -> Result<Integers>
         Unit::Months(length) => moment.map_days(column, |days| month_number(days).div_euclid(length))?,
     };
     Ok(Integers { bits: numbers.into(), is_u64: false })
+}
+
+/// `age('unit', start, end[, zone])` counts the whole units between the two. Days and longer units go by the wall clock.
+fn age(call: Call<'_>) -> Result<Function> {
+    const NANOS_PER_DAY: i128 = SECONDS_PER_DAY as i128 * NANOS_PER_SECOND as i128;
+
+    let moments = [Moment::new(call, 1, 3)?, Moment::new(call, 2, 3)?];
+    let unit = Unit::parse(call.constant_text(0)?)?;
+    let nanos = move |moment: &Moment, column: &dyn Array| -> Result<Vec<i128>> {
+        let seconds = match unit {
+            Unit::Fraction(_) | Unit::Seconds(_) => moment.instants(column, &moment.clock())?,
+            Unit::Days(_) | Unit::Months(_) => moment.local_seconds(column)?,
+        };
+        let (per_second, ticks) = (ticks_per_second(moment.ty.precision()), Integers::of(column)?.bits);
+        let fraction = |ticks: &i64| i128::from(ticks.rem_euclid(per_second) * (NANOS_PER_SECOND / per_second));
+        let whole = |seconds: i64| i128::from(seconds) * i128::from(NANOS_PER_SECOND);
+        Ok(seconds.into_iter().zip(&ticks).map(|(seconds, ticks)| whole(seconds) + fraction(ticks)).collect())
+    };
+    // A month's number, and the time since its start.
+    let in_month = |nanos: i128| {
+        let month = month_number(nanos.div_euclid(NANOS_PER_DAY) as i64);
+        (month, nanos - i128::from(first_of_month(month)) * NANOS_PER_DAY)
+    };
+    let between = move |start: i128, end: i128| match unit {
+        Unit::Fraction(digits) => ((end - start) / i128::from(NANOS_PER_SECOND / ticks_per_second(digits))) as i64,
+        Unit::Seconds(length) => ((end - start) / i128::from(length * NANOS_PER_SECOND)) as i64,
+        Unit::Days(length) => ((end - start) / NANOS_PER_DAY) as i64 / length,
+        Unit::Months(length) => {
+            let (earlier, later) = (in_month(start.min(end)), in_month(start.max(end)));
+            (later.0 - earlier.0 - i64::from(later.1 < earlier.1)) / length * if start < end { 1 } else { -1 }
+        }
+    };
+    Ok(Function::new(ColumnType::Int64, move |operands, rows| {
+        let (starts, ends) = (nanos(&moments[0], operands[1].array())?, nanos(&moments[1], operands[2].array())?);
+        let ages = (0..rows).map(|row| between(starts[operands[1].index(row)], ends[operands[2].index(row)]));
+        Ok(integer_column(ages.collect(), &ColumnType::Int64))
+    }))
 }

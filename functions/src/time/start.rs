@@ -19,10 +19,12 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
     define("toStartOfFiveMinutes", |call| as_date_time(call, 5, Unit::MINUTE)).or(&["toStartOfFiveMinute"]),
     define("toStartOfTenMinutes", |call| as_date_time(call, 10, Unit::MINUTE)),
     define("toStartOfFifteenMinutes", |call| as_date_time(call, 15, Unit::MINUTE)),
+    define("timeSlot", |call| as_date_time(call, 30, Unit::MINUTE)),
     define("toStartOfHour", |call| as_date_time(call, 1, Unit::HOUR)),
     define("toStartOfDay", |call| as_date_time(call, 1, Unit::DAY)),
     define("toMonday", |call| as_date(call, Unit::WEEK)),
-    define("toStartOfWeek", start_of_week),
+    define("toStartOfWeek", |call| day_in_week(call, 0)),
+    define("toLastDayOfWeek", |call| day_in_week(call, 6)),
     define("toStartOfMonth", |call| as_date(call, Unit::MONTH)),
     define("toStartOfQuarter", |call| as_date(call, Unit::QUARTER)),
     define("toStartOfYear", |call| as_date(call, Unit::YEAR)),
@@ -51,10 +53,10 @@ fn as_date(call: Call<'_>, unit: Unit) -> Result<Function> {
 }
 
 /// Weeks start on Sunday, or on Monday under an odd mode.
-fn start_of_week(call: Call<'_>) -> Result<Function> {
+fn day_in_week(call: Call<'_>, days_after_start: i64) -> Result<Function> {
     let moment = Moment::new(call, 0, call.len().clamp(1, 2))?;
     let shift = if call.len() > 1 { 1 - (call.constant_integer(1)? & 1) } else { 1 };
-    Ok(to_day(moment, ColumnType::Date, move |days| days - weekday(days + shift)))
+    Ok(to_day(moment, ColumnType::Date, move |days| days - weekday(days + shift) + days_after_start))
 }
 
 fn last_day_of_month(call: Call<'_>) -> Result<Function> {

@@ -10,7 +10,7 @@ use grainlog_index::ColumnId;
 use grainlog_types::{Block, Result};
 
 use super::Aggregate;
-use super::lowering::bind_function;
+use super::grouped::bind_function;
 use crate::block_encoding::{schema_of, to_batch};
 use crate::error::from_datafusion;
 use crate::expr::Projection;
@@ -31,7 +31,7 @@ struct Feed {
 
 impl SketchFold {
     pub(super) fn new(aggregate: Aggregate, inputs: Projection, gives_states: bool) -> Result<Self> {
-        let function = bind_function(aggregate.sketch(true), &aggregate.prepared_type()?, false)?;
+        let function = bind_function(aggregate.sketch(true)?, &aggregate.prepared_type()?, false)?;
         let columns = inputs.input_slots().map(|slot| ColumnId(slot.column)).collect();
         Ok(Self { feed: Arc::new(Feed { aggregate, inputs, gives_states }), columns, function })
     }

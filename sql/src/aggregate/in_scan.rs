@@ -7,6 +7,7 @@ use grainlog_engine::{Choice, Input, Measure};
 use grainlog_types::{ColumnType, PhysicalType, Result};
 
 use super::fold::SketchFold;
+use super::name::Over;
 use super::{Aggregate, AggregateKind, quantile};
 use crate::columns::default_for_null;
 use crate::expr::{Expr, Projection};
@@ -24,7 +25,7 @@ impl Aggregate {
     pub(crate) fn runs_in_scan(&self) -> bool {
         let is_plain = |input: &Expr| input.is_deterministic() && is_scalar(input.ty());
         let is_possible = match (self.kind, self.arguments()) {
-            _ if self.estimates => true,
+            _ if self.has_sketch => true,
             (AggregateKind::Count, [_]) => true,
             (AggregateKind::Quantile { exact: true, .. }, [value]) => is_word(value.ty()),
             (
@@ -43,7 +44,7 @@ impl Aggregate {
     /// Whether it is a count, a sum or an extreme, which the engine can hand on unfinished when the memory is full.
     pub(crate) fn is_total(&self) -> bool {
         match self.kind {
-            _ if self.distinct => false,
+            _ if self.distinct || self.over != Over::Rows => false,
             AggregateKind::Count => true,
             // The engine's totals have 64 bits.
             AggregateKind::Sum | AggregateKind::Avg => !self.inputs[0].ty().is_decimal(),
@@ -54,12 +55,12 @@ impl Aggregate {
 
     /// Whether the engine can give it unfinished, for [`Self::states_of_measures`].
     pub(crate) fn has_states_in_scan(&self) -> bool {
-        self.is_total() || self.estimates
+        self.is_total() || self.has_sketch
     }
 
-    /// One for each of [`Self::accumulators`]. With `gives_states`, a sketch is left unfinished.
+    /// One for each of [`Self::functions`]. With `gives_states`, a sketch is left unfinished.
     pub(crate) fn measures(&self, scan: &mut impl ScanInputs, gives_states: bool) -> Result<Vec<Measure>> {
-        if self.estimates {
+        if self.has_sketch {
             let inputs = scan.projection(&self.inputs);
             return Ok(vec![Measure::Folded(Arc::new(SketchFold::new(self.clone(), inputs, gives_states)?))]);
         }
@@ -97,7 +98,8 @@ impl Aggregate {
             distinct: false,
             inputs,
             conditional: false,
-            estimates: false,
+            over: Over::Rows,
+            has_sketch: false,
             may_spill: false,
             parameters,
             ty: ColumnType::UInt64,
@@ -129,7 +131,7 @@ impl Aggregate {
     /// The results of [`Self::measures`] over some rows, as the states that the accumulators would have after them.
     pub(crate) fn states_of_measures(&self, results: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
         match self.kind {
-            _ if self.estimates => Ok(results[0].as_struct().columns().to_vec()),
+            _ if self.has_sketch => Ok(results[0].as_struct().columns().to_vec()),
             AggregateKind::Min | AggregateKind::Max if self.ty.is_float() => {
                 Ok(vec![float_ranks(&results[0], self.direction())?])
             }
@@ -140,7 +142,7 @@ impl Aggregate {
     /// As [`Self::finish`], for the results of [`Self::measures`].
     pub(crate) fn finish_measures(&self, results: &[ArrayRef]) -> Result<ArrayRef> {
         match self.kind {
-            _ if self.estimates => self.finish(results),
+            _ if self.has_sketch => self.finish(results),
             AggregateKind::Quantile { .. } => {
                 quantile::shape(results[0].as_fixed_size_list().values(), self.parameters.len(), true, &self.ty)
             }

@@ -8,63 +8,71 @@ use arrow::compute::{SortOptions, cast, nullif, take};
 use arrow::datatypes::{DataType, Float64Type, Int64Type};
 use datafusion_expr::AggregateUDF;
 use datafusion_functions_aggregate::{array_agg, count, min_max, sum};
-use datafusion_physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
-use datafusion_physical_expr::expressions::Column;
+use datafusion_physical_expr::aggregate::AggregateFunctionExpr;
 use grainlog_types::decimal::{MAX_PRECISION, power_of_ten};
 use grainlog_types::{ColumnType, Result};
 
-use super::sketch::{self, Frequent, Parameters, Quantiles, Uniq};
+use super::grouped::bind_function;
+use super::name::{Over, WeightedMethod};
+use super::sketch::{self, Frequent, Histogram, Members, Parameters, Quantiles, Uniq, Weighted};
 use super::{Aggregate, AggregateKind, quantile, top_k};
-use crate::block_encoding::schema_of;
 use crate::columns::{default_for_null, row_numbers, scatter, true_rows};
 use crate::error::from_datafusion;
 use crate::ordering;
 use crate::syntax::ast::Direction;
 
-pub(super) fn bind_function(
-    function: Arc<AggregateUDF>,
-    input: &DataType,
-    distinct: bool,
-) -> Result<Arc<AggregateFunctionExpr>> {
-    let builder = AggregateExprBuilder::new(function, vec![Arc::new(Column::new("0", 0))]);
-    let builder = builder.schema(schema_of([input.clone()])).alias("").with_distinct(distinct).ignore_nulls();
-    builder.build().map(Arc::new).map_err(from_datafusion)
-}
-
 impl Aggregate {
-    /// The functions to run over the prepared column. Each must pass over NULLs.
-    pub(crate) fn accumulators(&self) -> Vec<Arc<AggregateUDF>> {
-        match self.kind {
-            _ if self.estimates => vec![self.sketch(false)],
+    /// How many functions run over the prepared column.
+    pub(crate) fn accumulator_count(&self) -> usize {
+        1 + usize::from(self.kind == AggregateKind::Avg)
+    }
+
+    /// Each must pass over NULLs.
+    fn accumulators(&self) -> Result<Vec<Arc<AggregateUDF>>> {
+        Ok(match self.kind {
+            AggregateKind::WeightedQuantile { .. } | AggregateKind::Histogram => vec![self.sketch(false)?],
+            _ if self.has_sketch => vec![self.sketch(false)?],
             AggregateKind::Count | AggregateKind::Null => vec![count::count_udaf()],
             AggregateKind::Sum => vec![sum::sum_udaf()],
             AggregateKind::Avg => vec![sum::sum_udaf(), count::count_udaf()],
             AggregateKind::Max => vec![min_max::max_udaf()],
-            AggregateKind::TopK => vec![top_k::function(self.parameters[0] as usize)],
+            AggregateKind::TopK | AggregateKind::GroupUniqArray => {
+                vec![top_k::function(self.most_items(), self.kind == AggregateKind::TopK)]
+            }
             AggregateKind::Min
             | AggregateKind::Any
             | AggregateKind::AnyLast
             | AggregateKind::ArgMin
             | AggregateKind::ArgMax => vec![min_max::min_udaf()],
             AggregateKind::Quantile { .. } | AggregateKind::GroupArray => vec![array_agg::array_agg_udaf()],
-        }
+        })
+    }
+
+    fn most_items(&self) -> usize {
+        self.parameters.first().map_or(usize::MAX, |most| *most as usize)
     }
 
     /// With `refuses_order`, it fails as if for lack of memory once its result would depend on the order of the rows.
-    pub(super) fn sketch(&self, refuses_order: bool) -> Arc<AggregateUDF> {
-        let is_whole = self.inputs[0].ty().is_integer();
-        let parameters =
-            Parameters { values: self.parameters.clone(), is_whole, refuses_order, may_spill: self.may_spill };
-        match self.kind {
+    pub(super) fn sketch(&self, refuses_order: bool) -> Result<Arc<AggregateUDF>> {
+        let (values, value_type) = (self.parameters.clone(), self.inputs[0].ty().base().clone());
+        let parameters = Parameters { kind: self.kind, values, value_type, refuses_order, may_spill: self.may_spill };
+        let function = match self.kind {
             AggregateKind::Quantile { .. } => sketch::function::<Quantiles>(parameters),
+            AggregateKind::WeightedQuantile { .. } => sketch::function::<Weighted>(parameters),
+            AggregateKind::Histogram => sketch::function::<Histogram>(parameters),
+            AggregateKind::GroupUniqArray => sketch::function::<Members>(parameters),
             AggregateKind::TopK => sketch::function::<Frequent>(parameters),
             _ => sketch::function::<Uniq>(parameters),
-        }
+        };
+        function.map_err(from_datafusion)
     }
 
-    /// [`Self::accumulators`], bound to the type of the prepared column. Without `distinct`, that has no repeats.
+    /// The functions to run over a prepared column of this type. Without `distinct`, that has no repeats.
     pub(crate) fn functions(&self, input: &DataType, distinct: bool) -> Result<Vec<Arc<AggregateFunctionExpr>>> {
-        self.accumulators().into_iter().map(|function| bind_function(function, input, distinct)).collect()
+        if self.over != Over::Rows {
+            return self.functions_of_elements(input);
+        }
+        self.accumulators()?.into_iter().map(|function| bind_function(function, input, distinct)).collect()
     }
 
     /// The type of what [`Self::prepare`] gives.
@@ -75,7 +83,7 @@ impl Aggregate {
 
     /// Whether its accumulators must see each value once.
     pub(crate) fn is_distinct(&self) -> bool {
-        self.distinct && !self.estimates
+        self.distinct && !self.has_sketch && self.over == Over::Rows
     }
 
     pub(crate) fn totals_distinct_floats(&self) -> bool {
@@ -94,6 +102,7 @@ impl Aggregate {
         }
         let ty = self.arguments().first().map_or(&ColumnType::Nothing, |argument| argument.ty().base());
         let values = match self.kind {
+            _ if self.over != Over::Rows => self.prepare_elements(arguments, first_row)?,
             AggregateKind::Count | AggregateKind::Null if !self.distinct || *ty == ColumnType::Nothing => {
                 return Ok(Arc::new(BooleanArray::new(BooleanBuffer::new_unset(rows), kept)));
             }
@@ -113,13 +122,19 @@ impl Aggregate {
             AggregateKind::Any | AggregateKind::AnyLast | AggregateKind::ArgMin | AggregateKind::ArgMax => {
                 ordering::encode(&self.contest(arguments, first_row)?)?
             }
-            AggregateKind::TopK => ordering::encode(&[(arguments[0].clone(), SortOptions::default())])?,
-            AggregateKind::Quantile { .. } if self.estimates => cast(&arguments[0], &DataType::Float64)?,
+            AggregateKind::WeightedQuantile { method, .. } => Weighted::pairs(method, arguments, ty)?,
+            AggregateKind::Histogram => Weighted::pairs(WeightedMethod::Exact, arguments, &ColumnType::Float64)?,
+            AggregateKind::GroupUniqArray if *ty == ColumnType::String => arguments[0].clone(),
+            AggregateKind::TopK | AggregateKind::GroupUniqArray => {
+                ordering::encode(&[(arguments[0].clone(), SortOptions::default())])?
+            }
+            AggregateKind::Quantile { .. } if self.has_sketch => cast(&arguments[0], &DataType::Float64)?,
             _ => arguments[0].clone(),
         };
-        let values = if self.estimates && self.kind == AggregateKind::Count { Uniq::hashes(values)? } else { values };
+        let is_uniq = self.has_sketch && self.kind == AggregateKind::Count && self.over == Over::Rows;
+        let values = if is_uniq { Uniq::hashes(values)? } else { values };
         match kept {
-            Some(kept) if kept.null_count() > values.null_count() => {
+            Some(kept) if kept.null_count() > 0 && values.nulls() != Some(&kept) => {
                 Ok(nullif(&values, &BooleanArray::new(!kept.inner(), None))?)
             }
             _ => Ok(values),
@@ -147,26 +162,35 @@ impl Aggregate {
     pub(crate) fn finish(&self, results: &[ArrayRef]) -> Result<ArrayRef> {
         let result = &results[0];
         match self.kind {
+            _ if self.over != Over::Rows => self.finish_elements(results),
             AggregateKind::Null => Ok(self.ty.defaults(result.len())),
             AggregateKind::Count => default_for_null(cast(result, &DataType::UInt64)?, &self.ty),
             AggregateKind::Min | AggregateKind::Max if self.ty.is_float() => {
                 default_for_null(ordering::floats_from_ranks(result, &self.ty.arrow_type())?, &self.ty)
             }
             AggregateKind::Sum | AggregateKind::Min | AggregateKind::Max => default_for_null(result.clone(), &self.ty),
+            AggregateKind::Histogram => Ok(result.clone()),
             AggregateKind::Avg => self.average(result, &results[1]),
             AggregateKind::Any | AggregateKind::AnyLast | AggregateKind::ArgMin | AggregateKind::ArgMax => {
                 let samples: Vec<_> = self.arguments().iter().map(|argument| argument.ty().defaults(0)).collect();
                 let winners = ordering::decode(result, &self.contest(&samples, 0)?)?;
                 scatter(&winners[winners.len() - 1], arrow::compute::is_not_null(result)?.values(), &self.ty)
             }
-            AggregateKind::Quantile { .. } if self.estimates => {
+            AggregateKind::Quantile { .. } if self.has_sketch => {
                 quantile::shape(result.as_fixed_size_list().values(), self.parameters.len(), false, &self.ty)
             }
             AggregateKind::Quantile { exact, .. } => {
                 quantile::finish(result.as_list(), &self.parameters, exact, &self.ty)
             }
+            AggregateKind::WeightedQuantile { method, .. } => {
+                let quantiles = Weighted::quantiles(result, method, self.inputs[0].ty().base());
+                quantile::shape(&quantiles, self.parameters.len(), method == WeightedMethod::Exact, &self.ty)
+            }
             AggregateKind::GroupArray => self.first_items(result.as_list(), result.as_list::<i32>().values()),
-            AggregateKind::TopK => {
+            AggregateKind::GroupUniqArray if *self.inputs[0].ty().base() == ColumnType::String => {
+                self.first_items(result.as_list(), result.as_list::<i32>().values())
+            }
+            AggregateKind::TopK | AggregateKind::GroupUniqArray => {
                 let like = [(self.inputs[0].ty().defaults(0), SortOptions::default())];
                 self.first_items(result.as_list(), &ordering::decode(result.as_list::<i32>().values(), &like)?[0])
             }
@@ -184,7 +208,7 @@ impl Aggregate {
 
     /// `items` stand in for the lists' own.
     fn first_items(&self, lists: &ListArray, items: &ArrayRef) -> Result<ArrayRef> {
-        let most = self.parameters.first().map_or(usize::MAX, |most| *most as usize);
+        let most = self.most_items();
         let length = |row| if lists.is_null(row) { 0 } else { most.min(lists.value_length(row) as usize) };
         let starts = lists.value_offsets();
         let kept = (0..lists.len()).flat_map(|row| (starts[row] as u32..).take(length(row)));

@@ -1,4 +1,5 @@
-//! The accumulator of `topK` over a window. It counts every distinct value, so that rows can leave it again.
+//! The accumulator of `topK` and `groupUniqArray` over a window. It counts every distinct value, so that rows can leave
+//! it again.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -22,14 +23,14 @@ pub(super) fn most_frequent<T: Ord>(counts: impl Iterator<Item = (T, u64)>, k: u
     ranked.into_iter().map(|(_, value)| value)
 }
 
-/// Takes values as bytes that keep their order, and gives the `k` most frequent.
-pub(super) fn function(k: usize) -> Arc<AggregateUDF> {
+/// Takes values as bytes that keep their order, and gives the `k` most frequent, or else the least.
+pub(super) fn function(k: usize, by_count: bool) -> Arc<AggregateUDF> {
     Arc::new(create_udaf(
         "topK",
         vec![DataType::LargeBinary],
         Arc::new(DataType::new_list(DataType::LargeBinary, true)),
         Volatility::Immutable,
-        Arc::new(move |_| Ok(Box::new(Counts { k, counts: HashMap::default(), value_bytes: 0 }))),
+        Arc::new(move |_| Ok(Box::new(Counts { k, by_count, counts: HashMap::default(), value_bytes: 0 }))),
         Arc::default(),
     ))
 }
@@ -37,6 +38,7 @@ pub(super) fn function(k: usize) -> Arc<AggregateUDF> {
 #[derive(Debug)]
 struct Counts {
     k: usize,
+    by_count: bool,
     counts: HashMap<Vec<u8>, u64, RandomState>,
     /// Of the keys of `counts`.
     value_bytes: usize,
@@ -75,7 +77,8 @@ impl Accumulator for Counts {
     }
 
     fn evaluate(&mut self) -> Result<ScalarValue> {
-        let values = most_frequent(self.counts.iter().map(|(value, &count)| (value, count)), self.k);
+        let counts = self.counts.iter().map(|(value, &count)| (value, if self.by_count { count } else { 1 }));
+        let values = most_frequent(counts, self.k);
         Ok(SingleRowListArrayBuilder::new(Arc::new(LargeBinaryArray::from_iter_values(values))).build_list_scalar())
     }
 

@@ -6,7 +6,7 @@ use super::Binder;
 use super::column_name::call_label;
 use super::refusals::{not_an_aggregate, outside_select};
 use super::scope::Scope;
-use crate::aggregate::AggregateName;
+use crate::aggregate::{self, AggregateName};
 use crate::error::{argument_count, bad_arguments, not_implemented};
 use crate::expr::Expr;
 use crate::plan::{Ranking, SortKey, WindowCall, WindowFunction};
@@ -55,17 +55,36 @@ pub(super) fn is_window_function(name: &str) -> bool {
 impl<'a> Binder<'a> {
     pub(super) fn window_call(&mut self, call: &'a Call, window: &'a Window, scope: &mut Scope<'a>) -> Result<Expr> {
         let kind = find(&call.name).filter(|_| call.parameters.is_empty());
-        let function = match (kind, AggregateName::parse(&call.name)) {
-            (Some(kind), _) => window_function(&call.name, kind, &self.expressions(&call.arguments, scope)?)?,
-            (None, Some(name)) => WindowFunction::Aggregate(self.aggregate(call, name, scope)?.without_sketch()),
-            (None, None) => return Err(not_an_aggregate(&call.name)),
-        };
+        match (kind, AggregateName::parse(&call.name)) {
+            (Some(kind), _) => {
+                let function = window_function(&call.name, kind, &self.expressions(&call.arguments, scope)?)?;
+                self.over_window(function, matches!(kind, WindowName::Neighbour(_, false)), call, window, scope)
+            }
+            (None, Some(name)) => {
+                let parameters = self.expressions(&call.parameters, scope)?;
+                let inputs = self.expressions(&call.arguments, scope)?;
+                aggregate::bind(&call.name, name, &parameters, inputs, &mut |aggregate| {
+                    self.over_window(WindowFunction::Aggregate(aggregate.without_sketch()), false, call, window, scope)
+                })
+            }
+            (None, None) => Err(not_an_aggregate(&call.name)),
+        }
+    }
+
+    fn over_window(
+        &mut self,
+        function: WindowFunction,
+        ignores_frame: bool,
+        call: &'a Call,
+        window: &'a Window,
+        scope: &mut Scope<'a>,
+    ) -> Result<Expr> {
         let mut bound =
             Box::new(WindowCall { function, partition_by: Vec::new(), order_by: Vec::new(), frame: UP_TO_PEERS });
         let named = scope.steps.as_ref().map_or(&[][..], |steps| steps.named_windows);
         self.window(window, named, scope, &mut bound)?;
         check_frame(&mut bound)?;
-        if matches!(kind, Some(WindowName::Neighbour(_, false))) {
+        if ignores_frame {
             bound.frame = WHOLE_PARTITION;
         }
         let label = call_label(call, scope);

@@ -40,7 +40,7 @@ fn each_aggregate_is_the_same_within_the_scan_and_outside_it() {
     for _ in 0..400 {
         let aggregate = |random: &mut Rng| {
             let (value, word) = (pick(random, &values), pick(random, &words));
-            let (name, parameters, arguments) = match random.u8(..12) {
+            let (name, parameters, arguments) = match random.u8(..17) {
                 0 | 1 => ("uniqExact", "", value.to_owned()),
                 2 => ("uniq", "", value.to_owned()),
                 3 => ("quantilesExact", "(0, 0.3, 1)", word.to_owned()),
@@ -50,6 +50,11 @@ fn each_aggregate_is_the_same_within_the_scan_and_outside_it() {
                 8 => (pick(random, &["any", "anyLast"]), "", value.to_owned()),
                 9 => ("count", "", value.to_owned()),
                 10 => (pick(random, &["min", "max"]), "", word.to_owned()),
+                11 => ("groupUniqArray", pick(random, &["", "(3)"]), value.to_owned()),
+                12 => ("quantilesExactWeighted", "(0, 0.3, 1)", format!("{word}, status")),
+                13 => (pick(random, &["quantileTiming", "quantileTDigest"]), "(0.7)", "took".to_owned()),
+                14 => (pick(random, &["varSamp", "stddevPop"]), "", pick(random, &["status", "rare"]).to_owned()),
+                15 => ("anyOrNull", "", value.to_owned()),
                 _ => return "count()".to_owned(),
             };
             match pick(random, &["", "", "", "status = 503", "pod = 'pod-3'", "n < 0"]) {
@@ -68,6 +73,52 @@ fn each_aggregate_is_the_same_within_the_scan_and_outside_it() {
         outside.sort();
         assert_eq!(within, outside, "{}", sql("t"));
     }
+}
+
+#[test]
+fn suffixes_formulas_and_weights_give_clickhouses_answers() {
+    crate::scripts::play(include_str!("scripts/aggregate_forms.txt"));
+}
+
+#[test]
+fn an_array_counts_as_its_elements_would_in_rows_of_their_own() {
+    let mut fixture = table(3000, 256);
+    let arrays = "SELECT status, rare, arraySlice([took, n % 7, toFloat64(rare)], 1, n % 4) AS items FROM t";
+    for function in ["count", "min", "max", "uniq", "uniqExact", "groupUniqArray", "medianExact", "medianTiming"] {
+        for key in ["status", "rare"] {
+            let of_arrays =
+                format!("{function}Array(items) FROM ({arrays}) GROUP BY {key} HAVING max(length(items)) > 0");
+            let of_rows = format!("{function}(arrayJoin(items)) FROM ({arrays}) GROUP BY {key}");
+            let [got, expected] =
+                [of_arrays, of_rows].map(|rest| fixture.run(&format!("SELECT {key}, {rest} ORDER BY 1")));
+            assert_eq!(got, expected, "{function} by {key}");
+        }
+    }
+}
+
+#[test]
+fn a_digest_of_many_values_is_close_and_the_same_under_every_setting() {
+    let mut fixture = table(40_000, 512);
+    let sql = |from: &str| format!("SELECT quantileTDigestWeighted(0.9)(n / 7, toUInt8(3)) FROM {from}");
+    let found = fixture.run(&sql("t"));
+    for other in [OUTSIDE, "t SETTINGS max_threads = 1"] {
+        assert_eq!(fixture.run(&sql(other)), found, "{other}");
+    }
+    assert!((found[0].parse::<f64>().unwrap() / (0.9 * 40_050.0 / 7.0) - 1.0).abs() < 0.0003, "{found:?}");
+}
+
+#[test]
+fn sets_and_maps_spill_without_changing_an_answer() {
+    let mut fixture = Fixture::with(&[]);
+    let columns = "groupUniqArray(2)(n), medianTiming(n % 9), sumMap(map(n % 3, n)), maxArray(range(n % 3))";
+    let sql = format!(
+        "SELECT count(), sum(cityHash64(row)) FROM (SELECT tuple(n % 12000 AS key, {columns}) AS row \
+         FROM (SELECT number AS n FROM numbers(36000)) GROUP BY key)"
+    );
+    assert_eq!(
+        fixture.run(&format!("{sql} SETTINGS max_memory_usage = '4Mi', max_block_size = 1000")),
+        fixture.run(&sql)
+    );
 }
 
 #[test]
@@ -133,6 +184,8 @@ fn estimates_keep_to_bounded_memory_and_hold_in_the_corners() {
         ),
         ("SELECT median(1772000000 + number) FROM numbers(20001)", "1772010000"),
         ("SELECT median(if(number < 0, 1, nan)) FROM numbers(20000)", "nan"),
+        ("SELECT groupUniqArray(3)(600000 - number) FROM numbers(600000)", "[1,2,3]"),
+        ("SELECT round(medianTDigest(number), -4), medianTiming(number % 2001) FROM numbers(600300)", "300000\t1000"),
         // No value recurs, so the sketch has just forgotten them all.
         ("SELECT length(topK(3)(number)) FROM numbers(98305)", "3"),
         ("SELECT max(n) FROM (SELECT uniq(number) OVER (ROWS 2 PRECEDING) AS n FROM numbers(9))", "3"),

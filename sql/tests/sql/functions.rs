@@ -61,7 +61,8 @@ fn a_row_alone_gives_what_it_does_among_others() {
 
 #[test]
 fn every_function_is_in_a_table_and_in_the_manual() {
-    let has_word = |text: &str, name: &str| text.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word == name);
+    let has_word =
+        |text: &str, name: &str| text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').any(|word| word == name);
     let (tested, manual) = (&*TABLES, text_of_files("../docs", "md"));
     // The manual gives each of these families once.
     let family = |name: &'static str| match name.strip_prefix("subtract") {
@@ -69,6 +70,10 @@ fn every_function_is_in_a_table_and_in_the_manual() {
         None if name.starts_with("to") || name.starts_with("parse") => {
             name.trim_end_matches("OrNull").trim_end_matches("OrZero").trim_end_matches("OrDefault").to_owned()
         }
+        None if name.starts_with("multiSearch") => {
+            name.trim_end_matches("UTF8").trim_end_matches("CaseInsensitive").to_owned()
+        }
+        None if name.starts_with("emptyArray") && name != "emptyArrayToSingle" => "emptyArrayString".to_owned(),
         None => name.to_owned(),
     };
     // `logTemplate` is not ClickHouse's, and is tested with the search.

@@ -1,37 +1,50 @@
-//! The aggregates that estimate: each is exact while its values are few, and then keeps a summary of bounded size from
-//! Apache DataSketches. This module makes DataFusion's accumulators of them.
+//! The aggregates that keep a summary of their own for each group, and can be fed within the scan. Those that estimate
+//! are exact while their values are few, and then keep to a bounded size.
 
 mod frequent;
+mod histogram;
+mod members;
 mod quantiles;
 mod uniq;
+mod weighted;
 
 use std::fmt;
-use std::hash::{Hash, Hasher};
-use std::marker::PhantomData;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, LargeBinaryArray};
-use arrow::datatypes::{DataType, Field, FieldRef};
-use datafusion_common::{DataFusionError, Result, ScalarValue, internal_datafusion_err};
-use datafusion_expr::function::{AccumulatorArgs, StateFieldsArgs};
-use datafusion_expr::{Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, GroupsAccumulator, Signature, Volatility};
+use arrow::datatypes::{DataType, Field};
+use datafusion_common::{DataFusionError, Result, internal_datafusion_err};
+use datafusion_expr::{AggregateUDF, EmitTo, GroupsAccumulator};
+use grainlog_types::ColumnType;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub(super) use self::frequent::Frequent;
+pub(super) use self::histogram::Histogram;
+pub(super) use self::members::Members;
 pub(super) use self::quantiles::Quantiles;
 pub(super) use self::uniq::Uniq;
+pub(super) use self::weighted::Weighted;
+use super::grouped;
+use super::name::AggregateKind;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone)]
 pub(super) struct Parameters {
+    pub(super) kind: AggregateKind,
     /// The levels of a quantile, or the most items of an array.
     pub(super) values: Vec<f64>,
-    /// Whether the values are whole numbers.
-    pub(super) is_whole: bool,
+    /// Of the first argument.
+    pub(super) value_type: ColumnType,
     /// See [`super::Aggregate::sketch`].
     pub(super) refuses_order: bool,
     /// See [`super::Aggregate::allow_spill`].
     pub(super) may_spill: bool,
+}
+
+impl Parameters {
+    fn most_items(&self) -> usize {
+        self.values.first().map_or(usize::MAX, |most| *most as usize)
+    }
 }
 
 /// What one group keeps.
@@ -62,66 +75,10 @@ fn unexpected(error: impl fmt::Display) -> DataFusionError {
     internal_datafusion_err!("A sketch failed: {error}")
 }
 
-pub(super) fn function<S: Sketch>(parameters: Parameters) -> Arc<AggregateUDF> {
-    let signature = Signature::any(1, Volatility::Immutable);
-    Arc::new(AggregateUDF::new_from_impl(Function::<S> { parameters, signature, sketch: PhantomData }))
-}
-
-struct Function<S> {
-    parameters: Parameters,
-    signature: Signature,
-    sketch: PhantomData<S>,
-}
-
-impl<S> fmt::Debug for Function<S> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.parameters.fmt(f)
-    }
-}
-
-impl<S> PartialEq for Function<S> {
-    fn eq(&self, other: &Self) -> bool {
-        self.parameters == other.parameters
-    }
-}
-
-// No parameter is NaN.
-impl<S> Eq for Function<S> {}
-
-impl<S> Hash for Function<S> {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.parameters.values.len().hash(state);
-    }
-}
-
-impl<S: Sketch> AggregateUDFImpl for Function<S> {
-    fn name(&self) -> &str {
-        "sketch"
-    }
-
-    fn signature(&self) -> &Signature {
-        &self.signature
-    }
-
-    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
-        Ok(S::results(Vec::new(), &self.parameters)?.data_type().clone())
-    }
-
-    fn state_fields(&self, _: StateFieldsArgs) -> Result<Vec<FieldRef>> {
-        Ok(vec![Arc::new(Field::new("state", DataType::LargeBinary, true))])
-    }
-
-    fn accumulator(&self, _: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
-        Ok(Box::new(OneGroup(Sketches::<S>::new(&self.parameters))))
-    }
-
-    fn groups_accumulator_supported(&self, _: AccumulatorArgs) -> bool {
-        true
-    }
-
-    fn create_groups_accumulator(&self, _: AccumulatorArgs) -> Result<Box<dyn GroupsAccumulator>> {
-        Ok(Box::new(Sketches::<S>::new(&self.parameters)))
-    }
+pub(super) fn function<S: Sketch>(parameters: Parameters) -> Result<Arc<AggregateUDF>> {
+    let result = S::results(Vec::new(), &parameters)?.data_type().clone();
+    let states = vec![Arc::new(Field::new("state", DataType::LargeBinary, true))];
+    Ok(grouped::function(result, states, move || Ok(Box::new(Sketches::<S>::new(&parameters)))))
 }
 
 struct Sketches<S> {
@@ -212,38 +169,5 @@ impl<S: Sketch> GroupsAccumulator for Sketches<S> {
 
     fn size(&self) -> usize {
         self.groups.capacity() * size_of::<S>() + self.bytes
-    }
-}
-
-/// For an aggregate with no keys. It gives its state or its result once.
-struct OneGroup<S>(Sketches<S>);
-
-impl<S> fmt::Debug for OneGroup<S> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.parameters.fmt(f)
-    }
-}
-
-impl<S: Sketch> Accumulator for OneGroup<S> {
-    fn update_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
-        self.0.update_batch(values, &vec![0; values[0].len()], None, 1)
-    }
-
-    fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
-        self.0.merge_batch(states, &vec![0; states[0].len()], 1)
-    }
-
-    fn state(&mut self) -> Result<Vec<ScalarValue>> {
-        self.0.grow(1)?;
-        self.0.state(EmitTo::All)?.iter().map(|state| ScalarValue::try_from_array(state, 0)).collect()
-    }
-
-    fn evaluate(&mut self) -> Result<ScalarValue> {
-        self.0.grow(1)?;
-        ScalarValue::try_from_array(&self.0.evaluate(EmitTo::All)?, 0)
-    }
-
-    fn size(&self) -> usize {
-        self.0.size()
     }
 }

@@ -19,6 +19,11 @@ const RELATIVE_ERROR: f64 = 0.0005;
 /// Values beyond this that lie close together are ids or times, which an error relative to their size would swamp.
 const FAR_FROM_ZERO: f64 = 1e6;
 
+/// Whether so many values, with these ends, are no longer kept as they are. More values never change that back.
+pub(super) fn is_time_to_estimate(count: usize, (least, greatest): (f64, f64)) -> bool {
+    count > MAX_EXACT && !(least > FAR_FROM_ZERO && greatest < 2.0 * least)
+}
+
 pub(in crate::aggregate) struct Quantiles {
     /// Those that are not in the sketch.
     values: Vec<f64>,
@@ -58,9 +63,8 @@ impl Quantiles {
             Some(sketch) => sketch.add(value),
             None => {
                 self.values.push(value);
-                let (least, greatest) = (self.ends.0.min(value), self.ends.1.max(value));
-                self.ends = (least, greatest);
-                if self.values.len() > MAX_EXACT && !(least > FAR_FROM_ZERO && greatest < 2.0 * least) {
+                self.ends = (self.ends.0.min(value), self.ends.1.max(value));
+                if is_time_to_estimate(self.values.len(), self.ends) {
                     self.estimate()?;
                 }
             }
@@ -120,12 +124,12 @@ impl Sketch for Quantiles {
     }
 
     /// For each group, a quantile at each level.
-    fn results(groups: Vec<Self>, Parameters { values: levels, is_whole, .. }: &Parameters) -> Result<ArrayRef> {
+    fn results(groups: Vec<Self>, Parameters { values: levels, value_type, .. }: &Parameters) -> Result<ArrayRef> {
         let mut quantiles = Vec::with_capacity(groups.len() * levels.len());
         for Self { mut values, sketch, .. } in groups {
             for &level in levels {
                 quantiles.push(match &sketch {
-                    Some(sketch) => sketch.quantile(level, *is_whole)?,
+                    Some(sketch) => sketch.quantile(level, value_type.is_integer())?,
                     None => interpolated(&mut values, level),
                 });
             }

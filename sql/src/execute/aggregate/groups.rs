@@ -7,13 +7,13 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use datafusion_common::Result as DataFusionResult;
 use datafusion_expr::{Accumulator, EmitTo, GroupsAccumulator};
-use datafusion_physical_expr::GroupsAccumulatorAdapter;
 use datafusion_physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion_physical_plan::aggregates::group_values::{GroupValues, new_group_values};
 use datafusion_physical_plan::aggregates::order::GroupOrdering;
 use grainlog_types::{Block, Result};
 
 use super::integers::DistinctIntegers;
+use crate::aggregate::for_many_groups;
 use crate::block_encoding::schema_of;
 use crate::error::from_datafusion;
 use crate::ordering::floats_from_ranks;
@@ -99,10 +99,6 @@ pub(super) enum Groups {
 impl Groups {
     pub(super) fn new(grouping: &Grouping) -> Result<Self> {
         let functions = grouping.accumulators.iter().map(|(function, _)| function.clone());
-        let for_many = |function: Arc<AggregateFunctionExpr>| match function.groups_accumulator_supported() {
-            true => function.create_groups_accumulator(),
-            false => Ok(Box::new(GroupsAccumulatorAdapter::new(move || function.create_accumulator())) as _),
-        };
         let groups = || {
             Ok(match &grouping.keys[..] {
                 [] => {
@@ -113,7 +109,7 @@ impl Groups {
                 }
                 keys => Self::Many {
                     keys: new_group_values(schema_of(keys.to_vec()), &GroupOrdering::None)?,
-                    accumulators: functions.map(for_many).collect::<DataFusionResult<_>>()?,
+                    accumulators: functions.map(for_many_groups).collect::<DataFusionResult<_>>()?,
                     group_of_row: Vec::new(),
                 },
             })

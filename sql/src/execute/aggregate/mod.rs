@@ -157,7 +157,7 @@ impl Aggregator {
 
     /// The engine's totals are what the accumulators' states would be, so those can merge and spill them.
     fn states_of(&self, totals: &Block) -> Result<Block> {
-        self.map_aggregates(totals, |it| it.accumulators().len(), Aggregate::states_of_measures)
+        self.map_aggregates(totals, Aggregate::accumulator_count, Aggregate::states_of_measures)
     }
 
     fn group_in(self: &Arc<Self>, scan: OpenScan, resources: &Resources) -> Result<Blocks> {
@@ -263,7 +263,7 @@ impl Aggregator {
             return Ok(nothing());
         }
         let finish = |aggregate: &Aggregate, results: &[ArrayRef]| Ok(vec![finish(aggregate, results)?]);
-        let all = self.map_aggregates(block, |aggregate| aggregate.accumulators().len(), finish)?;
+        let all = self.map_aggregates(block, Aggregate::accumulator_count, finish)?;
         Ok(once(Block { columns: self.outputs.iter().map(|&at| all.columns[at].clone()).collect(), rows: all.rows }))
     }
 

@@ -32,7 +32,8 @@ pub(super) fn over_frames(
 ) -> Result<Blocks> {
     let mut totals = FrameTotals {
         functions: aggregate.functions(&aggregate.prepared_type()?, aggregate.is_distinct())?,
-        slides: frame.start != FrameBound::Preceding(None),
+        slides: frame.start != FrameBound::Preceding(None) && !aggregate.totals_once(),
+        totals_once: aggregate.totals_once(),
         accumulators: Vec::new(),
         covered: 0..0,
         entering: inputs.cursor(),
@@ -96,6 +97,8 @@ struct FrameTotals {
     functions: Vec<Arc<AggregateFunctionExpr>>,
     /// Whether rows ever leave.
     slides: bool,
+    /// See [`Aggregate::totals_once`].
+    totals_once: bool,
     accumulators: Vec<Total>,
     /// The rows that the accumulators hold.
     covered: Range<usize>,
@@ -108,7 +111,7 @@ struct FrameTotals {
 impl FrameTotals {
     fn move_to(&mut self, frame: Range<usize>) -> Result<()> {
         self.resources.check_cancelled()?;
-        if frame.start >= self.covered.end || frame.is_empty() {
+        if self.totals_once || frame.start >= self.covered.end || frame.is_empty() {
             let fresh = self.functions.iter().map(|function| Total::new(function, self.slides));
             self.accumulators = fresh.collect::<Result<_>>()?;
             self.covered = frame.start..frame.start;
