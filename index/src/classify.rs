@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::overlap::{MAX_TESTS, Overlap, exact_count};
 use crate::skip::{probe_bloom, probe_set};
 use crate::{
     ColumnId, Condition, Damage, Leaf, Node, RowBounds, RunTerms, Section, Summary, SummaryTable, TermIndex,
@@ -36,6 +37,17 @@ pub trait RunIndexes {
 
     /// `node` is the leaf's id, under which to keep its matches: many runs share one term index.
     fn terms(&self, node: usize, leaf: &Leaf) -> Result<Option<RunTerms<'_>>, Damage>;
+
+    /// Every way in which a value of the run may pass these leaves of one column, if its templates readily tell.
+    /// They are the children of `node`, and `granule` is one that would otherwise be read.
+    fn overlaps(
+        &self,
+        _node: usize,
+        _leaves: &[(usize, &Leaf)],
+        _granule: usize,
+    ) -> Result<Option<&[Overlap]>, Damage> {
+        Ok(None)
+    }
 }
 
 /// The verdicts on one run's granules, for the whole condition and for each node of it.
@@ -87,7 +99,8 @@ impl Condition {
         summary: &dyn Fn(ColumnId) -> Result<Option<Summary<'a>>, Damage>,
     ) -> Result<RowBounds, Damage> {
         let bound = |leaf: &Leaf| Ok(summary(leaf.column)?.map(|summary| leaf.bound_by_summary(&summary)));
-        Ok(self.combine(&[rows], &|_, leaf| Ok(vec![bound(leaf)?.unwrap_or(RowBounds::unknown(rows))]))?.bounds[0])
+        Ok(self.combine(&[rows], None, &|_, leaf| Ok(vec![bound(leaf)?.unwrap_or(RowBounds::unknown(rows))]))?.bounds
+            [0])
     }
 
     /// Keeps the spans, such as a part's runs, that may hold a match. `retain` does so for one leaf, given its node.
@@ -118,24 +131,30 @@ impl Condition {
 
     /// Bounds each granule of a run, asking each index only while some granule is in doubt.
     pub fn classify(&self, run: &dyn RunIndexes) -> Result<Classification, Damage> {
-        self.combine(run.granule_rows(), &|node, leaf| leaf.bound_granules(node, run))
+        self.combine(run.granule_rows(), self.wants_counts.then_some(run), &|node, leaf| leaf.bound_granules(node, run))
     }
 
     /// What is known with no index: only a constant condition settles anything.
     pub fn classify_blind(&self, granule_rows: &[u32]) -> Result<Classification, Damage> {
-        self.combine(granule_rows, &|_, _| Ok(each(granule_rows, RowBounds::unknown)))
+        self.combine(granule_rows, None, &|_, _| Ok(each(granule_rows, RowBounds::unknown)))
     }
 
-    fn combine(&self, rows: &[u32], bound_leaf: &BoundLeaf<'_>) -> Result<Classification, Damage> {
+    /// With `run`, it also asks how leaves overlap.
+    fn combine(
+        &self,
+        rows: &[u32],
+        run: Option<&dyn RunIndexes>,
+        bound_leaf: &BoundLeaf<'_>,
+    ) -> Result<Classification, Damage> {
         let mut nodes = vec![Settled::default(); self.nodes().len()];
-        let bounds = self.bound_node(self.root(), rows, bound_leaf, &mut nodes)?;
+        let bounds = self.bound_node(self.root(), (rows, run), bound_leaf, &mut nodes)?;
         Ok(Classification { bounds, nodes })
     }
 
     fn bound_node(
         &self,
         node: usize,
-        rows: &[u32],
+        (rows, run): (&[u32], Option<&dyn RunIndexes>),
         bound_leaf: &BoundLeaf<'_>,
         settled: &mut [Settled],
     ) -> Result<Vec<RowBounds>, Damage> {
@@ -146,14 +165,19 @@ impl Condition {
                 let is_and = matches!(junction, Node::And(_));
                 let final_verdict = if is_and { Verdict::Disqualified } else { Verdict::Qualified };
                 let mut bounds = each(rows, |rows| RowBounds::exactly(if is_and { rows } else { 0 }));
+                let mut of_children = Vec::new();
                 for &child in children {
                     if bounds.iter().zip(rows).all(|(bounds, &rows)| bounds.verdict(rows) == final_verdict) {
                         break;
                     }
-                    let others = self.bound_node(child, rows, bound_leaf, settled)?;
-                    for ((bounds, other), &rows) in bounds.iter_mut().zip(others).zip(rows) {
+                    let others = self.bound_node(child, (rows, run), bound_leaf, settled)?;
+                    for ((bounds, &other), &rows) in bounds.iter_mut().zip(&others).zip(rows) {
                         *bounds = if is_and { bounds.and(other, rows) } else { bounds.or(other, rows) };
                     }
+                    of_children.extend(run.map(|_| others));
+                }
+                if let Some(run) = run.filter(|_| of_children.len() == children.len()) {
+                    self.count_by_overlaps((node, children, is_and), run, &of_children, &mut bounds)?;
                 }
                 bounds
             }
@@ -164,6 +188,34 @@ impl Condition {
             settled[node].qualified |= u64::from(verdict == Verdict::Qualified) << granule;
         }
         Ok(bounds)
+    }
+
+    /// Settles the counts of an AND or an OR whose children all search one text.
+    fn count_by_overlaps(
+        &self,
+        (node, children, is_and): (usize, &[usize], bool),
+        run: &dyn RunIndexes,
+        of_children: &[Vec<RowBounds>],
+        bounds: &mut [RowBounds],
+    ) -> Result<(), Damage> {
+        let may_gain = |at: &usize| !bounds[*at].is_exact() && of_children.iter().all(|child| child[*at].is_exact());
+        let Some(first) = (0..bounds.len()).find(may_gain) else { return Ok(()) };
+        let leaf =
+            |&child: &usize| if let Node::Leaf(leaf) = &self.nodes()[child] { Some((child, &**leaf)) } else { None };
+        let Some(leaves) = children.iter().map(leaf).collect::<Option<Vec<_>>>() else { return Ok(()) };
+        if leaves.len() > MAX_TESTS || leaves.iter().any(|(_, leaf)| leaf.column != leaves[0].1.column) {
+            return Ok(());
+        }
+        let Some(overlaps) = run.overlaps(node, &leaves, first)? else { return Ok(()) };
+        let mut of_each = Vec::with_capacity(leaves.len());
+        for (granule, bounds) in bounds.iter_mut().enumerate().filter(|(_, bounds)| !bounds.is_exact()) {
+            of_each.clear();
+            of_each.extend(of_children.iter().map(|child| child[granule]));
+            if let Some(count) = exact_count(overlaps, &of_each, is_and) {
+                *bounds = RowBounds::exactly(count);
+            }
+        }
+        Ok(())
     }
 }
 

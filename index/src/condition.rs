@@ -15,6 +15,7 @@ pub struct Condition {
     /// Children come before their parents, so the root is last. A node's position is its id.
     nodes: Vec<Node>,
     costs: Vec<Cost>,
+    pub(crate) wants_counts: bool,
 }
 
 /// The dearest kind of test within a node.
@@ -67,7 +68,7 @@ pub struct Leaf {
 impl Condition {
     /// Fails with the id of a column that has no domain, or whose domain does not suit its test.
     pub fn bind(predicate: &Predicate, domain_of: &dyn Fn(ColumnId) -> Option<Domain>) -> Result<Self, ColumnId> {
-        let mut condition = Self { nodes: Vec::new(), costs: Vec::new() };
+        let mut condition = Self { nodes: Vec::new(), costs: Vec::new(), wants_counts: false };
         condition.add(predicate, false, domain_of)?;
         Ok(condition)
     }
@@ -79,6 +80,11 @@ impl Condition {
                 leaf.sorted_in = false;
             }
         }
+    }
+
+    /// Makes the classifier spend more on exact counts. That pays in a read which may need no more than those.
+    pub fn prefer_exact_counts(&mut self) {
+        self.wants_counts = true;
     }
 
     /// How dear it is to test a row under this node.

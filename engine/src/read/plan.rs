@@ -46,6 +46,9 @@ impl Plan {
         if !request.options.use_sorted_in_filter {
             condition.probe_lists_by_hash();
         }
+        if request.columns.is_empty() && request.order.is_empty() {
+            condition.prefer_exact_counts();
+        }
         let mut is_movable: Vec<bool> = Vec::new();
         for node in condition.nodes() {
             is_movable.push(match node {

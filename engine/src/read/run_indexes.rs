@@ -1,14 +1,17 @@
 //! One run's indexes, for the classifier.
 
 use grainlog_index::{
-    ColumnId, Damage, Leaf, RowBounds, RunIndexes, RunTerms, Section, Summary, SummaryTable, TermIndex,
+    ColumnId, Damage, Leaf, Overlap, RowBounds, RunIndexes, RunTerms, Scalar, Section, Summary, SummaryTable, TermIndex,
 };
 
 use super::leaf_filter::LeafFilter;
 use super::source::Source;
 use crate::codec::postings::Postings;
 use crate::page::PageValues;
-use crate::segment::{Lexicon, RunIndex, ValueList};
+use crate::segment::{GranuleId, Lexicon, RunIndex, ValueList};
+
+/// Testing more templates than this may cost more than reading the pages does.
+const MAX_TEMPLATES_TO_COMPARE: usize = 4096;
 
 pub(super) struct RunSource<'a> {
     pub(super) source: &'a Source,
@@ -136,5 +139,34 @@ impl RunIndexes for RunSource<'_> {
         let matches = self.source.findings(node, &lexicon).terms.get_or_init(|| TermIndex::open(terms)?.search(leaf));
         let Some(matches) = matches.as_ref().map_err(|damage| *damage)? else { return Ok(None) };
         Ok(Some(RunTerms { matches, first_granule, variables: self.variables(leaf.column)? }))
+    }
+
+    fn overlaps(&self, node: usize, leaves: &[(usize, &Leaf)], granule: usize) -> Result<Option<&[Overlap]>, Damage> {
+        let (source, column) = (self.source, leaves[0].1.column);
+        let Some(lexicon) = source.lexicon(column, self.run)? else { return Ok(None) };
+        // Only a page tells whether its run is stored as templates, or as plain text that they do not cover.
+        let page = source.page(column, source.layout(column)?, GranuleId { run: self.run, granule: granule as u32 })?;
+        let page = match &page.values {
+            PageValues::Text(_, page) if page.is_templated() && page.templates().len() <= MAX_TEMPLATES_TO_COMPARE => {
+                page
+            }
+            _ => return Ok(None),
+        };
+        let overlaps = source.findings(node, &lexicon).overlaps.get_or_init(|| {
+            let mut overlaps = vec![Overlap::default(); page.templates().len() + 2];
+            for (&(child, leaf), test) in leaves.iter().zip(0..) {
+                // NULL and a sparse page's default have no template.
+                let others = [None, Some(Scalar::Bytes(b""))].map(|value| Some(leaf.passes(value)));
+                let of_templates = source.findings(child, &lexicon).templates.on_each(leaf, page.templates())?;
+                for (overlap, passes) in overlaps.iter_mut().zip(of_templates.chain(others)) {
+                    overlap.surely |= u64::from(passes == Some(true)) << test;
+                    overlap.possibly |= u64::from(passes != Some(false)) << test;
+                }
+            }
+            overlaps.sort_unstable();
+            overlaps.dedup();
+            Ok(overlaps)
+        });
+        overlaps.as_deref().map(Some).map_err(|damage| *damage)
     }
 }

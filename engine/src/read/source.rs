@@ -4,7 +4,7 @@
 use std::sync::{Arc, OnceLock};
 
 use grainlog_index::{
-    ColumnId, Damage, Scalar, Section, Summary, SummaryTable, SummaryTableBuilder, TermMatches, map_entries,
+    ColumnId, Damage, Overlap, Scalar, Section, Summary, SummaryTable, SummaryTableBuilder, TermMatches, map_entries,
 };
 
 use super::fates::Fates;
@@ -38,11 +38,13 @@ pub(super) struct Source {
     pub(super) fates: Option<Arc<Fates>>,
 }
 
-/// What one lexicon says of one leaf.
+/// What one lexicon says of one node of the condition.
 #[derive(Default)]
 pub(super) struct Findings {
     pub(super) terms: OnceLock<Result<Option<TermMatches>, Damage>>,
     pub(super) templates: TemplateFindings,
+    /// Of an AND or an OR, for its leaves.
+    pub(super) overlaps: OnceLock<Result<Vec<Overlap>, Damage>>,
 }
 
 /// Summaries that are not stored, and have been made from the values. A read needs them only for the few columns that

@@ -13,7 +13,7 @@ use crate::expr::Expr;
 use crate::limits::{SELECT_SIZE, SUBQUERY_DEPTH};
 use crate::plan::{Columns, Paging, Plan, Ranking, SortKey, WindowCall, WindowFunction};
 use crate::settings::Settings;
-use crate::syntax::ast::{Ast, Frame, FrameBound, Grouping, Limit, Literal, Order, Query, Select, SelectItem, With};
+use crate::syntax::ast::{Ast, Frame, FrameBound, Limit, Literal, Order, Query, Select, SelectItem, With};
 
 impl<'a> Binder<'a> {
     pub(super) fn query(&mut self, query: &'a Query) -> Result<Relation> {

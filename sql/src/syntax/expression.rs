@@ -258,9 +258,13 @@ impl Parser<'_> {
             return Err(self.expected("an expression"));
         }
         let mut parts = vec![self.name()?];
-        while self.at(".") {
+        while self.at(".") || self.at("[ ]") {
+            let depth = std::iter::from_fn(|| self.eat("[ ]").then_some(())).count();
             // In a path of JSON, `.:Type` is the values of one type, and `.^key` is all that lies beneath a key.
-            parts.push(if self.eat(". :") {
+            // `[]` is short for `.:Array(JSON)`.
+            parts.push(if depth > 0 {
+                format!(":{}JSON{}", "Array(".repeat(depth), ")".repeat(depth))
+            } else if self.eat(". :") {
                 let is_quoted = self.token.kind == TokenKind::QuotedName;
                 format!(":{}", if is_quoted { self.name()? } else { self.column_type()?.to_string() })
             } else if self.eat(". ^") {

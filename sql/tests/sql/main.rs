@@ -27,6 +27,7 @@ mod spilling;
 mod stored_plans;
 mod tables;
 mod time_functions;
+mod token_counts;
 mod types;
 mod users;
 mod views;

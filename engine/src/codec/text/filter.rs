@@ -194,6 +194,16 @@ impl TextPage<'_> {
 }
 
 impl TemplateFindings {
+    /// For each template, whether its values pass. `None` where that depends on their variables.
+    pub(crate) fn on_each(
+        &self,
+        leaf: &Leaf,
+        templates: &Templates<'_>,
+    ) -> Result<impl Iterator<Item = Option<bool>>, Damage> {
+        let verdicts = self.verdicts_of(&Vec::from_iter(0..templates.len() as u32), leaf, templates)?;
+        Ok(verdicts.into_iter().map(|verdict| (verdict != DEPENDS).then_some(verdict == PASSES)))
+    }
+
     /// The verdict on each of these templates, tested now if it is not yet known.
     fn verdicts_of(&self, ids: &[u32], leaf: &Leaf, templates: &Templates<'_>) -> Result<Vec<u8>, Damage> {
         let known = self.verdicts.get_or_init(|| (0..templates.len()).map(|_| AtomicU8::new(UNTESTED)).collect());

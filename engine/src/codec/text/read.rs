@@ -85,6 +85,10 @@ impl<'a> TextPage<'a> {
         &self.templates
     }
 
+    pub(crate) fn is_templated(&self) -> bool {
+        self.ids.is_some()
+    }
+
     pub(super) fn entries(&self) -> usize {
         self.entries
     }
