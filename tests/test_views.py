@@ -117,6 +117,6 @@ def test_a_senders_row_that_a_view_fails_on_is_stored_and_reported(start):
     assert sql(server, "SELECT count() FROM t") == "6"
     assert sql(server, "SELECT count() FROM system.rejected_lines WHERE reason LIKE '%has missed 1 rows%'") == "1"
     with pytest.raises(Refusal, match="divider"):
-        sql(server, "INSERT INTO t VALUES (6)")
+        sql(server, "INSERT INTO t (n) VALUES (6)")
     with pytest.raises(Refusal, match="is a view"):
         server.request("POST", "/ingest?table=divider&format=json", '{"share": 1}')

@@ -74,7 +74,10 @@ impl Engine {
         state.catalog.next_table += 1;
         drop((state, in_doubt));
         let table = Table::create(self.context(&platform, id, name), schema);
-        let table = table.inspect_err(|_| platform.discard(&id.folder(&self.folder)))?;
+        let table = table.inspect_err(|error| {
+            self.disk.note_failure(error);
+            platform.discard(&id.folder(&self.folder));
+        })?;
         Ok(UnlistedTable { engine: self, id, table, term, platform, may_be_listed: false })
     }
 }

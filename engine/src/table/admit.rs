@@ -8,7 +8,7 @@ use grainlog_index::ColumnId;
 use grainlog_types::Block;
 
 use super::receipts::Receipt;
-use super::{Table, expiry, partition, summing};
+use super::{Table, expiry, partition};
 use crate::column::{Column, Sparse};
 use crate::disk::Claim;
 use crate::limits::MAX_PARTS;
@@ -68,7 +68,7 @@ pub struct Admitted<'a> {
     /// The writes to other tables that go into the same record.
     pub(super) parcels: Vec<Self>,
     /// So many of the first rows take the place of provisional ones.
-    replacements: u64,
+    pub(super) replacements: u64,
 }
 
 impl Admitted<'_> {
@@ -129,22 +129,10 @@ impl Table {
             return Err(Error::Invalid(format!("{} is a view, and takes no rows", self.name)));
         }
         let provisional = self.rows_to_retract(once)?;
-        let mut replacements = provisional.end - provisional.start;
-        let (mut rows, mut schemas) = (Vec::new(), Vec::new());
-        for &(schema, batch) in batches.iter().filter(|(_, batch)| batch.block.rows > 0) {
-            let mut own = batch.to_rows(schema)?;
-            if schema.row_policy.sums() {
-                // A provisional row may be part of a sum by now. So it stays, and its replacement is left out.
-                let left_out = replacements.min(own.len.into());
-                replacements -= left_out;
-                own = summing::sum_write(&own, left_out as u32, schema)?;
-            }
-            if own.len > 0 {
-                rows.push(own);
-                schemas.push(schema);
-            }
-        }
-        let generations = schemas.iter().map(|schema| schema.generation).collect();
+        let replacements = provisional.end - provisional.start;
+        let batches = batches.iter().filter(|(_, batch)| batch.block.rows > 0);
+        let rows = batches.clone().map(|(schema, batch)| batch.to_rows(schema)).collect::<Result<Vec<_>>>()?;
+        let generations = batches.clone().map(|(schema, _)| schema.generation).collect();
         let now = self.platform.clock.since_epoch();
         let mark = match once {
             Some(Once::ByMark(change)) if change.mark.looks_like_the_engines() => {
@@ -166,8 +154,10 @@ impl Table {
         if !provisional.is_empty() && schema.row_policy == RowPolicy::Keep {
             self.retract(provisional)?;
         }
-        let expired = |(schema, rows)| expiry::count_expired(std::slice::from_ref(rows), schema, now);
-        admitted.expired_rows = schemas.into_iter().zip(&admitted.rows).map(expired).sum();
+        let expired = |((schema, _), rows): (&(&TableSchema, _), _)| {
+            expiry::count_expired(std::slice::from_ref(rows), schema, now)
+        };
+        admitted.expired_rows = batches.zip(&admitted.rows).map(expired).sum();
         Ok(admitted)
     }
 

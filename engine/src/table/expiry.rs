@@ -1,7 +1,7 @@
 //! Removing the rows that have outlived their table's TTL.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use grainlog_index::{Comparison, Predicate};
@@ -38,7 +38,7 @@ impl Table {
 
     /// Drops the parts that have wholly expired, and cleans those whose grace is over, unless `stop` is set first.
     pub fn expire_if_due(&self, stop: &AtomicBool) -> Result<()> {
-        if self.schema().ttl.is_none() {
+        if self.schema().ttl.is_none() || self.are_merges_stopped.load(Relaxed) {
             return Ok(());
         }
         // It waits for a merge under way. To interrupt one this often would keep a large one from ever ending.

@@ -59,7 +59,8 @@ impl Table {
         }
     }
 
-    /// While this is on, parts are merged only by [`Self::optimize`], and when they are so many that they hold up a writer.
+    /// While this is on, no row expires in the background.
+    /// Parts are merged only by [`Self::optimize`], and when they are so many that they hold up a writer.
     pub fn stop_merges(&self, is_on: bool) {
         self.are_merges_stopped.store(is_on, Relaxed);
     }

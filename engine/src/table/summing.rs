@@ -77,8 +77,17 @@ fn joined(pieces: &[ArrayRef]) -> Result<ArrayRef> {
     concat(&Vec::from_iter(pieces.iter().map(AsRef::as_ref))).map_err(kernel_failed)
 }
 
-/// The rows of a write from `start` on, with one for each key.
-pub(super) fn sum_write(write: &Rows, start: u32, schema: &TableSchema) -> Result<Rows> {
+/// The rows of a write from `start` on, with one for each key in each of its batches.
+pub(super) fn sum_write(write: &[Rows], mut start: u64, schema: &TableSchema) -> Result<Vec<Rows>> {
+    let summed = write.iter().map(|rows| {
+        let left_out = start.min(rows.len.into());
+        start -= left_out;
+        sum_batch(rows, left_out as u32, schema)
+    });
+    summed.filter(|summed| !matches!(summed, Ok(Rows { len: 0, .. }))).collect()
+}
+
+fn sum_batch(write: &Rows, start: u32, schema: &TableSchema) -> Result<Rows> {
     let dense = |id| Ok(write.dense(id, schema.layout(id)?));
     let keys = schema.partition_by.iter().chain(&schema.order_by).map(|&id| dense(id).map(|key| key.into_owned()));
     let mut order = Vec::from_iter(start..write.len);

@@ -10,7 +10,7 @@ use super::files::TableFile;
 use super::marks::Marks;
 use super::outbox::{Outbox, parcel_mark};
 use super::receipts::{RECEIPTS_KEY, Receipt, Receipts};
-use super::{Admitted, Batch, Once, Table};
+use super::{Admitted, Batch, Once, Table, summing};
 use crate::disk::Claim;
 use crate::error::WriteFailure;
 use crate::memtable::{self, Chunk};
@@ -30,7 +30,7 @@ impl Ticket {
 pub struct Appended {
     /// To pass to [`Table::commit`].
     pub ticket: Ticket,
-    /// Zero for a repeat of an earlier write. Those that a table discards are counted, and those that it sums as one.
+    /// Zero for a repeat of an earlier write. Those that a table discards are counted, and each that it sums.
     pub rows: u64,
     /// Those of them that are past the table's TTL already, and so will be removed at once.
     pub expired_rows: u64,
@@ -119,7 +119,7 @@ impl Admitted<'_> {
     /// Writes the rows to the log as one record, so a crash keeps all of them or none. Rows that were made for an
     /// earlier schema go through each change since, just as if they had been stored before it.
     pub fn append(self) -> Result<Appended> {
-        let Self { table, mut rows, generations, once, mut mark, record, expired_rows, parcels, .. } = self;
+        let Self { table, mut rows, generations, once, mut mark, record, expired_rows, parcels, replacements } = self;
         // The commit of a repeat must wait for the write that it repeats.
         let nothing = |log: &Log| Ok(Appended { ticket: Ticket(log.next_seq), rows: 0, expired_rows: 0 });
         let Some((mut record, mut claim)) = record else { return nothing(&table.log.lock()) };
@@ -135,8 +135,12 @@ impl Admitted<'_> {
         let claimed_for_record = record.len() + parcel_bytes as u64;
 
         let history = table.admitting.lock();
-        let has_changed = table.bring_up_to_date(&history, &generations, &mut rows)?;
+        let mut has_changed = table.bring_up_to_date(&history, &generations, &mut rows)?;
         let schema = table.schema();
+        if schema.row_policy.sums() {
+            // A provisional row may be part of a sum by now. So it stays, and its replacement is left out.
+            (rows, has_changed) = (summing::sum_write(&rows, replacements, &schema)?, true);
+        }
         if has_changed {
             record = table.record(&schema, &rows, mark.as_ref())?;
         }

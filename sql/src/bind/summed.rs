@@ -40,9 +40,10 @@ impl Binder<'_> {
     }
 }
 
-/// The query that sums as a merge does, with an item for each of `columns`. As in ClickHouse, sums of zero stay.
+/// The query that sums as a merge does, with an item for each of `columns`. As in ClickHouse, it sums across
+/// partitions too, and sums of zero stay.
 fn grouping(name: &FullTableName, schema: &TableSchema, columns: &[&ColumnSchema]) -> String {
-    let key_ids = [&schema.partition_by[..], &schema.order_by].concat();
+    let key_ids = &schema.order_by;
     let keys = key_ids.iter().filter_map(|&id| schema.column(id)).map(|key| match &key.role {
         ColumnRole::Hidden(text) => text.clone(),
         _ => quote_name(&key.name).into_owned(),

@@ -130,6 +130,13 @@ impl Parser<'_> {
             Alteration::ModifyColumn { if_exists, column, place: None }
         } else if self.eat("MATERIALIZE COLUMN") {
             Alteration::MaterializeColumn(self.column_name()?)
+        } else if self.eat("UPDATE") {
+            let assignments = self.list(|parser| {
+                Ok((parser.column_name()?, parser.expect("=").and_then(|()| parser.text_of(Self::expression))?))
+            })?;
+            self.refuse(&["IN PARTITION"])?;
+            self.expect("WHERE")?;
+            Alteration::Update { assignments, condition: self.text_of(Self::expression)? }
         } else if self.eat("MODIFY COMMENT") {
             Alteration::SetComment(self.string()?)
         } else if self.eat("MODIFY SETTING") {
@@ -151,7 +158,7 @@ impl Parser<'_> {
         } else if self.peek().is_any(&["RULE"]) {
             return Err(not_implemented(RULE_AMONG_CHANGES));
         } else if self.token.kind == TokenKind::Word && self.peek().is_name() {
-            let mut words = if self.at("UPDATE") { String::new() } else { format!(" {}", self.peek().text) };
+            let mut words = format!(" {}", self.peek().text);
             if self.after(self.peek()).is("BY") {
                 words.push_str(" BY");
             }

@@ -8,7 +8,7 @@ use super::parser::{Parser, quote_name};
 use crate::error::{bad_arguments, not_implemented};
 
 /// The words that open a change in ALTER TABLE, and so end a list within the change before.
-const CHANGES: &[&str] = &["ADD", "COMMENT", "DROP", "MATERIALIZE", "MODIFY", "REMOVE", "RENAME", "RESET"];
+const CHANGES: &[&str] = &["ADD", "COMMENT", "DROP", "MATERIALIZE", "MODIFY", "REMOVE", "RENAME", "RESET", "UPDATE"];
 
 impl Parser<'_> {
     /// `None` if the statement makes no table or view.

@@ -1,5 +1,7 @@
 //! The tables that list what a statement can use: functions, settings, engines and the like.
 
+use grainlog_types::ColumnType;
+
 use super::{Contents, Listing};
 use crate::settings::{SETTINGS, Settings};
 use crate::syntax::RESERVED;
@@ -36,6 +38,8 @@ pub(super) fn settings(settings: &Settings) -> Contents {
         .text("value", |setting| settings.value(setting))
         .flag("changed", |setting| settings.value(setting) != defaults.value(setting))
         .text("description", |setting| setting.description())
+        .blank("min", ColumnType::String.nullable())
+        .blank("max", ColumnType::String.nullable())
         .flag("readonly", |setting| setting.is_fixed())
         .text("default", |setting| defaults.value(setting))
         .text("alias_for", |_| "")

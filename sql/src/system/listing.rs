@@ -33,6 +33,12 @@ impl<'a, R> Listing<'a, R> {
         self.column(name, ColumnType::Array(Box::new(ColumnType::String)), Arc::new(column))
     }
 
+    /// For what no record has.
+    pub(crate) fn blank(self, name: &str, ty: ColumnType) -> Self {
+        let column = ty.defaults(self.records.len());
+        self.column(name, ty, column)
+    }
+
     pub(crate) fn flag(self, name: &str, value: impl Fn(&R) -> bool) -> Self {
         self.number::<UInt8Type>(name, ColumnType::UInt8, |record| Some(value(record).into()))
     }

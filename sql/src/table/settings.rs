@@ -12,6 +12,7 @@ const FIXED: &[(&str, &str)] = &[
     ("allow_summing_columns_in_partition_or_order_key", "0"),
     ("allow_tuple_element_aggregation", "0"),
     ("disk", "default"),
+    ("materialize_ttl_recalculate_only", "0"),
     ("max_concurrent_queries", "0"),
     ("max_partitions_to_read", "-1"),
     ("max_table_size_bytes_compressed", "0"),

@@ -11,9 +11,9 @@ use grainlog_ingest::{FailedRow, TableState};
 use grainlog_types::main_columns::{TIME_NAME, message_column};
 use grainlog_types::{ErrorCode, Field, Result};
 
-use super::{siblings, sparse};
+use super::sparse;
 use crate::columns::concat_blocks;
-use crate::table::DerivedColumns;
+use crate::table::{DerivedColumns, fill_siblings};
 
 /// A table as it was at one moment. An ALTER may have changed it by the time that rows made for it are stored.
 #[derive(Clone)]
@@ -73,7 +73,7 @@ impl BoundTable {
     /// Adds the MATERIALIZED and hidden columns, and the DEFAULT ones that the batch lacks. `defaulted` names rows that
     /// want a DEFAULT although the batch has its column.
     pub(super) fn complete(&self, batch: Batch, defaulted: &[(ColumnId, BooleanBuffer)]) -> Result<Batch> {
-        self.derived.fill(siblings::fill(&self.version.schema, batch)?, defaulted)
+        self.derived.fill(fill_siblings(&self.version.schema, batch)?, defaulted)
     }
 
     /// As [`Self::complete`], for a batch in which a column may list only some rows.

@@ -21,7 +21,6 @@ mod open_write;
 mod rejected_lines;
 mod ruled;
 mod schemaless;
-mod siblings;
 mod sparse;
 mod view_book;
 

@@ -30,7 +30,6 @@ fn a_clause_that_is_not_implemented_is_named() {
             ("SELECT 1 SETTINGS join_use_nulls = 1", "join_use_nulls"),
             ("SELECT * FROM (SELECT 1 SETTINGS max_execution_time = 5)", "subquery"),
             ("EXPLAIN PIPELINE SELECT 1", "EXPLAIN PIPELINE"),
-            ("ALTER TABLE t UPDATE a = 1 WHERE 1", "ALTER TABLE … UPDATE"),
             ("DELETE FROM t IN PARTITION 1 WHERE 1", "IN PARTITION"),
             ("OPTIMIZE TABLE t FINAL DEDUPLICATE", "DEDUPLICATE"),
             ("INSERT INTO t FORMAT CSV 1,x", "CSV"),

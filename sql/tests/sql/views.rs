@@ -110,7 +110,7 @@ fn sums_are_those_of_the_rows_however_they_were_merged() {
         let (granule_rows, keys) = ([1, 2, 7][random.usize(..3)], [1, 4, 150][random.usize(..3)]);
         let mut fixture = Fixture::with(&[&format!(
             "CREATE TABLE t (shard UInt8, key String, n Int16, first UInt32) ENGINE = SummingMergeTree(n) \
-             PARTITION BY shard ORDER BY key SETTINGS index_granularity = {granule_rows}"
+             PARTITION BY shard ORDER BY (key, shard) SETTINGS index_granularity = {granule_rows}"
         )]);
         let (mut model, mut number) = (BTreeMap::new(), 0);
         for _ in 0..30 {

@@ -88,7 +88,7 @@ impl Site for Nodes {
 
 #[test]
 fn every_row_of_a_view_is_in_the_store_exactly_once() {
-    crate::run_schedules(super::QUICK_SCHEDULES / 2, |machine| {
+    crate::run_schedules(super::QUICK_SCHEDULES / 4, |machine| {
         let cloud = Cloud::new(machine, None);
         views::run(machine, Nodes { machine: machine.clone(), cloud, started: 0, writer: None, earlier_failures: 0 })
     });

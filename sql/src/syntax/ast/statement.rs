@@ -176,6 +176,11 @@ pub(crate) enum Alteration {
         if_exists: bool,
     },
     MaterializeColumn(String),
+    /// The texts of the values, by their columns' names, and that of the condition.
+    Update {
+        assignments: Vec<(String, String)>,
+        condition: String,
+    },
     SetComment(String),
     ModifySettings(Vec<Assignment>),
     ResetSettings(Vec<String>),

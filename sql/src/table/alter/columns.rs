@@ -15,6 +15,7 @@ use crate::schema::{asterisk, unknown_column};
 use crate::syntax::ast::{ColumnDeclaration, ColumnPlace};
 use crate::table::DerivedColumns;
 use crate::table::create::{declared_type, refuse_taken_name};
+use crate::table::siblings::as_member;
 use crate::table::ttl::earliest_expiry;
 
 impl Draft {
@@ -44,6 +45,13 @@ impl Draft {
     pub(super) fn add_column(&mut self, declared: &ColumnDeclaration, place: Option<&ColumnPlace>) -> Result<()> {
         let id = self.push_column(&declared.name, declared_type(declared, &self.schema)?, declared.role.clone())?;
         self.annotate(id, declared, place)?;
+        let added = self.column(&declared.name)?;
+        if let Some((family, _)) = as_member(&added).filter(|_| added.role == ColumnRole::Plain)
+            && let Some(sibling) =
+                self.schema.declared_columns().find(|it| it.id != id && it.is_stored() && is_member_of(it, family))
+        {
+            self.rewrite.follow_sibling(&added, sibling);
+        }
         self.derive(&[id])
     }
 
@@ -137,7 +145,7 @@ impl Draft {
     }
 
     /// Has every stored expression computed anew that reads these columns, however indirectly.
-    fn update_readers(&mut self, mut changed: Vec<ColumnId>) -> Result<()> {
+    pub(super) fn update_readers(&mut self, mut changed: Vec<ColumnId>) -> Result<()> {
         let given = changed.len();
         loop {
             let known = changed.len();
@@ -178,6 +186,5 @@ impl Draft {
 }
 
 fn is_member_of(column: &ColumnSchema, nested: &str) -> bool {
-    let is_array = matches!(column.ty, ColumnType::Array(_)) && !column.is_hidden();
-    is_array && column.name.split_once('.').is_some_and(|(family, _)| family == nested)
+    !column.is_hidden() && as_member(column).is_some_and(|(family, _)| family == nested)
 }

@@ -4,6 +4,7 @@ mod columns;
 mod rename;
 mod retype;
 mod rewrite;
+mod update;
 
 use std::sync::Arc;
 
@@ -78,6 +79,7 @@ impl Draft {
             Alteration::MaterializeColumn(name) => {
                 return Err(bad_arguments(format!("Column `{name}` has no expression to materialize")));
             }
+            Alteration::Update { assignments, condition } => self.update(assignments, condition)?,
             Alteration::SetComment(comment) => self.definition.comment.clone_from(comment),
             Alteration::ModifySettings(settings) => {
                 for (name, value) in settings {

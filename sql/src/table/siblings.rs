@@ -8,13 +8,13 @@ use grainlog_engine::{Batch, ColumnRole, ColumnSchema, TableSchema};
 use grainlog_types::{ColumnType, Result};
 
 /// The part of an array's name before the first dot, and the type of its elements.
-fn as_member(column: &ColumnSchema) -> Option<(&str, &ColumnType)> {
+pub(super) fn as_member(column: &ColumnSchema) -> Option<(&str, &ColumnType)> {
     let ColumnType::Array(item) = &column.ty else { return None };
     Some((column.name.split_once('.')?.0, item))
 }
 
 /// Adds each such array that the batch lacks, with one default for each element of a sibling that it has.
-pub(super) fn fill(schema: &TableSchema, mut batch: Batch) -> Result<Batch> {
+pub(crate) fn fill_siblings(schema: &TableSchema, mut batch: Batch) -> Result<Batch> {
     let members = schema
         .declared_columns()
         .filter(|column| !column.is_hidden())
