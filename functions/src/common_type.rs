@@ -5,7 +5,7 @@ use grainlog_types::{ColumnType, Error, ErrorCode, Result, TypeFamily};
 
 use crate::call::{Argument, ArgumentKind};
 use crate::column::{Integers, integer_range};
-use crate::number::{integer_type, width};
+use crate::width::{integer_type, width};
 
 /// ClickHouse's least supertype. It fails where no type holds every value exactly, as for Int64 and Float64.
 pub fn common_type(types: &[ColumnType]) -> Result<ColumnType> {

@@ -32,6 +32,7 @@ mod registry;
 mod string;
 mod time;
 mod url;
+mod width;
 
 pub use call::Argument;
 pub use cast::{bind_cast, convert_for_insert, convert_implicitly, json_path};

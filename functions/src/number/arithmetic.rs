@@ -5,11 +5,12 @@ use grainlog_types::calendar::ticks_per_second;
 use grainlog_types::{ColumnType, Result};
 
 use super::decimal::{self, Operation, map_units, with_decimals_as_floats};
-use super::{illegal_division, integer_type, is_signed, width};
+use super::{illegal_division, is_signed};
 use crate::call::{ArgumentKind, Call};
 use crate::column::{Floats, Integers, float_column, integer_column, integer_range};
 use crate::definition::{Definition, define};
 use crate::function::{Function, Operand};
+use crate::width::{integer_type, width};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("plus", |call| by_types(call, Operation::Add, false, plus)),

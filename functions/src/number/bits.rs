@@ -3,11 +3,12 @@
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
 use super::arithmetic::{map_integers, on_integers};
-use super::{integer_type, is_signed, width};
+use super::is_signed;
 use crate::call::{ArgumentKind, Call};
 use crate::column::Integers;
 use crate::definition::{Definition, define};
 use crate::function::Function;
+use crate::width::{integer_type, width};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("bitAnd", |call| Ok(on_integers(wider_type(call)?, |a, b| a & b))),

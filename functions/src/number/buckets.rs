@@ -13,6 +13,7 @@ use crate::common_type::common_argument_type;
 use crate::compare::{Side, total_order};
 use crate::definition::{Definition, define};
 use crate::function::Function;
+use crate::width::{integer_type, width};
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("roundToExp2", round_to_power_of_two),
@@ -62,7 +63,7 @@ fn width_bucket(call: Call<'_>) -> Result<Function> {
     if !call.ty(3).is_unsigned_integer() {
         return Err(call.wrong_type(3, "an unsigned integer"));
     }
-    let result = super::integer_type(false, 2 * super::width(call.ty(3)));
+    let result = integer_type(false, 2 * width(call.ty(3)));
     let function = Function::new(result.clone(), move |operands, rows| {
         let numbers = operands.iter().map(|operand| Floats::of(operand.array())).collect::<Result<Vec<_>>>()?;
         let bucket = |row| match [0, 1, 2, 3].map(|at| numbers[at].at(row)) {

@@ -3,11 +3,12 @@
 use grainlog_types::decimal::{self, PRECISIONS, full_precision, power_of_ten};
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 
-use super::{illegal_division, integer_type, width};
+use super::illegal_division;
 use crate::call::{Argument, ArgumentKind, Call};
 use crate::cast::convert_implicitly;
 use crate::column::{Integers, Units, integer_column, integer_range};
 use crate::function::Function;
+use crate::width::{integer_type, width};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Operation {

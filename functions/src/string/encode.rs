@@ -11,7 +11,8 @@ use crate::call::{ArgumentKind, Call};
 use crate::column::{Floats, Integers, Texts, text_column};
 use crate::definition::{Definition, define};
 use crate::function::Function;
-use crate::number::{width, with_decimals_as_floats};
+use crate::number::with_decimals_as_floats;
+use crate::width::width;
 
 pub(crate) const FUNCTIONS: &[Definition] = &[
     define("hex", hex).or(&["hex"]),
