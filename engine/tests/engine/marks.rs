@@ -7,7 +7,7 @@ use grainlog_engine::{Error, Mark, MarkChange, Once, Result};
 use crate::model::{self, Model, files, log_rows};
 
 fn mark(value: u8) -> Mark {
-    Mark { key: u128::MAX - 1, value: vec![value] }
+    Mark { key: u128::MAX / 3, value: vec![value] }
 }
 
 fn write(model: &mut Model, times: std::ops::Range<i64>, replaces: Option<u8>, value: u8) -> Result<()> {
@@ -66,4 +66,14 @@ fn emptying_a_table_forgets_its_marks() {
     write(&mut model, 0..10, None, 1).unwrap();
     model.table.truncate().unwrap();
     assert_eq!(marks(&model.reopen(|_| {}).unwrap()), []);
+}
+
+#[test]
+fn a_writer_cannot_pass_a_mark_off_as_a_parcel() {
+    let model = Model::new(model::log_schema(8));
+    let change = MarkChange::new(Mark { key: u128::MAX - 1, value: vec![0; 32] }, None);
+    assert!(matches!(
+        model.table.admit(&model.table.schema(), &[], Some(Once::ByMark(&change))),
+        Err(Error::Invalid(_))
+    ));
 }

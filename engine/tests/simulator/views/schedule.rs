@@ -109,6 +109,11 @@ impl Schedule {
         let table = &tables[position];
         self.machine.state().note(&format!("Step {choice} on {}", NAMES[position]));
         match choice {
+            // A writer whose own rows are synced already must not deliver a later write's, which are not.
+            1 => {
+                let synced = tables[0].append(&[]).and_then(|ticket| tables[0].commit(ticket).map(|()| ticket))?;
+                self.write(&tables, false).and_then(|()| tables[0].commit(synced))
+            }
             0..7 => self.write(&tables, choice == 0),
             7..11 => {
                 tables[0].commit_all()?;
