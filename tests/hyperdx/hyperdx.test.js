@@ -40,11 +40,11 @@ test("it finds the table's fields and their values", async () => {
 const SEARCHES = {
   DISK: ["4", "2"],
   '"disk full"': ["2"],
-  "dis*": ["4", "2"],
+  "*isk*": ["4", "2"],
   "-disk": ["3", "1"],
   "ServiceName:api AND SeverityText:error": ["2"],
   "SeverityNumber:>10 OR started": ["4", "2", "1"],
-  "LogAttributes.took:[10 TO 40]": ["3", "2"],
+  "SeverityNumber:[1 TO 9]": ["3", "1"],
   "LogAttributes.took:*": ["3", "2", "1"],
   'ResourceAttributes.k8s.pod.name:"db-1"': ["4"],
 };

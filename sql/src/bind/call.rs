@@ -98,9 +98,9 @@ impl<'a> Binder<'a> {
             }
             ("CAST", [value, ty]) => {
                 let ty = ty.as_str().ok_or_else(|| bad_arguments("The type of a CAST must be a constant string"))?;
-                value
-                    .clone()
-                    .cast(&self.session_zone().into_iter().fold(ty.parse()?, |ty, zone| with_zone(&ty, zone)))?
+                let ty = self.session_zone().into_iter().fold(ty.parse()?, |ty, zone| with_zone(&ty, zone));
+                let keeps_null = self.dialect.cast_keep_nullable && value.ty().is_nullable();
+                value.clone().cast(&if keeps_null { ty.nullable() } else { ty })?
             }
             (_, [map, key])
                 if !scope.groups_by_extra

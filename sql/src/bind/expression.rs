@@ -51,6 +51,7 @@ impl<'a> Binder<'a> {
             return self.grow(value.size()).map(|()| Some(value.clone()));
         }
         if let [name] = parts
+            && !(self.dialect.prefer_column_name_to_alias && scope.column(parts)?.is_some())
             && let Some(expr) = self.alias(name, scope)?
         {
             return Ok(Some(expr));

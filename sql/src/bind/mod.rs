@@ -51,7 +51,7 @@ use crate::columns::true_rows;
 use crate::expr::{DeferredId, Expr, Projection, SourceId};
 use crate::limits;
 use crate::plan::{Deferred, Paging, Plan, QueryPlan, Scan};
-use crate::settings::{Options, Settings};
+use crate::settings::{Dialect, Options, Settings};
 use crate::syntax::Parser;
 use crate::syntax::ast::{Ast, Query, SourceKind, TableName, With};
 
@@ -178,6 +178,7 @@ struct Binder<'a> {
     environment: Option<&'a dyn Environment>,
     /// As a subquery's SETTINGS have left them.
     options: Options,
+    dialect: Dialect,
     now: SystemTime,
     /// The values that the plan is to find. None while each is found at once.
     deferred: Option<Vec<Deferred>>,
@@ -201,6 +202,7 @@ impl<'a> Binder<'a> {
         Self {
             environment,
             options: environment.map(|it| it.settings().options).unwrap_or_default(),
+            dialect: environment.map(|it| it.settings().dialect).unwrap_or_default(),
             now: environment.map_or_else(SystemTime::now, |it| it.started()),
             deferred: None,
             has_fixed_values: false,

@@ -18,13 +18,13 @@ use crate::syntax::ast::{Ast, Frame, FrameBound, Limit, Literal, Order, Query, S
 impl<'a> Binder<'a> {
     pub(super) fn query(&mut self, query: &'a Query) -> Result<Relation> {
         self.nested(SUBQUERY_DEPTH, |binder| {
-            let (outer_with, outer_options) = (binder.with.len(), binder.options);
+            let (outer_with, outer_settings) = (binder.with.len(), (binder.options, binder.dialect));
             let relation = match query {
                 Query::Select(select) => binder.select(select),
                 Query::Union { branches, operators } => binder.combined(branches, operators),
             };
             binder.with.truncate(outer_with);
-            binder.options = outer_options;
+            (binder.options, binder.dialect) = outer_settings;
             relation
         })
     }
@@ -90,14 +90,14 @@ impl<'a> Binder<'a> {
             return Ok(None);
         }
         let mut settings = Box::new(self.environment()?.settings().clone());
-        (settings.options, settings.limit, settings.offset) = (self.options, 0, 0);
+        (settings.options, settings.dialect, settings.limit, settings.offset) = (self.options, self.dialect, 0, 0);
         settings.assign(&select.settings)?;
         if !settings.agrees_on_whole_query(self.environment()?.settings()) {
             return Err(not_implemented(
                 "A limit that fails the query, a time zone or additional_table_filters for a subquery alone",
             ));
         }
-        self.options = settings.options;
+        (self.options, self.dialect) = (settings.options, settings.dialect);
         Ok(Some(settings))
     }
 

@@ -10,7 +10,7 @@ use arrow::array::ArrayRef;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Expr, ExprKind, Lambda, Members, Node};
+use super::{Call, Expr, ExprKind, Members, Node};
 
 /// A position in a plan's list of deferred values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,8 +55,8 @@ impl Expr {
         for argument in &call.arguments {
             arguments.push(argument.with_values(values)?);
         }
-        if let Some(lambda) = &call.lambda {
-            let lambda = Lambda { body: lambda.body.with_values(values)?, ..lambda.clone() };
+        if let Some(mut lambda) = call.lambda.clone() {
+            lambda.body = lambda.body.with_values(values)?;
             return Self::folded(lambda.into_call(call.name, arguments)?);
         }
         let members = match call.members.as_ref().and_then(|members| Some((members, members.subquery?))) {

@@ -84,6 +84,14 @@ pub(crate) const SETTINGS: &[Setting] = {
         setting("group_by_overflow_mode", OverflowMode(|it| &mut it.allows_more_groups, &["break", "any"])),
         setting("session_timezone", TimeZone),
         setting(
+            "cast_keep_nullable",
+            Dialect(|it| &mut it.cast_keep_nullable, "A CAST of what may be NULL gives a Nullable type."),
+        ),
+        setting(
+            "prefer_column_name_to_alias",
+            Dialect(|it| &mut it.prefer_column_name_to_alias, "A name means a column before it does an alias."),
+        ),
+        setting(
             "min_rows_to_spread",
             Count(
                 |it| &mut it.min_rows_to_spread,
@@ -100,6 +108,7 @@ pub(crate) const SETTINGS: &[Setting] = {
         setting("input_format_with_names_use_header", Format(&["1", "0"])),
         setting("output_format_arrow_string_as_string", Format(&["1", "0"])),
         setting("output_format_json_quote_64bit_integers", Format(&["0", "1"])),
+        setting("output_format_json_quote_denormals", Format(&["0", "1"])),
         setting("output_format_json_named_tuples_as_objects", Format(&["1"])),
         setting("output_format_native_write_json_as_string", Format(&["0", "1"])),
         setting("output_format_binary_write_json_as_string", Format(&["0", "1"])),
@@ -160,7 +169,6 @@ pub(crate) const SETTINGS: &[Setting] = {
         setting("wait_for_async_insert_timeout", Tuning("120")),
         setting("additional_result_filter", Fixed("")),
         setting("aggregate_functions_null_for_empty", Fixed("0")),
-        setting("cast_keep_nullable", Fixed("0")),
         setting("describe_include_subcolumns", Fixed("0")),
         setting("empty_result_for_aggregation_by_empty_set", Fixed("0")),
         setting("enable_global_with_statement", Fixed("1")),
@@ -169,6 +177,8 @@ pub(crate) const SETTINGS: &[Setting] = {
         setting("final", Fixed("0")),
         setting("flatten_nested", Fixed("1")),
         setting("force_grouping_standard_compatibility", Fixed("1")),
+        setting("format_csv_allow_double_quotes", Fixed("1")),
+        setting("format_csv_allow_single_quotes", Fixed("0")),
         setting("group_by_use_nulls", Fixed("0")),
         setting("input_format_defaults_for_omitted_fields", Fixed("1")),
         setting("input_format_null_as_default", Fixed("1")),
@@ -179,7 +189,6 @@ pub(crate) const SETTINGS: &[Setting] = {
         setting("log_queries", Fixed("1")),
         setting("low_cardinality_allow_in_native_format", Fixed("1")),
         setting("materialize_ttl_after_modify", Fixed("1")),
-        setting("prefer_column_name_to_alias", Fixed("0")),
         setting("transform_null_in", Fixed("0")),
         setting("use_variant_as_common_type", Fixed("0")),
         setting("use_with_fill_by_sorting_prefix", Fixed("1")),

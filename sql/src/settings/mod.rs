@@ -29,6 +29,7 @@ pub(crate) struct Settings {
     pub limit: u64,
     pub offset: u64,
     pub limits: Limits,
+    pub dialect: Dialect,
     /// `session_timezone`, unless that is UTC.
     pub zone: Option<Zone>,
     /// Zero means no limit, in both.
@@ -54,6 +55,7 @@ impl Default for Settings {
             limit,
             offset: 0,
             limits: Limits::default(),
+            dialect: Dialect::default(),
             zone: None,
             max_execution_time,
             max_memory_usage,
@@ -91,6 +93,13 @@ impl Default for Options {
     }
 }
 
+/// What changes the meaning of a query's text.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Dialect {
+    pub cast_keep_nullable: bool,
+    pub prefer_column_name_to_alias: bool,
+}
+
 pub(crate) struct Setting {
     pub name: &'static str,
     kind: SettingKind,
@@ -98,6 +107,7 @@ pub(crate) struct Setting {
 
 enum SettingKind {
     Switch(fn(&mut Options) -> &mut bool, &'static str),
+    Dialect(fn(&mut Dialect) -> &mut bool, &'static str),
     MaxThreads,
     /// A whole number, perhaps with a suffix such as `Gi`.
     Count(fn(&mut Settings) -> &mut u64, &'static str),
@@ -157,11 +167,10 @@ impl Settings {
     fn assign_one(&mut self, setting: &'static Setting, value: &str) -> Result<()> {
         let Setting { name, kind } = setting;
         let wrong = |wanted: &str| bad_arguments(format!("The setting {name} takes {wanted}, not `{value}`"));
+        let flag = || number(value).filter(|flag| *flag <= 1).map(|flag| flag == 1).ok_or_else(|| wrong("0 or 1"));
         match *kind {
-            SettingKind::Switch(field, _) => {
-                *field(&mut self.options) =
-                    number(value).filter(|flag| *flag <= 1).ok_or_else(|| wrong("0 or 1"))? == 1;
-            }
+            SettingKind::Switch(field, _) => *field(&mut self.options) = flag()?,
+            SettingKind::Dialect(field, _) => *field(&mut self.dialect) = flag()?,
             SettingKind::MaxThreads if value.starts_with("auto") => self.options.read.max_threads = 0,
             SettingKind::MaxThreads => {
                 let threads = number(value).filter(|threads| *threads <= MAX_THREADS);
@@ -217,6 +226,7 @@ impl Settings {
     pub(crate) fn value(&self, setting: &Setting) -> String {
         match setting.kind {
             SettingKind::Switch(field, _) => u8::from(*field(&mut { self.options })).to_string(),
+            SettingKind::Dialect(field, _) => u8::from(*field(&mut { self.dialect })).to_string(),
             SettingKind::MaxThreads => self.options.read.max_threads.to_string(),
             SettingKind::Count(field, _) => {
                 field(&mut Self { table_filters: Vec::new(), texts: Vec::new(), ..*self }).to_string()
@@ -255,7 +265,9 @@ impl Setting {
 
     pub(crate) fn description(&self) -> &'static str {
         match self.kind {
-            SettingKind::Switch(_, description) | SettingKind::Count(_, description) => description,
+            SettingKind::Switch(_, description)
+            | SettingKind::Dialect(_, description)
+            | SettingKind::Count(_, description) => description,
             SettingKind::MaxThreads => "The most threads that work on a query. Zero means one for each core.",
             SettingKind::OverflowMode(..) => "Whether a query fails past its limit, or ends with what it has.",
             SettingKind::TimeZone => "The zone of each time whose type names none. Empty means UTC.",

@@ -13,7 +13,8 @@ let tables = [];
 /** Lists the tables, and picks one if the URL names none. Gives whether there are any. @param {AbortSignal} signal */
 export async function loadTables(signal) {
   const sql =
-    "SELECT database, name FROM system.tables WHERE database != 'system' ORDER BY database != 'default', 1, 2";
+    "SELECT database, name FROM system.tables WHERE database != 'system' AND engine != 'View' " +
+    "ORDER BY database != 'default', 1, 2";
   const { rows } = await query(sql, signal, { database: "" });
   const found = rows.map(([db, table]) => ({ db: db === "default" ? "" : String(db), table: String(table) }));
   // Replacing the options would close the list, if it is open.
