@@ -18,7 +18,7 @@ pub(crate) const FUNCTIONS: &[Definition] = &[
     define("xxHash64", |call| hash(call, wide(|bytes| xxh64::xxh64(bytes, 0), fold))),
     define("xxh3", |call| hash(call, wide(xxh3::xxh3_64, fold))),
     define("xxHash32", |call| {
-        let narrow = wide(|bytes| xxh32::xxh32(bytes, 0).into(), |a, b| int_hash_32(a) ^ b);
+        let narrow = wide(|bytes| xxh32::xxh32(bytes, 0).into(), |a, b| int_hash_32((a as u32).into()) ^ b);
         hash(call, Hash { result: ColumnType::UInt32, of_integer: int_hash_32, ..narrow })
     }),
     define("intHash32", |call| int_hash(call, ColumnType::UInt32, int_hash_32)),
