@@ -16,8 +16,31 @@ impl<'a> Binder<'a> {
         name: AggregateName,
         scope: &mut Scope<'a>,
     ) -> Result<Expr> {
-        let parameters = self.expressions(&call.parameters, scope)?;
         let inputs = self.expressions(&call.arguments, scope)?;
+        self.aggregate_of(call, name, inputs, scope)
+    }
+
+    /// The suffix ForEach. `by_key` is the same function with the suffix Map, and is given the positions as keys.
+    pub(super) fn aggregate_by_position(
+        &mut self,
+        call: &'a Call,
+        by_key: AggregateName,
+        scope: &mut Scope<'a>,
+    ) -> Result<Expr> {
+        let by_position =
+            |array: Expr| Expr::call("mapFromArrays", vec![Expr::call("arrayEnumerate", vec![array.clone()])?, array]);
+        let maps = self.expressions(&call.arguments, scope)?.into_iter().map(by_position).collect::<Result<_>>()?;
+        Expr::call("mapValues", vec![self.aggregate_of(call, by_key, maps, scope)?])
+    }
+
+    fn aggregate_of(
+        &mut self,
+        call: &'a Call,
+        name: AggregateName,
+        inputs: Vec<Expr>,
+        scope: &mut Scope<'a>,
+    ) -> Result<Expr> {
+        let parameters = self.expressions(&call.parameters, scope)?;
         let label = super::column_name::call_label(call, scope);
         aggregate::bind(&call.name, name, &parameters, inputs, &mut |aggregate| {
             let Some(steps) = &mut scope.steps else { return Err(outside_select(&label)) };

@@ -29,6 +29,9 @@ impl<'a> Binder<'a> {
         if let Some(name) = AggregateName::parse(&call.name) {
             return self.nested(1, |binder| binder.aggregate_call(call, name, scope));
         }
+        if let Some(name) = call.name.strip_suffix("ForEach").and_then(|it| AggregateName::parse(&format!("{it}Map"))) {
+            return self.nested(1, |binder| binder.aggregate_by_position(call, name, scope));
+        }
         if !call.parameters.is_empty() {
             return Err(not_an_aggregate(&call.name));
         }
@@ -120,6 +123,9 @@ impl<'a> Binder<'a> {
                 let label = format!("grouping({})", comma_separated(&arguments));
                 let Some(steps) = &mut scope.steps else { return Err(outside_select(&label)) };
                 steps.groupings.add(arguments, label, ColumnType::UInt64)
+            }
+            ("plus" | "minus", [_, _]) if arguments.iter().all(|it| matches!(it.ty(), ColumnType::Array(_))) => {
+                self.over_elements("arrayMap", arguments, |binder, pair| binder.scalar_call(name, pair, scope))?
             }
             ("in" | "notIn", _) => return Err(argument_count(name, "2", arguments.len())),
             ("arrayJoin", [array]) => return self.array_join(array, scope),
