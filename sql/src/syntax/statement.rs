@@ -5,7 +5,7 @@ use std::mem::take;
 use grainlog_types::Result;
 use grainlog_types::lexer::TokenKind;
 
-use super::ast::{ExplainKind, InsertRows, NamePattern, Query, Request, Statement, TableName};
+use super::ast::{CreateTable, ExplainKind, InsertRows, NamePattern, Query, Request, Statement, TableKind, TableName};
 use super::parser::Parser;
 use crate::error::not_implemented;
 use crate::limits;
@@ -57,6 +57,12 @@ impl Parser<'_> {
         if let Statement::Query(query)
         | Statement::Explain { query, .. }
         | Statement::Insert { rows: InsertRows::Query(query), .. } = &mut request.statement
+        {
+            request.settings.append(&mut take_last_settings(query));
+        }
+        // A view's SETTINGS stay with its query.
+        if let Statement::CreateTable(create) = &mut request.statement
+            && let CreateTable { kind: TableKind::Table, query: Some((query, _)), .. } = &mut **create
         {
             request.settings.append(&mut take_last_settings(query));
         }
