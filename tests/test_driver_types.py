@@ -42,7 +42,11 @@ CASES = [
     ("IPv4", [ip_address("10.0.0.1"), ip_address("255.0.0.0")], "10.0.0.1"),
     ("Array(IPv6)", [[ip_address("2001:db8::1")], []], "['2001:db8::1']"),
     ("Tuple(code UInt16, text String)", [(404, "gone")], "(404,'gone')"),
-    ("JSON", [{"a": {"b": 1}, "c": "x", "f": 1.0, "l": [1, 2]}, {}, {"c": True}], '{"a":{"b":1},"c":"x","f":1,"l":[1,2]}'),
+    (
+        "JSON",
+        [{"a": {"b": 1}, "c": "x", "f": 1.0, "l": [1, 2]}, {}, {"c": True}],
+        '{"a":{"b":1},"c":"x","f":1,"l":[1,2]}',
+    ),
     ("Nullable(Int32)", [-7, None, 0], "-7"),
     ("Nullable(String)", ["a", None, ""], "a"),
     ("Nullable(UUID)", [AN_ID, None], str(AN_ID)),

@@ -334,7 +334,9 @@ def test_tskv_takes_its_names_in_any_order(server, table):
     assert server.post(f"SELECT * FROM {table}") == b"7\tx=\\ty\n2\t\n"
 
 
-JSON_COLUMNS = "id UInt8, doc JSON(n UInt16, `a.t` DateTime('Asia/Tokyo'), l Array(LowCardinality(String))), docs Array(JSON)"
+JSON_COLUMNS = (
+    "id UInt8, doc JSON(n UInt16, `a.t` DateTime('Asia/Tokyo'), l Array(LowCardinality(String))), docs Array(JSON)"
+)
 DOCUMENTS = r"""
 {"id":1,"doc":{"n":5,"a":{"t":"2024-01-01 00:00:00","s":"it's \"/\t"},"l":["x"],"f":-1.5,"ok":true},"docs":[{"a":1},{}]}
 {"id":2,"doc":{"f":"text","big":18446744073709551615,"list":[1,null],"mixed":[1,"a",[2]],"objects":[{"k":{"v":1}}]}}
@@ -371,12 +373,19 @@ AS_STRINGS = {
 
 @pytest.mark.parametrize(
     ("name", "settings"),
-    [*((name, {}) for name in [*JSON_TEXT_FORMATS, "RowBinary", "Native"]), ("RowBinary", AS_STRINGS), ("Native", AS_STRINGS)],
+    [
+        *((name, {}) for name in [*JSON_TEXT_FORMATS, "RowBinary", "Native"]),
+        ("RowBinary", AS_STRINGS),
+        ("Native", AS_STRINGS),
+    ],
 )
 def test_json_is_read_back_from_clickhouse_and_from_itself(server, clickhouse, documents, table, name, settings):
     clause = ", ".join(f"{setting} = {value}" for setting, value in {"max_threads": 1, **settings}.items())
     create(server, table, JSON_COLUMNS)
-    for data in [clickhouse(f"{documents} SETTINGS {clause}", name), server.post(documents, default_format=name, **settings)]:
+    for data in [
+        clickhouse(f"{documents} SETTINGS {clause}", name),
+        server.post(documents, default_format=name, **settings),
+    ]:
         server.post(f"INSERT INTO {table} FORMAT {name}", data, **settings)
     twice = b"".join(line * 2 for line in io.BytesIO(clickhouse(documents)))
     assert server.post(f"SELECT * FROM {table} ORDER BY id") == twice

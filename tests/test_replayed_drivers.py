@@ -1,4 +1,4 @@
-"""The HTTP requests of drivers that the tests do not build: the Rust crate `clickhouse`, and clickhouse-go."""
+"""The HTTP requests of drivers that the tests do not build: the Rust crate `clickhouse`, clickhouse-go and JDBC."""
 
 import gzip
 
@@ -30,3 +30,35 @@ def test_clickhouse_go_greets_inserts_and_queries_with_gzip(server, table):
     # An iterator is sent in chunks, as Go sends a pipe.
     server.post(f"INSERT INTO {table} FORMAT Native", iter([gzip.compress(block + end)]), {"Content-Encoding": "gzip"})
     assert query(f"SELECT n FROM {table}") == b"\x01\x01\x01n\x05UInt8\x00\x07"
+
+
+def test_jdbc_lists_tables_columns_keys_types_and_functions(server, table):
+    """What each call of its DatabaseMetaData reads, and how."""
+    server.post(f"CREATE TABLE {table} (code FixedString(3), cost Decimal(9, 2), n UInt8) ORDER BY (code, n)")
+    questions = {
+        "SELECT t.name, t.engine, d.engine, t.is_temporary FROM system.tables t "
+        f"JOIN system.databases d ON system.tables.database = system.databases.name WHERE t.name LIKE '{table}'": (
+            f"{table}\tMergeTree\tAtomic\t0\n"
+        ),
+        "SELECT name, character_octet_length::Nullable(Int32), toInt32(IF (numeric_scale == 0, NULL, numeric_scale)), "
+        "toInt32(numeric_precision_radix), position(upper(type), 'NULLABLE') >= 1 ? 'YES' : 'NO' AS IS_NULLABLE "
+        f"FROM system.columns WHERE table LIKE '{table}' ORDER BY system.columns.position": (
+            "code\t3\t\\N\t\\N\tNO\ncost\t\\N\t2\t10\tNO\nn\t\\N\t\\N\t2\tNO\n"
+        ),
+        "SELECT trim(c.1), CAST(c.2 AS Int16) FROM system.tables ARRAY JOIN arrayZip(splitByChar(',', primary_key), "
+        f"arrayEnumerate(splitByChar(',', primary_key))) AS c WHERE system.tables.name ILIKE '{table}'": (
+            "code\t1\nn\t2\n"
+        ),
+        "SELECT name, CAST(attrs.c2 AS Nullable(Int32)) AS PRECISION, CAST(not(attrs.c3) AS Boolean), dt.case_insensitive "
+        "FROM system.data_type_families dt LEFT JOIN (SELECT * FROM VALUES (('Int8', 3, true), ('UInt8', 3, false), )) "
+        "AS attrs ON (dt.name = attrs.c1) WHERE alias_to == '' AND name LIKE '%Int8' ORDER BY name": (
+            "Int8\t3\tfalse\t0\nUInt8\t3\ttrue\t0\n"
+        ),
+        "SELECT endsWith(concat(description, '(', origin, ')'), '(System)') FROM system.functions WHERE name = 'MD5'": (
+            "1\n"
+        ),
+        f"DESCRIBE TABLE (SELECT n FROM {table}) FORMAT TSKV": (
+            "name=n\ttype=UInt8\tdefault_type=\tdefault_expression=\tcomment=\tcodec_expression=\tttl_expression=\n"
+        ),
+    }
+    assert {sql: server.post(sql).decode() for sql in questions} == questions

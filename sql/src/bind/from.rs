@@ -1,17 +1,15 @@
 //! What follows FROM.
 
 use grainlog_engine::{RowPolicy, SYSTEM_DATABASE};
-use grainlog_types::{ColumnType, Error, ErrorCode, Field, Result};
+use grainlog_types::{Error, ErrorCode, Field, Result};
 
 use super::source::Source;
 use super::stored::bind_alias;
 use super::{Binder, Output, Relation};
-use crate::error::{argument_count, bad_arguments};
+use crate::error::bad_arguments;
 use crate::expr::{Expr, SourceId};
 use crate::plan::{FullTableName, Plan, Scan};
 use crate::syntax::ast::{self, Ast, SourceKind, TableName, With};
-
-pub(crate) const TABLE_FUNCTIONS: &[&str] = &["numbers", "numbers_mt"];
 
 impl<'a> Binder<'a> {
     pub(super) fn from(&mut self, from: Option<&'a ast::Source>) -> Result<(Plan, Source)> {
@@ -118,28 +116,9 @@ impl<'a> Binder<'a> {
         Ok((plan.filter(&condition)?, sources.remove(0)))
     }
 
-    fn table_function(&mut self, name: &str, arguments: &'a [Ast]) -> Result<(Plan, Source)> {
-        if !TABLE_FUNCTIONS.iter().any(|known| known.eq_ignore_ascii_case(name)) {
-            let message = format!("Unknown table function `{name}`. The only one is numbers");
-            return Err(Error::new(ErrorCode::UnknownFunction, message));
-        }
-        let (start, count) = match arguments {
-            [] => (0, u64::MAX),
-            [count] => (0, self.count(count, "The argument of numbers")?),
-            [start, count] => (self.count(start, "The start of numbers")?, self.count(count, "The count of numbers")?),
-            _ => return Err(argument_count(name, "0 to 2", arguments.len())),
-        };
-        Ok(self.numbers(start, count))
-    }
-
     pub(super) fn count(&mut self, ast: &'a Ast, what: &str) -> Result<u64> {
         let value = self.value(ast).map(|(value, ty)| Expr::constant(value, ty))?;
         value.as_u64().ok_or_else(|| bad_arguments(format!("{what} must be a whole number from 0 up, not {value}")))
-    }
-
-    fn numbers(&mut self, start: u64, count: u64) -> (Plan, Source) {
-        let (source, outputs) = self.new_outputs([Field::new("number", ColumnType::UInt64)]);
-        (Plan::Numbers { source, start, count }, Source::outputs(outputs))
     }
 
     fn system_table(&mut self, table: &str) -> Result<(Plan, Source)> {

@@ -23,6 +23,7 @@ mod source;
 mod stored;
 mod subcolumn;
 mod summed;
+mod table_function;
 mod text_index;
 mod time_zone;
 mod view;
@@ -38,13 +39,13 @@ use grainlog_functions::higher_order;
 use grainlog_types::{Block, ColumnType, Error, ErrorCode, Field, Result, Zone};
 
 pub(crate) use self::environment::Environment;
-pub(crate) use self::from::TABLE_FUNCTIONS;
 use self::scope::Scope;
 use self::source::Source;
 pub(crate) use self::stored::{
     BoundSchemas, TableExpression, bind_alias, bind_rule_expression, bind_table_expression, columns_read_by,
     named_columns, stored_expressions,
 };
+pub(crate) use self::table_function::TABLE_FUNCTIONS;
 pub(crate) use self::text_index::{TextOptions, Tokenizer};
 pub(crate) use self::time_zone::with_zone;
 use crate::columns::true_rows;

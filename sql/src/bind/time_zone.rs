@@ -61,8 +61,8 @@ pub(crate) fn with_zone(ty: &ColumnType, zone: Zone) -> ColumnType {
         ColumnType::LowCardinality(ty) => ColumnType::LowCardinality(inner(ty)),
         ColumnType::Array(item) => ColumnType::Array(inner(item)),
         ColumnType::Map(key, value) => ColumnType::Map(inner(key), inner(value)),
-        ColumnType::Tuple(members) if members.iter().any(|member| with_zone(member, zone) != *member) => {
-            ColumnType::Tuple(members.iter().map(|member| with_zone(member, zone)).collect())
+        ColumnType::Tuple(members) => {
+            ColumnType::Tuple(members.with_types(members.iter().map(|it| with_zone(it, zone))))
         }
         other => other.clone(),
     }

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, AsArray, BooleanArray, Float64Array, Int8Array, Int16Array, Int32Array, Int64Array, NullArray,
+    ArrayRef, AsArray, BooleanArray, Float64Array, Int8Array, Int16Array, Int32Array, Int64Array, ListArray, NullArray,
     UInt8Array, UInt16Array, UInt32Array, UInt64Array,
 };
+use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{ArrowPrimitiveType, Float64Type, UInt64Type};
 use grainlog_types::text::{Style, ValueWriter, escape_invalid};
-use grainlog_types::{ColumnType, StringColumn};
+use grainlog_types::{ColumnType, Result, StringColumn};
 
 use super::{Expr, ExprKind, Spelling};
 use crate::syntax::ast::Literal;
@@ -43,6 +44,13 @@ impl Expr {
 
     pub(crate) fn string(text: impl AsRef<[u8]>) -> Self {
         Self::constant(Arc::new(StringColumn::from_iter_values([text])), ColumnType::String)
+    }
+
+    /// One array, of these items.
+    pub(crate) fn array_of(items: ArrayRef, item: ColumnType) -> Result<Self> {
+        let list =
+            ListArray::try_new(ColumnType::arrow_item(&item), OffsetBuffer::from_lengths([items.len()]), items, None)?;
+        Ok(Self::constant(Arc::new(list), ColumnType::Array(Box::new(item))))
     }
 
     pub(crate) fn unsigned(value: u64) -> Self {
