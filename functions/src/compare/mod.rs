@@ -11,6 +11,7 @@ use arrow::array::ArrayRef;
 use grainlog_index::Comparison;
 use grainlog_types::{ColumnType, Error, ErrorCode, Result, TypeFamily};
 
+use crate::by_type::by_type;
 use crate::call::{Argument, ArgumentKind, Call};
 use crate::cast::convert_implicitly;
 use crate::column::{flags, members};
@@ -66,9 +67,11 @@ fn incomparable(left: &ColumnType, right: &ColumnType) -> Error {
 fn compare(call: Call<'_>, comparison: Comparison) -> Result<Function> {
     call.expect_count(2..=2)?;
     let (left, right) = (&call.arguments[0], &call.arguments[1]);
-    // Its values are compared by their own types, which takes a function for each.
-    if let Some(at) = call.types().iter().position(|ty| *ty == ColumnType::Dynamic) {
-        return Err(call.wrong_type(at, "of one type"));
+    if call.types().contains(&ColumnType::Dynamic) {
+        let name = call.name.to_owned();
+        return by_type(call.arguments, move |arguments| {
+            bind_through_nulls(Call { name: &name, arguments }, |call| compare(call, comparison))
+        });
     }
     let is_order = !matches!(comparison, Comparison::Equal | Comparison::NotEqual);
     if let Some(at) = call.types().iter().position(|ty| is_order && matches!(ty, ColumnType::Json(_))) {

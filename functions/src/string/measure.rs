@@ -69,12 +69,14 @@ fn emptiness(call: Call<'_>, wanted: bool) -> Result<Function> {
             Ok(flags(column.len(), |row| (addresses[row] == 0) == wanted))
         }));
     }
-    if !matches!(call.types()[..], [ColumnType::Json(_)]) {
-        expect_sized(call)?;
-    }
+    // Every object has the typed paths, though it may not store them.
+    let has_typed_paths = match &call.types()[..] {
+        [ColumnType::Json(json)] => !json.typed.is_empty(),
+        _ => expect_sized(call).map(|()| false)?,
+    };
     Ok(Function::unary(ColumnType::UInt8, move |column| {
         let lengths = lengths(column)?;
-        Ok(flags(lengths.len(), |row| (lengths[row] == 0) == wanted))
+        Ok(flags(lengths.len(), |row| (lengths[row] == 0 && !has_typed_paths) == wanted))
     }))
 }
 

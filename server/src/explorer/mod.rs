@@ -4,6 +4,8 @@ mod line;
 mod roles;
 mod row;
 
+use grainlog_types::{Error, ErrorCode};
+
 pub use self::line::{LineField, line_columns, lines_of};
 pub(crate) use self::roles::{ColumnRoles, ValueKind};
 pub use self::row::{TextRow, rows_as_text};
@@ -11,4 +13,9 @@ pub use self::row::{TextRow, rows_as_text};
 /// SQL for one more than the greatest `_seq`. `max` would visit every granule's summary, and this reads one granule.
 pub fn arrived_in(table: &str) -> String {
     format!("ifNull((SELECT _seq + 1 FROM {table} ORDER BY _seq DESC LIMIT 1), 0)")
+}
+
+/// A view has no rows of its own, and so no order of arrival to page by and no whole row to show.
+pub fn is_a_view(name: &str) -> Error {
+    Error::new(ErrorCode::BadArguments, format!("`{name}` is a view. Choose a table"))
 }

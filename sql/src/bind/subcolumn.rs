@@ -13,9 +13,9 @@ pub(super) fn member(owner: Expr, path: &[String]) -> Result<Option<Expr>> {
         (ColumnType::Map(..) | ColumnType::Array(_), "size0") => Expr::call("length", vec![owner])?,
         (ColumnType::Nullable(_), "null") => Expr::call("isNull", vec![owner])?,
         _ => match innermost(owner.ty()) {
-            ColumnType::Tuple(_) => {
-                let place = name.parse().map_or_else(|_| Expr::string(name), Expr::unsigned);
-                Expr::call("tupleElement", vec![owner, place])?
+            ColumnType::Tuple(members) => {
+                let number = name.parse().ok().filter(|_| members.position(name).is_none());
+                Expr::call("tupleElement", vec![owner, number.map_or_else(|| Expr::string(name), Expr::unsigned)])?
             }
             ColumnType::Json(json) => {
                 // A path ends where a type is asked for, or at a declared path whose value has parts of its own.

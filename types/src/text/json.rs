@@ -40,7 +40,7 @@ impl Visitor<'_> for Unescaped {
 }
 
 /// A JSON value as text that a scalar of type `ty` is parsed from. A number keeps its spelling, so none is rounded on
-/// the way. `None` for a malformed string.
+/// the way. `None` for a malformed string, and for a number that an Enum lacks.
 #[inline]
 pub fn json_scalar_text<'a>(value: Masked<'a>, ty: &ColumnType) -> Option<Cow<'a, [u8]>> {
     let (text, is_number) = (value.text, ty.is_number());
@@ -48,6 +48,10 @@ pub fn json_scalar_text<'a>(value: Masked<'a>, ty: &ColumnType) -> Option<Cow<'a
         b"\"\"" | b"false" if is_number => b"0".into(),
         b"true" if is_number => b"1".into(),
         [b'"', ..] => json_string(value)?,
+        // A number stands for a member, even if another member has its digits for a name.
+        _ if let (ColumnType::Enum(members), Ok(number)) = (ty.base(), text.parse()) => {
+            members.name_of(number)?.as_bytes().to_vec().into()
+        }
         // With ten digits, a number is read as Unix seconds, and never as a year or a date.
         [b'0'..=b'9', ..] if ty.is_temporal() => {
             Cow::Owned(Vec::from(match (text.parse::<u16>(), text.split_once('.')) {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use grainlog_types::text::{JsonMembers, Masked, SHOWN_NULL, json_scalar_text, json_string, lossy};
-use grainlog_types::{ColumnType, Error, Result};
+use grainlog_types::{ColumnType, Result};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -13,11 +13,10 @@ use crate::column::stored_form;
 
 pub(super) fn push<'a>(column: &mut TextColumn, ty: &ColumnType, value: Masked<'a>) -> Result<()> {
     let part = |part: &'a RawValue| value.part(part.get());
+    let unfit = || cannot_parse(format!("Cannot read {} as {ty}", shorten(value.text)));
     match (column, ty, value.bytes) {
         (column, _, b"null") => column.push_nulls(1),
-        (TextColumn::Scalar(texts), ty, _) => {
-            texts.append_value(json_scalar_text(value, ty).ok_or_else(|| bad(value))?)
-        }
+        (TextColumn::Scalar(texts), ty, _) => texts.append_value(json_scalar_text(value, ty).ok_or_else(unfit)?),
         (TextColumn::Dynamic(values), _, json) => values.append_option(stored_form(json)?),
         (TextColumn::Array { lengths, items }, ColumnType::Array(item), [b'[', ..]) => {
             let values: Vec<&RawValue> = parse(value.text)?;
@@ -54,7 +53,7 @@ pub(super) fn push<'a>(column: &mut TextColumn, ty: &ColumnType, value: Masked<'
                 push(member, ty, value.unwrap_or(Masked::plain("null")))?;
             }
         }
-        _ => return Err(cannot_parse(format!("Cannot read {} as {ty}", shorten(value.text)))),
+        _ => return Err(unfit()),
     }
     Ok(())
 }
@@ -66,11 +65,7 @@ pub(super) fn push_string(column: &mut TextColumn, ty: &ColumnType, value: Maske
 }
 
 fn content(string: Masked<'_>) -> Result<Cow<'_, [u8]>> {
-    json_string(string).ok_or_else(|| bad(string))
-}
-
-fn bad(value: Masked<'_>) -> Error {
-    cannot_parse(format!("Bad JSON: {}", shorten(value.text)))
+    json_string(string).ok_or_else(|| cannot_parse(format!("Bad JSON: {}", shorten(string.text))))
 }
 
 /// A key as the name of a column.

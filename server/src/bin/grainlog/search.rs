@@ -9,7 +9,7 @@ use clap::builder::styling::Style;
 use grainlog_client::{Answer, Client, ConnectOptions};
 use grainlog_protocol::printable;
 use grainlog_search::{SearchError, translate};
-use grainlog_server::explorer::{LineField, TextRow, arrived_in, line_columns, lines_of, rows_as_text};
+use grainlog_server::explorer::{LineField, TextRow, arrived_in, is_a_view, line_columns, lines_of, rows_as_text};
 use grainlog_types::Field;
 use grainlog_types::lexer::{quote_name, quote_string};
 use grainlog_types::main_columns::MainColumns;
@@ -118,10 +118,11 @@ fn line_roles(client: &mut Client, table: &str) -> Result<(MainColumns, String)>
     );
     let mut names = text_rows(&client.query(&sql)?)?.into_iter().flatten();
     let mut next = || names.next().flatten().filter(|name| !name.is_empty());
-    Ok((
-        MainColumns { time: next(), message: next(), level: next() },
-        next().context("The table has just been dropped")?,
-    ))
+    let main = MainColumns { time: next(), message: next(), level: next() };
+    match names.next().flatten().context("The table has just been dropped")? {
+        row if row.is_empty() => Err(anyhow!(is_a_view(table).message)),
+        row => Ok((main, row)),
+    }
 }
 
 fn text_rows(Answer { fields, blocks, .. }: &Answer) -> Result<Vec<TextRow>> {

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use grainlog_engine::{DEFAULT_DATABASE, ReadProgress, TableSchema};
+use grainlog_engine::{DEFAULT_DATABASE, ReadProgress, RowPolicy, TableSchema};
 use grainlog_sql::{Database, Outcome, Query, Rows};
 use grainlog_types::lexer::quote_name;
 use grainlog_types::{Error, ErrorCode, Result};
 
 use crate::access::User;
+use crate::explorer::is_a_view;
 use crate::http::Peer;
 
 /// Who made a request.
@@ -22,9 +23,10 @@ impl Caller {
     pub(super) fn schema(&self, database: &str, table: &str) -> Result<Arc<TableSchema>> {
         let database = if database.is_empty() { DEFAULT_DATABASE } else { database };
         // A query checks the user's rights, and says best what is wrong with a name.
-        let sql = format!("SELECT _seq FROM {} LIMIT 0", quote_name(table));
+        let sql = format!("SELECT 1 FROM {} LIMIT 0", quote_name(table));
         self.read(Query { sql, database: database.to_owned(), ..Query::default() }, &Arc::default())?;
-        Ok(self.database.engine().table(database, table)?.schema())
+        let schema = self.database.engine().table(database, table)?.schema();
+        if schema.row_policy == RowPolicy::Refuse { Err(is_a_view(table)) } else { Ok(schema) }
     }
 
     /// It never writes, whatever the user may do, because opening a link runs the link's SQL.

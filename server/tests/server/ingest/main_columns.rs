@@ -86,3 +86,16 @@ fn a_table_may_have_no_main_columns() {
     assert_eq!(server.sql(listed), "\t\t\n");
     assert_eq!(explorer_description(&server, "", "bare", "")["time"], Value::Null);
 }
+
+#[test]
+fn a_view_is_said_to_be_no_table() {
+    let server = Server::start();
+    server.sql("CREATE VIEW v AS SELECT 'text' AS message");
+    let question = json!({ "database": "", "table": "v", "query": "" });
+    let refusal = answer(&post(&server, "/ui/api/table", "", question.to_string()), 400).to_string();
+    let port = server.native.port().to_string();
+    let searched = Scratch::new().command(&["search", "--port", &port, "--table", "v", "text"]).output().unwrap();
+    for message in [refusal, String::from_utf8(searched.stderr).unwrap()] {
+        assert!(message.contains("`v` is a view"), "{message}");
+    }
+}
