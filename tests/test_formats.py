@@ -130,6 +130,11 @@ def test_settings_change_a_result_as_in_clickhouse(server, clickhouse, name, set
     assert run_client(server, f"SET {setting}; {SELECT} FORMAT {name}") == expected
 
 
+def test_nan_and_infinity_can_be_strings_in_json(server, clickhouse):
+    sql = f"{EXPRESSIONS} SETTINGS output_format_json_quote_denormals = 1"
+    assert server.post(sql, default_format="JSONEachRow") == clickhouse(sql, "JSONEachRow")
+
+
 @pytest.mark.parametrize("name", ["Pretty", "PrettyCompact", "Vertical"])
 def test_a_format_for_people_is_clickhouses_on_printable_text(server, clickhouse, name):
     # A FixedString's zeros are control characters, and ClickHouse gives a named tuple's members columns of their own.
@@ -337,11 +342,11 @@ def test_tskv_takes_its_names_in_any_order(server, table):
 JSON_COLUMNS = (
     "id UInt8, doc JSON(n UInt16, `a.t` DateTime('Asia/Tokyo'), l Array(LowCardinality(String))), docs Array(JSON)"
 )
-DOCUMENTS = r"""
+DOCUMENTS = rb"""
 {"id":1,"doc":{"n":5,"a":{"t":"2024-01-01 00:00:00","s":"it's \"/\t"},"l":["x"],"f":-1.5,"ok":true},"docs":[{"a":1},{}]}
 {"id":2,"doc":{"f":"text","big":18446744073709551615,"list":[1,null],"mixed":[1,"a",[2]],"objects":[{"k":{"v":1}}]}}
 {"id":3}
-""".encode()
+"""
 JSON_TEXT_FORMATS = ["TabSeparated", "CSV", "TSKV", "Values", "JSONEachRow", "JSONCompact", "JSONStringsEachRow"]
 
 
@@ -358,7 +363,7 @@ def documents(server, clickhouse):
 @pytest.mark.usefixtures("documents")
 @pytest.mark.parametrize("name", JSON_TEXT_FORMATS)
 def test_json_and_its_paths_have_clickhouses_text(server, clickhouse, name):
-    sql = "SELECT doc, docs, doc.n AS n, doc.f AS f, doc.a.s AS s, doc.list AS l, doc.mixed AS m FROM documents ORDER BY id"
+    sql = "SELECT doc, docs, doc.n n, doc.f f, doc.a.s s, doc.list l, doc.mixed m FROM documents ORDER BY id"
     expected = without_statistics(clickhouse(sql, name))
     assert without_statistics(server.post(sql, default_format=name)) == expected
     assert without_statistics(run_client(server, f"{sql} FORMAT {name}")) == expected

@@ -14,6 +14,7 @@ pub struct FormatOptions {
     pub(super) csv_delimiter: u8,
     pub(super) times: TimeStyle,
     pub(super) quotes_64_bit_integers: bool,
+    pub(super) quotes_denormals: bool,
     /// Whether a String goes out as text, and not as binary.
     pub(super) arrow_has_text: bool,
     pub(super) parquet_has_text: bool,
@@ -47,6 +48,7 @@ impl FormatOptions {
                 _ => TimeStyle::Simple,
             },
             quotes_64_bit_integers: switch("output_format_json_quote_64bit_integers", false),
+            quotes_denormals: switch("output_format_json_quote_denormals", false),
             arrow_has_text: switch("output_format_arrow_string_as_string", true),
             parquet_has_text: switch("output_format_parquet_string_as_string", true),
             native_has_json_text: switch("output_format_native_write_json_as_string", false),

@@ -95,7 +95,7 @@ fn a_bad_block_names_its_fault() {
         (native(&[2], "Array(UInt8)", &words(&[2, 1])), ErrorCode::IncorrectData, "offsets"),
         (native(&[1], "LowCardinality(String)", &dictionary(0x600, 1)), ErrorCode::IncorrectData, "Position 1"),
         (native(&[1], "LowCardinality(String)", &dictionary(0x700, 0)), ErrorCode::IncorrectData, "own dictionary"),
-        (native(&[1], "IPv4", &[0; 4]), ErrorCode::UnknownType, "IPv4"),
+        (native(&[1], "Point", &[0; 16]), ErrorCode::UnknownType, "Point"),
         ([&[0], HUGE].concat(), ErrorCode::IncorrectData, "no columns"),
     ] {
         let error = read_native(&bytes).unwrap_err();

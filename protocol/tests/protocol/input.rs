@@ -22,9 +22,12 @@ fn read(format: Format, columns: &[Field], bytes: &[u8]) -> Result<Vec<InputBloc
     Ok(blocks)
 }
 
+fn as_bytes(blocks: &[InputBlock]) -> Vec<u8> {
+    blocks.iter().flat_map(|rows| write(Format::TAB_SEPARATED, None, &rows.fields, &rows.block)).collect()
+}
+
 fn as_text(blocks: &[InputBlock]) -> String {
-    let text = blocks.iter().flat_map(|rows| write(Format::TAB_SEPARATED, None, &rows.fields, &rows.block));
-    String::from_utf8(text.collect()).unwrap()
+    String::from_utf8(as_bytes(blocks)).unwrap()
 }
 
 #[test]
@@ -34,7 +37,7 @@ fn row_binary_gives_back_any_block() {
         for format in ["RowBinary", "RowBinaryWithNames", "RowBinaryWithNamesAndTypes"] {
             let format = Format::named(format).unwrap();
             let blocks = read(format, &fields, &write(format, None, &fields, &block)).unwrap();
-            assert_eq!(as_text(&blocks).as_bytes(), write(Format::TAB_SEPARATED, None, &fields, &block), "seed {seed}");
+            assert_eq!(as_bytes(&blocks), write(Format::TAB_SEPARATED, None, &fields, &block), "seed {seed}");
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::iter::repeat_n;
 
-use super::{Style, TimeStyle};
+use super::Style;
 use crate::{ColumnType, PhysicalType, Result, StringColumn, any_scalar};
 use arrow::array::{Array, AsArray};
 
@@ -17,17 +17,12 @@ pub struct JsonWriter<'a>(Values<'a>);
 impl<'a> JsonWriter<'a> {
     /// Fails unless the array is of the type. Some readers need 64-bit integers in quotes, or they round them.
     pub fn new(column: &'a dyn Array, ty: &'a ColumnType, quotes_64_bit_integers: bool) -> Result<Self> {
-        Self::with_times(column, ty, quotes_64_bit_integers, TimeStyle::Simple)
+        Self::with_style(column, ty, JsonStyle { quotes_64_bit_integers, ..JsonStyle::default() })
     }
 
-    /// As [`Self::new`], for any style of times.
-    pub fn with_times(
-        column: &'a dyn Array,
-        ty: &'a ColumnType,
-        quotes_64_bit_integers: bool,
-        times: TimeStyle,
-    ) -> Result<Self> {
-        Values::new(column, ty, JsonStyle { quotes_64_bit_integers, times, marks_floats: false }).map(Self)
+    /// As [`Self::new`], in any style.
+    pub fn with_style(column: &'a dyn Array, ty: &'a ColumnType, style: JsonStyle) -> Result<Self> {
+        Values::new(column, ty, style).map(Self)
     }
 
     /// For text that is to be read again, and must give the same instants and the same kinds of number.
@@ -49,7 +44,7 @@ impl<'a> JsonWriter<'a> {
 }
 
 enum Values<'a> {
-    Bare(Cells<'a>),
+    Bare(Cells<'a>, JsonStyle),
     /// With no byte to escape.
     Verbatim(Cells<'a>),
     Quoted(Cells<'a>),
@@ -99,7 +94,7 @@ impl<'a> Values<'a> {
             PhysicalType::Int64 | PhysicalType::UInt64 if quotes_64_bit_integers && !ty.is_decimal() => {
                 Self::Verbatim(Cells::new(column, ty, Style::Raw, times)?)
             }
-            any_scalar!() if is_bare(ty) => Self::Bare(Cells::new(column, ty, Style::Raw, times)?),
+            any_scalar!() if is_bare(ty) => Self::Bare(Cells::new(column, ty, Style::Raw, times)?, style),
             any_scalar!() => match Cells::new(column, ty, Style::Raw, times)? {
                 cells if cells.may_have(is_special) => Self::Quoted(cells),
                 cells => Self::Verbatim(cells),
@@ -111,16 +106,13 @@ impl<'a> Values<'a> {
         let elements = |offsets: &[i32]| offsets[row] as usize..offsets[row + 1] as usize;
         let deeper = depth.map(|depth| depth + 1);
         match self {
-            Self::Bare(cells) | Self::Verbatim(cells) | Self::Quoted(cells) if cells.is_null(row) => {
+            Self::Bare(cells, _) | Self::Verbatim(cells) | Self::Quoted(cells) if cells.is_null(row) => {
                 out.extend_from_slice(b"null")
             }
-            Self::Bare(cells) => {
+            Self::Bare(cells, style) => {
                 let start = out.len();
                 cells.write(row, out);
-                // Only `nan` and `inf` end so.
-                if matches!(out.last(), Some(b'n' | b'f')) {
-                    out.splice(start.., *b"null");
-                }
+                style.mend_denormal(start, out);
             }
             Self::Verbatim(cells) => {
                 out.push(b'"');
@@ -130,7 +122,7 @@ impl<'a> Values<'a> {
             Self::Text(cells) if cells.is_null(row) => write_json_string(SHOWN_NULL.as_bytes(), out),
             Self::Quoted(cells) | Self::Text(cells) => write_json_string(cells.text(row, scratch), out),
             Self::Array { offsets, items } => {
-                let depth = depth.filter(|_| !matches!(**items, Self::Bare(_) | Self::Verbatim(_) | Self::Quoted(_)));
+                let depth = depth.filter(|_| !matches!(**items, Self::Bare(..) | Self::Verbatim(_) | Self::Quoted(_)));
                 let deeper = deeper.filter(|_| depth.is_some());
                 write_items(b"[]", elements(offsets), depth, out, |item, out| items.write(item, deeper, scratch, out));
             }

@@ -6,6 +6,7 @@ use grainlog_types::{Block, Field, Result};
 
 use super::Statistics;
 use crate::format::{FormatOptions, JsonRow};
+use grainlog_types::dynamic::JsonStyle;
 use grainlog_types::text::{
     BLOCK_BYTES, Cells, JsonWriter, Style, append_start, write_json_string, write_list, write_valid,
 };
@@ -98,6 +99,8 @@ impl<'a> Members<'a> {
         shape: JsonRow,
         options: &FormatOptions,
     ) -> Result<Self> {
+        let FormatOptions { quotes_64_bit_integers, quotes_denormals, times, .. } = *options;
+        let style = JsonStyle { quotes_64_bit_integers, quotes_denormals, times, marks_floats: false };
         let mut columns = Vec::new();
         for (field, column) in fields.iter().zip(&block.columns) {
             let mut key = Vec::new();
@@ -108,8 +111,8 @@ impl<'a> Members<'a> {
             let len = key.len();
             key.extend([0; BLOCK_BYTES]);
             let values = match shape.has_strings() {
-                true => JsonWriter::of_strings(Cells::new(column, &field.ty, Style::Raw, options.times)?),
-                false => JsonWriter::with_times(column, &field.ty, options.quotes_64_bit_integers, options.times)?,
+                true => JsonWriter::of_strings(Cells::new(column, &field.ty, Style::Raw, times)?),
+                false => JsonWriter::with_style(column, &field.ty, style)?,
             };
             columns.push((key, len, values));
         }

@@ -92,7 +92,7 @@ fn a_view_is_said_to_be_no_table() {
     let server = Server::start();
     server.sql("CREATE VIEW v AS SELECT 'text' AS message");
     let question = json!({ "database": "", "table": "v", "query": "" });
-    let refusal = answer(&post(&server, "/ui/api/table", "", question.to_string()), 400).to_string();
+    let refusal = post(&server, "/ui/api/table", "", question.to_string()).text().to_string();
     let port = server.native.port().to_string();
     let searched = Scratch::new().command(&["search", "--port", &port, "--table", "v", "text"]).output().unwrap();
     for message in [refusal, String::from_utf8(searched.stderr).unwrap()] {

@@ -19,16 +19,35 @@ const MAX_DEPTH: usize = 64;
 const MAX_PATH_BYTES: usize = 64 << 20;
 
 /// What there is to choose in writing JSON.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct JsonStyle {
-    pub(crate) quotes_64_bit_integers: bool,
-    pub(crate) times: TimeStyle,
-    /// Whether a whole float is written as `1.0`.
-    pub(crate) marks_floats: bool,
+    /// Some readers round these unless they are strings.
+    pub quotes_64_bit_integers: bool,
+    /// Whether NaN and the infinities are strings, and not `null`.
+    pub quotes_denormals: bool,
+    /// How times are written.
+    pub times: TimeStyle,
+    /// Whether a Dynamic's whole float is written as `1.0`.
+    pub marks_floats: bool,
 }
 
 impl JsonStyle {
-    pub(crate) const EXACT: Self = Self { quotes_64_bit_integers: false, times: TimeStyle::Iso, marks_floats: true };
+    pub(crate) const EXACT: Self =
+        Self { quotes_64_bit_integers: false, quotes_denormals: false, times: TimeStyle::Iso, marks_floats: true };
+
+    /// Mends a number whose text was written from `start` on, if JSON has no such number.
+    #[inline]
+    pub(crate) fn mend_denormal(self, start: usize, out: &mut Vec<u8>) {
+        // Only `nan` and `inf` end so.
+        match out.last() {
+            Some(b'n' | b'f') if self.quotes_denormals => {
+                out.insert(start, b'"');
+                out.push(b'"');
+            }
+            Some(b'n' | b'f') => drop(out.splice(start.., *b"null")),
+            _ => {}
+        }
+    }
 }
 
 impl<'a> Value<'a> {
@@ -42,10 +61,10 @@ impl<'a> Value<'a> {
                 write_json_string(number.to_string().as_bytes(), out)
             }
             Self::Integer(number) => write_integer(number, out),
-            Self::Float(number) if !number.is_finite() => out.extend_from_slice(b"null"),
             Self::Float(number) => {
                 write_float(number, out);
-                if style.marks_floats && !out[start..].iter().any(|byte| b".e".contains(byte)) {
+                style.mend_denormal(start, out);
+                if style.marks_floats && number.is_finite() && !out[start..].iter().any(|byte| b".e".contains(byte)) {
                     out.extend_from_slice(b".0");
                 }
             }

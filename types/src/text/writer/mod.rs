@@ -140,7 +140,7 @@ impl<'a> ValueWriter<'a> {
             }
             ColumnType::Uuid => Values::Uuid(column.as_fixed_size_binary_opt()?),
             ColumnType::Json(json) => {
-                let style = JsonStyle { quotes_64_bit_integers: false, times, marks_floats: false };
+                let style = JsonStyle { times, ..JsonStyle::default() };
                 Values::Json(Box::new(ObjectWriter::new(column.as_map_opt()?, json, style)))
             }
             ColumnType::Dynamic => Values::Dynamic(column.as_binary_opt()?),
