@@ -49,8 +49,9 @@ def test_jdbc_lists_tables_columns_keys_types_and_functions(server, table):
         f"arrayEnumerate(splitByChar(',', primary_key))) AS c WHERE system.tables.name ILIKE '{table}'": (
             "code\t1\nn\t2\n"
         ),
-        "SELECT name, CAST(attrs.c2 AS Nullable(Int32)) AS PRECISION, CAST(not(attrs.c3) AS Boolean), dt.case_insensitive "
-        "FROM system.data_type_families dt LEFT JOIN (SELECT * FROM VALUES (('Int8', 3, true), ('UInt8', 3, false), )) "
+        "SELECT name, CAST(attrs.c2 AS Nullable(Int32)) AS PRECISION, CAST(not(attrs.c3) AS Boolean), "
+        "dt.case_insensitive FROM system.data_type_families dt "
+        "LEFT JOIN (SELECT * FROM VALUES (('Int8', 3, true), ('UInt8', 3, false), )) "
         "AS attrs ON (dt.name = attrs.c1) WHERE alias_to == '' AND name LIKE '%Int8' ORDER BY name": (
             "Int8\t3\tfalse\t0\nUInt8\t3\ttrue\t0\n"
         ),

@@ -156,7 +156,10 @@ impl Client {
                 ServerPacket::Exception(error) => return Ok(Err(error)),
                 ServerPacket::EndOfStream if let Some(error) = rows_failure.take() => return Ok(Err(error)),
                 ServerPacket::EndOfStream => return Ok(Ok(Summary { elapsed: started.elapsed(), ..summary })),
-                ServerPacket::Hello(_) | ServerPacket::Pong | ServerPacket::Import(_) => {
+                ServerPacket::Hello(_)
+                | ServerPacket::Pong
+                | ServerPacket::TablesStatus(_)
+                | ServerPacket::Import(_) => {
                     return Err(unexpected_packet());
                 }
             }

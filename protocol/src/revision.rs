@@ -16,6 +16,8 @@ impl Revision {
     pub(crate) const SETTINGS_AS_TEXT: Self = Self(54429);
     pub(crate) const INTERSERVER_SECRET: Self = Self(54441);
     pub(crate) const TRACE_CONTEXT: Self = Self(54442);
+    pub(crate) const FORWARDED_FOR: Self = Self(54443);
+    pub(crate) const REFERER: Self = Self(54447);
     pub(crate) const DISTRIBUTED_DEPTH: Self = Self(54448);
     pub(crate) const QUERY_START_TIME: Self = Self(54449);
     pub(crate) const PROFILE_EVENTS: Self = Self(54451);

@@ -4,7 +4,7 @@ use std::io::BufRead;
 
 use grainlog_types::{Error, ErrorCode, Result};
 
-use super::{Codec, IMPORT, Query, unknown_packet};
+use super::{Codec, IMPORT, Query, read_table_names, unknown_packet, write_table_names};
 use crate::block::{Data, PackedData};
 use crate::wire::{Input, Limit, Output};
 
@@ -13,6 +13,8 @@ const QUERY: u64 = 1;
 const DATA: u64 = 2;
 const CANCEL: u64 = 3;
 const PING: u64 = 4;
+const TABLES_STATUS: u64 = 5;
+const SCALAR: u64 = 7;
 
 /// A packet from a client. One that has been read holds its rows as [`PackedData`].
 #[derive(Clone, Debug)]
@@ -30,6 +32,10 @@ pub enum ClientPacket<Rows = Data> {
     Cancel,
     /// Asks for a Pong.
     Ping,
+    /// The database and name of each table that ClickHouse's `remote()` is about to read. It asks how stale they are.
+    TablesStatus(Vec<(String, String)>),
+    /// A value that ClickHouse sends with a query that it relays, such as the number of shards. Only the name is kept.
+    Scalar(String),
     /// A request of `grainlog import`. The answer is [`super::ServerPacket::Import`] or an Exception.
     Import(Vec<u8>),
 }
@@ -56,6 +62,14 @@ impl ClientPacket {
             }
             Self::Cancel => out.put_varint(CANCEL),
             Self::Ping => out.put_varint(PING),
+            Self::TablesStatus(tables) => {
+                out.put_varint(TABLES_STATUS);
+                write_table_names(tables, &[], out);
+            }
+            Self::Scalar(name) => {
+                out.put_varint(SCALAR);
+                codec.write_data(name, &Data::default(), out);
+            }
             Self::Import(request) => {
                 out.put_varint(IMPORT);
                 out.put_string(request);
@@ -74,6 +88,8 @@ impl ClientPacket<PackedData> {
             DATA => codec.read_data(source).map(|(table, data)| Self::Data { table, data }),
             CANCEL => Ok(Self::Cancel),
             PING => Ok(Self::Ping),
+            TABLES_STATUS => read_table_names(&mut input, |_| Ok(())).map(Self::TablesStatus),
+            SCALAR => codec.read_data(source).map(|(name, _)| Self::Scalar(name)),
             IMPORT => input.bytes().map(Self::Import),
             number => Err(unknown_packet(ErrorCode::UnknownPacketFromClient, number)),
         }
@@ -86,6 +102,8 @@ impl ClientPacket<PackedData> {
             Self::Data { table, data } => ClientPacket::Data { table, data: data.unpack()? },
             Self::Cancel => ClientPacket::Cancel,
             Self::Ping => ClientPacket::Ping,
+            Self::TablesStatus(tables) => ClientPacket::TablesStatus(tables),
+            Self::Scalar(name) => ClientPacket::Scalar(name),
             Self::Import(request) => ClientPacket::Import(request),
         })
     }

@@ -25,6 +25,8 @@ use crate::{Data, Revision};
 
 /// The one packet of Grainlog's own, in either direction. Its number is far from ClickHouse's.
 const IMPORT: u64 = 1000;
+/// ClickHouse asks after one table at a time.
+const MAX_TABLES_IN_STATUS: u64 = 1000;
 
 /// What both sides of a connection have agreed on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +74,28 @@ impl Codec {
         }
         Ok((table, data))
     }
+}
+
+/// The body of a TablesStatus packet. In the server's, a `status` follows each name.
+fn write_table_names(tables: &[(String, String)], status: &[u8], out: &mut Vec<u8>) {
+    out.put_varint(tables.len() as u64);
+    for (database, table) in tables {
+        out.put_string(database);
+        out.put_string(table);
+        out.extend_from_slice(status);
+    }
+}
+
+fn read_table_names(input: &mut Input, skip_status: fn(&mut Input) -> Result<()>) -> Result<Vec<(String, String)>> {
+    let count = input.varint()?;
+    if count > MAX_TABLES_IN_STATUS {
+        return Err(malformed(format!("The status of {count} tables is more than {MAX_TABLES_IN_STATUS} at once")));
+    }
+    let read_one = |_| {
+        let names = (input.string()?, input.string()?);
+        skip_status(input).map(|()| names)
+    };
+    (0..count).map(read_one).collect()
 }
 
 fn unknown_packet(code: ErrorCode, number: u64) -> Error {

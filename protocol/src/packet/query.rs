@@ -12,6 +12,7 @@ const STAGE_COMPLETE: u64 = 2;
 const NO_CLIENT_INFO: u8 = 0;
 const INITIAL_QUERY: u8 = 1;
 const INTERFACE_TCP: u8 = 1;
+const INTERFACE_HTTP: u8 = 2;
 
 /// A statement to run.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -53,7 +54,8 @@ impl Query {
         }
         let stage = input.varint()?;
         if stage != STAGE_COMPLETE {
-            return Err(Error::new(ErrorCode::NotImplemented, format!("Query stage {stage} is not implemented")));
+            let message = format!("Query stage {stage} is not implemented, so Grainlog cannot be one shard of several");
+            return Err(Error::new(ErrorCode::NotImplemented, message));
         }
         let compressed = input.varint()? != 0;
         let sql = escape_invalid(&input.bytes()?);
@@ -68,57 +70,66 @@ enum Info {
     Text,
     Number,
     Time,
-    Interface,
     Trace,
 }
 
-/// The client info serves clusters, quotas and tracing. Grainlog has none of them, so it needs only the layout.
-fn client_info(revision: Revision) -> impl Iterator<Item = Info> {
+/// The client info serves clusters, quotas and tracing. Grainlog has none of them, so it needs only the layout. These are
+/// its fields before the interface: the first query's user, id, address and time.
+fn info_of_first_query(revision: Revision) -> impl Iterator<Item = Info> {
+    [Info::Text; 3].into_iter().chain((revision >= Revision::QUERY_START_TIME).then_some(Info::Time))
+}
+
+/// The fields after the interface. A ClickHouse that relays a query names the interface by which that query reached it.
+fn info_of_client(interface: u8, revision: Revision) -> impl Iterator<Item = Info> {
     use Info::*;
-    const ALWAYS: Revision = Revision::FILE;
-    const FIELDS: [(Revision, &[Info]); 10] = [
-        (ALWAYS, &[Text, Text, Text]), // the first query's user, id and address
-        (Revision::QUERY_START_TIME, &[Time]),
-        (ALWAYS, &[Interface]),
-        (ALWAYS, &[Text, Text, Text]),       // the client's user, host and name
-        (ALWAYS, &[Number, Number, Number]), // its major version, minor version and revision
-        (ALWAYS, &[Text]),                   // quota key
-        (Revision::DISTRIBUTED_DEPTH, &[Number]),
-        (ALWAYS, &[Number]), // patch version
-        (Revision::TRACE_CONTEXT, &[Trace]),
-        (Revision::PARALLEL_REPLICAS, &[Number, Number, Number]),
+    let (tcp, http) = (interface == INTERFACE_TCP, interface == INTERFACE_HTTP);
+    let fields: [(bool, &[Info]); 10] = [
+        (tcp, &[Text, Text, Text]),       // the client's user, host and name
+        (tcp, &[Number, Number, Number]), // its major version, minor version and revision
+        (http, &[Number, Text]),          // the method and the user agent
+        (http && revision >= Revision::FORWARDED_FOR, &[Text]),
+        (http && revision >= Revision::REFERER, &[Text]),
+        (true, &[Text]), // quota key
+        (revision >= Revision::DISTRIBUTED_DEPTH, &[Number]),
+        (tcp, &[Number]), // patch version
+        (revision >= Revision::TRACE_CONTEXT, &[Trace]),
+        (revision >= Revision::PARALLEL_REPLICAS, &[Number, Number, Number]),
     ];
-    FIELDS.into_iter().filter(move |(since, _)| revision >= *since).flat_map(|(_, fields)| fields).copied()
+    fields.into_iter().filter(|(is_sent, _)| *is_sent).flat_map(|(_, fields)| fields).copied()
+}
+
+impl Info {
+    fn write_empty(self, out: &mut Vec<u8>) {
+        match self {
+            Self::Text | Self::Number | Self::Trace => out.push(0),
+            Self::Time => out.put_u64(0),
+        }
+    }
+
+    fn skip(self, input: &mut Input) -> Result<()> {
+        match self {
+            Self::Text => _ = input.string()?,
+            Self::Number => _ = input.varint()?,
+            Self::Time => _ = input.u64()?,
+            Self::Trace if input.byte()? == 0 => {}
+            // The ids of the trace and the span, the state, and the flags.
+            Self::Trace => _ = (input.fixed::<24>()?, input.string()?, input.byte()?),
+        }
+        Ok(())
+    }
 }
 
 fn write_client_info(revision: Revision, out: &mut Vec<u8>) {
     out.push(INITIAL_QUERY);
-    for field in client_info(revision) {
-        match field {
-            Info::Text | Info::Number | Info::Trace => out.push(0),
-            Info::Time => out.put_u64(0),
-            Info::Interface => out.push(INTERFACE_TCP),
-        }
-    }
+    info_of_first_query(revision).for_each(|field| field.write_empty(out));
+    out.push(INTERFACE_TCP);
+    info_of_client(INTERFACE_TCP, revision).for_each(|field| field.write_empty(out));
 }
 
 fn skip_client_info(input: &mut Input, revision: Revision) -> Result<()> {
     if input.byte()? == NO_CLIENT_INFO {
         return Ok(());
     }
-    for field in client_info(revision) {
-        match field {
-            Info::Text => _ = input.string()?,
-            Info::Number => _ = input.varint()?,
-            Info::Time => _ = input.u64()?,
-            Info::Interface if input.byte()? == INTERFACE_TCP => {}
-            Info::Interface => {
-                return Err(Error::new(ErrorCode::NotImplemented, "Queries that a server relays are not implemented"));
-            }
-            Info::Trace if input.byte()? == 0 => {}
-            // The ids of the trace and the span, the state, and the flags.
-            Info::Trace => _ = (input.fixed::<24>()?, input.string()?, input.byte()?),
-        }
-    }
-    Ok(())
+    info_of_first_query(revision).try_for_each(|field| field.skip(input))?;
+    info_of_client(input.byte()?, revision).try_for_each(|field| field.skip(input))
 }

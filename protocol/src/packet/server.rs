@@ -6,7 +6,7 @@ use std::time::Duration;
 use grainlog_types::{Error, ErrorCode, Result};
 
 use super::events::{read_events, write_events};
-use super::{Codec, Granules, IMPORT, ServerHello, unknown_packet};
+use super::{Codec, Granules, IMPORT, ServerHello, read_table_names, unknown_packet, write_table_names};
 use crate::wire::{Input, Limit, Output};
 use crate::{Data, Revision};
 
@@ -17,8 +17,11 @@ const PROGRESS: u64 = 3;
 const PONG: u64 = 4;
 const END_OF_STREAM: u64 = 5;
 const PROFILE_INFO: u64 = 6;
+const TABLES_STATUS: u64 = 9;
 const TABLE_COLUMNS: u64 = 11;
 const PROFILE_EVENTS: u64 = 14;
+
+const NOT_A_REPLICA: u8 = 0;
 
 /// A packet from the server.
 #[derive(Clone, Debug)]
@@ -41,6 +44,8 @@ pub enum ServerPacket {
     TableColumns(String),
     /// It is left out for a client too old to know it.
     ProfileEvents(Option<Granules>),
+    /// Answers a [`super::ClientPacket::TablesStatus`]: none of these tables is a replica that could lag.
+    TablesStatus(Vec<(String, String)>),
     /// Answers a [`super::ClientPacket::Import`].
     Import(Vec<u8>),
 }
@@ -68,6 +73,10 @@ impl ServerPacket {
             Self::Import(answer) => {
                 out.put_varint(IMPORT);
                 out.put_string(answer);
+            }
+            Self::TablesStatus(tables) => {
+                out.put_varint(TABLES_STATUS);
+                write_table_names(tables, &[NOT_A_REPLICA], out);
             }
             Self::Pong => out.put_varint(PONG),
             Self::EndOfStream => out.put_varint(END_OF_STREAM),
@@ -99,6 +108,7 @@ impl ServerPacket {
             EXCEPTION => Self::Exception(read_exception(input)?),
             PROGRESS => Self::Progress(Progress::read(input, codec.revision)?),
             IMPORT => Self::Import(input.bytes()?),
+            TABLES_STATUS => Self::TablesStatus(read_table_names(input, |input| input.byte().map(drop))?),
             PONG => Self::Pong,
             END_OF_STREAM => Self::EndOfStream,
             PROFILE_INFO => Self::ProfileInfo(ProfileInfo::read(input)?),

@@ -27,8 +27,14 @@ fn what_a_client_sends_round_trips() {
             parameters: if number >= 54459 { pairs(&[("text", r"it's a\tb\\")]) } else { Vec::new() },
             compressed: true,
         };
-        let packets =
-            [ClientPacket::Query(query), ClientPacket::end_of_data(), ClientPacket::Cancel, ClientPacket::Ping];
+        let packets = [
+            ClientPacket::Query(query),
+            ClientPacket::end_of_data(),
+            ClientPacket::Cancel,
+            ClientPacket::Ping,
+            ClientPacket::TablesStatus(pairs(&[("logs", "nginx")])),
+            ClientPacket::Scalar("_shard_count".into()),
+        ];
         let mut bytes = Vec::new();
         hello.write(&mut bytes);
         ClientHello::write_addendum(codec.revision, &mut bytes);
@@ -65,6 +71,7 @@ fn what_a_server_sends_round_trips() {
             }),
             ServerPacket::ProfileInfo(ProfileInfo { rows: 7, blocks: 8, bytes: 9 }),
             ServerPacket::Pong,
+            ServerPacket::TablesStatus(pairs(&[("logs", "nginx"), ("logs", "app")])),
             ServerPacket::EndOfStream,
         ];
         let events = [None, Some(Granules { read: 2, total: 900 })].map(ServerPacket::ProfileEvents);

@@ -52,9 +52,13 @@ impl<'a> Conversation<'a> {
                     self.send(&answer.map_or_else(ServerPacket::Exception, ServerPacket::Import))?;
                 }
                 ClientPacket::Ping => self.send(&ServerPacket::Pong)?,
+                // A table that is missing fails the query that follows, with a better message.
+                ClientPacket::TablesStatus(tables) => self.send(&ServerPacket::TablesStatus(tables))?,
                 // The query that it was meant for has ended already.
                 ClientPacket::Cancel => {}
-                ClientPacket::Data { .. } => return Err(unexpected("Data came with no query")),
+                ClientPacket::Data { .. } | ClientPacket::Scalar(_) => {
+                    return Err(unexpected("Data came with no query"));
+                }
             }
         }
     }
@@ -93,6 +97,8 @@ impl<'a> Conversation<'a> {
             match self.receive()? {
                 ClientPacket::Data { data, .. } if data.is_end() => return Ok(any),
                 ClientPacket::Data { .. } => any = true,
+                // A query reads one only through `__getScalar`, which is an unknown function here.
+                ClientPacket::Scalar(_) => {}
                 _ => return Err(unexpected("A query must be followed by an empty Data packet")),
             }
         }

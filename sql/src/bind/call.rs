@@ -52,7 +52,7 @@ impl<'a> Binder<'a> {
                 self.conditional(name, arguments, scope)
             }
             (name, arguments) => {
-                let casts_literal = name == "CAST" && arguments.first().is_some_and(is_literal);
+                let casts_literal = matches!(name, "CAST" | "_CAST") && arguments.first().is_some_and(is_literal);
                 let mut arguments = self.expressions(arguments, scope)?;
                 if casts_literal
                     && let [value, ty] = &mut arguments[..]
@@ -99,10 +99,11 @@ impl<'a> Binder<'a> {
                 }
                 Expr::call("multiIf", branches)?
             }
-            ("CAST", [value, ty]) => {
+            // ClickHouse writes each constant as a `_CAST` in a query that it relays.
+            ("CAST" | "_CAST", [value, ty]) => {
                 let ty = ty.as_str().ok_or_else(|| bad_arguments("The type of a CAST must be a constant string"))?;
                 let ty = self.session_zone().into_iter().fold(ty.parse()?, |ty, zone| with_zone(&ty, zone));
-                let keeps_null = self.dialect.cast_keep_nullable && value.ty().is_nullable();
+                let keeps_null = name == "CAST" && self.dialect.cast_keep_nullable && value.ty().is_nullable();
                 value.clone().cast(&if keeps_null { ty.nullable() } else { ty })?
             }
             (_, [map, key])
