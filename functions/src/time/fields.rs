@@ -95,7 +95,7 @@ fn since_1970(call: Call<'_>, unit: Unit) -> Result<Function> {
     let moment = Moment::new(call, 0, 1)?;
     Ok(Function::unary(UInt32, move |column| {
         Ok(integer_column(
-            ordinals(&moment, column, unit)?.bits.iter().map(|number| *number.max(&0)).collect(),
+            ordinals(&moment, column, unit)?.bits.iter().map(|number| (*number).clamp(0, u32::MAX.into())).collect(),
             &UInt32,
         ))
     }))

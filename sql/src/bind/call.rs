@@ -16,7 +16,7 @@ use crate::error::{argument_count, bad_arguments, not_implemented};
 use crate::expr::{Expr, comma_separated};
 use crate::limits;
 use crate::plan::Unnest;
-use crate::syntax::ast::{Ast, BETWEEN, Call, NOT_BETWEEN};
+use crate::syntax::ast::{Ast, BETWEEN, Call, Literal, NOT_BETWEEN};
 
 /// A query has too few elements for constants of this size to matter.
 const SMALL_CONSTANT_BYTES: usize = 256;
@@ -127,6 +127,15 @@ impl<'a> Binder<'a> {
             }
             ("plus" | "minus", [_, _]) if arguments.iter().all(|it| matches!(it.ty(), ColumnType::Array(_))) => {
                 self.over_elements("arrayMap", arguments, |binder, pair| binder.scalar_call(name, pair, scope))?
+            }
+            ("hasTokenOrNull" | "hasTokenCaseInsensitiveOrNull", [_, needle]) => {
+                let needle = needle.as_str().ok_or_else(|| bad_arguments("The token must be a constant String"))?;
+                let is_token = grainlog_index::tokens(needle.as_bytes()).next() == Some(needle.as_bytes());
+                let test = match is_token {
+                    true => self.scalar_call(name.trim_end_matches("OrNull"), arguments, scope)?,
+                    false => Expr::literal(&Literal::Null),
+                };
+                test.cast(&ColumnType::UInt8.nullable())?
             }
             ("in" | "notIn", _) => return Err(argument_count(name, "2", arguments.len())),
             ("arrayJoin", [array]) => return self.array_join(array, scope),

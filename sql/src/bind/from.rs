@@ -15,7 +15,7 @@ impl<'a> Binder<'a> {
     pub(super) fn from(&mut self, from: Option<&'a ast::Source>) -> Result<(Plan, Source)> {
         let Some(from) = from else { return self.system_table("one") };
         let (plan, mut source) = match &from.kind {
-            SourceKind::Table(name) => self.table_as(name, from.is_final)?,
+            SourceKind::Table(name) => self.table_as(name, from.alias.as_deref(), from.is_final)?,
             _ if from.is_final => return Err(Error::new(ErrorCode::IllegalFinal, "FINAL can follow only a table")),
             kind => self.source(kind)?,
         };
@@ -39,13 +39,16 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn table(&mut self, name: &TableName) -> Result<(Plan, Source)> {
-        self.table_as(name, false)
+        self.table_as(name, None, false)
     }
 
-    fn table_as(&mut self, name: &TableName, is_final: bool) -> Result<(Plan, Source)> {
+    fn table_as(&mut self, name: &TableName, alias: Option<&str>, is_final: bool) -> Result<(Plan, Source)> {
         let (plan, mut source) = match self.common_table(name)? {
             Some(relation) => (relation.plan, Source::outputs(relation.outputs)),
-            None => self.stored_table(name, is_final)?,
+            None => {
+                let (plan, source) = self.stored_table(name, is_final)?;
+                self.filtered(plan, source, alias.unwrap_or(&name.table), |key| Some(key) == alias)?
+            }
         };
         source.qualifiers.insert(0, vec![name.table.clone()]);
         Ok((plan, source))
@@ -96,19 +99,21 @@ impl<'a> Binder<'a> {
                 _ => prefix.strip_suffix('.') == Some(database),
             })
         };
-        match environment
-            .settings()
-            .table_filters
-            .iter()
-            .find(|(key, filter)| names_it(key) && !filter.trim().is_empty())
-        {
-            Some((_, filter)) => self.filtered(plan, source, &name.table, filter),
-            None => Ok((plan, source)),
-        }
+        self.filtered(plan, source, &name.table, names_it)
     }
 
-    /// Obeys `additional_table_filters`.
-    fn filtered(&mut self, plan: Plan, mut source: Source, table: &str, filter: &str) -> Result<(Plan, Source)> {
+    /// Obeys the entry of `additional_table_filters` whose key names this table. The condition may call it `table`.
+    fn filtered(
+        &mut self,
+        plan: Plan,
+        mut source: Source,
+        table: &str,
+        names_it: impl Fn(&str) -> bool,
+    ) -> Result<(Plan, Source)> {
+        let mut filters = self.environment()?.settings().table_filters.iter();
+        let Some((_, filter)) = filters.find(|(key, filter)| names_it(key) && !filter.trim().is_empty()) else {
+            return Ok((plan, source));
+        };
         source.qualifiers.push(vec![table.to_owned()]);
         let mut sources = vec![source];
         let condition = self.condition_in_text(filter, &mut sources, "additional_table_filters")?;

@@ -6,7 +6,7 @@ use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 use super::assemble::Clauses;
 use super::column_name::column_name;
 use super::grouping_sets::key_sets;
-use super::scope::{Scope, Steps};
+use super::scope::{Alias, Scope, Steps};
 use super::{Binder, Output, Relation};
 use crate::error::{bad_arguments, not_implemented};
 use crate::expr::Expr;
@@ -171,12 +171,18 @@ impl<'a> Binder<'a> {
                 return Ok(());
             }
         };
+        let mut replaced = Vec::new();
         for mut output in scope.asterisk(qualifier)? {
-            if let Some((_, value)) = replace.iter().find(|(name, _)| *name == output.name) {
-                output.expr = self.expression(value, scope)?;
+            if let Some((name, ast)) = replace.iter().find(|(name, _)| *name == output.name) {
+                output.expr = self.expression(ast, scope)?;
+                replaced.push((name, Alias { ast, bound: Some(output.expr.clone()) }));
             }
             self.grow(output.expr.size())?;
             outputs.extend(Some(output).filter(|output| !except.contains(&output.name)));
+        }
+        // From here on, each name means its replacement. Not before, or two columns could not be swapped.
+        for (name, alias) in replaced {
+            scope.aliases.entry(name).or_insert(alias);
         }
         Ok(())
     }

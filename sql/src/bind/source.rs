@@ -63,7 +63,8 @@ impl Source {
                 readable_column(schema, name).filter(is_there).map(|column| column_expr(schema, *id, column))
             }
             SourceColumns::Outputs(outputs) => {
-                outputs.iter().find(|output| output.name == name).map(|output| output.expr.clone())
+                // After `SELECT *, f(x) AS x`, the name means the last of the two.
+                outputs.iter().rfind(|output| output.name == name).map(|output| output.expr.clone())
             }
         }
     }

@@ -13,6 +13,23 @@ use crate::error::not_implemented;
 const RULE_AMONG_CHANGES: &str = "A change of a rule together with another change";
 
 impl Parser<'_> {
+    /// `UPDATE t SET …` is another spelling of `ALTER TABLE t UPDATE …`.
+    pub(super) fn update_table(&mut self) -> Result<Statement> {
+        let table = self.table_name()?;
+        self.on_cluster()?;
+        self.expect("SET")?;
+        Ok(Statement::Alter { table, alterations: vec![self.update()?] })
+    }
+
+    fn update(&mut self) -> Result<Alteration> {
+        let assignments = self.list(|parser| {
+            Ok((parser.column_name()?, parser.expect("=").and_then(|()| parser.text_of(Self::expression))?))
+        })?;
+        self.refuse(&["IN PARTITION"])?;
+        self.expect("WHERE")?;
+        Ok(Alteration::Update { assignments, condition: self.text_of(Self::expression)? })
+    }
+
     pub(super) fn alter_table(&mut self) -> Result<Statement> {
         let table = self.table_name()?;
         self.on_cluster()?;
@@ -131,12 +148,7 @@ impl Parser<'_> {
         } else if self.eat("MATERIALIZE COLUMN") {
             Alteration::MaterializeColumn(self.column_name()?)
         } else if self.eat("UPDATE") {
-            let assignments = self.list(|parser| {
-                Ok((parser.column_name()?, parser.expect("=").and_then(|()| parser.text_of(Self::expression))?))
-            })?;
-            self.refuse(&["IN PARTITION"])?;
-            self.expect("WHERE")?;
-            Alteration::Update { assignments, condition: self.text_of(Self::expression)? }
+            self.update()?
         } else if self.eat("MODIFY COMMENT") {
             Alteration::SetComment(self.string()?)
         } else if self.eat("MODIFY SETTING") {

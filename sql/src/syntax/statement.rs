@@ -107,6 +107,8 @@ impl Parser<'_> {
             Statement::RenameTables { pairs: self.table_pairs("AND")?, exchanges: true }
         } else if self.eat("ALTER TABLE") {
             self.alter_table()?
+        } else if self.eat("UPDATE") {
+            self.update_table()?
         } else if self.eat("DELETE FROM") {
             self.delete()?
         } else if self.eat("TRUNCATE") {

@@ -9,7 +9,7 @@ use crate::error::not_implemented;
 /// These words alone name a statement.
 const OPENINGS: &[&str] = &[
     "ATTACH", "BACKUP", "BEGIN", "CHECK", "COMMIT", "DETACH", "GRANT", "MOVE", "RESTORE", "REVOKE", "ROLLBACK",
-    "UNDROP", "UPDATE", "WATCH",
+    "UNDROP", "WATCH",
 ];
 
 /// These need the next word too.

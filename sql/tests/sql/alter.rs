@@ -83,6 +83,19 @@ fn stored_expressions_follow_the_column_that_they_read() {
 }
 
 #[test]
+fn written_values_are_not_overwritten_by_an_expression() {
+    let mut fixture = Fixture::with(&[
+        "CREATE TABLE t (k UInt8, a UInt8, b UInt8 DEFAULT 5) ORDER BY k",
+        "INSERT INTO t VALUES (1, 7, 8)",
+    ]);
+    for column in ["a", "b"] {
+        let error = fixture.error(&format!("ALTER TABLE t MODIFY COLUMN {column} UInt8 MATERIALIZED k + 1"));
+        assert!(error.message.contains("would overwrite"), "{error}");
+    }
+    assert_eq!(fixture.run("SELECT * FROM t"), ["1\t7\t8"]);
+}
+
+#[test]
 fn a_refused_statement_changes_nothing() {
     let mut fixture = Fixture::with(&[
         "CREATE TABLE t (at DateTime, seen Date, k UInt8, v Nullable(Int64), v_str UInt8, s String, d DEFAULT v_str,

@@ -97,6 +97,13 @@ impl Draft {
         if role.is_stored() != old.is_stored() {
             return Err(not_implemented("Changing a stored column to ALIAS or EPHEMERAL, or back,"));
         }
+        if matches!((&old.role, &role), (ColumnRole::Plain | ColumnRole::Default(_), ColumnRole::Materialized(_))) {
+            let message = format!(
+                "Making `{}` MATERIALIZED would overwrite the values written to it. Drop it and add it again, or give it a DEFAULT",
+                old.name
+            );
+            return Err(Error::new(ErrorCode::IllegalColumn, message));
+        }
         limits::check_type(&ty)?;
         self.change(old.id, |column| (column.ty, column.role) = (ty.clone(), role.clone()));
         if declared.ty.is_some() {
