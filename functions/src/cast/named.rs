@@ -129,8 +129,15 @@ fn strict(call: Call<'_>, ty: ColumnType) -> Result<Function> {
 
 fn or_null(call: Call<'_>, ty: ColumnType, read_time: ReadTime) -> Result<Function> {
     let to = target(call, ty)?;
-    call.expect_kind(0, ArgumentKind::String)?;
-    Ok(Function::unary(to.clone().nullable(), move |column| from_text::parse(column, &to, read_time, Strictness::Null)))
+    let from = call.ty(0).clone();
+    if !matches!(from, ColumnType::FixedString(_)) {
+        call.expect_kind(0, ArgumentKind::String)?;
+    }
+    Ok(Function::unary(to.clone().nullable(), move |column| {
+        // This takes off the zeros that pad a FixedString.
+        let texts = convert(column, &from, &ColumnType::String.nullable(), Purpose::Implicit)?;
+        from_text::parse(&texts, &to, read_time, Strictness::Null)
+    }))
 }
 
 fn or_zero(call: Call<'_>, ty: ColumnType, read_time: ReadTime) -> Result<Function> {

@@ -104,7 +104,14 @@ impl<'a> Binder<'a> {
                 let ty = ty.as_str().ok_or_else(|| bad_arguments("The type of a CAST must be a constant string"))?;
                 let ty = self.session_zone().into_iter().fold(ty.parse()?, |ty, zone| with_zone(&ty, zone));
                 let keeps_null = name == "CAST" && self.dialect.cast_keep_nullable && value.ty().is_nullable();
-                value.clone().cast(&if keeps_null { ty.nullable() } else { ty })?
+                // A large number is a Unix time, whose date depends on the zone.
+                let value = match self.session_zone() {
+                    zone @ Some(_) if *ty.base() == ColumnType::Date && value.ty().is_number() => {
+                        call_in(zone, "toDate", vec![value.clone()])?
+                    }
+                    _ => value.clone(),
+                };
+                value.cast(&if keeps_null { ty.nullable() } else { ty })?
             }
             (_, [map, key])
                 if !scope.groups_by_extra

@@ -32,10 +32,12 @@ impl<'a> Binder<'a> {
         match kind {
             SourceKind::Table(name) => self.table(name),
             SourceKind::Function(name, arguments) => self.table_function(name, arguments),
-            SourceKind::Subquery(query) => {
-                self.query(query).map(|relation| (relation.plan, Source::outputs(relation.outputs)))
-            }
+            SourceKind::Subquery(query) => self.subquery_source(query),
         }
+    }
+
+    fn subquery_source(&mut self, query: &'a ast::Query) -> Result<(Plan, Source)> {
+        self.query(query).map(|relation| (relation.plan, Source::of_query(query, relation.outputs)))
     }
 
     pub(super) fn table(&mut self, name: &TableName) -> Result<(Plan, Source)> {
@@ -44,7 +46,7 @@ impl<'a> Binder<'a> {
 
     fn table_as(&mut self, name: &TableName, alias: Option<&str>, is_final: bool) -> Result<(Plan, Source)> {
         let (plan, mut source) = match self.common_table(name)? {
-            Some(relation) => (relation.plan, Source::outputs(relation.outputs)),
+            Some(common) => common,
             None => {
                 let (plan, source) = self.stored_table(name, is_final)?;
                 self.filtered(plan, source, alias.unwrap_or(&name.table), |key| Some(key) == alias)?
@@ -55,7 +57,7 @@ impl<'a> Binder<'a> {
     }
 
     /// A CTE is bound anew at each use, and sees only those before it.
-    fn common_table(&mut self, name: &TableName) -> Result<Option<Relation>> {
+    fn common_table(&mut self, name: &TableName) -> Result<Option<(Plan, Source)>> {
         let found = self.with.iter().enumerate().rev().find_map(|(position, item)| match item {
             With::Table(table, query) if name.database.is_none() && *table == name.table => Some((position, query)),
             _ => None,
@@ -65,9 +67,9 @@ impl<'a> Binder<'a> {
             self.with.iter().enumerate().filter(|(at, item)| *at < position || matches!(item, With::Expression(..)));
         let visible = visible.map(|(_, item)| *item).collect();
         let all = std::mem::replace(&mut self.with, visible);
-        let relation = self.query(query);
+        let common = self.subquery_source(query);
         self.with = all;
-        relation.map(Some)
+        common.map(Some)
     }
 
     fn stored_table(&mut self, name: &TableName, is_final: bool) -> Result<(Plan, Source)> {

@@ -10,6 +10,7 @@ use grainlog_types::{ColumnType, Field, Result};
 use super::Output;
 use crate::expr::{Expr, Slot, SourceId};
 use crate::schema::{TableFields, asterisk, column_expr, field_of, readable_column};
+use crate::syntax::ast::{Query, SelectItem};
 
 /// Gives the expression that an ALIAS column stands for.
 type BindAlias = fn(&ColumnSchema, &Arc<TableSchema>) -> Result<Expr>;
@@ -20,6 +21,8 @@ pub(super) struct Source {
     columns: SourceColumns,
     /// How many of the last outputs are left out of `*`.
     unlisted: usize,
+    /// How many of the first outputs were written before any `*`.
+    before_asterisk: usize,
 }
 
 enum SourceColumns {
@@ -34,21 +37,30 @@ enum SourceColumns {
 }
 
 impl Source {
+    fn new(columns: SourceColumns) -> Self {
+        Self { qualifiers: Vec::new(), unlisted: 0, before_asterisk: usize::MAX, columns }
+    }
+
     pub(super) fn table(schema: Arc<TableSchema>, id: SourceId, bind_alias: BindAlias) -> Self {
-        Self {
-            qualifiers: Vec::new(),
-            unlisted: 0,
-            columns: SourceColumns::Table { schema, id, bind_alias: Some(bind_alias) },
-        }
+        Self::new(SourceColumns::Table { schema, id, bind_alias: Some(bind_alias) })
     }
 
     /// A table's rows before they are written, and so before they have a `_seq` or a `_row`.
     pub(super) fn unwritten_rows(schema: Arc<TableSchema>, id: SourceId) -> Self {
-        Self { qualifiers: Vec::new(), unlisted: 0, columns: SourceColumns::Table { schema, id, bind_alias: None } }
+        Self::new(SourceColumns::Table { schema, id, bind_alias: None })
     }
 
     pub(super) fn outputs(outputs: Vec<Output>) -> Self {
-        Self { qualifiers: Vec::new(), unlisted: 0, columns: SourceColumns::Outputs(outputs) }
+        Self::new(SourceColumns::Outputs(outputs))
+    }
+
+    pub(super) fn of_query(query: &Query, outputs: Vec<Output>) -> Self {
+        let select = match query {
+            Query::Select(select) => select,
+            Query::Union { branches, .. } => return Self::of_query(&branches[0], outputs),
+        };
+        let written = select.items.iter().take_while(|item| matches!(item, SelectItem::Expression(_)));
+        Self { before_asterisk: written.count(), ..Self::outputs(outputs) }
     }
 
     pub(super) fn outputs_and_unlisted(listed: Vec<Output>, unlisted: Vec<Output>) -> Self {
@@ -63,8 +75,9 @@ impl Source {
                 readable_column(schema, name).filter(is_there).map(|column| column_expr(schema, *id, column))
             }
             SourceColumns::Outputs(outputs) => {
-                // After `SELECT *, f(x) AS x`, the name means the last of the two.
-                outputs.iter().rfind(|output| output.name == name).map(|output| output.expr.clone())
+                // In `SELECT *, f(x) AS x`, the alias hides the column, on whichever side of `*` it is.
+                let (before, after) = outputs.split_at(self.before_asterisk.min(outputs.len()));
+                before.iter().chain(after.iter().rev()).find(|output| output.name == name).map(|it| it.expr.clone())
             }
         }
     }
