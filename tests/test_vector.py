@@ -62,7 +62,7 @@ def test_bad_data_is_400_and_stores_nothing(server, logs, event, cause):
 
 
 def test_events_can_be_kept_as_text(server, logs):
-    with pytest.raises(Refusal, match=r"^400 .*one String column"):
+    with pytest.raises(Refusal, match=r"^400 .*one String or JSON column"):
         send(server, logs, EVENTS, "JSONAsString")
     server.post("CREATE TABLE raw (event String) ENGINE = MergeTree ORDER BY tuple()")
     send(server, "raw", EVENTS, "JSONAsString")
