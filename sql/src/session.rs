@@ -85,7 +85,7 @@ impl Session {
         let (mut context, mut running) = self.start(&query, progress);
         let (_working, mut parser) = (running.working(), Parser::new(&query.sql, &query.parameters));
         let started = self.admit(&query, &mut parser, &mut context, &mut running).and_then(|request| {
-            if request.statement.needed_rights() > Rights::Read
+            if request.statement.needed_rights() != Rights::Read
                 && !self.is_forwarded
                 && let Some(link) = self.database.link_to_writer(Errand::Statement)?
             {
@@ -194,7 +194,7 @@ impl Session {
         context.settings.assign(&query.settings)?;
         context.settings.assign(&request.settings)?;
         let needed = request.statement.needed_rights();
-        if needed > Rights::Read {
+        if needed != Rights::Read {
             self.user.require(needed, &format!("run {}", running.kind.to_uppercase()))?;
         }
         let is_kill = matches!(request.statement, Statement::KillQuery { .. });
@@ -202,11 +202,11 @@ impl Session {
             limits::check_running(running.crowd)?;
         }
         // Anyone may stop their own queries, but not from a link or an image that a page can make a browser fetch.
-        if query.read_only && (needed > Rights::Read || is_kill) {
+        if query.read_only && (needed != Rights::Read || is_kill) {
             let message = "This request may only read. Over HTTP, send the statement with POST";
             return Err(Error::new(ErrorCode::Readonly, message));
         }
-        if context.settings.readonly != 0 && needed > Rights::Read {
+        if context.settings.readonly != 0 && needed != Rights::Read {
             return Err(Error::new(ErrorCode::Readonly, "The setting readonly allows only statements that read"));
         }
         running.obey_limits(&context.settings)?;

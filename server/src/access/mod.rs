@@ -140,10 +140,16 @@ impl Gate {
         })
     }
 
+    /// As they are now. `None` if there is no such user.
+    pub(crate) fn rights_of(&self, name: &str) -> Option<grainlog_sql::User> {
+        let anonymous = || (name == DEFAULT_USER).then(|| self.anonymous.clone());
+        self.users.as_ref().map_or_else(anonymous, |users| users.named(name)).map(|user| user.rights().clone())
+    }
+
     /// A name that is no user's is left out, as it may be a password that was typed into the wrong field.
     pub(crate) fn log_failed_login(&self, peer: SocketAddr, name: &str, port: &str) {
         let name = or_default(name);
-        let is_known = self.users.as_ref().map_or(name == DEFAULT_USER, |users| users.has(name));
+        let is_known = self.rights_of(name).is_some();
         warn!(%peer, user = is_known.then_some(name), port, "Authentication failed");
     }
 

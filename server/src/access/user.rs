@@ -18,12 +18,17 @@ struct Identity {
 
 impl User {
     pub(super) fn new(name: &str, rights: Rights) -> Self {
-        let user = grainlog_sql::User { name: name.to_owned(), rights };
+        let user = grainlog_sql::User::new(name, rights);
         Self(Arc::new(Identity { user, revoked: AtomicBool::new(false) }))
     }
 
     pub(crate) fn name(&self) -> &str {
         &self.0.user.name
+    }
+
+    /// What it may do, and to which tables and rows.
+    pub(crate) fn rights(&self) -> &grainlog_sql::User {
+        &self.0.user
     }
 
     /// Whether a peer with this user's certificate means to be this user, and not one that it has a password for.

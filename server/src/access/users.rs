@@ -57,8 +57,8 @@ impl Users {
         Ok(())
     }
 
-    pub(super) fn has(&self, name: &str) -> bool {
-        self.accounts.read().contains_key(name)
+    pub(super) fn named(&self, name: &str) -> Option<User> {
+        self.accounts.read().get(name).map(|account| account.user.clone())
     }
 
     pub(super) fn recognise(&self, name: &str, password: &str) -> Option<User> {

@@ -25,7 +25,7 @@ use crate::{Database, Rights, User};
 pub(super) fn view_context(database: Arc<Database>, view: &ViewDefinition, means: QueryMeans) -> Context {
     Context {
         database,
-        user: Arc::new(User { name: String::new(), rights: Rights::Read }),
+        user: Arc::new(User::new("", Rights::Read)),
         current_database: view.database.clone(),
         settings: Settings::default(),
         progress: means.progress,

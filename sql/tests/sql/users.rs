@@ -8,7 +8,7 @@ use crate::harness::{Fixture, query};
 const TABLE: &str = "CREATE TABLE t (d Date, n UInt8) PARTITION BY d ORDER BY d";
 
 fn log_in(fixture: &mut Fixture, name: &str, rights: Rights) {
-    fixture.session = fixture.database.session_for(User { name: name.into(), rights }, "").unwrap();
+    fixture.session = fixture.database.session_for(User::new(name, rights), "").unwrap();
 }
 
 #[test]
@@ -27,13 +27,13 @@ fn each_statement_needs_its_rights() {
         (Rights::Admin, "DROP TABLE d.u"),
         (Rights::Admin, "DROP DATABASE d"),
     ] {
-        for rights in [Rights::Read, Rights::Write].into_iter().filter(|rights| *rights < needed) {
+        for rights in [Rights::Read, Rights::Write].into_iter().filter(|rights| !rights.include(needed)) {
             log_in(&mut fixture, "ann", rights);
             let error = fixture.error(sql);
             assert!(error.code == ErrorCode::AccessDenied && error.message.contains("`ann`"), "{sql}: {error}");
         }
         log_in(&mut fixture, "ann", needed);
-        if needed > Rights::Read {
+        if needed != Rights::Read {
             assert_eq!(fixture.send(Query { read_only: true, ..query(sql) }).unwrap_err().code, ErrorCode::Readonly);
         }
         fixture.run(sql);
