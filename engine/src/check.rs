@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::catalog::{CATALOG_FILE, Catalog, DAMAGED_FOLDER};
+use crate::catalog::{CATALOG_FILE, Catalog, DAMAGED_FOLDER, SYSTEM_DATABASE};
 use crate::disk::Disk;
 use crate::error::WriteFailure;
 use crate::image::FolderImage;
@@ -15,7 +15,7 @@ use crate::{DataFolder, Error, Platform, Result, Table, TimeSpan, stored};
 /// What a check of a data folder went through, and what it found.
 #[derive(Debug, Default)]
 pub struct Report {
-    /// How many tables were checked.
+    /// How many tables were checked. The server's own are checked too, and are left out of these three counts.
     pub tables: usize,
     /// How many parts their manifests list.
     pub parts: usize,
@@ -96,9 +96,13 @@ impl Checker<'_> {
             self.report.findings.push(Finding { table: None, error, loss: Loss::Nothing, is_settled });
         }
         for (name, id, image) in tables {
-            self.report.tables += 1;
+            let counted_before = (self.report.parts, self.report.rows);
             let (mut flaws, mut damaged_files) = (Vec::new(), Vec::new());
             let examined = image.and_then(|image| self.examine(&image, &mut flaws, &mut damaged_files));
+            match &*name.database {
+                SYSTEM_DATABASE => (self.report.parts, self.report.rows) = counted_before,
+                _ => self.report.tables += 1,
+            }
             // An outage says nothing of the table.
             examined.clone().or_else(|error| if error.is_unavailable() { Err(error) } else { Ok(()) })?;
             flaws.extend(examined.err().map(|error| (error, Loss::Table)));

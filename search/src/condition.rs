@@ -21,14 +21,19 @@ const PATTERN_FIELD: &str = "_pattern";
 const PATTERN_VARIABLE: &str = "<*>";
 
 pub(crate) fn of(node: &Node<'_>, fields: &dyn Fields) -> Result<Search, SearchError> {
-    let mut translator = Translator { fields, highlights: Vec::new() };
+    let mut translator = Translator { fields, highlights: Vec::new(), is_row_filter: false };
     let condition = translator.node(node, 0)?.write();
     Ok(Search { condition, highlights: translator.highlights })
+}
+
+pub(crate) fn of_row_filter(node: &Node<'_>, fields: &dyn Fields) -> Result<String, SearchError> {
+    Ok(Translator { fields, highlights: Vec::new(), is_row_filter: true }.node(node, 0)?.write())
 }
 
 struct Translator<'a> {
     fields: &'a dyn Fields,
     highlights: Vec<Highlight>,
+    is_row_filter: bool,
 }
 
 impl Translator<'_> {
@@ -41,12 +46,23 @@ impl Translator<'_> {
             Node::All(members) => each(members).map(Sql::All),
             Node::Any(members) => each(members).map(Sql::Any),
             Node::Not(inner) => Ok(Sql::Not(Box::new(self.node(inner, negations + 1)?))),
-            Node::Term { field, value } => self.term(*field, *value, negations),
+            &Node::Term { field, value: span } => {
+                let value = Value::parse(span, field.is_some())?;
+                self.term(field, (value, span), negations).or_else(|error| match self.is_row_filter {
+                    true if negations.is_multiple_of(2) => Ok(Sql::Any(Vec::new())),
+                    true => Ok(Sql::All(Vec::new())),
+                    false => Err(error),
+                })
+            }
         }
     }
 
-    fn term(&mut self, field: Option<Span<'_>>, span: Span<'_>, negations: usize) -> Result<Sql, SearchError> {
-        let value = Value::parse(span, field.is_some())?;
+    fn term(
+        &mut self,
+        field: Option<Span<'_>>,
+        (value, span): (Value, Span<'_>),
+        negations: usize,
+    ) -> Result<Sql, SearchError> {
         let name = field.map(|field| unescape(field.text()));
         let message = self.fields.message();
         let (subjects, is_free_text) = match (field, name.as_deref(), message) {

@@ -39,3 +39,11 @@ pub struct Search {
 pub fn translate(query: &str, fields: &dyn Fields) -> Result<Search, SearchError> {
     condition::of(&syntax::parse(query)?, fields)
 }
+
+/// The condition of a search that decides which rows a user may read, and that so must serve every table.
+///
+/// A term that the table cannot answer, as for a field that it lacks, lets no row through, with or without a NOT. A
+/// summary that has left the field out may hold anyone's data.
+pub fn translate_row_filter(query: &str, fields: &dyn Fields) -> Result<String, SearchError> {
+    condition::of_row_filter(&syntax::parse(query)?, fields)
+}
