@@ -18,6 +18,8 @@ pub const SYSTEM_DATABASE: &str = "system";
 
 /// A folder with this file is the cache of a store, and no data folder. Its first line is the store's URL.
 pub const CACHE_MARKER_FILE: &str = "store";
+/// `grainlog backup` leaves its time under this name, beside the tables that it has read.
+pub const LAST_BACKUP_FILE: &str = "last-backup";
 
 pub(crate) const CATALOG_FILE: &str = "catalog";
 pub(crate) const TABLES_FOLDER: &str = "tables";

@@ -40,7 +40,7 @@ mod wal;
 mod zigzag;
 
 pub use backup::{Backup, Backups};
-pub use catalog::{CACHE_MARKER_FILE, DEFAULT_DATABASE, SYSTEM_DATABASE};
+pub use catalog::{CACHE_MARKER_FILE, DEFAULT_DATABASE, LAST_BACKUP_FILE, SYSTEM_DATABASE};
 pub use check::{Finding, Loss, Report, check, set_damage_aside};
 pub use column::{type_of_view, view_as};
 pub use error::{Error, Result, UNAVAILABLE};

@@ -129,6 +129,10 @@ impl RoutedImport {
 
     /// As [`WriteReceiver::answer`].
     pub fn answer(&mut self, request: Vec<u8>) -> Result<Vec<u8>> {
+        self.route(request).inspect_err(|error| self.node.note_failed_write(error))
+    }
+
+    fn route(&mut self, request: Vec<u8>) -> Result<Vec<u8>> {
         let (opens, ends) = crate::message::Request::from_bytes(&request)?.0.bounds();
         if opens {
             self.abandon();

@@ -1,6 +1,8 @@
 //! Sizes, addresses and time zones, as people write them in a flag.
 
+use std::fmt;
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::str::FromStr;
 
 use grainlog_types::Zone;
 
@@ -19,11 +21,44 @@ pub(crate) fn parse_size(text: &str) -> Result<u64, String> {
     bytes.filter(|bytes| *bytes > 0).ok_or_else(|| "write a number and a unit, as in 500MB or 4GiB".to_owned())
 }
 
-/// `HOST:PORT`. Of a name with several addresses, the first counts.
-pub(crate) fn parse_address(address: &str) -> Result<SocketAddr, String> {
-    let mut found =
-        address.to_socket_addrs().map_err(|error| format!("{error}. Write HOST:PORT, as in 127.0.0.1:9000"))?;
-    found.next().ok_or_else(|| "the host has no address".to_owned())
+/// Whether a port is open, and where.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Listening {
+    /// `HOST:PORT`. Of a name with several addresses, the first counts.
+    On(SocketAddr),
+    /// `off`.
+    Off,
+}
+
+impl Listening {
+    /// `None` if it is off.
+    pub fn address(self) -> Option<SocketAddr> {
+        match self {
+            Self::On(address) => Some(address),
+            Self::Off => None,
+        }
+    }
+}
+
+impl FromStr for Listening {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.eq_ignore_ascii_case("off") {
+            return Ok(Self::Off);
+        }
+        let advise = |error| format!("{error}. Write HOST:PORT, as in 127.0.0.1:9000, or off");
+        text.to_socket_addrs().map_err(advise)?.next().map(Self::On).ok_or_else(|| "the host has no address".to_owned())
+    }
+}
+
+impl fmt::Display for Listening {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::On(address) => address.fmt(f),
+            Self::Off => f.write_str("off"),
+        }
+    }
 }
 
 /// A name such as `Europe/Berlin`, in any letter case.

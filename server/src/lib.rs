@@ -18,6 +18,7 @@ mod execution;
 pub mod explorer;
 mod flags;
 mod http;
+mod last_backup;
 mod native;
 mod options;
 mod retention;
@@ -30,7 +31,8 @@ mod watcher;
 
 pub use self::access::{UsersFile, parse_rights, parse_user_name};
 pub use self::execution::{STACK_BYTES, sharing_for};
-pub use self::flags::parse_zone;
+pub use self::flags::{Listening, parse_zone};
+pub use self::last_backup::note_backup;
 pub use self::options::{Addresses, ServerOptions};
 pub use self::routes::EXPLORER_PATH;
 pub use self::server::Server;

@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::{Args, FromArgMatches};
 
 use crate::access::AccessOptions;
-use crate::flags::{parse_address, parse_size};
+use crate::flags::{Listening, parse_size};
 use crate::retention::RetentionOptions;
 use crate::storage::StoreOptions;
 use crate::syslog::SyslogOptions;
@@ -41,32 +41,33 @@ pub struct ServerOptions {
 }
 
 impl ServerOptions {
-    /// As with no flag but `--data`.
-    pub fn defaults(data: &Path) -> Result<Self> {
-        let arguments = [OsStr::new("serve"), OsStr::new("--data"), data.as_os_str()];
+    /// As with `--data` and these flags alone. No variable is read.
+    pub fn from_flags(data: &Path, flags: &[&str]) -> Result<Self> {
+        let first = [OsStr::new("serve"), OsStr::new("--data"), data.as_os_str()];
+        let arguments = first.into_iter().chain(flags.iter().map(OsStr::new));
         Ok(Self::from_arg_matches(&Self::augment_args(clap::Command::new("serve")).try_get_matches_from(arguments)?)?)
     }
 }
 
-/// The ports that every server has.
+/// The ports that a server has unless they are turned off.
 #[derive(Clone, Copy, Args)]
 pub struct Addresses {
-    /// Where to listen for ClickHouse's native protocol
-    #[arg(long, value_name = "ADDR", default_value_t = Addresses::USUAL.native, value_parser = parse_address)]
-    pub native: SocketAddr,
-    /// Where to listen for HTTP
-    #[arg(long, value_name = "ADDR", default_value_t = Addresses::USUAL.http, value_parser = parse_address)]
-    pub http: SocketAddr,
-    /// Where to listen for line protocol
-    #[arg(long, value_name = "ADDR", default_value_t = Addresses::USUAL.line, value_parser = parse_address)]
-    pub line: SocketAddr,
+    /// Where to listen for ClickHouse's native protocol, or off
+    #[arg(long, value_name = "ADDR", default_value_t = Listening::On(Addresses::USUAL_NATIVE))]
+    pub native: Listening,
+    /// Where to listen for HTTP, or off
+    #[arg(long, value_name = "ADDR", default_value_t = Listening::On(Addresses::USUAL_HTTP))]
+    pub http: Listening,
+    /// Where to listen for line protocol, or off
+    #[arg(long, value_name = "ADDR", default_value_t = Listening::On(Addresses::USUAL_LINE))]
+    pub line: Listening,
 }
 
 impl Addresses {
-    /// ClickHouse's ports and QuestDB's, open to this machine alone.
-    pub const USUAL: Self = Self {
-        native: SocketAddr::new(LOOPBACK, 9000),
-        http: SocketAddr::new(LOOPBACK, 8123),
-        line: SocketAddr::new(LOOPBACK, 9009),
-    };
+    /// ClickHouse's port, open to this machine alone.
+    pub const USUAL_NATIVE: SocketAddr = SocketAddr::new(LOOPBACK, 9000);
+    /// Likewise.
+    pub const USUAL_HTTP: SocketAddr = SocketAddr::new(LOOPBACK, 8123);
+    /// QuestDB's port, open to this machine alone.
+    pub const USUAL_LINE: SocketAddr = SocketAddr::new(LOOPBACK, 9009);
 }

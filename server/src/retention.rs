@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use grainlog_engine::Engine;
+use grainlog_engine::{Engine, RowPolicy, TableName};
+use tracing::{info, warn};
 
 use crate::flags::parse_size;
 
@@ -26,7 +27,36 @@ impl RetentionOptions {
         let mut retention = engine.retention();
         (retention.new_tables, retention.max_bytes) = (self.retention, self.max_disk);
         engine.set_retention(retention);
+        self.retention.into_iter().for_each(|age| tell_of_other_tables(engine, age));
     }
+}
+
+/// Whoever adds the flag or changes it may well expect it to reach the tables that exist.
+fn tell_of_other_tables(engine: &Engine, wanted: Duration) {
+    let flag = format!("--retention {}", spell_age(wanted.as_secs()));
+    for (database, name) in engine.table_names() {
+        let Ok(schema) = engine.table(&database, &name).map(|table| table.schema()) else { continue };
+        let table = TableName::new(&database, &name);
+        let keeps = match schema.ttl.map(|ttl| ttl.seconds) {
+            _ if matches!(schema.row_policy, RowPolicy::Discard | RowPolicy::Refuse) => continue,
+            Some(seconds) if seconds == wanted.as_secs() => continue,
+            // Not an age, so someone has written it for this table.
+            Some(0) => {
+                info!(%table, "{flag} leaves this table as it was: it has a TTL of its own");
+                continue;
+            }
+            Some(seconds) => spell_age(seconds),
+            None => "ever".to_owned(),
+        };
+        warn!(%table, "{flag} leaves this table as it was: it keeps its rows for {keeps}. To change that, use ALTER TABLE … MODIFY TTL");
+    }
+}
+
+/// In the longest unit up to a day that holds it.
+fn spell_age(seconds: u64) -> String {
+    let mut units = UNITS.into_iter().filter(|(_, length)| *length <= DAY);
+    let (unit, length) = units.rfind(|(_, length)| seconds.is_multiple_of(*length)).unwrap_or(UNITS[0]);
+    format!("{}{unit}", seconds / length)
 }
 
 fn parse_age(text: &str) -> Result<Duration, String> {

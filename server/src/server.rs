@@ -14,6 +14,7 @@ use tokio::task::JoinHandle;
 
 use crate::access::Gate;
 use crate::execution::STACK_BYTES;
+use crate::flags::Listening;
 use crate::options::{Addresses, ServerOptions};
 use crate::routes::{EXPLORER_PATH, Routes};
 use crate::storage::{LockedFolder, StoreNode};
@@ -27,9 +28,9 @@ pub struct Server {
     addresses: Addresses,
     gate: Arc<Gate>,
     runtime: Runtime,
-    acceptors: [JoinHandle<()>; 2],
+    acceptors: Vec<JoinHandle<()>>,
     watcher: Watcher,
-    line: StreamListener,
+    line: Option<StreamListener>,
     syslog: Option<SyslogListener>,
     maintenance: Maintenance,
     store: Option<(Arc<StoreNode>, Periodic)>,
@@ -45,10 +46,11 @@ impl Server {
         let gate = Gate::open(&options.access)?;
         // The folder comes first: a second server usually clashes on the ports too, but the folder is the cause.
         let folder = LockedFolder::open(&options.data, &options.store)?;
-        let native = gate.listen("--native", options.addresses.native)?;
-        let http = gate.listen("--http", options.addresses.http)?;
-        let line = gate.listen("--line", options.addresses.line)?;
-        let addresses = Addresses { native: native.local_addr()?, http: http.local_addr()?, line: line.local_addr()? };
+        let listen = |flag, wanted: Listening| wanted.address().map(|address| gate.listen(flag, address)).transpose();
+        let native = listen("--native", options.addresses.native)?;
+        let http = listen("--http", options.addresses.http)?;
+        let line = listen("--line", options.addresses.line)?;
+        let addresses = Addresses { native: bound(&native)?, http: bound(&http)?, line: bound(&line)? };
         let syslog = SyslogSockets::bind(&options.syslog, &gate)?;
 
         let (database, node) = folder.serve(&options.data, &options.store, &gate)?;
@@ -66,21 +68,18 @@ impl Server {
             .max_blocking_threads(2 * gate.limits().max_connections as usize + 64)
             .enable_all()
             .build()?;
-        let acceptors = [
-            runtime.spawn(native::serve(
-                register(native, &runtime)?,
-                database.clone(),
-                gate.clone(),
-                watcher.connections(),
-            )),
-            runtime.spawn(http::serve(
-                register(http, &runtime)?,
-                gate.port("http"),
-                Routes::new(database.clone(), gate.clone(), node),
-                watcher.connections(),
-            )),
-        ];
-        let line = StreamListener::start(line, LineProtocol, gate.port("line"), database.clone())?;
+        let mut acceptors = Vec::new();
+        if let Some(listener) = native {
+            let (listener, connections) = (register(listener, &runtime)?, watcher.connections());
+            acceptors.push(runtime.spawn(native::serve(listener, database.clone(), gate.clone(), connections)));
+        }
+        if let Some(listener) = http {
+            let (listener, connections) = (register(listener, &runtime)?, watcher.connections());
+            let routes = Routes::new(database.clone(), gate.clone(), node);
+            acceptors.push(runtime.spawn(http::serve(listener, gate.port("http"), routes, connections)));
+        }
+        let serve_lines = |listener| StreamListener::start(listener, LineProtocol, gate.port("line"), database.clone());
+        let line = line.map(serve_lines).transpose()?;
         let syslog = syslog.map(|sockets| sockets.serve(&options.syslog, &gate, database.clone())).transpose()?;
         Ok(Self { addresses, gate, runtime, acceptors, watcher, line, syslog, maintenance, store, engine, database })
     }
@@ -110,10 +109,10 @@ impl Server {
         self.store.as_ref().and_then(|(node, _)| node.address())
     }
 
-    /// What to open in a browser.
-    pub fn explorer_url(&self) -> String {
+    /// What to open in a browser. `None` if HTTP is off.
+    pub fn explorer_url(&self) -> Option<String> {
         let scheme = if self.gate.has_tls() { "https" } else { "http" };
-        format!("{scheme}://{}{EXPLORER_PATH}", self.addresses.http)
+        self.addresses.http.address().map(|address| format!("{scheme}://{address}{EXPLORER_PATH}"))
     }
 
     /// Whether it has users or a certificate, which [`Self::reload`] reads again.
@@ -129,7 +128,7 @@ impl Server {
     /// Cancels running queries, closes every connection, and turns the rows in memory into parts.
     pub fn stop(self) -> Result<()> {
         self.acceptors.iter().for_each(JoinHandle::abort);
-        self.line.stop();
+        self.line.into_iter().for_each(StreamListener::stop);
         self.syslog.into_iter().for_each(SyslogListener::stop);
         self.watcher.close_connections();
         self.runtime.shutdown_background();
@@ -148,6 +147,10 @@ impl Server {
 fn raise_open_file_limit() {
     // A server that cannot raise it still runs, with fewer connections.
     _ = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
+}
+
+fn bound(listener: &Option<TcpListener>) -> io::Result<Listening> {
+    listener.as_ref().map_or(Ok(Listening::Off), |listener| listener.local_addr().map(Listening::On))
 }
 
 fn register(listener: TcpListener, runtime: &Runtime) -> io::Result<tokio::net::TcpListener> {

@@ -5,14 +5,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, Weak};
 
 use grainlog_engine::{DEFAULT_DATABASE, Engine, Error as EngineError, SYSTEM_DATABASE};
-use grainlog_types::Result;
+use grainlog_types::{Error, Result};
 
 use crate::bind::BoundSchemas;
 use crate::memory::ServerMemory;
 use crate::process::Processes;
 use crate::spill::SpillSpace;
 use crate::write::TableWriter;
-use crate::{Cluster, Errand, Link, NodeState, QueryCounts};
+use crate::{Cluster, Errand, FailedWrites, Link, NodeState, QueryCounts};
 
 /// An engine, with SQL on top.
 pub struct Database {
@@ -97,6 +97,16 @@ impl Database {
     /// Since the start.
     pub fn query_counts(&self) -> QueryCounts {
         self.processes.counts()
+    }
+
+    /// Of the writes that this node has taken.
+    pub fn failed_writes(&self) -> FailedWrites {
+        self.processes.failed_writes()
+    }
+
+    /// For whoever took a write, as only they know how it ended. An INSERT counts by itself.
+    pub fn note_failed_write(&self, error: &Error) {
+        self.processes.note_failed_write(error);
     }
 
     pub(crate) fn has_database(&self, name: &str) -> bool {

@@ -19,6 +19,7 @@ mod expr;
 mod forwarded;
 mod grant;
 mod insert;
+mod latency;
 mod limits;
 mod memory;
 mod ordering;
@@ -39,12 +40,14 @@ mod table;
 mod user;
 mod view_definition;
 mod write;
+mod write_failures;
 
 pub use block_size::bytes_of;
 pub use cluster::{Cluster, Errand, Link, NodeState, ShareStream, decode_message, encode_message};
 pub use database::Database;
 pub use grant::Grant;
 pub use insert::Insert;
+pub use latency::Latencies;
 pub use limits::MAX_QUERY_BYTES;
 pub use plan::QueryPlan;
 pub use process::QueryCounts;
@@ -55,6 +58,7 @@ pub use session::{Outcome, Query, Session};
 pub use syntax::insert_data_offset;
 pub use user::{Rights, User};
 pub use write::{ATOMIC_INPUT_BYTES, OpenWrite, RowStream, TableCounts, TableVersion, TableWriter, Written};
+pub use write_failures::FailedWrites;
 
 /// The version of ClickHouse that clients are told of. They choose their SQL by it.
 pub const VERSION: (u64, u64, u64) = (25, 8, 1);

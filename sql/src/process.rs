@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use crate::memory::{QueryMemory, Working};
 use crate::settings::Settings;
-use crate::{User, Written};
+use crate::{FailedWrites, Latencies, User, Written};
 
 const KEPT_QUERIES: usize = 10_000;
 /// Of a query's text, of its id, and of its error's message.
@@ -30,6 +30,10 @@ pub struct QueryCounts {
     pub failed: u64,
     /// Those that have not ended.
     pub running: u64,
+    /// Of the SELECTs that have ended, well or not.
+    pub selects: Latencies,
+    /// The same of all other statements.
+    pub others: Latencies,
 }
 
 #[derive(Default)]
@@ -39,6 +43,9 @@ pub(crate) struct Processes(Mutex<State>);
 struct State {
     started: u64,
     failed: u64,
+    failed_writes: FailedWrites,
+    selects: Latencies,
+    others: Latencies,
     has_timer: bool,
     running: BTreeMap<u64, Process>,
     finished: VecDeque<Arc<Finished>>,
@@ -153,8 +160,16 @@ impl Processes {
     }
 
     pub(crate) fn counts(&self) -> QueryCounts {
-        let state = self.0.lock();
-        QueryCounts { started: state.started, failed: state.failed, running: state.running.len() as u64 }
+        let State { started, failed, selects, others, ref running, .. } = *self.0.lock();
+        QueryCounts { started, failed, running: running.len() as u64, selects, others }
+    }
+
+    pub(crate) fn failed_writes(&self) -> FailedWrites {
+        self.0.lock().failed_writes
+    }
+
+    pub(crate) fn note_failed_write(&self, error: &Error) {
+        self.0.lock().failed_writes.note(error);
     }
 
     pub(crate) fn running(&self, viewer: &User) -> Vec<Process> {
@@ -290,6 +305,9 @@ impl Drop for RunningQuery {
         let mut state = self.processes.0.lock();
         state.running.remove(&start.number);
         state.failed += u64::from(finished.error.is_some());
+        finished.error.iter().filter(|_| self.kind == "Insert").for_each(|error| state.failed_writes.note(error));
+        let latencies = if self.kind == "Select" { &mut state.selects } else { &mut state.others };
+        latencies.add(finished.duration);
         if state.finished.len() == KEPT_QUERIES {
             state.finished.pop_front();
         }

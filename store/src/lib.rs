@@ -25,6 +25,7 @@ mod collector;
 mod files;
 mod identity;
 mod journal;
+mod last_backup;
 mod node;
 mod store;
 mod term;
@@ -32,7 +33,7 @@ mod upload;
 mod visit;
 
 pub use bucket::{Bucket, Listed, OnArrival, StoreUrl, Traffic};
-pub use cache::{CacheOptions, MIN_CACHE_BYTES};
+pub use cache::{CacheOptions, CacheUsage, MIN_CACHE_BYTES};
 pub use cache_folder::CacheFolder;
 pub use collector::ReaderReport;
 pub use identity::Purpose;

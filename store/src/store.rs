@@ -14,7 +14,8 @@ use crate::cache::Cache;
 use crate::identity::Identity;
 use crate::journal::format::{Commit, Tree, unseal};
 use crate::journal::{self, Removed, Update, commit_name};
-use crate::{Bucket, CacheOptions, Purpose, Traffic, Writer};
+use crate::last_backup::LastBackup;
+use crate::{Bucket, CacheOptions, CacheUsage, Purpose, Traffic, Writer};
 
 /// Other nodes ask for new commits several times a second. One that has missed more than this reads the store.
 const RECENT_COMMITS: usize = 256;
@@ -33,6 +34,7 @@ pub struct Store {
     /// The latest commits that it has made itself, each with its number.
     recent: Mutex<VecDeque<(u64, Bytes)>>,
     counted: Arc<Counted>,
+    pub(crate) last_backup: Arc<Mutex<LastBackup>>,
 }
 
 impl Store {
@@ -62,8 +64,8 @@ impl Store {
         let (counted, root) = (Arc::new(Counted::new(bucket)), PathBuf::from(url));
         let identity = identify(&*counted).map_err(Error::io("open the store", &root))?;
         let cache = Cache::without_folder(counted.clone());
-        let (tree, recent) = Default::default();
-        Ok(Self { bucket: counted.clone(), clock, root, identity, cache, tree, recent, counted })
+        let (tree, recent, last_backup) = Default::default();
+        Ok(Self { bucket: counted.clone(), clock, root, identity, cache, tree, recent, counted, last_backup })
     }
 
     /// Until this is called, it caches a little in memory.
@@ -94,7 +96,12 @@ impl Store {
 
     /// So far.
     pub fn traffic(&self) -> Traffic {
-        Traffic { cached_bytes: self.cache.bytes(), ..self.counted.traffic() }
+        self.counted.traffic()
+    }
+
+    /// Just now.
+    pub fn cache_usage(&self) -> CacheUsage {
+        self.cache.usage()
     }
 
     /// Every commit after this number, for another node. `None` if some are no longer at hand.

@@ -38,6 +38,11 @@ impl Visit {
         self.node.committed_folder()
     }
 
+    /// As [`Store::note_backup`].
+    pub fn note_backup(&self, taken_at: u64) -> Result<()> {
+        self.node.store().note_backup(taken_at)
+    }
+
     /// Whether a process has claimed the store and has not resigned. It may have died.
     pub fn has_writer(&self) -> bool {
         self.node.store().writer().is_some()

@@ -1,7 +1,7 @@
 //! From a data folder to an empty store.
 
 use super::take::files_of;
-use crate::catalog::{CATALOG_FILE, TABLES_FOLDER};
+use crate::catalog::{CATALOG_FILE, LAST_BACKUP_FILE, TABLES_FOLDER};
 use crate::disk::{DROP_RESERVE_FILE, FLUSH_RESERVE_FILE};
 use crate::error::WriteFailure;
 use crate::image::FolderImage;
@@ -44,7 +44,7 @@ impl DataFolder {
 
     /// Removes its catalog and tables. Any files that a check has set aside stay.
     pub fn remove_tables(&self) -> Result<()> {
-        for name in [CATALOG_FILE, TABLES_FOLDER, DROP_RESERVE_FILE, FLUSH_RESERVE_FILE] {
+        for name in [CATALOG_FILE, TABLES_FOLDER, DROP_RESERVE_FILE, FLUSH_RESERVE_FILE, LAST_BACKUP_FILE] {
             let path = self.path.join(name);
             match self.platform.files.remove(&path).map_err(Error::io("remove", &path)) {
                 Err(error) if error.is_missing_file() => {}

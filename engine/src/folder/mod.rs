@@ -5,6 +5,7 @@
 //! catalog
 //! reserve
 //! flush-room
+//! last-backup
 //! tables/<id>/
 //! ```
 
@@ -25,7 +26,8 @@ pub use self::health::Health;
 pub use self::naming::{NameChange, UnlistedTable};
 pub use self::retention::Retention;
 use crate::catalog::{
-    CACHE_MARKER_FILE, CATALOG_FILE, Catalog, DAMAGED_FOLDER, DEFAULT_DATABASE, SYSTEM_DATABASE, TABLES_FOLDER,
+    CACHE_MARKER_FILE, CATALOG_FILE, Catalog, DAMAGED_FOLDER, DEFAULT_DATABASE, LAST_BACKUP_FILE, SYSTEM_DATABASE,
+    TABLES_FOLDER,
 };
 use crate::disk::{DROP_RESERVE_FILE, Disk, FLUSH_RESERVE_FILE};
 use crate::error::WriteFailure;
@@ -103,7 +105,15 @@ impl Engine {
         platform.create_folder(&folder.join(TABLES_FOLDER))?;
         let lock = platform.lock(folder)?;
         let catalog = Catalog::load_or_create(&platform, folder)?;
-        let ours = [LOCK_FILE, CATALOG_FILE, DROP_RESERVE_FILE, FLUSH_RESERVE_FILE, TABLES_FOLDER, DAMAGED_FOLDER];
+        let ours = [
+            LOCK_FILE,
+            CATALOG_FILE,
+            DROP_RESERVE_FILE,
+            FLUSH_RESERVE_FILE,
+            TABLES_FOLDER,
+            DAMAGED_FOLDER,
+            LAST_BACKUP_FILE,
+        ];
         platform.make_private(folder, |name| ours.contains(&name))?;
 
         let mut engine = Self::without_tables(platform, folder, catalog.clone(), unflushed_bytes, lock);

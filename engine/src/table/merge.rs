@@ -65,6 +65,16 @@ impl Table {
         self.are_merges_stopped.store(is_on, Relaxed);
     }
 
+    /// How many parts would be due for a merge if writes paused now. Those of a merge under way count until it ends.
+    pub fn merge_backlog(&self) -> usize {
+        let all_if_due = |sizes: &[u64]| match merge_policy::choose(sizes, false) {
+            // One merge takes no more, however many wait.
+            merge_policy::MAX_INPUTS => sizes.len(),
+            count => count,
+        };
+        self.due_merges(0, all_if_due).iter().map(Vec::len).sum()
+    }
+
     /// Merges once in each partition that is due, and then upgrades old parts for a while, unless `stop` is set first.
     pub fn merge_if_due(&self, stop: &AtomicBool) -> Result<()> {
         let Some(_merging) = self.merging.try_lock().filter(|_| !self.are_merges_stopped.load(Relaxed)) else {

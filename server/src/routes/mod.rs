@@ -41,12 +41,17 @@ impl Routes {
     pub(crate) fn new(database: Arc<Database>, gate: Arc<Gate>, node: Option<Arc<StoreNode>>) -> Self {
         let router = Router::new()
             .route("/ping", get(async || OK))
-            .merge(ready::routes(database.engine().clone(), node.clone()))
+            .merge(ready::routes(database.engine().clone(), node.clone(), gate.has_users()))
             .merge(metrics::routes(database.clone(), gate.clone(), node))
             .merge(shippers::routes(database.clone()))
             .merge(explorer::routes(database.clone()))
             .fallback_service(any(unrouted).with_state(database.clone()));
         Self { gate, sessions: Arc::new(Sessions::new(database)), router: TowerToHyperService::new(router) }
+    }
+
+    async fn route(&self, request: Request) -> Response {
+        let Ok(response) = self.router.call(request).await;
+        response
     }
 }
 
@@ -64,6 +69,10 @@ impl Site for Routes {
                 if let Err(error) = origin::check(&head, shippers::is_probe(path), &self.gate) {
                     return failure(&error);
                 }
+                // A load balancer has no password either.
+                if only_looks && matches!(path, "/health" | "/ready") {
+                    return self.route(Request::from_parts(head, body)).await;
+                }
                 let credentials = Credentials::of(&head, self.gate.has_users());
                 let are_missing = credentials.as_ref().is_ok_and(Credentials::are_missing);
                 let user = match credentials.and_then(|credentials| credentials.authenticate(&self.gate, &peer)) {
@@ -79,8 +88,7 @@ impl Site for Routes {
             }
         }
         head.extensions.insert(peer);
-        let Ok(response) = self.router.call(Request::from_parts(head, body)).await;
-        response
+        self.route(Request::from_parts(head, body)).await
     }
 }
 

@@ -9,16 +9,16 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use grainlog_engine::{Engine, Periodic, Platform};
 use grainlog_sql::Database;
-use grainlog_store::{CacheFolder, MIN_CACHE_BYTES, Node, Purpose, READ_LEASE, Store, StoreUrl, Traffic};
+use grainlog_store::{CacheFolder, MIN_CACHE_BYTES, Node, Purpose, READ_LEASE, Store, StoreUrl};
 use tracing::{info, warn};
 
 use self::cluster::Member;
 use crate::access::Gate;
-use crate::flags::{parse_address, parse_size};
+use crate::flags::{Listening, parse_size};
 
 const ROLE_PERIOD: Duration = Duration::from_millis(200);
 const TIDY_PERIOD: Duration = Duration::from_secs(1);
@@ -36,19 +36,23 @@ pub(crate) struct StoreOptions {
     /// The most that the data folder may hold as a cache
     #[arg(long, value_name = "SIZE", default_value = "10GiB", value_parser = parse_cache_size, requires = "store")]
     cache_size: u64,
-    /// Where the other nodes of the store reach this one. Without it, this server takes the store for itself
-    #[arg(long, value_name = "ADDR", value_parser = parse_cluster_address, requires = "store")]
-    cluster: Option<SocketAddr>,
+    /// Where the other nodes of the store reach this one. If it is off, this server takes the store for itself
+    #[arg(long, value_name = "ADDR", default_value = "off", value_parser = parse_cluster_address)]
+    cluster: Listening,
 }
 
 fn parse_cache_size(text: &str) -> Result<u64, String> {
     Some(parse_size(text)?).filter(|&bytes| bytes >= MIN_CACHE_BYTES).ok_or("it must be at least 1MiB".into())
 }
 
-fn parse_cluster_address(text: &str) -> Result<SocketAddr, String> {
+fn parse_cluster_address(text: &str) -> Result<Listening, String> {
+    let listening: Listening = text.parse()?;
+    let Some(address) = listening.address() else { return Ok(listening) };
     cluster::IS_BUILT?;
-    let address = Some(parse_address(text)?).filter(|address| !address.ip().is_unspecified());
-    address.ok_or("other nodes will connect to it, so give an address of this machine".into())
+    if address.ip().is_unspecified() {
+        return Err("other nodes will connect to it, so give an address of this machine".into());
+    }
+    Ok(listening)
 }
 
 /// A data folder that is locked, and not yet served.
@@ -59,6 +63,7 @@ pub(crate) enum LockedFolder {
 
 impl LockedFolder {
     pub(crate) fn open(data: &Path, options: &StoreOptions) -> Result<Self> {
+        ensure!(options.store.is_some() || options.cluster == Listening::Off, "--cluster needs a --store to share");
         Ok(if options.store.is_some() {
             Self::Cache(CacheFolder::lock(data)?)
         } else {
@@ -101,7 +106,7 @@ impl StoreNode {
         options: &StoreOptions,
         gate: &Arc<Gate>,
     ) -> Result<Self> {
-        let listener = options.cluster.map(|address| listen(address, gate)).transpose()?;
+        let listener = options.cluster.address().map(|address| listen(address, gate)).transpose()?;
         let address = listener.as_ref().map(TcpListener::local_addr).transpose()?;
         let bucket = url.connect().with_context(|| format!("Cannot open the store {url}"))?;
         let store = Store::open_to_write(bucket, Platform::real().clock, &url.to_string(), Purpose::Tables)?;
@@ -177,8 +182,8 @@ impl StoreNode {
         self.node.store().root()
     }
 
-    pub(crate) fn traffic(&self) -> Traffic {
-        self.node.store().traffic()
+    pub(crate) fn store(&self) -> &Store {
+        self.node.store()
     }
 
     /// Whether a write that came now would go ahead, here or on another node.

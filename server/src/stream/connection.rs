@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use grainlog_engine::DEFAULT_DATABASE;
 use grainlog_forward::RoutedStream;
 use grainlog_ingest::{RowWriter, arrival_time};
-use grainlog_types::Result;
+use grainlog_types::{Error, Result};
 use socket2::{SockRef, TcpKeepalive};
 
 use super::{Decoder, ListenerState, StreamProtocol, StreamWriter};
@@ -44,12 +44,11 @@ pub(super) fn serve(
     let mut stream = access::Connection::open(stream, slot)?;
     let (user, decoder) = protocol.admit(&mut stream, peer)?;
     keep_alive(stream.socket())?;
-    let writer = RowWriter::new(RoutedStream::open(&state.database, DEFAULT_DATABASE, peer.to_string())?);
+    let count = |error: &Error| state.database.note_failed_write(error);
+    let writer =
+        RowWriter::new(RoutedStream::open(&state.database, DEFAULT_DATABASE, peer.to_string()).inspect_err(count)?);
     let mut connection = SenderConnection { stream, user, state, decoder, writer, timeout: None };
-    let ending = connection.receive()?;
-    connection.flush()?;
-    connection.writer.catalog().commit()?;
-    match ending {
+    match connection.store_all().inspect_err(count)? {
         Ending::Complete => {
             SockRef::from(&**connection.stream.socket()).set_linger(None)?;
             // It fails only if the sender has gone without waiting.
@@ -91,6 +90,12 @@ enum Ending {
 
 impl<D: Decoder> SenderConnection<'_, D> {
     /// An `Err` means that storage failed. A failure of the socket is an [`Ending`].
+    fn store_all(&mut self) -> Result<Ending> {
+        let ending = self.receive()?;
+        self.flush()?;
+        self.writer.catalog().commit().map(|()| ending)
+    }
+
     fn receive(&mut self) -> Result<Ending> {
         let mut batch_start = Instant::now();
         let mut silence = Duration::ZERO;

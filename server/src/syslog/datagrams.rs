@@ -59,6 +59,7 @@ impl DatagramListener {
         let (queue, batches) = sync_channel::<DatagramBatch>(WAITING_BATCHES);
         let store = move || {
             let errors = batches.into_iter().filter_map(|batch| batch.store(&options, &database).err());
+            let errors = errors.inspect(|error| database.note_failed_write(error));
             // Ever less often, as a full disk fails every batch.
             for (error, failures) in errors.zip(1u64..).filter(|(_, failures)| failures.is_power_of_two()) {
                 tracing::error!(failures, "Lost syslog messages that came over UDP: {error}");

@@ -13,7 +13,7 @@ use grainlog_types::Zone;
 
 use self::datagrams::DatagramListener;
 use crate::access::Gate;
-use crate::flags::{parse_address, parse_zone};
+use crate::flags::{Listening, parse_zone};
 use crate::stream::StreamListener;
 
 /// How many free TCP ports are tried for one that is free for UDP too.
@@ -23,9 +23,9 @@ const BIND_ATTEMPTS: usize = 10;
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Syslog")]
 pub(crate) struct SyslogOptions {
-    /// Where to listen for syslog, on TCP and UDP [default: off]
-    #[arg(long, value_name = "ADDR", value_parser = parse_address)]
-    syslog: Option<SocketAddr>,
+    /// Where to listen for syslog, on TCP and UDP
+    #[arg(long, value_name = "ADDR", default_value_t = Listening::Off)]
+    syslog: Listening,
     /// The table for its messages
     #[arg(long, value_name = "TABLE", default_value = DEFAULT_TABLE, requires = "syslog")]
     syslog_table: String,
@@ -49,7 +49,7 @@ pub(crate) struct SyslogSockets(TcpListener, Option<UdpSocket>);
 impl SyslogSockets {
     /// `None` if syslog is off.
     pub(crate) fn bind(options: &SyslogOptions, gate: &Gate) -> Result<Option<Self>> {
-        let Some(wanted) = options.syslog else { return Ok(None) };
+        let Some(wanted) = options.syslog.address() else { return Ok(None) };
         let takes_datagrams = options.syslog_anonymous || !gate.has_users();
         if !takes_datagrams {
             tracing::warn!("Syslog senders need a client certificate, and UDP is off. See --syslog-anonymous");

@@ -125,6 +125,10 @@ impl Allowance {
         matches!(self.payer, Payer::Insert(_))
     }
 
+    pub(super) fn is_stream(&self) -> bool {
+        matches!(self.payer, Payer::Stream(_))
+    }
+
     /// What its query runs with, if it is an INSERT.
     pub(super) fn query_means(&self) -> Option<QueryMeans> {
         if let Payer::Insert(means) = &self.payer { Some(means.clone()) } else { None }

@@ -6,6 +6,8 @@ use std::ops::AddAssign;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use crate::Latencies;
+
 /// What a write stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Written {
@@ -44,21 +46,28 @@ impl AddAssign for TableCounts {
     }
 }
 
-/// By database and table.
 #[derive(Default)]
-pub(super) struct Counters(Mutex<BTreeMap<(String, String), TableCounts>>);
+pub(super) struct Counters {
+    /// By database and table.
+    tables: Mutex<BTreeMap<(String, String), TableCounts>>,
+    pub(super) latencies: Mutex<Latencies>,
+}
 
 impl Counters {
     pub(super) fn add(&self, database: &str, table: &str, more: TableCounts) {
-        *self.0.lock().entry((database.to_owned(), table.to_owned())).or_default() += more;
+        *self.tables.lock().entry((database.to_owned(), table.to_owned())).or_default() += more;
     }
 
     /// Keeps the counts of these tables alone, and those that belong to no table. `tables` is sorted.
     pub(super) fn retain(&self, tables: &[(String, String)]) {
-        self.0.lock().retain(|name, _| name.1.is_empty() || tables.binary_search(name).is_ok());
+        self.tables.lock().retain(|name, _| name.1.is_empty() || tables.binary_search(name).is_ok());
     }
 
     pub(super) fn all(&self) -> Vec<(String, String, TableCounts)> {
-        self.0.lock().iter().map(|((database, table), counts)| (database.clone(), table.clone(), *counts)).collect()
+        self.tables
+            .lock()
+            .iter()
+            .map(|((database, table), counts)| (database.clone(), table.clone(), *counts))
+            .collect()
     }
 }

@@ -44,6 +44,7 @@ pub(crate) use self::rejected_lines::{REJECTED_LINES, rejected_line_fields};
 pub use self::schemaless::RowStream;
 use self::view_book::ViewBook;
 pub(crate) use self::view_book::{Destination, Views};
+use crate::Latencies;
 use crate::block_size::bytes_of;
 use crate::error::bad_arguments;
 use crate::memory::{QueryMemory, ServerMemory};
@@ -136,6 +137,11 @@ impl TableWriter {
     /// The database, the name and the counts of each table that has any. What belongs to no table has an empty name.
     pub fn table_counts(&self) -> Vec<(String, String, TableCounts)> {
         self.counters.all()
+    }
+
+    /// How long this node has taken to store each write and make it durable. A stream's batch counts until it is logged.
+    pub fn latencies(&self) -> Latencies {
+        *self.counters.latencies.lock()
     }
 
     /// Forgets the tables that no longer exist, and their counts.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use arrow::buffer::BooleanBuffer;
 use grainlog_engine::{self as engine, Batch, DEFAULT_DATABASE, MarkChange, Once, Table, Ticket};
@@ -36,6 +37,8 @@ pub struct OpenWrite {
     has_rejected: bool,
     /// Whether a rule of any table in the database hides values, as was found since the last store.
     any_table_hides: Option<bool>,
+    /// The time spent on storing since the last commit, if any rows were. A sender's own pauses are not in it.
+    storing: Option<Duration>,
     stored: Written,
     expired_rows: u64,
     dropped_rows: u64,
@@ -53,6 +56,7 @@ impl OpenWrite {
             uncommitted: HashMap::new(),
             has_rejected: false,
             any_table_hides: None,
+            storing: None,
             stored: Written::default(),
             expired_rows: 0,
             dropped_rows: 0,
@@ -182,10 +186,17 @@ impl OpenWrite {
 
     fn store_with<'m>(&mut self, once_for: impl Fn(&str) -> Option<Once<'m>>) -> Result<()> {
         let (held, writer) = (std::mem::take(&mut self.held), self.writer.clone());
+        let began = (!held.is_empty()).then(Instant::now);
         let _rules_stay = writer.rules.hold_still();
         self.any_table_hides = None;
         let appended = self.append(held, once_for);
         self.allowance.give_back();
+        match began.filter(|_| appended.is_ok()).map(|began| began.elapsed()) {
+            // It waits for no fsync until it ends.
+            Some(took) if self.allowance.is_stream() => writer.counters.latencies.lock().add(took),
+            Some(took) => *self.storing.get_or_insert_default() += took,
+            None => {}
+        }
         appended
     }
 
@@ -255,8 +266,12 @@ impl OpenWrite {
 
     /// Returns once every row that was stored is durable and visible, and every rejected line is durable.
     pub fn commit(&mut self) -> Result<()> {
+        let began = Instant::now();
         for (table, ticket) in std::mem::take(&mut self.uncommitted).into_values() {
             self.commit_table(&table, ticket)?;
+        }
+        if let Some(storing) = self.storing.take() {
+            self.writer.counters.latencies.lock().add(storing + began.elapsed());
         }
         if std::mem::take(&mut self.has_rejected) { self.writer.rejected_lines.commit() } else { Ok(()) }
     }

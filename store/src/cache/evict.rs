@@ -42,11 +42,13 @@ impl Cache {
             return;
         }
         let goal = (state.max_bytes - state.max_bytes / SPARE_SHARE).saturating_sub(more);
+        let bytes_before = state.bytes;
         for (id, range, stage) in state.oldest_first() {
             if state.bytes > goal || stage == Stage::Evicted {
                 self.evict(state, id, range, stage);
             }
         }
+        state.evicted_bytes += bytes_before - state.bytes;
     }
 
     fn evict(&self, state: &mut State, id: FileId, range: Range<usize>, stage: Stage) {

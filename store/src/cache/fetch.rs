@@ -171,6 +171,7 @@ impl RemoteFile for OpenFile {
                 return Ok(());
             }
             StoreTraffic::note_wait();
+            state.misses += u64::from(round == 0);
             if is_missing {
                 if let Some(failure) = self.cached(&mut state).failure.take().filter(|_| round > 0) {
                     drop(state);

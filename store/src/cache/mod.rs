@@ -37,6 +37,19 @@ pub struct CacheOptions {
     pub max_bytes: u64,
 }
 
+/// What a cache holds, and how well it has served since the start.
+#[derive(Clone, Copy, Debug)]
+pub struct CacheUsage {
+    /// What its files take.
+    pub bytes: u64,
+    /// The most that they may take.
+    pub max_bytes: u64,
+    /// The reads that had to wait for the store.
+    pub misses: u64,
+    /// What it has dropped to make room.
+    pub evicted_bytes: u64,
+}
+
 pub(crate) struct Cache {
     bucket: Arc<dyn Bucket>,
     folder: Option<PathBuf>,
@@ -56,6 +69,8 @@ struct State {
     bytes: u64,
     /// No fewer than the patches that are mapped.
     mapped: usize,
+    misses: u64,
+    evicted_bytes: u64,
 }
 
 #[derive(Default)]
@@ -153,8 +168,9 @@ impl Cache {
         Ok(cache)
     }
 
-    pub(crate) fn bytes(&self) -> u64 {
-        self.state.lock().bytes
+    pub(crate) fn usage(&self) -> CacheUsage {
+        let State { bytes, max_bytes, misses, evicted_bytes, .. } = *self.state.lock();
+        CacheUsage { bytes, max_bytes, misses, evicted_bytes }
     }
 
     pub(crate) fn hold(self: &Arc<Self>, id: FileId) -> Hold {

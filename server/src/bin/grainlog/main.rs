@@ -9,6 +9,7 @@ mod query;
 mod search;
 mod serve;
 mod user;
+mod variables;
 
 use std::process::ExitCode;
 
@@ -46,9 +47,12 @@ enum Command {
 fn main() -> ExitCode {
     allocator::keep_freed_memory_longer();
     allocator::refuse_huge_pages();
-    let command = Arguments::parse().command;
+    let command = variables::parse::<Arguments>().command;
     match &command {
-        Command::Serve(options) => options.logging.start(),
+        Command::Serve(options) => {
+            options.logging.start();
+            variables::warn_of_misspellings::<Arguments>();
+        }
         _ => logging::LogOptions::WARNINGS.start(),
     }
     let result = match command {

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 use grainlog_server::{Addresses, Server, ServerOptions};
+use sd_notify::NotifyState;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tracing::{error, info};
@@ -29,6 +30,10 @@ pub(crate) fn run(options: &ServeOptions) -> Result<()> {
     }
     // A closed standard output is no reason to stop serving.
     _ = announce(&server, &options.server);
+    // So that `systemctl start` returns only now, and fails if the start does. Without systemd it does nothing.
+    if let Err(cause) = sd_notify::notify(&[NotifyState::Ready]) {
+        error!("Cannot tell systemd that the server is ready: {cause}");
+    }
     for _ in signals.forever().take_while(|signal| *signal == SIGHUP) {
         match server.reload() {
             Ok(()) => info!("Reloaded the users and the certificate"),
@@ -42,12 +47,18 @@ pub(crate) fn run(options: &ServeOptions) -> Result<()> {
 fn announce(server: &Server, options: &ServerOptions) -> io::Result<()> {
     let (mut out, Addresses { native, http, line }) = (io::stdout(), server.addresses());
     let (version, data) = (env!("CARGO_PKG_VERSION"), server.store_url().unwrap_or(&options.data).display());
-    writeln!(out, "Grainlog {version} is serving {data}\n  native  {native}\n  http    {http}\n  line    {line}")?;
-    if let Some(address) = server.syslog_address() {
-        writeln!(out, "  syslog  {address}")?;
+    writeln!(out, "Grainlog {version} is serving {data}")?;
+    for (port, address) in [
+        ("native", native.address()),
+        ("http", http.address()),
+        ("line", line.address()),
+        ("syslog", server.syslog_address()),
+        ("cluster", server.cluster_address()),
+    ] {
+        address.map_or(Ok(()), |address| writeln!(out, "  {port:7} {address}"))?;
     }
-    if let Some(address) = server.cluster_address() {
-        writeln!(out, "  cluster {address}")?;
+    match server.explorer_url() {
+        Some(url) => writeln!(out, "Explore your logs at {url}"),
+        None => writeln!(out, "HTTP is off, and with it the explorer and the metrics"),
     }
-    writeln!(out, "Explore your logs at {}", server.explorer_url())
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt::Display;
+use std::io::BufRead;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -106,6 +107,17 @@ impl Shipment {
         RoutedRequest::open(&self.database, self.option("database").unwrap_or(DEFAULT_DATABASE), self.sender.clone())
     }
 
+    /// Runs `write` on the decoded body, and counts it if it fails.
+    pub(super) async fn with_body<T: Send + 'static>(
+        self,
+        body: Body,
+        write: impl FnOnce(&Self, &mut dyn BufRead) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let database = self.database.clone();
+        let written = body::stream_decoded(self.encodings, body, move |source| write(&self, source)).await;
+        written.inspect_err(|error| database.note_failed_write(error))
+    }
+
     /// Stores the rows that `read` finds in the whole body, unless it fails.
     pub(super) async fn deliver<T: Send + 'static, R: Extend<Rejection> + Default + Send + 'static>(
         self,
@@ -113,20 +125,21 @@ impl Shipment {
         repeat: Repeat,
         read: impl FnOnce(&[u8], &Self, &mut Outlet<'_>) -> Result<T> + Send + 'static,
     ) -> Result<Delivery<T, R>> {
-        body::check_declared_size(&self.headers, ATOMIC_INPUT_BYTES)?;
-        let work = body::stream_decoded(self.encodings, body, move |source| {
+        let count = |error: &Error| self.database.note_failed_write(error);
+        body::check_declared_size(&self.headers, ATOMIC_INPUT_BYTES).inspect_err(count)?;
+        let work = self.with_body(body, move |shipment, source| {
             let mut bytes = Vec::new();
             body::read_rest(source, &mut bytes, ATOMIC_INPUT_BYTES)?;
-            let (mut write, mut rejected) = (self.write()?, R::default());
+            let (mut write, mut rejected) = (shipment.write()?, R::default());
             let mut take = |records: &Records| {
                 records.hand_to(&mut write, arrival_time()).map(|rejections| rejected.extend(rejections))
             };
-            let mut outlet = Outlet::new(self.records(), arrival_time(), &mut take);
-            let read = read(&bytes, &self, &mut outlet)?;
+            let mut outlet = Outlet::new(shipment.records(), arrival_time(), &mut take);
+            let read = read(&bytes, shipment, &mut outlet)?;
             outlet.flush()?;
             let record_count = outlet.record_count();
             let digest = match repeat {
-                Repeat::Retry(format) if outlet.has_all_times() => Some(self.digest(format, &bytes)),
+                Repeat::Retry(format) if outlet.has_all_times() => Some(shipment.digest(format, &bytes)),
                 _ => None,
             };
             write.store(digest)?;

@@ -21,7 +21,6 @@ use serde::Serialize;
 use super::shipment::{Shipment, is_json};
 use super::{json, status_of};
 use crate::flags::parse_zone;
-use crate::http::body;
 
 const MAX_ERRORS_SHOWN: usize = 10;
 
@@ -80,9 +79,9 @@ fn options(shipment: &Shipment) -> Result<Options> {
 
 /// A body of any size. An error says how many rows were stored before it.
 pub(super) async fn deliver(shipment: Shipment, body: Body, options: Options, on_bad: OnBadLine) -> Result<Receipt> {
-    let work = body::stream_decoded(shipment.encodings, body, move |source| {
+    let work = shipment.with_body(body, move |shipment, source| {
         let mut write = shipment.write()?;
-        let read = read(source, &shipment, &options, on_bad, &mut write);
+        let read = read(source, shipment, &options, on_bad, &mut write);
         write.commit()?;
         let (rows, expired_rows) = write.rows();
         match (read, rows) {

@@ -10,7 +10,7 @@ use std::thread;
 
 use anyhow::Context;
 use grainlog_client::Client;
-use grainlog_server::{Addresses, EXPLORER_PATH, Server, ServerOptions};
+use grainlog_server::{Addresses, EXPLORER_PATH, Listening, Server, ServerOptions};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -19,17 +19,47 @@ pub(crate) struct DemoOptions {
     /// How many log lines to generate
     #[arg(long, value_name = "N", default_value_t = 1_000_000, value_parser = clap::value_parser!(u64).range(1..))]
     rows: u64,
+    /// Where to listen for ClickHouse's native protocol [default: 127.0.0.1:9000, or a free port]
+    #[arg(long, value_name = "ADDR", value_parser = parse_needed_address)]
+    native: Option<SocketAddr>,
+    /// Where to listen for HTTP, or off [default: 127.0.0.1:8123, or a free port]
+    #[arg(long, value_name = "ADDR")]
+    http: Option<Listening>,
+    /// Where to listen for line protocol [default: 127.0.0.1:9009, or a free port]
+    #[arg(long, value_name = "ADDR", value_parser = parse_needed_address)]
+    line: Option<SocketAddr>,
+    /// Listen beyond loopback, so that anyone can read and change the demo's logs
+    #[arg(long)]
+    allow_anonymous: bool,
+}
+
+/// Where a server listens that has the two ports which the demo uses.
+#[derive(Clone, Copy)]
+struct DemoAddresses {
+    native: SocketAddr,
+    http: Listening,
+    line: SocketAddr,
+}
+
+fn parse_needed_address(text: &str) -> Result<SocketAddr, String> {
+    text.parse::<Listening>()?.address().ok_or_else(|| "the demo itself uses this port, so it cannot be off".into())
 }
 
 pub(crate) fn run(options: DemoOptions) -> anyhow::Result<()> {
     // Caught from before the folder exists, so that no signal leaves it behind, nor does closing the terminal.
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP]).context("Cannot catch signals")?;
     let folder = tempfile::Builder::new().prefix("grainlog-demo-").tempdir().context("Cannot make a data folder")?;
-    let mut serving = ServerOptions::defaults(folder.path())?;
-    let Addresses { native, http, line } = Addresses::USUAL;
-    serving.addresses = Addresses { native: or_any_port(native), http: or_any_port(http), line: or_any_port(line) };
+    let flags = Vec::from_iter(options.allow_anonymous.then_some("--allow-anonymous"));
+    let mut serving = ServerOptions::from_flags(folder.path(), &flags)?;
+    serving.addresses = Addresses {
+        native: Listening::On(options.native.unwrap_or_else(|| or_any_port(Addresses::USUAL_NATIVE))),
+        http: options.http.unwrap_or_else(|| Listening::On(or_any_port(Addresses::USUAL_HTTP))),
+        line: Listening::On(options.line.unwrap_or_else(|| or_any_port(Addresses::USUAL_LINE))),
+    };
     let server = Server::start(&serving)?;
-    let addresses = server.addresses();
+    let Addresses { native, http, line } = server.addresses();
+    let (native, line) = native.address().zip(line.address()).context("The demo's ports are closed")?;
+    let addresses = DemoAddresses { native, http, line };
 
     // Whichever thread speaks first ends the demo.
     let (end, ended) = mpsc::channel();
@@ -54,7 +84,7 @@ fn or_any_port(default: SocketAddr) -> SocketAddr {
     }
 }
 
-fn show(rows: u64, addresses: Addresses, keeps_serving: bool) -> anyhow::Result<()> {
+fn show(rows: u64, addresses: DemoAddresses, keeps_serving: bool) -> anyhow::Result<()> {
     let out = &mut io::stdout();
     writeln!(out, "Grainlog demo: a day of logs from a made-up shop, sent as line protocol with no schema.\n")?;
     if cfg!(debug_assertions) {
@@ -66,11 +96,16 @@ fn show(rows: u64, addresses: Addresses, keeps_serving: bool) -> anyhow::Result<
     Ok(suggest_next_steps(addresses, keeps_serving, out)?)
 }
 
-fn suggest_next_steps(addresses: Addresses, keeps_serving: bool, out: &mut impl Write) -> io::Result<()> {
+fn suggest_next_steps(addresses: DemoAddresses, keeps_serving: bool, out: &mut impl Write) -> io::Result<()> {
     // As it was called: after `cargo run`, there is no `grainlog` on the path.
     let program = std::env::args_os().next().unwrap_or("grainlog".into());
     let program = program.display();
-    let Addresses { native, http, line } = if keeps_serving { addresses } else { Addresses::USUAL };
+    let usual = DemoAddresses {
+        native: Addresses::USUAL_NATIVE,
+        http: Listening::On(Addresses::USUAL_HTTP),
+        line: Addresses::USUAL_LINE,
+    };
+    let DemoAddresses { native, http, line } = if keeps_serving { addresses } else { usual };
     if keeps_serving {
         writeln!(out, "The server is still running. In another terminal, try:\n")?;
     } else {
@@ -78,11 +113,13 @@ fn suggest_next_steps(addresses: Addresses, keeps_serving: bool, out: &mut impl 
     }
     let (host, port) = (line.ip(), line.port());
     writeln!(out, r#"  echo 'logs,service=mine message="hello there"' | nc -N {host} {port}"#)?;
-    writeln!(out, r#"  curl http://{http} -d "SELECT ts, message FROM logs WHERE hasToken(message, 'hello')""#)?;
-    let port_flag =
-        if native == Addresses::USUAL.native { String::new() } else { format!(" --port {}", native.port()) };
-    writeln!(out, "  {program} client{port_flag}")?;
-    writeln!(out, "\nOr explore them in a browser, at http://{http}{EXPLORER_PATH}")?;
+    let host_flag = (native.ip() != usual.native.ip()).then(|| format!(" --host {}", native.ip()));
+    let port_flag = (native.port() != usual.native.port()).then(|| format!(" --port {}", native.port()));
+    writeln!(out, "  {program} client{}{}", host_flag.unwrap_or_default(), port_flag.unwrap_or_default())?;
+    if let Listening::On(http) = http {
+        writeln!(out, r#"  curl http://{http} -d "SELECT ts, message FROM logs WHERE hasToken(message, 'hello')""#)?;
+        writeln!(out, "\nOr explore them in a browser, at http://{http}{EXPLORER_PATH}")?;
+    }
     if keeps_serving {
         writeln!(out, "\nCtrl-C stops it and removes its data.")?;
     }

@@ -48,12 +48,12 @@ pub(crate) struct RestoreOptions {
 }
 
 pub(super) fn back_up(options: &BackupOptions) -> Result<()> {
-    let take = |data: &DataFolder, backups: Backups| {
-        let backup = backups.take(data)?;
-        Ok((backup, options.keep.map(|keep| backups.keep_newest(keep.get()))))
+    let mut removed = None;
+    let mut take = |data: &DataFolder, backups: Backups| {
+        backups.take(data).inspect(|_| removed = options.keep.map(|keep| backups.keep_newest(keep.get())))
     };
     let tables = Place::of_tables(options.data.as_deref(), options.store.as_ref())?;
-    let (backup, removed) = tables.read(|data| options.to.write(|folder| take(&data, Backups::new(folder))))?;
+    let backup = tables.back_up(|data| options.to.write(|folder| take(&data, Backups::new(folder))))?;
     say(&format!("Made {}. Copied {}.", describe(&backup), HumanBytes(backup.copied_bytes)));
     if let Some(removed) = removed {
         say(&format!("Removed {}.", counted(removed? as u64, "older backup")));

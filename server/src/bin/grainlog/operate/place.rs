@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Result, ensure};
-use grainlog_engine::DataFolder;
+use grainlog_engine::{Backup, DataFolder};
+use grainlog_server::note_backup;
 use grainlog_store::{CacheFolder, Purpose, StoreUrl, Visit};
+use tracing::warn;
 
 #[derive(Clone)]
 pub(super) enum Place {
@@ -38,6 +40,27 @@ impl Place {
                 Visit::to_read(url, *purpose).map_err(Into::into).and_then(|visit| work(visit.folder()))
             }
         }
+    }
+
+    /// As [`Self::read`], for a backup. It leaves the backup's time there, for the server's metrics.
+    pub(super) fn back_up(&self, take: impl FnOnce(DataFolder) -> Result<Backup>) -> Result<Backup> {
+        let (backup, noted): (_, Result<()>) = match self {
+            Self::Folder(path) => {
+                let backup = take(DataFolder::local(path))?;
+                (backup, note_backup(path, backup.taken_at).map_err(Into::into))
+            }
+            Self::Store(url, purpose) => {
+                let visit = Visit::to_read(url, *purpose)?;
+                let backup = take(visit.folder())?;
+                (backup, visit.note_backup(backup.taken_at).map_err(Into::into))
+            }
+        };
+        if let Err(error) = noted {
+            warn!(
+                "The backup is whole, but the server's metrics will not show it, as its time cannot be noted: {error}"
+            );
+        }
+        Ok(backup)
     }
 
     /// It never takes tables over from a server that may be running.

@@ -1,0 +1,84 @@
+//! Every flag of `serve` is also a variable: `GRAINLOG_` and its name in capitals.
+//!
+//! No other command reads these, and one that names no flag is no error. So neither the client's `GRAINLOG_PASSWORD`
+//! does harm, nor the `GRAINLOG_PORT` and its kin that Kubernetes sets for a Service named `grainlog`.
+
+use std::env;
+use std::ffi::OsStr;
+
+use clap::builder::BoolishValueParser;
+use clap::error::ContextKind;
+use clap::{Arg, ArgAction, Command, Parser};
+
+const PREFIX: &str = "GRAINLOG_";
+const SERVE: &str = "serve";
+
+/// As [`Parser::parse`], with the variables. A flag wins over its variable.
+pub(crate) fn parse<Arguments: Parser>() -> Arguments {
+    let mut command = Arguments::command().mut_subcommand(SERVE, |serve| serve.mut_args(with_variable));
+    let matches = command.try_get_matches_from_mut(env::args_os());
+    matches.and_then(|matches| Arguments::from_arg_matches(&matches)).unwrap_or_else(|error| {
+        _ = error.print();
+        if error.use_stderr() && env::args_os().nth(1).is_some_and(|first| first == SERVE) {
+            name_variables_behind(&error, &command);
+        }
+        std::process::exit(error.exit_code())
+    })
+}
+
+fn variable_of(flag: &str) -> String {
+    PREFIX.to_owned() + &flag.to_uppercase().replace('-', "_")
+}
+
+fn with_variable(flag: Arg) -> Arg {
+    let Some(variable) = flag.get_long().map(variable_of) else { return flag };
+    // A template leaves a variable empty, or false, to mean that it is not set. Clap would count either as a flag that
+    // was given, which then needs some flags and rules out others.
+    let is_switch = matches!(flag.get_action(), ArgAction::SetTrue);
+    if env::var_os(&variable).is_some_and(|value| value.is_empty() || (is_switch && is_no(&value))) {
+        return flag;
+    }
+    let flag = match flag.get_action() {
+        ArgAction::SetTrue => flag.value_parser(BoolishValueParser::new()),
+        // A variable repeats a flag with commas, unless the flag's values may hold one and it has chosen otherwise.
+        ArgAction::Append if flag.get_value_delimiter().is_none() => flag.value_delimiter(','),
+        _ => flag,
+    };
+    // A URL may hold a password, which `--help` must not print.
+    flag.env(&*variable.leak()).hide_env_values(true)
+}
+
+fn is_no(value: &OsStr) -> bool {
+    ["0", "false", "no", "off", "n", "f"].iter().any(|no| value.eq_ignore_ascii_case(no))
+}
+
+fn is_on_command_line(flag: &Arg) -> bool {
+    let names_it = |word: &str| word.strip_prefix("--").and_then(|rest| rest.split('=').next()) == flag.get_long();
+    env::args_os().any(|word| names_it(&word.to_string_lossy()))
+}
+
+fn flags_of_serve(command: &Command) -> impl Iterator<Item = &Arg> {
+    command.find_subcommand(SERVE).into_iter().flat_map(Command::get_arguments)
+}
+
+/// Clap's message names a flag, which its reader may never have typed.
+fn name_variables_behind(error: &clap::Error, command: &Command) {
+    let blamed = [ContextKind::InvalidArg, ContextKind::PriorArg].map(|kind| error.get(kind).map(ToString::to_string));
+    for flag in flags_of_serve(command).filter(|flag| blamed.contains(&Some(flag.to_string()))) {
+        let variable = flag.get_env().filter(|variable| env::var_os(variable).is_some() && !is_on_command_line(flag));
+        if let Some((name, variable)) = flag.get_long().zip(variable) {
+            eprintln!("--{name} comes from the variable {}.", variable.display());
+        }
+    }
+}
+
+/// A misspelled flag is refused, but a misspelled variable would leave a limit off, or the users, without a word.
+pub(crate) fn warn_of_misspellings<Arguments: Parser>() {
+    let known: Vec<_> = flags_of_serve(&Arguments::command()).filter_map(Arg::get_long).map(variable_of).collect();
+    for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(|name| !known.contains(name)) {
+        let is_meant = |variable: &&String| strsim::damerau_levenshtein(variable, &name.to_uppercase()) <= 1;
+        if let Some(meant) = known.iter().find(is_meant) {
+            tracing::warn!("The variable {name} is ignored. Is it meant to be {meant}?");
+        }
+    }
+}
