@@ -34,7 +34,7 @@ pub struct Store {
     /// The latest commits that it has made itself, each with its number.
     recent: Mutex<VecDeque<(u64, Bytes)>>,
     counted: Arc<Counted>,
-    pub(crate) last_backup: Arc<Mutex<LastBackup>>,
+    last_backup: LastBackup,
 }
 
 impl Store {
@@ -102,6 +102,12 @@ impl Store {
     /// Just now.
     pub fn cache_usage(&self) -> CacheUsage {
         self.cache.usage()
+    }
+
+    /// The latest time of a backup that this process has seen, in seconds since 1970. It never waits for the store: once
+    /// a minute a call asks again, and later calls have the answer.
+    pub fn last_backup(&self) -> Option<u64> {
+        self.last_backup.taken_at(&*self.bucket, self.clock.elapsed())
     }
 
     /// Every commit after this number, for another node. `None` if some are no longer at hand.

@@ -11,6 +11,7 @@ use uuid::Uuid;
 
 use crate::collector::VISITOR_TIMEOUT;
 use crate::journal::format::READERS_FOLDER;
+use crate::last_backup::LastBackup;
 use crate::{Bucket, Node, Purpose, Store, StoreUrl};
 
 /// The store's files, for as long as this lives.
@@ -38,9 +39,9 @@ impl Visit {
         self.node.committed_folder()
     }
 
-    /// As [`Store::note_backup`].
+    /// Leaves the time of a backup of these files for [`Store::last_backup`].
     pub fn note_backup(&self, taken_at: u64) -> Result<()> {
-        self.node.store().note_backup(taken_at)
+        LastBackup::note(&*self.node.store().bucket, taken_at).map_err(self.node.store().error("write"))
     }
 
     /// Whether a process has claimed the store and has not resigned. It may have died.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
@@ -18,14 +19,16 @@ use crate::http::body;
 const MAX_QUERY_BYTES: usize = 1 << 20;
 
 pub(super) async fn write_v1(State(database): State<Arc<Database>>, request: Request) -> Response {
-    match write(database, request).await {
+    match Shipment::take(database, request, write).await {
         Ok(()) => StatusCode::NO_CONTENT.into_response(),
         Err(error) => json(status_of(&error), &json!({ "error": error.message })),
     }
 }
 
 pub(super) async fn write_v2(State(database): State<Arc<Database>>, request: Request) -> Response {
-    let Err(error) = write(database, request).await else { return StatusCode::NO_CONTENT.into_response() };
+    let Err(error) = Shipment::take(database, request, write).await else {
+        return StatusCode::NO_CONTENT.into_response();
+    };
     let code = match status_of(&error) {
         StatusCode::FORBIDDEN => "forbidden",
         StatusCode::NOT_FOUND => "not found",
@@ -38,13 +41,12 @@ pub(super) async fn write_v2(State(database): State<Arc<Database>>, request: Req
 }
 
 pub(super) async fn write_v3(State(database): State<Arc<Database>>, request: Request) -> Response {
-    let receipt = async {
-        let (shipment, body) = Shipment::open(database, request)?;
+    let receipt = Shipment::take(database, request, |shipment, body| async move {
         let accepts_partial = shipment.parse_option("accept_partial")?.unwrap_or(true);
         let options = options(&shipment, Precision::AUTO)?;
         let on_bad = if accepts_partial { OnBadLine::StoreOthers } else { OnBadLine::StoreNothing };
         text::deliver(shipment, body, options, on_bad).await
-    };
+    });
     match receipt.await {
         Ok(Receipt { rejected: 0, .. }) => StatusCode::NO_CONTENT.into_response(),
         Ok(Receipt { rows, errors, .. }) => {
@@ -88,8 +90,7 @@ fn options(shipment: &Shipment, usual_precision: Precision) -> Result<Options> {
     })
 }
 
-async fn write(database: Arc<Database>, request: Request) -> Result<()> {
-    let (shipment, body) = Shipment::open(database, request)?;
+async fn write(shipment: Shipment, body: Body) -> Result<()> {
     let options = options(&shipment, Precision::default())?;
     let receipt = text::deliver(shipment, body, options, OnBadLine::StoreOthers).await?;
     let Some(first) = receipt.errors.first() else { return Ok(()) };

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
@@ -14,7 +15,7 @@ use super::status_of;
 use crate::http::RequestEncoding;
 
 pub(super) async fn push(State(database): State<Arc<Database>>, request: Request) -> Response {
-    match deliver(database, request).await {
+    match Shipment::take(database, request, deliver).await {
         // Some senders take any other status as a reason to send it all again, so it must mean that no row is stored.
         Ok(Delivery { rejected: Rejected { first: Some(first), count }, record_count, .. })
             if count == record_count =>
@@ -27,8 +28,7 @@ pub(super) async fn push(State(database): State<Arc<Database>>, request: Request
     }
 }
 
-async fn deliver(database: Arc<Database>, request: Request) -> Result<Delivery<(), Rejected>> {
-    let (mut shipment, body) = Shipment::open(database, request)?;
+async fn deliver(mut shipment: Shipment, body: Body) -> Result<Delivery<(), Rejected>> {
     if is_json(&shipment.headers) {
         return shipment
             .deliver(body, Repeat::Retry("Loki JSON"), |body, _, outlet| read_loki_json(body, outlet))

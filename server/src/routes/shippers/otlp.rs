@@ -46,8 +46,7 @@ struct Status {
 
 pub(super) async fn export(State(database): State<Arc<Database>>, request: Request) -> Response {
     let in_json = is_json(request.headers());
-    let delivery = async {
-        let (shipment, body) = Shipment::open(database, request)?;
+    let delivery = Shipment::take(database, request, |shipment, body| async move {
         let read = match &*content_type(&shipment.headers) {
             _ if in_json => read_otlp_json,
             PROTOBUF | "application/protobuf" => read_otlp_protobuf,
@@ -58,7 +57,7 @@ pub(super) async fn export(State(database): State<Arc<Database>>, request: Reque
         };
         let repeat = Repeat::Retry(if in_json { "OTLP JSON" } else { "OTLP" });
         shipment.deliver(body, repeat, move |body, _, outlet| read(body, outlet)).await
-    };
+    });
     match delivery.await {
         Ok(delivery) => reply(StatusCode::OK, in_json, &Exported::of(delivery)),
         Err(error) => reply(
@@ -70,12 +69,11 @@ pub(super) async fn export(State(database): State<Arc<Database>>, request: Reque
 }
 
 pub(super) async fn export_by_grpc(State(database): State<Arc<Database>>, request: Request) -> Response {
-    let delivery = async {
-        let (mut shipment, body) = Shipment::open(database, request)?;
+    let delivery = Shipment::take(database, request, |mut shipment, body| async move {
         let (encoding, message) = grpc::message(&shipment.headers, body).await?;
         shipment.encodings = [encoding, None];
         shipment.deliver(message, Repeat::Retry("OTLP"), |body, _, outlet| read_otlp_protobuf(body, outlet)).await
-    };
+    });
     match delivery.await {
         Ok(delivery) => grpc::reply(&Exported::of(delivery)),
         Err(error) => (status_of(&error), error.message).into_response(),

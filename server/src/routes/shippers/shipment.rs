@@ -56,8 +56,18 @@ pub(super) struct Delivery<T, R> {
 }
 
 impl Shipment {
-    /// Fails unless the request's user may write.
-    pub(super) fn open(database: Arc<Database>, request: Request) -> Result<(Self, Body)> {
+    /// Has `deliver` store a request, if its user may write, and counts it if it fails.
+    pub(super) async fn take<T, F: Future<Output = Result<T>>>(
+        database: Arc<Database>,
+        request: Request,
+        deliver: impl FnOnce(Self, Body) -> F,
+    ) -> Result<T> {
+        let count = |error: &Error| database.note_failed_write(error);
+        let (shipment, body) = Self::open(database.clone(), request).inspect_err(count)?;
+        deliver(shipment, body).await.inspect_err(count)
+    }
+
+    fn open(database: Arc<Database>, request: Request) -> Result<(Self, Body)> {
         let (head, body) = request.into_parts();
         let sender = head.extensions.get::<User>().zip(head.extensions.get::<Peer>());
         let (user, peer) = sender.ok_or_else(|| Error::new(ErrorCode::AccessDenied, "The request has no user"))?;
@@ -107,15 +117,13 @@ impl Shipment {
         RoutedRequest::open(&self.database, self.option("database").unwrap_or(DEFAULT_DATABASE), self.sender.clone())
     }
 
-    /// Runs `write` on the decoded body, and counts it if it fails.
+    /// Runs `write` on the decoded body.
     pub(super) async fn with_body<T: Send + 'static>(
         self,
         body: Body,
         write: impl FnOnce(&Self, &mut dyn BufRead) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let database = self.database.clone();
-        let written = body::stream_decoded(self.encodings, body, move |source| write(&self, source)).await;
-        written.inspect_err(|error| database.note_failed_write(error))
+        body::stream_decoded(self.encodings, body, move |source| write(&self, source)).await
     }
 
     /// Stores the rows that `read` finds in the whole body, unless it fails.
@@ -125,8 +133,7 @@ impl Shipment {
         repeat: Repeat,
         read: impl FnOnce(&[u8], &Self, &mut Outlet<'_>) -> Result<T> + Send + 'static,
     ) -> Result<Delivery<T, R>> {
-        let count = |error: &Error| self.database.note_failed_write(error);
-        body::check_declared_size(&self.headers, ATOMIC_INPUT_BYTES).inspect_err(count)?;
+        body::check_declared_size(&self.headers, ATOMIC_INPUT_BYTES)?;
         let work = self.with_body(body, move |shipment, source| {
             let mut bytes = Vec::new();
             body::read_rest(source, &mut bytes, ATOMIC_INPUT_BYTES)?;

@@ -49,11 +49,10 @@ pub(super) enum OnBadLine {
 }
 
 pub(super) async fn ingest(State(database): State<Arc<Database>>, request: Request) -> Response {
-    let receipt = async {
-        let (shipment, body) = Shipment::open(database, request)?;
+    let receipt = Shipment::take(database, request, |shipment, body| async move {
         let options = options(&shipment)?;
         deliver(shipment, body, options, OnBadLine::StoreOthers).await
-    };
+    });
     match receipt.await {
         // A sender that saw a failure would send the good rows again.
         Ok(receipt) if receipt.rows > 0 || receipt.rejected == 0 => json(StatusCode::OK, &receipt),

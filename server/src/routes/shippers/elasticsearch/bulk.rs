@@ -77,13 +77,12 @@ struct ItemOutcome<'a> {
 
 pub(super) async fn write(database: Arc<Database>, index: Option<&str>, request: Request) -> Response {
     let (started, sender, index) = (Instant::now(), BulkSender::of(request.headers()), index.map(str::to_owned));
-    let delivery = async {
-        let (shipment, body) = Shipment::open(database, request)?;
+    let delivery = Shipment::take(database, request, |shipment, body| async move {
         let delivery = shipment.deliver::<_, Vec<_>>(body, Repeat::MoreRows, move |body, shipment, outlet| {
             read_bulk(body, index.as_deref().unwrap_or(shipment.table()), shipment.option("table"), outlet)
         });
         delivery.await
-    };
+    });
     match delivery.await {
         Ok(Delivery { read: items, rejected, .. }) => {
             let (took, errors) =

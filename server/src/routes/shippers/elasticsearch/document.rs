@@ -14,13 +14,12 @@ use crate::routes::shippers::shipment::{Delivery, Rejected, Repeat, Shipment};
 
 pub(super) async fn write(database: Arc<Database>, index: &str, id: Option<&str>, request: Request) -> Response {
     let item = BulkItem { action: "index", index: index.into(), id: id.map(str::to_owned) };
-    let delivery = async {
-        let (shipment, body) = Shipment::open(database, request)?;
+    let delivery = Shipment::take(database, request, |shipment, body| async move {
         let delivery = shipment.deliver(body, Repeat::MoreRows, move |body, shipment, outlet| {
             read_document(body, &item, shipment.option("table"), outlet)
         });
         delivery.await
-    };
+    });
     match delivery.await {
         // rsyslog takes a reply that has a `status` for a failure.
         Ok(Delivery { rejected: Rejected { first: None, .. }, .. }) => {
