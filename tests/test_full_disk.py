@@ -61,7 +61,9 @@ def test_a_full_disk_refuses_writes_says_so_serves_reads_and_recovers(tmp_path):
             assert client.execute("SELECT count(), uniqExact(n) FROM ballast") == [(written, written)]
             with pytest.raises(Refusal, match="503 not ready\nThe disk is full"):
                 server.request("GET", "/ready")
-            assert b"\ngrainlog_disk_full 1\n" in server.request("GET", "/metrics")
+            metrics = server.request("GET", "/metrics")
+            assert b"\ngrainlog_disk_full 1\n" in metrics
+            assert b'\ngrainlog_failed_writes_total{cause="server"} 3\n' in metrics
             assert "The disk is full" in (tmp_path / "log").read_text()
 
             client.execute("TRUNCATE TABLE ballast")

@@ -1,6 +1,7 @@
 """One server whose tables are in an object store."""
 
 import json
+import re
 import shutil
 import time
 
@@ -131,6 +132,10 @@ def test_an_outage_is_refused_with_503_and_leaves_no_trace(start, url, relay):
     assert not ledger.send(server)
     with pytest.raises(Refusal, match=r"^503 not ready"):
         server.request("GET", "/ready")
+    metrics = server.request("GET", "/metrics")
+    assert b"\ngrainlog_store_writable 0\n" in metrics
+    assert re.search(rb"\ngrainlog_store_failed_requests_total [1-9]", metrics)
+    assert b'\ngrainlog_failed_writes_total{cause="server"} 2\n' in metrics
     ledger.audit(server)
     relay.throttled = 0
     wait_until(lambda: ledger.send(server))
