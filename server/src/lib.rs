@@ -14,6 +14,7 @@
 #![warn(missing_docs)]
 
 mod access;
+mod alerts;
 mod execution;
 pub mod explorer;
 mod flags;

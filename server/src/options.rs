@@ -8,6 +8,7 @@ use anyhow::Result;
 use clap::{Args, FromArgMatches};
 
 use crate::access::AccessOptions;
+use crate::alerts::ReceiverOptions;
 use crate::flags::{Listening, parse_size};
 use crate::retention::RetentionOptions;
 use crate::storage::StoreOptions;
@@ -38,6 +39,8 @@ pub struct ServerOptions {
     pub(crate) access: AccessOptions,
     #[command(flatten)]
     pub(crate) store: StoreOptions,
+    #[command(flatten)]
+    pub(crate) alerts: ReceiverOptions,
 }
 
 impl ServerOptions {

@@ -13,6 +13,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinHandle;
 
 use crate::access::Gate;
+use crate::alerts::Alerting;
 use crate::execution::STACK_BYTES;
 use crate::flags::Listening;
 use crate::options::{Addresses, ServerOptions};
@@ -32,6 +33,7 @@ pub struct Server {
     watcher: Watcher,
     line: Option<StreamListener>,
     syslog: Option<SyslogListener>,
+    alerting: Alerting,
     maintenance: Maintenance,
     store: Option<(Arc<StoreNode>, Periodic)>,
     engine: Arc<Engine>,
@@ -44,6 +46,7 @@ impl Server {
     pub fn start(options: &ServerOptions) -> Result<Self> {
         raise_open_file_limit();
         let gate = Gate::open(&options.access)?;
+        let receivers = options.alerts.receivers()?;
         // The folder comes first: a second server usually clashes on the ports too, but the folder is the cause.
         let folder = LockedFolder::open(&options.data, &options.store)?;
         let listen = |flag, wanted: Listening| wanted.address().map(|address| gate.listen(flag, address)).transpose();
@@ -60,6 +63,7 @@ impl Server {
         database.limit_query_memory(usize::try_from(options.query_memory).unwrap_or(usize::MAX));
         database.limit_spill(options.max_spill);
         let maintenance = Maintenance::start(&engine)?;
+        let alerting = Alerting::start(receivers, &database, &gate, node.clone())?;
         let watcher = Watcher::start()?;
         let runtime = Builder::new_multi_thread()
             .thread_name("http")
@@ -81,7 +85,20 @@ impl Server {
         let serve_lines = |listener| StreamListener::start(listener, LineProtocol, gate.port("line"), database.clone());
         let line = line.map(serve_lines).transpose()?;
         let syslog = syslog.map(|sockets| sockets.serve(&options.syslog, &gate, database.clone())).transpose()?;
-        Ok(Self { addresses, gate, runtime, acceptors, watcher, line, syslog, maintenance, store, engine, database })
+        Ok(Self {
+            addresses,
+            gate,
+            runtime,
+            acceptors,
+            watcher,
+            line,
+            syslog,
+            alerting,
+            maintenance,
+            store,
+            engine,
+            database,
+        })
     }
 
     /// What its listeners serve.
@@ -127,6 +144,7 @@ impl Server {
 
     /// Cancels running queries, closes every connection, and turns the rows in memory into parts.
     pub fn stop(self) -> Result<()> {
+        drop(self.alerting);
         self.acceptors.iter().for_each(JoinHandle::abort);
         self.line.into_iter().for_each(StreamListener::stop);
         self.syslog.into_iter().for_each(SyslogListener::stop);

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use grainlog_engine::{DEFAULT_DATABASE, Engine, Error as EngineError, SYSTEM_DATABASE};
 use grainlog_types::{Error, Result};
 
+use crate::alert::{Alerts, Book};
 use crate::bind::BoundSchemas;
 use crate::memory::ServerMemory;
 use crate::process::Processes;
@@ -24,6 +25,7 @@ pub struct Database {
     pub(crate) writer: Arc<TableWriter>,
     /// Asked once, as the system's answer costs more than a small query does.
     pub(crate) cores: usize,
+    alerts: Alerts,
     cluster: OnceLock<Weak<dyn Cluster>>,
 }
 
@@ -35,7 +37,8 @@ impl Database {
         let spill = Arc::new(SpillSpace::new(engine.scratch_folder().to_owned()));
         Ok(Arc::new_cyclic(|database: &Weak<Self>| {
             let writer = TableWriter::new(engine.clone(), database.clone(), memory.clone());
-            Self { engine, processes, memory, spill, bound_schemas, writer, cores, cluster: OnceLock::new() }
+            let alerts = Alerts::new(engine.clone());
+            Self { engine, alerts, processes, memory, spill, bound_schemas, writer, cores, cluster: OnceLock::new() }
         }))
     }
 
@@ -92,6 +95,17 @@ impl Database {
     /// The one way by which rows reach a table.
     pub fn writer(&self) -> &Arc<TableWriter> {
         &self.writer
+    }
+
+    /// The stored alerts, which it does not run itself.
+    pub fn alerts(&self) -> &Alerts {
+        &self.alerts
+    }
+
+    /// `None` unless this node is sure that it is the writer, so that no two run or deliver alerts at once.
+    pub fn alerts_to_run(&self) -> Result<Option<Arc<Book>>> {
+        let leads = self.engine.is_writer() && self.catch_up().map(|()| self.engine.is_writer())?;
+        leads.then(|| self.alerts.book()).transpose()
     }
 
     /// Since the start.

@@ -6,6 +6,7 @@
 #![warn(missing_docs)]
 
 mod aggregate;
+pub mod alert;
 mod bind;
 mod block_encoding;
 mod block_size;

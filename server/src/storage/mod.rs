@@ -192,6 +192,12 @@ impl StoreNode {
         self.member.as_ref().map_or_else(is_writer, |member| member.obstacle_to_writes().is_none())
     }
 
+    /// Why it has stopped being the writer, if no other node is known to have taken its place.
+    pub(crate) fn outage(&self) -> Option<String> {
+        let is_last_writer = self.node.store().writer().is_some_and(|writer| writer.node == self.node.id());
+        self.node.loss().filter(|_| is_last_writer).map(|loss| loss.to_string())
+    }
+
     /// The last step of a clean stop. Another node can then take over at once.
     pub(crate) fn close(&self) -> Result<()> {
         self.member.iter().for_each(|member| member.leave());

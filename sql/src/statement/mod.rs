@@ -1,5 +1,6 @@
 //! Runs each kind of statement.
 
+mod alert;
 mod create;
 mod kill;
 mod removal;
@@ -42,8 +43,8 @@ impl Statement {
             Self::Query(_) => "Select",
             Self::Explain { .. } => "Explain",
             Self::Insert { .. } => "Insert",
-            Self::CreateDatabase { .. } | Self::CreateTable(_) => "Create",
-            Self::DropDatabase { .. } | Self::DropTables { .. } => "Drop",
+            Self::CreateDatabase { .. } | Self::CreateTable(_) | Self::CreateAlert(_) => "Create",
+            Self::DropDatabase { .. } | Self::DropTables { .. } | Self::DropAlert { .. } => "Drop",
             Self::RenameTables { .. } => "Rename",
             Self::Alter { .. } | Self::ChangeRule { .. } | Self::Remove { removal: Removal::Partition(_), .. } => {
                 "Alter"
@@ -87,6 +88,8 @@ impl Statement {
             Self::Insert { .. } | Self::CreateDatabase { .. } | Self::CreateTable(_) | Self::FlushTable(_) => {
                 Rights::Write
             }
+            // An alert pages people, which a reader must not be able to do.
+            Self::CreateAlert(_) | Self::DropAlert { .. } => Rights::Write,
             Self::DropDatabase { .. }
             | Self::DropTables { .. }
             | Self::RenameTables { .. }
@@ -156,6 +159,10 @@ pub(crate) fn run(
                 let dropped = drop_table(&name, only_views, context);
                 unless(dropped, if_exists, &[ErrorCode::UnknownTable, ErrorCode::UnknownDatabase])?;
             }
+        }
+        Statement::CreateAlert(create) => alert::create(*create, parameters, context)?,
+        Statement::DropAlert { owner, name, if_exists } => {
+            context.database.alerts().remove(owner.as_deref(), &name, if_exists, &context.user)?;
         }
         Statement::RenameTables { pairs, exchanges } => {
             let change = if exchanges { NameChange::Exchange } else { NameChange::Rename };

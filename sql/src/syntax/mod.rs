@@ -1,5 +1,6 @@
 //! ClickHouse's dialect: from text to a syntax tree.
 
+mod alert;
 mod alter;
 pub(crate) mod ast;
 mod create_table;

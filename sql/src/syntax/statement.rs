@@ -60,6 +60,9 @@ impl Parser<'_> {
         {
             request.settings.append(&mut take_last_settings(query));
         }
+        if let Statement::CreateAlert(alert) = &mut request.statement {
+            request.settings.append(&mut take_last_settings(&mut alert.query));
+        }
         // A view's SETTINGS stay with its query.
         if let Statement::CreateTable(create) = &mut request.statement
             && let CreateTable { kind: TableKind::Table, query: Some((query, _)), .. } = &mut **create
@@ -91,6 +94,8 @@ impl Parser<'_> {
             Statement::Explain { query: self.query()?, kind }
         } else if let Some(create) = self.create()? {
             Statement::CreateTable(Box::new(create))
+        } else if let Some(statement) = self.alert_statement()? {
+            statement
         } else if self.eat("CREATE DATABASE") {
             self.create_database()?
         } else if let Some(opening) = ["DROP TABLE", "DROP VIEW"].into_iter().find(|opening| self.eat(opening)) {

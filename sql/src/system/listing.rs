@@ -1,9 +1,10 @@
 //! Makes a block from a list of records, a column at a time.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use arrow::array::{ArrayRef, Int64Array, ListArray, PrimitiveArray};
+use arrow::array::{ArrayRef, Int64Array, ListArray, MapArray, PrimitiveArray, StructArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{ArrowPrimitiveType, UInt8Type, UInt32Type, UInt64Type};
 use grainlog_types::{Block, ColumnType, Field, StringColumn};
@@ -31,6 +32,16 @@ impl<'a, R> Listing<'a, R> {
         let offsets = OffsetBuffer::from_lengths(lists.iter().map(Vec::len));
         let column = ListArray::new(ColumnType::arrow_item(&ColumnType::String), offsets, items, None);
         self.column(name, ColumnType::Array(Box::new(ColumnType::String)), Arc::new(column))
+    }
+
+    pub(crate) fn text_map(self, name: &str, value: impl Fn(&'a R) -> &'a BTreeMap<String, String>) -> Self {
+        let (maps, text) = (Vec::from_iter(self.records.iter().map(value)), &ColumnType::String);
+        let (keys, values): (Vec<_>, Vec<_>) = maps.iter().copied().flatten().unzip();
+        let members = [keys, values].map(|texts| Arc::new(StringColumn::from_iter_values(texts)) as ArrayRef);
+        let entries = StructArray::new(ColumnType::arrow_entry_members(text, text), members.into(), None);
+        let offsets = OffsetBuffer::from_lengths(maps.iter().map(|map| map.len()));
+        let column = MapArray::new(ColumnType::arrow_entries(text, text), offsets, entries, None, false);
+        self.column(name, ColumnType::Map(Box::new(text.clone()), Box::new(text.clone())), Arc::new(column))
     }
 
     /// For what no record has.

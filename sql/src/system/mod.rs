@@ -1,5 +1,6 @@
 //! The tables of the database `system`. Each is made when a query names it.
 
+mod alerts;
 mod catalog;
 mod features;
 mod listing;
@@ -19,6 +20,9 @@ use crate::{Database, User};
 pub(crate) const DATABASE: &str = grainlog_engine::SYSTEM_DATABASE;
 
 pub(crate) const TABLES: &[&str] = &[
+    "active_alerts",
+    "alert_history",
+    "alerts",
     "columns",
     "data_skipping_indices",
     "data_type_families",
@@ -40,8 +44,18 @@ pub(crate) const TABLES: &[&str] = &[
 ];
 
 /// Those that show what is stored, which is the same on every node.
-pub(crate) const DESCRIBE_STORED_DATA: &[&str] =
-    &["columns", "data_skipping_indices", "databases", "parts", REJECTED_LINES, "rules", "tables"];
+pub(crate) const DESCRIBE_STORED_DATA: &[&str] = &[
+    "active_alerts",
+    "alert_history",
+    "alerts",
+    "columns",
+    "data_skipping_indices",
+    "databases",
+    "parts",
+    REJECTED_LINES,
+    "rules",
+    "tables",
+];
 
 type Contents = (Vec<Field>, Block);
 
@@ -68,6 +82,9 @@ pub(crate) fn rows(table: &str, viewer: Viewer<'_>) -> Result<Block> {
 fn contents(table: &str, viewer: Option<Viewer<'_>>) -> Result<Contents> {
     let database = viewer.map(|viewer| viewer.database);
     Ok(match table {
+        "active_alerts" => alerts::read(viewer, alerts::active)?,
+        "alert_history" => alerts::read(viewer, alerts::history)?,
+        "alerts" => alerts::read(viewer, alerts::alerts)?,
         "columns" => catalog::columns(database, viewer.and_then(|viewer| viewer.about))?,
         "databases" => catalog::databases(database),
         "data_skipping_indices" => catalog::indexes(database)?,

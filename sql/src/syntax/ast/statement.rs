@@ -19,6 +19,8 @@ pub(crate) enum Statement {
     DropDatabase { name: String, if_exists: bool },
     CreateTable(Box<CreateTable>),
     DropTables { names: Vec<TableName>, if_exists: bool, only_views: bool },
+    CreateAlert(Box<CreateAlert>),
+    DropAlert { owner: Option<String>, name: String, if_exists: bool },
     RenameTables { pairs: Vec<(TableName, TableName)>, exchanges: bool },
     ChangeRule { table: TableName, name: String, change: RuleChange },
     Alter { table: TableName, alterations: Vec<Alteration> },
@@ -85,7 +87,18 @@ pub(crate) struct CreateTable {
     pub comment: Option<String>,
 }
 
-/// What CREATE does if a table has the name.
+#[derive(Debug)]
+pub(crate) struct CreateAlert {
+    pub name: String,
+    pub if_taken: IfTaken,
+    pub every_seconds: u64,
+    pub for_seconds: u64,
+    pub query: Query,
+    /// Of the query, with its SETTINGS.
+    pub text: String,
+}
+
+/// What CREATE does if the name is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum IfTaken {
     Fail,
