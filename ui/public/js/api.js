@@ -89,6 +89,14 @@ export async function query(
 }
 
 /**
+ * Runs a statement that changes something. Only a click may call this, and never the URL, as anyone can send a link.
+ * @param {string} sql @param {string} database
+ */
+export async function change(sql, database) {
+  await post(`/?${new URLSearchParams({ database })}`, sql, new AbortController().signal);
+}
+
+/**
  * @param {string} database @param {string} table @param {string} query @param {AbortSignal} signal
  * @returns {Promise<Description>}
  */

@@ -40,7 +40,9 @@ export function startKeyboard() {
       if (event.key === "Escape") event.target.blur();
       return;
     }
-    const act = EVERYWHERE[event.key] ?? (state().tab === "sql" ? undefined : IN_LOGS[event.key]);
+    const act =
+      EVERYWHERE[event.key] ??
+      (byId("logs").hidden || byId("new-alert").matches("[open]") ? undefined : IN_LOGS[event.key]);
     if (!act || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     act();

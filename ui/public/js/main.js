@@ -1,5 +1,6 @@
 // Shows the tab that the URL names.
 
+import * as alerts from "./alerts/page.js";
 import { byId, tabs } from "./dom.js";
 import { startKeyboard } from "./keyboard.js";
 import * as logs from "./logs/page.js";
@@ -8,21 +9,28 @@ import { followState, go, state } from "./state.js";
 import { startTheme } from "./theme.js";
 import { useUtc, usesUtc } from "./time.js";
 
-const markTab = tabs("tabs", (tab) => go({ tab: tab === "sql" ? tab : "", view: "", context: "" }));
+const PAGES = { logs, sql, alerts };
 
-function pages() {
-  return state().tab === "sql" ? { shown: sql, hidden: logs } : { shown: logs, hidden: sql };
+const markTab = tabs("tabs", (tab) =>
+  go({ tab: tab === "logs" ? "" : tab, view: "", context: "", alert: "", owner: "" }),
+);
+
+function currentTab() {
+  const { tab } = state();
+  return tab === "sql" || tab === "alerts" ? tab : "logs";
 }
 
 byId("zone").onclick = () => go({ tz: usesUtc() ? "" : "utc" });
-startTheme(() => pages().shown.redraw());
+startTheme(() => PAGES[currentTab()].redraw());
 startKeyboard();
 followState((isForced) => {
-  const { tab, tz, q } = state();
+  const { tz, q } = state();
+  const tab = currentTab();
   useUtc(tz.toLowerCase() === "utc");
   byId("zone").textContent = usesUtc() ? "UTC" : "Local time";
-  markTab(tab === "sql" ? tab : "logs");
-  document.title = [tab === "sql" ? "SQL" : q, "Grainlog"].filter(Boolean).join(" · ");
-  pages().hidden.hide();
-  pages().shown.show(isForced);
+  markTab(tab);
+  document.title = [{ logs: q, sql: "SQL", alerts: "Alerts" }[tab], "Grainlog"].filter(Boolean).join(" · ");
+  document.body.dataset["tab"] = tab;
+  for (const page of Object.values(PAGES)) if (page !== PAGES[tab]) page.hide();
+  PAGES[tab].show(isForced);
 });

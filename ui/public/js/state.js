@@ -15,6 +15,8 @@ const TEXTS = /** @type {const} */ ([
   "live",
   "context",
   "sql",
+  "alert",
+  "owner",
 ]);
 const LISTS = /** @type {const} */ (["col", "off"]);
 

@@ -1,5 +1,6 @@
 // The Logs tab: runs the search that the URL names, and redoes only what a change of the URL calls for.
 
+import { offerAlert } from "../alerts/form.js";
 import { Latest, query, sleep } from "../api.js";
 import { byId, fill, setBusy, tabs } from "../dom.js";
 import { formatWork } from "../format.js";
@@ -61,6 +62,7 @@ export function hide() {
   searches.cancel();
   viewLoads.cancel();
   closeContext();
+  offerAlert(undefined);
   shown = current = undefined;
 }
 
@@ -105,6 +107,7 @@ async function startSearch(signal) {
   current = undefined;
   viewLoads.cancel();
   showLive();
+  offerAlert(undefined);
   if (!state().table && !(await loadTables(signal))) return waitForData("There are no logs here yet", signal);
   shown = state();
   markTable();
@@ -123,6 +126,7 @@ async function startSearch(signal) {
   ];
   replaceResults();
   showTranslation(prepared);
+  offerAlert(prepared);
   showRange(prepared);
   showFields(prepared.table);
   showContext(prepared);
