@@ -13,7 +13,7 @@ from urllib.parse import urlencode
 import pytest
 from clickhouse_driver import Client
 
-pytest.register_assert_rewrite("stores")
+pytest.register_assert_rewrite("stores", "teams")
 
 BINARY = Path(os.environ.get("GRAINLOG_BIN", Path(__file__).parent.parent / "target/debug/grainlog")).resolve()
 

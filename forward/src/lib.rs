@@ -19,10 +19,12 @@
 
 mod message;
 mod receiver;
+mod relay;
 mod routed;
 mod sender;
 
 pub use self::message::Receipt;
 pub use self::receiver::WriteReceiver;
+pub use self::relay::{Relay, split_relayed};
 pub use self::routed::{Routed, RoutedImport, RoutedRequest, RoutedStream};
 pub use self::sender::{ForwardedWrite, NativeLink, RemoteTable, read_marks};

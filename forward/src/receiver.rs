@@ -8,7 +8,7 @@ use grainlog_ingest::{
     Batch, BatchColumn, Column, ColumnOrigin, HoldingCatalog, TableState, Tables, Widening, is_type_of_new_column,
 };
 use grainlog_protocol::Data;
-use grainlog_sql::{OpenWrite, TableVersion, TableWriter};
+use grainlog_sql::{OpenWrite, Sender, TableVersion, TableWriter};
 use grainlog_types::Result;
 
 use crate::message::{
@@ -64,13 +64,13 @@ impl WriteReceiver {
 
     /// Gives the bytes of the answer. A failure ends the write, so that no mark can be stored with only some of its
     /// rows. The one exception is a table that is refused, which costs only the row that asked for it.
-    pub fn answer(&mut self, request: &[u8]) -> Result<Vec<u8>> {
+    pub fn answer(&mut self, request: &[u8], sender: &Sender) -> Result<Vec<u8>> {
         let earlier = self.unfinished.take();
         let (request, blocks) = Request::from_bytes(request)?;
         let (opening, step) = match request {
             Request::Write { opening, step } => (opening, step),
             Request::Marks { database, table, keys } => {
-                let marks = self.writer.marks(&database, table.as_deref(), &keys).into_iter();
+                let marks = self.writer.marks(&sender.user, &database, table.as_deref(), &keys).into_iter();
                 return encode(&Vec::from_iter(marks.map(|(table, Mark { key, value })| TableMark {
                     table,
                     key,
@@ -80,8 +80,8 @@ impl WriteReceiver {
         };
         let opened = opening.map(|Opening { database, source, manner }| UnfinishedWrite {
             write: match manner {
-                Manner::Stream => self.writer.open_stream(&database, source).into_write(),
-                Manner::Piece | Manner::Request => self.writer.open_request(&database, source),
+                Manner::Stream => self.writer.open_stream(sender.clone(), &database, source).into_write(),
+                Manner::Piece | Manner::Request => self.writer.open_request(sender.clone(), &database, source),
             },
             manner,
             tables: HashMap::new(),
@@ -261,14 +261,14 @@ mod tests {
         }
 
         fn ask(&mut self, step: Step, blocks: Vec<Data>) -> Result<Vec<u8>> {
-            self.receiver.answer(&Request::Write { opening: None, step }.to_bytes(blocks)?)
+            self.receiver.answer(&Request::Write { opening: None, step }.to_bytes(blocks)?, &Sender::default())
         }
 
         /// Begins a write to the table `t`, and gives the id of its column `n`.
         fn begin(&mut self, ty: ColumnType) -> Result<u32> {
             let opening = Some(Opening { database: "default".into(), source: "test".into(), manner: Manner::Piece });
             let step = Step::Table { name: "t".into(), wanted: vec![NamedType::of(&Field::new("n", ty))] };
-            self.receiver.answer(&Request::Write { opening, step }.to_bytes([])?)?;
+            self.receiver.answer(&Request::Write { opening, step }.to_bytes([])?, &Sender::default())?;
             let step = Step::Columns { table: table(), names: vec!["n".into(), "_seq".into()] };
             let mut columns: Vec<Option<TableColumn>> = decode(&self.ask(step, Vec::new())?)?;
             Ok(columns.remove(0).unwrap().into_column()?.id)

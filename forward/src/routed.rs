@@ -5,11 +5,11 @@ use std::sync::Arc;
 use grainlog_ingest::{
     Batch, Catalog, Column, FailedRow, HoldingCatalog, Records, Rejection, TableState, Tables, Widening,
 };
-use grainlog_sql::{Database, Errand, Link, OpenWrite, RowStream, TableVersion, TableWriter};
+use grainlog_sql::{Database, Link, OpenWrite, RowStream, Sender, TableVersion, TableWriter};
 use grainlog_types::{Error, ErrorCode, Field, Result};
 
 use crate::message::Manner;
-use crate::{ForwardedWrite, RemoteTable, WriteReceiver};
+use crate::{ForwardedWrite, Relay, RemoteTable, WriteReceiver};
 
 /// The one or the other, of a write or of its tables.
 #[derive(PartialEq)]
@@ -20,7 +20,7 @@ pub enum Routed<H, F> {
     Forwarded(F),
 }
 
-type Forwarded = Box<ForwardedWrite<Box<dyn Link>>>;
+type Forwarded = Box<ForwardedWrite<Relay>>;
 type RoutedTable = Routed<TableVersion, RemoteTable>;
 
 /// As [`TableWriter::open_request`].
@@ -30,21 +30,21 @@ pub type RoutedStream = Routed<RowStream, Forwarded>;
 
 impl<H> Routed<H, Forwarded> {
     fn open_as(
-        node: &Database,
+        (node, sender): (&Database, Sender),
         (database, source, manner): (&str, String, Manner),
-        open_here: impl FnOnce(&Arc<TableWriter>, &str, String) -> H,
+        open_here: impl FnOnce(&Arc<TableWriter>, Sender, &str, String) -> H,
     ) -> Result<Self> {
-        Ok(match node.link_to_writer(Errand::Rows)? {
+        Ok(match Relay::open(node, &sender)? {
             Some(link) => Self::Forwarded(Box::new(ForwardedWrite::open(link, database, &source, manner))),
-            None => Self::Here(open_here(node.writer(), database, source)),
+            None => Self::Here(open_here(node.writer(), sender, database, source)),
         })
     }
 }
 
 impl RoutedRequest {
     /// While there is no writer, it waits for one.
-    pub fn open(node: &Database, database: &str, source: String) -> Result<Self> {
-        Self::open_as(node, (database, source, Manner::Request), TableWriter::open_request)
+    pub fn open(node: &Database, sender: Sender, database: &str, source: String) -> Result<Self> {
+        Self::open_as((node, sender), (database, source, Manner::Request), TableWriter::open_request)
     }
 
     /// As [`OpenWrite::store`], or with a digest as [`OpenWrite::store_once`].
@@ -73,8 +73,8 @@ impl RoutedRequest {
 
 impl RoutedStream {
     /// While there is no writer, it waits for one.
-    pub fn open(node: &Database, database: &str, source: String) -> Result<Self> {
-        Self::open_as(node, (database, source, Manner::Stream), TableWriter::open_stream)
+    pub fn open(node: &Database, sender: Sender, database: &str, source: String) -> Result<Self> {
+        Self::open_as((node, sender), (database, source, Manner::Stream), TableWriter::open_stream)
     }
 
     /// As [`RowStream::batch_bytes`].
@@ -105,15 +105,16 @@ impl RoutedStream {
 /// Answers the requests of one `grainlog import`, or passes them on to the writer as they are.
 pub struct RoutedImport {
     node: Arc<Database>,
+    sender: Sender,
     here: WriteReceiver,
     /// For the write that is under way there.
-    link: Option<Box<dyn Link>>,
+    link: Option<Relay>,
 }
 
 impl RoutedImport {
     /// With no write begun.
-    pub fn new(node: Arc<Database>) -> Self {
-        Self { here: WriteReceiver::new(node.writer().clone()), node, link: None }
+    pub fn new(node: Arc<Database>, sender: Sender) -> Self {
+        Self { here: WriteReceiver::new(node.writer().clone()), node, sender, link: None }
     }
 
     /// As [`WriteReceiver::is_within_write`].
@@ -136,9 +137,9 @@ impl RoutedImport {
         let (opens, ends) = crate::message::Request::from_bytes(&request)?.0.bounds();
         if opens {
             self.abandon();
-            self.link = self.node.link_to_writer(Errand::Rows)?;
+            self.link = Relay::open(&self.node, &self.sender)?;
         }
-        let Some(link) = &mut self.link else { return self.here.answer(&request) };
+        let Some(link) = &mut self.link else { return self.here.answer(&request, &self.sender) };
         let answer = link.ask(request);
         self.link.take_if(|_| ends);
         answer

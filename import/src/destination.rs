@@ -10,7 +10,7 @@ use grainlog_client::{Client, ConnectOptions};
 use grainlog_engine::{self as engine, Engine, Maintenance, Mark, MarkChange};
 use grainlog_forward::{ForwardedWrite, Receipt, read_marks};
 use grainlog_ingest::{Records, Rejection, Tables, arrival_time};
-use grainlog_sql::Database;
+use grainlog_sql::{Database, Sender, User};
 use grainlog_types::{ErrorCode, Result};
 use parking_lot::Mutex;
 
@@ -69,14 +69,18 @@ impl Destination {
     /// The marks with any of these keys, in one table or in all.
     pub(crate) fn marks(&self, table: Option<&str>, keys: Vec<RangeInclusive<u128>>) -> Result<Vec<(String, Mark)>> {
         match &self.route {
-            Route::Folder(database, _) => Ok(database.writer().marks(&self.database_name, table, &keys)),
+            Route::Folder(database, _) => {
+                Ok(database.writer().marks(&User::default(), &self.database_name, table, &keys))
+            }
             Route::Server(server) => server.with_client(|client| read_marks(client, &self.database_name, table, keys)),
         }
     }
 
     pub(crate) fn make_table(&self, table: &str) -> Result<()> {
         match &self.route {
-            Route::Folder(database, _) => database.writer().log_table(&self.database_name, table).map(drop),
+            Route::Folder(database, _) => {
+                database.writer().log_table(&Sender::default(), &self.database_name, table).map(drop)
+            }
             Route::Server(server) => server.with_client(|client| {
                 let mut write = ForwardedWrite::new(client, &self.database_name, "");
                 write.table(table, &[])?;
@@ -90,7 +94,7 @@ impl Destination {
         match &self.route {
             // Nothing waits for the disk here. What a crash loses goes with its mark, and the next run loads it again.
             Route::Folder(database, _) => {
-                let mut write = database.writer().open_request(&self.database_name, file.to_owned());
+                let mut write = database.writer().open_request(Sender::default(), &self.database_name, file.to_owned());
                 let (rejections, spilled) = (records.hand_to(&mut write, arrival_time())?, write.spilled());
                 write.store_marked(&marks)?;
                 Ok(Stored { rejections, receipt: Receipt::of(&write, spilled) })

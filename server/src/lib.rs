@@ -30,10 +30,13 @@ mod stream;
 mod syslog;
 mod watcher;
 
-pub use self::access::{UsersFile, parse_rights, parse_user_name};
+pub use self::access::{
+    Token, UserEntry, UsersFile, parse_grant, parse_rights, parse_row_filter, parse_token_label, parse_user_name,
+};
 pub use self::execution::{STACK_BYTES, sharing_for};
 pub use self::flags::{Listening, parse_zone};
 pub use self::last_backup::note_backup;
 pub use self::options::{Addresses, ServerOptions};
+pub use self::retention::parse_age;
 pub use self::routes::EXPLORER_PATH;
 pub use self::server::Server;

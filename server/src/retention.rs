@@ -59,7 +59,8 @@ fn spell_age(seconds: u64) -> String {
     format!("{}{unit}", seconds / length)
 }
 
-fn parse_age(text: &str) -> Result<Duration, String> {
+/// A length of time, as in `30d`.
+pub fn parse_age(text: &str) -> Result<Duration, String> {
     let seconds = UNITS.iter().find_map(|(unit, seconds)| {
         text.to_ascii_lowercase().trim().strip_suffix(unit)?.trim().parse::<u64>().ok()?.checked_mul(*seconds)
     });

@@ -35,6 +35,7 @@ pub struct Server {
     syslog: Option<SyslogListener>,
     alerting: Alerting,
     maintenance: Maintenance,
+    auditing: Periodic,
     store: Option<(Arc<StoreNode>, Periodic)>,
     engine: Arc<Engine>,
     /// Kept until the runtime has gone, so that the last handle on it is never dropped within one of its tasks.
@@ -64,6 +65,7 @@ impl Server {
         database.limit_spill(options.max_spill);
         let maintenance = Maintenance::start(&engine)?;
         let alerting = Alerting::start(receivers, &database, &gate, node.clone())?;
+        let auditing = gate.audit_in(&database)?;
         let watcher = Watcher::start()?;
         let runtime = Builder::new_multi_thread()
             .thread_name("http")
@@ -95,6 +97,7 @@ impl Server {
             syslog,
             alerting,
             maintenance,
+            auditing,
             store,
             engine,
             database,
@@ -150,6 +153,10 @@ impl Server {
         self.syslog.into_iter().for_each(SyslogListener::stop);
         self.watcher.close_connections();
         self.runtime.shutdown_background();
+        drop(self.auditing);
+        if let Err(error) = self.database.store_audit_log(true) {
+            tracing::error!("The audit log has lost its latest rows. {error}");
+        }
         drop(self.maintenance);
         let flushed =
             self.engine.flush().context("Cannot flush the tables. Their rows are safe in the write-ahead log");

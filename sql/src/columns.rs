@@ -1,6 +1,7 @@
 //! Small operations on columns and blocks that Arrow lacks.
 
 use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use arrow::array::{Array, ArrayRef, BooleanArray, UInt32Array, UInt64Array};
 use arrow::buffer::BooleanBuffer;
@@ -55,4 +56,9 @@ pub(crate) fn take(columns: &[ArrayRef], rows: Vec<u32>) -> Result<Block> {
 
 pub(crate) fn row_numbers(first: u64, rows: usize) -> ArrayRef {
     Arc::new(UInt64Array::from_iter_values((0..rows as u64).map(|row| first.wrapping_add(row))))
+}
+
+/// A time as a `DateTime64(6)` holds it.
+pub(crate) fn micros(time: SystemTime) -> i64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_micros() as i64)
 }

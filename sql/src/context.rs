@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use grainlog_engine::{ReadProgress, RowPolicy, Snapshot, Table, TableSchema};
-use grainlog_types::{Block, Field, Result};
+use grainlog_types::{Block, ErrorCode, Field, Result};
 use parking_lot::Mutex;
 
 use crate::bind::Environment;
@@ -17,8 +17,8 @@ use crate::process::Start;
 use crate::settings::Settings;
 use crate::syntax::ast::TableName;
 use crate::system::{self, Viewer};
-use crate::write::{Destination, refuse_system};
-use crate::{Database, User};
+use crate::write::{AUDIT_LOG, Destination, refuse_system};
+use crate::{Database, Rights, User};
 
 /// So that a small machine still runs, and tests, the plans that a large one does.
 const MIN_THREAD_LIMIT: usize = 4;
@@ -62,15 +62,38 @@ impl Context {
     pub(crate) fn table_behind(&self, name: &TableName) -> Result<Arc<Table>> {
         let table = self.table_or_view(name)?;
         if table.schema().row_policy == RowPolicy::Refuse {
-            return Ok(Destination::of(&self.database.engine, table)?.table);
+            return Ok(self.destination_of(table)?.table);
         }
         Ok(table)
     }
 
+    /// Where the rows go that are written to a table or a view, if the user may write there.
+    pub(crate) fn destination_of(&self, table: Arc<Table>) -> Result<Destination> {
+        let is_seen = |name: &grainlog_engine::TableName| self.user.sees(&name.database, &name.table);
+        match Destination::of(&self.database.engine, table) {
+            Ok(destination) if destination.names.iter().all(is_seen) => Ok(destination),
+            Err(error) if self.user.only.is_empty() || error.code == ErrorCode::NotImplemented => Err(error),
+            _ => Err(self.user.denial("has no table that this view writes to")),
+        }
+    }
+
     pub(crate) fn table_or_view(&self, name: &TableName) -> Result<Arc<Table>> {
         refuse_system(self.database_of(name))?;
+        self.stored_table(self.database_of(name), &name.table)
+    }
+
+    /// Every table that a statement names is found here, so that none can be had without the right to it.
+    fn stored_table(&self, database: &str, table: &str) -> Result<Arc<Table>> {
         self.catch_up()?;
-        Ok(self.database.engine.table(self.database_of(name), &name.table)?)
+        self.user.find_table(database, table)?;
+        Ok(self.database.engine.table(database, table)?)
+    }
+
+    fn require_audit_rights(&self) -> Result<()> {
+        match self.user.oversees_all() {
+            true => Ok(()),
+            false => Err(self.user.denial("may not read the audit log, which is for an admin with no limits")),
+        }
     }
 
     /// For before the statement looks at any table or database. One that looks at none works in an outage too.
@@ -108,9 +131,12 @@ impl Tables for Context {
         if let Some((_, snapshot)) = snapshots.iter().find(|(known, _)| known == name) {
             return Ok(snapshot.clone());
         }
-        refuse_system(&name.database)?;
-        self.catch_up()?;
-        let snapshot = self.database.engine.table(&name.database, &name.table)?.snapshot();
+        self.user.require(Rights::Read, "read rows")?;
+        match (&*name.database, &*name.table) {
+            (system::DATABASE, AUDIT_LOG) => self.require_audit_rights()?,
+            (database, _) => refuse_system(database)?,
+        }
+        let snapshot = self.stored_table(&name.database, &name.table)?.snapshot();
         snapshots.push((name.clone(), snapshot.clone()));
         Ok(snapshot)
     }
@@ -132,8 +158,16 @@ impl Environment for Context {
         &self.current_database
     }
 
-    fn user_name(&self) -> &str {
-        &self.user.name
+    fn user(&self) -> &User {
+        &self.user
+    }
+
+    fn has_audit_rows(&self) -> Result<bool> {
+        self.require_audit_rights()?;
+        // On a full disk this fails, and the rows that are stored can still be read.
+        _ = self.database.store_audit_log(true);
+        self.database.catch_up()?;
+        Ok(self.database.engine.has_table(&grainlog_engine::TableName::new(system::DATABASE, AUDIT_LOG)))
     }
 
     fn started(&self) -> SystemTime {

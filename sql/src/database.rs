@@ -13,7 +13,7 @@ use crate::memory::ServerMemory;
 use crate::process::Processes;
 use crate::spill::SpillSpace;
 use crate::write::TableWriter;
-use crate::{Cluster, Errand, FailedWrites, Link, NodeState, QueryCounts};
+use crate::{Cluster, Errand, FailedWrites, Link, NodeState, QueryCounts, User};
 
 /// An engine, with SQL on top.
 pub struct Database {
@@ -123,13 +123,15 @@ impl Database {
         self.processes.note_failed_write(error);
     }
 
-    pub(crate) fn has_database(&self, name: &str) -> bool {
-        name == DEFAULT_DATABASE || name == SYSTEM_DATABASE || self.engine.databases().iter().any(|known| known == name)
+    /// One that is hidden from the user counts as missing.
+    pub(crate) fn has_database(&self, name: &str, user: &User) -> bool {
+        let is_stored = || self.engine.databases().iter().any(|known| known == name);
+        user.knows_of(name) && (name == DEFAULT_DATABASE || name == SYSTEM_DATABASE || is_stored())
     }
 
-    pub(crate) fn require_database(&self, name: &str) -> Result<()> {
+    pub(crate) fn require_database(&self, name: &str, user: &User) -> Result<()> {
         // Another node may just have made it.
-        let exists = self.has_database(name) || self.catch_up().map(|()| self.has_database(name))?;
+        let exists = self.has_database(name, user) || self.catch_up().map(|()| self.has_database(name, user))?;
         if exists { Ok(()) } else { Err(EngineError::UnknownDatabase(name.to_owned()).into()) }
     }
 }

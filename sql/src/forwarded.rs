@@ -1,5 +1,7 @@
 //! A statement that writes, as a node that is not the writer passes it on. The user goes with it.
 
+use std::net::IpAddr;
+
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use arrow::buffer::BooleanBuffer;
 use grainlog_types::{Block, ColumnType, Field, Result};
@@ -7,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::block_encoding::{decode, encode};
 use crate::cluster::{decode_message, encode_message};
+use crate::write::AuditRow;
 use crate::{Link, User, Written};
 
 #[derive(Serialize, Deserialize)]
@@ -23,12 +26,15 @@ pub(crate) enum Request {
         stays_whole: bool,
     },
     Finish,
+    /// Logins and refusals that the other node has seen.
+    Audit(Vec<AuditRow>),
 }
 
 /// With all that its session had set.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ForwardedQuery {
     pub sql: String,
+    pub client: Option<IpAddr>,
     pub id: String,
     pub database: String,
     pub settings: Vec<(String, String)>,

@@ -7,6 +7,7 @@
 
 mod aggregate;
 pub mod alert;
+mod audit;
 mod bind;
 mod block_encoding;
 mod block_size;
@@ -58,7 +59,9 @@ pub use schema::{TableFields, row_name};
 pub use session::{Outcome, Query, Session};
 pub use syntax::insert_data_offset;
 pub use user::{Rights, User};
-pub use write::{ATOMIC_INPUT_BYTES, OpenWrite, RowStream, TableCounts, TableVersion, TableWriter, Written};
+pub use write::{
+    ATOMIC_INPUT_BYTES, AuditEvent, OpenWrite, RowStream, Sender, TableCounts, TableVersion, TableWriter, Written,
+};
 pub use write_failures::FailedWrites;
 
 /// The version of ClickHouse that clients are told of. They choose their SQL by it.

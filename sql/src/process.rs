@@ -120,6 +120,11 @@ fn cut(text: &str) -> String {
 }
 
 impl Start {
+    /// Whether a viewer may know how much it has read. Under a row filter that counts hidden rows too.
+    pub(crate) fn shows_work_to(&self, viewer: &User) -> bool {
+        self.user.rows.is_none() || viewer.oversees_all()
+    }
+
     /// The time limit, if the query has run past it.
     fn exceeded_limit(&self) -> Option<Duration> {
         self.time_limit.get().copied().filter(|limit| self.instant.elapsed() >= *limit)
@@ -227,7 +232,8 @@ impl RunningQuery {
         // A statement that writes must never do only part of its work.
         let (limits, may_break) = (&settings.limits, self.kind == "Select");
         self.process.start.breaks_on_timeout.store(may_break && limits.breaks_on_timeout, Relaxed);
-        if limits.rows_to_read > 0 || limits.bytes_to_read > 0 {
+        // Whether a limit is passed would tell a user with a row filter how much was read.
+        if (limits.rows_to_read > 0 || limits.bytes_to_read > 0) && self.process.start.user.rows.is_none() {
             let most = [limits.rows_to_read, limits.bytes_to_read].map(|most| if most == 0 { u64::MAX } else { most });
             self.process.progress.limit_reads(most, may_break && limits.breaks_on_read);
         }

@@ -24,12 +24,13 @@ impl StatementReceiver {
     pub fn answer(&mut self, request: &[u8]) -> Result<Vec<u8>> {
         let no_insert = || unreadable("no INSERT is under way");
         let written = match decode_message(request)? {
-            Request::Start { user, query: ForwardedQuery { sql, id, database, settings, parameters } } => {
+            Request::Start { user, query: ForwardedQuery { sql, client, id, database, settings, parameters } } => {
                 let mut session = self.database.session_for(user, "")?;
                 session.is_forwarded = true;
-                match session
-                    .execute(Query { sql, id, settings, parameters, database, read_only: false }, Arc::default())?
-                {
+                match session.execute(
+                    Query { sql, id, settings, parameters, database, read_only: false, client },
+                    Arc::default(),
+                )? {
                     Outcome::Done { written } => written,
                     Outcome::Insert(insert) => self.insert.insert(insert).stored(),
                     Outcome::Rows(_) => Written::default(),
@@ -42,6 +43,7 @@ impl StatementReceiver {
                 insert.write_sparse(&fields, block, &omitted).map(|()| insert.stored())?
             }
             Request::Finish => self.insert.take().ok_or_else(no_insert)?.finish()?,
+            Request::Audit(rows) => self.database.writer.audit_log.append(&rows).map(|()| Written::default())?,
         };
         encode_message(&written)
     }

@@ -1,5 +1,6 @@
 //! A client's statements, and the state that lasts between them.
 
+use std::net::IpAddr;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -14,10 +15,10 @@ use crate::error::{bad_arguments, not_implemented};
 use crate::memory::{FoldingMeter, QueryMemory};
 use crate::process::{NewQuery, RunningQuery};
 use crate::settings::{Format, Settings};
-use crate::statement::{self, Effect};
+use crate::statement::{self, Change, Effect};
 use crate::syntax::Parser;
 use crate::syntax::ast::{Request, Statement};
-use crate::{Database, Errand, Insert, QueryPlan, Rights, Rows, User, Written, limits};
+use crate::{Database, Errand, Insert, QueryPlan, Rows, User, Written, limits};
 
 /// One statement, and what the client sent with it.
 #[derive(Clone, Debug, Default)]
@@ -34,6 +35,8 @@ pub struct Query {
     pub database: String,
     /// Refuses a statement that would change a table or a database.
     pub read_only: bool,
+    /// Where it came from, for the audit log.
+    pub client: Option<IpAddr>,
 }
 
 /// What has come of starting a statement.
@@ -68,7 +71,7 @@ impl Database {
     /// A session that starts in `database`, or in `default` if that is empty.
     pub fn session_for(self: &Arc<Self>, user: User, database: &str) -> Result<Session> {
         let database = if database.is_empty() { DEFAULT_DATABASE } else { database };
-        self.require_database(database)?;
+        self.require_database(database, &user)?;
         let (current_database, settings) = (database.to_owned(), Settings::default());
         Ok(Session { database: self.clone(), user: Arc::new(user), current_database, settings, is_forwarded: false })
     }
@@ -84,19 +87,20 @@ impl Session {
     pub fn execute(&mut self, query: Query, progress: Arc<ReadProgress>) -> Result<Outcome> {
         let (mut context, mut running) = self.start(&query, progress);
         let (_working, mut parser) = (running.working(), Parser::new(&query.sql, &query.parameters));
-        let started = self.admit(&query, &mut parser, &mut context, &mut running).and_then(|request| {
-            if request.statement.needed_rights() != Rights::Read
+        let started = self.admit(&query, &mut parser, &mut context, &mut running).and_then(|(request, change)| {
+            if change.is_some()
                 && !self.is_forwarded
                 && let Some(link) = self.database.link_to_writer(Errand::Statement)?
             {
-                return Ok((
-                    statement::forward(request.statement, (&query.sql, &query.parameters), link, &context)?,
-                    request.format,
-                ));
+                return Ok((statement::forward(request.statement, &query, link, &context)?, request.format));
             }
             let meter = Rc::new(FoldingMeter(context.memory.clone()));
             let effect =
-                metered(meter, || statement::run(request.statement, (&mut parser, &query.parameters), &context))?;
+                metered(meter, || statement::run(request.statement, (&mut parser, &query.parameters), &context));
+            if let Some(change) = change {
+                change.audit(effect.as_ref().map(Effect::rows_changed), &context);
+            }
+            let effect = effect?;
             self.obey(&effect).map(|()| (effect, request.format))
         });
         let (effect, name) = match started {
@@ -121,7 +125,7 @@ impl Session {
     pub fn plan(&mut self, query: &Query) -> Result<QueryPlan> {
         let (mut context, mut running) = self.start(query, Arc::default());
         let mut parser = Parser::new(&query.sql, &query.parameters);
-        let bound = self.admit(query, &mut parser, &mut context, &mut running).and_then(|it| match it.statement {
+        let bound = self.admit(query, &mut parser, &mut context, &mut running).and_then(|(it, _)| match it.statement {
             Statement::Query(select) => bind_query(&context, &select),
             _ => Err(bad_arguments("Only a SELECT has a plan")),
         });
@@ -149,6 +153,8 @@ impl Session {
     }
 
     pub(crate) fn start(&self, query: &Query, progress: Arc<ReadProgress>) -> (Context, RunningQuery) {
+        // The counts of what a query reads include hidden rows, so the client's own stay at zero.
+        let progress = if self.user.rows.is_some() { Arc::new(ReadProgress::part_of(&progress)) } else { progress };
         let (memory, started) = (QueryMemory::new(self.database.memory.clone(), &progress), SystemTime::now());
         let current_database = if query.database.is_empty() { &self.current_database } else { &query.database }.clone();
         let running = self.database.processes.start(NewQuery {
@@ -182,42 +188,40 @@ impl Session {
         parser: &mut Parser<'_>,
         context: &mut Context,
         running: &mut RunningQuery,
-    ) -> Result<Request> {
+    ) -> Result<(Request, Option<Change>)> {
         let request = parser.request()?;
         running.kind = request.statement.kind();
         if matches!(request.statement, Statement::Insert { .. }) {
             running.keep_text(parser.parsed_text().len());
         }
         if !query.database.is_empty() {
-            self.database.require_database(&query.database)?;
+            self.database.require_database(&query.database, &self.user)?;
         }
         context.settings.assign(&query.settings)?;
         context.settings.assign(&request.settings)?;
-        let needed = request.statement.needed_rights();
-        if needed != Rights::Read {
-            self.user.require(needed, &format!("run {}", running.kind.to_uppercase()))?;
-        }
+        let change = Change::of(&request.statement, query, context);
+        change.iter().try_for_each(|change| change.check_allowed(context))?;
         let is_kill = matches!(request.statement, Statement::KillQuery { .. });
         if !is_kill {
             limits::check_running(running.crowd)?;
         }
         // Anyone may stop their own queries, but not from a link or an image that a page can make a browser fetch.
-        if query.read_only && (needed != Rights::Read || is_kill) {
+        if query.read_only && (change.is_some() || is_kill) {
             let message = "This request may only read. Over HTTP, send the statement with POST";
             return Err(Error::new(ErrorCode::Readonly, message));
         }
-        if context.settings.readonly != 0 && needed != Rights::Read {
+        if context.settings.readonly != 0 && change.is_some() {
             return Err(Error::new(ErrorCode::Readonly, "The setting readonly allows only statements that read"));
         }
         running.obey_limits(&context.settings)?;
-        Ok(request)
+        Ok((request, change))
     }
 
     /// Takes on what USE or SET has changed. SET changes all of its settings, or none.
     fn obey(&mut self, effect: &Effect) -> Result<()> {
         match effect {
             Effect::Use(name) => {
-                self.database.require_database(name)?;
+                self.database.require_database(name, &self.user)?;
                 self.current_database.clone_from(name);
             }
             Effect::Set(assignments) => {

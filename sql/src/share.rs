@@ -23,7 +23,7 @@ impl Database {
     ) -> Result<()> {
         let Task { origin: Origin { user, id, text, max_memory_usage }, work, parts, nodes } = decode_message(task)?;
         let query = Query { sql: text, id, ..Query::default() };
-        let (mut context, mut running) = self.session_for(user, "")?.start(&query, progress.clone());
+        let (mut context, mut running) = self.session_for(user, "")?.start(&query, progress);
         (context.settings.max_memory_usage, running.kind, running.has_started) = (max_memory_usage, "Share", true);
         let run = || {
             limits::check_running(running.crowd).and_then(|()| running.obey_limits(&context.settings))?;
@@ -40,7 +40,8 @@ impl Database {
             loop {
                 let block = (running.working(), blocks.next()).1.transpose()?;
                 let is_last = block.is_none();
-                if !send(to_wire(block.map_or_else(|| Piece::End(progress.counts()), Piece::Rows), schema)?) || is_last
+                if !send(to_wire(block.map_or_else(|| Piece::End(context.progress.counts()), Piece::Rows), schema)?)
+                    || is_last
                 {
                     return Ok(());
                 }

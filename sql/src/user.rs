@@ -3,12 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
-use grainlog_engine::SYSTEM_DATABASE;
+use grainlog_engine::{DEFAULT_DATABASE, Error as EngineError, SYSTEM_DATABASE};
 use grainlog_types::{Error, ErrorCode, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::error::bad_arguments;
-use crate::grant::Grant;
+use crate::grant::{Grant, is_covered};
 
 /// What a user may do to the tables that they see.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,19 +58,62 @@ impl User {
         Self { name: name.to_owned(), rights, only: Vec::new(), rows: None }
     }
 
-    /// `action` completes "… may not", as in "send lines".
-    pub fn require(&self, needed: Rights, action: &str) -> Result<()> {
-        let Self { name, rights, .. } = self;
-        if rights.include(needed) {
-            return Ok(());
-        }
-        let message = format!("User `{name}` has {rights} rights and may not {action}, which needs {needed} rights");
-        Err(Error::new(ErrorCode::AccessDenied, message))
+    /// As in `read, only pay, rows tenant:"pay"`.
+    pub fn describe_rights(&self) -> String {
+        let limits = self.only.iter().map(|grant| format!(", only {grant}"));
+        let limits = limits.chain(self.rows.iter().map(|search| format!(", rows {search}")));
+        format!("{}{}", self.rights, String::from_iter(limits))
     }
 
-    /// Whether it may know of a table, and use it as far as its rights go.
+    /// `action` completes "… may not", as in "send lines".
+    pub fn require(&self, needed: Rights, action: &str) -> Result<()> {
+        match self.rights {
+            rights if rights.include(needed) => Ok(()),
+            rights => {
+                Err(self.denial(&format!("has {rights} rights and may not {action}, which needs {needed} rights")))
+            }
+        }
+    }
+
+    /// `why` follows the user's name.
+    pub(crate) fn denial(&self, why: &str) -> Error {
+        Error::new(ErrorCode::AccessDenied, format!("User `{}` {why}", self.name))
+    }
+
+    /// Whether it may know of a table, and use it as far as its rights go. An empty `table` is the whole database.
     pub fn sees(&self, database: &str, table: &str) -> bool {
-        self.only.is_empty() || database == SYSTEM_DATABASE || self.only.iter().any(|it| it.covers(database, table))
+        database == SYSTEM_DATABASE || is_covered(&self.only, database, table)
+    }
+
+    /// Whether it sees any table of a database.
+    pub(crate) fn sees_into(&self, database: &str) -> bool {
+        self.sees(database, "") || self.only.iter().any(|grant| grant.lies_in(database))
+    }
+
+    /// Every client starts in `default`, so that one exists for everyone.
+    pub(crate) fn knows_of(&self, database: &str) -> bool {
+        database == DEFAULT_DATABASE || self.sees_into(database)
+    }
+
+    /// For a read. A hidden table gives the error of a missing one.
+    pub(crate) fn find_table(&self, database: &str, table: &str) -> Result<()> {
+        if self.sees(database, table) {
+            return Ok(());
+        }
+        Err(Error::from(match self.knows_of(database) {
+            true => EngineError::UnknownTable { database: database.to_owned(), table: table.to_owned() },
+            false => EngineError::UnknownDatabase(database.to_owned()),
+        }))
+    }
+
+    /// For a change. The error is the same whether or not the table exists.
+    pub(crate) fn require_table(&self, database: &str, table: &str) -> Result<()> {
+        if self.sees(database, table) {
+            return Ok(());
+        }
+        let own = Vec::from_iter(self.only.iter().map(Grant::to_string)).join(", ");
+        let wanted = if table.is_empty() { format!("all of `{database}`") } else { format!("`{database}`.`{table}`") };
+        Err(self.denial(&format!("is limited to {own}, and has no rights to {wanted}")))
     }
 
     /// Whether it may read each row of the tables that it sees, and so know their number, size and times.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::syntax::Parser;
 use crate::syntax::ast::{Assignment, Query};
+use crate::{Grant, User};
 
 /// A view is a table of the engine. It has rows only if it is materialized and has no `target`.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -23,6 +24,9 @@ pub(crate) struct ViewDefinition {
     pub source: Option<(String, String)>,
     /// The table that follows TO.
     pub target: Option<(String, String)>,
+    /// The grants of its maker, beyond which it never reads.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub only: Vec<Grant>,
 }
 
 impl ViewDefinition {
@@ -40,6 +44,11 @@ impl ViewDefinition {
         let damaged =
             |error| Error::new(ErrorCode::CorruptedData, format!("A view's definition cannot be read: {error}"));
         serde_json::from_str::<Holder>(&schema.definition).map(|holder| holder.view).map_err(damaged)
+    }
+
+    /// Its text may name any table that its maker saw, so it is only for users who see as many.
+    pub(crate) fn is_shown_to(&self, user: &User) -> bool {
+        user.only.is_empty() || (!self.only.is_empty() && self.only.iter().all(|grant| grant.is_within(&user.only)))
     }
 
     pub(crate) fn parse(&self) -> Result<Query> {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use grainlog_forward::WriteReceiver;
+use grainlog_forward::{WriteReceiver, split_relayed};
 use grainlog_sql::StatementReceiver;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::TcpListener;
@@ -50,7 +50,7 @@ fn converse(member: &Member, connection: Connection, topic: Topic) {
             let mut receiver = WriteReceiver::new(database.writer().clone());
             // A follower's tables would refuse rows too, but would answer for their marks.
             link::serve(tasks, connection, |request| match database.engine().is_writer() {
-                true => receiver.answer(request),
+                true => split_relayed(request).and_then(|(request, sender)| receiver.answer(request, &sender)),
                 false => Err(database.engine().not_the_writer().into()),
             });
         }

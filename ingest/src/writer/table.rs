@@ -145,7 +145,7 @@ impl<T: TableState> OpenTable<T> {
 /// The reason for which a row is rejected, if the error of [`Tables::table`] is one.
 pub(super) fn refusal(error: Error) -> Result<String> {
     match error.code {
-        ErrorCode::BadArguments | ErrorCode::LimitExceeded => Ok(error.message),
+        ErrorCode::AccessDenied | ErrorCode::BadArguments | ErrorCode::LimitExceeded => Ok(error.message),
         _ => Err(error),
     }
 }

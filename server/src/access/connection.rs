@@ -1,12 +1,12 @@
 //! A blocking connection, with or without TLS.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::TcpStream;
+use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
 use std::time::Instant;
 
 use grainlog_sql::Rights;
-use grainlog_types::Result;
+use grainlog_types::{Error, Result};
 use rustls::{ServerConnection, Stream};
 use socket2::SockRef;
 
@@ -59,26 +59,41 @@ impl Connection {
         self.slot.certified_user(self.tls.as_ref()?)
     }
 
-    /// The writer at the other end, for a protocol that has no login of its own.
-    pub(crate) fn certified_sender(&self) -> Result<User> {
-        let gate = self.slot.gate();
-        let user = self.certified_user().or_else(|| gate.recognise("", ""));
-        let user = user.ok_or_else(|| gate.refuse("the sender has no user's certificate"))?;
-        user.require(Rights::Write, "send logs").map(|()| user)
+    /// The sender at the other end, for a protocol that has no login of its own.
+    pub(crate) fn certified_sender(&self, peer: SocketAddr) -> Result<User> {
+        let user = self.certified_user().or_else(|| self.slot.gate().recognise("", ""));
+        let refusal = || match self.tls {
+            Some(_) => self.refuse(peer, "", "the sender has no user's certificate"),
+            None => self.slot.gate().refuse("a sender needs a user's certificate, and so the server needs TLS"),
+        };
+        self.admit_sender(user.ok_or_else(refusal)?, peer)
     }
 
-    /// The writer at the other end of the line port, who may prove a key in place of a certificate.
-    pub(crate) fn line_sender(&mut self) -> anyhow::Result<User> {
+    /// The sender at the other end of the line port, who may prove a key in place of a certificate.
+    pub(crate) fn line_sender(&mut self, peer: SocketAddr) -> anyhow::Result<User> {
         let gate = self.slot.gate().clone();
         let Some(users) = gate.users.as_ref().filter(|_| self.certified_user().is_none()) else {
-            return Ok(self.certified_sender()?);
+            return Ok(self.certified_sender(peer)?);
         };
         self.set_deadline(Some(Instant::now() + HANDSHAKE_TIMEOUT))?;
-        let proof = Proof::ask(self).map_err(|cause| gate.refuse(&cause.to_string()))?;
+        let proof = Proof::ask(self).map_err(|cause| match cause.is::<io::Error>() {
+            // A peer that only connects and leaves, as a health check does, has not tried to log in.
+            true => cause,
+            false => self.refuse(peer, "", &cause.to_string()).into(),
+        })?;
         self.set_deadline(None)?;
-        let user = users.proved_by(&proof).ok_or_else(|| gate.refuse("the key is wrong, or there is no such user"))?;
-        user.require(Rights::Write, "send logs")?;
-        Ok(user)
+        let wrong = || self.refuse(peer, &proof.name, "the key is wrong, or there is no such user");
+        Ok(self.admit_sender(users.proved_by(&proof).ok_or_else(wrong)?, peer)?)
+    }
+
+    fn admit_sender(&self, user: User, peer: SocketAddr) -> Result<User> {
+        self.slot.gate().note_login(peer, &user, self.slot.port_name());
+        user.require(Rights::Ingest, "send logs").map(|()| user)
+    }
+
+    fn refuse(&self, peer: SocketAddr, name: &str, cause: &str) -> Error {
+        self.slot.gate().note_failed_login(peer, name, self.slot.port_name());
+        self.slot.gate().refuse(cause)
     }
 
     /// Tells a TLS peer that the close that follows is meant.

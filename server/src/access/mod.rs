@@ -1,21 +1,24 @@
 //! Who may connect, and how: users, TLS, and a cap on connections. Every listener goes through one [`Gate`].
 
+mod audit;
 mod connection;
 mod options;
 mod port;
 mod sender_key;
 mod tls;
+mod token;
 mod user;
 mod users;
 mod users_file;
+mod users_line;
 
 use std::net::{SocketAddr, TcpListener};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use grainlog_sql::Rights;
+use grainlog_sql::{Database, Rights};
 use grainlog_types::{Error, ErrorCode, Result};
 use parking_lot::{Mutex, RwLock};
 use rustls::ServerConfig;
@@ -24,9 +27,12 @@ use tracing::warn;
 pub(crate) use self::connection::Connection;
 pub(crate) use self::options::{AccessOptions, ConnectionLimits};
 pub(crate) use self::port::{Port, PortCounts, Slot};
+pub(crate) use self::token::TOKEN_PREFIX;
+pub use self::token::{Token, parse_token_label};
 pub(crate) use self::user::User;
 use self::users::Users;
-pub use self::users_file::{UsersFile, parse_rights, parse_user_name};
+pub use self::users_file::{UserEntry, UsersFile};
+pub use self::users_line::{parse_grant, parse_rights, parse_row_filter, parse_user_name};
 
 /// How long a new peer has for all of TLS's handshake, and again for saying who it is.
 pub(crate) const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -43,24 +49,27 @@ pub(crate) struct Gate {
     tls: RwLock<Option<Arc<ServerConfig>>>,
     ports: Mutex<Vec<Arc<PortCounts>>>,
     failed_logins: AtomicU64,
+    /// Whose audit log gets the logins.
+    audited: OnceLock<Weak<Database>>,
 }
 
 impl Gate {
     pub(crate) fn open(options: &AccessOptions) -> anyhow::Result<Arc<Self>> {
         Ok(Arc::new(Self {
             users: options.users.as_deref().map(Users::load).transpose()?,
-            anonymous: User::new(DEFAULT_USER, Rights::Admin),
+            anonymous: User::new(grainlog_sql::User::new(DEFAULT_USER, Rights::Admin), None),
             tls: RwLock::new(tls::server_config(options)?),
             options: options.clone(),
             ports: Mutex::default(),
             failed_logins: AtomicU64::new(0),
+            audited: OnceLock::new(),
         }))
     }
 
     /// Reads the users and the certificate again. If either is bad, nothing changes.
     pub(crate) fn reload(&self) -> anyhow::Result<()> {
         let tls = tls::server_config(&self.options)?;
-        self.users.iter().try_for_each(Users::reload)?;
+        self.note_user_changes(self.users.as_ref().map(Users::reload).transpose()?.unwrap_or_default());
         *self.tls.write() = tls;
         Ok(())
     }
@@ -117,11 +126,14 @@ impl Gate {
         Port::new(self.clone(), counts)
     }
 
-    /// The user, if that is known without the slow hash: with no users, or for a password that was right before.
+    /// The user, if that is known without the slow hash: with no users, for a token, or for a password that was right before.
     pub(crate) fn recognise(&self, name: &str, password: &str) -> Option<User> {
         let name = or_default(name);
         match &self.users {
-            Some(users) => users.recognise(name, password),
+            Some(users) => {
+                let holder = users.holder_of(password).filter(|user| user.answers_to(name));
+                holder.or_else(|| users.recognise(name, password))
+            }
             // A password is refused and not ignored, so that nobody believes that one protects the server.
             None => (name == DEFAULT_USER && password.is_empty()).then(|| self.anonymous.clone()),
         }
@@ -133,6 +145,7 @@ impl Gate {
         self.recognise(name, password).or_else(verify).ok_or_else(|| {
             let cause = match self.users {
                 Some(_) if password.is_empty() => "this server needs a user and a password",
+                Some(_) if password.starts_with(TOKEN_PREFIX) => "the token is wrong, revoked or expired",
                 Some(_) => "the password is wrong, or there is no such user",
                 None => "the only user is `default`, with no password",
             };
@@ -144,13 +157,6 @@ impl Gate {
     pub(crate) fn rights_of(&self, name: &str) -> Option<grainlog_sql::User> {
         let anonymous = || (name == DEFAULT_USER).then(|| self.anonymous.clone());
         self.users.as_ref().map_or_else(anonymous, |users| users.named(name)).map(|user| user.rights().clone())
-    }
-
-    /// A name that is no user's is left out, as it may be a password that was typed into the wrong field.
-    pub(crate) fn log_failed_login(&self, peer: SocketAddr, name: &str, port: &str) {
-        let name = or_default(name);
-        let is_known = self.rights_of(name).is_some();
-        warn!(%peer, user = is_known.then_some(name), port, "Authentication failed");
     }
 
     fn refuse(&self, cause: &str) -> Error {

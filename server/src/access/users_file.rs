@@ -1,64 +1,46 @@
-//! The file of users. Each line is `name:rights:hash`, where the hash is Argon2's PHC string, and then `:key` if the
-//! user has a key for the line port.
+//! The file of users, as a whole. [`super::users_line`] has the form of its lines.
 
-use std::fmt;
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
-use std::str::FromStr;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use argon2::{Algorithm, Argon2, Params, PasswordHash, PasswordHasher};
-use grainlog_sql::Rights;
+use argon2::{Argon2, PasswordHasher};
+use grainlog_sql::User;
 use tempfile::NamedTempFile;
 
 use super::sender_key::SenderKey;
+use super::token::{Token, random_secret};
+use super::users_line::{Fact, Login, UserLine, parse_user_name};
 
-#[derive(Clone, PartialEq, Eq)]
-pub(super) struct UserEntry {
-    pub(super) name: String,
-    pub(super) rights: Rights,
-    pub(super) hash: PasswordHash,
-    pub(super) key: Option<SenderKey>,
+/// All that the file says of one user.
+#[derive(Clone)]
+pub struct UserEntry {
+    /// The name, the rights and the limits.
+    pub user: User,
+    pub(super) login: Login,
+    /// In the file's order.
+    pub tokens: Vec<Token>,
 }
 
-fn hash_password(password: &str) -> Result<PasswordHash> {
-    Argon2::default().hash_password(password.as_bytes()).map_err(|error| anyhow!("Cannot hash the password: {error}"))
-}
-
-/// Refuses what cannot be a user's name. Basic authorization and this file both end a name at a colon.
-pub fn parse_user_name(name: &str) -> Result<String> {
-    let is_allowed = |c: char| c.is_alphanumeric() || "._-@".contains(c);
-    ensure!(!name.is_empty() && name.chars().all(is_allowed), "a name holds letters, digits and any of . _ - @");
-    Ok(name.to_owned())
-}
-
-/// `read`, `write` or `admin`, in any letter case.
-pub fn parse_rights(text: &str) -> Result<Rights> {
-    text.to_ascii_lowercase().parse().map_err(|_| anyhow!("the rights are one of read, write and admin"))
-}
-
-impl FromStr for UserEntry {
-    type Err = anyhow::Error;
-
-    /// No message quotes the third field, which may be a password written in by mistake.
-    fn from_str(line: &str) -> Result<Self> {
-        let [name, rights, hash, ref key @ ..] = line.splitn(4, ':').map(str::trim).collect::<Vec<_>>()[..] else {
-            bail!("a line is name:rights:hash");
-        };
-        let is_argon2 = |hash: &PasswordHash| {
-            hash.hash.is_some() && Algorithm::new(hash.algorithm.as_str()).is_ok() && Params::try_from(hash).is_ok()
-        };
-        let hash = PasswordHash::new(hash).ok().filter(is_argon2);
-        let hash = hash.context("the third field is no Argon2 hash. Set a password with `grainlog user set`")?;
-        let key = key.first().map(|key| key.parse()).transpose()?;
-        Ok(Self { name: parse_user_name(name)?, rights: parse_rights(rights)?, hash, key })
-    }
-}
-
-impl fmt::Display for UserEntry {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}:{}", self.name, self.rights, self.hash)?;
-        self.key.iter().try_for_each(|key| write!(f, ":{key}"))
+impl UserEntry {
+    fn add(&mut self, fact: &Fact) -> Result<()> {
+        let User { name, only, rows, .. } = &mut self.user;
+        match fact {
+            Fact::Login(_) => {}
+            Fact::Only(grant) => only.push(grant.clone()),
+            Fact::Rows(search) => ensure!(rows.replace(search.clone()).is_none(), "`{name}` has two row filters"),
+            Fact::Token(token) => {
+                let label = &token.label;
+                ensure!(
+                    self.tokens.iter().all(|known| known.label != *label),
+                    "`{name}` has a token `{label}` already"
+                );
+                self.tokens.push(token.clone());
+            }
+        }
+        Ok(())
     }
 }
 
@@ -67,7 +49,7 @@ impl fmt::Display for UserEntry {
 pub struct UsersFile(Vec<FileLine>);
 
 enum FileLine {
-    User(Box<UserEntry>),
+    User(UserLine),
     /// A comment or a blank, which an edit keeps.
     Other(String),
 }
@@ -76,63 +58,110 @@ impl UsersFile {
     /// An error names the line that is wrong.
     pub fn read(path: &Path) -> Result<Self> {
         let text = std::fs::read_to_string(path).with_context(|| format!("Cannot read {}", path.display()))?;
-        let mut file = Self::default();
-        for (line, number) in text.trim_start_matches('\u{FEFF}').lines().zip(1..) {
+        let lines = text.trim_start_matches('\u{FEFF}').lines().zip(1..).map(|(line, number)| {
             if line.trim().is_empty() || line.trim_start().starts_with('#') {
-                file.0.push(FileLine::Other(line.to_owned()));
-                continue;
+                return Ok(FileLine::Other(line.to_owned()));
             }
-            let place = || format!("In {} at line {number}", path.display());
-            let entry: UserEntry = line.parse().with_context(place)?;
-            ensure!(file.get(&entry.name).is_none(), "{}: `{}` is there twice", place(), entry.name);
-            file.set(entry);
-        }
+            line.parse().map(FileLine::User).with_context(|| format!("In {} at line {number}", path.display()))
+        });
+        let file = Self(lines.collect::<Result<_>>()?);
+        file.entries().map_err(|error| anyhow!("In {} {error:#}", path.display()))?;
         Ok(file)
     }
 
-    pub(super) fn entries(&self) -> impl Iterator<Item = &UserEntry> {
-        self.0.iter().filter_map(|line| if let FileLine::User(entry) = line { Some(&**entry) } else { None })
+    /// Each with its number.
+    fn user_lines(&self) -> impl Iterator<Item = (&UserLine, usize)> {
+        let lines = self.0.iter().zip(1..);
+        lines.filter_map(|(line, number)| if let FileLine::User(line) = line { Some((line, number)) } else { None })
     }
 
-    pub(super) fn get(&self, name: &str) -> Option<&UserEntry> {
-        self.entries().find(|entry| entry.name == name)
+    /// By name. A limit for a name that is no user's is an error, as a typing mistake would leave its user with none.
+    pub fn entries(&self) -> Result<BTreeMap<String, UserEntry>> {
+        let mut entries = BTreeMap::new();
+        for (UserLine { name, fact }, number) in self.user_lines() {
+            let Fact::Login(login) = fact else { continue };
+            let entry =
+                UserEntry { user: User::new(name, login.rights), login: Login::clone(login), tokens: Vec::new() };
+            ensure!(entries.insert(name.clone(), entry).is_none(), "at line {number}: `{name}` is there twice");
+        }
+        for (UserLine { name, fact }, number) in self.user_lines() {
+            let entry = entries.get_mut(name).with_context(|| format!("there is no user `{name}`"));
+            entry.and_then(|entry| entry.add(fact)).with_context(|| format!("at line {number}"))?;
+        }
+        Ok(entries)
     }
 
-    /// Each user's name and rights.
-    pub fn users(&self) -> impl Iterator<Item = (&str, Rights)> {
-        self.entries().map(|entry| (entry.name.as_str(), entry.rights))
+    /// Fails if there is no such user.
+    pub fn entry(&self, name: &str) -> Result<UserEntry> {
+        self.entries()?.remove(name).with_context(|| format!("The file has no user `{name}`"))
     }
 
-    /// Adds a user, or changes one. Any key for the line port stays.
-    pub fn set_user(&mut self, name: &str, rights: Rights, password: &str) -> Result<()> {
-        let key = self.get(name).and_then(|entry| entry.key.clone());
-        self.set(UserEntry { name: parse_user_name(name)?, rights, hash: hash_password(password)?, key });
+    /// Adds a user, or gives one these rights and limits in place of their own. Their key and their tokens stay.
+    /// With no password, they get one that nobody knows.
+    pub fn set_user(&mut self, User { name, rights, only, rows }: User, password: Option<String>) -> Result<()> {
+        let password = password.map_or_else(random_secret, Ok)?;
+        let hash = Argon2::default().hash_password(password.as_bytes());
+        let hash = hash.map_err(|error| anyhow!("Cannot hash the password: {error}"))?;
+        let key = self.entry(&parse_user_name(&name)?).ok().and_then(|entry| entry.login.key);
+        self.set_login(&name, Login { rights, hash, key });
+        self.remove_facts(&name, |fact| matches!(fact, Fact::Only(_) | Fact::Rows(_)));
+        only.into_iter().map(Fact::Only).chain(rows.map(Fact::Rows)).for_each(|fact| self.add(&name, fact));
         Ok(())
     }
 
-    /// Gives a user a new key for the line port, and returns its secret as QuestDB's clients take it. `None` if there is
-    /// no such user.
-    pub fn renew_key(&mut self, name: &str) -> Result<Option<String>> {
-        let Some(entry) = self.get(name) else { return Ok(None) };
-        let (key, secret) = SenderKey::generate()?;
-        self.set(UserEntry { key: Some(key), ..entry.clone() });
-        Ok(Some(format!("username={name};{secret}")))
+    /// Gives a user a new key for the line port, and returns its secret as QuestDB's clients take it.
+    pub fn renew_key(&mut self, name: &str) -> Result<String> {
+        let (login, (key, secret)) = (self.entry(name)?.login, SenderKey::generate()?);
+        self.set_login(name, Login { key: Some(key), ..login });
+        Ok(format!("username={name};{secret}"))
     }
 
-    fn set(&mut self, entry: UserEntry) {
-        match self.position(&entry.name) {
-            Some(position) => self.0[position] = FileLine::User(entry.into()),
-            None => self.0.push(FileLine::User(entry.into())),
+    /// Gives a user one more token, and returns its label and its secret. With no label it is numbered.
+    pub fn add_token(&mut self, name: &str, label: Option<String>, lifetime: Option<Duration>) -> Result<[String; 2]> {
+        let mut entry = self.entry(name)?;
+        let numbers = entry.tokens.iter().filter_map(|token| token.label.parse::<u32>().ok());
+        let label = label.unwrap_or_else(|| (u64::from(numbers.max().unwrap_or(0)) + 1).to_string());
+        let (token, secret) = Token::generate(label.clone(), lifetime)?;
+        let fact = Fact::Token(token);
+        entry.add(&fact)?;
+        self.add(name, fact);
+        Ok([label, secret])
+    }
+
+    /// Fails if the user has no such token.
+    pub fn revoke_token(&mut self, name: &str, label: &str) -> Result<()> {
+        let labels = Vec::from_iter(self.entry(name)?.tokens.into_iter().map(|token| token.label));
+        if !labels.iter().any(|known| known == label) {
+            // It is not quoted, as it may be the token itself.
+            bail!("`{name}` has no token with that label. Their tokens' labels are [{}]", labels.join(", "));
+        }
+        self.remove_facts(name, |fact| matches!(fact, Fact::Token(token) if token.label == label));
+        Ok(())
+    }
+
+    /// Removes a user, with their tokens. It fails if there is none.
+    pub fn remove(&mut self, name: &str) -> Result<()> {
+        self.entry(name).map(|_| self.remove_facts(name, |_| true))
+    }
+
+    fn set_login(&mut self, name: &str, login: Login) {
+        let is_own = |line: &UserLine| line.name == name && matches!(line.fact, Fact::Login(_));
+        let number = self.user_lines().find(|(line, _)| is_own(line)).map(|(_, number)| number);
+        let line = FileLine::User(UserLine { name: name.to_owned(), fact: Fact::Login(login.into()) });
+        match number {
+            Some(number) => self.0[number - 1] = line,
+            None => self.0.push(line),
         }
     }
 
-    /// Removes a user, and returns whether there was one.
-    pub fn remove(&mut self, name: &str) -> bool {
-        self.position(name).map(|position| self.0.remove(position)).is_some()
+    /// After the user's last line.
+    fn add(&mut self, name: &str, fact: Fact) {
+        let last = self.user_lines().filter(|(line, _)| line.name == name).last().map(|(_, number)| number);
+        self.0.insert(last.unwrap_or(self.0.len()), FileLine::User(UserLine { name: name.to_owned(), fact }));
     }
 
-    fn position(&self, name: &str) -> Option<usize> {
-        self.0.iter().position(|line| matches!(line, FileLine::User(entry) if entry.name == name))
+    fn remove_facts(&mut self, name: &str, goes: impl Fn(&Fact) -> bool) {
+        self.0.retain(|line| !matches!(line, FileLine::User(line) if line.name == name && goes(&line.fact)));
     }
 
     /// Replaces the file in one step. It keeps its owner and its mode, and a new one is for its owner alone.
@@ -147,7 +176,7 @@ impl UsersFile {
         }
         for line in &self.0 {
             match line {
-                FileLine::User(entry) => writeln!(file, "{entry}")?,
+                FileLine::User(line) => writeln!(file, "{line}")?,
                 FileLine::Other(text) => writeln!(file, "{text}")?,
             }
         }

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use grainlog_types::{Error, ErrorCode, Result};
 
 use super::Peer;
-use crate::access::{Gate, User};
+use crate::access::{Gate, TOKEN_PREFIX, User};
 
 /// ClickHouse's names in a URL, and InfluxDB's.
 pub(crate) const USER_PARAMETERS: [&str; 2] = ["user", "u"];
@@ -41,14 +41,14 @@ impl Credentials {
             "token" | "apikey" if !has_users => return Ok(credentials),
             "token" | "bearer" => secret.trim().to_owned(),
             // Some shippers put a key in Base64 themselves, and others send it as it is typed.
-            "apikey" if secret.contains(':') => secret.trim().to_owned(),
+            "apikey" if secret.contains(':') || secret.trim().starts_with(TOKEN_PREFIX) => secret.trim().to_owned(),
             "basic" | "apikey" => {
                 String::from_utf8_lossy(&BASE64_STANDARD.decode(secret.trim()).unwrap_or_default()).into_owned()
             }
             _ => String::new(),
         };
-        let (name, password) = pair.split_once(':').ok_or_else(|| {
-            failed("The Authorization header must be Basic, or else Bearer, Token or ApiKey user:password")
+        let (name, password) = pair.split_once(':').or(pair.starts_with(TOKEN_PREFIX).then_some(("", &pair))).ok_or_else(|| {
+            failed("The Authorization header must be Basic, or else Bearer, Token or ApiKey with a token or user:password")
         })?;
         credentials.add(name, password)?;
         Ok(credentials)
@@ -71,15 +71,17 @@ impl Credentials {
 
     pub(crate) fn authenticate(&self, gate: &Gate, peer: &Peer) -> Result<User> {
         let Self { name, password } = self;
-        if let Some(user) = peer.certified_user().filter(|user| user.is_claimed_by(name, password)) {
-            return user.check_current().map(|()| user.clone());
-        }
-        gate.recognise(name, password).map_or_else(|| gate.authenticate(name, password), Ok).inspect_err(|_| {
+        let user = match peer.certified_user().filter(|user| user.is_claimed_by(name, password)) {
+            Some(user) => user.check_current().map(|()| user.clone()),
+            None => gate.authenticate(name, password),
+        };
+        match &user {
+            Ok(user) => gate.note_login(peer.address(), user, "http"),
             // A client may try without credentials first, to learn which kind is wanted.
-            if !self.are_missing() {
-                gate.log_failed_login(peer.address(), name, "http");
-            }
-        })
+            Err(_) if self.are_missing() => {}
+            Err(_) => gate.note_failed_login(peer.address(), name, "http"),
+        }
+        user
     }
 }
 

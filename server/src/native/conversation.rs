@@ -32,7 +32,7 @@ enum StatementStage {
 
 impl<'a> Conversation<'a> {
     pub(super) fn new(link: &'a Link, database: &Arc<Database>, login: Login) -> Self {
-        Self { link, login, imports: RoutedImport::new(database.clone()) }
+        Self { link, imports: RoutedImport::new(database.clone(), login.user.sending_from(login.peer)), login }
     }
 
     pub(super) fn run(mut self) -> Result<Infallible> {
@@ -47,7 +47,7 @@ impl<'a> Conversation<'a> {
             match packet {
                 ClientPacket::Query(query) => self.answer(query)?,
                 ClientPacket::Import(request) => {
-                    let allowed = self.login.user.require(Rights::Write, "import files");
+                    let allowed = self.login.user.require(Rights::Ingest, "import files");
                     let answer = allowed.and_then(|()| contain_panic(|| self.imports.answer(request)));
                     self.send(&answer.map_or_else(ServerPacket::Exception, ServerPacket::Import))?;
                 }
@@ -106,7 +106,8 @@ impl<'a> Conversation<'a> {
 
     fn execute(&mut self, query: Query, progress: Arc<ReadProgress>) -> Result<StatementStage> {
         let Query { id, sql, settings, parameters, .. } = query;
-        let query = grainlog_sql::Query { sql, id, settings, parameters, ..Default::default() };
+        let client = Some(self.login.peer.ip());
+        let query = grainlog_sql::Query { sql, id, settings, parameters, client, ..Default::default() };
         Ok(match self.login.session.execute(query, progress)? {
             Outcome::Done { written } => StatementStage::Ended(written),
             Outcome::Insert(insert) => match self.format(insert.format()) {

@@ -14,6 +14,7 @@ use crate::execution::TIME_ZONE;
 
 pub(super) struct Login {
     pub(super) user: User,
+    pub(super) peer: SocketAddr,
     pub(super) session: Session,
     pub(super) is_own_client: bool,
 }
@@ -29,9 +30,10 @@ pub(super) fn greet(link: &Link, peer: SocketAddr, state: &ListenerState) -> Res
     let user = match connection.certified_user().filter(|user| user.is_claimed_by(&hello.user, &hello.password)) {
         Some(user) => user,
         None => state.gate.authenticate(&hello.user, &hello.password).inspect_err(|_| {
-            state.gate.log_failed_login(peer, &hello.user, "native");
+            state.gate.note_failed_login(peer, &hello.user, "native");
         })?,
     };
+    state.gate.note_login(peer, &user, "native");
     let session = user.session(&state.database, &hello.database)?;
 
     channel.codec.revision = revision;
@@ -45,5 +47,5 @@ pub(super) fn greet(link: &Link, peer: SocketAddr, state: &ListenerState) -> Res
     // The Python driver holds its addendum back until its first packet, which may come much later.
     channel.await_packet(Pause::BetweenRequests)?;
     ClientHello::skip_addendum(revision, &mut channel.incoming)?;
-    Ok(Login { user, session, is_own_client: hello.name == ClientHello::OWN_NAME })
+    Ok(Login { user, peer, session, is_own_client: hello.name == ClientHello::OWN_NAME })
 }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use grainlog_engine::DEFAULT_DATABASE;
 use grainlog_forward::RoutedStream;
 use grainlog_ingest::{RowWriter, arrival_time};
+use grainlog_sql::Sender;
 use grainlog_types::{Error, Result};
 use socket2::{SockRef, TcpKeepalive};
 
@@ -44,9 +45,11 @@ pub(super) fn serve(
     let mut stream = access::Connection::open(stream, slot)?;
     let (user, decoder) = protocol.admit(&mut stream, peer)?;
     keep_alive(stream.socket())?;
+    let sender = user.as_ref().map_or_else(|| Sender::anonymous(Some(peer.ip())), |user| user.sending_from(peer));
     let count = |error: &Error| state.database.note_failed_write(error);
-    let writer =
-        RowWriter::new(RoutedStream::open(&state.database, DEFAULT_DATABASE, peer.to_string()).inspect_err(count)?);
+    let writer = RowWriter::new(
+        RoutedStream::open(&state.database, sender, DEFAULT_DATABASE, peer.to_string()).inspect_err(count)?,
+    );
     let mut connection = SenderConnection { stream, user, state, decoder, writer, timeout: None };
     match connection.store_all().inspect_err(count)? {
         Ending::Complete => {

@@ -51,8 +51,8 @@ impl StreamProtocol for LineProtocol {
     const NAME: &str = "line-protocol";
     type Decoder = Parser;
 
-    fn admit(&self, connection: &mut Connection, _peer: SocketAddr) -> anyhow::Result<(Option<User>, Parser)> {
-        Ok((Some(connection.line_sender()?), Parser::default()))
+    fn admit(&self, connection: &mut Connection, peer: SocketAddr) -> anyhow::Result<(Option<User>, Parser)> {
+        Ok((Some(connection.line_sender(peer)?), Parser::default()))
     }
 }
 

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use grainlog_engine::DEFAULT_DATABASE;
 use grainlog_forward::RoutedStream;
 use grainlog_ingest::{RowWriter, arrival_time};
-use grainlog_sql::Database;
+use grainlog_sql::{Database, Sender};
 use grainlog_types::Result;
 use socket2::SockRef;
 
@@ -109,7 +109,8 @@ impl DatagramBatch {
     }
 
     fn store(self, options: &SyslogOptions, database: &Database) -> Result<()> {
-        let mut writer = RowWriter::new(RoutedStream::open(database, DEFAULT_DATABASE, "syslog over UDP".into())?);
+        let stream = RoutedStream::open(database, Sender::anonymous(None), DEFAULT_DATABASE, "syslog over UDP".into())?;
+        let mut writer = RowWriter::new(stream);
         for together in self.datagrams.chunk_by(|datagram, next| datagram.peer == next.peer) {
             let mut messages = Messages::new(options, together[0].peer);
             together.iter().for_each(|datagram| messages.add_datagram(&self.bytes[datagram.range.clone()]));

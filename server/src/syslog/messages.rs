@@ -44,7 +44,7 @@ impl StreamProtocol for SyslogOptions {
     type Decoder = Messages;
 
     fn admit(&self, connection: &mut Connection, peer: SocketAddr) -> anyhow::Result<(Option<User>, Messages)> {
-        let user = (!self.syslog_anonymous).then(|| connection.certified_sender()).transpose()?;
+        let user = (!self.syslog_anonymous).then(|| connection.certified_sender(peer)).transpose()?;
         Ok((user, Messages::new(self, peer)))
     }
 }

@@ -3,20 +3,26 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use grainlog_engine::{ReadProgress, Snapshot, TableSchema};
-use grainlog_types::{Block, Field, Result};
+use grainlog_engine::{ReadProgress, SYSTEM_DATABASE, Snapshot, TableSchema};
+use grainlog_types::{Block, Error, ErrorCode, Field, Result};
 
+use crate::User;
 use crate::expr::DeferredValue;
+use crate::grant::{Grant, is_covered};
 use crate::memory::QueryMemory;
 use crate::plan::{Deferred, FullTableName, StoredExpressions, Tables};
 use crate::settings::Settings;
+use crate::write::AUDIT_LOG;
 
 pub(crate) trait Environment: Tables {
     fn settings(&self) -> &Settings;
 
     fn current_database(&self) -> &str;
 
-    fn user_name(&self) -> &str;
+    fn user(&self) -> &User;
+
+    /// Whether `system.audit_log` is a stored table yet. It fails for a user who may not read that.
+    fn has_audit_rows(&self) -> Result<bool>;
 
     /// When the statement began.
     fn started(&self) -> SystemTime;
@@ -34,15 +40,33 @@ pub(crate) trait Environment: Tables {
     fn evaluate(&self, deferred: Deferred) -> Result<DeferredValue>;
 }
 
-/// The same statement, with another current database.
-pub(super) struct InDatabase<'a> {
+/// The same statement, within a view.
+pub(super) struct InView<'a> {
     pub outer: &'a dyn Environment,
+    /// The current one.
     pub database: &'a str,
+    /// The grants of whoever made the view.
+    pub only: &'a [Grant],
 }
 
-impl Tables for InDatabase<'_> {
+impl InView<'_> {
+    /// A view reads with its reader's rights. Its maker's limits hold too, or it could make an admin fetch for them.
+    fn check_reach(&self, database: &str, table: &str) -> Result<()> {
+        let user = self.outer.user();
+        if !user.sees(database, table) {
+            return Err(user.denial("has no rights to a table that the view reads"));
+        }
+        if is_covered(self.only, database, table) || (database, table) == (SYSTEM_DATABASE, "one") {
+            return Ok(());
+        }
+        let message = format!("A view by a user who is limited to some tables cannot read `{database}`.`{table}`");
+        Err(Error::new(ErrorCode::AccessDenied, message))
+    }
+}
+
+impl Tables for InView<'_> {
     fn snapshot(&self, name: &FullTableName) -> Result<Snapshot> {
-        self.outer.snapshot(name)
+        self.check_reach(&name.database, &name.table).and_then(|()| self.outer.snapshot(name))
     }
 
     fn system_rows(&self, table: &str, about: Option<&str>) -> Result<Block> {
@@ -50,7 +74,7 @@ impl Tables for InDatabase<'_> {
     }
 }
 
-impl Environment for InDatabase<'_> {
+impl Environment for InView<'_> {
     fn settings(&self) -> &Settings {
         self.outer.settings()
     }
@@ -59,8 +83,12 @@ impl Environment for InDatabase<'_> {
         self.database
     }
 
-    fn user_name(&self) -> &str {
-        self.outer.user_name()
+    fn user(&self) -> &User {
+        self.outer.user()
+    }
+
+    fn has_audit_rows(&self) -> Result<bool> {
+        self.check_reach(SYSTEM_DATABASE, AUDIT_LOG).and_then(|()| self.outer.has_audit_rows())
     }
 
     fn started(&self) -> SystemTime {
@@ -76,7 +104,7 @@ impl Environment for InDatabase<'_> {
     }
 
     fn system_fields(&self, table: &str) -> Result<Vec<Field>> {
-        self.outer.system_fields(table)
+        self.check_reach(SYSTEM_DATABASE, table).and_then(|()| self.outer.system_fields(table))
     }
 
     fn stored_expressions(&self, schema: &Arc<TableSchema>) -> StoredExpressions {

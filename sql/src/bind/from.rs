@@ -3,6 +3,7 @@
 use grainlog_engine::{RowPolicy, SYSTEM_DATABASE};
 use grainlog_types::{Error, ErrorCode, Field, Result};
 
+use super::row_filter::bind_row_filter;
 use super::source::Source;
 use super::stored::bind_alias;
 use super::{Binder, Output, Relation};
@@ -10,6 +11,7 @@ use crate::error::bad_arguments;
 use crate::expr::{Expr, SourceId};
 use crate::plan::{FullTableName, Plan, Scan};
 use crate::syntax::ast::{self, Ast, SourceKind, TableName, With};
+use crate::write::AUDIT_LOG;
 
 impl<'a> Binder<'a> {
     pub(super) fn from(&mut self, from: Option<&'a ast::Source>) -> Result<(Plan, Source)> {
@@ -75,7 +77,8 @@ impl<'a> Binder<'a> {
     fn stored_table(&mut self, name: &TableName, is_final: bool) -> Result<(Plan, Source)> {
         let environment = self.environment()?;
         let database = name.database.as_deref().unwrap_or(environment.current_database());
-        let (plan, mut source) = if database == SYSTEM_DATABASE {
+        let is_listing = database == SYSTEM_DATABASE && !(name.table == AUDIT_LOG && environment.has_audit_rows()?);
+        let (plan, mut source) = if is_listing {
             self.system_table(&name.table)?
         } else {
             let table = FullTableName { database: database.to_owned(), table: name.table.clone() };
@@ -90,7 +93,9 @@ impl<'a> Binder<'a> {
             } else {
                 self.tables.push((id, schema.clone()));
                 let stored = environment.stored_expressions(&schema);
+                let row_filter = environment.user().rows.as_ref().map(|search| bind_row_filter(search, &schema, id));
                 let scan = Scan::new(table, schema.clone(), stored, id, self.options.read);
+                let scan = scan.with_row_filter(row_filter.transpose()?);
                 (Plan::Scan(Box::new(scan)), Source::table(schema, id, bind_alias))
             }
         };

@@ -15,6 +15,7 @@ mod join;
 mod lambda;
 mod membership;
 mod refusals;
+mod row_filter;
 mod scope;
 mod select;
 mod server_values;
@@ -48,6 +49,7 @@ pub(crate) use self::stored::{
 pub(crate) use self::table_function::TABLE_FUNCTIONS;
 pub(crate) use self::text_index::{TextOptions, Tokenizer};
 pub(crate) use self::time_zone::with_zone;
+pub(crate) use self::view::bind_new_view;
 use crate::columns::true_rows;
 use crate::expr::{DeferredId, Expr, Projection, SourceId};
 use crate::limits;

@@ -86,7 +86,7 @@ impl Binder<'_> {
                 Expr::constant(Arc::new(UInt32Array::from_value(REVISION as u32, 1)), ColumnType::UInt32)
             }
             ServerValue::Database => Expr::string(self.environment()?.current_database()),
-            ServerValue::User => Expr::string(self.environment()?.user_name()),
+            ServerValue::User => Expr::string(&self.environment()?.user().name),
             ServerValue::Text(text) => Expr::string(text),
         })
     }

@@ -19,7 +19,7 @@ impl Binder<'_> {
         }
         let stored = Vec::from_iter(schema.columns.iter().filter(|column| column.is_stored() && !column.is_hidden()));
         let query = Parser::new(&grouping(name, schema, &stored), &[]).query()?;
-        let Relation { plan, outputs } = self.query_apart(&query, &name.database)?;
+        let Relation { plan, outputs } = self.query_apart(&query, &name.database, &[])?;
         let values = stored.iter().zip(outputs).map(|(column, output)| Ok((column.id, output.expr.cast(&column.ty)?)));
         let values = values.collect::<Result<Vec<_>>>()?;
 

@@ -1,15 +1,21 @@
 //! A view in FROM, which is bound as its query would be in its place.
 
 use grainlog_engine::TableSchema;
-use grainlog_types::{Error, ErrorCode, Result};
+use grainlog_types::{Error, ErrorCode, Field, Result};
 
-use super::environment::InDatabase;
+use super::environment::{Environment, InView};
 use super::source::Source;
-use super::{Binder, Output, Relation};
+use super::{Binder, Output, Relation, bind_query};
+use crate::Grant;
 use crate::plan::{FullTableName, Plan};
 use crate::syntax::ast::Query;
 use crate::syntax::{Parser, quote_name};
 use crate::view_definition::ViewDefinition;
+
+/// The columns of a view's query, for a view that is about to be made.
+pub(crate) fn bind_new_view(outer: &dyn Environment, view: &ViewDefinition, query: &Query) -> Result<Vec<Field>> {
+    Ok(bind_query(&InView { outer, database: &view.database, only: &view.only }, query)?.plan.fields())
+}
 
 impl Binder<'_> {
     pub(super) fn view(
@@ -28,7 +34,7 @@ impl Binder<'_> {
             }
             None => view.parse()?,
         };
-        let Relation { plan, outputs } = self.query_apart(&query, &view.database)?;
+        let Relation { plan, outputs } = self.query_apart(&query, &view.database, &view.only)?;
         // By name, as a `*` in the query may stand for more columns by now.
         let columns = schema.columns.iter().map(|column| {
             let Some(Output { expr, .. }) = outputs.iter().find(|output| output.name == column.name) else {
@@ -42,8 +48,8 @@ impl Binder<'_> {
     }
 
     /// A query that is no part of the statement's text. It sees none of the WITH items, and has a database of its own.
-    pub(super) fn query_apart(&mut self, query: &Query, database: &str) -> Result<Relation> {
-        let environment = InDatabase { outer: self.environment()?, database };
+    pub(super) fn query_apart(&mut self, query: &Query, database: &str, only: &[Grant]) -> Result<Relation> {
+        let environment = InView { outer: self.environment()?, database, only };
         let (deferred, tables) = (self.deferred.take(), std::mem::take(&mut self.tables));
         let mut binder = Binder { environment: Some(&environment), with: Vec::new(), deferred, tables, ..*self };
         let relation = binder.query(query);

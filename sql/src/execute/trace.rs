@@ -80,10 +80,12 @@ impl Step {
                 let read = progress.counts();
                 query.add_rows(read.read_rows, read.read_bytes);
                 details.extend(scan.details()?);
-                details.push(format!(
-                    "Read: {} granules, {} rows, {} bytes. Pruned by the threshold: {} granules",
-                    read.granules_read, read.read_rows, read.read_bytes, read.granules_pruned_by_threshold
-                ));
+                if scan.scan.shows_all_rows() {
+                    details.push(format!(
+                        "Read: {} granules, {} rows, {} bytes. Pruned by the threshold: {} granules",
+                        read.granules_read, read.read_rows, read.read_bytes, read.granules_pruned_by_threshold
+                    ));
+                }
             }
             let (rows, time) = (step.rows.load(Relaxed), milliseconds(step.nanoseconds.load(Relaxed)));
             let measures = if step.gives_rows { format!(" (rows: {rows}, {time})") } else { String::new() };

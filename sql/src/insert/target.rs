@@ -87,8 +87,12 @@ impl InsertTarget {
         let zone = context.settings.zone;
         zone.into_iter().for_each(|zone| columns.iter_mut().for_each(|column| column.ty = with_zone(&column.ty, zone)));
         let fields = columns.iter().map(|column| Field::new(&column.name, column.ty.clone())).collect();
-        let write =
-            context.database.writer.open_insert(&name.database, context.memory.clone(), context.progress.clone());
+        let write = context.database.writer.open_insert(
+            context.user.clone(),
+            &name.database,
+            context.memory.clone(),
+            context.progress.clone(),
+        );
         let table = BoundTable::new(version)?;
         let (ids, takes_later_keys) = (columns.iter().map(|column| column.id).collect(), names.is_none());
         Ok(Self {

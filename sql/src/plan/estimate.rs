@@ -61,10 +61,12 @@ impl Plan {
     pub(super) fn estimated_distinct(&self, expr: &Expr, tables: &dyn Tables) -> Result<f64> {
         match self {
             _ if !self.gives(expr) => Ok(f64::MAX),
-            Self::Scan(scan) => match scan.stored_column(expr).filter(|_| !expr.ty().is_nested()) {
-                Some(column) => Ok(scan.snapshot(tables)?.estimate_distinct(column)? as f64),
-                None => Ok(f64::MAX),
-            },
+            Self::Scan(scan) => {
+                match scan.stored_column(expr).filter(|_| scan.shows_all_rows() && !expr.ty().is_nested()) {
+                    Some(column) => Ok(scan.snapshot(tables)?.estimate_distinct(column)? as f64),
+                    None => Ok(f64::MAX),
+                }
+            }
             Self::Filter { input, .. }
             | Self::Compute { input, .. }
             | Self::Window { input, .. }

@@ -112,6 +112,9 @@ impl OpenScan {
     }
 
     fn granules(&self) -> Result<Vec<String>> {
+        if !self.scan.shows_all_rows() {
+            return Ok(vec!["Granules: not shown under a row filter".to_owned()]);
+        }
         let explanation = self.explanation()?;
         let mut lines = vec![format!("Granules: {}", explanation.granules_total)];
         for step in &explanation.steps {

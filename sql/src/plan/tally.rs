@@ -41,7 +41,7 @@ impl Aggregation {
             && inputs().filter(|input| input.as_call().is_some()).count() >= MIN_EXPRESSIONS
             && !inputs().any(reads_another);
         let has_few_values = || -> Result<bool> {
-            let Some(id) = scan.stored_column(column) else { return Ok(false) };
+            let Some(id) = scan.stored_column(column).filter(|_| scan.shows_all_rows()) else { return Ok(false) };
             Ok(scan.snapshot(tables)?.estimate_distinct(id)? <= MAX_VALUES)
         };
         Ok((is_suited && has_few_values()?).then(|| column.clone()))

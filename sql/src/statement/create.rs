@@ -6,7 +6,7 @@ use grainlog_engine::{ColumnRole, RowPolicy, SEQ_NAME, Table, TableName, Unliste
 use grainlog_types::{Error, ErrorCode, Field, Result};
 
 use super::select;
-use crate::bind::{bind_query, bind_source};
+use crate::bind::{bind_new_view, bind_query, bind_source};
 use crate::context::Context;
 use crate::error::{bad_arguments, not_implemented};
 use crate::schema::{asterisk, field_of};
@@ -20,7 +20,7 @@ use crate::{Written, system};
 pub(super) fn create(mut create: CreateTable, parameters: &[Assignment], context: &Context) -> Result<Written> {
     let (engine, name) = (&context.database.engine, context.full_name(&create.name));
     refuse_system(&name.database)?;
-    context.database.require_database(&name.database)?;
+    context.database.require_database(&name.database, &context.user)?;
     if create.if_taken != IfTaken::Replace && engine.has_table(&name) {
         let TableName { database, table } = name;
         let taken = Err(grainlog_engine::Error::TableExists { database, table }.into());
@@ -103,8 +103,10 @@ fn define_view(
     (view.query, view.database) = (text.to_owned(), context.current_database.clone());
     view.parameters = parameters.iter().filter(|(name, _)| text.contains(name)).cloned().collect();
     view.has_declared_columns = !create.columns.is_empty();
-    let binding = context.for_view(view);
-    let fields = bind_query(&binding, query)?.plan.fields();
+    view.only.clone_from(&context.user.only);
+    // Binding may run a subquery, whose error could quote a row.
+    let binding = Context { user: context.user.clone(), ..context.for_view(view) };
+    let fields = bind_new_view(&binding, view, query)?;
     // In the order in which the query names them, with those behind its views.
     let tables = binding.snapshots.into_inner();
     let cycle = || bad_arguments(format!("The view `{}` would lead into a cycle", own_name.table));
@@ -113,15 +115,15 @@ fn define_view(
     }
     let TableKind::MaterializedView(target) = &create.kind else { return Ok(fields) };
     let no_source = || not_implemented("A materialized view whose query does not start from a stored table");
-    let (source, _) = tables.first().ok_or_else(no_source)?;
-    Destination::of(engine, engine.table(&source.database, &source.table)?).map_err(|_| no_source())?;
+    let (source, _) = tables.first().filter(|(name, _)| name.database != system::DATABASE).ok_or_else(no_source)?;
+    context.destination_of(engine.table(&source.database, &source.table)?).map_err(|_| no_source())?;
     view.source = Some((source.database.clone(), source.table.clone()));
     let mut written = vec![own_name.clone()];
     if let Some(target) = target {
         if create.is_populated {
             return Err(bad_arguments("POPULATE cannot go with TO. Add the earlier rows with INSERT … SELECT"));
         }
-        let destination = Destination::of(engine, context.table_or_view(target)?)?;
+        let destination = context.destination_of(context.table_or_view(target)?)?;
         if destination.names.contains(&own_name) {
             return Err(cycle());
         }

@@ -20,7 +20,7 @@ pub(crate) fn kill_queries(condition: &Ast, waits: bool, context: &Context) -> R
     let processes = &context.database.processes;
     let mut running = processes.running(&context.user);
     running.retain(|process| !Arc::ptr_eq(&process.progress, &context.progress));
-    let (fields, block) = system::processes(&running);
+    let (fields, block) = system::processes(&running, Some(&context.user));
     let killed: Vec<_> =
         matching_rows(context, condition, fields, &block)?.set_indices().map(|row| &running[row]).collect();
     killed.iter().for_each(|process| process.progress.cancel());

@@ -1,6 +1,7 @@
 //! Runs each kind of statement.
 
 mod alert;
+mod change;
 mod create;
 mod kill;
 mod removal;
@@ -10,6 +11,7 @@ mod view;
 use grainlog_engine::NameChange;
 use grainlog_types::{Error, ErrorCode, Field, Result};
 
+pub(crate) use self::change::Change;
 use crate::bind::bind_source;
 use crate::context::Context;
 use crate::error::not_implemented;
@@ -34,6 +36,12 @@ pub(crate) enum Effect {
     /// These two are for the session to obey.
     Use(String),
     Set(Vec<(String, String)>),
+}
+
+impl Effect {
+    pub(crate) fn rows_changed(&self) -> u64 {
+        if let Self::Done(written) = self { written.rows } else { 0 }
+    }
 }
 
 impl Statement {
@@ -64,6 +72,7 @@ impl Statement {
         }
     }
 
+    /// Anyone may start one that needs `Read`, as drivers do when they connect. Each table that it reads checks.
     pub(crate) fn needed_rights(&self) -> Rights {
         match self {
             Self::Query(_)
@@ -85,9 +94,9 @@ impl Statement {
             {
                 Rights::Admin
             }
-            Self::Insert { .. } | Self::CreateDatabase { .. } | Self::CreateTable(_) | Self::FlushTable(_) => {
-                Rights::Write
-            }
+            // Shippers that speak SQL make their own tables.
+            Self::Insert { .. } | Self::CreateDatabase { .. } | Self::CreateTable(_) => Rights::Ingest,
+            Self::FlushTable(_) => Rights::Write,
             // An alert pages people, which a reader must not be able to do.
             Self::CreateAlert(_) | Self::DropAlert { .. } => Rights::Write,
             Self::DropDatabase { .. }
@@ -125,17 +134,17 @@ pub(crate) fn run(
         }
         Statement::TableExists(name) => return context.catch_up().map(|()| flag(table_exists(&name, context))),
         Statement::DatabaseExists(name) => {
-            return context.catch_up().map(|()| flag(context.database.has_database(&name)));
+            return context.catch_up().map(|()| flag(context.database.has_database(&name, &context.user)));
         }
         Statement::ShowDatabases(pattern) => return show_names("databases", "1", pattern, context),
         Statement::ShowTables(database, pattern) => {
             let database = database.as_ref().unwrap_or(&context.current_database);
-            context.database.require_database(database)?;
+            context.database.require_database(database, &context.user)?;
             return show_names("tables", &format!("database = {}", quote_string(database)), pattern, context);
         }
         Statement::ShowCreateTable(name) => return show_create_table(&name, context),
         Statement::ShowCreateDatabase(name) => {
-            context.database.require_database(&name)?;
+            context.database.require_database(&name, &context.user)?;
             let statement = format!("CREATE DATABASE {}\nENGINE = Atomic", quote_name(&name));
             return Ok(listed(Listing::new(&[statement]).text("statement", String::clone)));
         }
@@ -212,19 +221,20 @@ pub(crate) fn run(
     Ok(Effect::Done(Written::default()))
 }
 
-/// Has the writer run a statement, which has this text and these parameters.
+/// Has the writer run a statement, which was parsed from this query.
 pub(crate) fn forward(
     statement: Statement,
-    (sql, parameters): (&str, &[(String, String)]),
+    crate::Query { sql, parameters, client, .. }: &crate::Query,
     mut writer: Box<dyn Link>,
     context: &Context,
 ) -> Result<Effect> {
     let query = ForwardedQuery {
-        sql: sql.to_owned(),
+        sql: sql.clone(),
+        client: *client,
         id: context.start.as_ref().map(|start| start.id.clone()).unwrap_or_default(),
         database: context.current_database.clone(),
         settings: context.settings.changes(),
-        parameters: parameters.to_vec(),
+        parameters: parameters.clone(),
     };
     let written = Request::Start { user: (*context.user).clone(), query }.send(&mut writer)?;
     let Statement::Insert { table, columns, rows: InsertRows::Blocks } = statement else {
@@ -277,7 +287,9 @@ fn flag(value: bool) -> Effect {
 fn table_exists(name: &TableName, context: &Context) -> bool {
     match context.database_of(name) {
         system::DATABASE => system::TABLES.contains(&name.table.as_str()),
-        _ => context.database.engine.has_table(&context.full_name(name)),
+        database => {
+            context.user.sees(database, &name.table) && context.database.engine.has_table(&context.full_name(name))
+        }
     }
 }
 
@@ -293,7 +305,11 @@ fn show_create_table(name: &TableName, context: &Context) -> Result<Effect> {
     if database == system::DATABASE {
         return Err(not_implemented("SHOW CREATE TABLE of a system table (DESCRIBE lists its columns)"));
     }
-    let statement = table::create_statement(database, &name.table, &context.table_or_view(name)?.schema())?;
+    let schema = context.table_or_view(name)?.schema();
+    if ViewDefinition::stored_in(&schema)?.is_some_and(|view| !view.is_shown_to(&context.user)) {
+        return Err(context.user.denial("may not see this view's query, as its maker had rights to more tables"));
+    }
+    let statement = table::create_statement(database, &name.table, &schema)?;
     Ok(listed(Listing::new(&[statement]).text("statement", String::clone)))
 }
 

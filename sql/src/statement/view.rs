@@ -25,7 +25,7 @@ use crate::{Database, Rights, User};
 pub(super) fn view_context(database: Arc<Database>, view: &ViewDefinition, means: QueryMeans) -> Context {
     Context {
         database,
-        user: Arc::new(User::new("", Rights::Read)),
+        user: Arc::new(User { only: view.only.clone(), ..User::new("", Rights::Read) }),
         current_database: view.database.clone(),
         settings: Settings::default(),
         progress: means.progress,
@@ -78,10 +78,11 @@ pub(super) fn check_views_outlast(table: &Arc<Table>, alterations: &[Alteration]
             Ok::<_, Error>(bind_query(&context, &view.definition.parse()?)?.plan.fields())
         };
         let refuse = |why: &str| {
-            Error::new(
-                ErrorCode::IllegalColumn,
-                format!("The view `{}` needs the table as it is: {why}", view.name.table),
-            )
+            let message = match view.is_explained_to(&context.user) {
+                true => format!("The view `{}` needs the table as it is: {why}", view.name.table),
+                false => "Another user's view needs the table as it is".to_owned(),
+            };
+            Error::new(ErrorCode::IllegalColumn, message)
         };
         // One that is broken already stands in no change's way.
         let Ok(given) = fields(&before) else { continue };

@@ -8,11 +8,11 @@ use grainlog_index::ColumnId;
 use grainlog_types::main_columns::MainColumns;
 use grainlog_types::{ColumnType, Result};
 
-use super::{Contents, DATABASE, Listing, TABLES};
-use crate::Database;
+use super::{Contents, DATABASE, Listing, TABLES, Viewer};
 use crate::schema::row_name;
 use crate::syntax::Parser;
 use crate::table::{ColumnDescription, Definition, columns_of_key, create_statement, describe_columns};
+use crate::view_definition::ViewDefinition;
 
 pub(super) struct TableEntry {
     pub database: String,
@@ -27,9 +27,11 @@ impl TableEntry {
     }
 }
 
-pub(super) fn entries(database: Option<&Database>) -> Vec<TableEntry> {
-    let Some(Database { engine, .. }) = database else { return Vec::new() };
-    let stored = engine.table_names().into_iter().map(|(database, name)| {
+/// The tables that the viewer sees.
+pub(super) fn entries(viewer: Option<Viewer<'_>>) -> Vec<TableEntry> {
+    let Some((engine, user)) = viewer.map(|it| (&it.database.engine, it.user)) else { return Vec::new() };
+    let seen = engine.table_names().into_iter().filter(|(database, name)| user.sees(database, name));
+    let stored = seen.map(|(database, name)| {
         let stored = engine.table(&database, &name).ok().map(|table| (table.clone(), table.snapshot()));
         TableEntry { database, name, stored }
     });
@@ -42,10 +44,11 @@ fn key_members(text: &str) -> Result<Vec<String>> {
     if text.is_empty() { Ok(Vec::new()) } else { Ok(Parser::new(text, &[]).key()?.members) }
 }
 
-pub(super) fn databases(database: Option<&Database>) -> Contents {
+pub(super) fn databases(viewer: Option<Viewer<'_>>) -> Contents {
     let mut names = Vec::new();
-    if let Some(database) = database {
+    if let Some(Viewer { database, user, .. }) = viewer {
         names = database.engine.databases();
+        names.retain(|name| user.sees_into(name));
         names.push(DATABASE.to_owned());
         names.sort_unstable();
     }
@@ -60,12 +63,14 @@ pub(super) fn databases(database: Option<&Database>) -> Contents {
         .finish()
 }
 
-pub(super) fn rules(database: Option<&Database>) -> Result<Contents> {
+/// A rule's counts are of all rows, and its last error may quote any of them.
+pub(super) fn rules(viewer: Option<Viewer<'_>>) -> Result<Contents> {
     let mut rules = Vec::new();
-    if let Some(Database { engine, writer, .. }) = database {
-        for names in engine.table_names() {
-            let Ok(table) = engine.table(&names.0, &names.1) else { continue };
-            rules.extend(writer.rules.of(&table)?.iter().map(|rule| (names.clone(), rule.clone(), rule.counts())));
+    if let Some(viewer) = viewer.filter(|viewer| viewer.user.sees_all_rows()) {
+        for TableEntry { database, name, stored } in entries(Some(viewer)) {
+            let Some((table, _)) = stored else { continue };
+            let (names, own) = ((database, name), viewer.database.writer.rules.of(&table)?);
+            rules.extend(own.iter().map(|rule| (names.clone(), rule.clone(), rule.counts())));
         }
     }
     let listing = Listing::new(&rules)
@@ -82,6 +87,8 @@ pub(super) fn rules(database: Option<&Database>) -> Result<Contents> {
 #[derive(Default)]
 struct TableDetails {
     definition: Definition,
+    /// If the viewer may read it.
+    view: Option<ViewDefinition>,
     engine: &'static str,
     engine_full: String,
     statement: String,
@@ -98,8 +105,8 @@ struct TableDetails {
 }
 
 impl TableDetails {
-    fn of(table: &TableEntry, database: Option<&Database>) -> Result<Self> {
-        let Some(((_, snapshot), database)) = table.stored.as_ref().zip(database) else {
+    fn of(table: &TableEntry, viewer: Option<Viewer<'_>>) -> Result<Self> {
+        let Some(((_, snapshot), Viewer { database, user, .. })) = table.stored.as_ref().zip(viewer) else {
             return Ok(Self {
                 engine: if table.database == DATABASE { "System" } else { "MergeTree" },
                 ..Self::default()
@@ -109,32 +116,35 @@ impl TableDetails {
         let (is_table, sorting_key) = (schema.row_policy != RowPolicy::Refuse, key_members(&definition.order_by)?);
         let primary_key =
             if definition.primary_key.is_empty() { &definition.order_by } else { &definition.primary_key };
-        let readers = views.reading(&TableName::new(&table.database, &table.name));
+        let readers = views.reading(&TableName::new(&table.database, &table.name)).iter().map(|view| &view.name);
+        let is_counted = is_table && user.sees_all_rows();
+        let shows_text = definition.view.as_ref().is_none_or(|view| view.is_shown_to(user));
         Ok(Self {
             engine: definition.view.as_ref().map_or(definition.engine()?.name(), |view| view.engine_name()),
             engine_full: definition.storage_clauses(schema)?.join(" "),
-            statement: create_statement(&table.database, &table.name, schema)?,
+            statement: if shows_text { create_statement(&table.database, &table.name, schema)? } else { String::new() },
             sorting_key: sorting_key.join(", "),
             primary_key: key_members(primary_key)?.join(", "),
             has_own_data: is_table && schema.row_policy != RowPolicy::Discard,
-            rows: is_table.then(|| snapshot.rows()),
+            rows: is_counted.then(|| snapshot.rows()),
             // A damaged part must not keep every table from being listed. `system.parts` reports it.
-            bytes: snapshot.part_totals().ok().filter(|_| is_table).map(|(_, bytes)| bytes),
-            parts_and_granules: is_table.then(|| snapshot.part_counts()),
-            dependencies: readers.iter().map(|view| view.name.clone()).collect(),
+            bytes: snapshot.part_totals().ok().filter(|_| is_counted).map(|(_, bytes)| bytes),
+            parts_and_granules: is_counted.then(|| snapshot.part_counts()),
+            dependencies: readers.filter(|view| user.sees(&view.database, &view.table)).cloned().collect(),
             main_columns: schema.main_columns().clone(),
             row_column: if is_table { row_name(schema) } else { String::new() },
+            view: definition.view.clone().filter(|_| shows_text),
             definition,
         })
     }
 
     fn target(&self) -> Option<&(String, String)> {
-        self.definition.view.as_ref()?.target.as_ref()
+        self.view.as_ref()?.target.as_ref()
     }
 }
 
-pub(super) fn tables(database: Option<&Database>) -> Result<Contents> {
-    let tables = entries(database).into_iter().map(|table| TableDetails::of(&table, database).map(|it| (table, it)));
+pub(super) fn tables(viewer: Option<Viewer<'_>>) -> Result<Contents> {
+    let tables = entries(viewer).into_iter().map(|table| TableDetails::of(&table, viewer).map(|it| (table, it)));
     let tables = tables.collect::<Result<Vec<_>>>()?;
     let optional = || ColumnType::UInt64.nullable();
     let listing = Listing::new(&tables)
@@ -147,7 +157,7 @@ pub(super) fn tables(database: Option<&Database>) -> Result<Contents> {
         .texts("dependencies_table", |(_, it)| it.dependencies.iter().map(|view| &*view.table).collect())
         .text("create_table_query", |(_, details)| &details.statement)
         .text("engine_full", |(_, details)| &details.engine_full)
-        .text("as_select", |(_, details)| details.definition.view.as_ref().map_or("", |view| &view.query))
+        .text("as_select", |(_, details)| details.view.as_ref().map_or("", |view| &view.query))
         .text("partition_key", |(_, details)| &details.definition.partition_by)
         .text("sorting_key", |(_, details)| &details.sorting_key)
         .text("primary_key", |(_, details)| &details.primary_key)
@@ -192,8 +202,8 @@ fn numeric_precision(ty: &ColumnType) -> Option<[u64; 3]> {
     }
 }
 
-pub(super) fn columns(database: Option<&Database>, about: Option<&str>) -> Result<Contents> {
-    let mut tables = entries(database);
+pub(super) fn columns(viewer: Option<Viewer<'_>>) -> Result<Contents> {
+    let (mut tables, about) = (entries(viewer), viewer.and_then(|viewer| viewer.about));
     tables.retain(|table| about.is_none_or(|name| table.name == name));
     let mut columns = Vec::new();
     for table in &tables {
@@ -244,8 +254,8 @@ pub(super) fn columns(database: Option<&Database>, about: Option<&str>) -> Resul
     Ok(listing.finish())
 }
 
-pub(super) fn indexes(database: Option<&Database>) -> Result<Contents> {
-    let (tables, mut indexes) = (entries(database), Vec::new());
+pub(super) fn indexes(viewer: Option<Viewer<'_>>) -> Result<Contents> {
+    let (tables, mut indexes) = (entries(viewer), Vec::new());
     for table in &tables {
         indexes.extend(table.definition()?.indexes()?.into_iter().map(|index| (table, index)));
     }

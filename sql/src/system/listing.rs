@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use arrow::array::{ArrayRef, Int64Array, ListArray, MapArray, PrimitiveArray, StructArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{ArrowPrimitiveType, UInt8Type, UInt32Type, UInt64Type};
 use grainlog_types::{Block, ColumnType, Field, StringColumn};
+
+use crate::columns::micros;
 
 pub(crate) struct Listing<'a, R> {
     records: &'a [R],
@@ -88,8 +90,4 @@ impl<'a, R> Listing<'a, R> {
     pub(crate) fn finish(self) -> (Vec<Field>, Block) {
         (self.fields, Block::new(self.columns))
     }
-}
-
-pub(super) fn micros(time: SystemTime) -> i64 {
-    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_micros() as i64)
 }

@@ -14,7 +14,7 @@ pub(crate) use query_log::processes;
 
 use crate::settings::Settings;
 pub(crate) use crate::write::REJECTED_LINES;
-use crate::write::{TableWriter, rejected_line_fields};
+use crate::write::{AUDIT_LOG, audit_contents, rejected_line_fields};
 use crate::{Database, User};
 
 pub(crate) const DATABASE: &str = grainlog_engine::SYSTEM_DATABASE;
@@ -23,6 +23,7 @@ pub(crate) const TABLES: &[&str] = &[
     "active_alerts",
     "alert_history",
     "alerts",
+    AUDIT_LOG,
     "columns",
     "data_skipping_indices",
     "data_type_families",
@@ -80,37 +81,41 @@ pub(crate) fn rows(table: &str, viewer: Viewer<'_>) -> Result<Block> {
 
 /// Without a viewer, a table has its columns, and only the rows that are the same on every server.
 fn contents(table: &str, viewer: Option<Viewer<'_>>) -> Result<Contents> {
-    let database = viewer.map(|viewer| viewer.database);
+    let (database, user) = viewer.map(|viewer| (viewer.database, viewer.user)).unzip();
     Ok(match table {
         "active_alerts" => alerts::read(viewer, alerts::active)?,
         "alert_history" => alerts::read(viewer, alerts::history)?,
         "alerts" => alerts::read(viewer, alerts::alerts)?,
-        "columns" => catalog::columns(database, viewer.and_then(|viewer| viewer.about))?,
-        "databases" => catalog::databases(database),
-        "data_skipping_indices" => catalog::indexes(database)?,
+        // Once it has rows, it is read as any stored table is.
+        AUDIT_LOG => audit_contents(&[]),
+        "columns" => catalog::columns(viewer)?,
+        "databases" => catalog::databases(viewer),
+        "data_skipping_indices" => catalog::indexes(viewer)?,
         "data_type_families" => features::data_types(),
         "functions" => features::functions(),
         "keywords" => features::keywords(),
         "nodes" => nodes(database),
         "numbers" => Listing::<u64>::new(&[]).count("number", |number| *number).finish(),
         "one" => Listing::new(&[()]).flag("dummy", |_| false).finish(),
-        "parts" => parts::parts(database)?,
-        "processes" => processes(&viewer.map_or(Vec::new(), |it| it.database.processes.running(it.user))),
-        "query_log" => query_log::finished(&viewer.map_or(Vec::new(), |it| it.database.processes.finished(it.user))),
-        REJECTED_LINES => rejected_lines(database.map(|database| &*database.writer))?,
-        "rules" => catalog::rules(database)?,
+        "parts" => parts::parts(viewer)?,
+        "processes" => processes(&viewer.map_or(Vec::new(), |it| it.database.processes.running(it.user)), user),
+        "query_log" => {
+            query_log::finished(&viewer.map_or(Vec::new(), |it| it.database.processes.finished(it.user)), user)
+        }
+        REJECTED_LINES => rejected_lines(viewer)?,
+        "rules" => catalog::rules(viewer)?,
         "settings" => features::settings(viewer.map_or(&Settings::default(), |viewer| viewer.settings)),
         "table_engines" => features::table_engines(),
         "table_functions" => features::table_functions(),
-        "tables" => catalog::tables(database)?,
+        "tables" => catalog::tables(viewer)?,
         _ => return Err(crate::error::unknown(ErrorCode::UnknownTable, "system table", table, TABLES.iter().copied())),
     })
 }
 
-fn rejected_lines(writer: Option<&TableWriter>) -> Result<Contents> {
+fn rejected_lines(viewer: Option<Viewer<'_>>) -> Result<Contents> {
     let fields = rejected_line_fields();
     let none = || Ok(Block::new(fields.iter().map(|field| field.ty.defaults(0)).collect()));
-    let block = writer.map_or_else(none, |writer| writer.rejected_lines.read())?;
+    let block = viewer.map_or_else(none, |it| it.database.writer.rejected_lines.read(it.user))?;
     Ok((fields, block))
 }
 

@@ -9,8 +9,7 @@ use grainlog_types::text::{Style, ValueWriter, escape_invalid};
 use grainlog_types::{ColumnType, Result};
 
 use super::catalog::{TableEntry, entries};
-use super::{Contents, Listing};
-use crate::Database;
+use super::{Contents, Listing, Viewer};
 
 struct Part<'a> {
     table: &'a TableEntry,
@@ -27,8 +26,8 @@ impl Part<'_> {
     }
 }
 
-pub(super) fn parts(database: Option<&Database>) -> Result<Contents> {
-    let tables = entries(database);
+pub(super) fn parts(viewer: Option<Viewer<'_>>) -> Result<Contents> {
+    let tables = entries(viewer.filter(|viewer| viewer.user.sees_all_rows()));
     let mut parts = Vec::new();
     for table in &tables {
         let Some((_, snapshot)) = &table.stored else { continue };

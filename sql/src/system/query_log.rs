@@ -5,13 +5,15 @@ use std::sync::Arc;
 use arrow::datatypes::{Float64Type, Int32Type, UInt16Type};
 use grainlog_types::{ColumnType, Error};
 
-use super::listing::micros;
 use super::{Contents, Listing};
-use crate::process::{Finished, Process};
+use crate::User;
+use crate::columns::micros;
+use crate::process::{Finished, Process, Start};
 
 const MICROS_IN_A_DAY: i64 = 86_400_000_000;
 
-pub(crate) fn processes(running: &[Process]) -> Contents {
+pub(crate) fn processes(running: &[Process], viewer: Option<&User>) -> Contents {
+    let read = |query: &Process| shown(query.progress.counts(), &query.start, viewer);
     Listing::new(running)
         .text("user", |query| &query.start.user.name)
         .text("query_id", |query| &query.start.id)
@@ -19,16 +21,22 @@ pub(crate) fn processes(running: &[Process]) -> Contents {
             Some(query.start.instant.elapsed().as_secs_f64())
         })
         .flag("is_cancelled", |query| query.progress.check_cancelled().is_err())
-        .count("read_rows", |query| query.progress.counts().read_rows)
-        .count("read_bytes", |query| query.progress.counts().read_bytes)
-        .count("total_rows_approx", |query| query.progress.counts().total_rows)
-        .count("memory_usage", |query| query.memory.held() as u64)
+        .count("read_rows", |query| read(query).read_rows)
+        .count("read_bytes", |query| read(query).read_bytes)
+        .count("total_rows_approx", |query| read(query).total_rows)
+        .count("memory_usage", |query| shown(query.memory.held() as u64, &query.start, viewer))
         .text("query", |query| &query.start.text)
         .text("current_database", |query| &query.start.database)
         .finish()
 }
 
-pub(super) fn finished(queries: &[Arc<Finished>]) -> Contents {
+/// A measure of a query's work, or zero if the viewer may not know it.
+fn shown<T: Default>(measure: T, query: &Start, viewer: Option<&User>) -> T {
+    if viewer.is_some_and(|viewer| query.shows_work_to(viewer)) { measure } else { T::default() }
+}
+
+pub(super) fn finished(queries: &[Arc<Finished>], viewer: Option<&User>) -> Contents {
+    let read = |query: &Arc<Finished>| shown(query.read, &query.start, viewer);
     let end = |query: &Arc<Finished>| query.start.time + query.duration;
     Listing::new(queries)
         .text("type", |query| match (&query.error, query.has_started) {
@@ -44,12 +52,12 @@ pub(super) fn finished(queries: &[Arc<Finished>]) -> Contents {
         .seconds("query_start_time", |query| query.start.time)
         .microseconds("query_start_time_microseconds", |query| query.start.time)
         .count("query_duration_ms", |query| query.duration.as_millis() as u64)
-        .count("read_rows", |query| query.read.read_rows)
-        .count("read_bytes", |query| query.read.read_bytes)
+        .count("read_rows", |query| read(query).read_rows)
+        .count("read_bytes", |query| read(query).read_bytes)
         .count("written_rows", |query| query.written.rows)
         .count("written_bytes", |query| query.written.bytes)
         .count("result_rows", |query| query.result_rows)
-        .count("memory_usage", |query| query.peak_memory)
+        .count("memory_usage", |query| shown(query.peak_memory, &query.start, viewer))
         .text("current_database", |query| &query.start.database)
         .text("query", |query| &query.start.text[..query.text_length])
         .text("query_kind", |query| query.kind)
@@ -59,14 +67,14 @@ pub(super) fn finished(queries: &[Arc<Finished>]) -> Contents {
         .text("exception", |query| query.error.as_ref().map(Error::to_string).unwrap_or_default())
         .text("user", |query| &query.start.user.name)
         .text("query_id", |query| &query.start.id)
-        .count("granules_total", |query| query.read.granules_total)
-        .count("granules_disqualified", |query| query.read.granules_disqualified)
-        .count("granules_qualified", |query| query.read.granules_qualified)
-        .count("granules_ambivalent", |query| query.read.granules_ambivalent)
-        .count("granules_pruned_by_threshold", |query| query.read.granules_pruned_by_threshold)
-        .count("granules_read", |query| query.read.granules_read)
+        .count("granules_total", |query| read(query).granules_total)
+        .count("granules_disqualified", |query| read(query).granules_disqualified)
+        .count("granules_qualified", |query| read(query).granules_qualified)
+        .count("granules_ambivalent", |query| read(query).granules_ambivalent)
+        .count("granules_pruned_by_threshold", |query| read(query).granules_pruned_by_threshold)
+        .count("granules_read", |query| read(query).granules_read)
         .count("nodes_used", |query| 1 + query.start.helpers.lock().len() as u64)
-        .count("store_requests", |query| query.read.store_requests)
-        .count("store_bytes", |query| query.read.store_bytes)
+        .count("store_requests", |query| read(query).store_requests)
+        .count("store_bytes", |query| read(query).store_bytes)
         .finish()
 }

@@ -12,6 +12,7 @@ use super::held::memory_of;
 use super::ruled::RuledBatch;
 use super::view_book::{Destination, MaterializedView, Views};
 use super::{BoundTable, TableVersion, TableWriter};
+use crate::User;
 use crate::error::bad_arguments;
 use crate::memory::QueryMemory;
 use crate::view_definition::ViewDefinition;
@@ -41,14 +42,27 @@ pub(crate) trait ViewRunner: Send + Sync {
 /// Rows of a sender that a view has failed on. Their table stores them all the same.
 pub(super) struct Omission {
     pub(super) source: TableName,
+    /// What a user must see to read it in `system.rejected_lines`.
+    pub(super) shown_with: TableName,
     pub(super) reason: String,
     pub(super) row: Vec<u8>,
+}
+
+impl Omission {
+    /// The reason may tell of any table that the view can reach.
+    fn new(view: &MaterializedView, source: &Table, reason: String, row: Vec<u8>) -> Self {
+        let (source, only) = (source.name(), &view.definition.only);
+        let stays_within = !only.is_empty() && only.iter().all(|grant| grant.lies_in(&source.database));
+        let shown_with = TableName::new(if stays_within { &source.database } else { "" }, "");
+        Self { source, shown_with, reason, row }
+    }
 }
 
 /// The views' work on one write.
 pub(super) struct Feeding<'a> {
     writer: &'a TableWriter,
     views: &'a Views,
+    sender: &'a User,
     means: QueryMeans,
     /// An INSERT fails if a view does. Any other sender would only send the same rows again, or lose them.
     is_insert: bool,
@@ -62,24 +76,33 @@ pub(super) struct Feeding<'a> {
 
 impl<'a> Feeding<'a> {
     /// `insert` is what an INSERT runs with.
-    pub(super) fn new(writer: &'a TableWriter, views: &'a Views, insert: Option<QueryMeans>) -> Self {
+    pub(super) fn new(writer: &'a TableWriter, views: &'a Views, sender: &'a User, insert: Option<QueryMeans>) -> Self {
         let is_insert = insert.is_some();
         let means = insert.unwrap_or_else(|| {
             let progress = Arc::default();
             QueryMeans { memory: QueryMemory::new(writer.query_memory.clone(), &progress), progress }
         });
         let (chain, held_bytes, omissions, written) = Default::default();
-        Self { writer, views, means, is_insert, chain, held_bytes, omissions, written }
+        Self { writer, views, sender, means, is_insert, chain, held_bytes, omissions, written }
     }
 
     /// Adds to a write what the views that read its table, by any of these names, make of its rows.
     pub(super) fn feed(&mut self, write: &mut Admitted<'a>, table: &'a Arc<Table>, names: &[TableName]) -> Result<()> {
-        let views = self.views;
+        let (views, sender) = (self.views, self.sender);
         self.chain.push(table);
         for view in names.iter().flat_map(|name| views.reading(name)) {
             let in_view = |error: Error| {
                 let message = format!("{}, in the view `{}`", error.message.trim_end_matches('.'), view.name.table);
-                Error::new(error.code, message)
+                if view.is_explained_to(sender) {
+                    return Error::new(error.code, message);
+                }
+                tracing::warn!(
+                    user = sender.name,
+                    view = view.name.table,
+                    code = error.code.name(),
+                    "A view has failed"
+                );
+                Error::new(error.code, "A view of the table fails on these rows. An admin who sends them is told why")
             };
             let Some((destination, batches)) = self.rows_of(view, write, table).map_err(in_view)? else { continue };
             let batches = Vec::from_iter(batches.iter().map(|it| (&*it.schema, &it.batch)));
@@ -123,9 +146,9 @@ impl<'a> Feeding<'a> {
             Ok(destination) => Ok(Some((destination, batches))),
             // A table that keeps no rows has nothing but its views to give them to.
             Err(error) if self.forgives(&error) && source.schema().row_policy != RowPolicy::Discard => {
-                let (view, count) = (&view.name.table, rows.end - rows.start);
-                let reason = format!("The view `{view}` cannot run, and has missed {count} rows: {}", error.message);
-                self.omissions.push(Omission { source: source.name(), reason, row: Vec::new() });
+                let (name, count) = (&view.name.table, rows.end - rows.start);
+                let reason = format!("The view `{name}` cannot run, and has missed {count} rows: {}", error.message);
+                self.omissions.push(Omission::new(view, source, reason, Vec::new()));
                 Ok(None)
             }
             Err(error) => Err(error),
@@ -164,11 +187,7 @@ impl<'a> Feeding<'a> {
     fn run_halves(&mut self, run: &mut Run<'_, '_>, rows: Range<u64>, error: Error) -> Result<()> {
         if rows.end - rows.start == 1 {
             let reason = format!("The view `{}` fails on this row: {}", run.view.name.table, error.message);
-            self.omissions.push(Omission {
-                source: run.source.name(),
-                reason,
-                row: as_json(run.write.preview(rows)?)?,
-            });
+            self.omissions.push(Omission::new(run.view, run.source, reason, as_json(run.write.preview(rows)?)?));
             return Ok(());
         }
         let middle = rows.start.midpoint(rows.end);

@@ -12,6 +12,7 @@
 //! `ingest` crate find and make their tables and columns.
 
 mod allowance;
+mod audit_log;
 mod bound_table;
 mod counters;
 mod feeding;
@@ -24,14 +25,19 @@ mod schemaless;
 mod sparse;
 mod view_book;
 
+use std::net::IpAddr;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Weak};
 
 use grainlog_engine::{Engine, Error as EngineError, Mark, ReadProgress, RowPolicy, SYSTEM_DATABASE, Table};
 use grainlog_types::{Block, Error, ErrorCode, Field, Result};
+use serde::{Deserialize, Serialize};
 
 pub use self::allowance::ATOMIC_INPUT_BYTES;
 use self::allowance::{Allowance, SenderMemory};
+pub use self::audit_log::AuditEvent;
+use self::audit_log::AuditLog;
+pub(crate) use self::audit_log::{AUDIT_LOG, AuditRow, audit_contents};
 pub(crate) use self::bound_table::BoundTable;
 pub use self::bound_table::TableVersion;
 use self::counters::Counters;
@@ -44,12 +50,28 @@ pub(crate) use self::rejected_lines::{REJECTED_LINES, rejected_line_fields};
 pub use self::schemaless::RowStream;
 use self::view_book::ViewBook;
 pub(crate) use self::view_book::{Destination, Views};
-use crate::Latencies;
 use crate::block_size::bytes_of;
 use crate::error::bad_arguments;
 use crate::memory::{QueryMemory, ServerMemory};
 use crate::rule::RuleBook;
 use crate::table::log_schema;
+use crate::{Latencies, Rights, User};
+
+/// Whose rows a write holds.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Sender {
+    /// Whose rights it has.
+    pub user: Arc<User>,
+    /// Where it came from, for the audit log.
+    pub address: Option<IpAddr>,
+}
+
+impl Sender {
+    /// One on a port that is open to all.
+    pub fn anonymous(address: Option<IpAddr>) -> Self {
+        Self { user: Arc::new(User::new("", Rights::Ingest)), address }
+    }
+}
 
 /// What all writes to one engine share.
 pub struct TableWriter {
@@ -57,6 +79,7 @@ pub struct TableWriter {
     memory: Arc<SenderMemory>,
     counters: Counters,
     pub(crate) rejected_lines: RejectedLines,
+    pub(crate) audit_log: AuditLog,
     pub(crate) rules: RuleBook,
     views: ViewBook,
     view_runner: Weak<dyn ViewRunner>,
@@ -70,30 +93,38 @@ impl TableWriter {
         view_runner: Weak<dyn ViewRunner>,
         query_memory: Arc<ServerMemory>,
     ) -> Arc<Self> {
-        let rejected_lines = RejectedLines::new(engine.clone());
+        let (rejected_lines, audit_log) = (RejectedLines::new(engine.clone()), AuditLog::new(engine.clone()));
         let (memory, counters, rules, views) = Default::default();
-        Arc::new(Self { engine, memory, counters, rejected_lines, rules, views, view_runner, query_memory })
+        Arc::new(Self { engine, memory, counters, rejected_lines, audit_log, rules, views, view_runner, query_memory })
     }
 
     /// For rows that must be stored together: a shipper's request, or a piece of a file. `source` names the sender in
     /// `system.rejected_lines`.
-    pub fn open_request(self: &Arc<Self>, database: &str, source: String) -> OpenWrite {
-        OpenWrite::new(self.clone(), database, source, Allowance::for_request(self.memory.clone()))
+    pub fn open_request(self: &Arc<Self>, sender: Sender, database: &str, source: String) -> OpenWrite {
+        OpenWrite::new(self.clone(), sender, database, source, Allowance::for_request(self.memory.clone()))
     }
 
     /// For rows that may be stored a few at a time, as those of line protocol and syslog are.
-    pub fn open_stream(self: &Arc<Self>, database: &str, source: String) -> RowStream {
-        RowStream::new(OpenWrite::new(self.clone(), database, source, Allowance::for_stream(self.memory.clone())))
+    pub fn open_stream(self: &Arc<Self>, sender: Sender, database: &str, source: String) -> RowStream {
+        RowStream::new(OpenWrite::new(
+            self.clone(),
+            sender,
+            database,
+            source,
+            Allowance::for_stream(self.memory.clone()),
+        ))
     }
 
     /// For an INSERT, whose rows count towards its query's memory.
     pub(crate) fn open_insert(
         self: &Arc<Self>,
+        user: Arc<User>,
         database: &str,
         memory: Arc<QueryMemory>,
         progress: Arc<ReadProgress>,
     ) -> OpenWrite {
-        OpenWrite::new(self.clone(), database, String::new(), Allowance::for_insert(QueryMeans { memory, progress }))
+        let allowance = Allowance::for_insert(QueryMeans { memory, progress });
+        OpenWrite::new(self.clone(), Sender { user, address: None }, database, String::new(), allowance)
     }
 
     pub(crate) fn views(&self) -> Result<Arc<Views>> {
@@ -101,11 +132,17 @@ impl TableWriter {
     }
 
     /// The table for schemaless ingest. A missing one is made, with the one column `ts` and the default retention.
-    pub fn log_table(&self, database: &str, name: &str) -> Result<Arc<Table>> {
+    pub fn log_table(&self, sender: &Sender, database: &str, name: &str) -> Result<Arc<Table>> {
         refuse_system(database)?;
+        sender.user.require_table(database, name)?;
         let created = match self.engine.table(database, name) {
             Err(EngineError::UnknownTable { .. }) => {
-                self.engine.create_table(database, name, log_schema(self.engine.retention().new_tables)?)
+                let schema = log_schema(self.engine.retention().new_tables)?;
+                self.engine.create_table(database, name, schema).inspect(|_| {
+                    let event = AuditEvent::new(&sender.user.name, sender.address, "Create", "Made by its first rows");
+                    self.audit_log.push(AuditEvent { database: database.to_owned(), table: name.to_owned(), ..event });
+                    self.audit_log.store_now();
+                })
             }
             found => found,
         };
@@ -121,13 +158,22 @@ impl TableWriter {
 
     /// The marks of one table, or of all in the database, each with its table's name. Only those are given whose key
     /// lies in one of `keys`, which are sorted and do not overlap.
-    pub fn marks(&self, database: &str, table: Option<&str>, keys: &[RangeInclusive<u128>]) -> Vec<(String, Mark)> {
+    pub fn marks(
+        &self,
+        user: &User,
+        database: &str,
+        table: Option<&str>,
+        keys: &[RangeInclusive<u128>],
+    ) -> Vec<(String, Mark)> {
+        // A mark tells of a file. Its key is a hash of the file's start, and then a serial number. So a user who may not
+        // read all rows gets the marks of only those files that they have.
+        let may_ask = |range: &RangeInclusive<u128>| user.sees_all_rows() || range.start() >> 32 == range.end() >> 32;
         let is_wanted = |key| {
             let first_that_may_hold_it = keys.partition_point(|range| *range.end() < key);
-            keys.get(first_that_may_hold_it).is_some_and(|range| range.contains(&key))
+            keys.get(first_that_may_hold_it).is_some_and(|range| range.contains(&key) && may_ask(range))
         };
         let names = table.map_or_else(|| self.engine.table_names(), |table| vec![(database.into(), table.into())]);
-        let names = names.into_iter().filter(|(owner, _)| owner == database);
+        let names = names.into_iter().filter(|(owner, name)| owner == database && user.sees(owner, name));
         let tables = names.filter_map(|(_, name)| Some((self.engine.table(database, &name).ok()?, name)));
         tables
             .flat_map(|(table, name)| table.marks(is_wanted).into_iter().map(move |mark| (name.clone(), mark)))

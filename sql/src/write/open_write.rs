@@ -5,16 +5,16 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use arrow::buffer::BooleanBuffer;
-use grainlog_engine::{self as engine, Batch, DEFAULT_DATABASE, MarkChange, Once, Table, Ticket};
+use grainlog_engine::{self as engine, Batch, DEFAULT_DATABASE, MarkChange, Once, Table, TableName, Ticket};
 use grainlog_index::ColumnId;
 use grainlog_ingest::FailedRow;
-use grainlog_types::{ColumnType, Result};
+use grainlog_types::{ColumnType, Error, Result};
 
 use super::allowance::Allowance;
 use super::feeding::{Feeding, Omission};
 use super::held::{HeldRows, memory_of};
 use super::ruled::{self, RuledBatch, Survivors};
-use super::{BoundTable, TableCounts, TableVersion, TableWriter, Written};
+use super::{BoundTable, Sender, TableCounts, TableVersion, TableWriter, Written};
 use crate::rule::{KeyedRows, RuleList};
 
 /// No rule can read a line that gave no row.
@@ -23,7 +23,10 @@ const WITHHELD: &[u8] = b"(withheld, since a rule hides values)";
 /// One sender's write to the tables of one database. Rows that it still holds when it is dropped are not stored.
 pub struct OpenWrite {
     pub(super) writer: Arc<TableWriter>,
+    pub(super) sender: Sender,
     pub(super) database: String,
+    /// The error for the first table that the sender has no right to.
+    pub(super) denial: Option<Error>,
     /// Names the sender in `system.rejected_lines`.
     source: String,
     allowance: Allowance,
@@ -45,11 +48,19 @@ pub struct OpenWrite {
 }
 
 impl OpenWrite {
-    pub(super) fn new(writer: Arc<TableWriter>, database: &str, source: String, allowance: Allowance) -> Self {
+    pub(super) fn new(
+        writer: Arc<TableWriter>,
+        sender: Sender,
+        database: &str,
+        source: String,
+        allowance: Allowance,
+    ) -> Self {
         Self {
             term: writer.engine.term(),
             writer,
+            sender,
             database: database.to_owned(),
+            denial: None,
             source,
             allowance,
             held: BTreeMap::new(),
@@ -131,10 +142,14 @@ impl OpenWrite {
 
     /// Records input that gave no row in `system.rejected_lines`. It is stored and committed with the rows.
     pub fn reject_line(&mut self, table: &str, reason: &str, line: &[u8]) {
-        let known = self.writer.engine.table(&self.database, table).ok();
-        let (exists, line) = (known.is_some(), if self.may_hold_a_secret(known) { WITHHELD } else { line });
+        let (user, database) = (&self.sender.user, &self.database);
+        // A sender cannot put a line before the readers of a table that is not its own.
+        let is_own = user.sees(database, table) || (table.is_empty() && user.sees_into(database));
+        let meant_for = if is_own { TableName::new(database, table) } else { TableName::new("", "") };
+        let known = self.writer.engine.table(database, table).ok();
+        let (exists, line) = (is_own && known.is_some(), if self.may_hold_a_secret(known) { WITHHELD } else { line });
         self.has_rejected = true;
-        self.writer.rejected_lines.push(&self.source, reason, line);
+        self.writer.rejected_lines.push(&meant_for, &self.source, reason, line);
         // It counts for its table only if that exists, so that bad lines cannot make counters without end.
         let (database, table) = if exists { (&*self.database, table) } else { (DEFAULT_DATABASE, "") };
         self.writer.counters.add(database, table, TableCounts { rejected_lines: 1, ..TableCounts::default() });
@@ -170,6 +185,7 @@ impl OpenWrite {
     pub fn store_marked(&mut self, marks: &HashMap<String, MarkChange>) -> Result<()> {
         for name in marks.keys() {
             if !self.held.contains_key(name)
+                && self.sender.user.sees(&self.database, name)
                 && let Ok(table) = self.writer.engine.table(&self.database, name)
             {
                 super::refuse_system(&self.database)?;
@@ -185,6 +201,14 @@ impl OpenWrite {
     }
 
     fn store_with<'m>(&mut self, once_for: impl Fn(&str) -> Option<Once<'m>>) -> Result<()> {
+        // Rows for a table of others are rejected, and cost no good row. But a sender that has no good one is set up
+        // wrongly, and must hear of it.
+        let has_rows =
+            self.stored.rows + self.dropped_rows > 0 || self.held.values().flatten().any(|it| it.size.rows > 0);
+        if let Some(denial) = self.denial.take().filter(|_| !has_rows) {
+            self.held.clear();
+            return Err(denial);
+        }
         let (held, writer) = (std::mem::take(&mut self.held), self.writer.clone());
         let began = (!held.is_empty()).then(Instant::now);
         let _rules_stay = writer.rules.hold_still();
@@ -206,7 +230,9 @@ impl OpenWrite {
         once_for: impl Fn(&str) -> Option<Once<'m>>,
     ) -> Result<()> {
         let (writer, views) = (self.writer.clone(), self.writer.views()?);
-        let mut feeding = (!views.is_empty()).then(|| Feeding::new(&writer, &views, self.allowance.query_means()));
+        let user = self.sender.user.clone();
+        let mut feeding =
+            (!views.is_empty()).then(|| Feeding::new(&writer, &views, &user, self.allowance.query_means()));
         let mut admitted = Vec::new();
         for (name, tables) in &mut held {
             let count = tables.len();
@@ -224,9 +250,9 @@ impl OpenWrite {
                 admitted.push((name, held, record));
             }
         }
-        for Omission { source, reason, row } in feeding.iter().flat_map(|feeding| &feeding.omissions) {
+        for Omission { source, shown_with, reason, row } in feeding.iter().flat_map(|feeding| &feeding.omissions) {
             self.has_rejected = true;
-            writer.rejected_lines.push(&self.source, reason, row);
+            writer.rejected_lines.push(shown_with, &self.source, reason, row);
             let counts = TableCounts { rejected_lines: 1, ..TableCounts::default() };
             writer.counters.add(&source.database, &source.table, counts);
         }

@@ -5,19 +5,22 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
-use arrow::array::{ArrayRef, AsArray, Int64Array};
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
+use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::UInt64Type;
 use grainlog_engine::{
     self as engine, Batch, ColumnRole, Engine, ReadOptions, ReadRequest, Reader, SYSTEM_DATABASE, SortKey, Table,
-    TableSchema, Ticket,
+    TableName, TableSchema, Ticket,
 };
 use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, Predicate};
 use grainlog_types::{Block, ColumnType, Field, Result, StringColumn};
 use parking_lot::Mutex;
 
-use crate::columns::concat_blocks;
+use crate::User;
+use crate::columns::{concat_blocks, filter, micros};
+use crate::grant::is_covered;
 
 pub(crate) const REJECTED_LINES: &str = "rejected_lines";
 
@@ -41,6 +44,8 @@ struct RejectedLine {
     source: String,
     reason: String,
     line: String,
+    database: String,
+    table: String,
 }
 
 impl RejectedLines {
@@ -48,13 +53,15 @@ impl RejectedLines {
         Self { engine, state: Mutex::default() }
     }
 
-    pub(super) fn push(&self, source: &str, reason: &str, line: &[u8]) {
-        let [source, reason, line] = [source.as_bytes(), reason.as_bytes(), line].map(cut);
+    /// Whoever sees all rows of `meant_for` can read the line. Either part of that name is empty if it is not known.
+    pub(super) fn push(&self, meant_for: &TableName, source: &str, reason: &str, line: &[u8]) {
+        let [source, reason, database, table] =
+            [source, reason, &meant_for.database, &meant_for.table].map(|text| cut(text.as_bytes()));
         let waiting = &mut self.state.lock().waiting;
         if waiting.len() == KEPT_LINES {
             waiting.pop_front();
         }
-        waiting.push_back(RejectedLine { time: SystemTime::now(), source, reason, line });
+        waiting.push_back(RejectedLine { time: SystemTime::now(), source, reason, line: cut(line), database, table });
     }
 
     /// Writes to the log all that was pushed. It is durable after the next commit, the background's included.
@@ -70,6 +77,9 @@ impl RejectedLines {
             && let Err(error) = trim(&table)
         {
             tracing::warn!("Cannot remove the oldest rejected lines. {error}");
+        }
+        if table.schema().columns.len() < rejected_line_fields().len() {
+            table.alter(add_missing_columns)?;
         }
         let block = block_of(waiting);
         let ticket = table.append(&[Batch::dense(column_ids(&table), block)])?;
@@ -99,13 +109,18 @@ impl RejectedLines {
         Ok((stored + std::mem::take(&mut *state).waiting.len() as u64).min(KEPT_LINES as u64))
     }
 
-    /// The lines that are kept, oldest first, with the columns of [`rejected_line_fields`].
-    pub(crate) fn read(&self) -> Result<Block> {
+    /// The lines that are kept and that the viewer may see, oldest first, with the columns of [`rejected_line_fields`].
+    pub(crate) fn read(&self, viewer: &User) -> Result<Block> {
         // On a full disk this fails, and the lines that are stored can still be read.
         _ = self.commit();
-        let mut blocks = vec![block_of(&VecDeque::new())];
-        if let Some(table) = self.stored()? {
-            blocks.extend(read_latest(&table, column_ids(&table))?.collect::<engine::Result<Vec<_>>>()?);
+        let (mut blocks, fields) = (vec![block_of(&VecDeque::new())], rejected_line_fields());
+        // No row filter can be put to a line that gave no row.
+        if let Some(table) = self.stored()?.filter(|_| viewer.sees_all_rows()) {
+            for block in read_latest(&table, column_ids(&table))? {
+                let Block { mut columns, rows } = block?;
+                columns.extend(fields.iter().skip(columns.len()).map(|field| field.ty.defaults(rows)));
+                blocks.push(filter(&columns, &shown_to(viewer, &columns))?);
+            }
         }
         concat_blocks(&blocks)
     }
@@ -119,6 +134,18 @@ impl RejectedLines {
     }
 }
 
+fn shown_to(viewer: &User, columns: &[ArrayRef]) -> BooleanBuffer {
+    let names = |column: &ArrayRef| column.as_any().downcast_ref::<StringColumn>().cloned();
+    let [.., databases, tables] = columns else { return BooleanBuffer::new_unset(0) };
+    let Some((databases, tables)) = names(databases).zip(names(tables)) else {
+        return BooleanBuffer::new_unset(databases.len());
+    };
+    BooleanBuffer::collect_bool(tables.len(), |row| {
+        let [database, table] = [&databases, &tables].map(|names| String::from_utf8_lossy(names.value(row)));
+        is_covered(&viewer.only, &database, &table)
+    })
+}
+
 fn cut(bytes: &[u8]) -> String {
     // A few bytes more are read, so that a character at the edge is left out whole and not shown as damaged.
     let text = String::from_utf8_lossy(&bytes[..bytes.len().min(KEPT_BYTES + char::MAX_LEN_UTF8)]);
@@ -126,25 +153,30 @@ fn cut(bytes: &[u8]) -> String {
 }
 
 pub(crate) fn rejected_line_fields() -> Vec<Field> {
-    let texts = ["source", "reason", "line"].map(|name| Field::new(name, ColumnType::String));
+    let texts = ["source", "reason", "line", "database", "table"].map(|name| Field::new(name, ColumnType::String));
     [Field::new("ts", ColumnType::DateTime64(6, None))].into_iter().chain(texts).collect()
 }
 
 fn block_of(lines: &VecDeque<RejectedLine>) -> Block {
-    let micros = |line: &RejectedLine| line.time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_micros() as i64);
     let texts = |text: fn(&RejectedLine) -> &str| -> ArrayRef {
         Arc::new(StringColumn::from_iter_values(lines.iter().map(text)))
     };
-    let times = Arc::new(Int64Array::from_iter_values(lines.iter().map(micros)));
-    Block::new(vec![times, texts(|line| &line.source), texts(|line| &line.reason), texts(|line| &line.line)])
+    let times = Arc::new(Int64Array::from_iter_values(lines.iter().map(|line| micros(line.time))));
+    let (source, reason, line) = (texts(|it| &it.source), texts(|it| &it.reason), texts(|it| &it.line));
+    Block::new(vec![times, source, reason, line, texts(|it| &it.database), texts(|it| &it.table)])
 }
 
 fn schema() -> TableSchema {
     let mut schema = TableSchema::default();
-    for field in rejected_line_fields() {
+    add_missing_columns(&mut schema);
+    schema
+}
+
+/// A table that an earlier release made lacks the last ones.
+fn add_missing_columns(schema: &mut TableSchema) {
+    for field in rejected_line_fields().into_iter().skip(schema.columns.len()) {
         schema.add_column(&field.name, field.ty, ColumnRole::Plain, Vec::new());
     }
-    schema
 }
 
 fn column_ids(table: &Table) -> Vec<ColumnId> {

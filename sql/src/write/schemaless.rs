@@ -4,7 +4,7 @@ use grainlog_engine::{self as engine, ColumnRole, SEQ_NAME};
 use grainlog_index::ColumnId;
 use grainlog_ingest::{Batch, Catalog, Column, ColumnOrigin, FailedRow, HoldingCatalog, Rejection, Tables, Widening};
 use grainlog_types::text::{Style, ValueWriter};
-use grainlog_types::{ColumnType, Field, Result};
+use grainlog_types::{ColumnType, ErrorCode, Field, Result};
 
 use super::{OpenWrite, TableVersion};
 
@@ -13,7 +13,11 @@ impl Tables for OpenWrite {
 
     fn table(&mut self, name: &str, wanted: &[Field]) -> Result<TableVersion> {
         loop {
-            let table = self.writer.log_table(&self.database, name)?;
+            let table = self.writer.log_table(&self.sender, &self.database, name).inspect_err(|error| {
+                if error.code == ErrorCode::AccessDenied {
+                    self.denial.get_or_insert_with(|| error.clone());
+                }
+            })?;
             let schema = if wanted.is_empty() { Ok(table.schema()) } else { table.add_keys(wanted) };
             match schema {
                 // It was dropped just now, so the next turn makes it again.

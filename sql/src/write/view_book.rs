@@ -7,6 +7,7 @@ use grainlog_engine::{Engine, RowPolicy, Table, TableName};
 use grainlog_types::Result;
 use parking_lot::RwLock;
 
+use crate::User;
 use crate::error::{bad_arguments, not_implemented};
 use crate::view_definition::ViewDefinition;
 
@@ -42,6 +43,13 @@ pub(crate) struct MaterializedView {
     pub definition: ViewDefinition,
     /// An error if its target has been dropped, or cannot be opened.
     pub destination: Result<Destination>,
+}
+
+impl MaterializedView {
+    /// Whether a user may be told why it fails. The cause can name or quote whatever the view reads.
+    pub(crate) fn is_explained_to(&self, user: &User) -> bool {
+        user.sees_all_rows() && self.definition.is_shown_to(user)
+    }
 }
 
 /// All materialized views at one moment.

@@ -151,10 +151,12 @@ fn the_default_retention_is_for_tables_made_on_the_fly_from_then_on() {
     let folder = tempfile::TempDir::new().unwrap();
     let engine = Engine::open(folder.path()).unwrap();
     let database = Database::new(engine.clone()).unwrap();
-    database.writer().log_table("default", "before").unwrap();
+    database.writer().log_table(&Default::default(), "default", "before").unwrap();
     let mut retention = engine.retention();
     retention.new_tables = Some(Duration::from_secs(36 * 3600));
     engine.set_retention(retention);
-    let ttl = |name| database.writer().log_table("default", name).unwrap().schema().ttl.map(|ttl| ttl.seconds);
+    let ttl = |name| {
+        database.writer().log_table(&Default::default(), "default", name).unwrap().schema().ttl.map(|ttl| ttl.seconds)
+    };
     assert_eq!((ttl("before"), ttl("after")), (None, Some(36 * 3600)));
 }

@@ -8,7 +8,7 @@ use grainlog_sql::OpenWrite;
 use crate::harness::{Fixture, pick};
 
 fn open(fixture: &Fixture) -> OpenWrite {
-    fixture.database.writer().open_request("default", "test".into())
+    fixture.database.writer().open_request(Default::default(), "default", "test".into())
 }
 
 /// Returns how many rows were rejected.

@@ -1,8 +1,9 @@
 //! Random queries must give what the same query gives when the engine does none of its work.
 
 use fastrand::Rng;
+use grainlog_sql::{Rights, User};
 
-use crate::harness::{Fixture, pick};
+use crate::harness::{Fixture, pick, run_in};
 
 const TABLE: &str = "CREATE TABLE t (k Nullable(UInt8), n Nullable(Int16), f Nullable(Float64), s String,
     size UInt64 MATERIALIZED length(s), INDEX a n TYPE set(3), INDEX b lower(s) TYPE text(tokenizer = 'splitByNonAlpha'),
@@ -77,6 +78,43 @@ fn the_engine_and_the_plain_steps_agree_on_rows_and_on_ties() {
             let plain = fixture.run(&format!("SELECT * FROM (SELECT *, _seq FROM t LIMIT 1000) {rest}"));
             let direct = fixture.run(&format!("SELECT *, _seq FROM t {rest} SETTINGS {settings}"));
             assert_eq!(direct, plain, "seed {seed}: {rest} SETTINGS {settings}");
+        }
+    }
+}
+
+#[test]
+fn a_row_filter_gives_what_a_table_of_only_its_rows_does() {
+    // The last two need the test of each row, as no index knows of them.
+    for (search, seed) in
+        ["k:1", "s:disk* -n:0", "k:0 OR n:>1", "s:>5", "size:[2 TO 4] s:/^.2|k$/"].into_iter().zip(0..)
+    {
+        let random = &mut Rng::with_seed(seed);
+        let mut fixture = fill(random);
+        let user = User { rows: Some(search.to_owned()), ..User::new("ann", Rights::Read) };
+        let mut filtered = fixture.database.session_for(user, "").unwrap();
+        let own = format!("(SELECT *, _seq FROM t WHERE search('{search}') LIMIT 1000)");
+        assert_ne!(
+            fixture.run(&format!("SELECT count() IN (0, (SELECT count() FROM t)) FROM {own}")),
+            ["1"],
+            "{search}"
+        );
+        for _ in 0..40 {
+            let shape = pick(
+                random,
+                &[
+                    "SELECT k, n, f, s FROM $t WHERE $c ORDER BY _seq DESC LIMIT 5",
+                    "SELECT count(), min(n), max(s), uniqExact(k) FROM $t WHERE $c",
+                    "SELECT s, count(), countIf(n > 0), countIf(n < 2) FROM $t WHERE $c GROUP BY s ORDER BY s",
+                    "SELECT count() FROM $t AS a JOIN (SELECT k FROM $t WHERE $c) AS b ON a.n = b.k",
+                    "SELECT number FROM numbers(9) WHERE number IN (SELECT n FROM $t WHERE $c)",
+                    "SELECT count(), min(k), max(k) FROM $t",
+                ],
+            );
+            let sql = shape.replace("$c", &condition(random, 2));
+            let (skips, adapts) = (random.bool(), random.bool());
+            let settings = format!("SETTINGS use_skip_indexes = {skips}, use_adaptive_join_driver = {adapts}");
+            let direct = run_in(&mut filtered, &format!("{} {settings}", sql.replace("$t", "t")));
+            assert_eq!(direct, fixture.run(&sql.replace("$t", &own)), "{search}: {sql} {settings}");
         }
     }
 }

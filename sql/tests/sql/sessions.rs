@@ -104,7 +104,7 @@ fn the_log_has_each_query_however_it_ended() {
 #[test]
 fn logs_keep_only_the_latest() {
     let mut fixture = Fixture::new();
-    let mut write = fixture.database.writer().open_request("default", "test".into());
+    let mut write = fixture.database.writer().open_request(Default::default(), "default", "test".into());
     for n in 0..10_005 {
         write.reject_line("t", "bad", n.to_string().as_bytes());
         fixture.run("SYSTEM FLUSH LOGS");
@@ -135,7 +135,7 @@ fn a_request_may_name_its_database_and_forbid_writes() {
 fn every_system_table_has_the_columns_that_it_lists() {
     let mut fixture = Fixture::new();
     let tables = fixture.run("SHOW TABLES FROM system");
-    assert_eq!(tables.len(), 21);
+    assert_eq!(tables.len(), 22);
     for table in tables {
         let listed = fixture
             .run(&format!("SELECT name, type FROM system.columns WHERE database = 'system' AND table = '{table}'"));

@@ -49,12 +49,12 @@ fn a_declaration_reads_back_after_a_restart() {
 #[test]
 fn a_log_table_is_partitioned_by_day_and_shows_the_columns_that_ingest_adds() {
     let mut fixture = Fixture::new();
-    let table = fixture.database.writer().log_table("default", "app.log").unwrap();
+    let table = fixture.database.writer().log_table(&Default::default(), "default", "app.log").unwrap();
     let added = table.alter(|schema| {
         schema.add_column("wait ms", ColumnType::Int64.nullable(), ColumnRole::Plain, vec![IndexKind::Automatic]);
     });
     added.unwrap();
-    fixture.database.writer().log_table("default", "app.log").unwrap();
+    fixture.database.writer().log_table(&Default::default(), "default", "app.log").unwrap();
     fixture.run("INSERT INTO `app.log` (ts) VALUES ('1970-01-01 00:00:00'), ('1970-01-02 00:00:00')");
     table.flush().unwrap();
     assert_eq!(fixture.run("SELECT partition FROM system.parts ORDER BY 1"), ["19700101", "19700102"]);
@@ -112,7 +112,7 @@ fn what_is_not_implemented_is_named_in_full() {
 #[test]
 fn a_rename_and_a_renamed_key_outlast_a_restart() {
     let mut fixture = Fixture::with(&["CREATE DATABASE d"]);
-    let table = fixture.database.writer().log_table("default", "logs").unwrap();
+    let table = fixture.database.writer().log_table(&Default::default(), "default", "logs").unwrap();
     table.add_keys(&[grainlog_types::Field::new("took", ColumnType::Int64.nullable())]).unwrap();
     drop(table);
     fixture.run("INSERT INTO logs VALUES (now(), 5)");

@@ -16,18 +16,19 @@ fn each_statement_needs_its_rights() {
     let mut fixture = Fixture::with(&[TABLE]);
     for (needed, sql) in [
         (Rights::Read, "SELECT * FROM t"),
-        (Rights::Read, "DESCRIBE t"),
-        (Rights::Read, "SET max_threads = 1"),
-        (Rights::Write, "INSERT INTO t VALUES (1, 1)"),
+        (Rights::Read, "SELECT (SELECT count() FROM t)"),
+        (Rights::Read, "EXPLAIN SELECT * FROM t"),
+        (Rights::Ingest, "INSERT INTO t VALUES (1, 1)"),
         (Rights::Write, "INSERT INTO t SELECT * FROM t"),
-        (Rights::Write, "CREATE DATABASE d"),
-        (Rights::Write, "CREATE TABLE d.u (n UInt8) ORDER BY n"),
+        (Rights::Ingest, "CREATE DATABASE d"),
+        (Rights::Ingest, "CREATE TABLE d.u (n UInt8) ORDER BY n"),
         (Rights::Write, "SYSTEM FLUSH TABLE t"),
         (Rights::Admin, "OPTIMIZE TABLE t"),
         (Rights::Admin, "DROP TABLE d.u"),
         (Rights::Admin, "DROP DATABASE d"),
     ] {
-        for rights in [Rights::Read, Rights::Write].into_iter().filter(|rights| !rights.include(needed)) {
+        for rights in [Rights::Ingest, Rights::Read, Rights::Write].into_iter().filter(|rights| !rights.include(needed))
+        {
             log_in(&mut fixture, "ann", rights);
             let error = fixture.error(sql);
             assert!(error.code == ErrorCode::AccessDenied && error.message.contains("`ann`"), "{sql}: {error}");
@@ -37,6 +38,11 @@ fn each_statement_needs_its_rights() {
             assert_eq!(fixture.send(Query { read_only: true, ..query(sql) }).unwrap_err().code, ErrorCode::Readonly);
         }
         fixture.run(sql);
+    }
+    for rights in [Rights::Ingest, Rights::Read] {
+        log_in(&mut fixture, "ann", rights);
+        assert!(fixture.run("SET max_threads = 1").is_empty());
+        assert_eq!(fixture.run("DESCRIBE t").len(), 2);
     }
 }
 

@@ -2,11 +2,14 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use console::Term;
-use grainlog_server::{UsersFile, parse_rights, parse_user_name};
-use grainlog_sql::Rights;
+use grainlog_server::{
+    UserEntry, UsersFile, parse_age, parse_grant, parse_rights, parse_row_filter, parse_token_label, parse_user_name,
+};
+use grainlog_sql::{Grant, Rights, User};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum UserCommand {
@@ -14,9 +17,37 @@ pub(crate) enum UserCommand {
     Set {
         #[arg(value_parser = parse_user_name)]
         name: String,
-        /// read, write or admin. Each includes those before it
+        /// ingest adds rows and reads none, read only reads, write does both, and admin also changes and removes
         #[arg(long, value_parser = parse_rights)]
         rights: Rights,
+        /// Hide all but this database or table. The flag may repeat
+        #[arg(long, value_name = "DB[.TABLE]", value_parser = parse_grant)]
+        only: Vec<Grant>,
+        /// Limit every read to the rows that this search finds, as in 'tenant:"pay"'
+        #[arg(long, value_name = "SEARCH", value_parser = parse_row_filter, allow_hyphen_values = true)]
+        rows: Option<String>,
+        /// For a user who logs in only with a token, a key or a certificate
+        #[arg(long)]
+        no_password: bool,
+        #[command(flatten)]
+        file: FileFlag,
+    },
+    /// Give a user a new token, which stands for their password, and print it
+    Token {
+        name: String,
+        /// What to revoke it by [default: a number]
+        #[arg(long, value_parser = parse_token_label)]
+        label: Option<String>,
+        /// How long it lasts, as in 90d [default: until it is revoked]
+        #[arg(long, value_name = "AGE", value_parser = parse_age)]
+        expires: Option<Duration>,
+        #[command(flatten)]
+        file: FileFlag,
+    },
+    /// Revoke one of a user's tokens
+    Revoke {
+        name: String,
+        label: String,
         #[command(flatten)]
         file: FileFlag,
     },
@@ -32,7 +63,7 @@ pub(crate) enum UserCommand {
         #[command(flatten)]
         file: FileFlag,
     },
-    /// Show each user's rights
+    /// Show each user's rights, limits and tokens
     List {
         #[command(flatten)]
         file: FileFlag,
@@ -49,29 +80,48 @@ pub(crate) struct FileFlag {
 impl UserCommand {
     pub(crate) fn run(self) -> Result<()> {
         match self {
-            Self::Set { name, rights, file: FileFlag { users: path } } => {
-                let mut file = if path.exists() { UsersFile::read(&path)? } else { UsersFile::default() };
-                file.set_user(&name, rights, &read_password()?)?;
-                save(&file, &path)
+            Self::Set { name, rights, only, rows, no_password, file } => {
+                set(User { name, rights, only, rows }, !no_password, &file.users)
             }
-            Self::Key { name, file: FileFlag { users: path } } => {
-                let mut file = UsersFile::read(&path)?;
-                let secret =
-                    file.renew_key(&name)?.with_context(|| format!("{} has no user `{name}`", path.display()))?;
-                save(&file, &path)?;
+            Self::Token { name, label, expires, file } => {
+                let [label, secret] = edit(&file.users, |file| file.add_token(&name, label, expires))?;
+                eprintln!("It is shown only this once. To revoke it: grainlog user revoke {name} {label}");
                 Ok(writeln!(io::stdout(), "{secret}")?)
             }
-            Self::Remove { name, file: FileFlag { users: path } } => {
-                let mut file = UsersFile::read(&path)?;
-                ensure!(file.remove(&name), "{} has no user `{name}`", path.display());
-                save(&file, &path)
-            }
+            Self::Revoke { name, label, file } => edit(&file.users, |file| file.revoke_token(&name, &label)),
+            Self::Key { name, file } => Ok(writeln!(io::stdout(), "{}", edit(&file.users, |it| it.renew_key(&name))?)?),
+            Self::Remove { name, file } => edit(&file.users, |file| file.remove(&name)),
             Self::List { file } => {
-                let list = |(name, rights)| writeln!(io::stdout(), "{name}\t{rights}");
-                Ok(UsersFile::read(&file.users)?.users().try_for_each(list)?)
+                let entries = UsersFile::read(&file.users)?.entries()?;
+                Ok(entries.values().try_for_each(|entry| writeln!(io::stdout(), "{}", listed(entry)))?)
             }
         }
     }
+}
+
+fn set(user: User, has_password: bool, path: &Path) -> Result<()> {
+    let mut file = if path.exists() { UsersFile::read(path)? } else { UsersFile::default() };
+    let (name, rights) = (user.name.clone(), user.describe_rights());
+    let earlier = file.entry(&name).ok().map(|entry| entry.user.describe_rights()).filter(|it| *it != rights);
+    file.set_user(user, has_password.then(read_password).transpose()?)?;
+    save(&file, path)?;
+    eprintln!("`{name}` has: {rights}");
+    earlier.iter().for_each(|earlier| eprintln!("In place of: {earlier}"));
+    Ok(())
+}
+
+fn listed(UserEntry { user, tokens, .. }: &UserEntry) -> String {
+    let tokens = tokens.iter().map(|token| match token.expires {
+        Some(time) => format!("\ttoken {} until {time}", token.label),
+        None => format!("\ttoken {}", token.label),
+    });
+    format!("{}\t{}{}", user.name, user.describe_rights(), String::from_iter(tokens))
+}
+
+fn edit<T>(path: &Path, change: impl FnOnce(&mut UsersFile) -> Result<T>) -> Result<T> {
+    let mut file = UsersFile::read(path)?;
+    let outcome = change(&mut file).with_context(|| format!("Cannot change {}", path.display()))?;
+    save(&file, path).map(|()| outcome)
 }
 
 fn save(file: &UsersFile, path: &Path) -> Result<()> {

@@ -36,7 +36,9 @@ impl Caller {
         let refusal =
             || Error::new(ErrorCode::Readonly, "The explorer only reads. Run this statement in `grainlog client`");
         let mut session = self.user.session(&self.database, &query.database)?;
-        match session.execute(Query { read_only: true, ..query }, progress.clone()) {
+        match session
+            .execute(Query { read_only: true, client: Some(self.peer.address().ip()), ..query }, progress.clone())
+        {
             Ok(Outcome::Rows(rows)) => Ok(rows),
             Err(error) if error.code != ErrorCode::Readonly => Err(error),
             _ => Err(refusal()),

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::io::BufRead;
+use std::net::SocketAddr;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -30,7 +31,8 @@ const TENANT_COLUMN: &str = "tenant";
 
 pub(super) struct Shipment {
     database: Arc<Database>,
-    sender: String,
+    user: User,
+    peer: SocketAddr,
     options: HashMap<String, String>,
     tenant: Option<String>,
     pub(super) headers: HeaderMap,
@@ -71,7 +73,7 @@ impl Shipment {
         let (head, body) = request.into_parts();
         let sender = head.extensions.get::<User>().zip(head.extensions.get::<Peer>());
         let (user, peer) = sender.ok_or_else(|| Error::new(ErrorCode::AccessDenied, "The request has no user"))?;
-        user.require(Rights::Write, "send logs")?;
+        user.require(Rights::Ingest, "send logs")?;
         let text = |value: &HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
         let from_headers = OPTION_HEADERS
             .iter()
@@ -79,8 +81,9 @@ impl Shipment {
         let from_url = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned();
         let options = from_headers.chain(from_url).collect();
         let tenant = head.headers.get(TENANT_HEADER).map(text).filter(|tenant| !tenant.is_empty());
-        let (sender, encodings) = (peer.address().to_string(), [RequestEncoding::of_request(&head.headers)?, None]);
-        Ok((Self { database, sender, options, tenant, headers: head.headers, encodings }, body))
+        let (user, peer, encodings) =
+            (user.clone(), peer.address(), [RequestEncoding::of_request(&head.headers)?, None]);
+        Ok((Self { database, user, peer, options, tenant, headers: head.headers, encodings }, body))
     }
 
     pub(super) fn option(&self, name: &str) -> Option<&str> {
@@ -114,7 +117,8 @@ impl Shipment {
     }
 
     pub(super) fn write(&self) -> Result<RoutedRequest> {
-        RoutedRequest::open(&self.database, self.option("database").unwrap_or(DEFAULT_DATABASE), self.sender.clone())
+        let database = self.option("database").unwrap_or(DEFAULT_DATABASE);
+        RoutedRequest::open(&self.database, self.user.sending_from(self.peer), database, self.peer.to_string())
     }
 
     /// Runs `write` on the decoded body.

@@ -91,7 +91,7 @@ fn run(
     let sql = escape_invalid(&text);
     drop(text);
     let id = String::from_utf8_lossy(options.query_id.as_bytes()).into_owned();
-    let query = Query { sql, id, settings, parameters, database, read_only };
+    let query = Query { sql, id, settings, parameters, database, read_only, client: Some(peer.address().ip()) };
 
     let (progress, started) = (peer.start_query(), Instant::now());
     match sessions.with(user, &options.session, |session| session.execute(query, progress.clone()))? {

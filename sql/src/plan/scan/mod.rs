@@ -50,6 +50,8 @@ pub(crate) struct Scan {
     pub source: SourceId,
     options: ReadOptions,
     pub(super) conditions: Vec<Expr>,
+    /// Whether the first condition is its user's row filter. Nothing may then tell of the rows that fail it.
+    has_row_filter: bool,
     order: Vec<grainlog_engine::SortKey>,
     pub page: Paging,
     /// The keys of its Maps that are read as columns.
@@ -65,7 +67,22 @@ impl Scan {
         options: ReadOptions,
     ) -> Self {
         let (conditions, order, page, entries) = Default::default();
-        Self { table, schema, stored, source, options, conditions, order, page, entries }
+        Self { table, schema, stored, source, options, conditions, has_row_filter: false, order, page, entries }
+    }
+
+    /// For a new scan.
+    pub(crate) fn with_row_filter(self, condition: Option<Expr>) -> Self {
+        Self { has_row_filter: condition.is_some(), conditions: Vec::from_iter(condition), ..self }
+    }
+
+    /// Whether its user may know what the indexes and the statistics say, which speak of all rows.
+    pub(crate) fn shows_all_rows(&self) -> bool {
+        !self.has_row_filter
+    }
+
+    /// The row filter, if there is one, and the query's own conditions.
+    fn split_conditions(&self) -> (&[Expr], &[Expr]) {
+        self.conditions.split_at(self.has_row_filter.into())
     }
 
     /// As it was when the query was bound.

@@ -1,15 +1,16 @@
 //! A scan with its table's rows at hand, ready to be put to the engine.
 
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use grainlog_engine::{
     Explanation, GroupReader, Input, Measure, OpaqueCondition, ReadProgress, ReadRequest, Reader, Snapshot, Table,
 };
 use grainlog_index::{ColumnId, MAX_RUN_GRANULES};
-use grainlog_types::Result;
+use grainlog_types::{Error, ErrorCode, Result};
 
 use super::computed::ComputedExpr;
-use super::predicate::{PredicateBuilder, opaque_condition};
+use super::predicate::PredicateBuilder;
 use super::{Scan, Tables};
 use crate::aggregate::ScanInputs;
 use crate::expr::{Expr, Members, Projection};
@@ -100,22 +101,27 @@ impl OpenScan {
 
     /// The parts, rows and granules that the indexes leave to be read, at most.
     pub(crate) fn estimate(&self) -> Result<[u64; 3]> {
+        if !self.scan.shows_all_rows() {
+            let message = "EXPLAIN ESTIMATE counts rows that a row filter hides, so a user who has one may not run it";
+            return Err(Error::new(ErrorCode::AccessDenied, message));
+        }
         let Explanation { parts_left, rows_left, granules_qualified, granules_ambivalent, .. } = self.explanation()?;
         Ok([parts_left, rows_left, granules_qualified + granules_ambivalent])
     }
 
     /// The conditions that no index can serve.
     pub(in crate::plan) fn opaque_conditions(&self) -> Result<Vec<Expr>> {
-        Ok(PredicateBuilder::build(&self.scan, self.useful_join_filters())?.1)
+        Ok(PredicateBuilder::build(&self.scan, self.useful_join_filters())?.opaque)
     }
 
     /// The rows that match, before any limit.
     pub(in crate::plan) fn estimated_matches(&self) -> Result<u64> {
         // A condition that fails on the sample may never meet that row in the query itself.
-        if self.scan.conditions.is_empty() || self.scan.conditions.iter().any(Expr::can_fail) {
+        let may_fail = self.scan.shows_all_rows() && self.scan.conditions.iter().any(Expr::can_fail);
+        if self.scan.conditions.is_empty() || may_fail {
             return Ok(self.snapshot.rows());
         }
-        let (request, conditions) = self.request(Vec::new(), &Arc::default())?;
+        let (request, conditions) = self.for_estimates().request(Vec::new(), &Arc::default())?;
         Ok(self.snapshot.estimate_rows(request, conditions)?)
     }
 
@@ -124,8 +130,21 @@ impl OpenScan {
         if self.snapshot.rows() < rows || self.scan.conditions.is_empty() {
             return Ok(with_sure && self.snapshot.rows() >= rows);
         }
-        let (request, conditions) = self.request(Vec::new(), progress)?;
+        // The conditions that the estimate leaves out may have to test any row.
+        let with_sure = with_sure || (!self.scan.shows_all_rows() && self.scan.conditions.len() > 1);
+        let (request, conditions) = self.for_estimates().request(Vec::new(), progress)?;
         Ok(self.snapshot.estimate_work(request, conditions, progress.clone(), with_sure)? >= rows)
+    }
+
+    /// Estimates show in a plan. Under a row filter they go by that alone, or a user could ask the indexes what the
+    /// hidden rows hold.
+    fn for_estimates(&self) -> Cow<'_, Self> {
+        if self.scan.shows_all_rows() {
+            return Cow::Borrowed(self);
+        }
+        let mut bare = Self { join_filters: Vec::new(), ..self.clone() }.unordered();
+        bare.scan.conditions.truncate(1);
+        Cow::Owned(bare)
     }
 
     /// With very many keys, sorting them costs more than the rows that they could save.
@@ -139,10 +158,11 @@ impl OpenScan {
         columns: Vec<ColumnId>,
         progress: &Arc<ReadProgress>,
     ) -> Result<(ReadRequest, Vec<Arc<dyn OpaqueCondition>>)> {
-        let (predicate, opaque) = PredicateBuilder::build(&self.scan, self.useful_join_filters())?;
+        let built = PredicateBuilder::build(&self.scan, self.useful_join_filters())?;
+        let (opaque, predicate) = (built.opaque_conditions(progress), built.predicate);
         let Scan { ref order, ref entries, options, page: Paging { offset, limit }, .. } = self.scan;
         let request =
             ReadRequest { columns, entries: entries.clone(), predicate, order: order.clone(), offset, limit, options };
-        Ok((request, opaque.into_iter().map(|condition| opaque_condition(condition, progress)).collect()))
+        Ok((request, opaque))
     }
 }

@@ -9,7 +9,7 @@ use grainlog_engine::{OpaqueCondition, ReadProgress};
 use grainlog_functions::{holding_predicate, in_predicate, to_predicate, truth};
 use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, NestedStrings, Pattern, Predicate};
 use grainlog_types::severity::Severity;
-use grainlog_types::{Block, ColumnType, Result};
+use grainlog_types::{Block, ColumnType, Error, Result};
 
 use super::Scan;
 use super::time_range::TimeRange;
@@ -31,13 +31,24 @@ pub(super) struct PredicateBuilder<'a> {
     opaque: Vec<Expr>,
 }
 
+/// A scan's conditions, as the engine takes them.
+pub(super) struct BuiltPredicate {
+    pub predicate: Predicate,
+    /// What `Predicate::Opaque` points at.
+    pub opaque: Vec<Expr>,
+    /// How many of those, from the start, belong to the row filter. `None` if there is no filter.
+    of_row_filter: Option<usize>,
+}
+
 impl<'a> PredicateBuilder<'a> {
     pub(super) fn build<'m>(
         scan: &'a Scan,
         join_filters: impl Iterator<Item = (ColumnId, &'m Members)>,
-    ) -> Result<(Predicate, Vec<Expr>)> {
-        let mut builder = Self { scan, opaque: Vec::new() };
-        let mut conjuncts = builder.members("and", &scan.conditions)?;
+    ) -> Result<BuiltPredicate> {
+        let (mut builder, (row_filter, own)) = (Self { scan, opaque: Vec::new() }, scan.split_conditions());
+        let mut conjuncts = builder.members("and", row_filter)?;
+        let of_row_filter = scan.has_row_filter.then_some(builder.opaque.len());
+        conjuncts.extend(builder.members("and", own)?);
         for (column, keys) in join_filters {
             conjuncts.extend(in_predicate(column, scan.column(column).ty(), &keys.columns)?);
         }
@@ -46,7 +57,7 @@ impl<'a> PredicateBuilder<'a> {
             1 => conjuncts.remove(0),
             _ => Predicate::And(conjuncts),
         };
-        Ok((predicate, builder.opaque))
+        Ok(BuiltPredicate { predicate, opaque: builder.opaque, of_row_filter })
     }
 
     fn convert(&mut self, condition: &Expr) -> Result<Predicate> {
@@ -209,13 +220,23 @@ struct Opaque {
     columns: Vec<ColumnId>,
     ty: ColumnType,
     can_fail: bool,
+    /// Whether it meets rows that its user may not see, which an error must not quote.
+    is_of_row_filter: bool,
 }
 
-pub(super) fn opaque_condition(condition: Expr, progress: &Arc<ReadProgress>) -> Arc<dyn OpaqueCondition> {
-    let (ty, can_fail) = (condition.ty().clone(), condition.can_fail());
-    let projection = Projection::new(vec![condition]).within(progress);
-    let columns = projection.input_slots().map(|slot| ColumnId(slot.column)).collect();
-    Arc::new(Opaque { projection, columns, ty, can_fail })
+impl BuiltPredicate {
+    pub(super) fn opaque_conditions(&self, progress: &Arc<ReadProgress>) -> Vec<Arc<dyn OpaqueCondition>> {
+        let conditions = self.opaque.iter().enumerate().map(|(position, condition)| {
+            // The engine keeps those that can fail in their order. So behind a row filter all count as such, and none
+            // ever runs on a hidden row, where even running out of memory would tell something.
+            let (ty, can_fail) = (condition.ty().clone(), condition.can_fail() || self.of_row_filter.is_some());
+            let is_of_row_filter = self.of_row_filter.is_some_and(|count| position < count);
+            let projection = Projection::new(vec![condition.clone()]).within(progress);
+            let columns = projection.input_slots().map(|slot| ColumnId(slot.column)).collect();
+            Arc::new(Opaque { projection, columns, ty, can_fail, is_of_row_filter }) as _
+        });
+        conditions.collect()
+    }
 }
 
 impl OpaqueCondition for Opaque {
@@ -228,6 +249,10 @@ impl OpaqueCondition for Opaque {
     }
 
     fn evaluate(&self, block: &Block) -> Result<BooleanArray> {
-        truth(&self.projection.apply(block)?.columns[0], &self.ty)
+        let values = self.projection.apply(block).map_err(|error| match self.is_of_row_filter {
+            true => Error::new(error.code, "The user's row filter cannot be worked out for some row"),
+            false => error,
+        })?;
+        truth(&values.columns[0], &self.ty)
     }
 }
