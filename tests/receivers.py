@@ -14,9 +14,11 @@ from conftest import PATIENCE, program, wait_until
 class Webhook(ThreadingHTTPServer):
     """`answer` gives the status for a body. The bodies that it has taken are in `bodies`."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), WebhookRequest)
-        self.url = f"http://127.0.0.1:{self.server_port}/hook"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}/hook"
         self.answer = lambda body: 200
         self.bodies, self.requests = [], []
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
@@ -94,7 +96,7 @@ class Alertmanager:
 @pytest.fixture
 def new_webhook():
     webhooks = []
-    yield lambda: webhooks.append(Webhook()) or webhooks[-1]
+    yield lambda tls=None: webhooks.append(Webhook(tls)) or webhooks[-1]
     for webhook in webhooks:
         webhook.shutdown()
         webhook.server_close()

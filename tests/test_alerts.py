@@ -1,16 +1,19 @@
 """Alerts in the real server: what fires, what receivers hear, and what survives."""
 
 import signal
+import ssl
+import subprocess
 import threading
 
 import pytest
-from conftest import ENDLESS, PATIENCE, Refusal, wait_until
+from conftest import ENDLESS, PATIENCE, Refusal, program, wait_until
 from stores import kill, log_of, refused_start, run, sql
 
 pytest_plugins = ["stores", "receivers"]
 
 BY_SERVICE = "SELECT service, count() AS errors FROM logs GROUP BY service"
 API, SHOP = {"service": "api"}, {"service": "shop"}
+STALLED = "GrainlogAlertsStalled"
 FAILING = {"grainlog_state": "error"}
 
 
@@ -236,17 +239,71 @@ def test_a_receiver_that_fails_on_one_alert_gets_the_others(start, webhook):
     assert len(webhook.heard()) == 3
 
 
-def test_a_receivers_url_is_checked_at_the_start_and_never_shown(start, tmp_path, webhook):
+def test_a_receivers_url_is_checked_at_the_start_and_never_shown(tmp_path):
     for flag in ("--alertmanager", "--alert-webhook"):
         for url in ("localhost:9093/hush", "file:///hush", "http://hush:hush@"):
             complaint = refused_start(tmp_path / "data", flag, url)
             assert f"{flag} takes a URL that starts with http://" in complaint
             assert "hush" not in complaint
-    # The webhook speaks no TLS, so this fails in the client's library, whose errors name the URL.
-    server = start("--alert-webhook", webhook.url.replace("http://", "https://hush:hush@") + "/hush")
+
+
+def test_a_receiver_over_tls_must_have_a_trusted_certificate(start, tmp_path, new_webhook, monkeypatch):
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=test"
+    extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
+    subprocess.run([program("openssl"), *request.split(), *extensions.split()], cwd=tmp_path, check=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    webhook = new_webhook(tls)
+    flags = ["--alert-webhook", webhook.url.replace("//", "//hush:hush@") + "/hush"]
+    server = start(*flags)
     sql(server, "CREATE ALERT a EVERY 1 DAY AS SELECT 1")
-    wait_until(lambda: "Cannot deliver" in log_of(server))
+    wait_until(lambda: "invalid peer certificate" in log_of(server))
+    # This error is the client library's, which names the URL unless it is told not to.
     assert "hush" not in log_of(server)
+    server.stop()
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
+    start(*flags, data=server.data)
+    webhook.waits_for("a", ("firing", {}))
+
+
+def test_receivers_hear_of_a_store_that_is_out_of_reach(start, url, relay, webhook):
+    server = start("--store", url, "--alert-webhook", webhook.url)
+    sql(server, "CREATE ALERT changing EVERY 1 SECOND AS SELECT now()")
+    webhook.waits_for("changing", ("firing", {}))
+    relay.throttled = 1
+    webhook.waits_for(STALLED, ("firing", FAILING))
+    relay.throttled = 0
+    webhook.waits_for(STALLED, ("firing", FAILING), ("resolved", FAILING))
+    sql(server, "DROP ALERT changing")
+    webhook.waits_for("changing", ("firing", {}), ("resolved", {}))
+
+
+def test_damage_is_told_and_alerts_are_sent_again_once_it_is_set_aside(start, webhook):
+    def restart():
+        return start("--alert-webhook", webhook.url, data=server.data)
+
+    # Each stop makes a part: the first has the events, and the second says that they were delivered.
+    webhook.answer = lambda body: 503
+    server = start("--alert-webhook", webhook.url)
+    sql(server, "CREATE ALERT lost EVERY 1 DAY AS SELECT 1")
+    wait_until(lambda: webhook.requests)
+    server.stop()
+    (part,) = server.data.glob("tables/*/*.part")
+    webhook.answer = lambda body: 200
+    server = restart()
+    webhook.waits_for("lost", ("firing", {}))
+    server.stop()
+
+    part.write_bytes(b"\xff" * 64 + part.read_bytes()[64:])
+    server = restart()
+    webhook.waits_for(STALLED, ("firing", FAILING))
+    with pytest.raises(Refusal, match="damaged"):
+        state_of(server)
+    server.stop()
+    assert "alert_journal" in run("check", "--data", server.data, "--set-aside")
+    server = restart()
+    sql(server, "CREATE ALERT new EVERY 1 DAY AS SELECT 1")
+    webhook.waits_for("new", ("firing", {}))
 
 
 @pytest.mark.parametrize("in_store", [False, True], ids=["folder", "store"])

@@ -116,8 +116,11 @@ impl Book {
         self.delivered.get(receiver).map(|(through, _)| *through)
     }
 
+    /// A damaged part may have been set aside with the newest events. A receiver would pass over their ids if they
+    /// were used again.
     pub(super) fn last_event(&self) -> u64 {
-        self.events.last_key_value().map_or(0, |(id, _)| *id)
+        let delivered = self.delivered.values().map(|(through, _)| through);
+        delivered.chain(self.events.keys().next_back()).copied().max().unwrap_or(0)
     }
 
     pub(super) fn take(&mut self, record: Record, at: StoredAt) {
@@ -137,7 +140,8 @@ impl Book {
     pub(super) fn records_to_keep(&self, receivers: &[String]) -> Option<Vec<u64>> {
         let current = self.alerts.values().map(|(_, at)| at).chain(self.delivered.values().map(|(_, at)| at));
         let needed_bytes = current.clone().map(|at| at.bytes).sum::<usize>() + self.history_bytes;
-        let through = receivers.iter().filter_map(|key| self.delivered(key)).min().unwrap_or(self.last_event());
+        let last = self.last_event();
+        let through = receivers.iter().filter_map(|key| self.delivered(key)).min().unwrap_or(last);
         let (delivered, waiting) = (self.events.range(..=through), self.events.range(through + 1..));
         let waiting_bytes: usize = waiting.clone().map(|(_, (_, at))| at.bytes).sum();
         if waiting_bytes.max(self.history_bytes - waiting_bytes) <= 2 * HISTORY_BYTES
@@ -150,7 +154,7 @@ impl Book {
             let sizes = Vec::from_iter(events.clone().map(|(_, (event, at))| (&event.alert, at.bytes)));
             let fitting = events.zip(history::fit(&sizes, HISTORY_BYTES));
             // The next event's id follows from that of the last.
-            let staying = fitting.filter(|((id, _), fits)| *fits || **id == self.last_event());
+            let staying = fitting.filter(|((id, _), fits)| *fits || **id == last);
             kept.extend(staying.map(|((_, (_, at)), _)| at.seq));
         }
         Some(kept)
