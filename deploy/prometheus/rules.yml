@@ -103,6 +103,19 @@ groups:
         annotations:
           summary: The tables have never been backed up.
 
+      - alert: GrainlogAlertsUndelivered
+        expr: grainlog_alert_notices_queued > 0 and increase(grainlog_alert_failed_deliveries_total[5m]) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: A receiver does not take the alerts on the logs. The server's log says which, and why.
+
+      - alert: GrainlogAlertsLost
+        expr: increase(grainlog_alert_notices_lost_total[1h]) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: Changes of alerts were given up unsent. They are in system.alert_history.
+
       - alert: GrainlogStoreNotWritable
         expr: grainlog_store_writable == 0
         for: 2m

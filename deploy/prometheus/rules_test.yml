@@ -229,3 +229,27 @@ tests:
         exp_alerts:
           - exp_labels: { job: grainlog, instance: bad, severity: info }
             exp_annotations: { summary: "The cache turns over within an hour while queries wait for the store. Raise --cache-size." }
+
+  - interval: 1m
+    input_series:
+      - { series: 'grainlog_alert_notices_queued{job="grainlog",instance="bad"}', values: 1x15 }
+      - { series: 'grainlog_alert_notices_queued{job="grainlog",instance="good"}', values: 1x15 }
+      - { series: 'grainlog_alert_failed_deliveries_total{job="grainlog",instance="bad"}', values: 0+8x15 }
+      - { series: 'grainlog_alert_failed_deliveries_total{job="grainlog",instance="good"}', values: 3x15 }
+    alert_rule_test:
+      - alertname: GrainlogAlertsUndelivered
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { job: grainlog, instance: bad, severity: critical }
+            exp_annotations: { summary: "A receiver does not take the alerts on the logs. The server's log says which, and why." }
+
+  - interval: 1m
+    input_series:
+      - { series: 'grainlog_alert_notices_lost_total{job="grainlog",instance="bad"}', values: 0 1x14 }
+      - { series: 'grainlog_alert_notices_lost_total{job="grainlog",instance="good"}', values: 1x15 }
+    alert_rule_test:
+      - alertname: GrainlogAlertsLost
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { job: grainlog, instance: bad, severity: critical }
+            exp_annotations: { summary: "Changes of alerts were given up unsent. They are in system.alert_history." }

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::SystemTime;
 
 use grainlog_engine::{Engine, Platform};
-use grainlog_sql::Database;
+use grainlog_sql::{Database, User};
 use grainlog_store::{CacheUsage, Traffic};
 
 use super::text::{Labels, MetricsText};
@@ -16,6 +16,7 @@ pub(super) fn add(text: &mut MetricsText, database: &Database, gate: &Gate, node
     add_storage(text, database.engine(), node);
     add_queries_and_writes(text, database);
     add_access(text, gate);
+    add_alerts(text, database);
     node.into_iter().for_each(|node| add_store(text, node, database.engine().is_writer()));
 }
 
@@ -60,6 +61,17 @@ fn add_access(text: &mut MetricsText, gate: &Gate) {
     text.add("refused_connections_total", "Connections past --max-connections.", &ports, |port| {
         Some(port.refused.load(Relaxed))
     });
+}
+
+fn add_alerts(text: &mut MetricsText, database: &Database) {
+    // Only the writer has them in memory. Another node would read the store, and hold a scrape up during an outage.
+    let Some(Ok(counts)) = database.engine().is_writer().then(|| database.alerts().counts(&User::default())) else {
+        return;
+    };
+    text.add_by("alerts", "Stored alerts.", "state", &counts.by_state);
+    text.add_one("alert_notices_queued", "Changes of alerts that wait for a receiver.", counts.queued_notices);
+    text.add_one("alert_notices_lost_total", "Changes of alerts that were given up.", counts.lost_notices);
+    text.add_one("alert_failed_deliveries_total", "Requests that a receiver did not take.", counts.failed_deliveries);
 }
 
 fn add_store(text: &mut MetricsText, node: &StoreNode, is_writer: bool) {
