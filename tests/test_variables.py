@@ -34,6 +34,15 @@ def test_variables_alone_start_a_server_and_a_flag_wins_over_one(tmp_path):
     assert (tmp_path / "data/catalog").exists()
 
 
+@pytest.mark.parametrize("end", ["\n", "\r", " "])
+def test_the_end_of_a_line_is_no_part_of_a_value(tmp_path, end):
+    variables = ANY_PORTS | {"GRAINLOG_DATA": tmp_path / "data", "GRAINLOG_STORE": (tmp_path / "store").as_uri()}
+    variables |= {"GRAINLOG_HOST_NAME": "a.example.com, b.example.com", "GRAINLOG_ALLOW_ANONYMOUS": "true"}
+    with serving([BINARY, "serve"], {name: f"{value}{end}" for name, value in variables.items()}) as server:
+        assert server.get("/metrics", Host="b.example.com")[0] == 200
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["data", "store"]
+
+
 @pytest.mark.parametrize("no", ["", "0", "false", "False", "no", "off"])
 def test_a_variable_that_is_empty_or_false_is_not_set(tmp_path, no):
     run_with({}, "user", "set", "ada", "--rights", "admin", "--users", tmp_path / "users", input="secret\n")

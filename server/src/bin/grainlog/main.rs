@@ -47,7 +47,8 @@ enum Command {
 fn main() -> ExitCode {
     allocator::keep_freed_memory_longer();
     allocator::refuse_huge_pages();
-    let command = variables::parse::<Arguments>().command;
+    // SAFETY: no thread has been started yet.
+    let command = unsafe { variables::parse::<Arguments>() }.command;
     match &command {
         Command::Serve(options) => {
             options.logging.start();

@@ -4,7 +4,6 @@
 //! does harm, nor the `GRAINLOG_PORT` and its kin that Kubernetes sets for a Service named `grainlog`.
 
 use std::env;
-use std::ffi::OsStr;
 
 use clap::builder::BoolishValueParser;
 use clap::error::ContextKind;
@@ -12,9 +11,26 @@ use clap::{Arg, ArgAction, Command, Parser};
 
 const PREFIX: &str = "GRAINLOG_";
 const SERVE: &str = "serve";
+/// What [`BoolishValueParser`] takes for false.
+const NO: [&str; 6] = ["0", "f", "false", "n", "no", "off"];
 
 /// As [`Parser::parse`], with the variables. A flag wins over its variable.
-pub(crate) fn parse<Arguments: Parser>() -> Arguments {
+///
+/// # Safety
+///
+/// It changes the environment, as clap reads variables nowhere else. So no other thread may have been started.
+pub(crate) unsafe fn parse<Arguments: Parser>() -> Arguments {
+    for flag in flags_of_serve(&Arguments::command()) {
+        let Some(variable) = flag.get_long().map(variable_of) else { continue };
+        let Ok(value) = env::var(&variable) else { continue };
+        // SAFETY: the caller has no other thread that could read the environment meanwhile.
+        unsafe {
+            match tidy(flag, &value) {
+                Some(value) => env::set_var(variable, value),
+                None => env::remove_var(variable),
+            }
+        }
+    }
     let mut command = Arguments::command().mut_subcommand(SERVE, |serve| serve.mut_args(with_variable));
     let matches = command.try_get_matches_from_mut(env::args_os());
     matches.and_then(|matches| Arguments::from_arg_matches(&matches)).unwrap_or_else(|error| {
@@ -32,12 +48,6 @@ fn variable_of(flag: &str) -> String {
 
 fn with_variable(flag: Arg) -> Arg {
     let Some(variable) = flag.get_long().map(variable_of) else { return flag };
-    // A template leaves a variable empty, or false, to mean that it is not set. Clap would count either as a flag that
-    // was given, which then needs some flags and rules out others.
-    let is_switch = matches!(flag.get_action(), ArgAction::SetTrue);
-    if env::var_os(&variable).is_some_and(|value| value.is_empty() || (is_switch && is_no(&value))) {
-        return flag;
-    }
     let flag = match flag.get_action() {
         ArgAction::SetTrue => flag.value_parser(BoolishValueParser::new()),
         // A variable repeats a flag with commas, unless the flag's values may hold one and it has chosen otherwise.
@@ -48,8 +58,17 @@ fn with_variable(flag: Arg) -> Arg {
     flag.env(&*variable.leak()).hide_env_values(true)
 }
 
-fn is_no(value: &OsStr) -> bool {
-    ["0", "false", "no", "off", "n", "f"].iter().any(|no| value.eq_ignore_ascii_case(no))
+/// The value as its writer meant it, or `None` for a variable that is meant not to be set.
+fn tidy(flag: &Arg, value: &str) -> Option<String> {
+    // A Secret that was made from a file ends in a newline, which would make it name another folder or store.
+    let value = value.trim();
+    match flag.get_action() {
+        // Clap would count these as a flag that was given, which then needs some flags and rules out others.
+        _ if value.is_empty() => None,
+        ArgAction::SetTrue if NO.iter().any(|no| value.eq_ignore_ascii_case(no)) => None,
+        ArgAction::Append => Some(Vec::from_iter(value.split(',').map(str::trim)).join(",")),
+        _ => Some(value.to_owned()),
+    }
 }
 
 fn is_on_command_line(flag: &Arg) -> bool {
