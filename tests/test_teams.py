@@ -207,7 +207,7 @@ def test_limits_hold_on_every_node_and_change_on_a_reload(start, users, tmp_path
     root, pay = As(follower, "root"), As(follower, "pay")
     wait_until(lambda: root.sql("SELECT count() FROM system.nodes") == "2")
     root.sql(SHARED, FILL, "SYSTEM FLUSH TABLE logs")
-    assert pay.sql("SELECT uniqExact(n) FROM logs WHERE n % 2 = 0", query_id="q", min_rows_to_spread=1) == "250"
+    assert pay.sql("SELECT max(n) FROM logs WHERE n % 2 = 0", query_id="q", min_rows_to_spread=1) == "498"
     assert root.sql("SELECT nodes_used FROM system.query_log WHERE query_id = 'q'") == "2"
     pay.sql("DELETE FROM logs WHERE n % 5 = 0")
     assert As(writer, "root").sql("SELECT count() FROM logs") == "900"

@@ -38,9 +38,9 @@ pub struct Backup {
     pub number: u64,
     /// In seconds since 1970.
     pub taken_at: u64,
-    /// How many tables it has.
+    /// How many tables it has, without the server's own.
     pub tables: usize,
-    /// The rows of all its tables.
+    /// The rows of those.
     pub rows: u64,
     /// The size of all its files, shared ones included.
     pub bytes: u64,
@@ -69,11 +69,13 @@ impl Listing {
     }
 
     fn describe(&self, number: u64) -> Backup {
+        let listed = BTreeSet::from_iter(self.catalog.listed().flat_map(|(_, tables)| tables.values()));
+        let of_users = self.tables.iter().filter(|table| listed.contains(&table.id));
         Backup {
             number,
             taken_at: self.taken_at,
-            tables: self.tables.len(),
-            rows: self.tables.iter().map(|table| table.rows).sum(),
+            tables: of_users.clone().count(),
+            rows: of_users.map(|table| table.rows).sum(),
             bytes: self.files().map(|file| file.len).sum(),
             copied_bytes: self.copied_bytes,
         }
