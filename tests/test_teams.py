@@ -216,9 +216,7 @@ def test_limits_hold_on_every_node_and_change_on_a_reload(start, users, tmp_path
         assert client.execute("SELECT count() FROM logs") == [(400,)]
         users.set("pay", "read", "--rows", "n:<10")
         reload(follower)
-        with pytest.raises(Exception, match="has been changed"):
-            client.execute("SELECT count() FROM logs")
-    assert pay.sql("SELECT count() FROM logs") == "8"
+        assert client.execute("SELECT count() FROM logs") == [(8,)]
 
 
 def test_the_file_of_users_refuses_a_limit_that_would_not_hold(users):

@@ -52,7 +52,7 @@ def test_revoking_a_token_ends_its_connections_and_no_others(start, users):
         users.run("revoke", "ship", "web-1")
         new = users.run("token", "ship")
         reload(server)
-        with pytest.raises(Exception, match="got Exception"):
+        with pytest.raises(Exception, match="wrong, revoked or expired"):
             thief.execute("SELECT 1")
         assert [client.execute("SELECT 1") for client in (web, own)] == [[(1,)]] * 2
         assert [client.connection.socket for client in (web, own)] == sockets

@@ -30,9 +30,7 @@ mod stream;
 mod syslog;
 mod watcher;
 
-pub use self::access::{
-    Token, UserEntry, UsersFile, parse_grant, parse_rights, parse_row_filter, parse_token_label, parse_user_name,
-};
+pub use self::access::{Token, UserEntry, UsersFile, parse_grant, parse_name, parse_rights, parse_row_filter};
 pub use self::execution::{STACK_BYTES, sharing_for};
 pub use self::flags::{Listening, parse_zone};
 pub use self::last_backup::note_backup;

@@ -162,7 +162,11 @@ impl Environment for Context {
         &self.user
     }
 
-    fn has_audit_rows(&self) -> Result<bool> {
+    /// Only the audit log is, from its first row.
+    fn is_stored_system_table(&self, table: &str) -> Result<bool> {
+        if table != AUDIT_LOG {
+            return Ok(false);
+        }
         self.require_audit_rights()?;
         // On a full disk this fails, and the rows that are stored can still be read.
         _ = self.database.store_audit_log(true);

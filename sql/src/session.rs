@@ -1,6 +1,5 @@
 //! A client's statements, and the state that lasts between them.
 
-use std::net::IpAddr;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -18,26 +17,7 @@ use crate::settings::{Format, Settings};
 use crate::statement::{self, Change, Effect};
 use crate::syntax::Parser;
 use crate::syntax::ast::{Request, Statement};
-use crate::{Database, Errand, Insert, QueryPlan, Rows, User, Written, limits};
-
-/// One statement, and what the client sent with it.
-#[derive(Clone, Debug, Default)]
-pub struct Query {
-    /// Its text.
-    pub sql: String,
-    /// If this is empty, one is made up.
-    pub id: String,
-    /// For this query alone. Its own SETTINGS override them.
-    pub settings: Vec<(String, String)>,
-    /// The values of `{name:Type}`, escaped as in TabSeparated.
-    pub parameters: Vec<(String, String)>,
-    /// If not empty, the current database for this query alone.
-    pub database: String,
-    /// Refuses a statement that would change a table or a database.
-    pub read_only: bool,
-    /// Where it came from, for the audit log.
-    pub client: Option<IpAddr>,
-}
+use crate::{Database, Errand, Insert, Query, QueryPlan, Rows, User, Written, limits};
 
 /// What has come of starting a statement.
 pub enum Outcome {

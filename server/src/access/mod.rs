@@ -2,6 +2,7 @@
 
 mod audit;
 mod connection;
+mod name;
 mod options;
 mod port;
 mod sender_key;
@@ -25,14 +26,15 @@ use rustls::ServerConfig;
 use tracing::warn;
 
 pub(crate) use self::connection::Connection;
+pub use self::name::parse_name;
 pub(crate) use self::options::{AccessOptions, ConnectionLimits};
 pub(crate) use self::port::{Port, PortCounts, Slot};
 pub(crate) use self::token::TOKEN_PREFIX;
-pub use self::token::{Token, parse_token_label};
+pub use self::token::Token;
 pub(crate) use self::user::User;
 use self::users::Users;
 pub use self::users_file::{UserEntry, UsersFile};
-pub use self::users_line::{parse_grant, parse_rights, parse_row_filter, parse_user_name};
+pub use self::users_line::{parse_grant, parse_rights, parse_row_filter};
 
 /// How long a new peer has for all of TLS's handshake, and again for saying who it is.
 pub(crate) const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);

@@ -6,11 +6,13 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use chrono::{DateTime, SecondsFormat, SubsecRound, Utc};
 use ring::digest::{SHA256, SHA256_OUTPUT_LEN, digest};
 use ring::rand::SystemRandom;
+
+use super::name::parse_name;
 
 /// Lets a person, or a scanner for leaked secrets, tell what one is.
 pub(crate) const TOKEN_PREFIX: &str = "glt_";
@@ -25,12 +27,6 @@ pub struct Token {
     pub(super) hash: TokenHash,
     /// `None` if it lasts until it is revoked.
     pub expires: Option<DateTime<Utc>>,
-}
-
-/// Refuses what cannot be a token's label.
-pub fn parse_token_label(label: &str) -> Result<String> {
-    ensure!(super::users_line::is_name(label), "a label holds letters, digits and any of . _ - @");
-    Ok(label.to_owned())
 }
 
 pub(super) fn random_secret() -> Result<String> {
@@ -67,7 +63,7 @@ impl FromStr for Token {
         let hash = BASE64_URL_SAFE_NO_PAD.decode(hash).ok().and_then(|bytes| bytes.try_into().ok());
         let expires = expires.first().map(|time| time.parse()).transpose();
         Ok(Self {
-            label: parse_token_label(label)?,
+            label: parse_name(label)?,
             hash: hash.context("the fourth field is no token's hash. Make one with `grainlog user token`")?,
             expires: expires.context("the fifth field is no time such as 2030-01-31T00:00:00Z")?,
         })

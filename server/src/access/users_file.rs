@@ -10,9 +10,10 @@ use argon2::{Argon2, PasswordHasher};
 use grainlog_sql::User;
 use tempfile::NamedTempFile;
 
+use super::name::parse_name;
 use super::sender_key::SenderKey;
 use super::token::{Token, random_secret};
-use super::users_line::{Fact, Login, UserLine, parse_user_name};
+use super::users_line::{Fact, Login, UserLine};
 
 /// All that the file says of one user.
 #[derive(Clone)]
@@ -102,7 +103,7 @@ impl UsersFile {
         let password = password.map_or_else(random_secret, Ok)?;
         let hash = Argon2::default().hash_password(password.as_bytes());
         let hash = hash.map_err(|error| anyhow!("Cannot hash the password: {error}"))?;
-        let key = self.entry(&parse_user_name(&name)?).ok().and_then(|entry| entry.login.key);
+        let key = self.entry(&parse_name(&name)?).ok().and_then(|entry| entry.login.key);
         self.set_login(&name, Login { rights, hash, key });
         self.remove_facts(&name, |fact| matches!(fact, Fact::Only(_) | Fact::Rows(_)));
         only.into_iter().map(Fact::Only).chain(rows.map(Fact::Rows)).for_each(|fact| self.add(&name, fact));

@@ -15,6 +15,7 @@ use argon2::{Algorithm, Params, PasswordHash};
 use grainlog_sql::{Grant, Rights};
 use grainlog_types::Field;
 
+use super::name::parse_name;
 use super::sender_key::SenderKey;
 use super::token::Token;
 
@@ -38,17 +39,6 @@ pub(super) struct Login {
     pub(super) rights: Rights,
     pub(super) hash: PasswordHash,
     pub(super) key: Option<SenderKey>,
-}
-
-/// Basic authorization and the users file both end a name at a colon.
-pub(super) fn is_name(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "._-@".contains(c))
-}
-
-/// Refuses what cannot be a user's name.
-pub fn parse_user_name(name: &str) -> Result<String> {
-    ensure!(is_name(name), "a name holds letters, digits and any of . _ - @");
-    Ok(name.to_owned())
 }
 
 /// In any letter case.
@@ -83,7 +73,7 @@ impl FromStr for UserLine {
             "token" => Fact::Token(rest.parse()?),
             rights => Fact::Login(Box::new(parse_login(rights, rest)?)),
         };
-        Ok(Self { name: parse_user_name(name)?, fact })
+        Ok(Self { name: parse_name(name)?, fact })
     }
 }
 

@@ -43,7 +43,11 @@ impl<'a> Conversation<'a> {
             if !matches!(packet, ClientPacket::Import(_)) {
                 self.imports.abandon();
             }
-            self.login.user.check_current()?;
+            self.login.user.check_current().map_err(|error| match packet {
+                // A driver pings before each query, and quietly connects again if the connection has just closed.
+                ClientPacket::Ping => Error::new(ErrorCode::NetworkError, error.message),
+                _ => error,
+            })?;
             match packet {
                 ClientPacket::Query(query) => self.answer(query)?,
                 ClientPacket::Import(request) => {

@@ -12,7 +12,6 @@ use crate::grant::{Grant, is_covered};
 use crate::memory::QueryMemory;
 use crate::plan::{Deferred, FullTableName, StoredExpressions, Tables};
 use crate::settings::Settings;
-use crate::write::AUDIT_LOG;
 
 pub(crate) trait Environment: Tables {
     fn settings(&self) -> &Settings;
@@ -21,8 +20,8 @@ pub(crate) trait Environment: Tables {
 
     fn user(&self) -> &User;
 
-    /// Whether `system.audit_log` is a stored table yet. It fails for a user who may not read that.
-    fn has_audit_rows(&self) -> Result<bool>;
+    /// Whether a table of the database `system` is scanned as a user's table is, and not made for the query.
+    fn is_stored_system_table(&self, table: &str) -> Result<bool>;
 
     /// When the statement began.
     fn started(&self) -> SystemTime;
@@ -87,8 +86,8 @@ impl Environment for InView<'_> {
         self.outer.user()
     }
 
-    fn has_audit_rows(&self) -> Result<bool> {
-        self.check_reach(SYSTEM_DATABASE, AUDIT_LOG).and_then(|()| self.outer.has_audit_rows())
+    fn is_stored_system_table(&self, table: &str) -> Result<bool> {
+        self.outer.is_stored_system_table(table)
     }
 
     fn started(&self) -> SystemTime {

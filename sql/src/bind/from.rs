@@ -11,7 +11,6 @@ use crate::error::bad_arguments;
 use crate::expr::{Expr, SourceId};
 use crate::plan::{FullTableName, Plan, Scan};
 use crate::syntax::ast::{self, Ast, SourceKind, TableName, With};
-use crate::write::AUDIT_LOG;
 
 impl<'a> Binder<'a> {
     pub(super) fn from(&mut self, from: Option<&'a ast::Source>) -> Result<(Plan, Source)> {
@@ -77,7 +76,7 @@ impl<'a> Binder<'a> {
     fn stored_table(&mut self, name: &TableName, is_final: bool) -> Result<(Plan, Source)> {
         let environment = self.environment()?;
         let database = name.database.as_deref().unwrap_or(environment.current_database());
-        let is_listing = database == SYSTEM_DATABASE && !(name.table == AUDIT_LOG && environment.has_audit_rows()?);
+        let is_listing = database == SYSTEM_DATABASE && !environment.is_stored_system_table(&name.table)?;
         let (plan, mut source) = if is_listing {
             self.system_table(&name.table)?
         } else {

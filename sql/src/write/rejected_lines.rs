@@ -172,7 +172,7 @@ fn schema() -> TableSchema {
     schema
 }
 
-/// A table that an earlier release made lacks the last ones.
+/// A stored table may have been made without the last two.
 fn add_missing_columns(schema: &mut TableSchema) {
     for field in rejected_line_fields().into_iter().skip(schema.columns.len()) {
         schema.add_column(&field.name, field.ty, ColumnRole::Plain, Vec::new());

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use grainlog_engine::ReadProgress;
-use grainlog_sql::{Outcome, Query};
+use grainlog_engine::{NameChange, ReadProgress, TableName};
+use grainlog_sql::{Outcome, Query, User};
 use grainlog_types::ErrorCode;
 
-use crate::harness::{Fixture, lines, pairs, query};
+use crate::harness::{Fixture, lines, pairs, query, run_in};
 
 const THREADS: &str = "SELECT value, changed FROM system.settings WHERE name = 'max_threads'";
 
@@ -115,6 +115,28 @@ fn logs_keep_only_the_latest() {
         ["10000\t6\t1023"]
     );
     assert_eq!(fixture.run("SELECT count() FROM system.query_log"), ["10000"]);
+}
+
+#[test]
+fn rejected_lines_that_were_stored_with_no_table_are_kept_for_admins() {
+    let mut fixture = Fixture::with(&[
+        "CREATE TABLE old (ts DateTime64(6), source String, reason String, line String) ORDER BY tuple()",
+        "INSERT INTO old VALUES (0, 'a sender', 'bad', 'earlier')",
+    ]);
+    let (database, all) = (fixture.database.clone(), "SELECT line, database, table FROM system.rejected_lines");
+    // The first line makes the database.
+    let mut write = database.writer().open_request(Default::default(), "default", "test".into());
+    write.reject_line("t", "bad", b"gone");
+    write.commit().unwrap();
+    fixture.run("TRUNCATE system.rejected_lines");
+    let (from, to) = (TableName::new("default", "old"), TableName::new("system", "rejected_lines"));
+    database.engine().rename_tables(&[NameChange::Rename(from, to)]).unwrap();
+    assert_eq!(fixture.run(all), ["earlier\t\t"]);
+
+    write.reject_line("t", "bad", b"later");
+    assert_eq!(fixture.run(all), ["earlier\t\t", "later\tdefault\tt"]);
+    let limited = User { only: vec!["default".parse().unwrap()], ..User::default() };
+    assert_eq!(run_in(&mut database.session_for(limited, "").unwrap(), all), ["later\tdefault\tt"]);
 }
 
 #[test]

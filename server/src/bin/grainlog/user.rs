@@ -6,16 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use console::Term;
-use grainlog_server::{
-    UserEntry, UsersFile, parse_age, parse_grant, parse_rights, parse_row_filter, parse_token_label, parse_user_name,
-};
+use grainlog_server::{UserEntry, UsersFile, parse_age, parse_grant, parse_name, parse_rights, parse_row_filter};
 use grainlog_sql::{Grant, Rights, User};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum UserCommand {
     /// Add a user, or change one. The password is asked for, or read from standard input
     Set {
-        #[arg(value_parser = parse_user_name)]
+        #[arg(value_parser = parse_name)]
         name: String,
         /// ingest adds rows and reads none, read only reads, write does both, and admin also changes and removes
         #[arg(long, value_parser = parse_rights)]
@@ -36,7 +34,7 @@ pub(crate) enum UserCommand {
     Token {
         name: String,
         /// What to revoke it by [default: a number]
-        #[arg(long, value_parser = parse_token_label)]
+        #[arg(long, value_parser = parse_name)]
         label: Option<String>,
         /// How long it lasts, as in 90d [default: until it is revoked]
         #[arg(long, value_name = "AGE", value_parser = parse_age)]

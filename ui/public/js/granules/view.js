@@ -30,7 +30,7 @@ export class GranulesView {
     this.#map = new GranuleMap(granules);
     const picture = whole
       ? [this.#map.element, legend(whole.counts)]
-      : [make("p", { className: "dim" }, "This query touched no granules.")];
+      : [make("p", { className: "dim" }, "This query touched no granules, or a row filter hides them.")];
     const settings = [...SCAN_SWITCHES, ...(withJoins ? JOIN_SWITCHES : [])];
     const switches = make(
       "fieldset",
