@@ -288,7 +288,9 @@ def test_damage_is_told_and_alerts_are_sent_again_once_it_is_set_aside(start, we
     sql(server, "CREATE ALERT lost EVERY 1 DAY AS SELECT 1")
     wait_until(lambda: webhook.requests)
     server.stop()
-    (part,) = server.data.glob("tables/*/*.part")
+    # The journal is the table that has the column `record`.
+    (journal,) = (file.parent for file in server.data.glob("tables/*/manifest") if b"record" in file.read_bytes())
+    (part,) = journal.glob("*.part")
     webhook.answer = lambda body: 200
     server = restart()
     webhook.waits_for("lost", ("firing", {}))
