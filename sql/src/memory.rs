@@ -65,6 +65,14 @@ struct Account {
     held: AtomicUsize,
     /// The threads that are running it. There are none while it waits for its client.
     workers: AtomicUsize,
+    /// Those of them that wait for a lock, whose holder may be waiting for the turn.
+    blocked: AtomicUsize,
+}
+
+impl Account {
+    fn is_at_work(&self) -> bool {
+        self.workers.load(Relaxed) > 0 && self.blocked.load(Relaxed) == 0
+    }
 }
 
 impl Default for ServerMemory {
@@ -146,6 +154,14 @@ impl QueryMemory {
         Working(self.account.clone())
     }
 
+    /// For taking a lock that another query may hold while it waits for memory. This one can lose its turn meanwhile.
+    pub(crate) fn while_blocked<T>(&self, take_lock: impl FnOnce() -> T) -> T {
+        self.account.blocked.fetch_add(1, Relaxed);
+        let guard = take_lock();
+        self.account.blocked.fetch_sub(1, Relaxed);
+        guard
+    }
+
     /// Counts the bytes if they fit, and never waits. Rows on their way to a table must not queue behind queries.
     pub(crate) fn hold_at_once(&self, bytes: usize) -> Result<()> {
         self.grant(&mut self.server.ledger.lock(), bytes)
@@ -198,7 +214,7 @@ impl QueryMemory {
             let is_first = ledger.waiting.front().is_some_and(|first| Arc::ptr_eq(first, &self.account));
             if let Some(Turn { account, idle_rounds }) = ledger.turn.as_mut().filter(|_| has_timed_out && is_first) {
                 let holds_little = account.held.load(Relaxed) <= self.server.limit.load(Relaxed) / ALLOWANCES;
-                *idle_rounds += usize::from(holds_little || account.workers.load(Relaxed) == 0);
+                *idle_rounds += usize::from(holds_little || !account.is_at_work());
             }
         };
         if let Some(own) = ledger.waiting.iter().rposition(|waiting| Arc::ptr_eq(waiting, &self.account)) {
@@ -326,6 +342,19 @@ mod tests {
         drop(working);
         patient.hold(LIMIT / 4)?;
         assert_eq!((first.held(), patient.held()), (LIMIT / 4, LIMIT / 4));
+        Ok(())
+    }
+
+    #[test]
+    fn the_turn_passes_to_the_holder_of_a_lock_that_its_query_waits_for() -> Result<()> {
+        let ([(first, _), (holder, _alive)], lock) = (queries(), Mutex::new(()));
+        let (_working, held) = (first.working(), lock.lock());
+        first.hold(LIMIT / 4)?;
+        thread::scope(|scope| {
+            scope.spawn(|| drop(first.while_blocked(|| lock.lock())));
+            holder.hold(LIMIT / 4).map(|()| drop(held))
+        })?;
+        assert_eq!(holder.held(), LIMIT / 4);
         Ok(())
     }
 

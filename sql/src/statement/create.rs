@@ -195,7 +195,7 @@ fn populate(
     if first_end > 0 {
         written += fill_where(format!("{SEQ_NAME} < {first_end}"))?;
     }
-    let _no_writes = context.database.writer.rules.stop_writes();
+    let _no_writes = context.memory.while_blocked(|| context.database.writer.rules.stop_writes());
     if source.commit_with_parcels()? > first_end {
         written += fill_where(format!("{SEQ_NAME} >= {first_end}"))?;
     }

@@ -211,7 +211,10 @@ impl OpenWrite {
         }
         let (held, writer) = (std::mem::take(&mut self.held), self.writer.clone());
         let began = (!held.is_empty()).then(Instant::now);
-        let _rules_stay = writer.rules.hold_still();
+        let _rules_stay = match self.allowance.query_means() {
+            Some(insert) => insert.memory.while_blocked(|| writer.rules.hold_still()),
+            None => writer.rules.hold_still(),
+        };
         self.any_table_hides = None;
         let appended = self.append(held, once_for);
         self.allowance.give_back();
