@@ -270,8 +270,9 @@ def test_a_part_that_the_store_has_lost_is_damage_and_can_be_set_aside(start, tm
     server = start("--store", folder.as_uri())
     fill(server, 20_000)
     server.stop()
-    wait_until(lambda: len(parts_in(folder)) == 2)
-    harm(next((folder / "files").iterdir()))
+    # One for each partition, and a small one of the audit log.
+    wait_until(lambda: len(parts_in(folder)) == 3)
+    harm(max((folder / "files").iterdir(), key=lambda file: file.stat().st_size))
     server = start("--store", folder.as_uri())
     with pytest.raises(Refusal, match=r"^500 .*\.part"):
         sql(server, QUERIES[-1])
