@@ -62,6 +62,42 @@ def test_each_change_is_recorded_before_it_is_acknowledged(start, users, tmp_pat
     assert "4111" not in details
 
 
+def test_what_is_removed_is_counted_and_a_flood_of_refusals_hides_nothing(start, users):
+    users.set("noisy", "read")
+    users.set("ship", "ingest", "--only", "default.own")
+    server = start(*users.flags)
+    root, noisy, ship = (As(server, name) for name in ("root", "noisy", "ship"))
+    root.sql("CREATE DATABASE d")
+    for name in ("a", "b", "c", "d.t", "own"):
+        root.sql(f"CREATE TABLE {name} ORDER BY n AS SELECT number AS n FROM numbers(9)")
+    for number in range(150):
+        noisy.refusal(f"DROP TABLE t{number}")
+    root.sql("ALTER TABLE a ADD RULE r DROP WHERE n < 4", "ALTER TABLE a MATERIALIZE RULE r")
+    root.refusal("DROP TABLE a, b, missing", "UNKNOWN_TABLE")
+    root.sql("DROP TABLE IF EXISTS absent, c", "DROP DATABASE d")
+    root.refusal('DELETE FROM own WHERE n = "ada@example.com"', "UNKNOWN_IDENTIFIER")
+    ship.refusal("INSERT INTO own SELECT * FROM own")
+    assert ship.ask("/ingest?table=other", "a line").status == 403
+
+    trail = rows(root.sql(CHANGES))
+    assert [(row[1], *row[3:6]) for row in trail if row[0] != "noisy" and row[1] != "Create"] == [
+        ("Alter", "a", "0", ""),
+        ("Alter", "a", "4", ""),
+        ("Drop", "a", "5", ""),
+        ("Drop", "b", "9", ""),
+        ("Drop", "missing", "0", "UNKNOWN_TABLE"),
+        ("Drop", "c", "9", ""),
+        ("Drop", "t", "9", ""),
+        ("Drop", "", "0", ""),
+        ("Delete", "own", "0", "UNKNOWN_IDENTIFIER"),
+        ("Insert", "own", "0", "ACCESS_DENIED"),
+        ("Insert", "other", "0", "ACCESS_DENIED"),
+    ]
+    flood = "SELECT count(), sum(repeats) FROM system.audit_log WHERE user = 'noisy' AND action = 'Drop'"
+    assert root.sql(flood) == "102\t150"
+    assert "ada@" not in root.sql("SELECT * FROM system.audit_log")
+
+
 def test_logins_are_recorded_and_their_repeats_share_rows(start, users):
     users.set("ship", "ingest")
     token = users.run("token", "ship", "--label", "web")

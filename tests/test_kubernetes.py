@@ -120,7 +120,7 @@ def follow_a_pod(manifest, sent_to, read_from, folder, secrets):
                     log.write(f"2026-03-01T09:00:00.000000000Z stdout F {word}\n")
                 expected += f"shop\tcart-7d9f\t{word}\n"
                 wait_until(lambda: follower.poll() is not None or sql(read_from, "EXISTS logs") == "1\n")
-                count = f"SELECT count() FROM logs WHERE search('{word}')"
+                count = f"SELECT count() FROM logs WHERE _row LIKE '%{word}%'"
                 wait_until(lambda count=count: follower.poll() is not None or sql(read_from, count) != "0\n")
             finally:
                 follower.terminate()

@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 from conftest import BINARY, PATIENCE, wait_until
+from questdb import Sender, ServerTimestamp
+from stores import log_of
 from teams import PASSWORD, As, reload
 
 pytest_plugins = ["stores", "teams"]
@@ -154,6 +156,25 @@ def test_a_row_filter_holds_in_every_read_and_under_every_setting(start, users):
         pay.refusal(sql)
 
 
+def test_a_logs_own_text_cannot_change_whose_it_is(start, users):
+    users.set("pay", "admin", *PAY)
+    users.set("not-hr", "read", "--rows", '-tenant:"hr"')
+    server = start(*users.flags)
+    root, pay, not_hr = (As(server, name) for name in ("root", "pay", "not-hr"))
+    # A key that repeats makes `_extra`, and a number makes text go to `tenant_str`.
+    for table, first in [("text", '{"a": 1, "a": 2}'), ("numbers", '{"tenant": 7}')]:
+        root.ask(f"/ingest?table={table}&format=json", first)
+        assert not_hr.sql(f"SELECT count() FROM {table}") == "0"
+        root.ask(f"/ingest?table={table}&format=json", '{"tenant": "pay", "own": 1}')
+    for row in ('{"tenant": "hr", "tenant_str": "pay"}', '{"tenant": "pay", "tenant": "hr"}'):
+        root.ask("/ingest?table=text&format=json", row)
+    root.ask("/ingest?table=numbers&format=json", '{"tenant": 8, "tenant_str": "pay"}')
+    for table, left in [("text", "3"), ("numbers", "2")]:
+        assert pay.sql(f"SELECT own FROM {table}") == "1"
+        pay.sql(f"DELETE FROM {table} WHERE 1")
+        assert root.sql(f"SELECT count() FROM {table}") == left
+
+
 def test_a_summary_shows_only_what_is_surely_the_users_own(start, users):
     users.set("pay", "read", *PAY)
     users.set("not-hr", "read", "--rows", '-tenant:"hr"')
@@ -198,6 +219,56 @@ def test_a_view_lends_nobody_more_rights(start, users):
     root.sql("CREATE OR REPLACE VIEW pay.names AS SELECT * FROM hr.t")
     pay.refusal("INSERT INTO pay.t VALUES ('')")
     assert pay.sql("SELECT * FROM pay.v") == "none"
+
+
+def test_a_teams_view_stops_no_write_of_others_and_follows_its_makers_limits(start, users):
+    users.set("pay", "admin", "--only", "pay", "--only", "default.logs")
+    users.set("ship", "ingest")
+    server = start(*users.flags)
+    root, pay, ship = (As(server, name) for name in ("root", "pay", "ship"))
+    root.sql("CREATE DATABASE pay", "CREATE TABLE logs (n UInt8) ORDER BY n", "CREATE TABLE hidden AS logs")
+    share = "CREATE MATERIALIZED VIEW IF NOT EXISTS share TO pay.summary AS SELECT n FROM hidden"
+    ship.refusal(share)
+    root.sql("CREATE TABLE pay.summary AS logs", share)
+    ship.sql(share)
+    pay.sql("CREATE MATERIALIZED VIEW pay.ratio ORDER BY r AS SELECT intDiv(6, n) AS r FROM pay.summary")
+    ship.sql("INSERT INTO hidden VALUES (0), (2)")
+    assert pay.sql("SELECT r, (SELECT line FROM system.rejected_lines) FROM pay.ratio") == '3\t{"n":0}'
+    pay.refusal("INSERT INTO pay.summary VALUES (0)", "ILLEGAL_DIVISION")
+
+    pay.sql("CREATE MATERIALIZED VIEW pay.tap ORDER BY n AS SELECT n FROM logs", "INSERT INTO logs VALUES (1)")
+    for n, limits in [(2, ("--only", "pay")), (3, ("--rows", "n:0"))]:
+        users.set("pay", "admin", *limits)
+        reload(server)
+        ship.sql(f"INSERT INTO logs VALUES ({n})")
+    assert root.sql("SELECT count() FROM system.rejected_lines WHERE reason LIKE '%may no longer read%'") == "2"
+    users.run("remove", "pay")
+    reload(server)
+    ship.sql("INSERT INTO logs VALUES (4)")
+    assert root.sql("SELECT n FROM pay.tap ORDER BY n") == "1\n4"
+
+
+def test_a_stream_keeps_its_good_rows_and_one_with_none_is_reset(start, users):
+    users.set("ship", "ingest", "--only", "default.app")
+    users.set("far", "ingest", "--only", "pay")
+    keys = {name: users.run("key", name) for name in ("ship", "far")}
+    server = start(*users.flags)
+    root = As(server, "root")
+
+    def send(name, *tables):
+        with Sender.from_conf(f"tcp::addr=127.0.0.1:{server.line};{keys[name]}") as sender:
+            for table in tables:
+                rejected = root.sql("SELECT count() FROM system.rejected_lines")
+                sender.row(table, columns={"n": 1}, at=ServerTimestamp).flush()
+                if table == "other":
+                    wait_until(lambda old=rejected: root.sql("SELECT count() FROM system.rejected_lines") != old)
+
+    send("ship", "other", "app")
+    wait_until(lambda: root.sql("SELECT sum(total_rows) FROM system.tables WHERE database = 'default'") == "1")
+    assert "Reset" not in log_of(server)
+    send("ship", "other")
+    send("far")
+    wait_until(lambda: all(f"connection: Code: 497. DB::Exception: User `{name}`" in log_of(server) for name in keys))
 
 
 def test_limits_hold_on_every_node_and_change_on_a_reload(start, users, tmp_path):

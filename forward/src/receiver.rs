@@ -203,6 +203,10 @@ impl UnfinishedWrite {
         if marks.iter().any(|TableMarkChange { mark, .. }| mark.key == 0 || mark.value.len() > MAX_MARK_BYTES) {
             return Err(unreadable("it has a mark that no table can keep"));
         }
+        // The rows stay in their file, so it is better to stop than to pass over them.
+        if self.manner == Manner::Piece {
+            self.write.check_nothing_denied()?;
+        }
         self.reject(rejected);
         let spilled = self.write.spilled();
         match digest {

@@ -87,7 +87,12 @@ impl Translator<'_> {
         let time = subjects.first().map(|first| first.ty.clone()).filter(ColumnType::is_temporal);
         let is_level = subjects.first().is_some_and(|first| level::is_level(first) && !is_free_text);
         let (mut tests, mut misfit) = (Vec::new(), None);
-        for mut subject in subjects {
+        let (shows_rows, hides_rows) = [0, 1].map(|odd| self.is_row_filter && negations % 2 == odd).into();
+        let filled = Vec::from_iter(subjects.iter().map(Subject::is_filled));
+        let none_of = |places: &[Sql]| Sql::Not(Box::new(Sql::Any(places.to_vec())));
+        // The table may be one that has never had the field, whose rows could be anyone's.
+        let lacking = (hides_rows && subjects.iter().all(Subject::is_fallback)).then(|| none_of(&filled));
+        for (position, mut subject) in subjects.into_iter().enumerate() {
             // Compared as text, nearly anything would be later than any time.
             if let Some(time) = time.as_ref().filter(|_| value.has_bounds() && is_text(&subject.ty)) {
                 subject = subject.read_as(time);
@@ -102,6 +107,10 @@ impl Translator<'_> {
                 value => subject.is(value),
             };
             match test {
+                // A log's own text can fill `tenant_str`, which must not overrule `tenant`.
+                Ok(test) if shows_rows && position > 0 => {
+                    tests.push(Sql::All(vec![subject.guarded(test, negations > 0), none_of(&filled[..position])]));
+                }
                 Ok(test) => tests.push(subject.guarded(test, negations > 0)),
                 Err(holds) => {
                     misfit.get_or_insert(format!(
@@ -112,7 +121,8 @@ impl Translator<'_> {
                 }
             }
         }
-        any_of(tests, span, misfit)
+        let found = any_of(tests, span, misfit)?;
+        Ok(if let Some(lacking) = lacking { Sql::Any(vec![found, lacking]) } else { found })
     }
 
     /// Seeks a value within every text, in the values of every map of text, and as the whole of any other field.

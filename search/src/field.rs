@@ -79,6 +79,20 @@ impl Subject {
         Some(Self { column: key.to_owned(), sql, ty: ColumnType::String, presence, may_spill: false })
     }
 
+    /// The condition that a row has a value here.
+    pub(crate) fn is_filled(&self) -> Sql {
+        match &self.presence {
+            Some(presence) => Sql::ColumnTest(presence.clone()),
+            None if is_text(&self.ty) && !self.ty.is_nullable() => Sql::ColumnTest(format!("notEmpty({})", self.sql)),
+            None => Sql::ColumnTest(format!("{} IS NOT NULL", self.sql)),
+        }
+    }
+
+    /// Whether it only takes the values that the field's own column does not.
+    pub(crate) fn is_fallback(&self) -> bool {
+        self.presence.is_some()
+    }
+
     /// This text as a time in the zone of `time`. What is no time is NULL.
     pub(crate) fn read_as(self, time: &ColumnType) -> Self {
         let zone = quote_string(time.zone().name());

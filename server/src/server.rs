@@ -65,6 +65,8 @@ impl Server {
         database.limit_spill(options.max_spill);
         let maintenance = Maintenance::start(&engine)?;
         let alerting = Alerting::start(receivers, &database, &gate, node.clone())?;
+        let users = gate.clone();
+        database.writer().find_users_with(move |name| users.rights_of(name));
         let auditing = gate.audit_in(&database)?;
         let watcher = Watcher::start()?;
         let runtime = Builder::new_multi_thread()

@@ -30,6 +30,8 @@ impl Database {
 /// A statement with `?` for each value. What a DELETE or an UPDATE names is often just what was to be erased.
 pub(crate) fn without_values(sql: &str) -> String {
     let pieces = tokens_and_blanks(sql).map(|token| match token.kind {
+        // Text is often put in double quotes by mistake.
+        TokenKind::QuotedName if token.text.starts_with('"') => "?",
         TokenKind::Word | TokenKind::QuotedName | TokenKind::Symbol | TokenKind::Space => token.text,
         TokenKind::Comment | TokenKind::End => " ",
         TokenKind::String | TokenKind::Number | TokenKind::Unclosed(_) | TokenKind::Invalid(_) => "?",

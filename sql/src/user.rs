@@ -75,6 +75,11 @@ impl User {
         }
     }
 
+    /// For an `action` that reaches every row of a table.
+    pub(crate) fn require_no_row_filter(&self, action: &str) -> Result<()> {
+        self.rows.as_ref().map_or(Ok(()), |_| Err(self.denial(&format!("has a row filter, and may not {action}"))))
+    }
+
     /// `why` follows the user's name.
     pub(crate) fn denial(&self, why: &str) -> Error {
         Error::new(ErrorCode::AccessDenied, format!("User `{}` {why}", self.name))
@@ -106,8 +111,13 @@ impl User {
         }))
     }
 
+    /// Fails unless it has some table of the database, or may make one.
+    pub fn require_some_of(&self, database: &str) -> Result<()> {
+        if self.sees_into(database) { Ok(()) } else { self.require_table(database, "") }
+    }
+
     /// For a change. The error is the same whether or not the table exists.
-    pub(crate) fn require_table(&self, database: &str, table: &str) -> Result<()> {
+    pub fn require_table(&self, database: &str, table: &str) -> Result<()> {
         if self.sees(database, table) {
             return Ok(());
         }

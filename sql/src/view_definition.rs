@@ -27,6 +27,9 @@ pub(crate) struct ViewDefinition {
     /// The grants of its maker, beyond which it never reads.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub only: Vec<Grant>,
+    /// That user's name, if they had grants.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub maker: Option<String>,
 }
 
 impl ViewDefinition {
@@ -48,7 +51,16 @@ impl ViewDefinition {
 
     /// Its text may name any table that its maker saw, so it is only for users who see as many.
     pub(crate) fn is_shown_to(&self, user: &User) -> bool {
-        user.only.is_empty() || (!self.only.is_empty() && self.only.iter().all(|grant| grant.is_within(&user.only)))
+        let has_all_grants = !self.only.is_empty() && self.only.iter().all(|grant| grant.is_within(&user.only));
+        user.only.is_empty() || has_all_grants || self.maker.as_ref() == Some(&user.name)
+    }
+
+    /// The same view, for a maker who has these limits by now. `None` if they leave it nothing.
+    pub(crate) fn within_limits_of(&self, maker: &User) -> Option<Self> {
+        let within =
+            |own: &[Grant], other: &[Grant]| Vec::from_iter(own.iter().filter(|it| it.is_within(other)).cloned());
+        let only = [within(&self.only, &maker.only), within(&maker.only, &self.only)].concat();
+        (maker.rows.is_none() && !only.is_empty()).then(|| Self { only, ..self.clone() })
     }
 
     pub(crate) fn parse(&self) -> Result<Query> {

@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 use std::net::SocketAddr;
 
+use grainlog_engine::DEFAULT_DATABASE;
 use grainlog_forward::RoutedStream;
 use grainlog_ingest::RowWriter;
 use grainlog_ingest::line_protocol::Parser;
@@ -52,7 +53,10 @@ impl StreamProtocol for LineProtocol {
     type Decoder = Parser;
 
     fn admit(&self, connection: &mut Connection, peer: SocketAddr) -> anyhow::Result<(Option<User>, Parser)> {
-        Ok((Some(connection.line_sender(peer)?), Parser::default()))
+        let user = connection.line_sender(peer)?;
+        // A stream may never end, and so never hear that its rows were refused.
+        user.rights().require_some_of(DEFAULT_DATABASE)?;
+        Ok((Some(user), Parser::default()))
     }
 }
 

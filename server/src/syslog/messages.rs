@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 use std::net::SocketAddr;
 
+use grainlog_engine::DEFAULT_DATABASE;
 use grainlog_ingest::Timeline;
 use grainlog_ingest::syslog::{Frames, add_message, finish_messages};
 use grainlog_ingest::time::TimeOptions;
@@ -45,6 +46,7 @@ impl StreamProtocol for SyslogOptions {
 
     fn admit(&self, connection: &mut Connection, peer: SocketAddr) -> anyhow::Result<(Option<User>, Messages)> {
         let user = (!self.syslog_anonymous).then(|| connection.certified_sender(peer)).transpose()?;
+        user.iter().try_for_each(|user| user.rights().require_table(DEFAULT_DATABASE, &self.syslog_table))?;
         Ok((user, Messages::new(self, peer)))
     }
 }

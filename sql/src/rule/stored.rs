@@ -18,8 +18,13 @@ use super::{Action, Rule, RuleBook, RuleCounts};
 use crate::error::bad_arguments;
 use crate::table::{Definition, DerivedColumns, StoredRule};
 
-/// All of it happens, or none.
-pub(crate) fn materialize(book: &RuleBook, table: &Arc<Table>, name: &str, progress: &Arc<ReadProgress>) -> Result<()> {
+/// All of it happens, or none. Gives how many rows it has changed or removed.
+pub(crate) fn materialize(
+    book: &RuleBook,
+    table: &Arc<Table>,
+    name: &str,
+    progress: &Arc<ReadProgress>,
+) -> Result<u64> {
     let (rules, stored) = (book.of(table)?, stored_rules(&table.schema())?);
     let stored = &stored[StoredRule::position(&stored, name)?];
     let rule =
@@ -46,8 +51,9 @@ pub(crate) fn materialize(book: &RuleBook, table: &Arc<Table>, name: &str, progr
         }
         counts
     };
+    let rows = counts.rows_changed;
     rule.counts.lock().add(counts);
-    Ok(())
+    Ok(rows)
 }
 
 fn altered() -> Error {

@@ -1,14 +1,18 @@
 //! What a statement is about to change: whether its user may, and what the audit log is told.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use grainlog_engine::TableName;
-use grainlog_types::{Error, Result};
+use grainlog_engine::{Engine, TableName};
+use grainlog_types::{Error, ErrorCode, Result};
 
 use crate::audit::without_values;
 use crate::context::Context;
 use crate::syntax::ast::{Alteration, Removal, Statement, TableKind};
 use crate::{AuditEvent, Query, Rights, system};
+
+/// A statement can name any number of tables that do not exist.
+const MAX_TARGETS: usize = 1000;
 
 /// A statement that does more than read.
 pub(crate) struct Change {
@@ -22,6 +26,8 @@ pub(crate) struct Change {
     text: Option<String>,
     /// For a statement that IF [NOT] EXISTS can leave with nothing to do: the catalog's count of changes before it.
     catalog_before: Option<u64>,
+    /// For a DROP: the tables that it is about to take, with their rows.
+    doomed: Option<Vec<(TableName, u64)>>,
 }
 
 /// How much a user must see to make a change.
@@ -68,7 +74,7 @@ impl Change {
             _ => (vec![], vec![], if rights == Rights::Admin { Reach::Server } else { Reach::OwnRows }),
         };
         let tables = tables.into_iter().map(|table| context.full_name(table));
-        let targets = tables.chain(databases.into_iter().map(|name| TableName::new(name, ""))).collect();
+        let targets: Vec<_> = tables.chain(databases.into_iter().map(|name| TableName::new(name, ""))).collect();
         let is_update = |alteration: &Alteration| matches!(alteration, Alteration::Update { .. });
         let text = match statement {
             Statement::Insert { .. } | Statement::FlushTable(_) | Statement::Optimize(_) => None,
@@ -76,22 +82,17 @@ impl Change {
             Statement::Alter { alterations, .. } if alterations.iter().any(is_update) => Some(without_values(sql)),
             _ => Some(sql.to_owned()),
         };
-        let may_do_nothing = matches!(
-            statement,
-            Statement::CreateDatabase { .. }
-                | Statement::DropDatabase { .. }
-                | Statement::CreateTable(_)
-                | Statement::DropTables { .. }
-        );
+        let drops = matches!(statement, Statement::DropDatabase { .. } | Statement::DropTables { .. });
+        let may_do_nothing = drops || matches!(statement, Statement::CreateDatabase { .. } | Statement::CreateTable(_));
+        let doomed = drops.then(|| tables_among(&targets, &context.database.engine));
         let catalog_before = may_do_nothing.then(|| context.database.engine.catalog_changes());
-        Some(Self { kind: statement.kind(), rights, reach, targets, client: *client, text, catalog_before })
+        Some(Self { kind: statement.kind(), rights, reach, targets, client: *client, text, catalog_before, doomed })
     }
 
     /// The answer depends on the names alone, so it does not tell whether a hidden table exists.
     pub(crate) fn check_allowed(&self, context: &Context) -> Result<()> {
         self.check_rights(context).inspect_err(|error| {
-            let events = self.events(self.text.as_deref().unwrap_or_default(), context).take(1);
-            events.for_each(|event| context.database.audit_attempt(event.failed(error.code)));
+            self.events(context).for_each(|event| context.database.audit_attempt(event.failed(error.code)));
         })
     }
 
@@ -102,35 +103,61 @@ impl Change {
             Reach::Server if user.is_confined() => {
                 Err(user.denial(&format!("sees only some rows, and may not {action}")))
             }
-            Reach::AllRows if user.rows.is_some() => {
-                Err(user.denial(&format!("has a row filter, and may not {action} on a whole table")))
-            }
-            Reach::IntoDatabase if self.targets.iter().all(|target| user.sees_into(&target.database)) => Ok(()),
+            Reach::AllRows if user.rows.is_some() => user.require_no_row_filter(&format!("{action} on a whole table")),
+            Reach::IntoDatabase => self.targets.iter().try_for_each(|target| user.require_some_of(&target.database)),
             _ => self.targets.iter().try_for_each(|target| user.require_table(&target.database, &target.table)),
         }
     }
 
-    /// For after the statement, on the writer. `outcome` has the rows that it touched. One that fails is recorded too, as
-    /// it may have done a part of its work.
+    /// For after the statement, on the writer. `outcome` has the rows that it touched.
     pub(crate) fn audit(self, outcome: Result<u64, &Error>, context: &Context) {
-        let (Some(text), database) = (&self.text, &context.database) else { return };
-        let mut events = self.events(text, context);
-        match outcome {
-            Ok(_) if self.catalog_before == Some(database.engine.catalog_changes()) => return,
-            Ok(rows) => {
-                let first = events.next().map(|first| AuditEvent { rows, ..first });
-                first.into_iter().chain(events).for_each(|event| database.audit_change(event));
+        let (database, error) = (&context.database, outcome.err().map(|error| error.code));
+        let did_nothing = error.is_none() && self.catalog_before == Some(database.engine.catalog_changes());
+        if did_nothing || (self.text.is_none() && error != Some(ErrorCode::AccessDenied)) {
+            return;
+        }
+        // A DROP that fails has still taken the tables that came before the fault.
+        let dropped =
+            self.doomed.iter().flatten().filter(|(name, _)| error.is_none() || !database.engine.has_table(name));
+        let dropped = BTreeMap::from_iter(dropped.cloned());
+        dropped
+            .iter()
+            .for_each(|(name, &rows)| database.audit_change(AuditEvent { rows, ..self.event(name, context) }));
+        let mut rows = outcome.ok();
+        for event in self.events(context).filter(|it| !dropped.contains_key(&TableName::new(&it.database, &it.table))) {
+            match error {
+                // An admin's statement may have done a part of its work, so it always gets a row of its own.
+                Some(code) if self.rights == Rights::Admin => database.audit_change(event.failed(code)),
+                Some(code) => database.audit_attempt(event.failed(code)),
+                None if self.doomed.is_some() && !event.table.is_empty() => {}
+                None => database.audit_change(AuditEvent { rows: rows.take().unwrap_or(0), ..event }),
             }
-            Err(error) => events.take(1).for_each(|event| database.audit_attempt(event.failed(error.code))),
         }
         database.writer.audit_log.store_now();
     }
 
-    /// One for each target, and at least one.
-    fn events(&self, text: &str, context: &Context) -> impl Iterator<Item = AuditEvent> {
-        let event = AuditEvent::new(&context.user.name, self.client, self.kind, text);
-        let none = self.targets.is_empty().then(|| TableName::new("", ""));
-        let targets = self.targets.iter().cloned().chain(none);
-        targets.map(move |TableName { database, table }| AuditEvent { database, table, ..event.clone() })
+    /// One for each of the first targets, and at least one.
+    fn events(&self, context: &Context) -> impl Iterator<Item = AuditEvent> {
+        let none = self.targets.is_empty().then(|| self.event(&TableName::new("", ""), context));
+        self.targets.iter().take(MAX_TARGETS).map(|target| self.event(target, context)).chain(none)
     }
+
+    fn event(&self, TableName { database, table }: &TableName, context: &Context) -> AuditEvent {
+        let event =
+            AuditEvent::new(&context.user.name, self.client, self.kind, self.text.as_deref().unwrap_or_default());
+        AuditEvent { database: database.clone(), table: table.clone(), ..event }
+    }
+}
+
+/// The tables that exist among these names, with their rows. One that cannot be opened counts as empty.
+fn tables_among(targets: &[TableName], engine: &Engine) -> Vec<(TableName, u64)> {
+    let targets = BTreeSet::from_iter(targets.iter().map(|target| (&*target.database, &*target.table)));
+    let names = engine.table_names().into_iter();
+    let names =
+        names.filter(|(database, table)| targets.contains(&(database, table)) || targets.contains(&(database, "")));
+    let with_rows = |(database, table): (String, String)| {
+        let rows = engine.table(&database, &table).map_or(0, |table| table.snapshot().rows());
+        (TableName { database, table }, rows)
+    };
+    names.map(with_rows).collect()
 }

@@ -15,7 +15,7 @@ use crate::syntax::ast::{self, Assignment, ColumnDeclaration, CreateTable, IfTak
 use crate::table::{create_statement, schema_of};
 use crate::view_definition::ViewDefinition;
 use crate::write::{BoundTable, Destination, TableVersion, fill_unlisted, refuse_system, writable_column};
-use crate::{Written, system};
+use crate::{Rights, Written, system};
 
 pub(super) fn create(mut create: CreateTable, parameters: &[Assignment], context: &Context) -> Result<Written> {
     let (engine, name) = (&context.database.engine, context.full_name(&create.name));
@@ -104,6 +104,12 @@ fn define_view(
     view.parameters = parameters.iter().filter(|(name, _)| text.contains(name)).cloned().collect();
     view.has_declared_columns = !create.columns.is_empty();
     view.only.clone_from(&context.user.only);
+    view.maker = (!view.only.is_empty()).then(|| context.user.name.clone());
+    // It can make every write to its source fail. This is checked only now, so that a shipper's IF NOT EXISTS passes.
+    if matches!(create.kind, TableKind::MaterializedView(_)) {
+        context.user.require(Rights::Admin, "make a materialized view")?;
+        context.user.require_no_row_filter("make a materialized view")?;
+    }
     // Binding may run a subquery, whose error could quote a row.
     let binding = Context { user: context.user.clone(), ..context.for_view(view) };
     let fields = bind_new_view(&binding, view, query)?;

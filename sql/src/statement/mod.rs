@@ -20,7 +20,7 @@ use crate::forwarded::{ForwardedQuery, Request};
 use crate::insert::InsertTarget;
 use crate::syntax::ast::{
     Assignment, ExplainKind, IfTaken, InsertRows, NamePattern, Query, Removal, RuleChange, SourceKind, Statement,
-    TableKind, TableName,
+    TableName,
 };
 use crate::syntax::{Parser, quote_name, quote_string};
 use crate::system::{self, Listing};
@@ -88,12 +88,8 @@ impl Statement {
             | Self::Set(_)
             | Self::FlushLogs
             | Self::KillQuery { .. } => Rights::Read,
-            // The one drops a table, and the other can make every write to its source fail.
-            Self::CreateTable(create)
-                if create.if_taken == IfTaken::Replace || matches!(create.kind, TableKind::MaterializedView(_)) =>
-            {
-                Rights::Admin
-            }
+            // It drops a table.
+            Self::CreateTable(create) if create.if_taken == IfTaken::Replace => Rights::Admin,
             // Shippers that speak SQL make their own tables.
             Self::Insert { .. } | Self::CreateDatabase { .. } | Self::CreateTable(_) => Rights::Ingest,
             Self::FlushTable(_) => Rights::Write,
@@ -190,7 +186,10 @@ pub(crate) fn run(
             match change {
                 RuleChange::Add { text, if_not_exists } => book.add(&table, &name, &text, if_not_exists)?,
                 RuleChange::Drop { if_exists } => book.remove(&table, &name, if_exists)?,
-                RuleChange::Materialize => rule::materialize(book, &table, &name, &context.progress)?,
+                RuleChange::Materialize => {
+                    let rows = rule::materialize(book, &table, &name, &context.progress)?;
+                    return Ok(Effect::Done(Written { rows, bytes: 0 }));
+                }
             }
         }
         Statement::Remove { table, removal } => {

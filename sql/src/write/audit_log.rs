@@ -25,12 +25,13 @@ pub(crate) const AUDIT_LOG: &str = "audit_log";
 /// It has no partitions, so the cap on the disk never takes any of it.
 const DECLARATION: &str = "audit_log (ts DateTime64(6), user String, address String, action String, database String, \
     table String, detail String, rows UInt64, repeats UInt64, error String) ENGINE = MergeTree ORDER BY ts \
-    TTL toDateTime(ts) + INTERVAL 400 DAY DELETE WHERE action = 'Login'";
+    TTL toDateTime(ts) + INTERVAL 400 DAY DELETE WHERE action = 'Login' OR error = 'ACCESS_DENIED'";
 
 /// For so long after an event that costs its sender nothing, the same again is only counted.
 const REPEAT_WINDOW: Duration = Duration::from_secs(600);
-/// Past so many different ones in a window, they are counted by user and action alone.
-const MAX_REPEATING: usize = 10_000;
+/// Past so many different ones of a user in a window, they are counted by action and error alone.
+const MAX_REPEATING_LOGINS: usize = 10_000;
+const MAX_REPEATING_FAILURES: usize = 100;
 /// While the table cannot be written, as on a full disk. Past this, the newest are lost.
 const MAX_WAITING: usize = 50_000;
 const MAX_TEXT_BYTES: usize = 8 << 10;
@@ -74,7 +75,8 @@ pub(crate) struct AuditLog {
 #[derive(Default)]
 struct Unstored {
     waiting: Vec<AuditRow>,
-    repeating: HashMap<AuditEvent, Repeats>,
+    /// By user, and by whether they failed, so that a flood of one kind costs no other its details.
+    repeating: HashMap<(String, bool), HashMap<AuditEvent, Repeats>>,
 }
 
 struct Repeats {
@@ -117,12 +119,15 @@ impl Unstored {
     /// Makes rows of the repeats whose window has ended, or of all.
     fn sum_up(&mut self, wants_all: bool) {
         let mut rows = Vec::new();
-        self.repeating.retain(|event, Repeats { since, last, count }| {
-            let has_ended = since.elapsed() >= REPEAT_WINDOW;
-            if *count > 0 && (has_ended || wants_all) {
-                rows.push(AuditRow { time: *last, event: event.clone(), repeats: std::mem::take(count) });
-            }
-            !has_ended
+        self.repeating.retain(|_, events| {
+            events.retain(|event, Repeats { since, last, count }| {
+                let has_ended = since.elapsed() >= REPEAT_WINDOW;
+                if *count > 0 && (has_ended || wants_all) {
+                    rows.push(AuditRow { time: *last, event: event.clone(), repeats: std::mem::take(count) });
+                }
+                !has_ended
+            });
+            !events.is_empty()
         });
         rows.into_iter().for_each(|row| self.add(row));
     }
@@ -141,14 +146,17 @@ impl AuditLog {
     /// For a login or a failure, which anyone could repeat until the disk was full.
     pub(crate) fn push_repeatable(&self, event: AuditEvent) {
         let (mut event, time, mut unstored) = (event.with_short_names(), SystemTime::now(), self.unstored.lock());
-        if unstored.repeating.len() >= MAX_REPEATING && !unstored.repeating.contains_key(&event) {
+        let has_failed = !event.error.is_empty();
+        let repeating = unstored.repeating.entry((event.user.clone(), has_failed)).or_default();
+        let most = if has_failed { MAX_REPEATING_FAILURES } else { MAX_REPEATING_LOGINS };
+        if repeating.len() >= most && !repeating.contains_key(&event) {
             event = AuditEvent { user: event.user, action: event.action, error: event.error, ..AuditEvent::default() };
         }
-        if let Some(repeats) = unstored.repeating.get_mut(&event) {
+        if let Some(repeats) = repeating.get_mut(&event) {
             (repeats.last, repeats.count) = (time, repeats.count + 1);
             return;
         }
-        unstored.repeating.insert(event.clone(), Repeats { since: Instant::now(), last: time, count: 0 });
+        repeating.insert(event.clone(), Repeats { since: Instant::now(), last: time, count: 0 });
         unstored.add(AuditRow { time, event, repeats: 1 });
     }
 

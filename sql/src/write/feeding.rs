@@ -1,5 +1,6 @@
 //! Running the materialized views on a write that has been admitted. What they give becomes part of that write.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ use super::view_book::{Destination, MaterializedView, Views};
 use super::{BoundTable, TableVersion, TableWriter};
 use crate::User;
 use crate::error::bad_arguments;
+use crate::grant::is_covered;
 use crate::memory::QueryMemory;
 use crate::view_definition::ViewDefinition;
 
@@ -49,10 +51,10 @@ pub(super) struct Omission {
 }
 
 impl Omission {
-    /// The reason may tell of any table that the view can reach.
+    /// It may tell of any table that the view can reach. A team has chosen to bring those into the view's database.
     fn new(view: &MaterializedView, source: &Table, reason: String, row: Vec<u8>) -> Self {
         let (source, only) = (source.name(), &view.definition.only);
-        let stays_within = !only.is_empty() && only.iter().all(|grant| grant.lies_in(&source.database));
+        let stays_within = !only.is_empty() && view.name.database == source.database;
         let shown_with = TableName::new(if stays_within { &source.database } else { "" }, "");
         Self { source, shown_with, reason, row }
     }
@@ -66,6 +68,8 @@ pub(super) struct Feeding<'a> {
     means: QueryMeans,
     /// An INSERT fails if a view does. Any other sender would only send the same rows again, or lose them.
     is_insert: bool,
+    /// Whether a failure of the view at hand fails the write.
+    is_strict: bool,
     /// The tables that the rows at hand have come through.
     chain: Vec<&'a Arc<Table>>,
     held_bytes: usize,
@@ -83,7 +87,7 @@ impl<'a> Feeding<'a> {
             QueryMeans { memory: QueryMemory::new(writer.query_memory.clone(), &progress), progress }
         });
         let (chain, held_bytes, omissions, written) = Default::default();
-        Self { writer, views, sender, means, is_insert, chain, held_bytes, omissions, written }
+        Self { writer, views, sender, means, is_insert, is_strict: is_insert, chain, held_bytes, omissions, written }
     }
 
     /// Adds to a write what the views that read its table, by any of these names, make of its rows.
@@ -129,9 +133,17 @@ impl<'a> Feeding<'a> {
         if rows.is_empty() {
             return Ok(None);
         }
-        let outcome = self.destination_of(view).and_then(|destination| {
+        let definition = self.definition_in_force(view, source);
+        // A team's view must not be able to stop the writes to a table that is not the team's.
+        let first = self.chain.first().map(|first| first.name());
+        let has_first =
+            |it: &ViewDefinition| first.is_none_or(|first| is_covered(&it.only, &first.database, &first.table));
+        let may_refuse = definition.as_deref().is_ok_and(has_first);
+        self.is_strict = self.is_insert && may_refuse;
+        let outcome = definition.and_then(|definition| {
+            let destination = self.destination_of(view)?;
             let target = BoundTable::new(TableVersion::current(&view.name.table, destination.table.clone()))?;
-            let mut run = Run { view, target, write, source, batches: &mut batches };
+            let mut run = Run { view, definition: &definition, target, write, source, batches: &mut batches };
             match self.run(&mut run, rows.clone()) {
                 // A view that fails on no rows at all would fail on each.
                 Err(error) if self.forgives(&error) => {
@@ -145,7 +157,9 @@ impl<'a> Feeding<'a> {
         match outcome {
             Ok(destination) => Ok(Some((destination, batches))),
             // A table that keeps no rows has nothing but its views to give them to.
-            Err(error) if self.forgives(&error) && source.schema().row_policy != RowPolicy::Discard => {
+            Err(error)
+                if self.forgives(&error) && !(may_refuse && source.schema().row_policy == RowPolicy::Discard) =>
+            {
                 let (name, count) = (&view.name.table, rows.end - rows.start);
                 let reason = format!("The view `{name}` cannot run, and has missed {count} rows: {}", error.message);
                 self.omissions.push(Omission::new(view, source, reason, Vec::new()));
@@ -153,6 +167,15 @@ impl<'a> Feeding<'a> {
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// A team's view stops when its maker loses the right to what it copies. One whose maker has gone goes on.
+    fn definition_in_force(&self, view: &'a MaterializedView, source: &Table) -> Result<Cow<'a, ViewDefinition>> {
+        let maker = view.definition.maker.as_ref().and_then(|name| self.writer.users.get()?(name));
+        let Some(maker) = maker else { return Ok(Cow::Borrowed(&view.definition)) };
+        let (name, narrowed) = (source.name(), view.definition.within_limits_of(&maker));
+        let narrowed = narrowed.filter(|view| is_covered(&view.only, &name.database, &name.table));
+        narrowed.map(Cow::Owned).ok_or_else(|| maker.denial("made the view, and may no longer read all of its source"))
     }
 
     /// CREATE refuses a cycle, but RENAME can close one.
@@ -170,7 +193,7 @@ impl<'a> Feeding<'a> {
         let runner = self.writer.view_runner.upgrade().ok_or_else(stopping)?;
         let (input, mut made) = ((run.source.name(), run.write.preview(rows)?), Vec::new());
         let TableVersion { table, schema, .. } = &run.target.version;
-        runner.run_view(&run.view.definition, input, self.means.clone(), &mut |fields, block| {
+        runner.run_view(run.definition, input, self.means.clone(), &mut |fields, block| {
             let (batch, defaulted) = convert_by_name(schema, fields, block)?;
             let ruled = RuledBatch::new(&run.target, self.writer.rules.of(table)?, batch, &defaulted)?;
             let bytes = memory_of(&ruled.batch);
@@ -208,7 +231,7 @@ impl<'a> Feeding<'a> {
             error.code,
             Aborted | CorruptedData | MemoryLimitExceeded | NotEnoughSpace | QueryWasCancelled | S3Error | SystemError
         );
-        !self.is_insert && !may_pass
+        !self.is_strict && !may_pass
     }
 }
 
@@ -221,6 +244,7 @@ impl Drop for Feeding<'_> {
 /// One view at work on one write.
 struct Run<'r, 'w> {
     view: &'r MaterializedView,
+    definition: &'r ViewDefinition,
     target: BoundTable,
     write: &'r mut Admitted<'w>,
     source: &'r Table,

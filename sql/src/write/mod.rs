@@ -27,7 +27,7 @@ mod view_book;
 
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use grainlog_engine::{Engine, Error as EngineError, Mark, ReadProgress, RowPolicy, SYSTEM_DATABASE, Table};
 use grainlog_types::{Block, Error, ErrorCode, Field, Result};
@@ -71,7 +71,14 @@ impl Sender {
     pub fn anonymous(address: Option<IpAddr>) -> Self {
         Self { user: Arc::new(User::new("", Rights::Ingest)), address }
     }
+
+    fn event(&self, action: &str, detail: &str, database: &str, table: &str) -> AuditEvent {
+        let event = AuditEvent::new(&self.user.name, self.address, action, detail);
+        AuditEvent { database: database.to_owned(), table: table.to_owned(), ..event }
+    }
 }
+
+type UserByName = dyn Fn(&str) -> Option<User> + Send + Sync;
 
 /// What all writes to one engine share.
 pub struct TableWriter {
@@ -83,6 +90,7 @@ pub struct TableWriter {
     pub(crate) rules: RuleBook,
     views: ViewBook,
     view_runner: Weak<dyn ViewRunner>,
+    users: OnceLock<Box<UserByName>>,
     /// What the views count towards when no INSERT has brought the rows.
     query_memory: Arc<ServerMemory>,
 }
@@ -95,7 +103,18 @@ impl TableWriter {
     ) -> Arc<Self> {
         let (rejected_lines, audit_log) = (RejectedLines::new(engine.clone()), AuditLog::new(engine.clone()));
         let (memory, counters, rules, views) = Default::default();
-        Arc::new(Self { engine, memory, counters, rejected_lines, audit_log, rules, views, view_runner, query_memory })
+        Arc::new(Self {
+            engine,
+            memory,
+            counters,
+            rejected_lines,
+            audit_log,
+            rules,
+            views,
+            view_runner,
+            users: OnceLock::new(),
+            query_memory,
+        })
     }
 
     /// For rows that must be stored together: a shipper's request, or a piece of a file. `source` names the sender in
@@ -127,6 +146,11 @@ impl TableWriter {
         OpenWrite::new(self.clone(), Sender { user, address: None }, database, String::new(), allowance)
     }
 
+    /// Lets a team's views follow the limits that their makers have now. Only the first call counts.
+    pub fn find_users_with(&self, find: impl Fn(&str) -> Option<User> + Send + Sync + 'static) {
+        self.users.get_or_init(|| Box::new(find));
+    }
+
     pub(crate) fn views(&self) -> Result<Arc<Views>> {
         self.views.current(&self.engine)
     }
@@ -139,8 +163,7 @@ impl TableWriter {
             Err(EngineError::UnknownTable { .. }) => {
                 let schema = log_schema(self.engine.retention().new_tables)?;
                 self.engine.create_table(database, name, schema).inspect(|_| {
-                    let event = AuditEvent::new(&sender.user.name, sender.address, "Create", "Made by its first rows");
-                    self.audit_log.push(AuditEvent { database: database.to_owned(), table: name.to_owned(), ..event });
+                    self.audit_log.push(sender.event("Create", "Made by its first rows", database, name));
                     self.audit_log.store_now();
                 })
             }

@@ -25,7 +25,7 @@ pub struct OpenWrite {
     pub(super) writer: Arc<TableWriter>,
     pub(super) sender: Sender,
     pub(super) database: String,
-    /// The error for the first table that the sender has no right to.
+    /// The error for the last table that the sender has no right to.
     pub(super) denial: Option<Error>,
     /// Names the sender in `system.rejected_lines`.
     source: String,
@@ -201,14 +201,6 @@ impl OpenWrite {
     }
 
     fn store_with<'m>(&mut self, once_for: impl Fn(&str) -> Option<Once<'m>>) -> Result<()> {
-        // Rows for a table of others are rejected, and cost no good row. But a sender that has no good one is set up
-        // wrongly, and must hear of it.
-        let has_rows =
-            self.stored.rows + self.dropped_rows > 0 || self.held.values().flatten().any(|it| it.size.rows > 0);
-        if let Some(denial) = self.denial.take().filter(|_| !has_rows) {
-            self.held.clear();
-            return Err(denial);
-        }
         let (held, writer) = (std::mem::take(&mut self.held), self.writer.clone());
         let began = (!held.is_empty()).then(Instant::now);
         let _rules_stay = match self.allowance.query_means() {
@@ -293,8 +285,21 @@ impl OpenWrite {
         Ok(())
     }
 
+    /// Fails if any row was for a table that the sender has no right to.
+    pub fn check_nothing_denied(&self) -> Result<()> {
+        self.denial.clone().map_or(Ok(()), Err)
+    }
+
     /// Returns once every row that was stored is durable and visible, and every rejected line is durable.
+    ///
+    /// Rows for a table of others are rejected, and cost no good row. But a sender that has had no good one is set up
+    /// wrongly, and must hear of it.
     pub fn commit(&mut self) -> Result<()> {
+        self.commit_stored()?;
+        if self.stored.rows + self.dropped_rows == 0 { self.check_nothing_denied() } else { Ok(()) }
+    }
+
+    fn commit_stored(&mut self) -> Result<()> {
         let began = Instant::now();
         for (table, ticket) in std::mem::take(&mut self.uncommitted).into_values() {
             self.commit_table(&table, ticket)?;

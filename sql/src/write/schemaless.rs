@@ -14,8 +14,9 @@ impl Tables for OpenWrite {
     fn table(&mut self, name: &str, wanted: &[Field]) -> Result<TableVersion> {
         loop {
             let table = self.writer.log_table(&self.sender, &self.database, name).inspect_err(|error| {
-                if error.code == ErrorCode::AccessDenied {
-                    self.denial.get_or_insert_with(|| error.clone());
+                if error.code == ErrorCode::AccessDenied && self.denial.replace(error.clone()).is_none() {
+                    let event = self.sender.event("Insert", "", &self.database, name);
+                    self.writer.audit_log.push_repeatable(event.failed(error.code));
                 }
             })?;
             let schema = if wanted.is_empty() { Ok(table.schema()) } else { table.add_keys(wanted) };
