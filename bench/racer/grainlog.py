@@ -49,7 +49,7 @@ class Grainlog:
     def close(self) -> None:
         self._connection.close()
 
-    def run(self, sql: str, settings: Mapping[str, int]) -> Reply:
+    def run(self, sql: str, settings: Mapping[str, int | str]) -> Reply:
         self._connection.request("POST", "/?" + urlencode({"wait_end_of_query": 1, **settings}), sql.encode())
         return self._reply_to(sql)
 
