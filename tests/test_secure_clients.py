@@ -67,7 +67,9 @@ def test_questdbs_sender_proves_its_key(server, folder, keys, native):
         send(keys[0], "refused")
     send(keys[1], "taken")
     wait_until(lambda: native.execute("SHOW TABLES") == [("taken",)])
-    wait_until(lambda: native.execute("SELECT n FROM taken") == [(1,)])
+    # A table is made a moment before the columns of its first row, so the wait names no column.
+    wait_until(lambda: native.execute("SELECT count() FROM taken") == [(1,)])
+    assert native.execute("SELECT n FROM taken") == [(1,)]
 
 
 def test_grpc_needs_a_password_too(server, folder, native):
