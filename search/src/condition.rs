@@ -87,29 +87,31 @@ impl Translator<'_> {
         let time = subjects.first().map(|first| first.ty.clone()).filter(ColumnType::is_temporal);
         let is_level = subjects.first().is_some_and(|first| level::is_level(first) && !is_free_text);
         let (mut tests, mut misfit) = (Vec::new(), None);
-        let (shows_rows, hides_rows) = [0, 1].map(|odd| self.is_row_filter && negations % 2 == odd).into();
-        let filled = Vec::from_iter(subjects.iter().map(Subject::is_filled));
-        let none_of = |places: &[Sql]| Sql::Not(Box::new(Sql::Any(places.to_vec())));
+        let hides_rows = self.is_row_filter && negations % 2 == 1;
+        let shows_rows = self.is_row_filter && !hides_rows;
+        let none_filled =
+            |places: &[Subject]| Sql::Not(Box::new(Sql::Any(places.iter().map(Subject::is_filled).collect())));
         // The table may be one that has never had the field, whose rows could be anyone's.
-        let lacking = (hides_rows && subjects.iter().all(Subject::is_fallback)).then(|| none_of(&filled));
-        for (position, mut subject) in subjects.into_iter().enumerate() {
+        let lacking = (hides_rows && subjects.iter().all(Subject::is_fallback)).then(|| none_filled(&subjects));
+        for (position, subject) in subjects.iter().enumerate() {
             // Compared as text, nearly anything would be later than any time.
-            if let Some(time) = time.as_ref().filter(|_| value.has_bounds() && is_text(&subject.ty)) {
-                subject = subject.read_as(time);
-            }
+            let time = time.as_ref().filter(|_| value.has_bounds() && is_text(&subject.ty));
+            let as_time = time.map(|time| subject.read_as(time));
+            let subject = as_time.as_ref().unwrap_or(subject);
             let test = match &value {
-                Value::Text(text) if name.as_deref() == Some(PATTERN_FIELD) => Ok(has_template(&subject, text)),
+                Value::Text(text) if name.as_deref() == Some(PATTERN_FIELD) => Ok(has_template(subject, text)),
                 value if is_free_text => {
                     self.highlight(value, Some(&subject.column), negations);
                     subject.holds(value)
                 }
-                value if is_level => level::test(&subject, value),
+                value if is_level => level::test(subject, value),
                 value => subject.is(value),
             };
             match test {
                 // A log's own text can fill `tenant_str`, which must not overrule `tenant`.
                 Ok(test) if shows_rows && position > 0 => {
-                    tests.push(Sql::All(vec![subject.guarded(test, negations > 0), none_of(&filled[..position])]));
+                    let none_earlier = none_filled(&subjects[..position]);
+                    tests.push(Sql::All(vec![subject.guarded(test, negations > 0), none_earlier]));
                 }
                 Ok(test) => tests.push(subject.guarded(test, negations > 0)),
                 Err(holds) => {

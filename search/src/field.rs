@@ -13,6 +13,7 @@ use crate::sql::{Sql, like_pattern};
 use crate::value::{Text, Value};
 
 /// A column or a map's entry, with the SQL that reads it.
+#[derive(Clone)]
 pub(crate) struct Subject {
     pub(crate) column: String,
     pub(crate) sql: String,
@@ -94,10 +95,10 @@ impl Subject {
     }
 
     /// This text as a time in the zone of `time`. What is no time is NULL.
-    pub(crate) fn read_as(self, time: &ColumnType) -> Self {
+    pub(crate) fn read_as(&self, time: &ColumnType) -> Self {
         let zone = quote_string(time.zone().name());
         let sql = format!("parseDateTime64BestEffortOrNull({}, 6, {zone})", self.sql);
-        Self { sql, ty: ColumnType::DateTime64(6, Some(time.zone())).nullable(), ..self }
+        Self { sql, ty: ColumnType::DateTime64(6, Some(time.zone())).nullable(), ..self.clone() }
     }
 
     /// A test of this, as it goes into the search. Under a NOT it must not be NULL: `-service:cron` keeps the rows that

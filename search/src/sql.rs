@@ -9,7 +9,6 @@ pub(crate) fn like_pattern(pieces: &[impl AsRef<str>]) -> String {
 }
 
 /// A condition, kept as a tree so that it is written with only the brackets that it needs.
-#[derive(Clone)]
 pub(crate) enum Sql {
     ColumnTest(String),
     All(Vec<Sql>),
