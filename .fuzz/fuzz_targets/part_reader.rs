@@ -1,6 +1,9 @@
 //! A part with changed bytes gives rows or an error. Its checksums are made to match, or no decoder would see them.
 #![no_main]
 
+#[path = "../../engine/tests/engine/checksums.rs"]
+mod checksums;
+
 use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -9,8 +12,7 @@ use grainlog_engine::Engine;
 use grainlog_sql::Database;
 use tempfile::TempDir;
 
-const BLOCK_BYTES: usize = 4096;
-const TRAILER_BYTES: usize = 24;
+use crate::checksums::{TRAILER_BYTES, mend_checksums};
 
 const QUERIES: [&str; 6] = [
     "SELECT * FROM t",
@@ -44,17 +46,3 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let database = Database::new(Engine::open(folder.path()).unwrap()).unwrap();
     _ = grainlog_fuzz::read(&database, QUERIES[usize::from(choice) % QUERIES.len()]);
 });
-
-/// The layout is in docs/file-format.md.
-fn mend_checksums(part: &mut [u8]) {
-    let trailer = part.len() - TRAILER_BYTES;
-    let footer = trailer - u64::from_le_bytes(part[trailer..][..8].try_into().unwrap()) as usize;
-    let checksum = crc32fast::hash(&part[footer..trailer + 12]);
-    part[trailer + 12..][..4].copy_from_slice(&checksum.to_le_bytes());
-
-    let blocks = footer.div_ceil(BLOCK_BYTES + 4);
-    let (data, checksums) = part[..footer].split_at_mut(footer - 4 * blocks);
-    for (block, checksum) in data.chunks(BLOCK_BYTES).zip(checksums.as_chunks_mut().0) {
-        *checksum = crc32fast::hash(block).to_le_bytes();
-    }
-}

@@ -3,6 +3,7 @@
 // Helpers fail a test by panicking, just as the tests themselves do.
 #![allow(clippy::unwrap_used)]
 
+mod checksums;
 mod damage;
 mod forged;
 mod grouping;
