@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use grainlog_oncall::rows_as_text;
 use grainlog_types::keys::{EXTRA_NAME, extra_type};
 use grainlog_types::lexer::quote_name;
 use grainlog_types::main_columns::MainColumns;
@@ -11,7 +12,6 @@ use serde::{Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 use super::roles::ValueKind;
-use super::row::rows_as_text;
 
 /// One key of a line.
 #[derive(Serialize)]

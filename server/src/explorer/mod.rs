@@ -2,13 +2,11 @@
 
 mod line;
 mod roles;
-mod row;
 
 use grainlog_types::{Error, ErrorCode};
 
 pub use self::line::{LineField, line_columns, lines_of};
 pub(crate) use self::roles::{ColumnRoles, ValueKind};
-pub use self::row::{TextRow, rows_as_text};
 
 /// SQL for one more than the greatest `_seq`. `max` would visit every granule's summary, and this reads one granule.
 pub fn arrived_in(table: &str) -> String {

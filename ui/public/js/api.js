@@ -70,7 +70,7 @@ function checkCredentials(headers) {
 }
 
 /** @param {string} path @param {object} question @param {AbortSignal} signal */
-async function ask(path, question, signal) {
+export async function ask(path, question, signal) {
   return (await post(path, JSON.stringify(question), signal)).json().finally(whileAlive);
 }
 

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use grainlog_engine::{Fate, ReadProgress};
+use grainlog_oncall::{TextRow, rows_as_text};
 use grainlog_sql::{Query, Rows};
 use grainlog_types::{Block, Error, ErrorCode, Field, Result};
 use serde::{Deserialize, Serialize};
 
 use super::caller::Caller;
 use super::column::ColumnHeading;
-use crate::explorer::{LineField, TextRow, lines_of, rows_as_text};
+use crate::explorer::{LineField, lines_of};
 
 /// A reply is held whole, here and in the page.
 const MAX_ROWS: usize = 1_000_000;
