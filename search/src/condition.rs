@@ -1,24 +1,21 @@
 //! Turns a query's tree into a condition on a table's columns.
 
-use grainlog_types::lexer::{quote_name, quote_string};
+use grainlog_types::lexer::quote_name;
 use grainlog_types::main_columns::LEVEL_NAME;
 use grainlog_types::{ColumnType, Field, TypeFamily};
 
 use crate::error::{SearchError, Span};
 use crate::field::Subject;
 use crate::fields::{Fields, is_text};
-use crate::sql::{Sql, like_pattern};
+use crate::sql::Sql;
 use crate::syntax::Node;
 use crate::value::{Text, Value};
-use crate::{Highlight, Search, level};
+use crate::{Highlight, Search, level, pattern};
 
 /// `*:word` searches every field.
 const EVERY_FIELD: &str = "*";
 /// A regular expression is compiled for each column that it tests. Past this many, it tests whole rows instead.
 const MAX_REGEX_COLUMNS: usize = 200;
-/// `_pattern:"took <*> ms"` finds the messages of a template.
-const PATTERN_FIELD: &str = "_pattern";
-const PATTERN_VARIABLE: &str = "<*>";
 
 pub(crate) fn of(node: &Node<'_>, fields: &dyn Fields) -> Result<Search, SearchError> {
     let mut translator = Translator { fields, highlights: Vec::new(), is_row_filter: false };
@@ -64,12 +61,12 @@ impl Translator<'_> {
         negations: usize,
     ) -> Result<Sql, SearchError> {
         let name = field.map(|field| unescape(field.text()));
-        let message = self.fields.message();
+        let (message, pattern_test) = (self.fields.message(), name.as_deref().and_then(pattern::test_named));
         let (subjects, is_free_text) = match (field, name.as_deref(), message) {
             (None, ..) | (_, Some(EVERY_FIELD), _) if matches!(value, Value::Present) => {
                 return Ok(Sql::All(Vec::new()));
             }
-            (_, Some(PATTERN_FIELD), message) => {
+            (.., message) if pattern_test.is_some() => {
                 let texts = || self.fields.listed().into_iter().filter(|field| is_text(&field.ty)).collect();
                 (message.map_or_else(texts, |message| vec![message]).into_iter().map(Subject::of).collect(), true)
             }
@@ -99,7 +96,7 @@ impl Translator<'_> {
             let as_time = time.map(|time| subject.read_as(time));
             let subject = as_time.as_ref().unwrap_or(subject);
             let test = match &value {
-                Value::Text(text) if name.as_deref() == Some(PATTERN_FIELD) => Ok(has_template(subject, text)),
+                Value::Text(text) if let Some(test) = pattern_test => Ok(test(&subject.sql, &text.pieces.join("*"))),
                 value if is_free_text => {
                     self.highlight(value, Some(&subject.column), negations);
                     subject.holds(value)
@@ -182,14 +179,6 @@ fn any_of(tests: Vec<Sql>, span: Span<'_>, misfit: Option<String>) -> Result<Sql
         );
     }
     Ok(Sql::Any(tests))
-}
-
-fn has_template(subject: &Subject, text: &Text) -> Sql {
-    let template = text.pieces.join("*");
-    let pattern = like_pattern(&template.split(PATTERN_VARIABLE).collect::<Vec<_>>());
-    // LIKE is for the index, and alone would take any words for a variable.
-    let exact = format!("logTemplate({}) = {}", subject.sql, quote_string(&template));
-    Sql::All(vec![Sql::ColumnTest(format!("{} LIKE {pattern}", subject.sql)), Sql::ColumnTest(exact)])
 }
 
 /// In a field's name, a backslash makes any character ordinary.

@@ -16,6 +16,7 @@ mod error;
 mod field;
 mod fields;
 mod level;
+mod pattern;
 mod scanner;
 mod sql;
 mod syntax;

@@ -12,6 +12,7 @@ const TEXTS = /** @type {const} */ ([
   "to",
   "tz",
   "view",
+  "why",
   "live",
   "context",
   "sql",
