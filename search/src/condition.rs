@@ -9,6 +9,7 @@ use crate::field::Subject;
 use crate::fields::{Fields, is_text};
 use crate::sql::Sql;
 use crate::syntax::Node;
+use crate::term::unescape;
 use crate::value::{Text, Value};
 use crate::{Highlight, Search, level, pattern};
 
@@ -62,7 +63,7 @@ impl Translator<'_> {
     ) -> Result<Sql, SearchError> {
         let name = field.map(|field| unescape(field.text()));
         let (message, pattern_test) = (self.fields.message(), name.as_deref().and_then(pattern::test_named));
-        let (subjects, is_free_text) = match (field, name.as_deref(), message) {
+        let (subjects, is_free_text) = match (field, field.map(Span::text), message) {
             (None, ..) | (_, Some(EVERY_FIELD), _) if matches!(value, Value::Present) => {
                 return Ok(Sql::All(Vec::new()));
             }
@@ -71,7 +72,8 @@ impl Translator<'_> {
                 (message.map_or_else(texts, |message| vec![message]).into_iter().map(Subject::of).collect(), true)
             }
             (_, Some(EVERY_FIELD), _) | (None, _, None) => return self.anywhere(&value, span, negations),
-            (Some(field), Some(name), message) => {
+            (Some(field), _, message) => {
+                let name = name.as_deref().unwrap_or_default();
                 let level = self.fields.level().filter(|_| name.eq_ignore_ascii_case(LEVEL_NAME));
                 let own = level.filter(|_| self.fields.named_in_any_case(name).is_none());
                 let holders = Subject::holders(own.as_ref().map_or(name, |level| &level.name), self.fields);
@@ -179,11 +181,4 @@ fn any_of(tests: Vec<Sql>, span: Span<'_>, misfit: Option<String>) -> Result<Sql
         );
     }
     Ok(Sql::Any(tests))
-}
-
-/// In a field's name, a backslash makes any character ordinary.
-fn unescape(written: &str) -> String {
-    let mut characters = written.chars();
-    std::iter::from_fn(|| characters.next().map(|first| if first == '\\' { characters.next() } else { Some(first) })?)
-        .collect()
 }

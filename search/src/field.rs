@@ -12,6 +12,9 @@ use crate::fields::{Fields, is_text};
 use crate::sql::{Sql, like_pattern};
 use crate::value::{Text, Value};
 
+/// A Float64 holds every integer up to this.
+const EXACT_INTEGERS: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+
 /// A column or a map's entry, with the SQL that reads it.
 #[derive(Clone)]
 pub(crate) struct Subject {
@@ -120,6 +123,7 @@ impl Subject {
     /// As [`Self::is`], but text may be anywhere within this.
     pub(crate) fn holds(&self, value: &Value) -> Result<Sql, &'static str> {
         match value {
+            Value::Text(text) if text.is_entire => self.is(value),
             Value::Text(text) => Ok(text.within(&self.sql)),
             Value::Set(members) => {
                 Ok(Sql::Any(members.iter().map(|text| Text::quoted(text).within(&self.sql)).collect()))
@@ -175,6 +179,7 @@ impl Subject {
             (Some(whole), ty @ ColumnType::Enum(_)) => {
                 format!("{sql} = {}", quote_string(member_named(whole, ty).unwrap_or(whole)))
             }
+            (Some(whole), ty) if ty.is_float() && whole.parse().is_ok_and(f64::is_nan) => format!("isNaN({sql})"),
             (Some(whole), ty) if !ty.is_nested() => format!("{sql} = {}", literal(whole, ty)?),
             _ => format!("{} ILIKE {}", self.as_text(), like_pattern(&text.pieces)),
         })
@@ -228,6 +233,14 @@ fn literal(text: &str, ty: &ColumnType) -> Result<String, &'static str> {
         // As a Float64, 0.1 is equal to no Float32.
         TypeFamily::Float if *ty.base() == ColumnType::Float32 => {
             number(text).map(|number| format!("toFloat32({number})")).ok_or("numbers")
+        }
+        // A large float is shown with its last digits rounded, and is not equal to the integer that they spell.
+        TypeFamily::Float
+            if let Ok(float) = text.parse::<f64>()
+                && float.abs() > EXACT_INTEGERS
+                && float.to_string() == text =>
+        {
+            Ok(format!("{float:?}"))
         }
         // A Decimal may have more digits than a float keeps.
         TypeFamily::Decimal if scale_decimal(text, 0).is_some() => Ok(text.trim_start_matches('+').to_owned()),

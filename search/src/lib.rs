@@ -20,11 +20,13 @@ mod pattern;
 mod scanner;
 mod sql;
 mod syntax;
+mod term;
 mod text;
 mod value;
 
 pub use crate::error::SearchError;
 pub use crate::fields::Fields;
+pub use crate::term::term_for;
 pub use crate::text::Highlight;
 
 /// A search, translated for one table.

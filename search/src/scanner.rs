@@ -41,7 +41,7 @@ pub(crate) fn scan(query: &str) -> Result<Vec<Token<'_>>, SearchError> {
                 continue;
             }
             Some(opener) => term(rest, follows_field).ok_or_else(|| {
-                let what = if matches!(opener, '"' | '\'') { "quote" } else { "bracket" };
+                let what = if matches!(opener, '"' | '\'' | '=') { "quote" } else { "bracket" };
                 Span { query, start, end: query.len() }.error(format!("This {what} is never closed"))
             })?,
         };
@@ -56,6 +56,7 @@ fn term(text: &str, follows_field: bool) -> Option<(TokenKind, usize)> {
     let after_word = text[word.len()..].trim_start();
     let enclosed = match text.chars().next()? {
         '"' | '\'' => quoted_length(text)?,
+        '=' if follows_field && text[1..].starts_with('"') => 1 + quoted_length(&text[1..])?,
         '[' | '{' if follows_field => list_length(text)?,
         '/' => quoted_length(text).filter(|&length| word_length(&text[length..]) == 0).unwrap_or(0),
         _ if follows_field && word == "IN" && after_word.starts_with('[') => {

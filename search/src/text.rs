@@ -37,6 +37,9 @@ impl Value {
     /// The condition that some text of an array holds it. A range has none.
     pub(crate) fn within_any(&self, array: &str) -> Option<Sql> {
         Some(match self {
+            Self::Text(text) if let Some(whole) = text.whole().filter(|_| text.is_entire) => {
+                Sql::ColumnTest(format!("has({array}, {})", quote_string(whole)))
+            }
             Self::Text(text) => text.within(array),
             Self::Set(members) => Sql::Any(members.iter().map(|member| Text::quoted(member).within(array)).collect()),
             Self::Regex(regex) => Sql::ColumnTest(format!("matchAnyElement({array}, {})", quote_string(regex))),

@@ -20,15 +20,17 @@ pub(crate) struct Text {
     /// A wildcard stands between each piece and the next.
     pub(crate) pieces: Vec<String>,
     pub(crate) is_quoted: bool,
+    /// `="…"`: it is all of the field's value, even where the field is searched for words.
+    pub(crate) is_entire: bool,
 }
 
 impl Text {
     pub(crate) fn quoted(text: &str) -> Self {
-        Self { pieces: vec![text.to_owned()], is_quoted: true }
+        Self { pieces: vec![text.to_owned()], is_quoted: true, is_entire: false }
     }
 
     fn word(word: &str) -> Self {
-        Self { pieces: word.split('*').map(str::to_owned).collect(), is_quoted: false }
+        Self { pieces: word.split('*').map(str::to_owned).collect(), is_quoted: false, is_entire: false }
     }
 
     /// `None` if it has a wildcard.
@@ -44,6 +46,12 @@ impl Value {
 
     pub(crate) fn parse(span: Span<'_>, has_field: bool) -> Result<Self, SearchError> {
         let written = span.text();
+        if has_field && written.starts_with("=\"") {
+            return match Self::parse(Span { start: span.start + 1, ..span }, has_field)? {
+                Self::Text(text) => Ok(Self::Text(Text { is_entire: true, ..text })),
+                other => Ok(other),
+            };
+        }
         let is_quoted = written.starts_with(['"', '\'']);
         let is_list = has_field && (written.starts_with(['[', '{', '<', '>']) || is_set(written));
         // Behind a field, `-5` is a number and not an exclusion.
