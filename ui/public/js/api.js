@@ -4,6 +4,7 @@ import { messageOf } from "./notices.js";
 import { authorization, endSession, whileAlive } from "./session.js";
 import { signIn } from "./sign-in.js";
 import { state } from "./state.js";
+import { zoneName } from "./time.js";
 
 const AUTHENTICATION_FAILED = "516";
 
@@ -101,7 +102,7 @@ export async function change(sql, database) {
  * @returns {Promise<Description>}
  */
 export async function describe(database, table, query, signal) {
-  return ask("/ui/api/table", { database, table, query }, signal);
+  return ask("/ui/api/table", { database, table, query, zone: zoneName() }, signal);
 }
 
 /**

@@ -28,6 +28,7 @@ const IN_LOGS = {
   k: () => moveAmongRows(-1),
   c: showContext,
   t: () => byId("range").click(),
+  w: () => byId("ask-why").hidden || byId("ask-why").click(),
   l: () => byId("live").click(),
   p: () => byId("pause").click(),
 };

@@ -20,25 +20,47 @@ const TEXTS = /** @type {const} */ ([
   "owner",
 ]);
 const LISTS = /** @type {const} */ (["col", "off"]);
+/** A longer value goes after the URL's `#`, which is never sent, since servers and proxies refuse a long URL. */
+const MAX_SENT_LENGTH = 2000;
 
 /** @typedef {Record<(typeof TEXTS)[number], string> & Record<(typeof LISTS)[number], string[]>} State */
 
 /** @type {(isForced: boolean) => void} */
 let follow = () => {};
 
+/** @type {() => Partial<State>} */
+let typed = () => ({});
+
 export function state() {
-  const parameters = new URLSearchParams(location.search);
+  const parameters = new URLSearchParams(`${location.search}&${location.hash.slice(1)}`);
   const texts = TEXTS.map((name) => [name, parameters.get(name) ?? ""]);
   const lists = LISTS.map((name) => [name, parameters.getAll(name)]);
   return /** @type {State} */ (Object.fromEntries([...texts, ...lists]));
+}
+
+/**
+ * Text that has been typed but not entered joins the next step, whichever control makes it.
+ * @param {typeof typed} read
+ */
+export function takeTypedFrom(read) {
+  typed = read;
+}
+
+/** The state with what has been typed since. A control that builds on the search starts from this. */
+export function intended() {
+  return { ...state(), ...typed() };
 }
 
 /** @param {Partial<State>} change */
 function urlWith(change) {
   const next = { ...state(), ...change };
   const pairs = [...TEXTS, ...LISTS].flatMap((name) => [next[name]].flat().map((value) => [name, value]));
-  const query = new URLSearchParams(pairs.filter(([, value]) => value)).toString();
-  return location.pathname + (query && `?${query}`);
+  /** @param {string} mark @param {boolean} isLong */
+  const part = (mark, isLong) => {
+    const own = pairs.filter(([, value]) => value && value.length > MAX_SENT_LENGTH === isLong);
+    return own.length > 0 ? `${mark}${new URLSearchParams(own)}` : "";
+  };
+  return location.pathname + part("?", false) + part("#", true);
 }
 
 /**
@@ -46,12 +68,15 @@ function urlWith(change) {
  * @param {Partial<State>} change
  */
 export function go(change, isForced = false) {
-  if (urlWith(change) !== urlWith({})) history.pushState(historyMark(), "", urlWith(change));
+  // The span that the Why view asks about was chosen within the old time range.
+  const isNewRange = differ(state(), { ...state(), ...change }, "range", "from", "to");
+  const url = urlWith({ ...typed(), ...(isNewRange && { why: "" }), ...change });
+  if (url !== urlWith({})) history.pushState(historyMark(), "", url);
   follow(isForced);
 }
 
 export function refresh() {
-  follow(true);
+  go({}, true);
 }
 
 /**

@@ -26,6 +26,11 @@ export function usesUtc() {
   return isUtc;
 }
 
+/** The page's zone, by its IANA name. */
+export function zoneName() {
+  return isUtc ? "UTC" : Intl.DateTimeFormat().resolvedOptions().timeZone;
+}
+
 /** As `2026-03-01T10:00:00.250Z`. @param {number} instant */
 export function isoTime(instant) {
   return new Date(instant).toISOString();

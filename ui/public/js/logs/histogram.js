@@ -1,4 +1,4 @@
-// The histogram, with its total and its legend. A drag or a click zooms in.
+// The histogram, with its total and its legend. A drag or a click zooms in or, in the Why view, asks about that time.
 
 import { Chart } from "../chart.js";
 import { byId, fill, make } from "../dom.js";
@@ -7,6 +7,7 @@ import { color } from "../theme.js";
 import { formatDuration, formatSpan } from "../time.js";
 import { isApplied, termFor, toggleTerm } from "./terms.js";
 import { goToSpan } from "./time-picker.js";
+import { askAbout, isAskingWhy, whySpan } from "./why-span.js";
 
 /** @typedef {import("./buckets.js").Buckets} Buckets */
 
@@ -16,6 +17,29 @@ const MIN_DRAG_PIXELS = 4;
 
 const chart = new Chart(byId("histogram"));
 const tooltip = make("div", { className: "tooltip", hidden: true });
+const shade = make("div", { className: "why-span", hidden: true });
+
+/** The time that the bars cover. */
+let drawn = { from: 0, to: 1 };
+
+export function shadeWhySpan() {
+  shade.hidden = true;
+  try {
+    const span = isAskingWhy() && whySpan();
+    if (!span) return;
+    /** @param {number} instant */
+    const percentAt = (instant) => 100 * Math.min(Math.max((instant - drawn.from) / (drawn.to - drawn.from), 0), 1);
+    shade.style.inset = `0 ${100 - percentAt(span.to)}% 0 ${percentAt(span.from)}%`;
+    shade.hidden = span.to <= drawn.from || span.from >= drawn.to;
+  } catch {
+    // The view says what is wrong with the span.
+  }
+}
+
+/** @param {number} from @param {number} to */
+function choose(from, to) {
+  (isAskingWhy() ? askAbout : goToSpan)(from, to);
+}
 
 /** @param {import("./search.js").Search} search @param {Buckets} buckets */
 export function drawHistogram(search, buckets) {
@@ -78,20 +102,24 @@ function drawBars({ starts, step, series }, hasLevels) {
 
   /** @param {import("uplot")} plot */
   const ready = (plot) => {
-    plot.over.append(tooltip);
+    plot.over.append(shade, tooltip);
     plot.over.onclick = () => {
       const start = starts[hovered(plot)];
-      if (start !== undefined) goToSpan(start, start + step);
+      if (start !== undefined) choose(start, start + step);
     };
   };
 
   /** @param {import("uplot")} plot */
-  const zoom = (plot) => {
+  const endDrag = (plot) => {
     const { left, width } = plot.select;
-    if (width > 0) goToSpan(plot.posToVal(left, "x"), plot.posToVal(left + width, "x"));
+    if (width === 0) return;
+    plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
+    choose(plot.posToVal(left, "x"), plot.posToVal(left + width, "x"));
   };
 
   tooltip.hidden = true;
+  drawn = { from: first, to: first + starts.length * step };
+  shadeWhySpan();
   // Each series is drawn from the axis up, so the tallest goes first.
   const bars = series.map(({ level }) => ({
     paths,
@@ -112,7 +140,7 @@ function drawBars({ starts, step, series }, hasLevels) {
         points: { show: false },
         drag: { x: true, y: false, setScale: false, dist: MIN_DRAG_PIXELS },
       },
-      hooks: { ready: [ready], setCursor: [showTooltip], setSelect: [zoom] },
+      hooks: { ready: [ready], setCursor: [showTooltip], setSelect: [endDrag] },
     },
     [starts.map((start) => start + step / 2), ...stacked.reverse()],
     { isCount: true },

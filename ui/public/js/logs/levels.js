@@ -16,7 +16,7 @@ const COLOURS = {
   trace: "debug",
 };
 
-/** @param {Description} table @param {Cell | undefined} cell @returns {Level} */
+/** @param {Pick<Description, "severities">} table @param {Cell | undefined} cell @returns {Level} */
 export function levelOf({ severities }, cell) {
   const severity = severities.find(([, spellings]) => new RegExp(spellings, "i").test(cell ?? ""));
   return COLOURS[severity?.[0] ?? ""] ?? "other";

@@ -11,13 +11,15 @@ import { loadTables, markTable } from "../tables.js";
 import { countBuckets } from "./buckets.js";
 import { closeContext, redrawContext, showContext } from "./context.js";
 import { loadFacets, showFields } from "./facets.js";
-import { drawHistogram } from "./histogram.js";
+import { drawHistogram, shadeWhySpan } from "./histogram.js";
 import { patternsView } from "./patterns.js";
 import { RowsView } from "./rows.js";
 import { SearchMistake, entriesOf, prepare } from "./search.js";
 import { showMistake, showQuery, showTranslation } from "./search-box.js";
 import { showLive, tail } from "./tail.js";
 import { showRange } from "./time-picker.js";
+import { whyView } from "./why.js";
+import { showWhyControls } from "./why-span.js";
 
 /** @typedef {import("./search.js").Search} Search */
 
@@ -44,15 +46,19 @@ export function show(isForced) {
   const [before, now] = [shown, state()];
   shown = now;
   page.hidden = false;
-  markView(["patterns", "granules"].includes(now.view) ? now.view : "");
-  if (differ(before, now, "q")) showQuery(now.q);
+  markView(["patterns", "why", "granules"].includes(now.view) ? now.view : "");
+  showQuery();
   if (!now.context) closeContext();
 
   if (isForced || !current || differ(before, now, "db", "table", "q", "range", "from", "to", "live")) {
     return run(searches.start(), startSearch);
   }
   const search = current;
-  if (differ(before, now, "view", "off")) run(viewLoads.start(), (signal) => loadView(search, signal));
+  if (differ(before, now, "view", "off", "why")) {
+    showWhyControls(search.table);
+    shadeWhySpan();
+    run(viewLoads.start(), (signal) => loadView(search, signal));
+  }
   if (differ(before, now, "col", "tz")) redraw();
   if (differ(before, now, "context")) showContext(current);
 }
@@ -129,6 +135,7 @@ async function startSearch(signal) {
   offerAlert(prepared);
   showRange(prepared);
   showFields(prepared.table);
+  showWhyControls(prepared.table);
   showContext(prepared);
   await Promise.all(loads);
 }
@@ -138,7 +145,7 @@ function waitForData(title, signal) {
   // Drawn anew, the commands would lose a selection that the user is about to copy.
   if (byId("notice").querySelector("h2")?.textContent !== title) replaceResults(howToSend(title));
   sleep(WAIT_FOR_DATA_MILLISECONDS, signal).then(
-    () => show(true),
+    () => run(searches.start(), startSearch),
     () => {},
   );
 }
@@ -155,11 +162,13 @@ async function loadCounts(search) {
 /** @param {Search} search @param {AbortSignal} signal */
 async function loadView(search, signal) {
   const wanted = state().view;
-  if (wanted === "patterns") {
-    const { answer, content } = await patternsView(search, signal);
+  if (wanted === "patterns" || wanted === "why") {
+    /** @type {{ work?: string, content: Node }} */
+    const { work, content } = await (wanted === "why" ? whyView : patternsView)(search, signal);
+    signal.throwIfAborted();
     view = undefined;
     fill(holder, content);
-    return showWork(answer);
+    return showWork(work);
   }
   const answer = await query(search.pageSql(), signal, { withGranules: wanted === "granules", asLines: true });
   if (wanted === "granules") {
@@ -168,12 +177,11 @@ async function loadView(search, signal) {
     const rows = (view = new RowsView(holder, search, entriesOf(answer), signal));
     if (state().live) follow(rows, signal);
   }
-  showWork(answer);
+  showWork(formatWork(answer));
 }
 
-/** @param {Answer} [answer] */
-function showWork(answer) {
-  byId("work").textContent = answer ? formatWork(answer) : "";
+function showWork(work = "") {
+  byId("work").textContent = work;
   holder.scrollTop = 0;
 }
 

@@ -2,7 +2,7 @@
 
 import { Latest } from "../api.js";
 import { byId, fill, make, onSubmit } from "../dom.js";
-import { go } from "../state.js";
+import { go, state, takeTypedFrom } from "../state.js";
 import { completions } from "./completion.js";
 
 const input = byId("query", HTMLInputElement);
@@ -22,9 +22,13 @@ function onOneLine(text) {
   return text.replaceAll("\n", "␊").replaceAll("\r", "␍");
 }
 
-/** @param {string} query */
-export function showQuery(query) {
-  input.value = onOneLine(query);
+function isEdited() {
+  return input.value.trim() !== onOneLine(state().q).trim();
+}
+
+/** Makes the box show the URL's search. */
+export function showQuery() {
+  if (isEdited()) input.value = onOneLine(state().q);
   close();
 }
 
@@ -107,7 +111,7 @@ input.onkeydown = (event) => {
   event.preventDefault();
 };
 
-onSubmit(byId("search", HTMLFormElement), () => {
-  close();
-  go({ q: input.value.trim().replaceAll("␊", "\n").replaceAll("␍", "\r"), context: "" }, true);
-});
+takeTypedFrom(() =>
+  isEdited() && !byId("logs").hidden ? { q: input.value.trim().replaceAll("␊", "\n").replaceAll("␍", "\r") } : {},
+);
+onSubmit(byId("search", HTMLFormElement), () => go({ context: "" }, true));

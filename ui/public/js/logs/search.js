@@ -3,7 +3,7 @@
 import { describe, query } from "../api.js";
 import { quoteName, quoteText, where } from "../quote.js";
 import { state } from "../state.js";
-import { isoTime } from "../time.js";
+import { isoTime, zoneName } from "../time.js";
 import { resolveRange } from "./range.js";
 
 export const PAGE_ROWS = 100;
@@ -40,6 +40,8 @@ export async function prepare(signal) {
 }
 
 export class Search {
+  #question;
+
   /**
    * @param {import("../state.js").State} state
    * @param {Description} table
@@ -64,8 +66,16 @@ export class Search {
       isoTime(Math.ceil(bound / this.tick) * this.tick),
     );
     this.inRange = !this.range.isAll && `${this.time} >= '${from}' AND ${this.time} < '${to}'`;
+    const bounds = this.range.isAll ? { from: null, to: null } : { from: from ?? null, to: to ?? null };
+    const asked = { database: state.db, table: state.table, search: state.q, zone: zoneName() };
+    this.#question = { ...asked, ...bounds, arrived: table.arrived };
     /** FROM and WHERE, for every row that the search finds. */
     this.matches = this.from + where(condition, this.inRange);
+  }
+
+  /** The rows of `matches`, for a route that writes its own SQL. An empty `database` is the default one. */
+  get question() {
+    return this.#question;
   }
 
   /** @param {string | null} name */
