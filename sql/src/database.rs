@@ -11,6 +11,7 @@ use crate::alert::{Alerts, Book};
 use crate::bind::BoundSchemas;
 use crate::memory::ServerMemory;
 use crate::process::Processes;
+use crate::saved_search::SavedSearches;
 use crate::spill::SpillSpace;
 use crate::write::TableWriter;
 use crate::{Cluster, Errand, FailedWrites, Link, NodeState, QueryCounts, User};
@@ -25,6 +26,7 @@ pub struct Database {
     pub(crate) writer: Arc<TableWriter>,
     /// Asked once, as the system's answer costs more than a small query does.
     pub(crate) cores: usize,
+    pub(crate) saved_searches: SavedSearches,
     alerts: Alerts,
     cluster: OnceLock<Weak<dyn Cluster>>,
 }
@@ -37,8 +39,19 @@ impl Database {
         let spill = Arc::new(SpillSpace::new(engine.scratch_folder().to_owned()));
         Ok(Arc::new_cyclic(|database: &Weak<Self>| {
             let writer = TableWriter::new(engine.clone(), database.clone(), memory.clone());
-            let alerts = Alerts::new(engine.clone());
-            Self { engine, alerts, processes, memory, spill, bound_schemas, writer, cores, cluster: OnceLock::new() }
+            let (alerts, saved_searches) = (Alerts::new(engine.clone()), SavedSearches::new(engine.clone()));
+            Self {
+                engine,
+                alerts,
+                saved_searches,
+                processes,
+                memory,
+                spill,
+                bound_schemas,
+                writer,
+                cores,
+                cluster: OnceLock::new(),
+            }
         }))
     }
 

@@ -10,11 +10,10 @@ use super::definition::Definition;
 use super::history;
 use super::name::AlertName;
 use super::status::{Change, Instance};
+use crate::journal::{Journaled, StoredAt, is_worth_tidying};
 
 /// What a tidying keeps of the delivered events, and again of those that wait. Each may double before the next.
 const HISTORY_BYTES: usize = 4 << 20;
-/// Outdated records are left until they take this much, and more than the others do.
-const MIN_OUTDATED_BYTES: usize = 1 << 20;
 
 /// An alert, with what its runs have found.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -70,18 +69,11 @@ impl Event {
 /// earlier ones.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Record {
+pub(crate) enum Record {
     Alert(Arc<Alert>),
     Dropped(AlertName),
     Event(Arc<Event>),
     Delivered { receiver: String, through: u64 },
-}
-
-/// Where a record is in the journal.
-#[derive(Clone, Copy)]
-pub(super) struct StoredAt {
-    pub seq: u64,
-    pub bytes: usize,
 }
 
 /// The alerts, their history, and how much of that each receiver has had.
@@ -123,19 +115,6 @@ impl Book {
         delivered.chain(self.events.keys().next_back()).copied().max().unwrap_or(0)
     }
 
-    pub(super) fn take(&mut self, record: Record, at: StoredAt) {
-        self.bytes += at.bytes;
-        match record {
-            Record::Alert(alert) => _ = self.alerts.insert(alert.definition.name.clone(), (alert, at)),
-            Record::Dropped(name) => _ = self.alerts.remove(&name),
-            Record::Event(event) => {
-                self.history_bytes += at.bytes;
-                self.events.insert(event.id, (event, at));
-            }
-            Record::Delivered { receiver, through } => _ = self.delivered.insert(receiver, (through, at)),
-        }
-    }
-
     /// The `_seq` of the records that are still needed, if it is time to remove the others.
     pub(super) fn records_to_keep(&self, receivers: &[String]) -> Option<Vec<u64>> {
         let current = self.alerts.values().map(|(_, at)| at).chain(self.delivered.values().map(|(_, at)| at));
@@ -145,7 +124,7 @@ impl Book {
         let (delivered, waiting) = (self.events.range(..=through), self.events.range(through + 1..));
         let waiting_bytes: usize = waiting.clone().map(|(_, (_, at))| at.bytes).sum();
         if waiting_bytes.max(self.history_bytes - waiting_bytes) <= 2 * HISTORY_BYTES
-            && self.bytes - needed_bytes <= needed_bytes.max(MIN_OUTDATED_BYTES)
+            && !is_worth_tidying(self.bytes, needed_bytes)
         {
             return None;
         }
@@ -158,6 +137,24 @@ impl Book {
             kept.extend(staying.map(|((_, (_, at)), _)| at.seq));
         }
         Some(kept)
+    }
+}
+
+impl Journaled for Book {
+    const TABLE: &'static str = "alert_journal";
+    type Record = Record;
+
+    fn take(&mut self, record: Record, at: StoredAt) {
+        self.bytes += at.bytes;
+        match record {
+            Record::Alert(alert) => _ = self.alerts.insert(alert.definition.name.clone(), (alert, at)),
+            Record::Dropped(name) => _ = self.alerts.remove(&name),
+            Record::Event(event) => {
+                self.history_bytes += at.bytes;
+                self.events.insert(event.id, (event, at));
+            }
+            Record::Delivered { receiver, through } => _ = self.delivered.insert(receiver, (through, at)),
+        }
     }
 }
 

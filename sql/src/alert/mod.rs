@@ -6,14 +6,13 @@
 mod book;
 mod definition;
 mod history;
-mod journal;
 mod name;
 mod row;
 mod status;
 mod viewer;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use grainlog_engine::Engine;
@@ -23,7 +22,6 @@ use grainlog_types::{Error, ErrorCode, Result};
 pub use self::book::{Alert, Book, Event};
 use self::book::{Cause, Record};
 pub use self::definition::Definition;
-use self::journal::Journal;
 pub use self::name::AlertName;
 pub(crate) use self::row::fixed_labels;
 pub use self::row::{Findings, Labels, NAME_LABEL};
@@ -31,6 +29,7 @@ pub(crate) use self::status::State;
 pub use self::status::{Change, ERROR_ANNOTATION, ERROR_LABEL, Instance, Run};
 use crate::User;
 use crate::error::bad_arguments;
+use crate::journal::Journal;
 use crate::syntax::ast::IfTaken;
 
 /// Of one owner, so that no team can use up another's.
@@ -38,7 +37,9 @@ const MAX_ALERTS: usize = 1000;
 
 /// The alerts of one database. Only the writer can change them.
 pub struct Alerts {
-    journal: Journal,
+    journal: Journal<Book>,
+    /// The keys of those for whom events are kept until they have had them.
+    receivers: OnceLock<Vec<String>>,
     /// For whoever delivers them to count in.
     pub deliveries: DeliveryCounters,
 }
@@ -67,7 +68,7 @@ pub struct AlertCounts {
 
 impl Alerts {
     pub(crate) fn new(engine: Arc<Engine>) -> Self {
-        Self { journal: Journal::new(engine), deliveries: DeliveryCounters::default() }
+        Self { journal: Journal::new(engine), receivers: OnceLock::new(), deliveries: DeliveryCounters::default() }
     }
 
     /// As this node has them now.
@@ -88,7 +89,7 @@ impl Alerts {
 
     pub(crate) fn create(&self, definition: Definition, if_taken: IfTaken) -> Result<()> {
         definition.check()?;
-        self.journal.write(|book| {
+        self.write(|book| {
             let (id, created, AlertName { owner, name }) = (book.last_event() + 1, SystemTime::now(), &definition.name);
             let event = match (book.alert(&definition.name), if_taken) {
                 (None, _) if book.alerts().filter(|it| it.definition.name.owner == *owner).count() >= MAX_ALERTS => {
@@ -108,7 +109,7 @@ impl Alerts {
 
     /// With no `owner`, it is the user's own alert, or else the only one of that name which they oversee.
     pub(crate) fn remove(&self, owner: Option<&str>, name: &str, if_exists: bool, user: &User) -> Result<()> {
-        self.journal.write(|book| {
+        self.write(|book| {
             let is_namesake = |it: &AlertName| it.name == name && it.is_overseen_by(user);
             let namesakes = Vec::from_iter(book.alerts().filter(|alert| is_namesake(&alert.definition.name)));
             let exact = namesakes.iter().find(|alert| alert.definition.name.owner == owner.unwrap_or(&user.name));
@@ -131,7 +132,7 @@ impl Alerts {
 
     /// Stores what a run of `ran` has changed, unless that alert has been dropped or replaced meanwhile.
     pub fn record(&self, ran: &Alert, run: Run) -> Result<()> {
-        self.journal.write(|book| {
+        self.write(|book| {
             let is_same = |alert: &&Arc<Alert>| alert.is_same_as(ran);
             let Some(alert) = book.alert(&ran.definition.name).filter(is_same) else { return Ok(Vec::new()) };
             let (Alert { definition, created, .. }, time) = (&**alert, run.time());
@@ -148,12 +149,12 @@ impl Alerts {
 
     /// Keeps the events that these receivers have yet to get, in preference to the rest. Only the first call counts.
     pub fn keep_events_for(&self, receivers: Vec<String>) {
-        self.journal.receivers.get_or_init(|| receivers);
+        self.receivers.get_or_init(|| receivers);
     }
 
     /// Starts the queue of a new receiver with what fires now, and none of the past. `receiver` is any lasting key.
     pub fn welcome(&self, receiver: &str) -> Result<()> {
-        self.journal.write(|book| {
+        self.write(|book| {
             let through = book.last_event();
             let mut records = vec![Record::Delivered { receiver: receiver.to_owned(), through }];
             for alert in book.alerts() {
@@ -169,7 +170,11 @@ impl Alerts {
 
     /// Notes that a receiver has had the events up to this one.
     pub fn acknowledge(&self, receiver: &str, through: u64) -> Result<()> {
-        self.journal.write(|_| Ok(vec![Record::Delivered { receiver: receiver.to_owned(), through }]))
+        self.write(|_| Ok(vec![Record::Delivered { receiver: receiver.to_owned(), through }]))
+    }
+
+    fn write(&self, change: impl FnOnce(&Book) -> Result<Vec<Record>>) -> Result<()> {
+        self.journal.write(|book| book.records_to_keep(self.receivers.get().map_or(&[], Vec::as_slice)), change)
     }
 }
 

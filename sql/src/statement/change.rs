@@ -46,7 +46,7 @@ enum Reach {
 impl Change {
     /// `None` for a statement that only reads.
     pub(crate) fn of(statement: &Statement, Query { sql, client, .. }: &Query, context: &Context) -> Option<Self> {
-        let rights = Some(statement.needed_rights()).filter(|rights| *rights != Rights::Read)?;
+        let rights = statement.rights_to_change()?;
         let (tables, databases, reach) = match statement {
             Statement::CreateDatabase { name, .. } => (vec![], vec![name], Reach::IntoDatabase),
             Statement::DropDatabase { name, .. } => (vec![], vec![name], Reach::AllRows),
@@ -79,6 +79,8 @@ impl Change {
         let text = match statement {
             Statement::Insert { .. } | Statement::FlushTable(_) | Statement::Optimize(_) => None,
             Statement::Remove { removal: Removal::Matching(_), .. } => Some(without_values(sql)),
+            // A search often names a person, and the log is kept for good.
+            Statement::ChangeSearch(_) => Some(without_values(sql)),
             Statement::Alter { alterations, .. } if alterations.iter().any(is_update) => Some(without_values(sql)),
             _ => Some(sql.to_owned()),
         };

@@ -5,6 +5,7 @@ mod change;
 mod create;
 mod kill;
 mod removal;
+mod saved_search;
 mod select;
 mod view;
 
@@ -19,8 +20,8 @@ use crate::execute::{Blocks, Explain, once};
 use crate::forwarded::{ForwardedQuery, Request};
 use crate::insert::InsertTarget;
 use crate::syntax::ast::{
-    Assignment, ExplainKind, IfTaken, InsertRows, NamePattern, Query, Removal, RuleChange, SourceKind, Statement,
-    TableName,
+    Assignment, ExplainKind, IfTaken, InsertRows, NamePattern, Query, Removal, RuleChange, SearchChange, SourceKind,
+    Statement, TableName,
 };
 use crate::syntax::{Parser, quote_name, quote_string};
 use crate::system::{self, Listing};
@@ -53,6 +54,10 @@ impl Statement {
             Self::Insert { .. } => "Insert",
             Self::CreateDatabase { .. } | Self::CreateTable(_) | Self::CreateAlert(_) => "Create",
             Self::DropDatabase { .. } | Self::DropTables { .. } | Self::DropAlert { .. } => "Drop",
+            Self::ChangeSearch(statement) => match statement.change {
+                SearchChange::Save { .. } => "Create",
+                SearchChange::Drop { .. } => "Drop",
+            },
             Self::RenameTables { .. } => "Rename",
             Self::Alter { .. } | Self::ChangeRule { .. } | Self::Remove { removal: Removal::Partition(_), .. } => {
                 "Alter"
@@ -72,9 +77,10 @@ impl Statement {
         }
     }
 
-    /// Anyone may start one that needs `Read`, as drivers do when they connect. Each table that it reads checks.
-    pub(crate) fn needed_rights(&self) -> Rights {
-        match self {
+    /// `None` if it changes nothing. Anyone may start such a one, as drivers do when they connect, and each table that
+    /// it reads checks.
+    pub(crate) fn rights_to_change(&self) -> Option<Rights> {
+        Some(match self {
             Self::Query(_)
             | Self::Explain { .. }
             | Self::TableExists(_)
@@ -87,7 +93,9 @@ impl Statement {
             | Self::Use(_)
             | Self::Set(_)
             | Self::FlushLogs
-            | Self::KillQuery { .. } => Rights::Read,
+            | Self::KillQuery { .. } => return None,
+            // People on call often have no more than this.
+            Self::ChangeSearch(_) => Rights::Read,
             // It drops a table.
             Self::CreateTable(create) if create.if_taken == IfTaken::Replace => Rights::Admin,
             // Shippers that speak SQL make their own tables.
@@ -103,7 +111,7 @@ impl Statement {
             | Self::ChangeRule { .. }
             | Self::Remove { .. }
             | Self::Optimize(_) => Rights::Admin,
-        }
+        })
     }
 }
 
@@ -169,6 +177,7 @@ pub(crate) fn run(
         Statement::DropAlert { owner, name, if_exists } => {
             context.database.alerts().remove(owner.as_deref(), &name, if_exists, &context.user)?;
         }
+        Statement::ChangeSearch(statement) => saved_search::run(*statement, context)?,
         Statement::RenameTables { pairs, exchanges } => {
             let change = if exchanges { NameChange::Exchange } else { NameChange::Rename };
             pairs.iter().flat_map(|(a, b)| [a, b]).try_for_each(|name| refuse_system(context.database_of(name)))?;

@@ -2,7 +2,7 @@
 
 use grainlog_types::Result;
 
-use super::ast::{CreateAlert, IfTaken, Statement, TableName};
+use super::ast::{CreateAlert, Statement, TableName};
 use super::parser::Parser;
 
 /// Months and years have no one length.
@@ -11,10 +11,8 @@ const UNITS: [(&str, u64); 5] = [("SECOND", 1), ("MINUTE", 60), ("HOUR", 3600), 
 impl Parser<'_> {
     /// `None` if the statement is about something else.
     pub(super) fn alert_statement(&mut self) -> Result<Option<Statement>> {
-        let if_taken = if self.eat("CREATE ALERT") {
-            if self.eat("IF NOT EXISTS") { IfTaken::Skip } else { IfTaken::Fail }
-        } else if self.eat("CREATE OR REPLACE ALERT") {
-            IfTaken::Replace
+        let if_taken = if let Some(if_taken) = self.create_of("ALERT") {
+            if_taken
         } else if self.eat("DROP ALERT") {
             let (if_exists, TableName { database: owner, table: name }) = (self.eat("IF EXISTS"), self.table_name()?);
             return self.on_cluster().map(|()| Some(Statement::DropAlert { owner, name, if_exists }));

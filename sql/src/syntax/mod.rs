@@ -8,6 +8,7 @@ mod expression;
 mod join;
 mod literal;
 mod parser;
+mod saved_search;
 mod select;
 mod special_forms;
 mod statement;

@@ -5,7 +5,9 @@ use std::mem::take;
 use grainlog_types::Result;
 use grainlog_types::lexer::TokenKind;
 
-use super::ast::{CreateTable, ExplainKind, InsertRows, NamePattern, Query, Request, Statement, TableKind, TableName};
+use super::ast::{
+    CreateTable, ExplainKind, IfTaken, InsertRows, NamePattern, Query, Request, Statement, TableKind, TableName,
+};
 use super::parser::Parser;
 use crate::error::not_implemented;
 use crate::limits;
@@ -95,6 +97,8 @@ impl Parser<'_> {
         } else if let Some(create) = self.create()? {
             Statement::CreateTable(Box::new(create))
         } else if let Some(statement) = self.alert_statement()? {
+            statement
+        } else if let Some(statement) = self.saved_search_statement()? {
             statement
         } else if self.eat("CREATE DATABASE") {
             self.create_database()?
@@ -196,6 +200,15 @@ impl Parser<'_> {
             self.eat("TABLE");
         }
         self.table_name()
+    }
+
+    /// Takes `CREATE [OR REPLACE] kind [IF NOT EXISTS]`, if that comes next.
+    pub(super) fn create_of(&mut self, kind: &str) -> Option<IfTaken> {
+        if self.eat(&format!("CREATE {kind}")) {
+            Some(if self.eat("IF NOT EXISTS") { IfTaken::Skip } else { IfTaken::Fail })
+        } else {
+            self.eat(&format!("CREATE OR REPLACE {kind}")).then_some(IfTaken::Replace)
+        }
     }
 
     fn create_database(&mut self) -> Result<Statement> {

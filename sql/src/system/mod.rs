@@ -6,6 +6,7 @@ mod features;
 mod listing;
 mod parts;
 mod query_log;
+mod saved_searches;
 
 use grainlog_types::{Block, ErrorCode, Field, Result};
 
@@ -38,6 +39,7 @@ pub(crate) const TABLES: &[&str] = &[
     "query_log",
     REJECTED_LINES,
     "rules",
+    "saved_searches",
     "settings",
     "table_engines",
     "table_functions",
@@ -55,6 +57,7 @@ pub(crate) const DESCRIBE_STORED_DATA: &[&str] = &[
     "parts",
     REJECTED_LINES,
     "rules",
+    "saved_searches",
     "tables",
 ];
 
@@ -104,6 +107,7 @@ fn contents(table: &str, viewer: Option<Viewer<'_>>) -> Result<Contents> {
         }
         REJECTED_LINES => rejected_lines(viewer)?,
         "rules" => catalog::rules(viewer)?,
+        "saved_searches" => saved_searches::saved_searches(viewer)?,
         "settings" => features::settings(viewer.map_or(&Settings::default(), |viewer| viewer.settings)),
         "table_engines" => features::table_engines(),
         "table_functions" => features::table_functions(),

@@ -21,6 +21,7 @@ pub(crate) enum Statement {
     DropTables { names: Vec<TableName>, if_exists: bool, only_views: bool },
     CreateAlert(Box<CreateAlert>),
     DropAlert { owner: Option<String>, name: String, if_exists: bool },
+    ChangeSearch(Box<SearchStatement>),
     RenameTables { pairs: Vec<(TableName, TableName)>, exchanges: bool },
     ChangeRule { table: TableName, name: String, change: RuleChange },
     Alter { table: TableName, alterations: Vec<Alteration> },
@@ -96,6 +97,22 @@ pub(crate) struct CreateAlert {
     pub query: Query,
     /// Of the query, with its SETTINGS.
     pub text: String,
+}
+
+/// CREATE SEARCH or DROP SEARCH.
+#[derive(Debug)]
+pub(crate) struct SearchStatement {
+    pub name: String,
+    pub table: TableName,
+    /// As FOR ROWS gives it.
+    pub row_filter: Option<String>,
+    pub change: SearchChange,
+}
+
+#[derive(Debug)]
+pub(crate) enum SearchChange {
+    Save { if_taken: IfTaken, search: String, parameters: String },
+    Drop { if_exists: bool },
 }
 
 /// What CREATE does if the name is taken.
