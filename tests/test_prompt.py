@@ -134,3 +134,12 @@ def test_the_client_reconnects_with_its_settings(server, terminal):
     shown = terminal.run(setting)
     assert "Reconnected" in shown
     assert "│ 0     │" in shown
+
+
+def test_a_wide_row_leaves_out_its_nulls(terminal):
+    nulls = ", ".join(f"NULL AS absent_{n}" for n in range(12))
+    wide = f"SELECT 7 AS n, 'ᴺᵁᴸᴸ' AS lookalike, {nulls}"
+    for ending in [";", r"\G"]:
+        assert "\r\nn:         7\r\nlookalike: ᴺᵁᴸᴸ\r\n(12 columns have no value)\r\n" in terminal.run(wide + ending)
+    assert "absent_11: ᴺᵁᴸᴸ" in terminal.run(f"{wide} FORMAT Vertical;")
+    assert "│ ᴺᵁᴸᴸ │" in terminal.run("SELECT NULL AS n;")

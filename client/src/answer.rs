@@ -63,7 +63,6 @@ impl Answer {
     }
 
     /// An aligned table, fitted to the terminal if standard output is one.
-    /// A line for each row, with no header.
     pub fn to_table(&self) -> Result<String> {
         self.to_text(Format::TABLE, terminal_width())
     }

@@ -32,6 +32,11 @@ pub(crate) struct Login<'a> {
 
 /// Follows a statement while it runs.
 pub(crate) trait Observer {
+    /// For this statement alone.
+    fn settings(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
     /// The first call brings the columns and no rows. An error closes the connection.
     fn data(&mut self, data: Data) -> Result<()>;
 
@@ -113,7 +118,8 @@ impl Client {
     fn exchange(&mut self, sql: &str, observer: &mut dyn Observer) -> Result<Result<Summary>> {
         let started = Instant::now();
         let mut summary = Summary { query_id: Uuid::new_v4().to_string(), ..Summary::default() };
-        let query = Query { id: summary.query_id.clone(), sql: sql.into(), ..Query::default() };
+        let (id, settings) = (summary.query_id.clone(), observer.settings());
+        let query = Query { id, sql: sql.into(), settings, ..Query::default() };
         self.send(&[ClientPacket::Query(query), ClientPacket::end_of_data()])?;
         let (mut sent_cancel, mut rows_failure) = (false, None);
         loop {

@@ -10,12 +10,16 @@
 
 mod answer;
 mod connection;
+mod failure;
 mod options;
+mod reading;
 mod script;
 mod shell;
 mod transport;
 
 pub use answer::Answer;
 pub use connection::Client;
+pub use failure::failure_as_json;
 pub use options::ConnectOptions;
+pub use script::{OutputClauses, only_reads};
 pub use shell::{ShellOptions, counted, describe_removal, run_shell};

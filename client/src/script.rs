@@ -11,6 +11,8 @@ pub(crate) struct Statement<'a> {
     pub(crate) start: usize,
     /// What its FORMAT clause or its `\G` asks for.
     pub(crate) format: Option<Format>,
+    /// Whether that is its `\G`.
+    pub(crate) has_shorthand_format: bool,
     pub(crate) rows: Rows<'a>,
     /// What it assigns after SET or SETTINGS, with a switch as `0` or `1`.
     pub(crate) settings: Vec<(String, String)>,
@@ -36,6 +38,29 @@ pub(crate) fn statements(script: &str) -> impl Iterator<Item = Statement<'_>> {
     })
 }
 
+/// What a statement's text says of its output. It is read from the tokens alone, so the statement may be wrong.
+#[derive(Debug, Default)]
+pub struct OutputClauses {
+    /// After FORMAT, unless that names the rows of an INSERT.
+    pub format: Option<Format>,
+    /// After SETTINGS, with a switch as `0` or `1`.
+    pub settings: Vec<(String, String)>,
+}
+
+impl OutputClauses {
+    /// Of the first statement.
+    pub fn of(sql: &str) -> Self {
+        let clauses = |statement: Statement| Self { format: statement.output_format(), settings: statement.settings };
+        statements(sql).next().map(clauses).unwrap_or_default()
+    }
+}
+
+impl Statement<'_> {
+    pub(crate) fn output_format(&self) -> Option<Format> {
+        self.format.filter(|_| !begins_with(self.sql, &["INSERT"]))
+    }
+}
+
 /// `;`, or `\G`, which also asks for Vertical.
 pub(crate) fn is_terminator(token: &Token) -> bool {
     matches!(token.text, ";" | r"\G")
@@ -48,9 +73,11 @@ fn first_statement(script: &str) -> Option<(Statement<'_>, usize)> {
     let (mut last, mut length, mut format, mut rows) = (first, script.len(), None, Rows::None);
     let (mut may_want_rows, mut assigns, mut settings) =
         (first.is_any(&["INSERT"]), first.is_any(&["SET"]), Vec::new());
+    let mut has_shorthand_format = false;
     while let Some(token) = tokens.next() {
         if is_terminator(&token) {
-            (format, length) = (format.or((token.text != ";").then_some(Format::VERTICAL)), token.end());
+            has_shorthand_format = format.is_none() && token.text != ";";
+            (format, length) = (format.or(has_shorthand_format.then_some(Format::VERTICAL)), token.end());
             break;
         }
         let previous = std::mem::replace(&mut last, token);
@@ -75,7 +102,8 @@ fn first_statement(script: &str) -> Option<(Statement<'_>, usize)> {
         }
         assigns |= token.is_any(&["SETTINGS"]);
     }
-    Some((Statement { sql: &script[first.start..last.end()], start: first.start, format, rows, settings }, length))
+    let sql = &script[first.start..last.end()];
+    Some((Statement { sql, start: first.start, format, has_shorthand_format, rows, settings }, length))
 }
 
 /// As in ClickHouse's client, rows end at a blank line. A `;` after the last is dropped. Also gives what is left.
@@ -115,8 +143,12 @@ pub(crate) fn removes_rows(sql: &str) -> bool {
 
 /// Whether leaving the statement out would lose only its output.
 pub(crate) fn changes_no_data(sql: &str) -> bool {
-    sql.starts_with('(')
-        || begins_with(sql, &["SELECT", "WITH", "SHOW", "DESC", "DESCRIBE", "EXPLAIN", "EXISTS", "SET", "USE"])
+    only_reads(sql) || begins_with(sql, &["SET", "USE"])
+}
+
+/// Whether the statement begins as one that gives rows, and changes neither data nor its session.
+pub fn only_reads(sql: &str) -> bool {
+    begins_with(sql, &["(", "SELECT", "WITH", "SHOW", "DESC", "DESCRIBE", "EXPLAIN", "EXISTS"])
 }
 
 #[cfg(test)]

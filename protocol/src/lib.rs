@@ -16,7 +16,8 @@ mod wire;
 
 pub use block::{Data, PackedData};
 pub use format::{
-    Format, FormatOptions, InputBlock, ResultWriter, Sharing, Statistics, printable, read_rows, read_rows_with_keys,
+    Format, FormatOptions, InputBlock, ResultWriter, Sharing, Statistics, printable, printable_json, read_rows,
+    read_rows_with_keys,
 };
 pub use frame::{FrameReader, write_frames};
 pub use packet::{

@@ -25,6 +25,7 @@ mod options;
 mod retention;
 mod routes;
 mod server;
+pub mod source;
 mod storage;
 mod stream;
 mod syslog;

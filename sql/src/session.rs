@@ -63,6 +63,16 @@ impl Session {
         &self.user
     }
 
+    /// The value that a setting of the formats has for a statement with these settings, even one that has failed.
+    pub fn format_setting(&self, name: &str, own_settings: &[(String, String)]) -> String {
+        let mut settings = self.settings.clone();
+        for own in own_settings.iter().filter(|(own, _)| own == name) {
+            // A wrong value is the statement's error, and changes nothing.
+            _ = settings.assign(std::slice::from_ref(own));
+        }
+        settings.text_of(name).to_owned()
+    }
+
     /// Starts a statement. `progress` counts its reads and cancels it, and must serve no other.
     pub fn execute(&mut self, query: Query, progress: Arc<ReadProgress>) -> Result<Outcome> {
         let (mut context, mut running) = self.start(&query, progress);

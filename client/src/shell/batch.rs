@@ -1,7 +1,6 @@
 //! Statements from `--query` or from piped standard input. The first that fails ends the run.
 
 use std::io::{self, ErrorKind, IsTerminal, Read};
-use std::sync::Arc;
 
 use grainlog_types::text::{Masked, mask};
 
@@ -11,17 +10,16 @@ use super::{Failure, ShellOptions};
 use crate::Client;
 use crate::script::{Statement, changes_no_data, statements};
 
-pub(super) fn run(options: &ShellOptions) -> Result<(), Failure> {
+/// Ctrl-C ends the process, and the server takes the hang-up as a cancellation.
+pub(super) fn run(options: &ShellOptions, runner: &mut Runner) -> Result<(), Failure> {
     let mut client = options.connect()?;
-    // Ctrl-C ends the process, and the server takes the hang-up as a cancellation.
-    let mut runner = Runner::new(options, Arc::default());
     if options.query.is_empty() {
         let bytes = &read_standard_input()?;
-        return run_scripts(&[Masked { text: &mask(bytes), bytes }], &mut client, &mut runner);
+        return run_scripts(&[Masked { text: &mask(bytes), bytes }], &mut client, runner);
     }
     runner.has_input = !io::stdin().is_terminal();
     let scripts: Vec<_> = options.query.iter().map(|script| Masked::plain(script)).collect();
-    run_scripts(&scripts, &mut client, &mut runner)
+    run_scripts(&scripts, &mut client, runner)
 }
 
 fn read_standard_input() -> Result<Vec<u8>, Failure> {
@@ -44,7 +42,7 @@ fn run_scripts(scripts: &[Masked<'_>], client: &mut Client, runner: &mut Runner)
                 }
             }
             Err(Failure::Statement(error)) if statement.start > 0 => {
-                return Err(Failure::Other(format!("In the statement at line {}: {error}", line(script, &statement))));
+                return Err(Failure::StatementAt(line(script, &statement), error));
             }
             // A closed pipe counts as success, which must not hide a change that was never made.
             Err(Failure::Output(error))

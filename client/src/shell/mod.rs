@@ -17,7 +17,8 @@ use grainlog_protocol::{Format, printable};
 use grainlog_types::{Error, ErrorCode};
 
 pub use self::report::{counted, describe_removal};
-use crate::{Client, ConnectOptions};
+use self::runner::Runner;
+use crate::{Client, ConnectOptions, failure_as_json};
 
 /// The flags of `grainlog client`.
 #[derive(Clone, clap::Args)]
@@ -37,6 +38,10 @@ pub struct ShellOptions {
 enum Failure {
     #[error("{0}")]
     Statement(#[from] Error),
+    #[error("In the statement at line {0}: {1}")]
+    StatementAt(usize, Error),
+    #[error("{}", .0.message)]
+    Unreachable(Error),
     #[error("Cannot write the result: {0}")]
     Output(#[from] io::Error),
     #[error("{0}")]
@@ -48,7 +53,14 @@ impl Failure {
         Self::Other(format!("Cannot read standard input: {error}"))
     }
 
-    fn print(&self) {
+    fn print(&self, format: Format) {
+        if format.is_json() {
+            let code = match self {
+                Self::Statement(error) | Self::StatementAt(_, error) | Self::Unreachable(error) => Some(error.code),
+                Self::Output(_) | Self::Other(_) => None,
+            };
+            return report::say(failure_as_json(&self.to_string(), code));
+        }
         // A server's message may quote log text.
         report::say(style(printable(&self.to_string(), &['\n', '\t'])).red().for_stderr());
     }
@@ -57,12 +69,13 @@ impl Failure {
 /// Runs `--query`, or else piped standard input, or else a prompt. It reports its own failure.
 pub fn run_shell(options: &ShellOptions) -> ExitCode {
     let interactive = options.query.is_empty() && io::stdin().is_terminal();
-    match if interactive { repl::run(options) } else { batch::run(options) } {
+    let mut runner = Runner::new(options);
+    match if interactive { repl::run(options, &mut runner) } else { batch::run(options, &mut runner) } {
         Ok(()) => ExitCode::SUCCESS,
         // The reader has all that it wants, as with `| head`.
         Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
         Err(failure) => {
-            failure.print();
+            failure.print(runner.output_format);
             ExitCode::FAILURE
         }
     }
@@ -71,7 +84,7 @@ pub fn run_shell(options: &ShellOptions) -> ExitCode {
 impl ShellOptions {
     fn connect(&self) -> Result<Client, Failure> {
         self.server.connect().map_err(|error| match error.code {
-            ErrorCode::NetworkError => Failure::Other(error.message),
+            ErrorCode::NetworkError => Failure::Unreachable(error),
             _ => error.into(),
         })
     }

@@ -25,7 +25,7 @@ const HISTORY_ENTRIES: usize = 10_000;
 /// The status of a process that SIGINT ends.
 const INTERRUPTED: i32 = 130;
 
-const HELP: &str = r"End a statement with ; for a table, or with \G for a line for each value. It may span lines.
+const HELP: &str = r"End a statement with ; for a table, or with \G for a line for each value but NULL. It may span lines.
 
   Tab       completes keywords, functions, tables, columns and settings
   Up, Down  walk the history, and Ctrl-R searches it
@@ -44,8 +44,8 @@ impl From<ReadlineError> for Failure {
     }
 }
 
-pub(super) fn run(options: &ShellOptions) -> Result<(), Failure> {
-    let runner = Runner::new(options, handle_ctrl_c().map_err(ReadlineError::from)?);
+pub(super) fn run(options: &ShellOptions, runner: &mut Runner) -> Result<(), Failure> {
+    runner.interrupted = handle_ctrl_c().map_err(ReadlineError::from)?;
     let mut session = Session { options, client: options.connect()?, state: Vec::new(), runner };
     let config = Config::builder().completion_type(CompletionType::List).max_history_size(HISTORY_ENTRIES)?.build();
     let mut history = FileHistory::with_config(&config);
@@ -74,7 +74,7 @@ pub(super) fn run(options: &ShellOptions) -> Result<(), Failure> {
                     Ok(()) => {}
                     Err(failure @ Failure::Output(_)) => return Err(failure),
                     Err(failure) => {
-                        failure.print();
+                        failure.print(session.runner.output_format);
                         say("");
                     }
                 }
@@ -115,7 +115,7 @@ struct Session<'a> {
     client: Client,
     /// The SET and USE statements so far, which bring a new connection to where the old one was.
     state: Vec<String>,
-    runner: Runner,
+    runner: &'a mut Runner,
 }
 
 impl Session<'_> {

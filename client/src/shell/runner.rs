@@ -1,6 +1,6 @@
 //! Runs statements, and keeps what the client itself must know of the session.
 
-use std::io::{self, Read};
+use std::io::{self, IsTerminal, Read};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -12,10 +12,12 @@ use super::{Failure, ShellOptions};
 use crate::Client;
 use crate::answer::terminal_width;
 use crate::connection::Summary;
-use crate::script::{Rows, Statement, begins_with};
+use crate::script::{OutputClauses, Rows, Statement, begins_with};
 
 pub(super) struct Runner {
     default_format: Format,
+    /// That of the latest statement, which also decides how its failure is told.
+    pub(super) output_format: Format,
     /// Setting this cancels the running statement.
     pub(super) interrupted: Arc<AtomicBool>,
     /// Whether standard input is still free to give an INSERT its rows.
@@ -25,8 +27,17 @@ pub(super) struct Runner {
 }
 
 impl Runner {
-    pub(super) fn new(options: &ShellOptions, interrupted: Arc<AtomicBool>) -> Self {
-        Self { default_format: options.default_format(), interrupted, has_input: false, settings: Vec::new() }
+    pub(super) fn new(options: &ShellOptions) -> Self {
+        let (default_format, interrupted) = (options.default_format(), Arc::default());
+        // A failure to connect is that of the first statement.
+        let first = options.query.first().and_then(|sql| OutputClauses::of(sql).format);
+        Self {
+            default_format,
+            output_format: first.unwrap_or(default_format),
+            interrupted,
+            has_input: false,
+            settings: Vec::new(),
+        }
     }
 
     /// The statement is a piece of `script`.
@@ -41,6 +52,8 @@ impl Runner {
             Some(value.as_str()).filter(|value| !value.eq_ignore_ascii_case("DEFAULT"))
         });
         options.width = terminal_width();
+        options.hides_nulls = statement.has_shorthand_format && io::stdout().is_terminal();
+        self.output_format = statement.output_format().unwrap_or(self.default_format);
         let format = statement.format.unwrap_or(self.default_format);
         let mut printer = Printer::new(format, options, &self.interrupted);
         let mut sql = script.part(statement.sql).bytes.to_vec();

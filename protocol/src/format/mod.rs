@@ -8,7 +8,7 @@ use grainlog_types::{Error, ErrorCode, Result};
 
 pub use self::input::{InputBlock, read_rows, read_rows_with_keys};
 pub use self::options::FormatOptions;
-pub use self::output::{ResultWriter, Sharing, Statistics, printable};
+pub use self::output::{ResultWriter, Sharing, Statistics, printable, printable_json};
 
 /// One of the formats that `FORMAT` can name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -173,6 +173,11 @@ impl Format {
             self.family,
             FormatFamily::Native | FormatFamily::ArrowFile | FormatFamily::ArrowStream | FormatFamily::Parquet
         )
+    }
+
+    /// Whether its output is JSON: one document, or a value on each line.
+    pub fn is_json(self) -> bool {
+        matches!(self.family, FormatFamily::Json(_) | FormatFamily::JsonLines(_))
     }
 
     /// For the `Content-Type` of an HTTP reply.

@@ -11,6 +11,9 @@ pub struct FormatOptions {
     pub width: Option<usize>,
     /// Native is written as within a connection of this revision.
     pub revision: Option<Revision>,
+    /// Vertical leaves out the values that are NULL, as Table always does when it turns vertical.
+    pub hides_nulls: bool,
+    pub(super) has_errors_in_json: bool,
     pub(super) csv_delimiter: u8,
     pub(super) times: TimeStyle,
     pub(super) quotes_64_bit_integers: bool,
@@ -35,12 +38,17 @@ impl Default for FormatOptions {
 }
 
 impl FormatOptions {
+    /// The setting by which an HTTP reply in a JSON format has its error in that format too.
+    pub const ERRORS_IN_JSON: &str = "http_write_exception_in_output_format";
+
     /// `setting` gives a setting's value by its name, or `None` for its default. A switch is `0` or `1`.
     pub fn from_settings<'a>(setting: impl Fn(&str) -> Option<&'a str>) -> Self {
         let switch = |name, default| setting(name).map_or(default, |value| value == "1");
         Self {
             width: None,
             revision: None,
+            hides_nulls: false,
+            has_errors_in_json: switch(Self::ERRORS_IN_JSON, true),
             csv_delimiter: setting("format_csv_delimiter").and_then(|text| text.bytes().next()).unwrap_or(b','),
             times: match setting("date_time_output_format") {
                 Some("iso") => TimeStyle::Iso,

@@ -75,7 +75,7 @@ pub(crate) struct Format {
 
 impl Format {
     pub(crate) fn setting(&self, name: &str) -> &str {
-        SETTINGS.iter().find(|setting| setting.name == name).map_or("", |setting| self.settings.text(setting))
+        self.settings.text_of(name)
     }
 }
 
@@ -245,6 +245,11 @@ impl Settings {
     fn keep_text(&mut self, name: &'static str, value: &str) {
         self.texts.retain(|(known, _)| *known != name);
         self.texts.push((name, value.to_owned()));
+    }
+
+    /// Of a setting that a format obeys.
+    pub(crate) fn text_of(&self, name: &str) -> &str {
+        SETTINGS.iter().find(|setting| setting.name == name).map_or("", |setting| self.text(setting))
     }
 
     fn text(&self, setting: &Setting) -> &str {

@@ -83,6 +83,17 @@ pub(super) fn close_document(rows: usize, statistics: Statistics, out: &mut Vec<
     );
 }
 
+pub(super) fn close_failed_document(rows: usize, error: &str, out: &mut Vec<u8>) {
+    _ = write!(out, "\n\t],\n\n\t\"rows\": {rows},\n\n\t\"exception\": ");
+    write_json_string(error.as_bytes(), out);
+    out.extend_from_slice(b"\n}\n");
+}
+
+pub(super) fn write_error_line(shape: JsonRow, error: &str, out: &mut Vec<u8>) {
+    let brackets: [&[u8]; 3] = if shape.is_array() { [b"[", b"", b"]\n"] } else { [b"{\"exception\": ", b"", b"}\n"] };
+    write_list(brackets, [error], out, |error, out| write_json_string(error.as_bytes(), out));
+}
+
 /// A block's columns, each with the text that comes before its value.
 struct Members<'a> {
     /// Each text is followed by a block to spare, and comes with its length.

@@ -19,9 +19,9 @@ use grainlog_types::{Block, Error, ErrorCode, Field, Result};
 
 use self::arrow::ArrowWriter;
 use self::display::Row;
-pub use self::display::printable;
+pub use self::display::{printable, printable_json};
 pub use self::sharing::Sharing;
-use super::{Format, FormatFamily, FormatOptions, Header, JsonRow};
+use super::{Format, FormatFamily, FormatOptions, Header, JsonRow, TableStyle};
 use crate::Revision;
 use crate::block::{write_block, write_block_by_paths};
 use crate::size::BLOCK_BYTES;
@@ -152,7 +152,7 @@ impl ResultWriter {
                 for row in display::rows(fields, block, options.times)? {
                     self.table.add(row);
                     if self.table.bytes >= BLOCK_BYTES {
-                        self.table.draw(self.family, fields, options.width, out);
+                        self.table.draw(self.family, fields, options, out);
                     }
                 }
                 if self.family == FormatFamily::Vertical || self.table.rows.len() >= TABLE_ROWS {
@@ -172,9 +172,23 @@ impl ResultWriter {
         self.arrow.take().map_or(Ok(()), |arrow| arrow.finish(&self.sharing, out))
     }
 
+    /// Ends a result that has failed: within a JSON format if the options ask for that, and otherwise with a line of text.
+    pub fn fail(&mut self, error: &Error, out: &mut Vec<u8>) {
+        let text = error.to_string();
+        match self.family {
+            FormatFamily::Json(_) if self.options.has_errors_in_json => {
+                json::close_failed_document(self.rows, &text, out)
+            }
+            FormatFamily::JsonLines(shape) if self.options.has_errors_in_json => {
+                json::write_error_line(shape, &text, out)
+            }
+            _ => out.extend_from_slice(format!("{text}\n").as_bytes()),
+        }
+    }
+
     /// Writes the rows that a table holds back.
     pub fn flush(&mut self, out: &mut Vec<u8>) {
-        self.table.draw(self.family, &self.fields, self.options.width, out);
+        self.table.draw(self.family, &self.fields, &self.options, out);
     }
 }
 
@@ -194,15 +208,34 @@ impl HeldRows {
     }
 
     /// Writes the rows, and lets them go.
-    fn draw(&mut self, family: FormatFamily, fields: &[Field], width: Option<usize>, out: &mut Vec<u8>) {
+    fn draw(&mut self, family: FormatFamily, fields: &[Field], options: &FormatOptions, out: &mut Vec<u8>) {
         let Self { rows, earlier, .. } = std::mem::take(self);
         self.earlier = earlier + rows.len();
         let as_table = match family {
             _ if rows.is_empty() => return,
-            FormatFamily::Table(style) => table::draw(style, fields, &rows, earlier, width),
+            FormatFamily::Table(style) => table::draw(style, fields, &rows, earlier, options.width),
             _ => None,
         };
-        out.extend_from_slice(as_table.unwrap_or_else(|| vertical::draw(fields, &rows, earlier)).as_bytes());
+        let hides_nulls = options.hides_nulls || family == FormatFamily::Table(TableStyle::Bare);
+        out.extend_from_slice(
+            as_table.unwrap_or_else(|| vertical::draw(fields, &rows, earlier, hides_nulls)).as_bytes(),
+        );
+    }
+}
+
+impl Format {
+    /// The whole output of a statement that failed before its first row. `None` unless it is one of the JSON formats.
+    pub fn error_in_json(self, error: &Error) -> Option<Vec<u8>> {
+        let (text, mut out) = (error.to_string(), Vec::new());
+        match self.family {
+            FormatFamily::Json(_) => {
+                json::open_document(&[], &mut out);
+                json::close_failed_document(0, &text, &mut out);
+            }
+            FormatFamily::JsonLines(shape) => json::write_error_line(shape, &text, &mut out),
+            _ => return None,
+        }
+        Some(out)
     }
 }
 

@@ -6,7 +6,7 @@ use grainlog_types::{ColumnType, Field};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use super::display::{Row, note, printable};
+use super::display::{Row, ShownValue, note, printable};
 use crate::format::TableStyle;
 use crate::size::BLOCK_BYTES;
 
@@ -52,14 +52,14 @@ pub(super) fn draw(
     }
     for (row, number) in rows.iter().zip(earlier + 1..) {
         if style == TableStyle::Bare {
-            pen.row("", '│', row, "");
+            pen.row("", '│', row.iter().map(|cell| &**cell), "");
             continue;
         }
         if style == TableStyle::Ruled && number > earlier + 1 {
             pen.rule(['├', '─', '┼', '┤'], false);
         }
         let note = fields.last().zip(row.last()).map(|(field, cell)| note(field, cell)).unwrap_or_default();
-        pen.row(&format!("{number}. "), '│', row, &note);
+        pen.row(&format!("{number}. "), '│', row.iter().map(|cell| &**cell), &note);
     }
     match (style, rows.len() >= FOOTER_ROWS) {
         (TableStyle::Ruled, true) => pen.names(['┢', '━', '╈', '┪'], '┃', ['┗', '━', '┻', '┛']),
@@ -80,7 +80,7 @@ fn measure(field: &Field, rows: &[Row], index: usize) -> Column {
 /// About how many characters the rows take in the table.
 fn padded_size(columns: &[Column], rows: &[Row]) -> usize {
     let height =
-        |(cell, column): (&String, &Column)| cell.matches('\n').count() + cell.len().div_ceil(column.width.max(1));
+        |(cell, column): (&ShownValue, &Column)| cell.matches('\n').count() + cell.len().div_ceil(column.width.max(1));
     let lines: usize = rows.iter().map(|row| row.iter().zip(columns).map(height).max().unwrap_or(0)).sum();
     lines.saturating_mul(columns.iter().map(|column| column.width + "│  ".len()).sum())
 }
@@ -104,7 +104,7 @@ struct Pen<'a> {
 impl Pen<'_> {
     fn names(&mut self, above: [char; 4], side: char, below: [char; 4]) {
         self.rule(above, false);
-        self.row("", side, self.columns.iter().map(|column| &column.name), "");
+        self.row("", side, self.columns.iter().map(|column| column.name.as_str()), "");
         self.rule(below, false);
     }
 
@@ -118,7 +118,7 @@ impl Pen<'_> {
     }
 
     /// The label and the note go on the row's first line.
-    fn row<'a>(&mut self, mut label: &str, side: char, cells: impl IntoIterator<Item = &'a String>, mut note: &str) {
+    fn row<'a>(&mut self, mut label: &str, side: char, cells: impl IntoIterator<Item = &'a str>, mut note: &str) {
         let cells: Vec<Vec<&str>> =
             cells.into_iter().zip(self.columns).map(|(cell, column)| wrap(cell, column.width)).collect();
         for line in 0..cells.iter().map(Vec::len).max().unwrap_or(0) {

@@ -14,6 +14,7 @@ use axum::http::header::ALLOW;
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
+use grainlog_client::{OutputClauses, only_reads};
 use grainlog_protocol::{Format, FormatOptions, network_error};
 use grainlog_sql::{Outcome, Query, insert_data_offset};
 use grainlog_types::text::escape_invalid;
@@ -94,17 +95,33 @@ fn run(
     let query = Query { sql, id, settings, parameters, database, read_only, client: Some(peer.address().ip()) };
 
     let (progress, started) = (peer.start_query(), Instant::now());
-    match sessions.with(user, &options.session, |session| session.execute(query, progress.clone()))? {
-        Outcome::Done { written } => Ok(reply::done(&progress, written)),
-        Outcome::Insert(insert) => {
-            let written = insert_rows(insert, &mut first_rows.as_slice().chain(body));
-            Ok(written.map_or_else(|error| reply::rows_refused(&error), |written| reply::done(&progress, written)))
+    // Kept in case it fails. An INSERT has no FORMAT for its reply, and its rows would be costly to copy.
+    let (asked, url_settings) = (only_reads(&query.sql).then(|| query.sql.clone()), query.settings.clone());
+    let mut error_format = None;
+    let outcome = sessions.with(user, &options.session, |session| {
+        let outcome = session.execute(query, progress.clone());
+        if !matches!(outcome, Ok(Outcome::Rows(_) | Outcome::Done { .. })) {
+            let OutputClauses { format, settings } = asked.as_deref().map(OutputClauses::of).unwrap_or_default();
+            let is_on =
+                session.format_setting(FormatOptions::ERRORS_IN_JSON, &[url_settings, settings].concat()) == "1";
+            error_format = is_on.then_some(format.unwrap_or(options.default_format));
         }
-        Outcome::Rows(rows) => {
+        outcome
+    });
+    Ok(match outcome {
+        Err(error) => reply::in_format(failure(&error), &error, error_format),
+        Ok(Outcome::Done { written }) => reply::done(&progress, written),
+        Ok(Outcome::Insert(insert)) => match insert_rows(insert, &mut first_rows.as_slice().chain(body)) {
+            Ok(written) => reply::done(&progress, written),
+            Err(error) => reply::in_format(reply::rows_refused(&error), &error, error_format),
+        },
+        Ok(Outcome::Rows(rows)) => {
             let format = rows.format().map_or(Ok(options.default_format), Format::named)?;
             let mut format_options = FormatOptions::from_settings(|name| Some(rows.setting(name)));
             format_options.revision = options.native_revision;
+            let error_format = (rows.setting(FormatOptions::ERRORS_IN_JSON) == "1").then_some(format);
             reply::result(rows, progress, started, format, format_options, options.reply_options)
+                .unwrap_or_else(|error| reply::in_format(failure(&error), &error, error_format))
         }
-    }
+    })
 }

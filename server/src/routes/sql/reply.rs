@@ -73,6 +73,16 @@ pub(super) fn rows_refused(error: &Error) -> Response {
     response
 }
 
+/// Gives the reply to a failure its body in `format`, if that is one of the JSON formats.
+pub(super) fn in_format(mut failure: Response, error: &Error, format: Option<Format>) -> Response {
+    if let Some((format, json)) = format.and_then(|format| Some((format, format.error_in_json(error)?))) {
+        failure.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(format.content_type()));
+        failure.headers_mut().insert(FORMAT, HeaderValue::from_static(format.name()));
+        *failure.body_mut() = json.into();
+    }
+    failure
+}
+
 /// The reply to a statement with no result.
 pub(super) fn done(progress: &ReadProgress, written: Written) -> Response {
     ([(SUMMARY, summary(progress, written))], "").into_response()
@@ -171,7 +181,7 @@ enum Streaming {
     Ended,
 }
 
-/// The status has gone out by now, so an error is appended as text, and then cuts the connection.
+/// The status has gone out by now, so an error is appended to the rows, and then cuts the connection.
 fn chunks(first: Vec<u8>, encoder: ResultEncoder) -> impl Stream<Item = Result<Bytes>> {
     stream::unfold(Streaming::Starting(first, Box::new(encoder)), async |state| {
         let (chunk, next) = match state {
@@ -201,7 +211,7 @@ fn next_chunk(mut encoder: Box<ResultEncoder>) -> Result<(Bytes, Next)> {
         Ok(Filled::ToSize) => (encoder.compress(bytes, false)?.into(), Next::More(encoder)),
         Ok(Filled::ToEnd) => (encoder.compress(bytes, true)?.into(), Next::Last(Streaming::Ended)),
         Err(error) => {
-            bytes.extend_from_slice(format!("{error}\n").as_bytes());
+            encoder.writer.fail(&error, &mut bytes);
             let (on_drop, written) = oneshot::channel();
             let chunk = LastChunk { bytes: encoder.compress(bytes, false)?, _on_drop: on_drop };
             (Bytes::from_owner(chunk), Next::Last(Streaming::Failed(error, written)))
