@@ -45,6 +45,7 @@ pub use check::{Finding, Loss, Report, check, set_damage_aside};
 pub use column::{type_of_view, view_as};
 pub use error::{Error, Result, UNAVAILABLE};
 pub use folder::{Engine, Health, NameChange, Retention, UnlistedTable};
+pub use grainlog_index::Verdict;
 pub use limits::{MAX_COLUMNS, MAX_KEYS};
 pub use maintenance::Maintenance;
 pub use mark::{Mark, MarkChange};
@@ -55,9 +56,9 @@ pub use platform::{
     count_loans, next_turn,
 };
 pub use read::{
-    Choice, Computed, Explanation, Fate, Fold, Folding, GroupReader, IndexStep, IndexUsed, Input, MapEntry, Measure,
-    MemoryBudget, Need, OpaqueCondition, ReadCounts, ReadOptions, ReadProgress, ReadRequest, Reader, Reservation,
-    SortKey,
+    Choice, Computed, Explanation, Fate, Fold, Folding, GranuleRecord, GroupReader, IndexStep, IndexUsed, Input,
+    MapEntry, Measure, MemoryBudget, Need, OpaqueCondition, ReadCounts, ReadOptions, ReadProgress, ReadRequest, Reader,
+    Reservation, SortKey,
 };
 pub use schema::{ColumnRole, ColumnSchema, Columns, IndexKind, RowPolicy, SEQ_NAME, SHOWN_COLUMNS, TableSchema, Ttl};
 pub use share::Share;

@@ -295,14 +295,14 @@ impl Drop for RunningQuery {
         let abandoned = || Err(Error::new(ErrorCode::QueryWasCancelled, "The query was given up before its end"));
         let Process { start, progress, memory } = &self.process;
         // A LIMIT or an error may have left tasks at work whose rows nobody will read.
-        progress.cancel();
+        let read = progress.end();
         let finished = Arc::new(Finished {
             start: start.clone(),
             text_length: self.text_length,
             kind: self.kind,
             has_started: self.has_started,
             duration: start.instant.elapsed(),
-            read: progress.counts(),
+            read,
             peak_memory: memory.peak(),
             written: self.written,
             result_rows: self.result_rows,

@@ -1,6 +1,7 @@
 //! Reading a snapshot: a scan in storage order, or the top K rows under some other order.
 
 mod ahead;
+mod by_template;
 mod driver;
 mod estimate;
 mod explain;
@@ -22,7 +23,7 @@ mod top_k;
 mod whole_rows;
 
 pub use explain::{Explanation, IndexStep, IndexUsed};
-pub use fates::Fate;
+pub use fates::{Fate, GranuleRecord};
 pub use group::{Choice, Computed, Fold, Folding, GroupReader, Input, Measure};
 pub use memory::{MemoryBudget, Need, Reservation};
 pub use progress::{ReadCounts, ReadProgress};

@@ -7,7 +7,7 @@ use grainlog_index::{Classification, ColumnId, Condition, Damage, Leaf, Node, Ve
 use grainlog_types::Block;
 
 use super::driver::Record;
-use super::fates::{Fate, Fates};
+use super::fates::Fates;
 use super::run_indexes::{self, RunSource};
 use super::source::{ReadContext, Source};
 use super::{OpaqueCondition, ReadProgress, ReadRequest};
@@ -71,11 +71,12 @@ impl Plan {
         let (entries, nodes) = (request.entries.clone(), is_movable.len());
         let context = Arc::new(ReadContext { schema: schema.clone(), entries, nodes });
         let mut sources: Vec<_> = snapshot.segments().map(|segment| Source::new(segment, context.clone())).collect();
-        let untouched = if request.order.is_empty() { Fate::Ambivalent } else { Fate::PrunedByThreshold };
         for source in &mut sources {
             if let Some(recorded) = &progress.fates {
-                let granules = source.runs()?.iter().map(|run| run.granule_rows.len());
-                recorded.lock().push(source.fates.insert(Arc::new(Fates::new(granules, untouched))).clone());
+                let (runs, part) = (source.runs()?.iter().zip(0..), source.remote_id());
+                let sizes = runs.map(|(run, number)| (run.granule_rows.len(), snapshot.has_run(part, number)));
+                let fates = Arc::new(Fates::new(sizes));
+                recorded.lock().push(source.fates.insert(fates).clone());
             }
             progress.total_rows.fetch_add(source.rows().into(), Relaxed);
             progress.granules_total.fetch_add(source.granules(), Relaxed);
@@ -142,7 +143,7 @@ impl Plan {
         let is_out = self.listing_rules_out(source)? || stored().map_err(source.damaged())?.at_most == 0;
         // Of the nodes that share a read, each finds this, and the first counts it.
         if is_out && self.snapshot.has_run(None, 0) {
-            source.fates.iter().for_each(|fates| fates.disqualify_all());
+            source.fates.iter().for_each(|fates| fates.disqualify(None));
             self.progress.granules_disqualified.fetch_add(source.granules(), Relaxed);
         }
         Ok(is_out)
@@ -174,7 +175,7 @@ impl Plan {
         for (run, number) in
             all.iter().zip(0..).filter(|(_, number)| kept.next_if_eq(&number).is_none() && is_ours(number))
         {
-            source.fates.iter().for_each(|fates| fates.disqualify_run(number, run.granule_rows.len()));
+            source.fates.iter().for_each(|fates| fates.disqualify(Some(number)));
             granules += run.granule_rows.len() as u64;
         }
         self.progress.granules_disqualified.fetch_add(granules, Relaxed);
@@ -191,19 +192,12 @@ impl Plan {
     /// Classifies a run's granules, and counts them.
     pub(super) fn classify(&self, source: &Source, run: u32) -> Result<Classification> {
         self.progress.check_cancelled()?;
-        let granule_rows = source.granule_rows(run);
         let classification = self.classify_uncounted(&RunSource { source, run }).map_err(source.damaged())?;
         let count = |verdict| classification.count(self.condition.root(), verdict).into();
         self.progress.granules_disqualified.fetch_add(count(Verdict::Disqualified), Relaxed);
         self.progress.granules_qualified.fetch_add(count(Verdict::Qualified), Relaxed);
         if let Some(fates) = &source.fates {
-            for granule in 0..granule_rows.len() {
-                match classification.verdict(self.condition.root(), granule) {
-                    Verdict::Disqualified => fates.set(run, granule, Fate::Disqualified),
-                    Verdict::Qualified => fates.set(run, granule, Fate::Qualified),
-                    Verdict::Ambivalent => {}
-                }
-            }
+            fates.classify(run, |granule| classification.verdict(self.condition.root(), granule));
         }
         Ok(classification)
     }

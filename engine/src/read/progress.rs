@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::fates::{Fate, Fates};
+use super::fates::{Fates, GranuleRecord};
 use super::memory::{MemoryBudget, Reservation};
 use crate::platform::Step;
 use crate::{Error, Result, StoreTraffic};
@@ -29,6 +29,7 @@ pub struct ReadProgress {
     limits: OnceLock<([u64; 2], bool)>,
     budget: OnceLock<Weak<dyn MemoryBudget>>,
     whole: Option<Arc<Self>>,
+    counts_at_end: OnceLock<ReadCounts>,
     pub(super) fates: Option<Mutex<Vec<Arc<Fates>>>>,
 }
 
@@ -60,7 +61,7 @@ pub struct ReadCounts {
 }
 
 impl ReadProgress {
-    /// One that also keeps [`Self::granule_fates`], at a byte for each granule of each table read.
+    /// One that also keeps [`Self::granule_records`], at two bytes for each granule of each table read.
     pub fn recording() -> Self {
         Self { fates: Some(Mutex::default()), ..Self::default() }
     }
@@ -86,12 +87,23 @@ impl ReadProgress {
     }
 
     /// For each finished read, a list for each part by partition and age, and then for each chunk of rows in memory.
-    pub fn granule_fates(&self) -> Vec<Vec<Fate>> {
+    pub fn granule_records(&self) -> Vec<Vec<GranuleRecord>> {
         self.fates.as_ref().map(|all| all.lock().iter().map(|fates| fates.to_vec()).collect()).unwrap_or_default()
     }
 
-    /// So far.
+    /// Cancels the reads, and gives their last counts. A thread may yet finish the granule that it is in, but that is not
+    /// counted, so the client and the query log are told the same.
+    pub fn end(&self) -> ReadCounts {
+        self.cancel();
+        *self.counts_at_end.get_or_init(|| self.counts_now())
+    }
+
+    /// So far, or up to [`Self::end`].
     pub fn counts(&self) -> ReadCounts {
+        self.counts_at_end.get().copied().unwrap_or_else(|| self.counts_now())
+    }
+
+    fn counts_now(&self) -> ReadCounts {
         let granules_disqualified = self.granules_disqualified.load(Relaxed);
         let granules_qualified = self.granules_qualified.load(Relaxed);
         let granules_total = self.granules_total.load(Relaxed);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use grainlog_engine::{Fate, IndexKind, IndexUsed, ReadCounts, ReadProgress, ReadRequest};
+use grainlog_engine::{Fate, IndexKind, IndexUsed, ReadCounts, ReadProgress, ReadRequest, Verdict};
 use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, Pattern, Predicate};
 
 use crate::model::{self, EVERY_ROW, Model, Value, key, request};
@@ -262,14 +262,23 @@ fn the_recorded_fates_agree_with_the_counts() {
         request.options.max_threads = 1;
         let progress = Arc::new(ReadProgress::recording());
         model.table.snapshot().read(request, Vec::new(), progress.clone()).unwrap().for_each(drop);
-        let (fates, counts) = (progress.granule_fates().concat(), progress.counts());
-        let count = |fate| fates.iter().filter(|&&other| other == fate).count() as u64;
+        let (records, counts) = (progress.granule_records().concat(), progress.counts());
+        let with_verdict = |verdict| records.iter().filter(|record| record.verdict == verdict).count() as u64;
         assert_eq!(
-            [Fate::Disqualified, Fate::PrunedByThreshold, Fate::Read].map(count),
-            [counts.granules_disqualified, counts.granules_pruned_by_threshold, counts.granules_read]
+            [Verdict::Disqualified, Verdict::Qualified, Verdict::Ambivalent].map(with_verdict),
+            [counts.granules_disqualified, counts.granules_qualified, counts.granules_ambivalent]
         );
-        [Fate::Qualified, Fate::Read].map(count)
+        let with_fate = |fate| records.iter().filter(|record| record.fate == fate).count() as u64;
+        assert_eq!(
+            [Fate::PrunedByThreshold, Fate::Read].map(with_fate),
+            [counts.granules_pruned_by_threshold, counts.granules_read]
+        );
+        [Verdict::Qualified, Verdict::Ambivalent]
+            .map(|verdict| records.iter().filter(|it| (it.verdict, it.fate) == (verdict, Fate::Read)).count())
     };
-    assert_eq!(tally(request(&[], early.clone())), [100, 1]);
-    assert_eq!(tally(ReadRequest { order: vec![key(1, true)], limit: Some(70), ..request(&[3], early) }), [0, 2]);
+    assert_eq!(tally(request(&[], early.clone())), [0, 1]);
+    assert_eq!(tally(request(&[3], early.clone())), [100, 1]);
+    let newest = |limit| ReadRequest { order: vec![key(1, true)], limit: Some(limit), ..request(&[3], early.clone()) };
+    assert_eq!(tally(newest(70)), [1, 1]);
+    assert_eq!(tally(newest(0)), [0, 0]);
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use grainlog_index::{Classification, KthMin};
 
 use super::contest::{Contest, Entrants, RowAddress};
+use super::pruned::Pruned;
 use super::rank::{Keys, Rank, Threshold};
 use crate::Result;
 use crate::column::Strings;
@@ -78,10 +79,6 @@ impl Siblings {
             Parent::Run { source, run, .. } => (source, run, number),
         }
     }
-
-    fn granules(&self) -> u64 {
-        self.places.iter().map(|(place, _)| place.granules).sum()
-    }
 }
 
 #[inline]
@@ -139,7 +136,7 @@ pub(super) struct Frontier {
     has_k_rows: bool,
     /// The better of the k-th min, and the K-th best row when the candidates were last cut.
     pub(super) threshold: Option<Arc<Threshold>>,
-    pub(super) pruned_granules: u64,
+    pub(super) pruned: Pruned,
 }
 
 impl Frontier {
@@ -163,7 +160,7 @@ impl Frontier {
             most_bytes: 0,
             has_k_rows: false,
             threshold: None,
-            pruned_granules: 0,
+            pruned: Pruned::new(plan),
         }
     }
 
@@ -192,7 +189,9 @@ impl Frontier {
     }
 
     pub(super) fn prune_queue(&mut self) {
-        self.pruned_granules += self.queue.drain().map(|worse| worse.granules()).sum::<u64>();
+        for worse in self.queue.drain() {
+            self.pruned.add(&worse.parent, worse.places.iter().map(|(place, _)| place));
+        }
     }
 
     pub(super) fn is_finished(&self) -> bool {
@@ -226,7 +225,7 @@ impl Frontier {
             if may_win {
                 return Some(Visit { parent, place });
             }
-            self.pruned_granules += place.granules;
+            self.pruned.add(&parent, [&place]);
             if self.is_best_first {
                 self.prune_queue();
             }

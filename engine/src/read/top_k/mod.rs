@@ -5,6 +5,7 @@ mod contest;
 mod cut;
 mod frontier;
 mod materialize;
+mod pruned;
 mod rank;
 mod search;
 mod wave;

@@ -66,10 +66,7 @@ impl Search {
             while self.plan.is_cold() && self.frontier.get_mut().has_places_for_batch() {
                 self.take_wave()?;
             }
-            let frontier = self.frontier.get_mut();
-            let winners = frontier.take_winners((&self.plan, &self.keys))?;
-            let pruned = std::mem::take(&mut frontier.pruned_granules);
-            self.plan.progress.granules_pruned_by_threshold.fetch_add(pruned, Relaxed);
+            let winners = self.frontier.get_mut().take_winners((&self.plan, &self.keys))?;
             if !winners.is_empty() {
                 return Ok(winners);
             }
@@ -126,10 +123,10 @@ impl Search {
         let _step = Step::begin();
         let wave = self.waves.next(&self.plan, self.frontier.get_mut());
         let visit = |position: usize| {
-            let (visit, mut frontier) = (&wave[position], self.frontier.lock());
+            let (visit, frontier) = (&wave[position], self.frontier.lock());
             // The places before it may have raised the threshold.
             if frontier.threshold.as_ref().is_some_and(|threshold| visit.place.coarse > threshold.rank.coarse) {
-                frontier.pruned_granules += visit.place.granules;
+                frontier.pruned.add(&visit.parent, [&visit.place]);
                 return Ok(());
             }
             self.visit(visit, frontier)
@@ -266,7 +263,7 @@ impl Search {
         }
         let (column, order) = self.keys.first();
         let summaries = source.granule_summaries(column, run).map_err(source.damaged())?;
-        let (mut places, mut guarantees, mut pruned) = (Vec::new(), Vec::new(), 0);
+        let (mut places, mut guarantees, mut pruned) = (Vec::new(), Vec::new(), Vec::new());
         for (granule, &rows) in granule_rows.iter().enumerate() {
             let bounds = classification.bounds(granule);
             if bounds.at_most == 0 {
@@ -274,11 +271,12 @@ impl Search {
             }
             let summary = summaries.get(granule, rows).map_err(source.damaged())?;
             let coarse = order.coarse_rank(order.best(&summary));
+            let place = Place { coarse, number: granule as u32, granules: 1 };
             if coarse > limit {
-                pruned += 1;
+                pruned.push(place);
                 continue;
             }
-            places.push(Place { coarse, number: granule as u32, granules: 1 });
+            places.push(place);
 
             let counted = counted_rows(summary, order);
             let rows = bounds.at_least.saturating_sub(summary.rows - counted.rows);
@@ -312,9 +310,9 @@ impl Search {
         };
         let guarantees = ranked().map_err(source.damaged())?;
         let parent = Parent::Run { source: number, run, classification: Arc::new(classification) };
-        let siblings = Siblings::new(parent, places, ranks, self.is_best_first);
+        let siblings = Siblings::new(parent.clone(), places, ranks, self.is_best_first);
         let mut frontier = self.frontier.lock();
-        frontier.pruned_granules += pruned;
+        frontier.pruned.add(&parent, &pruned);
         frontier.guarantee(guarantees, &self.keys);
         frontier.push(siblings);
         Ok(())
