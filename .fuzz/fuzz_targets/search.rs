@@ -22,7 +22,7 @@ const COLUMNS: [(&str, &str); 11] = [
 #[rustfmt::skip]
 const WORDS: &[&str] = &[
     "AND", "OR", "NOT", "IS", "NULL", "LIKE", "ILIKE", "true", "false", "inf", "nan", "has", "hasTokenCaseInsensitive",
-    "logTemplate", "mapValues", "match", "matchAnyElement", "notEmpty", "toDate", "toFloat32", "toFloat64OrNull", "toString",
+    "hasShape", "logTemplate", "mapValues", "match", "matchAnyElement", "notEmpty", "toDate", "toFloat32", "toFloat64OrNull", "toString",
 ];
 const SYMBOLS: &[&str] = &["(", ")", "[", "]", ",", "=", "<", "<=", ">", ">=", "-"];
 

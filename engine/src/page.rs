@@ -53,6 +53,13 @@ pub(crate) struct Numbered<'a> {
     default: Option<Scalar<'static>>,
 }
 
+/// What rows of text with one number have in common.
+#[derive(Clone, Copy)]
+enum Numbering {
+    Values,
+    Templates,
+}
+
 /// Some of its values may be no row's.
 pub(crate) enum List<'a> {
     /// The page's own.
@@ -85,17 +92,20 @@ impl Numbered<'_> {
 }
 
 impl<'a> SparsePage<'a> {
-    fn numbered(&self, rows: &[u32]) -> Option<Numbered<'a>> {
+    fn numbered(&self, rows: &[u32], how: Numbering) -> Option<Numbered<'a>> {
         // With NULLs among its values, a row could lack one in two ways.
         if !matches!(&self.values, PageValues::Words(nulls, _) | PageValues::Text(nulls, _) if nulls.is_empty()) {
             return None;
         }
         let (positions, values) = self.find(rows);
-        let Numbered { mut numbers, list, .. } = self.values.numbered(&values)?;
-        if positions.len() < rows.len() {
-            let held = std::mem::replace(&mut numbers, vec![list.len() as u32; rows.len()]);
-            positions.into_iter().zip(held).for_each(|(position, number)| numbers[position as usize] = number);
-        }
+        let Numbered { numbers, list, .. } = self.values.numbered_by(&values, how)?;
+        let numbers = if positions.len() == rows.len() {
+            numbers
+        } else {
+            let mut all = vec![list.len() as u32; rows.len()];
+            positions.into_iter().zip(numbers).for_each(|(position, number)| all[position as usize] = number);
+            all
+        };
         Some(Numbered { numbers, list, default: self.default })
     }
 
@@ -139,14 +149,30 @@ impl<'a> PageValues<'a> {
 
     /// `None` unless the page takes its values from a list that is shared, or is much shorter than `rows`.
     pub(crate) fn numbered(&self, rows: &[u32]) -> Option<Numbered<'a>> {
+        self.numbered_by(rows, Numbering::Values)
+    }
+
+    /// Each row's template, or the number just past them all if it has no value. `None` unless the page has templates.
+    pub(crate) fn template_ids(&self, rows: &[u32]) -> Option<(Templates<'a>, Vec<u32>)> {
+        let Numbered { numbers, list, .. } = self.numbered_by(rows, Numbering::Templates)?;
+        if let List::Templates(templates) = list { Some((templates, numbers)) } else { None }
+    }
+
+    fn numbered_by(&self, rows: &[u32], how: Numbering) -> Option<Numbered<'a>> {
         const ROWS_PER_WORD: usize = 4;
         let (nulls, list, mut numbers) = match self {
             Self::Words(nulls, words) => {
                 let (distinct, numbers) = words.numbered(rows, rows.len() / ROWS_PER_WORD)?;
                 (nulls, List::Words(distinct), numbers)
             }
-            Self::Text(nulls, page) => (nulls, List::Templates(*page.templates()), page.whole_ids()?.to_vec(rows)),
-            Self::Sparse(page) => return page.numbered(rows),
+            Self::Text(nulls, page) => {
+                let ids = match how {
+                    Numbering::Values => page.whole_ids()?.to_vec(rows),
+                    Numbering::Templates => page.template_ids(rows)?,
+                };
+                (nulls, List::Templates(*page.templates()), ids)
+            }
+            Self::Sparse(page) => return page.numbered(rows, how),
             Self::Constant(_) | Self::Memory { .. } | Self::Computed(_) => return None,
         };
         if !nulls.is_empty() {

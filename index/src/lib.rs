@@ -32,7 +32,7 @@ pub use sketch::DistinctSketch;
 pub use skip::{BloomBuilder, MAX_BOUND_BYTES, SetBuilder, Summary, SummaryTable, SummaryTableBuilder, cut_bounds};
 pub use text::{
     Pattern, PatternError, RunTerms, StoredToken, TemplateTerms, TermIndex, TermIndexBuilder, TermMatches, TokenPlaces,
-    VariableTokens, compile_regex, escape_like, template, tokens,
+    VariableTokens, compile_regex, escape_like, shape, template, tokens,
 };
 pub use top_k::{KthMin, Order, RankedKey};
 pub use value_test::{StoredIds, map_entries};

@@ -5,10 +5,14 @@
 
 #![warn(missing_docs)]
 
+mod patterns;
 mod row;
 mod scope;
 mod source;
+mod why;
 
+pub use crate::patterns::{Pattern, Patterns, patterns};
 pub use crate::row::{TextRow, rows_as_text};
 pub use crate::scope::{Period, Question, Table};
 pub use crate::source::Source;
+pub use crate::why::{Change, ChangeKind, Changes, Subject, empty_baseline, why};

@@ -1,7 +1,7 @@
 //! A result's rows as text.
 
 use arrow::array::{Array, ArrayRef};
-use grainlog_types::text::{Style, ValueWriter};
+use grainlog_types::text::{Style, TimeStyle, ValueWriter};
 use grainlog_types::{Block, ColumnType, Field, Result};
 
 /// `None` is NULL. Numbers are text too, since JavaScript would round those of 64 bits.
@@ -16,22 +16,21 @@ pub fn rows_as_text(fields: &[Field], block: &Block) -> Result<Vec<TextRow>> {
     Ok(rows)
 }
 
-/// An instant is written as `2026-03-01T10:00:00.250Z`, whatever its column's zone, which SQL reads back exactly.
+/// An instant, even within an array, is written as `2026-03-01T10:00:00.250Z` whatever its zone, which SQL reads back exactly.
 fn append_cells(column: &ArrayRef, ty: &ColumnType, rows: &mut [TextRow]) -> Result<()> {
-    let in_utc = match *ty.base() {
-        ColumnType::DateTime(_) => Some(ColumnType::DateTime(None)),
-        ColumnType::DateTime64(precision, _) => Some(ColumnType::DateTime64(precision, None)),
-        _ => None,
-    };
-    let writer = ValueWriter::new(column, in_utc.as_ref().unwrap_or(ty), Style::Raw)?;
+    let writer = ValueWriter::with_times(column, ty, Style::Raw, TimeStyle::Iso)?;
     let (nulls, mut bytes) = (column.logical_nulls(), Vec::new());
     for (position, row) in rows.iter_mut().enumerate() {
         row.push(nulls.as_ref().is_none_or(|nulls| nulls.is_valid(position)).then(|| {
             bytes.clear();
             writer.write(position, &mut bytes);
-            let text = String::from_utf8_lossy(&bytes);
-            if in_utc.is_some() { text.replace(' ', "T") + "Z" } else { text.into_owned() }
+            String::from_utf8_lossy(&bytes).into_owned()
         }));
     }
     Ok(())
+}
+
+/// The count in one of a row's cells.
+pub(crate) fn count_in(row: &TextRow, cell: usize) -> u64 {
+    row.get(cell).and_then(|text| text.as_deref()?.parse().ok()).unwrap_or(0)
 }

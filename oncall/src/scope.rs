@@ -4,8 +4,12 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use grainlog_types::lexer::{quote_name, quote_string};
 use grainlog_types::main_columns::MainColumns;
 use grainlog_types::{Error, ErrorCode, Result};
+use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use crate::source::Source;
+
+/// A sample's message is cut after so many characters.
+const MAX_SAMPLE_CHARACTERS: usize = 2000;
 
 /// The rows of a table that match a search within a period.
 #[derive(Clone, Debug, Default)]
@@ -14,6 +18,8 @@ pub struct Question {
     pub table: String,
     /// In the search language. An empty one matches every row.
     pub search: String,
+    /// The zone of the search's times that state none. By default it is their column's.
+    pub zone: Option<String>,
     /// It needs a time column, unless it is open at both ends.
     pub period: Period,
     /// Only the rows whose `_seq` is below this, so that several answers are about the same rows during ingest.
@@ -27,6 +33,16 @@ pub struct Period {
     pub from: Option<DateTime<Utc>>,
     /// Excluded.
     pub to: Option<DateTime<Utc>>,
+}
+
+impl Serialize for Period {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut ends = serializer.serialize_map(Some(2))?;
+        for (name, end) in [("from", self.from), ("to", self.to)] {
+            ends.serialize_entry(name, &end.map(|end| end.to_rfc3339_opts(SecondsFormat::AutoSi, true)))?;
+        }
+        ends.end()
+    }
 }
 
 /// What a table's columns are for.
@@ -67,7 +83,8 @@ impl Question {
     /// SQL that holds for just these rows, and can be joined to more by AND.
     pub fn condition(&self, table: &Table) -> Result<String> {
         // The server translates the search, as only the server has all of a table's keys at hand.
-        let mut condition = format!("search({})", quote_string(&self.search));
+        let zone = self.zone.as_ref().map(|zone| format!(", {}", quote_string(zone))).unwrap_or_default();
+        let mut condition = format!("search({}{zone})", quote_string(&self.search));
         for (sign, bound) in [(">=", self.period.from), ("<", self.period.to)] {
             if let Some(bound) = bound {
                 condition += &format!(" AND {} {sign} {}", table.time()?, time_literal(bound));
@@ -75,6 +92,35 @@ impl Question {
         }
         condition.extend(self.arrived.map(|arrived| format!(" AND _seq < {arrived}")));
         Ok(condition)
+    }
+
+    /// FROM and WHERE.
+    pub(crate) fn matches(&self, table: &Table) -> Result<String> {
+        Ok(format!("FROM {} WHERE {}", table.sql, self.condition(table)?))
+    }
+
+    pub(crate) fn with_search(&self, search: &str) -> Self {
+        Self { search: search.to_owned(), ..self.clone() }
+    }
+
+    pub(crate) fn within(self, period: Period) -> Self {
+        Self { period, ..self }
+    }
+
+    /// The search, with one more term that must match.
+    pub(crate) fn narrowed(&self, term: &str) -> String {
+        match self.search.trim() {
+            "" => term.to_owned(),
+            search if search.contains("OR") => format!("({search}) {term}"),
+            search => format!("{search} {term}"),
+        }
+    }
+
+    pub(crate) fn newest_message(&self, source: &mut dyn Source, table: &Table) -> Result<Option<String>> {
+        let Some(message) = table.main.message.as_deref().map(quote_name) else { return Ok(None) };
+        let order = table.time().map(|time| format!("ORDER BY {time} DESC")).unwrap_or_default();
+        let newest = source.text_rows(&format!("SELECT {message} {} {order} LIMIT 1", self.matches(table)?))?;
+        Ok(newest.into_iter().flatten().flatten().next().map(|text| text.chars().take(MAX_SAMPLE_CHARACTERS).collect()))
     }
 }
 

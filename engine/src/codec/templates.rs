@@ -15,7 +15,7 @@
 use std::io;
 
 use grainlog_index::template::{Filler, Template, has_variables};
-use grainlog_index::{ByteReader, Damage, put_bytes, put_varint};
+use grainlog_index::{ByteReader, Damage, put_bytes, put_varint, shape};
 
 use super::template_text::{EDIT, PIECES, TextForm, WHOLE};
 use crate::column::{Interner, Strings};
@@ -122,6 +122,11 @@ impl<'a> Templates<'a> {
     pub(crate) fn read_whole(&self, ids: &[u32], out: &mut Strings) -> Result<(), Damage> {
         let mut buffer = Vec::new();
         ids.iter().try_for_each(|&id| self.get(id, &mut buffer).map(|value| out.push(value.text)))
+    }
+
+    /// Whether two values of this template may differ in shape.
+    pub(crate) fn may_hide_words(&self, id: u32) -> Result<bool, Damage> {
+        Ok(shape::may_hide_words(self.get(id, &mut Vec::new())?.text))
     }
 
     /// If so, no byte of them is a marker.

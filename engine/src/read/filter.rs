@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use grainlog_index::{Classification, ColumnId, Damage, Node, Summary, Verdict};
 
+use super::by_template::{self, TemplateResults};
 use super::driver::Turn;
 use super::fates::Fate;
 use super::leaf_filter::LeafFilter;
@@ -159,7 +160,7 @@ impl<'a> Granule<'a> {
                 let filter = LeafFilter { source: self.source, run: self.at.run, node, leaf, layout };
                 self.with_page(leaf.column, layout, |page| filter.retain(page, rows))
             }
-            &Node::Opaque { position, negated } => self.retain_by_opaque(position, negated, rows),
+            &Node::Opaque { position, negated } => self.retain_by_opaque(node, position, negated, rows),
         }
     }
 
@@ -188,17 +189,41 @@ impl<'a> Granule<'a> {
         order.try_for_each(|child| self.retain(child, classification, rows))
     }
 
-    fn retain_by_opaque(&mut self, position: usize, negated: bool, rows: &mut Vec<u32>) -> Result<()> {
-        let condition = &self.plan.opaque[position];
-        let layouts = self.plan.schema.layouts(condition.columns())?;
-        let mut columns = empty_columns(&layouts);
-        self.read(&layouts, rows, &mut columns)?;
-        let block = self.plan.to_block(condition.columns(), columns, rows.len())?;
-        let truth = condition.evaluate(&block).map_err(crate::Error::Condition)?;
-        if truth.len() != rows.len() {
-            return Err(crate::Error::Invalid("An opaque condition gave the wrong number of rows".into()));
-        }
-        retain_flagged(rows, &truth.iter().map(|truth| u8::from(truth == Some(!negated))).collect::<Vec<_>>());
+    fn retain_by_opaque(&mut self, node: usize, position: usize, negated: bool, rows: &mut Vec<u32>) -> Result<()> {
+        let Self { plan, source, at, .. } = *self;
+        let condition = &plan.opaque[position];
+        let layouts = plan.schema.layouts(condition.columns())?;
+        let flags_of = |columns: Vec<Column>, count: usize| {
+            let block = plan.to_block(condition.columns(), columns, count)?;
+            let truth = condition.evaluate(&block).map_err(crate::Error::Condition)?;
+            if truth.len() != count {
+                return Err(crate::Error::Invalid("An opaque condition gave the wrong number of rows".into()));
+            }
+            Ok(Vec::from_iter(truth.iter().map(|truth| u8::from(truth == Some(!negated)))))
+        };
+        let flags = match layouts[..] {
+            [text] if condition.goes_by_shape() && plan.request.options.use_skip_indexes => {
+                let lexicon = source.lexicon(text.0, at.run).map_err(source.damaged())?;
+                let known = lexicon.map(|lexicon| &source.findings(node, &lexicon).shapes);
+                let results = by_template::results(
+                    self,
+                    text,
+                    rows,
+                    |templates| Some(known?.get_or_init(|| TemplateResults::new(templates))),
+                    |examples| {
+                        let count = examples.len();
+                        Ok(flags_of(vec![examples], count)?.into_iter().map(u32::from).collect())
+                    },
+                )?;
+                results.into_iter().map(|flag| flag as u8).collect()
+            }
+            _ => {
+                let mut columns = empty_columns(&layouts);
+                self.read(&layouts, rows, &mut columns)?;
+                flags_of(columns, rows.len())?
+            }
+        };
+        retain_flagged(rows, &flags);
         Ok(())
     }
 }

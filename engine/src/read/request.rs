@@ -98,6 +98,11 @@ pub trait OpaqueCondition: Send + Sync {
         true
     }
 
+    /// Whether it reads one column of text, and gives one answer for all texts of one [shape](grainlog_index::shape).
+    fn goes_by_shape(&self) -> bool {
+        false
+    }
+
     /// True, false or NULL for each row of a block of [`Self::columns`].
     fn evaluate(&self, block: &Block) -> grainlog_types::Result<BooleanArray>;
 }

@@ -7,6 +7,7 @@ use grainlog_index::{
     ColumnId, Damage, Overlap, Scalar, Section, Summary, SummaryTable, SummaryTableBuilder, TermMatches, map_entries,
 };
 
+use super::by_template::TemplateResults;
 use super::fates::Fates;
 use super::request::MapEntry;
 use super::whole_rows;
@@ -43,6 +44,8 @@ pub(super) struct Source {
 pub(super) struct Findings {
     pub(super) terms: OnceLock<Result<Option<TermMatches>, Damage>>,
     pub(super) templates: TemplateFindings,
+    /// Of an opaque condition that goes by a text's shape.
+    pub(super) shapes: OnceLock<TemplateResults>,
     /// Of an AND or an OR, for its leaves.
     pub(super) overlaps: OnceLock<Result<Vec<Overlap>, Damage>>,
 }

@@ -13,6 +13,7 @@ mod re2;
 mod regex_literals;
 mod script;
 mod search;
+pub mod shape;
 mod stored_token;
 pub mod template;
 mod terms;

@@ -76,8 +76,8 @@ fn every_function_is_in_a_table_and_in_the_manual() {
         None if name.starts_with("emptyArray") && name != "emptyArrayToSingle" => "emptyArrayString".to_owned(),
         None => name.to_owned(),
     };
-    // `logTemplate` is not ClickHouse's, and is tested with the search.
-    let is_tested = |name: &str| name == "logTemplate" || has_word(tested, name);
+    // These are not ClickHouse's, and are tested with the search.
+    let is_tested = |name: &str| matches!(name, "logTemplate" | "logShape" | "hasShape") || has_word(tested, name);
     let missing = grainlog_functions::names().filter(|name| !is_tested(name) || !has_word(&manual, &family(name)));
     assert_eq!(missing.collect::<Vec<_>>(), [""; 0]);
 }

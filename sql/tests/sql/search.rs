@@ -1,4 +1,4 @@
-//! The functions that ClickHouse lacks: `search` and `logTemplate`.
+//! The functions that ClickHouse lacks: `search`, `logTemplate`, `logShape` and `hasShape`.
 
 use grainlog_types::ErrorCode;
 
@@ -43,4 +43,53 @@ fn messages_that_differ_in_numbers_and_ids_share_a_template() {
         fixture.run("SELECT logTemplate('é 15ms id=9f8a7c6d5e4b3a21'), logTemplate(''), logTemplate(NULL)"),
         ["é <*> id=<*>\t\t\\N"]
     );
+}
+
+/// One row of each stored template stands for the others, unless the indexes are off.
+#[test]
+fn shapes_by_template_are_those_of_every_row() {
+    let random = &mut fastrand::Rng::with_seed(1);
+    let message = |random: &mut fastrand::Rng| {
+        let (number, name) = (random.u32(..100_000), ["ann", "bob", "x7k2p", "ffffffffff"][random.usize(..4)]);
+        let clause = ["登录失败", "登录成功"][random.usize(..2)];
+        match random.usize(..10) {
+            0 => "NULL".to_owned(),
+            1 => "''".to_owned(),
+            2 => format!("'用户{number}{clause}'"),
+            3 => format!("'错误 for {name} 订单{number}{clause} ssh2'"),
+            4 => format!("'id {:08x}-beef-4abc-8abc-{:012x} is gone'", random.u32(..), random.u64(..1 << 48)),
+            5 => format!("'key {} ends'", String::from_iter((0..24).map(|_| random.alphanumeric()))),
+            6 => format!("'boom {number}\\n\\tat a.B.c(B.java:{})'", random.u8(..)),
+            7 => "'the same line 7, again and again'".to_owned(),
+            _ => format!("'user {name} left after {number} ms by /var/{name}/log over ssh2'"),
+        }
+    };
+    for ty in ["String", "Nullable(String)"] {
+        let mut fixture = Fixture::with(&[&format!(
+            "CREATE TABLE t (n UInt32, message {ty}) ORDER BY n SETTINGS index_granularity = 256"
+        )]);
+        for batch in 0..3 {
+            let rows: Vec<_> = (0..3000).map(|row| format!("({}, {})", 3000 * batch + row, message(random))).collect();
+            fixture.run(&format!("INSERT INTO t VALUES {}", rows.join(", ")));
+            if batch < 2 {
+                fixture.run("OPTIMIZE TABLE t FINAL");
+            }
+        }
+        let mut queries = vec![
+            "SELECT logShape(message), count(), sum(n) FROM t GROUP BY 1 ORDER BY 1".to_owned(),
+            "SELECT logShape(message), n % 2, count() FROM t WHERE n % 7 = 0 GROUP BY ALL ORDER BY ALL".to_owned(),
+        ];
+        for pattern in ["用户<*>登录失败", "user <_> left after <*> ms by <*> over <*>", "id <*> is gone", "boom <*>"]
+        {
+            for sign in ["", "-"] {
+                queries.push(format!("SELECT count(), sum(n) FROM t WHERE search('{sign}_shape:\"{pattern}\"')"));
+            }
+        }
+        for sql in queries {
+            let answer = fixture.run(&sql);
+            assert_eq!(answer, fixture.run(&format!("{sql} SETTINGS use_skip_indexes = 0")), "{sql}");
+            assert!(!answer[0].starts_with("0\t"), "{sql}");
+        }
+        assert_eq!(fixture.run("SELECT logShape('took 5 ms'), hasShape('user ann', 'user <_>')"), ["took <*> ms\t1"]);
+    }
 }

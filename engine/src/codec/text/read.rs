@@ -108,6 +108,15 @@ impl<'a> TextPage<'a> {
         self.ids.filter(|_| self.flags & (PACKED | PAYLOADS | SHARED) == 0)
     }
 
+    /// The template of each of `rows`, which rise. `None` if the page is plain.
+    pub(crate) fn template_ids(&self, rows: &[u32]) -> Option<Vec<u32>> {
+        let ids = self.ids?;
+        Some(match self.entries_of(rows) {
+            Some(entries) => look_up(&ids.first(self.entries), &entries),
+            None => ids.to_vec(rows),
+        })
+    }
+
     /// For each of `rows`, which rise, the flag that `flag` gives its template's id. `None` if the page is plain.
     pub(super) fn template_flags(
         &self,

@@ -7,8 +7,10 @@ use grainlog_index::{ColumnId, Damage, Domain, Scalar, Summary};
 use super::stretches::evaluate_by_stretches;
 use super::values::{Codes, Values};
 use super::{Computed, Input};
+use crate::codec::Templates;
 use crate::column::{Coded, Column, ColumnLayout, NULL};
 use crate::page::{List, Numbered};
+use crate::read::by_template::{self, TemplateResults};
 use crate::read::filter::Granule;
 use crate::read::plan::{Plan, empty_columns};
 use crate::read::source::Source;
@@ -80,6 +82,8 @@ pub(super) struct Memo {
     ids: Vec<u32>,
     /// For a measure, whose ids are positions here.
     results: Option<Column>,
+    /// For a key that goes by shape, whose ids these are.
+    shapes: TemplateResults,
 }
 
 /// An input, and the granule to read it from.
@@ -179,6 +183,26 @@ impl<'a> Reading<'_, 'a> {
         self.look_up(numbered, numbers, &mut memo.ids, identify)
     }
 
+    /// The ids of a key that goes by shape, or else `None`.
+    pub(super) fn ids_by_shape(
+        &mut self,
+        rows: &[u32],
+        memo: &mut Memo,
+        identify: impl FnOnce(&Column) -> Vec<u32>,
+    ) -> Result<Option<Vec<u32>>> {
+        let (plan, Input::Computed(computed)) = (self.plan, self.input) else { return Ok(None) };
+        let (&[id], true) = (computed.columns(), computed.goes_by_shape() && plan.request.options.use_skip_indexes)
+        else {
+            return Ok(None);
+        };
+        let compute = |examples: Column| {
+            let count = examples.len();
+            Ok(identify(&evaluate(plan, &**computed, &[id], vec![examples], count)?))
+        };
+        let text = (id, plan.schema.layout(id)?);
+        by_template::results(self.granule, text, rows, |templates| Some(memo.open_shapes(templates)), compute).map(Some)
+    }
+
     fn look_up(
         &self,
         numbered: &Numbered<'_>,
@@ -224,7 +248,16 @@ impl<'a> Reading<'_, 'a> {
 
 impl Memo {
     pub(super) fn bytes(&self) -> usize {
-        size_of_val(&self.ids[..]) + self.results.as_ref().map_or(0, |results| results.bytes_in(0..results.len()))
+        size_of_val(&self.ids[..])
+            + self.shapes.bytes()
+            + self.results.as_ref().map_or(0, |results| results.bytes_in(0..results.len()))
+    }
+
+    fn open_shapes(&mut self, templates: &Templates<'_>) -> &TemplateResults {
+        if self.list.replace(templates.identity()) != Some(templates.identity()) {
+            self.shapes = TemplateResults::new(templates);
+        }
+        &self.shapes
     }
 
     fn open(&mut self, list: &List<'_>) {

@@ -25,6 +25,11 @@ pub trait Computed: Send + Sync {
     /// word between two of them what it gives to both.
     fn monotonic_words(&self) -> Option<RangeInclusive<u64>>;
 
+    /// Whether it reads one column of text, and has one value for all texts of one [shape](grainlog_index::shape).
+    fn goes_by_shape(&self) -> bool {
+        false
+    }
+
     /// Its value for each row of a block of [`Self::columns`].
     fn evaluate(&self, block: &Block) -> grainlog_types::Result<ArrayRef>;
 }

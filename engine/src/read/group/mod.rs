@@ -274,6 +274,10 @@ impl Grouping {
                 continue;
             }
             let mut reading = Reading { plan: self.plan(), granule, input };
+            if let Some(ids) = reading.ids_by_shape(rows, &mut memos[key], |new| groups.value_ids(key, new))? {
+                by_key.push(Ids::new(ids));
+                continue;
+            }
             by_key.push(match reading.fetch(rows, true)? {
                 Fetched::Values(values) => groups.key_ids(key, &values),
                 Fetched::Numbered(numbered) => {

@@ -13,15 +13,20 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::caller::Caller;
-use super::{fields, query, table};
+use super::{fields, hints, oncall, query, table, values};
 use crate::execution::contain_panic;
 use crate::http::{body, failure};
 
 pub(super) fn routes(database: Arc<Database>) -> Router {
     Router::new()
         .route("/ui/api/fields", endpoint(fields::find))
+        .route("/ui/api/hints", endpoint(hints::give))
+        .route("/ui/api/keys", endpoint(values::keys))
+        .route("/ui/api/values", endpoint(values::count))
+        .route("/ui/api/patterns", endpoint(oncall::patterns))
         .route("/ui/api/query", endpoint(query::run))
         .route("/ui/api/table", endpoint(table::describe))
+        .route("/ui/api/why", endpoint(oncall::why))
         .with_state(database)
 }
 

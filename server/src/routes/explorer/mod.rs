@@ -5,8 +5,11 @@ mod assets;
 mod caller;
 mod column;
 mod fields;
+mod hints;
+mod oncall;
 mod query;
 mod table;
+mod values;
 
 use std::sync::Arc;
 

@@ -26,6 +26,13 @@ impl ComputedExpr {
     }
 }
 
+/// Whether it is a function of the shape of one column's text, and of nothing else.
+pub(super) fn goes_by_shape(expr: &Expr) -> bool {
+    expr.as_call().is_some_and(|call| {
+        matches!(call.name, "logShape" | "hasShape") && call.arguments.first().and_then(Expr::as_slot).is_some()
+    })
+}
+
 impl Computed for ComputedExpr {
     fn columns(&self) -> &[ColumnId] {
         &self.columns
@@ -37,6 +44,10 @@ impl Computed for ComputedExpr {
 
     fn monotonic_words(&self) -> Option<RangeInclusive<u64>> {
         self.monotonic_words.clone()
+    }
+
+    fn goes_by_shape(&self) -> bool {
+        goes_by_shape(&self.expr)
     }
 
     fn evaluate(&self, block: &Block) -> Result<ArrayRef> {

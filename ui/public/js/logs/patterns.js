@@ -1,63 +1,47 @@
-// The view of a search's most common message templates.
+// The view of the kinds of message among all of a search's rows.
 
-import { query } from "../api.js";
-import { button, iconButton, make } from "../dom.js";
-import { formatCount, formatShare, printable } from "../format.js";
+import { ask } from "../api.js";
+import { iconButton, make } from "../dom.js";
+import { counted, formatCount, formatShare, formatWork, printable } from "../format.js";
 import { notice } from "../notices.js";
-import { quoteName } from "../quote.js";
+import { patternButton, showRowsOf } from "./findings.js";
 import { levelOf } from "./levels.js";
 import { nothingFound } from "./rows.js";
-import { opposite, phrase, toggleTerm } from "./terms.js";
-
-const MAX_PATTERNS = 100;
-/** Every message counted must be decoded. */
-const MAX_MESSAGES = 200_000;
-const VARIABLE = "<*>";
+import { opposite, toggleTerm } from "./terms.js";
 
 /** @param {import("./search.js").Search} search @param {AbortSignal} signal */
 export async function patternsView(search, signal) {
-  const { message, level } = search.table;
-  if (message === null) {
-    return {
-      content: notice(
-        "Patterns need a message",
-        make("p", {}, "The table has no text column named message, msg, body, log or the like."),
-      ),
-    };
+  if (search.table.message === null) {
+    const reason = make("p", {}, "The table has no text column named message, msg, body, log or the like.");
+    return { content: notice("Patterns need a message", reason) };
   }
-  const [text, grade] = [quoteName(message), level === null ? "" : quoteName(level)];
-  const newest = `SELECT ${text}${grade && `, ${grade}`} ${search.matches}\n${search.order("DESC")} LIMIT ${MAX_MESSAGES}`;
-  const levels = grade && `, min(${grade}), max(${grade})`;
-  const sql = `SELECT logTemplate(${text}), count(), sum(count()) OVER ()${levels} FROM (${newest})\nGROUP BY 1 ORDER BY 2 DESC, 1 LIMIT ${MAX_PATTERNS}`;
-  const answer = await query(sql, signal);
-  const total = Number(answer.rows[0]?.[2] ?? 0);
-  if (total === 0) return { answer, content: nothingFound(search) };
+  /** @type {Patterns} */
+  const { rows, distinct, patterns, terms, milliseconds } = await ask("/ui/api/patterns", search.question, signal);
+  const work = `${counted(distinct, "pattern")} in ${formatWork({ milliseconds })}`;
+  if (rows === 0) return { work, content: nothingFound(search) };
 
-  const patterns = answer.rows.map(([template, count, , least, greatest]) => {
-    const element = pattern(template ?? null, Number(count), total);
-    element.dataset["level"] = least === greatest ? levelOf(search.table, least) : "other";
+  const entries = patterns.map((pattern, at) => {
+    const element = entry(pattern, terms[at] ?? "", rows);
+    element.dataset["level"] = levelOf(search.table, pattern.level);
     return element;
   });
-  const caption =
-    total === MAX_MESSAGES &&
-    make("p", { className: "end" }, `Counted among the newest ${formatCount(total)} rows that match.`);
-  return { answer, content: make("div", { className: "patterns" }, caption, ...patterns) };
+  const end =
+    distinct > patterns.length &&
+    make("p", { className: "end" }, `These are the ${patterns.length} commonest. Exclude some to see the others.`);
+  return { work, content: make("div", { className: "patterns" }, ...entries, end) };
 }
 
-/** @param {Cell} template @param {number} count @param {number} total */
-function pattern(template, count, total) {
-  const term = template ? `_pattern:${phrase(template)}` : "-_pattern:*";
-  const show = button("", () => toggleTerm(term, { view: "" }), "template");
-  const pieces = printable(template || "(no message)").split(VARIABLE);
-  show.append(...pieces.flatMap((piece, at) => (at > 0 ? [make("var", {}, VARIABLE), piece] : piece)));
-  show.title = "Show these rows";
-  const share = make("span", { className: "share" }, formatShare(count, total));
-  share.style.setProperty("--share", `${(100 * count) / total}%`);
+/** @param {Pattern} pattern @param {string} term @param {number} total */
+function entry({ pattern, rows, sample }, term, total) {
+  const show = patternButton(pattern, () => showRowsOf(term));
+  if (sample) show.title = `Show these rows, such as: ${printable(sample, 300)}`;
+  const share = make("span", { className: "share" }, formatShare(rows, total));
+  share.style.setProperty("--share", `${(100 * rows) / total}%`);
   const exclude = iconButton("minus", "Exclude this pattern", () => toggleTerm(opposite(term)));
   return make(
     "div",
     { className: "pattern" },
-    make("span", { className: "count" }, formatCount(count)),
+    make("span", { className: "count" }, formatCount(rows)),
     share,
     show,
     exclude,

@@ -12,6 +12,7 @@ use grainlog_types::severity::Severity;
 use grainlog_types::{Block, ColumnType, Error, Result};
 
 use super::Scan;
+use super::computed::goes_by_shape;
 use super::time_range::TimeRange;
 use crate::expr::{Call, Expr, ExprKind, Members, Projection};
 
@@ -220,6 +221,7 @@ struct Opaque {
     columns: Vec<ColumnId>,
     ty: ColumnType,
     can_fail: bool,
+    goes_by_shape: bool,
     /// Whether it meets rows that its user may not see, which an error must not quote.
     is_of_row_filter: bool,
 }
@@ -233,7 +235,14 @@ impl BuiltPredicate {
             let is_of_row_filter = self.of_row_filter.is_some_and(|count| position < count);
             let projection = Projection::new(vec![condition.clone()]).within(progress);
             let columns = projection.input_slots().map(|slot| ColumnId(slot.column)).collect();
-            Arc::new(Opaque { projection, columns, ty, can_fail, is_of_row_filter }) as _
+            Arc::new(Opaque {
+                projection,
+                columns,
+                ty,
+                can_fail,
+                goes_by_shape: goes_by_shape(condition),
+                is_of_row_filter,
+            }) as _
         });
         conditions.collect()
     }
@@ -246,6 +255,10 @@ impl OpaqueCondition for Opaque {
 
     fn can_fail(&self) -> bool {
         self.can_fail
+    }
+
+    fn goes_by_shape(&self) -> bool {
+        self.goes_by_shape
     }
 
     fn evaluate(&self, block: &Block) -> Result<BooleanArray> {

@@ -1,0 +1,92 @@
+//! The fields whose values are compared: columns, and the keys of maps and of JSON.
+
+use grainlog_types::keys::EXTRA_NAME;
+use grainlog_types::lexer::{quote_name, quote_string};
+use grainlog_types::{ColumnType, Result, TypeFamily};
+
+use super::comparison::Comparison;
+
+/// Of one map, the commonest so many are compared.
+const MAX_KEYS: usize = 2000;
+
+pub(super) struct Field {
+    /// As a person knows it. A map's key is shown alone, unless another field has its name.
+    pub(super) label: String,
+    /// As a search knows it.
+    pub(super) name: String,
+    /// It gives NULL or empty text for a row that lacks it.
+    pub(super) sql: String,
+    /// SQL that counts the rows that have it, if some may not.
+    pub(super) count_sql: Option<String>,
+    pub(super) is_number: bool,
+}
+
+/// Leaves out the message, which has its patterns, and times, whose values are always new.
+pub(super) fn list(comparison: &mut Comparison<'_>) -> Result<Vec<Field>> {
+    let (mut fields, mut keys) = (Vec::new(), Vec::new());
+    for column in comparison.source.text_rows(&format!("DESCRIBE {}", comparison.table.sql))? {
+        let [Some(name), Some(ty), ..] = &column[..] else { continue };
+        let Ok(ty) = ty.parse::<ColumnType>() else { continue };
+        match ty.base() {
+            _ if comparison.table.main.message.as_ref() == Some(name) => {}
+            ColumnType::Map(..) | ColumnType::Json(_) => keys.extend(keys_of(comparison, name, &ty)?),
+            _ => fields.extend(Field::of(name.clone(), name.clone(), quote_name(name), &ty)),
+        }
+    }
+    let mut uses = foldhash::HashMap::<String, usize>::default();
+    fields.iter().chain(&keys).for_each(|field| *uses.entry(field.label.clone()).or_default() += 1);
+    for mut key in keys {
+        if uses[&key.label] > 1 {
+            key.label.clone_from(&key.name);
+        }
+        fields.push(key);
+    }
+    Ok(fields)
+}
+
+impl Field {
+    fn of(label: String, name: String, sql: String, ty: &ColumnType) -> Option<Self> {
+        let count_sql = match ty.family() {
+            TypeFamily::Date | TypeFamily::DateTime | TypeFamily::Nested | TypeFamily::Nothing => return None,
+            TypeFamily::Dynamic => return Self::of(label, name, format!("toString({sql})"), &ColumnType::String),
+            _ if ty.is_nullable() => Some(format!("count({sql})")),
+            TypeFamily::String => Some(format!("countIf({sql} != '')")),
+            _ => None,
+        };
+        let is_number = matches!(ty.family(), TypeFamily::Integer | TypeFamily::Float | TypeFamily::Decimal);
+        Some(Self { label, name, sql, count_sql, is_number })
+    }
+}
+
+/// Those that the period's rows have.
+fn keys_of(comparison: &mut Comparison<'_>, name: &str, ty: &ColumnType) -> Result<Vec<Field>> {
+    // Where `*` has an `_extra` of later keys, those are columns too, and this is the map that is stored.
+    let (owner, is_overflow) = (quote_name(name), name == EXTRA_NAME);
+    let function = match ty.base() {
+        ColumnType::Map(keys, _) if keys.family() != TypeFamily::String => return Ok(Vec::new()),
+        ColumnType::Map(..) => "mapKeys",
+        _ => "JSONAllPaths",
+    };
+    let matches = comparison.matches(&comparison.question.search, comparison.period)?;
+    let keys = comparison.source.text_rows(&format!(
+        "SELECT arrayJoin(_keys), sum(_rows) FROM (SELECT {function}({owner}) AS _keys, count() AS _rows {matches} GROUP BY 1) \
+         GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {MAX_KEYS}"
+    ))?;
+    let field = |key: String| {
+        let (full_name, quoted) = (if is_overflow { key.clone() } else { format!("{name}.{key}") }, quote_string(&key));
+        let (sql, ty) = match ty.base() {
+            ColumnType::Map(_, values) if values.family() == TypeFamily::String => {
+                (format!("{owner}[{quoted}]"), (**values).clone())
+            }
+            ColumnType::Map(_, values) if !values.is_nested() => {
+                (format!("if(mapContains({owner}, {quoted}), {owner}[{quoted}], NULL)"), values.clone().nullable())
+            }
+            ColumnType::Json(json) => {
+                (format!("getSubcolumn({owner}, {quoted})"), json.type_of(key.as_bytes()).clone())
+            }
+            _ => return None,
+        };
+        Field::of(key, full_name, sql, &ty)
+    };
+    Ok(keys.into_iter().filter_map(|row| field(row.into_iter().next()??)).collect())
+}

@@ -1,0 +1,117 @@
+//! Leaving out the field values that only repeat a better finding.
+//!
+//! A bad pod makes its name, its address, its node and its namespace over-represented. Those say one thing, as the pod
+//! determines them. A bad version in one region says two, although they may be the very same rows.
+
+use foldhash::HashMap;
+use grainlog_types::Result;
+use grainlog_types::lexer::quote_string;
+
+use super::Finding;
+use super::comparison::{Comparison, Span};
+use super::fields::Field;
+use super::surprise::SLICES;
+use super::values::{Candidate, Contrast, Trait};
+
+/// Some rows lie within others if this share of them does.
+const NEARLY_ALL: f64 = 0.9;
+/// A narrower finding explains a wider one if it has this share of the wider one's excess rows.
+const MOST_OF_THE_EXCESS: f64 = 0.6;
+/// A narrower finding adds to a wider one if it is this many times as far above its expected count.
+const CLEARLY_WORSE: f64 = 1.5;
+
+pub(super) struct Folder<'a> {
+    contrast: &'a Contrast,
+    fields: &'a [Field],
+    /// The fields with so many values that they determine nearly any other, which then means nothing.
+    ids: Vec<usize>,
+    kept: Vec<(Candidate, Finding)>,
+    determines: HashMap<(usize, usize), bool>,
+}
+
+impl<'a> Folder<'a> {
+    pub(super) fn new(contrast: &'a Contrast, fields: &'a [Field], ids: Vec<usize>) -> Self {
+        Self { contrast, fields, ids, kept: Vec::new(), determines: HashMap::default() }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.kept.len()
+    }
+
+    pub(super) fn keep(&mut self, candidate: Candidate, finding: Finding) {
+        self.kept.push((candidate, finding));
+    }
+
+    pub(super) fn into_findings(self) -> Vec<Finding> {
+        self.kept.into_iter().map(|(_, finding)| finding).collect()
+    }
+
+    /// Whether it has been folded into a finding that was kept.
+    pub(super) fn fold(&mut self, comparison: &mut Comparison<'_>, candidate: &Candidate) -> Result<bool> {
+        if self.kept.is_empty() {
+            return Ok(false);
+        }
+        let shared = self.kept.iter().map(|(kept, _)| format!("countIf(search({}))", quote_string(&kept.term)));
+        let own_rows = comparison.matches(&comparison.question.narrowed(&candidate.term), comparison.period)?;
+        let shared = comparison.counts(&format!("SELECT {} {own_rows}", Vec::from_iter(shared).join(", ")))?;
+        for (position, shared) in shared.into_iter().enumerate() {
+            let kept = self.kept[position].0.clone();
+            if self.repeats(comparison, candidate, &kept, shared)? {
+                if candidate.field != kept.field {
+                    self.kept[position].1.also.push(candidate.what.clone());
+                }
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// `shared` is how many of the period's rows have both.
+    fn repeats(
+        &mut self,
+        comparison: &mut Comparison<'_>,
+        own: &Candidate,
+        kept: &Candidate,
+        shared: u64,
+    ) -> Result<bool> {
+        let lies_in_other = |it: &Candidate| shared as f64 >= NEARLY_ALL * it.rows as f64;
+        let (is_within, is_around, scale) = (lies_in_other(own), lies_in_other(kept), self.contrast.scale);
+        let excess = |it: &Candidate| it.rows as f64 - it.before as f64 * scale;
+        let rise = |it: &Candidate| it.rows as f64 / (it.before + 1) as f64;
+        let were_alike =
+            own.before.abs_diff(kept.before) as f64 <= (1.0 - NEARLY_ALL) * own.before.max(kept.before) as f64;
+        let is_explained = is_around && excess(kept) >= MOST_OF_THE_EXCESS * excess(own);
+        let adds_nothing = is_within && rise(own) < CLEARLY_WORSE * rise(kept);
+        if own.field == kept.field {
+            return Ok(is_explained || is_within);
+        } else if is_within && is_around && were_alike && (own.before == 0 || own.before == kept.before) {
+            return Ok(true);
+        } else if own.kind != Trait::Value || kept.kind != Trait::Value {
+            // A source's own keys come and go with it.
+            return Ok(adds_nothing && kept.before > 0 && own.before <= kept.before);
+        }
+        Ok((is_explained && self.determines(comparison, kept.field, own.field)?)
+            || (adds_nothing
+                && (self.ids.contains(&own.field) || self.determines(comparison, own.field, kept.field)?)))
+    }
+
+    /// Whether nearly every value of one field comes with a single value of the other, both now and just before.
+    fn determines(&mut self, comparison: &mut Comparison<'_>, field: usize, other: usize) -> Result<bool> {
+        if self.ids.contains(&field) {
+            return Ok(false);
+        } else if let Some(&known) = self.determines.get(&(field, other)) {
+            return Ok(known);
+        }
+        let pairs = |span: Span| {
+            let (sql, other, matches) =
+                (&self.fields[field].sql, &self.fields[other].sql, comparison.matches("", span)?);
+            Ok(format!("SELECT {sql} AS _own, {other} AS _other {matches} GROUP BY 1, 2"))
+        };
+        let [now, before]: [Result<String>; 2] = [comparison.period, comparison.slices[SLICES - 1]].map(pairs);
+        let (both, key) = (format!("{} UNION DISTINCT {}", now?, before?), "SELECT count() AS _pairs");
+        let counts = comparison
+            .counts(&format!("SELECT countIf(_pairs = 1), count() FROM ({key} FROM ({both}) GROUP BY _own)"))?;
+        let determines = matches!(counts[..], [single, values] if single as f64 >= NEARLY_ALL * values as f64);
+        Ok(*self.determines.entry((field, other)).or_insert(determines))
+    }
+}
