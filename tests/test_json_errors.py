@@ -87,3 +87,16 @@ def test_the_client_fails_in_json(server):
     assert run(*client, "--query", "INSERT INTO missing FORMAT JSONEachRow {}").stderr.startswith("Code: 60")
     wrong_port = run("client", "--port", server.http, "--query", "SELECT 1 FORMAT JSON", "--secure")
     assert (wrong_port.returncode, json.loads(wrong_port.stderr)["name"]) == (1, "NETWORK_ERROR")
+
+
+def test_a_query_on_a_folder_and_a_wrong_flag_fail_in_json(tmp_path):
+    query = ["query", "--data", tmp_path]
+    for failed, status, name in [
+        (run(*query, "-f", "JSON", MISSING), 1, "UNKNOWN_TABLE"),
+        (run(*query, "-", stdin=f"{MISSING} FORMAT JSONEachRow"), 1, "UNKNOWN_TABLE"),
+        (run("query", "--data", tmp_path / "missing", "--format=ndjson", "SELECT 1"), 1, None),
+        (run(*query, "--format=ndjson"), 2, "BAD_ARGUMENTS"),
+        (run("client", "--port", "none", "--format", "JSON"), 2, "BAD_ARGUMENTS"),
+    ]:
+        assert (failed.returncode, failed.stdout, json.loads(failed.stderr).get("name")) == (status, "", name)
+    assert run(*query, MISSING).stderr.startswith("grainlog: Code: 60")

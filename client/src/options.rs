@@ -44,6 +44,14 @@ pub struct ConnectOptions {
 }
 
 impl ConnectOptions {
+    /// Clap's names of the flags that mean nothing without a server.
+    pub const SERVER_FLAGS: [&str; 6] = ["host", "port", "user", "password", "secure", "ca_cert"];
+
+    /// The same server and user, for a session that starts in another database.
+    pub fn in_database(&self, name: &str) -> Self {
+        Self { database: name.to_owned(), ..self.clone() }
+    }
+
     /// The database in which a session starts.
     pub fn database(&self) -> &str {
         &self.database

@@ -20,6 +20,8 @@ pub mod explorer;
 mod flags;
 mod http;
 mod last_backup;
+pub mod lines;
+pub mod mcp;
 mod native;
 mod options;
 mod retention;

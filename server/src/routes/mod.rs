@@ -1,6 +1,7 @@
 //! What each path of the HTTP port does, and who may ask for it.
 
 mod explorer;
+mod mcp;
 mod metrics;
 mod ready;
 mod shippers;
@@ -45,6 +46,7 @@ impl Routes {
             .merge(metrics::routes(database.clone(), gate.clone(), node))
             .merge(shippers::routes(database.clone()))
             .merge(explorer::routes(database.clone()))
+            .merge(mcp::routes(database.clone()))
             .fallback_service(any(unrouted).with_state(database.clone()));
         Self { gate, sessions: Arc::new(Sessions::new(database)), router: TowerToHyperService::new(router) }
     }

@@ -24,7 +24,14 @@ fn the_demo_leaves_nothing_behind_whether_it_ends_or_is_interrupted() {
     assert!(output.status.success(), "{text}{}", String::from_utf8_lossy(&output.stderr));
     assert!(text.contains("5,000 lines") && text.contains("connection refused"), "{text}");
     assert_eq!(text.matches("The same answer").count(), 4, "{text}");
+    let (_, incident) = text.split_once(" why --from ").unwrap();
+    for found in ["new: ledger pool exhausted", ": upstream <*> timed out", "version=2.41.0", "/ui?view=why&from="] {
+        assert!(incident.contains(found), "{found} is not in {incident}");
+    }
     assert_eq!(entries(), 0);
+
+    let too_few = demo("3", &temporary).output().unwrap();
+    assert!(too_few.status.success() && String::from_utf8(too_few.stdout).unwrap().contains("With more lines"));
 
     let mut process = demo("1000000000", &temporary).stdout(Stdio::piped()).spawn().unwrap();
     let mut stdout = BufReader::new(process.stdout.take().unwrap());

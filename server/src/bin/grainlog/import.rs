@@ -21,7 +21,7 @@ pub(crate) struct ImportOptions {
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// The data folder, which is made if it is missing. Without it, the rows go to a server
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["host", "port", "user", "password", "secure", "ca_cert"])]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ConnectOptions::SERVER_FLAGS)]
     data: Option<PathBuf>,
     /// The table [default: logs, or for line protocol each line's measurement]
     #[arg(long, short)]

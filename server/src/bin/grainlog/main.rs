@@ -2,11 +2,13 @@
 
 mod allocator;
 mod demo;
+mod failure;
 mod import;
 mod logging;
+mod oncall;
 mod operate;
 mod query;
-mod search;
+mod running;
 mod serve;
 mod user;
 mod variables;
@@ -29,7 +31,7 @@ enum Command {
     Serve(Box<serve::ServeOptions>),
     /// Run SQL on a server, at a prompt or from a script
     Client(grainlog_client::ShellOptions),
-    /// Load generated logs into a new server, and time queries with the optimisations off and on
+    /// Load generated logs into a new server, time queries with the optimisations off and on, and find an incident
     Demo(demo::DemoOptions),
     /// Add, remove or list the users that a server lets in
     #[command(subcommand)]
@@ -38,8 +40,8 @@ enum Command {
     Import(Box<import::ImportOptions>),
     /// Run SQL on a data folder, with no server
     Query(query::QueryOptions),
-    /// Print the latest lines that match a search
-    Search(search::SearchOptions),
+    #[command(flatten)]
+    OnCall(oncall::OnCallCommand),
     #[command(flatten)]
     Operate(operate::OperateCommand),
 }
@@ -56,20 +58,21 @@ fn main() -> ExitCode {
         }
         _ => logging::LogOptions::WARNINGS.start(),
     }
+    let mut prints_json = matches!(&command, Command::OnCall(command) if command.prints_json());
     let result = match command {
         Command::Serve(options) => serve::run(&options),
         Command::Client(options) => return grainlog_client::run_shell(&options),
         Command::Demo(options) => demo::run(options),
         Command::User(command) => command.run(),
         Command::Import(options) => import::run(*options),
-        Command::Query(options) => query::run(options),
-        Command::Search(options) => search::run(&options),
+        Command::Query(options) => query::run(options, &mut prints_json),
+        Command::OnCall(command) => command.run(),
         Command::Operate(command) => command.run(),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("grainlog: {error:#}");
+            failure::report(&error, prints_json);
             ExitCode::FAILURE
         }
     }

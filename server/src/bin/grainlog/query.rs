@@ -1,19 +1,20 @@
 //! `grainlog query`: one statement on a data folder, with no server.
 
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::thread;
 use std::time::Instant;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use console::Term;
-use grainlog_client::describe_removal;
-use grainlog_engine::{DEFAULT_DATABASE, Engine, ReadCounts, ReadProgress};
+use grainlog_client::{OutputClauses, describe_removal};
+use grainlog_engine::{DEFAULT_DATABASE, ReadCounts, ReadProgress};
 use grainlog_import::open_folder;
 use grainlog_protocol::{Format, FormatOptions, ResultWriter, Statistics, printable};
-use grainlog_server::{STACK_BYTES, sharing_for};
+use grainlog_server::sharing_for;
 use grainlog_sql::{Outcome, Query, Rows};
+
+use crate::running::{on_query_thread, open_existing_folder};
 
 #[derive(clap::Args)]
 pub(crate) struct QueryOptions {
@@ -31,27 +32,21 @@ pub(crate) struct QueryOptions {
     format: Option<Format>,
 }
 
-pub(crate) fn run(options: QueryOptions) -> Result<()> {
-    let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || answer(options))?;
-    match thread.join().unwrap_or_else(|_| Err(anyhow!("The query met a bug in Grainlog"))) {
-        // The reader has all that it wants, as with `| head`.
-        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(ErrorKind::BrokenPipe) => Ok(()),
-        // A message may quote log text.
-        answered => answered.map_err(|error| anyhow!("{}", printable(&format!("{error:#}"), &['\n', '\t']))),
+/// `prints_json` is set as soon as that is known, since the statement may name the format.
+pub(crate) fn run(mut options: QueryOptions, prints_json: &mut bool) -> Result<()> {
+    *prints_json = options.format.is_some_and(Format::is_json);
+    if options.sql == "-" {
+        options.sql = io::read_to_string(io::stdin())?.trim_start_matches('\u{feff}').to_owned();
     }
+    *prints_json = OutputClauses::of(&options.sql).format.map_or(*prints_json, Format::is_json);
+    on_query_thread(move || answer(options))
 }
 
 fn answer(QueryOptions { sql, data, database, format }: QueryOptions) -> Result<()> {
-    let sql = if sql == "-" { io::read_to_string(io::stdin())?.trim_start_matches('\u{feff}').to_owned() } else { sql };
-    // Opening a folder makes it a data folder, which a mistyped path must not become.
     let is_empty = data.read_dir().is_ok_and(|mut entries| entries.next().is_none());
     let creates = sql.split_whitespace().next().is_some_and(|verb| verb.eq_ignore_ascii_case("CREATE"));
-    ensure!(
-        Engine::exists(&data) || is_empty || creates,
-        "{} is not a data folder. `grainlog import FILE --data DIR` makes one",
-        data.display()
-    );
-    let mut session = open_folder(&data, "ask it with `grainlog client`")?.session(&database)?;
+    let open = if is_empty || creates { open_folder } else { open_existing_folder };
+    let mut session = open(&data, "ask it with `grainlog client`")?.session(&database)?;
     let (progress, started) = (Arc::<ReadProgress>::default(), Instant::now());
     match session.execute(Query { sql: sql.clone(), ..Query::default() }, progress.clone())? {
         Outcome::Done { written } => {

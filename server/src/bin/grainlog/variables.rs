@@ -9,6 +9,8 @@ use clap::builder::BoolishValueParser;
 use clap::error::ContextKind;
 use clap::{Arg, ArgAction, Command, Parser};
 
+use crate::failure::report_wrong_flags;
+
 const PREFIX: &str = "GRAINLOG_";
 const SERVE: &str = "serve";
 /// What [`BoolishValueParser`] takes for false.
@@ -34,7 +36,7 @@ pub(crate) unsafe fn parse<Arguments: Parser>() -> Arguments {
     let mut command = Arguments::command().mut_subcommand(SERVE, |serve| serve.mut_args(with_variable));
     let matches = command.try_get_matches_from_mut(env::args_os());
     matches.and_then(|matches| Arguments::from_arg_matches(&matches)).unwrap_or_else(|error| {
-        _ = error.print();
+        report_wrong_flags(&error);
         if error.use_stderr() && env::args_os().nth(1).is_some_and(|first| first == SERVE) {
             name_variables_behind(&error, &command);
         }

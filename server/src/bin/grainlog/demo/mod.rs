@@ -1,5 +1,6 @@
-//! `grainlog demo`: a server on a temporary folder, generated logs, and the headline queries.
+//! `grainlog demo`: a server on a temporary folder, generated logs, the headline queries, and an incident to find.
 
+mod incident;
 mod load;
 mod tour;
 
@@ -13,6 +14,8 @@ use grainlog_client::Client;
 use grainlog_server::{Addresses, EXPLORER_PATH, Listening, Server, ServerOptions};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
+
+use self::incident::Incident;
 
 #[derive(clap::Args)]
 pub(crate) struct DemoOptions {
@@ -91,15 +94,44 @@ fn show(rows: u64, addresses: DemoAddresses, keeps_serving: bool) -> anyhow::Res
         writeln!(out, "This is a debug build, and many times slower than `cargo run --release -- demo`.\n")?;
     }
     let client = &mut Client::connect(addresses.native)?;
-    load::load(rows, addresses.line, client, out)?;
+    let incident = load::load(rows, addresses.line, client, out)?;
     tour::tour(client, out)?;
+    ask_why(&incident, addresses, out)?;
     Ok(suggest_next_steps(addresses, keeps_serving, out)?)
 }
 
+fn ask_why(incident: &Incident, addresses: DemoAddresses, out: &mut impl Write) -> anyhow::Result<()> {
+    if incident.lines() == 0 {
+        return Ok(writeln!(out, "With more lines, the demo plants an incident in them, and then finds it.\n")?);
+    }
+    let [from, to] = incident.ends();
+    writeln!(out, "The demo has planted an incident in these logs. What is different about those ten minutes?\n")?;
+    writeln!(out, "   {} why --from {from} --to {to}{}\n", program(), server_flags(addresses.native))?;
+    incident.find(addresses.native, out)?;
+    if let Listening::On(http) = addresses.http {
+        writeln!(
+            out,
+            "\nIn the explorer, while the demo serves: http://{http}{EXPLORER_PATH}?view=why&from={from}&to={to}"
+        )?;
+    }
+    Ok(writeln!(out)?)
+}
+
+/// As it was called: after `cargo run`, there is no `grainlog` on the path.
+fn program() -> String {
+    std::env::args_os().next().unwrap_or("grainlog".into()).display().to_string()
+}
+
+/// What a command needs to reach this address, each flag after a space.
+fn server_flags(native: SocketAddr) -> String {
+    let usual = Addresses::USUAL_NATIVE;
+    let host = (native.ip() != usual.ip()).then(|| format!(" --host {}", native.ip()));
+    let port = (native.port() != usual.port()).then(|| format!(" --port {}", native.port()));
+    host.into_iter().chain(port).collect()
+}
+
 fn suggest_next_steps(addresses: DemoAddresses, keeps_serving: bool, out: &mut impl Write) -> io::Result<()> {
-    // As it was called: after `cargo run`, there is no `grainlog` on the path.
-    let program = std::env::args_os().next().unwrap_or("grainlog".into());
-    let program = program.display();
+    let program = program();
     let usual = DemoAddresses {
         native: Addresses::USUAL_NATIVE,
         http: Listening::On(Addresses::USUAL_HTTP),
@@ -113,9 +145,7 @@ fn suggest_next_steps(addresses: DemoAddresses, keeps_serving: bool, out: &mut i
     }
     let (host, port) = (line.ip(), line.port());
     writeln!(out, r#"  echo 'logs,service=mine message="hello there"' | nc -N {host} {port}"#)?;
-    let host_flag = (native.ip() != usual.native.ip()).then(|| format!(" --host {}", native.ip()));
-    let port_flag = (native.port() != usual.native.port()).then(|| format!(" --port {}", native.port()));
-    writeln!(out, "  {program} client{}{}", host_flag.unwrap_or_default(), port_flag.unwrap_or_default())?;
+    writeln!(out, "  {program} client{}", server_flags(native))?;
     if let Listening::On(http) = http {
         writeln!(out, r#"  curl http://{http} -d "SELECT ts, message FROM logs WHERE hasToken(message, 'hello')""#)?;
         writeln!(out, "\nOr explore them in a browser, at http://{http}{EXPLORER_PATH}")?;
