@@ -43,7 +43,8 @@ def test_patterns_that_are_new_surged_or_vanished(server, table):
     ]
     for what, change in found.items():
         own = [row for row in rows if row["message"].startswith(what.split()[0])]
-        assert change["kind"] == "pattern" and change["sample"] in [row["message"] for row in own]
+        assert change["kind"] == "pattern"
+        assert change["sample"] in [row["message"] for row in own]
         assert change["rows"] == sum(map(is_asked, own))
         assert change["expected"] == (len(own) - change["rows"]) / 4
     assert list(why(server, table, "--limit", "1")) == ["retrying request <*> after a timeout"]

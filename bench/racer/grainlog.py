@@ -36,15 +36,15 @@ class Reply:
 class Grainlog:
     name = "Grainlog"
 
-    def __init__(self, process_id: int, connection: http.client.HTTPConnection, line_port: int) -> None:
+    def __init__(self, process_id: int, connection: http.client.HTTPConnection, ports: Mapping[str, int]) -> None:
         self.process_id = process_id
         self.url = f"http://{connection.host}:{connection.port}"
         self._connection = connection
-        self._line_port = line_port
+        self.ports = ports
 
     def reconnect(self) -> "Grainlog":
         """A connection of its own, for another thread."""
-        return Grainlog(self.process_id, http.client.HTTPConnection(HOST, self._connection.port), self._line_port)
+        return Grainlog(self.process_id, http.client.HTTPConnection(HOST, self._connection.port), self.ports)
 
     def close(self) -> None:
         self._connection.close()
@@ -97,7 +97,7 @@ class Grainlog:
             self.send_lines(lines)
 
     def send_lines(self, lines: IO[bytes]) -> None:
-        with socket.create_connection((HOST, self._line_port)) as sender:
+        with socket.create_connection((HOST, self.ports["line"])) as sender:
             while chunk := lines.read(1 << 20):
                 sender.sendall(chunk)
             sender.shutdown(socket.SHUT_WR)
@@ -122,6 +122,6 @@ def run_grainlog(binary: Path, data: Path, *flags: str, wrapper: Sequence[str] =
             else:
                 raise RaceError(f"{binary} did not start")
             with closing(http.client.HTTPConnection(HOST, ports["http"])) as connection:
-                yield Grainlog(process.pid, connection, ports["line"])
+                yield Grainlog(process.pid, connection, ports)
         finally:
             process.kill()

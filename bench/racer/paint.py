@@ -9,9 +9,9 @@ from urllib.parse import parse_qs, urlsplit
 from playwright.sync_api import Page, expect, sync_playwright
 
 from .ablate import print_row
-from .command import option_parser, prepare
 from .engine import RaceError
 from .grainlog import Grainlog
+from .wide_logs import loaded_server, options_for_either
 from .workload import draw_values
 
 SEARCHES = {
@@ -24,6 +24,13 @@ SEARCHES = {
     "a comparison": "status:>=500",
     "one request": "request_id:{request}",
     "a number in the text": "{order}",
+}
+
+WIDE_SEARCHES = SEARCHES | {
+    "a comparison": "ctx.request.status:>=500",
+    "one request": "ctx.request.id:{request}",
+    "a rare key": "ctx.merchant.m{region}.field_1:*",
+    "every field": "*:{word}",
 }
 
 # The default range is the newest hour of the generated day.
@@ -68,12 +75,11 @@ def time_search(page: Page, server: Grainlog, search: str) -> tuple[float, int]:
 
 
 def main() -> None:
-    options = option_parser("bench/paint", __doc__, rows=10_000_000).parse_args()
+    options = options_for_either("bench/paint", __doc__)
+    templates, request = (WIDE_SEARCHES, "`ctx.request.id`") if options.wide else (SEARCHES, "request_id")
     chromium = shutil.which("chromium") or sys.exit("chromium is not on PATH")
-    with prepare(options) as (server, files, _), sync_playwright() as playwright:
-        server.load(files)
-        server.query("OPTIMIZE TABLE logs FINAL")
-        request_ids = server.query("SELECT request_id FROM logs ORDER BY ts DESC LIMIT 1000").decode().split()
+    with loaded_server(options) as (_, server), sync_playwright() as playwright:
+        request_ids = server.query(f"SELECT {request} FROM logs ORDER BY ts DESC LIMIT 1000").decode().split()
         browser = playwright.chromium.launch(executable_path=chromium)
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         rng = random.Random(options.seed)
@@ -83,7 +89,7 @@ def main() -> None:
         print_row("---", "---", "---:", "---:", "---:")
         for range_name, parameter in RANGES.items():
             page.goto(f"{server.url}/ui?table=logs&range={parameter}")
-            for name, template in SEARCHES.items():
+            for name, template in templates.items():
                 searches = [template.format_map(draw_values(rng, request_ids)) for _ in range(options.runs + 1)]
                 _warm_up, *runs = (time_search(page, server, search) for search in searches)
                 times, counts = zip(*runs, strict=True)
