@@ -11,6 +11,7 @@ use crate::settings::Format;
 /// The query enters `system.query_log` when they end, or when this is dropped.
 pub struct Rows {
     fields: Vec<Field>,
+    group_keys: Vec<usize>,
     format: Format,
     /// Of the blocks so far, if there is a limit on them.
     bytes: u64,
@@ -20,7 +21,16 @@ pub struct Rows {
 
 impl Rows {
     pub(crate) fn new(fields: Vec<Field>, format: Format, blocks: Blocks, running: RunningQuery) -> Self {
-        Self { fields, format, bytes: 0, running: Some((blocks, running)) }
+        Self { fields, group_keys: Vec::new(), format, bytes: 0, running: Some((blocks, running)) }
+    }
+
+    pub(crate) fn grouped_by(self, group_keys: Vec<usize>) -> Self {
+        Self { group_keys, ..self }
+    }
+
+    /// The positions of the columns that follow from the keys of a GROUP BY. A chart has a line for each of their values.
+    pub fn group_keys(&self) -> &[usize] {
+        &self.group_keys
     }
 
     /// The result's columns.

@@ -100,7 +100,9 @@ impl Session {
         running.has_started = true;
         let format = Format { name, settings: context.settings };
         let written = match effect {
-            Effect::Rows(fields, blocks) => return Ok(Outcome::Rows(Rows::new(fields, format, blocks, running))),
+            Effect::Rows(fields, group_keys, blocks) => {
+                return Ok(Outcome::Rows(Rows::new(fields, format, blocks, running).grouped_by(group_keys)));
+            }
             Effect::Insert(target) => return Ok(Outcome::Insert(Insert::new(target, format, running))),
             Effect::Done(written) => written,
             Effect::Use(_) | Effect::Set(_) => Written::default(),

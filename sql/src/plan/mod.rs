@@ -5,6 +5,7 @@
 
 mod estimate;
 mod explain;
+mod group_keys;
 mod join;
 mod join_order;
 mod pushdown;

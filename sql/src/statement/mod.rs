@@ -32,7 +32,8 @@ use crate::{Link, Rights, Written, rule};
 
 pub(crate) enum Effect {
     Done(Written),
-    Rows(Vec<Field>, Blocks),
+    /// With the positions of the columns that a SELECT grouped by.
+    Rows(Vec<Field>, Vec<usize>, Blocks),
     Insert(Box<InsertTarget>),
     /// These two are for the session to obey.
     Use(String),
@@ -259,7 +260,7 @@ fn unless<T: Default>(result: Result<T, impl Into<Error>>, is_excused: bool, cod
 }
 
 fn rows(query: &Query, context: &Context) -> Result<Effect> {
-    select::run(query, context).map(|(fields, blocks)| Effect::Rows(fields, blocks))
+    select::answer(query, context).map(|(fields, group_keys, blocks)| Effect::Rows(fields, group_keys, blocks))
 }
 
 fn drop_table(name: &TableName, only_views: bool, context: &Context) -> Result<()> {
@@ -277,7 +278,8 @@ fn explain(query: &Query, kind: ExplainKind, context: &Context) -> Result<Effect
         ExplainKind::Plan => select::explain(query, Explain::Steps, context)?,
         ExplainKind::Analyze => select::explain(query, Explain::Analyze, context)?,
         ExplainKind::Estimate => {
-            return select::estimate(query, context).map(|(fields, block)| Effect::Rows(fields, once(block)));
+            let (fields, block) = select::estimate(query, context)?;
+            return Ok(Effect::Rows(fields, Vec::new(), once(block)));
         }
     };
     Ok(listed(Listing::new(&lines).text("explain", String::clone)))
@@ -285,7 +287,7 @@ fn explain(query: &Query, kind: ExplainKind, context: &Context) -> Result<Effect
 
 pub(crate) fn listed<R>(listing: Listing<'_, R>) -> Effect {
     let (fields, block) = listing.finish();
-    Effect::Rows(fields, once(block))
+    Effect::Rows(fields, Vec::new(), once(block))
 }
 
 fn flag(value: bool) -> Effect {

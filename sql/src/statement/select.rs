@@ -13,6 +13,13 @@ pub(super) fn run(query: &Query, context: &Context) -> Result<(Vec<Field>, Block
     with_plan(query, context, |plan| Ok((plan.fields(), context.executor().run(plan, context.started)?)))
 }
 
+/// For a client, which is also told what the rows were grouped by.
+pub(super) fn answer(query: &Query, context: &Context) -> Result<(Vec<Field>, Vec<usize>, Blocks)> {
+    with_plan(query, context, |mut plan| {
+        Ok((plan.fields(), plan.group_keys(), context.executor().run(plan, context.started)?))
+    })
+}
+
 pub(super) fn explain(query: &Query, explain: Explain, context: &Context) -> Result<Vec<String>> {
     with_plan(query, context, |plan| context.executor().explain(plan, explain, context.started))
 }

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use grainlog_engine::{Fate, ReadProgress};
+use grainlog_engine::{Fate, GranuleRecord, ReadProgress, Verdict};
 use grainlog_oncall::{TextRow, rows_as_text};
 use grainlog_sql::{Query, Rows};
+use grainlog_types::severity::Severity;
 use grainlog_types::{Block, Error, ErrorCode, Field, Result};
 use serde::{Deserialize, Serialize};
 
@@ -29,24 +30,35 @@ pub(super) struct QueryQuestion {
     /// The query selects a table's line list, and the answer is to have lines in place of rows.
     #[serde(default)]
     as_lines: bool,
+    /// The answer may be drawn as lines, some of which may be levels.
+    #[serde(default)]
+    with_severities: bool,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct QueryAnswer {
     columns: Vec<ColumnHeading>,
+    /// The positions of the columns that follow from the keys of a GROUP BY.
+    group_keys: Vec<usize>,
     rows: Vec<TextRow>,
     lines: Vec<Vec<LineField>>,
     is_cut_short: bool,
     milliseconds: f64,
     granules_read: u64,
     granules_total: u64,
+    granules_disqualified: u64,
+    granules_qualified: u64,
+    granules_ambivalent: u64,
+    granules_pruned: u64,
     /// For each part, a letter for each of its granules.
     granules: Vec<String>,
+    /// The name of each severity, and a regular expression for its spellings.
+    severities: Vec<(&'static str, String)>,
 }
 
 pub(super) fn run(caller: &Caller, question: QueryQuestion) -> Result<QueryAnswer> {
-    let QueryQuestion { sql, database, switched_off, max_rows, with_granules, as_lines } = question;
+    let QueryQuestion { sql, database, switched_off, max_rows, with_granules, as_lines, with_severities } = question;
     let settings = switched_off.into_iter().map(|name| (name, "0".to_owned())).collect();
     let progress = Arc::new(if with_granules { ReadProgress::recording() } else { ReadProgress::default() });
     let started = Instant::now();
@@ -56,6 +68,7 @@ pub(super) fn run(caller: &Caller, question: QueryQuestion) -> Result<QueryAnswe
         return Err(Error::new(ErrorCode::BadArguments, message));
     }
     let columns = result.fields().iter().map(ColumnHeading::of).collect();
+    let group_keys = result.group_keys().to_vec();
     let (mut rows, mut lines) = (Vec::new(), Vec::new());
     let is_cut_short;
     if as_lines {
@@ -68,23 +81,33 @@ pub(super) fn run(caller: &Caller, question: QueryQuestion) -> Result<QueryAnswe
     let counts = progress.counts();
     Ok(QueryAnswer {
         columns,
+        group_keys,
         rows,
         lines,
         is_cut_short,
         milliseconds,
         granules_read: counts.granules_read,
         granules_total: counts.granules_total,
-        granules: progress.granule_fates().iter().map(|part| part.iter().map(letter).collect()).collect(),
+        granules_disqualified: counts.granules_disqualified,
+        granules_qualified: counts.granules_qualified,
+        granules_ambivalent: counts.granules_ambivalent,
+        granules_pruned: counts.granules_pruned_by_threshold,
+        granules: progress.granule_records().into_iter().map(|part| part.into_iter().map(letter).collect()).collect(),
+        severities: Severity::ALL.iter().filter(|_| with_severities).map(|it| (it.name(), it.regex())).collect(),
     })
 }
 
-fn letter(fate: &Fate) -> char {
-    match fate {
-        Fate::Disqualified => 'd',
-        Fate::Qualified => 'q',
-        Fate::Ambivalent => 'a',
-        Fate::PrunedByThreshold => 'p',
-        Fate::Read => 'r',
+/// The page's `granules/letters.js` reads these.
+fn letter(GranuleRecord { verdict, fate }: GranuleRecord) -> char {
+    match (verdict, fate) {
+        (_, Fate::OnAnotherNode) => 'n',
+        (Verdict::Disqualified, _) => 'd',
+        (Verdict::Qualified, Fate::Unread) => 'q',
+        (Verdict::Qualified, Fate::PrunedByThreshold) => 'P',
+        (Verdict::Qualified, Fate::Read) => 'R',
+        (Verdict::Ambivalent, Fate::Unread) => 'a',
+        (Verdict::Ambivalent, Fate::PrunedByThreshold) => 'p',
+        (Verdict::Ambivalent, Fate::Read) => 'r',
     }
 }
 
