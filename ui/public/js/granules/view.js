@@ -3,7 +3,7 @@
 import { fill, make } from "../dom.js";
 import { formatCount, formatShare } from "../format.js";
 import { go, state } from "../state.js";
-import { FATES, gather } from "./cells.js";
+import { PRUNED, READ, VERDICTS } from "./letters.js";
 import { GranuleMap } from "./map.js";
 
 /** @type {[setting: string, label: string][]} */
@@ -24,19 +24,21 @@ const JOIN_SWITCHES = [
 export class GranulesView {
   #map;
 
-  /** @param {HTMLElement} holder @param {Answer} answer @param {{ withJoins: boolean }} options */
-  constructor(holder, { granules }, { withJoins }) {
-    const [whole] = gather(granules, Infinity);
-    this.#map = new GranuleMap(granules);
-    const picture = whole
-      ? [this.#map.element, legend(whole.counts)]
+  /**
+   * @param {HTMLElement} holder @param {Answer} answer
+   * @param {{ withJoins: boolean, apply?: (change: { off: string[] }) => void }} options `apply` runs the query again.
+   */
+  constructor(holder, answer, { withJoins, apply = go }) {
+    this.#map = new GranuleMap(answer.granules);
+    const picture = answer.granulesTotal
+      ? [this.#map.element, legend(answer)]
       : [make("p", { className: "dim" }, "This query touched no granules, or a row filter hides them.")];
     const settings = [...SCAN_SWITCHES, ...(withJoins ? JOIN_SWITCHES : [])];
     const switches = make(
       "fieldset",
       { className: "switches" },
       make("legend", {}, "Switches change the work, never the answer"),
-      ...settings.map(toggle),
+      ...settings.map((setting) => toggle(setting, apply)),
     );
     const focused = holder.contains(document.activeElement) && document.activeElement?.id;
     fill(holder, make("div", { className: "granules" }, make("div", {}, ...picture), switches));
@@ -49,13 +51,13 @@ export class GranulesView {
   }
 }
 
-/** @param {number[]} counts */
-function legend(counts) {
-  const total = counts.reduce((sum, count) => sum + count, 0);
-  const rows = FATES.map(({ name, label, meaning }, at) => {
-    const [swatch, count] = [make("span", { className: "swatch" }), counts[at] ?? 0];
+/** The verdicts add up to all granules, and what was done with them is counted apart. @param {Answer} answer */
+function legend(answer) {
+  /** @param {import("./letters.js").Term} term */
+  const row = ({ name, label, meaning, count: countIn }) => {
+    const [swatch, count] = [make("span", { className: `swatch ${name}` }), countIn(answer)];
     swatch.style.background = `var(--${name})`;
-    const figures = [formatCount(count), formatShare(count, total)].map((figure) =>
+    const figures = [formatCount(count), formatShare(count, answer.granulesTotal)].map((figure) =>
       make("td", { className: "number" }, figure),
     );
     return make(
@@ -65,13 +67,14 @@ function legend(counts) {
       ...figures,
       make("td", { className: "dim" }, meaning),
     );
-  });
-  return make("table", { className: "fates" }, ...rows);
+  };
+  const groups = [VERDICTS, [READ, PRUNED]].map((terms) => make("tbody", {}, ...terms.map(row)));
+  return make("table", { className: "fates" }, ...groups);
 }
 
-/** @param {[setting: string, label: string]} setting */
-function toggle([id, label]) {
+/** @param {[setting: string, label: string]} setting @param {(change: { off: string[] }) => void} apply */
+function toggle([id, label], apply) {
   const box = make("input", { id, type: "checkbox", role: "switch", checked: !state().off.includes(id) });
-  box.onchange = () => go({ off: [...state().off.filter((other) => other !== id), ...(box.checked ? [] : [id])] });
+  box.onchange = () => apply({ off: [...state().off.filter((other) => other !== id), ...(box.checked ? [] : [id])] });
   return make("label", {}, box, make("span", {}, label, make("code", { className: "dim" }, id)));
 }
