@@ -1,10 +1,12 @@
 // What the histogram and the SQL tab's chart have in common, on uPlot.
 
-import { formatShort } from "./format.js";
+import { formatTicks } from "./format.js";
 import { color } from "./theme.js";
 import { DAY, MINUTE, SECOND, formatTime, usesUtc } from "./time.js";
 
 const WHOLE_STEPS = Array.from({ length: 15 }, (_, power) => [1, 2, 5].map((step) => step * 10 ** power)).flat();
+/** The widest that a digit is in the axes' font. */
+const DIGIT_PIXELS = 7;
 
 /** A chart of time that fills its holder. */
 export class Chart {
@@ -43,10 +45,11 @@ export class Chart {
       },
       {
         ...axis,
-        size: 44,
+        size: (_, labels) =>
+          Math.max(44, 14 + DIGIT_PIXELS * Math.max(0, ...(labels ?? []).map(({ length }) => length))),
         space: 28,
         grid: { stroke: color("line"), width: 1 },
-        values: (_, ticks) => ticks.map(formatShort),
+        values: (_, ticks) => formatTicks(ticks),
         ...(isCount && { incrs: WHOLE_STEPS }),
       },
     ];

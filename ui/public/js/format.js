@@ -1,7 +1,6 @@
 // Numbers and text for people to read.
 
 const whole = new Intl.NumberFormat("en");
-const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
 /** @param {number} number */
 export function formatCount(number) {
@@ -10,7 +9,44 @@ export function formatCount(number) {
 
 /** @param {number} number */
 export function formatShort(number) {
-  return short.format(number);
+  return inDigits(3, "compact").format(number);
+}
+
+/** With every digit that tells it from another. @param {number} number */
+export function formatExact(number) {
+  return inDigits(
+    Number.isSafeInteger(number) ? 16 : 15,
+    isExtreme(Math.abs(number)) ? "scientific" : "standard",
+  ).format(number);
+}
+
+/** The ticks of an axis, as briefly as leaves each its value. @param {number[]} ticks At even steps. */
+export function formatTicks(ticks) {
+  const step = Math.abs((ticks[1] ?? Infinity) - (ticks[0] ?? 0));
+  /** @param {number} digits */
+  const suffice = (digits) => ticks.every((tick) => Math.abs(Number(tick.toPrecision(digits)) - tick) < step / 100);
+  let digits = 3;
+  while (digits < 17 && !suffice(digits)) digits += 1;
+  const largest = Math.max(...ticks.map(Math.abs));
+  const format = inDigits(digits, isExtreme(largest) ? "scientific" : digits > 4 ? "standard" : "compact");
+  // Adding up steps can leave a trace where zero should be.
+  return ticks.map((tick) => (Math.abs(tick) < step / 100 && ticks.length > 1 ? "0" : format.format(tick)));
+}
+
+/** Whether its zeros would be too many to count. @param {number} size */
+function isExtreme(size) {
+  return size >= 1e16 || (size > 0 && size < 1e-6);
+}
+
+/** Making one takes longer than drawing a chart. @type {Map<string, Intl.NumberFormat>} */
+const formats = new Map();
+
+/** @param {number} digits @param {"standard" | "compact" | "scientific"} notation */
+function inDigits(digits, notation) {
+  const key = notation + digits;
+  const format = formats.get(key) ?? new Intl.NumberFormat("en", { notation, maximumSignificantDigits: digits });
+  formats.set(key, format);
+  return format;
 }
 
 /** @param {number} count @param {string} noun */
@@ -24,8 +60,8 @@ export function formatShare(part, total) {
   return percent > 0 && percent < 0.1 ? "<0.1%" : `${percent.toFixed(1)}%`;
 }
 
-/** @param {Answer} answer */
-export function formatWork({ granulesRead, granulesTotal, milliseconds }) {
+/** @param {{ granulesRead?: number, granulesTotal?: number, milliseconds: number }} work */
+export function formatWork({ granulesRead = 0, granulesTotal = 0, milliseconds }) {
   const time = `${milliseconds < 100 ? milliseconds.toFixed(1) : formatCount(Math.round(milliseconds))} ms`;
   return granulesTotal > 0
     ? `Read ${formatCount(granulesRead)} of ${counted(granulesTotal, "granule")} in ${time}`

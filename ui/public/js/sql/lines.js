@@ -1,0 +1,62 @@
+// Reads a result as lines over time: which of its columns name a line, and which are its values.
+
+import { parseTime } from "../time.js";
+
+/** Whole numbers under such a name are codes, whose size means nothing. */
+const CODE_NAME = /(^|[^a-z])(status|code|level|severity|port|p?id)$|^(status_?code|severity_?number)$/i;
+
+/** @typedef {Column & { at: number }} PlacedColumn */
+
+/**
+ * @typedef {object} Line
+ * @property {string[]} names Its value in each column that names lines, and its own column's name if need be.
+ * @property {Map<number, number>} points By instant. NULL is NaN.
+ */
+
+/**
+ * A time series starts with a time and has numbers, and no line has two values at one time.
+ * @param {Answer} answer
+ * @returns {{ lines: Line[], instants: number[], namedBy: string[] } | undefined} `instants` has one for each row that
+ *   has a time, and `namedBy` the heading of each of a line's names.
+ */
+export function timeSeriesOf({ columns, rows, groupKeys }) {
+  const [time, ...others] = columns.map((column, at) => ({ ...column, at }));
+  if (time?.kind !== "time" && time?.kind !== "date") return undefined;
+  const timed = rows.filter(([cell]) => cell);
+  const instants = timed.map(([cell]) => (time.kind === "date" ? parseTime(cell ?? "") : Date.parse(cell ?? "")));
+  const measures = measuresAmong(others, groupKeys);
+  const labels = others.filter((column) => !measures.includes(column));
+  const isNamedByMeasure = labels.length === 0 || measures.length > 1;
+
+  /** @type {Map<string, Line>} */
+  const lines = new Map();
+  for (const [number, row] of timed.entries()) {
+    const [instant = NaN, values] = [instants[number], labels.map(({ at }) => row[at] ?? null)];
+    const ofRow = JSON.stringify(values);
+    for (const { name, at } of measures) {
+      let line = lines.get(at + ofRow);
+      if (!line) {
+        const names = values.map((value) => (value === "" ? "(empty)" : (value ?? "NULL")));
+        lines.set(at + ofRow, (line = { names: isNamedByMeasure ? [...names, name] : names, points: new Map() }));
+      }
+      if (line.points.has(instant)) return undefined;
+      line.points.set(instant, Number(row[at] ?? NaN));
+    }
+  }
+  const long = [...lines.values()].filter(({ points }) => points.size > 1).length;
+  // Log rows, each with its own text, would make lines of one point. Among groups, one rare value may well do so.
+  if (groupKeys.includes(0) ? long === 0 : long * 2 <= lines.size) return undefined;
+  const namedBy = [...labels.map(({ name }) => name), ...(isNamedByMeasure ? [""] : [])];
+  return { lines: [...lines.values()], instants, namedBy };
+}
+
+/**
+ * The numbers that are neither codes nor what the rows were grouped by.
+ * @param {PlacedColumn[]} columns @param {number[]} groupKeys
+ */
+function measuresAmong(columns, groupKeys) {
+  const numbers = columns.filter(({ kind }) => kind === "number");
+  const aggregates = groupKeys.length > 0 ? numbers.filter(({ at }) => !groupKeys.includes(at)) : [];
+  if (aggregates.length > 0) return aggregates;
+  return numbers.filter(({ name, type }) => !(CODE_NAME.test(name) && type.includes("Int")));
+}
