@@ -1,4 +1,4 @@
-"""The SQL tab, and the granule map."""
+"""The SQL tab: running a query, and exporting its result."""
 
 import csv
 import json
@@ -9,19 +9,9 @@ from conftest import ENDLESS, wait_until
 from playwright.sync_api import expect
 
 from .logs import ROWS
+from .sql_tab import export, run
 
 pytestmark = pytest.mark.usefixtures("logs")
-
-
-def run(ui, sql):
-    ui.page.get_by_label("SQL", exact=True).fill(sql)
-    ui.page.keyboard.press("Control+Enter")
-
-
-def export(ui, kind):
-    with ui.page.expect_download() as download:
-        ui.press(f"Export {kind}")
-    return download.value.path()
 
 
 def test_a_result_is_a_table_and_a_time_series_is_a_chart_too(ui):
@@ -83,60 +73,19 @@ def test_a_new_query_or_cancel_stops_the_last_on_the_server(ui, server):
         expect(ui.page.locator("#sql-view")).to_have_text("The query was cancelled")
 
 
-def fates(ui):
-    return {label: int(count.replace(",", "")) for label, count, *_ in ui.cells(".fates tr")}
-
-
-def fill_granules(client, table, count):
-    """Each of two rows."""
-    client.execute(f"CREATE TABLE {table} (ts DateTime, n UInt32) ORDER BY ts SETTINGS index_granularity = 2")
-    client.execute(f"INSERT INTO {table} SELECT 1700000000 + number, number FROM numbers({count * 2})")
-    client.execute(f"OPTIMIZE TABLE {table} FINAL")
-
-
-def test_the_granule_map_draws_what_the_engine_recorded_and_obeys_the_switches(ui, server, table):
-    with server.client() as client:
-        fill_granules(client, table, 500)
-        ui.open(table=table, q="n:<800", view="granules")
-        [logged] = client.execute(
-            "SELECT granules_disqualified, granules_pruned_by_threshold, granules_read FROM system.query_log "
-            f"WHERE query LIKE 'SELECT %_row%, _seq FROM `{table}`%'"
-        )
-    shown = fates(ui)
-    assert (shown["Disqualified"], shown["Pruned by the threshold"], shown["Read"]) == logged
-    assert all(logged)
-    assert sum(shown.values()) == 500
-    pixels = ui.pixels(".map canvas", "disqualified", "pruned", "qualified", "ambivalent", "read")
-    assert [count * 500 / sum(pixels) for count in pixels] == list(shown.values())
-
-    for switch in ("Classify by indexes", "Read the best first", "Prune by the threshold", "Read in the key's order"):
-        ui.page.get_by_role("switch", name=switch).click()
-        ui.settle()
-    assert fates(ui)["Read"] == 500
-    assert len(ui.state["off"]) == 4
-
-
-def test_one_read_granule_shows_among_very_many(ui, server, table):
-    with server.client() as client:
-        fill_granules(client, table, 20_000)
-    ui.open(tab="sql", view="granules", sql=f"SELECT ts FROM {table} WHERE n = 12345")
-    assert fates(ui) == {
-        "Disqualified": 19_999,
-        "Pruned by the threshold": 0,
-        "Qualified": 0,
-        "Ambivalent": 0,
-        "Read": 1,
-    }
-    expect(ui.page.locator(".map figcaption")).to_contain_text("with a band for each fate")
-    assert ui.pixels(".map canvas", "read")[0] >= 20
-
-    # A table of a million granules takes too long to write here, so the same reply is stretched to one.
-    def stretch(route):
-        answer = route.fetch().json()
-        route.fulfill(json=answer | {"granules": [*answer["granules"], "d" * 980_000]})
-
-    ui.page.route("**/api/query", stretch)
-    ui.press("Run")
-    assert fates(ui)["Disqualified"] == 999_999
-    assert ui.page.locator(".map canvas").bounding_box()["height"] < 400
-    assert ui.pixels(".map canvas", "read")[0] >= 20
+def test_both_exports_name_the_instant_as_summer_time_ends(ui):
+    ui.open(
+        tab="sql",
+        sql="""SELECT toDateTime(1729989000 + number * 3600, 'Europe/Berlin') AS t, toString(t) AS clock,
+            toDateTime64(t, 3, 'Europe/Berlin') AS fine, toNullable(t) AS maybe, [[t]] AS a, map('k', t) AS m,
+            map(t, 1) AS keyed, (1, [t]) AS pair FROM numbers(2)""",
+    )
+    instants, clock = ["2024-10-27T00:30:00Z", "2024-10-27T01:30:00Z"], "2024-10-27 02:30:00"
+    with export(ui, "CSV").open(encoding="utf-8-sig", newline="") as file:
+        assert list(csv.reader(file))[1:] == [
+            [t, clock, t[:-1] + ".000Z", t, f"[['{t}']]", f"{{'k':'{t}'}}", f"{{'{t}':1}}", f"(1,['{t}'])"]
+            for t in instants
+        ]
+    assert [list(json.loads(line).values()) for line in export(ui, "NDJSON").read_text().splitlines()] == [
+        [t, clock, t[:-1] + ".000Z", t, [[t]], {"k": t}, {t: 1}, [1, [t]]] for t in instants
+    ]

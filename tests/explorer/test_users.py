@@ -132,6 +132,25 @@ def test_the_next_user_does_not_get_the_searches_of_the_last(ui):
     expect(ui.box).to_have_value("")
 
 
+def test_the_next_user_does_not_get_the_sql_of_the_last(ui):
+    enter(ui, "tab=sql")
+    statement = ui.page.locator("#statement")
+    statement.fill(f"SELECT '{SECRET * 20_000}'")
+    ui.press("Run")
+    statement.fill("SELECT 'hush, not run'")
+    ui.page.reload()
+    expect(statement).to_have_value("SELECT 'hush, not run'")
+    ui.button("Sign out ana").click()
+    assert_nothing_is_left(ui)
+    sign_in(ui, "bob")
+    ui.page.locator("#tabs").get_by_role("button", name="SQL").click()
+    expect(statement).to_have_value("SELECT * FROM `hush_logs` LIMIT 100")
+    for _ in range(2):
+        ui.page.go_back()
+        assert "not run" not in statement.input_value()
+        assert SECRET not in ui.page.evaluate("location.hash")
+
+
 @pytest.mark.parametrize("query", ["q=hush", "context=0", "view=patterns", "tab=sql&sql=SELECT+*+FROM+hush_logs"])
 def test_a_removed_users_page_is_emptied(ui, server, query):
     enter(ui, query)

@@ -41,6 +41,8 @@ export async function exportNdjson(sql, signal) {
   const parameters = new URLSearchParams({
     database: state().db || "default",
     default_format: "JSONEachRow",
+    // A zone's own clock reads the same twice as summer time ends.
+    date_time_output_format: "iso",
     readonly: "1",
     wait_end_of_query: "1",
   });
