@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use grainlog_engine::{Fate, IndexKind, IndexUsed, ReadCounts, ReadProgress, ReadRequest, Verdict};
+use grainlog_engine::{Fate, IndexKind, IndexUsed, ReadCounts, ReadProgress, ReadRequest, Share, Verdict};
 use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, Pattern, Predicate};
 
 use crate::model::{self, EVERY_ROW, Model, Value, key, request};
@@ -281,4 +281,19 @@ fn the_recorded_fates_agree_with_the_counts() {
     let newest = |limit| ReadRequest { order: vec![key(1, true)], limit: Some(limit), ..request(&[3], early.clone()) };
     assert_eq!(tally(newest(70)), [1, 1]);
     assert_eq!(tally(newest(0)), [0, 0]);
+}
+
+#[test]
+fn a_share_records_nothing_of_the_granules_of_another_node() {
+    // Parts that are in no store are all the first node's.
+    let (model, share) = (logs(), Share { nodes: vec!["first".into(), "second".into()], node: 1 });
+    let progress = Arc::new(ReadProgress::recording());
+    let reader = model.table.snapshot().share(share).read(
+        request(&[1], Predicate::Constant(Some(true))),
+        Vec::new(),
+        progress.clone(),
+    );
+    assert_eq!(reader.unwrap().count(), 0);
+    let fates: Vec<_> = progress.granule_records().concat().iter().map(|record| record.fate).collect();
+    assert_eq!(fates, [Fate::OnAnotherNode; 200]);
 }
