@@ -24,6 +24,7 @@ HIDDEN_ROWS = (
     "SELECT 1767000001 + 20 * number, 'hr', -number, 'fatal', concat('wage of ', toString(number)), map('k', 'wage') "
     "FROM numbers(15000)"
 )
+HIDDEN_SEARCHES = ["logs", """logs FOR ROWS 'tenant:"hr"'""", """own FOR ROWS 'tenant:"hr"'""", "wages", "hr.logs"]
 USERS = {
     "tables": ("admin", "--only", "pay", "--only", "default.own"),
     "rows": ("admin", "--only", "default.logs", "--rows", 'tenant:"pay"'),
@@ -44,6 +45,9 @@ def fill(server, has_secrets):
     root.sql(*(f"INSERT INTO {name} {OWN_ROWS}" for name in ("logs", "own", "pay.logs")))
     root.sql("ALTER TABLE logs ADD RULE number SET n = toInt64(labels['n']) WHERE labels['n'] != ''")
     root.ask("/ingest?table=logs&database=pay&format=json", "{a broken line of pay\n")
+    root.sql(
+        "CREATE SEARCH ours ON pay.logs AS 'n:1'", """CREATE SEARCH ours ON logs FOR ROWS 'tenant:"pay"' AS 'n:2'"""
+    )
     if has_secrets:
         root.sql("CREATE DATABASE hr", *(f"CREATE TABLE {name} {TABLE}" for name in ("hr.logs", "wages")))
         root.sql(*(f"INSERT INTO {name} {HIDDEN_ROWS}" for name in ("logs", "hr.logs", "wages")))
@@ -54,6 +58,7 @@ def fill(server, has_secrets):
             root.ask(f"/ingest?format=json&{target}", "{a broken wage\n")
         root.ask("/write", "a broken wage\n")
         root.post("SELECT wage FROM hr.logs")
+        root.sql(*(f"CREATE SEARCH theirs ON {place} AS 'wage'" for place in HIDDEN_SEARCHES))
     root.sql("OPTIMIZE TABLE logs FINAL", "SYSTEM FLUSH TABLE own", "SYSTEM FLUSH TABLE pay.logs")
 
 
@@ -95,7 +100,7 @@ def test_system_tables(twins):
     tables = alike(
         twins, "/", "SELECT name FROM system.tables WHERE database = 'system' AND name != 'numbers'"
     ).text.split()
-    assert {"columns", "parts", "query_log", "rejected_lines", "rules"} <= set(tables)
+    assert {"columns", "parts", "query_log", "rejected_lines", "rules", "saved_searches"} <= set(tables)
     for table in tables:
         columns = alike(twins, "/", f"SELECT name FROM system.columns WHERE database = 'system' AND table = '{table}'")
         steady = [f"`{name}`" for name in columns.text.split() if not re.search(VARYING_COLUMNS, name)]
@@ -121,11 +126,29 @@ def test_a_hidden_table_is_like_a_missing_one(twins, table):
         "TRUNCATE TABLE IF EXISTS {}",
         "RENAME TABLE own TO {}",
         "SYSTEM FLUSH TABLE {}",
+        "CREATE SEARCH theirs ON {} AS 'wage:1'",
+        "DROP SEARCH theirs ON {}",
     ]:
         alike(twins, "/", sql.format(table))
     database, _, name = table.rpartition(".")
     assert alike(twins, f"/ingest?table={name}&database={database}", "a line\n").status == 403
     assert alike(twins, "/ui/api/table", json.dumps({"database": database, "table": name, "query": ""})).status >= 400
+
+
+def test_a_hidden_saved_search_is_like_a_missing_one(twins):
+    listing = "SELECT name, table, search, owner FROM system.saved_searches"
+    for place in [*HIDDEN_SEARCHES, "logs FOR ROWS ''", "own"]:
+        for sql in [
+            "DROP SEARCH theirs ON {}",
+            "CREATE SEARCH IF NOT EXISTS theirs ON {} AS 'mine'",
+            "CREATE SEARCH theirs ON {} AS 'mine'",
+            "CREATE OR REPLACE SEARCH theirs ON {} AS 'mine'",
+            "DROP SEARCH IF EXISTS theirs ON {}",
+        ]:
+            alike(twins, "/", sql.format(place))
+            assert ("ours" in alike(twins, "/", listing).text) == (twins[0].name in ("tables", "rows"))
+    kept = As(twins[1].server, "root").sql("SELECT count() FROM system.saved_searches WHERE search = 'wage'")
+    assert kept == str(len(HIDDEN_SEARCHES))
 
 
 def test_a_hidden_database_is_like_a_missing_one(twins):
