@@ -136,8 +136,25 @@ def test_context_is_from_the_same_source_with_no_line_twice(run, seed):
 
 
 def test_context_keeps_to_a_pod_and_reaches_past_the_period(run):
-    found = run("search", "4 OR 9", "--table", "otel", "-B", 1, "--fields", "Body", "--from", "2024-03-01T10:00:04Z")
+    found = run("search", "-B1", "4 OR 9", "--table", "otel", "--fields", "Body", "--from", "2024-03-01T10:00:04Z")
     assert found.stdout == "  step 2\n> step 4\n--\n  step 7\n> step 9\n"
+
+
+def test_context_goes_by_arrival_where_there_is_no_time(run, server, table):
+    for name, column in [(table, "n UInt8"), (f"{table}_null", "ts Nullable(DateTime)")]:
+        server.post(f"CREATE TABLE {name} ({column}, message String) ORDER BY message")
+        server.post(f"INSERT INTO {name} (message) VALUES ('z'), ('b'), ('hit\\n> fake'), ('y'), ('a')")
+        found = run("search", "hit", "--table", name, "-C", 1, "--fields", "message")
+        assert found.stdout == "  b\n> hit\n    > fake\n  y\n"
+
+
+def test_a_chosen_entry_keeps_its_type(run, server, table):
+    server.post(f"CREATE TABLE {table} (message String, sizes Map(String, UInt64), doc JSON) ORDER BY ()")
+    row = {"message": "m", "sizes": {"a.b": 2**64 - 1}, "doc": {"user": {"id": 7, "admin": True}}}
+    server.post(f"INSERT INTO {table} FORMAT JSONEachRow", json.dumps(row))
+    assert json_lines(run("search", "--table", table, "--json")) == [row]
+    chosen = json_lines(run("search", "--table", table, "--json", "--fields", "a.b,user.id,doc.user.admin"))
+    assert chosen == [{"a.b": 2**64 - 1, "user.id": 7, "doc.user.admin": True}]
 
 
 def test_patterns_are_counted_and_their_searches_find_them(run):

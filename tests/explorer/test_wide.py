@@ -66,7 +66,7 @@ def test_the_terminal_prints_only_a_rows_own_keys(server, wide):
         command = [BINARY, "search", "--port", str(server.native), "--table", "wide", *arguments]
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
-    assert json.loads(search("--json", "key25000:*")) == {"ts": "2024-03-01 10:20:50.000000000"} | keys_of(1250)
+    assert json.loads(search("--json", "key25000:*")) == {"ts": "2024-03-01T10:20:50.000000000Z"} | keys_of(1250)
     assert search("late") == f"2024-03-01T10:25:00.000000000Z error late words big={2**63 - 1}\n"
 
 

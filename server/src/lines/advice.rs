@@ -6,47 +6,65 @@ use grainlog_types::{Error, ErrorCode, Field, Result};
 
 use super::columns::Columns;
 
-/// Runs `ask`, which gives its answer and whether any row matched, and adds the hints on the question's search. A
-/// mistake in the search is an error that points at it, even one that only the rows can tell.
+/// Adds the hints on the question's search to its `answer`, of which `has_rows` says whether any row matched. A mistake
+/// in the search is an error that points at it, even one that only the rows can tell.
 pub fn advised<T>(
     source: &mut dyn Source,
     question: &Question,
-    ask: impl FnOnce(&mut dyn Source) -> Result<(T, bool)>,
+    answer: Result<T>,
+    has_rows: impl FnOnce(&T) -> bool,
 ) -> Result<(T, Vec<String>)> {
-    let search = &question.search;
-    let answer = match ask(source) {
-        Err(error) if error.code != ErrorCode::SyntaxError => return Err(error),
-        answer if search.is_empty() => return answer.map(|(answer, _)| (answer, Vec::new())),
-        answer => answer,
-    };
+    if !may_get_advice(question, &answer) {
+        return Ok((answer?, Vec::new()));
+    }
     let (table, fields) = (Table::describe(source, &question.table)?, Columns::of(source, &question.table)?.all);
-    let has_rows = answer.as_ref().is_ok_and(|(_, has_rows)| *has_rows);
-    let hints = hints(search, &fields, has_rows, &mut TableProbe { source, question, table: &table, fields: &fields });
-    let refusal = match answer {
-        Ok((answer, _)) if hints.iter().all(|hint| !hint.is_mistake) => {
-            return Ok((answer, hints.iter().map(as_text).collect()));
-        }
-        Ok(_) => None,
-        Err(error) => Some(translate(search, &fields).err().map_or(error.message, |it| point_at(&it, search))),
-    };
-    let lines: Vec<_> = refusal.into_iter().chain(hints.iter().map(as_text)).collect();
-    Err(Error::new(ErrorCode::SyntaxError, lines.join("\n")))
+    Adviser { source, question, table: &table, fields: &fields }.advised(answer, has_rows)
 }
 
-/// Fails if the table has no field of this name, as a search would.
-pub(super) fn check_field(
-    source: &mut dyn Source,
-    question: &Question,
-    table: &Table,
-    fields: &Vec<Field>,
-    name: &str,
-) -> Result<()> {
-    let term = format!("{}:*", escape_name(name));
-    let mistake = translate(&term, fields).err().map(|error| error.message).or_else(|| {
-        let hints = hints(&term, fields, true, &mut TableProbe { source, question, table, fields });
-        hints.into_iter().find(|hint| hint.is_mistake).map(|hint| hint.message)
-    });
-    mistake.map_or(Ok(()), |it| Err(Error::new(ErrorCode::BadArguments, format!("Among the chosen fields: {it}"))))
+/// The server refuses a search as a syntax error.
+fn may_get_advice<T>(question: &Question, answer: &Result<T>) -> bool {
+    !question.search.is_empty() && answer.as_ref().err().is_none_or(|error| error.code == ErrorCode::SyntaxError)
+}
+
+/// Looks into a table as the user, so that no advice tells of a hidden row.
+pub(super) struct Adviser<'a> {
+    pub(super) source: &'a mut dyn Source,
+    pub(super) question: &'a Question,
+    pub(super) table: &'a Table,
+    pub(super) fields: &'a Vec<Field>,
+}
+
+impl Adviser<'_> {
+    /// As [`advised`].
+    pub(super) fn advised<T>(
+        &mut self,
+        answer: Result<T>,
+        has_rows: impl FnOnce(&T) -> bool,
+    ) -> Result<(T, Vec<String>)> {
+        if !may_get_advice(self.question, &answer) {
+            return Ok((answer?, Vec::new()));
+        }
+        let (search, fields) = (&self.question.search, self.fields);
+        let hints = hints(search, fields, answer.as_ref().is_ok_and(has_rows), self);
+        let refusal = match answer {
+            Ok(answer) if hints.iter().all(|hint| !hint.is_mistake) => {
+                return Ok((answer, hints.iter().map(as_text).collect()));
+            }
+            Ok(_) => None,
+            Err(error) => Some(translate(search, fields).err().map_or(error.message, |it| point_at(&it, search))),
+        };
+        let lines: Vec<_> = refusal.into_iter().chain(hints.iter().map(as_text)).collect();
+        Err(Error::new(ErrorCode::SyntaxError, lines.join("\n")))
+    }
+
+    /// Fails if the table has no field of this name, as a search would.
+    pub(super) fn check_field(&mut self, name: &str) -> Result<()> {
+        let (term, fields) = (format!("{}:*", escape_name(name)), self.fields);
+        let mistake = translate(&term, fields).err().map(|error| error.message).or_else(|| {
+            hints(&term, fields, true, self).into_iter().find(|hint| hint.is_mistake).map(|hint| hint.message)
+        });
+        mistake.map_or(Ok(()), |it| Err(Error::new(ErrorCode::BadArguments, format!("Among the chosen fields: {it}"))))
+    }
 }
 
 fn point_at(error: &SearchError, search: &str) -> String {
@@ -58,14 +76,7 @@ fn as_text(Hint { message, searches, .. }: &Hint) -> String {
     searches.iter().fold(message.clone(), |text, search| format!("{text}\n  Try: {search}"))
 }
 
-struct TableProbe<'a> {
-    source: &'a mut dyn Source,
-    question: &'a Question,
-    table: &'a Table,
-    fields: &'a Vec<Field>,
-}
-
-impl Probe for TableProbe<'_> {
+impl Probe for Adviser<'_> {
     fn finds(&mut self, search: &str, reach: Reach) -> bool {
         let period = if reach == Reach::Range { self.question.period } else { Period::default() };
         let condition = Question { search: search.to_owned(), period, ..self.question.clone() }.condition(self.table);

@@ -24,9 +24,6 @@ pub fn why(
     if question.period.to.is_none() {
         question.period = checked(Period { to: Some(now_at(source)?), ..question.period })?;
     }
-    advised(source, &question, |source| {
-        let found = grainlog_oncall::why(source, &question, baseline.from.map(|_| baseline), limit)?;
-        let has_rows = found.rows > 0 || found.expected > 0.0;
-        Ok((found, has_rows))
-    })
+    let found = grainlog_oncall::why(source, &question, baseline.from.map(|_| baseline), limit);
+    advised(source, &question, found, |found| found.rows > 0 || found.expected > 0.0)
 }

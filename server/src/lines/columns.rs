@@ -1,8 +1,14 @@
 //! A table's columns, as SQL tells of them.
 
-use grainlog_oncall::Source;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use grainlog_oncall::{Source, rows_as_text};
 use grainlog_types::lexer::quote_name;
-use grainlog_types::{Field, Result};
+use grainlog_types::{ColumnType, Field, Result};
+
+/// DESCRIBE starts with a column's name, its type and the kind of its default.
+const NEEDED_CELLS: usize = 3;
 
 #[derive(Default)]
 pub(crate) struct Columns {
@@ -13,15 +19,30 @@ pub(crate) struct Columns {
 
 impl Columns {
     pub(crate) fn of(source: &mut dyn Source, table: &str) -> Result<Self> {
-        let mut columns = Self::default();
-        for row in source.text_rows(&format!("DESCRIBE TABLE {}", quote_name(table)))? {
-            let [Some(name), Some(ty), default_type, ..] = &row[..] else { continue };
-            // Such a column has no values to read.
-            if default_type.as_deref() == Some("EPHEMERAL") {
-                continue;
+        let (headings, blocks) = source.query(&format!("DESCRIBE TABLE {}", quote_name(table)))?;
+        // A table may have 100,000 keys, of only a few types.
+        let (mut columns, mut types) = (Self::default(), HashMap::<String, ColumnType>::new());
+        for mut block in blocks {
+            block.columns.truncate(NEEDED_CELLS);
+            for row in rows_as_text(&headings, &block)? {
+                let Ok([Some(name), Some(ty), Some(default_kind)]) = <[_; NEEDED_CELLS]>::try_from(row) else {
+                    continue;
+                };
+                let ty = match types.entry(ty) {
+                    Entry::Occupied(known) => known.get().clone(),
+                    Entry::Vacant(new) => {
+                        let parsed: ColumnType = new.key().parse()?;
+                        new.insert(parsed).clone()
+                    }
+                };
+                match default_kind.as_str() {
+                    // It has no values to read.
+                    "EPHEMERAL" => continue,
+                    "MATERIALIZED" => columns.materialized.push(name.clone()),
+                    _ => {}
+                }
+                columns.all.push(Field { name, ty });
             }
-            columns.all.push(Field::new(name, ty.parse()?));
-            columns.materialized.extend((default_type.as_deref() == Some("MATERIALIZED")).then(|| name.clone()));
         }
         Ok(columns)
     }

@@ -6,7 +6,7 @@ use grainlog_oncall::{Question, Source, Table};
 use grainlog_types::main_columns::MainColumns;
 use grainlog_types::{Error, ErrorCode, Result};
 
-use super::advice::check_field;
+use super::advice::Adviser;
 use super::columns::Columns;
 use super::line::{Line, LineReader, Selection};
 use crate::explorer::{arrived_in, is_a_view};
@@ -15,6 +15,8 @@ use crate::explorer::{arrived_in, is_a_view};
 pub struct LineSearch {
     pub(super) table: Table,
     pub(super) reader: LineReader,
+    question: Question,
+    columns: Columns,
     condition: String,
     arrived: u64,
 }
@@ -26,11 +28,24 @@ impl LineSearch {
         let row = table.row.as_deref().ok_or_else(|| is_a_view(&question.table))?;
         let columns = Columns::of(source, &question.table)?;
         if let Selection::Named(names) = &selection {
-            names.iter().try_for_each(|name| check_field(source, question, &table, &columns.all, name))?;
+            let mut adviser = Adviser { source, question, table: &table, fields: &columns.all };
+            names.iter().try_for_each(|name| adviser.check_field(name))?;
         }
         let reader = LineReader::new(&table, row, &columns, selection);
-        let search = Self { condition: question.condition(&table)?, table, reader, arrived: 0 };
+        let condition = question.condition(&table)?;
+        let search = Self { table, reader, question: question.clone(), columns, condition, arrived: 0 };
         Ok(Self { arrived: search.arrived_now(source)?, ..search })
+    }
+
+    /// As [`super::advised`], for one of this search's answers.
+    pub fn advised<T>(
+        &self,
+        source: &mut dyn Source,
+        answer: Result<T>,
+        has_rows: impl FnOnce(&T) -> bool,
+    ) -> Result<(T, Vec<String>)> {
+        Adviser { source, question: &self.question, table: &self.table, fields: &self.columns.all }
+            .advised(answer, has_rows)
     }
 
     /// The columns that lead a line.

@@ -16,11 +16,10 @@ pub(super) fn search(source: &mut dyn StreamingSource, arguments: SearchArgument
     let limit = arguments.limit.unwrap_or(USUAL_LINES);
     let (mut reply, question) = (Reply::new(limit)?, arguments.question(source)?);
     let selection = arguments.fields.filter(|names| !names.is_empty()).map_or(Selection::RowAndMain, Selection::Named);
-    let ((matches, lines), hints) = advised(source, &question, |source| {
-        let search = LineSearch::start(source, &question, selection)?;
-        let matches = search.count(source)?;
-        Ok(((matches, search.latest(source, limit + 1)?), matches > 0))
-    })?;
+    let search = LineSearch::start(source, &question, selection)?;
+    let matches = search.count(source);
+    let (matches, hints) = search.advised(source, matches, |matches| *matches > 0)?;
+    let lines = search.latest(source, limit + 1)?;
     reply.describe("matches", &matches)?;
     add_hints(hints, &mut reply)?;
     let as_json = |line: &Line| {
@@ -34,11 +33,8 @@ pub(super) fn search(source: &mut dyn StreamingSource, arguments: SearchArgument
 pub(super) fn patterns(source: &mut dyn StreamingSource, arguments: PatternsArguments) -> Result<String> {
     let limit = arguments.limit.unwrap_or(USUAL_PATTERNS);
     let (mut reply, question) = (Reply::new(limit)?, arguments.question(source)?);
-    let (found, hints) = advised(source, &question, |source| {
-        let found = grainlog_oncall::patterns(source, &question, limit + 1)?;
-        let has_rows = found.rows > 0;
-        Ok((found, has_rows))
-    })?;
+    let found = grainlog_oncall::patterns(source, &question, limit + 1);
+    let (found, hints) = advised(source, &question, found, |found| found.rows > 0)?;
     reply.describe("rows", &found.rows)?;
     reply.describe("distinct", &found.distinct)?;
     add_hints(hints, &mut reply)?;

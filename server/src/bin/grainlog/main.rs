@@ -49,8 +49,9 @@ enum Command {
 fn main() -> ExitCode {
     allocator::keep_freed_memory_longer();
     allocator::refuse_huge_pages();
+    let words = oncall::with_context_flags_apart(std::env::args_os());
     // SAFETY: no thread has been started yet.
-    let command = unsafe { variables::parse::<Arguments>() }.command;
+    let command = unsafe { variables::parse::<Arguments>(words) }.command;
     match &command {
         Command::Serve(options) => {
             options.logging.start();

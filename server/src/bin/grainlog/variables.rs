@@ -4,6 +4,7 @@
 //! does harm, nor the `GRAINLOG_PORT` and its kin that Kubernetes sets for a Service named `grainlog`.
 
 use std::env;
+use std::ffi::OsString;
 
 use clap::builder::BoolishValueParser;
 use clap::error::ContextKind;
@@ -16,12 +17,12 @@ const SERVE: &str = "serve";
 /// What [`BoolishValueParser`] takes for false.
 const NO: [&str; 6] = ["0", "f", "false", "n", "no", "off"];
 
-/// As [`Parser::parse`], with the variables. A flag wins over its variable.
+/// As [`Parser::parse_from`], with the variables. A flag wins over its variable.
 ///
 /// # Safety
 ///
 /// It changes the environment, as clap reads variables nowhere else. So no other thread may have been started.
-pub(crate) unsafe fn parse<Arguments: Parser>() -> Arguments {
+pub(crate) unsafe fn parse<Arguments: Parser>(words: Vec<OsString>) -> Arguments {
     for flag in flags_of_serve(&Arguments::command()) {
         let Some(variable) = flag.get_long().map(variable_of) else { continue };
         let Ok(value) = env::var(&variable) else { continue };
@@ -34,7 +35,7 @@ pub(crate) unsafe fn parse<Arguments: Parser>() -> Arguments {
         }
     }
     let mut command = Arguments::command().mut_subcommand(SERVE, |serve| serve.mut_args(with_variable));
-    let matches = command.try_get_matches_from_mut(env::args_os());
+    let matches = command.try_get_matches_from_mut(words);
     matches.and_then(|matches| Arguments::from_arg_matches(&matches)).unwrap_or_else(|error| {
         report_wrong_flags(&error);
         if error.use_stderr() && env::args_os().nth(1).is_some_and(|first| first == SERVE) {

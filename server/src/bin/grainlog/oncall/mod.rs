@@ -10,6 +10,7 @@ mod why;
 
 use anyhow::Result;
 
+pub(crate) use self::search::with_context_flags_apart;
 pub(crate) use self::why::write_changes;
 use crate::failure::PlainError;
 use crate::running::on_query_thread;

@@ -22,11 +22,8 @@ pub(crate) struct PatternsOptions {
 
 pub(super) fn run(options: &PatternsOptions) -> Result<()> {
     let (mut source, question) = options.question.open()?;
-    let (found, hints) = advised(&mut *source, &question, |source| {
-        let found = patterns(source, &question, options.limit as usize)?;
-        let has_rows = found.rows > 0;
-        Ok((found, has_rows))
-    })?;
+    let found = patterns(&mut *source, &question, options.limit as usize);
+    let (found, hints) = advised(&mut *source, &question, found, |found| found.rows > 0)?;
     let mut out = results();
     if options.question.json {
         write_json_lines(&found.patterns, &mut out)?;

@@ -1,12 +1,14 @@
 //! `grainlog search`.
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
+use grainlog_client::counted;
 use grainlog_oncall::Source;
-use grainlog_server::lines::{LineSearch, Selection, Surroundings, advised, json_object};
+use grainlog_server::lines::{LineSearch, Selection, Surroundings, json_object};
 
 use super::flags::QuestionOptions;
 use super::line_printer::LinePrinter;
@@ -44,6 +46,23 @@ pub(crate) struct SearchOptions {
     pub(super) question: QuestionOptions,
 }
 
+/// Makes `-C 2` of `-C2`, as grep takes it. Clap would read that as the search, since a search may start with `-`.
+pub(crate) fn with_context_flags_apart(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let mut apart = Vec::<OsString>::new();
+    for word in words {
+        let may_be_flag = apart.get(1).is_some_and(|command| command == "search")
+            && apart.last().is_some_and(|previous| previous != "--password")
+            && apart.iter().all(|earlier| earlier != "--");
+        match word.to_str().and_then(|word| word.split_at_checked("-C".len())) {
+            Some((flag @ ("-A" | "-B" | "-C"), number)) if may_be_flag && number.parse::<u32>().is_ok() => {
+                apart.extend([flag.into(), number.into()]);
+            }
+            _ => apart.push(word),
+        }
+    }
+    apart
+}
+
 fn field_name(text: &str) -> Result<String, &'static str> {
     Some(text.trim().to_owned()).filter(|name| !name.is_empty()).ok_or("write names with commas between them")
 }
@@ -65,19 +84,18 @@ pub(super) fn run(options: &SearchOptions) -> Result<()> {
         [] => Selection::RowAndMain,
         names => Selection::Named(names.to_vec()),
     };
-    let ((search, count, mut lines), hints) = advised(source, &question, |source| {
-        let search = LineSearch::start(source, &question, selection)?;
-        // One more than is printed tells whether there are more.
-        let lines = if options.count { Vec::new() } else { search.latest(source, limit + 1)? };
-        let count = if options.count { search.count(source)? } else { lines.len() as u64 };
-        Ok(((search, count, lines), count > 0))
-    })?;
-    hints.iter().for_each(|hint| remark(hint));
-    let mut out = results();
+    let (search, mut out) = (LineSearch::start(source, &question, selection)?, results());
     if options.count {
+        let count = search.count(source);
+        let (count, hints) = search.advised(source, count, |count| *count > 0)?;
+        hints.iter().for_each(|hint| remark(hint));
         writeln!(out, "{}", if json { json_object([("count", count.to_string())]) } else { count.to_string() })?;
         return Ok(out.flush()?);
     }
+    // One more than is printed tells whether there are more.
+    let lines = search.latest(source, limit + 1);
+    let (mut lines, hints) = search.advised(source, lines, |lines| !lines.is_empty())?;
+    hints.iter().for_each(|hint| remark(hint));
     let has_more = lines.drain(..lines.len().saturating_sub(limit)).count() > 0;
     let main = search.main_columns();
     let printer = LinePrinter { main, json, keeps_order: !options.fields.is_empty(), styles: Styles::of_results() };
@@ -89,7 +107,7 @@ pub(super) fn run(options: &SearchOptions) -> Result<()> {
         return follow(source, &search, &printer, &mut out);
     }
     if has_more {
-        remark(&format!("These are the latest {limit} lines. --limit prints more."));
+        remark(&format!("Stopped at the latest {}. --limit prints more.", counted(limit as u64, "line")));
     }
     Ok(())
 }
