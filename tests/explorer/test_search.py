@@ -117,7 +117,7 @@ def test_patterns_count_templates_and_lead_to_their_rows(ui, server, table):
     texts = [f'took {time} ms "*"\n  at main' for time in (5, "many", 61)]
     send(server, table, [{"message": text} for text in texts])
     ui.open(table=table, view="patterns")
-    ui.press('took <*> ms "*" at main')
-    ui.shows([texts[2], texts[0]])
-    ui.search(ui.box.input_value() + " -61")
+    ui.press('took <*> ms "*"')
+    ui.shows(texts[::-1])
+    ui.search(ui.box.input_value() + " -61 -many")
     ui.shows([texts[0]])

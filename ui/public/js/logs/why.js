@@ -66,7 +66,7 @@ function entry({ kind, change, what, rows, expected, sample, also }, term, { per
   const element = make(
     "div",
     { className: "change" },
-    make("span", { className: "badge" }, LABELS[change]),
+    make("span", { className: "what-happened" }, LABELS[change]),
     make("span", { className: "count" }, formatCount(rows)),
     make("span", { className: "expected" }, `expected ${formatExpected(expected)}`),
     make(
