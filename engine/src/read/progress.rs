@@ -76,6 +76,11 @@ impl ReadProgress {
         }
     }
 
+    /// For a query of its own, which is cancelled once `stop` is.
+    pub fn cancelled_with(stop: &Arc<Self>) -> Self {
+        Self { whole: Some(stop.clone()), ..Self::default() }
+    }
+
     /// Makes the reads reserve their memory from this budget. Only the first call counts.
     pub fn count_memory_in(&self, budget: Weak<dyn MemoryBudget>) {
         self.budget.get_or_init(|| budget);
