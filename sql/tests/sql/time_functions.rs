@@ -64,3 +64,19 @@ fn buckets_are_those_of_each_row() {
         assert_eq!(fixture.run(&histogram("ts")), fixture.run(&histogram("materialize(ts)")), "{interval}");
     }
 }
+
+#[test]
+fn buckets_between_given_bounds_are_those_of_each_row() {
+    let (mut fixture, mut random) = (times(), fastrand::Rng::with_seed(4));
+    for column in ["ts", "second", "berlin"] {
+        let mut bounds: Vec<i64> = (0..12).map(|_| random.i64(1_893_456_000_000..1_893_600_000_000)).collect();
+        bounds.extend([-86_400_000, 0]);
+        let histogram = |time| {
+            let slot = format!("roundDown(toUnixTimestamp64Milli(toDateTime64({time}, 3)), {bounds:?})");
+            format!("SELECT {slot} AS slot, count(), sum(n) FROM t GROUP BY slot ORDER BY slot")
+        };
+        let counts = fixture.run(&histogram(column.to_owned()));
+        assert!(counts.len() > 5);
+        assert_eq!(counts, fixture.run(&histogram(format!("materialize({column})"))), "{column}");
+    }
+}

@@ -63,6 +63,10 @@ pub(super) fn monotonic_words(expr: &Expr) -> Option<RangeInclusive<u64>> {
     if expr.can_fail() {
         return None;
     }
+    // Its bounds are constants, so it keeps the order of whatever it rounds.
+    if let Some(call) = expr.as_call().filter(|call| call.name == "roundDown") {
+        return monotonic_words(call.arguments.first()?);
+    }
     if column_under(expr, bucketed).is_some() {
         return Some(0..=u64::MAX);
     }
