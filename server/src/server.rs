@@ -63,6 +63,9 @@ impl Server {
         options.retention.apply(&engine);
         database.limit_query_memory(usize::try_from(options.query_memory).unwrap_or(usize::MAX));
         database.limit_spill(options.max_spill);
+        if let Some(address) = addresses.native.address() {
+            database.announce_native_port(address.port());
+        }
         let maintenance = Maintenance::start(&engine)?;
         let alerting = Alerting::start(receivers, &database, &gate, node.clone())?;
         let users = gate.clone();

@@ -29,6 +29,7 @@ pub struct Database {
     pub(crate) saved_searches: SavedSearches,
     alerts: Alerts,
     cluster: OnceLock<Weak<dyn Cluster>>,
+    pub(crate) native_port: OnceLock<u16>,
 }
 
 impl Database {
@@ -51,6 +52,7 @@ impl Database {
                 writer,
                 cores,
                 cluster: OnceLock::new(),
+                native_port: OnceLock::new(),
             }
         }))
     }
@@ -63,6 +65,11 @@ impl Database {
     /// Makes it a node of a cluster, which in turn holds the database. Only the first call counts.
     pub fn join(&self, cluster: Weak<dyn Cluster>) {
         self.cluster.get_or_init(|| cluster);
+    }
+
+    /// Sets what `tcpPort()` gives, which is 0 until then. Only the first call counts.
+    pub fn announce_native_port(&self, port: u16) {
+        self.native_port.get_or_init(|| port);
     }
 
     pub(crate) fn cluster(&self) -> Option<Arc<dyn Cluster>> {
