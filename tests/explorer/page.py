@@ -61,6 +61,30 @@ class Explorer:
             expect(self.rows.nth(count).or_(end.filter(has_text="every row")).first).to_be_attached()
         return self.messages.all_text_contents()
 
+    def hold(self, piece=""):
+        """Keeps queries that hold this piece from the server, until the function that it gives is called."""
+        held, is_holding = [], [True]
+
+        def decide(route):
+            held.append(route) if is_holding and piece in route.request.post_data else route.continue_()
+
+        def release():
+            is_holding.clear()
+            for route in held:
+                route.continue_()
+
+        self.page.route("**/api/query", decide)
+        return release
+
+    def drag(self, start, end):
+        """Over the histogram, between shares of its width."""
+        plot = self.page.locator("#histogram .u-over").bounding_box()
+        middle = plot["y"] + plot["height"] / 2
+        self.page.mouse.move(plot["x"] + plot["width"] * start, middle)
+        self.page.mouse.down()
+        self.page.mouse.move(plot["x"] + plot["width"] * end, middle, steps=2)
+        self.page.mouse.up()
+
     def cells(self, selector):
         """The text of each child of each element."""
         return self.page.locator(selector).evaluate_all(

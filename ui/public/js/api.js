@@ -11,6 +11,9 @@ const AUTHENTICATION_FAILED = "516";
 /** Whether the page may hold anything that the server has told it. */
 let hasBeenAnswered = false;
 
+/** The server gave no answer at all. */
+export class Unreachable extends Error {}
+
 /** Work of which only the latest matters. */
 export class Latest {
   #controller = new AbortController();
@@ -54,7 +57,7 @@ async function send(path, request) {
   const reply = fetch(path, { method: "POST", ...request }).finally(whileAlive);
   return reply.catch(() => {
     request.signal?.throwIfAborted();
-    throw new Error(`The server at ${location.host} does not answer. Is it still running?`);
+    throw new Unreachable(`The server at ${location.host} does not answer. Is it still running?`);
   });
 }
 
@@ -72,7 +75,10 @@ function checkCredentials(headers) {
 
 /** @param {string} path @param {object} question @param {AbortSignal} signal */
 export async function ask(path, question, signal) {
-  return (await post(path, JSON.stringify(question), signal)).json().finally(whileAlive);
+  const answer = await (await post(path, JSON.stringify(question), signal)).json().finally(whileAlive);
+  // It may have been read whole just before the abort.
+  signal.throwIfAborted();
+  return answer;
 }
 
 /**

@@ -2,8 +2,10 @@
 
 import * as alerts from "./alerts/page.js";
 import { byId, tabs } from "./dom.js";
+import { keepFocus } from "./focus.js";
 import { startKeyboard } from "./keyboard.js";
 import * as logs from "./logs/page.js";
+import "./saved/dialog.js";
 import * as sql from "./sql/page.js";
 import { followState, go, state } from "./state.js";
 import { startTheme } from "./theme.js";
@@ -23,6 +25,7 @@ function currentTab() {
 byId("zone").onclick = () => go({ tz: usesUtc() ? "" : "utc" });
 startTheme(() => PAGES[currentTab()].redraw());
 startKeyboard();
+keepFocus();
 followState((isForced) => {
   const { tz, q } = state();
   const tab = currentTab();

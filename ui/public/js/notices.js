@@ -18,15 +18,3 @@ export function failure(error, retry = refresh) {
   const message = make("p", { className: "failure", role: "alert" }, messageOf(error));
   return notice("That did not work", message, button("Try again", retry));
 }
-
-/** @param {string} title */
-export function howToSend(title) {
-  const { origin, hostname } = location;
-  const ways = [
-    ["Import files, in almost any format", `grainlog import /var/log/syslog --host ${hostname}`],
-    ["Send a line over HTTP", `curl ${origin}/write --data-binary 'logs,level=info message="hello"'`],
-    ["Or try generated logs, on a server of their own", "grainlog demo"],
-  ];
-  const steps = ways.flatMap(([way, command]) => [make("p", {}, way), make("pre", {}, command)]);
-  return notice(title, ...steps, make("p", { className: "dim" }, "This page shows them as soon as they arrive."));
-}

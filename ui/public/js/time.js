@@ -36,12 +36,24 @@ export function isoTime(instant) {
   return new Date(instant).toISOString();
 }
 
+/** How far the page's clock is ahead of UTC then. @param {number} instant */
+export function zoneOffset(instant) {
+  return isUtc ? 0 : Math.round(-new Date(instant).getTimezoneOffset() * MINUTE);
+}
+
 /** As `2026-03-01 10:00:00.250`. @param {number} instant */
 export function formatTime(instant) {
-  const offset = isUtc ? 0 : new Date(instant).getTimezoneOffset() * MINUTE;
-  return isoTime(instant - offset)
+  return isoTime(instant + zoneOffset(instant))
     .slice(0, -1)
     .replace("T", " ");
+}
+
+/** What `parseTime` reads as this instant. In the hour that comes twice, that takes an offset. @param {number} instant */
+export function editableTime(instant) {
+  const text = formatTime(instant).replace(/\.000$/, "");
+  if (Date.parse(`${text.replace(" ", "T")}${isUtc ? "Z" : ""}`) === instant) return text;
+  const offset = zoneOffset(instant);
+  return `${text}${offset < 0 ? "-" : "+"}${isoTime(Math.abs(offset)).slice(11, 16)}`;
 }
 
 /** A cell of a time column, with as many digits of its fraction as it has, up to `digits`. @param {string} cell */

@@ -21,6 +21,23 @@ export function highlighter(needles) {
   };
 }
 
+/** @typedef {{ start: number, end: number }} Match */
+
+/**
+ * @param {Needle[]} needles
+ * @returns {(column: string, text: string) => Match[]} Gives the first match of each needle, in order.
+ */
+export function matchFinder(needles) {
+  const patterns = needles.map((needle) => ({ own: needle.column, pattern: new RegExp(source(needle), "iu") }));
+  return (column, text) =>
+    patterns
+      .flatMap(({ own, pattern }) => {
+        const found = (own === null || own === column) && pattern.exec(text);
+        return found ? { start: found.index, end: found.index + found[0].length } : [];
+      })
+      .sort((a, b) => a.start - b.start);
+}
+
 /** @param {Needle} needle */
 function source({ text, startsWord, endsWord }) {
   const literal = text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");

@@ -5,6 +5,7 @@ import { byId, fill, make } from "../dom.js";
 import { counted, formatCount } from "../format.js";
 import { color } from "../theme.js";
 import { formatDuration, formatSpan } from "../time.js";
+import { spanAt } from "./buckets.js";
 import { isApplied, termFor, toggleTerm } from "./terms.js";
 import { goToSpan } from "./time-picker.js";
 import { askAbout, isAskingWhy, whySpan } from "./why-span.js";
@@ -49,8 +50,14 @@ export function drawHistogram(search, buckets) {
   byId("span").textContent =
     table.time === null ? "" : `${formatSpan(range.from, range.to)}, by ${formatDuration(buckets.step)}`;
   fill(byId("legend"), ...buckets.series.map((series) => level && legendEntry(level, series)));
+  chart.holder.style.visibility = "";
   chart.holder.hidden = table.time === null;
   if (table.time !== null) drawBars(buckets, level !== undefined);
+}
+
+export function clearHistogram() {
+  for (const id of ["total", "span", "legend"]) fill(byId(id));
+  chart.holder.style.visibility = "hidden";
 }
 
 /** @param {Column} column @param {import("./buckets.js").Series} series */
@@ -74,28 +81,27 @@ function swatch(level, count) {
 }
 
 /** @param {Buckets} buckets @param {boolean} hasLevels */
-function drawBars({ starts, step, series }, hasLevels) {
-  const highest = Math.max(1, ...starts.map((_, at) => series.reduce((sum, { counts }) => sum + (counts[at] ?? 0), 0)));
-  let tops = starts.map(() => 0);
+function drawBars({ spans, series }, hasLevels) {
+  const highest = Math.max(1, ...spans.map((_, at) => series.reduce((sum, { counts }) => sum + (counts[at] ?? 0), 0)));
+  let tops = spans.map(() => 0);
   const stacked = series.map(
     ({ counts }) =>
       (tops = counts.map((count, at) => (tops[at] ?? 0) + (count && Math.max(count, highest * MIN_BAR_SHARE)))),
   );
-  const first = starts[0] ?? 0;
   const paths = uPlot.paths.bars?.({ size: [0.86, Infinity] });
   /** @param {import("uplot")} plot */
-  const hovered = (plot) => Math.floor((plot.posToVal(plot.cursor.left ?? -1, "x") - first) / step);
+  const hovered = (plot) => spanAt(spans, plot.posToVal(plot.cursor.left ?? -1, "x"));
 
   /** @param {import("uplot")} plot */
   const showTooltip = (plot) => {
     const [at, left] = [hovered(plot), plot.cursor.left ?? -1];
-    const start = starts[at];
-    tooltip.hidden = left < 0 || start === undefined;
-    if (start === undefined) return;
+    const span = spans[at];
+    tooltip.hidden = left < 0 || !span;
+    if (!span) return;
     const lines = series.map(({ level, counts }) =>
       make("div", {}, ...(hasLevels ? swatch(level, counts[at] ?? 0) : [counted(counts[at] ?? 0, "row")])),
     );
-    fill(tooltip, make("div", { className: "dim" }, formatSpan(start, start + step)), ...lines);
+    fill(tooltip, make("div", { className: "dim" }, formatSpan(span.from, span.to)), ...lines);
     tooltip.style.left = `${left}px`;
     tooltip.classList.toggle("flipped", left > plot.over.clientWidth / 2);
   };
@@ -104,8 +110,8 @@ function drawBars({ starts, step, series }, hasLevels) {
   const ready = (plot) => {
     plot.over.append(shade, tooltip);
     plot.over.onclick = () => {
-      const start = starts[hovered(plot)];
-      if (start !== undefined) choose(start, start + step);
+      const span = spans[hovered(plot)];
+      if (span) choose(span.from, span.to);
     };
   };
 
@@ -118,7 +124,7 @@ function drawBars({ starts, step, series }, hasLevels) {
   };
 
   tooltip.hidden = true;
-  drawn = { from: first, to: first + starts.length * step };
+  drawn = { from: spans[0]?.from ?? 0, to: spans.at(-1)?.to ?? 1 };
   shadeWhySpan();
   // Each series is drawn from the axis up, so the tallest goes first.
   const bars = series.map(({ level }) => ({
@@ -131,7 +137,7 @@ function drawBars({ starts, step, series }, hasLevels) {
     {
       series: [{}, ...bars.reverse()],
       scales: {
-        x: { range: () => [first, first + starts.length * step] },
+        x: { range: () => [drawn.from, drawn.to] },
         y: { range: () => [0, Math.max(highest, ...tops)] },
       },
       legend: { show: false },
@@ -142,7 +148,7 @@ function drawBars({ starts, step, series }, hasLevels) {
       },
       hooks: { ready: [ready], setCursor: [showTooltip], setSelect: [endDrag] },
     },
-    [starts.map((start) => start + step / 2), ...stacked.reverse()],
+    [spans.map(({ from, to }) => (from + to) / 2), ...stacked.reverse()],
     { isCount: true },
   );
 }

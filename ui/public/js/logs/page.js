@@ -1,206 +1,214 @@
 // The Logs tab: runs the search that the URL names, and redoes only what a change of the URL calls for.
 
 import { offerAlert } from "../alerts/form.js";
-import { Latest, query, sleep } from "../api.js";
-import { byId, fill, setBusy, tabs } from "../dom.js";
-import { formatWork } from "../format.js";
-import { GranulesView } from "../granules/view.js";
-import { failure, howToSend } from "../notices.js";
-import { differ, go, state } from "../state.js";
+import { Latest, sleep } from "../api.js";
+import { button, byId, setBusy, tabs } from "../dom.js";
+import { failure, messageOf, notice } from "../notices.js";
+import { differ, go, intended, refresh, settle, state } from "../state.js";
 import { loadTables, markTable } from "../tables.js";
-import { countBuckets } from "./buckets.js";
-import { closeContext, redrawContext, showContext } from "./context.js";
-import { loadFacets, showFields } from "./facets.js";
-import { drawHistogram, shadeWhySpan } from "./histogram.js";
-import { patternsView } from "./patterns.js";
-import { RowsView } from "./rows.js";
-import { SearchMistake, entriesOf, prepare } from "./search.js";
-import { showMistake, showQuery, showTranslation } from "./search-box.js";
-import { showLive, tail } from "./tail.js";
+import { closeContext, showContext } from "./context.js";
+import { showHints } from "./hints.js";
+import { shadeWhySpan } from "./histogram.js";
+import { howToSend } from "./how-to-send.js";
+import { isPaused, showLive, showLiveTrouble } from "./live.js";
+import * as results from "./results.js";
+import { SearchMistake, prepare } from "./search.js";
+import { forgetTable, showMistake, showQuery, showTranslation } from "./search-box.js";
 import { showRange } from "./time-picker.js";
-import { whyView } from "./why.js";
 import { showWhyControls } from "./why-span.js";
 
-/** @typedef {import("./search.js").Search} Search */
+export { redraw } from "./results.js";
 
-const WAIT_FOR_DATA_MILLISECONDS = 1000;
-const RECOUNT_MILLISECONDS = 2000;
+/** @typedef {import("./search.js").Search} Search @typedef {import("../state.js").State} State */
+
+const RETRY_MILLISECONDS = 1000;
+const OTHER_VIEWS = ["patterns", "why", "granules"];
+const SEARCH_INPUTS = /** @type {const} */ (["db", "table", "q", "range", "from", "to", "live"]);
 
 const page = byId("logs");
-const holder = byId("view");
+const cancelButton = byId("cancel-search");
 const markView = tabs("views", (view) => go({ view, live: "" }));
 const searches = new Latest();
 const viewLoads = new Latest();
 
-/** @type {import("../state.js").State | undefined} */
+/** The state that the page last followed, even if another tab is on show now. @type {State | undefined} */
 let shown;
-/** Absent while a search is being prepared. @type {Search | undefined} */
-let current;
-/** @type {{ redraw: () => void } | undefined} */
-let view;
-let redrawHistogram = () => {};
+/** Whether the results are those of the URL's search, or on their way. */
+let isCurrent = false;
+/** A search that the user has cancelled runs again only on request. */
+let isCancelled = false;
+let searching = Promise.resolve();
 let pending = 0;
 
 /** @param {boolean} isForced */
 export function show(isForced) {
+  const view = OTHER_VIEWS.includes(state().view) ? state().view : "";
+  // Only the rows can follow arrivals.
+  if (view && state().live) settle({ live: "" });
   const [before, now] = [shown, state()];
   shown = now;
   page.hidden = false;
-  markView(["patterns", "why", "granules"].includes(now.view) ? now.view : "");
+  markView(view);
   showQuery();
+  showLive();
   if (!now.context) closeContext();
+  if (differ(before, now, "db", "table")) leaveTable();
 
-  if (isForced || !current || differ(before, now, "db", "table", "q", "range", "from", "to", "live")) {
-    return run(searches.start(), startSearch);
-  }
-  const search = current;
-  if (differ(before, now, "view", "off", "why")) {
+  const search = results.shownSearch();
+  if (isForced || differ(before, now, ...SEARCH_INPUTS)) return restart();
+  if (!isCurrent || !search) return isCancelled ? undefined : restart();
+  if (differ(before, now, "view", "off", "why") || (view === "why" && differ(before, now, "tz"))) {
     showWhyControls(search.table);
     shadeWhySpan();
-    run(viewLoads.start(), (signal) => loadView(search, signal));
+    run(viewLoads.start(), (signal) => results.loadView(search, signal, startAfresh));
   }
-  if (differ(before, now, "col", "tz")) redraw();
-  if (differ(before, now, "context")) showContext(current);
+  if (differ(before, now, "col", "tz")) results.redraw();
+  if (differ(before, now, "tz")) run(search.signal, () => changeZone(search));
+  if (differ(before, now, "context")) showContext(search);
 }
 
 export function hide() {
   page.hidden = true;
+  stop();
+  closeContext();
+}
+
+function stop() {
+  isCurrent = false;
   searches.cancel();
   viewLoads.cancel();
-  closeContext();
   offerAlert(undefined);
-  shown = current = undefined;
 }
 
-export function redraw() {
-  if (!current) return;
-  showRange(current);
-  showFields(current.table);
-  redrawHistogram();
-  redrawContext();
-  view?.redraw();
+/** Nothing of one table may show under the name of another. */
+function leaveTable() {
+  results.clearResults();
+  forgetTable();
 }
 
-/** Shows the results, or else this in their place. @param {Node} [notice] */
-function replaceResults(notice) {
-  fill(byId("notice"), notice);
-  byId("notice").hidden = !notice;
-  byId("found").hidden = Boolean(notice);
+function restart() {
+  searching = run(searches.start(), startSearch);
+}
+
+function startAfresh() {
+  leaveTable();
+  restart();
 }
 
 /** Marks the page as busy meanwhile, and shows a failure. @param {AbortSignal} signal @param {(signal: AbortSignal) => Promise<void>} work */
 async function run(signal, work) {
-  setBusy(page, ++pending > 0);
+  countWork(1);
   try {
     await work(signal);
   } catch (error) {
-    if (signal.aborted) return;
-    if (error instanceof SearchMistake) {
-      showRange(error.unfiltered);
-      return showMistake(error);
-    }
-    current = undefined;
-    searches.cancel();
-    viewLoads.cancel();
-    replaceResults(failure(error));
+    if (!signal.aborted) showFailure(error);
   } finally {
-    setBusy(page, --pending > 0);
+    countWork(-1);
   }
+}
+
+/** @param {number} change */
+function countWork(change) {
+  pending += change;
+  setBusy(page, pending > 0);
+  cancelButton.hidden = pending === 0;
+}
+
+/** @param {unknown} error */
+function showFailure(error) {
+  if (error instanceof SearchMistake) {
+    results.showNotice();
+    showRange(error.unfiltered);
+    showMistake(error);
+    showHints(error.unfiltered, 0);
+  } else {
+    stop();
+    showMistake();
+    results.clearResults(failure(error));
+  }
+  if (!state().live) return;
+  showLiveTrouble("Live goes on as soon as this search works.");
+  const signal = error instanceof SearchMistake ? error.unfiltered.signal : searches.start();
+  untilChanged(messageOf(error), signal).then(restart, () => {});
+}
+
+/** The server may come back, and a table or a field may arrive. @param {string} trouble @param {AbortSignal} signal */
+async function untilChanged(trouble, signal) {
+  do await sleep(RETRY_MILLISECONDS, signal);
+  while ((await prepare(signal).then(() => null, messageOf)) === trouble);
+  signal.throwIfAborted();
 }
 
 /** @param {AbortSignal} signal */
 async function startSearch(signal) {
-  current = undefined;
+  isCurrent = isCancelled = false;
   viewLoads.cancel();
-  showLive();
   offerAlert(undefined);
+  showLiveTrouble();
+  showHints();
   if (!state().table && !(await loadTables(signal))) return waitForData("There are no logs here yet", signal);
   shown = state();
   markTable();
 
-  const prepared = await prepare(signal).catch(async (error) => {
+  // A paused page keeps to the rows that it had, so that a facet's count is what a click on it finds.
+  const search = await prepare(signal, isPaused() ? results.shownSearch() : undefined).catch(async (error) => {
     if (error instanceof SearchMistake || (await loadTables(signal))) throw error;
   });
   showMistake();
-  if (!prepared) return waitForData("There are no logs here yet", signal);
-  if (prepared.table.arrived === "0") return waitForData(`The table ${shown.table} is empty`, signal);
-  current = prepared;
+  if (!search) return waitForData("There are no logs here yet", signal);
+  if (search.table.arrived === "0") return waitForData(`The table ${shown.table} is empty`, signal);
+  isCurrent = true;
   const viewSignal = viewLoads.start();
   const loads = [
-    loadView(prepared, viewSignal).catch((error) => viewSignal.aborted || Promise.reject(error)),
-    loadCounts(prepared),
+    results.loadView(search, viewSignal, startAfresh).catch((error) => viewSignal.aborted || Promise.reject(error)),
+    results.loadCounts(search),
   ];
-  replaceResults();
-  showTranslation(prepared);
-  offerAlert(prepared);
-  showRange(prepared);
-  showFields(prepared.table);
-  showWhyControls(prepared.table);
-  showContext(prepared);
+  results.showResults(search);
+  showTranslation(search);
+  offerAlert(search);
+  showContext(search);
   await Promise.all(loads);
 }
 
 /** @param {string} title @param {AbortSignal} signal */
-function waitForData(title, signal) {
+async function waitForData(title, signal) {
   // Drawn anew, the commands would lose a selection that the user is about to copy.
-  if (byId("notice").querySelector("h2")?.textContent !== title) replaceResults(howToSend(title));
-  sleep(WAIT_FOR_DATA_MILLISECONDS, signal).then(
-    () => run(searches.start(), startSearch),
-    () => {},
-  );
+  if (byId("notice").querySelector("h2")?.textContent !== title) results.clearResults(await howToSend(title, signal));
+  sleep(RETRY_MILLISECONDS, signal).then(restart, () => {});
 }
 
-/** The histogram, and after it has been painted, the facets. @param {Search} search */
-async function loadCounts(search) {
-  setBusy(byId("facets"), true);
-  const buckets = await countBuckets(search);
-  redrawHistogram = () => drawHistogram(search, buckets);
-  redrawHistogram();
-  requestAnimationFrame(() => setTimeout(() => search.signal.aborted || loadFacets(search, buckets.total)));
+/** The zone says where bars start, and what a time with no zone means in the search or the range. @param {Search} search */
+async function changeZone(search) {
+  const rezoned = await prepare(search.signal, search);
+  if (rezoned.matches === search.matches) await results.loadCounts(rezoned);
+  else restart();
 }
 
-/** @param {Search} search @param {AbortSignal} signal */
-async function loadView(search, signal) {
-  const wanted = state().view;
-  if (wanted === "patterns" || wanted === "why") {
-    /** @type {{ work?: string, content: Node }} */
-    const { work, content } = await (wanted === "why" ? whyView : patternsView)(search, signal);
-    signal.throwIfAborted();
-    view = undefined;
-    fill(holder, content);
-    return showWork(work);
-  }
-  const answer = await query(search.pageSql(), signal, { withGranules: wanted === "granules", asLines: true });
-  if (wanted === "granules") {
-    view = new GranulesView(holder, answer, { withJoins: false });
+cancelButton.onclick = () => {
+  const message = notice("The search was cancelled", button("Run it again", refresh));
+  settle({ live: "" });
+  shown = state();
+  showLive();
+  if (results.hasCounts()) {
+    viewLoads.cancel();
+    results.showInView(message);
   } else {
-    const rows = (view = new RowsView(holder, search, entriesOf(answer), signal));
-    if (state().live) follow(rows, signal);
+    stop();
+    isCancelled = true;
+    results.clearResults(message);
   }
-  showWork(formatWork(answer));
-}
+};
 
-function showWork(work = "") {
-  byId("work").textContent = work;
-  holder.scrollTop = 0;
-}
-
-/** @param {RowsView} rows @param {AbortSignal} signal */
-function follow(rows, signal) {
-  let nextCount = 0;
-  tail(
-    rows.search,
-    signal,
-    async (search, entries, skipped) => {
-      rows.prepend(search, entries, skipped);
-      if (performance.now() < nextCount) return;
-      nextCount = Infinity;
-      showRange(search);
-      showFields(search.table);
-      // What keeps this from the server stops the tail too, which reports it.
-      await loadCounts(search).catch(() => {});
-      nextCount = performance.now() + RECOUNT_MILLISECONDS;
-    },
-    (problem) => (byId("work").textContent = problem || "Newest arrivals first"),
-  );
+// These take the search's SQL elsewhere, so what is typed in the box must be applied first.
+for (const control of [byId("offer-alert"), byId("translated")]) {
+  /** @param {Event} click */
+  const applyTyped = async (click) => {
+    if (intended().q === state().q) return;
+    click.stopImmediatePropagation();
+    go({});
+    const own = searching;
+    await own;
+    if (own === searching && isCurrent) control.click();
+  };
+  control.addEventListener("click", applyTyped, { capture: true });
 }

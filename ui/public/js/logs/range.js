@@ -17,7 +17,7 @@ export const ALL_TIME = "all";
  * @param {Description} table
  * @returns {Range}
  */
-export function resolveRange({ range, from, to }, { time, now, extent, hasLastHour }) {
+export function resolveRange({ range, from, to }, { time, now, extent, latest }) {
   const [oldest, end] = extent ? [Date.parse(extent[0]), Date.parse(extent[1]) + 1] : [now - HOUR, now];
   if (!time || range === ALL_TIME) return { from: oldest, to: end, isAll: true, name: "All time" };
   if (from || to) {
@@ -25,11 +25,14 @@ export function resolveRange({ range, from, to }, { time, now, extent, hasLastHo
     if (span.from >= span.to) throw new Error("The time range must end after it starts");
     return span;
   }
-  if (!range && !hasLastHour && extent) {
-    return { from: Math.max(oldest, end - HOUR), to: end, isAll: false, name: "Newest hour" };
+  const latestEnd = latest ? Date.parse(latest) + 1 : undefined;
+  if (!range && extent && (latestEnd ?? -Infinity) <= now - HOUR) {
+    const to = latestEnd ?? end;
+    return { from: Math.max(oldest, to - HOUR), to, isAll: false, name: "Newest hour" };
   }
   const { length, words } = parseDuration(range || "1h");
-  return { from: now - length, to: now, isAll: false, name: `Last ${words}` };
+  // A sender's clock may be ahead of the server's.
+  return { from: now - length, to: Math.max(now, latestEnd ?? now), isAll: false, name: `Last ${words}` };
 }
 
 /** @param {Range} range */

@@ -15,6 +15,7 @@ import { PAGE_ROWS } from "./search.js";
 const MAX_LIVE_ROWS = 2000;
 
 export class RowsView {
+  #holder;
   #list;
   #signal;
   #end = make("div", { className: "end" });
@@ -28,25 +29,46 @@ export class RowsView {
    */
   constructor(holder, search, firstPage, signal) {
     this.search = search;
+    this.#holder = holder;
     this.#signal = signal;
     this.#list = new RowList(search);
     this.#list.element.hidden = firstPage.length === 0;
     fill(holder, this.#list.element, this.#end);
     this.#append(firstPage);
     if (firstPage.length === 0) fill(this.#end, nothingFound(search));
+    addEventListener("resize", () => this.#list.fitWidth(), { signal });
   }
 
   redraw() {
     this.#list.redraw();
   }
 
-  /**
-   * Puts the live tail's rows on top.
-   * @param {import("./search.js").Search} search The same, on the table as it is now.
-   * @param {Entry[]} entries
-   * @param {number} skipped How many came before these, and are left out.
-   */
-  prepend(search, entries, skipped) {
+  /** Puts the live tail's rows on top. A row that is being read stays where it is. @param {import("./tail.js").Arrivals} arrivals */
+  prepend(arrivals) {
+    const read = this.#rowBeingRead();
+    const top = read?.getBoundingClientRect().top ?? 0;
+    this.#addOnTop(arrivals, read);
+    if (read) this.#holder.scrollTop += read.getBoundingClientRect().top - top;
+  }
+
+  /** An open row on the screen, or else the first there if the user has scrolled down. */
+  #rowBeingRead() {
+    const { top, bottom } = this.#holder.getBoundingClientRect();
+    /** @param {Element} element */
+    const isOnScreen = (element) => {
+      const box = element.getBoundingClientRect();
+      return box.bottom > top && box.top < bottom;
+    };
+    // Measuring a row would make the browser lay out its batch.
+    const rows = [...this.#holder.querySelectorAll(".batch")]
+      .filter(isOnScreen)
+      .flatMap((batch) => [...batch.children]);
+    const shown = rows.filter(isOnScreen);
+    return shown.find((row) => row.matches(".open")) ?? (this.#holder.scrollTop > 0 ? shown[0] : undefined);
+  }
+
+  /** @param {import("./tail.js").Arrivals} arrivals @param {Element} [read] */
+  #addOnTop({ search, entries, skipped }, read) {
     const hasNewColumns = search.table.columns.length !== this.#list.search.table.columns.length;
     this.#list.search = search;
     if (hasNewColumns) this.#list.redraw();
@@ -55,7 +77,7 @@ export class RowsView {
     this.#list.element.hidden = false;
     const gap = make("div", { className: "end" }, `${counted(skipped, "more row")} arrived here, too fast to show.`);
     for (const row of this.#list.add(entries, "prepend", ...(skipped > 0 ? [gap] : []))) row.classList.add("new");
-    this.#isTrimmed = this.#list.trim(MAX_LIVE_ROWS) || this.#isTrimmed;
+    this.#isTrimmed = this.#list.trim(MAX_LIVE_ROWS, read) || this.#isTrimmed;
     if (this.#isTrimmed) fill(this.#end, "Switch Live off to scroll further back.");
   }
 

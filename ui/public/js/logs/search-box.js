@@ -40,6 +40,12 @@ export function showTranslation(latest) {
   translated.hidden = false;
 }
 
+export function forgetTable() {
+  search = undefined;
+  translated.hidden = true;
+  showMistake();
+}
+
 /** @param {import("./search.js").SearchMistake} [error] */
 export function showMistake(error) {
   const [before, fault, after] = error?.pieces ?? [];

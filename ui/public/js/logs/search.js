@@ -4,6 +4,7 @@ import { describe, query } from "../api.js";
 import { quoteName, quoteText, where } from "../quote.js";
 import { state } from "../state.js";
 import { isoTime, zoneName } from "../time.js";
+import { cellsOf } from "./keys.js";
 import { resolveRange } from "./range.js";
 
 export const PAGE_ROWS = 100;
@@ -25,10 +26,18 @@ export class SearchMistake extends Error {
   }
 }
 
-/** The search that the URL names, on the table as it is now. @param {AbortSignal} signal */
-export async function prepare(signal) {
+/**
+ * The search that the URL names.
+ * @param {AbortSignal} signal
+ * @param {Search} [earlier] With this search of the same table, it covers the rows of that moment, and not of now.
+ */
+export async function prepare(signal, earlier) {
   const current = state();
   const table = await describe(current.db, current.table, current.q, signal);
+  if (earlier && BigInt(earlier.table.arrived) <= BigInt(table.arrived)) {
+    const { arrived, now, extent, latest } = earlier.table;
+    Object.assign(table, { arrived, now, extent, latest });
+  }
   if ("mistake" in table.translation) {
     throw new SearchMistake(
       current.q,
@@ -69,8 +78,10 @@ export class Search {
     const bounds = this.range.isAll ? { from: null, to: null } : { from: from ?? null, to: to ?? null };
     const asked = { database: state.db, table: state.table, search: state.q, zone: zoneName() };
     this.#question = { ...asked, ...bounds, arrived: table.arrived };
+    /** Keeps out the rows that arrive once the search has begun, so that all its queries see one set of rows. */
+    this.hadArrived = `_seq < ${table.arrived}`;
     /** FROM and WHERE, for every row that the search finds. */
-    this.matches = this.from + where(condition, this.inRange);
+    this.matches = this.from + where(condition, this.inRange, this.hadArrived);
   }
 
   /** The rows of `matches`, for a route that writes its own SQL. An empty `database` is the default one. */
@@ -90,22 +101,17 @@ export class Search {
 
   /** The first page, as a person would write it. */
   get sql() {
-    return `SELECT ${this.table.selectList} ${this.matches}\nORDER BY ${this.time || "_seq"} DESC LIMIT ${PAGE_ROWS}`;
+    const rows = this.from + where(this.condition, this.inRange);
+    return `SELECT ${this.table.selectList} ${rows}\nORDER BY ${this.time || "_seq"} DESC LIMIT ${PAGE_ROWS}`;
   }
 
   /**
-   * Pages keep to the rows that had arrived when the search began, and each starts from the last row of the one
-   * before. So ingest can neither shift them nor make them overlap the live tail.
+   * Each page starts from the last row of the one before, so nothing can shift them.
    * @param {Entry} [last]
    */
   pageSql(last) {
-    const conditions = where(
-      this.condition,
-      this.inRange,
-      `_seq < ${this.table.arrived}`,
-      last ? this.beyond(last, "DESC") : false,
-    );
-    return `${this.select} ${this.from}${conditions}\n${this.order("DESC")} LIMIT ${PAGE_ROWS}`;
+    const rows = last ? `${this.matches} AND ${this.beyond(last, "DESC")}` : this.matches;
+    return `${this.select} ${rows}\n${this.order("DESC")} LIMIT ${PAGE_ROWS}`;
   }
 
   /**
@@ -135,6 +141,6 @@ export class Search {
 export function entriesOf({ lines }) {
   return lines.map((line) => {
     const fields = line.slice(0, -1);
-    return { seq: String(line.at(-1)?.text), fields, cells: new Map(fields.map(({ name, text }) => [name, text])) };
+    return { seq: String(line.at(-1)?.text), fields, cells: cellsOf(fields) };
   });
 }

@@ -3,7 +3,7 @@
 import { button, byId, onSubmit } from "../dom.js";
 import { messageOf } from "../notices.js";
 import { go } from "../state.js";
-import { formatTime, isoTime, parseDuration, parseTime } from "../time.js";
+import { editableTime, isoTime, parseDuration, parseTime } from "../time.js";
 import { ALL_TIME, rangeLabel } from "./range.js";
 
 const PRESETS = ["5m", "15m", "1h", "3h", "12h", "24h", "7d", "30d"];
@@ -62,12 +62,12 @@ byId("presets").append(
 picker.addEventListener("beforetoggle", ({ newState }) => {
   if (newState !== "open") return;
   const { bottom, right } = byId("time").getBoundingClientRect();
-  picker.style.top = `${bottom + 6}px`;
+  picker.style.setProperty("--top", `${bottom + 6}px`);
   picker.style.setProperty("--right", `${innerWidth - right}px`);
   mistake.textContent = "";
   if (!shown) return;
-  from.value = formatTime(shown.from).replace(/\.000$/, "");
-  to.value = formatTime(shown.to).replace(/\.000$/, "");
+  from.value = editableTime(shown.from);
+  to.value = editableTime(shown.to);
 });
 
 picker.addEventListener("toggle", ({ newState }) => newState === "open" && picker.querySelector("button")?.focus());
