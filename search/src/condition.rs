@@ -1,40 +1,44 @@
 //! Turns a query's tree into a condition on a table's columns.
 
 use grainlog_types::lexer::quote_name;
-use grainlog_types::main_columns::LEVEL_NAME;
-use grainlog_types::{ColumnType, Field, TypeFamily};
+use grainlog_types::{ColumnType, Field, TypeFamily, Zone};
 
 use crate::error::{SearchError, Span};
 use crate::field::Subject;
 use crate::fields::{Fields, is_text};
+use crate::places::{self, EVERY_FIELD};
 use crate::sql::Sql;
 use crate::syntax::Node;
 use crate::term::unescape;
 use crate::value::{Text, Value};
-use crate::{Highlight, Search, level, pattern};
+use crate::{Doubt, Highlight, Search, level, pasted, pattern};
 
-/// `*:word` searches every field.
-const EVERY_FIELD: &str = "*";
 /// A regular expression is compiled for each column that it tests. Past this many, it tests whole rows instead.
 const MAX_REGEX_COLUMNS: usize = 200;
 
-pub(crate) fn of(node: &Node<'_>, fields: &dyn Fields) -> Result<Search, SearchError> {
-    let mut translator = Translator { fields, highlights: Vec::new(), is_row_filter: false };
+pub(crate) fn of(node: &Node<'_>, fields: &dyn Fields, zone: Option<Zone>) -> Result<Search, SearchError> {
+    let mut translator = Translator { zone, ..Translator::new(fields) };
     let condition = translator.node(node, 0)?.write();
-    Ok(Search { condition, highlights: translator.highlights })
+    Ok(Search { condition, highlights: translator.highlights, doubts: translator.doubts })
 }
 
 pub(crate) fn of_row_filter(node: &Node<'_>, fields: &dyn Fields) -> Result<String, SearchError> {
-    Ok(Translator { fields, highlights: Vec::new(), is_row_filter: true }.node(node, 0)?.write())
+    Ok(Translator { is_row_filter: true, ..Translator::new(fields) }.node(node, 0)?.write())
 }
 
 struct Translator<'a> {
     fields: &'a dyn Fields,
     highlights: Vec<Highlight>,
+    doubts: Vec<Doubt>,
+    zone: Option<Zone>,
     is_row_filter: bool,
 }
 
-impl Translator<'_> {
+impl<'a> Translator<'a> {
+    fn new(fields: &'a dyn Fields) -> Self {
+        Self { fields, highlights: Vec::new(), doubts: Vec::new(), zone: None, is_row_filter: false }
+    }
+
     /// `negations` is the number of NOTs around the node.
     fn node(&mut self, node: &Node<'_>, negations: usize) -> Result<Sql, SearchError> {
         let mut each = |members: &[Node<'_>]| -> Result<_, _> {
@@ -44,6 +48,14 @@ impl Translator<'_> {
             Node::All(members) => each(members).map(Sql::All),
             Node::Any(members) => each(members).map(Sql::Any),
             Node::Not(inner) => Ok(Sql::Not(Box::new(self.node(inner, negations + 1)?))),
+            &Node::Term { field: Some(field), value: span } if self.may_be_text(field, span) => {
+                let as_key =
+                    Value::parse(span, true).and_then(|value| self.term(Some(field), (value, span), negations));
+                let word = |value| Node::Term { field: None, value };
+                let words = Node::All(vec![word(Span { end: field.end + 1, ..field }), word(span)]);
+                let as_text = self.node(&words, negations)?;
+                Ok(Sql::Any(as_key.into_iter().chain([as_text]).collect()))
+            }
             &Node::Term { field, value: span } => {
                 let value = Value::parse(span, field.is_some())?;
                 self.term(field, (value, span), negations).or_else(|error| match self.is_row_filter {
@@ -53,6 +65,14 @@ impl Translator<'_> {
                 })
             }
         }
+    }
+
+    /// `name: value`, where only a map could have that name.
+    fn may_be_text(&self, field: Span<'_>, value: Span<'_>) -> bool {
+        let is_adjacent = field.query[field.end + 1..value.start].trim().is_empty();
+        let is_signed = field.query[..field.start].ends_with(['-', '+']);
+        let is_loose = !self.is_row_filter && pasted::is_apart(field) && is_adjacent && !is_signed;
+        is_loose && !places::is_known(&unescape(field.text()), self.fields)
     }
 
     fn term(
@@ -73,13 +93,10 @@ impl Translator<'_> {
             }
             (_, Some(EVERY_FIELD), _) | (None, _, None) => return self.anywhere(&value, span, negations),
             (Some(field), _, message) => {
-                let name = name.as_deref().unwrap_or_default();
-                let level = self.fields.level().filter(|_| name.eq_ignore_ascii_case(LEVEL_NAME));
-                let own = level.filter(|_| self.fields.named_in_any_case(name).is_none());
-                let holders = Subject::holders(own.as_ref().map_or(name, |level| &level.name), self.fields);
-                let first = holders.first().ok_or_else(|| self.unknown_field(field, name))?;
-                let is_message = message.is_some_and(|message| message.name == first.column);
-                (holders, is_message)
+                let places = self.places(field, name.as_deref().unwrap_or_default(), &value)?;
+                let is_message =
+                    message.zip(places.first()).is_some_and(|(message, first)| message.name == first.column);
+                (places, is_message)
             }
             (.., message) => (Vec::from_iter(message.map(Subject::of)), true),
         };
@@ -138,14 +155,19 @@ impl Translator<'_> {
             }
             None => (None, fields),
         };
-        let is_whole = matches!(value, Value::Set(_)) || matches!(value, Value::Text(text) if text.whole().is_some());
+        // A row filter reads only maps of Strings and JSON, so that no other collection can show a row.
+        let is_search = !self.is_row_filter;
         let test = |field: Field| {
             let subject = Subject::of(field);
             let test = match (&subject.ty, subject.ty.family()) {
                 (ColumnType::Map(_, values), _) if **values == ColumnType::String => in_map(&subject.sql),
+                (ColumnType::Map(_, items), _) if is_search => {
+                    within_items(&format!("mapValues({})", subject.sql), items, value)
+                }
+                (ColumnType::Array(items), _) if is_search => within_items(&subject.sql, items, value),
                 (ColumnType::Json(_), _) => value.within_any(&format!("[toString({})]", subject.sql)),
                 (_, TypeFamily::String) => subject.holds(value).ok(),
-                (ty, _) if is_whole && !ty.is_temporal() && !ty.is_nested() => subject.is(value).ok(),
+                (ty, _) if is_whole(value) && !ty.is_temporal() && !ty.is_nested() => subject.is(value).ok(),
                 _ => None,
             };
             test.map(|test| subject.guarded(test, negations > 0))
@@ -164,13 +186,43 @@ impl Translator<'_> {
         }
     }
 
-    fn unknown_field(&self, field: Span<'_>, name: &str) -> SearchError {
-        let distances = self.fields.listed().into_iter().map(|it| (strsim::osa_distance(name, &it.name), it.name));
-        field.error(match distances.min().filter(|(distance, _)| *distance <= name.len().div_ceil(4)) {
-            Some((_, nearest)) => format!("There is no field `{name}`. Did you mean `{nearest}`?"),
-            None => format!("There is no field `{name}`. To search for this text, put it in quotes"),
-        })
+    /// The places of a field. With none, the name is a mistake.
+    fn places(&mut self, field: Span<'_>, name: &str, value: &Value) -> Result<Vec<Subject>, SearchError> {
+        let (fields, zone) = (self.fields, self.zone);
+        let sought = |value| places::all(name, fields).into_iter().map(move |place| place.sought_for(value, zone));
+        let places = if self.is_row_filter { places::named(name, fields) } else { sought(value).collect() };
+        let nearest = || places::nearest(name, places::column_names(fields));
+        if places.is_empty() {
+            return Err(field.error(places::no_such_field(name, nearest().as_deref())));
+        }
+        let is_unheard_of = !self.is_row_filter && !pasted::is_apart(field) && places::named(name, fields).is_empty();
+        if let Some(nearest) = is_unheard_of.then(nearest).flatten() {
+            let has_key = |place: Subject| Some(place.guarded(place.is(&Value::Present).ok()?, false));
+            let has_key = Sql::Any(sought(&Value::Present).filter_map(has_key).collect()).write();
+            self.doubts.push(Doubt { has_key, error: field.error(places::no_such_field(name, Some(&nearest))) });
+        }
+        Ok(places)
     }
+}
+
+/// As [`Translator::anywhere`] does with columns: text may be within an item, and any other value must be the whole of one.
+fn within_items(array: &str, items: &ColumnType, value: &Value) -> Option<Sql> {
+    match items.family() {
+        TypeFamily::String if items.is_nullable() => {
+            value.within_any(&format!("arrayMap(_item -> ifNull(_item, ''), {array})"))
+        }
+        TypeFamily::String => value.within_any(array),
+        _ if items.is_temporal() || items.is_nested() || !is_whole(value) => None,
+        _ => {
+            let mut subject = Subject::of(Field::new(array, ColumnType::Array(Box::new(items.clone()))));
+            subject.sql = array.to_owned();
+            subject.is(value).ok()
+        }
+    }
+}
+
+fn is_whole(value: &Value) -> bool {
+    matches!(value, Value::Set(_)) || matches!(value, Value::Text(text) if text.whole().is_some())
 }
 
 /// With no test at all the term is a mistake, and `misfit` may say why.

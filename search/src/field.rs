@@ -5,7 +5,7 @@ use std::ops::Bound;
 use grainlog_types::keys::SPILL_SUFFIX;
 use grainlog_types::lexer::{quote_name, quote_string};
 use grainlog_types::text::{parse_date, parse_instant, parse_ipv4, parse_ipv6, scale_decimal};
-use grainlog_types::{ColumnType, Field, TypeFamily};
+use grainlog_types::{ColumnType, Field, TypeFamily, Zone};
 use uuid::Uuid;
 
 use crate::fields::{Fields, is_text};
@@ -24,12 +24,29 @@ pub(crate) struct Subject {
     /// The condition that a row has it at all, where few rows do. The indexes can answer that for any term.
     presence: Option<String>,
     /// Whether another place holds the values that do not suit this one.
-    may_spill: bool,
+    pub(crate) may_spill: bool,
+    /// Whether it is there for any name, so that no row may ever have had it.
+    pub(crate) is_guess: bool,
+    is_entry: bool,
+    /// For a map's entry, the condition that the map has its key.
+    pub(crate) in_map: Option<String>,
+    /// In which a time with no offset is meant, if not in the type's.
+    zone: Option<Zone>,
 }
 
 impl Subject {
     pub(crate) fn of(Field { name, ty }: Field) -> Self {
-        Self { sql: quote_name(&name), column: name, ty, presence: None, may_spill: false }
+        Self {
+            sql: quote_name(&name),
+            column: name,
+            ty,
+            presence: None,
+            may_spill: false,
+            is_guess: false,
+            is_entry: false,
+            in_map: None,
+            zone: None,
+        }
     }
 
     /// Every place that holds values of the field of this name, or else of this name in another case, or else the entry
@@ -63,24 +80,44 @@ impl Subject {
     }
 
     fn entry(name: &str, fields: &dyn Fields) -> Option<Self> {
-        name.match_indices('.').find_map(|(dot, _)| {
-            let (Field { name: column, ty }, key) = (fields.named(&name[..dot])?, &name[dot + 1..]);
-            let (owner, quoted) = (quote_name(&column), quote_string(key));
-            let (sql, ty) = match ty {
-                ColumnType::Map(keys, values) if is_text(&keys) => (format!("{owner}[{quoted}]"), *values),
-                ColumnType::Json(json) => {
-                    (format!("getSubcolumn({owner}, {quoted})"), json.type_of(key.as_bytes()).clone())
-                }
-                _ => return None,
-            };
-            Some(Self { column, sql, ty, presence: None, may_spill: false })
-        })
+        let entry = name
+            .match_indices('.')
+            .find_map(|(dot, _)| Self::entry_of(&fields.named(&name[..dot])?, &name[dot + 1..]))?;
+        // As in SQL, a text that the row lacks is empty.
+        Some(if is_text(&entry.ty) { Self { in_map: None, ..entry } } else { entry })
+    }
+
+    /// The entry that a key's own name may mean.
+    pub(crate) fn guessed_entry(map: &Field, key: &str) -> Option<Self> {
+        Some(Self { column: key.to_owned(), is_guess: true, may_spill: true, ..Self::entry_of(map, key)? })
+    }
+
+    fn entry_of(Field { name, ty }: &Field, key: &str) -> Option<Self> {
+        let (owner, quoted) = (quote_name(name), quote_string(key));
+        let (sql, ty, in_map) = match ty {
+            ColumnType::Map(keys, values) if is_text(keys) => {
+                (format!("{owner}[{quoted}]"), &**values, Some(format!("mapContains({owner}, {quoted})")))
+            }
+            ColumnType::Json(json) => (format!("getSubcolumn({owner}, {quoted})"), json.type_of(key.as_bytes()), None),
+            _ => return None,
+        };
+        Some(Self { sql, in_map, is_entry: true, ..Self::of(Field::new(name, ty.clone())) })
     }
 
     fn overflowing(key: &str, fields: &dyn Fields) -> Option<Self> {
         let (map, quoted) = (quote_name(&fields.overflow(key)?), quote_string(key));
         let (sql, presence) = (format!("{map}[{quoted}]"), Some(format!("mapContains({map}, {quoted})")));
-        Some(Self { column: key.to_owned(), sql, ty: ColumnType::String, presence, may_spill: false })
+        Some(Self { sql, presence, is_guess: true, ..Self::of(Field::new(key, ColumnType::String)) })
+    }
+
+    /// This, to be tested for `value` by someone in `zone`. A key that a map lacks reads as its type's default, which
+    /// must not pass for a value.
+    pub(crate) fn sought_for(mut self, value: &Value, zone: Option<Zone>) -> Self {
+        if !is_text(&self.ty) || value.may_be_empty() {
+            self.presence = self.presence.or_else(|| self.in_map.clone());
+        }
+        // A row shows the times within a map as the map has them.
+        Self { zone: zone.filter(|_| !self.is_entry), ..self }
     }
 
     /// The condition that a row has a value here.
@@ -141,6 +178,10 @@ impl Subject {
             {
                 format!("notEmpty({sql})")
             }
+            Value::Present if matches!(self.ty.base(), ColumnType::Dynamic | ColumnType::Enum(_)) => {
+                format!("notEmpty(toString({sql}))")
+            }
+            Value::Present if matches!(self.ty, ColumnType::Json(_)) => format!("notEmpty(JSONAllPaths({sql}))"),
             Value::Present => format!("{sql} IS NOT NULL"),
             Value::Text(text) => self.equals(text)?,
             Value::Set(members) => {
@@ -163,8 +204,19 @@ impl Subject {
             (Some(whole), ColumnType::Array(item)) if !item.is_nested() => {
                 format!("has({sql}, {})", literal(whole, item)?)
             }
+            // `007` is text that has gone to the sibling, and 7 is another value.
+            (Some(whole), ty) if text.is_entire && self.may_spill && is_number(ty) && !reads_back(whole) => {
+                return Err("numbers");
+            }
             (Some(day), ColumnType::DateTime(_) | ColumnType::DateTime64(..)) if is_day(day) => {
-                format!("toDate({sql}) = {}", quote_string(day))
+                let day = quote_string(day);
+                match self.zone.filter(|zone| *zone != self.ty.zone()).map(|zone| quote_string(zone.name())) {
+                    // Indexes serve `toDate` only in UTC.
+                    Some(zone) => format!(
+                        "{sql} >= toDateTime64({day}, 0, {zone}) AND {sql} < toDateTime64(toDate32({day}) + 1, 0, {zone})"
+                    ),
+                    None => format!("toDate({sql}) = {day}"),
+                }
             }
             (Some(whole), ColumnType::String | ColumnType::FixedString(_) | ColumnType::Dynamic)
                 if !text.is_quoted && whole.chars().any(char::is_alphabetic) =>
@@ -180,7 +232,7 @@ impl Subject {
                 format!("{sql} = {}", quote_string(member_named(whole, ty).unwrap_or(whole)))
             }
             (Some(whole), ty) if ty.is_float() && whole.parse().is_ok_and(f64::is_nan) => format!("isNaN({sql})"),
-            (Some(whole), ty) if !ty.is_nested() => format!("{sql} = {}", literal(whole, ty)?),
+            (Some(whole), ty) if !ty.is_nested() => format!("{sql} = {}", self.literal(whole, ty)?),
             _ => format!("{} ILIKE {}", self.as_text(), like_pattern(&text.pieces)),
         })
     }
@@ -199,7 +251,7 @@ impl Subject {
         };
         let tests = limits
             .clone()
-            .map(|(operator, limit)| Ok(Sql::ColumnTest(format!("{sql} {operator} {}", literal(limit, ty)?))));
+            .map(|(operator, limit)| Ok(Sql::ColumnTest(format!("{sql} {operator} {}", self.literal(limit, ty)?))));
         let known = is_numeric_text.then(|| Ok(Sql::ColumnTest(format!("{sql} IS NOT NULL"))));
         // A Dynamic value of another kind gives NULL, which a NOT would not turn into a match.
         let is_comparable =
@@ -210,6 +262,26 @@ impl Subject {
             .collect::<Result<_, _>>()
             .map(Sql::All)
     }
+
+    fn literal(&self, text: &str, ty: &ColumnType) -> Result<String, &'static str> {
+        let literal = literal(text, ty)?;
+        let moves = |zone: &Zone| parse_instant(text, *zone) != parse_instant(text, ty.zone());
+        Ok(match self.zone.filter(|_| ty.family() == TypeFamily::DateTime).filter(moves) {
+            Some(zone) => format!("toDateTime64({literal}, {}, {})", ty.precision(), quote_string(zone.name())),
+            None => literal,
+        })
+    }
+}
+
+fn is_number(ty: &ColumnType) -> bool {
+    ty.is_integer() || ty.is_float()
+}
+
+/// Whether a number would be written like this.
+fn reads_back(number: &str) -> bool {
+    let digits = number.strip_prefix('-').unwrap_or(number);
+    let is_padded = matches!(digits.as_bytes(), [b'+', ..] | [b'0', b'0'..=b'9', ..]);
+    !(is_padded || digits.contains('.') && !digits.contains('e') && digits.ends_with(['0', '.']))
 }
 
 fn is_day(text: &str) -> bool {

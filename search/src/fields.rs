@@ -24,6 +24,20 @@ pub trait Fields {
     /// The name of the map of text that may have this key's values, from when it had no column.
     fn overflow(&self, key: &str) -> Option<String>;
 
+    /// The maps with keys of text, and the JSON columns. The map of [`Self::overflow`] is not among them.
+    fn maps(&self) -> Vec<Field> {
+        let overflow = self.overflow("");
+        self.listed()
+            .into_iter()
+            .filter(|field| has_keys(&field.ty) && Some(&field.name) != overflow.as_ref())
+            .collect()
+    }
+
+    /// Whether ingest made the column of this name. Other rows of the table may then have that key in a map.
+    fn is_inferred(&self, _column: &str) -> bool {
+        false
+    }
+
     /// The name of the column that has each row as a JSON object, and the columns that this leaves out.
     fn whole_row(&self) -> Option<(String, Vec<Field>)> {
         None
@@ -55,6 +69,11 @@ impl Fields for Vec<Field> {
         let map = self.named(EXTRA_NAME).filter(|map| map.ty == extra_type() && self.named(key).is_none());
         map.map(|map| map.name)
     }
+}
+
+/// Whether a column of this type has entries that a search can name.
+pub fn has_keys(ty: &ColumnType) -> bool {
+    matches!(ty, ColumnType::Json(_)) || matches!(ty, ColumnType::Map(keys, _) if is_text(keys))
 }
 
 pub(crate) fn is_text(ty: &ColumnType) -> bool {

@@ -2,10 +2,10 @@
 
 use std::ops::{Bound, RangeBounds};
 
-use grainlog_types::Field;
 use grainlog_types::lexer::quote_string;
 use grainlog_types::main_columns::level_column;
 use grainlog_types::severity::Severity;
+use grainlog_types::{ColumnType, Field};
 
 use crate::field::Subject;
 use crate::fields::is_text;
@@ -53,6 +53,10 @@ fn is_among(subject: &Subject, wanted: &[Severity]) -> Sql {
     let (tested, members): (_, Vec<_>) = match is_text(&subject.ty) {
         _ if wanted.is_empty() => return Sql::Any(Vec::new()),
         true => (format!("logSeverity({})", subject.sql), wanted.iter().map(|own| quote_string(own.name())).collect()),
+        false if subject.ty == ColumnType::Dynamic => (
+            format!("logSeverity(toString({}))", subject.sql),
+            wanted.iter().map(|own| quote_string(own.name())).collect(),
+        ),
         false => (subject.sql.clone(), wanted.iter().flat_map(|own| own.numbers()).map(u16::to_string).collect()),
     };
     Sql::ColumnTest(format!("{tested} IN ({})", members.join(", ")))

@@ -20,7 +20,8 @@ pub(crate) struct Token<'a> {
     pub(crate) span: Span<'a>,
 }
 
-pub(crate) fn scan(query: &str) -> Result<Vec<Token<'_>>, SearchError> {
+/// `is_field` is asked about each name before a colon. If it is none, the word that it starts is a value.
+pub(crate) fn scan<'a>(query: &'a str, is_field: &dyn Fn(Span<'_>) -> bool) -> Result<Vec<Token<'a>>, SearchError> {
     let (mut tokens, mut end) = (Vec::<Token<'_>>::new(), 0);
     loop {
         let rest = query[end..].trim_start();
@@ -32,6 +33,11 @@ pub(crate) fn scan(query: &str) -> Result<Vec<Token<'_>>, SearchError> {
         let is_sign = may_be_sign && rest.chars().nth(1).is_some_and(|next| !next.is_whitespace());
         let (kind, length) = match rest.chars().next() {
             None => return Ok(tokens),
+            // A pasted `connect()` is no empty group.
+            Some('(') if rest.starts_with("()") && previous == Some(TokenKind::Value) && start == end => {
+                end = start + 2;
+                continue;
+            }
             Some('(') => (TokenKind::Open, 1),
             Some(')') => (TokenKind::Close, 1),
             Some('-') if is_sign => (TokenKind::Not, 1),
@@ -45,6 +51,8 @@ pub(crate) fn scan(query: &str) -> Result<Vec<Token<'_>>, SearchError> {
                 Span { query, start, end: query.len() }.error(format!("This {what} is never closed"))
             })?,
         };
+        let is_text = kind == TokenKind::Field && !is_field(Span { query, start, end: start + length - 1 });
+        let (kind, length) = if is_text { (TokenKind::Value, word_length(rest)) } else { (kind, length) };
         end = start + length;
         tokens.push(Token { kind, span: Span { query, start, end } });
     }
@@ -76,7 +84,7 @@ fn term(text: &str, follows_field: bool) -> Option<(TokenKind, usize)> {
 }
 
 /// The first character that is wanted and follows no backslash.
-fn find(text: &str, is_wanted: impl Fn(char) -> bool) -> Option<usize> {
+pub(crate) fn find(text: &str, is_wanted: impl Fn(char) -> bool) -> Option<usize> {
     let mut is_escaped = false;
     text.find(|character| {
         let was_escaped = is_escaped;
@@ -85,7 +93,7 @@ fn find(text: &str, is_wanted: impl Fn(char) -> bool) -> Option<usize> {
     })
 }
 
-fn word_length(text: &str) -> usize {
+pub(crate) fn word_length(text: &str) -> usize {
     find(text, |character| character.is_whitespace() || matches!(character, '(' | ')')).unwrap_or(text.len())
 }
 
@@ -99,7 +107,7 @@ fn field_length(word: &str) -> Option<usize> {
 }
 
 /// Through the next use of the first character, which is ASCII.
-fn quoted_length(text: &str) -> Option<usize> {
+pub(crate) fn quoted_length(text: &str) -> Option<usize> {
     let mark = text.chars().next()?;
     Some(find(&text[1..], |character| character == mark)? + 2)
 }

@@ -9,7 +9,7 @@ use std::vec::IntoIter;
 use crate::error::{SearchError, Span};
 use crate::scanner::{Token, TokenKind, scan};
 
-const MAX_QUERY_BYTES: usize = 16 << 10;
+pub(crate) const MAX_QUERY_BYTES: usize = 16 << 10;
 /// Well within what SQL allows the condition.
 const MAX_DEPTH: usize = 32;
 
@@ -20,12 +20,13 @@ pub(crate) enum Node<'a> {
     Not(Box<Node<'a>>),
 }
 
-pub(crate) fn parse(query: &str) -> Result<Node<'_>, SearchError> {
+/// `is_field` is as for [`scan`].
+pub(crate) fn parse<'a>(query: &'a str, is_field: &dyn Fn(Span<'_>) -> bool) -> Result<Node<'a>, SearchError> {
     if query.len() > MAX_QUERY_BYTES {
         let excess = Span { query, start: query.floor_char_boundary(MAX_QUERY_BYTES), end: query.len() };
         return Err(excess.error(format!("A search may hold at most {} KiB", MAX_QUERY_BYTES >> 10)));
     }
-    let mut parser = Parser { tokens: scan(query)?.into_iter().peekable() };
+    let mut parser = Parser { tokens: scan(query, is_field)?.into_iter().peekable() };
     if parser.tokens.peek().is_none() {
         return Ok(Node::All(Vec::new()));
     }

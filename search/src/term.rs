@@ -10,11 +10,13 @@ pub fn term_for(field_name: &str, value: &str) -> String {
     format!("{}:={}", escape_name(field_name), phrase(value))
 }
 
-pub(crate) fn phrase(text: &str) -> String {
+/// Any text, in quotes.
+pub fn phrase(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', r"\\").replace('"', r#"\""#))
 }
 
-pub(crate) fn escape_name(name: &str) -> String {
+/// A field's name, as a term starts with it.
+pub fn escape_name(name: &str) -> String {
     let mut escaped = String::new();
     for character in name.chars() {
         let is_plain = match character {

@@ -5,6 +5,7 @@ use std::ops::Bound;
 use tantivy_query_grammar::{Delimiter, UserInputAst, UserInputBound, UserInputLeaf, parse_query};
 
 use crate::error::{SearchError, Span};
+use crate::scanner::quoted_length;
 
 pub(crate) enum Value {
     /// `*`
@@ -44,6 +45,17 @@ impl Value {
         matches!(self, Self::Range(lower, upper) if (lower, upper) != (&Bound::Unbounded, &Bound::Unbounded))
     }
 
+    /// Whether a field that holds empty text could match.
+    pub(crate) fn may_be_empty(&self) -> bool {
+        match self {
+            Self::Present => false,
+            Self::Text(text) => text.pieces.iter().all(String::is_empty),
+            Self::Set(members) => members.iter().any(String::is_empty),
+            Self::Range(Bound::Included(limit) | Bound::Excluded(limit), _) => limit.is_empty(),
+            Self::Range(..) | Self::Regex(_) => true,
+        }
+    }
+
     pub(crate) fn parse(span: Span<'_>, has_field: bool) -> Result<Self, SearchError> {
         let written = span.text();
         if has_field && written.starts_with("=\"") {
@@ -71,6 +83,10 @@ impl Value {
             Some(UserInputLeaf::Regex { pattern, .. }) => Ok(Self::Regex(pattern)),
             Some(UserInputLeaf::Set { elements, .. }) => Ok(Self::Set(elements)),
             Some(UserInputLeaf::Range { lower, upper, .. }) if is_list => Ok(Self::Range(bound(lower), bound(upper))),
+            // Pasted text, as in `cannot open 'a b', retrying`.
+            _ if is_quoted && !has_field && after_quote(written).starts_with([',', '.', ';', ':', '=', ']', '}']) => {
+                Ok(Self::Text(Text::quoted(written)))
+            }
             _ if is_quoted => Err(span.error("A space must follow the closing quote")),
             _ if is_list => Err(span.error(
                 "Write a range as >=5 or [1 TO 5], and a set as IN [a b]. To search for this text, put it in quotes",
@@ -79,6 +95,10 @@ impl Value {
             _ => Ok(Self::Text(Text::word(written))),
         }
     }
+}
+
+fn after_quote(written: &str) -> &str {
+    quoted_length(written).map_or("", |length| &written[length..])
 }
 
 fn is_set(written: &str) -> bool {

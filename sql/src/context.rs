@@ -162,6 +162,10 @@ impl Environment for Context {
         &self.user
     }
 
+    fn native_port(&self) -> Option<u16> {
+        self.database.native_port.get().copied()
+    }
+
     /// Only the audit log is, from its first row.
     fn is_stored_system_table(&self, table: &str) -> Result<bool> {
         if table != AUDIT_LOG {
@@ -172,6 +176,10 @@ impl Environment for Context {
         _ = self.database.store_audit_log(true);
         self.database.catch_up()?;
         Ok(self.database.engine.has_table(&grainlog_engine::TableName::new(system::DATABASE, AUDIT_LOG)))
+    }
+
+    fn is_of_materialized_view(&self) -> bool {
+        self.start.is_none()
     }
 
     fn started(&self) -> SystemTime {

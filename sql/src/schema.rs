@@ -3,7 +3,7 @@
 pub(crate) use grainlog_engine::SEQ_NAME;
 use grainlog_engine::{ColumnRole, ColumnSchema, TableSchema};
 use grainlog_index::ColumnId;
-use grainlog_search::Fields;
+use grainlog_search::{Fields, has_keys};
 use grainlog_types::keys::{ROW_NAME, extra_type};
 use grainlog_types::{ColumnType, Error, ErrorCode, Field};
 
@@ -86,7 +86,8 @@ impl Fields for TableFields<'_> {
 
     fn listed(&self) -> Vec<Field> {
         let later = self.0.has_later_keys().then_some(ColumnId::LATER_KEYS);
-        shown_columns(self.0).map(|column| column.id).chain(later).map(|id| field_of(self.0, id)).collect()
+        let readable = shown_columns(self.0).filter(|column| !matches!(column.role, ColumnRole::Ephemeral(_)));
+        readable.map(|column| column.id).chain(later).map(|id| field_of(self.0, id)).collect()
     }
 
     fn message(&self) -> Option<Field> {
@@ -104,6 +105,17 @@ impl Fields for TableFields<'_> {
             return None;
         }
         Some(if schema.has_later_keys() { overflow_name(schema) } else { schema.extra_name() })
+    }
+
+    fn maps(&self) -> Vec<Field> {
+        let (schema, overflow) = (self.0, self.0.extra_column());
+        let is_read = |column: &&ColumnSchema| !column.is_hidden() && column.is_stored() && Some(column.id) != overflow;
+        let maps = schema.declared_columns().filter(|column| has_keys(&column.ty)).filter(is_read);
+        maps.map(|column| field_of(schema, column.id)).collect()
+    }
+
+    fn is_inferred(&self, column: &str) -> bool {
+        self.0.column_named(column).is_some_and(ColumnSchema::is_inferred)
     }
 
     fn whole_row(&self) -> Option<(String, Vec<Field>)> {

@@ -1,12 +1,18 @@
 //! How a table is shown as log lines, which the explorer's page and `grainlog search` agree on.
 
 mod line;
+mod line_field;
 mod roles;
+mod sources;
 
 use grainlog_types::{Error, ErrorCode};
 
-pub use self::line::{LineField, line_columns, lines_of};
-pub(crate) use self::roles::{ColumnRoles, ValueKind};
+pub(crate) use self::line::line_columns_with;
+pub use self::line::{line_columns, lines_of};
+pub use self::line_field::LineField;
+pub(crate) use self::line_field::ValueKind;
+pub(crate) use self::roles::ColumnRoles;
+pub use self::sources::sources_of;
 
 /// SQL for one more than the greatest `_seq`. `max` would visit every granule's summary, and this reads one granule.
 pub fn arrived_in(table: &str) -> String {

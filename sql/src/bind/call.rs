@@ -7,7 +7,6 @@ use grainlog_types::{ColumnType, Error, ErrorCode, Result};
 use super::array_join::as_array;
 use super::refusals::{not_an_aggregate, outside_select};
 use super::scope::Scope;
-use super::source::translate_search;
 use super::subcolumn::member;
 use super::time_zone::{call_in, with_zone};
 use super::{Binder, server_values};
@@ -146,8 +145,9 @@ impl<'a> Binder<'a> {
             }
             ("in" | "notIn", _) => return Err(argument_count(name, "2", arguments.len())),
             ("arrayJoin", [array]) => return self.array_join(array, scope),
-            ("search", [query]) => return self.search(query, scope),
-            ("arrayJoin" | "search", _) => return Err(argument_count(name, "1", arguments.len())),
+            ("search", [query, zone @ ..]) if zone.len() <= 1 => return self.search(query, zone.first(), scope),
+            ("search", _) => return Err(argument_count(name, "1 or 2", arguments.len())),
+            ("arrayJoin", _) => return Err(argument_count(name, "1", arguments.len())),
             _ if name.starts_with("toInterval") => {
                 return Err(not_implemented(
                     "An INTERVAL that is not added to a time, subtracted from one, or given to toStartOfInterval",
@@ -189,12 +189,6 @@ impl<'a> Binder<'a> {
             }
         };
         Ok(Expr::column(source.slot(0), label, item))
-    }
-
-    /// `search('…')` is the condition that the search language makes of its text, on the columns of FROM.
-    fn search(&mut self, query: &Expr, scope: &mut Scope<'a>) -> Result<Expr> {
-        let query = query.as_str().ok_or_else(|| bad_arguments("The argument of search must be a constant String"))?;
-        self.condition_in_text(&translate_search(query, &scope.sources)?, &mut scope.sources, "search")
     }
 
     /// Constants are folded as they are bound. A branch that fails to fold is left out, if it is never taken.

@@ -20,8 +20,14 @@ pub(crate) trait Environment: Tables {
 
     fn user(&self) -> &User;
 
+    /// `None` if the server has closed it, or there is no server.
+    fn native_port(&self) -> Option<u16>;
+
     /// Whether a table of the database `system` is scanned as a user's table is, and not made for the query.
     fn is_stored_system_table(&self, table: &str) -> Result<bool>;
+
+    /// Whether it is a materialized view's query, to which its source table is just one write.
+    fn is_of_materialized_view(&self) -> bool;
 
     /// When the statement began.
     fn started(&self) -> SystemTime;
@@ -86,8 +92,16 @@ impl Environment for InView<'_> {
         self.outer.user()
     }
 
+    fn native_port(&self) -> Option<u16> {
+        self.outer.native_port()
+    }
+
     fn is_stored_system_table(&self, table: &str) -> Result<bool> {
         self.outer.is_stored_system_table(table)
+    }
+
+    fn is_of_materialized_view(&self) -> bool {
+        self.outer.is_of_materialized_view()
     }
 
     fn started(&self) -> SystemTime {

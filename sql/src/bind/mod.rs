@@ -17,6 +17,7 @@ mod membership;
 mod refusals;
 mod row_filter;
 mod scope;
+mod search;
 mod select;
 mod server_values;
 mod set_operation;

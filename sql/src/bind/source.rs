@@ -5,7 +5,7 @@ use std::sync::Arc;
 use grainlog_engine::{ColumnRole, ColumnSchema, TableSchema};
 use grainlog_index::ColumnId;
 use grainlog_search::Fields;
-use grainlog_types::{ColumnType, Field, Result};
+use grainlog_types::{ColumnType, Result};
 
 use super::Output;
 use crate::expr::{Expr, Slot, SourceId};
@@ -97,6 +97,20 @@ impl Source {
         if let SourceColumns::Outputs(outputs) = &mut self.columns { outputs } else { &mut [] }
     }
 
+    /// Its columns, as the search language sees them.
+    pub(super) fn search_fields(&self) -> Box<dyn Fields + '_> {
+        match &self.columns {
+            SourceColumns::Table { schema, .. } => Box::new(TableFields(schema)),
+            SourceColumns::Outputs(outputs) => Box::new(outputs.iter().map(Output::field).collect::<Vec<_>>()),
+        }
+    }
+
+    /// The database and the name, if it is a stored table.
+    pub(super) fn table_name(&self) -> Option<&[String]> {
+        let full = self.qualifiers.iter().find(|parts| parts.len() == 2);
+        full.filter(|_| matches!(self.columns, SourceColumns::Table { .. })).map(Vec::as_slice)
+    }
+
     /// The names to suggest for one that is misspelled. A table may have too many keys to compare them all.
     pub(super) fn names(&self) -> Vec<&str> {
         match &self.columns {
@@ -124,49 +138,5 @@ fn written_column(schema: &Arc<TableSchema>, source: SourceId, name: &str, bind_
             bind_alias(alias, schema).ok()?.rewrite(&mut |node| Ok(node.as_slot().map(own))).ok()
         }
         _ => Some(column_expr(schema, source, id)),
-    }
-}
-
-/// The condition that the search language makes of a text, on the columns of FROM.
-pub(super) fn translate_search(query: &str, sources: &[Source]) -> Result<String> {
-    fn fields_of(source: &Source) -> Box<dyn Fields + '_> {
-        match &source.columns {
-            SourceColumns::Table { schema, .. } => Box::new(TableFields(schema)),
-            SourceColumns::Outputs(outputs) => Box::new(outputs.iter().map(Output::field).collect::<Vec<_>>()),
-        }
-    }
-    Ok(grainlog_search::translate(query, &Joined(sources.iter().map(fields_of).collect()))?.condition)
-}
-
-/// The fields of several sources. Where they share a name, the first has it.
-struct Joined<'a>(Vec<Box<dyn Fields + 'a>>);
-
-impl Fields for Joined<'_> {
-    fn named(&self, name: &str) -> Option<Field> {
-        self.0.iter().find_map(|source| source.named(name))
-    }
-
-    fn named_in_any_case(&self, name: &str) -> Option<Field> {
-        self.0.iter().find_map(|source| source.named_in_any_case(name))
-    }
-
-    fn listed(&self) -> Vec<Field> {
-        self.0.iter().flat_map(|source| source.listed()).collect()
-    }
-
-    fn message(&self) -> Option<Field> {
-        self.0.iter().filter_map(|source| source.message()).collect::<Vec<_>>().message()
-    }
-
-    fn level(&self) -> Option<Field> {
-        self.0.iter().filter_map(|source| source.level()).collect::<Vec<_>>().level()
-    }
-
-    fn overflow(&self, key: &str) -> Option<String> {
-        self.0.iter().find_map(|source| source.overflow(key))
-    }
-
-    fn whole_row(&self) -> Option<(String, Vec<Field>)> {
-        if let [only] = &self.0[..] { only.whole_row() } else { None }
     }
 }

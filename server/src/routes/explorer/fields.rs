@@ -1,10 +1,10 @@
 //! Finding a table's columns by a piece of their name, where it has too many to send them all.
 
-use grainlog_types::{Field, Result};
+use grainlog_types::Result;
 use serde::Deserialize;
 
 use super::caller::Caller;
-use super::column::ColumnHeading;
+use super::column::{ColumnHeading, is_field};
 
 const MAX_FOUND: usize = 100;
 
@@ -22,7 +22,7 @@ pub(super) fn find(
     FieldsQuestion { database, table, piece }: FieldsQuestion,
 ) -> Result<Vec<ColumnHeading>> {
     let (schema, piece) = (caller.schema(&database, &table)?, piece.to_lowercase());
-    let visible = schema.columns.iter().filter(|column| column.is_ordinary());
+    let visible = schema.columns.iter().filter(is_field);
     let mut found: Vec<_> = visible
         .filter_map(|column| {
             let name = column.name.to_lowercase();
@@ -30,6 +30,5 @@ pub(super) fn find(
         })
         .collect();
     found.sort_by_key(|(rank, _)| *rank);
-    let fields = found.iter().take(MAX_FOUND).map(|(_, column)| Field::new(&column.name, column.ty.clone()));
-    Ok(fields.map(|field| ColumnHeading::of(&field)).collect())
+    Ok(found.iter().take(MAX_FOUND).map(|(_, column)| ColumnHeading::in_table(column, &schema)).collect())
 }
