@@ -9,6 +9,9 @@ interface Column {
   name: string;
   type: string;
   kind: "time" | "date" | "number" | "text" | "nested" | "other";
+  isMessage?: true;
+  /** MATERIALIZED. */
+  isComputed?: true;
 }
 
 /** One key of a log line. */
@@ -16,6 +19,10 @@ interface LineField {
   name: string;
   text: string;
   kind: Column["kind"];
+  /** The keys of a Map, or the paths of a JSON column. */
+  entries?: LineField[];
+  /** It says where its line comes from. */
+  isSource?: true;
 }
 
 interface Answer {
@@ -51,10 +58,19 @@ interface Mistake {
   end: number;
 }
 
+interface Hint {
+  /** Pieces of a search are in backticks. */
+  message: string;
+  searches: string[];
+  isMistake: boolean;
+}
+
 interface Description {
-  /** The first columns, and those that have a role. */
+  /** The first columns, and those that have a role or keys. */
   columns: Column[];
   hasMoreColumns: boolean;
+  /** Whether its rows may have fields that are no columns. */
+  hasKeys: boolean;
   time: string | null;
   message: string | null;
   level: string | null;
@@ -64,6 +80,8 @@ interface Description {
   /** Every row so far has a `_seq` below this. */
   arrived: string;
   extent: [oldest: string, newest: string] | null;
+  /** The greatest time that is at most an hour ahead of `now`. */
+  latest: string | null;
   hasLastHour: boolean;
   /** The SQL that selects a row as a person would want it. */
   selectList: string;

@@ -6,14 +6,13 @@ import { go, state } from "../state.js";
 const MAX_DEFAULT_COLUMNS = 6;
 
 /** The columns that the URL names, or else those that say when, where and what. @param {Description} table */
-export function shownColumns({ columns, hasMoreColumns, time, level, sources, message }) {
+export function shownColumns({ columns, hasMoreColumns, hasKeys, time, level, sources, message }) {
   /** @param {(string | null)[]} names */
   const named = (names) => [...new Set(names)].flatMap((name) => columns.find((column) => column.name === name) ?? []);
   // A key need not be listed, or even be a column, for a row to have it.
   /** @param {string} name @returns {Column} */
   const key = (name) => named([name])[0] ?? { name, type: "", kind: "text" };
-  const mayBeKey = hasMoreColumns || columns.some(({ name }) => name.startsWith("_extra"));
-  const chosen = mayBeKey ? [...new Set(state().col)].map(key) : named(state().col);
+  const chosen = hasMoreColumns || hasKeys ? [...new Set(state().col)].map(key) : named(state().col);
   if (chosen.length > 0) return chosen;
   // A file's path would take the message's room.
   const places = sources.filter((name) => !/file/i.test(name)).slice(0, 2);

@@ -1,14 +1,18 @@
 // What could follow the text that is being typed: a field's name, or one of its values.
 
-import { findColumns, query, sleep } from "../api.js";
+import { findColumns, sleep } from "../api.js";
 import { formatCount, printable } from "../format.js";
-import { quoteName, quoteText, where } from "../quote.js";
-import { fieldName, valueOf } from "./terms.js";
+import { quoteText, where } from "../quote.js";
+import { findKeys, keyColumn, knownKeys, withKeys } from "./keys.js";
+import { fieldName, phrase, valueOf } from "./terms.js";
+import { countValues } from "./values.js";
 
 /** `text` replaces the last `replaces` characters. @typedef {{ label: string, hint: string, text: string, replaces: number }} Completion */
 
 const MAX_COMPLETIONS = 8;
 const PAUSE_MILLISECONDS = 60;
+/** Most words that are typed are no key, which takes a scan to find out. */
+const SCAN_PAUSE_MILLISECONDS = 250;
 
 /** Whole terms, and then the one being typed: a name, and perhaps a colon and the start of a value. */
 const TYPING =
@@ -29,16 +33,21 @@ export async function completions(search, typed, signal) {
   const [, name, value] = TYPING.exec(typed) ?? [];
   if (name === undefined) return [];
   const wanted = unescape(name).toLowerCase();
-  const { hasMoreColumns, message } = search.table;
+  const { hasMoreColumns, hasKeys } = search.table;
   if (hasMoreColumns) await sleep(PAUSE_MILLISECONDS, signal);
   const columns = await findColumns(search.table, wanted, signal);
   if (value === undefined) {
-    const fields = columns.filter((column) =>
+    /** @param {Column} column */
+    const hasStart = (column) =>
       column.name
         .toLowerCase()
         .split(/(?<=[._])/)
-        .some((_, at, words) => words.slice(at).join("").startsWith(wanted)),
-    );
+        .some((_, at, words) => words.slice(at).join("").startsWith(wanted));
+    let fields = withKeys(columns, knownKeys()).filter(hasStart);
+    if (fields.length === 0 && hasKeys) {
+      await sleep(SCAN_PAUSE_MILLISECONDS, signal);
+      fields = (await findKeys(search, wanted, signal)).filter(hasStart);
+    }
     return fields.slice(0, MAX_COMPLETIONS).map((column) => ({
       label: `${printable(column.name)}:`,
       hint: column.kind === "other" ? "" : column.kind,
@@ -49,23 +58,20 @@ export async function completions(search, typed, signal) {
 
   const column =
     columns.find((column) => column.name === unescape(name)) ??
-    columns.find((column) => column.name.toLowerCase() === wanted);
-  if (!column || column.name === message || ["time", "nested"].includes(column.kind) || /^[<>[{/]/.test(value))
-    return [];
+    columns.find((column) => column.name.toLowerCase() === wanted) ??
+    (wanted === "level" ? search.column(search.table.level) : undefined) ??
+    (hasKeys ? keyColumn(unescape(name)) : undefined);
+  if (!column || column.isMessage || ["time", "nested"].includes(column.kind) || /^[<>[{/=]/.test(value)) return [];
   await sleep(PAUSE_MILLISECONDS, signal);
-  const field = quoteName(column.name);
-  const prefix = unescape(value.replace(/^"/, "")).replace(/[\\%_]/g, "\\$&");
-  const starts = prefix && `${column.kind === "text" ? field : `toString(${field})`} ILIKE ${quoteText(`${prefix}%`)}`;
-  const sql = `SELECT ${field}, count() ${search.from}${where(search.inRange, starts)}\nGROUP BY 1 ORDER BY 2 DESC, 1 LIMIT ${MAX_COMPLETIONS}`;
-  const { rows } = await query(sql, signal);
-  return rows.flatMap(([found, count]) =>
-    found
-      ? {
-          label: printable(found, 200),
-          hint: formatCount(Number(count)),
-          text: `${valueOf(column, found)} `,
-          replaces: value.length,
-        }
-      : [],
-  );
+  const prefix = unescape(value.replace(/^"/, ""));
+  const starts = prefix && `search(${quoteText(`${fieldName(column.name)}:${phrase(prefix)}*`)})`;
+  const counts = await countValues(column.name, search.from + where(search.inRange, starts), MAX_COMPLETIONS, signal);
+  // A row may have other values too, in another map.
+  const values = counts.filter(([found]) => found && found.toLowerCase().startsWith(prefix.toLowerCase()));
+  return values.slice(0, MAX_COMPLETIONS).map(([found, count]) => ({
+    label: printable(found, 200),
+    hint: formatCount(count),
+    text: `${valueOf(column, found)} `,
+    replaces: value.length,
+  }));
 }

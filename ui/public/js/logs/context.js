@@ -4,9 +4,11 @@ import { Latest } from "../api.js";
 import { button, byId, fill, make } from "../dom.js";
 import { printable } from "../format.js";
 import { failure } from "../notices.js";
-import { quoteName, quoteText, where } from "../quote.js";
+import { quoteText, where } from "../quote.js";
 import { go, state } from "../state.js";
+import { spread } from "./keys.js";
 import { RowList } from "./row-list.js";
+import { termFor } from "./terms.js";
 
 /** @typedef {import("./search.js").Search} Search @typedef {import("./search.js").Entry} Entry */
 
@@ -59,17 +61,40 @@ export async function showContext(search, ignored = []) {
   if (!signal.aborted) dialog.ariaBusy = "false";
 }
 
+/**
+ * A row that names no source belongs with the others that name none.
+ * @param {Description} table @param {Entry} entry
+ */
+function sourcesOf(table, { fields }) {
+  const own = spread(table, fields).filter(({ isSource }) => isSource);
+  /** @param {string} name @param {string} fullName @param {string} value */
+  const source = (name, fullName, value) => {
+    return { name, value, term: termFor({ name: fullName, type: "", kind: "text" }, value) };
+  };
+  return own.length > 0
+    ? own.map(({ column, fullName, value }) => source(column.name, fullName, value))
+    : table.sources.map((name) => source(name, name, ""));
+}
+
+/** Keeps the first line in sight where it is, which a browser does not do at the very top. @param {() => void} change */
+function keepingPlace(change) {
+  const { top } = view.getBoundingClientRect();
+  const read = [...view.querySelectorAll(".row")].find((row) => row.getBoundingClientRect().bottom > top);
+  const before = read?.getBoundingClientRect().top ?? 0;
+  change();
+  if (read?.isConnected) view.scrollBy(0, read.getBoundingClientRect().top - before);
+}
+
 /** @param {Search} search @param {Entry} entry @param {string[]} ignored @param {AbortSignal} signal */
 async function showAround(search, entry, ignored, signal) {
-  const sources = search.table.sources.map((name) => ({ name, value: entry.cells.get(name) ?? null }));
-  const isSameSource = sources
-    .filter(({ name }) => !ignored.includes(name))
-    .map(({ name, value }) => `${quoteName(name)} ${value === null ? "IS NULL" : `= ${quoteText(value)}`}`);
+  const sources = sourcesOf(search.table, entry);
+  const terms = sources.filter(({ name }) => !ignored.includes(name)).map(({ term }) => term);
+  const isSameSource = terms.length > 0 && `search(${quoteText(terms.join(" "))})`;
   const switches = sources.map(({ name, value }) => {
     const others = ignored.filter((other) => other !== name);
     const onchange = () => showContext(search, ignored.includes(name) ? others : [...others, name]);
     const box = make("input", { type: "checkbox", checked: !ignored.includes(name), onchange });
-    return make("label", {}, box, printable(`${name}: ${value ?? "(none)"}`, 80));
+    return make("label", {}, box, printable(`${name}: ${value || "(none)"}`, 80));
   });
   fill(byId("context-sources"), ...switches);
 
@@ -79,13 +104,13 @@ async function showAround(search, entry, ignored, signal) {
     let edge = entry;
     const load = async () => {
       more.disabled = true;
-      const conditions = where(...isSameSource, search.beyond(edge, direction));
+      const conditions = where(isSameSource, search.beyond(edge, direction));
       const found = await search.entries(
         `${search.select} ${search.from}${conditions}\n${search.order(direction)} LIMIT ${STEP_ROWS}`,
         signal,
       );
       edge = found.at(-1) ?? edge;
-      if (direction === "DESC") rows.add(found.toReversed(), "prepend");
+      if (direction === "DESC") keepingPlace(() => rows.add(found.toReversed(), "prepend"));
       else rows.add(found, "append");
       more.disabled = found.length < STEP_ROWS;
       if (more.disabled) more.textContent = `No ${label.toLowerCase()}`;

@@ -6,51 +6,41 @@ import { go } from "../state.js";
 import { formatTimeCell } from "../time.js";
 import { columnButton } from "./columns.js";
 import { highlighter } from "./highlight.js";
+import { idLink } from "./ids.js";
+import { spread } from "./keys.js";
 import { filterButtons } from "./terms.js";
 
 /** A search holds 16 KiB, and nobody filters by a whole stack trace. */
 const MAX_FILTER_LENGTH = 1000;
 
-/** @type {Record<string, string>} */
-const ESCAPES = { n: "\n", r: "\r", t: "\t", b: "\b", f: "\f", 0: "\0" };
-
-/**
- * A map of text, such as OpenTelemetry's attributes, is a field for each entry, named as a search names it.
- * @param {Column} column @param {string} value As `{'key':'value'}`.
- * @returns {{ column: Column, value: string }[]}
- */
-function spread(column, value) {
-  if (column.type.replace(/LowCardinality\(String\)/g, "String") !== "Map(String, String)") return [{ column, value }];
-  /** @param {string} text */
-  const unescape = (text) => text.replace(/\\(.)/gs, (_, letter) => ESCAPES[letter] ?? letter);
-  return [...value.matchAll(/'((?:[^'\\]|\\.)*)':'((?:[^'\\]|\\.)*)'/gs)].map(([, key = "", text = ""]) => ({
-    column: { name: `${column.name}.${unescape(key)}`, type: "String", kind: "text" },
-    value: unescape(text),
-  }));
-}
-
 /** @param {import("./search.js").Search} search @param {import("./search.js").Entry} entry */
 export function details(search, { seq, fields: own }) {
   const highlight = highlighter(search.highlights);
-  const present = own.flatMap(({ name, text, kind }) => spread(search.column(name) ?? { name, type: "", kind }, text));
-  const keys = new Set(own.map(({ name }) => name));
-  const fields = present.map(({ column, value }) => {
+  const present = spread(search.table, own);
+  const fields = present.map(({ column, fullName, value }) => {
     const { name, type, kind } = column;
-    const filters = kind !== "nested" && value.length <= MAX_FILTER_LENGTH ? filterButtons(column, value) : [];
+    const isShort = kind !== "nested" && value.length <= MAX_FILTER_LENGTH;
     const text = kind === "time" ? formatTimeCell(value) : printable(value, Infinity);
+    const shown = highlight(name, text);
+    const link = isShort && idLink(search, column, value);
     return make(
       "tr",
       {},
-      make("td", { className: "tools" }, ...filters, keys.has(name) && columnButton(search.table, name)),
-      make("th", { scope: "row", title: type }, printable(name)),
-      make("td", { className: "value" }, ...highlight(name, text)),
+      make(
+        "td",
+        { className: "tools" },
+        ...(isShort ? filterButtons(column, value) : []),
+        columnButton(search.table, name),
+      ),
+      make("th", { scope: "row", title: fullName === name ? type : fullName }, printable(name)),
+      make("td", { className: "value" }, ...shown, link),
     );
   });
 
   const copy = button("Copy as JSON", async () => {
-    const members = present.map(({ column: { name, kind }, value }) => {
+    const members = present.map(({ column: { kind }, fullName, value }) => {
       const isBare = kind !== "text" && /^(-?\d+(\.\d+)?(e[+-]?\d+)?|true|false)$/.test(value);
-      return `${JSON.stringify(name)}:${isBare ? value : JSON.stringify(value)}`;
+      return `${JSON.stringify(fullName)}:${isBare ? value : JSON.stringify(value)}`;
     });
     await navigator.clipboard.writeText(`{${members.join(",")}}`);
     copy.textContent = "Copied";

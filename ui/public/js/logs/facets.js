@@ -1,14 +1,15 @@
 // The table's fields, each with the values that are most common among the search's rows.
 
-import { Latest, findColumns, query } from "../api.js";
+import { Latest, findColumns } from "../api.js";
 import { button, byId, fill, make, setBusy } from "../dom.js";
 import { formatCount, formatShare, isPath, printable } from "../format.js";
 import { messageOf } from "../notices.js";
-import { quoteName } from "../quote.js";
 import { state } from "../state.js";
 import { formatTimeCell } from "../time.js";
 import { columnButton } from "./columns.js";
-import { filterButtons, isApplied, termFor, toggleTerm } from "./terms.js";
+import { findKeys, sampleKeys, withKeys } from "./keys.js";
+import { filterButtons, hasTerm, isApplied, setLevelColumn, termFor, toggleTerm } from "./terms.js";
+import { countValues } from "./values.js";
 
 /** @typedef {import("./search.js").Search} Search */
 
@@ -51,34 +52,35 @@ class Facet {
   async load() {
     if (!current || this.values.hidden) return;
     const { search, total } = current;
-    const name = quoteName(this.column.name);
-    const sql = `SELECT ${name}, count() ${search.matches}\nGROUP BY 1 ORDER BY 2 DESC, 1 LIMIT ${this.limit + 1}`;
     try {
-      const { rows } = await query(sql, search.signal);
+      const counts = await countValues(this.column.name, search.matches, this.limit + 1, search.signal);
       const showMore = () => {
         this.limit += MORE_VALUES;
         this.load();
       };
-      const values = [...tally(rows.slice(0, this.limit))].map(([value, count]) => this.#value(value, count, total));
-      fill(this.values, ...values, rows.length > this.limit && button("More", showMore, "more"));
+      const areSeveral = counts.reduce((sum, [, count]) => sum + count, 0) > total;
+      const values = counts.slice(0, this.limit).map(([value, count]) => this.#value(value, count, total, areSeveral));
+      fill(this.values, ...values, counts.length > this.limit && button("More", showMore, "more"));
     } catch (error) {
       if (!search.signal.aborted) fill(this.values, make("p", { className: "failure" }, messageOf(error)));
     }
   }
 
-  /** @param {string} value @param {number} count @param {number} total */
-  #value(value, count, total) {
+  /** @param {string} value @param {number} count @param {number} total @param {boolean} areSeveral In some row. */
+  #value(value, count, total, areSeveral) {
     const { column } = this;
-    const text = !value ? "(none)" : column.kind === "time" ? formatTimeCell(value) : printable(value, 200);
+    const isInstant = column.kind === "time" && value.endsWith("Z");
+    const text = !value ? "(none)" : isInstant ? formatTimeCell(value) : printable(value, 200);
     const term = termFor(column, value);
-    const label = button(text, () => toggleTerm(term), value ? "label" : "label dim");
+    const canFilter = hasTerm(column, value);
+    const label = button(text, () => toggleTerm(term, {}, areSeveral), value ? "label" : "label dim");
     label.classList.toggle("path", isPath(text));
     Object.assign(label, {
       title: `${text}: ${formatShare(count, total)}`,
-      disabled: column.kind === "nested",
+      disabled: !canFilter,
       ariaPressed: String(isApplied(term)),
     });
-    const tools = column.kind !== "nested" && make("span", { className: "tools" }, ...filterButtons(column, value));
+    const tools = canFilter && make("span", { className: "tools" }, ...filterButtons(column, value, areSeveral));
     const element = make(
       "div",
       { className: "value" },
@@ -91,23 +93,17 @@ class Facet {
   }
 }
 
-/** NULL and empty text count as one, as they do in a search. @param {Cell[][]} rows */
-function tally(rows) {
-  /** @type {Map<string, number>} */
-  const counts = new Map();
-  for (const [value, count] of rows) counts.set(value ?? "", (counts.get(value ?? "") ?? 0) + Number(count));
-  return counts;
-}
-
 /** @type {Facet[]} */
 let facets = [];
 let facetsTable = "";
 /** @type {Description | undefined} */
 let described;
-/** The columns that the filter has found beyond those that the table lists. @type {Column[]} */
+/** The fields that the filter has found beyond those that the table lists. @type {Column[]} */
 let found = [];
+/** The keys of the search's newest rows. @type {Column[]} */
+let sampled = [];
 const lookups = new Latest();
-const more = make("p", { className: "dim" }, "The table has more fields. Type a name to find one.");
+const more = make("p", { className: "dim" }, "The table may have more fields. Type a name to find one.");
 /** @type {{ search: Search, total: number } | undefined} */
 let current;
 
@@ -115,21 +111,31 @@ let current;
 export function showFields(table) {
   const name = JSON.stringify([state().db, state().table]);
   const known = name === facetsTable ? facets : [];
-  if (name !== facetsTable) found = [];
+  if (name !== facetsTable) [found, sampled, current] = [[], [], undefined];
   described = table;
+  setLevelColumn(table.level);
   const leading = [table.level, ...table.sources];
   /** @param {Column} column */
-  const rank = ({ name, type }) =>
-    leading.includes(name)
-      ? leading.indexOf(name)
-      : leading.length + Number(!type.startsWith("LowCardinality") && !/^(.*[._])?status(.?code)?$/i.test(name));
-  const unlisted = found.filter(({ name }) => table.columns.every((column) => column.name !== name));
-  const columns = [...table.columns.toSorted((a, b) => rank(a) - rank(b)), ...unlisted];
+  const rank = ({ name, type, isComputed }) => {
+    if (leading.includes(name)) return leading.indexOf(name);
+    const hasFewValues = type.startsWith("LowCardinality") || /^(.*[._])?status(.?code)?$/i.test(name);
+    return leading.length + (isComputed ? 2 : Number(!hasFewValues));
+  };
+  // A key whose values are on show stays, though the next search may have no row with it.
+  const inUse = known.filter((facet) => facet.column.type === "" && !facet.values.hidden).map(({ column }) => column);
+  const unlisted = [...found, ...sampled, ...inUse].toSorted((a, b) => a.name.localeCompare(b.name));
+  // A JSON column's paths stand for it.
+  const listed = table.columns.filter(({ type }) => !type.startsWith("JSON")).sort((a, b) => rank(a) - rank(b));
+  const columns = withKeys(
+    listed.filter((column) => rank(column) < leading.length + 2),
+    unlisted,
+  );
+  columns.push(...listed.filter((column) => !columns.some((other) => other.name === column.name)));
   facetsTable = name;
   facets = columns.map(
     (column, at) =>
       known.find((facet) => facet.column.name === column.name && facet.column.type === column.type) ??
-      new Facet(column, at < MAX_OPEN_AT_FIRST && rank(column) <= leading.length),
+      new Facet(column, at < MAX_OPEN_AT_FIRST && column.type !== "" && rank(column) <= leading.length),
   );
   for (const facet of facets) fill(facet.tool, columnButton(table, facet.column.name));
   if (facets.length !== known.length || facets.some((facet, at) => facet !== known[at])) {
@@ -142,22 +148,34 @@ export function showFields(table) {
 export async function loadFacets(search, total) {
   current = { search, total };
   setBusy(holder, true);
-  for (const facet of facets) if (current.search === search) await facet.load();
+  for (const facet of facets) if (current?.search === search) await facet.load();
+  if (current?.search === search) {
+    // What makes this fail makes the facets fail too, which say why.
+    const keys = await sampleKeys(search).catch(() => sampled);
+    if (current?.search === search && described?.hasKeys) {
+      sampled = keys;
+      showFields(described);
+    }
+  }
   if (!search.signal.aborted) setBusy(holder, false);
 }
 
 function applyFilter() {
   const wanted = filter.value.trim().toLowerCase();
   for (const { element, column } of facets) element.hidden = !column.name.toLowerCase().includes(wanted);
-  more.hidden = !described?.hasMoreColumns || wanted !== "";
+  more.hidden = !(described?.hasMoreColumns || described?.hasKeys) || wanted !== "";
 }
 
 filter.oninput = async () => {
   applyFilter();
-  if (!described?.hasMoreColumns) return;
-  const [signal, table] = [lookups.start(), facetsTable];
+  if (!described?.hasMoreColumns && !described?.hasKeys) return;
+  const [signal, table, piece] = [lookups.start(), facetsTable, filter.value.trim()];
+  const lookup = [findColumns(described, piece, signal), current ? findKeys(current.search, piece, signal) : []];
   // What makes this fail makes the search fail too, which says why.
-  const columns = await findColumns(described, filter.value.trim(), signal).catch(() => found);
+  const columns = await Promise.all(lookup).then(
+    (lists) => lists.flat(),
+    () => found,
+  );
   if (signal.aborted || table !== facetsTable) return;
   found = columns;
   showFields(described);

@@ -2,11 +2,24 @@
 
 import { iconButton } from "../dom.js";
 import { printable } from "../format.js";
-import { go, state } from "../state.js";
+import { go, intended, state } from "../state.js";
+import { demands, toggled } from "./choices.js";
+import { holdsKeys } from "./keys.js";
+
+/** A search holds 16 KiB. */
+const MAX_VALUE_BYTES = 12_000;
+
+/** The column that `level:` means. */
+let levelColumn = "level";
+
+/** @param {string | null} name */
+export function setLevelColumn(name) {
+  levelColumn = name ?? "level";
+}
 
 /** @param {string} name */
 export function fieldName(name) {
-  return name.replace(/^[\d.]|[^\p{L}\p{N}_.@]/gu, "\\$&");
+  return name.replace(/^[\d.-]|[^\p{L}\p{N}_.@-]/gu, "\\$&");
 }
 
 /** @param {string} text */
@@ -14,14 +27,32 @@ export function phrase(text) {
   return `"${text.replace(/[\\"]/g, "\\$&")}"`;
 }
 
-/** Quotes make a match exact. @param {Column} column @param {string} value */
+/**
+ * Quotes make a match exact. In the message they find a phrase, and `"007"` finds the number 7 too, so those need `=`.
+ * @param {Column} column @param {string} value
+ */
 export function valueOf(column, value) {
-  return column.kind === "number" ? value : phrase(value);
+  const isNumber = /^-?(0|[1-9]\d*)(\.\d*[1-9])?(e-?\d+)?$/.test(value);
+  if (column.kind === "number" && isNumber) return value;
+  const mayPassForNumber = (column.kind === "number" || column.type === "") && /^[+-]?[\d.]+$/.test(value);
+  return column.isMessage || (mayPassForNumber && !isNumber) ? `=${phrase(value)}` : phrase(value);
 }
 
-/** The term for the rows with this value. NULL and empty text are both no value. @param {Column} column @param {Cell} value */
+/**
+ * The term for the rows with this value. NULL and empty text are both no value. An array's values are its items, and
+ * a map's are its keys.
+ * @param {Column} column @param {Cell} value
+ */
 export function termFor(column, value) {
-  return value ? `${fieldName(column.name)}:${valueOf(column, value)}` : `-${fieldName(column.name)}:*`;
+  if (!value) return `-${fieldName(column.name)}:*`;
+  if (holdsKeys(column)) return `${fieldName(`${column.name}.${value}`)}:*`;
+  return `${fieldName(column.name)}:${valueOf(column, value)}`;
+}
+
+/** Whether `termFor` can name this value of a facet. @param {Column} column @param {string} value */
+export function hasTerm(column, value) {
+  const isFlat = column.kind !== "nested" || holdsKeys(column) || /^Array\((?!Array|Map|Tuple|JSON)/.test(column.type);
+  return isFlat && new Blob([phrase(value)]).size <= MAX_VALUE_BYTES;
 }
 
 /** @param {string} term */
@@ -29,47 +60,27 @@ export function opposite(term) {
   return term.startsWith("-") ? term.slice(1) : `-${term}`;
 }
 
-/**
- * Cuts at the spaces that are outside quotes and brackets.
- * @param {string} query
- */
-function outermost(query) {
-  const pieces = [""];
-  let depth = 0;
-  for (const [token] of query.matchAll(/\\.|(?<=^|[\s(:[+-])(["'])(?:\\.|(?!\1)[^\\])*\1|./gs)) {
-    depth += Number(token === "(") - Number(token === ")");
-    if (depth === 0 && token.trim() === "") pieces.push("");
-    else pieces[pieces.length - 1] += token;
-  }
-  return pieces.filter(Boolean);
-}
-
 /** Whether the URL's search demands this term. @param {string} term */
 export function isApplied(term) {
-  const pieces = outermost(state().q);
-  return pieces.includes(term) && !pieces.some((piece) => ["AND", "OR", "NOT"].includes(piece));
+  return demands(state().q, term, levelColumn);
 }
 
 /**
- * Narrows the search by a term, in place of its opposite. A term that is there already is taken out.
+ * Narrows the search by a term, in place of its opposite and of another value of its field. A term that is there
+ * already is taken out.
  * @param {string} term
  * @param {Partial<import("../state.js").State>} [also]
+ * @param {boolean} areSeveral A row may have several values of the field, so another one stays.
  */
-export function toggleTerm(term, also) {
-  const { q } = state();
-  const pieces = outermost(q);
-  let kept = pieces.includes("OR") ? `(${q.trim()})` : q.trim();
-  if (isApplied(term) || isApplied(opposite(term))) {
-    kept = pieces.filter((piece) => piece !== term && piece !== opposite(term)).join(" ");
-  }
-  go({ q: isApplied(term) ? kept : `${kept} ${term}`.trim(), context: "", ...also });
+export function toggleTerm(term, also, areSeveral = false) {
+  go({ q: toggled(intended().q, term, levelColumn, areSeveral), context: "", ...also });
 }
 
 /** @param {Column} column @param {Cell} value */
-export function filterButtons(column, value) {
+export function filterButtons(column, value, areSeveral = false) {
   const [term, label] = [termFor(column, value), `${column.name} ${value ? printable(value, 80) : "(none)"}`];
   return [
-    iconButton("plus", `Include ${label}`, () => toggleTerm(term)),
+    iconButton("plus", `Include ${label}`, () => toggleTerm(term, {}, areSeveral)),
     iconButton("minus", `Exclude ${label}`, () => toggleTerm(opposite(term))),
   ];
 }
