@@ -21,6 +21,7 @@ def test_matches_are_marked_and_levels_coloured(ui):
     assert len(set(colors.values())) == len(colors) == 4
 
 
+@pytest.mark.firefox
 def test_a_row_opens_and_columns_are_chosen(ui):
     ui.open(tz="utc")
     newest = ROWS[-1]
@@ -83,6 +84,7 @@ def test_rows_without_a_time_come_last(ui, server, table, time_type):
     assert ui.scroll_to_end() == [str(number) for number in reversed(range(300))]
 
 
+@pytest.mark.firefox
 def test_context_shows_the_neighbours_from_one_source(ui):
     anchor = ROWS[200]
     ui.open(q=f'"{anchor["message"]}"')
@@ -108,6 +110,7 @@ def test_context_shows_the_neighbours_from_one_source(ui):
     assert ui.messages.all_text_contents() == newest_first(lambda row: row is anchor)
 
 
+@pytest.mark.firefox
 def test_the_live_tail_shows_each_arrival_once_and_pauses(ui, server, table):
     send(server, table, [{"message": "hit first"}])
     ui.open(table=table, q="hit")

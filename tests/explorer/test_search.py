@@ -21,6 +21,7 @@ QUERIES = {
 }
 
 
+@pytest.mark.firefox
 def test_a_search_finds_what_a_plain_scan_does_and_so_does_its_sql(ui, server):
     ui.open()
     with server.client() as client:
@@ -76,6 +77,7 @@ def test_a_new_search_aborts_the_last(ui):
     ui.shows(newest_first(QUERIES["refused"]))
 
 
+@pytest.mark.firefox
 def test_facets_count_include_and_exclude(ui):
     def matches(row):
         return row["status"] in (429, 500)

@@ -14,6 +14,7 @@ from .sql_tab import export, run
 pytestmark = pytest.mark.usefixtures("logs")
 
 
+@pytest.mark.firefox
 def test_a_result_is_a_table_and_a_time_series_is_a_chart_too(ui):
     ui.open(q="refused", tz="utc")
     ui.page.locator("#translated").click()

@@ -16,6 +16,7 @@ def span(ui):
     return [round(datetime.fromisoformat(ui.state[end][0]).timestamp() * 1000) * 10**6 for end in ("from", "to")]
 
 
+@pytest.mark.firefox
 def test_the_histogram_counts_by_level_and_a_drag_zooms(ui):
     ui.open(**{"from": "2024-03-01T10:00:00Z", "to": "2024-03-01T10:30:00Z", "tz": "utc"})
     levels = ["error", "warn", "info", "debug"]

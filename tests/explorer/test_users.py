@@ -73,6 +73,7 @@ def assert_nothing_is_left(ui):
     assert [trace for trace in traces if SECRET in trace or '"ana"' in trace] == []
 
 
+@pytest.mark.firefox
 def test_a_link_outlasts_a_wrong_password(ui):
     ui.page.goto(f"{ui.origin}/ui?q=two")
     sign_in(ui, "ana", "wrong")
@@ -100,6 +101,7 @@ def test_a_password_that_is_typed_again_stays_hidden(ui, waits):
     ui.shows(["hush two", "hush one"])
 
 
+@pytest.mark.firefox
 def test_back_after_signing_out_shows_nothing(ui):
     ui.page.add_init_script("addEventListener('pageshow', (event) => event.persisted && (name += 'cached '))")
     enter(ui, "q=hush")
