@@ -239,6 +239,19 @@ def test_the_http_route_needs_a_login_and_its_own_origin(server):
     assert ask(server, login, "/mcp").status == 405
 
 
+def test_a_server_with_no_users_needs_no_login_and_logs_no_request(tmp_path):
+    with (tmp_path / "log").open("w") as log:
+        server = Server(tmp_path / "data", stderr=log)
+    try:
+        before = (tmp_path / "log").read_text()
+        with connected(f"http://127.0.0.1:{server.http}/mcp") as agent:
+            assert agent.call("list_tables") == {"tables": []}
+        assert (tmp_path / "log").read_text() == before
+        assert ask(server, {"Host": "rebound.example", "Origin": "http://rebound.example"}, "/mcp", "{}").status == 403
+    finally:
+        server.stop()
+
+
 def test_the_command_serves_a_data_folder(tmp_path):
     run = partial(subprocess.run, capture_output=True, text=True, timeout=PATIENCE, input="")
     failed = run([BINARY, "mcp", "--data", tmp_path])

@@ -213,6 +213,7 @@ def test_a_search_that_finds_nothing_gets_a_hint(run):
     [
         (["search", "levl:x"], 1, "Did you mean `level`?\n  levl:x\n  ^^^^"),
         (["patterns", "-http.metod:GET", "--table", "otel"], 1, "Did you mean `http.method`?"),
+        (["search", "ServiceNme:x", "--table", "otel"], 1, "Try: ServiceName:x"),
         (["why", "(a", *DURING], 1, "\n  (a\n"),
         (["patterns", "--table", "lgos"], 1, "lgos"),
         (["search", "--from", "1h", "--to", "2h"], 1, "must be before the end"),
@@ -229,4 +230,5 @@ def test_a_mistake_names_its_cause_in_text_and_in_json(run, arguments, status, c
     text, as_json = run(*arguments, status=status), run(*arguments, "--json", status=status)
     assert (text.stdout, as_json.stdout) == ("", "")
     assert cause in text.stderr
+    assert text.stderr.count("There is no field") <= 1
     assert cause in json.loads(as_json.stderr)["exception"]

@@ -46,12 +46,13 @@ impl Adviser<'_> {
         }
         let (search, fields) = (&self.question.search, self.fields);
         let hints = hints(search, fields, answer.as_ref().is_ok_and(has_rows), self);
+        let has_mistake = hints.iter().any(|hint| hint.is_mistake);
         let refusal = match answer {
-            Ok(answer) if hints.iter().all(|hint| !hint.is_mistake) => {
-                return Ok((answer, hints.iter().map(as_text).collect()));
-            }
+            Ok(answer) if !has_mistake => return Ok((answer, hints.iter().map(as_text).collect())),
             Ok(_) => None,
-            Err(error) => Some(translate(search, fields).err().map_or(error.message, |it| point_at(&it, search))),
+            Err(_) if let Err(mistake) = translate(search, fields) => Some(point_at(&mistake, search)),
+            // The hint says the same, and what to try.
+            Err(error) => (!has_mistake).then_some(error.message),
         };
         let lines: Vec<_> = refusal.into_iter().chain(hints.iter().map(as_text)).collect();
         Err(Error::new(ErrorCode::SyntaxError, lines.join("\n")))

@@ -92,7 +92,7 @@ mod tests {
     fn an_age_has_units() {
         let ages = ["90s", "15m", " 15 min", "1h30m", "now-2d", "-1w", "1h ago", "now", "0s"];
         let seconds = [90, 900, 900, 5400, 172_800, 604_800, 3600, 0, 0];
-        assert_eq!(ages.map(|text| text.parse().unwrap()), seconds.map(Moment::Ago));
+        assert_eq!(ages.map(|text| text.parse::<Moment>().unwrap()), seconds.map(Moment::Ago));
     }
 
     #[test]

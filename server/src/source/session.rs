@@ -38,7 +38,8 @@ impl StreamingSource for SessionSource {
     fn stream(&mut self, sql: &str, take: &mut TakeBlock<'_>) -> Result<Vec<Field>> {
         self.stop.check_cancelled()?;
         let query = Query { sql: sql.to_owned(), read_only: true, client: self.client, ..Query::default() };
-        let Outcome::Rows(rows) = self.session.execute(query, Arc::new(ReadProgress::part_of(&self.stop)))? else {
+        let Outcome::Rows(rows) = self.session.execute(query, Arc::new(ReadProgress::cancelled_with(&self.stop)))?
+        else {
             return Err(Error::new(ErrorCode::BadArguments, "The statement gives no rows"));
         };
         let fields = rows.fields().to_vec();

@@ -3,6 +3,8 @@
 use std::io::{self, IsTerminal};
 
 use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Logging")]
@@ -28,9 +30,11 @@ impl LogOptions {
 
     pub(crate) fn start(&self) {
         let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).with_max_level(self.log_level);
+        // Below WARN, the MCP SDK tells of every request, and quotes its log text.
+        let quieter = Targets::new().with_default(self.log_level).with_target("rmcp", self.log_level.min(Level::WARN));
         match self.log_format {
-            LogFormat::Text => log.with_ansi(io::stderr().is_terminal()).init(),
-            LogFormat::Json => log.json().flatten_event(true).init(),
+            LogFormat::Text => log.with_ansi(io::stderr().is_terminal()).finish().with(quieter).init(),
+            LogFormat::Json => log.json().flatten_event(true).finish().with(quieter).init(),
         }
     }
 }
