@@ -8,13 +8,14 @@ use std::time::Instant;
 
 use grainlog_index::{Classification, ColumnId, Damage, Node, Summary, Verdict};
 
-use super::by_template::{self, TemplateResults};
+use super::by_template::{Lookup, TemplateResults};
 use super::driver::Turn;
 use super::fates::Fate;
 use super::leaf_filter::LeafFilter;
 use super::plan::{Plan, empty_columns};
 use super::source::Source;
 use crate::Result;
+use crate::codec::Templates;
 use crate::column::{Column, ColumnLayout, SparseColumns};
 use crate::page::PageValues;
 use crate::segment::{GranuleId, LayoutOf};
@@ -202,19 +203,15 @@ impl<'a> Granule<'a> {
             Ok(Vec::from_iter(truth.iter().map(|truth| u8::from(truth == Some(!negated)))))
         };
         let flags = match layouts[..] {
-            [text] if condition.goes_by_shape() && plan.request.options.use_skip_indexes => {
-                let lexicon = source.lexicon(text.0, at.run).map_err(source.damaged())?;
+            [(id, layout)] if condition.goes_by_shape() && plan.request.options.use_skip_indexes => {
+                let lexicon = source.lexicon(id, at.run).map_err(source.damaged())?;
                 let known = lexicon.map(|lexicon| &source.findings(node, &lexicon).shapes);
-                let results = by_template::results(
-                    self,
-                    text,
-                    rows,
-                    |templates| Some(known?.get_or_init(|| TemplateResults::new(templates))),
-                    |examples| {
+                let known = |templates: &Templates<'_>| Some(known?.get_or_init(|| TemplateResults::new(templates)));
+                let results =
+                    self.with_page(id, layout, |page| Lookup::new(page, rows, known))?.finish(|examples| {
                         let count = examples.len();
                         Ok(flags_of(vec![examples], count)?.into_iter().map(u32::from).collect())
-                    },
-                )?;
+                    })?;
                 results.into_iter().map(|flag| flag as u8).collect()
             }
             _ => {

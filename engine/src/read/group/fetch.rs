@@ -10,7 +10,7 @@ use super::{Computed, Input};
 use crate::codec::Templates;
 use crate::column::{Coded, Column, ColumnLayout, NULL};
 use crate::page::{List, Numbered};
-use crate::read::by_template::{self, TemplateResults};
+use crate::read::by_template::{Lookup, TemplateResults};
 use crate::read::filter::Granule;
 use crate::read::plan::{Plan, empty_columns};
 use crate::read::source::Source;
@@ -199,8 +199,10 @@ impl<'a> Reading<'_, 'a> {
             let count = examples.len();
             Ok(identify(&evaluate(plan, &**computed, &[id], vec![examples], count)?))
         };
-        let text = (id, plan.schema.layout(id)?);
-        by_template::results(self.granule, text, rows, |templates| Some(memo.open_shapes(templates)), compute).map(Some)
+        let lookup = self.granule.with_page(id, plan.schema.layout(id)?, |page| {
+            Lookup::new(page, rows, |templates| Some(memo.open_shapes(templates)))
+        })?;
+        lookup.finish(compute).map(Some)
     }
 
     fn look_up(
