@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::UInt32Array;
+use arrow::array::{UInt16Array, UInt32Array};
 use grainlog_types::{ColumnType, Result, Zone};
 
 use super::Binder;
@@ -18,6 +18,7 @@ pub(super) enum ServerValue {
     DaysAgo(u16),
     Version,
     Revision,
+    NativePort,
     Database,
     User,
     SessionZone,
@@ -34,6 +35,7 @@ const FUNCTIONS: &[(&str, ServerValue)] = &[
     ("yesterday", ServerValue::DaysAgo(1)),
     ("version", ServerValue::Version),
     ("revision", ServerValue::Revision),
+    ("tcpPort", ServerValue::NativePort),
     ("currentDatabase", ServerValue::Database),
     ("database", ServerValue::Database),
     ("timezone", ServerValue::SessionZone),
@@ -84,6 +86,10 @@ impl Binder<'_> {
             ServerValue::Version => Expr::string(format!("{}.{}.{}", VERSION.0, VERSION.1, VERSION.2)),
             ServerValue::Revision => {
                 Expr::constant(Arc::new(UInt32Array::from_value(REVISION as u32, 1)), ColumnType::UInt32)
+            }
+            ServerValue::NativePort => {
+                let port = self.environment()?.native_port().unwrap_or(0);
+                Expr::constant(Arc::new(UInt16Array::from_value(port, 1)), ColumnType::UInt16)
             }
             ServerValue::Database => Expr::string(self.environment()?.current_database()),
             ServerValue::User => Expr::string(&self.environment()?.user().name),
