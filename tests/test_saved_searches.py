@@ -258,6 +258,9 @@ def test_any_node_saves_and_all_see_it_at_once_also_after_the_writer_dies(start,
     with pytest.raises(Refusal, match="already saved"):
         sql(two, "CREATE SEARCH a ON d.logs AS 'second'")
     kill(writer)
+    old = f"127.0.0.1:{writer.ports['cluster']}"
+    new_writers = f"SELECT count() FROM system.nodes WHERE is_writer AND address != '{old}'"
+    wait_until(lambda: all(sql(node, new_writers) == "1" for node in (one, two)))
     sql(two, "CREATE OR REPLACE SEARCH a ON d.logs AS 'second'")
     assert sql(one, listing) == "d\ta\tsecond"
     sql(one, "DROP SEARCH a ON d.logs")
