@@ -3,7 +3,18 @@
 // A loaded page serves one user. When that user leaves, the page is thrown away whole, with all that its modules
 // remember, so that no part of it needs to know how to forget.
 
+const MAX_REMEMBERED_SESSIONS = 100;
+
 let hasEnded = false;
+
+// In Firefox, a page that Back brings back has its own copy of the session storage, with the password that was in it
+// then. Local storage has no such copies, so it says which sessions are over.
+if (endedSessions().includes(sessionStorage.getItem("session"))) sessionStorage.clear();
+
+/** Their random ids, the latest first. @returns {unknown[]} */
+function endedSessions() {
+  return localStorage.getItem("ended-sessions")?.split(" ") ?? [];
+}
 
 /** @param {string} name @param {string} password */
 export function secretOf(name, password) {
@@ -23,13 +34,16 @@ export function userName() {
 export function beginSession(name, secret) {
   sessionStorage.setItem("secret", secret);
   sessionStorage.setItem("user", name);
+  sessionStorage.setItem("session", Math.random().toString(36));
   history.replaceState(historyMark(), "");
 }
 
 /** @param {string} reason What the next page shows in its form. */
 export function endSession(reason = "") {
   if (hasEnded) return;
+  const ended = [sessionStorage.getItem("session"), ...endedSessions()].filter(Boolean);
   sessionStorage.clear();
+  localStorage.setItem("ended-sessions", ended.slice(0, MAX_REMEMBERED_SESSIONS).join(" "));
   if (reason) sessionStorage.setItem("reason", reason);
   discardPage();
   location.reload();
