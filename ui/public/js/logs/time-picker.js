@@ -58,6 +58,7 @@ byId("presets").append(
   ...PRESETS.map((range) => preset(`Last ${parseDuration(range).words}`, range)),
   preset("All time", ALL_TIME),
 );
+picker.querySelector("button")?.setAttribute("autofocus", "");
 
 picker.addEventListener("beforetoggle", ({ newState }) => {
   if (newState !== "open") return;
@@ -69,8 +70,6 @@ picker.addEventListener("beforetoggle", ({ newState }) => {
   from.value = editableTime(shown.from);
   to.value = editableTime(shown.to);
 });
-
-picker.addEventListener("toggle", ({ newState }) => newState === "open" && picker.querySelector("button")?.focus());
 
 onSubmit(byId("absolute", HTMLFormElement), () => {
   try {
