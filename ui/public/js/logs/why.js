@@ -34,7 +34,7 @@ export async function whyView(search, signal) {
     content: make(
       "div",
       { className: "changes" },
-      summary(found),
+      summary(found, search.table.now),
       ...(entries.length > 0 ? entries : [notice("Nothing stands out", quiet)]),
     ),
   };
@@ -44,10 +44,11 @@ function howToChoose() {
   return make("p", {}, "Drag over a part of the histogram, to see how it differs from the time before it.");
 }
 
-/** @param {Changes} found */
-function summary({ rows, expected, period, baseline }) {
-  /** @param {Changes["period"]} span */
-  const written = ({ from, to }) => formatSpan(Date.parse(from), Date.parse(to));
+/** @param {Changes} found @param {number} now */
+function summary({ rows, expected, period, baseline }, now) {
+  /** "Last hour" reaches into the future, for clocks that are fast. @param {Changes["period"]} span */
+  const written = ({ from, to }) =>
+    formatSpan(Date.parse(from), Date.parse(from) < now ? Math.min(Date.parse(to), now) : Date.parse(to));
   return make(
     "p",
     { className: "compared" },
