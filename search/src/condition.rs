@@ -10,6 +10,7 @@ use crate::places::{self, EVERY_FIELD};
 use crate::sql::Sql;
 use crate::syntax::Node;
 use crate::term::unescape;
+use crate::text::regex_highlights;
 use crate::value::{Text, Value};
 use crate::{Doubt, Highlight, Search, level, pasted, pattern};
 
@@ -182,7 +183,8 @@ impl<'a> Translator<'a> {
             Value::Set(members) => {
                 members.iter().for_each(|it| self.highlights.extend(Text::quoted(it).highlights(column)))
             }
-            Value::Present | Value::Range(..) | Value::Regex(_) => {}
+            Value::Regex(regex) => self.highlights.extend(regex_highlights(regex, column)),
+            Value::Present | Value::Range(..) => {}
         }
     }
 

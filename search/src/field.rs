@@ -30,6 +30,8 @@ pub(crate) struct Subject {
     is_entry: bool,
     /// For a map's entry, the condition that the map has its key.
     pub(crate) in_map: Option<String>,
+    /// Whether a value may have been copied from where it was shown, with U+FFFD for bytes that are not UTF-8.
+    is_as_shown: bool,
     /// In which a time with no offset is meant, if not in the type's.
     zone: Option<Zone>,
 }
@@ -45,6 +47,7 @@ impl Subject {
             is_guess: false,
             is_entry: false,
             in_map: None,
+            is_as_shown: false,
             zone: None,
         }
     }
@@ -117,7 +120,7 @@ impl Subject {
             self.presence = self.presence.or_else(|| self.in_map.clone());
         }
         // A row shows the times within a map as the map has them.
-        Self { zone: zone.filter(|_| !self.is_entry), ..self }
+        Self { zone: zone.filter(|_| !self.is_entry), is_as_shown: true, ..self }
     }
 
     /// The condition that a row has a value here.
@@ -222,6 +225,13 @@ impl Subject {
                 if !text.is_quoted && whole.chars().any(char::is_alphabetic) =>
             {
                 format!("{} ILIKE {}", self.as_text(), like_pattern(&text.pieces))
+            }
+            (Some(whole), ColumnType::String) if self.is_as_shown && whole.contains(char::REPLACEMENT_CHARACTER) => {
+                // `toValidUTF8` gives one for a whole stretch of such bytes.
+                let mut valid: Vec<_> = whole.chars().collect();
+                valid.dedup_by(|a, b| a == b && *a == char::REPLACEMENT_CHARACTER);
+                let (whole, valid) = (quote_string(whole), quote_string(&String::from_iter(valid)));
+                format!("({sql} = {whole} OR NOT isValidUTF8({sql}) AND toValidUTF8({sql}) = {valid})")
             }
             // As text, a value of any kind can be compared, so that a NOT keeps the rows that hold another.
             (Some(whole), ColumnType::Dynamic) if text.is_quoted || !whole.chars().any(char::is_alphabetic) => {

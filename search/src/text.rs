@@ -1,6 +1,7 @@
 //! Finding words and phrases within a text. SQL's `hasWords` says where a word ends.
 
 use grainlog_types::lexer::quote_string;
+use regex_syntax::hir::{Hir, HirKind};
 
 use crate::sql::Sql;
 use crate::value::{Text, Value};
@@ -21,6 +22,25 @@ pub struct Highlight {
 /// A page marks other characters wherever they are, which at worst marks a little more than has matched.
 fn is_word_character(character: char) -> bool {
     character.is_ascii_alphanumeric()
+}
+
+/// A browser's regular expressions are of another dialect. So it marks the longest plain text of each alternative.
+pub(crate) fn regex_highlights(regex: &str, column: Option<&str>) -> Vec<Highlight> {
+    fn texts(node: &Hir) -> Vec<String> {
+        let shortest = |texts: &Vec<String>| texts.iter().map(String::len).min();
+        match node.kind() {
+            HirKind::Literal(literal) => vec![String::from_utf8_lossy(&literal.0).into_owned()],
+            HirKind::Capture(group) => texts(&group.sub),
+            HirKind::Repetition(repeated) if repeated.min > 0 => texts(&repeated.sub),
+            HirKind::Concat(members) => members.iter().map(texts).max_by_key(shortest).unwrap_or_default(),
+            HirKind::Alternation(members) => members.iter().flat_map(texts).collect(),
+            _ => Vec::new(),
+        }
+    }
+    // With that flag each letter would be a class, and a page marks any letter case anyway.
+    let parsed = regex_syntax::parse(regex.strip_prefix("(?i)").unwrap_or(regex));
+    let highlight = |text| Highlight { column: column.map(str::to_owned), text, starts_word: false, ends_word: false };
+    parsed.iter().flat_map(texts).filter(|text| text.trim().len() > 1).map(highlight).collect()
 }
 
 impl Value {

@@ -82,6 +82,7 @@ fn a_guess_is_offered_only_if_it_finds_rows() {
         (r#"app:"cart""#, &["app:*cart*", "app:cart"], "app:cart"),
         ("cron", &["*:cron"], "*:cron"),
         ("rm -rf (", &[r#""rm -rf (""#], r#""rm -rf (""#),
+        ("took: >5", &["took:*", "took:>5"], "took:>5"),
         ("levle: error", &["level: error"], "level: error"),
     ] {
         assert_eq!(offers(query, false, found), [offer], "{query}");

@@ -162,6 +162,8 @@ fn only_what_is_sought_is_highlighted() {
     let search = translate(r#"time*out -retry "a b" level:error"#, &columns()).unwrap();
     let marks: Vec<_> = search.highlights.iter().map(|mark| (&*mark.text, mark.starts_word, mark.ends_word)).collect();
     assert_eq!(marks, [("time", true, false), ("out", false, true), ("a b", true, true)]);
+    let search = translate(r"/(?i)at \w+\.(charge|refund)/ /\d+/ -/other/", &columns()).unwrap();
+    assert_eq!(Vec::from_iter(search.highlights.iter().map(|mark| &*mark.text)), ["charge", "refund"]);
 }
 
 #[test]

@@ -200,14 +200,12 @@ def test_context_goes_by_the_source_that_the_row_has(ui, server, table):
         expect(ui.page.locator("#context .message")).to_have_text([f"m{at}" for at in sorted(neighbours)])
 
 
-@pytest.mark.firefox
 def test_an_id_leads_to_all_its_rows(ui, otel):
-    ui.open(**OTEL, q="179", range="all")
+    ui.open(**OTEL, q="179")
     ui.rows.first.click()
     ui.press("All rows of this request")
     ui.shows(["served 179", "served 178"])
-    ui.open(**OTEL, range="all")
-    expect(ui.page.get_by_role("region", name="trace_id")).to_be_visible()
+    ui.open(**OTEL, q="179")
     ui.rows.first.click()
     ui.press("All rows of this trace")
     ui.shows(["served 179", "served 100", "served 9", "served 3"])
@@ -232,7 +230,6 @@ def test_rows_from_the_opentelemetry_sdk(ui, server, table):
     ui.open(table=table, q="http.method:POST")
     ui.shows(["refund", "served 150"])
     expect(facet(ui, "http.method")).to_have_text(["POST2"])
-    expect(ui.page.get_by_role("region", name="TraceId")).to_be_visible()
     ui.search("declined")
     ui.rows.first.click()
     ui.press("All rows of this trace")
@@ -289,6 +286,7 @@ def test_each_count_is_that_of_the_rows_that_its_click_finds(ui, server, table):
     insert(server, table, [{key.split()[0]: rng.choice(values) for key, values in TYPED.items()} for _ in range(200)])
     drifting = [{"status": 7}, {"status": "007"}, {"status": "slow"}, {"took": 10.5}, {"took": "10.50"}]
     server.request("POST", f"/ingest?table={table}&format=json", "\n".join(map(json.dumps, drifting)))
+    server.post(f"INSERT INTO {table} (message, text) VALUES (unhex('61fffe62'), unhex('ff'))")
     ui.open(table=table, range="all")
     names = [*(key.split()[0] for key in TYPED if key != "doc JSON"), "status", "took", "k", "a key:", "hits", "p.q"]
     for name in names:
@@ -314,4 +312,4 @@ def test_each_count_is_that_of_the_rows_that_its_click_finds(ui, server, table):
     with server.client() as client:
         sql = f"SELECT countIf(search(%(term)s, 'Asia/Kolkata')), countIf(search(%(other)s)) FROM {table}"
         found = [(term, *client.execute(sql, {"term": term, "other": f"NOT {term}"})[0]) for term, _ in counted]
-    assert found == [(term, count, 205 - count) for term, count in counted]
+    assert found == [(term, count, 206 - count) for term, count in counted]

@@ -53,8 +53,8 @@ def test_a_maps_entries_are_fields(ui, server, table):
         client.execute(f"INSERT INTO {table} VALUES", [(5, "one", {"k": "x"}), (6, "two", {"k": "it's\\\t", "j": ""})])
     ui.open(table=table)
     ui.rows.first.click()
-    assert [cells[1:] for cells in ui.cells(".details tr")[2:]] == [["attrs.k", "it's\\\t"], ["attrs.j", ""]]
-    ui.page.get_by_label("Exclude attrs.k").click()
+    assert [cells[1:] for cells in ui.cells(".details tr")[2:]] == [["k", "it's\\\t"], ["j", ""]]
+    ui.page.get_by_label("Exclude k").click()
     ui.shows(["one"])
 
 

@@ -82,7 +82,6 @@ interface Description {
   extent: [oldest: string, newest: string] | null;
   /** The greatest time that is at most an hour ahead of `now`. */
   latest: string | null;
-  hasLastHour: boolean;
   /** The SQL that selects a row as a person would want it. */
   selectList: string;
   /** The SQL that selects a row as a line. */

@@ -125,7 +125,14 @@ impl Adviser<'_> {
         let mut hints = Vec::new();
         for (kind, span) in names.take(MAX_TERMS) {
             let (name, may_be_text) = (unescape(span.text()), kind == TokenKind::Value || pasted::is_apart(span));
-            if may_be_text && self.has_rows || self.has_field(&name) {
+            if may_be_text && self.has_rows {
+                continue;
+            }
+            if self.has_field(&name) {
+                let joined = [&self.query[..=span.end], self.query[span.end + 1..].trim_start()].concat();
+                let joined = Some(joined).filter(|it| kind == TokenKind::Value && it != self.query && self.finds(it));
+                hints
+                    .extend(joined.map(|it| offer(format!("`{name}:` was read as text. As a field it is:"), vec![it])));
                 continue;
             }
             let nearest = self.nearest_field(&name);

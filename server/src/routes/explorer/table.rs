@@ -53,7 +53,6 @@ pub(super) struct TableDescription {
     /// The greatest time that is at most an hour ahead of `now`. A sender's clock may be fast, and a row of the year 2099
     /// is no news.
     latest: Option<String>,
-    has_last_hour: bool,
     /// In milliseconds since 1970, rounded up. The browser's clock may be wrong.
     now: i64,
     translation: Value,
@@ -96,7 +95,6 @@ pub(super) fn describe(
     let now = Utc::now() + TimeDelta::milliseconds(1);
     // A bare string would be converted to the column's type, which may round it down to whole seconds.
     let literal = |at: DateTime<Utc>| format!("toDateTime64('{}', 3)", at.to_rfc3339_opts(SecondsFormat::Millis, true));
-    let (from, to) = (literal(now - TimeDelta::hours(1)), literal(now));
     let (arrived, extent) = (ends.next(), ends.next().zip(ends.next()));
     let horizon = now + TimeDelta::hours(1);
     let latest = match extent.as_ref().zip(time.as_ref()) {
@@ -108,7 +106,6 @@ pub(super) fn describe(
         }
         None => None,
     };
-    let last_hour = time.map(|time| format!("SELECT 1 FROM {table} WHERE {time} >= {from} AND {time} < {to} LIMIT 1"));
     Ok(TableDescription {
         columns: listed.iter().map(|column| ColumnHeading::in_table(column, &schema)).collect(),
         has_more_columns,
@@ -120,7 +117,6 @@ pub(super) fn describe(
         arrived,
         extent,
         latest,
-        has_last_hour: last_hour.map(first_row).transpose()?.flatten().is_some(),
         now: now.timestamp_millis(),
         translation: translation(&query, &schema, zone.as_deref()),
     })

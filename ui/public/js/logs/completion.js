@@ -3,7 +3,7 @@
 import { findColumns, sleep } from "../api.js";
 import { formatCount, printable } from "../format.js";
 import { quoteText, where } from "../quote.js";
-import { findKeys, keyColumn, knownKeys, withKeys } from "./keys.js";
+import { findKeys, findRecentKeys, keyColumn, knownKeys, withKeys } from "./keys.js";
 import { fieldName, phrase, valueOf } from "./terms.js";
 import { countValues } from "./values.js";
 
@@ -46,7 +46,8 @@ export async function completions(search, typed, signal) {
     let fields = withKeys(columns, knownKeys()).filter(hasStart);
     if (fields.length === 0 && hasKeys) {
       await sleep(SCAN_PAUSE_MILLISECONDS, signal);
-      fields = (await findKeys(search, wanted, signal)).filter(hasStart);
+      const find = /[._]/.test(wanted) ? findKeys : findRecentKeys;
+      fields = (await find(search, wanted, signal)).filter(hasStart);
     }
     return fields.slice(0, MAX_COMPLETIONS).map((column) => ({
       label: `${printable(column.name)}:`,

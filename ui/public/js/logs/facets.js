@@ -119,7 +119,9 @@ export function showFields(table) {
   const rank = ({ name, type, isComputed }) => {
     if (leading.includes(name)) return leading.indexOf(name);
     const hasFewValues = type.startsWith("LowCardinality") || /^(.*[._])?status(.?code)?$/i.test(name);
-    return leading.length + (isComputed ? 2 : Number(!hasFewValues));
+    // OpenTelemetry's schema URLs and scope version are mostly empty.
+    const isTelling = hasFewValues && !/(schemaurl|scopeversion)$/i.test(name);
+    return leading.length + (isComputed ? 2 : Number(!isTelling));
   };
   // A key whose values are on show stays, though the next search may have no row with it.
   const inUse = known.filter((facet) => facet.column.type === "" && !facet.values.hidden).map(({ column }) => column);

@@ -3,7 +3,7 @@
 import { findColumns } from "../api.js";
 import { make } from "../dom.js";
 import { go } from "../state.js";
-import { knownKeys, withKeys } from "./keys.js";
+import { tableKeys, withKeys } from "./keys.js";
 import { ALL_TIME } from "./range.js";
 import { termFor } from "./terms.js";
 
@@ -33,12 +33,15 @@ export function idLink(search, column, value) {
   if (!kind || /^[0-]*$/.test(value)) return undefined;
   const onclick = async () => {
     // Services spell one field in several ways. If the lookup fails, so will the search, which says why.
-    const columns = await findColumns(search.table, kind.piece, new AbortController().signal).catch(() => []);
+    const { signal } = new AbortController();
+    const fields = await Promise.all([findColumns(search.table, kind.piece, signal), tableKeys(search, signal)]).catch(
+      () => [],
+    );
     const suits = (/** @type {Column} */ other) =>
       other.kind === "text" ||
       (other.kind === "number" && /^\d+$/.test(value)) ||
       (other.type.includes("UUID") && /^[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}$/i.test(value));
-    const others = [...columns, ...knownKeys()].filter((other) => kindOf(other.name) === kind && suits(other));
+    const others = fields.flat().filter((other) => kindOf(other.name) === kind && suits(other));
     const q = withKeys([column], others)
       .map((field) => termFor(field, value))
       .join(" OR ");

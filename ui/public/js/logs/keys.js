@@ -6,9 +6,11 @@ import { state } from "../state.js";
 
 /** @typedef {import("./search.js").Search} Search */
 
+const RECENT_ROWS = 100_000;
+
 /** The keys that have been seen in the URL's table. */
 let known = { table: "", names: /** @type {Set<string>} */ (new Set()) };
-/** For each search, the pieces that no key in its time range has. @type {WeakMap<Search, string[]>} */
+/** For each search, the words that no recent key has. @type {WeakMap<Search, string[]>} */
 const barren = new WeakMap();
 
 /** A key has no type of its own. @param {string} name @returns {Column} */
@@ -47,14 +49,29 @@ export function sampleKeys(search) {
   return askForKeys(search, search.matches, "", search.signal);
 }
 
+/** The keys of the table's newest rows, and any others that have been seen. @param {Search} search @param {AbortSignal} signal */
+export async function tableKeys(search, signal) {
+  await askForKeys(search, search.from, "", signal);
+  return knownKeys();
+}
+
 /**
  * The keys with this piece in their name, however few rows of the time range have them.
  * @param {Search} search @param {string} piece @param {AbortSignal} signal
  */
 export async function findKeys(search, piece, signal) {
-  const [lacked, wanted] = [barren.get(search) ?? [], piece.toLowerCase()];
-  if (!piece || lacked.some((other) => wanted.includes(other))) return [];
-  const keys = await askForKeys(search, search.from + where(search.inRange), piece, signal);
+  return piece ? askForKeys(search, search.from + where(search.inRange), piece, signal) : [];
+}
+
+/**
+ * As `findKeys`, for a word that is more likely one of a message. It looks only at the latest arrivals.
+ * @param {Search} search @param {string} word @param {AbortSignal} signal
+ */
+export async function findRecentKeys(search, word, signal) {
+  const [lacked, wanted] = [barren.get(search) ?? [], word.toLowerCase()];
+  if (!word || lacked.some((other) => wanted.includes(other))) return [];
+  const first = Math.max(0, Number(search.table.arrived) - RECENT_ROWS);
+  const keys = await askForKeys(search, search.from + where(`_seq >= ${first}`), word, signal);
   if (keys.length === 0) barren.set(search, [...lacked, wanted]);
   return keys;
 }
