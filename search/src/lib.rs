@@ -18,6 +18,7 @@ mod field;
 mod fields;
 mod hints;
 mod level;
+mod literal;
 mod pasted;
 mod pattern;
 mod places;
