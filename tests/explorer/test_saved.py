@@ -112,7 +112,7 @@ def test_a_fixed_range_is_the_same_instants_in_another_zone(ui, root):
     opened = ui.state
     assert opened["view"] == ["granules"]
     ui.page.goto(ui.origin + link)
-    assert ui.state | {"tz": ["utc"]} == opened
+    assert ui.state == opened
 
 
 def test_only_its_owner_or_an_admin_replaces_or_deletes_one_and_is_asked_first(ui, second_ui, root):

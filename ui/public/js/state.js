@@ -52,7 +52,7 @@ export function intended() {
 }
 
 /** @param {Partial<State>} change */
-function urlWith(change) {
+export function urlWith(change) {
   const next = { ...state(), ...change };
   const pairs = [...TEXTS, ...LISTS].flatMap((name) => [next[name]].flat().map((value) => [name, value]));
   /** @param {string} mark @param {boolean} isLong */

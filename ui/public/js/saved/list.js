@@ -3,8 +3,9 @@
 import { button, make } from "../dom.js";
 import { formatCount } from "../format.js";
 import { userName } from "../session.js";
+import { urlWith } from "../state.js";
 import { formatTimeCell } from "../time.js";
-import { isOnPresentTable, linkTo } from "./searches.js";
+import { isOnPresentTable, stateOf } from "./searches.js";
 import { summary } from "./summary.js";
 
 /** @typedef {import("./searches.js").Saved} Saved */
@@ -59,7 +60,7 @@ function entry(saved, actions) {
   return make(
     "li",
     {},
-    make("a", { href: linkTo(saved), onclick }, make("b", {}, name), ...summary(saved, ...notes)),
+    make("a", { href: urlWith(stateOf(saved)), onclick }, make("b", {}, name), ...summary(saved, ...notes)),
     canChange && isOnPresentTable(saved) && control("Replace", actions.replace),
     canChange && control("Delete", actions.drop),
   );

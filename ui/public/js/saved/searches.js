@@ -39,7 +39,8 @@ export function presentSearch(name, rowFilter = "") {
   const now = state();
   // A link may hold a time with no zone, which a teammate elsewhere would read as another instant.
   for (const end of /** @type {const} */ (["from", "to"])) now[end] &&= isoTime(parseTime(now[end]));
-  const parameters = queryString({ ...Object.fromEntries(KEPT.map((key) => [key, now[key]])), col: now.col });
+  const pairs = [...KEPT.map((key) => [key, now[key]]), ...now.col.map((column) => ["col", column])];
+  const parameters = new URLSearchParams(pairs.filter(([, value]) => value)).toString();
   return { name, database: now.db || "default", table: now.table, rowFilter, search: now.q, parameters };
 }
 
@@ -56,17 +57,6 @@ export function stateOf({ database, table, search, parameters }) {
     live: "",
     context: "",
   };
-}
-
-/** @param {Draft} draft */
-export function linkTo(draft) {
-  return `${location.pathname}?${queryString(stateOf(draft))}`;
-}
-
-/** @param {Record<string, string | string[]>} parameters */
-function queryString(parameters) {
-  const pairs = Object.entries(parameters).flatMap(([key, values]) => [values].flat().map((value) => [key, value]));
-  return new URLSearchParams(pairs.filter(([, value]) => value)).toString();
 }
 
 /** @param {Draft} draft */
