@@ -5,33 +5,16 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::sync::Arc;
 
-use grainlog_index::{Classification, KthMin};
+use grainlog_index::KthMin;
 
 use super::contest::{Contest, Entrants, RowAddress};
+use super::place::{Parent, Place};
 use super::pruned::Pruned;
 use super::rank::{Keys, Rank, Threshold};
 use crate::Result;
 use crate::column::Strings;
 use crate::read::plan::Plan;
 use crate::segment::GranuleId;
-
-/// A segment, a run or a granule: a place in the tree of summaries that the search may visit.
-#[derive(Clone, Copy)]
-pub(super) struct Place {
-    /// No row here has a better coarse rank.
-    pub(super) coarse: u64,
-    /// Among its parent's children.
-    pub(super) number: u32,
-    pub(super) granules: u64,
-}
-
-/// What some places are the children of.
-#[derive(Clone)]
-pub(super) enum Parent {
-    Table,
-    Segment { source: u32 },
-    Run { source: u32, run: u32, classification: Arc<Classification> },
-}
 
 /// A place that has been taken from the queue.
 pub(super) struct Visit {

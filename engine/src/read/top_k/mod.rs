@@ -5,6 +5,7 @@ mod contest;
 mod cut;
 mod frontier;
 mod materialize;
+mod place;
 mod pruned;
 mod rank;
 mod search;

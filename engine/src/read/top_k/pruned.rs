@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::frontier::{Parent, Place};
+use super::place::{Parent, Place};
 use crate::read::ReadProgress;
 use crate::read::fates::{Fate, Fates};
 use crate::read::plan::Plan;

@@ -13,7 +13,8 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::candidates;
 use super::contest::{ReadGranule, RowAddress};
-use super::frontier::{Frontier, Guaranteed, Parent, Place, Siblings, Visit};
+use super::frontier::{Frontier, Guaranteed, Siblings, Visit};
+use super::place::{Parent, Place};
 use super::rank::{Keys, Rank};
 use super::wave::Waves;
 use crate::column::{Column, Strings};

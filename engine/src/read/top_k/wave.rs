@@ -1,6 +1,7 @@
 //! The descent of a cold search. It takes its next several places together, so that they share one round of requests.
 
-use super::frontier::{Frontier, Parent, Visit};
+use super::frontier::{Frontier, Visit};
+use super::place::Parent;
 use crate::read::plan::Plan;
 use crate::read::source::Source;
 use crate::segment::Wanted;
