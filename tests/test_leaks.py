@@ -233,6 +233,15 @@ def test_the_explorers_facets_patterns_and_granules(twins):
         alike(twins, "/ui/api/query", json.dumps(question))
 
 
+@pytest.mark.parametrize("route", ["patterns", "why"])
+def test_patterns_and_changes(twins, route):
+    # The first baseline has only hidden rows.
+    for start in ("00:00", "00:30"):
+        period = {"from": f"2026-01-01T{start}:00Z", "to": "2026-01-01T01:00:00Z"}
+        question = {"database": "", "table": "logs", "search": "", "zone": "UTC", "arrived": "99999"} | period
+        alike(twins, f"/ui/api/{route}", json.dumps(question))
+
+
 def test_the_failure_of_anothers_view(servers):
     root, team = As(servers[1], "root"), As(servers[1], "tables")
     root.sql(

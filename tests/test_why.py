@@ -82,11 +82,12 @@ def test_independent_fields_are_each_named(server, table):
 def test_one_id_a_rare_key_and_high_numbers(server, table):
     rng, rows = steady(1)
     rows += planted(rng, 150, request="hot") + planted(rng, 30, **{'odd "key"': "it's \\ here"})
-    rows += [row | {"cause": f"{rng.random()}x"} for row in planted(rng, 40)]
+    rows += [row | {"cause": {part: f"{rng.random()}x"}} for part in ("id", "text") for row in planted(rng, 40)]
     rows += [row | {"took": rng.randrange(3000, 9000)} for row in planted(rng, 200)]
     found = why(server, table, rows=rows)
     high = next(what for what in found if what.startswith("took>="))
-    assert set(found) == {"request=hot", 'odd "key"=it\'s \\ here', "cause=*", high}
+    assert set(found) == {"request=hot", 'odd "key"=it\'s \\ here', "cause.id=*", high}
+    assert found["cause.id=*"]["also"] == ["cause.text=*"]
     assert found[high]["rows"] >= 200
 
 

@@ -23,6 +23,13 @@ impl Span {
         (self.to - self.from).as_seconds_f64()
     }
 
+    /// That share of it, or all of it from 1 on.
+    pub(super) fn first_part(self, share: f64) -> Self {
+        let length =
+            TimeDelta::try_milliseconds((self.seconds() * share * 1000.0).ceil() as i64).filter(|_| share < 1.0);
+        length.map_or(self, |length| Self { to: self.from + length, ..self })
+    }
+
     fn slices(self) -> [Self; SLICES] {
         let step = (self.to - self.from) / SLICES as i32;
         let edge = |slice: usize| if slice == SLICES { self.to } else { self.from + step * slice as i32 };

@@ -48,7 +48,19 @@ impl<'a> Folder<'a> {
 
     /// Whether it has been folded into a finding that was kept.
     pub(super) fn fold(&mut self, comparison: &mut Comparison<'_>, candidate: &Candidate) -> Result<bool> {
-        if self.kept.is_empty() {
+        // The members of one object come and go together.
+        let object_of = |it: &Candidate| {
+            self.fields[it.field]
+                .label
+                .rsplit_once('.')
+                .map(|(object, _)| object)
+                .filter(|_| it.kind == Trait::Presence)
+        };
+        let object = object_of(candidate);
+        if let Some(sibling) = self.kept.iter().position(|(kept, _)| object.is_some() && object_of(kept) == object) {
+            self.kept[sibling].1.also.push(candidate.what.clone());
+            return Ok(true);
+        } else if self.kept.is_empty() {
             return Ok(false);
         }
         let shared = self.kept.iter().map(|(kept, _)| format!("countIf(search({}))", quote_string(&kept.term)));

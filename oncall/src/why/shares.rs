@@ -15,6 +15,8 @@ const MIN_BASELINE_ROWS: u64 = 30;
 const MAX_VALUES_OF_A_FIELD: usize = 3;
 /// Each takes a few queries to confirm.
 const MAX_CANDIDATES: usize = 100;
+/// Of those, so many may be keys. A release can bring hundreds, which would hide all else.
+const MAX_KEYS: usize = 20;
 /// The rows that have a field are counted for so many fields at once.
 const FIELDS_IN_A_QUERY: usize = 500;
 /// In a field whose values come and go, a finding must be this many times as surprising as what it usually gives,
@@ -64,14 +66,14 @@ fn nominate(
     let (present, holders): (Vec<_>, Vec<_>) =
         all.into_iter().zip(holders).filter(|(_, rows)| *rows >= MIN_ROWS).unzip();
     let holders_before = count_holders(comparison, &present, &contrast.matches_before, contrast.rows_before)?;
-    let (mut candidates, mut compared, mut ids) = (Vec::new(), fields.len() as u64, Vec::new());
-    let least = needed_among(compared);
+    // No field can have more values that are common enough to compare.
+    let needed = needed_among(fields.len() as u64 + holders.iter().sum::<u64>() / MIN_ROWS);
+    let (mut candidates, mut ids) = (Vec::new(), Vec::new());
     for ((&field, rows), before) in present.iter().zip(holders).zip(holders_before) {
-        if contrast.surprise(rows, 0) < least {
+        if contrast.surprise(rows, 0) < needed {
             continue;
         }
-        let mut nomination = contrast.nominate(comparison, field, least)?;
-        compared += nomination.compared;
+        let mut nomination = contrast.nominate(comparison, field, needed)?;
         ids.extend(nomination.has_many_values.then_some(field.0));
         // A value that is in nearly all the rows with the field says more than that they have it.
         if nomination.candidates.iter().all(|value| (value.rows as f64) < 0.9 * rows as f64) {
@@ -80,10 +82,11 @@ fn nominate(
         nomination.candidates.sort_by(|a, b| b.surprise.total_cmp(&a.surprise));
         candidates.extend(nomination.candidates.into_iter().take(MAX_VALUES_OF_A_FIELD));
     }
-    let needed = needed_among(compared);
     candidates.retain(|candidate| candidate.surprise > needed);
     // Of those that say the same, the first is shown, and a short one is read best.
     candidates.sort_by(|a, b| b.surprise.total_cmp(&a.surprise).then(a.what.len().cmp(&b.what.len())));
+    let mut keys = 0..;
+    candidates.retain(|candidate| candidate.kind != Trait::Presence || keys.next() < Some(MAX_KEYS));
     candidates.truncate(MAX_CANDIDATES);
     Ok((candidates, needed, ids))
 }

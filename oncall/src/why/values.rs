@@ -23,6 +23,9 @@ const MAX_CODES: usize = 50;
 /// A value of such a number is high from this quantile of the baseline on.
 const HIGH_QUANTILE: f64 = 0.99;
 
+/// That quantile is taken from about this many rows. It only chooses a bound, and the rows beyond that are all counted.
+const QUANTILE_ROWS: f64 = 200_000.0;
+
 /// Some rows of a search, against others.
 pub(super) struct Contrast {
     /// FROM and WHERE.
@@ -30,6 +33,8 @@ pub(super) struct Contrast {
     pub(super) rows: u64,
     pub(super) matches_before: String,
     pub(super) rows_before: u64,
+    /// The earliest of those, for a quantile.
+    sample_before: String,
     /// What a count before comes to now, if nothing has changed.
     pub(super) scale: f64,
 }
@@ -56,11 +61,11 @@ pub(super) struct Candidate {
     pub(super) surprise: f64,
 }
 
-/// A field's candidates, and how many things were compared to find them.
+/// What a field gives.
 #[derive(Default)]
 pub(super) struct Nomination {
     pub(super) candidates: Vec<Candidate>,
-    pub(super) compared: u64,
+
     /// Whether it has more values than were compared, as an id does.
     pub(super) has_many_values: bool,
 }
@@ -74,7 +79,16 @@ impl Contrast {
     ) -> Result<Self> {
         let (rows, rows_before) = (comparison.count(search, span)?, comparison.count(search_before, before)?);
         let (matches, matches_before) = (comparison.matches(search, span)?, comparison.matches(search_before, before)?);
-        Ok(Self { matches, rows, matches_before, rows_before, scale: rows as f64 / rows_before.max(1) as f64 })
+        let sample = before.first_part(QUANTILE_ROWS / rows_before.max(1) as f64);
+        let sample_before = comparison.matches(search_before, sample)?;
+        Ok(Self {
+            matches,
+            rows,
+            matches_before,
+            rows_before,
+            sample_before,
+            scale: rows as f64 / rows_before.max(1) as f64,
+        })
     }
 
     /// The surprise of these counts, or 0 unless they are a clear rise in share.
@@ -112,7 +126,7 @@ impl Contrast {
         let commonest = format!("AND {sql} IS NOT NULL GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {MAX_VALUES}");
         let mut values = value_counts(comparison, &format!("SELECT {sql}, count() {} {commonest}", self.matches))?;
         nomination.has_many_values = values.len() == MAX_VALUES;
-        nomination.compared = if nomination.has_many_values { self.rows } else { values.len() as u64 };
+
         if field.is_number && values.len() > MAX_CODES {
             nomination.candidates.extend(self.high_values(comparison, (position, field))?);
         }
@@ -140,7 +154,7 @@ impl Contrast {
         (position, field): (usize, &Field),
     ) -> Result<Option<Candidate>> {
         let sql = &field.sql;
-        let quantile = format!("SELECT quantile({HIGH_QUANTILE})({sql}) {}", self.matches_before);
+        let quantile = format!("SELECT quantile({HIGH_QUANTILE})({sql}) {}", self.sample_before);
         let quantile = comparison.source.text_rows(&quantile)?.into_iter().flatten().flatten().next();
         let quantile = quantile.and_then(|text| text.parse::<f64>().ok()).filter(|number| number.is_normal());
         // Two digits are as many as a person wants, and hide the estimate's own error.
