@@ -114,6 +114,9 @@ def test_there_is_a_line_for_each_value_that_rows_are_grouped_by(tab):
     statuses = ["200", "404", "500"]
     for sql, lines in [
         (by_status, statuses),
+        (f"SELECT s, hour, c FROM ({by_status})", statuses),
+        (f"SELECT count() AS c, hour FROM {rows} GROUP BY hour", ["c"]),
+        (f"SELECT n % 3 AS s, max(hour), count() FROM {rows} GROUP BY s", []),
         (f"SELECT hour, c, s FROM ({by_status}) ORDER BY c", statuses),
         (f"SELECT hour, s, c / sum(c) OVER (PARTITION BY hour) FROM ({by_status})", statuses),
         (f"{by_status} UNION ALL SELECT hour, 0, count() FROM {rows} GROUP BY hour", ["0", *statuses]),

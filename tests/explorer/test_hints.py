@@ -150,8 +150,11 @@ def test_what_a_click_makes_of_a_search(ui):
     ui.open()
     results = ui.page.evaluate(
         """async (clicks) => {
-            const { toggled } = await import("/ui/js/logs/choices.js");
-            return clicks.map(([query, term]) => [query, term, toggled(query, term, "Severity", false)]);
+            const { demands, withTerm, withoutTerm } = await import("/ui/js/logs/choices.js");
+            return clicks.map(([query, term]) => {
+                const click = demands(query, term, "Severity") ? withoutTerm : withTerm;
+                return [query, term, click(query, term, "Severity", false)];
+            });
         }""",
         [list(click) for click in CLICKS],
     )

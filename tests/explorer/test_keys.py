@@ -173,6 +173,24 @@ def test_a_mistyped_key_is_pointed_out(ui, otel):
     expect(hints).to_contain_text("Did you mean level?")
 
 
+def test_live_takes_back_the_hint_once_a_row_has_the_key(ui, server, table):
+    server.post(f"CREATE TABLE {table} (message String, labels Map(String, String)) ORDER BY ()")
+    insert(server, table, [{"message": "first"}])
+    ui.open(table=table, live=1, q="-tenant:acme")
+    hints = ui.page.locator("#hints")
+    expect(hints).to_contain_text("There is no field tenant")
+    insert(server, table, [{"message": "second", "labels": {"tenant": "other"}}])
+    ui.shows(["second", "first"])
+    expect(hints).to_be_hidden()
+
+
+def test_the_exporters_keys_are_on_the_screen_and_no_name_is_cut(ui, otel):
+    ui.open(**OTEL)
+    expect(ui.button("k8s.pod.name")).to_be_in_viewport()
+    names = ui.page.locator(".facet .name")
+    assert names.evaluate_all("all => all.filter((name) => name.scrollWidth > name.clientWidth).length") == 0
+
+
 def test_context_keeps_to_the_rows_own_pod_and_its_place(ui, otel):
     ui.open(**OTEL, q='"served 171"')
     ui.rows.first.click()

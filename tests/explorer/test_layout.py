@@ -33,6 +33,13 @@ def test_a_narrow_window_shows_the_whole_time_range(ui):
     expect(ui.page.get_by_label("Find a field")).to_be_in_viewport()
 
 
+def test_on_a_phone_the_buttons_share_one_row(ui):
+    ui.page.set_viewport_size({"width": 390, "height": 844})
+    for state in ({}, {"range": "1h"}, {"live": 1}, {"from": "2024-03-01", "to": "2024-03-03"}):
+        ui.open(**state)
+        assert len({ui.button(name).bounding_box()["y"] for name in ("Live", "New alert", "Saved")}) == 1, state
+
+
 def test_the_top_bar_fits_once_signed_in(ui, tmp_path):
     name, users = "alexandra_of_the_payments_team", tmp_path / "users"
     subprocess.run([BINARY, "user", "set", name, "--rights", "admin", "--users", users], input=b"secret", check=True)

@@ -38,6 +38,23 @@ def test_typed_text_is_applied_by_whichever_control_comes_next(ui):
     ui.shows(newest_first(lambda row: "REFUSED" in row["message"] and row["service"] == "cron"))
 
 
+def test_a_click_does_what_its_button_shows_whatever_has_been_typed(ui):
+    ui.open()
+    ui.box.fill('service:"cron"')
+    ui.press("cron")
+    ui.shows(newest_first(lambda row: row["service"] == "cron"))
+
+    expect(ui.button("cron")).to_have_attribute("aria-pressed", "true")
+    ui.box.fill("timer")
+    ui.press("cron")
+    ui.shows(newest_first(lambda row: "timer" in row["message"]))
+
+    ui.open(view="patterns", q='_shape:"timer <*> fired <*> times"')
+    ui.box.fill("")
+    ui.press("timer <*> fired <*> times")
+    ui.shows(newest_first(lambda row: "timer" in row["message"]))
+
+
 def test_typed_text_reaches_an_alert_and_the_sql_tab_and_back_drops_it(ui):
     ui.open()
     ui.press("Local time")
@@ -119,6 +136,24 @@ def test_escape_cancels_a_search_until_it_is_asked_for_again(ui):
     expect(notice).to_contain_text("cancelled")
     ui.press("Run it again")
     ui.shows(newest_first(lambda row: "miss" in row["message"]))
+
+
+def test_rows_that_were_cancelled_after_the_counts_came_stay_cancelled(ui):
+    ui.open()
+    misses = newest_first(lambda row: "miss" in row["message"])
+    release = ui.hold("LIMIT 100")
+    ui.box.fill("miss")
+    ui.box.press("Enter")
+    expect(ui.page.locator("#total")).to_have_text(f"{len(misses)} rows")
+    ui.page.keyboard.press("Escape")
+    release()
+    ui.page.locator("#tabs").get_by_text("SQL").click()
+    ui.press("Logs")
+    expect(ui.page.locator("#view h2")).to_have_text("The search was cancelled")
+    ui.press("Patterns")
+    expect(ui.page.locator(".pattern")).to_have_count(1)
+    ui.press("Rows")
+    ui.shows(misses)
 
 
 def test_the_commands_on_an_empty_page_fill_that_table_of_that_server(ui, tmp_path):

@@ -115,6 +115,25 @@ def test_a_fixed_range_is_the_same_instants_in_another_zone(ui, root):
     assert ui.state == opened
 
 
+def test_the_span_of_a_why_is_saved_as_instants_and_only_with_that_view(ui, root):
+    ana = Dialog(ui, "ana", "range=all&view=why&why=2024-03-01T15:50:00/2024-03-01T15:55:00")
+    ana.show()
+    ana.save("spike")
+    ana.says("Saved “spike”.")
+    ui.page.keyboard.press("Escape")
+    ui.press("Rows")
+    ana.show()
+    ana.save("rows")
+    ana.says("Saved “rows”.")
+    assert "rows\t\trange=all\tana" in stored(root)
+
+    ui.open(tz="utc", table="logs")
+    ana.show()
+    ana.says("why view of 2024-03-01 10:20:00 – 10:25:00")
+    ana.names.filter(has_text="spike").click()
+    expect(ui.page.locator(".compared")).to_contain_text("60 rows in 2024-03-01 10:20:00 – 10:25:00")
+
+
 def test_only_its_owner_or_an_admin_replaces_or_deletes_one_and_is_asked_first(ui, second_ui, root):
     As(ui.server, "ana").sql("CREATE SEARCH mine ON logs AS 'refused'", "CREATE SEARCH old ON logs AS 'reset'")
     before = stored(root)

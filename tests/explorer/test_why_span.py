@@ -44,3 +44,14 @@ def test_after_a_drag_among_the_rows_a_key_asks_about_that_range(ui):
     assert (ui.state["view"], ui.state.get("why")) == (["why"], None)
     assert seconds_in(ui.state["from"] + ui.state["to"]) == pytest.approx([450, 900], abs=5)
     expect(ui.button("Why")).to_be_focused()
+
+
+def test_the_bars_stay_in_place_when_a_span_is_chosen(ui):
+    ui.page.set_viewport_size({"width": 1150, "height": 800})
+    ui.open(**HALF_HOUR)
+    total, bars = (ui.page.locator(selector).bounding_box() for selector in ("#total", "#histogram"))
+    assert bars["y"] - total["y"] < 2 * total["height"]
+    ui.press("Why")
+    ui.drag(0.25, 0.5)
+    expect(ui.button("Ask about the whole range")).to_be_visible()
+    assert ui.page.locator("#histogram").bounding_box() == bars

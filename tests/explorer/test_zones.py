@@ -125,3 +125,13 @@ def test_a_click_on_a_long_day_zooms_to_all_of_it_and_the_picker_keeps_a_repeate
     ui.press("Apply")
     expect(ui.page.locator("#time-picker")).to_be_hidden()
     assert ui.state == both
+
+
+def test_a_result_tells_the_two_passes_of_a_repeated_hour_apart(ui_in):
+    ui = ui_in("America/New_York")
+    ui.open(tab="sql", sql="SELECT toDateTime('2024-11-03 05:30:00', 'UTC') + number * 3600 FROM numbers(3)")
+    assert ui.cells(".result tbody tr") == [
+        ["2024-11-03 01:30:00"],
+        ["2024-11-03 01:30:00-05:00"],
+        ["2024-11-03 02:30:00"],
+    ]

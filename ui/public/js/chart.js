@@ -47,7 +47,8 @@ export class Chart {
         ...axis,
         size: (_, labels) =>
           Math.max(44, 14 + DIGIT_PIXELS * Math.max(0, ...(labels ?? []).map(({ length }) => length))),
-        space: 28,
+        // A low chart still needs a second tick, to have a scale.
+        space: (_plot, _axis, _least, _most, pixels) => Math.min(28, pixels / 2.5),
         grid: { stroke: color("line"), width: 1 },
         values: (_, ticks) => formatTicks(ticks),
         ...(isCount && { incrs: WHOLE_STEPS }),
@@ -58,7 +59,7 @@ export class Chart {
       : {};
     this.#plot?.destroy();
     this.#plot = new uPlot(
-      { ...this.#size(), ms: 1, padding: [8, 20, 0, 0], axes, ...tzDate, ...options },
+      { ...this.#size(), ms: 1, padding: [8, 32, 0, 0], axes, ...tzDate, ...options },
       data,
       this.holder,
     );

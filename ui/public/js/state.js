@@ -38,6 +38,12 @@ export function state() {
   return /** @type {State} */ (Object.fromEntries([...texts, ...lists]));
 }
 
+/** Tells the URL's table from every other. */
+export function tableKey() {
+  const { db, table } = state();
+  return JSON.stringify([db, table]);
+}
+
 /**
  * Text that has been typed but not entered joins the next step, whichever control makes it.
  * @param {typeof typed} read

@@ -48,17 +48,26 @@ export function formatTime(instant) {
     .replace("T", " ");
 }
 
-/** What `parseTime` reads as this instant. In the hour that comes twice, that takes an offset. @param {number} instant */
+/** What `parseTime` reads as this instant. @param {number} instant */
 export function editableTime(instant) {
-  const text = formatTime(instant).replace(/\.000$/, "");
-  if (Date.parse(`${text.replace(" ", "T")}${isUtc ? "Z" : ""}`) === instant) return text;
-  const offset = zoneOffset(instant);
-  return `${text}${offset < 0 ? "-" : "+"}${isoTime(Math.abs(offset)).slice(11, 16)}`;
+  return formatTime(instant).replace(/\.000$/, "") + offsetIfRepeated(instant);
 }
 
-/** A cell of a time column, with as many digits of its fraction as it has, up to `digits`. @param {string} cell */
-export function formatTimeCell(cell, digits = 9) {
+/** Tells the second pass of the hour that comes twice from the first. @param {number} instant */
+function offsetIfRepeated(instant) {
+  if (isUtc || Date.parse(formatTime(instant).replace(" ", "T")) === instant) return "";
+  const offset = zoneOffset(instant);
+  return `${offset < 0 ? "-" : "+"}${isoTime(Math.abs(offset)).slice(11, 16)}`;
+}
+
+/** A cell of a time column, with as many digits of its fraction as it has, up to `digits`. @param {string} cell @param {number} digits */
+export function formatTimeCell(cell, digits) {
   return formatTime(Date.parse(cell)).slice(0, 19) + cell.slice(19, -1).slice(0, digits + 1);
+}
+
+/** A cell of a time column, so that no other instant has the same text. @param {string} cell */
+export function formatWholeTime(cell) {
+  return formatTimeCell(cell, 9) + offsetIfRepeated(Date.parse(cell));
 }
 
 /** Leaves out what the ends share, and fractions unless the span is short. @param {number} from @param {number} to */

@@ -26,7 +26,7 @@ function outermost(query) {
 }
 
 /** @param {string} text */
-function unescape(text) {
+export function unescape(text) {
   return text.replace(/\\(.)/gs, "$1");
 }
 
@@ -82,20 +82,32 @@ export function demands(query, term, level) {
     : pieces.some((it) => isSame(it, term, level));
 }
 
+/** @param {string} query @param {string} term @param {string} level */
+export function withoutTerm(query, term, level) {
+  return demands(query, term, level) ? piecesBut(query, (piece) => isSame(piece, term, level)).join(" ") : query;
+}
+
 /**
- * `query` without `term` if it has it, and otherwise with it, in place of the terms that it replaces.
+ * `query` with `term`, in place of the terms that it replaces.
  * @param {string} query @param {string} term @param {string} level @param {boolean} areSeveral
  */
-export function toggled(query, term, level, areSeveral) {
-  const written = outermost(query);
-  const pieces = written.includes("OR") ? [`(${query.trim()})`] : written;
-  const [isOn, clicked] = [demands(query, term, level), choiceOf(term, level)];
-  const kept = pieces.filter((piece) => {
-    if (isOn) return !isSame(piece, term, level);
+export function withTerm(query, term, level, areSeveral) {
+  if (demands(query, term, level)) return query;
+  const clicked = choiceOf(term, level);
+  const kept = piecesBut(query, (piece) => {
     const other = choiceOf(piece, level);
-    return piece !== `-${term}` && term !== `-${piece}` && !(clicked && other && replaces(clicked, other, areSeveral));
+    return (
+      piece === `-${term}` || term === `-${piece}` || Boolean(clicked && other && replaces(clicked, other, areSeveral))
+    );
   });
+  return [...kept, term].join(" ");
+}
+
+/** An AND that has lost a side goes too. @param {string} query @param {(piece: string) => boolean} isDropped */
+function piecesBut(query, isDropped) {
+  const written = outermost(query);
+  const kept = (written.includes("OR") ? [`(${query.trim()})`] : written).filter((piece) => !isDropped(piece));
   const hasSides = (/** @type {number} */ at) =>
     kept.slice(0, at).some((piece) => piece !== "AND") && (kept[at + 1] ?? "AND") !== "AND";
-  return [...kept.filter((piece, at) => piece !== "AND" || hasSides(at)), ...(isOn ? [] : [term])].join(" ");
+  return kept.filter((piece, at) => piece !== "AND" || hasSides(at));
 }

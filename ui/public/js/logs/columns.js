@@ -2,6 +2,7 @@
 
 import { iconButton } from "../dom.js";
 import { go, state } from "../state.js";
+import { keyColumn } from "./keys.js";
 
 const MAX_DEFAULT_COLUMNS = 6;
 
@@ -11,7 +12,7 @@ export function shownColumns({ columns, hasMoreColumns, hasKeys, time, level, so
   const named = (names) => [...new Set(names)].flatMap((name) => columns.find((column) => column.name === name) ?? []);
   // A key need not be listed, or even be a column, for a row to have it.
   /** @param {string} name @returns {Column} */
-  const key = (name) => named([name])[0] ?? { name, type: "", kind: "text" };
+  const key = (name) => named([name])[0] ?? keyColumn(name);
   const chosen = hasMoreColumns || hasKeys ? [...new Set(state().col)].map(key) : named(state().col);
   if (chosen.length > 0) return chosen;
   // A file's path would take the message's room.

@@ -3,6 +3,7 @@
 import { findColumns, sleep } from "../api.js";
 import { formatCount, printable } from "../format.js";
 import { quoteText, where } from "../quote.js";
+import { unescape } from "./choices.js";
 import { findKeys, findRecentKeys, keyColumn, knownKeys, withKeys } from "./keys.js";
 import { fieldName, phrase, valueOf } from "./terms.js";
 import { countValues } from "./values.js";
@@ -17,11 +18,6 @@ const SCAN_PAUSE_MILLISECONDS = 250;
 /** Whole terms, and then the one being typed: a name, and perhaps a colon and the start of a value. */
 const TYPING =
   /^(?:\\.|"(?:\\.|[^"\\])*"|[^"\\])*?(?<=^|[\s(])[+-]?((?:\\.|[^\s():"\\])*)(?::("(?:\\.|[^"\\])*|[^\s()"]*))?$/;
-
-/** @param {string} text */
-function unescape(text) {
-  return text.replace(/\\(.)/g, "$1");
-}
 
 /**
  * @param {import("./search.js").Search} search Gives the table, and the range in which to look for values.

@@ -6,7 +6,7 @@ import { printable } from "../format.js";
 import { failure } from "../notices.js";
 import { quoteText, where } from "../quote.js";
 import { go, state } from "../state.js";
-import { spread } from "./keys.js";
+import { keyColumn, spread } from "./keys.js";
 import { RowList } from "./row-list.js";
 import { termFor } from "./terms.js";
 
@@ -69,7 +69,7 @@ function sourcesOf(table, { fields }) {
   const own = spread(table, fields).filter(({ isSource }) => isSource);
   /** @param {string} name @param {string} fullName @param {string} value */
   const source = (name, fullName, value) => {
-    return { name, value, term: termFor({ name: fullName, type: "", kind: "text" }, value) };
+    return { name, value, term: termFor(keyColumn(fullName), value) };
   };
   return own.length > 0
     ? own.map(({ column, fullName, value }) => source(column.name, fullName, value))

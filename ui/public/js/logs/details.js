@@ -3,7 +3,7 @@
 import { button, make } from "../dom.js";
 import { printable } from "../format.js";
 import { go } from "../state.js";
-import { formatTimeCell } from "../time.js";
+import { formatWholeTime } from "../time.js";
 import { columnButton } from "./columns.js";
 import { highlighter } from "./highlight.js";
 import { idLink } from "./ids.js";
@@ -13,6 +13,11 @@ import { filterButtons } from "./terms.js";
 /** A search holds 16 KiB, and nobody filters by a whole stack trace. */
 const MAX_FILTER_LENGTH = 1000;
 
+/** A long name then wraps between its words. @param {string} name */
+function breakable(name) {
+  return name.split(/(?<=[^._][._])/).flatMap((word, at) => (at > 0 ? [make("wbr"), word] : word));
+}
+
 /** @param {import("./search.js").Search} search @param {import("./search.js").Entry} entry */
 export function details(search, { seq, fields: own }) {
   const highlight = highlighter(search.highlights);
@@ -20,7 +25,7 @@ export function details(search, { seq, fields: own }) {
   const fields = present.map(({ column, fullName, value }) => {
     const { name, type, kind } = column;
     const isShort = kind !== "nested" && value.length <= MAX_FILTER_LENGTH;
-    const text = kind === "time" ? formatTimeCell(value) : printable(value, Infinity);
+    const text = kind === "time" ? formatWholeTime(value) : printable(value, Infinity);
     const shown = highlight(name, text);
     const link = isShort && idLink(search, column, value);
     return make(
@@ -32,7 +37,7 @@ export function details(search, { seq, fields: own }) {
         ...(isShort ? filterButtons(column, value) : []),
         columnButton(search.table, name),
       ),
-      make("th", { scope: "row", title: fullName === name ? type : fullName }, printable(name)),
+      make("th", { scope: "row", title: fullName === name ? type : fullName }, ...breakable(printable(name))),
       make("td", { className: "value" }, ...shown, link),
     );
   });

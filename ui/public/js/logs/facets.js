@@ -4,8 +4,8 @@ import { Latest, findColumns } from "../api.js";
 import { button, byId, fill, make, setBusy } from "../dom.js";
 import { formatCount, formatShare, isPath, printable } from "../format.js";
 import { messageOf } from "../notices.js";
-import { state } from "../state.js";
-import { formatTimeCell } from "../time.js";
+import { tableKey } from "../state.js";
+import { formatWholeTime } from "../time.js";
 import { columnButton } from "./columns.js";
 import { findKeys, sampleKeys, withKeys } from "./keys.js";
 import { filterButtons, hasTerm, isApplied, setLevelColumn, termFor, toggleTerm } from "./terms.js";
@@ -17,6 +17,9 @@ const FIRST_VALUES = 5;
 const MORE_VALUES = 20;
 /** Each costs a query, so fields that may hold a value for every row wait for a click. */
 const MAX_OPEN_AT_FIRST = 4;
+/** These columns of the OpenTelemetry exporter's table say less than the keys of its maps, and so come after them. */
+const BOOKKEEPING =
+  /^((Resource|Scope)SchemaUrl|Scope(Name|Version)|(Resource|Scope|Log)Attributes|TraceFlags|SeverityNumber)$/;
 
 const holder = byId("facets");
 const filter = byId("field-filter", HTMLInputElement);
@@ -70,10 +73,10 @@ class Facet {
   #value(value, count, total, areSeveral) {
     const { column } = this;
     const isInstant = column.kind === "time" && value.endsWith("Z");
-    const text = !value ? "(none)" : isInstant ? formatTimeCell(value) : printable(value, 200);
+    const text = !value ? "(none)" : isInstant ? formatWholeTime(value) : printable(value, 200);
     const term = termFor(column, value);
     const canFilter = hasTerm(column, value);
-    const label = button(text, () => toggleTerm(term, {}, areSeveral), value ? "label" : "label dim");
+    const label = button(text, () => toggleTerm(term, areSeveral), value ? "label" : "label dim");
     label.classList.toggle("path", isPath(text));
     Object.assign(label, {
       title: `${text}: ${formatShare(count, total)}`,
@@ -109,7 +112,7 @@ let current;
 
 /** @param {Description} table */
 export function showFields(table) {
-  const name = JSON.stringify([state().db, state().table]);
+  const name = tableKey();
   const known = name === facetsTable ? facets : [];
   if (name !== facetsTable) [found, sampled, current] = [[], [], undefined];
   described = table;
@@ -119,9 +122,7 @@ export function showFields(table) {
   const rank = ({ name, type, isComputed }) => {
     if (leading.includes(name)) return leading.indexOf(name);
     const hasFewValues = type.startsWith("LowCardinality") || /^(.*[._])?status(.?code)?$/i.test(name);
-    // OpenTelemetry's schema URLs and scope version are mostly empty.
-    const isTelling = hasFewValues && !/(schemaurl|scopeversion)$/i.test(name);
-    return leading.length + (isComputed ? 2 : Number(!isTelling));
+    return leading.length + (isComputed || BOOKKEEPING.test(name) ? 2 : Number(!hasFewValues));
   };
   // A key whose values are on show stays, though the next search may have no row with it.
   const inUse = known.filter((facet) => facet.column.type === "" && !facet.values.hidden).map(({ column }) => column);

@@ -13,9 +13,15 @@ const loads = new Latest();
 
 /** What the hints on show are for. Live counts the same search again and again. */
 let asked = "";
+/** The table's count of rows when a hint said that none has some field. A later row may have it. @type {string | undefined} */
+let lackedAt;
+let drawn = "[]";
 
 /** @param {Hint[]} hints */
 function draw(hints) {
+  // A screen reader would read the same hints out again.
+  if (drawn === JSON.stringify(hints)) return;
+  drawn = JSON.stringify(hints);
   const paragraphs = hints.map(({ message, searches, isMistake }) => {
     const words = message.split("`").map((piece, at) => (at % 2 ? make("code", {}, printable(piece, 200)) : piece));
     const offers = searches.map((q) => button(printable(q, 200), () => go({ q, context: "" })));
@@ -33,7 +39,9 @@ function draw(hints) {
 export async function showHints(search, total = 0) {
   const { db: database, table, q: query } = state();
   const question = search && query ? { database, table, query, zone: zoneName(), hasRows: total > 0 } : undefined;
-  if (question && JSON.stringify(question) === asked) return;
+  const mayBeStale = lackedAt !== undefined && lackedAt !== search?.table.arrived;
+  if (question && JSON.stringify(question) === asked && !mayBeStale) return;
+  lackedAt = undefined;
   asked = JSON.stringify(question) ?? "";
   const signal = loads.start();
   element.ariaBusy = String(Boolean(question));
@@ -41,8 +49,10 @@ export async function showHints(search, total = 0) {
   const rows = search.from + where(search.inRange, search.hadArrived);
   const either = AbortSignal.any([signal, search.signal]);
   // Hints are a convenience. What makes them fail makes the search fail too, which says why.
+  /** @type {Hint[]} */
   const hints = await ask("/ui/api/hints", { ...question, rows }, either).catch(() => []);
   if (signal.aborted) return;
+  if (hints.some(({ isMistake }) => isMistake)) lackedAt = search.table.arrived;
   draw(hints);
   element.ariaBusy = "false";
 }

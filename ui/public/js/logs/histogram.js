@@ -108,7 +108,7 @@ function drawBars({ spans, series }, hasLevels) {
 
   /** @param {import("uplot")} plot */
   const ready = (plot) => {
-    plot.over.append(shade, tooltip);
+    plot.over.append(make("div", { className: "why-veil" }, shade), tooltip);
     plot.over.onclick = () => {
       const span = spans[hovered(plot)];
       if (span) choose(span.from, span.to);

@@ -2,7 +2,7 @@
 
 import { ask } from "../api.js";
 import { where } from "../quote.js";
-import { state } from "../state.js";
+import { state, tableKey } from "../state.js";
 
 /** @typedef {import("./search.js").Search} Search */
 
@@ -19,7 +19,7 @@ export function keyColumn(name) {
 }
 
 function knownNames() {
-  const table = JSON.stringify([state().db, state().table]);
+  const table = tableKey();
   if (known.table !== table) known = { table, names: new Set() };
   return known.names;
 }

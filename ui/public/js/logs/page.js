@@ -37,6 +37,8 @@ let shown;
 let isCurrent = false;
 /** A search that the user has cancelled runs again only on request. */
 let isCancelled = false;
+/** The same, for a view that was cancelled once the counts had come. */
+let isViewCancelled = false;
 let searching = Promise.resolve();
 let pending = 0;
 
@@ -55,9 +57,12 @@ export function show(isForced) {
   if (differ(before, now, "db", "table")) leaveTable();
 
   const search = results.shownSearch();
-  if (isForced || differ(before, now, ...SEARCH_INPUTS)) return restart();
+  const isNewSearch = isForced || differ(before, now, ...SEARCH_INPUTS);
+  const isNewView = differ(before, now, "view", "off", "why") || (view === "why" && differ(before, now, "tz"));
+  isViewCancelled &&= !isNewSearch && !isNewView;
+  if (isNewSearch) return restart();
   if (!isCurrent || !search) return isCancelled ? undefined : restart();
-  if (differ(before, now, "view", "off", "why") || (view === "why" && differ(before, now, "tz"))) {
+  if (isNewView) {
     showWhyControls(search.table);
     shadeWhySpan();
     run(viewLoads.start(), (signal) => results.loadView(search, signal, startAfresh));
@@ -160,7 +165,9 @@ async function startSearch(signal) {
   isCurrent = true;
   const viewSignal = viewLoads.start();
   const loads = [
-    results.loadView(search, viewSignal, startAfresh).catch((error) => viewSignal.aborted || Promise.reject(error)),
+    isViewCancelled
+      ? results.showInView(cancelled())
+      : results.loadView(search, viewSignal, startAfresh).catch((error) => viewSignal.aborted || Promise.reject(error)),
     results.loadCounts(search),
   ];
   results.showResults(search);
@@ -184,18 +191,22 @@ async function changeZone(search) {
   else restart();
 }
 
+function cancelled() {
+  return notice("The search was cancelled", button("Run it again", refresh));
+}
+
 cancelButton.onclick = () => {
-  const message = notice("The search was cancelled", button("Run it again", refresh));
   settle({ live: "" });
   shown = state();
   showLive();
   if (results.hasCounts()) {
     viewLoads.cancel();
-    results.showInView(message);
+    isViewCancelled = true;
+    results.showInView(cancelled());
   } else {
     stop();
     isCancelled = true;
-    results.clearResults(message);
+    results.clearResults(cancelled());
   }
 };
 

@@ -34,7 +34,7 @@ export async function patternsView(search, signal) {
 /** @param {Pattern} pattern @param {string} term @param {number} total */
 function entry({ pattern, rows, sample }, term, total) {
   const show = patternButton(pattern, () => showRowsOf(term));
-  if (sample) show.title = `Show these rows, such as: ${printable(sample, 300)}`;
+  show.title = `Show these rows${sample ? `, such as: ${printable(sample, 300)}` : ""}`;
   const share = make("span", { className: "share" }, formatShare(rows, total));
   share.style.setProperty("--share", `${(100 * rows) / total}%`);
   const exclude = iconButton("minus", "Exclude this pattern", () => toggleTerm(opposite(term)));

@@ -3,7 +3,7 @@
 import { iconButton } from "../dom.js";
 import { printable } from "../format.js";
 import { go, intended, state } from "../state.js";
-import { demands, toggled } from "./choices.js";
+import { demands, withTerm, withoutTerm } from "./choices.js";
 import { holdsKeys } from "./keys.js";
 
 /** A search holds 16 KiB. */
@@ -66,21 +66,29 @@ export function isApplied(term) {
 }
 
 /**
- * Narrows the search by a term, in place of its opposite and of another value of its field. A term that is there
- * already is taken out.
+ * Narrows the search by a term, in place of its opposite and of another value of its field. A term that is applied
+ * already is taken out. One that has only been typed stays, as its button does not show as pressed.
  * @param {string} term
- * @param {Partial<import("../state.js").State>} [also]
  * @param {boolean} areSeveral A row may have several values of the field, so another one stays.
  */
-export function toggleTerm(term, also, areSeveral = false) {
-  go({ q: toggled(intended().q, term, levelColumn, areSeveral), context: "", ...also });
+export function toggleTerm(term, areSeveral = false) {
+  const { q } = intended();
+  go({
+    q: isApplied(term) ? withoutTerm(q, term, levelColumn) : withTerm(q, term, levelColumn, areSeveral),
+    context: "",
+  });
+}
+
+/** The search for the present rows that have this term. The field's other values stay, as they chose those rows. @param {string} term */
+export function narrowedBy(term) {
+  return withTerm(intended().q, term, levelColumn, true);
 }
 
 /** @param {Column} column @param {Cell} value */
 export function filterButtons(column, value, areSeveral = false) {
   const [term, label] = [termFor(column, value), `${column.name} ${value ? printable(value, 80) : "(none)"}`];
   return [
-    iconButton("plus", `Include ${label}`, () => toggleTerm(term, {}, areSeveral)),
+    iconButton("plus", `Include ${label}`, () => toggleTerm(term, areSeveral)),
     iconButton("minus", `Exclude ${label}`, () => toggleTerm(opposite(term))),
   ];
 }

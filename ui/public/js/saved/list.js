@@ -49,7 +49,7 @@ function entry(saved, actions) {
   const notes = [
     !hasTable && "the table is gone",
     rowFilter && `for rows ${rowFilter}`,
-    `saved ${formatTimeCell(time).slice(0, 10)}${userName() ? ` by ${owner}` : ""}`,
+    `saved ${formatTimeCell(time, 0).slice(0, 10)}${userName() ? ` by ${owner}` : ""}`,
   ];
   /** @param {string} label @param {Actions["drop"]} act */
   const control = (label, act) =>

@@ -38,7 +38,9 @@ export async function listSearches(signal) {
 export function presentSearch(name, rowFilter = "") {
   const now = state();
   // A link may hold a time with no zone, which a teammate elsewhere would read as another instant.
-  for (const end of /** @type {const} */ (["from", "to"])) now[end] &&= isoTime(parseTime(now[end]));
+  const zoned = (/** @type {string} */ time) => time && isoTime(parseTime(time));
+  [now.from, now.to] = [zoned(now.from), zoned(now.to)];
+  now.why = now.view === "why" ? now.why.split("/").map(zoned).join("/") : "";
   const pairs = [...KEPT.map((key) => [key, now[key]]), ...now.col.map((column) => ["col", column])];
   const parameters = new URLSearchParams(pairs.filter(([, value]) => value)).toString();
   return { name, database: now.db || "default", table: now.table, rowFilter, search: now.q, parameters };

@@ -24,10 +24,12 @@ function rangeInWords({ range, from, to }) {
 /** @param {import("./searches.js").Draft} draft @param {(string | false)[]} notes */
 export function summary(draft, ...notes) {
   const shown = stateOf(draft);
+  const [from = "", to = ""] = shown.why.split("/");
   const facts = [
     shown.db ? `${shown.db}.${shown.table}` : shown.table,
     rangeInWords(shown),
-    shown.view && `${shown.view} view`,
+    shown.view &&
+      `${shown.view} view${shown.view === "why" && shown.why ? ` of ${rangeInWords({ range: "", from, to })}` : ""}`,
     shown.col.length > 0 && `columns ${shown.col.join(", ")}`,
     ...notes,
   ];

@@ -14,16 +14,18 @@ const CODE_NAME = /(^|[^a-z])(status|code|level|severity|port|p?id)$|^(status_?c
  */
 
 /**
- * A time series starts with a time and has numbers, and no line has two values at one time.
+ * A time series starts with a time or is grouped by one, it has numbers, and no line has two values at one time.
  * @param {Answer} answer
- * @returns {{ lines: Line[], instants: number[], namedBy: string[] } | undefined} `instants` has one for each row that
- *   has a time, and `namedBy` the heading of each of a line's names.
+ * @returns {{ lines: Line[], instants: number[], namedBy: string[], isGrouped: boolean } | undefined} `instants` has one for each row that
+ *   has a time, and `namedBy` the heading of each of a line's names. `isGrouped` says whether the time is a `GROUP BY` key.
  */
 export function timeSeriesOf({ columns, rows, groupKeys }) {
-  const [time, ...others] = columns.map((column, at) => ({ ...column, at }));
-  if (time?.kind !== "time" && time?.kind !== "date") return undefined;
-  const timed = rows.filter(([cell]) => cell);
-  const instants = timed.map(([cell]) => (time.kind === "date" ? parseTime(cell ?? "") : Date.parse(cell ?? "")));
+  const placed = columns.map((column, at) => ({ ...column, at }));
+  const time = placed.find(({ kind, at }) => ["time", "date"].includes(kind) && (at === 0 || groupKeys.includes(at)));
+  if (!time) return undefined;
+  const [others, isGrouped] = [placed.filter((column) => column !== time), groupKeys.includes(time.at)];
+  const timed = rows.filter((row) => row[time.at]);
+  const instants = timed.map((row) => (time.kind === "date" ? parseTime : Date.parse)(row[time.at] ?? ""));
   const measures = measuresAmong(others, groupKeys);
   const labels = others.filter((column) => !measures.includes(column));
   const isNamedByMeasure = labels.length === 0 || measures.length > 1;
@@ -45,9 +47,9 @@ export function timeSeriesOf({ columns, rows, groupKeys }) {
   }
   const long = [...lines.values()].filter(({ points }) => points.size > 1).length;
   // Log rows, each with its own text, would make lines of one point. Among groups, one rare value may well do so.
-  if (groupKeys.includes(0) ? long === 0 : long * 2 <= lines.size) return undefined;
+  if (isGrouped ? long === 0 : long * 2 <= lines.size) return undefined;
   const namedBy = [...labels.map(({ name }) => name), ...(isNamedByMeasure ? [""] : [])];
-  return { lines: [...lines.values()], instants, namedBy };
+  return { lines: [...lines.values()], instants, namedBy, isGrouped };
 }
 
 /**

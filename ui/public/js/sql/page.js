@@ -138,7 +138,7 @@ async function showResult(sql, signal) {
 
 /** @param {AbortSignal} signal */
 async function showExample(signal) {
-  const hint = make("p", {}, "A result that starts with a time and has numbers is also drawn as a chart.");
+  const hint = make("p", {}, "A result of numbers by time is also drawn as a chart.");
   fill(holder, notice("Ask anything in SQL", hint));
   const example = await exampleQuery(signal);
   statement.value ||= example;

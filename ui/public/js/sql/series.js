@@ -17,8 +17,8 @@ const byName = new Intl.Collator("en", { numeric: true });
 export function appendChart(holder, answer) {
   const series = timeSeriesOf(answer);
   if (!series) return;
-  const { instants: ofRows, namedBy } = series;
-  const slot = slotOf(inOrder(ofRows), answer.groupKeys.includes(0));
+  const { instants: ofRows, namedBy, isGrouped } = series;
+  const slot = slotOf(inOrder(ofRows), isGrouped);
   // A cut takes one end off rows that are in order of time. From any others, it may take a point anywhere.
   const mayLackPoints = answer.isCutShort && !isOrdered(ofRows);
   if (answer.isCutShort && !mayLackPoints) {
@@ -36,7 +36,7 @@ export function appendChart(holder, answer) {
     answer.isCutShort &&
       (mayLackPoints
         ? "They are not in order of time, so points are missing anywhere and no silence can be shown. Order by the time, or ask for fewer rows. "
-        : `It goes on past this chart's ${(ofRows[0] ?? 0) < (ofRows.at(-1) ?? 0) ? "end" : "start"}. `),
+        : `It goes on past this chart's ${(ofRows[0] ?? 0) < (ofRows.at(-1) ?? 0) ? "end" : "start"}${namedBy.some(Boolean) ? ", and may have more lines" : ""}. `),
     all.length > lines.length && `The ${lines.length} largest of ${formatCount(all.length)} lines`,
   ];
   const [plot, legend] = [make("div", { className: "plot" }), make("div")];

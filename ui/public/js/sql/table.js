@@ -2,7 +2,7 @@
 
 import { make, whenNear } from "../dom.js";
 import { printable } from "../format.js";
-import { formatTimeCell } from "../time.js";
+import { formatWholeTime } from "../time.js";
 
 const STEP_ROWS = 200;
 
@@ -28,5 +28,5 @@ export function appendTable(holder, { columns, rows }) {
 /** @param {Column} column @param {Cell} value */
 function cell({ kind }, value) {
   if (value === null) return make("td", { className: `${kind} null` }, "NULL");
-  return make("td", { className: kind }, kind === "time" ? formatTimeCell(value) : printable(value, 10_000));
+  return make("td", { className: kind }, kind === "time" ? formatWholeTime(value) : printable(value, 10_000));
 }
