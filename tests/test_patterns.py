@@ -57,3 +57,16 @@ def test_the_searches_find_each_row_once_whatever_its_message(server, table):
         assert len(own) == line["rows"], line
         seen += map(int, own)
     assert sorted(seen) == list(range(len(rows) + 1))
+
+
+def test_a_search_of_pasted_text_keeps_its_meaning_in_a_patterns_search(server, table):
+    load(server, table, [{"message": text} for text in ["ERROR Error: 5 in dir C:\\", "ERROR 6", "fine"]])
+    for search in ["dir C:\\", "ERROR Error:", "absent OR Error:"]:
+        (line,) = run(server, "patterns", table, search)
+        assert count(server, table, line["search"]) == line["rows"] == 1
+
+
+def test_a_key_that_no_row_has_is_no_error(server, table):
+    server.post(f"CREATE TABLE {table} (message String, tags Map(String, String)) ORDER BY ()")
+    server.post(f"INSERT INTO {table} VALUES ('fine', {{'k': 'v'}})")
+    assert [line["rows"] for line in run(server, "patterns", table, "fine -retry:*")] == [1]

@@ -82,12 +82,12 @@ def test_independent_fields_are_each_named(server, table):
 def test_one_id_a_rare_key_and_high_numbers(server, table):
     rng, rows = steady(1)
     rows += planted(rng, 150, request="hot") + planted(rng, 30, **{'odd "key"': "it's \\ here"})
-    rows += [row | {"cause": {part: f"{rng.random()}x"}} for part in ("id", "text") for row in planted(rng, 40)]
+    rows += [row | {"cause": {part: f"{rng.random()}x"}} for part in ("at", "text") for row in planted(rng, 40)]
     rows += [row | {"took": rng.randrange(3000, 9000)} for row in planted(rng, 200)]
     found = why(server, table, rows=rows)
     high = next(what for what in found if what.startswith("took>="))
-    assert set(found) == {"request=hot", 'odd "key"=it\'s \\ here', "cause.id=*", high}
-    assert found["cause.id=*"]["also"] == ["cause.text=*"]
+    assert set(found) == {"request=hot", 'odd "key"=it\'s \\ here', "cause.at=*", high}
+    assert found["cause.at=*"]["also"] == ["cause.text=*"]
     assert found[high]["rows"] >= 200
 
 
@@ -123,3 +123,41 @@ def test_keys_of_maps_and_json_are_fields(server, table, ty):
     )
     server.post(f"INSERT INTO {table} FORMAT JSONEachRow", "".join(lines), date_time_input_format="best_effort")
     assert list(why(server, table)) == ["cloud.region=east"]
+
+
+def test_an_incident_that_began_two_periods_ago(server, table):
+    rng, rows = steady(1)
+    rows += planted(rng, 2800, "out of memory", start=22)
+    assert kinds(why(server, table, rows=rows)) == {"out of memory": "new"}
+
+
+def test_a_new_word_within_an_old_pattern(server, table):
+    rng, rows = steady(1)
+    for line in rows:
+        if line["message"].startswith("cache"):
+            states = ["healthy", "idle", "ready"] + ["corrupt"] * 2 * is_asked(line)
+            line["message"] = f"the replica is {rng.choice(states)} after check 5"
+    assert kinds(why(server, table, rows=rows)) == {"the replica is corrupt after check <*>": "new"}
+
+
+def test_a_source_that_falls_silent_is_named_and_the_others_are_not(server, table):
+    rows = [row for row in steady(1)[1] if not (is_asked(row) and row["service"] == "pay")]
+    assert kinds(why(server, table, rows=rows)) == {"service=pay": "vanished"}
+
+
+def test_requests_of_many_lines_are_no_bursts(server, table):
+    rng, firsts = steady(1, 1200)
+    firsts = [{key: value for key, value in first.items() if not key.startswith("flag")} for first in firsts]
+    load(server, table, [line for first in firsts for line in [first] * rng.randrange(3, 20)])
+    for search in ["", "region:east", "service:pay region:west"]:
+        assert [what for what, change in why(server, table, search).items() if change["kind"] == "field"] == []
+
+
+def test_numbers_that_are_kept_as_text(server, table):
+    rng, rows = steady(1, 4000)
+    server.post(f"CREATE TABLE {table} (ts DateTime64(6), message String, tags Map(String, String)) ORDER BY ts")
+    rows += [row | {"took": rng.randrange(3000, 9000)} for row in planted(rng, 200)]
+    values = (f"('{row['ts']}', 'served', {{'took': '{row['took']}'}})" for row in rows)
+    server.post(f"INSERT INTO {table} VALUES {', '.join(values)}")
+    (what,) = why(server, table)
+    assert what.startswith("took>=")

@@ -111,8 +111,12 @@ impl Question {
     pub(crate) fn narrowed(&self, term: &str) -> String {
         match self.search.trim() {
             "" => term.to_owned(),
-            search if search.contains("OR") => format!("({search}) {term}"),
-            search => format!("{search} {term}"),
+            // The search goes last, as pasted text may end in a colon or a backslash.
+            search if search.split(|it: char| !it.is_alphanumeric()).any(|word| word == "OR") => {
+                let gap = if search.ends_with(':') { " " } else { "" };
+                format!("{term} ({search}{gap})")
+            }
+            search => format!("{term} {search}"),
         }
     }
 

@@ -124,7 +124,7 @@ impl<'a> Templates<'a> {
         ids.iter().try_for_each(|&id| self.get(id, &mut buffer).map(|value| out.push(value.text)))
     }
 
-    /// Whether two values of this template may differ in shape.
+    /// Whether two values of this template can differ in shape.
     pub(crate) fn may_hide_words(&self, id: u32) -> Result<bool, Damage> {
         Ok(shape::may_hide_words(self.get(id, &mut Vec::new())?.text))
     }

@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
+use grainlog_index::shape::has_unspaced_words;
 use grainlog_index::{Damage, Domain};
 
 use crate::Result;
@@ -11,9 +12,12 @@ use crate::codec::Templates;
 use crate::column::Column;
 use crate::page::PageValues;
 
+/// The top bits of what is known of a template. A result is a number of a group or a flag, and far smaller.
+const UNKNOWN: u32 = 1 << 31;
+/// Its rows must be looked at, as one with words in a variable has a shape of its own.
+const HIDES: u32 = 1 << 30;
+/// No row of it has been met.
 const UNSET: u32 = u32::MAX;
-/// The template's rows may differ in shape, so each has a result of its own.
-const VARIES: u32 = u32::MAX - 1;
 
 /// A number for each template of one lexicon, and one more for the rows with no value. Threads may share it.
 #[derive(Default)]
@@ -54,27 +58,47 @@ impl<'r> Lookup<'r> {
         };
         let result_of = |&id: &u32| known.get(id as usize).map_or(UNSET, |result| result.load(Relaxed));
         let results = lookup.results.insert(ids.iter().map(result_of).collect());
-        if results.iter().fold(0, |most, &result| result.max(most)) < VARIES {
+        if results.iter().fold(0, |all, &result| all | result) < HIDES {
             return Ok(lookup);
         }
-        let (mut wanted, mut example_of) = (Vec::new(), HashMap::default());
-        for position in (0..rows.len()).filter(|&position| results[position] >= VARIES) {
-            let id = ids[position];
-            let result = known.get(id as usize).ok_or(Damage::OUT_OF_BOUNDS)?;
-            if let Some(&example) = example_of.get(&id) {
-                lookup.waiting.push((position, example));
-                continue;
+        // The first row of a template shows whether it can hide words.
+        for (result, &id) in results.iter_mut().zip(&ids).filter(|(result, _)| **result == UNSET) {
+            let known = known.get(id as usize).ok_or(Damage::OUT_OF_BOUNDS)?;
+            if known.load(Relaxed) == UNSET {
+                let may_hide = (id as usize) < templates.len() && templates.may_hide_words(id)?;
+                _ = known.compare_exchange(UNSET, if may_hide { UNKNOWN | HIDES } else { UNKNOWN }, Relaxed, Relaxed);
             }
-            if result.load(Relaxed) == VARIES || ((id as usize) < templates.len() && templates.may_hide_words(id)?) {
-                result.store(VARIES, Relaxed);
-            } else {
-                example_of.insert(id, wanted.len());
-                lookup.kept.push((result, wanted.len()));
-            }
-            lookup.waiting.push((position, wanted.len()));
-            wanted.push(rows[position]);
+            *result = known.load(Relaxed);
         }
-        page.read(&wanted, &mut lookup.examples).map(|()| lookup)
+        let suspects: Vec<_> = (0..rows.len()).filter(|&position| results[position] & HIDES != 0).collect();
+        let (mut texts, mut stands_alone) = (Column::new(Domain::Bytes), vec![false; rows.len()]);
+        if !suspects.is_empty() {
+            page.read(&Vec::from_iter(suspects.iter().map(|&position| rows[position])), &mut texts)?;
+        }
+        for (text, &position) in suspects.iter().enumerate() {
+            stands_alone[position] = texts.bytes(text).is_some_and(has_unspaced_words);
+        }
+
+        let (mut wanted, mut example_of) = (Vec::new(), HashMap::default());
+        for (position, result) in results.iter_mut().enumerate() {
+            let (id, mut example) = (ids[position], wanted.len());
+            if !stands_alone[position] {
+                if *result & UNKNOWN == 0 {
+                    *result &= !HIDES;
+                    continue;
+                }
+                example = *example_of.entry(id).or_insert_with(|| {
+                    lookup.kept.push((&known[id as usize], example));
+                    example
+                });
+            }
+            lookup.waiting.push((position, example));
+            wanted.extend((example == wanted.len()).then_some(rows[position]));
+        }
+        if !wanted.is_empty() {
+            page.read(&wanted, &mut lookup.examples)?;
+        }
+        Ok(lookup)
     }
 
     /// The result of each row. `compute` gives a number for each of some values.
@@ -82,7 +106,9 @@ impl<'r> Lookup<'r> {
         let Some(mut results) = self.results else { return compute(self.examples) };
         if !self.waiting.is_empty() {
             let computed = compute(self.examples)?;
-            self.kept.into_iter().for_each(|(result, example)| result.store(computed[example], Relaxed));
+            self.kept
+                .into_iter()
+                .for_each(|(result, example)| result.store(result.load(Relaxed) & HIDES | computed[example], Relaxed));
             self.waiting.into_iter().for_each(|(position, example)| results[position] = computed[example]);
         }
         Ok(results)

@@ -121,19 +121,19 @@ fn join(claims: Vec<Claim>) -> Vec<Cluster> {
     groups.into_iter().map(cluster).collect()
 }
 
-fn term_for(pattern: &str) -> String {
+pub(crate) fn term_for_shape(pattern: &str) -> String {
     format!("_shape:{}", phrase(pattern))
 }
 
 fn term_bytes(pattern: &str) -> usize {
-    term_for(pattern).len() + " OR ".len()
+    term_for_shape(pattern).len() + " OR ".len()
 }
 
 /// One term, which a `-` before it excludes whole.
 fn term_of(claims: &[Claim]) -> String {
     let alternatives = claims.iter().map(|claim| {
         let others = claim.exceptions.iter().filter(|&other| claims.iter().all(|own| own.pattern != *other));
-        others.fold(term_for(&claim.pattern), |term, other| format!("{term} -{}", term_for(other)))
+        others.fold(term_for_shape(&claim.pattern), |term, other| format!("{term} -{}", term_for_shape(other)))
     });
     match (alternatives.collect::<Vec<_>>().join(" OR "), claims) {
         // NULL has no shape at all.

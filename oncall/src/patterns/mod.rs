@@ -14,7 +14,7 @@ use grainlog_types::lexer::quote_name;
 use grainlog_types::{Error, ErrorCode, Result};
 use serde::Serialize;
 
-pub(crate) use self::cluster::{Cluster, cluster};
+pub(crate) use self::cluster::{Cluster, cluster, term_for_shape};
 use crate::row::{TextRow, count_in};
 use crate::scope::{Question, Table};
 use crate::source::Source;

@@ -3,13 +3,13 @@
 use chrono::{DateTime, TimeDelta, Utc};
 use grainlog_types::{Error, ErrorCode, Result};
 
-use super::surprise::SLICES;
+use super::history::{Counts, SLICES, Weights};
 use crate::row::count_in;
 use crate::scope::{Period, Question, Table};
 use crate::source::Source;
 
-/// A table that starts later than this share of the baseline has a baseline that starts with it.
-const LATE_START: f64 = 0.05;
+/// If the table has no rows in this share of the baseline at one of its ends, the baseline is cut to the rows.
+const EMPTY_END: f64 = 0.05;
 
 /// A period with both its ends.
 #[derive(Clone, Copy)]
@@ -87,14 +87,29 @@ impl<'a> Comparison<'a> {
 
         // A search may rightly have no rows there. With none at all, nothing was being logged.
         let all_rows = question.with_search("").within(baseline.into()).matches(&table)?;
-        let first = source.text_rows(&format!("SELECT {time} {all_rows} ORDER BY {time} LIMIT 1"))?;
-        let first = first.into_iter().flatten().flatten().find_map(|first| first.parse::<DateTime<Utc>>().ok());
-        let first = first.ok_or_else(empty_baseline)?;
-        if (Span { to: first, ..baseline }).seconds() > LATE_START * baseline.seconds() {
+        let mut end = |direction: &str| {
+            let end = source.text_rows(&format!("SELECT {time} {all_rows} ORDER BY {time} {direction} LIMIT 1"))?;
+            end.into_iter()
+                .flatten()
+                .flatten()
+                .find_map(|end| end.parse::<DateTime<Utc>>().ok())
+                .ok_or_else(empty_baseline)
+        };
+        let (first, last, least) = (end("ASC")?, end("DESC")?, EMPTY_END * baseline.seconds());
+        if (Span { to: first, ..baseline }).seconds() > least {
             baseline.from = first;
+        }
+        // Rows that came all at once say nothing of how long they stand for.
+        if (Span { from: last, ..baseline }).seconds() > least && last - first >= TimeDelta::minutes(1) {
+            baseline.to = (last + TimeDelta::seconds(1)).min(baseline.to);
         }
         let (slices, time_scale) = (baseline.slices(), lasted.seconds() / baseline.seconds());
         Ok(Self { source, question, table, period, baseline, slices, time_scale })
+    }
+
+    /// Each slice's length beside the period's.
+    pub(super) fn time_weights(&self) -> Weights {
+        [1.0 / (self.time_scale * SLICES as f64); SLICES]
     }
 
     /// FROM and WHERE, for the rows of a search in a span.
@@ -106,7 +121,7 @@ impl<'a> Comparison<'a> {
         Ok(self.counts(&format!("SELECT count() {}", self.matches(search, span)?))?.iter().sum())
     }
 
-    pub(super) fn count_by_slice(&mut self, search: &str) -> Result<[u64; SLICES]> {
+    pub(super) fn count_by_slice(&mut self, search: &str) -> Result<Counts> {
         let mut counts = [0; SLICES];
         for (count, slice) in counts.iter_mut().zip(self.slices) {
             *count = self.count(search, slice)?;

@@ -19,6 +19,8 @@ pub(super) struct Field {
     /// SQL that counts the rows that have it, if some may not.
     pub(super) count_sql: Option<String>,
     pub(super) is_number: bool,
+    /// Whether it is a FixedString.
+    pub(super) is_padded: bool,
 }
 
 /// Leaves out the message, which has its patterns, and times, whose values are always new.
@@ -45,6 +47,14 @@ pub(super) fn list(comparison: &mut Comparison<'_>) -> Result<Vec<Field>> {
 }
 
 impl Field {
+    /// Whether its name ends as those of ids and addresses do.
+    pub(super) fn is_obscure(&self) -> bool {
+        let last = self.label.rsplit(['.', '_', '-']).next().unwrap_or_default();
+        ["id", "uid", "uuid", "ip", "addr", "address", "hash", "commit"]
+            .iter()
+            .any(|own| last.eq_ignore_ascii_case(own))
+    }
+
     fn of(label: String, name: String, sql: String, ty: &ColumnType) -> Option<Self> {
         let count_sql = match ty.family() {
             TypeFamily::Date | TypeFamily::DateTime | TypeFamily::Nested | TypeFamily::Nothing => return None,
@@ -54,13 +64,13 @@ impl Field {
             _ => None,
         };
         let is_number = matches!(ty.family(), TypeFamily::Integer | TypeFamily::Float | TypeFamily::Decimal);
-        Some(Self { label, name, sql, count_sql, is_number })
+        Some(Self { label, name, sql, count_sql, is_number, is_padded: ty.family() == TypeFamily::FixedString })
     }
 }
 
 /// Those that the period's rows have.
 fn keys_of(comparison: &mut Comparison<'_>, name: &str, ty: &ColumnType) -> Result<Vec<Field>> {
-    // Where `*` has an `_extra` of later keys, those are columns too, and this is the map that is stored.
+    // A search finds a key of `_extra` by its own name only.
     let (owner, is_overflow) = (quote_name(name), name == EXTRA_NAME);
     let function = match ty.base() {
         ColumnType::Map(keys, _) if keys.family() != TypeFamily::String => return Ok(Vec::new()),

@@ -7,11 +7,11 @@ use foldhash::HashMap;
 use grainlog_types::Result;
 use grainlog_types::lexer::quote_string;
 
-use super::Finding;
 use super::comparison::{Comparison, Span};
 use super::fields::Field;
-use super::surprise::SLICES;
+use super::history::SLICES;
 use super::values::{Candidate, Contrast, Trait};
+use super::{ChangeKind, Finding};
 
 /// Some rows lie within others if this share of them does.
 const NEARLY_ALL: f64 = 0.9;
@@ -24,14 +24,17 @@ pub(super) struct Folder<'a> {
     contrast: &'a Contrast,
     fields: &'a [Field],
     /// The fields with so many values that they determine nearly any other, which then means nothing.
-    ids: Vec<usize>,
+    ids: &'a [usize],
+    /// Values that have vanished are compared in the baseline, where their rows are.
+    have_vanished: bool,
     kept: Vec<(Candidate, Finding)>,
     determines: HashMap<(usize, usize), bool>,
 }
 
 impl<'a> Folder<'a> {
-    pub(super) fn new(contrast: &'a Contrast, fields: &'a [Field], ids: Vec<usize>) -> Self {
-        Self { contrast, fields, ids, kept: Vec::new(), determines: HashMap::default() }
+    pub(super) fn new(contrast: &'a Contrast, fields: &'a [Field], ids: &'a [usize], change: ChangeKind) -> Self {
+        let have_vanished = change == ChangeKind::Vanished;
+        Self { contrast, fields, ids, have_vanished, kept: Vec::new(), determines: HashMap::default() }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -48,7 +51,7 @@ impl<'a> Folder<'a> {
 
     /// Whether it has been folded into a finding that was kept.
     pub(super) fn fold(&mut self, comparison: &mut Comparison<'_>, candidate: &Candidate) -> Result<bool> {
-        // The members of one object come and go together.
+        // Members of one object that are about as common come and go together.
         let object_of = |it: &Candidate| {
             self.fields[it.field]
                 .label
@@ -57,14 +60,17 @@ impl<'a> Folder<'a> {
                 .filter(|_| it.kind == Trait::Presence)
         };
         let object = object_of(candidate);
-        if let Some(sibling) = self.kept.iter().position(|(kept, _)| object.is_some() && object_of(kept) == object) {
+        if let Some(sibling) = self.kept.iter().position(|(kept, _)| {
+            object.is_some() && object_of(kept) == object && 5 * kept.rows.abs_diff(candidate.rows) <= kept.rows
+        }) {
             self.kept[sibling].1.also.push(candidate.what.clone());
             return Ok(true);
         } else if self.kept.is_empty() {
             return Ok(false);
         }
         let shared = self.kept.iter().map(|(kept, _)| format!("countIf(search({}))", quote_string(&kept.term)));
-        let own_rows = comparison.matches(&comparison.question.narrowed(&candidate.term), comparison.period)?;
+        let span = if self.have_vanished { comparison.baseline } else { comparison.period };
+        let own_rows = comparison.matches(&comparison.question.narrowed(&candidate.term), span)?;
         let shared = comparison.counts(&format!("SELECT {} {own_rows}", Vec::from_iter(shared).join(", ")))?;
         for (position, shared) in shared.into_iter().enumerate() {
             let kept = self.kept[position].0.clone();
@@ -78,7 +84,7 @@ impl<'a> Folder<'a> {
         Ok(false)
     }
 
-    /// `shared` is how many of the period's rows have both.
+    /// `shared` is how many rows have both.
     fn repeats(
         &mut self,
         comparison: &mut Comparison<'_>,
@@ -86,8 +92,11 @@ impl<'a> Folder<'a> {
         kept: &Candidate,
         shared: u64,
     ) -> Result<bool> {
+        if self.have_vanished {
+            return Ok(shared as f64 >= NEARLY_ALL * own.before as f64);
+        }
         let lies_in_other = |it: &Candidate| shared as f64 >= NEARLY_ALL * it.rows as f64;
-        let (is_within, is_around, scale) = (lies_in_other(own), lies_in_other(kept), self.contrast.scale);
+        let (is_within, is_around, scale) = (lies_in_other(own), lies_in_other(kept), self.contrast.scale());
         let excess = |it: &Candidate| it.rows as f64 - it.before as f64 * scale;
         let rise = |it: &Candidate| it.rows as f64 / (it.before + 1) as f64;
         let were_alike =

@@ -3,6 +3,7 @@
 mod comparison;
 mod fields;
 mod folding;
+mod history;
 mod messages;
 mod shares;
 mod surprise;
@@ -23,7 +24,7 @@ use crate::source::Source;
 pub struct Changes {
     /// With both its ends.
     pub period: Period,
-    /// The one that was used, which starts no earlier than the table does.
+    /// The one that was used, which is cut to the table's rows.
     pub baseline: Period,
     /// All that match in the period.
     pub rows: u64,
@@ -48,7 +49,7 @@ pub struct Change {
     pub expected: f64,
     /// The question's search with [`Self::term`]. In the period it finds just those rows.
     pub search: String,
-    /// The newest message. For a pattern that has vanished, it is from the baseline.
+    /// The newest message. For what has vanished, it is from the baseline.
     pub sample: Option<String>,
     /// The fields that say the same.
     pub also: Vec<String>,
@@ -73,7 +74,7 @@ pub enum ChangeKind {
     New,
     /// A pattern that comes far faster than it did.
     Surged,
-    /// A pattern that has all but stopped.
+    /// A pattern or a value that has all but stopped.
     Vanished,
     /// A value that has more than its share of the rows.
     OverRepresented,
@@ -113,6 +114,7 @@ impl Serialize for ChangeKind {
 
 /// A change, before it is ranked among the others.
 struct Finding {
+    kind: Subject,
     change: ChangeKind,
     what: String,
     term: String,
@@ -129,11 +131,11 @@ pub fn why(source: &mut dyn Source, question: &Question, baseline: Option<Period
     let Comparison { period, baseline, time_scale, .. } = comparison;
     let rows = comparison.count(&question.search, period)?;
     let before = comparison.count(&question.search, baseline)?;
-    let (patterns, growth) = messages::find(&mut comparison)?;
-    let fields = shares::find(&mut comparison, growth, limit)?;
+    let patterns = messages::find(&mut comparison)?;
+    let vanished = patterns.iter().filter(|pattern| pattern.change == ChangeKind::Vanished);
+    let fields = shares::find(&mut comparison, vanished.map(|pattern| pattern.expected).sum(), limit)?;
     let mut changes = Vec::new();
-    for Finding { change, what, term, rows, expected, also, .. } in rank(patterns, fields, limit) {
-        let kind = if change == ChangeKind::OverRepresented { Subject::Field } else { Subject::Pattern };
+    for Finding { kind, change, what, term, rows, expected, also, .. } in rank(patterns, fields, limit) {
         let (search, span) = (question.narrowed(&term), if change == ChangeKind::Vanished { baseline } else { period });
         let sample =
             question.with_search(&search).within(span.into()).newest_message(comparison.source, &comparison.table)?;
@@ -141,6 +143,11 @@ pub fn why(source: &mut dyn Source, question: &Question, baseline: Option<Period
     }
     let expected = rounded(before as f64 * time_scale);
     Ok(Changes { period: period.into(), baseline: baseline.into(), rows, expected, changes })
+}
+
+/// Whether no more than a fifth of the expected rows are left.
+fn has_vanished(rows: u64, expected: f64) -> bool {
+    5.0 * rows as f64 <= expected
 }
 
 /// Neither kind crowds the other out of its half of the list.

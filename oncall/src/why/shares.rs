@@ -1,14 +1,17 @@
-//! The field values that are over-represented: finding candidates in every field, and keeping those that hold up.
+//! The field values that have changed: finding candidates in every field, and keeping those that hold up.
+
+use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
 use grainlog_types::Result;
 
-use super::comparison::{Comparison, Span};
+use super::comparison::Comparison;
 use super::fields::{self, Field};
 use super::folding::Folder;
-use super::surprise::{SLICES, burstiness, needed_among};
-use super::values::{Candidate, Contrast, MIN_ROWS, Trait};
-use super::{ChangeKind, Finding};
+use super::history::{Counts, Peers};
+use super::surprise::needed_among;
+use super::values::{Candidate, Contrast, MIN_ROWS, Nomination, Trait};
+use super::{ChangeKind, Finding, Subject, has_vanished};
 
 /// With fewer matches than this in the baseline, the matches are compared with all of its rows.
 const MIN_BASELINE_ROWS: u64 = 30;
@@ -19,76 +22,84 @@ const MAX_CANDIDATES: usize = 100;
 const MAX_KEYS: usize = 20;
 /// The rows that have a field are counted for so many fields at once.
 const FIELDS_IN_A_QUERY: usize = 500;
-/// In a field whose values come and go, a finding must be this many times as surprising as what it usually gives,
-/// and have this share of the rows.
-const CHURN_MARGIN: f64 = 4.0;
-const MIN_SHARE_AMID_CHURN: f64 = 0.01;
 
-/// `growth` is how the rate of the usual pattern has changed.
-pub(super) fn find(comparison: &mut Comparison<'_>, growth: Option<f64>, limit: usize) -> Result<Vec<Finding>> {
-    let search = comparison.question.search.clone();
-    let mut reference = search.as_str();
-    let (period, baseline) = (comparison.period, comparison.baseline);
-    let mut contrast = Contrast::new(comparison, (&search, period), (reference, baseline))?;
+/// `vanished_rows` are those that the patterns which have vanished would have had.
+pub(super) fn find(comparison: &mut Comparison<'_>, vanished_rows: f64, limit: usize) -> Result<Vec<Finding>> {
+    let search = &comparison.question.search;
+    let mut contrast = Contrast::new(comparison, search)?;
     if contrast.rows < MIN_ROWS {
         return Ok(Vec::new());
     } else if contrast.rows_before < MIN_BASELINE_ROWS && !search.trim().is_empty() {
-        reference = "";
-        contrast = Contrast::new(comparison, (&search, period), (reference, baseline))?;
-    } else if let Some(growth) = growth {
-        // When a large source falls silent the others' shares rise, though nothing has happened to them.
-        contrast.scale = contrast.scale.max(comparison.time_scale * growth.min(1.0));
+        contrast = Contrast::new(comparison, "")?;
     }
     let fields = fields::list(comparison)?;
-    let (candidates, needed, ids) = nominate(comparison, &contrast, &fields)?;
-    let mut judge =
-        Judge { contrast: &contrast, fields: &fields, reference, needed, weights: None, churn: HashMap::default() };
-    let mut folder = Folder::new(&contrast, &fields, ids);
-    for candidate in &candidates {
-        if folder.fold(comparison, candidate)? || folder.len() == limit {
-            continue;
+    let Candidates { risen, mut gone, needed, ids } = nominate(comparison, &contrast, &fields)?;
+    // Its own messages tell of a source that has them.
+    gone.retain(|candidate| candidate.before as f64 * comparison.time_scale > 1.5 * vanished_rows);
+    let mut judge = Judge { contrast: &contrast, fields: &fields, needed, histories: HashMap::default() };
+    let mut findings = Vec::new();
+    for (candidates, change) in [(risen, ChangeKind::OverRepresented), (gone, ChangeKind::Vanished)] {
+        let mut folder = Folder::new(&contrast, &fields, &ids, change);
+        for candidate in &candidates {
+            if !folder.fold(comparison, candidate)?
+                && folder.len() < limit
+                && let Some(finding) = judge.confirm(comparison, candidate, change)?
+            {
+                folder.keep(candidate.clone(), finding);
+            }
         }
-        if let Some(finding) = judge.confirm(comparison, candidate, &candidates)? {
-            folder.keep(candidate.clone(), finding);
-        }
+        findings.extend(folder.into_findings());
     }
-    Ok(folder.into_findings())
+    Ok(findings)
 }
 
-/// The best candidates first, the surprise that they need, and the fields that are ids.
-fn nominate(
-    comparison: &mut Comparison<'_>,
-    contrast: &Contrast,
-    fields: &[Field],
-) -> Result<(Vec<Candidate>, f64, Vec<usize>)> {
+/// Of all fields, the best first.
+struct Candidates {
+    risen: Vec<Candidate>,
+    gone: Vec<Candidate>,
+    /// The surprise that each must have.
+    needed: f64,
+    /// The fields that are ids.
+    ids: Vec<usize>,
+}
+
+fn nominate(comparison: &mut Comparison<'_>, contrast: &Contrast, fields: &[Field]) -> Result<Candidates> {
     let all: Vec<_> = fields.iter().enumerate().collect();
     let holders = count_holders(comparison, &all, &contrast.matches, contrast.rows)?;
-    let (present, holders): (Vec<_>, Vec<_>) =
-        all.into_iter().zip(holders).filter(|(_, rows)| *rows >= MIN_ROWS).unzip();
-    let holders_before = count_holders(comparison, &present, &contrast.matches_before, contrast.rows_before)?;
     // No field can have more values that are common enough to compare.
     let needed = needed_among(fields.len() as u64 + holders.iter().sum::<u64>() / MIN_ROWS);
-    let (mut candidates, mut ids) = (Vec::new(), Vec::new());
+    let present = all.into_iter().zip(holders).filter(|&(_, rows)| contrast.surprise(rows, 0) > needed);
+    let (present, holders): (Vec<_>, Vec<_>) = present.unzip();
+    let holders_before = count_holders(comparison, &present, &contrast.matches_before, contrast.rows_before)?;
+    let mut found = Candidates { risen: Vec::new(), gone: Vec::new(), needed, ids: Vec::new() };
+    let by_merit = |a: &Candidate, b: &Candidate| {
+        // Of those that say the same the first is shown, and a name is read better than an id or an address.
+        let obscurity = |it: &Candidate| (fields[it.field].is_obscure(), it.what.len());
+        b.surprise.total_cmp(&a.surprise).then_with(|| obscurity(a).cmp(&obscurity(b)))
+    };
     for ((&field, rows), before) in present.iter().zip(holders).zip(holders_before) {
-        if contrast.surprise(rows, 0) < needed {
-            continue;
-        }
-        let mut nomination = contrast.nominate(comparison, field, needed)?;
-        ids.extend(nomination.has_many_values.then_some(field.0));
+        let names_a_source = 2 * before > contrast.rows_before && contrast.reference == comparison.question.search;
+        let Nomination { mut risen, gone, has_many_values } =
+            contrast.nominate(comparison, field, names_a_source, needed)?;
+        found.ids.extend(has_many_values.then_some(field.0));
+        // A value whose rows another has taken over, as an old version's, is no news of its own.
+        let risen_rows: u64 = risen.iter().filter(|it| it.kind == Trait::Value).map(|it| it.rows).sum();
+        let gone = gone.into_iter().filter(|it| it.before as f64 * comparison.time_scale > 2.0 * risen_rows as f64);
+        found.gone.extend(gone.take(MAX_VALUES_OF_A_FIELD));
         // A value that is in nearly all the rows with the field says more than that they have it.
-        if nomination.candidates.iter().all(|value| (value.rows as f64) < 0.9 * rows as f64) {
-            nomination.candidates.push(contrast.presence(field, rows, before));
+        if risen.iter().all(|value| (value.rows as f64) < 0.9 * rows as f64) {
+            risen.extend(Some(contrast.presence(field, rows, before)).filter(|it| it.surprise > needed));
         }
-        nomination.candidates.sort_by(|a, b| b.surprise.total_cmp(&a.surprise));
-        candidates.extend(nomination.candidates.into_iter().take(MAX_VALUES_OF_A_FIELD));
+        risen.sort_by(by_merit);
+        found.risen.extend(risen.into_iter().take(MAX_VALUES_OF_A_FIELD));
     }
-    candidates.retain(|candidate| candidate.surprise > needed);
-    // Of those that say the same, the first is shown, and a short one is read best.
-    candidates.sort_by(|a, b| b.surprise.total_cmp(&a.surprise).then(a.what.len().cmp(&b.what.len())));
-    let mut keys = 0..;
-    candidates.retain(|candidate| candidate.kind != Trait::Presence || keys.next() < Some(MAX_KEYS));
-    candidates.truncate(MAX_CANDIDATES);
-    Ok((candidates, needed, ids))
+    for candidates in [&mut found.risen, &mut found.gone] {
+        candidates.sort_by(by_merit);
+        let mut keys = 0..;
+        candidates.retain(|candidate| candidate.kind != Trait::Presence || keys.next() < Some(MAX_KEYS));
+        candidates.truncate(MAX_CANDIDATES);
+    }
+    Ok(found)
 }
 
 /// How many of the `total` rows have each field.
@@ -98,8 +109,8 @@ fn count_holders(
     matches: &str,
     total: u64,
 ) -> Result<Vec<u64>> {
-    let (sums, mut counts) =
-        (Vec::from_iter(fields.iter().filter_map(|(_, field)| field.count_sql.as_deref())), Vec::new());
+    let sums: Vec<_> = fields.iter().filter_map(|(_, field)| field.count_sql.as_deref()).collect();
+    let mut counts = Vec::new();
     for sums in sums.chunks(FIELDS_IN_A_QUERY) {
         counts.extend(comparison.counts(&format!("SELECT {} {matches}", sums.join(", ")))?);
     }
@@ -110,13 +121,9 @@ fn count_holders(
 struct Judge<'a> {
     contrast: &'a Contrast,
     fields: &'a [Field],
-    /// The search that the baseline's rows match.
-    reference: &'a str,
     needed: f64,
-    /// The rows of each slice.
-    weights: Option<[u64; SLICES]>,
-    /// For some fields, the candidates that the last slice gives against the earlier ones.
-    churn: HashMap<usize, Vec<Candidate>>,
+    /// Of the fields that have been asked about.
+    histories: HashMap<usize, HashMap<String, Counts>>,
 }
 
 impl Judge<'_> {
@@ -125,77 +132,47 @@ impl Judge<'_> {
         &mut self,
         comparison: &mut Comparison<'_>,
         candidate: &Candidate,
-        all: &[Candidate],
+        change: ChangeKind,
     ) -> Result<Option<Finding>> {
         let Candidate { what, term, .. } = candidate.clone();
-        let (question, contrast) = (comparison.question, self.contrast);
+        let (question, contrast, field) = (comparison.question, self.contrast, &self.fields[candidate.field]);
         let rows = comparison.count(&question.narrowed(&term), comparison.period)?;
         // Against all of the baseline's rows, the search's own terms would come out on top.
-        if self.reference != question.search && rows == contrast.rows && self.restates(&question.search, candidate) {
+        if contrast.reference != question.search && rows == contrast.rows && names(&question.search, field) {
             return Ok(None);
         }
-        let slices = comparison.count_by_slice(&question.with_search(self.reference).narrowed(&term))?;
-        let weights = match self.weights {
-            Some(weights) => weights,
-            None => *self.weights.insert(comparison.count_by_slice(self.reference)?),
+        let slices = comparison.count_by_slice(&question.with_search(&contrast.reference).narrowed(&term))?;
+        let by_time = comparison.time_weights();
+        let (weights, shown) = match change {
+            ChangeKind::Vanished => (&by_time, &by_time),
+            _ => (&contrast.weights, &contrast.shares),
         };
-        let before = slices.iter().sum();
-        let surprise = contrast.surprise(rows, before) / burstiness(slices, weights.map(|rows| rows as f64), true);
-        if surprise <= self.needed {
-            return Ok(None);
-        }
-        let usual = self.usual_surprise(comparison, candidate, all)?;
-        if usual > 0.0
-            && (surprise < CHURN_MARGIN * usual || (rows as f64) < MIN_SHARE_AMID_CHURN * contrast.rows as f64)
-        {
-            return Ok(None);
-        }
-        let expected = before as f64 * contrast.scale;
-        Ok(Some(Finding {
-            change: ChangeKind::OverRepresented,
-            what,
-            term,
-            rows,
-            expected,
-            surprise,
-            also: Vec::new(),
+        let is_clear = |expected| match change {
+            ChangeKind::Vanished => has_vanished(rows, expected),
+            _ => contrast.is_clear_rise(rows, expected),
+        };
+        let judge = |peers: Peers| peers.judge((rows, &slices, weights), self.needed, is_clear);
+        // Peers take several queries, which a count that fails even among the steadiest is spared.
+        let verdict = match candidate.kind {
+            Trait::Value if judge(Peers::STEADIEST).is_some() => {
+                let histories = match self.histories.entry(candidate.field) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(unknown) => unknown.insert(contrast.histories(comparison, field)?),
+                };
+                let others = histories.iter().filter(|(value, _)| **value != candidate.value);
+                judge(Peers::of(&slices, &Vec::from_iter(others.map(|(_, counts)| *counts)), weights))
+            }
+            _ => judge(Peers::NONE),
+        };
+        Ok(verdict.map(|verdict| {
+            let (kind, expected, surprise) = (Subject::Field, verdict.expected(shown), verdict.surprise);
+            Finding { kind, change, what, term, rows, expected, surprise, also: Vec::new() }
         }))
     }
+}
 
-    fn restates(&self, search: &str, candidate: &Candidate) -> bool {
-        let label = &self.fields[candidate.field].label;
-        search
-            .split([' ', '('])
-            .any(|term| term.split_once(':').is_some_and(|(name, _)| name.eq_ignore_ascii_case(label)))
-    }
-
-    /// The greatest surprise that the candidate's field gives when nothing is wrong. Ids of jobs and sessions are new in any
-    /// period, and a counter is always higher. So the same question is asked of the baseline's last slice.
-    fn usual_surprise(
-        &mut self,
-        comparison: &mut Comparison<'_>,
-        candidate: &Candidate,
-        all: &[Candidate],
-    ) -> Result<f64> {
-        let last = comparison.slices[SLICES - 1];
-        if candidate.kind == Trait::Presence {
-            return Ok(0.0);
-        } else if !self.churn.contains_key(&candidate.field) {
-            let earlier = Span { to: last.from, ..comparison.baseline };
-            let rehearsal = Contrast::new(comparison, (self.reference, last), (self.reference, earlier))?;
-            let field = (candidate.field, &self.fields[candidate.field]);
-            let found = match rehearsal.rows.min(rehearsal.rows_before) {
-                0 => Vec::new(),
-                _ => rehearsal.nominate(comparison, field, 0.75 * self.needed)?.candidates,
-            };
-            self.churn.insert(candidate.field, found);
-        }
-        // What is also found now is the same change, which began before the period did.
-        let others = self.churn[&candidate.field].iter().filter(|then| {
-            then.kind == candidate.kind && all.iter().all(|now| now.kind != Trait::Value || now.term != then.term)
-        });
-        // A longer period has room for longer-lived values.
-        let stretch = (comparison.time_scale * SLICES as f64).max(1.0);
-        Ok(others.map(|then| then.surprise * stretch).fold(0.0, f64::max))
-    }
+/// Whether the search has a term on the field.
+fn names(search: &str, field: &Field) -> bool {
+    let mut named = search.split([' ', '(']).filter_map(|term| Some(term.split_once(':')?.0));
+    named.any(|name| name.eq_ignore_ascii_case(&field.label))
 }

@@ -1,12 +1,14 @@
-//! The values of a field that have more than their share of a span's rows.
+//! The values of one field that have more than their share of the period's rows, or have all but gone.
 
 use foldhash::HashMap;
 use grainlog_search::{escape_name, term_for};
 use grainlog_types::Result;
 use grainlog_types::lexer::quote_string;
 
-use super::comparison::{Comparison, Span};
+use super::comparison::Comparison;
 use super::fields::Field;
+use super::has_vanished;
+use super::history::{Counts, SLICES, Weights};
 use super::surprise::surprise;
 use crate::row::count_in;
 
@@ -14,29 +16,33 @@ use crate::row::count_in;
 pub(super) const MIN_ROWS: u64 = 5;
 /// Of a field's values in a span, only the commonest so many are compared.
 const MAX_VALUES: usize = 1000;
+/// So many of the baseline's commonest values show how a field's counts vary.
+const MAX_PEERS: usize = 200;
 /// A longer value is a text, such as a stack trace, and no label.
 const MAX_VALUE_BYTES: usize = 512;
 /// A row must be this many times as likely to have the value as it was.
 const MIN_ODDS_RATIO: f64 = 1.5;
 /// A number with more values than this measures something, and what matters is how high it is.
 const MAX_CODES: usize = 50;
-/// A value of such a number is high from this quantile of the baseline on.
+/// A value of such a number is high from this quantile of the baseline's first rows on.
 const HIGH_QUANTILE: f64 = 0.99;
-
-/// That quantile is taken from about this many rows. It only chooses a bound, and the rows beyond that are all counted.
+/// That quantile only chooses a bound, so about this many rows will do. Those beyond the bound are all counted.
 const QUANTILE_ROWS: f64 = 200_000.0;
 
-/// Some rows of a search, against others.
+/// The period's matches, against the baseline's rows.
 pub(super) struct Contrast {
+    /// The search that the baseline's rows match.
+    pub(super) reference: String,
     /// FROM and WHERE.
     pub(super) matches: String,
     pub(super) rows: u64,
     pub(super) matches_before: String,
     pub(super) rows_before: u64,
-    /// The earliest of those, for a quantile.
-    sample_before: String,
-    /// What a count before comes to now, if nothing has changed.
-    pub(super) scale: f64,
+    /// Each slice's rows beside the period's.
+    pub(super) shares: Weights,
+    /// What a count must rise against. When a large source falls silent the others' shares rise, though nothing has
+    /// happened to them, so their rates must rise too.
+    pub(super) weights: Weights,
 }
 
 /// What some rows have in common.
@@ -48,12 +54,14 @@ pub(super) enum Trait {
     HighValue,
 }
 
-/// Something that has more than its share of the rows. It may still be chance, or the field's usual churn.
+/// Something whose count has changed. It may still be a burst, or the field's usual churn.
 #[derive(Clone)]
 pub(super) struct Candidate {
     /// Its position among the fields.
     pub(super) field: usize,
     pub(super) kind: Trait,
+    /// Empty unless it is a [`Trait::Value`].
+    pub(super) value: String,
     pub(super) what: String,
     pub(super) term: String,
     pub(super) rows: u64,
@@ -64,87 +72,102 @@ pub(super) struct Candidate {
 /// What a field gives.
 #[derive(Default)]
 pub(super) struct Nomination {
-    pub(super) candidates: Vec<Candidate>,
-
+    pub(super) risen: Vec<Candidate>,
+    pub(super) gone: Vec<Candidate>,
     /// Whether it has more values than were compared, as an id does.
     pub(super) has_many_values: bool,
 }
 
 impl Contrast {
-    /// `search` is the one that `span` is counted for, and `search_before` the one for `before`.
-    pub(super) fn new(
-        comparison: &mut Comparison<'_>,
-        (search, span): (&str, Span),
-        (search_before, before): (&str, Span),
-    ) -> Result<Self> {
-        let (rows, rows_before) = (comparison.count(search, span)?, comparison.count(search_before, before)?);
-        let (matches, matches_before) = (comparison.matches(search, span)?, comparison.matches(search_before, before)?);
-        let sample = before.first_part(QUANTILE_ROWS / rows_before.max(1) as f64);
-        let sample_before = comparison.matches(search_before, sample)?;
-        Ok(Self {
-            matches,
-            rows,
-            matches_before,
-            rows_before,
-            sample_before,
-            scale: rows as f64 / rows_before.max(1) as f64,
-        })
+    pub(super) fn new(comparison: &mut Comparison<'_>, reference: &str) -> Result<Self> {
+        let (search, period, baseline) = (&comparison.question.search, comparison.period, comparison.baseline);
+        let (rows, slices) = (comparison.count(search, period)?, comparison.count_by_slice(reference)?);
+        let (matches, matches_before) = (comparison.matches(search, period)?, comparison.matches(reference, baseline)?);
+        let (rows_before, shares) = (slices.iter().sum(), slices.map(|own| own as f64 / rows.max(1) as f64));
+        let fall =
+            if reference == search { rows_before as f64 * comparison.time_scale / rows.max(1) as f64 } else { 1.0 };
+        let weights = shares.map(|share| share / fall.max(1.0));
+        Ok(Self { reference: reference.to_owned(), matches, rows, matches_before, rows_before, shares, weights })
     }
 
-    /// The surprise of these counts, or 0 unless they are a clear rise in share.
+    /// What a count before comes to now, if nothing has changed.
+    pub(super) fn scale(&self) -> f64 {
+        1.0 / self.weights.iter().sum::<f64>()
+    }
+
+    pub(super) fn is_clear_rise(&self, rows: u64, expected: f64) -> bool {
+        let (rows, others) = (rows as f64, |own: f64| (self.rows as f64 - own).max(0.0));
+        rows > 1.1 * expected && rows * others(expected) >= MIN_ODDS_RATIO * expected * others(rows)
+    }
+
+    /// The surprise of these counts, or 0 unless they are a clear rise.
     pub(super) fn surprise(&self, rows: u64, before: u64) -> f64 {
-        let expected = before as f64 * self.scale;
-        let others = |own: f64| (self.rows as f64 - own).max(0.0);
-        let is_clear = rows as f64 > 1.1 * expected
-            && rows as f64 * others(expected) >= MIN_ODDS_RATIO * expected * others(rows as f64);
-        if is_clear && rows >= MIN_ROWS { surprise(rows, before, self.scale) } else { 0.0 }
-    }
-
-    fn candidate(
-        &self,
-        (field, kind): (usize, Trait),
-        (what, term): (String, String),
-        rows: u64,
-        before: u64,
-    ) -> Candidate {
-        Candidate { field, kind, what, term, rows, before, surprise: self.surprise(rows, before) }
+        let scale = self.scale();
+        if self.is_clear_rise(rows, before as f64 * scale) { surprise(rows, before, scale) } else { 0.0 }
     }
 
     pub(super) fn presence(&self, (position, field): (usize, &Field), rows: u64, before: u64) -> Candidate {
-        let names = (format!("{}=*", field.label), format!("{}:*", escape_name(&field.name)));
-        self.candidate((position, Trait::Presence), names, rows, before)
+        let (what, term) = (format!("{}=*", field.label), format!("{}:*", escape_name(&field.name)));
+        let (kind, surprise) = (Trait::Presence, self.surprise(rows, before));
+        Candidate { field: position, kind, value: String::new(), what, term, rows, before, surprise }
     }
 
-    /// Gives only the candidates that have at least this surprise.
+    /// Gives only the candidates that have the `needed` surprise. The values of a field that `names_a_source` are also
+    /// looked for where they have gone.
     pub(super) fn nominate(
         &self,
         comparison: &mut Comparison<'_>,
         (position, field): (usize, &Field),
-        least: f64,
+        names_a_source: bool,
+        needed: f64,
     ) -> Result<Nomination> {
-        let (sql, mut nomination) = (&field.sql, Nomination::default());
-        let commonest = format!("AND {sql} IS NOT NULL GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {MAX_VALUES}");
-        let mut values = value_counts(comparison, &format!("SELECT {sql}, count() {} {commonest}", self.matches))?;
-        nomination.has_many_values = values.len() == MAX_VALUES;
+        let mut values = commonest(comparison, field, &self.matches, MAX_VALUES)?;
+        let mut nomination = Nomination { has_many_values: values.len() == MAX_VALUES, ..Nomination::default() };
+        let numbers = values.iter().filter(|(value, _)| value.parse::<f64>().is_ok()).count();
+        if numbers > MAX_CODES && numbers + 1 >= values.len() * 9 / 10 {
+            nomination.risen.extend(self.high_values(comparison, (position, field))?);
+        }
+        let candidate = |value: &str, rows: u64, before: u64, surprise: f64| {
+            // A FixedString is padded with these.
+            let shown = value.trim_end_matches(|end| end == '\0' && field.is_padded);
+            let (what, term) = (format!("{}={shown}", field.label), term_for(&field.name, shown));
+            Candidate {
+                field: position,
+                kind: Trait::Value,
+                value: value.to_owned(),
+                what,
+                term,
+                rows,
+                before,
+                surprise,
+            }
+        };
 
-        if field.is_number && values.len() > MAX_CODES {
-            nomination.candidates.extend(self.high_values(comparison, (position, field))?);
+        let mut all_before = None;
+        if names_a_source && !nomination.has_many_values {
+            let before = commonest(comparison, field, &self.matches_before, MAX_VALUES)?;
+            let now = HashMap::from_iter(values.iter().map(|(value, rows)| (value, *rows)));
+            let scale = comparison.time_scale.min(1.0 / self.shares.iter().sum::<f64>());
+            for (value, before) in before.iter().filter(|(value, _)| is_label(value)) {
+                let rows = now.get(value).copied().unwrap_or(0);
+                let found =
+                    if has_vanished(rows, *before as f64 * scale) { surprise(rows, *before, scale) } else { 0.0 };
+                nomination.gone.extend((found > needed).then(|| candidate(value, rows, *before, found)));
+            }
+            all_before = Some(before).filter(|before| before.len() < MAX_VALUES);
         }
         // Among ids, only one that stands out from the crowd can matter.
         let crowd = values.last().filter(|_| nomination.has_many_values).map_or(0, |(_, rows)| *rows);
-        values.retain(|(value, rows)| {
-            (1..=MAX_VALUE_BYTES).contains(&value.len()) && *rows >= 2 * crowd && self.surprise(*rows, 0) >= least
+        values.retain(|(value, rows)| is_label(value) && *rows >= 2 * crowd && self.surprise(*rows, 0) > needed);
+        let before = HashMap::from_iter(match all_before {
+            Some(before) => before,
+            None => counts_of(comparison, field, &values, &self.matches_before)?,
         });
-        if !values.is_empty() {
-            let listed = Vec::from_iter(values.iter().map(|(value, _)| quote_string(value))).join(", ");
-            let before = format!("SELECT {sql}, count() {} AND {sql} IN ({listed}) GROUP BY 1", self.matches_before);
-            let before = HashMap::from_iter(value_counts(comparison, &before)?);
-            nomination.candidates.extend(values.iter().map(|(value, rows)| {
-                let names = (format!("{}={value}", field.label), term_for(&field.name, value));
-                self.candidate((position, Trait::Value), names, *rows, before.get(value).copied().unwrap_or(0))
-            }));
-        }
-        nomination.candidates.retain(|candidate| candidate.surprise >= least);
+        nomination.risen.extend(values.iter().map(|(value, rows)| {
+            let before = before.get(value).copied().unwrap_or(0);
+            candidate(value, *rows, before, self.surprise(*rows, before))
+        }));
+        nomination.risen.retain(|candidate| candidate.surprise > needed);
         Ok(nomination)
     }
 
@@ -153,8 +176,11 @@ impl Contrast {
         comparison: &mut Comparison<'_>,
         (position, field): (usize, &Field),
     ) -> Result<Option<Candidate>> {
-        let sql = &field.sql;
-        let quantile = format!("SELECT quantile({HIGH_QUANTILE})({sql}) {}", self.sample_before);
+        // The exporter of OpenTelemetry, for one, keeps every attribute as text.
+        let sql = if field.is_number { field.sql.clone() } else { format!("toFloat64OrNull(toString({}))", field.sql) };
+        let first = comparison.slices[0].first_part(QUANTILE_ROWS * SLICES as f64 / self.rows_before.max(1) as f64);
+        let quantile =
+            format!("SELECT quantile({HIGH_QUANTILE})({sql}) {}", comparison.matches(&self.reference, first)?);
         let quantile = comparison.source.text_rows(&quantile)?.into_iter().flatten().flatten().next();
         let quantile = quantile.and_then(|text| text.parse::<f64>().ok()).filter(|number| number.is_normal());
         // Two digits are as many as a person wants, and hide the estimate's own error.
@@ -164,12 +190,64 @@ impl Contrast {
         let mut count = |matches: &str| comparison.counts(&format!("SELECT count() {matches} AND {sql} >= {bound}"));
         let rows = count(&self.matches)?.iter().sum();
         let before = if rows < MIN_ROWS { return Ok(None) } else { count(&self.matches_before)?.iter().sum() };
-        let names = (format!("{}>={bound}", field.label), format!("{}:>={bound}", escape_name(&field.name)));
-        Ok(Some(self.candidate((position, Trait::HighValue), names, rows, before)))
+        let (what, term) = (format!("{}>={bound}", field.label), format!("{}:>={bound}", escape_name(&field.name)));
+        let (kind, surprise) = (Trait::HighValue, self.surprise(rows, before));
+        Ok(Some(Candidate { field: position, kind, value: String::new(), what, term, rows, before, surprise }))
+    }
+
+    /// The baseline's commonest values of a field, with their rows in each slice.
+    pub(super) fn histories(&self, comparison: &mut Comparison<'_>, field: &Field) -> Result<HashMap<String, Counts>> {
+        let mut values = commonest(comparison, field, &self.matches_before, MAX_PEERS)?;
+        values.retain(|(value, _)| is_label(value));
+        let mut histories = HashMap::<String, Counts>::default();
+        for (slice, span) in comparison.slices.into_iter().enumerate() {
+            let matches = comparison.matches(&self.reference, span)?;
+            for (value, rows) in counts_of(comparison, field, &values, &matches)? {
+                histories.entry(value).or_default()[slice] = rows;
+            }
+        }
+        Ok(histories)
     }
 }
 
-fn value_counts(comparison: &mut Comparison<'_>, sql: &str) -> Result<Vec<(String, u64)>> {
-    let rows = comparison.source.text_rows(sql)?.into_iter();
-    Ok(rows.filter_map(|mut row| Some((row.first_mut()?.take()?, count_in(&row, 1)))).collect())
+fn is_label(value: &str) -> bool {
+    (1..=MAX_VALUE_BYTES).contains(&value.len())
+}
+
+fn commonest(
+    comparison: &mut Comparison<'_>,
+    field: &Field,
+    matches: &str,
+    limit: usize,
+) -> Result<Vec<(String, u64)>> {
+    value_counts(
+        comparison,
+        field,
+        &format!("{matches} AND {} IS NOT NULL", field.sql),
+        &format!("ORDER BY 2 DESC, 1 LIMIT {limit}"),
+    )
+}
+
+/// The same values, among other rows.
+fn counts_of(
+    comparison: &mut Comparison<'_>,
+    field: &Field,
+    values: &[(String, u64)],
+    matches: &str,
+) -> Result<Vec<(String, u64)>> {
+    if values.is_empty() {
+        return Ok(Vec::new());
+    }
+    let listed = Vec::from_iter(values.iter().map(|(value, _)| quote_string(value))).join(", ");
+    value_counts(comparison, field, &format!("{matches} AND {} IN ({listed})", field.sql), "")
+}
+
+fn value_counts(
+    comparison: &mut Comparison<'_>,
+    field: &Field,
+    matches: &str,
+    end: &str,
+) -> Result<Vec<(String, u64)>> {
+    let rows = comparison.source.text_rows(&format!("SELECT {}, count() {matches} GROUP BY 1 {end}", field.sql))?;
+    Ok(rows.into_iter().filter_map(|mut row| Some((row.first_mut()?.take()?, count_in(&row, 1)))).collect())
 }

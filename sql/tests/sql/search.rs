@@ -56,7 +56,10 @@ fn shapes_by_template_are_those_of_every_row() {
             0 => "NULL".to_owned(),
             1 => "''".to_owned(),
             2 => format!("'用户{number}{clause}'"),
-            3 => format!("'错误 for {name} 订单{number}{clause} ssh2'"),
+            3 => format!(
+                "'error for {name} {} ssh2'",
+                if number % 3 == 0 { "a1b2x".to_owned() } else { format!("订单{number}{clause}") }
+            ),
             4 => format!("'id {:08x}-beef-4abc-8abc-{:012x} is gone'", random.u32(..), random.u64(..1 << 48)),
             5 => format!("'key {} ends'", String::from_iter((0..24).map(|_| random.alphanumeric()))),
             6 => format!("'boom {number}\\n\\tat a.B.c(B.java:{})'", random.u8(..)),

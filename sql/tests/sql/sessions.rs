@@ -157,7 +157,7 @@ fn a_request_may_name_its_database_and_forbid_writes() {
 fn every_system_table_has_the_columns_that_it_lists() {
     let mut fixture = Fixture::new();
     let tables = fixture.run("SHOW TABLES FROM system");
-    assert_eq!(tables.len(), 22);
+    assert_eq!(tables.len(), 23);
     for table in tables {
         let listed = fixture
             .run(&format!("SELECT name, type FROM system.columns WHERE database = 'system' AND table = '{table}'"));

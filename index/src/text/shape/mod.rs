@@ -34,7 +34,7 @@ impl Shaper {
         self.template.clear();
         self.variables.clear();
         cut(text, &mut self.template, &mut self.variables, &mut tokens);
-        if may_hide_words(&self.template) {
+        if may_hide_words(&self.template) && has_unspaced_words(text) {
             self.template = with_hidden_words(&self.template, &tokens);
         }
         if self.template != self.shaped {
@@ -46,15 +46,15 @@ impl Shaper {
     }
 }
 
-/// Whether two messages of this template may differ in shape. The template may have had variables folded into it.
-///
-/// In Chinese or Japanese no space comes between a number and a word, so a whole clause is one variable of a template.
-/// Those words are looked for only where the template shows such a script, or has no word at all.
+/// Whether a template has a variable in which words can hide. Its messages then have one shape, unless they
+/// [have unspaced words](has_unspaced_words).
 pub fn may_hide_words(template: &[u8]) -> bool {
-    let is_word = |word: &[u8]| word.len() > 1 && word.iter().all(u8::is_ascii_lowercase);
     template.contains(&MIXED)
-        && (template.iter().any(|&byte| starts_unspaced_character(byte))
-            || !template.split(|&byte| byte == b' ').any(is_word))
+}
+
+/// In Chinese or Japanese no space comes between a number and a word, so a whole clause is one variable of a template.
+pub fn has_unspaced_words(text: &[u8]) -> bool {
+    !text.is_ascii() && text.iter().any(|&byte| starts_unspaced_character(byte))
 }
 
 fn with_hidden_words(template: &[u8], tokens: &[VariableToken<'_>]) -> Vec<u8> {
@@ -103,7 +103,7 @@ fn mask(line: &[u8], room: usize) -> Vec<Piece<'_>> {
     while let Some(mut piece) = rest.next().filter(|_| bytes < room) {
         let follows_variable = matches!(kept[..], [.., last] if last.kind == PieceKind::Variable);
         let is_value = match piece.kind {
-            PieceKind::Sign => false,
+            PieceKind::Sign => is_placeholder(piece, &kept, rest.peek()),
             PieceKind::Variable | PieceKind::AnyWord => true,
             PieceKind::Word if values::is_path(piece.text) => {
                 // The scheme of a URL, or the drive of a path.
@@ -162,6 +162,18 @@ fn skip_rest_of_path<'a>(rest: &mut (impl Iterator<Item = Piece<'a>> + Clone)) {
     }
 }
 
+/// A `-` in place of a value, or the path `/`.
+fn is_placeholder(sign: Piece<'_>, kept: &[Piece<'_>], next: Option<&Piece<'_>>) -> bool {
+    let before = kept.last().map_or(&[][..], |last| last.text);
+    let is_quoted = before == b"\"" && !sign.is_spaced && next.is_some_and(|next| next.text == b"\"");
+    let is_in_list = before == VARIABLE.as_bytes() && next.is_none_or(|next| matches!(next.text, b"\"" | b"-" | b"["));
+    match sign.text {
+        b"-" => is_quoted || is_in_list || before == b"=",
+        b"/" => is_quoted || before == b"=" || next.is_some_and(|next| next.text.starts_with(b"HTTP/")),
+        _ => false,
+    }
+}
+
 /// As in `"Mozilla/5.0 (X11; Linux)"`.
 fn is_user_agent(word: Piece<'_>, kept: &[Piece<'_>]) -> bool {
     matches!(kept, [.., Piece { text: b"\"", .. }] if !word.is_spaced)
@@ -202,6 +214,8 @@ mod tests {
             ("mail to ann@example.org via db.example.com", "mail to <*> via <*>"),
             ("link aa:0b:cc:dd:1e:ff up, tag deadbeef", "link <*> up, tag <*>"),
             (r#"200 "Mozilla/5.0 (X11; Linux) Gecko" a=1 b2=2"#, r#"<*> "<*>" a=<*> <*>=<*>"#),
+            (r#"10.0.0.7 - - [1/Jan] "GET / HTTP/1.1" 304 - "-" - ok"#, r#"<*> [<*>] "GET <*>" <*> "<*>" - ok"#),
+            ("order service 订单123支付失败", "order service 订单<*>支付失败"),
             ("order.created", "order.created"),
             ("boom\njava.io.IOException: full\n\tat a.B.c(B.java:1)\n", "boom java.io.IOException: full"),
             ("用户123登录失败", "用户<*>登录失败"),

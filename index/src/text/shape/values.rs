@@ -1,5 +1,7 @@
 //! Words that are values by their look, though they hold no digit.
 
+use grainlog_types::calendar::{MONTH_NAMES, WEEKDAY_NAMES};
+
 use crate::text::marker::is_marker;
 
 /// No word is this long. In a script with no spaces a word is a whole clause, and may be a few times longer.
@@ -7,27 +9,6 @@ const MAX_WORD_BYTES: usize = 96;
 /// `decade` and `defaced` are words, and longer runs of these letters are ids.
 const MIN_HEX_LETTERS: usize = 8;
 
-const CALENDAR: &[&str] = &[
-    "Monday",
-    "Tuesday",
-    "Wednesday",
-    "Thursday",
-    "Friday",
-    "Saturday",
-    "Sunday",
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
-];
 /// Other dotted words may be the names of events, as `order.created` is. Two letters end a country's hosts.
 const DOMAINS: &[&str] = &["com", "net", "org", "edu", "gov", "local", "localdomain", "internal", "svc"];
 /// What a number may or may not have behind it, by its size or the writer's place.
@@ -65,7 +46,8 @@ pub(super) fn is_path(word: &[u8]) -> bool {
 
 /// A day or a month, in full or in three letters.
 pub(super) fn is_calendar_word(word: &[u8]) -> bool {
-    word[0].is_ascii_uppercase() && CALENDAR.iter().any(|name| name.as_bytes() == word || name.as_bytes()[..3] == *word)
+    word[0].is_ascii_uppercase()
+        && WEEKDAY_NAMES.iter().chain(&MONTH_NAMES).any(|name| name.as_bytes() == word || name.as_bytes()[..3] == *word)
 }
 
 /// Whether the word belongs to a number before it, as the unit of a size or the zone of a time does.
