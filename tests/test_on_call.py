@@ -140,6 +140,12 @@ def test_context_keeps_to_a_pod_and_reaches_past_the_period(run):
     assert found.stdout == "  step 2\n> step 4\n--\n  step 7\n> step 9\n"
 
 
+def test_context_finds_a_source_that_is_nested(run, server, table):
+    rows = [{"message": f"step {n}", "ctx": {"host": {"name": "ab"[n % 2]}}} for n in range(4)]
+    server.request("POST", f"/ingest?table={table}", "".join(json.dumps(row) + "\n" for row in rows).encode())
+    assert run("search", "3", "-B1", "--table", table, "--fields", "message").stdout == "  step 1\n> step 3\n"
+
+
 def test_context_goes_by_arrival_where_there_is_no_time(run, server, table):
     for name, column in [(table, "n UInt8"), (f"{table}_null", "ts Nullable(DateTime)")]:
         server.post(f"CREATE TABLE {name} ({column}, message String) ORDER BY message")

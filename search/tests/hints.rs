@@ -117,3 +117,9 @@ fn no_mix_of_signs_panics_or_hangs() {
         assert!(hints.iter().all(|hint| !hint.searches.contains(&query)), "{query}");
     }
 }
+
+#[test]
+fn a_field_is_offered_in_its_tables_spelling() {
+    assert_eq!(offers("k8s_pod_name:x", false, &["k8s.pod.name:*"]), ["k8s.pod.name:x"]);
+    assert_eq!(offers("service:x", false, &["ServiceName:*"]), ["ServiceName:x"]);
+}

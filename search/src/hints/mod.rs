@@ -2,6 +2,8 @@
 
 mod respell;
 
+use grainlog_types::main_columns::MESSAGE_NAME;
+
 use crate::error::Span;
 use crate::fields::Fields;
 use crate::scanner::{Token, TokenKind, scan};
@@ -114,8 +116,13 @@ impl Adviser<'_> {
         let keys = self.probe.keys();
         // As `pod.name` is to `k8s.pod.name`.
         let longer = keys.iter().find(|key| key.ends_with(&format!(".{name}"))).cloned();
-        let others = places::column_names(self.fields).chain(keys).filter(|other| other != name);
-        places::nearest(name, others).or(longer)
+        let others: Vec<_> = places::column_names(self.fields).chain(keys).filter(|other| other != name).collect();
+        // As `k8s_pod_name` is to `k8s.pod.name`, and `service` to `ServiceName`.
+        let letters = |name: &str| name.to_lowercase().replace(|it: char| !it.is_alphanumeric(), "");
+        let spelled = |wanted: String| others.iter().find(|other| letters(other) == wanted).cloned();
+        let message = self.fields.message().filter(|_| name.eq_ignore_ascii_case(MESSAGE_NAME)).map(|own| own.name);
+        let respelled = message.or_else(|| spelled(letters(name))).or_else(|| spelled(letters(name) + "name"));
+        respelled.or_else(|| places::nearest(name, others.into_iter())).or(longer)
     }
 
     fn unknown_fields(&mut self, tokens: &[Token<'_>]) -> Vec<Hint> {

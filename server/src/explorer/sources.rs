@@ -20,7 +20,11 @@ pub(super) fn mark_sources(line: &mut [LineField]) {
     for names in SOURCE_NAMES.iter().copied().flatten() {
         let rank = |field: &LineField| {
             let is_value = field.kind != ValueKind::Nested && !field.text.is_empty();
-            names.iter().position(|name| field.name.eq_ignore_ascii_case(name)).filter(|_| is_value)
+            // A shipper may nest them, as in `resource.host.name`. A single word could be anything's, as in `http.host`.
+            let ends_with =
+                |name: &&str| name.contains('.') && field.name.strip_suffix(name).is_some_and(|it| it.ends_with('.'));
+            let nested = || names.iter().position(ends_with).map(|position| names.len() + position);
+            names.iter().position(|name| field.name.eq_ignore_ascii_case(name)).or_else(nested).filter(|_| is_value)
         };
         let each = line.iter_mut().flat_map(|field| match field.entries.is_empty() {
             true => std::slice::from_mut(field),
