@@ -122,7 +122,7 @@ impl Adviser<'_> {
         let spelled = |wanted: String| others.iter().find(|other| letters(other) == wanted).cloned();
         let message = self.fields.message().filter(|_| name.eq_ignore_ascii_case(MESSAGE_NAME)).map(|own| own.name);
         let respelled = message.or_else(|| spelled(letters(name))).or_else(|| spelled(letters(name) + "name"));
-        respelled.or_else(|| places::nearest(name, others.into_iter())).or(longer)
+        respelled.or_else(|| places::nearest(name, others)).or(longer)
     }
 
     fn unknown_fields(&mut self, tokens: &[Token<'_>]) -> Vec<Hint> {
