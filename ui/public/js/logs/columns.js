@@ -28,9 +28,17 @@ export function toggleColumn(table, name) {
   go({ col: names.includes(name) ? names.filter((shown) => shown !== name) : names.toSpliced(end, 0, name) });
 }
 
-/** @param {Description} table @param {string} name */
-export function columnButton(table, name) {
-  const toggle = iconButton("column", `Show ${name} as a column`, () => toggleColumn(table, name));
-  toggle.ariaPressed = String(shownColumns(table).some((column) => column.name === name));
+/** @param {string} name @param {() => Description | undefined} describe Gives the table as it is at the click. */
+export function columnButton(name, describe) {
+  return iconButton("column", `Show ${name} as a column`, () => {
+    const table = describe();
+    if (table) toggleColumn(table, name);
+  });
+}
+
+/** A wide table has hundreds of these, and each change makes the browser restyle one. @param {HTMLElement} toggle @param {string} name @param {Column[]} shown */
+export function markColumnButton(toggle, name, shown) {
+  const pressed = String(shown.some((column) => column.name === name));
+  if (toggle.ariaPressed !== pressed) toggle.ariaPressed = pressed;
   return toggle;
 }

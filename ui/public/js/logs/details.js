@@ -4,7 +4,7 @@ import { button, make } from "../dom.js";
 import { printable } from "../format.js";
 import { go } from "../state.js";
 import { formatWholeTime } from "../time.js";
-import { columnButton } from "./columns.js";
+import { columnButton, markColumnButton, shownColumns } from "./columns.js";
 import { highlighter } from "./highlight.js";
 import { idLink } from "./ids.js";
 import { spread } from "./keys.js";
@@ -35,7 +35,11 @@ export function details(search, { seq, fields: own }) {
         "td",
         { className: "tools" },
         ...(isShort ? filterButtons(column, value) : []),
-        columnButton(search.table, name),
+        markColumnButton(
+          columnButton(name, () => search.table),
+          name,
+          shownColumns(search.table),
+        ),
       ),
       make("th", { scope: "row", title: fullName === name ? type : fullName }, ...breakable(printable(name))),
       make("td", { className: "value" }, ...shown, link),

@@ -6,7 +6,7 @@ import { formatCount, formatShare, isPath, printable } from "../format.js";
 import { messageOf } from "../notices.js";
 import { tableKey } from "../state.js";
 import { formatWholeTime } from "../time.js";
-import { columnButton } from "./columns.js";
+import { columnButton, markColumnButton, shownColumns } from "./columns.js";
 import { findKeys, sampleKeys, withKeys } from "./keys.js";
 import { filterButtons, hasTerm, isApplied, setLevelColumn, termFor, toggleTerm } from "./terms.js";
 import { countValues } from "./values.js";
@@ -27,7 +27,6 @@ const filter = byId("field-filter", HTMLInputElement);
 /** Elements outlive a search, so that they keep their focus and show the old values until the new ones come. */
 class Facet {
   values = make("div", { className: "values" });
-  tool = make("span");
   limit = FIRST_VALUES;
 
   /** @param {Column} column @param {boolean} isOpen */
@@ -43,11 +42,12 @@ class Facet {
       },
       "name",
     );
+    this.tool = columnButton(column.name, () => described);
     Object.assign(heading, { title: column.type, ariaExpanded: String(isOpen) });
     this.element = make(
       "section",
       { className: "facet", ariaLabel: column.name },
-      make("header", {}, heading, this.tool),
+      make("header", {}, heading, make("span", {}, this.tool)),
       this.values,
     );
   }
@@ -140,7 +140,8 @@ export function showFields(table) {
       known.find((facet) => facet.column.name === column.name && facet.column.type === column.type) ??
       new Facet(column, at < MAX_OPEN_AT_FIRST && column.type !== "" && rank(column) <= leading.length),
   );
-  for (const facet of facets) fill(facet.tool, columnButton(table, facet.column.name));
+  const shown = shownColumns(table);
+  for (const { tool, column } of facets) markColumnButton(tool, column.name, shown);
   if (facets.length !== known.length || facets.some((facet, at) => facet !== known[at])) {
     fill(holder, ...facets.map((facet) => facet.element), more);
   }
