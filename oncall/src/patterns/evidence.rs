@@ -99,6 +99,11 @@ fn is_among(word: &str, list: &[&str]) -> bool {
     list.iter().any(|own| own.eq_ignore_ascii_case(word))
 }
 
+/// Whether the word always keeps its messages apart.
+pub(super) fn is_outcome(word: &str) -> bool {
+    is_among(word, OUTCOMES) || word.ends_with("Exception") || word.ends_with("Error")
+}
+
 /// What the pieces around a place say of it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Slot {
@@ -132,16 +137,13 @@ impl Slot {
         }
     }
 
-    /// Whether the word keeps its messages apart, among so many that differ just here.
-    pub(super) fn keeps_apart(self, word: &str, among: usize) -> bool {
-        let is_state = || {
+    /// Whether the word names a state, as `paused` and `RUNNING` do, among so many that differ just here.
+    pub(super) fn is_state(self, word: &str, among: usize) -> bool {
+        let looks_so = || {
             (word.len() > 5 && (word.ends_with("ed") || word.ends_with("ing")))
                 || (word.len() > 2 && word.bytes().all(|byte| byte.is_ascii_uppercase()))
         };
-        is_among(word, OUTCOMES)
-            || word.ends_with("Exception")
-            || word.ends_with("Error")
-            || (self != Self::Value && among < MANY_WORDS && !is_among(word, LITERALS) && is_state())
+        self != Self::Value && among < MANY_WORDS && looks_so() && !is_among(word, LITERALS)
     }
 
     /// Whether these distinct words are one variable's values, in messages that share `context` other words.

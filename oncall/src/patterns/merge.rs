@@ -85,7 +85,8 @@ fn merge_by_key(
 fn merge_values_of_keys(drafts: Vec<Draft>, vocabulary: &Vocabulary<'_>) -> Vec<Draft> {
     let key = |draft: &Draft| {
         draft.blanked(vocabulary, |place, piece| {
-            draft.slot(place, vocabulary) == Slot::Value && !Slot::Value.keeps_apart(vocabulary.text(piece), 0)
+            let follows_sign = place > 0 && vocabulary.is_sign(draft.pieces[place - 1]);
+            follows_sign && !vocabulary.is_outcome(piece) && draft.slot(place, vocabulary) == Slot::Value
         })
     };
     merge_by_key(drafts, key, |_, _| true)
@@ -104,9 +105,8 @@ fn merge_rare_words(drafts: Vec<Draft>, vocabulary: &Vocabulary<'_>) -> Vec<Draf
     let key = |draft: &Draft| {
         let words = draft.pieces.iter().copied().enumerate().filter(|&(_, piece)| vocabulary.is_word(piece));
         let most = words.map(|at| uses[&at]).max().unwrap_or(0);
-        draft.blanked(vocabulary, |place, piece| {
-            uses[&(place, piece)] * RARITY <= most && !Slot::Value.keeps_apart(vocabulary.text(piece), 0)
-        })
+        draft
+            .blanked(vocabulary, |place, piece| uses[&(place, piece)] * RARITY <= most && !vocabulary.is_outcome(piece))
     };
     merge_by_key(drafts, key, |group, key| {
         let values = |place: usize| HashSet::from_iter(group.iter().map(|draft| draft.pieces[place])).len();
@@ -137,7 +137,10 @@ fn merge_at_single_places(mut drafts: Vec<Draft>, vocabulary: &Vocabulary<'_>) -
             let slot = first.slot(place, vocabulary);
             let context = first.words(vocabulary) - usize::from(vocabulary.is_word(first.pieces[place]));
             let members = alike.iter().map(|&(_, member)| member);
-            let group: Vec<_> = members.filter(|&member| !slot.keeps_apart(word(member), alike.len())).collect();
+            let stays_apart = |member: usize| {
+                vocabulary.is_outcome(drafts[member].pieces[place]) || slot.is_state(word(member), alike.len())
+            };
+            let group: Vec<_> = members.filter(|&member| !stays_apart(member)).collect();
             if slot.holds_variable(&Vec::from_iter(group.iter().map(|&member| word(member))), context) {
                 unite(&mut drafts, &group);
                 hashes[group[0]] = hash_of(&drafts[group[0]]);

@@ -3,6 +3,8 @@
 use foldhash::HashMap;
 use grainlog_index::shape::{self, PieceKind, pieces};
 
+use super::evidence::is_outcome;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct PieceId(u32);
 
@@ -17,7 +19,8 @@ impl PieceId {
 
 pub(super) struct Vocabulary<'a> {
     ids: HashMap<&'a [u8], PieceId>,
-    pieces: Vec<(&'a str, PieceKind)>,
+    /// Each with whether it is an outcome.
+    pieces: Vec<(&'a str, PieceKind, bool)>,
 }
 
 impl<'a> Vocabulary<'a> {
@@ -32,7 +35,8 @@ impl<'a> Vocabulary<'a> {
         let ids = pieces(shape.as_bytes()).map(|piece| {
             *self.ids.entry(piece.text).or_insert_with(|| {
                 // Pieces end between characters.
-                self.pieces.push((str::from_utf8(piece.text).unwrap_or_default(), piece.kind));
+                let text = str::from_utf8(piece.text).unwrap_or_default();
+                self.pieces.push((text, piece.kind, is_outcome(text)));
                 PieceId(self.pieces.len() as u32 - 1)
             })
         });
@@ -45,6 +49,10 @@ impl<'a> Vocabulary<'a> {
 
     pub(super) fn is_word(&self, id: PieceId) -> bool {
         self.pieces[id.0 as usize].1 == PieceKind::Word
+    }
+
+    pub(super) fn is_outcome(&self, id: PieceId) -> bool {
+        self.pieces[id.0 as usize].2
     }
 
     pub(super) fn is_sign(&self, id: PieceId) -> bool {

@@ -5,7 +5,6 @@
 
 use foldhash::HashMap;
 use grainlog_types::Result;
-use grainlog_types::lexer::quote_string;
 
 use super::comparison::{Comparison, Span};
 use super::fields::Field;
@@ -65,15 +64,13 @@ impl<'a> Folder<'a> {
         }) {
             self.kept[sibling].1.also.push(candidate.what.clone());
             return Ok(true);
-        } else if self.kept.is_empty() {
-            return Ok(false);
         }
-        let shared = self.kept.iter().map(|(kept, _)| format!("countIf(search({}))", quote_string(&kept.term)));
         let span = if self.have_vanished { comparison.baseline } else { comparison.period };
-        let own_rows = comparison.matches(&comparison.question.narrowed(&candidate.term), span)?;
-        let shared = comparison.counts(&format!("SELECT {} {own_rows}", Vec::from_iter(shared).join(", ")))?;
-        for (position, shared) in shared.into_iter().enumerate() {
+        for position in 0..self.kept.len() {
             let kept = self.kept[position].0.clone();
+            // A query for each pair, as the indexes serve only a WHERE.
+            let shared =
+                comparison.count(&comparison.question.narrowed(&format!("{} {}", candidate.term, kept.term)), span)?;
             if self.repeats(comparison, candidate, &kept, shared)? {
                 if candidate.field != kept.field {
                     self.kept[position].1.also.push(candidate.what.clone());
