@@ -7,7 +7,7 @@ use grainlog_types::{Error, ErrorCode, Field, Result};
 use super::columns::Columns;
 
 /// Adds the hints on the question's search to its `answer`, of which `has_rows` says whether any row matched. A mistake
-/// that the server has refused is an error that points at it.
+/// in the search is an error that points at it, even one that only the rows can tell.
 pub fn advised<T>(
     source: &mut dyn Source,
     question: &Question,
@@ -48,6 +48,8 @@ impl Adviser<'_> {
         let hints = hints(search, fields, answer.as_ref().is_ok_and(has_rows), self);
         let has_mistake = hints.iter().any(|hint| hint.is_mistake);
         let refusal = match answer {
+            // A key that no row has may be rare. One that is nearly another's name is a slip.
+            Ok(_) if hints.iter().any(|hint| hint.is_mistake && !hint.searches.is_empty()) => None,
             Ok(answer) => return Ok((answer, hints.iter().map(as_text).collect())),
 
             Err(_) if let Err(mistake) = translate(search, fields) => Some(point_at(&mistake, search)),
