@@ -161,3 +161,12 @@ def test_numbers_that_are_kept_as_text(server, table):
     server.post(f"INSERT INTO {table} VALUES {', '.join(values)}")
     (what,) = why(server, table)
     assert what.startswith("took>=")
+
+
+def test_a_column_that_is_not_stored_is_passed_over(server, table):
+    rng, rows = steady(1, 2000)
+    server.post(f"CREATE TABLE {table} (ts DateTime64(6), raw String EPHEMERAL, region String) ORDER BY ts")
+    values = (f"('{row['ts']}', '{row['region']}')" for row in rows + planted(rng, 400, region="east"))
+    server.post(f"INSERT INTO {table} (ts, region) VALUES {', '.join(values)}")
+    found = run(server, "why", table, "--from", at(ASKED), "--to", at(MINUTES))
+    assert [change["what"] for change in found] == ["region=east"]

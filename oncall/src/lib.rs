@@ -5,12 +5,14 @@
 
 #![warn(missing_docs)]
 
+mod columns;
 mod patterns;
 mod row;
 mod scope;
 mod source;
 mod why;
 
+pub use crate::columns::Columns;
 pub use crate::patterns::{Pattern, Patterns, patterns};
 pub use crate::row::{TextRow, rows_as_text};
 pub use crate::scope::{Period, Question, Table};

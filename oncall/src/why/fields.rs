@@ -5,6 +5,7 @@ use grainlog_types::lexer::{quote_name, quote_string};
 use grainlog_types::{ColumnType, Result, TypeFamily};
 
 use super::comparison::Comparison;
+use crate::columns::Columns;
 
 /// Of one map, the commonest so many are compared.
 const MAX_KEYS: usize = 2000;
@@ -26,9 +27,8 @@ pub(super) struct Field {
 /// Leaves out the message, which has its patterns, and times, whose values are always new.
 pub(super) fn list(comparison: &mut Comparison<'_>) -> Result<Vec<Field>> {
     let (mut fields, mut keys) = (Vec::new(), Vec::new());
-    for column in comparison.source.text_rows(&format!("DESCRIBE {}", comparison.table.sql))? {
-        let [Some(name), Some(ty), ..] = &column[..] else { continue };
-        let Ok(ty) = ty.parse::<ColumnType>() else { continue };
+    for column in Columns::of(comparison.source, &comparison.question.table)?.all {
+        let (name, ty) = (&column.name, column.ty);
         match ty.base() {
             _ if comparison.table.main.message.as_ref() == Some(name) => {}
             ColumnType::Map(..) | ColumnType::Json(_) => keys.extend(keys_of(comparison, name, &ty)?),

@@ -1,10 +1,8 @@
 //! What to tell someone whose search was refused, or may not mean what they think.
 
-use grainlog_oncall::{Period, Question, Source, Table};
+use grainlog_oncall::{Columns, Period, Question, Source, Table};
 use grainlog_search::{Hint, Probe, Reach, SearchError, escape_name, hints, keys_sql, translate};
 use grainlog_types::{Error, ErrorCode, Field, Result};
-
-use super::columns::Columns;
 
 /// Adds the hints on the question's search to its `answer`, of which `has_rows` says whether any row matched. A mistake
 /// in the search is an error that points at it, even one that only the rows can tell.

@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 
-use grainlog_oncall::{Source, Table};
+use grainlog_oncall::{Columns, Source, Table};
 use grainlog_search::term_for;
 use grainlog_types::main_columns::MainColumns;
 use grainlog_types::{ColumnType, Error, ErrorCode, Field, Result, TypeFamily};
 
-use super::columns::Columns;
 use super::json::{JsonCells, members};
 use super::member::{Member, member_of, members_named};
 use crate::explorer::{LineField, line_columns_with, lines_of, sources_of};

@@ -3,7 +3,6 @@
 
 mod advice;
 mod changes;
-mod columns;
 mod context;
 mod json;
 mod line;
@@ -13,7 +12,6 @@ mod search;
 
 pub use self::advice::advised;
 pub use self::changes::why;
-pub(crate) use self::columns::Columns;
 pub use self::context::{Neighbour, Surroundings};
 pub(crate) use self::json::JsonCells;
 pub use self::json::json_object;

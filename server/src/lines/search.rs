@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use grainlog_oncall::{Question, Source, Table};
+use grainlog_oncall::{Columns, Question, Source, Table};
 use grainlog_types::main_columns::MainColumns;
 use grainlog_types::{Error, ErrorCode, Result};
 
 use super::advice::Adviser;
-use super::columns::Columns;
 use super::line::{Line, LineReader, Selection};
 use crate::explorer::{arrived_in, is_a_view};
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use grainlog_oncall::Table;
+use grainlog_oncall::{Columns, Table};
 use grainlog_search::keys_sql;
 use grainlog_types::lexer::quote_string;
 use grainlog_types::{Field, Result};
@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::arguments::{FieldsArguments, TablesArguments, table_or_default};
 use super::reply::{MAX_ROWS, Reply, shortened_json, to_json};
-use crate::lines::{Columns, JsonCells, json_object};
+use crate::lines::{JsonCells, json_object};
 use crate::source::StreamingSource;
 
 const USUAL_FIELDS: usize = 200;

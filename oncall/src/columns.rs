@@ -3,22 +3,27 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use grainlog_oncall::{Source, rows_as_text};
 use grainlog_types::lexer::quote_name;
 use grainlog_types::{ColumnType, Field, Result};
+
+use crate::row::rows_as_text;
+use crate::source::Source;
 
 /// DESCRIBE starts with a column's name, its type and the kind of its default.
 const NEEDED_CELLS: usize = 3;
 
+/// Those that can be read.
 #[derive(Default)]
-pub(crate) struct Columns {
-    pub(crate) all: Vec<Field>,
+pub struct Columns {
+    /// In the table's order.
+    pub all: Vec<Field>,
     /// The names of those that `_row` leaves out.
     materialized: Vec<String>,
 }
 
 impl Columns {
-    pub(crate) fn of(source: &mut dyn Source, table: &str) -> Result<Self> {
+    /// Asks the source about a table of its database.
+    pub fn of(source: &mut dyn Source, table: &str) -> Result<Self> {
         let (headings, blocks) = source.query(&format!("DESCRIBE TABLE {}", quote_name(table)))?;
         // A table may have 100,000 keys, of only a few types.
         let (mut columns, mut types) = (Self::default(), HashMap::<String, ColumnType>::new());
@@ -47,7 +52,8 @@ impl Columns {
         Ok(columns)
     }
 
-    pub(super) fn is_materialized(&self, column: &Field) -> bool {
+    /// Whether `_row` leaves it out.
+    pub fn is_materialized(&self, column: &Field) -> bool {
         self.materialized.contains(&column.name)
     }
 }
