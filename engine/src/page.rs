@@ -98,14 +98,11 @@ impl<'a> SparsePage<'a> {
             return None;
         }
         let (positions, values) = self.find(rows);
-        let Numbered { numbers, list, .. } = self.values.numbered_by(&values, how)?;
-        let numbers = if positions.len() == rows.len() {
-            numbers
-        } else {
-            let mut all = vec![list.len() as u32; rows.len()];
-            positions.into_iter().zip(numbers).for_each(|(position, number)| all[position as usize] = number);
-            all
-        };
+        let Numbered { mut numbers, list, .. } = self.values.numbered_by(&values, how)?;
+        if positions.len() < rows.len() {
+            let held = std::mem::replace(&mut numbers, vec![list.len() as u32; rows.len()]);
+            positions.into_iter().zip(held).for_each(|(position, number)| numbers[position as usize] = number);
+        }
         Some(Numbered { numbers, list, default: self.default })
     }
 

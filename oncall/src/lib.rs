@@ -15,6 +15,6 @@ mod why;
 pub use crate::columns::Columns;
 pub use crate::patterns::{Pattern, Patterns, patterns};
 pub use crate::row::{TextRow, rows_as_text};
-pub use crate::scope::{Period, Question, Table};
+pub use crate::scope::{Period, Question, Table, time_literal};
 pub use crate::source::Source;
 pub use crate::why::{Change, ChangeKind, Changes, Subject, empty_baseline, why};

@@ -95,15 +95,17 @@ impl Question {
     }
 
     /// FROM and WHERE.
-    pub(crate) fn matches(&self, table: &Table) -> Result<String> {
+    pub fn matches(&self, table: &Table) -> Result<String> {
         Ok(format!("FROM {} WHERE {}", table.sql, self.condition(table)?))
     }
 
-    pub(crate) fn with_search(&self, search: &str) -> Self {
+    /// The same question, of another search.
+    pub fn with_search(&self, search: &str) -> Self {
         Self { search: search.to_owned(), ..self.clone() }
     }
 
-    pub(crate) fn within(self, period: Period) -> Self {
+    /// The same question, of another period.
+    pub fn within(self, period: Period) -> Self {
         Self { period, ..self }
     }
 
@@ -128,8 +130,8 @@ impl Question {
     }
 }
 
-/// A bare string would be converted to the column's type, which may round it down to whole seconds.
-fn time_literal(at: DateTime<Utc>) -> String {
+/// The instant in SQL. A bare string would be converted to the column's type, which may round it down to whole seconds.
+pub fn time_literal(at: DateTime<Utc>) -> String {
     // Nanoseconds reach only from 1677 to 2262.
     let (digits, format) = match at.timestamp_nanos_opt() {
         Some(_) => (9, SecondsFormat::Nanos),

@@ -49,7 +49,6 @@ impl Adviser<'_> {
             // A key that no row has may be rare. One that is nearly another's name is a slip.
             Ok(_) if hints.iter().any(|hint| hint.is_mistake && !hint.searches.is_empty()) => None,
             Ok(answer) => return Ok((answer, hints.iter().map(as_text).collect())),
-
             Err(_) if let Err(mistake) = translate(search, fields) => Some(point_at(&mistake, search)),
             // The hint says the same, and what to try.
             Err(error) => (!has_mistake).then_some(error.message),
@@ -80,8 +79,8 @@ fn as_text(Hint { message, searches, .. }: &Hint) -> String {
 impl Probe for Adviser<'_> {
     fn finds(&mut self, search: &str, reach: Reach) -> bool {
         let period = if reach == Reach::Range { self.question.period } else { Period::default() };
-        let condition = Question { search: search.to_owned(), period, ..self.question.clone() }.condition(self.table);
-        let sql = condition.map(|condition| format!("SELECT 1 FROM {} WHERE {condition} LIMIT 1", self.table.sql));
+        let matches = self.question.with_search(search).within(period).matches(self.table);
+        let sql = matches.map(|matches| format!("SELECT 1 {matches} LIMIT 1"));
         sql.and_then(|sql| self.source.text_rows(&sql)).is_ok_and(|rows| !rows.is_empty())
     }
 

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use grainlog_engine::{DEFAULT_DATABASE, TableSchema};
+use grainlog_oncall::time_literal;
 use grainlog_search::{Fields, Highlight, SearchError, translate_in};
 use grainlog_sql::{Query, TableFields, row_name};
 use grainlog_types::lexer::quote_name;
@@ -93,14 +94,12 @@ pub(super) fn describe(
 
     // Read after the ends, so that it is later than any of their rows that took its time from this clock.
     let now = Utc::now() + TimeDelta::milliseconds(1);
-    // A bare string would be converted to the column's type, which may round it down to whole seconds.
-    let literal = |at: DateTime<Utc>| format!("toDateTime64('{}', 3)", at.to_rfc3339_opts(SecondsFormat::Millis, true));
     let (arrived, extent) = (ends.next(), ends.next().zip(ends.next()));
     let horizon = now + TimeDelta::hours(1);
     let latest = match extent.as_ref().zip(time.as_ref()) {
         Some(((_, newest), _)) if newest.parse::<DateTime<Utc>>().is_ok_and(|it| it < horizon) => Some(newest.clone()),
         Some((_, time)) => {
-            let before = format!("{time} < {}", literal(horizon));
+            let before = format!("{time} < {}", time_literal(horizon));
             let row = first_row(format!("SELECT {time} FROM {table} WHERE {before} ORDER BY {time} DESC LIMIT 1"))?;
             row.into_iter().flatten().flatten().next()
         }
