@@ -238,3 +238,21 @@ def test_a_mistake_names_its_cause_in_text_and_in_json(run, arguments, status, c
     assert cause in text.stderr
     assert text.stderr.count("There is no field") <= 1
     assert cause in json.loads(as_json.stderr)["exception"]
+
+
+def test_a_senders_message_and_level_do_not_hide_the_declared_ones(server, table):
+    server.post(f"CREATE TABLE {table} (Timestamp DateTime64(9), SeverityText String, Body String) ORDER BY Timestamp")
+    server.post(f"INSERT INTO {table} VALUES (1, 'ERROR', 'disk is full'), (2, 'INFO', 'all is well')")
+    sent = '{"level":"error","message":"queue is full"}\n{"level":"info","message":"queue is empty"}\n'
+    server.request("POST", f"/ingest?table={table}", sent)
+
+    def count(search):
+        return int(server.post(f"SELECT count() FROM {table} WHERE search('{search}')"))
+
+    roles = server.post(f"SELECT message_column, level_column FROM system.tables WHERE name = '{table}'")
+    assert roles.split() == [b"Body", b"SeverityText"]
+    expected = {"full": 2, "-full": 2, "level:error": 2, "-level:>=warn": 2, "message:full": 1, "Body:full": 1}
+    assert {search: count(search) for search in expected} == expected
+    server.post(f"ALTER TABLE {table} ADD RULE body SET Body = message WHERE message IS NOT NULL")
+    server.request("POST", f"/ingest?table={table}", sent)
+    assert count("Body:queue") == 2

@@ -95,11 +95,11 @@ impl<'a> Translator<'a> {
             (_, Some(EVERY_FIELD), _) | (None, _, None) => return self.anywhere(&value, span, negations),
             (Some(field), _, message) => {
                 let places = self.places(field, name.as_deref().unwrap_or_default(), &value)?;
-                let is_message =
-                    message.zip(places.first()).is_some_and(|(message, first)| message.name == first.column);
+                let texts = message.map(|message| places::of_text(message, self.fields)).unwrap_or_default();
+                let is_message = places.first().is_some_and(|first| texts.iter().any(|it| it.column == first.column));
                 (places, is_message)
             }
-            (.., message) => (Vec::from_iter(message.map(Subject::of)), true),
+            (.., Some(message)) => (places::of_text(message, self.fields), true),
         };
         let time = subjects.first().map(|first| first.ty.clone()).filter(ColumnType::is_temporal);
         let is_level = subjects.first().is_some_and(|first| level::is_level(first) && !is_free_text);

@@ -1,9 +1,10 @@
 //! Where a table keeps the values of the field that a search names.
 
-use grainlog_types::main_columns::LEVEL_NAME;
+use grainlog_types::Field;
+use grainlog_types::main_columns::{LEVEL_NAME, MESSAGE_NAME};
 
 use crate::field::Subject;
-use crate::fields::Fields;
+use crate::fields::{Fields, is_text};
 use crate::pattern;
 
 /// `*:word` searches every field.
@@ -11,9 +12,28 @@ pub(crate) const EVERY_FIELD: &str = "*";
 
 /// The places that the table's definition gives the name. A row filter reads no other, as a sender chooses a map's keys.
 pub(crate) fn named(name: &str, fields: &dyn Fields) -> Vec<Subject> {
-    let level = fields.level().filter(|_| name.eq_ignore_ascii_case(LEVEL_NAME));
-    let own = level.filter(|_| fields.named_in_any_case(name).is_none());
-    Subject::holders(own.as_ref().map_or(name, |level| &level.name), fields)
+    let Some(level) = fields.level().filter(|_| name.eq_ignore_ascii_case(LEVEL_NAME)) else {
+        return Subject::holders(name, fields);
+    };
+    let sent = sent_beside(&level, LEVEL_NAME, fields);
+    let is_meant = sent.is_some() || fields.named_in_any_case(name).is_none();
+    let mut places = Subject::holders(if is_meant { &level.name } else { name }, fields);
+    places.extend(sent.into_iter().flat_map(|sent| Subject::holders(&sent.name, fields)));
+    if let [first, _, ..] = &mut places[..] {
+        first.may_spill = true;
+    }
+    places
+}
+
+/// What a term with no field searches.
+pub(crate) fn of_text(message: Field, fields: &dyn Fields) -> Vec<Subject> {
+    let sent = sent_beside(&message, MESSAGE_NAME, fields).filter(|sent| is_text(&sent.ty));
+    [message].into_iter().chain(sent).map(Subject::of).collect()
+}
+
+/// Ingest writes a row's message and level under its own names, also where the table declares them under others.
+fn sent_beside(main: &Field, name: &str, fields: &dyn Fields) -> Option<Field> {
+    fields.named(name).filter(|_| main.name != name && fields.is_inferred(name))
 }
 
 /// Those, and the key of this name in each map, unless a declared column has the name. Which keys a map has is known

@@ -32,14 +32,15 @@ pub struct MainColumns {
 }
 
 impl MainColumns {
-    /// `clues` is as for [`rank_times`].
-    pub fn of(columns: &[Field], clues: impl Fn(usize) -> TimeClues) -> Self {
+    /// `clues` is as for [`rank_times`]. `declared` are those of `columns` that ingest did not make. They come first, so
+    /// that one sender's `message` does not hide the `Body` of all other rows.
+    pub fn of(columns: &[Field], declared: &[Field], clues: impl Fn(usize) -> TimeClues) -> Self {
         let mut times = rank_times(columns, clues).into_iter().map(|position| &columns[position]);
         let name = |column: &Field| column.name.clone();
         Self {
             time: times.find(|column| !column.ty.is_date()).map(name),
-            message: message_column(columns).map(name),
-            level: level_column(columns).map(name),
+            message: message_column(declared).or_else(|| message_column(columns)).map(name),
+            level: level_column(declared).or_else(|| level_column(columns)).map(name),
         }
     }
 }

@@ -18,7 +18,9 @@ impl TableSchema {
     /// Works them out anew, after a change of columns.
     pub fn record_main_columns(&mut self) {
         let visible: Vec<_> = self.main_candidates().filter(|column| !column.is_hidden()).collect();
-        self.main = Arc::new(MainColumns::of(&fields_of(&visible), |position| self.time_clues(visible[position])));
+        let declared = fields_of(&Vec::from_iter(visible.iter().copied().filter(|column| !column.is_inferred())));
+        let clues = |position: usize| self.time_clues(visible[position]);
+        self.main = Arc::new(MainColumns::of(&fields_of(&visible), &declared, clues));
     }
 
     /// The dates and times that could say when a row happened, the likeliest first.
