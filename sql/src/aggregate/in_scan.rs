@@ -27,6 +27,7 @@ impl Aggregate {
         let is_possible = match (self.kind, self.arguments()) {
             _ if self.has_sketch => true,
             (AggregateKind::Count, [_]) => true,
+            (AggregateKind::GroupArray, _) => !self.conditional && self.parameters.is_empty(),
             (AggregateKind::Quantile { exact: true, .. }, [value]) => is_word(value.ty()),
             (
                 AggregateKind::Any | AggregateKind::AnyLast | AggregateKind::ArgMin | AggregateKind::ArgMax,
@@ -65,7 +66,9 @@ impl Aggregate {
             return Ok(vec![Measure::Folded(Arc::new(SketchFold::new(self.clone(), inputs, gives_states)?))]);
         }
         let (value, key) = (self.arguments().first(), self.arguments().get(1));
-        if self.depends_on_order() {
+        if self.kind == AggregateKind::GroupArray {
+            return Ok(vec![Measure::Listed(scan.input(self.inputs[0].clone()))]);
+        } else if self.depends_on_order() {
             let key = self.where_passed(key)?.map(|key| scan.input(key));
             let (is_greatest, is_last) = (self.kind == AggregateKind::ArgMax, self.kind == AggregateKind::AnyLast);
             return Ok(vec![Measure::Chosen(scan.input(self.inputs[0].clone()), Choice { key, is_greatest, is_last })]);
@@ -142,7 +145,7 @@ impl Aggregate {
     /// As [`Self::finish`], for the results of [`Self::measures`].
     pub(crate) fn finish_measures(&self, results: &[ArrayRef]) -> Result<ArrayRef> {
         match self.kind {
-            _ if self.has_sketch => self.finish(results),
+            kind if self.has_sketch || kind == AggregateKind::GroupArray => self.finish(results),
             AggregateKind::Quantile { .. } => {
                 quantile::shape(results[0].as_fixed_size_list().values(), self.parameters.len(), true, &self.ty)
             }

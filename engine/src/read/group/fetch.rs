@@ -58,7 +58,7 @@ pub(super) fn constants(plan: &Plan, source: &Source, run: u32, input: &Input) -
 }
 
 /// Two values between which every row lies, unless NULLs or NaNs are among other values.
-fn ends(summary: Summary<'_>) -> Option<[Option<Scalar<'_>>; 2]> {
+pub(super) fn ends(summary: Summary<'_>) -> Option<[Option<Scalar<'_>>; 2]> {
     match summary.range {
         Some((min, max)) if summary.rows_in_range() == summary.rows => Some([Some(min), Some(max)]),
         _ => (summary.nulls == summary.rows).then_some([None; 2]),
@@ -101,11 +101,8 @@ impl<'a> Reading<'_, 'a> {
         }
     }
 
-    /// From values of the input's only column.
     fn compute(&self, column: Column) -> Result<Column> {
-        let Input::Computed(computed) = self.input else { return Ok(column) };
-        let rows = column.len();
-        evaluate(self.plan, &**computed, computed.columns(), vec![column], rows)
+        compute(self.plan, self.input, column)
     }
 
     pub(super) fn fetch(&mut self, rows: &[u32], may_number: bool) -> Result<Fetched<'a>> {
@@ -291,6 +288,13 @@ pub(super) fn tally(Numbered { numbers, list, .. }: &Numbered<'_>) -> Option<(Ve
     // A number past the list is left for the look-up to report.
     let is_whole = counts.iter().sum::<u32>() as usize == numbers.len();
     is_whole.then(|| (0..).zip(counts).filter(|&(_, count)| count > 0).unzip())
+}
+
+/// From values of the input's only column.
+pub(super) fn compute(plan: &Plan, input: &Input, column: Column) -> Result<Column> {
+    let Input::Computed(computed) = input else { return Ok(column) };
+    let rows = column.len();
+    evaluate(plan, &**computed, computed.columns(), vec![column], rows)
 }
 
 fn evaluate(

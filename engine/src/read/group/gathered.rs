@@ -11,8 +11,10 @@ use super::chosen::Winners;
 use super::distinct::DistinctPairs;
 use super::fetch::{Memo, Reading};
 use super::groups::Ids;
+use super::lists::Lists;
 use super::quantiles::GroupValues;
 use super::totals::Totals;
+use super::values::{Codes, Values};
 use super::{Choice, Folding, Input, Measure};
 use crate::codec::look_up;
 use crate::column::{Column, ColumnLayout};
@@ -31,6 +33,7 @@ enum State {
     Totals(Totals),
     Distinct(DistinctPairs),
     Values(GroupValues),
+    Listed(Lists),
     Chosen(Winners),
     Folded(Box<dyn Folding>),
 }
@@ -104,6 +107,7 @@ impl Gathered {
             }
             Measure::Distinct(_) => State::Distinct(DistinctPairs::new()),
             Measure::Quantiles(input, _) => of_words(input).map(|()| State::Values(GroupValues::default()))?,
+            Measure::Listed(_) => State::Listed(Lists::default()),
             Measure::Chosen(_, choice) => {
                 choice.key.iter().try_for_each(of_words).map(|()| State::Chosen(Winners::default()))?
             }
@@ -117,6 +121,7 @@ impl Gathered {
             State::Totals(totals) => totals.bytes(),
             State::Distinct(pairs) => pairs.bytes(),
             State::Values(lists) => lists.bytes(),
+            State::Listed(lists) => lists.bytes(),
             State::Chosen(winners) => winners.bytes(),
             State::Folded(folding) => folding.bytes(),
         };
@@ -130,6 +135,21 @@ impl Gathered {
         }
     }
 
+    /// For a measure that has an [input](Measure::input), with no keys: some values of that, from `place` on.
+    pub(super) fn add_values(&mut self, measure: &Measure, place: u64, values: Column) -> Result<()> {
+        let (ids, rows) = (&Ids::One(0), values.len());
+        match (&mut self.state, measure) {
+            _ if rows == 0 => {}
+            (State::Totals(totals), Measure::Count(_)) => totals.add_rows(ids, values.present_rows().len(), 1),
+            (State::Totals(totals), _) => totals.add_values(ids, &values, 1),
+            (State::Distinct(pairs), _) => pairs.add(ids, &Values::new(values, Codes::Rows), rows),
+            (State::Values(lists), _) => lists.add(ids, &values, 1),
+            (State::Listed(lists), _) => lists.add(place, ids, &values),
+            (State::Chosen(_) | State::Folded(_), _) => return Err(mismatch()),
+        }
+        Ok(())
+    }
+
     /// `summary` is given only if it says all that the measure needs.
     pub(super) fn add<'r>(
         &mut self,
@@ -137,7 +157,7 @@ impl Gathered {
         grouped: &mut GroupedRows<'r, '_>,
         summary: Option<Summary<'_>>,
     ) -> Result<()> {
-        let (&mut GroupedRows { plan, rows, count, groups, .. }, memo) = (&mut *grouped, &mut self.memo);
+        let (&mut GroupedRows { plan, place, rows, count, groups, .. }, memo) = (&mut *grouped, &mut self.memo);
         match (&mut self.state, measure) {
             (State::Totals(totals), _) if let Some(summary) = summary => {
                 totals.add_summary(&grouped.ids, &summary, groups)
@@ -160,6 +180,9 @@ impl Gathered {
             (State::Values(lists), Measure::Quantiles(input, _)) => {
                 grouped.read(input, memo).map(|(ids, values)| lists.add(ids, values, groups))?;
             }
+            (State::Listed(lists), Measure::Listed(input)) => {
+                grouped.read(input, memo).map(|(ids, values)| lists.add(place, ids, values))?;
+            }
             (State::Chosen(winners), Measure::Chosen(value, choice)) => {
                 choose(winners, (value, choice), grouped, memo)?
             }
@@ -181,6 +204,7 @@ impl Gathered {
             (State::Totals(own), State::Totals(other)) => own.merge(other, ids),
             (State::Distinct(own), State::Distinct(other)) => own.merge(other, ids),
             (State::Values(own), State::Values(other)) => own.merge(other, ids, groups),
+            (State::Listed(own), State::Listed(other)) => own.merge(other, ids),
             (State::Chosen(own), State::Chosen(other)) => own.merge(other, ids, groups),
             (State::Folded(own), State::Folded(other)) => {
                 other
@@ -211,6 +235,8 @@ impl Gathered {
                 let item = Arc::new(Field::new_list_field(ty.arrow_type(), true));
                 Ok(Arc::new(FixedSizeListArray::new(item, levels.len() as i32, found, None)))
             }
+            (State::Listed(lists), _) if !lists.fits() => Err(out_of_memory()),
+            (State::Listed(lists), Measure::Listed(input)) => lists.finish(input.ty(&scan.plan)?, groups),
             (State::Chosen(winners), Measure::Chosen(value, choice)) => {
                 winners.finish(scan, (value, choice), groups, |bytes| {
                     memory

@@ -88,6 +88,8 @@ pub enum Measure {
     /// Of numbers or times other than NaN, in order, the one at each of these shares of the way. A group has a list of
     /// them, which are NULL if it has no value.
     Quantiles(Input, Vec<f64>),
+    /// A list of the values, in the order in which they are stored.
+    Listed(Input),
     /// The value in one row of the group. Only that row's is read, so one that is computed must never be NULL, or fail.
     Chosen(Input, Choice),
     /// Whatever the caller makes of the rows.
@@ -151,14 +153,21 @@ impl Input {
 }
 
 impl Measure {
+    /// If it needs nothing but the values of one input, what that is.
+    pub(super) fn input(&self) -> Option<&Input> {
+        match self {
+            Self::Count(input) | Self::Sum(input) | Self::Min(input) | Self::Max(input) => Some(input),
+            Self::Distinct(input) | Self::Quantiles(input, _) | Self::Listed(input) => Some(input),
+            Self::Rows | Self::Chosen(..) | Self::Folded(_) => None,
+        }
+    }
+
     /// The columns that it reads of every row.
     pub(super) fn scanned_columns(&self) -> &[ColumnId] {
         match self {
-            Self::Rows => &[],
-            Self::Count(input) | Self::Sum(input) | Self::Min(input) | Self::Max(input) => input.columns(),
-            Self::Distinct(input) | Self::Quantiles(input, _) => input.columns(),
             Self::Chosen(_, choice) => choice.key.as_ref().map_or(&[], Input::columns),
             Self::Folded(fold) => fold.columns(),
+            _ => self.input().map_or(&[], Input::columns),
         }
     }
 
@@ -166,7 +175,7 @@ impl Measure {
     pub fn can_be_combined(&self) -> bool {
         match self {
             Self::Rows | Self::Count(_) | Self::Sum(_) | Self::Min(_) | Self::Max(_) => true,
-            Self::Distinct(_) | Self::Quantiles(..) | Self::Chosen(..) | Self::Folded(_) => false,
+            Self::Distinct(_) | Self::Quantiles(..) | Self::Listed(_) | Self::Chosen(..) | Self::Folded(_) => false,
         }
     }
 }

@@ -8,8 +8,10 @@ mod distinct;
 mod fetch;
 mod gathered;
 mod groups;
+mod lists;
 mod measure;
 mod quantiles;
+mod rare;
 mod stretches;
 mod totals;
 mod union;
@@ -25,6 +27,7 @@ use self::fetch::{Fetched, Memo, Reading};
 use self::gathered::{Gathered, GroupedRows, out_of_memory};
 use self::groups::{Groups, Ids, Key};
 pub use self::measure::{Choice, Computed, Fold, Folding, Input, Measure};
+use self::rare::{Held, SparseInput};
 use self::union::Union;
 use super::filter::Granule;
 use super::memory::{Need, Reservation};
@@ -52,6 +55,20 @@ struct Grouping {
     keys: Vec<Input>,
     key_kinds: Vec<Key>,
     measures: Vec<Measure>,
+    /// For each measure, if there are no keys.
+    sparse_inputs: Vec<Option<SparseInput>>,
+}
+
+/// One run while it is read.
+struct OpenRun<'a> {
+    source: &'a Source,
+    /// In the scan's queue.
+    position: usize,
+    classification: &'a Classification,
+    /// The positions of the measures that are taken granule by granule.
+    paged: Vec<usize>,
+    /// Whether each of its rows matches. It is empty unless the other measures need that.
+    is_match: Vec<bool>,
 }
 
 /// What one thread has gathered.
@@ -69,7 +86,9 @@ impl GroupReader {
         let columns = keys.iter().flat_map(Input::columns).chain(measures.iter().flat_map(Measure::scanned_columns));
         let scan = Scan::new(plan, Some(columns.copied().collect()))?;
         let key_kinds = keys.iter().map(|key| key.as_key(&scan)).collect::<Result<_>>()?;
-        let grouping = Grouping { scan, keys, key_kinds, measures };
+        let sparse_input = |measure| keys.is_empty().then(|| SparseInput::of(&scan.plan, measure)).flatten();
+        let sparse_inputs = measures.iter().map(sparse_input).collect();
+        let grouping = Grouping { scan, keys, key_kinds, measures, sparse_inputs };
         Ok(Self { grouping, unfinished: Mutex::default(), memory: Vec::new() })
     }
 
@@ -194,7 +213,17 @@ impl Grouping {
         let mut constants = constants.collect::<Result<Vec<_>>>()?;
         let only_counts = self.keys.is_empty() && self.only_counts_rows();
         let can_grow = !self.keys.is_empty() || !self.measures.iter().all(Measure::can_be_combined);
-        let mut known_rows = 0;
+        let (mut paged, mut rare, mut known_rows) = (Vec::new(), Vec::new(), 0);
+        for (measure, input) in self.sparse_inputs.iter().enumerate() {
+            match input.as_ref().map(|input| input.held_in(source, run)).transpose()?.flatten().zip(input.as_ref()) {
+                Some((Held::At(rows, values), input)) => rare.push((measure, input, (rows, values))),
+                Some((Held::Nowhere, _)) => {}
+                None => paged.push(measure),
+            }
+        }
+        let is_whole = classification.count(self.plan().condition.root(), Verdict::Qualified) as usize == granules;
+        let is_match = vec![false; if is_whole || rare.is_empty() { 0 } else { source.run(run).rows() as usize }];
+        let mut open = OpenRun { source, position: *position, classification, paged, is_match };
         for granule in (*next_granule..granules).filter(|&granule| classification.bounds(granule).at_most > 0) {
             if only_counts && classification.bounds(granule).is_exact() {
                 known_rows += classification.bounds(granule).at_most as usize;
@@ -202,21 +231,24 @@ impl Grouping {
             }
             let constants = constants.iter_mut().map(|by_granule| by_granule.get_mut(granule).and_then(Option::take));
             let at = GranuleId { run, granule: granule as u32 };
-            self.add_granule((source, *position), at, classification, constants.collect(), partial)?;
+            self.add_granule(&mut open, at, constants.collect(), partial)?;
             if can_grow && !partial.reserve_ahead()? {
                 *next_granule = granule + 1;
                 return Ok(false);
             }
         }
         partial.measures.iter_mut().filter(|_| only_counts).for_each(|count| count.add_count(known_rows));
-        Ok(true)
+        for (measure, input, held) in rare {
+            let values = input.read((self.plan(), source), held, &open.is_match)?;
+            partial.measures[measure].add_values(&self.measures[measure], chosen::place_of(*position, 0), values)?;
+        }
+        Ok(!can_grow || !self.keys.is_empty() || partial.reserve_ahead()?)
     }
 
     fn add_granule(
         &self,
-        (source, run_position): (&Source, usize),
+        &mut OpenRun { source, position, classification, ref paged, ref mut is_match }: &mut OpenRun<'_>,
         at: GranuleId,
-        classification: &Classification,
         constants: Vec<Option<Column>>,
         partial: &mut Partial,
     ) -> Result<()> {
@@ -232,26 +264,28 @@ impl Grouping {
             }
             _ => Ok(None),
         };
-        let summaries = self.measures.iter().map(summary_of).collect::<Result<Vec<_>>>()?;
-        let needs_values = self
-            .measures
-            .iter()
-            .zip(&summaries)
-            .any(|(measure, summary)| !matches!(measure, Measure::Rows) && summary.is_none());
+        let measures = || paged.iter().map(|&measure| &self.measures[measure]);
+        let summaries = measures().map(summary_of).collect::<Result<Vec<_>>>()?;
+        let needs_values =
+            measures().zip(&summaries).any(|(measure, summary)| !matches!(measure, Measure::Rows) && summary.is_none());
 
         let (mut rows, mut matches) = (Vec::new(), bounds.at_most as usize);
-        if needs_values || !is_one_group || !bounds.is_exact() {
+        if needs_values || !is_one_group || !bounds.is_exact() || !is_match.is_empty() {
             rows = granule.all_rows();
             granule.filter(classification, &mut rows)?;
             matches = rows.len();
         }
+        if !is_match.is_empty() {
+            let start = source.run(at.run).granule(at.granule).start;
+            rows.iter().for_each(|&row| is_match[start + row as usize] = true);
+        }
         if matches > 0 {
             let (ids, tallies) = self.group_rows(&mut granule, &rows, constants, partial)?;
-            let (plan, place, groups) = (self.plan(), chosen::place_of(run_position, at.granule), partial.groups.len());
+            let (plan, place, groups) = (self.plan(), chosen::place_of(position, at.granule), partial.groups.len());
             let (granule, rows, count) = (&mut granule, &rows[..], matches);
             let mut grouped = GroupedRows { plan, granule, place, rows, count, ids, tallies, groups, last_read: None };
-            for ((measure, gathered), summary) in self.measures.iter().zip(&mut partial.measures).zip(summaries) {
-                gathered.add(measure, &mut grouped, summary)?;
+            for (&measure, summary) in paged.iter().zip(summaries) {
+                partial.measures[measure].add(&self.measures[measure], &mut grouped, summary)?;
             }
         }
         granule.finish();

@@ -64,15 +64,13 @@ impl Totals {
         let (operation, result_type) = match (measure, ColumnLayout::of(ty).domain) {
             (Measure::Rows | Measure::Count(_), _) => (Operation::Count, ColumnType::Int64),
             (_, Domain::Bytes) => return None,
-            (Measure::Distinct(_) | Measure::Quantiles(..) | Measure::Chosen(..) | Measure::Folded(_), _) => {
-                return None;
-            }
             (Measure::Sum(_), Domain::Signed) => (Operation::SumSigned, ColumnType::Int64),
             (Measure::Sum(_), Domain::Unsigned) => (Operation::SumUnsigned, ColumnType::UInt64),
             (Measure::Sum(_), Domain::Float) => (Operation::SumFloat, ColumnType::Float64),
             (Measure::Min(_), _) => (Operation::Min, ty.clone()),
             (Measure::Max(_), Domain::Float) => (Operation::MaxFloat, ty.clone()),
             (Measure::Max(_), _) => (Operation::Max, ty.clone()),
+            _ => return None,
         };
         Some(Self { operation, result_type, totals: Vec::new(), seen: None })
     }
