@@ -170,3 +170,20 @@ def test_a_column_that_is_not_stored_is_passed_over(server, table):
     server.post(f"INSERT INTO {table} (ts, region) VALUES {', '.join(values)}")
     found = run(server, "why", table, "--from", at(ASKED), "--to", at(MINUTES))
     assert [change["what"] for change in found] == ["region=east"]
+
+
+def test_a_field_that_becomes_empty(server, table):
+    rng, rows = steady(1)
+    assert list(why(server, table, rows=rows + planted(rng, 200, version=""))) == ["version="]
+
+
+def test_a_value_and_high_numbers_among_hundreds_of_rare_keys(server, table):
+    rng, rows = steady(2, 40_000)
+    for own in rows:
+        own |= {f"state{rng.randrange(600)}": rng.choice("ab"), f"size{rng.randrange(20)}": rng.randrange(1000)}
+    for own in filter(is_asked, rows):
+        own |= {"flag7": "stuck"} if "flag7" in own else {}
+        own |= {"size3": 5000 + rng.randrange(1000)} if "size3" in own else {}
+        own |= {"region": "mars"} if rng.random() < 0.05 else {}
+    found = why(server, table, rows=rows)
+    assert {what.partition(">=")[0] for what in found} == {"flag7=stuck", "size3", "region=mars"}

@@ -1,6 +1,7 @@
 //! The period and its baseline, and the queries that count rows in both.
 
 use chrono::{DateTime, TimeDelta, Utc};
+use foldhash::HashMap;
 use grainlog_types::{Error, ErrorCode, Result};
 
 use super::history::{Counts, SLICES, Weights};
@@ -52,6 +53,8 @@ pub(super) struct Comparison<'a> {
     pub(super) slices: [Span; SLICES],
     /// How long the period is beside the baseline, leaving out any of it that is still to come.
     pub(super) time_scale: f64,
+    /// The answers of [`Self::count`] by their queries, as several steps want the same totals.
+    known_counts: HashMap<String, u64>,
 }
 
 fn refusal(message: &str) -> Error {
@@ -104,7 +107,7 @@ impl<'a> Comparison<'a> {
             baseline.to = (last + TimeDelta::seconds(1)).min(baseline.to);
         }
         let (slices, time_scale) = (baseline.slices(), lasted.seconds() / baseline.seconds());
-        Ok(Self { source, question, table, period, baseline, slices, time_scale })
+        Ok(Self { source, question, table, period, baseline, slices, time_scale, known_counts: HashMap::default() })
     }
 
     /// Each slice's length beside the period's.
@@ -118,7 +121,12 @@ impl<'a> Comparison<'a> {
     }
 
     pub(super) fn count(&mut self, search: &str, span: Span) -> Result<u64> {
-        Ok(self.counts(&format!("SELECT count() {}", self.matches(search, span)?))?.iter().sum())
+        let sql = format!("SELECT count() {}", self.matches(search, span)?);
+        if let Some(&known) = self.known_counts.get(&sql) {
+            return Ok(known);
+        }
+        let count = self.counts(&sql)?.iter().sum();
+        Ok(*self.known_counts.entry(sql).or_insert(count))
     }
 
     pub(super) fn count_by_slice(&mut self, search: &str) -> Result<Counts> {

@@ -9,6 +9,8 @@ use crate::columns::Columns;
 
 /// Of one map, the commonest so many are compared.
 const MAX_KEYS: usize = 2000;
+/// A longer value is a text, such as a stack trace, and no label.
+const MAX_VALUE_BYTES: usize = 512;
 
 pub(super) struct Field {
     /// As a person knows it. A map's key is shown alone, unless another field has its name.
@@ -17,11 +19,20 @@ pub(super) struct Field {
     pub(super) name: String,
     /// It gives NULL or empty text for a row that lacks it.
     pub(super) sql: String,
-    /// SQL that counts the rows that have it, if some may not.
-    pub(super) count_sql: Option<String>,
-    pub(super) is_number: bool,
+    /// `None` if every row has it.
+    pub(super) sparse: Option<Aggregates>,
+    is_number: bool,
+    /// Whether empty text is a value of its own, and not what a row has that lacks it.
+    tells_empty: bool,
     /// Whether it is a FixedString.
     pub(super) is_padded: bool,
+}
+
+/// SQL over the rows that have a field.
+pub(super) struct Aggregates {
+    pub(super) count: String,
+    /// Their values, each cut just past [`MAX_VALUE_BYTES`].
+    pub(super) list: String,
 }
 
 /// Leaves out the message, which has its patterns, and times, whose values are always new.
@@ -55,16 +66,37 @@ impl Field {
             .any(|own| last.eq_ignore_ascii_case(own))
     }
 
+    /// Whether the value is one to compare.
+    pub(super) fn is_label(&self, value: &str) -> bool {
+        value.len() <= MAX_VALUE_BYTES && (self.tells_empty || !value.is_empty())
+    }
+
+    /// The exporter of OpenTelemetry, for one, keeps every attribute as text.
+    pub(super) fn as_number(&self) -> String {
+        if self.is_number { self.sql.clone() } else { format!("toFloat64OrNull(toString({}))", self.sql) }
+    }
+
     fn of(label: String, name: String, sql: String, ty: &ColumnType) -> Option<Self> {
-        let count_sql = match ty.family() {
+        let cut = format!("substring({sql}, 1, {})", MAX_VALUE_BYTES + 1);
+        let aggregates = |count: String, value: &str| Some(Aggregates { count, list: format!("groupArray({value})") });
+        let sparse = match ty.family() {
             TypeFamily::Date | TypeFamily::DateTime | TypeFamily::Nested | TypeFamily::Nothing => return None,
             TypeFamily::Dynamic => return Self::of(label, name, format!("toString({sql})"), &ColumnType::String),
-            _ if ty.is_nullable() => Some(format!("count({sql})")),
-            TypeFamily::String => Some(format!("countIf({sql} != '')")),
+            TypeFamily::String if ty.is_nullable() => aggregates(format!("count({sql})"), &cut),
+            TypeFamily::String => aggregates(format!("countIf({sql} != '')"), &format!("nullIf({cut}, '')")),
+            _ if ty.is_nullable() => aggregates(format!("count({sql})"), &sql),
             _ => None,
         };
         let is_number = matches!(ty.family(), TypeFamily::Integer | TypeFamily::Float | TypeFamily::Decimal);
-        Some(Self { label, name, sql, count_sql, is_number, is_padded: ty.family() == TypeFamily::FixedString })
+        Some(Self {
+            label,
+            name,
+            sql,
+            sparse,
+            is_number,
+            tells_empty: ty.is_nullable(),
+            is_padded: ty.family() == TypeFamily::FixedString,
+        })
     }
 }
 

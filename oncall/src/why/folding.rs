@@ -18,6 +18,8 @@ const NEARLY_ALL: f64 = 0.9;
 const MOST_OF_THE_EXCESS: f64 = 0.6;
 /// A narrower finding adds to a wider one if it is this many times as far above its expected count.
 const CLEARLY_WORSE: f64 = 1.5;
+/// Beyond so many, one query about all the findings is likely to spare those about each.
+const FEW_FINDINGS: usize = 2;
 
 pub(super) struct Folder<'a> {
     contrast: &'a Contrast,
@@ -66,6 +68,9 @@ impl<'a> Folder<'a> {
             return Ok(true);
         }
         let span = if self.have_vanished { comparison.baseline } else { comparison.period };
+        if self.kept.len() > FEW_FINDINGS && self.is_apart(comparison, candidate, span)? {
+            return Ok(false);
+        }
         for position in 0..self.kept.len() {
             let kept = self.kept[position].0.clone();
             // A query for each pair, as the indexes serve only a WHERE.
@@ -79,6 +84,19 @@ impl<'a> Folder<'a> {
             }
         }
         Ok(false)
+    }
+
+    /// Whether it shares so few rows with all the findings together that it can neither lie in one nor hold one.
+    fn is_apart(&self, comparison: &mut Comparison<'_>, candidate: &Candidate, span: Span) -> Result<bool> {
+        let kept = || self.kept.iter().map(|(kept, _)| kept);
+        let any = Vec::from_iter(kept().map(|kept| kept.term.as_str())).join(" OR ");
+        let shared = comparison.count(&comparison.question.narrowed(&format!("{} ({any})", candidate.term)), span)?;
+        let least = if self.have_vanished {
+            candidate.before
+        } else {
+            kept().fold(candidate.rows, |least, it| least.min(it.rows))
+        };
+        Ok((shared as f64) < NEARLY_ALL * least as f64)
     }
 
     /// `shared` is how many rows have both.

@@ -1,7 +1,6 @@
 //! The patterns that are new, have surged or have vanished.
 
-use std::collections::BTreeMap;
-
+use foldhash::HashMap;
 use grainlog_types::Result;
 use grainlog_types::lexer::quote_name;
 
@@ -37,45 +36,59 @@ impl Tally {
     }
 }
 
-pub(super) fn find(comparison: &mut Comparison<'_>) -> Result<Vec<Finding>> {
-    let shapes = Vec::from_iter(tally_shapes(comparison)?);
-    let totals: Vec<_> = shapes.iter().map(|(shape, tally)| (shape.as_str(), tally.rows + tally.before())).collect();
-    let patterns = cluster(&totals);
-    let tally_of =
-        |pattern: &Cluster| pattern.shapes.iter().map(|&at| shapes[at].1).fold(Tally::default(), Tally::plus);
-    let tallies: Vec<_> = patterns.iter().map(tally_of).collect();
+/// Those of the period's and the baseline's messages, in their order.
+pub(super) struct Shapes(Vec<(String, Tally)>);
 
-    let (weights, allowance) = (comparison.time_weights(), allowance(comparison, &tallies)?);
-    let (needed, needed_of_shape) = (needed_among(2 * patterns.len() as u64), needed_among(shapes.len() as u64));
-    // Patterns are written by different code, so only those that last say anything of each other.
-    let peers = Peers::of(&[1; SLICES], &Vec::from_iter(tallies.iter().map(|tally| tally.slices)), &weights).loosely();
-    let mut findings = Vec::new();
-    for (Cluster { shapes: members, text, term }, tally) in patterns.into_iter().zip(tallies) {
-        let Tally { rows, slices } = tally;
-        let is_clear = |expected: f64| rows as f64 >= MIN_SURGE * allowance * expected || has_vanished(rows, expected);
-        let peers = if tally.before() == 0 { Peers::NONE } else { peers };
-        if let Some(verdict) = peers.judge((rows, &slices, &weights), needed, is_clear) {
-            findings.push(Finding::of_pattern((text, term), rows, &verdict, &weights));
-        } else if let Some(mut finding) = odd_shape(&members, &shapes, tally, &weights, needed_of_shape) {
-            // Its term also finds the shapes that differ only in their spaces.
-            finding.rows = comparison.count(&comparison.question.narrowed(&finding.term), comparison.period)?;
-            findings.push(finding);
+impl Shapes {
+    pub(super) fn count(comparison: &mut Comparison<'_>) -> Result<Self> {
+        let mut shapes = HashMap::<String, Tally>::default();
+        let Some(message) = comparison.table.main.message.as_deref().map(quote_name) else {
+            return Ok(Self(Vec::new()));
+        };
+        for (slice, span) in comparison.slices.into_iter().chain([comparison.period]).enumerate() {
+            let matches = comparison.matches(&comparison.question.search, span)?;
+            for (shape, rows, _) in count_shapes(comparison.source, &message, None, &matches)? {
+                let tally = shapes.entry(shape).or_default();
+                *tally.slices.get_mut(slice).unwrap_or(&mut tally.rows) += rows;
+            }
         }
+        let mut shapes = Vec::from_iter(shapes);
+        shapes.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        Ok(Self(shapes))
     }
-    Ok(findings)
-}
 
-fn tally_shapes(comparison: &mut Comparison<'_>) -> Result<BTreeMap<String, Tally>> {
-    let mut shapes = BTreeMap::<String, Tally>::new();
-    let Some(message) = comparison.table.main.message.as_deref().map(quote_name) else { return Ok(shapes) };
-    for (slice, span) in comparison.slices.into_iter().chain([comparison.period]).enumerate() {
-        let matches = comparison.matches(&comparison.question.search, span)?;
-        for (shape, rows, _) in count_shapes(comparison.source, &message, None, &matches)? {
-            let tally = shapes.entry(shape).or_default();
-            *tally.slices.get_mut(slice).unwrap_or(&mut tally.rows) += rows;
-        }
+    pub(super) fn cluster(&self) -> Vec<Cluster> {
+        cluster(&Vec::from_iter(self.0.iter().map(|(shape, tally)| (shape.as_str(), tally.rows + tally.before()))))
     }
-    Ok(shapes)
+
+    /// `patterns` are from [`Self::cluster`].
+    pub(super) fn judge(&self, comparison: &mut Comparison<'_>, patterns: Vec<Cluster>) -> Result<Vec<Finding>> {
+        let shapes = &self.0;
+        let tally_of =
+            |pattern: &Cluster| pattern.shapes.iter().map(|&at| shapes[at].1).fold(Tally::default(), Tally::plus);
+        let tallies: Vec<_> = patterns.iter().map(tally_of).collect();
+
+        let (weights, allowance) = (comparison.time_weights(), allowance(comparison, &tallies)?);
+        let (needed, needed_of_shape) = (needed_among(2 * patterns.len() as u64), needed_among(shapes.len() as u64));
+        // Patterns are written by different code, so only those that last say anything of each other.
+        let peers =
+            Peers::of(&[1; SLICES], &Vec::from_iter(tallies.iter().map(|tally| tally.slices)), &weights).loosely();
+        let mut findings = Vec::new();
+        for (Cluster { shapes: members, text, term }, tally) in patterns.into_iter().zip(tallies) {
+            let Tally { rows, slices } = tally;
+            let is_clear =
+                |expected: f64| rows as f64 >= MIN_SURGE * allowance * expected || has_vanished(rows, expected);
+            let peers = if tally.before() == 0 { Peers::NONE } else { peers };
+            if let Some(verdict) = peers.judge((rows, &slices, &weights), needed, is_clear) {
+                findings.push(Finding::of_pattern((text, term), rows, &verdict, &weights));
+            } else if let Some(mut finding) = odd_shape(&members, shapes, tally, &weights, needed_of_shape) {
+                // Its term also finds the shapes that differ only in their spaces.
+                finding.rows = comparison.count(&comparison.question.narrowed(&finding.term), comparison.period)?;
+                findings.push(finding);
+            }
+        }
+        Ok(findings)
+    }
 }
 
 /// How much more traffic there is: the growth of the median pattern, which one flood does not move. A search's rows may

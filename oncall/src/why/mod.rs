@@ -1,10 +1,12 @@
 //! What is different about a period: its messages and its fields, against those of a baseline.
 
+mod census;
 mod comparison;
 mod fields;
 mod folding;
 mod history;
 mod messages;
+mod nominees;
 mod shares;
 mod surprise;
 mod values;
@@ -131,9 +133,17 @@ pub fn why(source: &mut dyn Source, question: &Question, baseline: Option<Period
     let Comparison { period, baseline, time_scale, .. } = comparison;
     let rows = comparison.count(&question.search, period)?;
     let before = comparison.count(&question.search, baseline)?;
-    let patterns = messages::find(&mut comparison)?;
+    let shapes = messages::Shapes::count(&mut comparison)?;
+    // Clustering takes no queries, and so need not wait for those of the fields.
+    let (clusters, nominees) = std::thread::scope(|scope| {
+        let clustering = scope.spawn(|| shapes.cluster());
+        let nominees = nominees::nominate(&mut comparison);
+        (clustering.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), nominees)
+    });
+    let (nominees, patterns) = (nominees?, shapes.judge(&mut comparison, clusters)?);
     let vanished = patterns.iter().filter(|pattern| pattern.change == ChangeKind::Vanished);
-    let fields = shares::find(&mut comparison, vanished.map(|pattern| pattern.expected).sum(), limit)?;
+    let vanished_rows = vanished.map(|pattern| pattern.expected).sum();
+    let fields = nominees.map_or(Ok(Vec::new()), |nominees| nominees.judge(&mut comparison, vanished_rows, limit))?;
     let mut changes = Vec::new();
     for Finding { kind, change, what, term, rows, expected, also, .. } in rank(patterns, fields, limit) {
         let (search, span) = (question.narrowed(&term), if change == ChangeKind::Vanished { baseline } else { period });

@@ -3,14 +3,13 @@
 use foldhash::HashMap;
 use grainlog_search::{escape_name, term_for};
 use grainlog_types::Result;
-use grainlog_types::lexer::quote_string;
 
+use super::census::{Census, Population, counts_of};
 use super::comparison::Comparison;
 use super::fields::Field;
 use super::has_vanished;
 use super::history::{Counts, SLICES, Weights};
 use super::surprise::surprise;
-use crate::row::count_in;
 
 /// Fewer rows are never surprising enough.
 pub(super) const MIN_ROWS: u64 = 5;
@@ -18,8 +17,6 @@ pub(super) const MIN_ROWS: u64 = 5;
 const MAX_VALUES: usize = 1000;
 /// So many of the baseline's commonest values show how a field's counts vary.
 const MAX_PEERS: usize = 200;
-/// A longer value is a text, such as a stack trace, and no label.
-const MAX_VALUE_BYTES: usize = 512;
 /// A row must be this many times as likely to have the value as it was.
 const MIN_ODDS_RATIO: f64 = 1.5;
 /// A number with more values than this measures something, and what matters is how high it is.
@@ -31,13 +28,11 @@ const QUANTILE_ROWS: f64 = 200_000.0;
 
 /// The period's matches, against the baseline's rows.
 pub(super) struct Contrast {
-    /// The search that the baseline's rows match.
-    pub(super) reference: String,
-    /// FROM and WHERE.
-    pub(super) matches: String,
-    pub(super) rows: u64,
-    pub(super) matches_before: String,
-    pub(super) rows_before: u64,
+    pub(super) now: Population,
+    /// Its search is the question's, or else the empty one.
+    pub(super) before: Population,
+    /// The first of those. A counter passes their values within the baseline, and so is no news in the period.
+    pub(super) first: Population,
     /// Each slice's rows beside the period's.
     pub(super) shares: Weights,
     /// What a count must rise against. When a large source falls silent the others' shares rise, though nothing has
@@ -81,13 +76,16 @@ pub(super) struct Nomination {
 impl Contrast {
     pub(super) fn new(comparison: &mut Comparison<'_>, reference: &str) -> Result<Self> {
         let (search, period, baseline) = (&comparison.question.search, comparison.period, comparison.baseline);
-        let (rows, slices) = (comparison.count(search, period)?, comparison.count_by_slice(reference)?);
-        let (matches, matches_before) = (comparison.matches(search, period)?, comparison.matches(reference, baseline)?);
-        let (rows_before, shares) = (slices.iter().sum(), slices.map(|own| own as f64 / rows.max(1) as f64));
+        let (now, before) =
+            (Population::new(comparison, search, period)?, Population::new(comparison, reference, baseline)?);
+        let (rows, rows_before) = (now.rows, before.rows);
+        let shares = comparison.count_by_slice(reference)?.map(|own| own as f64 / rows.max(1) as f64);
         let fall =
             if reference == search { rows_before as f64 * comparison.time_scale / rows.max(1) as f64 } else { 1.0 };
         let weights = shares.map(|share| share / fall.max(1.0));
-        Ok(Self { reference: reference.to_owned(), matches, rows, matches_before, rows_before, shares, weights })
+        let first = comparison.slices[0].first_part(QUANTILE_ROWS * SLICES as f64 / rows_before.max(1) as f64);
+        let first = Population::new(comparison, reference, first)?;
+        Ok(Self { now, before, first, shares, weights })
     }
 
     /// What a count before comes to now, if nothing has changed.
@@ -96,7 +94,7 @@ impl Contrast {
     }
 
     pub(super) fn is_clear_rise(&self, rows: u64, expected: f64) -> bool {
-        let (rows, others) = (rows as f64, |own: f64| (self.rows as f64 - own).max(0.0));
+        let (rows, others) = (rows as f64, |own: f64| (self.now.rows as f64 - own).max(0.0));
         rows > 1.1 * expected && rows * others(expected) >= MIN_ODDS_RATIO * expected * others(rows)
     }
 
@@ -113,19 +111,20 @@ impl Contrast {
     }
 
     /// Gives only the candidates that have the `needed` surprise. The values of a field that `names_a_source` are also
-    /// looked for where they have gone.
+    /// looked for where they have gone. The censuses are of the three populations, in their order.
     pub(super) fn nominate(
         &self,
         comparison: &mut Comparison<'_>,
         (position, field): (usize, &Field),
+        censuses @ [now, earlier, _]: [&Census<'_>; 3],
         names_a_source: bool,
         needed: f64,
     ) -> Result<Nomination> {
-        let mut values = commonest(comparison, field, &self.matches, MAX_VALUES)?;
+        let mut values = now.commonest(comparison, MAX_VALUES)?;
         let mut nomination = Nomination { has_many_values: values.len() == MAX_VALUES, ..Nomination::default() };
         let numbers = values.iter().filter(|(value, _)| value.parse::<f64>().is_ok()).count();
         if numbers > MAX_CODES && numbers + 1 >= values.len() * 9 / 10 {
-            nomination.risen.extend(self.high_values(comparison, (position, field))?);
+            nomination.risen.extend(self.high_values(comparison, (position, field), censuses)?);
         }
         let candidate = |value: &str, rows: u64, before: u64, surprise: f64| {
             // A FixedString is padded with these.
@@ -145,10 +144,10 @@ impl Contrast {
 
         let mut all_before = None;
         if names_a_source && !nomination.has_many_values {
-            let before = commonest(comparison, field, &self.matches_before, MAX_VALUES)?;
+            let before = earlier.commonest(comparison, MAX_VALUES)?;
             let now = HashMap::from_iter(values.iter().map(|(value, rows)| (value, *rows)));
             let scale = comparison.time_scale.min(1.0 / self.shares.iter().sum::<f64>());
-            for (value, before) in before.iter().filter(|(value, _)| is_label(value)) {
+            for (value, before) in before.iter().filter(|(value, _)| field.is_label(value)) {
                 let rows = now.get(value).copied().unwrap_or(0);
                 let found =
                     if has_vanished(rows, *before as f64 * scale) { surprise(rows, *before, scale) } else { 0.0 };
@@ -158,10 +157,10 @@ impl Contrast {
         }
         // Among ids, only one that stands out from the crowd can matter.
         let crowd = values.last().filter(|_| nomination.has_many_values).map_or(0, |(_, rows)| *rows);
-        values.retain(|(value, rows)| is_label(value) && *rows >= 2 * crowd && self.surprise(*rows, 0) > needed);
+        values.retain(|(value, rows)| field.is_label(value) && *rows >= 2 * crowd && self.surprise(*rows, 0) > needed);
         let before = HashMap::from_iter(match all_before {
             Some(before) => before,
-            None => counts_of(comparison, field, &values, &self.matches_before)?,
+            None => earlier.counts_of(comparison, &values)?,
         });
         nomination.risen.extend(values.iter().map(|(value, rows)| {
             let before = before.get(value).copied().unwrap_or(0);
@@ -175,21 +174,15 @@ impl Contrast {
         &self,
         comparison: &mut Comparison<'_>,
         (position, field): (usize, &Field),
+        [now, earlier, first]: [&Census<'_>; 3],
     ) -> Result<Option<Candidate>> {
-        // The exporter of OpenTelemetry, for one, keeps every attribute as text.
-        let sql = if field.is_number { field.sql.clone() } else { format!("toFloat64OrNull(toString({}))", field.sql) };
-        let first = comparison.slices[0].first_part(QUANTILE_ROWS * SLICES as f64 / self.rows_before.max(1) as f64);
-        let quantile =
-            format!("SELECT quantile({HIGH_QUANTILE})({sql}) {}", comparison.matches(&self.reference, first)?);
-        let quantile = comparison.source.text_rows(&quantile)?.into_iter().flatten().flatten().next();
-        let quantile = quantile.and_then(|text| text.parse::<f64>().ok()).filter(|number| number.is_normal());
+        let quantile = first.quantile(comparison, HIGH_QUANTILE)?.filter(|number| number.is_normal());
         // Two digits are as many as a person wants, and hide the estimate's own error.
         let Some(bound) = quantile.and_then(|number| format!("{number:.1e}").parse::<f64>().ok()) else {
             return Ok(None);
         };
-        let mut count = |matches: &str| comparison.counts(&format!("SELECT count() {matches} AND {sql} >= {bound}"));
-        let rows = count(&self.matches)?.iter().sum();
-        let before = if rows < MIN_ROWS { return Ok(None) } else { count(&self.matches_before)?.iter().sum() };
+        let rows = now.count_from(comparison, bound)?;
+        let before = if rows < MIN_ROWS { return Ok(None) } else { earlier.count_from(comparison, bound)? };
         let (what, term) = (format!("{}>={bound}", field.label), format!("{}:>={bound}", escape_name(&field.name)));
         let (kind, surprise) = (Trait::HighValue, self.surprise(rows, before));
         Ok(Some(Candidate { field: position, kind, value: String::new(), what, term, rows, before, surprise }))
@@ -197,57 +190,15 @@ impl Contrast {
 
     /// The baseline's commonest values of a field, with their rows in each slice.
     pub(super) fn histories(&self, comparison: &mut Comparison<'_>, field: &Field) -> Result<HashMap<String, Counts>> {
-        let mut values = commonest(comparison, field, &self.matches_before, MAX_PEERS)?;
-        values.retain(|(value, _)| is_label(value));
+        let mut values = Census::Asked(field, &self.before).commonest(comparison, MAX_PEERS)?;
+        values.retain(|(value, _)| field.is_label(value));
         let mut histories = HashMap::<String, Counts>::default();
         for (slice, span) in comparison.slices.into_iter().enumerate() {
-            let matches = comparison.matches(&self.reference, span)?;
+            let matches = comparison.matches(&self.before.search, span)?;
             for (value, rows) in counts_of(comparison, field, &values, &matches)? {
                 histories.entry(value).or_default()[slice] = rows;
             }
         }
         Ok(histories)
     }
-}
-
-fn is_label(value: &str) -> bool {
-    (1..=MAX_VALUE_BYTES).contains(&value.len())
-}
-
-fn commonest(
-    comparison: &mut Comparison<'_>,
-    field: &Field,
-    matches: &str,
-    limit: usize,
-) -> Result<Vec<(String, u64)>> {
-    value_counts(
-        comparison,
-        field,
-        &format!("{matches} AND {} IS NOT NULL", field.sql),
-        &format!("ORDER BY 2 DESC, 1 LIMIT {limit}"),
-    )
-}
-
-/// The same values, among other rows.
-fn counts_of(
-    comparison: &mut Comparison<'_>,
-    field: &Field,
-    values: &[(String, u64)],
-    matches: &str,
-) -> Result<Vec<(String, u64)>> {
-    if values.is_empty() {
-        return Ok(Vec::new());
-    }
-    let listed = Vec::from_iter(values.iter().map(|(value, _)| quote_string(value))).join(", ");
-    value_counts(comparison, field, &format!("{matches} AND {} IN ({listed})", field.sql), "")
-}
-
-fn value_counts(
-    comparison: &mut Comparison<'_>,
-    field: &Field,
-    matches: &str,
-    end: &str,
-) -> Result<Vec<(String, u64)>> {
-    let rows = comparison.source.text_rows(&format!("SELECT {}, count() {matches} GROUP BY 1 {end}", field.sql))?;
-    Ok(rows.into_iter().filter_map(|mut row| Some((row.first_mut()?.take()?, count_in(&row, 1)))).collect())
 }
