@@ -56,9 +56,9 @@ pub use platform::{
     count_loans, next_turn,
 };
 pub use read::{
-    Choice, Computed, Explanation, Fate, Fold, Folding, GranuleRecord, GroupReader, IndexStep, IndexUsed, Input,
-    MapEntry, Measure, MemoryBudget, Need, OpaqueCondition, ReadCounts, ReadOptions, ReadProgress, ReadRequest, Reader,
-    Reservation, SortKey,
+    AnyValue, Choice, Computed, Explanation, Fate, Fold, Folding, GranuleRecord, GroupReader, IndexStep, IndexUsed,
+    Input, MapEntry, Measure, MemoryBudget, Need, OpaqueCondition, ReadCounts, ReadOptions, ReadProgress, ReadRequest,
+    Reader, Reservation, SortKey,
 };
 pub use schema::{ColumnRole, ColumnSchema, Columns, IndexKind, RowPolicy, SEQ_NAME, SHOWN_COLUMNS, TableSchema, Ttl};
 pub use share::Share;

@@ -1,6 +1,5 @@
 //! Turns a query's tree into a condition on a table's columns.
 
-use grainlog_types::lexer::quote_name;
 use grainlog_types::{ColumnType, Field, TypeFamily, Zone};
 
 use crate::error::{SearchError, Span};
@@ -13,9 +12,6 @@ use crate::term::unescape;
 use crate::text::regex_highlights;
 use crate::value::{Text, Value};
 use crate::{Doubt, Highlight, Search, level, pasted, pattern};
-
-/// A regular expression is compiled for each column that it tests. Past this many, it tests whole rows instead.
-const MAX_REGEX_COLUMNS: usize = 200;
 
 pub(crate) fn of(node: &Node<'_>, fields: &dyn Fields, zone: Option<Zone>) -> Result<Search, SearchError> {
     let mut translator = Translator { zone, ..Translator::new(fields) };
@@ -147,15 +143,7 @@ impl<'a> Translator<'a> {
     /// Seeks a value within every text, in the values of every map of text, and as the whole of any other field.
     fn anywhere(&mut self, value: &Value, span: Span<'_>, negations: usize) -> Result<Sql, SearchError> {
         self.highlight(value, None, negations);
-        let fields = self.fields.listed();
-        let is_too_wide = value.needs_regex() && fields.iter().filter(|it| is_text(&it.ty)).count() > MAX_REGEX_COLUMNS;
         let in_map = |map: &str| value.within_any(&format!("mapValues({map})"));
-        let (in_row, fields) = match self.fields.whole_row().filter(|_| is_too_wide) {
-            Some((row, others)) => {
-                (in_map(&format!("JSONExtract({}, 'Map(String, String)')", quote_name(&row))), others)
-            }
-            None => (None, fields),
-        };
         // A row filter reads only maps of Strings and JSON, so that no other collection can show a row.
         let is_search = !self.is_row_filter;
         let test = |field: Field| {
@@ -173,7 +161,7 @@ impl<'a> Translator<'a> {
             };
             test.map(|test| subject.guarded(test, negations > 0))
         };
-        any_of(fields.into_iter().filter_map(test).chain(in_row).collect(), span, None)
+        any_of(self.fields.listed().into_iter().filter_map(test).collect(), span, None)
     }
 
     fn highlight(&mut self, value: &Value, column: Option<&str>, negations: usize) {

@@ -37,11 +37,6 @@ pub trait Fields {
     fn is_inferred(&self, _column: &str) -> bool {
         false
     }
-
-    /// The name of the column that has each row as a JSON object, and the columns that this leaves out.
-    fn whole_row(&self) -> Option<(String, Vec<Field>)> {
-        None
-    }
 }
 
 impl Fields for Vec<Field> {

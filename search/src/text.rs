@@ -44,16 +44,6 @@ pub(crate) fn regex_highlights(regex: &str, column: Option<&str>) -> Vec<Highlig
 }
 
 impl Value {
-    /// Whether it takes a regular expression to find it within a text.
-    pub(crate) fn needs_regex(&self) -> bool {
-        match self {
-            Self::Text(text) => text.needs_regex(),
-            Self::Set(members) => members.iter().any(|member| Text::quoted(member).needs_regex()),
-            Self::Regex(_) => true,
-            Self::Present | Self::Range(..) => false,
-        }
-    }
-
     /// The condition that some text of an array holds it. A range has none.
     pub(crate) fn within_any(&self, array: &str) -> Option<Sql> {
         Some(match self {
@@ -75,11 +65,6 @@ impl Text {
 
     fn ends_word(&self) -> bool {
         self.pieces.last().is_some_and(|last| last.ends_with(is_word_character))
-    }
-
-    /// Whether it may take a regular expression to find it.
-    fn needs_regex(&self) -> bool {
-        !self.whole().is_some_and(|word| word.chars().all(is_word_character))
     }
 
     /// The condition that the text `subject` holds this.

@@ -117,9 +117,4 @@ impl Fields for TableFields<'_> {
     fn is_inferred(&self, column: &str) -> bool {
         self.0.column_named(column).is_some_and(ColumnSchema::is_inferred)
     }
-
-    fn whole_row(&self) -> Option<(String, Vec<Field>)> {
-        let computed = self.0.declared_columns().filter(|column| matches!(column.role, ColumnRole::Materialized(_)));
-        Some((row_name(self.0), computed.map(|column| field_of(self.0, column.id)).collect()))
-    }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// How bad an event is, from the least.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Severity {
     /// Finer than debugging.
     Trace,

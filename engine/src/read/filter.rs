@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use grainlog_index::{Classification, ColumnId, Damage, Node, Summary, Verdict};
 
+use super::any_key::passing_rows;
 use super::by_template::{Lookup, TemplateResults};
 use super::driver::Turn;
 use super::fates::Fate;
@@ -203,6 +204,20 @@ impl<'a> Granule<'a> {
             Ok(Vec::from_iter(truth.iter().map(|truth| u8::from(truth == Some(!negated)))))
         };
         let flags = match layouts[..] {
+            [(ColumnId::LATER_KEYS, _)]
+                if let Some(sought) = condition.seeks()
+                    && plan.request.options.use_skip_indexes =>
+            {
+                let test = |maps: Column| {
+                    let count = maps.len();
+                    Ok(flags_of(vec![maps], count)?.into_iter().map(|flag| (flag == 1) != negated).collect())
+                };
+                let find = || passing_rows((plan, source, at.run), sought, test);
+                let passes = plan.recent_runs.get_or_find((source, at.run, node), find)?;
+                let first = source.run(at.run).granule(at.granule).start;
+                self.read_bytes.get_or_insert(0);
+                rows.iter().map(|&row| u8::from(passes.value(first + row as usize) != negated)).collect()
+            }
             [(id, layout)] if condition.goes_by_shape() && plan.request.options.use_skip_indexes => {
                 let lexicon = source.lexicon(id, at.run).map_err(source.damaged())?;
                 let known = lexicon.map(|lexicon| &source.findings(node, &lexicon).shapes);

@@ -1,6 +1,7 @@
 //! Reading a snapshot: a scan in storage order, or the top K rows under some other order.
 
 mod ahead;
+mod any_key;
 mod by_template;
 mod driver;
 mod estimate;
@@ -13,6 +14,7 @@ mod memory;
 mod plan;
 mod progress;
 mod reader;
+mod recent_runs;
 mod request;
 mod run_indexes;
 mod scan;
@@ -28,4 +30,4 @@ pub use group::{Choice, Computed, Fold, Folding, GroupReader, Input, Measure};
 pub use memory::{MemoryBudget, Need, Reservation};
 pub use progress::{ReadCounts, ReadProgress};
 pub use reader::Reader;
-pub use request::{MapEntry, OpaqueCondition, ReadOptions, ReadRequest, SortKey};
+pub use request::{AnyValue, MapEntry, OpaqueCondition, ReadOptions, ReadRequest, SortKey};

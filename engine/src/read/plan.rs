@@ -8,6 +8,7 @@ use grainlog_types::Block;
 
 use super::driver::Record;
 use super::fates::Fates;
+use super::recent_runs::RecentRuns;
 use super::run_indexes::{self, RunSource};
 use super::source::{ReadContext, Source};
 use super::{OpaqueCondition, ReadProgress, ReadRequest};
@@ -26,6 +27,7 @@ pub(super) struct Plan {
     /// For each node of the condition: how it does as a driver, and whether it may change places at all.
     pub(super) drivers: Vec<Record>,
     pub(super) is_movable: Vec<bool>,
+    pub(super) recent_runs: RecentRuns,
     pub(super) progress: Arc<ReadProgress>,
     pub(super) threads: usize,
     /// A block ends with the granule or the row that takes it past this.
@@ -93,6 +95,7 @@ impl Plan {
             opaque,
             drivers,
             is_movable,
+            recent_runs: RecentRuns::default(),
             progress,
             threads,
             block_bytes,

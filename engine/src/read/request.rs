@@ -103,6 +103,20 @@ pub trait OpaqueCondition: Send + Sync {
         false
     }
 
+    /// `Some` if it reads one Map of texts, and is true where any one value passes a test, and otherwise false.
+    fn seeks(&self) -> Option<AnyValue> {
+        None
+    }
+
     /// True, false or NULL for each row of a block of [`Self::columns`].
     fn evaluate(&self, block: &Block) -> grainlog_types::Result<BooleanArray>;
+}
+
+/// Which of a Map's values could pass a test, by the type of the key that they come from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AnyValue {
+    /// Numbers too.
+    OfAnyType,
+    /// No number's text passes.
+    ButNumbers,
 }

@@ -302,6 +302,16 @@ impl Source {
         whole_rows::read(self.segment()?, at, rows, wanted)
     }
 
+    /// As [`Segment::common_columns`].
+    pub(super) fn common_columns(&self, run: u32) -> Result<Vec<ColumnId>, Damage> {
+        self.segment()?.common_columns(run)
+    }
+
+    /// As [`Segment::rare_columns`].
+    pub(super) fn rare_columns(&self, run: u32, rows: &[u32], wanted: &LayoutOf<'_>) -> Result<SparseColumns, Damage> {
+        self.segment()?.rare_columns(run, rows, wanted)
+    }
+
     /// As [`Segment::prefetch`]. A Map's entry has another id in the segment, which at worst wastes the hint.
     pub(super) fn prefetch(&self, columns: &[(ColumnId, ColumnLayout)], at: GranuleId) {
         self.segment().into_iter().for_each(|segment| segment.prefetch(columns, at));

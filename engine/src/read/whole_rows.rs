@@ -10,7 +10,7 @@ use crate::column::{Column, ColumnLayout, Sparse, SparseColumns};
 use crate::segment::{GranuleId, LayoutOf, Segment};
 use crate::{ColumnSchema, TableSchema};
 
-const UNWRITABLE: Damage = Damage("a value does not fit its type");
+pub(super) const UNWRITABLE: Damage = Damage("a value does not fit its type");
 
 /// The wanted columns that the segment stores for `rows` of a granule, with their values by position among those rows.
 /// It also gives about how many stored bytes that took.
@@ -32,6 +32,11 @@ pub(super) fn read(
     Ok((columns, stored_bytes))
 }
 
+/// Whether the column's values are in [`ColumnId::LATER_KEYS`].
+pub(super) fn is_among_later_keys(schema: &TableSchema, id: ColumnId) -> bool {
+    schema.is_later_key(id) || schema.extra_column() == Some(id)
+}
+
 /// One key of the rows, ready to be written.
 struct Key<'a> {
     column: &'a ColumnSchema,
@@ -49,7 +54,7 @@ pub(super) fn append_as_text(
     let extra_column = schema.extra_column();
     let is_wanted = |column: &&ColumnSchema| match which {
         ColumnId::ROW => column.is_ordinary(),
-        _ => schema.is_later_key(column.id) || extra_column == Some(column.id),
+        _ => is_among_later_keys(schema, column.id),
     };
     let wanted = |id| schema.column(id).filter(is_wanted).map(|column| ColumnLayout::of(&column.ty));
     let (mut columns, _) = read(segment, at, rows, &wanted)?;

@@ -1,7 +1,10 @@
 //! `hasToken`, `hasWords`, `LIKE` and `match`: the one implementation, for indexes, row filters and SQL functions alike.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::hash::BuildHasher;
+use std::sync::{Arc, OnceLock, Weak};
 
 use grainlog_types::severity::Severity;
 use memchr::memmem::Finder;
@@ -45,7 +48,7 @@ pub enum PatternError {
     TooLong(usize),
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Hash, Serialize, Deserialize)]
 pub(super) enum Source {
     Token {
         needle: Vec<u8>,
@@ -224,7 +227,33 @@ impl Pattern {
 impl TryFrom<Source> for Pattern {
     type Error = PatternError;
 
+    /// A search of every field puts one pattern to hundreds of columns. While it is in use, they all share it.
     fn try_from(source: Source) -> Result<Self, PatternError> {
+        thread_local! {
+            /// By the hash of each one's source.
+            static IN_USE: RefCell<HashMap<u64, Weak<Compiled>>> = RefCell::default();
+        }
+        let (hash, known) = IN_USE.with_borrow(|all| {
+            let hash = all.hasher().hash_one(&source);
+            (hash, all.get(&hash).and_then(Weak::upgrade).filter(|known| known.source == source))
+        });
+        if let Some(known) = known {
+            return Ok(Self(known));
+        }
+        let new = Self::compile(source)?;
+        IN_USE.with_borrow_mut(|all| {
+            if all.len() == all.capacity() {
+                all.retain(|_, pattern| pattern.strong_count() > 0);
+                all.reserve(all.len());
+            }
+            all.insert(hash, Arc::downgrade(&new.0));
+        });
+        Ok(new)
+    }
+}
+
+impl Pattern {
+    fn compile(source: Source) -> Result<Self, PatternError> {
         let mut like = Vec::new();
         let matcher = match &source {
             Source::Token { needle, .. } if !needle.iter().all(|&byte| is_token_byte(byte)) => {

@@ -67,6 +67,10 @@ impl<'a> Binder<'a> {
 
     fn count_regexes(&mut self, function: &str, arguments: &[Expr]) -> Result<()> {
         self.regexes += match (grainlog_functions::canonical_name(function), arguments) {
+            // One that is put to several texts is compiled once.
+            (Some("match"), [_, regex]) if let Some(regex) = regex.as_bytes() => {
+                self.matched.insert(regex.into()).into()
+            }
             (Some("multiMatchAny"), [_, list]) => {
                 list.as_constant().and_then(|list| list.as_list_opt::<i32>()).map_or(1, |list| list.value(0).len())
             }

@@ -31,6 +31,7 @@ mod time_zone;
 mod view;
 mod window;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -196,6 +197,8 @@ struct Binder<'a> {
     tables: Vec<(SourceId, Arc<TableSchema>)>,
     joins: usize,
     regexes: usize,
+    /// Those that `match` has been given.
+    matched: HashSet<Vec<u8>>,
     subqueries_named: usize,
     depth: usize,
     size: usize,
@@ -216,6 +219,7 @@ impl<'a> Binder<'a> {
             tables: Vec::new(),
             joins: 0,
             regexes: 0,
+            matched: HashSet::new(),
             subqueries_named: 0,
             depth: 0,
             size: 0,
@@ -291,8 +295,13 @@ impl<'a> Binder<'a> {
         let ast = Parser::new(text, &[]).whole_expression()?;
         let mut scope = Scope::new(std::mem::take(sources));
         // The counts carry over, as it may hold a subquery that leads to the same text again.
-        let mut binder =
-            Binder { with: Vec::new(), deferred: self.deferred.take(), tables: self.tables.clone(), ..*self };
+        let mut binder = Binder {
+            with: Vec::new(),
+            deferred: self.deferred.take(),
+            tables: self.tables.clone(),
+            matched: HashSet::new(),
+            ..*self
+        };
         let bound = binder.expression(&ast, &mut scope);
         (self.size, self.sources, *sources) = (binder.size, binder.sources, scope.sources);
         (self.deferred, self.has_fixed_values, self.regexes) =

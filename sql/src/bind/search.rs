@@ -78,8 +78,4 @@ impl Fields for Joined<'_> {
     fn is_inferred(&self, column: &str) -> bool {
         self.0.iter().any(|source| source.is_inferred(column))
     }
-
-    fn whole_row(&self) -> Option<(String, Vec<Field>)> {
-        if let [only] = &self.0[..] { only.whole_row() } else { None }
-    }
 }

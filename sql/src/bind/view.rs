@@ -1,5 +1,7 @@
 //! A view in FROM, which is bound as its query would be in its place.
 
+use std::collections::HashSet;
+
 use grainlog_engine::TableSchema;
 use grainlog_types::{Error, ErrorCode, Field, Result};
 
@@ -51,7 +53,14 @@ impl Binder<'_> {
     pub(super) fn query_apart(&mut self, query: &Query, database: &str, only: &[Grant]) -> Result<Relation> {
         let environment = InView { outer: self.environment()?, database, only };
         let (deferred, tables) = (self.deferred.take(), std::mem::take(&mut self.tables));
-        let mut binder = Binder { environment: Some(&environment), with: Vec::new(), deferred, tables, ..*self };
+        let mut binder = Binder {
+            environment: Some(&environment),
+            with: Vec::new(),
+            deferred,
+            tables,
+            matched: HashSet::new(),
+            ..*self
+        };
         let relation = binder.query(query);
         (self.deferred, self.tables, self.has_fixed_values) = (binder.deferred, binder.tables, binder.has_fixed_values);
         (self.size, self.sources, self.joins, self.regexes) =

@@ -138,6 +138,8 @@ fn a_search_finds_a_key_wherever_it_is() {
         ("*:200", "1"),
         ("*:\"tall cedar\" *:\"red oak\"", "1"),
         ("*:/^cedar$/", "34"),
+        ("*:/^(red|tall)/", "1"),
+        ("*:fai*", "24"),
         ("*:k1000 OR *:k10*", ""),
     ] {
         assert_eq!(found(&mut fixture, search), rows, "{search}");

@@ -18,6 +18,7 @@ mod nested_indexes;
 mod overflow;
 mod plain_scan;
 mod planning;
+mod rare_keys;
 mod refusals;
 mod resources;
 mod scripts;

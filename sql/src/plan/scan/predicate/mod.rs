@@ -5,7 +5,7 @@ mod dynamic;
 use std::sync::Arc;
 
 use arrow::array::BooleanArray;
-use grainlog_engine::{OpaqueCondition, ReadProgress};
+use grainlog_engine::{AnyValue, OpaqueCondition, ReadProgress};
 use grainlog_functions::{holding_predicate, in_predicate, to_predicate, truth};
 use grainlog_index::{ColumnId, ColumnTest, Comparison, Literal, NestedStrings, Pattern, Predicate};
 use grainlog_types::severity::Severity;
@@ -216,12 +216,27 @@ fn with_tests(predicate: Predicate, change: &dyn Fn(ColumnTest) -> Option<Column
     })
 }
 
+/// As [`OpaqueCondition::seeks`].
+fn sought_in_map(condition: &Expr) -> Option<AnyValue> {
+    let Call { name: name @ ("hasWords" | "matchAnyElement"), arguments, .. } = condition.as_call()? else {
+        return None;
+    };
+    let [values, sought] = &arguments[..] else { return None };
+    let of_map = values.as_call().filter(|call| call.name == "mapValues" && !condition.ty().is_nullable())?;
+    let (_, sought) = (of_map.arguments.first()?.as_slot()?, sought.as_bytes()?);
+    // Only `1e9`, `inf` and `nan` give a number letters.
+    let is_in_no_number = |byte: &u8| byte.is_ascii_alphabetic() && !b"einfa".contains(&byte.to_ascii_lowercase());
+    let spares_numbers = *name == "hasWords" && sought.iter().any(is_in_no_number);
+    Some(if spares_numbers { AnyValue::ButNumbers } else { AnyValue::OfAnyType })
+}
+
 struct Opaque {
     projection: Projection,
     columns: Vec<ColumnId>,
     ty: ColumnType,
     can_fail: bool,
     goes_by_shape: bool,
+    seeks: Option<AnyValue>,
     /// Whether it meets rows that its user may not see, which an error must not quote.
     is_of_row_filter: bool,
 }
@@ -241,6 +256,7 @@ impl BuiltPredicate {
                 ty,
                 can_fail,
                 goes_by_shape: goes_by_shape(condition),
+                seeks: sought_in_map(condition),
                 is_of_row_filter,
             }) as _
         });
@@ -259,6 +275,10 @@ impl OpaqueCondition for Opaque {
 
     fn goes_by_shape(&self) -> bool {
         self.goes_by_shape
+    }
+
+    fn seeks(&self) -> Option<AnyValue> {
+        self.seeks
     }
 
     fn evaluate(&self, block: &Block) -> Result<BooleanArray> {
