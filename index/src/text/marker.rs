@@ -26,6 +26,11 @@ pub(super) fn is_marker(byte: u8) -> bool {
     byte >= DIGITS
 }
 
+/// Whether every text that this template, or this piece of one, can stand for is ASCII.
+pub(super) fn is_always_ascii(template: &[u8]) -> bool {
+    template.iter().all(|&byte| byte.is_ascii() || (is_marker(byte) && byte != MIXED))
+}
+
 /// The marker for each group of a UUID. `None` for any other variable.
 pub(super) fn of_uuid_groups(marker: u8) -> Option<u8> {
     match marker {

@@ -97,6 +97,10 @@ impl TextSearch {
     }
 
     pub(crate) fn may_match(&self, template: &[u8]) -> bool {
+        let seeks_inner_words = matches!(self.pattern.as_ref().map(Pattern::source), Some(Source::InnerWords(_)));
+        if seeks_inner_words && marker::is_always_ascii(template) {
+            return false;
+        }
         self.alternatives.iter().any(|Alternative { pieces, tokens: needs }| match &pieces[..] {
             [] => needs.iter().all(|need| tokens(template).any(|token| need.may_be(token))),
             pieces => pieces.iter().all(|piece| piece.may_match(template)),

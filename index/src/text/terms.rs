@@ -128,7 +128,10 @@ impl TermIndexBuilder {
                 Some(groups) => self.id(&[groups]),
                 None => self.id_or_stand_in(token, &mut terms.hashes),
             });
-            self.note_inner_words(token, &mut terms.ids, &mut terms.hashes);
+            // `ssh2` is one word, though its marker is not ASCII.
+            if !marker::is_always_ascii(token) {
+                self.note_inner_words(token, &mut terms.ids, &mut terms.hashes);
+            }
         }
         if matches!(*template, [only] if marker::of_uuid_groups(only).is_some()) {
             terms.ids.push(self.id(&[UUID_GROUP]));

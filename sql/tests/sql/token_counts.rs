@@ -45,3 +45,14 @@ fn words_that_exclude_or_imply_each_other_are_counted_without_reading() {
         assert_eq!(fixture.logged(&sql, "granules_read"), "0", "{test}");
     }
 }
+
+#[test]
+fn a_word_that_is_also_the_start_of_a_numbered_one_is_counted_from_the_index() {
+    let mut fixture = Fixture::with(&[
+        "CREATE TABLE t (n UInt64, s String, INDEX w s TYPE text(tokenizer = 'splitByNonAlpha')) ORDER BY n",
+        "INSERT INTO t SELECT number, concat(['ssh ', 'ssh', 'from ssh, to ssh'][1 + number % 3], toString(number)) FROM numbers(3000)",
+        "OPTIMIZE TABLE t FINAL",
+    ]);
+    let sql = "SELECT count() FROM t WHERE hasWords(s, 'ssh')";
+    assert_eq!((fixture.run(sql).concat(), fixture.logged(sql, "granules_read")), ("2000".into(), "0".into()));
+}

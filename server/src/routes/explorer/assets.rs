@@ -40,8 +40,9 @@ fn serve(name: &str, request: &HeaderMap) -> Response {
     };
     let headers = [
         (CONTENT_TYPE, content_type),
-        // The browser asks each time, so that after an upgrade it never mixes two releases' modules.
-        (CACHE_CONTROL, "no-cache"),
+        // The browser asks each time, so that after an upgrade it never mixes two releases' modules. For the icon it
+        // would ask at each search, as that changes the URL.
+        (CACHE_CONTROL, if name == "icon.svg" { "max-age=86400" } else { "no-cache" }),
         (ETAG, asset.tag),
         (CONTENT_SECURITY_POLICY, POLICY),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),

@@ -90,7 +90,7 @@ export function redraw() {
   view?.redraw();
 }
 
-/** The histogram, and after it has been painted, the facets. @param {Search} search */
+/** The histogram, and after it has been painted, the hints and the facets. @param {Search} search */
 export async function loadCounts(search) {
   const asked = (counts = { search });
   setBusy(byId("facets"), true);
@@ -98,8 +98,12 @@ export async function loadCounts(search) {
   if (counts !== asked) return;
   counts = { search, buckets };
   drawHistogram(search, buckets);
-  showHints(search, buckets.total);
-  requestAnimationFrame(() => setTimeout(() => search.signal.aborted || loadFacets(search, buckets.total)));
+  const showTheRest = () => {
+    if (search.signal.aborted) return;
+    showHints(search, buckets.total);
+    loadFacets(search, buckets.total);
+  };
+  requestAnimationFrame(() => setTimeout(showTheRest));
 }
 
 /**
