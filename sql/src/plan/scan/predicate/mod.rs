@@ -256,7 +256,8 @@ impl BuiltPredicate {
                 ty,
                 can_fail,
                 goes_by_shape: goes_by_shape(condition),
-                seeks: sought_in_map(condition),
+                // The engine would put it to a whole run's values, and so to those of hidden rows.
+                seeks: sought_in_map(condition).filter(|_| self.of_row_filter.is_none()),
                 is_of_row_filter,
             }) as _
         });
