@@ -27,7 +27,8 @@ SHARED_QUERIES = [
     "SELECT labels['zone'] AS zone, count() FROM logs GROUP BY zone ORDER BY zone",
     "SELECT max(n), uniq(id) FROM logs WHERE n % 2 = 5",
     "SELECT * FROM logs WHERE n % 97 = 3",
-    "SELECT groupArray(n), any(id) FROM logs WHERE n % 9973 = 3",
+    # With a size it is gathered outside the scan, which spreads and must keep its order.
+    "SELECT groupArray(99)(n), any(id) FROM logs WHERE n % 9973 = 3",
     "SELECT n, note FROM logs WHERE n % 11 = 0 ORDER BY took DESC, note",
     "SELECT n, message FROM logs ORDER BY n % 100 DESC, took LIMIT 500 OFFSET 20",
 ]
@@ -109,6 +110,10 @@ def test_a_step_that_nodes_share_gives_what_one_node_does(nodes):
     assert sql(nodes[0], "SELECT read_rows FROM system.query_log WHERE query_id = 'q0'") == "100100"
     sql(nodes[1], "SELECT * FROM logs ORDER BY ts DESC LIMIT 10", query_id="top", **SPREAD)
     assert nodes_used(nodes[1], "top") == 1
+    within, outside = (
+        f"SELECT {gather}(n) FROM logs WHERE n % 9973 = 3" for gather in ("groupArray", "groupArray(99)")
+    )
+    assert sql(nodes[1], within, **SPREAD) == sql(nodes[1], outside, **SPREAD)
     with pytest.raises(Refusal, match="ILLEGAL_DIVISION"):
         sql(nodes[1], "SELECT sum(intDiv(1, n - 77777)) FROM logs", **SPREAD)
 
