@@ -73,10 +73,15 @@ impl Subject {
             let presence = sibling.ty.is_nullable().then(|| format!("{} IS NOT NULL", sibling.sql));
             holders.extend(is_text(&sibling.ty).then_some(Self { presence, ..sibling }));
         }
-        if let [first, _, ..] = &mut holders[..] {
+        Self::note_spill(&mut holders);
+        holders
+    }
+
+    /// Where a field has several places, a value that does not suit the first may be in another.
+    pub(crate) fn note_spill(places: &mut [Self]) {
+        if let [first, _, ..] = places {
             first.may_spill = true;
         }
-        holders
     }
 
     fn entry(name: &str, fields: &dyn Fields) -> Option<Self> {

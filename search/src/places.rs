@@ -19,9 +19,7 @@ pub(crate) fn named(name: &str, fields: &dyn Fields) -> Vec<Subject> {
     let is_meant = sent.is_some() || fields.named_in_any_case(name).is_none();
     let mut places = Subject::holders(if is_meant { &level.name } else { name }, fields);
     places.extend(sent.into_iter().flat_map(|sent| Subject::holders(&sent.name, fields)));
-    if let [first, _, ..] = &mut places[..] {
-        first.may_spill = true;
-    }
+    Subject::note_spill(&mut places);
     places
 }
 
@@ -42,9 +40,7 @@ pub(crate) fn all(name: &str, fields: &dyn Fields) -> Vec<Subject> {
     let mut places = named(name, fields);
     if places.iter().all(|place| place.is_guess || fields.is_inferred(&place.column)) {
         places.extend(fields.maps().iter().filter_map(|map| Subject::guessed_entry(map, name)));
-        if let [first, _, ..] = &mut places[..] {
-            first.may_spill = true;
-        }
+        Subject::note_spill(&mut places);
     }
     places
 }

@@ -11,7 +11,7 @@ use grainlog_types::text::{Style, ValueWriter};
 use super::AnyValue;
 use super::plan::Plan;
 use super::source::Source;
-use super::whole_rows::{self, UNWRITABLE};
+use super::whole_rows::UNWRITABLE;
 use crate::column::{Column, ColumnLayout, Interner, Sparse};
 use crate::segment::GranuleId;
 use crate::{Result, vector};
@@ -48,7 +48,7 @@ impl Cells {
     fn read(&mut self, plan: &Plan, source: &Source, run: u32, sought: AnyValue) -> Result<(), Damage> {
         let schema = &plan.schema;
         let wanted = |id: ColumnId| {
-            let ty = &schema.column(id).filter(|_| whole_rows::is_among_later_keys(schema, id))?.ty;
+            let ty = &schema.column(id).filter(|column| schema.is_among_later_keys(column))?.ty;
             (sought == AnyValue::OfAnyType || !(ty.is_integer() || ty.is_float())).then(|| ColumnLayout::of(ty))
         };
         let rows = vector::numbers_below(source.run(run).rows() as usize);
@@ -65,18 +65,18 @@ impl Cells {
     }
 
     fn add(&mut self, plan: &Plan, id: ColumnId, first_row: usize, column: Sparse) -> Result<(), Damage> {
-        let (ty, present) = (plan.schema.column_type(id).map_err(|_| UNWRITABLE)?, column.values.present_rows());
+        let (key, present) = (plan.schema.column(id).ok_or(UNWRITABLE)?, column.values.present_rows());
         let rows =
             Vec::from_iter(present.iter().map(|&at| (at as usize, (first_row + column.row_of(at as usize)) as u32)));
-        if plan.schema.extra_column() == Some(id) {
+        if plan.schema.is_extra(key) {
             for (at, row) in rows {
                 let values = map_entries(column.values.strings.get(at)).map(|(_, value)| value);
                 self.held.extend(values.map(|value| (row, self.texts.intern(value))));
             }
             return Ok(());
         }
-        let (values, mut text) = (column.values.into_arrow(ty)?, Vec::new());
-        let writer = ValueWriter::new(&values, ty, Style::Raw).map_err(|_| UNWRITABLE)?;
+        let (values, mut text) = (column.values.into_arrow(&key.ty)?, Vec::new());
+        let writer = ValueWriter::new(&values, &key.ty, Style::Raw).map_err(|_| UNWRITABLE)?;
         for (at, row) in rows {
             text.clear();
             writer.write(at, &mut text);

@@ -215,6 +215,7 @@ impl<'a> Granule<'a> {
                 let find = || passing_rows((plan, source, at.run), sought, test);
                 let passes = plan.recent_runs.get_or_find((source, at.run, node), find)?;
                 let first = source.run(at.run).granule(at.granule).start;
+                // The granule counts as read, though its values came with its run's.
                 self.read_bytes.get_or_insert(0);
                 rows.iter().map(|&row| u8::from(passes.value(first + row as usize) != negated)).collect()
             }

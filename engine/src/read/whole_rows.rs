@@ -32,11 +32,6 @@ pub(super) fn read(
     Ok((columns, stored_bytes))
 }
 
-/// Whether the column's values are in [`ColumnId::LATER_KEYS`].
-pub(super) fn is_among_later_keys(schema: &TableSchema, id: ColumnId) -> bool {
-    schema.is_later_key(id) || schema.extra_column() == Some(id)
-}
-
 /// One key of the rows, ready to be written.
 struct Key<'a> {
     column: &'a ColumnSchema,
@@ -54,7 +49,7 @@ pub(super) fn append_as_text(
     let extra_column = schema.extra_column();
     let is_wanted = |column: &&ColumnSchema| match which {
         ColumnId::ROW => column.is_ordinary(),
-        _ => is_among_later_keys(schema, column.id),
+        _ => schema.is_among_later_keys(column),
     };
     let wanted = |id| schema.column(id).filter(is_wanted).map(|column| ColumnLayout::of(&column.ty));
     let (mut columns, _) = read(segment, at, rows, &wanted)?;

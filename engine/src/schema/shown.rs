@@ -59,7 +59,13 @@ impl TableSchema {
         (0..first_later).chain(later).map(|position| &self.columns[position]).filter(|column| !column.is_hidden())
     }
 
-    fn is_extra(&self, column: &ColumnSchema) -> bool {
+    /// Whether its values are in [`ColumnId::LATER_KEYS`].
+    pub(crate) fn is_among_later_keys(&self, column: &ColumnSchema) -> bool {
+        self.is_later_key(column.id) || self.is_extra(column)
+    }
+
+    /// Whether it is the stored map.
+    pub(crate) fn is_extra(&self, column: &ColumnSchema) -> bool {
         column.could_be_extra() && self.extra_column() == Some(column.id)
     }
 }

@@ -115,7 +115,10 @@ impl Census<'_> {
     ) -> Result<Vec<(String, u64)>> {
         match self {
             _ if values.is_empty() => Ok(Vec::new()),
-            Self::Asked(field, all) => counts_of(comparison, field, values, &all.matches),
+            Self::Asked(field, all) => {
+                let listed = Vec::from_iter(values.iter().map(|(value, _)| quote_string(value))).join(", ");
+                value_counts(comparison, field, &all.matches, &format!("IN ({listed}) GROUP BY 1"))
+            }
             Self::Listed(values) => Ok(values.clone()),
         }
     }
@@ -155,20 +158,6 @@ impl Census<'_> {
 
 fn numbers(values: &[(String, u64)]) -> impl Iterator<Item = (f64, u64)> {
     values.iter().filter_map(|(value, rows)| Some((value.parse().ok().filter(|it: &f64| !it.is_nan())?, *rows)))
-}
-
-/// The same values, among other rows.
-pub(super) fn counts_of(
-    comparison: &mut Comparison<'_>,
-    field: &Field,
-    values: &[(String, u64)],
-    matches: &str,
-) -> Result<Vec<(String, u64)>> {
-    if values.is_empty() {
-        return Ok(Vec::new());
-    }
-    let listed = Vec::from_iter(values.iter().map(|(value, _)| quote_string(value))).join(", ");
-    value_counts(comparison, field, matches, &format!("IN ({listed}) GROUP BY 1"))
 }
 
 /// `end` starts with a test of the field.

@@ -94,15 +94,16 @@ impl Shapes {
 /// How much more traffic there is: the growth of the median pattern, which one flood does not move. A search's rows may
 /// all have grown for a bad reason, as errors do, so the whole table must have grown as well.
 fn allowance(comparison: &mut Comparison<'_>, patterns: &[Tally]) -> Result<f64> {
-    let growth = |rows: u64, before: u64| rows as f64 / (before as f64 * comparison.time_scale);
-    let steady = patterns.iter().filter(|tally| tally.before() as f64 * comparison.time_scale >= STEADY_ROWS);
+    let scale = comparison.time_scale;
+    let growth = |rows: u64, before: u64| rows as f64 / (before as f64 * scale);
+    let steady = patterns.iter().filter(|tally| tally.before() as f64 * scale >= STEADY_ROWS);
     let mut ratios: Vec<_> = steady.map(|tally| growth(tally.rows, tally.before())).collect();
     ratios.sort_by(f64::total_cmp);
     let Some(&median) = ratios.get(ratios.len() / 2).filter(|_| ratios.len() >= MIN_STEADY_PATTERNS) else {
         return Ok(1.0);
     };
     let (rows, before) = (comparison.count("", comparison.period)?, comparison.count("", comparison.baseline)?);
-    Ok(median.min(rows as f64 / (before as f64 * comparison.time_scale)).clamp(1.0, MAX_USUAL_GROWTH))
+    Ok(median.min(growth(rows, before)).clamp(1.0, MAX_USUAL_GROWTH))
 }
 
 /// `replica is corrupt` joins the pattern `replica is <*>`, whose total need not change. So a pattern's shapes are

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use grainlog_search::{escape_name, term_for};
 use grainlog_types::Result;
 
-use super::census::{Census, Population, counts_of};
+use super::census::{Census, Population};
 use super::comparison::Comparison;
 use super::fields::Field;
 use super::has_vanished;
@@ -194,8 +194,8 @@ impl Contrast {
         values.retain(|(value, _)| field.is_label(value));
         let mut histories = HashMap::<String, Counts>::default();
         for (slice, span) in comparison.slices.into_iter().enumerate() {
-            let matches = comparison.matches(&self.before.search, span)?;
-            for (value, rows) in counts_of(comparison, field, &values, &matches)? {
+            let within = Population::new(comparison, &self.before.search, span)?;
+            for (value, rows) in Census::Asked(field, &within).counts_of(comparison, &values)? {
                 histories.entry(value).or_default()[slice] = rows;
             }
         }

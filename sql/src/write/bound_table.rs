@@ -8,8 +8,8 @@ use foldhash::HashSet;
 use grainlog_engine::{Batch, ColumnRole, ColumnSchema, Table, TableSchema};
 use grainlog_index::ColumnId;
 use grainlog_ingest::{FailedRow, TableState};
-use grainlog_types::main_columns::{TIME_NAME, message_column};
-use grainlog_types::{ErrorCode, Field, Result};
+use grainlog_types::main_columns::TIME_NAME;
+use grainlog_types::{ErrorCode, Result};
 
 use super::sparse;
 use crate::columns::concat_blocks;
@@ -43,8 +43,8 @@ impl TableState for TableVersion {
     }
 
     fn declares_message(&self) -> bool {
-        let declared = self.schema.declared_columns().filter(|column| !column.is_hidden() && column.is_stored());
-        message_column(&Vec::from_iter(declared.map(|column| Field::new(&column.name, column.ty.clone())))).is_some()
+        let message = self.schema.main_columns().message.as_deref();
+        message.and_then(|name| self.schema.column_named(name)).is_some_and(|column| !column.is_inferred())
     }
 }
 
